@@ -1,0 +1,52 @@
+# The one way in. `make help` lists the targets.
+
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
+LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm=4.2.0 kustomize=5.8.1
+LINT_PACKAGES := shellcheck ruff mypy py-rattler
+# A folder is named after its packages, so that changing them installs afresh.
+folder_for = $(CACHE)/$(1)-$(firstword $(shell echo '$(2)' | cksum))
+LAB := $(call folder_for,lab,$(LAB_PACKAGES))
+LINT := $(call folder_for,lint,$(LINT_PACKAGES))
+
+# Set LAB_BIN to a folder that has etcd, kube-apiserver, kube-controller-manager, kubectl, helm and kustomize.
+ifeq ($(LAB_BIN),)
+LAB_BIN := $(LAB)/bin
+LAB_INSTALLED := $(LAB)/.installed
+endif
+export LAB_BIN
+
+BIN := $(or $(CARGO_TARGET_DIR),target)/debug
+CRDS := charts/tidegate-crd/templates/crds.yaml
+
+.PHONY: help build demo test lint crds
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
+
+build: ## Build the programs into target/debug
+	cargo build --locked --workspace
+
+demo: $(LAB_INSTALLED) build ## Start a hub and three members, and take a repository through them
+	@$(BIN)/tidegate-demo
+
+test: $(LAB_INSTALLED) ## Run every test; ONLY=word runs those with the word in their name
+	cargo build --locked --workspace --all-targets
+	cargo test --locked --workspace -- $(ONLY)
+
+lint: $(LINT)/.installed ## Check formatting, lints, types, and that the generated files are current
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(LINT)/bin/shellcheck .ci/run e2e/tools/*.sh
+	$(LINT)/bin/ruff check --no-cache e2e/tools
+	$(LINT)/bin/mypy --strict --cache-dir /dev/null e2e/tools
+	cargo build --locked --workspace --all-targets
+	@$(BIN)/tidegate crds | cmp -s - $(CRDS) || { echo "$(CRDS) is stale; run: make crds" >&2; exit 1; }
+
+crds: build ## Generate the CRD chart from the types
+	$(BIN)/tidegate crds > $(CRDS)
+
+$(LAB)/.installed:
+	@e2e/tools/install.sh '$(LAB)' $(LAB_PACKAGES)
+
+$(LINT)/.installed:
+	@e2e/tools/install.sh '$(LINT)' $(LINT_PACKAGES)

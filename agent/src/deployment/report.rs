@@ -1,0 +1,118 @@
+//! Turns the outcome of a pass into a status, and decides whether that is worth a write.
+
+use k8s_openapi::jiff::Timestamp;
+use tidegate::api::{
+    BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus, ResourceCounts,
+};
+use tidegate::limits::{self, STATUS_ENTRIES};
+use tidegate::status::conditions::{self, DEPLOYED, MONITORED, READY, Verdict};
+
+use super::monitor::Findings;
+use super::prune::Leftover;
+use crate::member::Record;
+
+#[derive(Default)]
+pub struct Outcome {
+    pub record: Record,
+    /// Why the order could not be carried out.
+    pub failure: Option<String>,
+    pub leftovers: Vec<Leftover>,
+    /// The order to remove has been carried out.
+    pub removed: bool,
+    pub findings: Findings,
+}
+
+impl Outcome {
+    /// Whether something may change without a watch telling of it.
+    pub fn needs_polling(&self) -> bool {
+        !self.leftovers.is_empty() || self.findings.error.is_some() || self.findings.unwatched
+    }
+}
+
+pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentStatus {
+    let Outcome { record, findings, leftovers, .. } = outcome;
+    // While parts of a later revision may be there, an order to go back to the earlier one is not fulfilled.
+    let applied =
+        record.applied.as_ref().filter(|revision| !record.unfinished || revision.id != order.spec.deployment_id);
+    let extra = leftovers.iter().map(|leftover| ModifiedStatus {
+        key: leftover.key.clone(),
+        delete: true,
+        ..ModifiedStatus::default()
+    });
+    let modified: Vec<ModifiedStatus> = findings.modified.iter().cloned().chain(extra).collect();
+    let is_known = applied.is_some() && !record.unfinished && findings.error.is_none();
+    let mut status = BundleDeploymentStatus {
+        applied_deployment_id: applied.map(|revision| revision.id.clone()).unwrap_or_default(),
+        sync_generation: applied.map(|revision| revision.options.force_sync_generation),
+        removed_generation: order.metadata.generation.filter(|_| outcome.removed),
+        ready: is_known && findings.non_ready.is_empty(),
+        non_modified: is_known && modified.is_empty(),
+        incomplete_state: modified.len().max(findings.non_ready.len()) > STATUS_ENTRIES,
+        non_ready_status: findings.non_ready.iter().take(STATUS_ENTRIES).cloned().collect(),
+        modified_status: modified.into_iter().take(STATUS_ENTRIES).collect(),
+        resource_counts: ResourceCounts { orphaned: leftovers.iter().map(|_| 1).sum(), ..findings.counts },
+        ..BundleDeploymentStatus::default()
+    };
+
+    let stuck = leftovers.first().map(|leftover| format!("{} {}", leftover.key, leftover.cause));
+    let is_current = applied.is_some_and(|revision| revision.id == order.spec.deployment_id);
+    let deployed = match (&outcome.failure, stuck) {
+        (Some(failure), _) => Verdict::unless(DEPLOYED, Some(failure)),
+        (None, Some(stuck)) => Verdict::because(DEPLOYED, is_current, "Pruning", &stuck),
+        (None, None) if is_current => Verdict::plain(DEPLOYED, true),
+        (None, None) if outcome.removed => Verdict::because(DEPLOYED, false, "Removed", ""),
+        (None, None) => Verdict::because(DEPLOYED, false, "Waiting", ""),
+    };
+    let monitored = Verdict::unless(MONITORED, findings.error.as_deref());
+    let first_finding = status
+        .non_ready_status
+        .iter()
+        .map(ToString::to_string)
+        .chain(status.modified_status.iter().map(ToString::to_string))
+        .next();
+    let message = outcome.failure.clone().or(findings.error.clone()).or(first_finding).unwrap_or_default();
+    let ready = Verdict::because(READY, deployed.holds && status.ready && status.non_modified, "", &message);
+
+    let shown = |verdict: &Verdict| match (verdict.holds, verdict.reason.as_str()) {
+        (true, _) => "True".to_owned(),
+        (false, conditions::ERROR) => limits::cut(&format!("Error: {}", verdict.message), limits::DETAIL_BYTES),
+        (false, _) => "False".to_owned(),
+    };
+    let (shown_deployed, shown_monitored) = (shown(&deployed), shown(&monitored));
+    let old = order.status.as_ref().map_or(&[][..], |old| &old.conditions);
+    status.conditions = conditions::settle(old, [ready, deployed, monitored], Timestamp::now());
+    let state = tidegate::status::state(&order.spec, &status).to_string();
+    status.display = BundleDeploymentDisplay { deployed: shown_deployed, monitored: shown_monitored, state };
+    status
+}
+
+pub enum News {
+    None,
+    /// Objects that were not healthy still are not, in another way.
+    Progress,
+    Change,
+}
+
+pub fn news(order: &BundleDeployment, old: &BundleDeploymentStatus, new: &BundleDeploymentStatus) -> News {
+    let mut same = new.clone();
+    // Waiting for its turn in a rollout is the controller's news. Repeating it would add a write to each update.
+    if !order.spec.paused && order.spec.deployment_id != order.spec.staged_deployment_id {
+        same.display.state.clone_from(&old.display.state);
+        if order.spec.deployment_id.is_empty() {
+            return News::None;
+        }
+    }
+    if same == *old {
+        return News::None;
+    }
+    let essence = |status: &BundleDeploymentStatus| {
+        (
+            status.applied_deployment_id.clone(),
+            status.ready,
+            status.modified_status.clone(),
+            status.display.clone(),
+            status.removed_generation,
+        )
+    };
+    if essence(&same) == essence(old) { News::Progress } else { News::Change }
+}

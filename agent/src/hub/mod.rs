@@ -1,0 +1,88 @@
+//! The agent's way to the hub: a client whose token is renewed under it, and the heartbeat.
+
+mod credential;
+mod keeper;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, StatusCode};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::Patch;
+use kube::client::ClientBuilder;
+use kube::core::PartialObjectMeta;
+use kube::{Api, Client};
+use parking_lot::Mutex;
+use serde_json::json;
+use tidegate::names;
+use tidegate::runtime::connect::{CALL_TIMEOUT, describe};
+use tidegate::runtime::kubeconfig::Access;
+use tidegate::runtime::{Backoff, write};
+use tokio::sync::Notify;
+use tower::timeout::TimeoutLayer;
+use tower::util::{MapRequestLayer, MapResponseLayer};
+
+pub use keeper::Keeper;
+
+pub struct Link {
+    pub client: Client,
+    /// This cluster's namespace on the hub.
+    pub namespace: String,
+    token: Arc<Mutex<HeaderValue>>,
+    /// Told when the hub does not accept the token.
+    refused: Arc<Notify>,
+}
+
+impl Link {
+    /// The token goes into each request as it leaves, so that renewing it breaks no watch.
+    async fn new(access: &Access) -> anyhow::Result<Self> {
+        let mut config = access.config().await?;
+        config.auth_info = Default::default();
+        let (token, refused) = (Arc::new(Mutex::new(bearer(&access.token)?)), Arc::new(Notify::new()));
+        let (current, tell) = (token.clone(), refused.clone());
+        let client = ClientBuilder::try_from(config)?
+            .with_layer(&MapRequestLayer::new(move |mut request: http::Request<_>| {
+                request.headers_mut().insert(AUTHORIZATION, current.lock().clone());
+                request
+            }))
+            .with_layer(&MapResponseLayer::new(move |response: http::Response<_>| {
+                if response.status() == StatusCode::UNAUTHORIZED {
+                    tell.notify_one();
+                }
+                response
+            }))
+            .with_layer(&TimeoutLayer::new(CALL_TIMEOUT))
+            .build();
+        Ok(Self { client, namespace: access.namespace.clone(), token, refused })
+    }
+
+    /// Renews this cluster's Lease for ever, with one blind patch a beat.
+    pub async fn check_in(&self, interval: Duration, home: &str) {
+        let leases = Api::<PartialObjectMeta<Lease>>::namespaced(self.client.clone(), &self.namespace);
+        let lasts = i32::try_from(interval.as_secs().max(1) * 3).unwrap_or(i32::MAX);
+        let mut backoff = Backoff::default();
+        loop {
+            let beat = json!({"spec": {"holderIdentity": home, "leaseDurationSeconds": lasts, "renewTime": MicroTime(Timestamp::now())}});
+            let pause = match leases.patch(names::AGENT, &write::patch_params(), &Patch::Merge(beat)).await {
+                Ok(_) => {
+                    backoff = Backoff::default();
+                    interval
+                }
+                Err(error) => {
+                    tracing::warn!("cannot check in: {}", describe(&error));
+                    backoff.next(interval)
+                }
+            };
+            tokio::time::sleep(pause).await;
+        }
+    }
+}
+
+fn bearer(token: &str) -> anyhow::Result<HeaderValue> {
+    let mut value = HeaderValue::try_from(format!("Bearer {token}"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}

@@ -1,0 +1,108 @@
+//! `tidegate-agent`: carries out the hub's orders on one member, and reports what is really there.
+//!
+//! `hub` is the way to the hub, `member` the way to this cluster, and `deployment` joins the two.
+
+mod deployment;
+mod hub;
+mod member;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Parser;
+use kube::runtime::watcher;
+use kube::{Api, ResourceExt};
+use tidegate::api::BundleDeployment;
+use tidegate::runtime::connect::{Connection, code, describe};
+use tidegate::runtime::{Backoff, Change, Queue, Store, process, write};
+use tidegate::{names, syntax};
+
+use deployment::Deployments;
+use hub::Link;
+use member::{Objects, Records, Watches};
+
+const WORKERS: usize = 4;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+/// Tidegate's agent. It runs against a member cluster, and dials out to the hub.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(flatten)]
+    connection: Connection,
+    /// What `tidegate cluster add` printed. Needed until the agent has registered
+    #[arg(long, value_name = "FILE")]
+    bootstrap_kubeconfig: Option<PathBuf>,
+    /// The time between heartbeats
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = interval)]
+    checkin_interval: Duration,
+    /// The namespace on the member that holds the agent's credential and inventory
+    #[arg(long, value_name = "NAME", default_value = names::SYSTEM_NAMESPACE)]
+    system_namespace: String,
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    Some(syntax::duration(text)?).filter(|interval| !interval.is_zero()).ok_or_else(|| "it must be above zero".into())
+}
+
+pub struct Agent {
+    hub: Link,
+    orders: Store<BundleDeployment>,
+    objects: Objects,
+    records: Records,
+    watches: Watches,
+    deployments: Deployments,
+}
+
+fn main() -> ExitCode {
+    process::daemon(run(Arguments::parse()))
+}
+
+async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let (member, home) = (arguments.connection.client().await?, &arguments.system_namespace);
+    let records = patiently("the member", async || {
+        write::ensure_namespace(&member, home).await?;
+        Records::load(&member, home).await
+    })
+    .await?;
+    let mut keeper = hub::Keeper::new(&member, home, arguments.bootstrap_kubeconfig);
+    let link = patiently("the hub", async || keeper.link().await).await?;
+    tracing::info!("serving {}", link.namespace);
+
+    let queue = Arc::new(Queue::default());
+    let agent = Arc::new(Agent {
+        hub: link,
+        orders: Store::default(),
+        objects: Objects::new(member.clone()),
+        records,
+        watches: Watches::new(member, queue.clone()),
+        deployments: Deployments::default(),
+    });
+    let orders = Api::namespaced(agent.hub.client.clone(), &agent.hub.namespace);
+    let wake = |change: Change<BundleDeployment>| match change {
+        Change::Object { latest, .. } => queue.wake(latest.name_any()),
+        Change::Link => agent.orders.all().iter().for_each(|order| queue.wake(order.name_any())),
+    };
+    tokio::select! {
+        result = keeper.keep_fresh(&agent.hub) => result,
+        () = agent.hub.check_in(arguments.checkin_interval, home) => Ok(()),
+        () = agent.orders.follow(orders, watcher::Config::default(), wake) => Ok(()),
+        () = queue.run("deployment", WORKERS, LONGEST_BACKOFF, |name| deployment::reconcile(agent.clone(), name)) => Ok(()),
+    }
+}
+
+/// Tries until `server` answers. A refusal is final, since waiting will not mend it.
+async fn patiently<T>(server: &str, mut attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let mut backoff = Backoff::default();
+    loop {
+        match attempt().await {
+            Err(error) if error.downcast_ref().is_some_and(|error| code(error).is_none_or(|code| code >= 429)) => {
+                tracing::warn!("waiting for {server}: {}", describe(&*error));
+            }
+            other => return other,
+        }
+        tokio::time::sleep(backoff.next(Duration::from_secs(15))).await;
+    }
+}

@@ -1,0 +1,113 @@
+//! Reads and writes objects of any kind as JSON.
+
+use std::collections::HashMap;
+
+use kube::api::{ApiResource, DynamicObject, GetParams, GroupVersionKind, Patch, PatchParams, ValidationDirective};
+use kube::core::Request;
+use kube::{Client, Resource};
+use parking_lot::Mutex;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+use tidegate::api::ResourceKey;
+use tidegate::runtime::connect::found;
+use tidegate::runtime::write;
+
+/// RBAC names may hold any character, such as `?`.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+
+/// A kind as this cluster serves it.
+#[derive(Clone, Debug)]
+pub struct Served {
+    pub resource: ApiResource,
+    pub namespaced: bool,
+}
+
+pub struct Objects {
+    pub client: Client,
+    /// By API version and kind. A kind that is not in here is asked for again.
+    kinds: Mutex<HashMap<(String, String), Served>>,
+}
+
+impl Objects {
+    pub fn new(client: Client) -> Self {
+        Self { client, kinds: Mutex::default() }
+    }
+
+    /// `None` only if the server says that it lacks the kind in this version.
+    pub async fn served(&self, api_version: &str, kind: &str) -> kube::Result<Option<Served>> {
+        let wanted = (api_version.to_owned(), kind.to_owned());
+        if let Some(served) = self.kinds.lock().get(&wanted) {
+            return Ok(Some(served.clone()));
+        }
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let is_plain =
+            |text: &str| !text.starts_with('.') && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+        let list = match group {
+            _ if !is_plain(group) || !is_plain(version) || version.is_empty() => None,
+            "" => found(self.client.list_core_api_resources(version).await)?,
+            _ => found(self.client.list_api_group_resources(api_version).await)?,
+        };
+        let mut kinds = self.kinds.lock();
+        for listed in list.into_iter().flat_map(|list| list.resources).filter(|listed| !listed.name.contains('/')) {
+            let resource =
+                ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, &listed.kind), &listed.name);
+            kinds.insert((api_version.into(), listed.kind), Served { resource, namespaced: listed.namespaced });
+        }
+        Ok(kinds.get(&wanted).cloned())
+    }
+
+    /// The kind of `key` in whichever version is served now, which may no longer be the one it was applied in.
+    pub async fn served_in_any_version(&self, key: &ResourceKey) -> kube::Result<Option<Served>> {
+        self.kinds.lock().remove(&(key.api_version.clone(), key.kind.clone()));
+        if let Some(served) = self.served(&key.api_version, &key.kind).await? {
+            return Ok(Some(served));
+        }
+        let groups = self.client.list_api_groups().await?.groups;
+        for version in groups.iter().filter(|group| group.name == key.group()).flat_map(|group| &group.versions) {
+            if let Some(served) = self.served(&version.group_version, &key.kind).await? {
+                return Ok(Some(served));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A CRD can come back with another scope or plural.
+    pub fn forget_kinds(&self) {
+        self.kinds.lock().clear();
+    }
+
+    pub async fn get(&self, served: &Served, key: &ResourceKey) -> kube::Result<Option<Value>> {
+        found(self.send(served, key, |request, name| request.get(name, &GetParams::default())).await)
+    }
+
+    /// A forced server-side apply. Gives the object as it is, or would be, stored.
+    pub async fn apply(
+        &self,
+        served: &Served,
+        key: &ResourceKey,
+        object: &Value,
+        dry_run: bool,
+    ) -> kube::Result<Value> {
+        let params =
+            PatchParams { dry_run, field_validation: Some(ValidationDirective::Strict), ..write::apply_params() };
+        self.send(served, key, |request, name| request.patch(name, &params, &Patch::Apply(object))).await
+    }
+
+    /// Deletes the object only if it still is the version `live`, whose owner was checked.
+    pub async fn delete(&self, served: &Served, key: &ResourceKey, live: &Value) -> kube::Result<()> {
+        let [uid, version] = ["uid", "resourceVersion"].map(|field| live["metadata"][field].as_str().map(String::from));
+        found(self.send(served, key, |request, name| request.delete(name, &write::delete_params(uid, version))).await)
+            .map(drop)
+    }
+
+    async fn send(
+        &self,
+        served: &Served,
+        key: &ResourceKey,
+        build: impl FnOnce(Request, &str) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> kube::Result<Value> {
+        let path = DynamicObject::url_path(&served.resource, served.namespaced.then_some(&key.namespace));
+        let request = build(Request::new(path), &utf8_percent_encode(&key.name, ESCAPED).to_string());
+        self.client.request(request.map_err(kube::Error::BuildRequest)?).await
+    }
+}

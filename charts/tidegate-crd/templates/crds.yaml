@@ -1,0 +1,4746 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: gitrepos.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: GitRepo
+    plural: gitrepos
+    singular: gitrepo
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.repo
+      name: Repo
+      type: string
+    - jsonPath: .status.commit
+      name: Commit
+      type: string
+    - jsonPath: .status.display.readyBundleDeployments
+      name: Ready
+      type: string
+    - jsonPath: .status.display.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A git repository whose folders become Bundles.
+        properties:
+          spec:
+            description: What to read from a repository, and where to deploy it.
+            properties:
+              branch:
+                description: The branch to follow. Defaults to the remote's default branch.
+                type: string
+              bundles:
+                description: The bundles, listed one by one. Wins over `paths`.
+                items:
+                  description: One bundle of a repository.
+                  properties:
+                    base:
+                      description: The bundle's folder.
+                      type: string
+                    options:
+                      description: A file within it to read in place of `fleet.yaml`.
+                      type: string
+                  type: object
+                type: array
+              caBundle:
+                description: PEM certificates to trust for the git server.
+                format: byte
+                type: string
+              clientSecretName:
+                description: The Secret with the git credentials.
+                type: string
+              correctDrift:
+                description: Whether and how drift is undone. When enabled, wins over the repository.
+                nullable: true
+                properties:
+                  enabled:
+                    description: Undo drift.
+                    type: boolean
+                  force:
+                    description: Undo it by replacing the object.
+                    type: boolean
+                  keepFailHistory:
+                    description: Keep the Helm revisions of corrections that failed.
+                    type: boolean
+                type: object
+              deleteNamespace:
+                description: Delete a bundle's namespace when the bundle is removed.
+                type: boolean
+              disablePolling:
+                description: Look for a new commit only when this object changes or the controller starts.
+                type: boolean
+              forceSyncGeneration:
+                description: Change this number to deploy again with nothing else changed.
+                format: int64
+                type: integer
+              helmRepoURLRegex:
+                description: The chart repositories that may be sent those credentials.
+                type: string
+              helmSecretName:
+                description: The Secret with the credentials for chart repositories.
+                type: string
+              helmSecretNameForPaths:
+                description: The Secret with chart credentials for each path.
+                type: string
+              imageScanCommit:
+                description: The author and message of those commits.
+                properties:
+                  authorEmail:
+                    description: The author's address.
+                    type: string
+                  authorName:
+                    description: The author's name.
+                    type: string
+                  messageTemplate:
+                    description: The template of the message.
+                    type: string
+                type: object
+              imageScanInterval:
+                description: The least time between commits of scanned image tags.
+                type: string
+              insecureSkipTLSVerify:
+                description: Do not verify the git server's certificate.
+                type: boolean
+              keepResources:
+                description: Leave the objects on the member when a bundle is removed from it.
+                type: boolean
+              ociRegistrySecret:
+                description: The Secret of an OCI registry to store bundles in.
+                type: string
+              paths:
+                description: >-
+                  The folders to search for bundles; globs are allowed. Defaults to the whole
+                  repository.
+                items:
+                  type: string
+                type: array
+              paused:
+                description: Pause every Bundle. Polling goes on.
+                type: boolean
+              pollingInterval:
+                description: The time between polls, such as `90s` or `5m`. Defaults to `15s`.
+                type: string
+              repo:
+                description: The repository's URL.
+                type: string
+              revision:
+                description: A tag or a full commit ID. Wins over `branch`.
+                type: string
+              serviceAccount:
+                description: The service account on the member to deploy as, whatever the repository says.
+                type: string
+              targetNamespace:
+                description: The namespace for all objects, whatever the repository says.
+                type: string
+              targets:
+                description: The clusters to deploy to. Defaults to the ClusterGroup `default`.
+                items:
+                  description: >-
+                    Picks clusters. Every criterion that is set must hold; with none set, no
+                    cluster matches.
+                  properties:
+                    clusterGroup:
+                      description: The name of a ClusterGroup that the cluster is in.
+                      type: string
+                    clusterGroupSelector:
+                      description: Selects by the labels of a ClusterGroup that the cluster is in.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    clusterName:
+                      description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                      type: string
+                    clusterSelector:
+                      description: Selects by the Cluster's labels. `{}` matches every cluster.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    name:
+                      description: A name for this entry, used in messages.
+                      type: string
+                  type: object
+                type: array
+              webhookSecret:
+                description: The Secret that authenticates webhooks.
+                type: string
+            required:
+            - repo
+            type: object
+          status:
+            description: What was read from the repository, and how far it has come.
+            nullable: true
+            properties:
+              commit:
+                description: >-
+                  The latest commit that was read into Bundles. `Synced` names the folders that
+                  stayed behind.
+                type: string
+              conditions:
+                description: "`Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling` and `Synced`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    lastUpdateTime:
+                      description: When the status, reason or message last changed.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  type: object
+                type: array
+              desiredReadyClusters:
+                default: 0
+                description: The clusters that any of them is for.
+                format: int64
+                type: integer
+              display:
+                description: Short texts for tables.
+                properties:
+                  error:
+                    description: The message is about an error.
+                    type: boolean
+                  message:
+                    description: Why it is not Ready.
+                    type: string
+                  readyBundleDeployments:
+                    description: Ready and wanted deployments, as `2/3`.
+                    type: string
+                  state:
+                    description: "`GitUpdating`, `Stalled`, `NoTargets`, or the worst state of any deployment."
+                    type: string
+                type: object
+              gitJobStatus:
+                description: Reading the repository is `InProgress`, `Current` or `Failed`.
+                type: string
+              lastPollingTriggered:
+                description: When a poll last found something new. Polls that find nothing write nothing.
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              pollingCommit:
+                description: The latest commit that was seen on the remote.
+                type: string
+              readyClusters:
+                default: 0
+                description: The clusters on which all of them are Ready.
+                format: int64
+                type: integer
+              resourceCounts:
+                description: Their objects, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All objects that are wanted.
+                    format: int64
+                    type: integer
+                  missing:
+                    default: 0
+                    description: Objects that are wanted but absent.
+                    format: int64
+                    type: integer
+                  modified:
+                    default: 0
+                    description: Objects that someone changed.
+                    format: int64
+                    type: integer
+                  notReady:
+                    default: 0
+                    description: Objects that are not healthy.
+                    format: int64
+                    type: integer
+                  orphaned:
+                    default: 0
+                    description: Objects that are no longer wanted and still present.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Objects that are healthy and unchanged.
+                    format: int64
+                    type: integer
+                  unknown:
+                    default: 0
+                    description: Objects that could not be checked.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    default: 0
+                    description: Objects of deployments whose revision is not applied.
+                    format: int64
+                    type: integer
+                type: object
+              summary:
+                default:
+                  desiredReady: 0
+                  ready: 0
+                description: The deployments of all its Bundles, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All deployments that are wanted.
+                    format: int64
+                    type: integer
+                  errApplied:
+                    description: Deployments that are ErrApplied.
+                    format: int64
+                    type: integer
+                  modified:
+                    description: Deployments that are Modified.
+                    format: int64
+                    type: integer
+                  nonReadyResources:
+                    description: Up to ten deployments that are not Ready, worst first.
+                    items:
+                      description: A deployment that is not Ready.
+                      properties:
+                        bundleState:
+                          default: Pending
+                          description: Its state.
+                          enum:
+                          - Ready
+                          - NotReady
+                          - Pending
+                          - OutOfSync
+                          - Modified
+                          - WaitApplied
+                          - ErrApplied
+                          type: string
+                        message:
+                          description: The cause.
+                          type: string
+                        modifiedStatus:
+                          description: Some of its objects that have drifted.
+                          items:
+                            description: An object that has drifted.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              delete:
+                                description: The object is present but no longer wanted.
+                                type: boolean
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              missing:
+                                description: The object is wanted but absent.
+                                type: boolean
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              patch:
+                                description: >-
+                                  The merge patch that would repair the object. Secret data is masked, and a long
+                                  patch is cut.
+                                type: string
+                            type: object
+                          type: array
+                        name:
+                          description: The cluster on a Bundle, the bundle elsewhere.
+                          type: string
+                        nonReadyStatus:
+                          description: Some of its objects that are not healthy.
+                          items:
+                            description: An object that is not healthy.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              summary:
+                                description: What is wrong with it.
+                                properties:
+                                  error:
+                                    description: The object has failed.
+                                    type: boolean
+                                  message:
+                                    description: The causes.
+                                    items:
+                                      type: string
+                                    type: array
+                                  state:
+                                    description: "`in-progress`, `failed` or `unknown`."
+                                    type: string
+                                  transitioning:
+                                    description: The object is on its way.
+                                    type: boolean
+                                type: object
+                              uid:
+                                description: The object's UID.
+                                type: string
+                            type: object
+                          type: array
+                      type: object
+                    type: array
+                  notReady:
+                    description: Deployments that are NotReady.
+                    format: int64
+                    type: integer
+                  offline:
+                    description: Deployments on clusters that are offline. Overlaps the other counters.
+                    format: int64
+                    type: integer
+                  outOfSync:
+                    description: Deployments that are OutOfSync.
+                    format: int64
+                    type: integer
+                  pending:
+                    description: Deployments that are Pending.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Deployments that are Ready.
+                    format: int64
+                    type: integer
+                  removing:
+                    description: >-
+                      Deployments that are no longer wanted and that their agent has yet to remove.
+                      Not in `desiredReady`.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    description: Deployments that are WaitApplied.
+                    format: int64
+                    type: integer
+                type: object
+              updateGeneration:
+                description: The `forceSyncGeneration` that the Bundles were last given.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: GitRepo
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: bundles.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: Bundle
+    plural: bundles
+    singular: bundle
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.display.readyClusters
+      name: Ready
+      type: string
+    - jsonPath: .status.display.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Files to deploy, and the clusters to deploy them to.
+        properties:
+          spec:
+            description: What to deploy, and where.
+            properties:
+              allowEmpty:
+                description: Let a render with no objects prune everything that is deployed.
+                nullable: true
+                type: boolean
+              correctDrift:
+                description: Whether and how drift is undone.
+                nullable: true
+                properties:
+                  enabled:
+                    description: Undo drift.
+                    type: boolean
+                  force:
+                    description: Undo it by replacing the object.
+                    type: boolean
+                  keepFailHistory:
+                    description: Keep the Helm revisions of corrections that failed.
+                    type: boolean
+                type: object
+              createNamespace:
+                description: Whether the agent creates the bundle's namespace. Defaults to true.
+                nullable: true
+                type: boolean
+              defaultNamespace:
+                description: The namespace for objects that name none. Defaults to `default`.
+                type: string
+              deleteCRDResources:
+                description: Let pruning and removal delete CRDs, and with them all their objects.
+                nullable: true
+                type: boolean
+              deleteNamespace:
+                description: Delete the bundle's namespace when the bundle is removed.
+                nullable: true
+                type: boolean
+              dependsOn:
+                description: Bundles that must be deployed to a cluster before this one.
+                items:
+                  description: Bundles that must be deployed first.
+                  properties:
+                    acceptedStates:
+                      description: The states in which they count as deployed. Defaults to Ready alone.
+                      items:
+                        description: The state of one deployment, ordered from best to worst.
+                        enum:
+                        - Ready
+                        - NotReady
+                        - Pending
+                        - OutOfSync
+                        - Modified
+                        - WaitApplied
+                        - ErrApplied
+                        type: string
+                      type: array
+                    name:
+                      description: A Bundle's name.
+                      type: string
+                    selector:
+                      description: Selects Bundles by their labels.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                  type: object
+                type: array
+              diff:
+                description: What does not count as drift.
+                properties:
+                  comparePatches:
+                    description: Changes made to both the wanted and the live object before they are compared.
+                    items:
+                      description: >-
+                        Exempts parts of some objects from drift. A criterion that is absent matches
+                        any object.
+                      properties:
+                        apiVersion:
+                          description: The objects' API version. Only its group is compared.
+                          type: string
+                        jsonPointers:
+                          description: JSON Pointers to fields that are not compared.
+                          items:
+                            type: string
+                          type: array
+                        kind:
+                          description: The objects' kind.
+                          type: string
+                        name:
+                          description: The objects' name, or a regular expression for the whole name.
+                          type: string
+                        namespace:
+                          description: The objects' namespace.
+                          type: string
+                        operations:
+                          description: JSON Patch operations. One that does not apply is skipped.
+                          items:
+                            description: One operation of a comparePatch.
+                            properties:
+                              op:
+                                description: "`remove`, `replace` or `add`; or `ignore`, which exempts the whole object."
+                                type: string
+                              path:
+                                description: A JSON Pointer.
+                                type: string
+                              value:
+                                description: The value for `replace` and `add`.
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                          type: array
+                      type: object
+                    type: array
+                type: object
+              downstreamResources:
+                description: Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
+                items:
+                  description: An object to copy from the Bundle's namespace to the member.
+                  properties:
+                    kind:
+                      description: "`Secret` or `ConfigMap`."
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                  type: object
+                type: array
+              forceSyncGeneration:
+                description: Change this number to deploy again with nothing else changed.
+                format: int64
+                type: integer
+              helm:
+                description: Options for a Helm chart.
+                properties:
+                  atomic:
+                    description: Undo a failed install or upgrade.
+                    nullable: true
+                    type: boolean
+                  chart:
+                    description: A folder, a URL, or the name of a chart in `repo`.
+                    type: string
+                  disableDNS:
+                    description: Do not let the chart's templates look up host names.
+                    nullable: true
+                    type: boolean
+                  disableDependencyUpdate:
+                    description: Do not download the chart's dependencies.
+                    nullable: true
+                    type: boolean
+                  disablePreProcess:
+                    description: Do not evaluate `${ }` in the values.
+                    nullable: true
+                    type: boolean
+                  force:
+                    description: Update objects by replacing them.
+                    nullable: true
+                    type: boolean
+                  maxHistory:
+                    description: How many revisions of the release are kept.
+                    format: int64
+                    type: integer
+                  releaseName:
+                    description: The name of the release. Defaults to one made from the Bundle's name.
+                    type: string
+                  repo:
+                    description: The URL of a chart repository.
+                    type: string
+                  skipSchemaValidation:
+                    description: Do not check the values against the chart's schema.
+                    nullable: true
+                    type: boolean
+                  takeOwnership:
+                    description: Adopt objects that exist already and that no bundle owns.
+                    nullable: true
+                    type: boolean
+                  templateValues:
+                    additionalProperties:
+                      type: string
+                    description: Top-level values given as templates that yield YAML.
+                    type: object
+                  timeoutSeconds:
+                    description: How long Helm waits for the release to be ready.
+                    format: int64
+                    type: integer
+                  values:
+                    description: Values for the chart.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFiles:
+                    description: Files whose values are merged over `values`, in this order.
+                    items:
+                      type: string
+                    type: array
+                  valuesFrom:
+                    description: ConfigMaps and Secrets on the member whose values are merged over all others.
+                    items:
+                      description: A source of Helm values on the member.
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key. Defaults to `values.yaml`.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace. Defaults to the release's.
+                              type: string
+                          type: object
+                        secretKeyRef:
+                          description: A key of a Secret.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key. Defaults to `values.yaml`.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace. Defaults to the release's.
+                              type: string
+                          type: object
+                      type: object
+                    type: array
+                  version:
+                    description: The chart's version, or a range.
+                    type: string
+                  waitForJobs:
+                    description: Also wait for Jobs to finish, within `timeoutSeconds`.
+                    nullable: true
+                    type: boolean
+                type: object
+              ignore:
+                description: What does not count for readiness.
+                properties:
+                  conditions:
+                    description: >-
+                      A status condition is left out when it has every key and value of one of these
+                      maps.
+                    items:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    type: array
+                type: object
+              keepResources:
+                description: Leave the objects on the member when the bundle is removed from it.
+                nullable: true
+                type: boolean
+              kustomize:
+                description: Options for a kustomization.
+                properties:
+                  dir:
+                    description: The folder that holds the kustomization. Defaults to the bundle's own.
+                    type: string
+                type: object
+              namespace:
+                description: The namespace for all objects. Cluster-scoped objects are then refused.
+                type: string
+              namespaceAnnotations:
+                additionalProperties:
+                  type: string
+                description: Annotations to put on the bundle's namespace.
+                type: object
+              namespaceLabels:
+                additionalProperties:
+                  type: string
+                description: Labels to put on the bundle's namespace.
+                type: object
+              paused:
+                description: Stage changes, but let no cluster apply or remove anything.
+                type: boolean
+              resources:
+                description: The bundle's files.
+                items:
+                  description: One file of a bundle.
+                  properties:
+                    content:
+                      description: The file's content.
+                      type: string
+                    encoding:
+                      description: Empty for plain text, `base64` or `base64+gz`.
+                      type: string
+                    name:
+                      description: The path within the bundle.
+                      type: string
+                  type: object
+                type: array
+              rolloutStrategy:
+                description: How fast a change spreads.
+                properties:
+                  autoPartitionSize:
+                    description: "The size of automatic partitions: a number or a percentage."
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  autoPartitionThreshold:
+                    description: The number of clusters from which they are partitioned automatically.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxNew:
+                    description: How many deployments one pass may create.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxUnavailable:
+                    description: "How many clusters may be unavailable at once: a number or a percentage. Defaults to 100%."
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  maxUnavailablePartitions:
+                    description: "How many partitions may be unavailable at once: a number or a percentage."
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  partitions:
+                    description: Sets of clusters that get a change one after another.
+                    items:
+                      description: A set of clusters that get a change together.
+                      properties:
+                        clusterGroup:
+                          description: The name of a ClusterGroup that the cluster is in.
+                          type: string
+                        clusterGroupSelector:
+                          description: Selects by the labels of a ClusterGroup that the cluster is in.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        clusterName:
+                          description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                          type: string
+                        clusterSelector:
+                          description: Selects by the Cluster's labels. `{}` matches every cluster.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        maxUnavailable:
+                          description: "How many of them may be unavailable at once: a number or a percentage."
+                          nullable: true
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: A name for this entry, used in messages.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+              schedule:
+                description: A cron line. A window for deploying opens at each tick.
+                type: string
+              scheduleWindow:
+                description: How long each window of `schedule` stays open. Defaults to `1h`.
+                type: string
+              serviceAccount:
+                description: The service account on the member to deploy as.
+                type: string
+              targetCustomizationMode:
+                description: Whether the first matching customization applies, or all of them.
+                enum:
+                - FirstMatch
+                - AllMatches
+                type: string
+              targetRestrictions:
+                description: When there are any, a cluster must also match one of these.
+                items:
+                  description: >-
+                    Picks clusters. Every criterion that is set must hold; with none set, no
+                    cluster matches.
+                  properties:
+                    clusterGroup:
+                      description: The name of a ClusterGroup that the cluster is in.
+                      type: string
+                    clusterGroupSelector:
+                      description: Selects by the labels of a ClusterGroup that the cluster is in.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    clusterName:
+                      description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                      type: string
+                    clusterSelector:
+                      description: Selects by the Cluster's labels. `{}` matches every cluster.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    name:
+                      description: A name for this entry, used in messages.
+                      type: string
+                  type: object
+                type: array
+              targets:
+                description: The clusters to deploy to. The first entry that matches a cluster counts.
+                items:
+                  description: Clusters, with the options that differ for them.
+                  properties:
+                    allowEmpty:
+                      description: Let a render with no objects prune everything that is deployed.
+                      nullable: true
+                      type: boolean
+                    clusterGroup:
+                      description: The name of a ClusterGroup that the cluster is in.
+                      type: string
+                    clusterGroupSelector:
+                      description: Selects by the labels of a ClusterGroup that the cluster is in.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    clusterName:
+                      description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                      type: string
+                    clusterSelector:
+                      description: Selects by the Cluster's labels. `{}` matches every cluster.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    correctDrift:
+                      description: Whether and how drift is undone.
+                      nullable: true
+                      properties:
+                        enabled:
+                          description: Undo drift.
+                          type: boolean
+                        force:
+                          description: Undo it by replacing the object.
+                          type: boolean
+                        keepFailHistory:
+                          description: Keep the Helm revisions of corrections that failed.
+                          type: boolean
+                      type: object
+                    createNamespace:
+                      description: Whether the agent creates the bundle's namespace. Defaults to true.
+                      nullable: true
+                      type: boolean
+                    customization:
+                      description: |-
+                        Marks an entry that comes from `targetCustomizations`. Where no entry is marked and there are
+                        restrictions, the customizations are the leading entries that outnumber the restrictions.
+                      type: boolean
+                    defaultNamespace:
+                      description: The namespace for objects that name none. Defaults to `default`.
+                      type: string
+                    deleteCRDResources:
+                      description: Let pruning and removal delete CRDs, and with them all their objects.
+                      nullable: true
+                      type: boolean
+                    deleteNamespace:
+                      description: Delete the bundle's namespace when the bundle is removed.
+                      nullable: true
+                      type: boolean
+                    diff:
+                      description: What does not count as drift.
+                      properties:
+                        comparePatches:
+                          description: Changes made to both the wanted and the live object before they are compared.
+                          items:
+                            description: >-
+                              Exempts parts of some objects from drift. A criterion that is absent matches
+                              any object.
+                            properties:
+                              apiVersion:
+                                description: The objects' API version. Only its group is compared.
+                                type: string
+                              jsonPointers:
+                                description: JSON Pointers to fields that are not compared.
+                                items:
+                                  type: string
+                                type: array
+                              kind:
+                                description: The objects' kind.
+                                type: string
+                              name:
+                                description: The objects' name, or a regular expression for the whole name.
+                                type: string
+                              namespace:
+                                description: The objects' namespace.
+                                type: string
+                              operations:
+                                description: JSON Patch operations. One that does not apply is skipped.
+                                items:
+                                  description: One operation of a comparePatch.
+                                  properties:
+                                    op:
+                                      description: "`remove`, `replace` or `add`; or `ignore`, which exempts the whole object."
+                                      type: string
+                                    path:
+                                      description: A JSON Pointer.
+                                      type: string
+                                    value:
+                                      description: The value for `replace` and `add`.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                type: array
+                            type: object
+                          type: array
+                      type: object
+                    doNotDeploy:
+                      description: Leave these clusters out.
+                      type: boolean
+                    downstreamResources:
+                      description: Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
+                      items:
+                        description: An object to copy from the Bundle's namespace to the member.
+                        properties:
+                          kind:
+                            description: "`Secret` or `ConfigMap`."
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                        type: object
+                      type: array
+                    forceSyncGeneration:
+                      description: Change this number to deploy again with nothing else changed.
+                      format: int64
+                      type: integer
+                    helm:
+                      description: Options for a Helm chart.
+                      properties:
+                        atomic:
+                          description: Undo a failed install or upgrade.
+                          nullable: true
+                          type: boolean
+                        chart:
+                          description: A folder, a URL, or the name of a chart in `repo`.
+                          type: string
+                        disableDNS:
+                          description: Do not let the chart's templates look up host names.
+                          nullable: true
+                          type: boolean
+                        disableDependencyUpdate:
+                          description: Do not download the chart's dependencies.
+                          nullable: true
+                          type: boolean
+                        disablePreProcess:
+                          description: Do not evaluate `${ }` in the values.
+                          nullable: true
+                          type: boolean
+                        force:
+                          description: Update objects by replacing them.
+                          nullable: true
+                          type: boolean
+                        maxHistory:
+                          description: How many revisions of the release are kept.
+                          format: int64
+                          type: integer
+                        releaseName:
+                          description: The name of the release. Defaults to one made from the Bundle's name.
+                          type: string
+                        repo:
+                          description: The URL of a chart repository.
+                          type: string
+                        skipSchemaValidation:
+                          description: Do not check the values against the chart's schema.
+                          nullable: true
+                          type: boolean
+                        takeOwnership:
+                          description: Adopt objects that exist already and that no bundle owns.
+                          nullable: true
+                          type: boolean
+                        templateValues:
+                          additionalProperties:
+                            type: string
+                          description: Top-level values given as templates that yield YAML.
+                          type: object
+                        timeoutSeconds:
+                          description: How long Helm waits for the release to be ready.
+                          format: int64
+                          type: integer
+                        values:
+                          description: Values for the chart.
+                          nullable: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFiles:
+                          description: Files whose values are merged over `values`, in this order.
+                          items:
+                            type: string
+                          type: array
+                        valuesFrom:
+                          description: ConfigMaps and Secrets on the member whose values are merged over all others.
+                          items:
+                            description: A source of Helm values on the member.
+                            properties:
+                              configMapKeyRef:
+                                description: A key of a ConfigMap.
+                                nullable: true
+                                properties:
+                                  key:
+                                    description: The key. Defaults to `values.yaml`.
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    type: string
+                                  namespace:
+                                    description: The object's namespace. Defaults to the release's.
+                                    type: string
+                                type: object
+                              secretKeyRef:
+                                description: A key of a Secret.
+                                nullable: true
+                                properties:
+                                  key:
+                                    description: The key. Defaults to `values.yaml`.
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    type: string
+                                  namespace:
+                                    description: The object's namespace. Defaults to the release's.
+                                    type: string
+                                type: object
+                            type: object
+                          type: array
+                        version:
+                          description: The chart's version, or a range.
+                          type: string
+                        waitForJobs:
+                          description: Also wait for Jobs to finish, within `timeoutSeconds`.
+                          nullable: true
+                          type: boolean
+                      type: object
+                    ignore:
+                      description: What does not count for readiness.
+                      properties:
+                        conditions:
+                          description: >-
+                            A status condition is left out when it has every key and value of one of these
+                            maps.
+                          items:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          type: array
+                      type: object
+                    keepResources:
+                      description: Leave the objects on the member when the bundle is removed from it.
+                      nullable: true
+                      type: boolean
+                    kustomize:
+                      description: Options for a kustomization.
+                      properties:
+                        dir:
+                          description: The folder that holds the kustomization. Defaults to the bundle's own.
+                          type: string
+                      type: object
+                    name:
+                      description: A name for this entry, used in messages.
+                      type: string
+                    namespace:
+                      description: The namespace for all objects. Cluster-scoped objects are then refused.
+                      type: string
+                    namespaceAnnotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations to put on the bundle's namespace.
+                      type: object
+                    namespaceLabels:
+                      additionalProperties:
+                        type: string
+                      description: Labels to put on the bundle's namespace.
+                      type: object
+                    schedule:
+                      description: A cron line. A window for deploying opens at each tick.
+                      type: string
+                    scheduleWindow:
+                      description: How long each window of `schedule` stays open. Defaults to `1h`.
+                      type: string
+                    serviceAccount:
+                      description: The service account on the member to deploy as.
+                      type: string
+                    yaml:
+                      description: Options for raw YAML.
+                      properties:
+                        overlays:
+                          description: >-
+                            Folders under `overlays/` that replace or patch the bundle's files, in this
+                            order.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                  type: object
+                type: array
+              yaml:
+                description: Options for raw YAML.
+                properties:
+                  overlays:
+                    description: >-
+                      Folders under `overlays/` that replace or patch the bundle's files, in this
+                      order.
+                    items:
+                      type: string
+                    type: array
+                type: object
+            type: object
+          status:
+            description: How far a Bundle has come on its clusters.
+            nullable: true
+            properties:
+              conditions:
+                description: "`Ready`, `Reconciling`, `Stalled` and `Warning`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    lastUpdateTime:
+                      description: When the status, reason or message last changed.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  type: object
+                type: array
+              display:
+                description: Short texts for tables.
+                properties:
+                  readyClusters:
+                    description: Ready and targeted clusters, as `2/3`.
+                    type: string
+                  state:
+                    description: The worst state of any cluster.
+                    type: string
+                type: object
+              maxNew:
+                description: How many deployments one pass may create.
+                format: int64
+                type: integer
+              maxUnavailable:
+                default: 0
+                description: How many clusters may be unavailable.
+                format: int64
+                type: integer
+              maxUnavailablePartitions:
+                default: 0
+                description: How many partitions may be unavailable.
+                format: int64
+                type: integer
+              newlyCreated:
+                description: The deployments that the latest pass created.
+                format: int64
+                type: integer
+              observedGeneration:
+                default: 0
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              partitions:
+                description: The state of each partition.
+                items:
+                  description: The state of one partition.
+                  properties:
+                    count:
+                      description: The clusters in it.
+                      format: int64
+                      type: integer
+                    maxUnavailable:
+                      description: How many of them may be unavailable.
+                      format: int64
+                      type: integer
+                    name:
+                      description: The partition's name.
+                      type: string
+                    summary:
+                      description: Its clusters, counted by state.
+                      properties:
+                        desiredReady:
+                          default: 0
+                          description: All deployments that are wanted.
+                          format: int64
+                          type: integer
+                        errApplied:
+                          description: Deployments that are ErrApplied.
+                          format: int64
+                          type: integer
+                        modified:
+                          description: Deployments that are Modified.
+                          format: int64
+                          type: integer
+                        nonReadyResources:
+                          description: Up to ten deployments that are not Ready, worst first.
+                          items:
+                            description: A deployment that is not Ready.
+                            properties:
+                              bundleState:
+                                default: Pending
+                                description: Its state.
+                                enum:
+                                - Ready
+                                - NotReady
+                                - Pending
+                                - OutOfSync
+                                - Modified
+                                - WaitApplied
+                                - ErrApplied
+                                type: string
+                              message:
+                                description: The cause.
+                                type: string
+                              modifiedStatus:
+                                description: Some of its objects that have drifted.
+                                items:
+                                  description: An object that has drifted.
+                                  properties:
+                                    apiVersion:
+                                      description: The object's API version.
+                                      type: string
+                                    delete:
+                                      description: The object is present but no longer wanted.
+                                      type: boolean
+                                    kind:
+                                      description: The object's kind.
+                                      type: string
+                                    missing:
+                                      description: The object is wanted but absent.
+                                      type: boolean
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                    namespace:
+                                      description: The object's namespace, if it has one.
+                                      type: string
+                                    patch:
+                                      description: >-
+                                        The merge patch that would repair the object. Secret data is masked, and a long
+                                        patch is cut.
+                                      type: string
+                                  type: object
+                                type: array
+                              name:
+                                description: The cluster on a Bundle, the bundle elsewhere.
+                                type: string
+                              nonReadyStatus:
+                                description: Some of its objects that are not healthy.
+                                items:
+                                  description: An object that is not healthy.
+                                  properties:
+                                    apiVersion:
+                                      description: The object's API version.
+                                      type: string
+                                    kind:
+                                      description: The object's kind.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                    namespace:
+                                      description: The object's namespace, if it has one.
+                                      type: string
+                                    summary:
+                                      description: What is wrong with it.
+                                      properties:
+                                        error:
+                                          description: The object has failed.
+                                          type: boolean
+                                        message:
+                                          description: The causes.
+                                          items:
+                                            type: string
+                                          type: array
+                                        state:
+                                          description: "`in-progress`, `failed` or `unknown`."
+                                          type: string
+                                        transitioning:
+                                          description: The object is on its way.
+                                          type: boolean
+                                      type: object
+                                    uid:
+                                      description: The object's UID.
+                                      type: string
+                                  type: object
+                                type: array
+                            type: object
+                          type: array
+                        notReady:
+                          description: Deployments that are NotReady.
+                          format: int64
+                          type: integer
+                        offline:
+                          description: Deployments on clusters that are offline. Overlaps the other counters.
+                          format: int64
+                          type: integer
+                        outOfSync:
+                          description: Deployments that are OutOfSync.
+                          format: int64
+                          type: integer
+                        pending:
+                          description: Deployments that are Pending.
+                          format: int64
+                          type: integer
+                        ready:
+                          default: 0
+                          description: Deployments that are Ready.
+                          format: int64
+                          type: integer
+                        removing:
+                          description: >-
+                            Deployments that are no longer wanted and that their agent has yet to remove.
+                            Not in `desiredReady`.
+                          format: int64
+                          type: integer
+                        waitApplied:
+                          description: Deployments that are WaitApplied.
+                          format: int64
+                          type: integer
+                      type: object
+                    unavailable:
+                      description: How many of them are unavailable.
+                      format: int64
+                      type: integer
+                  type: object
+                type: array
+              resourceKey:
+                description: The objects that the bundle deploys to any cluster, up to 1,000.
+                items:
+                  description: Names an object on a member.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                  type: object
+                type: array
+              summary:
+                default:
+                  desiredReady: 0
+                  ready: 0
+                description: The targeted clusters, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All deployments that are wanted.
+                    format: int64
+                    type: integer
+                  errApplied:
+                    description: Deployments that are ErrApplied.
+                    format: int64
+                    type: integer
+                  modified:
+                    description: Deployments that are Modified.
+                    format: int64
+                    type: integer
+                  nonReadyResources:
+                    description: Up to ten deployments that are not Ready, worst first.
+                    items:
+                      description: A deployment that is not Ready.
+                      properties:
+                        bundleState:
+                          default: Pending
+                          description: Its state.
+                          enum:
+                          - Ready
+                          - NotReady
+                          - Pending
+                          - OutOfSync
+                          - Modified
+                          - WaitApplied
+                          - ErrApplied
+                          type: string
+                        message:
+                          description: The cause.
+                          type: string
+                        modifiedStatus:
+                          description: Some of its objects that have drifted.
+                          items:
+                            description: An object that has drifted.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              delete:
+                                description: The object is present but no longer wanted.
+                                type: boolean
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              missing:
+                                description: The object is wanted but absent.
+                                type: boolean
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              patch:
+                                description: >-
+                                  The merge patch that would repair the object. Secret data is masked, and a long
+                                  patch is cut.
+                                type: string
+                            type: object
+                          type: array
+                        name:
+                          description: The cluster on a Bundle, the bundle elsewhere.
+                          type: string
+                        nonReadyStatus:
+                          description: Some of its objects that are not healthy.
+                          items:
+                            description: An object that is not healthy.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              summary:
+                                description: What is wrong with it.
+                                properties:
+                                  error:
+                                    description: The object has failed.
+                                    type: boolean
+                                  message:
+                                    description: The causes.
+                                    items:
+                                      type: string
+                                    type: array
+                                  state:
+                                    description: "`in-progress`, `failed` or `unknown`."
+                                    type: string
+                                  transitioning:
+                                    description: The object is on its way.
+                                    type: boolean
+                                type: object
+                              uid:
+                                description: The object's UID.
+                                type: string
+                            type: object
+                          type: array
+                      type: object
+                    type: array
+                  notReady:
+                    description: Deployments that are NotReady.
+                    format: int64
+                    type: integer
+                  offline:
+                    description: Deployments on clusters that are offline. Overlaps the other counters.
+                    format: int64
+                    type: integer
+                  outOfSync:
+                    description: Deployments that are OutOfSync.
+                    format: int64
+                    type: integer
+                  pending:
+                    description: Deployments that are Pending.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Deployments that are Ready.
+                    format: int64
+                    type: integer
+                  removing:
+                    description: >-
+                      Deployments that are no longer wanted and that their agent has yet to remove.
+                      Not in `desiredReady`.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    description: Deployments that are WaitApplied.
+                    format: int64
+                    type: integer
+                type: object
+              unavailable:
+                default: 0
+                description: The clusters that were given a revision and do not have it applied and healthy.
+                format: int64
+                type: integer
+              unavailablePartitions:
+                default: 0
+                description: The partitions with more unfinished clusters than they may have.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Bundle
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: bundledeployments.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: BundleDeployment
+    plural: bundledeployments
+    singular: bundledeployment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.display.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One Bundle on one cluster.
+        properties:
+          spec:
+            description: What one cluster should run of one bundle. The controller writes it.
+            properties:
+              dependsOn:
+                description: Bundles that must be deployed to the cluster first.
+                items:
+                  description: Bundles that must be deployed first.
+                  properties:
+                    acceptedStates:
+                      description: The states in which they count as deployed. Defaults to Ready alone.
+                      items:
+                        description: The state of one deployment, ordered from best to worst.
+                        enum:
+                        - Ready
+                        - NotReady
+                        - Pending
+                        - OutOfSync
+                        - Modified
+                        - WaitApplied
+                        - ErrApplied
+                        type: string
+                      type: array
+                    name:
+                      description: A Bundle's name.
+                      type: string
+                    selector:
+                      description: Selects Bundles by their labels.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                  type: object
+                type: array
+              deploymentID:
+                description: "The revision to apply: the name of a Content, a colon, and a hash of the options."
+                type: string
+              options:
+                description: The options of the revision to apply.
+                properties:
+                  allowEmpty:
+                    description: Let a render with no objects prune everything that is deployed.
+                    nullable: true
+                    type: boolean
+                  correctDrift:
+                    description: Whether and how drift is undone.
+                    nullable: true
+                    properties:
+                      enabled:
+                        description: Undo drift.
+                        type: boolean
+                      force:
+                        description: Undo it by replacing the object.
+                        type: boolean
+                      keepFailHistory:
+                        description: Keep the Helm revisions of corrections that failed.
+                        type: boolean
+                    type: object
+                  createNamespace:
+                    description: Whether the agent creates the bundle's namespace. Defaults to true.
+                    nullable: true
+                    type: boolean
+                  defaultNamespace:
+                    description: The namespace for objects that name none. Defaults to `default`.
+                    type: string
+                  deleteCRDResources:
+                    description: Let pruning and removal delete CRDs, and with them all their objects.
+                    nullable: true
+                    type: boolean
+                  deleteNamespace:
+                    description: Delete the bundle's namespace when the bundle is removed.
+                    nullable: true
+                    type: boolean
+                  diff:
+                    description: What does not count as drift.
+                    properties:
+                      comparePatches:
+                        description: Changes made to both the wanted and the live object before they are compared.
+                        items:
+                          description: >-
+                            Exempts parts of some objects from drift. A criterion that is absent matches
+                            any object.
+                          properties:
+                            apiVersion:
+                              description: The objects' API version. Only its group is compared.
+                              type: string
+                            jsonPointers:
+                              description: JSON Pointers to fields that are not compared.
+                              items:
+                                type: string
+                              type: array
+                            kind:
+                              description: The objects' kind.
+                              type: string
+                            name:
+                              description: The objects' name, or a regular expression for the whole name.
+                              type: string
+                            namespace:
+                              description: The objects' namespace.
+                              type: string
+                            operations:
+                              description: JSON Patch operations. One that does not apply is skipped.
+                              items:
+                                description: One operation of a comparePatch.
+                                properties:
+                                  op:
+                                    description: "`remove`, `replace` or `add`; or `ignore`, which exempts the whole object."
+                                    type: string
+                                  path:
+                                    description: A JSON Pointer.
+                                    type: string
+                                  value:
+                                    description: The value for `replace` and `add`.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                              type: array
+                          type: object
+                        type: array
+                    type: object
+                  downstreamResources:
+                    description: Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
+                    items:
+                      description: An object to copy from the Bundle's namespace to the member.
+                      properties:
+                        kind:
+                          description: "`Secret` or `ConfigMap`."
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                      type: object
+                    type: array
+                  forceSyncGeneration:
+                    description: Change this number to deploy again with nothing else changed.
+                    format: int64
+                    type: integer
+                  helm:
+                    description: Options for a Helm chart.
+                    properties:
+                      atomic:
+                        description: Undo a failed install or upgrade.
+                        nullable: true
+                        type: boolean
+                      chart:
+                        description: A folder, a URL, or the name of a chart in `repo`.
+                        type: string
+                      disableDNS:
+                        description: Do not let the chart's templates look up host names.
+                        nullable: true
+                        type: boolean
+                      disableDependencyUpdate:
+                        description: Do not download the chart's dependencies.
+                        nullable: true
+                        type: boolean
+                      disablePreProcess:
+                        description: Do not evaluate `${ }` in the values.
+                        nullable: true
+                        type: boolean
+                      force:
+                        description: Update objects by replacing them.
+                        nullable: true
+                        type: boolean
+                      maxHistory:
+                        description: How many revisions of the release are kept.
+                        format: int64
+                        type: integer
+                      releaseName:
+                        description: The name of the release. Defaults to one made from the Bundle's name.
+                        type: string
+                      repo:
+                        description: The URL of a chart repository.
+                        type: string
+                      skipSchemaValidation:
+                        description: Do not check the values against the chart's schema.
+                        nullable: true
+                        type: boolean
+                      takeOwnership:
+                        description: Adopt objects that exist already and that no bundle owns.
+                        nullable: true
+                        type: boolean
+                      templateValues:
+                        additionalProperties:
+                          type: string
+                        description: Top-level values given as templates that yield YAML.
+                        type: object
+                      timeoutSeconds:
+                        description: How long Helm waits for the release to be ready.
+                        format: int64
+                        type: integer
+                      values:
+                        description: Values for the chart.
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      valuesFiles:
+                        description: Files whose values are merged over `values`, in this order.
+                        items:
+                          type: string
+                        type: array
+                      valuesFrom:
+                        description: ConfigMaps and Secrets on the member whose values are merged over all others.
+                        items:
+                          description: A source of Helm values on the member.
+                          properties:
+                            configMapKeyRef:
+                              description: A key of a ConfigMap.
+                              nullable: true
+                              properties:
+                                key:
+                                  description: The key. Defaults to `values.yaml`.
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                namespace:
+                                  description: The object's namespace. Defaults to the release's.
+                                  type: string
+                              type: object
+                            secretKeyRef:
+                              description: A key of a Secret.
+                              nullable: true
+                              properties:
+                                key:
+                                  description: The key. Defaults to `values.yaml`.
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                namespace:
+                                  description: The object's namespace. Defaults to the release's.
+                                  type: string
+                              type: object
+                          type: object
+                        type: array
+                      version:
+                        description: The chart's version, or a range.
+                        type: string
+                      waitForJobs:
+                        description: Also wait for Jobs to finish, within `timeoutSeconds`.
+                        nullable: true
+                        type: boolean
+                    type: object
+                  ignore:
+                    description: What does not count for readiness.
+                    properties:
+                      conditions:
+                        description: >-
+                          A status condition is left out when it has every key and value of one of these
+                          maps.
+                        items:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        type: array
+                    type: object
+                  keepResources:
+                    description: Leave the objects on the member when the bundle is removed from it.
+                    nullable: true
+                    type: boolean
+                  kustomize:
+                    description: Options for a kustomization.
+                    properties:
+                      dir:
+                        description: The folder that holds the kustomization. Defaults to the bundle's own.
+                        type: string
+                    type: object
+                  namespace:
+                    description: The namespace for all objects. Cluster-scoped objects are then refused.
+                    type: string
+                  namespaceAnnotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations to put on the bundle's namespace.
+                    type: object
+                  namespaceLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels to put on the bundle's namespace.
+                    type: object
+                  schedule:
+                    description: A cron line. A window for deploying opens at each tick.
+                    type: string
+                  scheduleWindow:
+                    description: How long each window of `schedule` stays open. Defaults to `1h`.
+                    type: string
+                  serviceAccount:
+                    description: The service account on the member to deploy as.
+                    type: string
+                  yaml:
+                    description: Options for raw YAML.
+                    properties:
+                      overlays:
+                        description: >-
+                          Folders under `overlays/` that replace or patch the bundle's files, in this
+                          order.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
+              paused:
+                description: "The Bundle or the Cluster is paused: the agent reports, but changes nothing."
+                type: boolean
+              remove:
+                description: >-
+                  The order to remove the deployed objects. Deleting a BundleDeployment removes
+                  nothing.
+                type: boolean
+              stagedDeploymentID:
+                description: The newest revision, which the rollout may still be holding back.
+                type: string
+              stagedOptions:
+                description: The options of the newest revision.
+                properties:
+                  allowEmpty:
+                    description: Let a render with no objects prune everything that is deployed.
+                    nullable: true
+                    type: boolean
+                  correctDrift:
+                    description: Whether and how drift is undone.
+                    nullable: true
+                    properties:
+                      enabled:
+                        description: Undo drift.
+                        type: boolean
+                      force:
+                        description: Undo it by replacing the object.
+                        type: boolean
+                      keepFailHistory:
+                        description: Keep the Helm revisions of corrections that failed.
+                        type: boolean
+                    type: object
+                  createNamespace:
+                    description: Whether the agent creates the bundle's namespace. Defaults to true.
+                    nullable: true
+                    type: boolean
+                  defaultNamespace:
+                    description: The namespace for objects that name none. Defaults to `default`.
+                    type: string
+                  deleteCRDResources:
+                    description: Let pruning and removal delete CRDs, and with them all their objects.
+                    nullable: true
+                    type: boolean
+                  deleteNamespace:
+                    description: Delete the bundle's namespace when the bundle is removed.
+                    nullable: true
+                    type: boolean
+                  diff:
+                    description: What does not count as drift.
+                    properties:
+                      comparePatches:
+                        description: Changes made to both the wanted and the live object before they are compared.
+                        items:
+                          description: >-
+                            Exempts parts of some objects from drift. A criterion that is absent matches
+                            any object.
+                          properties:
+                            apiVersion:
+                              description: The objects' API version. Only its group is compared.
+                              type: string
+                            jsonPointers:
+                              description: JSON Pointers to fields that are not compared.
+                              items:
+                                type: string
+                              type: array
+                            kind:
+                              description: The objects' kind.
+                              type: string
+                            name:
+                              description: The objects' name, or a regular expression for the whole name.
+                              type: string
+                            namespace:
+                              description: The objects' namespace.
+                              type: string
+                            operations:
+                              description: JSON Patch operations. One that does not apply is skipped.
+                              items:
+                                description: One operation of a comparePatch.
+                                properties:
+                                  op:
+                                    description: "`remove`, `replace` or `add`; or `ignore`, which exempts the whole object."
+                                    type: string
+                                  path:
+                                    description: A JSON Pointer.
+                                    type: string
+                                  value:
+                                    description: The value for `replace` and `add`.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                              type: array
+                          type: object
+                        type: array
+                    type: object
+                  downstreamResources:
+                    description: Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
+                    items:
+                      description: An object to copy from the Bundle's namespace to the member.
+                      properties:
+                        kind:
+                          description: "`Secret` or `ConfigMap`."
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                      type: object
+                    type: array
+                  forceSyncGeneration:
+                    description: Change this number to deploy again with nothing else changed.
+                    format: int64
+                    type: integer
+                  helm:
+                    description: Options for a Helm chart.
+                    properties:
+                      atomic:
+                        description: Undo a failed install or upgrade.
+                        nullable: true
+                        type: boolean
+                      chart:
+                        description: A folder, a URL, or the name of a chart in `repo`.
+                        type: string
+                      disableDNS:
+                        description: Do not let the chart's templates look up host names.
+                        nullable: true
+                        type: boolean
+                      disableDependencyUpdate:
+                        description: Do not download the chart's dependencies.
+                        nullable: true
+                        type: boolean
+                      disablePreProcess:
+                        description: Do not evaluate `${ }` in the values.
+                        nullable: true
+                        type: boolean
+                      force:
+                        description: Update objects by replacing them.
+                        nullable: true
+                        type: boolean
+                      maxHistory:
+                        description: How many revisions of the release are kept.
+                        format: int64
+                        type: integer
+                      releaseName:
+                        description: The name of the release. Defaults to one made from the Bundle's name.
+                        type: string
+                      repo:
+                        description: The URL of a chart repository.
+                        type: string
+                      skipSchemaValidation:
+                        description: Do not check the values against the chart's schema.
+                        nullable: true
+                        type: boolean
+                      takeOwnership:
+                        description: Adopt objects that exist already and that no bundle owns.
+                        nullable: true
+                        type: boolean
+                      templateValues:
+                        additionalProperties:
+                          type: string
+                        description: Top-level values given as templates that yield YAML.
+                        type: object
+                      timeoutSeconds:
+                        description: How long Helm waits for the release to be ready.
+                        format: int64
+                        type: integer
+                      values:
+                        description: Values for the chart.
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      valuesFiles:
+                        description: Files whose values are merged over `values`, in this order.
+                        items:
+                          type: string
+                        type: array
+                      valuesFrom:
+                        description: ConfigMaps and Secrets on the member whose values are merged over all others.
+                        items:
+                          description: A source of Helm values on the member.
+                          properties:
+                            configMapKeyRef:
+                              description: A key of a ConfigMap.
+                              nullable: true
+                              properties:
+                                key:
+                                  description: The key. Defaults to `values.yaml`.
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                namespace:
+                                  description: The object's namespace. Defaults to the release's.
+                                  type: string
+                              type: object
+                            secretKeyRef:
+                              description: A key of a Secret.
+                              nullable: true
+                              properties:
+                                key:
+                                  description: The key. Defaults to `values.yaml`.
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                namespace:
+                                  description: The object's namespace. Defaults to the release's.
+                                  type: string
+                              type: object
+                          type: object
+                        type: array
+                      version:
+                        description: The chart's version, or a range.
+                        type: string
+                      waitForJobs:
+                        description: Also wait for Jobs to finish, within `timeoutSeconds`.
+                        nullable: true
+                        type: boolean
+                    type: object
+                  ignore:
+                    description: What does not count for readiness.
+                    properties:
+                      conditions:
+                        description: >-
+                          A status condition is left out when it has every key and value of one of these
+                          maps.
+                        items:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        type: array
+                    type: object
+                  keepResources:
+                    description: Leave the objects on the member when the bundle is removed from it.
+                    nullable: true
+                    type: boolean
+                  kustomize:
+                    description: Options for a kustomization.
+                    properties:
+                      dir:
+                        description: The folder that holds the kustomization. Defaults to the bundle's own.
+                        type: string
+                    type: object
+                  namespace:
+                    description: The namespace for all objects. Cluster-scoped objects are then refused.
+                    type: string
+                  namespaceAnnotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations to put on the bundle's namespace.
+                    type: object
+                  namespaceLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels to put on the bundle's namespace.
+                    type: object
+                  schedule:
+                    description: A cron line. A window for deploying opens at each tick.
+                    type: string
+                  scheduleWindow:
+                    description: How long each window of `schedule` stays open. Defaults to `1h`.
+                    type: string
+                  serviceAccount:
+                    description: The service account on the member to deploy as.
+                    type: string
+                  yaml:
+                    description: Options for raw YAML.
+                    properties:
+                      overlays:
+                        description: >-
+                          Folders under `overlays/` that replace or patch the bundle's files, in this
+                          order.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
+            type: object
+          status:
+            description: What the cluster runs. Its agent writes it.
+            nullable: true
+            properties:
+              appliedDeploymentID:
+                description: The revision that was last applied in full.
+                type: string
+              conditions:
+                description: "`Ready`, `Deployed` and `Monitored`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    lastUpdateTime:
+                      description: When the status, reason or message last changed.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  type: object
+                type: array
+              display:
+                description: Short texts for tables.
+                properties:
+                  deployed:
+                    description: "`True`, or the error that stopped the revision from being applied."
+                    type: string
+                  monitored:
+                    description: "`True`, or the error that stopped an object from being checked."
+                    type: string
+                  state:
+                    description: The state at the agent's last report.
+                    type: string
+                type: object
+              incompleteState:
+                description: One of those two lists was cut.
+                type: boolean
+              modifiedStatus:
+                description: Up to ten objects that have drifted.
+                items:
+                  description: An object that has drifted.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    delete:
+                      description: The object is present but no longer wanted.
+                      type: boolean
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    missing:
+                      description: The object is wanted but absent.
+                      type: boolean
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                    patch:
+                      description: >-
+                        The merge patch that would repair the object. Secret data is masked, and a long
+                        patch is cut.
+                      type: string
+                  type: object
+                type: array
+              nonModified:
+                description: No object has drifted.
+                type: boolean
+              nonReadyStatus:
+                description: Up to ten objects that are not healthy.
+                items:
+                  description: An object that is not healthy.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                    summary:
+                      description: What is wrong with it.
+                      properties:
+                        error:
+                          description: The object has failed.
+                          type: boolean
+                        message:
+                          description: The causes.
+                          items:
+                            type: string
+                          type: array
+                        state:
+                          description: "`in-progress`, `failed` or `unknown`."
+                          type: string
+                        transitioning:
+                          description: The object is on its way.
+                          type: boolean
+                      type: object
+                    uid:
+                      description: The object's UID.
+                      type: string
+                  type: object
+                type: array
+              ready:
+                description: Every object is healthy.
+                type: boolean
+              release:
+                description: >-
+                  The Helm release, as `namespace/name:revision`. Empty for a bundle that is not
+                  a chart.
+                type: string
+              removedGeneration:
+                description: The generation whose order to remove has been carried out.
+                format: int64
+                nullable: true
+                type: integer
+              resourceCounts:
+                description: The objects, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All objects that are wanted.
+                    format: int64
+                    type: integer
+                  missing:
+                    default: 0
+                    description: Objects that are wanted but absent.
+                    format: int64
+                    type: integer
+                  modified:
+                    default: 0
+                    description: Objects that someone changed.
+                    format: int64
+                    type: integer
+                  notReady:
+                    default: 0
+                    description: Objects that are not healthy.
+                    format: int64
+                    type: integer
+                  orphaned:
+                    default: 0
+                    description: Objects that are no longer wanted and still present.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Objects that are healthy and unchanged.
+                    format: int64
+                    type: integer
+                  unknown:
+                    default: 0
+                    description: Objects that could not be checked.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    default: 0
+                    description: Objects of deployments whose revision is not applied.
+                    format: int64
+                    type: integer
+                type: object
+              scheduled:
+                description: A revision is waiting for its window.
+                type: boolean
+              scheduledAt:
+                description: When that window opens.
+                type: string
+              syncGeneration:
+                description: The `forceSyncGeneration` of the applied revision.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: BundleDeployment
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: bundlenamespacemappings.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: BundleNamespaceMapping
+    plural: bundlenamespacemappings
+    singular: bundlenamespacemapping
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Lets Bundles of this namespace target the Clusters of other namespaces.
+        properties:
+          bundleSelector:
+            description: Selects Bundles in this namespace. Absent selects none, `{}` all.
+            nullable: true
+            properties:
+              matchExpressions:
+                description: >-
+                  matchExpressions is a list of label selector requirements. The requirements are
+                  ANDed.
+                items:
+                  description: >-
+                    A label selector requirement is a selector that contains values, a key, and an
+                    operator that relates the key and values.
+                  properties:
+                    key:
+                      description: key is the label key that the selector applies to.
+                      type: string
+                    operator:
+                      description: >-
+                        operator represents a key's relationship to a set of values. Valid operators
+                        are In, NotIn, Exists and DoesNotExist.
+                      type: string
+                    values:
+                      description: >-
+                        values is an array of string values. If the operator is In or NotIn, the values
+                        array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                        array must be empty. This array is replaced during a strategic merge patch.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - key
+                  - operator
+                  type: object
+                type: array
+              matchLabels:
+                additionalProperties:
+                  type: string
+                description: >-
+                  matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                  matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                  "key", the operator is "In", and the values array contains only "value". The
+                  requirements are ANDed.
+                type: object
+            type: object
+          namespaceSelector:
+            description: >-
+              Selects the namespaces whose Clusters they may target. Absent selects none,
+              `{}` all.
+            nullable: true
+            properties:
+              matchExpressions:
+                description: >-
+                  matchExpressions is a list of label selector requirements. The requirements are
+                  ANDed.
+                items:
+                  description: >-
+                    A label selector requirement is a selector that contains values, a key, and an
+                    operator that relates the key and values.
+                  properties:
+                    key:
+                      description: key is the label key that the selector applies to.
+                      type: string
+                    operator:
+                      description: >-
+                        operator represents a key's relationship to a set of values. Valid operators
+                        are In, NotIn, Exists and DoesNotExist.
+                      type: string
+                    values:
+                      description: >-
+                        values is an array of string values. If the operator is In or NotIn, the values
+                        array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                        array must be empty. This array is replaced during a strategic merge patch.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - key
+                  - operator
+                  type: object
+                type: array
+              matchLabels:
+                additionalProperties:
+                  type: string
+                description: >-
+                  matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                  matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                  "key", the operator is "In", and the values array contains only "value". The
+                  requirements are ANDed.
+                type: object
+            type: object
+        title: BundleNamespaceMapping
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: contents.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: Content
+    plural: contents
+    singular: content
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Rendered objects, shared by all the deployments that apply them.
+        properties:
+          content:
+            description: Gzipped JSON.
+            format: byte
+            type: string
+          sha256sum:
+            description: The SHA-256 of the JSON, in hex.
+            type: string
+        title: Content
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: clusters.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: Cluster
+    plural: clusters
+    singular: cluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.display.readyBundles
+      name: Ready
+      type: string
+    - jsonPath: .status.display.state
+      name: State
+      type: string
+    - jsonPath: .status.agent.lastSeen
+      name: Last-Seen
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A member cluster. Bundles target it by its name and labels.
+        properties:
+          spec:
+            description: The settings of one member.
+            properties:
+              agentAffinity:
+                description: The affinity of the agent's pod.
+                nullable: true
+                properties:
+                  nodeAffinity:
+                    description: Describes node affinity scheduling rules for the pod.
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          The scheduler will prefer to schedule pods to nodes that satisfy the affinity
+                          expressions specified by this field, but it may choose a node that violates one or
+                          more of the expressions. The node that is most preferred is the one with the
+                          greatest sum of weights, i.e. for each node that meets all of the scheduling
+                          requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
+                          compute a sum by iterating through the elements of this field and adding "weight"
+                          to the sum if the node matches the corresponding matchExpressions; the node(s)
+                          with the highest sum are the most preferred.
+                        items:
+                          description: >-
+                            An empty preferred scheduling term matches all objects with implicit weight 0
+                            (i.e. it's a no-op). A null preferred scheduling term matches no objects (i.e. is
+                            also a no-op).
+                          properties:
+                            preference:
+                              description: A node selector term, associated with the corresponding weight.
+                              properties:
+                                matchExpressions:
+                                  description: A list of node selector requirements by node's labels.
+                                  items:
+                                    description: >-
+                                      A node selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: The label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          Represents a key's relationship to a set of values. Valid operators are In,
+                                          NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          An array of string values. If the operator is In or NotIn, the values array
+                                          must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                          be empty. If the operator is Gt or Lt, the values array must have a single
+                                          element, which will be interpreted as an integer. This array is replaced during a
+                                          strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  description: A list of node selector requirements by node's fields.
+                                  items:
+                                    description: >-
+                                      A node selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: The label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          Represents a key's relationship to a set of values. Valid operators are In,
+                                          NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          An array of string values. If the operator is In or NotIn, the values array
+                                          must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                          be empty. If the operator is Gt or Lt, the values array must have a single
+                                          element, which will be interpreted as an integer. This array is replaced during a
+                                          strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            weight:
+                              description: >-
+                                Weight associated with matching the corresponding nodeSelectorTerm, in the
+                                range 1-100.
+                              format: int32
+                              type: integer
+                          required:
+                          - preference
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          If the affinity requirements specified by this field are not met at scheduling
+                          time, the pod will not be scheduled onto the node. If the affinity requirements
+                          specified by this field cease to be met at some point during pod execution (e.g.
+                          due to an update), the system may or may not try to eventually evict the pod from
+                          its node.
+                        properties:
+                          nodeSelectorTerms:
+                            description: Required. A list of node selector terms. The terms are ORed.
+                            items:
+                              description: >-
+                                A null or empty node selector term matches no objects. The requirements of them
+                                are ANDed. The TopologySelectorTerm type implements a subset of the
+                                NodeSelectorTerm.
+                              properties:
+                                matchExpressions:
+                                  description: A list of node selector requirements by node's labels.
+                                  items:
+                                    description: >-
+                                      A node selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: The label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          Represents a key's relationship to a set of values. Valid operators are In,
+                                          NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          An array of string values. If the operator is In or NotIn, the values array
+                                          must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                          be empty. If the operator is Gt or Lt, the values array must have a single
+                                          element, which will be interpreted as an integer. This array is replaced during a
+                                          strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  description: A list of node selector requirements by node's fields.
+                                  items:
+                                    description: >-
+                                      A node selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: The label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          Represents a key's relationship to a set of values. Valid operators are In,
+                                          NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          An array of string values. If the operator is In or NotIn, the values array
+                                          must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                          be empty. If the operator is Gt or Lt, the values array must have a single
+                                          element, which will be interpreted as an integer. This array is replaced during a
+                                          strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                    type: object
+                  podAffinity:
+                    description: >-
+                      Describes pod affinity scheduling rules (e.g. co-locate this pod in the same
+                      node, zone, etc. as some other pod(s)).
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          The scheduler will prefer to schedule pods to nodes that satisfy the affinity
+                          expressions specified by this field, but it may choose a node that violates one or
+                          more of the expressions. The node that is most preferred is the one with the
+                          greatest sum of weights, i.e. for each node that meets all of the scheduling
+                          requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
+                          compute a sum by iterating through the elements of this field and adding "weight"
+                          to the sum if the node has pods which matches the corresponding podAffinityTerm;
+                          the node(s) with the highest sum are the most preferred.
+                        items:
+                          description: >-
+                            The weights of all of the matched WeightedPodAffinityTerm fields are added
+                            per-node to find the most preferred node(s)
+                          properties:
+                            podAffinityTerm:
+                              description: Required. A pod affinity term, associated with the corresponding weight.
+                              properties:
+                                labelSelector:
+                                  description: >-
+                                    A label query over a set of resources, in this case pods. If it's null, this
+                                    PodAffinityTerm matches with no Pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: >-
+                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                    select the group of existing pods which pods will be taken into consideration for
+                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                    labels will be ignored. The default value is empty. The same key is forbidden to
+                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                    set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: >-
+                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key notin
+                                    (value)` to select the group of existing pods which pods will be taken into
+                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                    incoming pod labels will be ignored. The default value is empty. The same key is
+                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                    cannot be set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: >-
+                                    A label query over the set of namespaces that the term applies to. The term is
+                                    applied to the union of the namespaces selected by this field and the ones listed
+                                    in the namespaces field. null selector and null or empty namespaces list means
+                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: >-
+                                    namespaces specifies a static list of namespace names that the term applies to.
+                                    The term is applied to the union of the namespaces listed in this field and the
+                                    ones selected by namespaceSelector. null or empty namespaces list and null
+                                    namespaceSelector means "this pod's namespace".
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: >-
+                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                    the pods matching the labelSelector in the specified namespaces, where
+                                    co-located is defined as running on a node whose value of the label with key topologyKey
+                                    matches that of any node on which any of the selected pods is running. Empty
+                                    topologyKey is not allowed.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              description: >-
+                                weight associated with matching the corresponding podAffinityTerm, in the range
+                                1-100.
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          If the affinity requirements specified by this field are not met at scheduling
+                          time, the pod will not be scheduled onto the node. If the affinity requirements
+                          specified by this field cease to be met at some point during pod execution (e.g.
+                          due to a pod label update), the system may or may not try to eventually evict the
+                          pod from its node. When there are multiple elements, the lists of nodes
+                          corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
+                        items:
+                          description: >-
+                            Defines a set of pods (namely those matching the labelSelector relative to the
+                            given namespace(s)) that this pod should be co-located (affinity) or not
+                            co-located (anti-affinity) with, where co-located is defined as running on a node whose
+                            value of the label with key <topologyKey> matches that of any node on which a pod
+                            of the set of pods is running
+                          properties:
+                            labelSelector:
+                              description: >-
+                                A label query over a set of resources, in this case pods. If it's null, this
+                                PodAffinityTerm matches with no Pods.
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              description: >-
+                                MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                into consideration. The keys are used to lookup values from the incoming pod
+                                labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                select the group of existing pods which pods will be taken into consideration for
+                                the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                labels will be ignored. The default value is empty. The same key is forbidden to
+                                exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                set when labelSelector isn't set.
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              description: >-
+                                MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                into consideration. The keys are used to lookup values from the incoming pod
+                                labels, those key-value labels are merged with `labelSelector` as `key notin
+                                (value)` to select the group of existing pods which pods will be taken into
+                                consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                incoming pod labels will be ignored. The default value is empty. The same key is
+                                forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                cannot be set when labelSelector isn't set.
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              description: >-
+                                A label query over the set of namespaces that the term applies to. The term is
+                                applied to the union of the namespaces selected by this field and the ones listed
+                                in the namespaces field. null selector and null or empty namespaces list means
+                                "this pod's namespace". An empty selector ({}) matches all namespaces.
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                            namespaces:
+                              description: >-
+                                namespaces specifies a static list of namespace names that the term applies to.
+                                The term is applied to the union of the namespaces listed in this field and the
+                                ones selected by namespaceSelector. null or empty namespaces list and null
+                                namespaceSelector means "this pod's namespace".
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              description: >-
+                                This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                the pods matching the labelSelector in the specified namespaces, where
+                                co-located is defined as running on a node whose value of the label with key topologyKey
+                                matches that of any node on which any of the selected pods is running. Empty
+                                topologyKey is not allowed.
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                  podAntiAffinity:
+                    description: >-
+                      Describes pod anti-affinity scheduling rules (e.g. avoid putting this pod in
+                      the same node, zone, etc. as some other pod(s)).
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          The scheduler will prefer to schedule pods to nodes that satisfy the
+                          anti-affinity expressions specified by this field, but it may choose a node that violates
+                          one or more of the expressions. The node that is most preferred is the one with
+                          the greatest sum of weights, i.e. for each node that meets all of the scheduling
+                          requirements (resource request, requiredDuringScheduling anti-affinity expressions,
+                          etc.), compute a sum by iterating through the elements of this field and adding
+                          "weight" to the sum if the node has pods which matches the corresponding
+                          podAffinityTerm; the node(s) with the highest sum are the most preferred.
+                        items:
+                          description: >-
+                            The weights of all of the matched WeightedPodAffinityTerm fields are added
+                            per-node to find the most preferred node(s)
+                          properties:
+                            podAffinityTerm:
+                              description: Required. A pod affinity term, associated with the corresponding weight.
+                              properties:
+                                labelSelector:
+                                  description: >-
+                                    A label query over a set of resources, in this case pods. If it's null, this
+                                    PodAffinityTerm matches with no Pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: >-
+                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                    select the group of existing pods which pods will be taken into consideration for
+                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                    labels will be ignored. The default value is empty. The same key is forbidden to
+                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                    set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: >-
+                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key notin
+                                    (value)` to select the group of existing pods which pods will be taken into
+                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                    incoming pod labels will be ignored. The default value is empty. The same key is
+                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                    cannot be set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: >-
+                                    A label query over the set of namespaces that the term applies to. The term is
+                                    applied to the union of the namespaces selected by this field and the ones listed
+                                    in the namespaces field. null selector and null or empty namespaces list means
+                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: >-
+                                    namespaces specifies a static list of namespace names that the term applies to.
+                                    The term is applied to the union of the namespaces listed in this field and the
+                                    ones selected by namespaceSelector. null or empty namespaces list and null
+                                    namespaceSelector means "this pod's namespace".
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: >-
+                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                    the pods matching the labelSelector in the specified namespaces, where
+                                    co-located is defined as running on a node whose value of the label with key topologyKey
+                                    matches that of any node on which any of the selected pods is running. Empty
+                                    topologyKey is not allowed.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              description: >-
+                                weight associated with matching the corresponding podAffinityTerm, in the range
+                                1-100.
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          If the anti-affinity requirements specified by this field are not met at
+                          scheduling time, the pod will not be scheduled onto the node. If the anti-affinity
+                          requirements specified by this field cease to be met at some point during pod
+                          execution (e.g. due to a pod label update), the system may or may not try to eventually
+                          evict the pod from its node. When there are multiple elements, the lists of nodes
+                          corresponding to each podAffinityTerm are intersected, i.e. all terms must be
+                          satisfied.
+                        items:
+                          description: >-
+                            Defines a set of pods (namely those matching the labelSelector relative to the
+                            given namespace(s)) that this pod should be co-located (affinity) or not
+                            co-located (anti-affinity) with, where co-located is defined as running on a node whose
+                            value of the label with key <topologyKey> matches that of any node on which a pod
+                            of the set of pods is running
+                          properties:
+                            labelSelector:
+                              description: >-
+                                A label query over a set of resources, in this case pods. If it's null, this
+                                PodAffinityTerm matches with no Pods.
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              description: >-
+                                MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                into consideration. The keys are used to lookup values from the incoming pod
+                                labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                select the group of existing pods which pods will be taken into consideration for
+                                the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                labels will be ignored. The default value is empty. The same key is forbidden to
+                                exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                set when labelSelector isn't set.
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              description: >-
+                                MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                into consideration. The keys are used to lookup values from the incoming pod
+                                labels, those key-value labels are merged with `labelSelector` as `key notin
+                                (value)` to select the group of existing pods which pods will be taken into
+                                consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                incoming pod labels will be ignored. The default value is empty. The same key is
+                                forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                cannot be set when labelSelector isn't set.
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              description: >-
+                                A label query over the set of namespaces that the term applies to. The term is
+                                applied to the union of the namespaces selected by this field and the ones listed
+                                in the namespaces field. null selector and null or empty namespaces list means
+                                "this pod's namespace". An empty selector ({}) matches all namespaces.
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                            namespaces:
+                              description: >-
+                                namespaces specifies a static list of namespace names that the term applies to.
+                                The term is applied to the union of the namespaces listed in this field and the
+                                ones selected by namespaceSelector. null or empty namespaces list and null
+                                namespaceSelector means "this pod's namespace".
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              description: >-
+                                This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                the pods matching the labelSelector in the specified namespaces, where
+                                co-located is defined as running on a node whose value of the label with key topologyKey
+                                matches that of any node on which any of the selected pods is running. Empty
+                                topologyKey is not allowed.
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                type: object
+              agentEnvVars:
+                description: Environment variables for the agent's pod.
+                items:
+                  description: EnvVar represents an environment variable present in a Container.
+                  properties:
+                    name:
+                      description: Name of the environment variable. Must be a C_IDENTIFIER.
+                      type: string
+                    value:
+                      description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                      type: string
+                    valueFrom:
+                      description: >-
+                        Source for the environment variable's value. Cannot be used if value is not
+                        empty.
+                      properties:
+                        configMapKeyRef:
+                          description: Selects a key of a ConfigMap.
+                          properties:
+                            key:
+                              description: The key to select.
+                              type: string
+                            name:
+                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                              type: string
+                            optional:
+                              description: Specify whether the ConfigMap or its key must be defined
+                              type: boolean
+                          required:
+                          - key
+                          - name
+                          type: object
+                        fieldRef:
+                          description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                          properties:
+                            apiVersion:
+                              description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                              type: string
+                            fieldPath:
+                              description: Path of the field to select in the specified API version.
+                              type: string
+                          required:
+                          - fieldPath
+                          type: object
+                        resourceFieldRef:
+                          description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                          properties:
+                            containerName:
+                              description: "Container name: required for volumes, optional for env vars"
+                              type: string
+                            divisor:
+                              description: Specifies the output format of the exposed resources, defaults to "1"
+                              nullable: true
+                              x-kubernetes-int-or-string: true
+                            resource:
+                              description: "Required: resource to select"
+                              type: string
+                          required:
+                          - resource
+                          type: object
+                        secretKeyRef:
+                          description: Selects a key of a secret in the pod's namespace
+                          properties:
+                            key:
+                              description: The key of the secret to select from.  Must be a valid secret key.
+                              type: string
+                            name:
+                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                              type: string
+                            optional:
+                              description: Specify whether the Secret or its key must be defined
+                              type: boolean
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              agentNamespace:
+                description: The namespace to install the agent in.
+                type: string
+              agentPullSecrets:
+                description: Secrets for pulling the agent's image.
+                items:
+                  description: >-
+                    LocalObjectReference contains enough information to let you locate the
+                    referenced object inside the same namespace.
+                  properties:
+                    name:
+                      description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              agentResources:
+                description: Requests and limits for the agent's pod.
+                nullable: true
+                properties:
+                  claims:
+                    description: |-
+                      Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+
+                      This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+
+                      This field is immutable. It can only be set for containers.
+                    items:
+                      description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                      properties:
+                        name:
+                          description: >-
+                            Name must match the name of one entry in pod.spec.resourceClaims of the Pod
+                            where this field is used. It makes that resource available inside a container.
+                          type: string
+                        request:
+                          description: >-
+                            Request is the name chosen for a request in the referenced claim. If empty,
+                            everything from the claim is made available, otherwise only the result of this
+                            request.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  limits:
+                    additionalProperties:
+                      description: |-
+                        Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                        The serialization format is:
+
+                        ``` <quantity>        ::= <signedNumber><suffix>
+
+                        	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                        <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                        	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                        <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                        	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                        <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                        No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                        When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                        Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                        - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                        The sign will be omitted unless the number is negative.
+
+                        Examples:
+
+                        - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                        Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                        Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                        This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                      x-kubernetes-int-or-string: true
+                    description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                    type: object
+                  requests:
+                    additionalProperties:
+                      description: |-
+                        Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                        The serialization format is:
+
+                        ``` <quantity>        ::= <signedNumber><suffix>
+
+                        	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                        <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                        	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                        <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                        	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                        <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                        No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                        When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                        Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                        - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                        The sign will be omitted unless the number is negative.
+
+                        Examples:
+
+                        - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                        Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                        Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                        This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                      x-kubernetes-int-or-string: true
+                    description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                    type: object
+                type: object
+              agentSchedulingCustomization:
+                description: A priority class and a disruption budget for the agent's pod.
+                properties:
+                  podDisruptionBudget:
+                    description: The disruption budget to create.
+                    nullable: true
+                    properties:
+                      maxUnavailable:
+                        description: How many pods may go.
+                        type: string
+                      minAvailable:
+                        description: How many pods must stay.
+                        type: string
+                    type: object
+                  priorityClass:
+                    description: The priority class to create.
+                    nullable: true
+                    properties:
+                      preemptionPolicy:
+                        description: "`PreemptLowerPriority` or `Never`."
+                        type: string
+                      value:
+                        description: The priority.
+                        format: int64
+                        type: integer
+                    type: object
+                type: object
+              agentTolerations:
+                description: Tolerations for the agent's pod.
+                items:
+                  description: >-
+                    The pod this Toleration is attached to tolerates any taint that matches the
+                    triple <key,value,effect> using the matching operator <operator>.
+                  properties:
+                    effect:
+                      description: >-
+                        Effect indicates the taint effect to match. Empty means match all taint
+                        effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                      type: string
+                    key:
+                      description: >-
+                        Key is the taint key that the toleration applies to. Empty means match all
+                        taint keys. If the key is empty, operator must be Exists; this combination means to
+                        match all values and all keys.
+                      type: string
+                    operator:
+                      description: >-
+                        Operator represents a key's relationship to the value. Valid operators are
+                        Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
+                        that a pod can tolerate all taints of a particular category.
+                      type: string
+                    tolerationSeconds:
+                      description: >-
+                        TolerationSeconds represents the period of time the toleration (which must be
+                        of effect NoExecute, otherwise this field is ignored) tolerates the taint. By
+                        default, it is not set, which means tolerate the taint forever (do not evict). Zero
+                        and negative values will be treated as 0 (evict immediately) by the system.
+                      format: int64
+                      type: integer
+                    value:
+                      description: >-
+                        Value is the taint value the toleration matches to. If the operator is Exists,
+                        the value should be empty, otherwise just a regular string.
+                      type: string
+                  type: object
+                type: array
+              clientID:
+                description: The identity that the agent registers with.
+                type: string
+              hostNetwork:
+                description: Run the agent's pod on the host's network.
+                nullable: true
+                type: boolean
+              kubeConfigSecret:
+                description: A Secret with a kubeconfig through which the hub installs the agent.
+                type: string
+              kubeConfigSecretNamespace:
+                description: The namespace of that Secret.
+                type: string
+              paused:
+                description: Let this cluster apply or remove nothing.
+                type: boolean
+              privateRepoURL:
+                description: The registry to pull the agent's image from.
+                type: string
+              redeployAgentGeneration:
+                description: Change this number to install the agent again.
+                format: int64
+                type: integer
+              templateValues:
+                description: Values that templates see as `.ClusterValues`.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+          status:
+            description: What runs on one member.
+            nullable: true
+            properties:
+              agent:
+                description: The agent's check-ins.
+                properties:
+                  lastSeen:
+                    description: >-
+                      When the agent checked in, by the hub's clock. It may trail the latest check-in
+                      by five intervals.
+                    type: string
+                  namespace:
+                    description: The namespace on the member in which the agent keeps its state.
+                    type: string
+                type: object
+              conditions:
+                description: "`Ready`, `Reconciling`, `Stalled`, `Warning` and `Processed`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    lastUpdateTime:
+                      description: When the status, reason or message last changed.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  type: object
+                type: array
+              desiredReadyGitRepos:
+                default: 0
+                description: The GitRepos with a deployment here.
+                format: int64
+                type: integer
+              display:
+                description: Short texts for tables.
+                properties:
+                  readyBundles:
+                    description: Ready and wanted deployments, as `2/3`.
+                    type: string
+                  state:
+                    description: "`WaitCheckIn`, `Stalled`, or the worst state of any deployment."
+                    type: string
+                type: object
+              namespace:
+                description: The namespace on the hub that holds this cluster's deployments.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              readyGitRepos:
+                default: 0
+                description: The GitRepos whose deployments here are all Ready.
+                format: int64
+                type: integer
+              resourceCounts:
+                description: Their objects, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All objects that are wanted.
+                    format: int64
+                    type: integer
+                  missing:
+                    default: 0
+                    description: Objects that are wanted but absent.
+                    format: int64
+                    type: integer
+                  modified:
+                    default: 0
+                    description: Objects that someone changed.
+                    format: int64
+                    type: integer
+                  notReady:
+                    default: 0
+                    description: Objects that are not healthy.
+                    format: int64
+                    type: integer
+                  orphaned:
+                    default: 0
+                    description: Objects that are no longer wanted and still present.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Objects that are healthy and unchanged.
+                    format: int64
+                    type: integer
+                  unknown:
+                    default: 0
+                    description: Objects that could not be checked.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    default: 0
+                    description: Objects of deployments whose revision is not applied.
+                    format: int64
+                    type: integer
+                type: object
+              summary:
+                default:
+                  desiredReady: 0
+                  ready: 0
+                description: Its deployments, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All deployments that are wanted.
+                    format: int64
+                    type: integer
+                  errApplied:
+                    description: Deployments that are ErrApplied.
+                    format: int64
+                    type: integer
+                  modified:
+                    description: Deployments that are Modified.
+                    format: int64
+                    type: integer
+                  nonReadyResources:
+                    description: Up to ten deployments that are not Ready, worst first.
+                    items:
+                      description: A deployment that is not Ready.
+                      properties:
+                        bundleState:
+                          default: Pending
+                          description: Its state.
+                          enum:
+                          - Ready
+                          - NotReady
+                          - Pending
+                          - OutOfSync
+                          - Modified
+                          - WaitApplied
+                          - ErrApplied
+                          type: string
+                        message:
+                          description: The cause.
+                          type: string
+                        modifiedStatus:
+                          description: Some of its objects that have drifted.
+                          items:
+                            description: An object that has drifted.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              delete:
+                                description: The object is present but no longer wanted.
+                                type: boolean
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              missing:
+                                description: The object is wanted but absent.
+                                type: boolean
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              patch:
+                                description: >-
+                                  The merge patch that would repair the object. Secret data is masked, and a long
+                                  patch is cut.
+                                type: string
+                            type: object
+                          type: array
+                        name:
+                          description: The cluster on a Bundle, the bundle elsewhere.
+                          type: string
+                        nonReadyStatus:
+                          description: Some of its objects that are not healthy.
+                          items:
+                            description: An object that is not healthy.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              summary:
+                                description: What is wrong with it.
+                                properties:
+                                  error:
+                                    description: The object has failed.
+                                    type: boolean
+                                  message:
+                                    description: The causes.
+                                    items:
+                                      type: string
+                                    type: array
+                                  state:
+                                    description: "`in-progress`, `failed` or `unknown`."
+                                    type: string
+                                  transitioning:
+                                    description: The object is on its way.
+                                    type: boolean
+                                type: object
+                              uid:
+                                description: The object's UID.
+                                type: string
+                            type: object
+                          type: array
+                      type: object
+                    type: array
+                  notReady:
+                    description: Deployments that are NotReady.
+                    format: int64
+                    type: integer
+                  offline:
+                    description: Deployments on clusters that are offline. Overlaps the other counters.
+                    format: int64
+                    type: integer
+                  outOfSync:
+                    description: Deployments that are OutOfSync.
+                    format: int64
+                    type: integer
+                  pending:
+                    description: Deployments that are Pending.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Deployments that are Ready.
+                    format: int64
+                    type: integer
+                  removing:
+                    description: >-
+                      Deployments that are no longer wanted and that their agent has yet to remove.
+                      Not in `desiredReady`.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    description: Deployments that are WaitApplied.
+                    format: int64
+                    type: integer
+                type: object
+            type: object
+        required:
+        - spec
+        title: Cluster
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: clustergroups.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: ClusterGroup
+    plural: clustergroups
+    singular: clustergroup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.display.readyClusters
+      name: Ready
+      type: string
+    - jsonPath: .status.display.readyBundles
+      name: Bundles
+      type: string
+    - jsonPath: .status.display.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A named set of the Clusters of its namespace.
+        properties:
+          spec:
+            description: Which clusters are in a group.
+            properties:
+              selector:
+                description: Selects Clusters by their labels. Absent selects none, `{}` all.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+            type: object
+          status:
+            description: What runs on the clusters of a group.
+            nullable: true
+            properties:
+              clusterCount:
+                default: 0
+                description: The clusters in the group.
+                format: int64
+                type: integer
+              conditions:
+                description: "`Ready`, `Reconciling`, `Stalled` and `Processed`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    lastUpdateTime:
+                      description: When the status, reason or message last changed.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  type: object
+                type: array
+              display:
+                description: Short texts for tables.
+                properties:
+                  readyBundles:
+                    description: Ready and wanted deployments, as `2/3`.
+                    type: string
+                  readyClusters:
+                    description: Ready and all clusters, then the names of those not Ready, as `3/5 (a,b)`.
+                    type: string
+                  state:
+                    description: "`WaitCheckIn`, `Stalled`, `NoClusters`, or the worst state of any deployment."
+                    type: string
+                type: object
+              nonReadyClusterCount:
+                default: 0
+                description: Those that are not Ready.
+                format: int64
+                type: integer
+              nonReadyClusters:
+                description: The names of the first ten of those.
+                items:
+                  type: string
+                type: array
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              resourceCounts:
+                description: Their objects, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All objects that are wanted.
+                    format: int64
+                    type: integer
+                  missing:
+                    default: 0
+                    description: Objects that are wanted but absent.
+                    format: int64
+                    type: integer
+                  modified:
+                    default: 0
+                    description: Objects that someone changed.
+                    format: int64
+                    type: integer
+                  notReady:
+                    default: 0
+                    description: Objects that are not healthy.
+                    format: int64
+                    type: integer
+                  orphaned:
+                    default: 0
+                    description: Objects that are no longer wanted and still present.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Objects that are healthy and unchanged.
+                    format: int64
+                    type: integer
+                  unknown:
+                    default: 0
+                    description: Objects that could not be checked.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    default: 0
+                    description: Objects of deployments whose revision is not applied.
+                    format: int64
+                    type: integer
+                type: object
+              summary:
+                default:
+                  desiredReady: 0
+                  ready: 0
+                description: The deployments of all its clusters, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All deployments that are wanted.
+                    format: int64
+                    type: integer
+                  errApplied:
+                    description: Deployments that are ErrApplied.
+                    format: int64
+                    type: integer
+                  modified:
+                    description: Deployments that are Modified.
+                    format: int64
+                    type: integer
+                  nonReadyResources:
+                    description: Up to ten deployments that are not Ready, worst first.
+                    items:
+                      description: A deployment that is not Ready.
+                      properties:
+                        bundleState:
+                          default: Pending
+                          description: Its state.
+                          enum:
+                          - Ready
+                          - NotReady
+                          - Pending
+                          - OutOfSync
+                          - Modified
+                          - WaitApplied
+                          - ErrApplied
+                          type: string
+                        message:
+                          description: The cause.
+                          type: string
+                        modifiedStatus:
+                          description: Some of its objects that have drifted.
+                          items:
+                            description: An object that has drifted.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              delete:
+                                description: The object is present but no longer wanted.
+                                type: boolean
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              missing:
+                                description: The object is wanted but absent.
+                                type: boolean
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              patch:
+                                description: >-
+                                  The merge patch that would repair the object. Secret data is masked, and a long
+                                  patch is cut.
+                                type: string
+                            type: object
+                          type: array
+                        name:
+                          description: The cluster on a Bundle, the bundle elsewhere.
+                          type: string
+                        nonReadyStatus:
+                          description: Some of its objects that are not healthy.
+                          items:
+                            description: An object that is not healthy.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              summary:
+                                description: What is wrong with it.
+                                properties:
+                                  error:
+                                    description: The object has failed.
+                                    type: boolean
+                                  message:
+                                    description: The causes.
+                                    items:
+                                      type: string
+                                    type: array
+                                  state:
+                                    description: "`in-progress`, `failed` or `unknown`."
+                                    type: string
+                                  transitioning:
+                                    description: The object is on its way.
+                                    type: boolean
+                                type: object
+                              uid:
+                                description: The object's UID.
+                                type: string
+                            type: object
+                          type: array
+                      type: object
+                    type: array
+                  notReady:
+                    description: Deployments that are NotReady.
+                    format: int64
+                    type: integer
+                  offline:
+                    description: Deployments on clusters that are offline. Overlaps the other counters.
+                    format: int64
+                    type: integer
+                  outOfSync:
+                    description: Deployments that are OutOfSync.
+                    format: int64
+                    type: integer
+                  pending:
+                    description: Deployments that are Pending.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Deployments that are Ready.
+                    format: int64
+                    type: integer
+                  removing:
+                    description: >-
+                      Deployments that are no longer wanted and that their agent has yet to remove.
+                      Not in `desiredReady`.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    description: Deployments that are WaitApplied.
+                    format: int64
+                    type: integer
+                type: object
+            type: object
+        required:
+        - spec
+        title: ClusterGroup
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,97 @@
+use std::collections::BTreeMap;
+
+use serde_json::json;
+use tidegate::api::{Options, ResourceKey, State};
+use tidegate::content::DeploymentId;
+use tidegate::rollout::Limit;
+
+use super::decide::decide;
+use super::resolve::Wanted;
+use super::*;
+
+const DEPLOY: Intent = Intent::Deploy { paused: false };
+
+fn wanted(content: &str, objects: usize) -> Option<Result<Arc<Wanted>, String>> {
+    let (id, keys) = (DeploymentId::new(content, &Options::default()), vec![ResourceKey::default(); objects]);
+    Some(Ok(Arc::new(Wanted { id, options: Options::default(), keys, warnings: Vec::new() })))
+}
+
+fn pass(
+    intent: Intent,
+    commit: &str,
+    wanted: Option<Result<Arc<Wanted>, String>>,
+    existing: Option<&BundleDeployment>,
+) -> Decision {
+    let (cluster, existing) = (Key::new("fleet", "edge"), existing.cloned().map(Arc::new));
+    let place = Place { cluster, namespace: "cluster-edge".into(), prepared: true, paused: false, wanted, existing };
+    let labels = BTreeMap::from([(labels::COMMIT.to_owned(), commit.to_owned())]);
+    decide(&Key::new("fleet", "web"), &labels, intent, Limit::default(), &[place])
+}
+
+fn written(mut decision: Decision) -> BundleDeployment {
+    let (Write::Create(next) | Write::Update(next) | Write::Withdraw(next) | Write::Delete(next)) =
+        decision.writes.remove(0).1;
+    next
+}
+
+fn state(decision: &Decision) -> State {
+    decision.reports.values().next().unwrap().state
+}
+
+fn running() -> BundleDeployment {
+    let mut deployment = written(pass(DEPLOY, "c1", wanted("s-1", 1), None));
+    let status = json!({"appliedDeploymentID": deployment.spec.deployment_id, "ready": true, "nonModified": true});
+    (deployment.status, deployment.metadata.generation) = (serde_json::from_value(status).unwrap(), Some(1));
+    deployment
+}
+
+#[test]
+fn a_commit_that_changes_nothing_writes_nothing() {
+    let decision = pass(DEPLOY, "c2", wanted("s-1", 1), Some(&running()));
+    assert_eq!((decision.writes.len(), state(&decision)), (0, State::Ready));
+    let next = written(pass(DEPLOY, "c2", wanted("s-2", 1), Some(&running())));
+    assert_eq!(
+        (next.labels()[labels::COMMIT].as_str(), &next.spec.deployment_id),
+        ("c2", &next.spec.staged_deployment_id)
+    );
+}
+
+#[test]
+fn a_pause_stages_and_holds() {
+    for (existing, want) in [(None, State::Pending), (Some(running()), State::OutOfSync)] {
+        let decision = pass(Intent::Deploy { paused: true }, "c2", wanted("s-2", 1), existing.as_ref());
+        assert_eq!(state(&decision), want);
+        let next = written(decision).spec;
+        assert!(next.paused && next.staged_deployment_id.starts_with("s-2") && !next.deployment_id.starts_with("s-2"));
+    }
+}
+
+#[test]
+fn an_error_or_an_empty_render_keeps_what_runs() {
+    for wanted in [Some(Err("bad".into())), wanted("s-empty", 0)] {
+        let decision = pass(DEPLOY, "c2", wanted, Some(&running()));
+        assert_eq!((decision.writes.len(), state(&decision)), (0, State::ErrApplied));
+    }
+}
+
+#[test]
+fn a_deployment_is_deleted_only_once_this_very_order_is_carried_out() {
+    assert!(pass(Intent::Abandon, "c1", None, Some(&running())).writes.is_empty());
+    let mut ordered = written(pass(DEPLOY, "c1", None, Some(&running())));
+    assert!(ordered.spec.remove);
+    assert!(!written(pass(DEPLOY, "c1", wanted("s-1", 1), Some(&ordered))).spec.remove);
+
+    ordered.metadata.generation = Some(4);
+    ordered.status.as_mut().unwrap().removed_generation = Some(2);
+    assert!(pass(Intent::Abandon, "c1", None, Some(&ordered)).writes.is_empty());
+    ordered.status.as_mut().unwrap().removed_generation = Some(4);
+    assert!(matches!(pass(Intent::Abandon, "c1", None, Some(&ordered)).writes[..], [(_, Write::Delete(_))]));
+}
+
+#[test]
+fn a_namesake_from_another_namespace_is_never_overwritten() {
+    let mut foreign = running();
+    foreign.labels_mut().insert(labels::BUNDLE_NAMESPACE.into(), "tenant".into());
+    let decision = pass(DEPLOY, "c1", wanted("s-2", 1), Some(&foreign));
+    assert_eq!((decision.writes.len(), state(&decision)), (0, State::ErrApplied));
+}

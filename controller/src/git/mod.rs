@@ -1,0 +1,228 @@
+//! Keeps the Bundles of each GitRepo equal to what its repository says.
+
+mod remote;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::{Api, ResourceExt};
+use parking_lot::Mutex;
+use tidegate::api::{Bundle, GitRepo, GitRepoSpec, labels};
+use tidegate::runtime::connect::{describe, found};
+use tidegate::runtime::publish::Owner;
+use tidegate::runtime::{Backoff, Key, write};
+use tidegate::source::{self, Request, Scan};
+use tidegate::targeting::{self, Criteria};
+use tidegate::{secrets, support, syntax};
+
+pub use remote::set_timeouts;
+
+use crate::hub::{Hub, is_deleted};
+use crate::ledger::{Reading, Version};
+use remote::Mirror;
+
+/// Most of a worker's time is spent waiting for a server, and one that hangs must leave room for the others.
+pub const WORKERS: usize = 32;
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+pub struct Sources {
+    cache: PathBuf,
+    timeout: Duration,
+    known: Mutex<BTreeMap<Key, Source>>,
+    /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
+    publishing: tokio::sync::Mutex<()>,
+}
+
+/// What is kept of a GitRepo between polls.
+#[derive(Default)]
+struct Source {
+    mirror: Option<Mirror>,
+    /// The inputs of the Bundles as they stand, and their names.
+    published: Option<(Inputs, Vec<String>)>,
+    backoff: Backoff,
+}
+
+#[derive(PartialEq)]
+struct Inputs {
+    version: Version,
+    labels: BTreeMap<String, String>,
+    commit: String,
+}
+
+impl Sources {
+    pub fn new(cache: PathBuf, timeout: Duration) -> Self {
+        Self { cache, timeout, known: Mutex::default(), publishing: tokio::sync::Mutex::default() }
+    }
+}
+
+pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow::Result<Option<Duration>> {
+    let mut source = sources.known.lock().remove(&key).unwrap_or_default();
+    let repo = match hub.caches.gitrepos.get(&key) {
+        Some(repo) if !is_deleted(&*repo) => repo,
+        gone => {
+            hub.ledger.readings.write().remove(&key);
+            return if let Some(repo) = gone { finalize(&hub, &repo).await.map(|()| None) } else { Ok(None) };
+        }
+    };
+    write::finalizer(&hub.client, &*repo, labels::GITREPO_FINALIZER, true).await?;
+
+    let version = Version::of(&*repo);
+    let last = hub.ledger.readings.read().get(&key).filter(|last| last.version.uid == version.uid).cloned();
+    let last = last.unwrap_or_else(|| crate::rollup::reading_in(&repo));
+    let mut reading = Reading { version, refusal: None, ..last };
+    let next = match interval(&key, &repo.spec) {
+        Err(refusal) => {
+            reading.refusal = Some(refusal);
+            None
+        }
+        Ok(interval) => {
+            let poll = (!repo.spec.disable_polling).then(|| interval.mul_f64(rand::random_range(1.0..1.1)));
+            if sync(&hub, &sources, &repo, &mut source, &mut reading).await? {
+                source.backoff = Backoff::default();
+                poll
+            } else {
+                Some(source.backoff.next(poll.unwrap_or(LONGEST_RETRY).min(LONGEST_RETRY)))
+            }
+        }
+    };
+    sources.known.lock().insert(key.clone(), source);
+    if hub.ledger.readings.write().insert(key.clone(), reading.clone()).as_ref() != Some(&reading) {
+        hub.queues.gitrepo_status.wake(key);
+    }
+    Ok(next)
+}
+
+/// Checks the spec, and gives the time between polls.
+fn interval(key: &Key, spec: &GitRepoSpec) -> Result<Duration, String> {
+    syntax::short_name(&key.name).map_err(|error| format!("metadata.name: {error}"))?;
+    if spec.repo.is_empty() {
+        return Err("spec.repo is empty; give the repository's URL".into());
+    }
+    Criteria::of_each("target", &spec.targets).map_err(|error| error.to_string())?;
+    let written = if spec.polling_interval.is_empty() { "0" } else { &spec.polling_interval };
+    let interval = syntax::duration(written).map_err(|error| format!("spec.pollingInterval: {error}"))?;
+    Ok(if interval.is_zero() { DEFAULT_INTERVAL } else { interval.max(SHORTEST_INTERVAL) })
+}
+
+/// One poll. Tells whether all is settled; if not, trying again may help with no new commit.
+async fn sync(
+    hub: &Hub,
+    sources: &Sources,
+    repo: &Arc<GitRepo>,
+    source: &mut Source,
+    reading: &mut Reading,
+) -> anyhow::Result<bool> {
+    let key = Key::of(&**repo);
+    let inputs =
+        |commit: &str| Inputs { version: Version::of(&**repo), labels: repo.labels().clone(), commit: commit.into() };
+    let exists = |name: &String| hub.caches.bundles.get(&Key::new(&key.namespace, name)).is_some();
+    let standing =
+        source.published.as_ref().filter(|(made, names)| *made == inputs(&made.commit) && names.iter().all(exists));
+    let standing = standing.map(|(made, _)| made.commit.clone());
+
+    let (mut mirror, cache, timeout, spec) =
+        (source.mirror.take(), sources.cache.clone(), sources.timeout, repo.clone());
+    let (mirror, seen, read) = tokio::task::spawn_blocking(move || {
+        let mut seen = None;
+        let read = (|| {
+            let head = remote::resolve(&spec.spec)?;
+            seen = Some(head.commit.to_string());
+            if seen == standing {
+                return Ok(None);
+            }
+            let (repository, commit) = Mirror::fetch(&mut mirror, &cache, &spec.spec.repo, &head, timeout)?;
+            let scan = source::scan(&tree::Commit::new(&repository, commit)?, &request(&spec, &commit.to_string()));
+            anyhow::Ok(Some((commit.to_string(), scan)))
+        })();
+        (mirror, seen, read)
+    })
+    .await?;
+    source.mirror = mirror;
+    reading.polling_commit = seen.unwrap_or(std::mem::take(&mut reading.polling_commit));
+    let url = &repo.spec.repo;
+    reading.fetch_error =
+        read.as_ref().err().map(|error| format!("cannot fetch {url}: {error:#}").replace(url, &secrets::mask_url(url)));
+    let (commit, scan) = match read {
+        Ok(Some(read)) => read,
+        other => return Ok(other.is_ok()),
+    };
+    source.published = publish(hub, sources, repo, &commit, &scan, reading).await.map(|names| (inputs(&commit), names));
+    Ok(source.published.is_some())
+}
+
+fn request(repo: &GitRepo, commit: &str) -> Request {
+    let mut spec = repo.spec.clone();
+    if spec.targets.is_empty() {
+        spec.targets.push(targeting::default_group());
+    }
+    let mut labels = repo.labels().clone();
+    labels.insert(labels::COMMIT.into(), commit.into());
+    Request {
+        name: repo.name_any(),
+        namespace: repo.namespace().unwrap_or_default(),
+        labels,
+        spec,
+        ..Request::default()
+    }
+}
+
+/// Gives the names of the Bundles, or `None` if the hub did not take them all.
+async fn publish(
+    hub: &Hub,
+    sources: &Sources,
+    repo: &GitRepo,
+    commit: &str,
+    scan: &Scan,
+    reading: &mut Reading,
+) -> Option<Vec<String>> {
+    let key = Key::of(repo);
+    let owner = Owner { namespace: &key.namespace, label: labels::REPO_NAME, name: &key.name };
+    let _alone = sources.publishing.lock().await;
+    let published = match owner.publish(&hub.client, scan, |_| !repo.spec.paused).await {
+        Ok(published) => published,
+        Err(error) => {
+            reading.sync_error = Some(format!("cannot write the Bundles: {}", describe(&error)));
+            return None;
+        }
+    };
+    let mut errors: Vec<String> = scan.errors().chain(&published.errors).map(ToString::to_string).collect();
+    let unsupported = support::gitrepo(&repo.spec).unwrap_or_else(|error| vec![error]);
+    reading.warnings = unsupported.iter().chain(&scan.warnings).map(ToString::to_string).collect();
+    if !published.kept.is_empty() {
+        let notes = if errors.is_empty() { &mut reading.warnings } else { &mut errors };
+        let until = if repo.spec.paused { " while the GitRepo is paused" } else { "" };
+        notes.push(format!("kept as they were{until}: {}", published.kept.join(", ")));
+    }
+    if reading.commit != commit {
+        tracing::info!("GitRepo {key}: read commit {commit}");
+    }
+    reading.sync_error = (!errors.is_empty()).then(|| errors.join("; "));
+    (reading.commit, reading.polling_commit) = (commit.into(), commit.into());
+    reading.force_sync_generation = repo.spec.force_sync_generation;
+    let names = published.written.iter().map(|(bundle, _)| bundle.name_any()).collect();
+    published.written.into_iter().for_each(|(bundle, _)| hub.caches.bundles.remember(bundle));
+    published.errors.is_empty().then_some(names)
+}
+
+/// Deleting a GitRepo is an order to remove what it deployed. Each Bundle that goes wakes this again.
+async fn finalize(hub: &Hub, repo: &GitRepo) -> anyhow::Result<()> {
+    let key = Key::of(repo);
+    let owes = repo.finalizers().iter().any(|name| name == labels::GITREPO_FINALIZER);
+    if owes && !hub.is_being_dismantled(&key.namespace).await? {
+        let bundles =
+            Owner { namespace: &key.namespace, label: labels::REPO_NAME, name: &key.name }.bundles(&hub.client).await?;
+        let api = Api::<Bundle>::namespaced(hub.client.clone(), &key.namespace);
+        for bundle in bundles.iter().filter(|bundle| !is_deleted(*bundle)) {
+            found(api.delete(&bundle.name_any(), &write::delete_params(bundle.uid(), None)).await)?;
+        }
+        if !bundles.is_empty() {
+            return Ok(());
+        }
+    }
+    Ok(write::finalizer(&hub.client, repo, labels::GITREPO_FINALIZER, false).await?)
+}

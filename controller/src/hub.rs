@@ -1,0 +1,156 @@
+//! All that the controller knows of the hub.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::core::PartialObjectMeta;
+use kube::{Api, Client, Resource, ResourceExt};
+use tidegate::api::{
+    Bundle, BundleDeployment, BundleNamespaceMapping, Cluster, ClusterGroup, Content, GitRepo, labels,
+};
+use tidegate::runtime::{Key, Queue, Store};
+use tidegate::targeting::ClusterFacts;
+
+use crate::ledger::Ledger;
+use crate::setup;
+
+/// How long a roll-up waits for more changes, so that a burst costs one write.
+pub const COALESCE: Duration = Duration::from_millis(200);
+
+pub struct Hub {
+    pub client: Client,
+    pub content_key: Vec<u8>,
+    pub caches: Caches,
+    pub queues: Queues,
+    pub ledger: Ledger,
+    /// Rises whenever something changes that targeting looks at, other than a Bundle.
+    pub fleet_epoch: AtomicU64,
+}
+
+#[derive(Default)]
+pub struct Caches {
+    pub gitrepos: Store<GitRepo>,
+    pub bundles: Store<Bundle>,
+    pub deployments: Store<BundleDeployment>,
+    pub contents: Store<PartialObjectMeta<Content>>,
+    pub clusters: Store<Cluster>,
+    pub groups: Store<ClusterGroup>,
+    pub mappings: Store<BundleNamespaceMapping>,
+    pub namespaces: Store<PartialObjectMeta<Namespace>>,
+    pub leases: Store<Lease>,
+}
+
+#[derive(Default)]
+pub struct Queues {
+    pub gitrepos: Queue<Key>,
+    pub bundles: Queue<Key>,
+    pub clusters: Queue<Key>,
+    pub gitrepo_status: Queue<Key>,
+    pub cluster_status: Queue<Key>,
+    pub group_status: Queue<Key>,
+}
+
+impl Hub {
+    pub fn new(client: Client, content_key: Vec<u8>) -> Self {
+        let (caches, queues, ledger) = Default::default();
+        Self { client, content_key, caches, queues, ledger, fleet_epoch: AtomicU64::new(0) }
+    }
+
+    /// Whether every cache is whole. Until then, "not seen yet" would read as "deleted".
+    pub fn is_current(&self) -> bool {
+        let Caches { gitrepos, bundles, deployments, contents, clusters, groups, mappings, namespaces, leases } =
+            &self.caches;
+        gitrepos.is_current()
+            && bundles.is_current()
+            && deployments.is_current()
+            && contents.is_current()
+            && clusters.is_current()
+            && groups.is_current()
+            && mappings.is_current()
+            && namespaces.is_current()
+            && leases.is_current()
+    }
+
+    pub async fn until_current(&self) {
+        while !self.is_current() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    /// Waits until each Bundle is in the ledger, so that a restart does not report emptier clusters for a moment.
+    pub async fn until_accounted(&self) {
+        let bundles: Vec<Key> = self.caches.bundles.all().iter().map(|bundle| Key::of(&**bundle)).collect();
+        for key in bundles {
+            while self.caches.bundles.get(&key).is_some_and(|bundle| !is_deleted(&*bundle))
+                && self.ledger.account(&key).is_none()
+            {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        }
+    }
+
+    /// Whether objects in `namespace` are going because the namespace or a CRD is. That looks like a deletion of
+    /// each of them, but is nobody's order to remove workloads. Read live, since a cache may be behind.
+    pub async fn is_being_dismantled(&self, namespace: &str) -> kube::Result<bool> {
+        let found = Api::<Namespace>::all(self.client.clone()).get_metadata_opt(namespace).await?;
+        Ok(found.is_none_or(|found| is_deleted(&found)) || !setup::crds_are_installed(&self.client).await?)
+    }
+
+    /// The Clusters of a namespace that are not being deleted, each with what targeting sees of it.
+    pub fn members(&self, namespace: &str) -> Vec<(Arc<Cluster>, ClusterFacts)> {
+        let groups = self.caches.groups.in_namespace(namespace);
+        let with_facts = |cluster: Arc<Cluster>| {
+            let facts = ClusterFacts::new(&cluster.name_any(), cluster.labels(), groups.iter().map(Arc::as_ref));
+            (cluster, facts)
+        };
+        self.caches
+            .clusters
+            .in_namespace(namespace)
+            .into_iter()
+            .filter(|cluster| !is_deleted(&**cluster))
+            .map(with_facts)
+            .collect()
+    }
+
+    pub fn bundles_of(&self, repo: &Key) -> Vec<Arc<Bundle>> {
+        let mut bundles = self.caches.bundles.in_namespace(&repo.namespace);
+        bundles.retain(|bundle| bundle.labels().get(labels::REPO_NAME) == Some(&repo.name));
+        bundles
+    }
+
+    /// A deployment's place that has become free may be wanted by a Bundle of the same name in any namespace.
+    pub fn wake_bundles_named(&self, name: &str) {
+        self.caches.bundles.named(name).iter().for_each(|bundle| self.queues.bundles.wake(Key::of(&**bundle)));
+    }
+
+    /// Has the status of a Cluster, and of the groups that it may be in, written anew.
+    pub fn restate_cluster(&self, cluster: &Key) {
+        self.queues.cluster_status.wake_after(cluster.clone(), COALESCE);
+        for group in self.caches.groups.in_namespace(&cluster.namespace) {
+            self.queues.group_status.wake_after(Key::of(&*group), COALESCE);
+        }
+    }
+}
+
+pub fn is_deleted(object: &impl Resource) -> bool {
+    object.meta().deletion_timestamp.is_some()
+}
+
+/// The GitRepo that made a Bundle.
+pub fn repo_of(bundle: &Bundle) -> Option<Key> {
+    Some(Key::new(&bundle.namespace()?, bundle.labels().get(labels::REPO_NAME)?))
+}
+
+/// The Bundle of a deployment.
+pub fn bundle_of(deployment: &BundleDeployment) -> Option<Key> {
+    Some(Key::new(deployment.labels().get(labels::BUNDLE_NAMESPACE)?, &deployment.name_any()))
+}
+
+/// The Cluster that a deployment, a Lease or a cluster namespace is for.
+pub fn cluster_of(object: &impl Resource) -> Option<Key> {
+    let mark = |key| object.labels().get(key).or(object.annotations().get(key));
+    Some(Key::new(mark(labels::CLUSTER_NAMESPACE)?, mark(labels::CLUSTER)?))
+}

@@ -1,0 +1,100 @@
+//! `tidegate-controller`: turns git into Bundles, and Bundles into orders for the agents.
+//!
+//! Watches feed caches and wake queues (`wake`). `git` writes Bundles, `bundle` writes deployments and enters their
+//! states in the `ledger`, `cluster` gives agents their access, and `rollup` writes every status from the ledger.
+
+mod bundle;
+mod cluster;
+mod collect;
+mod git;
+mod hub;
+mod ledger;
+mod rollup;
+mod setup;
+mod wake;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Parser;
+use tidegate::runtime::connect::Connection;
+use tidegate::runtime::{Key, Queue, process};
+
+use hub::Hub;
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+/// Tidegate's controller. It runs against the hub.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(flatten)]
+    connection: Connection,
+    /// The folder to keep clones in while the controller runs [default: the system's temporary folder]
+    #[arg(long, value_name = "FOLDER")]
+    cache_dir: Option<PathBuf>,
+    /// How long a git server may stay silent. A whole fetch may take ten times as long
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = tidegate::syntax::duration)]
+    git_timeout: Duration,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let timeouts = git::set_timeouts(arguments.git_timeout);
+    process::daemon(async {
+        timeouts?;
+        run(arguments).await
+    })
+}
+
+async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let parent = arguments.cache_dir.unwrap_or_else(std::env::temp_dir);
+    let cache = tempfile::Builder::new().prefix("tidegate-").tempdir_in(&parent);
+    let cache = cache.with_context(|| format!("cannot write to {}; pass another --cache-dir", parent.display()))?;
+    let client = arguments.connection.client().await?;
+    let content_key = setup::prepare(&client).await?;
+    let hub = Arc::new(Hub::new(client, content_key));
+    let sources = Arc::new(git::Sources::new(cache.path().into(), arguments.git_timeout));
+    let renders = Arc::new(bundle::Renders::default());
+
+    let work = async {
+        hub.until_current().await;
+        tracing::info!("watching the hub");
+        let queues = &hub.queues;
+        let rollups = async {
+            hub.until_accounted().await;
+            tokio::join!(
+                serve(&hub, &queues.gitrepo_status, "status of GitRepo", rollup::gitrepo),
+                serve(&hub, &queues.cluster_status, "status of Cluster", rollup::cluster),
+                serve(&hub, &queues.group_status, "status of ClusterGroup", rollup::group),
+            )
+        };
+        tokio::join!(
+            queues.gitrepos.run("GitRepo", git::WORKERS, LONGEST_BACKOFF, |key| git::reconcile(
+                hub.clone(),
+                sources.clone(),
+                key
+            )),
+            serve(&hub, &queues.bundles, "Bundle", |hub, key| bundle::reconcile(hub, renders.clone(), key)),
+            serve(&hub, &queues.clusters, "Cluster", cluster::reconcile),
+            collect::unused_content(&hub),
+            rollups,
+        )
+    };
+    tokio::join!(wake::follow(&hub), work);
+    Ok(())
+}
+
+async fn serve<F>(hub: &Arc<Hub>, queue: &Queue<Key>, noun: &str, work: impl Fn(Arc<Hub>, Key) -> F)
+where
+    F: Future<Output = anyhow::Result<()>> + Send + 'static,
+{
+    let once = |key| {
+        let work = work(hub.clone(), key);
+        async { work.await.map(|()| None) }
+    };
+    queue.run(noun, 8, LONGEST_BACKOFF, once).await;
+}

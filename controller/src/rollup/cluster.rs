@@ -1,0 +1,135 @@
+//! The status of a Cluster, and of a ClusterGroup.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate::api::{
+    AgentStatus, Cluster, ClusterDisplay, ClusterGroupDisplay, ClusterGroupStatus, ClusterStatus, State,
+};
+use tidegate::runtime::Key;
+use tidegate::status::Tally;
+use tidegate::status::conditions::{self, Verdict};
+use tidegate::targeting::selector;
+use tidegate::{limits, names, support};
+
+use super::headline::{self, Headline};
+use crate::hub::{Hub, is_deleted};
+
+const PROCESSED: &str = "Processed";
+const WAIT_CHECK_IN: &str = "WaitCheckIn";
+
+pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
+    let Some(cluster) = hub.caches.clusters.get(&key).filter(|cluster| !is_deleted(&**cluster)) else { return Ok(()) };
+    let provision = hub.ledger.provisions.read().get(&key).filter(|found| found.cluster_uid == cluster.uid()).cloned();
+    // Provisioning wakes this when it is done.
+    let Some(provision) = provision else { return Ok(()) };
+    let (mut tally, mut repos) = (Tally::default(), BTreeMap::new());
+    for (bundle, account) in hub.ledger.accounts() {
+        let Some(report) = account.reports.get(&key) else { continue };
+        tally.add(|| bundle.name.clone(), report);
+        if let Some(repo) = account.repo.clone().filter(|_| !report.removing) {
+            *repos.entry(repo).or_insert(true) &= report.state == State::Ready;
+        }
+    }
+    let old = cluster.status.clone().unwrap_or_default();
+    let namespace = names::cluster_namespace(&key.namespace, &key.name);
+    let agent = check_in(&hub, &namespace, &old.agent);
+    let error = provision.outcome.as_ref().err().map(String::as_str);
+    let headline = match agent.last_seen.as_str() {
+        "" => {
+            Headline::other(WAIT_CHECK_IN, "its agent has never checked in; start tidegate-agent on the member", true)
+        }
+        _ => Headline::of(&tally, "Bundle"),
+    };
+    let headline = headline.stalled_by(error);
+    let warnings: Vec<String> = support::cluster(&cluster.spec).iter().flatten().map(ToString::to_string).collect();
+    let new = ClusterStatus {
+        conditions: headline.conditions(&old.conditions, &warnings, vec![Verdict::unless(PROCESSED, error)]),
+        namespace: if error.is_none() { namespace } else { String::new() },
+        ready_git_repos: repos.values().map(|ready| i64::from(*ready)).sum(),
+        desired_ready_git_repos: repos.values().map(|_| 1).sum(),
+        agent,
+        display: ClusterDisplay { ready_bundles: tally.fraction(), state: headline.state },
+        resource_counts: tally.counts,
+        summary: tally.summary,
+        observed_generation: cluster.metadata.generation.unwrap_or_default(),
+    };
+    let stored = headline::publish(&hub, &*cluster, [&old, &new], |status| &status.conditions).await?;
+    hub.caches.clusters.catch_up(stored.as_ref()).await;
+    Ok(())
+}
+
+/// Copies the Lease into the status only every fifth beat, so that a heartbeat is not also a Cluster write.
+fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> AgentStatus {
+    let lease = hub
+        .caches
+        .leases
+        .get(&Key::new(namespace, names::AGENT))
+        .and_then(|lease| lease.spec.clone())
+        .unwrap_or_default();
+    let Some(beat) = lease.renew_time.map(|time| time.0) else { return old.clone() };
+    // A Lease lasts three beats.
+    let five_beats = i64::from(lease.lease_duration_seconds.unwrap_or_default()) * 5 / 3;
+    if old.last_seen.parse::<Timestamp>().is_ok_and(|seen| beat.as_second() - seen.as_second() < five_beats) {
+        return old.clone();
+    }
+    AgentStatus {
+        last_seen: conditions::time(beat),
+        namespace: limits::cut(&lease.holder_identity.unwrap_or_default(), 63),
+    }
+}
+
+fn has_checked_in(cluster: &Cluster) -> bool {
+    cluster.status.as_ref().is_some_and(|status| !status.agent.last_seen.is_empty())
+}
+
+pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
+    let Some(group) = hub.caches.groups.get(&key) else { return Ok(()) };
+    let mut members = hub.members(&key.namespace);
+    members.retain(|(_, facts)| facts.groups.iter().any(|joined| joined.name == key.name));
+    let (accounts, mut tally, mut not_ready) = (hub.ledger.accounts(), Tally::default(), Vec::new());
+    for (cluster, facts) in &members {
+        let (cluster_key, mut ready) = (Key::of(&**cluster), has_checked_in(cluster));
+        for (bundle, report) in
+            accounts.iter().filter_map(|(bundle, account)| Some((bundle, account.reports.get(&cluster_key)?)))
+        {
+            tally.add(|| bundle.name.clone(), report);
+            ready &= report.removing || report.state == State::Ready;
+        }
+        not_ready.extend((!ready).then(|| facts.name.clone()));
+    }
+    let (count, not_ready_count) = (i64::try_from(members.len())?, i64::try_from(not_ready.len())?);
+    not_ready.truncate(limits::STATUS_ENTRIES);
+    let listed = not_ready.join(",");
+    let headline = match Headline::of(&tally, "Bundle") {
+        _ if count == 0 => Headline::other("NoClusters", "no cluster matches spec.selector", false),
+        fine if fine.is_ready() && not_ready_count > 0 => {
+            Headline::other(WAIT_CHECK_IN, &format!("no agent has checked in for {listed}"), true)
+        }
+        headline => headline,
+    };
+    let error = group.spec.selector.as_ref().and_then(|written| selector::parse(written).err());
+    let error = error.map(|error| format!("spec.selector is invalid: {error}"));
+    let headline = headline.stalled_by(error.as_deref());
+    let old = group.status.clone().unwrap_or_default();
+    let names = if listed.is_empty() { listed } else { format!(" ({listed})") };
+    let new = ClusterGroupStatus {
+        conditions: headline.conditions(&old.conditions, &[], vec![Verdict::unless(PROCESSED, error.as_deref())]),
+        cluster_count: count,
+        non_ready_cluster_count: not_ready_count,
+        non_ready_clusters: not_ready,
+        display: ClusterGroupDisplay {
+            ready_clusters: format!("{}/{count}{names}", count - not_ready_count),
+            ready_bundles: tally.fraction(),
+            state: headline.state,
+        },
+        resource_counts: tally.counts,
+        summary: tally.summary,
+        observed_generation: group.metadata.generation.unwrap_or_default(),
+    };
+    let stored = headline::publish(&hub, &*group, [&old, &new], |status| &status.conditions).await?;
+    hub.caches.groups.catch_up(stored.as_ref()).await;
+    Ok(())
+}

@@ -1,0 +1,10 @@
+//! Writes the status of each kind from the ledger, whole, and only when it changed.
+
+mod bundle;
+mod cluster;
+mod gitrepo;
+mod headline;
+
+pub use bundle::{Progress, bundle};
+pub use cluster::{cluster, group};
+pub use gitrepo::{gitrepo, reading_in};

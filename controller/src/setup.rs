@@ -1,0 +1,92 @@
+//! What the controller checks and creates on the hub before it starts.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{ListParams, ObjectMeta};
+use kube::{Api, Client, ResourceExt};
+use tidegate::names::{DEFAULT_WORKSPACE, LOCAL_WORKSPACE, SYSTEM_NAMESPACE};
+use tidegate::runtime::connect::{code, describe};
+use tidegate::runtime::{Backoff, write};
+
+const KEY_SECRET: &str = "tidegate-content-key";
+
+/// Waits for the hub and its CRDs. Gives the key with which Contents are named.
+pub async fn prepare(client: &Client) -> anyhow::Result<Vec<u8>> {
+    let mut backoff = Backoff::default();
+    loop {
+        match attempt(client).await {
+            Ok(Some(key)) => return Ok(key),
+            Ok(None) => {
+                tracing::warn!("waiting for the CRDs; install them: tidegate crds | kubectl apply --server-side -f -")
+            }
+            Err(error) if error.downcast_ref().is_some_and(|error| code(error).is_none_or(|code| code >= 429)) => {
+                tracing::warn!("waiting for the hub: {}", describe(&*error));
+            }
+            Err(error) => return Err(error),
+        }
+        tokio::time::sleep(backoff.next(Duration::from_secs(5))).await;
+    }
+}
+
+async fn attempt(client: &Client) -> anyhow::Result<Option<Vec<u8>>> {
+    if let Some(namespace) = fleet_controller(client).await? {
+        bail!(
+            "Fleet's controller runs on this cluster, in {namespace}, and both would act on the same objects; give Tidegate a hub of its own"
+        );
+    }
+    if !crds_are_installed(client).await? {
+        return Ok(None);
+    }
+    for namespace in [SYSTEM_NAMESPACE, DEFAULT_WORKSPACE, LOCAL_WORKSPACE] {
+        write::ensure_namespace(client, namespace).await?;
+    }
+    crate::cluster::ensure_roles(client).await?;
+    content_key(client).await.map(Some)
+}
+
+/// The namespace in which Fleet's controller has pods, or holds its lease.
+async fn fleet_controller(client: &Client) -> kube::Result<Option<String>> {
+    let named = |name: &str| ListParams::default().fields(&format!("metadata.name={name}"));
+    let deployments = Api::<Deployment>::all(client.clone()).list(&named("fleet-controller")).await?;
+    let scaled_up = deployments.iter().find(|found| found.spec.as_ref().and_then(|spec| spec.replicas) != Some(0));
+    let leases = Api::<Lease>::all(client.clone()).list(&named("fleet-controller-leader-election-shard")).await?;
+    let held = leases.iter().find(|lease| {
+        let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
+        renewed.is_some_and(|at| Timestamp::now().duration_since(at.0).as_secs() < 60)
+    });
+    Ok(scaled_up.and_then(ResourceExt::namespace).or(held.and_then(ResourceExt::namespace)))
+}
+
+/// Whether every CRD exists and none is being deleted, by a live read.
+pub async fn crds_are_installed(client: &Client) -> kube::Result<bool> {
+    let api = Api::<CustomResourceDefinition>::all(client.clone());
+    for plural in tidegate::api::PLURALS {
+        let crd = api.get_metadata_opt(&format!("{plural}.fleet.cattle.io")).await?;
+        if crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+async fn content_key(client: &Client) -> anyhow::Result<Vec<u8>> {
+    let secrets = Api::<Secret>::namespaced(client.clone(), SYSTEM_NAMESPACE);
+    let fresh = Secret {
+        metadata: ObjectMeta { name: Some(KEY_SECRET.into()), ..ObjectMeta::default() },
+        data: Some([("key".into(), ByteString(rand::random::<[u8; 32]>().into()))].into()),
+        immutable: Some(true),
+        ..Secret::default()
+    };
+    write::create_if_absent(&secrets, &fresh).await?;
+    let key = secrets.get(KEY_SECRET).await?.data.and_then(|mut data| data.remove("key"));
+    Ok(key
+        .with_context(|| format!("the Secret {SYSTEM_NAMESPACE}/{KEY_SECRET} has no `key`; restore it or delete it"))?
+        .0)
+}

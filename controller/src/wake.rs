@@ -1,0 +1,125 @@
+//! Follows the hub, and says which change wakes which work.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::core::DeserializeGuard;
+use kube::runtime::watcher::Config;
+use kube::{Api, Resource, ResourceExt};
+use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, labels};
+use tidegate::runtime::{Change, Key};
+
+use crate::hub::{COALESCE, Hub, bundle_of, cluster_of, is_deleted, repo_of};
+
+/// How long a Bundle waits for more of its agents to report.
+const REPORTS: Duration = Duration::from_millis(50);
+
+pub async fn follow(hub: &Hub) {
+    let (caches, client, all) = (&hub.caches, || hub.client.clone(), Config::default);
+    let managed = all().labels(&format!("{}=true", labels::MANAGED));
+    tokio::join!(
+        caches.gitrepos.follow(Api::all(client()), all(), |change| gitrepo(hub, change)),
+        caches.bundles.follow(Api::all(client()), all(), |change| bundle(hub, change)),
+        caches.deployments.follow(Api::all(client()), all(), |change| deployment(hub, change)),
+        caches.clusters.follow(Api::all(client()), all(), |change| cluster(hub, change)),
+        caches.groups.follow(Api::all(client()), all(), |change| group(hub, change)),
+        caches.mappings.follow(Api::all(client()), all(), |_| retarget(hub)),
+        caches.contents.follow_as(Api::all(client()), all(), Ok, |change| {
+            if matches!(change, Change::Object { gone: true, .. }) {
+                wake_bundles(hub);
+            }
+        }),
+        caches.namespaces.follow_as(Api::all(client()), all(), Ok, |change| {
+            let Change::Object { latest, .. } = change else { return };
+            match cluster_of(latest) {
+                Some(cluster) => hub.queues.clusters.wake(cluster),
+                None if caches.mappings.all().is_empty() => {}
+                None => retarget(hub),
+            }
+        }),
+        caches.leases.follow_as(Api::all(client()), managed, by_hub_clock, |change| {
+            if let Change::Object { latest, .. } = change {
+                cluster_of(latest).into_iter().for_each(|cluster| hub.queues.cluster_status.wake(cluster));
+            }
+        }),
+    );
+}
+
+/// A member's clock may be wrong, so a beat counts from when the hub stored it.
+fn by_hub_clock(guard: DeserializeGuard<Lease>) -> Result<Lease, kube::core::error_boundary::InvalidObject> {
+    let mut lease = guard.0?;
+    let stored = lease.managed_fields().iter().filter_map(|entry| entry.time.as_ref()).map(|time| time.0).max();
+    if let (Some(renewed), Some(stored)) = (lease.spec.as_mut().and_then(|spec| spec.renew_time.as_mut()), stored) {
+        *renewed = MicroTime(stored);
+    }
+    Ok(lease)
+}
+
+/// Whether more than the status changed.
+fn is_edit<K: Resource>(change: &Change<K>) -> bool {
+    let essence = |object: &K| {
+        let meta = object.meta();
+        (meta.uid.clone(), meta.generation, meta.labels.clone(), meta.finalizers.clone(), is_deleted(object))
+    };
+    matches!(change, Change::Object { before, latest, gone } if *gone || before.map(essence) != Some(essence(latest)))
+}
+
+fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
+    let Change::Object { latest, .. } = change else { return };
+    let key = Key::of(latest);
+    hub.queues.gitrepo_status.wake_after(key.clone(), COALESCE);
+    if is_edit(&change) {
+        hub.bundles_of(&key).iter().for_each(|bundle| hub.queues.bundles.wake(Key::of(&**bundle)));
+        hub.queues.gitrepos.wake(key);
+    }
+}
+
+fn bundle(hub: &Hub, change: Change<Bundle>) {
+    let Change::Object { latest, gone, .. } = change else { return };
+    hub.queues.bundles.wake(Key::of(latest));
+    if let Some(repo) = repo_of(latest).filter(|_| gone) {
+        hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
+        hub.queues.gitrepos.wake(repo);
+    }
+}
+
+fn deployment(hub: &Hub, change: Change<BundleDeployment>) {
+    let Change::Object { latest, gone, .. } = change else { return };
+    bundle_of(latest).into_iter().for_each(|bundle| hub.queues.bundles.wake_after(bundle, REPORTS));
+    if gone {
+        hub.wake_bundles_named(&latest.name_any());
+    }
+}
+
+fn cluster(hub: &Hub, change: Change<Cluster>) {
+    let Change::Object { before, latest, .. } = change else { return };
+    let namespace = |cluster: &Cluster| cluster.status.as_ref().map(|status| status.namespace.clone());
+    hub.restate_cluster(&Key::of(latest));
+    if is_edit(&change) || before.map(namespace) != Some(namespace(latest)) {
+        hub.queues.clusters.wake(Key::of(latest));
+        retarget(hub);
+    }
+}
+
+fn group(hub: &Hub, change: Change<ClusterGroup>) {
+    let Change::Object { latest, .. } = change else { return };
+    hub.queues.group_status.wake_after(Key::of(latest), COALESCE);
+    if is_edit(&change) {
+        retarget(hub);
+    }
+}
+
+fn retarget(hub: &Hub) {
+    hub.fleet_epoch.fetch_add(1, Ordering::SeqCst);
+    wake_bundles(hub);
+}
+
+/// The ledger also knows the Bundles that are gone, and whose deployments are still to be removed.
+fn wake_bundles(hub: &Hub) {
+    let existing = hub.caches.bundles.all().into_iter().map(|bundle| Key::of(&*bundle));
+    for key in existing.chain(hub.ledger.accounts().into_iter().map(|(key, _)| key)) {
+        hub.queues.bundles.wake_after(key, REPORTS);
+    }
+}

@@ -1,0 +1,140 @@
+//! `make demo`: a hub, three members and a repository, taken through a rollout, drift, a bad commit and its fix.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use serde_json::Value;
+use tidegate::object::{items, text};
+use tidegate_e2e::{Lab, Repository, eventually, program, tool};
+
+const MEMBERS: [&str; 3] = ["dev", "test", "prod"];
+const API: &str = "/apis/fleet.cattle.io/v1alpha1/namespaces/fleet-default";
+const WEB: &str = "web/deployment.yaml";
+
+fn main() -> anyhow::Result<()> {
+    heading("Starting a hub and three members: real API servers, with a stand-in for the kubelet");
+    let lab = Lab::start(&MEMBERS)?;
+    let mut running = vec![lab.controller()?];
+    for member in &lab.members {
+        println!("$ tidegate cluster add {0} --label env={0}", member.name);
+        let bootstrap = lab.add_cluster("fleet-default", &member.name, &[&format!("env={}", member.name)])?;
+        running.push(lab.agent(member, &bootstrap, &[])?);
+    }
+    let repository = lab.git.create("shop")?;
+    tour(&lab, &repository)?;
+
+    if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
+        heading("Done. In a terminal, the clusters stay up for you to look around");
+        return Ok(());
+    }
+    invite(&lab, &repository)?;
+    tokio::runtime::Runtime::new()?.block_on(tokio::signal::ctrl_c())?;
+    println!("\nStopping.");
+    Ok(())
+}
+
+fn tour(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
+    heading("1. A push rolls out, one cluster at a time (examples/shop, maxUnavailable: 1)");
+    repository.copy_from(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/shop"))?;
+    let commit = repository.push("Open the shop")?;
+    lab.hub.apply(&format!(
+        "{{apiVersion: fleet.cattle.io/v1alpha1, kind: GitRepo, metadata: {{name: shop, namespace: fleet-default}},
+          spec: {{repo: '{}', pollingInterval: 1s, targets: [{{clusterSelector: {{}}}}]}}}}",
+        repository.url
+    ))?;
+    follow(lab, &commit, "Ready")?;
+
+    heading("2. Someone edits prod by hand, and it shows as Modified");
+    let prod = lab.members.last().context("there is no member")?;
+    let scale = |replicas: u8| {
+        let arguments = format!("-n shop scale deployment web --replicas={replicas}");
+        println!("$ kubectl {arguments}");
+        prod.kubectl(&arguments)
+    };
+    scale(9)?;
+    follow(lab, &commit, "Modified")?;
+    println!();
+    scale(3)?;
+    settle(lab, &commit, "Ready")?;
+
+    heading("3. A bad commit (containerPort: 80800) is ErrApplied on the first cluster, and reaches no other");
+    let good = std::fs::read_to_string(repository.folder.join(WEB))?.replace("nginx:1.28", "nginx:1.29");
+    repository.write(WEB, &good.replace("containerPort: 80", "containerPort: 80800"))?;
+    follow(lab, &repository.push("Upgrade the web server")?, "ErrApplied")?;
+
+    heading("4. The fix rolls out everywhere");
+    repository.write(WEB, &good)?;
+    follow(lab, &repository.push("Mend the port")?, "Ready")
+}
+
+fn heading(text: &str) {
+    println!("\n== {text}\n");
+}
+
+fn follow(lab: &Lab, commit: &str, state: &str) -> anyhow::Result<()> {
+    settle(lab, commit, state)?;
+    print!("\n$ tidegate status\n{}", lab.tidegate("status")?);
+    Ok(())
+}
+
+/// Prints each change of the bundle's clusters until every roll-up has come to `state` at `commit`.
+fn settle(lab: &Lab, commit: &str, state: &str) -> anyhow::Result<()> {
+    let mut shown = String::new();
+    eventually(|| {
+        let (repo, bundle) =
+            (lab.hub.get(&format!("{API}/gitrepos/shop"))?, lab.hub.get(&format!("{API}/bundles/shop-web"))?);
+        ensure!(repo["status"]["commit"] == commit, "the commit has not been read: {}", repo["status"]);
+        ensure!(
+            bundle["status"]["observedGeneration"] == bundle["metadata"]["generation"],
+            "the Bundle has no status yet"
+        );
+        let line: String = states(&bundle).map(|(member, state)| format!("  {member}: {state:<12}")).collect();
+        if line != shown {
+            println!("{}", line.trim_end());
+            shown = line;
+        }
+        ensure!(
+            repo["status"]["display"]["state"] == state,
+            "the GitRepo is not {state}: {}",
+            repo["status"]["display"]
+        );
+        for (member, state) in states(&bundle) {
+            let cluster = lab.hub.get(&format!("{API}/clusters/{member}"))?;
+            ensure!(cluster["status"]["display"]["state"] == state, "the Cluster {member} is not {state}");
+        }
+        ensure!(states(&bundle).any(|(_, found)| found == state), "the Bundle is not {state}");
+        Ok(())
+    })
+}
+
+/// The state of each member, in the order of the rollout.
+fn states(bundle: &Value) -> impl Iterator<Item = (&str, &str)> {
+    let mut members = MEMBERS;
+    members.sort_unstable();
+    members.into_iter().map(|member| {
+        let mut examples = items(bundle, "/status/summary/nonReadyResources").iter();
+        let example = examples.find(|example| example["name"] == format!("fleet-default/{member}"));
+        (member, example.map_or("Ready", |example| text(example, "/bundleState")))
+    })
+}
+
+fn invite(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
+    let [ours, tools] =
+        [program("tidegate")?, tool("kubectl")?].map(|path| path.parent().unwrap_or(&path).display().to_string());
+    let folder = lab.folder().display();
+    heading("Your turn. In another terminal");
+    println!(
+        "export PATH=\"{ours}:{tools}:$PATH\" KUBECONFIG={folder}/hub.kubeconfig\n\
+         tidegate status\n\
+         kubectl -n fleet-default get gitrepos,bundles,clusters,events\n\
+         kubectl --kubeconfig {folder}/prod.kubeconfig -n shop get deployments,pods\n\n\
+         Push a commit of your own:\n\n\
+         cd {}\n\
+         $EDITOR settings/configmap.yaml\n\
+         git commit -am 'Change the greeting' && git push\n\n\
+         The logs are in {folder}. Ctrl-C stops everything and deletes that folder.",
+        repository.folder.display()
+    );
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! One Kubernetes control plane: an API server, a controller manager and a stand-in for the kubelet.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Context;
+use kube::Client;
+use serde_json::{Value, json};
+use tidegate::runtime::connect::{Connection, found};
+
+use crate::processes::{Process, Processes, free_port};
+use crate::{RUNTIME, kubelet, run, tool};
+
+/// The controllers that workloads and deletion need. The others would only take CPU.
+const CONTROLLERS: &str = "clusterrole-aggregation,daemonset,deployment,garbagecollector,job,namespace,replicaset,\
+    serviceaccount,statefulset,persistentvolume-protection-controller,pvc-protection";
+
+pub struct Cluster {
+    pub name: String,
+    /// An administrator's kubeconfig.
+    pub kubeconfig: PathBuf,
+    client: Client,
+    kubelet: tokio::task::AbortHandle,
+    _processes: [Process; 2],
+}
+
+impl Cluster {
+    pub(crate) fn start(processes: &Processes, etcd_url: &str, name: &str) -> anyhow::Result<Self> {
+        let folder = processes.folder.join(name);
+        fs::create_dir(&folder)?;
+        let file = |name: &str| folder.join(name).display().to_string();
+        let (port, token) = (free_port()?, hex::encode(rand::random::<[u8; 16]>()));
+        fs::write(file("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
+        let (key, certificate) = (file("accounts.key"), file("apiserver.crt"));
+        let pair = rcgen::KeyPair::generate()?;
+        fs::write(&key, pair.serialize_pem())?;
+        fs::write(file("accounts.pub"), pair.public_key_pem())?;
+        let mut api_server = processes.spawn(
+            &format!("{name}-apiserver"),
+            Command::new(tool("kube-apiserver")?).args([
+                "--bind-address=127.0.0.1",
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                "--enable-aggregator-routing=true",
+                "--service-cluster-ip-range=127.200.0.0/16",
+                "--authorization-mode=RBAC",
+                "--service-account-issuer=https://localhost",
+                &format!("--secure-port={port}"),
+                &format!("--etcd-servers={etcd_url}"),
+                &format!("--etcd-prefix=/{name}"),
+                &format!("--cert-dir={}", folder.display()),
+                &format!("--token-auth-file={}", file("tokens.csv")),
+                &format!("--service-account-key-file={}", file("accounts.pub")),
+                &format!("--service-account-signing-key-file={key}"),
+            ]),
+        )?;
+        let kubeconfig = processes.folder.join(format!("{name}.kubeconfig"));
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "clusters": [{"name": name, "cluster": {"server": format!("https://127.0.0.1:{port}"), "certificate-authority": certificate}}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        });
+        fs::write(&kubeconfig, config.to_string())?;
+        let client = api_server.until(|| {
+            RUNTIME.block_on(async {
+                let client = Connection { kubeconfig: Some(kubeconfig.clone()), context: None }.client().await?;
+                client.request_text(http::Request::get("/readyz").body(Vec::new())?).await?;
+                Ok(client)
+            })
+        })?;
+        let manager = processes.spawn(
+            &format!("{name}-controller-manager"),
+            Command::new(tool("kube-controller-manager")?).args([
+                "--secure-port=0",
+                "--leader-elect=false",
+                "--kube-api-qps=200",
+                "--kube-api-burst=400",
+                &format!("--controllers={CONTROLLERS}"),
+                &format!("--kubeconfig={}", kubeconfig.display()),
+                &format!("--service-account-private-key-file={key}"),
+                &format!("--root-ca-file={certificate}"),
+                &format!("--flex-volume-plugin-dir={}", file("plugins")),
+            ]),
+        )?;
+        let kubelet = RUNTIME.spawn(kubelet::run(client.clone())).abort_handle();
+        Ok(Self { name: name.into(), kubeconfig, client, kubelet, _processes: [manager, api_server] })
+    }
+
+    /// `program`, set to talk to this cluster.
+    pub fn command(&self, program: PathBuf) -> Command {
+        let mut command = Command::new(program);
+        command.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.kubeconfig.with_extension("cache"));
+        command
+    }
+
+    /// Runs kubectl with arguments that are split at spaces.
+    pub fn kubectl(&self, arguments: &str) -> anyhow::Result<String> {
+        run(self.command(tool("kubectl")?).args(arguments.split(' ')), "")
+    }
+
+    pub fn apply(&self, manifests: &str) -> anyhow::Result<String> {
+        run(self.command(tool("kubectl")?).args(["apply", "--server-side", "--force-conflicts", "-f", "-"]), manifests)
+    }
+
+    /// The answer to a GET, or null for a 404. Much cheaper than kubectl, for polling.
+    pub fn get(&self, path: &str) -> anyhow::Result<Value> {
+        let request = http::Request::get(path).body(Vec::new())?;
+        Ok(found(RUNTIME.block_on(self.client.request(request)))
+            .with_context(|| format!("GET {path}"))?
+            .unwrap_or_default())
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.kubelet.abort();
+    }
+}

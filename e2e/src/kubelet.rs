@@ -1,0 +1,60 @@
+//! A stand-in for the kubelet. No container runs: it only writes the status that a pod would get.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Patch, PatchParams};
+use kube::runtime::watcher;
+use kube::{Api, Client, ResourceExt};
+use serde_json::{Value, json};
+use tidegate::runtime::connect::found;
+use tidegate::runtime::{Change, Key, Queue, Store};
+
+/// A pod with this in the name of an image never starts.
+const UNPULLABLE: &str = "missing";
+
+pub async fn run(client: Client) {
+    let (pods, queue) = (Arc::new(Store::<Pod>::default()), Queue::default());
+    let wake = |change: Change<Pod>| {
+        if let Change::Object { before: None, latest, .. } = change {
+            queue.wake(Key::of(latest));
+        }
+    };
+    let start = |key: Key| {
+        let (pod, api) = (pods.get(&key), Api::<Pod>::namespaced(client.clone(), &key.namespace));
+        async move {
+            if let Some(pod) = pod {
+                found(
+                    api.patch_status(
+                        &key.name,
+                        &PatchParams::default(),
+                        &Patch::Merge(json!({"status": status(&pod)})),
+                    )
+                    .await,
+                )?;
+            }
+            Ok(None)
+        }
+    };
+    tokio::join!(
+        pods.follow(Api::all(client.clone()), watcher::Config::default(), wake),
+        queue.run("pod", 4, Duration::from_secs(2), start)
+    );
+}
+
+fn status(pod: &Pod) -> Value {
+    let mut containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    if let Some(container) =
+        containers.find(|container| container.image.as_ref().is_some_and(|image| image.contains(UNPULLABLE)))
+    {
+        let image = container.image.clone().unwrap_or_default();
+        let waiting = json!({"reason": "ImagePullBackOff", "message": format!("Back-off pulling image {image:?}")});
+        let status = json!({"name": container.name, "image": image, "imageID": "", "ready": false, "restartCount": 0, "state": {"waiting": waiting}});
+        return json!({"phase": "Pending", "containerStatuses": [status]});
+    }
+    if pod.owner_references().iter().any(|owner| owner.kind == "Job") {
+        return json!({"phase": "Succeeded"});
+    }
+    json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": pod.metadata.creation_timestamp}]})
+}

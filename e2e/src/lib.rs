@@ -1,0 +1,66 @@
+//! The lab: real Kubernetes control planes and a git server on this machine, with Tidegate running against them.
+//!
+//! Everything listens on loopback, on free ports, and ends with the process that started it.
+
+mod cluster;
+mod git;
+mod kubelet;
+mod lab;
+mod processes;
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
+
+pub use cluster::Cluster;
+pub use git::{GitServer, Repository};
+pub use lab::Lab;
+pub use processes::Process;
+
+/// How long the lab waits for anything. Generous, as it only matters when something is wrong.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().expect("a runtime starts"));
+
+/// One of the programs that `make` installs for the lab.
+pub fn tool(name: &str) -> anyhow::Result<PathBuf> {
+    let folder = std::env::var_os("LAB_BIN")
+        .context("LAB_BIN is not set; run this through make, which installs the lab's programs")?;
+    let path = PathBuf::from(folder).join(name);
+    ensure!(path.exists(), "{} is missing; unset LAB_BIN to have make install it", path.display());
+    Ok(path)
+}
+
+/// One of Tidegate's programs, from the same build as this one.
+pub fn program(name: &str) -> anyhow::Result<PathBuf> {
+    let own = std::env::current_exe()?;
+    let found = own.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.with_context(|| format!("{name} has not been built; run this through make"))
+}
+
+/// Runs a command to its end. Gives its standard output, or fails with its standard error.
+pub fn run(command: &mut Command, input: &str) -> anyhow::Result<String> {
+    let name = command.get_program().to_string_lossy().into_owned();
+    let mut stdin = tempfile::tempfile()?;
+    std::io::Write::write_all(&mut stdin, input.as_bytes())?;
+    std::io::Seek::rewind(&mut stdin)?;
+    let output = command.stdin(Stdio::from(stdin)).output().with_context(|| format!("cannot run {name}"))?;
+    ensure!(output.status.success(), "{name} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Tries until `attempt` succeeds. Fails with its last error.
+pub fn eventually<T>(mut attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return Ok(value),
+            Err(error) if start.elapsed() > PATIENCE => bail!("gave up after {PATIENCE:?}: {error:#}"),
+            Err(_) => std::thread::sleep(Duration::from_millis(100)),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The seven states, as pauses, budgets and bad commits bring them about.
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use tidegate_e2e::eventually;
+
+use crate::world::*;
+
+#[test]
+fn every_state_is_reached_and_every_roll_up_agrees() -> Result<()> {
+    let mut world = World::new("states", &["a"])?;
+    world.put("ClusterGroup", "default", "spec: {selector: {}}")?;
+    let everywhere = |world: &World, commit: &str, state: &str, counter: &str, words: &str| -> Result<()> {
+        world.until_commit(commit, state, words)?;
+        for (plural, name) in
+            [("gitrepos", "states"), ("bundles", "states"), ("clusters", "a"), ("clustergroups", "default")]
+        {
+            let summary = &world.until(plural, name, state, words)?["status"]["summary"];
+            assert_eq!(json!([summary[counter], summary["desiredReady"]]), json!([1, 1]), "{plural}: {summary}");
+        }
+        Ok(())
+    };
+
+    let commit = world.push_bundle("", &[&web("web:1")])?;
+    world.gitrepo("paused: true")?;
+    everywhere(&world, &commit, "Pending", "pending", "the bundle is paused")?;
+
+    world.agents.clear();
+    world.gitrepo("paused: false")?;
+    everywhere(&world, &commit, "WaitApplied", "waitApplied", "")?;
+    assert!(world.live("a", "deployments/web")?.is_null());
+
+    world.start_agent("a")?;
+    everywhere(&world, &commit, "Ready", "ready", "")?;
+    world.kubectl(
+        "wait --for=condition=Ready gitrepo/states bundle/states cluster/a clustergroup/default --timeout=60s",
+    )?;
+
+    world.member("a").kubectl("-n states scale deployment web --replicas=5")?;
+    everywhere(
+        &world,
+        &commit,
+        "Modified",
+        "modified",
+        r#"deployment.apps states/web modified {"spec":{"replicas":2}}"#,
+    )?;
+
+    world.kubectl(r#"patch cluster a --type=merge -p {"spec":{"paused":true}}"#)?;
+    world.until("clusters", "a", "Modified", "")?;
+    let commit = world.push_bundle("", &[&web("web:missing")])?;
+    everywhere(&world, &commit, "OutOfSync", "outOfSync", "the cluster is paused")?;
+
+    world.kubectl(r#"patch cluster a --type=merge -p {"spec":{"paused":false}}"#)?;
+    everywhere(&world, &commit, "NotReady", "notReady", "deployment.apps states/web [progressing]")?;
+
+    let commit = world.push_bundle("", &[&web("web:2").replace("replicas: 2", "replicas: -1")])?;
+    everywhere(&world, &commit, "ErrApplied", "errApplied", "deployment.apps states/web: ")?;
+
+    let commit = world.push_bundle("", &[&web("web:2")])?;
+    everywhere(&world, &commit, "Ready", "ready", "")?;
+    for kind in ["GitRepo", "Bundle", "Cluster", "ClusterGroup"] {
+        let events = world.kubectl(&format!("get events --field-selector involvedObject.kind={kind},type=Warning"))?;
+        assert!(events.contains("ErrApplied") && events.contains("Modified"), "{kind}: {events}");
+    }
+    Ok(())
+}
+
+#[test]
+fn max_unavailable_stops_a_bad_commit_at_the_first_cluster() -> Result<()> {
+    let world = World::new("budget", &["a", "b", "c"])?;
+    let settings = "rolloutStrategy: {maxUnavailable: 1}";
+    let commit = world.push_bundle(settings, &[&config_map("v", "1"), &web("web:missing")])?;
+    world.gitrepo(EVERYWHERE)?;
+    world.until_commit(&commit, "Pending", "NotReady(1)")?;
+    assert_eq!(world.values("v")?, "1--");
+
+    world.deploy(settings, &[&config_map("v", "2"), &web("web:1")])?;
+    assert_eq!(world.values("v")?, "222");
+
+    let commit = world.push_bundle(settings, &[&config_map("v", "3"), &web("web:missing")])?;
+    world.until_commit(&commit, "OutOfSync", "NotReady(1)")?;
+    let status = &world.until("bundles", "budget", "OutOfSync", "maxUnavailable is 1")?["status"];
+    assert_eq!(
+        json!([status["unavailable"], status["maxUnavailable"], status["summary"]["outOfSync"]]),
+        json!([1, 1, 2])
+    );
+    assert_eq!(world.values("v")?, "322");
+    let held = &world.deployment("c", "budget")?["spec"];
+    assert_ne!(held["stagedDeploymentID"], held["deploymentID"]);
+    Ok(())
+}
+
+#[test]
+fn a_commit_that_changes_no_object_writes_no_deployment() -> Result<()> {
+    let world = World::new("quiet", &["a"])?;
+    let first = world.deploy("", &[&config_map("v", "1")])?;
+    let before = world.deployment("a", "quiet")?;
+    world.push(&[("README.md", "words"), ("overlays/other/objects_patch.yaml", "data: {value: '2'}")])?;
+    let second = world.deploy("# a comment", &[&format!("# another\n{}", config_map("v", "1"))])?;
+    assert_eq!(world.deployment("a", "quiet")?, before);
+    assert_eq!(before["metadata"]["labels"]["fleet.cattle.io/commit"], first);
+    assert_eq!(world.get("bundles", "quiet")?["metadata"]["labels"]["fleet.cattle.io/commit"], second);
+
+    world.member("a").kubectl("-n quiet delete configmap v")?;
+    world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 1"))?;
+    world.until_values("v", "1")?;
+    eventually(|| {
+        ensure!(world.deployment("a", "quiet")?["status"]["syncGeneration"] == 1);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_field_that_is_not_supported_is_reported() -> Result<()> {
+    let world = World::new("unsupported", &["a"])?;
+    let commit = world.deploy("deleteNamespace: true\npausd: true", &[&config_map("v", "1")])?;
+    let repo = world.until_commit(&commit, "Ready", "")?;
+    let warning = message(&repo, "Warning");
+    assert!(
+        warning.contains("deleteNamespace is not supported") && warning.contains("fleet.yaml:3: the unknown key pausd"),
+        "{warning}"
+    );
+
+    let commit = world.push_bundle("schedule: '0 2 * * *'", &[&config_map("v", "2")])?;
+    let repo = world.until_commit(&commit, "ErrApplied", "schedule: not supported")?;
+    assert_eq!((condition(&repo, "Stalled")["status"].as_str(), world.values("v")?.as_str()), (Some("True"), "1"));
+    Ok(())
+}

@@ -1,0 +1,210 @@
+//! One test's corner of a lab.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use tidegate::names;
+use tidegate::object::{items, text};
+use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually};
+
+pub const EVERYWHERE: &str = "targets: [{clusterSelector: {}}]";
+
+static SHARED: LazyLock<(Lab, Process)> = LazyLock::new(|| {
+    let lab = Lab::start(&["a", "b", "c"]).unwrap();
+    let controller = lab.controller().unwrap();
+    (lab, controller)
+});
+
+pub fn shared_lab() -> &'static Lab {
+    &SHARED.0
+}
+
+/// `name` is that of the hub namespace, of the GitRepo, and of the namespace that `push_bundle` deploys to.
+pub struct World<'a> {
+    pub lab: &'a Lab,
+    pub name: &'static str,
+    pub repo: Repository,
+    pub agents: BTreeMap<&'static str, Process>,
+}
+
+impl World<'static> {
+    /// Joins each cluster, given as its member's name and then its labels.
+    pub fn new(name: &'static str, clusters: &[&'static str]) -> Result<Self> {
+        World::in_lab(shared_lab(), name, clusters)
+    }
+}
+
+impl<'a> World<'a> {
+    pub fn in_lab(lab: &'a Lab, name: &'static str, clusters: &[&'static str]) -> Result<Self> {
+        lab.hub.kubectl(&format!("create namespace {name}"))?;
+        let mut world = Self { lab, name, repo: lab.git.create(name)?, agents: BTreeMap::new() };
+        for cluster in clusters {
+            let words: Vec<_> = cluster.split(' ').collect();
+            lab.add_cluster(name, words[0], &words[1..])?;
+            world.start_agent(words[0])?;
+        }
+        Ok(world)
+    }
+
+    pub fn member(&self, name: &str) -> &'a Cluster {
+        self.lab.members.iter().find(|member| member.name == name).unwrap()
+    }
+
+    pub fn bootstrap(&self, cluster: &str) -> PathBuf {
+        self.lab.folder().join(format!("{}-{cluster}.bootstrap", self.name))
+    }
+
+    pub fn start_agent(&mut self, cluster: &'static str) -> Result<()> {
+        let home = format!("--system-namespace={}-agent", self.name);
+        self.agents.insert(cluster, self.lab.agent(self.member(cluster), &self.bootstrap(cluster), &[&home])?);
+        Ok(())
+    }
+
+    /// Applies an object of Fleet's API, given by its fields below `metadata`.
+    pub fn put(&self, kind: &str, name: &str, fields: &str) -> Result<()> {
+        let head = format!("apiVersion: fleet.cattle.io/v1alpha1, kind: {kind}");
+        self.lab
+            .hub
+            .apply(&format!("---\n{{{head}, metadata: {{name: {name}, namespace: {}}}, {fields}}}", self.name))
+            .map(drop)
+    }
+
+    pub fn gitrepo(&self, spec: &str) -> Result<()> {
+        self.put("GitRepo", self.name, &format!("spec: {{repo: '{}', pollingInterval: 500ms, {spec}}}", self.repo.url))
+    }
+
+    pub fn kubectl(&self, arguments: &str) -> Result<String> {
+        self.lab.hub.kubectl(&format!("-n {} {arguments}", self.name))
+    }
+
+    pub fn push(&self, files: &[(&str, &str)]) -> Result<String> {
+        files.iter().try_for_each(|(path, content)| self.repo.write(path, content))?;
+        self.repo.push("Change")
+    }
+
+    /// Pushes a bundle at the root, which deploys to this world's namespace.
+    pub fn push_bundle(&self, settings: &str, manifests: &[&str]) -> Result<String> {
+        let settings = format!("defaultNamespace: {}\n{settings}", self.name);
+        self.push(&[("fleet.yaml", &settings), ("objects.yaml", &format!("---\n{}", manifests.join("\n---\n")))])
+    }
+
+    pub fn get(&self, plural: &str, name: &str) -> Result<Value> {
+        self.lab.hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{}/{plural}/{name}", self.name))
+    }
+
+    pub fn deployment(&self, cluster: &str, bundle: &str) -> Result<Value> {
+        let namespace = names::cluster_namespace(self.name, cluster);
+        self.lab.hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{namespace}/bundledeployments/{bundle}"))
+    }
+
+    /// Waits until an object's status is current and shows `state` with `words` in its message.
+    pub fn until(&self, plural: &str, name: &str, state: &str, words: &str) -> Result<Value> {
+        eventually(|| {
+            let object = self.get(plural, name)?;
+            shows(&object, state, words)?;
+            Ok(object)
+        })
+    }
+
+    /// The same for the GitRepo, once it has read `commit`.
+    pub fn until_commit(&self, commit: &str, state: &str, words: &str) -> Result<Value> {
+        eventually(|| {
+            let repo = self.get("gitrepos", self.name)?;
+            ensure!(repo["status"]["commit"] == commit, "not at {commit}: {}", repo["status"]);
+            shows(&repo, state, words)?;
+            Ok(repo)
+        })
+    }
+
+    /// Pushes a bundle, and waits until it is Ready on every cluster.
+    pub fn deploy(&self, settings: &str, manifests: &[&str]) -> Result<String> {
+        let commit = self.push_bundle(settings, manifests)?;
+        if self.get("gitrepos", self.name)?.is_null() {
+            self.gitrepo(EVERYWHERE)?;
+        }
+        self.until_commit(&commit, "Ready", "")?;
+        Ok(commit)
+    }
+
+    /// An object in this world's namespace on a member, given as `configmaps/a` or `deployments/web`; or null.
+    pub fn live(&self, cluster: &str, object: &str) -> Result<Value> {
+        let api = if object.starts_with("deployments") { "apis/apps/v1" } else { "api/v1" };
+        self.member(cluster).get(&format!("/{api}/namespaces/{}/{object}", self.name))
+    }
+
+    /// The `value` of a ConfigMap from [`config_map`], or `-` if it is absent.
+    pub fn value(&self, cluster: &str, name: &str) -> Result<String> {
+        Ok(self.live(cluster, &format!("configmaps/{name}"))?["data"]["value"].as_str().unwrap_or("-").into())
+    }
+
+    /// That value on each cluster, joined.
+    pub fn values(&self, name: &str) -> Result<String> {
+        self.agents.keys().map(|cluster| self.value(cluster, name)).collect()
+    }
+
+    pub fn until_values(&self, name: &str, want: &str) -> Result<()> {
+        eventually(|| {
+            let values = self.values(name)?;
+            ensure!(values == want, "{name} is {values}, not {want}");
+            Ok(())
+        })
+    }
+}
+
+impl Drop for World<'_> {
+    /// A GitRepo that is left behind would be polled until the last test ends.
+    fn drop(&mut self) {
+        let _ = self
+            .kubectl(&format!("patch gitrepo {} --type=merge -p {{\"spec\":{{\"disablePolling\":true}}}}", self.name));
+        self.agents.iter().for_each(|(cluster, agent)| println!("agent {cluster}:\n{}", agent.log()));
+    }
+}
+
+pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
+    items(object, "/status/conditions").iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+}
+
+pub fn message<'a>(object: &'a Value, type_: &str) -> &'a str {
+    text(condition(object, type_), "/message")
+}
+
+fn shows(object: &Value, state: &str, words: &str) -> Result<()> {
+    let status = &object["status"];
+    ensure!(status["observedGeneration"] == object["metadata"]["generation"], "the status is stale: {status}");
+    ensure!(
+        status["display"]["state"] == state && message(object, "Ready").contains(words),
+        "not {state} with {words:?}: {status}"
+    );
+    assert_eq!(condition(object, "Ready")["status"] == "True", state == "Ready");
+    Ok(())
+}
+
+pub fn until_null(get: impl Fn() -> Result<Value>) -> Result<()> {
+    eventually(|| {
+        get().and_then(|object| if object.is_null() { Ok(()) } else { Err(anyhow::anyhow!("still there: {object}")) })
+    })
+}
+
+pub fn config_map(name: &str, value: &str) -> String {
+    format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{value: '{value}'}}}}")
+}
+
+/// A Deployment `web`. With `missing` in its image, its pods never start.
+pub fn web(image: &str) -> String {
+    format!(
+        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web}}, spec: {{replicas: 2, selector: {{matchLabels: {{app: web}}}},
+          template: {{metadata: {{labels: {{app: web}}, creationTimestamp: null}}, spec: {{containers: [
+            {{name: web, image: '{image}', ports: [{{containerPort: 80}}], resources: {{requests: {{cpu: 1000m}}}}, env: []}}]}}}}}}}}"
+    )
+}
+
+pub fn crd(group: &str) -> String {
+    format!(
+        "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: sites.{group}}},
+          spec: {{group: {group}, scope: Namespaced, names: {{kind: Site, plural: sites}}, versions: [{{name: v1, served: true, storage: true,
+            schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}]}}}}"
+    )
+}

@@ -1,0 +1,1 @@
+defaultNamespace: shop

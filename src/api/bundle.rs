@@ -1,0 +1,139 @@
+//! Bundle: one folder of a repository, with the clusters that it is for.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Condition, CustomizationMode, Matcher, Options, ResourceKey, RolloutStrategy, State, Summary, Target, is_default,
+};
+
+/// What to deploy, and where.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "fleet.cattle.io", version = "v1alpha1", kind = "Bundle", category = "fleet")]
+#[kube(derive = "Default", derive = "PartialEq")]
+#[kube(namespaced, status = "BundleStatus", doc = "Files to deploy, and the clusters to deploy them to.")]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.display.readyClusters"))]
+#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.display.state"))]
+#[kube(printcolumn(name = "Status", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[serde(rename_all = "camelCase")]
+pub struct BundleSpec {
+    /// The options for every cluster.
+    #[serde_with(skip_apply)]
+    #[serde(flatten)]
+    pub options: Options,
+    /// Stage changes, but let no cluster apply or remove anything.
+    pub paused: bool,
+    /// How fast a change spreads.
+    pub rollout_strategy: RolloutStrategy,
+    /// The bundle's files.
+    pub resources: Vec<BundleResource>,
+    /// The clusters to deploy to. The first entry that matches a cluster counts.
+    pub targets: Vec<Target>,
+    /// When there are any, a cluster must also match one of these.
+    pub target_restrictions: Vec<Matcher>,
+    /// Whether the first matching customization applies, or all of them.
+    pub target_customization_mode: CustomizationMode,
+    /// Bundles that must be deployed to a cluster before this one.
+    pub depends_on: Vec<Dependency>,
+}
+
+/// One file of a bundle.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BundleResource {
+    /// The path within the bundle.
+    pub name: String,
+    /// The file's content.
+    pub content: String,
+    /// Empty for plain text, `base64` or `base64+gz`.
+    pub encoding: String,
+}
+
+/// Bundles that must be deployed first.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Dependency {
+    /// A Bundle's name.
+    pub name: String,
+    /// Selects Bundles by their labels.
+    pub selector: Option<LabelSelector>,
+    /// The states in which they count as deployed. Defaults to Ready alone.
+    pub accepted_states: Vec<State>,
+}
+
+/// How far a Bundle has come on its clusters.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BundleStatus {
+    /// `Ready`, `Reconciling`, `Stalled` and `Warning`.
+    pub conditions: Vec<Condition>,
+    /// The targeted clusters, counted by state.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub summary: Summary,
+    /// The deployments that the latest pass created.
+    pub newly_created: i64,
+    /// How many deployments one pass may create.
+    pub max_new: i64,
+    /// The clusters that were given a revision and do not have it applied and healthy.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub unavailable: i64,
+    /// The partitions with more unfinished clusters than they may have.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub unavailable_partitions: i64,
+    /// How many clusters may be unavailable.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub max_unavailable: i64,
+    /// How many partitions may be unavailable.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub max_unavailable_partitions: i64,
+    /// The state of each partition.
+    pub partitions: Vec<PartitionStatus>,
+    /// Short texts for tables.
+    pub display: BundleDisplay,
+    /// The objects that the bundle deploys to any cluster, up to 1,000.
+    pub resource_key: Vec<ResourceKey>,
+    /// The generation that this status describes.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub observed_generation: i64,
+}
+
+/// The state of one partition.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PartitionStatus {
+    /// The partition's name.
+    pub name: String,
+    /// The clusters in it.
+    pub count: i64,
+    /// How many of them may be unavailable.
+    pub max_unavailable: i64,
+    /// How many of them are unavailable.
+    pub unavailable: i64,
+    /// Its clusters, counted by state.
+    pub summary: Summary,
+}
+
+/// Short texts for tables.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BundleDisplay {
+    /// Ready and targeted clusters, as `2/3`.
+    pub ready_clusters: String,
+    /// The worst state of any cluster.
+    pub state: String,
+}

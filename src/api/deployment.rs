@@ -1,0 +1,86 @@
+//! BundleDeployment: the controller's order to one agent, and that agent's report.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, Dependency, ModifiedStatus, NonReadyStatus, Options, ResourceCounts, is_default};
+
+/// What one cluster should run of one bundle. The controller writes it.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "fleet.cattle.io", version = "v1alpha1", kind = "BundleDeployment", category = "fleet")]
+#[kube(derive = "Default", derive = "PartialEq")]
+#[kube(namespaced, status = "BundleDeploymentStatus", doc = "One Bundle on one cluster.")]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"))]
+#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.display.state"))]
+#[kube(printcolumn(name = "Status", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[serde(rename_all = "camelCase")]
+pub struct BundleDeploymentSpec {
+    /// The options of the newest revision.
+    pub staged_options: Options,
+    /// The newest revision, which the rollout may still be holding back.
+    #[serde(rename = "stagedDeploymentID")]
+    pub staged_deployment_id: String,
+    /// The options of the revision to apply.
+    pub options: Options,
+    /// The revision to apply: the name of a Content, a colon, and a hash of the options.
+    #[serde(rename = "deploymentID")]
+    pub deployment_id: String,
+    /// Bundles that must be deployed to the cluster first.
+    pub depends_on: Vec<Dependency>,
+    /// The Bundle or the Cluster is paused: the agent reports, but changes nothing.
+    pub paused: bool,
+    /// The order to remove the deployed objects. Deleting a BundleDeployment removes nothing.
+    pub remove: bool,
+}
+
+/// What the cluster runs. Its agent writes it.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BundleDeploymentStatus {
+    /// `Ready`, `Deployed` and `Monitored`.
+    pub conditions: Vec<Condition>,
+    /// The revision that was last applied in full.
+    #[serde(rename = "appliedDeploymentID")]
+    pub applied_deployment_id: String,
+    /// The Helm release, as `namespace/name:revision`. Empty for a bundle that is not a chart.
+    pub release: String,
+    /// Every object is healthy.
+    pub ready: bool,
+    /// No object has drifted.
+    pub non_modified: bool,
+    /// A revision is waiting for its window.
+    pub scheduled: bool,
+    /// When that window opens.
+    pub scheduled_at: String,
+    /// The `forceSyncGeneration` of the applied revision.
+    pub sync_generation: Option<i64>,
+    /// The generation whose order to remove has been carried out.
+    pub removed_generation: Option<i64>,
+    /// Up to ten objects that are not healthy.
+    pub non_ready_status: Vec<NonReadyStatus>,
+    /// Up to ten objects that have drifted.
+    pub modified_status: Vec<ModifiedStatus>,
+    /// One of those two lists was cut.
+    pub incomplete_state: bool,
+    /// The objects, counted by state.
+    pub resource_counts: ResourceCounts,
+    /// Short texts for tables.
+    pub display: BundleDeploymentDisplay,
+}
+
+/// Short texts for tables.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BundleDeploymentDisplay {
+    /// `True`, or the error that stopped the revision from being applied.
+    pub deployed: String,
+    /// `True`, or the error that stopped an object from being checked.
+    pub monitored: String,
+    /// The state at the agent's last report.
+    pub state: String,
+}

@@ -1,0 +1,156 @@
+//! GitRepo: a repository to watch, and the clusters that its bundles are for.
+
+use k8s_openapi::ByteString;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, CorrectDrift, Matcher, ResourceCounts, Summary, is_default};
+
+/// What to read from a repository, and where to deploy it.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "fleet.cattle.io", version = "v1alpha1", kind = "GitRepo", category = "fleet")]
+#[kube(derive = "Default", derive = "PartialEq")]
+#[kube(namespaced, status = "GitRepoStatus", doc = "A git repository whose folders become Bundles.")]
+#[kube(printcolumn(name = "Repo", type_ = "string", json_path = ".spec.repo"))]
+#[kube(printcolumn(name = "Commit", type_ = "string", json_path = ".status.commit"))]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = ".status.display.readyBundleDeployments"))]
+#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.display.state"))]
+#[kube(printcolumn(name = "Status", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[serde(rename_all = "camelCase")]
+pub struct GitRepoSpec {
+    /// The repository's URL.
+    #[serde_with(skip_apply)]
+    pub repo: String,
+    /// The branch to follow. Defaults to the remote's default branch.
+    pub branch: String,
+    /// A tag or a full commit ID. Wins over `branch`.
+    pub revision: String,
+    /// The folders to search for bundles; globs are allowed. Defaults to the whole repository.
+    pub paths: Vec<String>,
+    /// The bundles, listed one by one. Wins over `paths`.
+    pub bundles: Vec<BundlePath>,
+    /// The clusters to deploy to. Defaults to the ClusterGroup `default`.
+    pub targets: Vec<Matcher>,
+    /// The namespace for all objects, whatever the repository says.
+    pub target_namespace: String,
+    /// The service account on the member to deploy as, whatever the repository says.
+    pub service_account: String,
+    /// Pause every Bundle. Polling goes on.
+    pub paused: bool,
+    /// Change this number to deploy again with nothing else changed.
+    pub force_sync_generation: i64,
+    /// The time between polls, such as `90s` or `5m`. Defaults to `15s`.
+    pub polling_interval: String,
+    /// Look for a new commit only when this object changes or the controller starts.
+    pub disable_polling: bool,
+    /// The Secret that authenticates webhooks.
+    pub webhook_secret: String,
+    /// The Secret with the git credentials.
+    pub client_secret_name: String,
+    /// PEM certificates to trust for the git server.
+    #[schemars(with = "String", extend("format" = "byte"))]
+    pub ca_bundle: ByteString,
+    /// Do not verify the git server's certificate.
+    #[serde(rename = "insecureSkipTLSVerify")]
+    pub insecure_skip_tls_verify: bool,
+    /// The Secret with the credentials for chart repositories.
+    pub helm_secret_name: String,
+    /// The Secret with chart credentials for each path.
+    pub helm_secret_name_for_paths: String,
+    /// The chart repositories that may be sent those credentials.
+    #[serde(rename = "helmRepoURLRegex")]
+    pub helm_repo_url_regex: String,
+    /// The Secret of an OCI registry to store bundles in.
+    pub oci_registry_secret: String,
+    /// Leave the objects on the member when a bundle is removed from it.
+    pub keep_resources: bool,
+    /// Delete a bundle's namespace when the bundle is removed.
+    pub delete_namespace: bool,
+    /// Whether and how drift is undone. When enabled, wins over the repository.
+    pub correct_drift: Option<CorrectDrift>,
+    /// The least time between commits of scanned image tags.
+    pub image_scan_interval: String,
+    /// The author and message of those commits.
+    pub image_scan_commit: ImageScanCommit,
+}
+
+/// One bundle of a repository.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BundlePath {
+    /// The bundle's folder.
+    pub base: String,
+    /// A file within it to read in place of `fleet.yaml`.
+    pub options: String,
+}
+
+/// The author and message of commits of scanned image tags.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ImageScanCommit {
+    /// The author's name.
+    pub author_name: String,
+    /// The author's address.
+    pub author_email: String,
+    /// The template of the message.
+    pub message_template: String,
+}
+
+/// What was read from the repository, and how far it has come.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GitRepoStatus {
+    /// `Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling` and `Synced`.
+    pub conditions: Vec<Condition>,
+    /// The latest commit that was read into Bundles. `Synced` names the folders that stayed behind.
+    pub commit: String,
+    /// The latest commit that was seen on the remote.
+    pub polling_commit: String,
+    /// When a poll last found something new. Polls that find nothing write nothing.
+    pub last_polling_triggered: String,
+    /// The generation that this status describes.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// The `forceSyncGeneration` that the Bundles were last given.
+    pub update_generation: i64,
+    /// Reading the repository is `InProgress`, `Current` or `Failed`.
+    pub git_job_status: String,
+    /// The deployments of all its Bundles, counted by state.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub summary: Summary,
+    /// The clusters on which all of them are Ready.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub ready_clusters: i64,
+    /// The clusters that any of them is for.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub desired_ready_clusters: i64,
+    /// Their objects, counted by state.
+    pub resource_counts: ResourceCounts,
+    /// Short texts for tables.
+    pub display: GitRepoDisplay,
+}
+
+/// Short texts for tables.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GitRepoDisplay {
+    /// Ready and wanted deployments, as `2/3`.
+    pub ready_bundle_deployments: String,
+    /// `GitUpdating`, `Stalled`, `NoTargets`, or the worst state of any deployment.
+    pub state: String,
+    /// Why it is not Ready.
+    pub message: String,
+    /// The message is about an error.
+    pub error: bool,
+}

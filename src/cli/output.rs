@@ -1,0 +1,39 @@
+//! Results go to standard output, and everything else to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Yaml,
+    Json,
+}
+
+/// Unlike `print!`, this does not panic on a closed pipe.
+pub fn result(text: &str) -> io::Result<()> {
+    io::stdout().lock().write_all(text.as_bytes())
+}
+
+pub fn note(text: impl Display) {
+    let lines: Vec<String> = text.to_string().lines().map(plain).collect();
+    let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
+}
+
+/// Text from a repository or a cluster, on one line and unable to steer the terminal.
+pub fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+pub fn json(value: &Value) -> String {
+    format!("{value:#}\n")
+}
+
+/// A stream of YAML documents, or one `v1` List in JSON.
+pub fn objects(objects: &[Value], format: Format) -> anyhow::Result<String> {
+    Ok(match format {
+        Format::Json => json(&json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        Format::Yaml => objects.iter().map(tidegate::yaml::write).collect::<Result<Vec<_>, _>>()?.join("---\n"),
+    })
+}

@@ -1,0 +1,48 @@
+//! Tidegate rolls what is in git out to a fleet of Kubernetes clusters.
+//!
+//! Only [`api`] is a public interface. The other modules are shared by Tidegate's own programs, and may change in
+//! any release.
+
+pub mod api;
+
+#[doc(hidden)]
+pub mod compare;
+#[doc(hidden)]
+pub mod content;
+#[doc(hidden)]
+pub mod diagnostic;
+#[doc(hidden)]
+pub mod gzip;
+#[doc(hidden)]
+pub mod limits;
+#[doc(hidden)]
+pub mod names;
+#[doc(hidden)]
+pub mod object;
+#[doc(hidden)]
+pub mod render;
+#[doc(hidden)]
+pub mod rollout;
+#[doc(hidden)]
+pub mod runtime;
+#[doc(hidden)]
+pub mod secrets;
+#[doc(hidden)]
+pub mod source;
+#[doc(hidden)]
+pub mod status;
+#[doc(hidden)]
+pub mod support;
+#[doc(hidden)]
+pub mod syntax;
+#[doc(hidden)]
+pub mod targeting;
+#[doc(hidden)]
+pub mod variant;
+#[doc(hidden)]
+pub mod versioned;
+#[doc(hidden)]
+pub mod yaml;
+
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,46 @@
+//! The bounds on what users may hand in, and on what a status may hold.
+
+/// The bytes of one bundle, unpacked. Also bounds what its YAML may expand to.
+pub const BUNDLE_BYTES: usize = 64 << 20;
+/// The files of one bundle.
+pub const BUNDLE_FILES: usize = 20_000;
+/// The nesting of folders within a bundle.
+pub const FOLDER_DEPTH: usize = 100;
+/// The folders and files that one search for bundles may visit. Links can make a small tree endless.
+pub const SCAN_ENTRIES: usize = 1_000_000;
+/// The JSON of a Bundle. etcd refuses objects of 1.5 MiB, and the status needs room too.
+pub const STORED_BUNDLE_BYTES: usize = 1_200_000;
+/// The rendered objects of one deployment, compressed. They must fit a Secret on the member.
+pub const CONTENT_BYTES: usize = 1_000_000;
+/// The nesting of a YAML document.
+pub const YAML_DEPTH: usize = 200;
+/// The nodes that aliases may add to one YAML file.
+pub const YAML_ALIAS_NODES: usize = 500_000;
+
+/// The entries of each list of examples in a status.
+pub const STATUS_ENTRIES: usize = 10;
+/// The objects named for each of those entries in a roll-up.
+pub const STATUS_OBJECTS: usize = 4;
+/// The objects in a Bundle's `resourceKey`.
+pub const RESOURCE_KEYS: usize = 1_000;
+/// The bytes of a message or patch about one object.
+pub const DETAIL_BYTES: usize = 1_024;
+/// The bytes of a condition's message.
+pub const MESSAGE_BYTES: usize = 4_096;
+
+/// `text`, cut to at most `bytes` with an ellipsis.
+pub fn cut(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cut_never_splits_a_character() {
+        assert_eq!(super::cut("äöüäöü", 8), "äö…");
+        assert_eq!(super::cut("äöüä", 8), "äöüä");
+    }
+}

@@ -1,0 +1,7 @@
+//! The `tidegate` program.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

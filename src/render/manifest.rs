@@ -1,0 +1,97 @@
+//! Tells Kubernetes objects from other documents.
+
+use serde_json::Value;
+
+use crate::diagnostic::Diagnostic;
+use crate::object::text;
+
+/// An object, with the place that defines it.
+#[derive(Debug)]
+pub struct Manifest {
+    pub value: Value,
+    pub file: String,
+    pub line: usize,
+}
+
+impl Manifest {
+    pub fn says(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(message).in_file(&self.file).at_line(self.line)
+    }
+
+    /// Adds the objects of this document to `found`: itself, the items of a list, or none.
+    pub fn unfold(mut self, found: &mut Vec<Self>, warnings: &mut Vec<Diagnostic>) -> Result<(), Diagnostic> {
+        let is_typed = |value: &Value| !value["apiVersion"].is_null() || !value["kind"].is_null();
+        match &self.value {
+            Value::Array(items) if items.iter().any(is_typed) => {
+                return Err(
+                    self.says("objects cannot stand in a bare list; separate them with \"---\", or use a v1 List")
+                );
+            }
+            Value::Array(_) | Value::Object(_) if !is_typed(&self.value) => {
+                warnings.push(
+                    self.says(
+                        "skipped: it has neither apiVersion nor kind; add them, or list the file in .fleetignore",
+                    ),
+                );
+                return Ok(());
+            }
+            Value::Object(_) => {}
+            _ => return Err(self.says("the document is not a map; mend it, or list the file in .fleetignore")),
+        }
+        for (field, other) in [("apiVersion", "kind"), ("kind", "apiVersion")] {
+            if self.value[field].as_str().is_none_or(str::is_empty) {
+                return Err(self.says(format!("the document has {other} but no {field}; add it")));
+            }
+        }
+        let is_list = text(&self.value, "/kind").ends_with("List") || self.value["metadata"]["name"].is_null();
+        if is_list && let Some(items @ (Value::Array(_) | Value::Null)) = self.value.get_mut("items").map(Value::take) {
+            return self.unfold_items(items, found, warnings);
+        }
+        self.check().map_err(|error| self.says(error))?;
+        found.push(self);
+        Ok(())
+    }
+
+    /// The items of a typed list, such as a ConfigMapList, need not repeat their type.
+    fn unfold_items(
+        self,
+        items: Value,
+        found: &mut Vec<Self>,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let Value::Array(items) = items else { return Ok(()) };
+        let kind = text(&self.value, "/kind").trim_end_matches("List");
+        for mut value in items {
+            if value.is_object() && value["kind"].is_null() && value["apiVersion"].is_null() && !kind.is_empty() {
+                value["kind"] = kind.into();
+                value["apiVersion"] = self.value["apiVersion"].clone();
+            }
+            Self { value, file: self.file.clone(), line: self.line }.unfold(found, warnings)?;
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let (kind, metadata) = (text(&self.value, "/kind"), &self.value["metadata"]);
+        for field in ["name", "namespace"] {
+            match &metadata[field] {
+                Value::Null => {}
+                // The name becomes part of a URL.
+                Value::String(name) if name.contains(['/', '%']) || name == "." || name == ".." => {
+                    return Err(format!(
+                        "metadata.{field} of this {kind} is {name:?}; it cannot be a path or hold a %"
+                    ));
+                }
+                Value::String(_) => {}
+                _ => return Err(format!("metadata.{field} of this {kind} must be text; put it in quotes")),
+            }
+        }
+        if text(metadata, "/name").is_empty() {
+            return Err(format!("this {kind} has no metadata.name; add one (generateName cannot be tracked)"));
+        }
+        match ["labels", "annotations"].into_iter().find(|map| !metadata[map].is_null() && !metadata[map].is_object()) {
+            Some(map) => Err(format!("metadata.{map} of this {kind} must be a map")),
+            None => Ok(()),
+        }
+    }
+}

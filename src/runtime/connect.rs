@@ -1,0 +1,88 @@
+//! Finds a cluster as kubectl does, and explains why a call to it failed.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use kube::client::ClientBuilder;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+use tower::timeout::TimeoutLayer;
+
+/// How long a call may wait for its answer to begin, retries included.
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(40);
+
+/// The flags that pick a cluster.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Connection {
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's account]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+impl Connection {
+    pub async fn config(&self) -> anyhow::Result<Config> {
+        let mend = "cannot tell which cluster to use; set KUBECONFIG or pass --kubeconfig";
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path).with_context(|| format!("cannot read {}", path.display()))?,
+            None => match (Kubeconfig::read(), &self.context) {
+                (Ok(kubeconfig), _) => kubeconfig,
+                (Err(error), None) if std::env::var_os("KUBECONFIG").is_none() => {
+                    return Config::incluster().map_err(|_| anyhow::anyhow!("{mend} ({error})"));
+                }
+                (Err(error), _) => anyhow::bail!("{mend} ({error})"),
+            },
+        };
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.context("cannot use the kubeconfig")
+    }
+
+    pub async fn client(&self) -> anyhow::Result<Client> {
+        client(self.config().await?)
+    }
+}
+
+pub fn client(config: Config) -> anyhow::Result<Client> {
+    let builder = ClientBuilder::try_from(config).context("cannot use the kubeconfig")?;
+    Ok(builder.with_layer(&TimeoutLayer::new(CALL_TIMEOUT)).build())
+}
+
+/// The HTTP status with which the API server refused a call, if it answered at all.
+pub fn code(error: &kube::Error) -> Option<u16> {
+    if let kube::Error::Api(status) = error { Some(status.code) } else { None }
+}
+
+/// `None` in place of a 404.
+pub fn found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(error) if code(&error) == Some(404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// An error and its causes on one line, without the client library's wrapping.
+pub fn describe(error: &(dyn Error + 'static)) -> String {
+    let mut parts = Vec::new();
+    for cause in std::iter::successors(Some(error), |error| (*error).source()) {
+        match cause.downcast_ref::<kube::Error>() {
+            Some(kube::Error::Api(status)) => parts.push(status.message.trim().to_owned()),
+            Some(error @ (kube::Error::Service(_) | kube::Error::HyperError(_))) => {
+                let root = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last();
+                parts.push(format!("cannot reach the API server: {}", root.unwrap_or(error)));
+            }
+            _ => {
+                let text = cause.to_string();
+                if !parts.last().is_some_and(|last: &String| last.contains(&text)) {
+                    parts.push(text);
+                }
+                continue;
+            }
+        }
+        break;
+    }
+    parts.join(": ")
+}

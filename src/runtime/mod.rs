@@ -1,0 +1,12 @@
+//! What every Tidegate program needs to talk to an API server: connections, caches, work queues and writes.
+
+pub mod connect;
+pub mod kubeconfig;
+pub mod process;
+pub mod publish;
+mod queue;
+mod store;
+pub mod write;
+
+pub use queue::{Backoff, Queue};
+pub use store::{Change, Key, Store};

@@ -1,0 +1,169 @@
+//! A work queue that runs each key once at a time, merges repeated wake-ups and backs off on failure.
+//!
+//! kube's controller runs only for objects that exist. Ours must also run for a Bundle that is gone while its orders
+//! to remove are not yet carried out.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Display;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::connect::{code, describe};
+
+/// A last guard against an answer that starts and never ends.
+const TASK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// Growing delays, with jitter so that a returning server is not met by everyone at once.
+#[derive(Clone, Debug, Default)]
+pub struct Backoff {
+    failures: u32,
+}
+
+impl Backoff {
+    pub fn next(&mut self, longest: Duration) -> Duration {
+        self.failures = (self.failures + 1).min(20);
+        (Duration::from_millis(125) * (1 << self.failures)).min(longest).mul_f64(rand::random_range(0.7..=1.0))
+    }
+}
+
+pub struct Queue<K> {
+    due: Mutex<Due<K>>,
+    changed: Notify,
+}
+
+struct Due<K> {
+    by_key: BTreeMap<K, Instant>,
+    by_time: BTreeSet<(Instant, K)>,
+}
+
+impl<K> Default for Queue<K> {
+    fn default() -> Self {
+        Self { due: Mutex::new(Due { by_key: BTreeMap::new(), by_time: BTreeSet::new() }), changed: Notify::new() }
+    }
+}
+
+impl<K: Clone + Ord + Display + Send + 'static> Queue<K> {
+    pub fn wake(&self, key: K) {
+        self.wake_after(key, Duration::ZERO);
+    }
+
+    /// Of several wake-ups for one key, the earliest counts.
+    pub fn wake_after(&self, key: K, delay: Duration) {
+        let (at, mut due) = (Instant::now() + delay, self.due.lock());
+        match due.by_key.get(&key).copied() {
+            Some(earlier) if earlier <= at => return,
+            Some(later) => drop(due.by_time.remove(&(later, key.clone()))),
+            None => {}
+        }
+        due.by_key.insert(key.clone(), at);
+        due.by_time.insert((at, key));
+        self.changed.notify_one();
+    }
+
+    /// Takes the first key that is due and not running, or tells when one will be.
+    fn take(&self, is_running: impl Fn(&K) -> bool) -> Result<K, Option<Instant>> {
+        let mut due = self.due.lock();
+        let next = due.by_time.iter().find(|(_, key)| !is_running(key)).cloned().ok_or(None)?;
+        if next.0 > Instant::now() {
+            return Err(Some(next.0));
+        }
+        due.by_time.remove(&next);
+        due.by_key.remove(&next.1);
+        Ok(next.1)
+    }
+
+    /// Runs `work` for each key that is woken. It may ask to run again after a while. `noun` is for the log.
+    pub async fn run<F>(&self, noun: &str, workers: usize, longest_backoff: Duration, work: impl Fn(K) -> F)
+    where
+        F: Future<Output = anyhow::Result<Option<Duration>>> + Send + 'static,
+    {
+        let (mut tasks, mut running, mut failing) = (JoinSet::new(), HashMap::new(), BTreeMap::<K, Backoff>::new());
+        loop {
+            let next = if tasks.len() < workers {
+                self.take(|key| running.values().any(|other| other == key))
+            } else {
+                Err(None)
+            };
+            let next_at = match next {
+                Ok(key) => {
+                    running.insert(tasks.spawn(timeout(TASK_TIMEOUT, work(key.clone()))).id(), key);
+                    continue;
+                }
+                Err(at) => at,
+            };
+            let (id, result) = tokio::select! {
+                Some(joined) = tasks.join_next_with_id() => match joined {
+                    Ok((id, result)) => (id, result.unwrap_or_else(|elapsed| Err(elapsed.into()))),
+                    Err(panic) => (panic.id(), Err(panic.into())),
+                },
+                () = self.changed.notified() => continue,
+                () = sleep_until(next_at.unwrap_or_else(Instant::now)), if next_at.is_some() => continue,
+            };
+            let Some(key) = running.remove(&id) else { continue };
+            match result {
+                Ok(again) => {
+                    failing.remove(&key);
+                    again.into_iter().for_each(|delay| self.wake_after(key.clone(), delay));
+                }
+                Err(error) => {
+                    // A conflict only means that our cache was a step behind.
+                    if error.downcast_ref().and_then(code) != Some(409) {
+                        tracing::warn!("{noun} {key}: {}", describe(&*error));
+                    }
+                    self.wake_after(key.clone(), failing.entry(key).or_default().next(longest_backoff));
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    /// The second at which each run started, within a minute. A run takes a second.
+    async fn starts(
+        queue: &Queue<&'static str>,
+        fails: bool,
+        meanwhile: impl Future<Output = ()>,
+    ) -> Vec<(&'static str, u64)> {
+        let (log, start) = (Arc::new(Mutex::new(Vec::new())), Instant::now());
+        let run = queue.run("test", 4, Duration::from_secs(8), |key| {
+            log.lock().push((key, start.elapsed().as_secs()));
+            async move {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                assert!(!fails, "a task panics");
+                Ok(None)
+            }
+        });
+        let _ = tokio::join!(timeout(Duration::from_secs(60), run), meanwhile);
+        log.lock().clone()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn wake_ups_merge_and_a_key_never_runs_twice_at_once() {
+        let queue = Queue::default();
+        queue.wake_after("b", Duration::from_secs(30));
+        queue.wake_after("b", Duration::from_secs(5));
+        queue.wake("a");
+        let meanwhile = async {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            (0..3).for_each(|_| queue.wake("a"));
+        };
+        assert_eq!(starts(&queue, false, meanwhile).await, [("a", 0), ("a", 1), ("b", 5)]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_task_that_panics_is_retried_ever_more_slowly() {
+        let queue = Queue::default();
+        queue.wake("a");
+        let runs = starts(&queue, true, async {}).await.len();
+        assert!((10..=14).contains(&runs), "{runs}");
+    }
+}

@@ -1,0 +1,89 @@
+//! The writes that several programs make in the same way.
+
+use std::fmt::Debug;
+
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::connect::{code, found};
+use crate::names::FIELD_MANAGER;
+
+/// A kind that is known at compile time.
+pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned {}
+
+impl<K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned> Kind for K {}
+
+pub fn post_params() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
+}
+
+pub fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
+}
+
+pub fn apply_params() -> PatchParams {
+    PatchParams::apply(FIELD_MANAGER).force()
+}
+
+/// Deletes in the background, and only the object with this UID and, if given, at this version.
+pub fn delete_params(uid: Option<String>, resource_version: Option<String>) -> DeleteParams {
+    DeleteParams::background().preconditions(Preconditions { uid, resource_version })
+}
+
+/// The API of the namespace that `object` is in.
+pub fn api_of<K: Kind<Scope = NamespaceResourceScope>>(client: &Client, object: &K) -> Api<K> {
+    Api::namespaced(client.clone(), &object.namespace().unwrap_or_default())
+}
+
+/// Creates `object` unless one of its name exists. Gives what was created.
+pub async fn create_if_absent<K: Kind>(api: &Api<K>, object: &K) -> kube::Result<Option<K>> {
+    match api.create(&post_params(), object).await {
+        Err(error) if code(&error) == Some(409) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub async fn ensure_namespace(client: &Client, name: &str) -> kube::Result<()> {
+    let api = Api::<Namespace>::all(client.clone());
+    if api.get_metadata_opt(name).await?.is_none() {
+        let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
+        create_if_absent(&api, &Namespace { metadata, ..Namespace::default() }).await?;
+    }
+    Ok(())
+}
+
+/// Replaces the whole status of this very object, not of a successor with its name. Each status has one writer, so
+/// no version is needed. Gives `None` if the object is gone.
+pub async fn status<K: Kind<Scope = NamespaceResourceScope>>(
+    client: &Client,
+    object: &K,
+    status: &impl Serialize,
+) -> anyhow::Result<Option<K>> {
+    let operations = json!([
+        {"op": "test", "path": "/metadata/uid", "value": object.uid()},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    let patch = Patch::Json::<()>(serde_json::from_value(operations)?);
+    Ok(found(api_of(client, object).patch_status(&object.name_any(), &patch_params(), &patch).await)?)
+}
+
+/// Adds or removes one finalizer, if that changes anything.
+pub async fn finalizer<K: Kind<Scope = NamespaceResourceScope>>(
+    client: &Client,
+    object: &K,
+    name: &str,
+    wanted: bool,
+) -> kube::Result<()> {
+    if object.finalizers().iter().any(|other| other == name) == wanted {
+        return Ok(());
+    }
+    let others = object.finalizers().iter().map(String::as_str).filter(|other| *other != name);
+    let finalizers: Vec<&str> = others.chain(wanted.then_some(name)).collect();
+    let patch = json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": finalizers}});
+    found(api_of(client, object).patch(&object.name_any(), &patch_params(), &Patch::Merge(patch)).await).map(drop)
+}

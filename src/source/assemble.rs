@@ -1,0 +1,157 @@
+//! Makes one Bundle from a folder's settings and files, and the request's overrides.
+
+use std::collections::BTreeMap;
+
+use kube::api::ObjectMeta;
+
+use super::discover::{FLEET_FILES, Found};
+use super::fleet_yaml::{self, FleetYaml};
+use super::resources::{self, Files};
+use super::{Request, Tree, files};
+use crate::api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, Target, labels};
+use crate::diagnostic::Diagnostic;
+use crate::targeting::{self, Targeting};
+use crate::{limits, names, syntax};
+
+/// The size from which Fleet, too, compresses a Bundle's files.
+const COMPRESS_FROM_BYTES: usize = 1_000_000;
+
+/// The Bundle of a folder, or `None` if it holds nothing. Messages are relative to the folder.
+pub fn bundle(
+    tree: &dyn Tree,
+    request: &Request,
+    found: &Found,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Option<Bundle>, Diagnostic> {
+    let (settings, settings_file) = fleet_yaml::load(tree, found, warnings)?;
+    let metadata = metadata(request, found, &settings, warnings)?;
+    let mut spec = spec(&request.spec, settings);
+    Targeting::new(&spec).map_err(|error| error.in_file(&settings_file))?;
+
+    let files::Collected { mut files, has_nested } = files::collect(tree, &found.real)?;
+    files.retain(|name, _| *name != settings_file && !FLEET_FILES.contains(&name.as_str()));
+    let mut names_a_chart = false;
+    for options in all_options(&mut spec) {
+        names_a_chart |= !options.helm.chart.is_empty() || !options.helm.repo.is_empty();
+        for values_file in &options.helm.values_files {
+            files.remove(&super::clean(values_file).unwrap_or_default());
+        }
+    }
+    if names_a_chart {
+        return Err(Diagnostic::new("Helm charts are not supported").in_file(&settings_file));
+    }
+    if files.is_empty() && !has_nested && spec.options.allow_empty != Some(true) {
+        warnings.push(Diagnostic::new("holds no files to deploy, and is skipped"));
+        return Ok(None);
+    }
+    let mut bundle = Bundle { metadata, spec, status: None };
+    attach(&mut bundle, &files, request.compress)?;
+    Ok(Some(bundle))
+}
+
+fn metadata(
+    request: &Request,
+    found: &Found,
+    settings: &FleetYaml,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<ObjectMeta, Diagnostic> {
+    let name = match settings.name.as_str() {
+        "" => names::bundle(&request.name, &found.folder, &found.options_file),
+        name => name.to_owned(),
+    };
+    syntax::short_name(&name).map_err(|error| Diagnostic::new(format!("name: {error}")))?;
+    let mut allowed = |from: &BTreeMap<String, String>| {
+        let (reserved, free): (BTreeMap<_, _>, _) = from.clone().into_iter().partition(|(key, _)| is_reserved(key));
+        warnings
+            .extend(reserved.keys().map(|key| Diagnostic::new(format!("{key} is set by Tidegate, and is ignored"))));
+        free
+    };
+    let mut labels = request.labels.clone();
+    labels.extend(allowed(&settings.labels));
+    let mut annotations = allowed(&settings.annotations);
+    annotations.insert(labels::FOLDER.into(), found.shown().into());
+    Ok(ObjectMeta {
+        name: Some(name),
+        namespace: Some(request.namespace.clone()),
+        labels: Some(labels),
+        annotations: Some(annotations),
+        ..ObjectMeta::default()
+    })
+}
+
+/// A repository must not be able to pass its Bundles off as another's.
+fn is_reserved(key: &str) -> bool {
+    [labels::REPO_NAME, labels::COMMIT, labels::APPLIED_AS, labels::FOLDER].contains(&key)
+}
+
+fn spec(repo: &GitRepoSpec, settings: FleetYaml) -> BundleSpec {
+    let customizations = settings.targets.into_iter().chain(settings.target_customizations).enumerate();
+    let mut targets: Vec<Target> = customizations
+        .map(|(index, mut target)| {
+            if target.matcher.name.is_empty() {
+                target.matcher.name = format!("target{index:03}");
+            }
+            Target { customization: true, ..target }
+        })
+        .collect();
+    let restrictions =
+        if settings.override_targets.is_empty() { repo.targets.clone() } else { settings.override_targets };
+    let plain = |matcher: Matcher| Target { matcher, ..Target::default() };
+    targets.extend(restrictions.iter().cloned().map(plain));
+    if targets.is_empty() {
+        targets.push(plain(targeting::default_group()));
+    }
+    let mut spec = BundleSpec {
+        options: Options { force_sync_generation: repo.force_sync_generation, ..settings.options },
+        paused: settings.paused || repo.paused,
+        rollout_strategy: settings.rollout_strategy,
+        resources: Vec::new(),
+        targets,
+        target_restrictions: restrictions,
+        target_customization_mode: settings.target_customization_mode,
+        depends_on: settings.depends_on,
+    };
+    all_options(&mut spec).for_each(|options| impose(repo, options));
+    spec
+}
+
+fn all_options(spec: &mut BundleSpec) -> impl Iterator<Item = &mut Options> {
+    std::iter::once(&mut spec.options).chain(spec.targets.iter_mut().map(|target| &mut target.options))
+}
+
+/// What the GitRepo sets holds for every target, so that a customization cannot undo it.
+fn impose(repo: &GitRepoSpec, options: &mut Options) {
+    if !repo.target_namespace.is_empty() {
+        options.namespace.clone_from(&repo.target_namespace);
+    }
+    if !repo.service_account.is_empty() {
+        options.service_account.clone_from(&repo.service_account);
+    }
+    if repo.keep_resources {
+        options.keep_resources = Some(true);
+    }
+    if repo.delete_namespace {
+        options.delete_namespace = Some(true);
+    }
+    if repo.correct_drift.as_ref().is_some_and(|correction| correction.enabled) {
+        options.correct_drift.clone_from(&repo.correct_drift);
+    }
+    if options.force_sync_generation > 0 {
+        options.force_sync_generation = options.force_sync_generation.max(repo.force_sync_generation);
+    }
+}
+
+fn attach(bundle: &mut Bundle, files: &Files, compress: bool) -> Result<(), Diagnostic> {
+    let size = |bundle: &Bundle| serde_json::to_vec(bundle).map_or(usize::MAX, |json| json.len());
+    bundle.spec.resources = resources::encode(files, compress);
+    if size(bundle) >= COMPRESS_FROM_BYTES {
+        bundle.spec.resources = resources::encode(files, true);
+    }
+    match size(bundle) {
+        ..=limits::STORED_BUNDLE_BYTES => Ok(()),
+        size => Err(Diagnostic::new(format!(
+            "the bundle takes {size} bytes compressed, past the limit of {}; split it, or list files in .fleetignore",
+            limits::STORED_BUNDLE_BYTES
+        ))),
+    }
+}

@@ -1,0 +1,10 @@
+//! One account of each deployment's state, and the summaries and conditions that are made from it.
+
+pub mod conditions;
+mod report;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+pub use report::{Report, running, state};
+pub use summary::Tally;

@@ -1,0 +1,80 @@
+//! The state of one deployment.
+
+use super::conditions::{self, DEPLOYED, MONITORED};
+use crate::api::{BundleDeploymentSpec, BundleDeploymentStatus, ModifiedStatus, NonReadyStatus, ResourceCounts, State};
+use crate::limits;
+use crate::rollout::Running;
+
+/// Why the agent could not carry out its order, if it could not.
+fn failure(status: &BundleDeploymentStatus) -> Option<&str> {
+    let deployed = conditions::find(&status.conditions, DEPLOYED)?;
+    (deployed.reason == conditions::ERROR).then_some(&deployed.message)
+}
+
+pub fn state(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> State {
+    if spec.deployment_id.is_empty() {
+        State::Pending
+    } else if failure(status).is_some() {
+        State::ErrApplied
+    } else if status.applied_deployment_id != spec.deployment_id {
+        State::WaitApplied
+    } else if !status.ready {
+        State::NotReady
+    } else if spec.deployment_id != spec.staged_deployment_id {
+        State::OutOfSync
+    } else if !status.non_modified {
+        State::Modified
+    } else {
+        State::Ready
+    }
+}
+
+/// Drift plays no part in a rollout.
+pub fn running(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> Running {
+    match state(spec, status) {
+        State::Pending => Running::Nothing,
+        State::ErrApplied | State::WaitApplied | State::NotReady => Running::Unavailable,
+        State::OutOfSync | State::Modified | State::Ready => Running::Available,
+    }
+}
+
+/// What every roll-up knows of one deployment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub state: State,
+    pub message: String,
+    pub modified: Vec<ModifiedStatus>,
+    pub non_ready: Vec<NonReadyStatus>,
+    pub counts: ResourceCounts,
+    /// The deployment is no longer wanted, and its agent has yet to remove it.
+    pub removing: bool,
+}
+
+impl Report {
+    pub fn new(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> Self {
+        let state = state(spec, status);
+        let complaint = |type_| conditions::find(&status.conditions, type_).filter(|found| !found.message.is_empty());
+        let message = complaint(DEPLOYED).or(complaint(MONITORED)).map_or("", |condition| &condition.message);
+        let mut report = Self { state, removing: spec.remove, ..Self::default() };
+        if matches!(state, State::Pending | State::WaitApplied | State::ErrApplied) {
+            // The agent's findings are about another revision.
+            let objects = status.resource_counts.desired_ready;
+            report.counts = ResourceCounts { desired_ready: objects, wait_applied: objects, ..Default::default() };
+        } else {
+            report.counts = status.resource_counts;
+            report.modified = status.modified_status.iter().take(limits::STATUS_OBJECTS).cloned().collect();
+            report.non_ready = status.non_ready_status.iter().take(limits::STATUS_OBJECTS).cloned().collect();
+        }
+        report.explained(message.into())
+    }
+
+    /// The same report with another cause.
+    pub fn explained(self, message: String) -> Self {
+        Self { message: limits::cut(&message, limits::DETAIL_BYTES), ..self }
+    }
+
+    /// The report of a cluster that the hub could not give its revision. It goes on running what it has.
+    pub fn failed(self, message: String) -> Self {
+        Self { state: State::ErrApplied, removing: false, ..self }.explained(message)
+    }
+}

@@ -1,0 +1,112 @@
+//! Counts deployments by state, within a bounded size.
+
+use std::cmp::Reverse;
+
+use super::Report;
+use crate::api::{NonReadyResource, ResourceCounts, State, Summary};
+use crate::limits;
+
+/// A running total of deployments.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub summary: Summary,
+    pub counts: ResourceCounts,
+}
+
+impl Tally {
+    /// Counts one deployment. `name` is what the summary calls it.
+    pub fn add(&mut self, name: impl FnOnce() -> String, report: &Report) {
+        let summary = &mut self.summary;
+        if report.removing {
+            summary.removing += 1;
+            return;
+        }
+        summary.desired_ready += 1;
+        *match report.state {
+            State::Ready => &mut summary.ready,
+            State::NotReady => &mut summary.not_ready,
+            State::Pending => &mut summary.pending,
+            State::OutOfSync => &mut summary.out_of_sync,
+            State::Modified => &mut summary.modified,
+            State::WaitApplied => &mut summary.wait_applied,
+            State::ErrApplied => &mut summary.err_applied,
+        } += 1;
+        self.count(report.counts);
+        // The examples are the worst, and of equals the first.
+        let examples = &mut self.summary.non_ready_resources;
+        let at = examples.partition_point(|example| Reverse(example.bundle_state) <= Reverse(report.state));
+        if report.state != State::Ready && at < limits::STATUS_ENTRIES {
+            examples.insert(
+                at,
+                NonReadyResource {
+                    name: name(),
+                    bundle_state: report.state,
+                    message: report.message.clone(),
+                    modified_status: report.modified.clone(),
+                    non_ready_status: report.non_ready.clone(),
+                },
+            );
+            examples.truncate(limits::STATUS_ENTRIES);
+        }
+    }
+
+    /// The counts come from agents, so they are not trusted to be small.
+    fn count(&mut self, more: ResourceCounts) {
+        let total = &mut self.counts;
+        for (total, more) in [
+            (&mut total.ready, more.ready),
+            (&mut total.desired_ready, more.desired_ready),
+            (&mut total.wait_applied, more.wait_applied),
+            (&mut total.modified, more.modified),
+            (&mut total.orphaned, more.orphaned),
+            (&mut total.missing, more.missing),
+            (&mut total.unknown, more.unknown),
+            (&mut total.not_ready, more.not_ready),
+        ] {
+            *total = total.saturating_add(more);
+        }
+    }
+
+    /// The worst state, or `None` if nothing was counted.
+    pub fn worst(&self) -> Option<State> {
+        let worst = self.summary.non_ready_resources.first().map(|example| example.bundle_state);
+        worst.or((self.summary.desired_ready > 0).then_some(State::Ready))
+    }
+
+    /// Ready and wanted deployments, as `2/3`.
+    pub fn fraction(&self) -> String {
+        format!("{}/{}", self.summary.ready, self.summary.desired_ready)
+    }
+
+    /// Whether any deployment is on its way to another state.
+    pub fn is_moving(&self) -> bool {
+        let summary = &self.summary;
+        summary.wait_applied + summary.not_ready + summary.pending + summary.out_of_sync + summary.removing > 0
+    }
+
+    /// What is not Ready, worst first, with one example for each state. `noun` says what the examples name.
+    pub fn message(&self, noun: &str) -> String {
+        let summary = &self.summary;
+        let mut pieces = Vec::new();
+        for (state, count) in [
+            (State::ErrApplied, summary.err_applied),
+            (State::WaitApplied, summary.wait_applied),
+            (State::Modified, summary.modified),
+            (State::OutOfSync, summary.out_of_sync),
+            (State::Pending, summary.pending),
+            (State::NotReady, summary.not_ready),
+        ] {
+            match summary.non_ready_resources.iter().find(|example| example.bundle_state == state) {
+                None if count == 0 => {}
+                None => pieces.push(format!("{state}({count})")),
+                Some(example) => {
+                    let colon = if example.message.is_empty() { "" } else { ": " };
+                    pieces.push(format!("{state}({count}) [{noun} {}{colon}{}]", example.name, example.message));
+                    pieces.extend(example.modified_status.iter().map(ToString::to_string));
+                    pieces.extend(example.non_ready_status.iter().map(ToString::to_string));
+                }
+            }
+        }
+        pieces.join("; ")
+    }
+}

@@ -1,0 +1,24 @@
+//! Checks a label selector as strictly as Kubernetes does, which a CRD's schema cannot.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::Selector;
+
+use crate::syntax;
+
+pub fn parse(selector: &LabelSelector) -> Result<Selector, String> {
+    for (key, value) in selector.match_labels.iter().flatten() {
+        syntax::label(key, value)?;
+    }
+    for rule in selector.match_expressions.iter().flatten() {
+        let (key, operator, values) = (&rule.key, rule.operator.as_str(), rule.values.as_deref().unwrap_or_default());
+        syntax::label(key, "")?;
+        values.iter().try_for_each(|value| syntax::label(key, value))?;
+        match (operator, values.is_empty()) {
+            ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}
+            ("In" | "NotIn", true) => return Err(format!("{key} {operator} needs at least one value")),
+            ("Exists" | "DoesNotExist", false) => return Err(format!("{key} {operator} takes no values")),
+            _ => return Err(format!("{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist")),
+        }
+    }
+    Selector::try_from(selector.clone()).map_err(|error| error.to_string())
+}
