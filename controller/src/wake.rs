@@ -48,8 +48,8 @@ pub async fn follow(hub: &Hub) {
 }
 
 /// A member's clock may be wrong, so a beat counts from when the hub stored it.
-fn by_hub_clock(guard: DeserializeGuard<Lease>) -> Result<Lease, kube::core::error_boundary::InvalidObject> {
-    let mut lease = guard.0?;
+fn by_hub_clock(guard: DeserializeGuard<Lease>) -> Result<Lease, String> {
+    let mut lease = guard.0.map_err(|invalid| invalid.error)?;
     let stored = lease.managed_fields().iter().filter_map(|entry| entry.time.as_ref()).map(|time| time.0).max();
     if let (Some(renewed), Some(stored)) = (lease.spec.as_mut().and_then(|spec| spec.renew_time.as_mut()), stored) {
         *renewed = MicroTime(stored);

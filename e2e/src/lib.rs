@@ -21,7 +21,7 @@ pub use lab::Lab;
 pub use processes::Process;
 
 /// How long the lab waits for anything. Generous, as it only matters when something is wrong.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> =
     LazyLock::new(|| tokio::runtime::Runtime::new().expect("a runtime starts"));

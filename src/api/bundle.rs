@@ -62,6 +62,7 @@ pub struct Dependency {
     /// A Bundle's name.
     pub name: String,
     /// Selects Bundles by their labels.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub selector: Option<LabelSelector>,
     /// The states in which they count as deployed. Defaults to Ready alone.
     pub accepted_states: Vec<State>,

@@ -155,6 +155,7 @@ pub struct ClusterDisplay {
 #[serde(rename_all = "camelCase")]
 pub struct ClusterGroupSpec {
     /// Selects Clusters by their labels. Absent selects none, `{}` all.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub selector: Option<LabelSelector>,
 }
 

@@ -3,6 +3,7 @@
 //! Later releases add fields, so build these types with `..Default::default()`.
 
 #![deny(missing_docs)]
+#![expect(clippy::duplicated_attributes, reason = "clippy takes printer columns of one type for repeats")]
 
 mod bundle;
 mod cluster;

@@ -18,10 +18,12 @@ pub struct Matcher {
     /// The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
     pub cluster_name: String,
     /// Selects by the Cluster's labels. `{}` matches every cluster.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub cluster_selector: Option<LabelSelector>,
     /// The name of a ClusterGroup that the cluster is in.
     pub cluster_group: String,
     /// Selects by the labels of a ClusterGroup that the cluster is in.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub cluster_group_selector: Option<LabelSelector>,
 }
 
@@ -96,7 +98,9 @@ pub struct Partition {
 #[serde(rename_all = "camelCase")]
 pub struct MappingFields {
     /// Selects Bundles in this namespace. Absent selects none, `{}` all.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub bundle_selector: Option<LabelSelector>,
     /// Selects the namespaces whose Clusters they may target. Absent selects none, `{}` all.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub namespace_selector: Option<LabelSelector>,
 }

@@ -86,7 +86,7 @@ pub async fn request_token(
     lifetime: Duration,
 ) -> anyhow::Result<(String, Duration)> {
     let spec = TokenRequestSpec { expiration_seconds: Some(lifetime.as_secs().try_into()?), ..Default::default() };
-    let request = TokenRequest { spec: spec.into(), ..TokenRequest::default() };
+    let request = TokenRequest { spec, ..TokenRequest::default() };
     let accounts = Api::<ServiceAccount>::namespaced(client.clone(), namespace);
     let granted = json!(accounts.create_token_request(account, &PostParams::default(), &request).await?);
     let token = granted["status"]["token"].as_str().context("the server sent no token")?;

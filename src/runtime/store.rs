@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use kube::core::{DeserializeGuard, error_boundary::InvalidObject};
+use kube::core::DeserializeGuard;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource, ResourceExt};
 use parking_lot::RwLock;
@@ -146,7 +146,7 @@ impl<K: Resource> Store<K> {
     where
         K: Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        self.follow_as(api, config, |guard| guard.0, tell).await;
+        self.follow_as(api, config, |guard| guard.0.map_err(|invalid| invalid.error), tell).await;
     }
 
     /// Follows an API for ever, and keeps what `read` makes of each object.
@@ -154,7 +154,7 @@ impl<K: Resource> Store<K> {
         &self,
         api: Api<W>,
         config: watcher::Config,
-        read: impl Fn(W) -> Result<K, InvalidObject>,
+        read: impl Fn(W) -> Result<K, String>,
         tell: impl Fn(Change<K>),
     ) where
         W: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
@@ -198,7 +198,7 @@ impl<K: Resource> Store<K> {
                         let (before, latest) = self.insert(object, in_list);
                         tell(Change::Object { before: before.as_deref(), latest: &latest, gone: false });
                     }
-                    Err(invalid) => tracing::error!("cannot read {key} of {}: {}", api.resource_url(), invalid.error),
+                    Err(error) => tracing::error!("cannot read {key} of {}: {error}", api.resource_url()),
                 }
                 listed.extend(in_list.then_some(key));
             };

@@ -30,12 +30,19 @@ fn untagged(text: &str) -> Result<Value, String> {
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
         _ if is_not_finite(text) => return Err(format!("Kubernetes cannot hold the number {text}; put it in quotes")),
+        // After a leading dot, an underscore must stand between two digits.
+        _ if text.starts_with('.') && has_loose_underscore(text) => text.into(),
         _ if text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {
             let digits = text.replace('_', "");
             integer(&digits).or_else(|| float(&digits)).unwrap_or_else(|| text.into())
         }
         _ => text.into(),
     })
+}
+
+fn has_loose_underscore(text: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    text.match_indices('_').any(|(at, _)| !text[..at].ends_with(is_digit) || !text[at + 1..].starts_with(is_digit))
 }
 
 fn is_not_finite(text: &str) -> bool {

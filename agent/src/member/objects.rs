@@ -6,14 +6,10 @@ use kube::api::{ApiResource, DynamicObject, GetParams, GroupVersionKind, Patch, 
 use kube::core::Request;
 use kube::{Client, Resource};
 use parking_lot::Mutex;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tidegate::api::ResourceKey;
 use tidegate::runtime::connect::found;
 use tidegate::runtime::write;
-
-/// RBAC names may hold any character, such as `?`.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 
 /// A kind as this cluster serves it.
 #[derive(Clone, Debug)]
@@ -107,7 +103,7 @@ impl Objects {
         build: impl FnOnce(Request, &str) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> kube::Result<Value> {
         let path = DynamicObject::url_path(&served.resource, served.namespaced.then_some(&key.namespace));
-        let request = build(Request::new(path), &utf8_percent_encode(&key.name, ESCAPED).to_string());
+        let request = build(Request::new(path), &key.name);
         self.client.request(request.map_err(kube::Error::BuildRequest)?).await
     }
 }

@@ -201,6 +201,7 @@ spec:
                             requirements are ANDed.
                           type: object
                       type: object
+                      x-kubernetes-map-type: atomic
                     clusterName:
                       description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
                       type: string
@@ -248,6 +249,7 @@ spec:
                             requirements are ANDed.
                           type: object
                       type: object
+                      x-kubernetes-map-type: atomic
                     name:
                       description: A name for this entry, used in messages.
                       type: string
@@ -673,6 +675,7 @@ spec:
                             requirements are ANDed.
                           type: object
                       type: object
+                      x-kubernetes-map-type: atomic
                   type: object
                 type: array
               diff:
@@ -977,6 +980,7 @@ spec:
                                 requirements are ANDed.
                               type: object
                           type: object
+                          x-kubernetes-map-type: atomic
                         clusterName:
                           description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
                           type: string
@@ -1024,6 +1028,7 @@ spec:
                                 requirements are ANDed.
                               type: object
                           type: object
+                          x-kubernetes-map-type: atomic
                         maxUnavailable:
                           description: "How many of them may be unavailable at once: a number or a percentage."
                           nullable: true
@@ -1103,6 +1108,7 @@ spec:
                             requirements are ANDed.
                           type: object
                       type: object
+                      x-kubernetes-map-type: atomic
                     clusterName:
                       description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
                       type: string
@@ -1150,6 +1156,7 @@ spec:
                             requirements are ANDed.
                           type: object
                       type: object
+                      x-kubernetes-map-type: atomic
                     name:
                       description: A name for this entry, used in messages.
                       type: string
@@ -1211,6 +1218,7 @@ spec:
                             requirements are ANDed.
                           type: object
                       type: object
+                      x-kubernetes-map-type: atomic
                     clusterName:
                       description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
                       type: string
@@ -1258,6 +1266,7 @@ spec:
                             requirements are ANDed.
                           type: object
                       type: object
+                      x-kubernetes-map-type: atomic
                     correctDrift:
                       description: Whether and how drift is undone.
                       nullable: true
@@ -2053,6 +2062,7 @@ spec:
                             requirements are ANDed.
                           type: object
                       type: object
+                      x-kubernetes-map-type: atomic
                   type: object
                 type: array
               deploymentID:
@@ -2860,6 +2870,7 @@ spec:
                   requirements are ANDed.
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
           namespaceSelector:
             description: >-
               Selects the namespaces whose Clusters they may target. Absent selects none,
@@ -2906,6 +2917,7 @@ spec:
                   requirements are ANDed.
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         title: BundleNamespaceMapping
         type: object
     served: true
@@ -4483,6 +4495,7 @@ spec:
                       requirements are ANDed.
                     type: object
                 type: object
+                x-kubernetes-map-type: atomic
             type: object
           status:
             description: What runs on the clusters of a group.
