@@ -11,6 +11,9 @@ pub mod compare;
 pub mod content;
 #[doc(hidden)]
 pub mod diagnostic;
+#[cfg(feature = "fetch")]
+#[doc(hidden)]
+pub mod git;
 #[doc(hidden)]
 pub mod gzip;
 #[doc(hidden)]

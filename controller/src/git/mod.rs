@@ -1,8 +1,5 @@
 //! Keeps the Bundles of each GitRepo equal to what its repository says.
 
-mod remote;
-mod tree;
-
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,6 +8,7 @@ use std::time::Duration;
 use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use tidegate::api::{Bundle, GitRepo, GitRepoSpec, labels};
+use tidegate::git::{Commit, Mirror, resolve};
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::publish::Owner;
 use tidegate::runtime::{Backoff, Key, write};
@@ -18,11 +16,10 @@ use tidegate::source::{self, Request, Scan};
 use tidegate::targeting::{self, Criteria};
 use tidegate::{secrets, support, syntax};
 
-pub use remote::set_timeouts;
+pub use tidegate::git::set_timeouts;
 
 use crate::hub::{Hub, is_deleted};
 use crate::ledger::{Reading, Version};
-use remote::Mirror;
 
 /// Most of a worker's time is spent waiting for a server, and one that hangs must leave room for the others.
 pub const WORKERS: usize = 32;
@@ -130,13 +127,13 @@ async fn sync(
     let (mirror, seen, read) = tokio::task::spawn_blocking(move || {
         let mut seen = None;
         let read = (|| {
-            let head = remote::resolve(&spec.spec)?;
+            let head = resolve(&spec.spec)?;
             seen = Some(head.commit.to_string());
             if seen == standing {
                 return Ok(None);
             }
             let (repository, commit) = Mirror::fetch(&mut mirror, &cache, &spec.spec.repo, &head, timeout)?;
-            let scan = source::scan(&tree::Commit::new(&repository, commit)?, &request(&spec, &commit.to_string()));
+            let scan = source::scan(&Commit::new(&repository, commit)?, &request(&spec, &commit.to_string()));
             anyhow::Ok(Some((commit.to_string(), scan)))
         })();
         (mirror, seen, read)

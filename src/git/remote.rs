@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow, bail};
 use git2::{AutotagOption, Direction, FetchOptions, Oid, ProxyOptions, Remote, RemoteCallbacks, Repository};
 use tempfile::TempDir;
-use tidegate::api::GitRepoSpec;
-use tidegate::diagnostic::suggestion;
+
+use crate::api::GitRepoSpec;
+use crate::diagnostic::suggestion;
 
 const FETCHED: &str = "refs/tidegate/fetched";
 /// Each fetch leaves a pack behind, and libgit2 collects none, so the clone starts afresh after this many.

@@ -4,7 +4,8 @@ use std::io;
 use std::path::Path;
 
 use git2::{ErrorCode, FileMode, Odb, Oid, Repository, TreeEntry};
-use tidegate::source::{Entry, Tree};
+
+use crate::source::{Entry, Tree};
 
 pub struct Commit<'a> {
     repository: &'a Repository,
