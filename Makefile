@@ -1,7 +1,7 @@
 # The one way in. `make help` lists the targets.
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
-LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm=4.2.0 kustomize=5.8.1
+LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm=4.2.0 kustomize=5.8.1 openssh
 LINT_PACKAGES := shellcheck ruff mypy py-rattler
 # A folder is named after its packages, so that changing them installs afresh.
 folder_for = $(CACHE)/$(1)-$(firstword $(shell echo '$(2)' | cksum))

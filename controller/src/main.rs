@@ -12,7 +12,9 @@ mod ledger;
 mod rollup;
 mod setup;
 mod wake;
+mod webhook;
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -39,6 +41,9 @@ struct Arguments {
     /// How long a git server may stay silent. A whole fetch may take ten times as long
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = tidegate::syntax::duration)]
     git_timeout: Duration,
+    /// The address to take webhooks on, such as 0.0.0.0:8080 [default: none]
+    #[arg(long, value_name = "ADDR")]
+    webhook_listen: Option<SocketAddr>,
 }
 
 fn main() -> ExitCode {
@@ -54,10 +59,11 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let parent = arguments.cache_dir.unwrap_or_else(std::env::temp_dir);
     let cache = tempfile::Builder::new().prefix("tidegate-").tempdir_in(&parent);
     let cache = cache.with_context(|| format!("cannot write to {}; pass another --cache-dir", parent.display()))?;
+    let webhooks = webhook::listen(arguments.webhook_listen).await?;
     let client = arguments.connection.client().await?;
     let content_key = setup::prepare(&client).await?;
     let hub = Arc::new(Hub::new(client, content_key));
-    let sources = Arc::new(git::Sources::new(cache.path().into(), arguments.git_timeout));
+    let sources = Arc::new(git::Sources::new(cache.path().into()));
     let renders = Arc::new(bundle::Renders::default());
 
     let work = async {
@@ -80,6 +86,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
             )),
             serve(&hub, &queues.bundles, "Bundle", |hub, key| bundle::reconcile(hub, renders.clone(), key)),
             serve(&hub, &queues.clusters, "Cluster", cluster::reconcile),
+            webhook::serve(&hub, webhooks),
             collect::unused_content(&hub),
             rollups,
         )

@@ -9,7 +9,7 @@ use crate::processes::{Process, Processes, free_port};
 use crate::run;
 
 pub struct GitServer {
-    root: PathBuf,
+    pub(crate) root: PathBuf,
     port: u16,
     _daemon: Process,
 }
@@ -23,7 +23,7 @@ pub struct Repository {
 }
 
 /// git without the user's own settings, such as hooks and signing.
-fn git() -> Command {
+pub(crate) fn git() -> Command {
     let mut command = Command::new("git");
     command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
     command

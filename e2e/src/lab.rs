@@ -16,7 +16,7 @@ pub struct Lab {
     pub git: GitServer,
     _etcd: Process,
     // Last, so that it is dropped last.
-    processes: Processes,
+    pub(crate) processes: Processes,
 }
 
 impl Lab {
@@ -59,7 +59,12 @@ impl Lab {
     }
 
     pub fn controller(&self) -> anyhow::Result<Process> {
-        self.processes.spawn("controller", &mut self.hub.command(program("tidegate-controller")?))
+        self.controller_with(&[], &[])
+    }
+
+    pub fn controller_with(&self, arguments: &[&str], environment: &[(&str, &str)]) -> anyhow::Result<Process> {
+        let mut command = self.hub.command(program("tidegate-controller")?);
+        self.processes.spawn("controller", command.args(arguments).envs(environment.iter().copied()))
     }
 
     /// Runs `tidegate cluster add`, and gives the file that holds the bootstrap kubeconfig.

@@ -4,6 +4,8 @@
 
 mod cluster;
 mod git;
+pub mod git_https;
+pub mod git_ssh;
 mod kubelet;
 mod lab;
 mod processes;
@@ -18,7 +20,7 @@ use anyhow::{Context, bail, ensure};
 pub use cluster::Cluster;
 pub use git::{GitServer, Repository};
 pub use lab::Lab;
-pub use processes::Process;
+pub use processes::{Process, free_port};
 
 /// How long the lab waits for anything. Generous, as it only matters when something is wrong.
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -1,44 +1,60 @@
 //! Downloads one folder of a repository.
 
-use std::time::Duration;
-
 use anyhow::{Context, bail, ensure};
 
-use super::{Auth, Commit, Mirror, resolve};
-use crate::api::GitRepoSpec;
-use crate::limits;
+use super::{Auth, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
+use crate::limits::{BUNDLE_BYTES, BUNDLE_FILES, FOLDER_DEPTH, SCAN_ENTRIES};
 use crate::source::resources::Files;
-use crate::source::{self, Entry, Tree};
+use crate::source::{Entry, Tree, clean};
 
-/// All files below `subdir` at `reference`: a branch, a tag or a commit ID, or empty for the default branch.
-pub fn files(url: &str, reference: &str, subdir: &str, _auth: &Auth) -> anyhow::Result<Files> {
-    let is_remote = match url.split_once("://") {
-        Some((scheme, _)) => ["http", "https", "ssh", "git"].contains(&scheme),
-        None => url.split_once(':').is_some_and(|(host, _)| !host.is_empty() && !host.contains('/')),
-    };
-    ensure!(is_remote, "it is not on a server; use an https, ssh or git URL");
-    let spec = GitRepoSpec { repo: url.into(), ..GitRepoSpec::default() };
-    let head = resolve(&GitRepoSpec { branch: reference.into(), ..spec.clone() })
-        .or_else(|_| resolve(&GitRepoSpec { revision: reference.into(), ..spec }))?;
-    let (cache, mut mirror) = (tempfile::tempdir()?, None);
-    let (repository, commit) = Mirror::fetch(&mut mirror, cache.path(), url, &head, Duration::from_secs(30))?;
-    let tree = Commit::new(&repository, commit)?;
-    let root = source::clean(subdir).context("the folder leads out of the repository")?;
-    let (mut files, mut total, mut ahead) = (Files::new(), 0, vec![String::new()]);
-    while let Some(folder) = ahead.pop() {
-        for name in tree.list(format!("{root}/{folder}").trim_matches('/'))? {
-            let name = format!("{folder}{name}");
-            let path = format!("{root}/{name}");
-            match tree.entry(path.trim_start_matches('/'))? {
-                Some(Entry::Folder) => ahead.push(format!("{name}/")),
-                Some(Entry::File { bytes }) => {
-                    total += bytes;
-                    ensure!(total <= limits::BUNDLE_BYTES && files.len() < limits::BUNDLE_FILES, "it is too large");
-                    files.insert(name, tree.read(path.trim_start_matches('/'))?);
-                }
-                _ => bail!("{name} is neither a file nor a folder"),
-            }
+const LINK_HOPS: usize = 40;
+
+/// All files below `subdir` at `reference`: a branch, a tag or a commit ID, or empty for the default branch. Links
+/// and submodules are followed. The URL may be a tenant's, so it may not be a local path.
+pub fn files(url: &str, reference: &str, subdir: &str, auth: &Auth) -> anyhow::Result<Files> {
+    let origin = Origin::new(url, auth)?;
+    ensure!(origin.address.scheme != Scheme::Local, "it is not on a server; use an https, ssh or git URL");
+    let head = resolve(&origin, Wanted::Any(reference))?;
+    let mut mirrors = Mirrors::new(&std::env::temp_dir());
+    collect(&Commit::fetch(&mut mirrors, &origin, &head)?, subdir)
+}
+
+fn collect(tree: &dyn Tree, subdir: &str) -> anyhow::Result<Files> {
+    let (root, entry) = follow(tree, subdir).with_context(|| format!("the folder {subdir:?}"))?;
+    ensure!(entry == Entry::Folder, "{subdir:?} is not a folder");
+    let (mut files, mut total, mut visits) = (Files::new(), 0_usize, 0);
+    let mut ahead = vec![(String::new(), root)];
+    while let Some((folder, real)) = ahead.pop() {
+        ensure!(folder.matches('/').count() <= FOLDER_DEPTH, "{folder} is a loop of links, or nested too deep");
+        for name in tree.list(&real)? {
+            let shown = format!("{folder}{name}");
+            let (real, entry) = follow(tree, &format!("{real}/{name}")).with_context(|| shown.clone())?;
+            visits += 1;
+            ensure!(visits <= SCAN_ENTRIES, "it is past the limit of {SCAN_ENTRIES} files and folders");
+            let Entry::File { bytes } = entry else {
+                ahead.push((format!("{shown}/"), real));
+                continue;
+            };
+            total = total.saturating_add(bytes);
+            let fits = total <= BUNDLE_BYTES && files.len() < BUNDLE_FILES;
+            ensure!(fits, "it is past the limit of {} MiB or {BUNDLE_FILES} files", BUNDLE_BYTES >> 20);
+            let content = tree.read(&real).with_context(|| shown.clone())?;
+            files.insert(shown, content);
         }
     }
     Ok(files)
+}
+
+/// What is at `path`, or at the end of the links that start there.
+fn follow(tree: &dyn Tree, path: &str) -> anyhow::Result<(String, Entry)> {
+    let mut path = path.to_owned();
+    for _ in 0..LINK_HOPS {
+        let real = clean(&path).context("leads out of the repository")?;
+        match tree.entry(&real)?.context("does not exist")? {
+            Entry::Link { target } if target.starts_with('/') => bail!("leads out of the repository"),
+            Entry::Link { target } => path = format!("{real}/../{target}"),
+            entry => return Ok((real, entry)),
+        }
+    }
+    bail!("is a loop of links")
 }

@@ -1,11 +1,26 @@
 //! Reads from git servers. Every call here blocks.
+//!
+//! An [`Origin`] is asked for a [`Head`], which is fetched into a mirror and read as a [`Commit`]. libgit2 speaks the
+//! protocol, over HTTP and SSH connections of our own: its own take their trust from the process and the user's home.
 
-mod auth;
+mod address;
 mod files;
+mod gitmodules;
+mod http;
+mod known_hosts;
+mod mirror;
+mod origin;
+mod proxy;
 mod remote;
+mod ssh;
+mod tls;
+mod transport;
 mod tree;
 
-pub use auth::Auth;
+pub use address::{Address, Scheme};
 pub use files::files;
-pub use remote::{Mirror, resolve, set_timeouts};
+pub use mirror::Mirrors;
+pub use origin::{Auth, Origin};
+pub use remote::{Head, Wanted, resolve};
+pub use transport::set_timeouts;
 pub use tree::Commit;

@@ -1,5 +1,7 @@
 //! Keeps the Bundles of each GitRepo equal to what its repository says.
 
+mod credentials;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,7 +10,7 @@ use std::time::Duration;
 use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use tidegate::api::{Bundle, GitRepo, GitRepoSpec, labels};
-use tidegate::git::{Commit, Mirror, resolve};
+use tidegate::git::{Address, Commit, Mirrors, Origin, Wanted, resolve};
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::publish::Owner;
 use tidegate::runtime::{Backoff, Key, write};
@@ -29,7 +31,6 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 pub struct Sources {
     cache: PathBuf,
-    timeout: Duration,
     known: Mutex<BTreeMap<Key, Source>>,
     /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
     publishing: tokio::sync::Mutex<()>,
@@ -38,7 +39,7 @@ pub struct Sources {
 /// What is kept of a GitRepo between polls.
 #[derive(Default)]
 struct Source {
-    mirror: Option<Mirror>,
+    mirrors: Option<Mirrors>,
     /// The inputs of the Bundles as they stand, and their names.
     published: Option<(Inputs, Vec<String>)>,
     backoff: Backoff,
@@ -52,8 +53,8 @@ struct Inputs {
 }
 
 impl Sources {
-    pub fn new(cache: PathBuf, timeout: Duration) -> Self {
-        Self { cache, timeout, known: Mutex::default(), publishing: tokio::sync::Mutex::default() }
+    pub fn new(cache: PathBuf) -> Self {
+        Self { cache, known: Mutex::default(), publishing: tokio::sync::Mutex::default() }
     }
 }
 
@@ -122,33 +123,44 @@ async fn sync(
         source.published.as_ref().filter(|(made, names)| *made == inputs(&made.commit) && names.iter().all(exists));
     let standing = standing.map(|(made, _)| made.commit.clone());
 
-    let (mut mirror, cache, timeout, spec) =
-        (source.mirror.take(), sources.cache.clone(), sources.timeout, repo.clone());
-    let (mirror, seen, read) = tokio::task::spawn_blocking(move || {
+    // In what is no URL, there is no telling which part is a password.
+    let url = Address::parse(&repo.spec.repo).map_or("spec.repo".into(), |_| secrets::mask_url(&repo.spec.repo));
+    let (auth, passed_over) = match credentials::of(&hub.client, repo).await {
+        Ok(credentials) => credentials,
+        Err(error) => {
+            reading.fetch_error = Some(format!("cannot fetch {url}: {error}"));
+            return Ok(false);
+        }
+    };
+    let (mut mirrors, spec) = (source.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)), repo.clone());
+    let (mirrors, seen, read) = tokio::task::spawn_blocking(move || {
         let mut seen = None;
         let read = (|| {
-            let head = resolve(&spec.spec)?;
-            seen = Some(head.commit.to_string());
+            let origin = Origin::new(&spec.spec.repo, &auth)?;
+            let head = resolve(&origin, Wanted::of(&spec.spec))?;
+            seen = Some(head.commit.clone());
             if seen == standing {
                 return Ok(None);
             }
-            let (repository, commit) = Mirror::fetch(&mut mirror, &cache, &spec.spec.repo, &head, timeout)?;
-            let scan = source::scan(&Commit::new(&repository, commit)?, &request(&spec, &commit.to_string()));
-            anyhow::Ok(Some((commit.to_string(), scan)))
+            let tree = Commit::fetch(&mut mirrors, &origin, &head)?;
+            let scan = source::scan(&tree, &request(&spec, &tree.id()));
+            anyhow::Ok(Some((tree.id(), scan, tree.unfetched())))
         })();
-        (mirror, seen, read)
+        (mirrors, seen, read)
     })
     .await?;
-    source.mirror = mirror;
+    source.mirrors = Some(mirrors);
     reading.polling_commit = seen.unwrap_or(std::mem::take(&mut reading.polling_commit));
-    let url = &repo.spec.repo;
-    reading.fetch_error =
-        read.as_ref().err().map(|error| format!("cannot fetch {url}: {error:#}").replace(url, &secrets::mask_url(url)));
-    let (commit, scan) = match read {
+    let note = passed_over.map(|reason| format!("; {reason}")).unwrap_or_default();
+    reading.fetch_error = read.as_ref().err().map(|error| format!("cannot fetch {url}: {error:#}{note}"));
+    let (commit, mut scan, unfetched) = match read {
         Ok(Some(read)) => read,
         other => return Ok(other.is_ok()),
     };
+    let is_whole = unfetched.is_empty();
+    scan.doubts.splice(..0, unfetched);
     source.published = publish(hub, sources, repo, &commit, &scan, reading).await.map(|names| (inputs(&commit), names));
+    source.published.take_if(|_| !is_whole);
     Ok(source.published.is_some())
 }
 

@@ -1,0 +1,95 @@
+//! The bare clones that spare a fetch what the last one brought.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, anyhow};
+use git2::{AutotagOption, FetchOptions, Oid, RemoteCallbacks, Repository};
+use tempfile::TempDir;
+
+use super::transport::{self, plain};
+use super::{Address, Head, Origin};
+
+const FETCHED: &str = "refs/tidegate/fetched";
+/// Each fetch leaves a pack behind, and libgit2 collects none, so the clone starts afresh after this many.
+const FETCHES_PER_CLONE: usize = 50;
+
+/// The clones of one repository and its submodules, by their folder in it. Dropping this deletes them.
+pub struct Mirrors {
+    cache: PathBuf,
+    by_folder: BTreeMap<String, Mirror>,
+}
+
+impl Mirrors {
+    pub fn new(cache: &Path) -> Self {
+        Self { cache: cache.into(), by_folder: BTreeMap::new() }
+    }
+
+    /// Gives the commit that was fetched, which is newer than `head` if its branch has moved on meanwhile. After a
+    /// failure the clone is dropped, in case the clone was the cause.
+    pub(super) fn fetch(&mut self, folder: &str, origin: &Origin, head: &Head) -> anyhow::Result<(Repository, Oid)> {
+        let is_fit = |mirror: &Mirror| mirror.address == origin.address && mirror.fetches < FETCHES_PER_CLONE;
+        let mut mirror = match self.by_folder.remove(folder).filter(is_fit) {
+            Some(mirror) => mirror,
+            None => Mirror::empty(&self.cache, origin)?,
+        };
+        let deadline = Instant::now() + transport::longest_fetch();
+        let mut name = head.commit.as_str();
+        if mirror.open()?.find_commit_by_prefix(name).is_err() {
+            let refspec = format!("+{}:{FETCHED}", head.reference.as_ref().unwrap_or(&head.commit));
+            let is_abbreviated = head.reference.is_none() && name.len() < 40;
+            // Not every server and transport can do a shallow fetch, or one by commit ID.
+            if is_abbreviated || mirror.download(origin, &[&refspec], 1, deadline).is_err() {
+                mirror = Mirror::empty(&self.cache, origin)?;
+                let everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+                let one = [refspec.as_str()];
+                mirror.download(origin, if head.reference.is_some() { &one } else { &everything }, 0, deadline)?;
+            }
+            if head.reference.is_some() {
+                name = FETCHED;
+            }
+        }
+        let repository = mirror.open()?;
+        let commit = repository.revparse_single(name).and_then(|found| Ok(found.peel_to_commit()?.id()));
+        let commit = commit.map_err(|_| anyhow!("it has no commit {}", head.commit))?;
+        self.by_folder.insert(folder.into(), mirror);
+        Ok((repository, commit))
+    }
+
+    pub(super) fn retain(&mut self, is_used: impl Fn(&str) -> bool) {
+        self.by_folder.retain(|folder, _| is_used(folder));
+    }
+}
+
+struct Mirror {
+    folder: TempDir,
+    address: Address,
+    fetches: usize,
+}
+
+impl Mirror {
+    fn empty(cache: &Path, origin: &Origin) -> anyhow::Result<Self> {
+        std::fs::create_dir_all(cache).context("cannot make the cache folder")?;
+        let folder = tempfile::tempdir_in(cache).context("cannot write to the cache folder")?;
+        Repository::init_bare(folder.path()).map_err(plain)?;
+        Ok(Self { folder, address: origin.address.clone(), fetches: 0 })
+    }
+
+    fn open(&self) -> anyhow::Result<Repository> {
+        Repository::open_bare(self.folder.path()).map_err(plain)
+    }
+
+    fn download(&mut self, origin: &Origin, refspecs: &[&str], depth: i32, deadline: Instant) -> anyhow::Result<()> {
+        let mut callbacks = RemoteCallbacks::new();
+        callbacks.transfer_progress(|_| Instant::now() < deadline).sideband_progress(|_| Instant::now() < deadline);
+        let mut options = FetchOptions::new();
+        options.remote_callbacks(callbacks).download_tags(AutotagOption::None).update_fetchhead(false).depth(depth);
+        self.fetches += 1;
+        transport::with(origin, deadline, |url| {
+            let repository = self.open()?;
+            let mut remote = repository.remote_anonymous(url).map_err(plain)?;
+            remote.fetch(refspecs, Some(&mut options), None).map_err(plain)
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! Picks the proxy for a server from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
+
+use std::net::IpAddr;
+
+use anyhow::Context;
+use ureq::{Proxy, ProxyProtocol};
+
+use super::{Address, Scheme};
+
+pub fn for_address(address: &Address) -> anyhow::Result<Option<Proxy>> {
+    let variable = |name: &str| {
+        [name, &name.to_lowercase()].iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.is_empty())
+    };
+    let name = if address.scheme == Scheme::Https { "HTTPS_PROXY" } else { "HTTP_PROXY" };
+    let exempt = variable("NO_PROXY").is_some_and(|list| is_exempt(&list, address.bare_host(), address.port));
+    let Some(url) = variable(name).filter(|_| !exempt) else { return Ok(None) };
+    let proxy = Proxy::new(&url).ok().filter(|it| matches!(it.protocol(), ProxyProtocol::Http | ProxyProtocol::Https));
+    proxy.map(Some).with_context(|| format!("{name} is not an http or https URL"))
+}
+
+fn is_exempt(list: &str, host: &str, port: u16) -> bool {
+    list.to_ascii_lowercase().split([',', ' ']).filter(|entry| !entry.is_empty()).any(|entry| {
+        let entry = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry).trim_matches(['[', ']']);
+        let domain = entry.trim_start_matches(['*', '.']);
+        match host.parse() {
+            _ if entry == "*" => true,
+            Ok(ip) => is_in_network(ip, entry).unwrap_or(false),
+            Err(_) => host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
+        }
+    })
+}
+
+/// `network` is an address, with or without the length of a prefix.
+fn is_in_network(ip: IpAddr, network: &str) -> Option<bool> {
+    let Some((network, length)) = network.split_once('/') else { return Some(network.parse() == Ok(ip)) };
+    let shared = match (ip, network.parse().ok()?) {
+        (IpAddr::V4(ip), IpAddr::V4(network)) => (ip.to_bits() ^ network.to_bits()).leading_zeros(),
+        (IpAddr::V6(ip), IpAddr::V6(network)) => (ip.to_bits() ^ network.to_bits()).leading_zeros(),
+        _ => return None,
+    };
+    Some(shared >= length.parse().ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_proxy_takes_domains_addresses_networks_and_ports() {
+        for (list, host, want) in [
+            ("*", "git.example.com", true),
+            ("other, Example.com", "git.example.com", true),
+            (".example.com", "git.example.com", true),
+            ("*.example.com:443", "git.example.com", true),
+            ("example.com:8443", "git.example.com", false),
+            ("ample.com,,", "git.example.com", false),
+            ("10.0.0.0/8", "10.1.2.3", true),
+            ("10.0.0.0/16,2.3", "10.1.2.3", false),
+            ("10.1.2.3:443", "10.1.2.3", true),
+            ("[::1]:443", "::1", true),
+            ("fd00::/8", "fd12::1", true),
+        ] {
+            assert_eq!(super::is_exempt(list, host, 443), want, "{list} for {host}");
+        }
+    }
+}
