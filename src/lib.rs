@@ -40,6 +40,8 @@ pub mod targeting;
 #[doc(hidden)]
 pub mod variant;
 #[doc(hidden)]
+pub mod version_range;
+#[doc(hidden)]
 pub mod versioned;
 #[doc(hidden)]
 pub mod yaml;
