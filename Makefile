@@ -15,6 +15,10 @@ LAB_INSTALLED := $(LAB)/.installed
 endif
 export LAB_BIN
 
+# conda-forge has no OCI registry. Unless LAB_REGISTRY or the PATH has one, Debian's is unpacked, which needs no root.
+LAB_REGISTRY ?= $(or $(shell command -v docker-registry),$(CACHE)/registry/usr/bin/docker-registry)
+export LAB_REGISTRY
+
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 CRDS := charts/tidegate-crd/templates/crds.yaml
 
@@ -29,7 +33,7 @@ build: ## Build the programs into target/debug
 demo: $(LAB_INSTALLED) build ## Start a hub and three members, and take a repository through them
 	@$(BIN)/tidegate-demo
 
-test: $(LAB_INSTALLED) ## Run every test; ONLY=word runs those with the word in their name
+test: $(LAB_INSTALLED) $(LAB_REGISTRY) ## Run every test; ONLY=word runs those with the word in their name
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace -- $(ONLY)
 
@@ -47,6 +51,13 @@ crds: build ## Generate the CRD chart from the types
 
 $(LAB)/.installed:
 	@e2e/tools/install.sh '$(LAB)' $(LAB_PACKAGES)
+
+$(CACHE)/registry/usr/bin/docker-registry: APT = apt-get -qq -o Dir::State::Lists="$$PWD" -o Dir::Cache="$$PWD"
+$(CACHE)/registry/usr/bin/docker-registry:
+	@command -v apt-get >/dev/null || { echo "Set LAB_REGISTRY to the program of CNCF Distribution" >&2; exit 1; }
+	@mkdir -p '$(CACHE)' && scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" && \
+	{ apt-get -qq download docker-registry || { mkdir partial && $(APT) update && $(APT) download docker-registry; }; } && \
+	dpkg -x docker-registry_*.deb '$(CACHE)/registry'
 
 $(LINT)/.installed:
 	@e2e/tools/install.sh '$(LINT)' $(LINT_PACKAGES)

@@ -5,6 +5,9 @@
 
 pub mod api;
 
+#[cfg(feature = "fetch")]
+#[doc(hidden)]
+pub mod charts;
 #[doc(hidden)]
 pub mod compare;
 #[doc(hidden)]

@@ -2,6 +2,7 @@
 //!
 //! Everything listens on loopback, on free ports, and ends with the process that started it.
 
+mod charts;
 mod cluster;
 mod git;
 mod kubelet;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 
+pub use charts::{ChartGit, ChartRepository, Guard, PASSWORD, Registry, USERNAME};
 pub use cluster::Cluster;
 pub use git::{GitServer, Repository};
 pub use lab::Lab;

@@ -6,6 +6,7 @@ mod drift;
 mod git;
 mod identity;
 mod kubectl_agrees;
+mod remote_charts;
 mod removal;
 mod restarts;
 mod rollout;
