@@ -73,7 +73,7 @@ impl<T> Drop for Claim<'_, T> {
 }
 
 impl<T: Weigh> Cache<T> {
-    /// What is held for `key`, or else the result of `fetch`. Callers of one key wait for one fetch; errors are not kept.
+    /// What is held for `key`, or else the result of `fetch`. Callers of one key share a fetch; errors are not kept.
     pub fn get(&self, key: Key, keep: Keep, fetch: impl FnOnce() -> Result<T, Error>) -> Result<Arc<T>, Error> {
         self.get_if(key, keep, |_| true, fetch)
     }

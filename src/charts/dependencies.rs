@@ -44,6 +44,7 @@ impl Walk<'_> {
         let mut present = BTreeSet::new();
         // Folders first, so that a package finds their names taken.
         let (folders, packages) = subcharts(&files);
+        check_count(folders.len() + packages.len())?;
         for path in folders {
             let origin = origin.as_ref().map(|origin| layout::normalize(&format!("{origin}/{path}")));
             let subchart = self.chart(layout::take(&mut files, &path), origin).map_err(|error| error.about(&path))?;
@@ -79,9 +80,7 @@ impl Walk<'_> {
     ) -> Result<(), Error> {
         let mut absent = metadata::dependencies(files)?;
         absent.retain(|dependency| !present.contains(&dependency.name));
-        if absent.len() > DEPENDENCIES {
-            return Err(Error::permanent(format!("has more than the limit of {DEPENDENCIES} dependencies; split it")));
-        }
+        check_count(present.len() + absent.len())?;
         let mut added = Vec::new();
         for dependency in &absent {
             let about = |error: Error| error.about(format!("dependency {}", dependency.name));
@@ -125,7 +124,14 @@ impl Walk<'_> {
     }
 }
 
-/// Helm would not connect a chart of another name or version with the declaration, and so ignore its alias and condition.
+fn check_count(subcharts: usize) -> Result<(), Error> {
+    if subcharts > DEPENDENCIES {
+        return Err(Error::permanent(format!("has more than the limit of {DEPENDENCIES} dependencies; split it")));
+    }
+    Ok(())
+}
+
+/// Helm would not connect a chart of another name or version with the declaration, and would ignore its alias.
 fn check(own: Named, wanted: &Named) -> Result<Named, Error> {
     if own.name != wanted.name || !versions::satisfies(&own.version, &wanted.version) {
         let (name, version) = (&own.name, &own.version);

@@ -195,6 +195,15 @@ fn an_index_gives_each_release_its_own_fields() {
 }
 
 #[test]
+fn a_large_index_is_read_whole() {
+    let release = serde_json::json!({"version": "1.0.0", "urls": ["a.tgz"], "description": "Wordy. ".repeat(100)});
+    let index = serde_json::json!({"entries": {"web": vec![release; 5_000]}});
+    for text in [index.to_string(), crate::yaml::write(&index).unwrap()] {
+        assert_eq!(index::read(text.as_bytes()).unwrap().0["web"].len(), 5_000);
+    }
+}
+
+#[test]
 fn urls_in_an_index_start_from_the_repository() {
     for (reference, want) in [
         ("a.tgz", "https://h.test/c/a.tgz?t=1"),
