@@ -38,6 +38,8 @@ pub mod syntax;
 #[doc(hidden)]
 pub mod targeting;
 #[doc(hidden)]
+pub mod template;
+#[doc(hidden)]
 pub mod variant;
 #[doc(hidden)]
 pub mod version_range;

@@ -4,6 +4,7 @@ mod applying;
 mod cli;
 mod drift;
 mod git;
+mod helm_agrees;
 mod identity;
 mod kubectl_agrees;
 mod removal;

@@ -1,0 +1,58 @@
+//! Bounds the work that the templates of one cluster may do.
+//!
+//! The function table is shared and the engine hands functions no state, so the count is kept per thread.
+
+use std::cell::Cell;
+
+use gotmpl::Value;
+
+/// Roughly, the bytes that may be read and made.
+const WORK: usize = 16 << 20;
+/// What one item of a list or map, or one operand, counts for.
+pub const ITEM: usize = 16;
+/// The nesting of lists and maps. Printing and dropping them is recursive.
+const DEPTH: usize = 200;
+
+thread_local! {
+    static LEFT: Cell<usize> = const { Cell::new(0) };
+}
+
+pub fn refill() {
+    LEFT.set(WORK);
+}
+
+/// Call this before making anything that can be much larger than what it is made from.
+pub fn spend(work: usize) -> Result<(), String> {
+    let left = LEFT.get().checked_sub(work).ok_or_else(|| {
+        format!("the templates handle more than the limit of {} MiB of data; use smaller counts and loops", WORK >> 20)
+    })?;
+    LEFT.set(left);
+    Ok(())
+}
+
+pub fn spend_each(count: usize, work: usize) -> Result<(), String> {
+    spend(count.saturating_mul(work))
+}
+
+/// Pays for all of `value`. A part that is shared counts each time, as it would be printed each time.
+pub fn spend_on(value: &Value) -> Result<(), String> {
+    spend_below(value, 0)
+}
+
+fn spend_below(value: &Value, depth: usize) -> Result<(), String> {
+    if depth > DEPTH {
+        return Err(format!("a value is nested deeper than the limit of {DEPTH}"));
+    }
+    spend(ITEM + value.as_str().map_or(0, str::len))?;
+    match value {
+        Value::List(items) => items.iter().try_for_each(|item| spend_below(item, depth + 1)),
+        Value::Map(map) => map.iter().try_for_each(|(key, item)| spend(key.len()).and(spend_below(item, depth + 1))),
+        _ => Ok(()),
+    }
+}
+
+/// Pays for a result, which YAML aliases can make larger than its text.
+pub fn keep(result: serde_json::Value) -> Result<serde_json::Value, String> {
+    spend_on(&super::data::from_json(&result))?;
+    Ok(result)
+}

@@ -1,0 +1,51 @@
+//! What templates can see of a cluster.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::data;
+
+/// A cluster, with all its labels and annotations. Those that Fleet hides from templates are hidden here.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Context {
+    pub name: String,
+    /// The namespace of the Cluster object.
+    pub namespace: String,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    /// The Cluster's `spec.templateValues`.
+    pub values: Map<String, Value>,
+}
+
+pub const VARIABLES: [&str; 5] =
+    ["ClusterName", "ClusterNamespace", "ClusterLabels", "ClusterAnnotations", "ClusterValues"];
+
+impl Context {
+    /// The value of a visible label, or empty.
+    pub(super) fn label(&self, key: &str) -> &str {
+        self.labels.get(key).filter(|_| is_visible_label(key)).map_or("", String::as_str)
+    }
+
+    /// What `.` is at the top of a template.
+    pub(super) fn variables(&self) -> gotmpl::Value {
+        let visible = |map: &BTreeMap<String, String>, keep: fn(&str) -> bool| {
+            data::dict(map.iter().filter(|(key, _)| keep(key)).map(|(key, text)| (key.as_str(), text.as_str().into())))
+        };
+        data::dict(VARIABLES.into_iter().zip([
+            self.name.as_str().into(),
+            self.namespace.as_str().into(),
+            visible(&self.labels, is_visible_label),
+            visible(&self.annotations, is_visible),
+            data::from_json_map(&self.values),
+        ]))
+    }
+}
+
+fn is_visible(key: &str) -> bool {
+    !key.starts_with("kubectl.kubernetes.io/") && !key.contains("cattle.io/")
+}
+
+fn is_visible_label(key: &str) -> bool {
+    is_visible(key) || key.starts_with("fleet.cattle.io/") || key.starts_with("management.cattle.io/")
+}
