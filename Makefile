@@ -14,11 +14,18 @@ LAB_BIN := $(LAB)/bin
 LAB_INSTALLED := $(LAB)/.installed
 endif
 export LAB_BIN
+# Tidegate finds helm and kustomize on the PATH.
+export PATH := $(abspath $(LAB_BIN)):$(PATH)
+
+# conda-forge has no OCI registry. Unless LAB_REGISTRY or the PATH has one, Debian's is unpacked, which needs no root.
+LAB_REGISTRY ?= $(or $(shell command -v docker-registry),$(CACHE)/registry/usr/bin/docker-registry)
+export LAB_REGISTRY
 
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
+SCHEMA := docs/fleet.schema.json
 CRDS := charts/tidegate-crd/templates/crds.yaml
 
-.PHONY: help build demo test lint crds
+.PHONY: help build demo test lint generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
@@ -29,7 +36,7 @@ build: ## Build the programs into target/debug
 demo: $(LAB_INSTALLED) build ## Start a hub and three members, and take a repository through them
 	@$(BIN)/tidegate-demo
 
-test: $(LAB_INSTALLED) ## Run every test; ONLY=word runs those with the word in their name
+test: $(LAB_INSTALLED) $(LAB_REGISTRY) ## Run every test; ONLY=word runs those with the word in their name
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace -- $(ONLY)
 
@@ -40,13 +47,22 @@ lint: $(LINT)/.installed ## Check formatting, lints, types, and that the generat
 	$(LINT)/bin/ruff check --no-cache e2e/tools
 	$(LINT)/bin/mypy --strict --cache-dir /dev/null e2e/tools
 	cargo build --locked --workspace --all-targets
-	@$(BIN)/tidegate crds | cmp -s - $(CRDS) || { echo "$(CRDS) is stale; run: make crds" >&2; exit 1; }
+	@$(BIN)/tidegate crds | cmp -s - $(CRDS) || { echo "$(CRDS) is stale; run: make generate" >&2; exit 1; }
+	@$(BIN)/tidegate schema | cmp -s - $(SCHEMA) || { echo "$(SCHEMA) is stale; run: make generate" >&2; exit 1; }
 
-crds: build ## Generate the CRD chart from the types
+generate: build ## Generate the CRD chart and the schema of fleet.yaml from the types
 	$(BIN)/tidegate crds > $(CRDS)
+	$(BIN)/tidegate schema > $(SCHEMA)
 
 $(LAB)/.installed:
 	@e2e/tools/install.sh '$(LAB)' $(LAB_PACKAGES)
+
+$(CACHE)/registry/usr/bin/docker-registry: APT = apt-get -qq -o Dir::State::Lists="$$PWD" -o Dir::Cache="$$PWD"
+$(CACHE)/registry/usr/bin/docker-registry:
+	@command -v apt-get >/dev/null || { echo "Set LAB_REGISTRY to the program of CNCF Distribution" >&2; exit 1; }
+	@mkdir -p '$(CACHE)' && scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" && \
+	{ apt-get -qq download docker-registry || { mkdir partial && $(APT) update && $(APT) download docker-registry; }; } && \
+	dpkg -x docker-registry_*.deb '$(CACHE)/registry'
 
 $(LINT)/.installed:
 	@e2e/tools/install.sh '$(LINT)' $(LINT_PACKAGES)

@@ -35,8 +35,9 @@ impl Exemptions {
         self.of(key).any(|exemption| exemption.patch.operations.iter().any(|operation| operation.op == "ignore"))
     }
 
-    /// The merge patch from `live` to `wanted`, masked and bounded, or `None` if they do not differ.
-    pub fn drift(&self, key: &ResourceKey, live: &Value, wanted: &Value) -> Option<String> {
+    /// The merge patch from `live` to `wanted`, masked and bounded, or `None` if they do not differ. A list that
+    /// differs is shown as the `manifest` has it, since the live one may hold what must not leave the member.
+    pub fn drift(&self, key: &ResourceKey, live: &Value, wanted: &Value, manifest: &Value) -> Option<String> {
         let [live, wanted] = [live, wanted].map(|object| {
             let mut object = comparable(object);
             for operation in self.of(key).flat_map(|exemption| &exemption.operations) {
@@ -45,7 +46,7 @@ impl Exemptions {
             }
             object
         });
-        let mut patch = merge_patch(&live, &wanted).filter(|_| !self.ignores(key))?;
+        let mut patch = merge_patch(&live, &wanted, manifest).filter(|_| !self.ignores(key))?;
         if object::is_secret(key) {
             secrets::mask_patch(&mut patch);
         }
@@ -97,11 +98,13 @@ pub fn comparable(object: &Value) -> Value {
 }
 
 /// The server drops empty labels, annotations and data, so a map that an exemption emptied equals an absent one.
-fn merge_patch(from: &Value, to: &Value) -> Option<Value> {
-    let (Value::Object(from), Value::Object(to)) = (from, to) else { return (from != to).then(|| to.clone()) };
+fn merge_patch(from: &Value, to: &Value, manifest: &Value) -> Option<Value> {
+    let (Value::Object(from), Value::Object(to)) = (from, to) else {
+        return (from != to).then(|| if manifest.is_array() { manifest } else { to }.clone());
+    };
     let removed = from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.clone(), Value::Null));
     let changed = to.iter().filter_map(|(key, value)| match from.get(key) {
-        Some(old) => Some((key.clone(), merge_patch(old, value)?)),
+        Some(old) => Some((key.clone(), merge_patch(old, value, &manifest[key])?)),
         None if matches!(key.as_str(), "labels" | "annotations" | "data") && *value == json!({}) => None,
         None => Some((key.clone(), value.clone())),
     });
@@ -117,7 +120,7 @@ mod tests {
         let key = parse("{apiVersion: apps/v1, kind: Deployment, namespace: shop, name: webhook}");
         let live = parse("{metadata: {generation: 2}, spec: {replicas: 5, paused: true}, status: {a: 1}}");
         let wanted = parse("{metadata: {generation: 3}, spec: {replicas: 2, paused: false}}");
-        Exemptions::new(&parse(&format!("comparePatches: [{patches}]"))).unwrap().drift(&key, &live, &wanted)
+        Exemptions::new(&parse(&format!("comparePatches: [{patches}]"))).unwrap().drift(&key, &live, &wanted, &wanted)
     }
 
     #[test]
@@ -154,9 +157,20 @@ mod tests {
     }
 
     #[test]
+    fn what_was_added_to_a_list_on_the_member_is_not_shown() {
+        let [live, wanted, manifest] = ["l: [{a: 2}, {added: x}]", "l: [{a: 1}, {added: x}]", "l: [{a: 1}]"].map(parse);
+        assert_eq!(Exemptions::default().drift(&parse("{}"), &live, &wanted, &manifest).unwrap(), r#"{"l":[{"a":1}]}"#);
+    }
+
+    #[test]
     fn secret_data_is_masked() {
         let key = parse("{apiVersion: v1, kind: Secret}");
-        let patch = Exemptions::default().drift(&key, &parse("data: {a: b2xk, b: b2xk}"), &parse("data: {a: bmV3}"));
+        let patch = Exemptions::default().drift(
+            &key,
+            &parse("data: {a: b2xk, b: b2xk}"),
+            &parse("data: {a: bmV3}"),
+            &Value::Null,
+        );
         assert_eq!(patch.unwrap(), r#"{"data":{"a":"***","b":null}}"#);
     }
 }

@@ -9,6 +9,8 @@ pub struct Diagnostic {
     pub file: String,
     pub line: Option<usize>,
     pub message: String,
+    /// The JSON Pointer to the option that it is about, by which its line in `fleet.yaml` can be found.
+    pub option: &'static str,
 }
 
 impl Diagnostic {
@@ -18,6 +20,10 @@ impl Diagnostic {
 
     pub fn at_line(self, line: usize) -> Self {
         Self { line: Some(line), ..self }
+    }
+
+    pub fn about(self, option: &'static str) -> Self {
+        Self { option, ..self }
     }
 
     pub fn in_file(self, file: &str) -> Self {

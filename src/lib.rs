@@ -5,10 +5,11 @@
 
 pub mod api;
 
+#[cfg(feature = "fetch")]
+#[doc(hidden)]
+pub mod charts;
 #[doc(hidden)]
 pub mod compare;
-#[doc(hidden)]
-pub mod content;
 #[doc(hidden)]
 pub mod diagnostic;
 #[cfg(feature = "fetch")]
@@ -17,11 +18,17 @@ pub mod git;
 #[doc(hidden)]
 pub mod gzip;
 #[doc(hidden)]
+pub mod helm;
+#[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
 pub mod names;
 #[doc(hidden)]
 pub mod object;
+#[doc(hidden)]
+pub mod preview;
+#[doc(hidden)]
+pub mod program;
 #[doc(hidden)]
 pub mod render;
 #[doc(hidden)]
@@ -35,15 +42,19 @@ pub mod source;
 #[doc(hidden)]
 pub mod status;
 #[doc(hidden)]
+pub mod stored;
+#[doc(hidden)]
 pub mod support;
 #[doc(hidden)]
 pub mod syntax;
 #[doc(hidden)]
 pub mod targeting;
 #[doc(hidden)]
+pub mod template;
+#[doc(hidden)]
 pub mod variant;
 #[doc(hidden)]
-pub mod versioned;
+pub mod version_range;
 #[doc(hidden)]
 pub mod yaml;
 

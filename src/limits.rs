@@ -8,10 +8,14 @@ pub const BUNDLE_FILES: usize = 20_000;
 pub const FOLDER_DEPTH: usize = 100;
 /// The folders and files that one search for bundles may visit. Links can make a small tree endless.
 pub const SCAN_ENTRIES: usize = 1_000_000;
-/// The JSON of a Bundle. etcd refuses objects of 1.5 MiB, and the status needs room too.
-pub const STORED_BUNDLE_BYTES: usize = 1_200_000;
-/// The rendered objects of one deployment, compressed. They must fit a Secret on the member.
-pub const CONTENT_BYTES: usize = 1_000_000;
+/// The JSON that a bundle's files or objects are stored as, with their encoding.
+pub const PAYLOAD_BYTES: usize = 2 * BUNDLE_BYTES;
+/// What one stored object holds. A Secret takes 1 MiB, and etcd 1.5 MiB after base64.
+pub const CHUNK_BYTES: usize = 900_000;
+/// The versions of charts that one bundle may name.
+pub const CHARTS: usize = 32;
+/// How long `kustomize`, or `helm` without a cluster, may run.
+pub const RENDER_TIME: std::time::Duration = std::time::Duration::from_secs(120);
 /// The nesting of a YAML document.
 pub const YAML_DEPTH: usize = 200;
 /// The nodes that aliases may add to one YAML file.
@@ -23,6 +27,8 @@ pub const STATUS_ENTRIES: usize = 10;
 pub const STATUS_OBJECTS: usize = 4;
 /// The objects in a Bundle's `resourceKey`.
 pub const RESOURCE_KEYS: usize = 1_000;
+/// The objects in the `resources` of a deployment.
+pub const STATUS_RESOURCES: usize = 200;
 /// The bytes of a message or patch about one object.
 pub const DETAIL_BYTES: usize = 1_024;
 /// The bytes of a condition's message.

@@ -41,6 +41,11 @@ pub fn bundle(repo: &str, folder: &str, options_file: &str) -> String {
     slug(&parts.join("/"))
 }
 
+/// The name of a bundle's Helm release, unless it sets one.
+pub fn release(bundle: &str) -> String {
+    slug(bundle)
+}
+
 fn slug(path: &str) -> String {
     let mut flat = path.replace('/', "-");
     if !flat.chars().all(|c| is_plain(c) || c == '-') {

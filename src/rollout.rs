@@ -57,6 +57,8 @@ pub struct Seat {
     /// There is a revision for it that it has not been given.
     pub behind: bool,
     pub paused: bool,
+    /// A bundle that it depends on is not there yet.
+    pub waiting: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +72,7 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hold {
     Paused,
+    Dependency,
     Budget,
 }
 
@@ -89,6 +92,7 @@ pub fn plan(seats: &[Seat], budget: Limit) -> Plan {
     let step = |seat: &Seat| match seat {
         Seat { behind: false, .. } => Step::Stay,
         Seat { paused: true, .. } => Step::Hold(Hold::Paused),
+        Seat { waiting: true, .. } => Step::Hold(Hold::Dependency),
         // It is counted already, and the new revision may be its mend.
         Seat { running: Running::Unavailable, .. } => Step::Promote,
         _ if unavailable >= max_unavailable => Step::Hold(Hold::Budget),
@@ -152,7 +156,7 @@ mod tests {
     #[test]
     fn updates_and_first_installs_go_in_waves() {
         for running in [Available, Nothing] {
-            let seats = vec![Seat { running, behind: true, paused: false }; 5];
+            let seats = vec![Seat { running, behind: true, waiting: false, paused: false }; 5];
             assert_eq!(waves(seats.clone(), Limit::Count(2), &[]), [vec![0, 1], vec![2, 3], vec![4]]);
             assert_eq!(waves(seats.clone(), Limit::Count(2), &[0]), [vec![0, 1], vec![2], vec![3], vec![4]]);
             assert_eq!(waves(seats, Limit::Count(2), &[0, 1]), [vec![0, 1]]);
@@ -164,6 +168,7 @@ mod tests {
         let seats = [(Available, false), (Unavailable, false), (Unavailable, true)].map(|(running, paused)| Seat {
             running,
             behind: true,
+            waiting: false,
             paused,
         });
         assert_eq!(
@@ -174,7 +179,7 @@ mod tests {
 
     fn any_seat() -> impl Strategy<Value = Seat> {
         (prop::sample::select(vec![Nothing, Available, Unavailable]), any::<bool>(), prop::bool::weighted(0.2))
-            .prop_map(|(running, behind, paused)| Seat { running, behind, paused })
+            .prop_map(|(running, behind, paused)| Seat { running, behind, paused, waiting: false })
     }
 
     proptest! {

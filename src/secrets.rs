@@ -14,17 +14,42 @@ pub fn mask_patch(patch: &mut Value) {
     }
 }
 
-/// Hides the values of `secret` in a message of the API server, which echoes what it refuses.
-pub fn mask_message(message: &str, secret: &Value) -> String {
-    let mut forms = Vec::new();
-    for value in secret["data"].as_object().into_iter().flat_map(|data| data.values()) {
-        let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        forms.extend(BASE64_STANDARD.decode(&written).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
-        forms.push(written);
+/// Hides secret values in the messages of servers and programs, which echo what they refuse.
+#[derive(Default)]
+pub struct Masker(Vec<String>);
+
+impl Masker {
+    /// Learns the data of an object, if it is a Secret, in both its forms.
+    pub fn learn_object(&mut self, object: &Value) {
+        if crate::object::is_secret(&crate::object::key(object)) {
+            for written in
+                object["data"].as_object().into_iter().flat_map(|data| data.values()).filter_map(Value::as_str)
+            {
+                self.0.extend(BASE64_STANDARD.decode(written).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
+                self.0.push(written.into());
+            }
+        }
     }
-    forms.retain(|form| !form.is_empty());
-    forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
-    forms.iter().fold(message.to_owned(), |message, form| message.replace(form, MASK))
+
+    /// Learns every string in a value.
+    pub fn learn_strings(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => self.0.push(text.clone()),
+            Value::Array(items) => items.iter().for_each(|item| self.learn_strings(item)),
+            Value::Object(map) => map.values().for_each(|item| self.learn_strings(item)),
+            _ => {}
+        }
+    }
+
+    /// A short value is hidden only where it stands in quotes: masking it within words would give it away.
+    pub fn mask(&self, message: &str) -> String {
+        let mut forms: Vec<&String> = self.0.iter().filter(|form| !form.is_empty()).collect();
+        forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+        forms.into_iter().fold(message.to_owned(), |message, form| match form.len() {
+            ..6 => message.replace(&format!("\"{form}\""), &format!("\"{MASK}\"")),
+            _ => message.replace(form, MASK),
+        })
+    }
 }
 
 /// A URL without the user name and password in it.
@@ -41,8 +66,11 @@ mod tests {
 
     #[test]
     fn values_are_hidden_in_either_form() {
-        let secret = serde_json::json!({"data": {"a": "aHVudGVyMg==", "pin": 4711, "none": ""}});
-        assert_eq!(mask_message("hunter2, aHVudGVyMg== or 4711", &secret), "***, *** or ***");
+        let mut masker = Masker::default();
+        masker.learn_object(
+            &serde_json::json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "aHVudGVyMg==", "b": "ZQ=="}}),
+        );
+        assert_eq!(masker.mask(r#"refused hunter2, aHVudGVyMg== and "e""#), r#"refused ***, *** and "***""#);
     }
 
     #[test]

@@ -24,45 +24,37 @@ fn check(spec: &impl Serialize, blocking: &str, idle: &str) -> Result<Vec<Diagno
 }
 
 /// Checks the merged options of one cluster.
-pub fn options(options: &Options) -> Result<Vec<Diagnostic>, Diagnostic> {
-    check(
-        options,
-        "helm.chart helm.repo kustomize.dir serviceAccount schedule namespaceLabels namespaceAnnotations downstreamResources",
-        "scheduleWindow deleteNamespace correctDrift.enabled correctDrift.force correctDrift.keepFailHistory ignore.conditions \
-         helm.version helm.releaseName helm.timeoutSeconds helm.values helm.valuesFiles helm.valuesFrom helm.templateValues \
-         helm.force helm.maxHistory helm.atomic helm.waitForJobs helm.disablePreProcess helm.disableDNS \
-         helm.skipSchemaValidation helm.disableDependencyUpdate",
-    )
+pub fn options(options: &Options, is_chart: bool) -> Result<Vec<Diagnostic>, Diagnostic> {
+    let idle = "scheduleWindow deleteNamespace correctDrift.enabled correctDrift.force correctDrift.keepFailHistory ignore.conditions";
+    let mut warnings = check(options, "schedule", idle)?;
+    let helm = json!(options.helm);
+    let set =
+        helm.as_object().into_iter().flatten().filter(|(field, value)| *field != "takeOwnership" && **value != false);
+    let warning =
+        |field| Diagnostic::new(format!("helm.{field} has no effect, as this bundle is not a chart")).about("/helm");
+    warnings.extend(set.filter(|_| !is_chart).map(|(field, _)| warning(field)));
+    Ok(warnings)
 }
 
 /// Checks what a bundle has besides its options.
 pub fn bundle(spec: &BundleSpec) -> Result<Vec<Diagnostic>, Diagnostic> {
     check(
-        &BundleSpec {
-            depends_on: spec.depends_on.clone(),
-            rollout_strategy: spec.rollout_strategy.clone(),
-            ..Default::default()
-        },
-        "dependsOn rolloutStrategy.partitions",
+        &json!({"rolloutStrategy": spec.rollout_strategy}),
+        "rolloutStrategy.partitions",
         "rolloutStrategy.maxUnavailablePartitions rolloutStrategy.autoPartitionSize rolloutStrategy.autoPartitionThreshold \
          rolloutStrategy.maxNew",
     )
 }
 
 pub fn gitrepo(spec: &GitRepoSpec) -> Result<Vec<Diagnostic>, Diagnostic> {
-    check(
-        spec,
-        "",
-        "clientSecretName caBundle insecureSkipTLSVerify webhookSecret helmSecretName helmSecretNameForPaths helmRepoURLRegex \
-         ociRegistrySecret imageScanInterval imageScanCommit",
-    )
+    check(spec, "", "ociRegistrySecret imageScanInterval imageScanCommit")
 }
 
 pub fn cluster(spec: &ClusterSpec) -> Result<Vec<Diagnostic>, Diagnostic> {
     check(
         spec,
         "",
-        "templateValues clientID kubeConfigSecret kubeConfigSecretNamespace redeployAgentGeneration agentNamespace agentEnvVars \
+        "clientID kubeConfigSecret kubeConfigSecretNamespace redeployAgentGeneration agentNamespace agentEnvVars \
          agentTolerations agentAffinity agentResources agentPullSecrets agentSchedulingCustomization hostNetwork privateRepoURL",
     )
 }
@@ -73,9 +65,12 @@ mod tests {
 
     #[test]
     fn a_field_that_does_nothing_is_reported() {
-        let check = |text| super::options(&parse(text));
+        let check = |text| super::options(&parse(text), false);
         assert_eq!(check("{namespace: a, helm: {force: false}}"), Ok(vec![]));
-        assert_eq!(check("helm: {atomic: true}").unwrap()[0].message, "helm.atomic is not supported and has no effect");
+        assert_eq!(
+            check("helm: {atomic: true}").unwrap()[0].message,
+            "helm.atomic has no effect, as this bundle is not a chart"
+        );
         assert!(check("schedule: '0 2 * * *'").unwrap_err().message.starts_with("schedule: not supported"));
     }
 }

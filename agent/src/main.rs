@@ -1,8 +1,9 @@
 //! `tidegate-agent`: carries out the hub's orders on one member, and reports what is really there.
 //!
-//! `hub` is the way to the hub, `member` the way to this cluster, and `deployment` joins the two.
+//! `hub` is the way to the hub, `member` the way to this cluster, `helm` runs Helm, and `deployment` joins them.
 
 mod deployment;
+mod helm;
 mod hub;
 mod member;
 
@@ -15,15 +16,15 @@ use clap::Parser;
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use tidegate::api::BundleDeployment;
-use tidegate::runtime::connect::{Connection, code, describe};
+use tidegate::runtime::connect::{self, Connection, code, describe};
 use tidegate::runtime::{Backoff, Change, Queue, Store, process, write};
 use tidegate::{names, syntax};
 
 use deployment::Deployments;
 use hub::Link;
-use member::{Objects, Records, Watches};
+use member::{Identities, Records, Watches};
 
-const WORKERS: usize = 4;
+const WORKERS: usize = 8;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 /// Tidegate's agent. It runs against a member cluster, and dials out to the hub.
@@ -50,18 +51,22 @@ fn interval(text: &str) -> Result<Duration, String> {
 pub struct Agent {
     hub: Link,
     orders: Store<BundleDeployment>,
-    objects: Objects,
+    identities: Identities,
     records: Records,
     watches: Watches,
     deployments: Deployments,
 }
 
 fn main() -> ExitCode {
+    if let Some(result) = helm::post_renderer::run_if_called_by_helm() {
+        return result;
+    }
     process::daemon(run(Arguments::parse()))
 }
 
 async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let (member, home) = (arguments.connection.client().await?, &arguments.system_namespace);
+    let config = arguments.connection.config().await?;
+    let (member, home) = (connect::client(config.clone())?, &arguments.system_namespace);
     let records = patiently("the member", async || {
         write::ensure_namespace(&member, home).await?;
         Records::load(&member, home).await
@@ -75,7 +80,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let agent = Arc::new(Agent {
         hub: link,
         orders: Store::default(),
-        objects: Objects::new(member.clone()),
+        identities: Identities::new(config, home),
         records,
         watches: Watches::new(member, queue.clone()),
         deployments: Deployments::default(),

@@ -33,7 +33,8 @@ pub async fn ensure_roles(client: &Client) -> kube::Result<()> {
             json!([
                 ours("bundledeployments", &["get", "list", "watch"]),
                 ours("bundledeployments/status", &["patch"]),
-                lease
+                lease,
+                {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]},
             ]),
         ),
         (role_of(RENEWAL), tokens(&[AGENT, RENEWAL])),

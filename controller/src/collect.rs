@@ -1,57 +1,85 @@
-//! Deletes the Contents that nothing refers to.
+//! Deletes the Contents and values that nothing refers to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
-use tidegate::api::{BundleDeployment, Content};
-use tidegate::content;
+use tidegate::api::{Bundle, BundleDeployment, Content, labels};
 use tidegate::runtime::connect::{describe, found};
-use tidegate::runtime::write;
+use tidegate::runtime::{Key, write};
+use tidegate::stored::{DeploymentId, first_chunk_name, values};
 
 use crate::hub::Hub;
 
 const INTERVAL: Duration = Duration::from_secs(60);
-/// A Content is written before the deployments that refer to it.
+/// Each is written before what refers to it.
 const GRACE: Duration = Duration::from_secs(15 * 60);
 
-pub async fn unused_content(hub: &Hub) {
-    let (api, mut unused) = (Api::<Content>::all(hub.client.clone()), Unused::default());
+pub async fn unused(hub: &Hub) {
+    let (caches, mut unused, params) = (&hub.caches, Unused::default(), write::delete_params(None, None));
     loop {
         tokio::time::sleep(INTERVAL).await;
         if !hub.is_current() {
             continue;
         }
-        let stored = hub.caches.contents.all().into_iter().map(|content| content.name_any());
-        let deployments = hub.caches.deployments.all();
-        for name in unused.sweep(stored, deployments.iter().map(AsRef::as_ref), Instant::now()) {
-            if let Err(error) = found(api.delete(&name, &write::delete_params(None, None)).await) {
-                tracing::warn!("cannot delete an unused Content: {}", describe(&error));
+        let secrets = caches.secrets.all().into_iter().filter(|secret| secret.labels().contains_key(labels::VALUES));
+        let stored = caches
+            .contents
+            .all()
+            .into_iter()
+            .map(|content| Key::of(&*content))
+            .chain(secrets.map(|secret| Key::of(&*secret)));
+        let used = references(
+            caches.bundles.all().iter().map(AsRef::as_ref),
+            caches.deployments.all().iter().map(AsRef::as_ref),
+        );
+        for Key { namespace, name } in unused.sweep(stored, &used, Instant::now()) {
+            let deleted = match namespace.as_str() {
+                "" => Api::<Content>::all(hub.client.clone()).delete(&name, &params).await.map(drop),
+                _ => Api::<Secret>::namespaced(hub.client.clone(), &namespace).delete(&name, &params).await.map(drop),
+            };
+            if let Err(error) = found(deleted) {
+                tracing::warn!("cannot delete unused content or values: {}", describe(&error));
             }
         }
     }
 }
 
-/// Since when each Content has been unused.
+/// The Contents, which have no namespace, and the values Secrets that are referred to.
+fn references<'a>(
+    bundles: impl Iterator<Item = &'a Bundle>,
+    deployments: impl Iterator<Item = &'a BundleDeployment>,
+) -> BTreeSet<Key> {
+    let mut used = BTreeSet::new();
+    let mut refer = |namespace: Option<String>, content: &str, hash: &str| {
+        used.extend([Key::new("", content), Key::new(&namespace.unwrap_or_default(), &values::secret_name(hash))]);
+    };
+    bundles.for_each(|bundle| refer(bundle.namespace(), &bundle.spec.contents_id, &bundle.spec.values_hash));
+    for deployment in deployments {
+        let applied = deployment.status.iter().map(|status| &status.applied_deployment_id);
+        for id in applied.chain([&deployment.spec.staged_deployment_id, &deployment.spec.deployment_id]) {
+            refer(
+                deployment.namespace(),
+                DeploymentId::content_in(id),
+                DeploymentId::values_in(id).unwrap_or_default(),
+            );
+        }
+    }
+    used
+}
+
+/// Since when each has been unused.
 #[derive(Default)]
-struct Unused(BTreeMap<String, Instant>);
+struct Unused(BTreeMap<Key, Instant>);
 
 impl Unused {
-    /// The Contents that have been unused for the whole grace period.
-    fn sweep<'a>(
-        &mut self,
-        stored: impl Iterator<Item = String>,
-        deployments: impl Iterator<Item = &'a BundleDeployment>,
-        now: Instant,
-    ) -> Vec<String> {
-        let ids = deployments.flat_map(|deployment| {
-            let applied = deployment.status.iter().map(|status| &status.applied_deployment_id);
-            applied.chain([&deployment.spec.staged_deployment_id, &deployment.spec.deployment_id])
-        });
-        let used: BTreeSet<&str> = ids.map(|id| content::name_in(id)).collect();
-        let since = |name: String| (name.clone(), self.0.get(&name).copied().unwrap_or(now));
-        self.0 = stored.filter(|name| !used.contains(name.as_str())).map(since).collect();
-        self.0.iter().filter(|(_, since)| now - **since >= GRACE).map(|(name, _)| name.clone()).collect()
+    /// Those that have been unused for the whole grace period.
+    fn sweep(&mut self, stored: impl Iterator<Item = Key>, used: &BTreeSet<Key>, now: Instant) -> Vec<Key> {
+        let is_used = |key: &Key| used.contains(&Key::new(&key.namespace, first_chunk_name(&key.name)));
+        let since = |key: Key| (key.clone(), self.0.get(&key).copied().unwrap_or(now));
+        self.0 = stored.filter(|key| !is_used(key)).map(since).collect();
+        self.0.iter().filter(|(_, since)| now - **since >= GRACE).map(|(key, _)| key.clone()).collect()
     }
 }
 
@@ -63,16 +91,26 @@ mod tests {
 
     #[test]
     fn only_what_stays_unused_for_the_grace_period_goes() {
-        let deployment: BundleDeployment = serde_json::from_value(json!({
-            "metadata": {},
-            "spec": {"stagedDeploymentID": "staged:1", "deploymentID": "live:1"},
+        let large = format!("s-{}", "0".repeat(61));
+        let bundle = json!({"metadata": {"namespace": "fleet"}, "spec": {"contentsId": large, "valuesHash": "git"}});
+        let deployment = json!({
+            "metadata": {"namespace": "edge"},
+            "spec": {"stagedDeploymentID": "staged:1", "deploymentID": "live:1:mine"},
             "status": {"appliedDeploymentID": "applied:1"},
-        }))
-        .unwrap();
+        });
+        let used = references(
+            [&serde_json::from_value(bundle).unwrap()].into_iter(),
+            [&serde_json::from_value(deployment).unwrap()].into_iter(),
+        );
+        let contents =
+            ["staged", "live", "applied", "old", &large, &format!("{large}-1")].map(|name| Key::new("", name));
+        let secrets = [("fleet", "git"), ("edge", "mine"), ("other", "mine")]
+            .map(|(namespace, hash)| Key::new(namespace, &values::secret_name(hash)));
+        let (stored, garbage) =
+            (|| contents.iter().chain(&secrets).cloned(), [contents[3].clone(), secrets[2].clone()]);
         let (mut unused, start) = (Unused::default(), Instant::now());
-        let stored = || ["staged", "live", "applied", "old"].map(String::from).into_iter();
-        assert!(unused.sweep(stored(), [].into_iter(), start).is_empty());
-        assert_eq!(unused.sweep(stored(), [&deployment].into_iter(), start + GRACE), ["old"]);
-        assert_eq!(unused.sweep(stored(), [].into_iter(), start + GRACE), ["old"]);
+        assert!(unused.sweep(stored(), &BTreeSet::new(), start).is_empty());
+        assert_eq!(unused.sweep(stored(), &used, start + GRACE), garbage);
+        assert_eq!(unused.sweep(stored(), &BTreeSet::new(), start + GRACE), garbage);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Resource, ResourceExt};
 use tidegate::api::{
@@ -36,6 +36,8 @@ pub struct Caches {
     pub bundles: Store<Bundle>,
     pub deployments: Store<BundleDeployment>,
     pub contents: Store<PartialObjectMeta<Content>>,
+    pub secrets: Store<PartialObjectMeta<Secret>>,
+    pub config_maps: Store<PartialObjectMeta<ConfigMap>>,
     pub clusters: Store<Cluster>,
     pub groups: Store<ClusterGroup>,
     pub mappings: Store<BundleNamespaceMapping>,
@@ -61,12 +63,25 @@ impl Hub {
 
     /// Whether every cache is whole. Until then, "not seen yet" would read as "deleted".
     pub fn is_current(&self) -> bool {
-        let Caches { gitrepos, bundles, deployments, contents, clusters, groups, mappings, namespaces, leases } =
-            &self.caches;
+        let Caches {
+            gitrepos,
+            bundles,
+            deployments,
+            contents,
+            secrets,
+            config_maps,
+            clusters,
+            groups,
+            mappings,
+            namespaces,
+            leases,
+        } = &self.caches;
         gitrepos.is_current()
             && bundles.is_current()
             && deployments.is_current()
             && contents.is_current()
+            && secrets.is_current()
+            && config_maps.is_current()
             && clusters.is_current()
             && groups.is_current()
             && mappings.is_current()
@@ -113,6 +128,17 @@ impl Hub {
             .filter(|cluster| !is_deleted(&**cluster))
             .map(with_facts)
             .collect()
+    }
+
+    /// Whether the files and values that a Bundle refers to are still there.
+    pub fn has_parts_of(&self, bundle: &Bundle) -> bool {
+        let (files, values) = (&bundle.spec.contents_id, &bundle.spec.values_hash);
+        (files.is_empty() || self.caches.contents.get(&Key::new("", files)).is_some())
+            && (values.is_empty() || self.has_values(&bundle.namespace().unwrap_or_default(), values))
+    }
+
+    pub fn has_values(&self, namespace: &str, hash: &str) -> bool {
+        self.caches.secrets.get(&Key::new(namespace, &tidegate::stored::values::secret_name(hash))).is_some()
     }
 
     pub fn bundles_of(&self, repo: &Key) -> Vec<Arc<Bundle>> {

@@ -12,6 +12,7 @@ use tidegate::status::Report;
 pub struct Account {
     /// The UID and generation of the Bundle that this is about.
     pub version: Version,
+    pub labels: BTreeMap<String, String>,
     pub repo: Option<Key>,
     /// What the Bundle's author must mend.
     pub problem: Option<String>,

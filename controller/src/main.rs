@@ -41,6 +41,8 @@ struct Arguments {
     /// How long a git server may stay silent. A whole fetch may take ten times as long
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = tidegate::syntax::duration)]
     git_timeout: Duration,
+    #[command(flatten)]
+    render: tidegate::render::Settings,
     /// The address to take webhooks on, such as 0.0.0.0:8080 [default: none]
     #[arg(long, value_name = "ADDR")]
     webhook_listen: Option<SocketAddr>,
@@ -63,8 +65,8 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let client = arguments.connection.client().await?;
     let content_key = setup::prepare(&client).await?;
     let hub = Arc::new(Hub::new(client, content_key));
+    let renders = Arc::new(bundle::Renders::new(arguments.render));
     let sources = Arc::new(git::Sources::new(cache.path().into()));
-    let renders = Arc::new(bundle::Renders::default());
 
     let work = async {
         hub.until_current().await;
@@ -86,8 +88,8 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
             )),
             serve(&hub, &queues.bundles, "Bundle", |hub, key| bundle::reconcile(hub, renders.clone(), key)),
             serve(&hub, &queues.clusters, "Cluster", cluster::reconcile),
+            collect::unused(&hub),
             webhook::serve(&hub, webhooks),
-            collect::unused_content(&hub),
             rollups,
         )
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use kube::core::DeserializeGuard;
+use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, labels};
@@ -31,6 +31,8 @@ pub async fn follow(hub: &Hub) {
                 wake_bundles(hub);
             }
         }),
+        caches.secrets.follow_as(Api::all(client()), all(), slim, |change| source(hub, change)),
+        caches.config_maps.follow_as(Api::all(client()), all(), slim, |change| source(hub, change)),
         caches.namespaces.follow_as(Api::all(client()), all(), Ok, |change| {
             let Change::Object { latest, .. } = change else { return };
             match cluster_of(latest) {
@@ -57,11 +59,39 @@ fn by_hub_clock(guard: DeserializeGuard<Lease>) -> Result<Lease, String> {
     Ok(lease)
 }
 
+/// Annotations can embed a whole Secret, and none is needed.
+fn slim<K>(mut object: PartialObjectMeta<K>) -> Result<PartialObjectMeta<K>, String> {
+    object.metadata.annotations = None;
+    Ok(object)
+}
+
+/// A Secret or ConfigMap may be one that a Bundle copies, or hold its values.
+fn source<K: Resource>(hub: &Hub, change: Change<K>) {
+    let Change::Object { latest, gone, .. } = change else { return };
+    if gone && latest.labels().contains_key(labels::VALUES) {
+        return wake_bundles(hub);
+    }
+    for bundle in hub.caches.bundles.in_namespace(&latest.namespace().unwrap_or_default()) {
+        let options =
+            std::iter::once(&bundle.spec.options).chain(bundle.spec.targets.iter().map(|target| &target.options));
+        if options.flat_map(|options| &options.downstream_resources).any(|copied| copied.name == latest.name_any()) {
+            hub.queues.bundles.wake_after(Key::of(&*bundle), REPORTS);
+        }
+    }
+}
+
 /// Whether more than the status changed.
 fn is_edit<K: Resource>(change: &Change<K>) -> bool {
     let essence = |object: &K| {
         let meta = object.meta();
-        (meta.uid.clone(), meta.generation, meta.labels.clone(), meta.finalizers.clone(), is_deleted(object))
+        (
+            meta.uid.clone(),
+            meta.generation,
+            meta.labels.clone(),
+            meta.annotations.clone(),
+            meta.finalizers.clone(),
+            is_deleted(object),
+        )
     };
     matches!(change, Change::Object { before, latest, gone } if *gone || before.map(essence) != Some(essence(latest)))
 }

@@ -31,6 +31,10 @@ pub struct BundleSpec {
     pub rollout_strategy: RolloutStrategy,
     /// The bundle's files.
     pub resources: Vec<BundleResource>,
+    /// The Content that holds the files in place of `resources`, when they are too large for this object.
+    pub contents_id: String,
+    /// Names the Secret that holds the Helm values which were read from a repository.
+    pub values_hash: String,
     /// The clusters to deploy to. The first entry that matches a cluster counts.
     pub targets: Vec<Target>,
     /// When there are any, a cluster must also match one of these.
@@ -39,6 +43,13 @@ pub struct BundleSpec {
     pub target_customization_mode: CustomizationMode,
     /// Bundles that must be deployed to a cluster before this one.
     pub depends_on: Vec<Dependency>,
+}
+
+impl BundleSpec {
+    /// The bundle's own options, and then those of each target.
+    pub(crate) fn all_options(&mut self) -> impl Iterator<Item = &mut Options> {
+        std::iter::once(&mut self.options).chain(self.targets.iter_mut().map(|target| &mut target.options))
+    }
 }
 
 /// One file of a bundle.

@@ -15,9 +15,11 @@ use super::is_default;
 #[kube(no_spec, doc = "Rendered objects, shared by all the deployments that apply them.")]
 #[serde(rename_all = "camelCase")]
 pub struct ContentFields {
-    /// Gzipped JSON.
+    /// Gzipped JSON, or the first chunk of it.
     #[schemars(with = "String", extend("format" = "byte"))]
     pub content: ByteString,
     /// The SHA-256 of the JSON, in hex.
     pub sha256sum: String,
+    /// How many more chunks there are. They are the Contents of this name with `-1`, `-2` and so on after it.
+    pub chunks: i64,
 }

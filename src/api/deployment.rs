@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Dependency, ModifiedStatus, NonReadyStatus, Options, ResourceCounts, is_default};
+use super::{Condition, Dependency, ModifiedStatus, NonReadyStatus, Options, ResourceCounts, ResourceKey, is_default};
 
 /// What one cluster should run of one bundle. The controller writes it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -25,7 +25,8 @@ pub struct BundleDeploymentSpec {
     pub staged_deployment_id: String,
     /// The options of the revision to apply.
     pub options: Options,
-    /// The revision to apply: the name of a Content, a colon, and a hash of the options.
+    /// The revision to apply: the name of a Content, a hash of the options and, if there are any, a hash of
+    /// the values, joined by colons.
     #[serde(rename = "deploymentID")]
     pub deployment_id: String,
     /// Bundles that must be deployed to the cluster first.
@@ -66,6 +67,8 @@ pub struct BundleDeploymentStatus {
     pub modified_status: Vec<ModifiedStatus>,
     /// One of those two lists was cut.
     pub incomplete_state: bool,
+    /// Up to 200 of the objects of a chart, which only the agent renders.
+    pub resources: Vec<ResourceKey>,
     /// The objects, counted by state.
     pub resource_counts: ResourceCounts,
     /// Short texts for tables.

@@ -23,7 +23,11 @@ pub const CLUSTER_DISPLAY_NAME: &str = "management.cattle.io/cluster-display-nam
 pub const APPLIED_AS: &str = "tidegate.io/applied-as";
 /// A Bundle's annotation: the folder it was read from.
 pub const FOLDER: &str = "tidegate.io/folder";
-/// On every object that an agent applies: the deployment that owns it.
+/// A Bundle's annotation: the folder in which `tidegate apply` ran.
+pub const APPLIED_IN: &str = "tidegate.io/applied-in";
+/// `"true"` on the Secrets that hold values. The controller deletes them once nothing refers to them.
+pub const VALUES: &str = "tidegate.io/values";
+/// On every object that an agent applies: the deployment that owns it. Empty on a Namespace, which has no owner.
 pub const DEPLOYMENT: &str = "tidegate.io/deployment";
 
 /// Keeps a GitRepo until its Bundles are gone.

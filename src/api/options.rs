@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AnyMap, AnyValue, is_default};
+use super::{AnyMap, AnyValue, ResourceKey, is_default};
 
 /// How a bundle is deployed.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -41,6 +41,8 @@ pub struct Options {
     pub kustomize: KustomizeOptions,
     /// Options for a Helm chart.
     pub helm: HelmOptions,
+    /// JSON patches on the rendered objects, for every style of bundle. Their values may be templates.
+    pub patches: Vec<ObjectPatch>,
     /// What does not count as drift.
     pub diff: DiffOptions,
     /// Whether and how drift is undone.
@@ -94,6 +96,8 @@ pub struct HelmOptions {
     pub values_files: Vec<String>,
     /// ConfigMaps and Secrets on the member whose values are merged over all others.
     pub values_from: Vec<ValuesFrom>,
+    /// Deploy again when a source in `valuesFrom` changes. That bypasses the rollout, so it is only reported otherwise.
+    pub redeploy_on_values_change: Option<bool>,
     /// Top-level values given as templates that yield YAML.
     pub template_values: BTreeMap<String, String>,
     /// Update objects by replacing them.
@@ -179,6 +183,32 @@ pub struct Operation {
     /// A JSON Pointer.
     pub path: String,
     /// The value for `replace` and `add`.
+    pub value: AnyValue,
+}
+
+/// Changes some of the rendered objects.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectPatch {
+    /// The objects. A criterion that is absent matches any, and at least one object must match.
+    pub target: ResourceKey,
+    /// JSON Patch operations.
+    pub operations: Vec<PatchOperation>,
+}
+
+/// One operation of a patch.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PatchOperation {
+    /// `add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`.
+    pub op: String,
+    /// A JSON Pointer.
+    pub path: String,
+    /// The JSON Pointer to the source of `move` and `copy`.
+    pub from: String,
+    /// The value, which may be a `${ }` template.
     pub value: AnyValue,
 }
 

@@ -63,10 +63,13 @@ pub enum CustomizationMode {
 #[serde(rename_all = "camelCase")]
 pub struct RolloutStrategy {
     /// How many clusters may be unavailable at once: a number or a percentage. Defaults to 100%.
+    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
     pub max_unavailable: Option<IntOrString>,
     /// How many partitions may be unavailable at once: a number or a percentage.
+    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
     pub max_unavailable_partitions: Option<IntOrString>,
     /// The size of automatic partitions: a number or a percentage.
+    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
     pub auto_partition_size: Option<IntOrString>,
     /// The number of clusters from which they are partitioned automatically.
     pub auto_partition_threshold: Option<i64>,
@@ -86,6 +89,7 @@ pub struct Partition {
     #[serde(flatten)]
     pub matcher: Matcher,
     /// How many of them may be unavailable at once: a number or a percentage.
+    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
     pub max_unavailable: Option<IntOrString>,
 }
 

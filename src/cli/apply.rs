@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use serde_json::json;
 use tidegate::api::{Bundle, BundlePath, CorrectDrift, GitRepoSpec, Matcher, labels};
+use tidegate::charts::Fetcher;
 use tidegate::diagnostic::Diagnostic;
 use tidegate::runtime::publish::Owner;
 use tidegate::source::{self, Request, Scan, conform, folder_of};
@@ -13,6 +14,7 @@ use tidegate::targeting::Choice;
 use tidegate::variant::Checked;
 
 use super::Hub;
+use super::offline::ChartAccess;
 use super::output::{self, Format};
 use super::workdir::Workdir;
 
@@ -75,6 +77,8 @@ pub struct Arguments {
     /// Make exactly one Bundle of each PATH, reading this file in it in place of fleet.yaml
     #[arg(short, long, value_name = "FILE", conflicts_with = "driven_scan")]
     bundle_file: Option<String>,
+    #[command(flatten)]
+    charts: ChartAccess,
 }
 
 /// Fleet's file repeats the targets as restrictions, which are made from the targets here.
@@ -88,13 +92,16 @@ struct TargetsFile {
 pub async fn run(arguments: Arguments, hub: &Hub) -> anyhow::Result<()> {
     let workdir = Workdir::new(&arguments.paths)?;
     let request = request(&arguments, hub, &workdir)?;
-    let mut scan = source::scan(&workdir.tree, &request);
+    let mut scan = source::scan(&workdir.tree, &Fetcher::default().reader(arguments.charts.access()?), &request);
+    for bundle in &mut scan.bundles {
+        bundle.annotations_mut().insert(labels::APPLIED_IN.into(), workdir.place());
+    }
     scan.reject(renders_for_someone);
     scan.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     scan.errors().for_each(|error| output::note(format_args!("error: {error}")));
     match arguments.output.as_deref() {
-        None => publish(&scan, &request, hub, false).await,
-        Some("json") => publish(&scan, &request, hub, true).await,
+        None => publish(&scan, &request, workdir.place(), hub, false).await,
+        Some("json") => publish(&scan, &request, workdir.place(), hub, true).await,
         Some(file) => {
             ensure!(scan.errors().next().is_none(), "nothing is written, as not every folder could be read");
             let text =
@@ -148,7 +155,7 @@ fn request(arguments: &Arguments, hub: &Hub, workdir: &Workdir) -> anyhow::Resul
 fn targets(path: &Path) -> anyhow::Result<Vec<Matcher>> {
     let (name, mut warnings) = (path.to_string_lossy(), Vec::new());
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
-    let file: TargetsFile = conform::read(&bytes, &mut warnings).map_err(|error| error.in_file(&name))?;
+    let (file, _): (TargetsFile, _) = conform::read(&bytes, &mut warnings).map_err(|error| error.in_file(&name))?;
     warnings.into_iter().for_each(|warning| output::note(format_args!("warning: {}", warning.in_file(&name))));
     ensure!(
         !file.targets.is_empty(),
@@ -167,18 +174,26 @@ fn targets(path: &Path) -> anyhow::Result<Vec<Matcher>> {
 /// Refuses a bundle that no cluster could get, while its author is still at the terminal.
 fn renders_for_someone(bundle: &Bundle) -> Result<(), Diagnostic> {
     let checked = Checked::new(&bundle.spec)?;
-    let renders = |entries: Vec<usize>| checked.variant(&Choice(entries)).map(drop);
+    let files = source::resources::decode(&bundle.spec.resources)?;
+    // Only the hub's operator can say whether a remote base is allowed, and only the hub must have kustomize.
+    if files.keys().any(|name| name.to_lowercase().contains("kustomization")) {
+        return Ok(());
+    }
+    let renders = |entries: Vec<usize>| checked.variant(&files, &Choice(entries), Default::default()).map(drop);
     let customized = || (0..bundle.spec.targets.len()).any(|entry| renders(vec![entry]).is_ok());
     renders(Vec::new()).or_else(|error| if customized() { Ok(()) } else { Err(error) })
 }
 
-async fn publish(scan: &Scan, request: &Request, hub: &Hub, as_json: bool) -> anyhow::Result<()> {
+async fn publish(scan: &Scan, request: &Request, place: String, hub: &Hub, as_json: bool) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let owner = Owner { namespace: &hub.namespace, label: labels::APPLIED_AS, name: &request.name };
     // Applying one folder must not delete the Bundles of another.
     let searched = |bundle: &Bundle| {
         let mut roots = request.spec.paths.iter().filter_map(|path| source::clean(path));
-        request.spec.bundles.is_empty() && roots.any(|root| Path::new(folder_of(bundle)).starts_with(root))
+        let is_from_here = bundle.annotations().get(labels::APPLIED_IN) == Some(&place);
+        is_from_here
+            && request.spec.bundles.is_empty()
+            && roots.any(|root| Path::new(folder_of(bundle)).starts_with(root))
     };
     let published = owner.publish(&client, scan, |bundle| !request.spec.paused && searched(bundle)).await?;
     published.errors.iter().for_each(|error| output::note(format_args!("error: {error}")));

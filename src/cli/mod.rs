@@ -1,8 +1,10 @@
 //! The commands and their shared flags.
 
 mod apply;
+mod check;
 mod cluster;
 mod crds;
+mod offline;
 mod output;
 mod render;
 mod status;
@@ -50,6 +52,12 @@ enum Command {
     /// Print the objects that a cluster would get; needs no cluster
     #[command(after_help = "Example:\n  tidegate render apps/web --label env=prod")]
     Render(render::Arguments),
+    /// Find mistakes in a repository, with file and line; needs no cluster
+    #[command(after_help = "Example:\n  tidegate check --strict")]
+    Check(check::Arguments),
+    /// Print the JSON Schema of fleet.yaml, for editors
+    #[command(after_help = "Example:\n  tidegate schema > fleet.schema.json")]
+    Schema,
     /// Show the state of GitRepos, Bundles, Clusters and ClusterGroups
     #[command(after_help = "Example:\n  tidegate status -A")]
     Status(status::Arguments),
@@ -57,12 +65,16 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let Arguments { command, hub } = Arguments::parse();
+    let timeouts = tidegate::git::set_timeouts(std::time::Duration::from_secs(30));
     let run = async {
+        timeouts?;
         match command {
             Command::Crds(arguments) => crds::run(&arguments),
             Command::Cluster(command) => cluster::run(command, &hub).await,
             Command::Apply(arguments) => apply::run(arguments, &hub).await,
-            Command::Render(arguments) => render::run(&arguments),
+            Command::Render(arguments) => render::run(&arguments, &hub),
+            Command::Check(arguments) => check::run(&arguments),
+            Command::Schema => Ok(output::result(&output::json(&tidegate::source::schema()))?),
             Command::Status(arguments) => status::run(&arguments, &hub).await,
         }
     };
@@ -99,7 +111,11 @@ fn dns_label(text: &str) -> Result<String, String> {
     syntax::dns_label(text).map(|()| text.to_owned())
 }
 
+fn pair(text: &str) -> Result<(String, String), String> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it as key=value".into())
+}
+
 fn label(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').ok_or("write it as key=value")?;
-    syntax::label(key, value).map(|()| (key.into(), value.into()))
+    let (key, value) = pair(text)?;
+    syntax::label(&key, &value).map(|()| (key, value))
 }

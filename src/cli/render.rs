@@ -1,30 +1,36 @@
 //! `tidegate render`
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
+use kube::ResourceExt;
 use serde_json::Value;
-use tidegate::api::{Bundle, GitRepoSpec, Matcher};
+use tidegate::api::Bundle;
 use tidegate::diagnostic::Diagnostic;
-use tidegate::render::placement::{self, Scopes};
-use tidegate::source::{self, Request, folder_of};
+use tidegate::source::{folder_of, resources, values_in};
 use tidegate::targeting::{ClusterFacts, Group};
 use tidegate::variant::Checked;
+use tidegate::{preview, template};
 
+use super::Hub;
+use super::offline::Repository;
 use super::output::{self, Format};
-use super::workdir::Workdir;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folder to search for bundles
-    #[arg(default_value = ".")]
-    path: String,
     /// The cluster's name
     #[arg(long, value_name = "NAME", default_value = "example")]
     cluster: String,
     /// A label of the cluster; can be repeated
     #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = super::label)]
     labels: Vec<(String, String)>,
+    /// An annotation of the cluster; can be repeated
+    #[arg(long = "annotation", value_name = "KEY=VALUE", value_parser = super::pair)]
+    annotations: Vec<(String, String)>,
+    /// A YAML file with the cluster's templateValues
+    #[arg(long, value_name = "FILE")]
+    template_values: Option<PathBuf>,
     /// A ClusterGroup that the cluster is in; can be repeated
     #[arg(short, long = "group", value_name = "NAME")]
     groups: Vec<String>,
@@ -34,30 +40,21 @@ pub struct Arguments {
     /// The format: YAML documents, or one v1 List in JSON
     #[arg(short, long, default_value = "yaml")]
     output: Format,
+    #[command(flatten)]
+    repository: Repository,
 }
 
-pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let Workdir { tree, base, paths } = Workdir::new(std::slice::from_ref(&arguments.path))?;
-    let everyone = Matcher { cluster_selector: Some(Default::default()), ..Matcher::default() };
-    let spec = GitRepoSpec { paths, targets: vec![everyone], ..GitRepoSpec::default() };
-    let scan = source::scan(&tree, &Request { name: "repo".into(), base, spec, ..Request::default() });
-    let group = |name: &String| Group { name: name.clone(), labels: arguments.group_labels.iter().cloned().collect() };
-    let cluster = ClusterFacts {
-        name: arguments.cluster.clone(),
-        labels: arguments.labels.iter().cloned().collect(),
-        groups: arguments.groups.iter().map(group).collect(),
-        ..ClusterFacts::default()
-    };
-
-    let (mut objects, mut warnings) = (Vec::new(), scan.warnings.clone());
+pub fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
+    let (scan, cluster) = (arguments.repository.scan()?, context(arguments, hub)?);
+    let (mut objects, mut warnings) = (Vec::new(), scan.warnings.iter().cloned().collect::<BTreeSet<_>>());
     let mut errors: Vec<Diagnostic> = scan.errors().cloned().collect();
     for bundle in &scan.bundles {
         let mut noticed = Vec::new();
-        match objects_of(bundle, &cluster, &mut noticed) {
+        match objects_of(arguments, bundle, &cluster, &mut noticed) {
             Ok(more) => objects.extend(more),
-            Err(error) => errors.push(error.under(folder_of(bundle))),
+            Err(error) => errors.push(scan.locate(bundle, error, None)),
         }
-        warnings.extend(noticed.into_iter().map(|warning| warning.under(folder_of(bundle))));
+        warnings.extend(noticed.into_iter().map(|warning| scan.locate(bundle, warning, None)));
     }
     warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
@@ -66,23 +63,39 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     Ok(output::result(&output::objects(&objects, arguments.output)?)?)
 }
 
+fn context(arguments: &Arguments, hub: &Hub) -> anyhow::Result<template::Context> {
+    let read = |path: &PathBuf| {
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        anyhow::Ok(values_in(&bytes).map_err(|error| error.in_file(&path.to_string_lossy()))?)
+    };
+    Ok(template::Context {
+        name: arguments.cluster.clone(),
+        namespace: hub.namespace.clone(),
+        labels: arguments.labels.iter().cloned().collect(),
+        annotations: arguments.annotations.iter().cloned().collect(),
+        values: arguments.template_values.as_ref().map(read).transpose()?.unwrap_or_default(),
+    })
+}
+
 fn objects_of(
+    arguments: &Arguments,
     bundle: &Bundle,
-    cluster: &ClusterFacts,
+    cluster: &template::Context,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Value>, Diagnostic> {
+    let group = |name: &String| Group { name: name.clone(), labels: arguments.group_labels.iter().cloned().collect() };
+    let groups = arguments.groups.iter().map(group).collect();
+    let facts =
+        ClusterFacts { name: cluster.name.clone(), labels: cluster.labels.clone(), groups, ..ClusterFacts::default() };
     let checked = Checked::new(&bundle.spec)?;
-    let Some(choice) = checked.targeting.choose(cluster)? else {
+    let Some(choice) = checked.targeting.choose(&facts)? else {
         output::note(format_args!("note: the bundle in {} is not for this cluster", folder_of(bundle)));
         return Ok(Vec::new());
     };
-    let mut rendered = checked.variant(&choice)?.rendered;
-    warnings.extend(checked.warnings.into_iter().chain(rendered.warnings));
-    let scopes = Scopes::defined_by(&rendered.objects);
-    let guessed = rendered.keys.iter().filter(|key| scopes.is_namespaced(key).is_none());
-    for kind in guessed.map(|key| &key.kind).collect::<BTreeSet<_>>() {
-        warnings.push(Diagnostic::new(format!("{kind} is shown as namespaced; only a cluster can tell whether it is")));
-    }
-    rendered.objects.iter_mut().zip(&rendered.keys).for_each(|(object, key)| placement::fill(object, key));
-    Ok(rendered.objects)
+    let mut variant =
+        checked.variant(&resources::decode(&bundle.spec.resources)?, &choice, arguments.repository.settings)?;
+    warnings.extend(checked.warnings.into_iter().chain(variant.rendered.warnings.drain(..)));
+    let preview = preview::of(&bundle.name_any(), variant, cluster, arguments.repository.kube_version.as_deref())?;
+    warnings.extend(preview.doubts);
+    Ok(preview.objects)
 }

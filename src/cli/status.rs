@@ -117,7 +117,12 @@ fn table(rows: &[Row], with_namespaces: bool) -> String {
             row.kind.clone(),
             if with_namespaces { format!("{}/{}", row.namespace, row.name) } else { row.name.clone() },
             format!("{}/{}", row.summary.ready, row.summary.desired_ready),
-            output::plain(&row.state),
+            output::plain(&row.state)
+                + &if row.summary.removing > 0 {
+                    format!(", removing {}", row.summary.removing)
+                } else {
+                    String::new()
+                },
             limits::cut(&output::plain(&row.message), MESSAGE_WIDTH),
         ]);
     }

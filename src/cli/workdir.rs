@@ -35,6 +35,12 @@ impl Workdir {
         Ok(Self { base: base.strip_prefix(&root)?.to_string_lossy().into_owned(), tree: Folder(root), paths })
     }
 
+    /// Tells this base from others: by its path within the checkout, or else by its name.
+    pub fn place(&self) -> String {
+        let name = self.tree.0.file_name().filter(|_| !self.tree.0.join(".git").exists()).unwrap_or_default();
+        format!("{}/{}", name.display(), self.base)
+    }
+
     /// The commit that is checked out, if this is a checkout and git is installed.
     pub fn commit(&self) -> Option<String> {
         let mut git = std::process::Command::new("git");

@@ -18,6 +18,15 @@ impl Manifest {
         Diagnostic::new(message).in_file(&self.file).at_line(self.line)
     }
 
+    /// The objects in the output of a program, which `source` names for messages.
+    pub fn all_in(output: &[u8], source: &str, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Self>, Diagnostic> {
+        let mut found = Vec::new();
+        for document in crate::yaml::read(output).map_err(|error| error.in_file(source))? {
+            Self { value: document.value, file: source.into(), line: document.line }.unfold(&mut found, warnings)?;
+        }
+        Ok(found)
+    }
+
     /// Adds the objects of this document to `found`: itself, the items of a list, or none.
     pub fn unfold(mut self, found: &mut Vec<Self>, warnings: &mut Vec<Diagnostic>) -> Result<(), Diagnostic> {
         let is_typed = |value: &Value| !value["apiVersion"].is_null() || !value["kind"].is_null();
@@ -71,7 +80,7 @@ impl Manifest {
         Ok(())
     }
 
-    fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), String> {
         let (kind, metadata) = (text(&self.value, "/kind"), &self.value["metadata"]);
         for field in ["name", "namespace"] {
             match &metadata[field] {

@@ -1,26 +1,39 @@
 //! Rewrites what `kubectl apply` accepts into what server-side apply accepts, and never sees as drift.
 
+use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use super::kinds;
 use crate::object;
 
+const AS_IN_GO: GeneralPurpose =
+    GeneralPurpose::new(&base64::alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
+
 /// What the server sets, and an exported manifest still carries.
 const SERVER_FIELDS: [&str; 7] =
     ["creationTimestamp", "deletionTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
 
-/// Returns what the user should be told.
-pub fn for_apply(object: &mut Value) -> Result<Vec<String>, String> {
-    let key = object::key(object);
+/// Drops repeated variables, which server-side apply refuses. Returns what the user should be told.
+pub fn dedupe_env(object: &mut Value) -> Vec<String> {
     let mut notes = Vec::new();
-    if object.pointer("/metadata/annotations/helm.sh~1hook").is_some() {
-        notes.push("helm.sh/hook has no effect outside a chart; it is applied like any other object".into());
+    if kinds::has_merge_keys(&object::key(object)) {
+        each_map(object, &mut |fields| {
+            if let Some(Value::Array(variables)) = fields.get_mut("env") {
+                keep_last_of_each_name(variables, &mut notes);
+            }
+        });
     }
+    notes
+}
+
+pub fn for_apply(object: &mut Value) -> Result<(), String> {
+    let key = object::key(object);
+    dedupe_env(object);
     if kinds::has_merge_keys(&key) {
-        drop_nulls_and_repeats(object, &mut notes);
+        each_map(object, &mut |fields| fields.retain(|_, value| !value.is_null()));
     }
-    let Value::Object(fields) = object else { return Ok(notes) };
+    let Value::Object(fields) = object else { return Ok(()) };
     if kinds::is_namespaced(&key).is_some() {
         fields.remove("status");
     }
@@ -34,18 +47,15 @@ pub fn for_apply(object: &mut Value) -> Result<Vec<String>, String> {
     if object::is_secret(&key) {
         fold_string_data(fields)?;
     }
-    Ok(notes)
+    Ok(())
 }
 
-fn drop_nulls_and_repeats(value: &mut Value, notes: &mut Vec<String>) {
+fn each_map(value: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| drop_nulls_and_repeats(item, notes)),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_map(item, visit)),
         Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            if let Some(Value::Array(variables)) = fields.get_mut("env") {
-                keep_last_of_each_name(variables, notes);
-            }
-            fields.values_mut().for_each(|value| drop_nulls_and_repeats(value, notes));
+            visit(fields);
+            fields.values_mut().for_each(|value| each_map(value, visit));
         }
         _ => {}
     }
@@ -65,6 +75,14 @@ fn keep_last_of_each_name(variables: &mut Vec<Value>, notes: &mut Vec<String>) {
 
 /// The server does the same, but would then not delete a key that is later dropped from `stringData`.
 fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
+    // The server would echo whatever stands here.
+    for (key, value) in
+        secret.get("data").map(|data| data.as_object().ok_or("data must be a map")).transpose()?.into_iter().flatten()
+    {
+        if value.as_str().is_none_or(|text| AS_IN_GO.decode(text.replace(['\n', '\r'], "")).is_err()) {
+            return Err(format!("data.{key} must be text in base64; put plain text under stringData"));
+        }
+    }
     let Some(plain) = secret.remove("stringData") else { return Ok(()) };
     let (Value::Object(plain), Value::Object(data)) =
         (plain, secret.entry("data").or_insert_with(|| Map::new().into()))

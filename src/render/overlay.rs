@@ -39,7 +39,10 @@ pub fn apply<'a>(
             .partition(|(path, _)| patched_path(path).is_some());
         if patches.is_empty() && replacements.is_empty() {
             let mend = suggestion(overlay, under(OVERLAYS.into()).filter_map(|(path, _)| path.split('/').next()));
-            warnings.push(Diagnostic::new(format!("the overlay {overlay:?} has no files under {OVERLAYS}{mend}")));
+            warnings.push(
+                Diagnostic::new(format!("the overlay {overlay:?} has no files under {OVERLAYS}{mend}"))
+                    .about("/yaml/overlays"),
+            );
         }
         result.extend(replacements);
         for (path, patch) in patches {
@@ -65,11 +68,11 @@ impl File<'_> {
         let mut documents = yaml::read(self.bytes).map_err(|error| error.in_file(self.name))?;
         for file in self.patches {
             let name = file.name;
-            for (index, patch) in file.documents()?.into_iter().enumerate() {
+            for patch in file.documents()? {
                 let failed = |error| {
                     Diagnostic::new(format!("cannot patch {}: {error}", self.name)).in_file(name).at_line(patch.line)
                 };
-                let at = addressee(&documents, &patch.value, index == 0).map_err(failed)?;
+                let at = addressee(&documents, &patch.value).map_err(failed)?;
                 patch_one(&mut documents[at].value, patch.value).map_err(failed)?;
             }
         }
@@ -77,15 +80,15 @@ impl File<'_> {
     }
 }
 
-/// The first document with the kind and name that the patch gives. A file's first patch may also rename the first.
-fn addressee(documents: &[Document], patch: &Value, is_first: bool) -> Result<usize, String> {
+/// The first document with the kind and name that the patch gives. A file's only document can be renamed.
+fn addressee(documents: &[Document], patch: &Value) -> Result<usize, String> {
     let agrees = |document: &Document| {
         ["/kind", "/metadata/name"]
             .iter()
             .all(|at| patch.pointer(at).is_none_or(|value| document.value.pointer(at) == Some(value)))
     };
     (documents.iter().position(agrees))
-        .or((is_first && !documents.is_empty()).then_some(0))
+        .or((documents.len() == 1).then_some(0))
         .ok_or_else(|| "it holds no object of this kind and name".to_owned())
 }
 

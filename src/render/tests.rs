@@ -20,7 +20,7 @@ fn config_map(name: &str, value: u8) -> String {
 
 fn try_render(options: &str, files: &[(&str, &str)]) -> Result<Rendered, Diagnostic> {
     let files = files.iter().map(|(name, text)| (name.to_string(), text.as_bytes().to_vec())).collect();
-    render(&files, &parse(&format!("{{{options}}}")))
+    render(&files, &parse(&format!("{{{options}}}")), Settings::default())
 }
 
 fn keys(rendered: &Rendered) -> Vec<String> {
@@ -173,6 +173,8 @@ fn manifests_are_made_fit_for_server_side_apply() {
         ),
     ] {
         let [written, want] = [written, want].map(|fields| format!("{{apiVersion: v1, {fields}}}"));
-        assert_eq!(try_render("", &[("a.yaml", &written)]).unwrap().objects, [parse::<Value>(&want)]);
+        let mut object = parse(&written);
+        normalize::for_apply(&mut object).unwrap();
+        assert_eq!(object, parse::<Value>(&want));
     }
 }

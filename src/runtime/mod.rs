@@ -5,6 +5,7 @@ pub mod kubeconfig;
 pub mod process;
 pub mod publish;
 mod queue;
+pub mod read;
 mod store;
 pub mod write;
 

@@ -10,6 +10,7 @@ use super::write;
 use crate::api::{Bundle, labels};
 use crate::diagnostic::Diagnostic;
 use crate::source::{Scan, folder_of};
+use crate::stored::Parts;
 
 /// Whose Bundles these are: the label that marks them, and its value.
 pub struct Owner<'a> {
@@ -26,6 +27,8 @@ pub struct Published {
     /// The Bundles that the scan did not yield, and that were not deleted.
     pub kept: Vec<String>,
     pub errors: Vec<Diagnostic>,
+    /// The hub did not take some Bundle, which may change with no new commit.
+    pub refused: bool,
 }
 
 impl Owner<'_> {
@@ -47,10 +50,11 @@ impl Owner<'_> {
         let mut unread: BTreeSet<&str> =
             scan.failures.iter().map(|(folder, _)| folder).chain(&scan.empty).map(String::as_str).collect();
         for bundle in &scan.bundles {
-            match self.write(&api, bundle).await? {
+            match self.write(client, &api, bundle).await? {
                 Ok(written) => published.written.push(written),
                 Err(refusal) => {
                     published.errors.push(Diagnostic::new(refusal).under(folder_of(bundle)));
+                    published.refused = true;
                     unread.insert(folder_of(bundle));
                 }
             }
@@ -74,7 +78,12 @@ impl Owner<'_> {
         Ok(published)
     }
 
-    async fn write(&self, api: &Api<Bundle>, wanted: &Bundle) -> kube::Result<Result<(Bundle, &'static str), String>> {
+    async fn write(
+        &self,
+        client: &Client,
+        api: &Api<Bundle>,
+        wanted: &Bundle,
+    ) -> kube::Result<Result<(Bundle, &'static str), String>> {
         let name = wanted.name_any();
         let old = api.get_metadata_opt(&name).await?;
         if let Some(old) = &old {
@@ -90,7 +99,15 @@ impl Owner<'_> {
                 return Ok(Err(format!("the Bundle {name} is being deleted, and can be made again once it is gone")));
             }
         }
-        let mut bundle = wanted.clone();
+        let Parts { mut bundle, values, contents } = match Parts::of(wanted.clone()) {
+            Ok(parts) => parts,
+            Err(error) => return Ok(Err(error.to_string())),
+        };
+        // What the Bundle refers to is written first.
+        write::contents(client, &contents).await?;
+        if let Some(values) = &values {
+            write::create_if_absent(&write::api_of(client, values), values).await?;
+        }
         bundle.labels_mut().insert(self.label.into(), self.name.into());
         bundle.finalizers_mut().push(labels::BUNDLE_FINALIZER.into());
         match api.patch(&name, &write::apply_params(), &Patch::Apply(&bundle)).await {

@@ -14,8 +14,8 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::connect::{code, describe};
 
-/// A last guard against an answer that starts and never ends.
-const TASK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// A last guard against an answer that starts and never ends. Helm may rightly wait for a long time.
+const TASK_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
 
 /// Growing delays, with jitter so that a returning server is not met by everyone at once.
 #[derive(Clone, Debug, Default)]

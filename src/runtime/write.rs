@@ -5,12 +5,14 @@ use std::fmt::Debug;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::connect::{code, found};
+use crate::api::Content;
 use crate::names::FIELD_MANAGER;
 
 /// A kind that is known at compile time.
@@ -46,6 +48,22 @@ pub async fn create_if_absent<K: Kind>(api: &Api<K>, object: &K) -> kube::Result
         Err(error) if code(&error) == Some(409) => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// Stores the chunks of one payload, unless they all are there. The first, which names the rest, is written last.
+pub async fn contents(client: &Client, chunks: &[Content]) -> kube::Result<Vec<PartialObjectMeta<Content>>> {
+    let (api, mut stored) = (Api::<Content>::all(client.clone()), Vec::new());
+    for chunk in chunks {
+        stored.extend(api.get_metadata_opt(&chunk.name_any()).await?);
+    }
+    if stored.len() < chunks.len() {
+        stored.clear();
+        // Another release may compress differently, so the chunks that are left cannot be mixed with these.
+        for chunk in chunks.iter().rev() {
+            stored.push(api.patch_metadata(&chunk.name_any(), &apply_params(), &Patch::Apply(chunk)).await?);
+        }
+    }
+    Ok(stored)
 }
 
 pub async fn ensure_namespace(client: &Client, name: &str) -> kube::Result<()> {

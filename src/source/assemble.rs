@@ -4,49 +4,40 @@ use std::collections::BTreeMap;
 
 use kube::api::ObjectMeta;
 
+use super::attach::{Attach, ChartSource};
 use super::discover::{FLEET_FILES, Found};
-use super::fleet_yaml::{self, FleetYaml};
-use super::resources::{self, Files};
-use super::{Request, Tree, files};
+use super::fleet_yaml::{self, FleetYaml, Origin};
+use super::{Request, Tree, files, resources};
 use crate::api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, Target, labels};
 use crate::diagnostic::Diagnostic;
 use crate::targeting::{self, Targeting};
-use crate::{limits, names, syntax};
-
-/// The size from which Fleet, too, compresses a Bundle's files.
-const COMPRESS_FROM_BYTES: usize = 1_000_000;
+use crate::{names, syntax};
 
 /// The Bundle of a folder, or `None` if it holds nothing. Messages are relative to the folder.
 pub fn bundle(
     tree: &dyn Tree,
+    charts: &dyn ChartSource,
     request: &Request,
     found: &Found,
     warnings: &mut Vec<Diagnostic>,
-) -> Result<Option<Bundle>, Diagnostic> {
-    let (settings, settings_file) = fleet_yaml::load(tree, found, warnings)?;
+) -> Result<Option<(Bundle, Origin)>, Diagnostic> {
+    let (settings, origin) = fleet_yaml::load(tree, found, warnings)?;
     let metadata = metadata(request, found, &settings, warnings)?;
     let mut spec = spec(&request.spec, settings);
-    Targeting::new(&spec).map_err(|error| error.in_file(&settings_file))?;
+    Targeting::new(&spec).map_err(|error| origin.locate(error, None))?;
 
     let files::Collected { mut files, has_nested } = files::collect(tree, &found.real)?;
-    files.retain(|name, _| *name != settings_file && !FLEET_FILES.contains(&name.as_str()));
-    let mut names_a_chart = false;
-    for options in all_options(&mut spec) {
-        names_a_chart |= !options.helm.chart.is_empty() || !options.helm.repo.is_empty();
-        for values_file in &options.helm.values_files {
-            files.remove(&super::clean(values_file).unwrap_or_default());
-        }
-    }
-    if names_a_chart {
-        return Err(Diagnostic::new("Helm charts are not supported").in_file(&settings_file));
-    }
+    files.retain(|name, _| *name != origin.file && !FLEET_FILES.contains(&name.as_str()));
+    let mut noticed = Vec::new();
+    let attached = Attach { tree, charts, found, files: &mut files }.all(&mut spec, &mut noticed);
+    warnings.extend(noticed.into_iter().map(|warning| origin.locate(warning, None)));
+    attached.map_err(|error| origin.locate(error, None))?;
     if files.is_empty() && !has_nested && spec.options.allow_empty != Some(true) {
         warnings.push(Diagnostic::new("holds no files to deploy, and is skipped"));
         return Ok(None);
     }
-    let mut bundle = Bundle { metadata, spec, status: None };
-    attach(&mut bundle, &files, request.compress)?;
-    Ok(Some(bundle))
+    spec.resources = resources::encode(&files, request.compress);
+    Ok(Some((Bundle { metadata, spec, status: None }, origin)))
 }
 
 fn metadata(
@@ -105,18 +96,14 @@ fn spec(repo: &GitRepoSpec, settings: FleetYaml) -> BundleSpec {
         options: Options { force_sync_generation: repo.force_sync_generation, ..settings.options },
         paused: settings.paused || repo.paused,
         rollout_strategy: settings.rollout_strategy,
-        resources: Vec::new(),
         targets,
         target_restrictions: restrictions,
         target_customization_mode: settings.target_customization_mode,
         depends_on: settings.depends_on,
+        ..BundleSpec::default()
     };
-    all_options(&mut spec).for_each(|options| impose(repo, options));
+    spec.all_options().for_each(|options| impose(repo, options));
     spec
-}
-
-fn all_options(spec: &mut BundleSpec) -> impl Iterator<Item = &mut Options> {
-    std::iter::once(&mut spec.options).chain(spec.targets.iter_mut().map(|target| &mut target.options))
 }
 
 /// What the GitRepo sets holds for every target, so that a customization cannot undo it.
@@ -138,20 +125,5 @@ fn impose(repo: &GitRepoSpec, options: &mut Options) {
     }
     if options.force_sync_generation > 0 {
         options.force_sync_generation = options.force_sync_generation.max(repo.force_sync_generation);
-    }
-}
-
-fn attach(bundle: &mut Bundle, files: &Files, compress: bool) -> Result<(), Diagnostic> {
-    let size = |bundle: &Bundle| serde_json::to_vec(bundle).map_or(usize::MAX, |json| json.len());
-    bundle.spec.resources = resources::encode(files, compress);
-    if size(bundle) >= COMPRESS_FROM_BYTES {
-        bundle.spec.resources = resources::encode(files, true);
-    }
-    match size(bundle) {
-        ..=limits::STORED_BUNDLE_BYTES => Ok(()),
-        size => Err(Diagnostic::new(format!(
-            "the bundle takes {size} bytes compressed, past the limit of {}; split it, or list files in .fleetignore",
-            limits::STORED_BUNDLE_BYTES
-        ))),
     }
 }

@@ -11,21 +11,21 @@ use serde_json::{Map, Value};
 use crate::diagnostic::{Diagnostic, suggestion};
 use crate::yaml::{self, Lines};
 
-/// The first document of `bytes` as a `T`. An empty file gives the default.
+/// The first document of `bytes` as a `T`, with the lines of its keys. An empty file gives the default.
 pub fn read<T: JsonSchema + DeserializeOwned + Default>(
     bytes: &[u8],
     warnings: &mut Vec<Diagnostic>,
-) -> Result<T, Diagnostic> {
+) -> Result<(T, Lines), Diagnostic> {
     let (documents, lines) = yaml::read_with_lines(bytes)?;
     let mut documents = documents.into_iter();
-    let Some(first) = documents.next() else { return Ok(T::default()) };
+    let Some(first) = documents.next() else { return Ok(Default::default()) };
     if let Some(second) = documents.next() {
         warnings.push(Diagnostic::new("only the first document is read; merge this one into it").at_line(second.line));
     }
     let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
     let schema = settings.into_generator().into_root_schema_for::<T>();
-    let value = Walk { lines, warnings }.value(first.value, schema.as_value(), &Place::default())?;
-    serde_json::from_value(value).map_err(|error| Diagnostic::new(error.to_string()))
+    let value = Walk { lines: &lines, warnings }.value(first.value, schema.as_value(), &Place::default())?;
+    Ok((serde_json::from_value(value).map_err(|error| Diagnostic::new(error.to_string()))?, lines))
 }
 
 /// Where a value is: as a pointer into the file, and as a field for people.
@@ -55,7 +55,7 @@ impl Place {
 }
 
 struct Walk<'a> {
-    lines: Lines,
+    lines: &'a Lines,
     warnings: &'a mut Vec<Diagnostic>,
 }
 

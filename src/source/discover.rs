@@ -36,7 +36,7 @@ impl Found {
 
 /// The bundles that a request names. What goes wrong is added to `scan`.
 pub fn bundles(tree: &dyn Tree, request: &Request, scan: &mut Scan) -> BTreeSet<Found> {
-    let mut search = Search { tree, base: &request.base, visits: 0, found: BTreeSet::new(), warnings: Vec::new() };
+    let mut search = Search { tree, base: &request.base, visits: 0, found: BTreeSet::new() };
     let spec = &request.spec;
     for listed in &spec.bundles {
         scan.doubts.extend(search.listed(listed).err());
@@ -47,7 +47,6 @@ pub fn bundles(tree: &dyn Tree, request: &Request, scan: &mut Scan) -> BTreeSet<
             scan.doubts.extend(search.pattern(pattern).err());
         }
     }
-    scan.warnings.extend(search.warnings);
     search.found
 }
 
@@ -56,7 +55,6 @@ struct Search<'a> {
     base: &'a str,
     visits: usize,
     found: BTreeSet<Found>,
-    warnings: Vec<Diagnostic>,
 }
 
 fn inside(path: &str) -> Result<String, Diagnostic> {
@@ -87,7 +85,9 @@ impl Search<'_> {
             }
         }
         if !holds_a_bundle {
-            return Err(Diagnostic::new(format!("the path {pattern:?} holds no fleet.yaml and no other YAML file")));
+            return Err(Diagnostic::new(format!(
+                "the path {pattern:?} holds no bundle; add a fleet.yaml or another .yaml file"
+            )));
         }
         Ok(())
     }
@@ -114,7 +114,6 @@ impl Search<'_> {
         let folder = join(&parent.folder, path);
         match tree::resolve(self.tree, &parent.real, path).map_err(|error| error.in_file(&folder))? {
             Some((real, Entry::Folder)) => Ok(Some(Found::new(folder, real))),
-            Some((_, Entry::Submodule)) => Err(submodule().in_file(&folder)),
             _ => Ok(None),
         }
     }
@@ -134,7 +133,6 @@ impl Search<'_> {
                 let child = Found::new(join(&here.folder, &name), join(&here.real, &name));
                 match self.tree.entry(&child.real).map_err(|error| tree::unreadable(error).in_file(&child.folder))? {
                     Some(Entry::Folder) => ahead.push((child, claimed)),
-                    Some(Entry::Submodule) => self.warnings.push(submodule().in_file(&child.folder)),
                     _ => loose_yaml |= !claimed && (name.ends_with(".yaml") || name.ends_with(".yml")),
                 }
             }
@@ -151,8 +149,4 @@ impl Search<'_> {
         }
         Ok(names)
     }
-}
-
-pub fn submodule() -> Diagnostic {
-    Diagnostic::new("is a git submodule, and submodules are not supported; copy its files into the repository")
 }

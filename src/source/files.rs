@@ -2,7 +2,7 @@
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::discover::{self, FLEET_FILES};
+use super::discover::FLEET_FILES;
 use super::resources::Files;
 use super::tree::{self, Entry, Tree, join};
 use crate::diagnostic::Diagnostic;
@@ -53,7 +53,7 @@ impl Walk<'_> {
     }
 
     fn entry(&mut self, path: &str, found: Result<Option<(String, Entry)>, Diagnostic>) -> Result<(), Diagnostic> {
-        if self.is_ignored(path, matches!(found, Ok(Some((_, Entry::Folder | Entry::Submodule))))) {
+        if self.is_ignored(path, matches!(found, Ok(Some((_, Entry::Folder))))) {
             return Ok(());
         }
         let (real, entry) = found.and_then(|found| found.ok_or_else(tree::dangling)).map_err(|e| e.in_file(path))?;
@@ -65,7 +65,6 @@ impl Walk<'_> {
         match entry {
             _ if too_many || self.bytes > limits::BUNDLE_BYTES => Err(tree::too_large().in_file(path)),
             Entry::Folder => self.folder(path, &real),
-            Entry::Submodule => Err(discover::submodule().in_file(path)),
             _ => {
                 let bytes = self.tree.read(&real).map_err(|error| tree::unreadable(error).in_file(path))?;
                 self.collected.files.insert(path.to_owned(), bytes);

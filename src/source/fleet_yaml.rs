@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::conform;
 use super::discover::{FLEET_FILES, Found};
@@ -11,6 +14,8 @@ use super::tree::{self, Tree};
 use crate::api::{AnyMap, CustomizationMode, Dependency, Matcher, Options, RolloutStrategy, Target};
 use crate::diagnostic::Diagnostic;
 use crate::syntax;
+use crate::targeting::is_blank;
+use crate::yaml::Lines;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -41,15 +46,63 @@ pub struct FleetYaml {
     pub image_scans: Vec<AnyMap>,
 }
 
-/// The settings of a bundle, and the name of the file that they came from, if there is one.
-pub fn load(tree: &dyn Tree, found: &Found, warnings: &mut Vec<Diagnostic>) -> Result<(FleetYaml, String), Diagnostic> {
+/// The JSON Schema of `fleet.yaml`, for editors.
+pub fn schema() -> Value {
+    let closed = RecursiveTransform(|schema: &mut Schema| {
+        schema.remove("nullable");
+        if schema.get("properties").is_some() {
+            schema.insert("additionalProperties".into(), false.into());
+        }
+    });
+    let mut schema =
+        SchemaSettings::draft07().with_transform(closed).into_generator().into_root_schema_for::<FleetYaml>();
+    schema.insert("title".into(), "fleet.yaml".into());
+    schema.to_value()
+}
+
+/// The file that a bundle's settings came from, if there is one.
+#[derive(Debug, Default)]
+pub struct Origin {
+    pub file: String,
+    lines: Lines,
+}
+
+impl Origin {
+    /// Gives a message that names no file the file and line of the option that it is about. The option is looked
+    /// for in `entry`, which is an index into the Bundle's targets, then at the top, then in any customization.
+    pub fn locate(&self, diagnostic: Diagnostic, entry: Option<usize>) -> Diagnostic {
+        if !diagnostic.file.is_empty() {
+            return diagnostic;
+        }
+        let lines = self.lines.iter().map(|(pointer, line)| (pointer.to_lowercase(), *line)).collect::<Lines>();
+        let entries = |list: &'static str| {
+            (0..).map(move |index| format!("/{list}/{index}")).take_while(|entry| lines.contains_key(entry))
+        };
+        let entries: Vec<String> = entries("targets").chain(entries("targetcustomizations")).collect();
+        let parents = entry
+            .and_then(|entry| entries.get(entry))
+            .into_iter()
+            .map(String::as_str)
+            .chain([""])
+            .chain(entries.iter().map(String::as_str));
+        let option = diagnostic.option.to_lowercase();
+        let line = parents.filter(|_| !option.is_empty()).find_map(|parent| lines.get(&format!("{parent}{option}")));
+        Diagnostic { line: diagnostic.line.or(line.copied()), ..diagnostic.in_file(&self.file) }
+    }
+}
+
+pub fn load(tree: &dyn Tree, found: &Found, warnings: &mut Vec<Diagnostic>) -> Result<(FleetYaml, Origin), Diagnostic> {
     let named = [found.options_file.as_str()];
     for file in if found.options_file.is_empty() { &FLEET_FILES[..] } else { &named } {
         let Some(bytes) = tree::read(tree, &found.real, file)? else { continue };
         let mut noticed = Vec::new();
-        let settings = conform::read::<FleetYaml>(&bytes, &mut noticed).and_then(|read| read.checked(&mut noticed));
-        warnings.extend(noticed.into_iter().map(|warning| warning.in_file(file)));
-        return Ok((settings.map_err(|error| error.in_file(file))?, (*file).to_owned()));
+        let read = conform::read::<FleetYaml>(&bytes, &mut noticed);
+        warnings.extend(noticed.drain(..).map(|warning| warning.in_file(file)));
+        let (settings, lines) = read.map_err(|error| error.in_file(file))?;
+        let origin = Origin { file: (*file).to_owned(), lines };
+        let settings = settings.checked(&origin.lines, &mut noticed).map_err(|error| origin.locate(error, None))?;
+        warnings.extend(noticed.into_iter().map(|warning| origin.locate(warning, None)));
+        return Ok((settings, origin));
     }
     if !found.options_file.is_empty() {
         return Err(Diagnostic::new("the options file does not exist").in_file(&found.options_file));
@@ -58,25 +111,45 @@ pub fn load(tree: &dyn Tree, found: &Found, warnings: &mut Vec<Diagnostic>) -> R
 }
 
 impl FleetYaml {
-    fn checked(self, warnings: &mut Vec<Diagnostic>) -> Result<Self, Diagnostic> {
+    fn checked(self, lines: &Lines, warnings: &mut Vec<Diagnostic>) -> Result<Self, Diagnostic> {
+        let at = |list: &str, index: usize, message: &str| Diagnostic {
+            line: lines.get(&format!("/{list}/{index}")).copied(),
+            ..Diagnostic::new(format!("{list}[{index}] {message}"))
+        };
         for (key, value) in &self.labels {
-            syntax::label(key, value).map_err(|error| Diagnostic::new(format!("labels: {error}")))?;
+            syntax::label(key, value).map_err(|error| Diagnostic::new(format!("labels: {error}")).about("/labels"))?;
         }
         if let Some(index) = self.depends_on.iter().position(|on| on.name.is_empty() && on.selector.is_none()) {
-            return Err(Diagnostic::new(format!(
-                "dependsOn[{index}] has neither a name nor a selector; check that matchLabels is indented under selector"
-            )));
+            return Err(at(
+                "dependsOn",
+                index,
+                "has neither a name nor a selector; check that matchLabels is indented under selector",
+            ));
         }
-        for (field, entries) in [("targets", &self.targets), ("targetCustomizations", &self.target_customizations)] {
-            for (index, _) in entries.iter().enumerate().filter(|(_, entry)| crate::targeting::is_blank(&entry.matcher))
-            {
-                let mend = "to match all, add `clusterSelector: {}`";
-                warnings
-                    .push(Diagnostic::new(format!("{field}[{index}] has no criterion and matches no cluster; {mend}")));
+        for (list, entries) in [("targets", &self.targets), ("targetCustomizations", &self.target_customizations)] {
+            for (index, _) in entries.iter().enumerate().filter(|(_, entry)| is_blank(&entry.matcher)) {
+                warnings.push(at(
+                    list,
+                    index,
+                    "has no criterion and matches no cluster; to match all, add `clusterSelector: {}`",
+                ));
             }
         }
+        // A misspelt criterion would leave no cluster targeted, and so remove the bundle from all.
+        let has_keys = |index: usize| {
+            lines.keys().any(|key| key.starts_with(&format!("/overrideTargets/{index}/")) && !key.ends_with("/name"))
+        };
+        if let Some((index, _)) =
+            self.override_targets.iter().enumerate().find(|(index, entry)| is_blank(entry) && has_keys(*index))
+        {
+            return Err(at(
+                "overrideTargets",
+                index,
+                "has no criterion; use clusterName, clusterSelector, clusterGroup or clusterGroupSelector",
+            ));
+        }
         if !self.image_scans.is_empty() {
-            warnings.push(Diagnostic::new("imageScans is not supported and has no effect"));
+            warnings.push(Diagnostic::new("imageScans is not supported and has no effect").about("/imageScans"));
         }
         Ok(self)
     }

@@ -3,7 +3,9 @@
 //! A [`Tree`] is searched for bundle folders; each folder's `fleet.yaml` and files become one Bundle.
 
 mod assemble;
+mod attach;
 pub mod conform;
+mod dependencies;
 mod discover;
 mod files;
 mod fleet_yaml;
@@ -17,8 +19,12 @@ use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 
+pub use attach::{ChartSource, values_in};
+pub use dependencies::is_dependency;
+use fleet_yaml::Origin;
+pub use fleet_yaml::schema;
 pub use folder::Folder;
-pub use tree::{Entry, Tree, clean};
+pub use tree::{Entry, Tree, clean, too_large};
 
 use crate::api::{Bundle, GitRepoSpec, labels};
 use crate::diagnostic::Diagnostic;
@@ -49,11 +55,24 @@ pub struct Scan {
     /// Why the search may have missed bundles. While there is any, none may be deleted.
     pub doubts: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
+    /// Some failure may pass by itself, such as a chart repository that is down.
+    pub transient: bool,
+    /// Where the settings of each Bundle were read from, by its name.
+    origins: BTreeMap<String, Origin>,
 }
 
 impl Scan {
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.doubts.iter().chain(self.failures.iter().map(|(_, error)| error))
+    }
+
+    /// Turns a message about one of the Bundles into one with a path and, if it is about an option, a line.
+    pub fn locate(&self, bundle: &Bundle, diagnostic: Diagnostic, entry: Option<usize>) -> Diagnostic {
+        let located = match self.origins.get(&bundle.name_any()) {
+            Some(origin) => origin.locate(diagnostic, entry),
+            None => diagnostic,
+        };
+        located.under(folder_of(bundle))
     }
 
     /// Withdraws each Bundle for which `check` fails, and records its folder as unreadable.
@@ -71,18 +90,23 @@ pub fn folder_of(bundle: &Bundle) -> &str {
 }
 
 /// Reads every bundle. A folder that fails does not affect the others.
-pub fn scan(tree: &dyn Tree, request: &Request) -> Scan {
+pub fn scan(tree: &dyn Tree, charts: &dyn ChartSource, request: &Request) -> Scan {
     let mut scan = Scan::default();
     for found in discover::bundles(tree, request, &mut scan) {
         let mut warnings = Vec::new();
-        match assemble::bundle(tree, request, &found, &mut warnings) {
-            Ok(Some(bundle)) => scan.bundles.push(bundle),
+        match assemble::bundle(tree, charts, request, &found, &mut warnings) {
+            Ok(Some((bundle, origin))) => {
+                scan.origins.insert(bundle.name_any(), origin);
+                scan.bundles.push(bundle);
+            }
             Ok(None) => scan.empty.push(found.shown().to_owned()),
             Err(error) => scan.failures.push((found.shown().to_owned(), error.under(found.shown()))),
         }
         scan.warnings.extend(warnings.into_iter().map(|warning| warning.under(found.shown())));
     }
     reject_shared_names(&mut scan);
+    dependencies::sort(&mut scan.bundles);
+    scan.transient = charts.may_recover();
     if scan.bundles.is_empty() && scan.errors().next().is_none() {
         scan.doubts.push(Diagnostic::new("found no bundle; add YAML files, or check the paths"));
     }

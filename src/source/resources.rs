@@ -52,3 +52,24 @@ fn content(resource: &BundleResource, room: usize) -> Result<Vec<u8>, Diagnostic
         _ => Err(Diagnostic::new(format!("has the unknown encoding {encoding:?}; use base64, base64+gz or none"))),
     }
 }
+
+/// Stores [`Files`] as a list of resources, for `#[serde(with)]`.
+pub mod as_list {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::*;
+
+    /// Binary files are not gzipped here: these bytes are hashed, and another release may compress differently.
+    pub fn serialize<S: Serializer>(files: &Files, serializer: S) -> Result<S::Ok, S::Error> {
+        let resource = |(name, bytes): (&String, &Vec<u8>)| {
+            let (content, encoding) = str::from_utf8(bytes)
+                .map_or_else(|_| (BASE64_STANDARD.encode(bytes), "base64"), |text| (text.into(), ""));
+            BundleResource { name: name.clone(), content, encoding: encoding.into() }
+        };
+        files.iter().map(resource).collect::<Vec<_>>().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Files, D::Error> {
+        decode(&Vec::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}

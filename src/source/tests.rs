@@ -19,7 +19,11 @@ fn scan_of(spec: &str, files: &[(&str, &str)]) -> Scan {
         }
     }
     let spec = parse(&format!("{{repo: any, {spec}}}"));
-    scan(&Folder(root.path().into()), &Request { name: "shop".into(), spec, ..Request::default() })
+    scan(
+        &Folder(root.path().into()),
+        &crate::charts::Fetcher::default().reader(Default::default()),
+        &Request { name: "shop".into(), spec, ..Request::default() },
+    )
 }
 
 fn only(spec: &str, fleet_yaml: &str) -> Scan {

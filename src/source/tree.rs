@@ -11,7 +11,6 @@ pub enum Entry {
     File { bytes: usize },
     Folder,
     Link { target: String },
-    Submodule,
 }
 
 /// A commit or a folder on disk. Paths are relative, free of links and of `..`, and empty for the root.
@@ -59,7 +58,6 @@ pub fn resolve(tree: &dyn Tree, from: &str, path: &str) -> Result<Option<(String
     let (mut real, mut entry, mut hops) = (from.to_owned(), Entry::Folder, 0);
     while let Some(part) = ahead.pop() {
         match (&entry, part.as_str()) {
-            (Entry::Submodule, _) => break,
             (Entry::File { .. }, _) => return Ok(None),
             (_, "" | ".") => {}
             (_, ".git") => return Err(leaves()),

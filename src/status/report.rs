@@ -46,6 +46,8 @@ pub struct Report {
     pub modified: Vec<ModifiedStatus>,
     pub non_ready: Vec<NonReadyStatus>,
     pub counts: ResourceCounts,
+    /// The cluster has applied the newest revision.
+    pub current: bool,
     /// The deployment is no longer wanted, and its agent has yet to remove it.
     pub removing: bool,
 }
@@ -56,6 +58,8 @@ impl Report {
         let complaint = |type_| conditions::find(&status.conditions, type_).filter(|found| !found.message.is_empty());
         let message = complaint(DEPLOYED).or(complaint(MONITORED)).map_or("", |condition| &condition.message);
         let mut report = Self { state, removing: spec.remove, ..Self::default() };
+        report.current = state != State::Pending
+            && [&spec.deployment_id, &status.applied_deployment_id] == [&spec.staged_deployment_id; 2];
         if matches!(state, State::Pending | State::WaitApplied | State::ErrApplied) {
             // The agent's findings are about another revision.
             let objects = status.resource_counts.desired_ready;
@@ -75,6 +79,6 @@ impl Report {
 
     /// The report of a cluster that the hub could not give its revision. It goes on running what it has.
     pub fn failed(self, message: String) -> Self {
-        Self { state: State::ErrApplied, removing: false, ..self }.explained(message)
+        Self { state: State::ErrApplied, current: false, removing: false, ..self }.explained(message)
     }
 }

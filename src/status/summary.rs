@@ -11,6 +11,8 @@ use crate::limits;
 pub struct Tally {
     pub summary: Summary,
     pub counts: ResourceCounts,
+    /// What holds up the first removal that is held up.
+    pub stuck: Option<String>,
 }
 
 impl Tally {
@@ -19,6 +21,9 @@ impl Tally {
         let summary = &mut self.summary;
         if report.removing {
             summary.removing += 1;
+            if self.stuck.is_none() && !report.message.is_empty() {
+                self.stuck = Some(format!("the removal of {} is held up: {}", name(), report.message));
+            }
             return;
         }
         summary.desired_ready += 1;

@@ -3,7 +3,7 @@
 //! The merge works on the JSON form, where an unset option is absent, so no option can be forgotten: maps merge, and
 //! any other value replaces. The exceptions are listed here.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::api::Options;
 
@@ -16,7 +16,7 @@ enum Rule {
 
 fn rule(path: &str) -> Option<Rule> {
     Some(match path {
-        "/yaml/overlays" => Rule::Append,
+        "/yaml/overlays" | "/patches" | "/helm/valuesFiles" => Rule::Append,
         "/diff/comparePatches" => Rule::Keyed(&["/apiVersion", "/kind", "/namespace", "/name"]),
         "/helm/valuesFrom" => Rule::Keyed(&["/configMapKeyRef", "/secretKeyRef"]),
         "/downstreamResources" => Rule::Keyed(&["/kind", "/name"]),
@@ -43,6 +43,13 @@ pub fn options<'a>(base: &Options, overlays: impl IntoIterator<Item = &'a Option
     }
     options.helm.timeout_seconds = options.helm.timeout_seconds.max(0);
     options
+}
+
+/// Merges Helm values: maps merge, and anything else replaces, null included.
+pub fn values(base: &mut Map<String, Value>, overlay: Map<String, Value>) {
+    for (key, value) in overlay {
+        merge(base.entry(key).or_insert(Value::Null), value, "/helm/values");
+    }
 }
 
 fn merge(base: &mut Value, overlay: Value, path: &str) {

@@ -1,7 +1,7 @@
 //! Decides whether a bundle is for a cluster, and with which options.
 
 mod matcher;
-mod merge;
+pub mod merge;
 pub mod selector;
 #[cfg(test)]
 mod tests;

@@ -71,7 +71,7 @@ fn every_encoding_and_line_end_gives_the_same_documents() {
 fn errors_give_the_line_in_the_file() {
     let deep = format!("a: {}{}", "[".repeat(220), "]".repeat(220));
     for (text, line, want) in [
-        (&b"a: 1\n---\nb: 1\n c: 2\n"[..], 4, "invalid YAML"),
+        (&b"a: 1\n---\nb: 1\n c: 2\n"[..], 4, "invalid YAML: mapping values"),
         (b"a: 1\nb: .inf", 2, "put it in quotes"),
         (b"a: 1\nb: {{ .Values.x }}", 2, "put it in quotes"),
         (b"a: 1\n--- b: 2", 2, "only a comment"),

@@ -1,103 +1,47 @@
-//! Applies a revision: check first, enter the objects in the record, then write them in order.
+//! Applies objects by server-side apply: check first, claim them, then write them in order.
 
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
-use tidegate::api::Options;
-use tidegate::object::{self, ObjectId, text};
+use tidegate::object;
 use tidegate::render::placement::Scopes;
 use tidegate::runtime::connect::describe;
-use tidegate::runtime::{Key, write};
-use tidegate::secrets;
+use tidegate::secrets::Masker;
+use tokio::time::{Instant, sleep};
 
-use super::desired::{Desired, Wanted, owner, unserved};
-use super::health;
-use crate::Agent;
-use crate::member::{Item, Record, Served};
+use super::desired::{Wanted, unserved};
+use super::{Job, claim, health};
+use crate::member::Served;
 
 /// How long a new CRD may take to be served.
 const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(30);
 const ESTABLISH_POLL: Duration = Duration::from_millis(100);
 
-/// An object that was written, with the server's answer.
-pub struct Applied {
-    pub wanted: Wanted,
-    pub served: Served,
-    pub live: Value,
+/// Gives the server's answer for each object.
+pub async fn apply(job: &mut Job<'_>, all: &[Wanted]) -> anyhow::Result<Vec<Value>> {
+    let own_kinds = Scopes::defined_by(all.iter().map(|wanted| &wanted.object));
+    let found = claim::look_up(job, all).await?;
+    rehearse(job, all, &own_kinds).await?;
+    claim::claim(job, all, &found).await?;
+    let mut answers = Vec::new();
+    let written = write_all(job, all, &own_kinds, &mut answers).await;
+    claim::note_uids(job, all.iter().zip(&answers)).await?;
+    written.map(|()| answers)
 }
 
-/// `options` are the order's, which may differ from the revision's in what changes no object.
-pub async fn apply(
-    agent: &Agent,
-    name: &str,
-    desired: &Desired,
-    options: &Options,
-    record: &mut Record,
-) -> anyhow::Result<Vec<Applied>> {
-    agent.objects.forget_kinds();
-    let wanted = desired.place(agent, name, |_| None).await?;
-    let namespace = options.target_namespace();
-    let defines_it = wanted.iter().any(|wanted| object::is_namespace(&wanted.key) && wanted.key.name == namespace);
-    if options.create_namespace != Some(false) && !defines_it && !wanted.is_empty() {
-        write::ensure_namespace(&agent.objects.client, namespace)
-            .await
-            .with_context(|| format!("cannot create the namespace {namespace}"))?;
-    }
-    let found = rehearse(agent, &wanted).await?;
-    claim(agent, name, options, wanted.iter().zip(found), record).await?;
-
-    let mut applied = Vec::new();
-    let written = write_all(agent, wanted, &mut applied).await;
-    let uids: std::collections::HashMap<ObjectId, &Applied> =
-        applied.iter().map(|done| (ObjectId::from(&done.wanted.key), done)).collect();
-    for item in &mut record.inventory {
-        if let Some(done) = uids.get(&ObjectId::from(&item.key)) {
-            (item.key, item.uid) = (done.wanted.key.clone(), text(&done.live, "/metadata/uid").into());
-        }
-    }
-    if written.is_ok() {
-        agent.records.save_content(name, &desired.revision.sha256sum, &desired.packed).await?;
-        (record.applied, record.unfinished) = (Some(desired.revision.clone()), false);
-    }
-    agent.records.save(name, record).await?;
-    written?;
-    if let Err(error) = agent.records.drop_content(name, Some(&desired.revision.sha256sum)).await {
-        tracing::warn!("deployment {name}: cannot delete old content: {}", describe(&error));
-    }
-    Ok(applied)
-}
-
-/// What claiming needs to know of an object that exists.
-struct Existing {
-    uid: String,
-    owner: Option<String>,
-}
-
-/// Reads each object, and tries it as a dry run, so that an invalid one stops the revision before anything changes.
-async fn rehearse(agent: &Agent, all: &[Wanted]) -> anyhow::Result<Vec<Option<Existing>>> {
-    let (own_kinds, mut found) = (Scopes::defined_by(all.iter().map(|wanted| &wanted.object)), Vec::new());
-    for wanted @ Wanted { key, object } in all {
-        // The bundle's own CRD may bring a kind, a version or a field that the cluster does not know yet.
-        if own_kinds.of_own_crd(key).is_some() {
-            let live = match agent.objects.served_in_any_version(key).await? {
-                Some(served) => agent.objects.get(&served, key).await.map_err(|error| refusal(wanted, &error))?,
-                None => None,
-            };
-            found.push(live);
-            continue;
-        }
-        let served = agent.objects.served(&key.api_version, &key.kind).await?.with_context(|| unserved(key))?;
-        found.push(agent.objects.get(&served, key).await.map_err(|error| refusal(wanted, &error))?);
-        match agent.objects.apply(&served, key, object, true).await {
+/// Tries each object as a dry run, so that an invalid one stops the revision before anything changes. The bundle's
+/// own CRDs may bring a kind, a version or a field that the cluster does not know yet, so their objects are not tried.
+async fn rehearse(job: &Job<'_>, all: &[Wanted], own_kinds: &Scopes) -> anyhow::Result<()> {
+    for wanted in all.iter().filter(|wanted| own_kinds.of_own_crd(&wanted.key).is_none()) {
+        let served = served(job, wanted, Instant::now()).await?;
+        match job.objects.apply(&served, &wanted.key, &wanted.object, &wanted.manager(job.name), true).await {
             Err(error) if is_invalid(&error) => return Err(refusal(wanted, &error)),
             // Any other refusal may be for want of an object that comes earlier in this bundle.
             _ => {}
         }
     }
-    let existing =
-        |live: Value| Existing { uid: text(&live, "/metadata/uid").into(), owner: owner(&live).map(String::from) };
-    Ok(found.into_iter().map(|live| live.map(existing)).collect())
+    Ok(())
 }
 
 /// Whether the object itself is at fault. The server answers 500 to a field that the schema lacks.
@@ -115,98 +59,56 @@ pub fn refusal(wanted: &Wanted, error: &kube::Error) -> anyhow::Error {
     {
         message = cause.to_owned();
     }
-    if object::is_secret(&wanted.key) {
-        message = secrets::mask_message(&message, &wanted.object);
-    }
-    anyhow!("{}: {message}", wanted.key)
+    let mut masker = Masker::default();
+    masker.learn_object(&wanted.object);
+    anyhow!("{}: {}", wanted.key, masker.mask(&message))
 }
 
-/// Enters the objects in the stored record, unless one of them is somebody else's.
-async fn claim<'a>(
-    agent: &Agent,
-    name: &str,
-    options: &Options,
-    objects: impl Iterator<Item = (&'a Wanted, Option<Existing>)>,
-    record: &mut Record,
-) -> anyhow::Result<()> {
-    let _alone = agent.records.claiming.lock().await;
-    let held = agent.records.held_by_others(name);
-    let mut inventory: std::collections::BTreeMap<ObjectId, Item> =
-        record.inventory.iter().map(|item| (ObjectId::from(&item.key), item.clone())).collect();
-    for (Wanted { key, .. }, existing) in objects {
-        let id = ObjectId::from(key);
-        // A holder that the hub no longer knows has left its objects behind.
-        let is_ordered = |holder: &&String| {
-            !agent.orders.is_current() || agent.orders.get(&Key::new(&agent.hub.namespace, holder)).is_some()
-        };
-        if let Some(holder) = held.get(&id).filter(is_ordered) {
-            bail!("{key} belongs to the bundle {holder}; take it out of one of the two");
-        }
-        let item = inventory.entry(id).or_insert_with(|| Item { key: key.clone(), ..Item::default() });
-        let Some(existing) = existing else {
-            (item.uid, item.created) = (String::new(), true);
-            continue;
-        };
-        let is_ours = existing.owner.is_some() || existing.uid == item.uid;
-        // A Namespace can be shared: one that we did not create is never deleted.
-        ensure!(
-            is_ours || object::is_namespace(key) || options.helm.take_ownership == Some(true),
-            "{key} exists and was not deployed by Tidegate; to adopt it, set `helm: {{takeOwnership: true}}` in fleet.yaml"
-        );
-        item.created &= existing.uid == item.uid || (item.uid.is_empty() && is_ours);
-        item.uid = existing.uid;
+async fn write_all(job: &Job<'_>, all: &[Wanted], own_kinds: &Scopes, answers: &mut Vec<Value>) -> anyhow::Result<()> {
+    let (crds, rest) = all.split_at(all.iter().take_while(|wanted| object::is_crd(&wanted.key)).count());
+    for wanted in crds {
+        answers.push(write(job, wanted, Instant::now()).await?);
     }
-    (record.inventory, record.unfinished) = (inventory.into_values().collect(), true);
-    agent.records.save(name, record).await
-}
-
-async fn write_all(agent: &Agent, all: Vec<Wanted>, applied: &mut Vec<Applied>) -> anyhow::Result<()> {
-    let mut awaited = 0;
-    for wanted in all {
-        if !object::is_crd(&wanted.key) {
-            for crd in applied[awaited..].iter_mut().filter(|done| object::is_crd(&done.wanted.key)) {
-                establish(agent, crd).await?;
-            }
-            awaited = applied.len();
-        }
-        let has_own_crd =
-            || Scopes::defined_by(applied.iter().map(|done| &done.wanted.object)).of_own_crd(&wanted.key).is_some();
-        let deadline = tokio::time::Instant::now() + ESTABLISH_TIMEOUT / 3;
-        let served = loop {
-            match agent.objects.served(&wanted.key.api_version, &wanted.key.kind).await? {
-                Some(served) => break served,
-                // Discovery trails a CRD's condition by a moment.
-                None if has_own_crd() && tokio::time::Instant::now() < deadline => {
-                    tokio::time::sleep(ESTABLISH_POLL).await
-                }
-                None => bail!(unserved(&wanted.key)),
-            }
-        };
-        let live = agent
-            .objects
-            .apply(&served, &wanted.key, &wanted.object, false)
-            .await
-            .map_err(|error| refusal(&wanted, &error))?;
-        ensure!(
-            live["metadata"]["deletionTimestamp"].is_null(),
-            "{} is being deleted, and can be made again once it is gone",
-            wanted.key
-        );
-        applied.push(Applied { wanted, served, live });
+    for (crd, live) in crds.iter().zip(answers.iter_mut()) {
+        establish(job, crd, live).await?;
+    }
+    // Discovery trails a CRD's condition by a moment.
+    let deadline = Instant::now() + ESTABLISH_TIMEOUT / 3;
+    for wanted in rest {
+        answers
+            .push(write(job, wanted, own_kinds.of_own_crd(&wanted.key).map_or_else(Instant::now, |_| deadline)).await?);
     }
     Ok(())
 }
 
-async fn establish(agent: &Agent, crd: &mut Applied) -> anyhow::Result<()> {
-    let (key, deadline) = (&crd.wanted.key, tokio::time::Instant::now() + ESTABLISH_TIMEOUT);
-    while let Some(trouble) = health::trouble(key, &crd.live) {
-        ensure!(!trouble.error && tokio::time::Instant::now() < deadline, "{key}: {}", trouble.message.join(", "));
-        tokio::time::sleep(ESTABLISH_POLL).await;
-        crd.live = agent
-            .objects
-            .get(&crd.served, key)
-            .await?
-            .with_context(|| format!("{key} was deleted while it was applied"))?;
+async fn served(job: &Job<'_>, Wanted { key, .. }: &Wanted, deadline: Instant) -> anyhow::Result<Served> {
+    loop {
+        match job.objects.served(&key.api_version, &key.kind).await? {
+            Some(served) => return Ok(served),
+            None if Instant::now() < deadline => sleep(ESTABLISH_POLL).await,
+            None => bail!(unserved(key)),
+        }
+    }
+}
+
+async fn write(job: &Job<'_>, wanted: &Wanted, served_by: Instant) -> anyhow::Result<Value> {
+    let (served, key) = (served(job, wanted, served_by).await?, &wanted.key);
+    let live = job.objects.apply(&served, key, &wanted.object, &wanted.manager(job.name), false).await;
+    let live = live.map_err(|error| refusal(wanted, &error))?;
+    ensure!(
+        live["metadata"]["deletionTimestamp"].is_null(),
+        "{key} is being deleted, and can be made again once it is gone"
+    );
+    Ok(live)
+}
+
+async fn establish(job: &Job<'_>, crd: &Wanted, live: &mut Value) -> anyhow::Result<()> {
+    let (key, deadline) = (&crd.key, Instant::now() + ESTABLISH_TIMEOUT);
+    while let Some(trouble) = health::trouble(key, live) {
+        ensure!(!trouble.error && Instant::now() < deadline, "{key}: {}", trouble.message.join(", "));
+        sleep(ESTABLISH_POLL).await;
+        let found = job.objects.get(&served(job, crd, Instant::now()).await?, key).await?;
+        *live = found.with_context(|| format!("{key} was deleted while it was applied"))?;
     }
     Ok(())
 }

@@ -1,89 +1,106 @@
-//! Gets the objects of a revision, and makes them concrete for this cluster.
+//! Gets a revision from the hub, and makes its objects concrete for this cluster.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, anyhow};
-use kube::Api;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tidegate::api::{Content, Options, ResourceKey, labels};
-use tidegate::content::{self, Payload};
+use tidegate::api::{Options, ResourceKey, labels};
+use tidegate::names::FIELD_MANAGER;
 use tidegate::object::{self, ObjectId};
-use tidegate::render::kinds;
 use tidegate::render::placement::{self, Scopes};
+use tidegate::render::{kinds, normalize};
+use tidegate::runtime::read;
+use tidegate::stored::{DeploymentId, Payload, values};
+use tidegate::variant::Parcel;
 
+use super::Job;
 use crate::Agent;
-use crate::member::{Record, Revision};
 
-/// A revision's objects as the hub rendered them.
+pub const HELM_MANAGER: &str = "helm";
+
+/// A revision as the hub has it.
 pub struct Desired {
-    pub revision: Revision,
-    pub packed: Vec<u8>,
-    objects: Vec<Value>,
+    pub id: String,
+    pub payload: Payload,
+    pub parcel: Parcel,
 }
 
 /// An object with its namespace and our label, ready to apply.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Wanted {
     pub key: ResourceKey,
     pub object: Value,
+    /// It is part of a release.
+    pub by_helm: bool,
+}
+
+/// What the member keeps of an applied revision.
+#[derive(Serialize, Deserialize)]
+pub struct Kept {
+    pub objects: Vec<Wanted>,
 }
 
 impl Desired {
-    /// From the member if it has this content, which spares the hub's link; otherwise from the hub.
-    pub async fn fetch(
-        agent: &Agent,
-        deployment: &str,
-        id: &str,
-        options: &Options,
-        record: &Record,
-    ) -> anyhow::Result<Self> {
-        let open = |packed: Vec<u8>, sha256sum: String| {
-            let objects = Payload::open(&packed, &sha256sum)?.objects;
-            anyhow::Ok(Self {
-                revision: Revision { id: id.into(), options: options.clone(), sha256sum },
-                packed,
-                objects,
-            })
+    pub async fn fetch(agent: &Agent, id: &str) -> anyhow::Result<Self> {
+        let parcel = match DeploymentId::values_in(id) {
+            Some(hash) => values::open(&read::values(&agent.hub.client, &agent.hub.namespace, hash).await?)?,
+            None => Parcel::default(),
         };
-        let name = content::name_in(id);
-        if let Some(applied) = record.applied.as_ref().filter(|applied| content::name_in(&applied.id) == name)
-            && let Some(packed) = agent.records.content(deployment, &applied.sha256sum).await?
-            && let Ok(desired) = open(packed, applied.sha256sum.clone())
-        {
-            return Ok(desired);
-        }
-        let content = Api::<Content>::all(agent.hub.client.clone())
-            .get_opt(name)
-            .await
-            .context("cannot get the Content from the hub")?;
-        let content = content.context("the Content is missing on the hub; check that the controller runs")?.spec;
-        open(content.content.0, content.sha256sum)
+        Ok(Self {
+            id: id.into(),
+            payload: read::payload(&agent.hub.client, DeploymentId::content_in(id)).await?,
+            parcel,
+        })
     }
+}
 
-    /// The objects in the order to apply them. `fallback` tells the scope of a kind that the cluster lacks.
-    pub async fn place(
-        &self,
-        agent: &Agent,
-        deployment: &str,
-        fallback: impl Fn(&ResourceKey) -> Option<bool>,
-    ) -> anyhow::Result<Vec<Wanted>> {
-        let (scopes, mut placed) = (Scopes::defined_by(&self.objects), BTreeMap::new());
-        for object in &self.objects {
-            let written = object::key(object);
-            let namespaced = match scopes.of_own_crd(&written) {
-                Some(namespaced) => Some(namespaced),
-                None => {
-                    agent.objects.served(&written.api_version, &written.kind).await?.map(|served| served.namespaced)
-                }
-            };
-            let namespaced = namespaced.or_else(|| fallback(&written)).with_context(|| unserved(&written))?;
-            let key = placement::place(&written, &self.revision.options, namespaced).map_err(|error| anyhow!(error))?;
-            let mut object = object.clone();
-            placement::fill(&mut object, &key);
-            object["metadata"]["labels"][labels::DEPLOYMENT] = deployment.into();
-            placed.insert((kinds::apply_rank(&key), ObjectId::from(&key)), Wanted { key, object });
+impl Wanted {
+    /// Several bundles may define one Namespace, so each owns its own fields of it.
+    pub fn manager(&self, deployment: &str) -> String {
+        match self {
+            Self { by_helm: true, .. } => HELM_MANAGER.into(),
+            Self { key, .. } if object::is_namespace(key) => format!("{FIELD_MANAGER}-{deployment}"),
+            _ => FIELD_MANAGER.into(),
         }
-        Ok(placed.into_values().collect())
     }
+}
+
+/// The objects in the order to apply them, placed as `options` say.
+pub async fn place(job: &Job<'_>, objects: Vec<Value>, options: &Options) -> anyhow::Result<Vec<Wanted>> {
+    let (scopes, mut placed) = (Scopes::defined_by(&objects), BTreeMap::new());
+    for mut object in objects {
+        let key = place_one(job, &mut object, options, &scopes).await?;
+        normalize::for_apply(&mut object).map_err(|error| anyhow!("{key}: {error}"))?;
+        object["metadata"]["labels"][labels::DEPLOYMENT] =
+            if object::is_namespace(&key) { "" } else { job.name }.into();
+        placed.insert((kinds::apply_rank(&key), ObjectId::from(&key)), Wanted { key, object, by_helm: false });
+    }
+    Ok(placed.into_values().collect())
+}
+
+/// Writes the object's namespace into it, and gives its key.
+pub async fn place_one(
+    job: &Job<'_>,
+    object: &mut Value,
+    options: &Options,
+    own_kinds: &Scopes,
+) -> anyhow::Result<ResourceKey> {
+    let written = object::key(object);
+    let namespaced = match own_kinds.of_own_crd(&written) {
+        Some(namespaced) => namespaced,
+        None => {
+            job.objects
+                .served(&written.api_version, &written.kind)
+                .await?
+                .with_context(|| unserved(&written))?
+                .namespaced
+        }
+    };
+    let key = placement::place(&written, options, namespaced).map_err(|error| anyhow!(error))?;
+    placement::fill(object, &key);
+    Ok(key)
 }
 
 pub fn unserved(key: &ResourceKey) -> String {

@@ -1,11 +1,16 @@
 //! One pass over one deployment: carry out its order, prune, look at what is there, and report.
 
 mod apply;
+mod chart;
+mod claim;
+mod deploy;
 mod desired;
 mod health;
 mod monitor;
+mod namespace;
 mod prune;
 mod report;
+mod values;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,18 +18,20 @@ use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
 use parking_lot::Mutex;
-use tidegate::api::{BundleDeployment, BundleDeploymentStatus};
+use tidegate::api::{BundleDeployment, BundleDeploymentStatus, Options};
 use tidegate::runtime::connect::describe;
 use tidegate::runtime::{Backoff, Key, write};
 
 use crate::Agent;
-use crate::member::Record;
+use crate::member::{Objects, Record};
 use desired::Desired;
 use monitor::Monitor;
 use report::Outcome;
 
 /// The longest wait before a failed order is tried again.
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
+/// From when an apply is reported as under way, and a newer order may interrupt it.
+const SLOW: Duration = Duration::from_secs(5);
 /// The least time between reports that differ only in how far an object has come.
 const PROGRESS_REPORTS: Duration = Duration::from_secs(3);
 
@@ -35,12 +42,28 @@ pub struct Deployments(Mutex<HashMap<String, Memory>>);
 #[derive(Default)]
 struct Memory {
     /// The latest revision that was fetched, so that a retry costs no download.
-    fetched: Option<Arc<Desired>>,
+    fetched: Option<Desired>,
     monitor: Option<Monitor>,
     failure: Option<Failure>,
     /// Paces the passes that no watch would start.
     backoff: Backoff,
     reported_at: Option<Instant>,
+}
+
+/// One deployment at work: who it is, as whom it acts, and what it holds so far.
+pub struct Job<'a> {
+    agent: &'a Agent,
+    name: &'a str,
+    /// The options of the order.
+    options: &'a Options,
+    objects: Arc<Objects>,
+    record: Record,
+}
+
+impl Job<'_> {
+    async fn save(&self) -> anyhow::Result<()> {
+        self.agent.records.save(self.name, &self.record).await
+    }
 }
 
 struct Failure {
@@ -80,6 +103,10 @@ pub async fn reconcile(agent: Arc<Agent>, name: String) -> anyhow::Result<Option
             None
         }
     };
+    // The status may have been written meanwhile.
+    let status =
+        agent.orders.get(&Key::of(&*order)).filter(|now| now.uid() == order.uid()).and_then(|now| now.status.clone());
+    let order = BundleDeployment { status, ..BundleDeployment::clone(&order) };
     let sent = send(&agent, &order, report::status(&order, &outcome), &mut memory).await;
     agent.deployments.0.lock().insert(name, memory);
     Ok(again.into_iter().chain(sent?).min())
@@ -92,34 +119,59 @@ async fn act(
     memory: &mut Memory,
     outcome: &mut Outcome,
 ) -> anyhow::Result<()> {
-    let (name, spec) = (order.name_any(), &order.spec);
-    let mut record = agent.records.get(&name)?;
+    let (name, spec) = (&order.name_any(), &order.spec);
+    let (record, objects) = (agent.records.get(name)?, agent.identities.of(&spec.options.service_account)?);
+    let mut job = Job { agent, name, options: &spec.options, objects, record };
     if spec.paused || spec.deployment_id.is_empty() {
         return Ok(());
     }
     if spec.remove {
         memory.monitor = None;
-        (record.applied, record.unfinished) = (None, false);
-        agent.records.save(&name, &record).await?;
-        outcome.leftovers = prune::prune(agent, &name, &spec.options, &[], &mut record).await?;
+        outcome.leftovers = deploy::remove(&mut job).await?;
         outcome.removed = outcome.leftovers.is_empty();
         return Ok(());
     }
-    if record.unfinished || applied_id(&record) != spec.deployment_id {
-        let desired = match memory.fetched.clone().filter(|fetched| fetched.revision.id == spec.deployment_id) {
+    let mut is_due = job.record.unfinished || applied_id(&job.record) != spec.deployment_id;
+    if !is_due && spec.options.helm.redeploy_on_values_change == Some(true) {
+        is_due = monitor_of(agent, name, &job.record, &mut memory.monitor).await?.sources.any_changed().await?;
+    }
+    if is_due {
+        let desired = match memory.fetched.take().filter(|fetched| fetched.id == spec.deployment_id) {
             Some(fetched) => fetched,
-            None => Arc::new(Desired::fetch(agent, &name, &spec.deployment_id, &spec.options, &record).await?),
+            None => Desired::fetch(agent, &spec.deployment_id).await?,
         };
-        memory.fetched = Some(desired.clone());
-        let applied = apply::apply(agent, &name, &desired, &spec.options, &mut record).await?;
-        tracing::info!("deployment {name}: applied {} objects", applied.len());
-        memory.monitor = Some(Monitor::after_apply(agent, &name, &spec.deployment_id, applied));
+        let desired = memory.fetched.insert(desired);
+        // A chart may wait for long, and must not keep its own fix waiting. Every step is safe to interrupt.
+        memory.monitor = Some(tokio::select! {
+            monitor = deploy::deploy(&mut job, desired) => monitor?,
+            () = until_superseded(agent, order) => return Ok(()),
+        });
         memory.fetched = None;
     }
-    if let Ok(monitor) = monitor_of(agent, &name, &record, &mut memory.monitor).await {
-        outcome.leftovers = prune::prune(agent, &name, &spec.options, &monitor.keys(), &mut record).await?;
+    if let Ok(monitor) = monitor_of(agent, name, &job.record, &mut memory.monitor).await {
+        outcome.leftovers = deploy::tidy(&mut job, &monitor.keys()).await?;
     }
     Ok(())
+}
+
+/// Runs beside an apply. If that is slow, the hub is told that the old revision is no longer whole, or a revert to
+/// it would look Ready at once. Ends when another order comes.
+async fn until_superseded(agent: &Agent, order: &BundleDeployment) {
+    tokio::time::sleep(SLOW).await;
+    if order.status.as_ref().is_none_or(|status| status.ready) {
+        let record = Record { unfinished: true, ..agent.records.get(&order.name_any()).unwrap_or_default() };
+        let status = report::status(order, &Outcome { record, ..Outcome::default() });
+        if let Ok(stored) = write::status(&agent.hub.client, order, &status).await {
+            agent.orders.catch_up(stored.as_ref()).await;
+        }
+    }
+    while agent
+        .orders
+        .get(&Key::of(order))
+        .is_none_or(|now| now.spec.paused || (!now.spec.remove && now.spec.deployment_id == order.spec.deployment_id))
+    {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
 }
 
 fn applied_id(record: &Record) -> &str {
@@ -137,13 +189,8 @@ async fn monitor_of<'a>(
         (Some(monitor), _) => monitor,
         (None, None) => anyhow::bail!("nothing is applied"),
         (None, Some(revision)) => {
-            Monitor::resume(
-                agent,
-                name,
-                &Desired::fetch(agent, name, &revision.id, &revision.options, record).await?,
-                record,
-            )
-            .await?
+            let desired::Kept { objects } = agent.records.content(name, revision).await?;
+            Monitor::new(agent, name, revision, objects, Vec::new()).await?
         }
     };
     Ok(slot.insert(monitor))
@@ -154,7 +201,10 @@ async fn observe(agent: &Agent, order: &BundleDeployment, memory: &mut Memory, o
         return;
     }
     match monitor_of(agent, &order.name_any(), &outcome.record, &mut memory.monitor).await {
-        Ok(monitor) => outcome.findings = monitor.check(agent, &order.spec.options.diff).await,
+        Ok(monitor) => {
+            outcome.findings = monitor.check(agent, &order.spec.options.diff).await;
+            outcome.keys = monitor.keys();
+        }
         Err(error) => outcome.findings.error = Some(describe(&*error)),
     }
 }

@@ -9,11 +9,12 @@ use tidegate::names::sha256_hex;
 use tidegate::object::text;
 use tidegate::runtime::connect::describe;
 
-use super::apply::{self, Applied};
-use super::desired::{Desired, Wanted};
+use super::apply;
+use super::desired::Wanted;
 use super::health;
+use super::values::Sources;
 use crate::Agent;
-use crate::member::{Record, Served, Watch};
+use crate::member::{Objects, Revision, Served, Watch};
 
 /// How often a check starts over because the object changed in the middle of it.
 const ATTEMPTS: usize = 4;
@@ -22,8 +23,10 @@ pub struct Monitor {
     /// The revision that is monitored.
     pub id: String,
     name: String,
+    identity: Arc<Objects>,
     objects: Vec<Tracked>,
-    /// The exemptions under which the objects were last judged; `None` right after they were applied.
+    pub sources: Sources,
+    /// The exemptions under which the objects were last judged; `None` before the first check.
     judged_under: Option<DiffOptions>,
 }
 
@@ -66,33 +69,26 @@ pub struct Findings {
 }
 
 impl Monitor {
-    /// The answers to the writes are the first observations, so a report needs no further read.
-    pub fn after_apply(agent: &Agent, name: &str, id: &str, applied: Vec<Applied>) -> Self {
-        let track = |Applied { wanted, served, live }| {
-            let watch = agent.watches.join(&served.resource, name);
-            Tracked { seen: Some(Seen::of(&wanted.key, &live, None)), wanted, watch: Some((served, watch)) }
-        };
-        Self { id: id.into(), name: name.into(), objects: applied.into_iter().map(track).collect(), judged_under: None }
-    }
-
-    pub async fn resume(agent: &Agent, name: &str, desired: &Desired, record: &Record) -> anyhow::Result<Self> {
-        // If a kind's CRD has been deleted since, the inventory still tells its scope.
-        let scope = |key: &ResourceKey| {
-            let item =
-                record.inventory.iter().find(|item| item.key.kind == key.kind && item.key.group() == key.group());
-            item.map(|item| !item.key.namespace.is_empty())
-        };
-        let objects = desired.place(agent, name, scope).await?.into_iter().map(|wanted| Tracked {
-            wanted,
-            watch: None,
-            seen: None,
-        });
-        Ok(Self {
-            id: desired.revision.id.clone(),
-            name: name.into(),
-            objects: objects.collect(),
-            judged_under: Some(DiffOptions::default()),
-        })
+    /// `answers` are the server's to the writes of the first objects. They are those objects' first observations,
+    /// so that a report needs no further read.
+    pub async fn new(
+        agent: &Agent,
+        name: &str,
+        revision: &Revision,
+        wanted: Vec<Wanted>,
+        answers: Vec<Value>,
+    ) -> anyhow::Result<Self> {
+        let identity = agent.identities.of(&revision.options.service_account)?;
+        let (mut objects, mut answers) = (Vec::new(), answers.into_iter());
+        for wanted in wanted {
+            let mut tracked =
+                Tracked { seen: answers.next().map(|live| Seen::of(&wanted.key, &live, None)), wanted, watch: None };
+            // A failure shows when the object is checked.
+            let _ = tracked.watch(agent, &identity, name).await;
+            objects.push(tracked);
+        }
+        let sources = Sources::watch(agent, name, identity.clone(), &revision.values_sources);
+        Ok(Self { id: revision.id.clone(), name: name.into(), identity, objects, sources, judged_under: None })
     }
 
     pub fn keys(&self) -> Vec<ResourceKey> {
@@ -112,10 +108,10 @@ impl Monitor {
                 tracked.seen = None;
             }
             let checked = match &judged_under {
-                None => Ok(()),
+                None if tracked.seen.is_some() => Ok(()),
                 // Waiting for a server that is down once for each object would hold up the report.
-                Some(_) if unreachable => Err(None),
-                Some(_) => tracked.refresh(agent, &self.name, &exemptions).await.map_err(Some),
+                _ if unreachable => Err(None),
+                _ => tracked.refresh(agent, &self.identity, &self.name, &exemptions).await.map_err(Some),
             };
             findings.unwatched |= tracked.watched_version().is_none();
             match checked {
@@ -130,6 +126,14 @@ impl Monitor {
                 }
             }
         }
+        match self.sources.changed().await {
+            Ok(changed) => {
+                findings.modified.extend(changed.into_iter().filter(|source| !exemptions.ignores(&source.key)))
+            }
+            Err(error) => {
+                findings.error = findings.error.or(Some(format!("cannot check valuesFrom: {}", describe(&*error))))
+            }
+        }
         findings
     }
 }
@@ -139,36 +143,48 @@ impl Tracked {
         self.watch.as_ref()?.1.version_of(&self.wanted.key)
     }
 
+    /// Joins the watch on the object's kind, if the cluster has that kind.
+    async fn watch(&mut self, agent: &Agent, objects: &Objects, name: &str) -> kube::Result<()> {
+        if self.watch.is_none() {
+            let served = objects.served(&self.wanted.key.api_version, &self.wanted.key.kind).await?;
+            self.watch = served.map(|served| (served.clone(), agent.watches.join(&served.resource, None, name)));
+        }
+        Ok(())
+    }
+
     /// Brings `seen` up to date. It is `None` afterwards if the object is missing.
-    async fn refresh(&mut self, agent: &Agent, name: &str, exemptions: &Exemptions) -> kube::Result<()> {
+    async fn refresh(
+        &mut self,
+        agent: &Agent,
+        objects: &Objects,
+        name: &str,
+        exemptions: &Exemptions,
+    ) -> kube::Result<()> {
         if self.seen.as_ref().is_some_and(|seen| self.watched_version().as_ref() == Some(&seen.version)) {
             return Ok(());
         }
-        let Wanted { key, object } = &self.wanted;
         let before = self.seen.take();
-        if self.watch.is_none() {
-            let served = agent.objects.served(&key.api_version, &key.kind).await?;
-            self.watch = served.map(|served| (served.clone(), agent.watches.join(&served.resource, name)));
-        }
+        self.watch(agent, objects, name).await?;
+        let (Wanted { key, object, .. }, manager) = (&self.wanted, &self.wanted.manager(name));
         let Some((served, _)) = &self.watch else { return Ok(()) };
         for attempt in 1..=ATTEMPTS {
-            let Some(live) = agent.objects.get(served, key).await? else { return Ok(()) };
+            let Some(live) = objects.get(served, key).await? else { return Ok(()) };
             let drift = match before.as_ref().filter(|before| before.shape == shape(&live)) {
                 Some(before) => before.drift.clone(),
                 None if exemptions.ignores(key) => None,
-                None => match agent.objects.apply(served, key, object, true).await {
+                None => match objects.apply(served, key, object, manager, true).await {
                     Ok(then)
                         if attempt < ATTEMPTS
                             && then["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"] =>
                     {
                         continue;
                     }
-                    Ok(then) => exemptions.drift(key, &live, &then),
+                    Ok(then) => exemptions.drift(key, &live, &then, object),
                     // The edit cannot be undone by an apply, as when an immutable field differs.
                     Err(error) if apply::is_invalid(&error) => {
                         let mut then = live.clone();
                         json_patch::merge(&mut then, object);
-                        exemptions.drift(key, &live, &then)
+                        exemptions.drift(key, &live, &then, object)
                     }
                     Err(error) => return Err(error),
                 },

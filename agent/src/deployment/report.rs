@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 use tidegate::api::{
-    BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus, ResourceCounts,
+    BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus, ResourceCounts, ResourceKey,
 };
 use tidegate::limits::{self, STATUS_ENTRIES};
 use tidegate::status::conditions::{self, DEPLOYED, MONITORED, READY, Verdict};
@@ -20,6 +20,8 @@ pub struct Outcome {
     /// The order to remove has been carried out.
     pub removed: bool,
     pub findings: Findings,
+    /// The objects of the applied revision.
+    pub keys: Vec<ResourceKey>,
 }
 
 impl Outcome {
@@ -44,6 +46,14 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
     let mut status = BundleDeploymentStatus {
         applied_deployment_id: applied.map(|revision| revision.id.clone()).unwrap_or_default(),
         sync_generation: applied.map(|revision| revision.options.force_sync_generation),
+        release: applied.map(|revision| revision.release.clone()).unwrap_or_default(),
+        resources: outcome
+            .keys
+            .iter()
+            .filter(|_| applied.is_some_and(|revision| !revision.release.is_empty()))
+            .take(limits::STATUS_RESOURCES)
+            .cloned()
+            .collect(),
         removed_generation: order.metadata.generation.filter(|_| outcome.removed),
         ready: is_known && findings.non_ready.is_empty(),
         non_modified: is_known && modified.is_empty(),
@@ -56,7 +66,12 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
 
     let stuck = leftovers.first().map(|leftover| format!("{} {}", leftover.key, leftover.cause));
     let is_current = applied.is_some_and(|revision| revision.id == order.spec.deployment_id);
-    let deployed = match (&outcome.failure, stuck) {
+    let old = order.status.as_ref().map_or(&[][..], |old| &old.conditions);
+    // A pause stops the retries, and does not mend the failure.
+    let earlier = conditions::find(old, DEPLOYED)
+        .filter(|found| order.spec.paused && !is_current && found.reason == conditions::ERROR);
+    let failure = outcome.failure.clone().or(earlier.map(|found| found.message.clone()));
+    let deployed = match (&failure, stuck) {
         (Some(failure), _) => Verdict::unless(DEPLOYED, Some(failure)),
         (None, Some(stuck)) => Verdict::because(DEPLOYED, is_current, "Pruning", &stuck),
         (None, None) if is_current => Verdict::plain(DEPLOYED, true),
@@ -70,7 +85,7 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
         .map(ToString::to_string)
         .chain(status.modified_status.iter().map(ToString::to_string))
         .next();
-    let message = outcome.failure.clone().or(findings.error.clone()).or(first_finding).unwrap_or_default();
+    let message = failure.or(findings.error.clone()).or(first_finding).unwrap_or_default();
     let ready = Verdict::because(READY, deployed.holds && status.ready && status.non_modified, "", &message);
 
     let shown = |verdict: &Verdict| match (verdict.holds, verdict.reason.as_str()) {
@@ -79,7 +94,6 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
         (false, _) => "False".to_owned(),
     };
     let (shown_deployed, shown_monitored) = (shown(&deployed), shown(&monitored));
-    let old = order.status.as_ref().map_or(&[][..], |old| &old.conditions);
     status.conditions = conditions::settle(old, [ready, deployed, monitored], Timestamp::now());
     let state = tidegate::status::state(&order.spec, &status).to_string();
     status.display = BundleDeploymentDisplay { deployed: shown_deployed, monitored: shown_monitored, state };
@@ -109,6 +123,7 @@ pub fn news(order: &BundleDeployment, old: &BundleDeploymentStatus, new: &Bundle
         (
             status.applied_deployment_id.clone(),
             status.ready,
+            status.release.clone(),
             status.modified_status.clone(),
             status.display.clone(),
             status.removed_generation,

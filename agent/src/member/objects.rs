@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use kube::api::{ApiResource, DynamicObject, GetParams, GroupVersionKind, Patch, PatchParams, ValidationDirective};
 use kube::core::Request;
-use kube::{Client, Resource};
+use kube::{Client, Config, Resource};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tidegate::api::ResourceKey;
-use tidegate::runtime::connect::found;
+use tidegate::runtime::connect::{self, found};
 use tidegate::runtime::write;
 
 /// A kind as this cluster serves it.
@@ -20,13 +20,15 @@ pub struct Served {
 
 pub struct Objects {
     pub client: Client,
+    /// How to reach the cluster as the same identity, for Helm.
+    pub config: Config,
     /// By API version and kind. A kind that is not in here is asked for again.
     kinds: Mutex<HashMap<(String, String), Served>>,
 }
 
 impl Objects {
-    pub fn new(client: Client) -> Self {
-        Self { client, kinds: Mutex::default() }
+    pub fn new(config: Config) -> anyhow::Result<Self> {
+        Ok(Self { client: connect::client(config.clone())?, config, kinds: Mutex::default() })
     }
 
     /// `None` only if the server says that it lacks the kind in this version.
@@ -53,7 +55,7 @@ impl Objects {
     }
 
     /// The kind of `key` in whichever version is served now, which may no longer be the one it was applied in.
-    pub async fn served_in_any_version(&self, key: &ResourceKey) -> kube::Result<Option<Served>> {
+    async fn served_in_any_version(&self, key: &ResourceKey) -> kube::Result<Option<Served>> {
         self.kinds.lock().remove(&(key.api_version.clone(), key.kind.clone()));
         if let Some(served) = self.served(&key.api_version, &key.kind).await? {
             return Ok(Some(served));
@@ -82,11 +84,30 @@ impl Objects {
         served: &Served,
         key: &ResourceKey,
         object: &Value,
+        manager: &str,
         dry_run: bool,
     ) -> kube::Result<Value> {
-        let params =
-            PatchParams { dry_run, field_validation: Some(ValidationDirective::Strict), ..write::apply_params() };
+        let params = PatchParams {
+            dry_run,
+            field_validation: Some(ValidationDirective::Strict),
+            ..PatchParams::apply(manager).force()
+        };
         self.send(served, key, |request, name| request.patch(name, &params, &Patch::Apply(object))).await
+    }
+
+    /// A merge patch. Does nothing to an object that is absent.
+    pub async fn merge(&self, served: &Served, key: &ResourceKey, patch: &Value) -> kube::Result<()> {
+        found(
+            self.send(served, key, |request, name| request.patch(name, &write::patch_params(), &Patch::Merge(patch)))
+                .await,
+        )
+        .map(drop)
+    }
+
+    /// The object in whichever version its kind is served, or `None` if it or the kind is gone.
+    pub async fn find(&self, key: &ResourceKey) -> kube::Result<Option<(Served, Value)>> {
+        let Some(served) = self.served_in_any_version(key).await? else { return Ok(None) };
+        Ok(self.get(&served, key).await?.map(|live| (served, live)))
     }
 
     /// Deletes the object only if it still is the version `live`, whose owner was checked.

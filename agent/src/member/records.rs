@@ -1,4 +1,4 @@
-//! What the member remembers of each deployment, in Secrets: a small record, and the content that it applied.
+//! What the member remembers of each deployment, in Secrets: a small record, and the objects that it applied.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,15 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tidegate::api::{Options, ResourceKey};
+use tidegate::names::sha256_hex;
 use tidegate::object::ObjectId;
 use tidegate::runtime::connect::found;
 use tidegate::runtime::write;
-use tidegate::{gzip, limits, versioned};
+use tidegate::stored::versioned;
+use tidegate::{gzip, limits};
 
 const FORMAT_VERSION: u32 = 1;
 /// The labels, whose value is the deployment's name.
@@ -30,13 +33,37 @@ pub struct Record {
     pub unfinished: bool,
     /// Every object that we may have written and have not yet let go of. An object is entered before it is written.
     pub inventory: Vec<Item>,
+    /// The Helm releases that we may have written, likewise.
+    pub releases: Vec<Release>,
+    /// The namespace that may carry this deployment's `namespaceLabels` and `namespaceAnnotations`.
+    pub marked_namespace: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Revision {
     pub id: String,
     pub options: Options,
+    /// Names the stored objects, which take this many Secrets.
+    pub sha256sum: String,
+    pub chunks: usize,
+    /// `namespace/name:revision`, for a chart.
+    pub release: String,
+    pub values_sources: Vec<ValuesSource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Release {
+    pub namespace: String,
+    pub name: String,
+}
+
+/// One key of a ConfigMap or Secret that `valuesFrom` read, and a hash of what it held.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ValuesSource {
+    pub object: ResourceKey,
+    pub key: String,
     pub sha256sum: String,
 }
 
@@ -51,23 +78,14 @@ pub struct Item {
     pub created: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    version: u32,
-    #[serde(flatten)]
-    record: Record,
-}
-
 impl Record {
     fn pack(&self) -> Vec<u8> {
-        gzip::pack(
-            &serde_json::to_vec(&Stored { version: FORMAT_VERSION, record: self.clone() }).expect("a record is JSON"),
-        )
+        gzip::pack(&versioned::write(self, FORMAT_VERSION))
     }
 
     fn unpack(packed: &[u8]) -> Result<Self, String> {
         let json = gzip::unpack(packed, limits::BUNDLE_BYTES).map_err(|error| format!("is damaged: {error}"))?;
-        versioned::read::<Stored>(&json, FORMAT_VERSION).map(|stored| stored.record)
+        versioned::read(&json, FORMAT_VERSION)
     }
 }
 
@@ -115,6 +133,13 @@ impl Records {
             .collect()
     }
 
+    /// Another deployment that has this release.
+    pub fn release_holder(&self, deployment: &str, release: &Release) -> Option<String> {
+        let holds =
+            |record: &Result<Record, String>| record.as_ref().is_ok_and(|record| record.releases.contains(release));
+        self.all.lock().iter().find(|(name, record)| *name != deployment && holds(record)).map(|(name, _)| name.clone())
+    }
+
     /// Stores the record if it changed. An empty one is deleted.
     pub async fn save(&self, deployment: &str, record: &Record) -> anyhow::Result<()> {
         if self.get(deployment)? == *record {
@@ -132,20 +157,49 @@ impl Records {
         Ok(())
     }
 
-    pub async fn content(&self, deployment: &str, sha256sum: &str) -> kube::Result<Option<Vec<u8>>> {
-        Ok(self.secrets.get_opt(&content_name(deployment, sha256sum)).await?.map(data_of))
+    /// The objects that a revision applied.
+    pub async fn content<T: DeserializeOwned>(&self, deployment: &str, revision: &Revision) -> anyhow::Result<T> {
+        let mut packed = Vec::new();
+        for name in content_names(deployment, revision) {
+            packed.extend(self.secrets.get_opt(&name).await?.map(data_of).unwrap_or_default());
+        }
+        let json =
+            gzip::unpack(&packed, limits::PAYLOAD_BYTES).ok().filter(|json| sha256_hex(json) == revision.sha256sum);
+        let json = json
+            .context("the member's copy of the applied objects is lost; change forceSyncGeneration to deploy again")?;
+        versioned::read(&json, FORMAT_VERSION)
+            .map_err(|error| anyhow!("the member's copy of the applied objects {error}"))
     }
 
-    pub async fn save_content(&self, deployment: &str, sha256sum: &str, packed: &[u8]) -> anyhow::Result<()> {
-        self.put(&content_name(deployment, sha256sum), CONTENT_OF, deployment, packed.into())
-            .await
-            .context("cannot store the content")
+    /// Stores the objects that a revision applied, and enters in it where they are.
+    pub async fn save_content(
+        &self,
+        deployment: &str,
+        revision: &mut Revision,
+        content: &impl Serialize,
+    ) -> anyhow::Result<()> {
+        let (sha256sum, packed) = tokio::task::block_in_place(|| {
+            let json = versioned::write(content, FORMAT_VERSION);
+            (sha256_hex(&json), gzip::pack(&json))
+        });
+        (revision.sha256sum, revision.chunks) = (sha256sum, packed.len().div_ceil(limits::CHUNK_BYTES));
+        for (name, chunk) in content_names(deployment, revision).into_iter().zip(packed.chunks(limits::CHUNK_BYTES)) {
+            self.put(&name, CONTENT_OF, deployment, chunk.into()).await.context("cannot store the applied objects")?;
+        }
+        Ok(())
     }
 
-    /// Deletes all the stored content of a deployment but one.
-    pub async fn drop_content(&self, deployment: &str, but: Option<&str>) -> kube::Result<()> {
+    /// Deletes all the stored content of a deployment but that of one revision.
+    pub async fn drop_content(&self, deployment: &str, but: Option<&Revision>) -> kube::Result<()> {
         let mut stale = ListParams::default().labels(&format!("{CONTENT_OF}={deployment}"));
-        stale.field_selector = but.map(|sha256sum| format!("metadata.name!={}", content_name(deployment, sha256sum)));
+        let spare = |revision| {
+            content_names(deployment, revision)
+                .iter()
+                .map(|name| format!("metadata.name!={name}"))
+                .collect::<Vec<_>>()
+                .join(",")
+        };
+        stale.field_selector = but.map(spare);
         self.secrets.delete_collection(&DeleteParams::default(), &stale).await.map(drop)
     }
 
@@ -164,8 +218,8 @@ impl Records {
     }
 }
 
-fn content_name(deployment: &str, sha256sum: &str) -> String {
-    format!("content.{deployment}.{sha256sum:.16}")
+fn content_names(deployment: &str, revision: &Revision) -> Vec<String> {
+    (0..revision.chunks).map(|index| format!("content.{deployment}.{:.16}.{index}", revision.sha256sum)).collect()
 }
 
 fn data_of(secret: Secret) -> Vec<u8> {
@@ -178,7 +232,7 @@ mod tests {
 
     #[test]
     fn a_record_of_version_1_opens_whole_and_a_newer_one_does_not() {
-        let json = r#"{"version":1,"applied":{"id":"s-1:2","options":{"namespace":"web"},"sha256sum":"3"},"unfinished":true,"inventory":[{"apiVersion":"v1","kind":"Secret","namespace":"web","name":"a","uid":"u","created":true}]}"#;
+        let json = r#"{"version":1,"applied":{"id":"s-1:2","options":{"namespace":"web"},"sha256sum":"3","chunks":1,"release":"web/a:1","valuesSources":[{"object":{"name":"v"},"key":"k","sha256sum":"4"}]},"unfinished":true,"inventory":[{"apiVersion":"v1","kind":"Secret","namespace":"web","name":"a","uid":"u","created":true}],"releases":[{"namespace":"web","name":"a"}],"markedNamespace":"web"}"#;
         let record = Record::unpack(&gzip::pack(json.as_bytes())).unwrap();
         assert_eq!(gzip::unpack(&record.pack(), 1000).unwrap(), json.as_bytes());
         let newer = json.replace(r#""version":1"#, r#""version":2"#);

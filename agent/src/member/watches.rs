@@ -1,6 +1,6 @@
-//! Watches the objects that we deployed, and no others. It keeps only their versions.
+//! Watches the objects that we deployed or were told to read, and no others. It keeps only their versions.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
@@ -17,14 +17,14 @@ type Meta = PartialObjectMeta<DynamicObject>;
 pub struct Watches {
     client: Client,
     queue: Arc<Queue<String>>,
-    open: Mutex<HashMap<ApiResource, Weak<Watch>>>,
+    open: Mutex<HashMap<(ApiResource, Option<Key>), Weak<Watch>>>,
 }
 
 /// The watch on one kind. It ends when the last deployment lets go of it.
 pub struct Watch {
     seen: Arc<Store<Meta>>,
-    /// The deployments that have used it, which are woken when it starts or breaks.
-    users: Arc<Mutex<std::collections::BTreeSet<String>>>,
+    /// The deployments that have used it, which are woken by a change that names no owner.
+    users: Arc<Mutex<BTreeSet<String>>>,
     task: AbortHandle,
 }
 
@@ -33,27 +33,39 @@ impl Watches {
         Self { client, queue, open: Mutex::default() }
     }
 
-    pub fn join(&self, resource: &ApiResource, deployment: &str) -> Arc<Watch> {
-        let mut open = self.open.lock();
-        let watch = open.get(resource).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(self.start(resource)));
-        open.insert(resource.clone(), Arc::downgrade(&watch));
+    /// The watch on our objects of a kind or, with `only`, on that one object, whoever's it is.
+    pub fn join(&self, resource: &ApiResource, only: Option<Key>, deployment: &str) -> Arc<Watch> {
+        let (mut open, scope) = (self.open.lock(), (resource.clone(), only));
+        open.retain(|_, watch| watch.strong_count() > 0);
+        let watch = open
+            .get(&scope)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| Arc::new(self.start(resource, scope.1.as_ref())));
+        open.insert(scope, Arc::downgrade(&watch));
         watch.users.lock().insert(deployment.into());
         watch
     }
 
-    fn start(&self, resource: &ApiResource) -> Watch {
-        let (seen, users): (Arc<Store<Meta>>, Arc<Mutex<std::collections::BTreeSet<String>>>) = Default::default();
-        let (api, queue) = (Api::<Meta>::all_with(self.client.clone(), resource), self.queue.clone());
-        let (store, to_wake) = (seen.clone(), users.clone());
-        let wake = move |change: Change<Meta>| match change {
-            Change::Object { before, latest, .. } => {
-                let owners =
-                    before.into_iter().chain([latest]).filter_map(|object| object.labels().get(labels::DEPLOYMENT));
-                owners.for_each(|owner| queue.wake(owner.clone()));
-            }
-            Change::Link => to_wake.lock().iter().for_each(|user| queue.wake(user.clone())),
+    fn start(&self, resource: &ApiResource, only: Option<&Key>) -> Watch {
+        let (seen, users): (Arc<Store<Meta>>, Arc<Mutex<BTreeSet<String>>>) = Default::default();
+        let (client, all) = (self.client.clone(), watcher::Config::default());
+        let (api, ours) = match only {
+            Some(key) => (
+                Api::<Meta>::namespaced_with(client, &key.namespace, resource),
+                all.fields(&format!("metadata.name={}", key.name)),
+            ),
+            None => (Api::all_with(client, resource), all.labels(labels::DEPLOYMENT)),
         };
-        let ours = watcher::Config::default().labels(labels::DEPLOYMENT);
+        let (store, to_wake, queue, by_label) = (seen.clone(), users.clone(), self.queue.clone(), only.is_none());
+        let wake = move |change: Change<Meta>| {
+            let versions =
+                if let Change::Object { before, latest, .. } = change { [before, Some(latest)] } else { [None; 2] };
+            let owners = versions.iter().flatten().filter_map(|object| object.labels().get(labels::DEPLOYMENT));
+            match owners.filter(|owner| by_label && !owner.is_empty()).collect::<Vec<_>>() {
+                owners if owners.is_empty() => to_wake.lock().iter().for_each(|user| queue.wake(user.clone())),
+                owners => owners.into_iter().for_each(|owner| queue.wake(owner.clone())),
+            }
+        };
         let task = tokio::spawn(async move { store.follow_as(api, ours, |object| Ok(slim(object)), wake).await });
         Watch { seen, users, task: task.abort_handle() }
     }

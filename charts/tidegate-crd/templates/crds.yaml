@@ -580,6 +580,11 @@ spec:
                 description: Let a render with no objects prune everything that is deployed.
                 nullable: true
                 type: boolean
+              contentsId:
+                description: >-
+                  The Content that holds the files in place of `resources`, when they are too
+                  large for this object.
+                type: string
               correctDrift:
                 description: Whether and how drift is undone.
                 nullable: true
@@ -771,6 +776,12 @@ spec:
                     description: How many revisions of the release are kept.
                     format: int64
                     type: integer
+                  redeployOnValuesChange:
+                    description: >-
+                      Deploy again when a source in `valuesFrom` changes. That bypasses the rollout,
+                      so it is only reported otherwise.
+                    nullable: true
+                    type: boolean
                   releaseName:
                     description: The name of the release. Defaults to one made from the Bundle's name.
                     type: string
@@ -884,6 +895,52 @@ spec:
                   type: string
                 description: Labels to put on the bundle's namespace.
                 type: object
+              patches:
+                description: >-
+                  JSON patches on the rendered objects, for every style of bundle. Their values
+                  may be templates.
+                items:
+                  description: Changes some of the rendered objects.
+                  properties:
+                    operations:
+                      description: JSON Patch operations.
+                      items:
+                        description: One operation of a patch.
+                        properties:
+                          from:
+                            description: The JSON Pointer to the source of `move` and `copy`.
+                            type: string
+                          op:
+                            description: "`add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`."
+                            type: string
+                          path:
+                            description: A JSON Pointer.
+                            type: string
+                          value:
+                            description: The value, which may be a `${ }` template.
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                      type: array
+                    target:
+                      description: >-
+                        The objects. A criterion that is absent matches any, and at least one object
+                        must match.
+                      properties:
+                        apiVersion:
+                          description: The object's API version.
+                          type: string
+                        kind:
+                          description: The object's kind.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace, if it has one.
+                          type: string
+                      type: object
+                  type: object
+                type: array
               paused:
                 description: Stage changes, but let no cluster apply or remove anything.
                 type: boolean
@@ -908,6 +965,8 @@ spec:
                 properties:
                   autoPartitionSize:
                     description: "The size of automatic partitions: a number or a percentage."
+                    maximum: 2147483647.0
+                    minimum: 0.0
                     nullable: true
                     x-kubernetes-int-or-string: true
                   autoPartitionThreshold:
@@ -922,10 +981,14 @@ spec:
                     type: integer
                   maxUnavailable:
                     description: "How many clusters may be unavailable at once: a number or a percentage. Defaults to 100%."
+                    maximum: 2147483647.0
+                    minimum: 0.0
                     nullable: true
                     x-kubernetes-int-or-string: true
                   maxUnavailablePartitions:
                     description: "How many partitions may be unavailable at once: a number or a percentage."
+                    maximum: 2147483647.0
+                    minimum: 0.0
                     nullable: true
                     x-kubernetes-int-or-string: true
                   partitions:
@@ -1031,6 +1094,8 @@ spec:
                           x-kubernetes-map-type: atomic
                         maxUnavailable:
                           description: "How many of them may be unavailable at once: a number or a percentage."
+                          maximum: 2147483647.0
+                          minimum: 0.0
                           nullable: true
                           x-kubernetes-int-or-string: true
                         name:
@@ -1397,6 +1462,12 @@ spec:
                           description: How many revisions of the release are kept.
                           format: int64
                           type: integer
+                        redeployOnValuesChange:
+                          description: >-
+                            Deploy again when a source in `valuesFrom` changes. That bypasses the rollout,
+                            so it is only reported otherwise.
+                          nullable: true
+                          type: boolean
                         releaseName:
                           description: The name of the release. Defaults to one made from the Bundle's name.
                           type: string
@@ -1513,6 +1584,52 @@ spec:
                         type: string
                       description: Labels to put on the bundle's namespace.
                       type: object
+                    patches:
+                      description: >-
+                        JSON patches on the rendered objects, for every style of bundle. Their values
+                        may be templates.
+                      items:
+                        description: Changes some of the rendered objects.
+                        properties:
+                          operations:
+                            description: JSON Patch operations.
+                            items:
+                              description: One operation of a patch.
+                              properties:
+                                from:
+                                  description: The JSON Pointer to the source of `move` and `copy`.
+                                  type: string
+                                op:
+                                  description: "`add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`."
+                                  type: string
+                                path:
+                                  description: A JSON Pointer.
+                                  type: string
+                                value:
+                                  description: The value, which may be a `${ }` template.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                            type: array
+                          target:
+                            description: >-
+                              The objects. A criterion that is absent matches any, and at least one object
+                              must match.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                            type: object
+                        type: object
+                      type: array
                     schedule:
                       description: A cron line. A window for deploying opens at each tick.
                       type: string
@@ -1535,6 +1652,9 @@ spec:
                       type: object
                   type: object
                 type: array
+              valuesHash:
+                description: Names the Secret that holds the Helm values which were read from a repository.
+                type: string
               yaml:
                 description: Options for raw YAML.
                 properties:
@@ -2066,7 +2186,9 @@ spec:
                   type: object
                 type: array
               deploymentID:
-                description: "The revision to apply: the name of a Content, a colon, and a hash of the options."
+                description: |-
+                  The revision to apply: the name of a Content, a hash of the options and, if there are any, a hash of
+                  the values, joined by colons.
                 type: string
               options:
                 description: The options of the revision to apply.
@@ -2197,6 +2319,12 @@ spec:
                         description: How many revisions of the release are kept.
                         format: int64
                         type: integer
+                      redeployOnValuesChange:
+                        description: >-
+                          Deploy again when a source in `valuesFrom` changes. That bypasses the rollout,
+                          so it is only reported otherwise.
+                        nullable: true
+                        type: boolean
                       releaseName:
                         description: The name of the release. Defaults to one made from the Bundle's name.
                         type: string
@@ -2310,6 +2438,52 @@ spec:
                       type: string
                     description: Labels to put on the bundle's namespace.
                     type: object
+                  patches:
+                    description: >-
+                      JSON patches on the rendered objects, for every style of bundle. Their values
+                      may be templates.
+                    items:
+                      description: Changes some of the rendered objects.
+                      properties:
+                        operations:
+                          description: JSON Patch operations.
+                          items:
+                            description: One operation of a patch.
+                            properties:
+                              from:
+                                description: The JSON Pointer to the source of `move` and `copy`.
+                                type: string
+                              op:
+                                description: "`add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`."
+                                type: string
+                              path:
+                                description: A JSON Pointer.
+                                type: string
+                              value:
+                                description: The value, which may be a `${ }` template.
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                          type: array
+                        target:
+                          description: >-
+                            The objects. A criterion that is absent matches any, and at least one object
+                            must match.
+                          properties:
+                            apiVersion:
+                              description: The object's API version.
+                              type: string
+                            kind:
+                              description: The object's kind.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace, if it has one.
+                              type: string
+                          type: object
+                      type: object
+                    type: array
                   schedule:
                     description: A cron line. A window for deploying opens at each tick.
                     type: string
@@ -2471,6 +2645,12 @@ spec:
                         description: How many revisions of the release are kept.
                         format: int64
                         type: integer
+                      redeployOnValuesChange:
+                        description: >-
+                          Deploy again when a source in `valuesFrom` changes. That bypasses the rollout,
+                          so it is only reported otherwise.
+                        nullable: true
+                        type: boolean
                       releaseName:
                         description: The name of the release. Defaults to one made from the Bundle's name.
                         type: string
@@ -2584,6 +2764,52 @@ spec:
                       type: string
                     description: Labels to put on the bundle's namespace.
                     type: object
+                  patches:
+                    description: >-
+                      JSON patches on the rendered objects, for every style of bundle. Their values
+                      may be templates.
+                    items:
+                      description: Changes some of the rendered objects.
+                      properties:
+                        operations:
+                          description: JSON Patch operations.
+                          items:
+                            description: One operation of a patch.
+                            properties:
+                              from:
+                                description: The JSON Pointer to the source of `move` and `copy`.
+                                type: string
+                              op:
+                                description: "`add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`."
+                                type: string
+                              path:
+                                description: A JSON Pointer.
+                                type: string
+                              value:
+                                description: The value, which may be a `${ }` template.
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                          type: array
+                        target:
+                          description: >-
+                            The objects. A criterion that is absent matches any, and at least one object
+                            must match.
+                          properties:
+                            apiVersion:
+                              description: The object's API version.
+                              type: string
+                            kind:
+                              description: The object's kind.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace, if it has one.
+                              type: string
+                          type: object
+                      type: object
+                    type: array
                   schedule:
                     description: A cron line. A window for deploying opens at each tick.
                     type: string
@@ -2784,6 +3010,25 @@ spec:
                     format: int64
                     type: integer
                 type: object
+              resources:
+                description: Up to 200 of the objects of a chart, which only the agent renders.
+                items:
+                  description: Names an object on a member.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                  type: object
+                type: array
               scheduled:
                 description: A revision is waiting for its window.
                 type: boolean
@@ -2944,8 +3189,14 @@ spec:
       openAPIV3Schema:
         description: Rendered objects, shared by all the deployments that apply them.
         properties:
+          chunks:
+            description: >-
+              How many more chunks there are. They are the Contents of this name with `-1`,
+              `-2` and so on after it.
+            format: int64
+            type: integer
           content:
-            description: Gzipped JSON.
+            description: Gzipped JSON, or the first chunk of it.
             format: byte
             type: string
           sha256sum:

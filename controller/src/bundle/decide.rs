@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate::api::{BundleDeployment, BundleDeploymentStatus, State, labels};
-use tidegate::content;
+use tidegate::api::{BundleDeployment, BundleDeploymentStatus, Dependency, State, labels};
 use tidegate::rollout::{self, Hold, Limit, Running, Seat, Step};
 use tidegate::runtime::Key;
 use tidegate::status::{self, Report};
+use tidegate::stored::DeploymentId;
 
 use super::resolve::Wanted;
 use crate::hub::bundle_of;
@@ -20,12 +20,21 @@ pub enum Intent {
     Deploy {
         paused: bool,
     },
-    /// The Bundle was deleted. `keep` is its `keepResources` or its GitRepo's, which may have been set just before.
-    Remove {
-        keep: bool,
-    },
+    /// The Bundle was deleted.
+    Remove,
     /// The Bundle is gone, or is going with its namespace or CRD. Earlier orders stand, and no new one is given.
     Abandon,
+}
+
+/// What holds for all the clusters of a Bundle.
+pub struct Orders<'a> {
+    pub bundle: &'a Key,
+    pub labels: &'a BTreeMap<String, String>,
+    pub depends_on: &'a [Dependency],
+    pub intent: Intent,
+    /// The Bundle or its GitRepo says `keepResources`, which may not have reached the deployments yet.
+    pub keep: bool,
+    pub budget: Limit,
 }
 
 /// One cluster, as this Bundle sees it.
@@ -38,6 +47,8 @@ pub struct Place {
     /// `None` if the cluster is not targeted. After an error it keeps what it has.
     pub wanted: Option<Result<Arc<Wanted>, String>>,
     pub existing: Option<Arc<BundleDeployment>>,
+    /// The dependency that it would have to wait for. An error if waiting cannot help.
+    pub waits_for: Option<Result<String, String>>,
 }
 
 #[derive(Debug)]
@@ -57,30 +68,29 @@ pub struct Decision {
     pub progress: Progress,
 }
 
-pub fn decide(
-    bundle: &Key,
-    labels: &BTreeMap<String, String>,
-    intent: Intent,
-    budget: Limit,
-    places: &[Place],
-) -> Decision {
+pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
+    let Orders { bundle, intent, budget, .. } = *orders;
     let bundle_paused = intent == Intent::Deploy { paused: true };
     let mut decision = Decision::default();
     let mut targeted = Vec::new();
     for place in places {
         match &place.wanted {
             Some(wanted) => targeted.push(Candidate::new(bundle, place, wanted, bundle_paused)),
-            None => withdraw(place, intent, bundle_paused || place.paused, &mut decision),
+            None => withdraw(place, orders, bundle_paused || place.paused, &mut decision),
         }
     }
     let plan = rollout::plan(&targeted.iter().map(Candidate::seat).collect::<Vec<_>>(), budget);
     decision.progress = Progress { unavailable: plan.unavailable, max_unavailable: plan.max_unavailable, created: 0 };
     for (candidate, step) in targeted.iter().zip(plan.steps) {
-        let next = candidate.next(bundle, labels, step);
+        let next = candidate.next(orders, step);
         let report = next.as_ref().map(report).unwrap_or_default();
         let report = match (&candidate.wanted, step) {
             (Err(error), _) => report.failed(error.clone()),
             _ if next.is_none() => report.explained("waiting for the cluster's namespace on the hub".into()),
+            (_, Step::Hold(Hold::Dependency)) => match candidate.place.waits_for.clone() {
+                Some(Err(cycle)) => report.failed(cycle),
+                other => report.explained(other.and_then(Result::ok).unwrap_or_default()),
+            },
             _ if !matches!(report.state, State::Pending | State::OutOfSync | State::WaitApplied) => report,
             _ if candidate.paused => {
                 report.explained(format!("the {} is paused", if bundle_paused { "bundle" } else { "cluster" }))
@@ -115,9 +125,9 @@ fn report(deployment: &BundleDeployment) -> Report {
 }
 
 /// Deals with a deployment on a cluster that is not targeted.
-fn withdraw(place: &Place, intent: Intent, paused: bool, decision: &mut Decision) {
+fn withdraw(place: &Place, orders: &Orders, paused: bool, decision: &mut Decision) {
     let Some(existing) = place.existing.as_deref() else { return };
-    if intent == Intent::Abandon && !existing.spec.remove {
+    if orders.intent == Intent::Abandon && !existing.spec.remove {
         return;
     }
     let removed = status_of(existing).removed_generation;
@@ -129,7 +139,7 @@ fn withdraw(place: &Place, intent: Intent, paused: bool, decision: &mut Decision
     let mut next = existing.clone();
     (next.spec.remove, next.spec.paused) = (true, paused);
     // A wish to keep the objects counts even if the rollout has not brought it this far.
-    if existing.spec.staged_options.keep_resources.unwrap_or(intent == Intent::Remove { keep: true }) {
+    if orders.keep || existing.spec.staged_options.keep_resources == Some(true) {
         next.spec.options.keep_resources = Some(true);
     }
     decision.reports.insert(place.cluster.clone(), report(&next));
@@ -158,11 +168,11 @@ impl<'a> Candidate<'a> {
                 (None, Err(format!("the cluster has a deployment of this name from {other}; rename one of them")));
         }
         if let (Ok(next), Some(existing)) = (&wanted, existing) {
-            let live = content::name_in(&existing.spec.deployment_id);
-            if next.keys.is_empty()
-                && next.options.allow_empty != Some(true)
+            let live = DeploymentId::content_in(&existing.spec.deployment_id);
+            if next.variant.is_empty
+                && next.variant.options.allow_empty != Some(true)
                 && !live.is_empty()
-                && live != next.id.content_name()
+                && live != next.variant.content
             {
                 wanted = Err(
                     "the bundle has no objects left, so nothing is changed; to prune them all, set `allowEmpty: true`"
@@ -181,6 +191,7 @@ impl<'a> Candidate<'a> {
                 .map_or(Running::Nothing, |existing| status::running(&existing.spec, &status_of(existing))),
             behind: self.can_be_written() && self.wanted.as_ref().is_ok_and(|wanted| live != Some(wanted.id.as_str())),
             paused: self.paused,
+            waiting: self.place.waits_for.is_some(),
         }
     }
 
@@ -189,16 +200,17 @@ impl<'a> Candidate<'a> {
     }
 
     /// The deployment as it should be. Staging and promoting are one write when nothing holds the cluster.
-    fn next(&self, bundle: &Key, bundle_labels: &BTreeMap<String, String>, step: Step) -> Option<BundleDeployment> {
+    fn next(&self, orders: &Orders, step: Step) -> Option<BundleDeployment> {
+        let Orders { bundle, labels: bundle_labels, .. } = orders;
         let mut next = match self.existing {
             Some(existing) => existing.clone(),
             None if self.wanted.is_err() || !self.can_be_written() => return None,
             None => BundleDeployment::new(&bundle.name, Default::default()),
         };
-        next.spec.paused = self.paused;
+        (next.spec.paused, next.spec.remove) = (self.paused, false);
         let Ok(wanted) = &self.wanted else { return Some(next) };
         let restaged =
-            next.spec.staged_deployment_id != wanted.id.as_str() || next.spec.staged_options != wanted.options;
+            next.spec.staged_deployment_id != wanted.id.as_str() || next.spec.staged_options != wanted.variant.options;
         let commit =
             if restaged { bundle_labels.get(labels::COMMIT) } else { next.labels().get(labels::COMMIT) }.cloned();
         let cluster = &self.place.cluster;
@@ -208,7 +220,7 @@ impl<'a> Candidate<'a> {
             (labels::CLUSTER, Some(cluster.name.clone())),
             (labels::CLUSTER_NAMESPACE, Some(cluster.namespace.clone())),
             (labels::MANAGED, Some("true".into())),
-            (labels::CONTENT_NAME, Some(wanted.id.content_name().into())),
+            (labels::CONTENT_NAME, Some(wanted.variant.content.clone())),
             (labels::COMMIT, commit),
         ];
         let inherited =
@@ -218,11 +230,11 @@ impl<'a> Candidate<'a> {
         next.metadata.namespace = Some(self.place.namespace.clone());
 
         let spec = &mut next.spec;
-        spec.remove = false;
-        (spec.staged_deployment_id, spec.staged_options) = (wanted.id.as_str().into(), wanted.options.clone());
+        spec.depends_on = orders.depends_on.to_vec();
+        (spec.staged_deployment_id, spec.staged_options) = (wanted.id.as_str().into(), wanted.variant.options.clone());
         // Options that change no object, such as comparePatches, need no rollout.
         if step == Step::Promote || (spec.deployment_id == spec.staged_deployment_id && !self.paused) {
-            (spec.deployment_id, spec.options) = (wanted.id.as_str().into(), wanted.options.clone());
+            (spec.deployment_id, spec.options) = (wanted.id.as_str().into(), wanted.variant.options.clone());
         }
         Some(next)
     }

@@ -1,55 +1,70 @@
 //! Turns a Bundle into one deployment for each of its clusters: resolve, decide, write, report.
 
 mod decide;
+mod depends;
+mod inputs;
 mod resolve;
 #[cfg(test)]
 mod tests;
+mod variants;
+mod writes;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use futures::StreamExt;
-use kube::{Api, ResourceExt};
-use tidegate::api::{Bundle, BundleDeployment, labels};
-use tidegate::runtime::connect::{code, describe, found};
+use kube::ResourceExt;
+use tidegate::api::{Bundle, ResourceKey, labels};
+use tidegate::limits;
 use tidegate::runtime::{Key, write};
+use tidegate::stored::DeploymentId;
 
 pub use resolve::Renders;
 
 use crate::hub::{COALESCE, Hub, bundle_of, cluster_of, is_deleted, repo_of};
 use crate::ledger::{Account, Version};
 use crate::rollup;
-use decide::{Decision, Intent, Place, Write};
+use decide::{Decision, Intent, Orders, Place, Write};
 use resolve::Resolved;
-
-/// How many deployments of one Bundle are written at once.
-const WRITERS: usize = 16;
 
 pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow::Result<()> {
     hub.until_current().await;
     let bundle = hub.caches.bundles.get(&key);
     let intent = if let Some(bundle) = &bundle { intent(&hub, bundle).await? } else { Intent::Abandon };
     let resolved = match (&bundle, intent) {
-        (Some(bundle), Intent::Deploy { .. }) => renders.resolve(&hub, bundle).await?,
+        (Some(bundle), Intent::Deploy { .. }) => renders.resolve(&hub, bundle).await,
         _ => {
             renders.forget(&key);
             Arc::default()
         }
     };
 
-    let places = places(&hub, &key, &resolved);
+    let mut places = places(&hub, &key, &resolved);
+    if let Some(bundle) = bundle.as_deref().filter(|bundle| !bundle.spec.depends_on.is_empty()) {
+        let dependencies = depends::Dependencies::of(&hub, bundle);
+        places.iter_mut().for_each(|place| place.waits_for = dependencies.hold(&place.cluster));
+    }
     let labels = bundle.as_ref().map(|bundle| bundle.labels().clone()).unwrap_or_default();
-    let mut decision = decide::decide(&key, &labels, intent, resolved.budget, &places);
+    let repo = bundle.as_deref().and_then(repo_of).and_then(|repo| hub.caches.gitrepos.get(&repo));
+    let keep = repo.is_some_and(|repo| repo.spec.keep_resources)
+        || bundle.as_ref().is_some_and(|bundle| bundle.spec.options.keep_resources == Some(true));
+    let depends_on = bundle.as_ref().map_or(&[][..], |bundle| &bundle.spec.depends_on);
+    let mut decision = decide::decide(
+        &Orders { bundle: &key, labels: &labels, depends_on, intent, keep, budget: resolved.budget },
+        &places,
+    );
     let mut failure = None;
     if let (Intent::Deploy { .. }, Some(bundle)) = (intent, &bundle) {
         failure = guard(&hub, bundle, &mut decision).await.err();
     }
     if failure.is_none() {
-        failure = carry_out(&hub, &mut decision).await.err();
+        failure = writes::carry_out(&hub, &places, &mut decision).await.err();
     }
 
     let account = Arc::new(Account {
         version: bundle.as_deref().map(Version::of).unwrap_or_default(),
-        repo: bundle.as_deref().and_then(repo_of),
+        // A Bundle that is gone still counts for its GitRepo until its objects are.
+        repo: bundle.as_deref().map_or_else(|| hub.ledger.account(&key)?.repo.clone(), repo_of),
+        labels,
         problem: resolved.problem.clone(),
         warnings: resolved.warnings.clone(),
         reports: std::mem::take(&mut decision.reports),
@@ -57,7 +72,7 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     enter(&hub, &key, Some(account.clone()).filter(|account| bundle.is_some() || !account.reports.is_empty()));
     match &bundle {
         Some(bundle) if !is_deleted(&**bundle) => {
-            rollup::bundle(&hub, bundle, &account, &decision.progress, &resolved.keys).await?
+            rollup::bundle(&hub, bundle, &account, &decision.progress, &resource_keys(&resolved, &places)).await?
         }
         Some(bundle) if failure.is_none() => {
             write::finalizer(&hub.client, &**bundle, labels::BUNDLE_FINALIZER, false).await?
@@ -70,15 +85,14 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
 /// What the GitRepo says holds at once, even while its repository cannot be fetched.
 async fn intent(hub: &Hub, bundle: &Bundle) -> kube::Result<Intent> {
     let repo = repo_of(bundle).and_then(|repo| hub.caches.gitrepos.get(&repo));
-    let (repo_paused, repo_keeps) = repo.map(|repo| (repo.spec.paused, repo.spec.keep_resources)).unwrap_or_default();
     if !is_deleted(bundle) {
-        return Ok(Intent::Deploy { paused: bundle.spec.paused || repo_paused });
+        return Ok(Intent::Deploy { paused: bundle.spec.paused || repo.is_some_and(|repo| repo.spec.paused) });
     }
     let owes = bundle.finalizers().iter().any(|name| name == labels::BUNDLE_FINALIZER);
     if !owes || hub.is_being_dismantled(&bundle.namespace().unwrap_or_default()).await? {
         return Ok(Intent::Abandon);
     }
-    Ok(Intent::Remove { keep: repo_keeps || bundle.spec.options.keep_resources == Some(true) })
+    Ok(Intent::Remove)
 }
 
 /// The targeted clusters, and then the others that still have a deployment of this Bundle.
@@ -92,6 +106,7 @@ fn places(hub: &Hub, bundle: &Key, resolved: &Resolved) -> Vec<Place> {
             prepared: found.status.as_ref().is_some_and(|status| status.namespace == namespace),
             paused: found.spec.paused,
             wanted,
+            waits_for: None,
             existing: hub.caches.deployments.get(&Key::new(namespace, &bundle.name)),
         })
     };
@@ -100,8 +115,7 @@ fn places(hub: &Hub, bundle: &Key, resolved: &Resolved) -> Vec<Place> {
         .iter()
         .filter_map(|target| place(&target.cluster, &target.namespace, Some(target.wanted.clone())));
     let mut places: Vec<Place> = targeted.collect();
-    let taken: std::collections::BTreeSet<&str> =
-        resolved.targets.iter().map(|target| target.namespace.as_str()).collect();
+    let taken: BTreeSet<&str> = resolved.targets.iter().map(|target| target.namespace.as_str()).collect();
     for deployment in hub.caches.deployments.named(&bundle.name) {
         let namespace = deployment.namespace().unwrap_or_default();
         if let Some(cluster) = cluster_of(&*deployment)
@@ -114,12 +128,23 @@ fn places(hub: &Hub, bundle: &Key, resolved: &Resolved) -> Vec<Place> {
     places
 }
 
+/// What the hub rendered, and what the agents report of charts.
+fn resource_keys(resolved: &Resolved, places: &[Place]) -> Vec<ResourceKey> {
+    let reported = places
+        .iter()
+        .filter(|place| place.wanted.is_some())
+        .filter_map(|place| place.existing.as_ref()?.status.as_ref());
+    let by_content: BTreeMap<_, _> =
+        reported.map(|status| (DeploymentId::content_in(&status.applied_deployment_id), &status.resources)).collect();
+    let keys: BTreeSet<&ResourceKey> = by_content.into_values().flatten().chain(&resolved.keys).collect();
+    keys.into_iter().take(limits::RESOURCE_KEYS).cloned().collect()
+}
+
 /// What must hold before a living Bundle writes anything.
 async fn guard(hub: &Hub, bundle: &Bundle, decision: &mut Decision) -> anyhow::Result<()> {
     write::finalizer(&hub.client, bundle, labels::BUNDLE_FINALIZER, true).await?;
     let withdrawals = decision.writes.iter().filter(|(_, write)| matches!(write, Write::Withdraw(_)));
-    let mut namespaces: std::collections::BTreeSet<String> =
-        withdrawals.map(|(cluster, _)| cluster.namespace.clone()).collect();
+    let mut namespaces: BTreeSet<String> = withdrawals.map(|(cluster, _)| cluster.namespace.clone()).collect();
     if !namespaces.is_empty() {
         namespaces.extend(bundle.namespace());
     }
@@ -127,49 +152,6 @@ async fn guard(hub: &Hub, bundle: &Bundle, decision: &mut Decision) -> anyhow::R
     for namespace in namespaces {
         if hub.is_being_dismantled(&namespace).await? {
             decision.writes.retain(|(_, write)| !matches!(write, Write::Withdraw(_)));
-        }
-    }
-    Ok(())
-}
-
-/// Makes every write that it can. A cluster whose write fails says so in its report.
-async fn carry_out(hub: &Hub, decision: &mut Decision) -> anyhow::Result<()> {
-    let writes = std::mem::take(&mut decision.writes).into_iter();
-    let writes = writes.map(|(cluster, write)| async move { (cluster, make(hub, write).await) });
-    let (mut results, mut failure) = (futures::stream::iter(writes).buffer_unordered(WRITERS), None);
-    while let Some((cluster, result)) = results.next().await {
-        let Err(error) = result else { continue };
-        if let Some(report) = decision.reports.get_mut(&cluster).filter(|_| !matches!(code(&error), Some(404 | 409))) {
-            *report = report.clone().failed(format!("the hub cannot store the deployment: {}", describe(&error)));
-        }
-        failure = Some(error);
-    }
-    failure.map_or(Ok(()), |error| Err(error.into()))
-}
-
-/// Each write names the version that it was planned from, so a plan from a stale cache changes nothing.
-async fn make(hub: &Hub, write: Write) -> kube::Result<()> {
-    let (Write::Create(deployment)
-    | Write::Update(deployment)
-    | Write::Withdraw(deployment)
-    | Write::Delete(deployment)) = &write;
-    let (api, key): (Api<BundleDeployment>, _) = (write::api_of(&hub.client, deployment), Key::of(deployment));
-    let stored = match &write {
-        Write::Create(_) => Some(api.create(&write::post_params(), deployment).await?),
-        Write::Update(_) | Write::Withdraw(_) => {
-            found(api.replace(&key.name, &write::post_params(), deployment).await)?
-        }
-        Write::Delete(_) => {
-            found(api.delete(&key.name, &write::delete_params(deployment.uid(), deployment.resource_version())).await)?;
-            None
-        }
-    };
-    match stored {
-        Some(stored) => hub.caches.deployments.remember(stored),
-        None => {
-            // The watch finds nothing left to report, so the namesakes that wait for this place are woken here.
-            hub.caches.deployments.forget(&key);
-            hub.wake_bundles_named(&key.name);
         }
     }
     Ok(())
@@ -186,6 +168,9 @@ fn enter(hub: &Hub, bundle: &Key, account: Option<Arc<Account>>) {
         if before.reports.get(cluster) != after.reports.get(cluster) {
             hub.restate_cluster(cluster);
         }
+    }
+    for dependant in hub.caches.bundles.all().iter().filter(|other| !other.spec.depends_on.is_empty()) {
+        hub.queues.bundles.wake_after(Key::of(&**dependant), COALESCE / 4);
     }
     for repo in before.repo.iter().chain(&after.repo) {
         hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);

@@ -1,33 +1,41 @@
-//! Works out which clusters a Bundle is for and what each should run. It renders once for each distinct variant.
+//! Works out which clusters a Bundle is for, and what each should run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
-use kube::core::{PartialObjectMetaExt, SelectorExt};
-use kube::{Api, ResourceExt};
+use anyhow::anyhow;
+use kube::ResourceExt;
+use kube::core::SelectorExt;
 use parking_lot::Mutex;
-use tidegate::api::{Bundle, Content, Options, ResourceKey};
-use tidegate::content::{DeploymentId, Payload};
+use tidegate::api::{Bundle, Cluster, ResourceKey};
 use tidegate::diagnostic::Diagnostic;
+use tidegate::render::Settings;
 use tidegate::rollout::Limit;
+use tidegate::runtime::Key;
 use tidegate::runtime::connect::describe;
-use tidegate::runtime::{Key, write};
 use tidegate::source::folder_of;
-use tidegate::targeting::{Choice, selector};
-use tidegate::variant::{Checked, Variant};
-use tidegate::{limits, names, syntax};
+use tidegate::stored::DeploymentId;
+use tidegate::stored::values::Sealed;
+use tidegate::targeting::selector;
+use tidegate::variant::{Checked, Parcel};
+use tidegate::{limits, names, syntax, template};
 
+use super::inputs::Copies;
+use super::variants::{Stored, Variants};
 use crate::hub::Hub;
 use crate::ledger::Version;
 
-/// What one variant of a Bundle should run.
+/// After this long an error is tried again, as its cause may lie outside the Bundle: a program, or the hub.
+const RETRY: Duration = Duration::from_secs(30);
+
+/// What one cluster should run.
 #[derive(Debug)]
 pub struct Wanted {
     pub id: DeploymentId,
-    pub options: Options,
-    pub keys: Vec<ResourceKey>,
-    pub warnings: Vec<Diagnostic>,
+    pub variant: Arc<Stored>,
+    pub values: Option<Sealed>,
 }
 
 pub struct Target {
@@ -51,144 +59,146 @@ pub struct Resolved {
 }
 
 /// The results of earlier passes, so that an agent's report costs no matching and no rendering.
-#[derive(Default)]
-pub struct Renders(Mutex<BTreeMap<Key, Cached>>);
+pub struct Renders {
+    settings: Settings,
+    known: Mutex<BTreeMap<Key, Cached>>,
+}
 
 #[derive(Default)]
 struct Cached {
     version: Version,
-    variants: BTreeMap<Choice, Result<Arc<Wanted>, Diagnostic>>,
+    variants: Variants,
+    copies: Copies,
     /// With the fleet's epoch and the Bundle's labels that it holds for.
     resolved: Option<(u64, BTreeMap<String, String>, Arc<Resolved>)>,
+    retry_at: Option<Instant>,
 }
 
 impl Renders {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, known: Mutex::default() }
+    }
+
     pub fn forget(&self, bundle: &Key) {
-        self.0.lock().remove(bundle);
+        self.known.lock().remove(bundle);
     }
 
     /// Also stores the Contents, so that each exists before a deployment refers to it.
-    pub async fn resolve(&self, hub: &Arc<Hub>, bundle: &Arc<Bundle>) -> anyhow::Result<Arc<Resolved>> {
-        let (key, version, epoch) =
-            (Key::of(&**bundle), Version::of(&**bundle), hub.fleet_epoch.load(Ordering::SeqCst));
-        let mut cached = self
-            .0
-            .lock()
-            .remove(&key)
-            .filter(|cached| cached.version == version)
-            .unwrap_or(Cached { version, ..Cached::default() });
-        let is_stored = |wanted: &Wanted| hub.caches.contents.get(&Key::new("", wanted.id.content_name())).is_some();
-        let known = cached.variants.len();
-        cached.variants.retain(|_, variant| variant.as_deref().map_or(true, is_stored));
-        let standing = cached
-            .resolved
-            .take()
-            .filter(|(then, labels, _)| *then == epoch && labels == bundle.labels() && cached.variants.len() == known);
-
+    pub async fn resolve(&self, hub: &Hub, bundle: &Bundle) -> Arc<Resolved> {
+        let (key, version, epoch) = (Key::of(bundle), Version::of(bundle), hub.fleet_epoch.load(Ordering::SeqCst));
+        let cached = self.known.lock().remove(&key).filter(|cached| cached.version == version);
+        let mut cached = cached.unwrap_or(Cached { version, ..Cached::default() });
+        let retries = cached.retry_at.take_if(|at| *at <= Instant::now()).is_some();
+        cached.variants.0.retain(|_, variant| !retries || variant.is_ok());
+        let is_stale = cached.variants.forget_lost(hub) || retries || !cached.copies.are_current(hub);
+        let standing =
+            cached.resolved.take().filter(|(then, labels, _)| !is_stale && *then == epoch && labels == bundle.labels());
         let resolved = match standing {
             Some((.., resolved)) => resolved,
-            None => {
-                let (shared, own, mut variants) = (hub.clone(), bundle.clone(), cached.variants);
-                let work = move || {
-                    let mut contents = Vec::new();
-                    (resolve(&shared, &own, &mut variants, &mut contents), variants, contents)
-                };
-                let (resolved, variants, contents) = tokio::task::spawn_blocking(work).await?;
-                if let Err(error) = store(hub, contents).await {
-                    hub.queues.bundles.wake_after(key, crate::LONGEST_BACKOFF / 6);
-                    return Ok(Arc::new(Resolved::failed(format!(
-                        "the hub cannot store the Content: {}",
-                        describe(&error)
-                    ))));
-                }
-                cached.variants = variants;
-                Arc::new(resolved)
-            }
+            None => Arc::new(cached.resolve(hub, bundle, self.settings).await.unwrap_or_else(|error| {
+                let error = error.downcast_ref().map_or_else(|| describe(&*error), |error| said(bundle, error));
+                Resolved { unresolved: Some(error.clone()), problem: Some(error), ..Resolved::default() }
+            })),
         };
-        cached.resolved = Some((epoch, bundle.labels().clone(), resolved.clone()));
-        self.0.lock().insert(key, cached);
-        Ok(resolved)
-    }
-}
-
-impl Resolved {
-    fn failed(error: String) -> Self {
-        Self { unresolved: Some(error.clone()), problem: Some(error), ..Self::default() }
-    }
-}
-
-async fn store(hub: &Hub, contents: Vec<Content>) -> kube::Result<()> {
-    let api = Api::<Content>::all(hub.client.clone());
-    for content in contents.iter().filter(|content| hub.caches.contents.get(&Key::of(*content)).is_none()) {
-        if let Some(created) = write::create_if_absent(&api, content).await? {
-            hub.caches.contents.remember(created.metadata.into_response_partial());
+        if resolved.problem.is_some() {
+            let retry_at = cached.retry_at.get_or_insert(Instant::now() + RETRY);
+            hub.queues.bundles.wake_after(key.clone(), retry_at.saturating_duration_since(Instant::now()));
         }
+        cached.resolved = Some((epoch, bundle.labels().clone(), resolved.clone()));
+        self.known.lock().insert(key, cached);
+        resolved
     }
-    Ok(())
 }
 
-fn resolve(
-    hub: &Hub,
-    bundle: &Bundle,
-    variants: &mut BTreeMap<Choice, Result<Arc<Wanted>, Diagnostic>>,
-    contents: &mut Vec<Content>,
-) -> Resolved {
-    let said = |diagnostic: &Diagnostic| diagnostic.clone().under(folder_of(bundle)).to_string();
-    if let Err(error) = syntax::short_name(&bundle.name_any()) {
-        return Resolved::failed(format!("metadata.name: {error}"));
+fn said(bundle: &Bundle, diagnostic: &Diagnostic) -> String {
+    diagnostic.clone().under(folder_of(bundle)).to_string()
+}
+
+impl Cached {
+    async fn resolve(&mut self, hub: &Hub, bundle: &Bundle, settings: Settings) -> anyhow::Result<Resolved> {
+        syntax::short_name(&bundle.name_any()).map_err(|error| anyhow!("metadata.name: {error}"))?;
+        let checked = Checked::new(&bundle.spec)?;
+        let (namespaces, unresolved) = reach(hub, bundle);
+        let members = namespaces.iter().flat_map(|namespace| hub.members(namespace));
+        let mut chosen: Vec<_> = members
+            .filter_map(|(cluster, facts)| Some((cluster, checked.targeting.choose(&facts).transpose()?)))
+            .collect();
+        chosen.sort_by_cached_key(|(cluster, _)| (cluster.name_any(), cluster.namespace()));
+        self.variants
+            .provide(hub, bundle, chosen.iter().filter_map(|(_, choice)| choice.clone().ok()).collect(), settings)
+            .await?;
+
+        self.copies = Copies::default();
+        let (mut targets, mut shared) = (Vec::new(), BTreeMap::new());
+        for (cluster, choice) in chosen {
+            let variant = choice.map_err(|error| error.to_string()).and_then(|choice| {
+                let variant = self.variants.0[&choice].clone().map_err(|error| said(bundle, &error))?;
+                Ok((choice, variant))
+            });
+            let wanted = match variant {
+                Err(error) => Err(error),
+                Ok((choice, variant)) if !variant.recipe.varies && shared.contains_key(&choice) => {
+                    Result::clone(&shared[&choice])
+                }
+                Ok((choice, variant)) => {
+                    let wanted = self.wanted(hub, bundle, variant, &cluster).await;
+                    shared.insert(choice, wanted.clone());
+                    wanted
+                }
+            };
+            let cluster = Key::of(&*cluster);
+            targets.push(Target {
+                namespace: names::cluster_namespace(&cluster.namespace, &cluster.name),
+                cluster,
+                wanted,
+            });
+        }
+
+        let rendered = || self.variants.0.values().flatten();
+        let warnings: BTreeSet<&Diagnostic> =
+            checked.warnings.iter().chain(rendered().flat_map(|stored| &stored.warnings)).collect();
+        let keys: BTreeSet<&ResourceKey> = rendered().flat_map(|stored| &stored.keys).collect();
+        Ok(Resolved {
+            problem: unresolved.clone().or_else(|| targets.iter().find_map(|target| target.wanted.clone().err())),
+            targets,
+            unresolved,
+            budget: checked.budget,
+            warnings: warnings.into_iter().map(|warning| said(bundle, warning)).collect(),
+            keys: keys.into_iter().take(limits::RESOURCE_KEYS).cloned().collect(),
+        })
     }
-    let checked = match Checked::new(&bundle.spec) {
-        Ok(checked) => checked,
-        Err(error) => return Resolved::failed(said(&error)),
-    };
-    let (namespaces, unresolved) = reach(hub, bundle);
-    let (mut targets, mut used) = (Vec::new(), BTreeSet::new());
-    for (cluster, facts) in namespaces.iter().flat_map(|namespace| hub.members(namespace)) {
-        let wanted = match checked.targeting.choose(&facts) {
-            Ok(None) => continue,
-            Ok(Some(choice)) => {
-                used.insert(choice.clone());
-                let variant =
-                    variants.entry(choice).or_insert_with_key(|choice| render(hub, &checked, choice, contents));
-                variant.as_ref().cloned().map_err(said)
-            }
-            Err(error) => Err(error.to_string()),
+
+    /// Evaluates a variant's templates for one cluster. An error is that cluster's alone.
+    async fn wanted(
+        &mut self,
+        hub: &Hub,
+        bundle: &Bundle,
+        variant: Arc<Stored>,
+        cluster: &Cluster,
+    ) -> Result<Arc<Wanted>, String> {
+        let context = template::Context {
+            name: cluster.name_any(),
+            namespace: cluster.namespace().unwrap_or_default(),
+            labels: cluster.labels().clone(),
+            annotations: cluster.annotations().clone(),
+            values: cluster.spec.template_values.0.clone(),
         };
-        let cluster = Key::of(&*cluster);
-        targets.push(Target {
-            namespace: names::cluster_namespace(&cluster.namespace, &cluster.name),
-            cluster,
-            wanted,
-        });
+        let mut parcel =
+            tokio::task::block_in_place(|| variant.recipe.parcel(&context)).map_err(|error| said(bundle, &error))?;
+        for resource in &variant.options.downstream_resources {
+            parcel.copies.push(self.copies.get(hub, &bundle.namespace().unwrap_or_default(), resource).await?);
+        }
+        let values = (parcel != Parcel::default())
+            .then(|| Sealed::new(&parcel, &hub.content_key))
+            .transpose()
+            .map_err(|error| said(bundle, &error))?;
+        let id = DeploymentId::new(&variant.content, &variant.options);
+        Ok(Arc::new(Wanted {
+            id: values.as_ref().map_or_else(|| id.clone(), |values| id.with_values(&values.hash)),
+            variant,
+            values,
+        }))
     }
-    targets.sort_by(|a, b| (&a.cluster.name, &a.cluster.namespace).cmp(&(&b.cluster.name, &b.cluster.namespace)));
-    variants.retain(|choice, _| used.contains(choice));
-
-    let rendered = || variants.values().flatten();
-    let warnings: BTreeSet<&Diagnostic> =
-        checked.warnings.iter().chain(rendered().flat_map(|wanted| &wanted.warnings)).collect();
-    let keys: BTreeSet<&ResourceKey> = rendered().flat_map(|wanted| &wanted.keys).collect();
-    Resolved {
-        problem: unresolved.clone().or_else(|| targets.iter().find_map(|target| target.wanted.clone().err())),
-        targets,
-        unresolved,
-        budget: checked.budget,
-        warnings: warnings.into_iter().map(said).collect(),
-        keys: keys.into_iter().take(limits::RESOURCE_KEYS).cloned().collect(),
-    }
-}
-
-fn render(
-    hub: &Hub,
-    checked: &Checked,
-    choice: &Choice,
-    contents: &mut Vec<Content>,
-) -> Result<Arc<Wanted>, Diagnostic> {
-    let Variant { options, rendered } = checked.variant(choice)?;
-    let content = Payload::new(rendered.objects).seal(&hub.content_key)?;
-    let id = DeploymentId::new(&content.name_any(), &options);
-    contents.push(content);
-    Ok(Arc::new(Wanted { id, options, keys: rendered.keys, warnings: rendered.warnings }))
 }
 
 /// The namespaces whose Clusters the Bundle may target, and why there may be more.

@@ -1,19 +1,17 @@
-use std::collections::BTreeMap;
-
 use serde_json::json;
-use tidegate::api::{Options, ResourceKey, State};
-use tidegate::content::DeploymentId;
+use tidegate::api::{BundleDeployment, Options, State};
 use tidegate::rollout::Limit;
 
 use super::decide::decide;
 use super::resolve::Wanted;
+use super::variants::Stored;
 use super::*;
 
 const DEPLOY: Intent = Intent::Deploy { paused: false };
 
 fn wanted(content: &str, objects: usize) -> Option<Result<Arc<Wanted>, String>> {
-    let (id, keys) = (DeploymentId::new(content, &Options::default()), vec![ResourceKey::default(); objects]);
-    Some(Ok(Arc::new(Wanted { id, options: Options::default(), keys, warnings: Vec::new() })))
+    let variant = Arc::new(Stored { content: content.into(), is_empty: objects == 0, ..Stored::default() });
+    Some(Ok(Arc::new(Wanted { id: DeploymentId::new(content, &Options::default()), variant, values: None })))
 }
 
 fn pass(
@@ -23,9 +21,21 @@ fn pass(
     existing: Option<&BundleDeployment>,
 ) -> Decision {
     let (cluster, existing) = (Key::new("fleet", "edge"), existing.cloned().map(Arc::new));
-    let place = Place { cluster, namespace: "cluster-edge".into(), prepared: true, paused: false, wanted, existing };
-    let labels = BTreeMap::from([(labels::COMMIT.to_owned(), commit.to_owned())]);
-    decide(&Key::new("fleet", "web"), &labels, intent, Limit::default(), &[place])
+    let place = Place {
+        cluster,
+        namespace: "cluster-edge".into(),
+        prepared: true,
+        paused: false,
+        wanted,
+        existing,
+        waits_for: None,
+    };
+    let (bundle, labels) =
+        (&Key::new("fleet", "web"), &BTreeMap::from([(labels::COMMIT.to_owned(), commit.to_owned())]));
+    decide(
+        &Orders { bundle, labels, depends_on: &[], intent, keep: commit == "keep", budget: Limit::default() },
+        &[place],
+    )
 }
 
 fn written(mut decision: Decision) -> BundleDeployment {
@@ -79,6 +89,8 @@ fn a_deployment_is_deleted_only_once_this_very_order_is_carried_out() {
     assert!(pass(Intent::Abandon, "c1", None, Some(&running())).writes.is_empty());
     let mut ordered = written(pass(DEPLOY, "c1", None, Some(&running())));
     assert!(ordered.spec.remove);
+    assert_eq!(written(pass(DEPLOY, "keep", None, Some(&running()))).spec.options.keep_resources, Some(true));
+    assert!(!written(pass(DEPLOY, "c1", Some(Err("bad".into())), Some(&ordered))).spec.remove);
     assert!(!written(pass(DEPLOY, "c1", wanted("s-1", 1), Some(&ordered))).spec.remove);
 
     ordered.metadata.generation = Some(4);

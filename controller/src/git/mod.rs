@@ -1,5 +1,6 @@
 //! Keeps the Bundles of each GitRepo equal to what its repository says.
 
+mod chart_access;
 mod credentials;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use tidegate::api::{Bundle, GitRepo, GitRepoSpec, labels};
+use tidegate::charts::Fetcher;
 use tidegate::git::{Address, Commit, Mirrors, Origin, Wanted, resolve};
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::publish::Owner;
@@ -31,6 +33,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 pub struct Sources {
     cache: PathBuf,
+    charts: Fetcher,
     known: Mutex<BTreeMap<Key, Source>>,
     /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
     publishing: tokio::sync::Mutex<()>,
@@ -40,8 +43,8 @@ pub struct Sources {
 #[derive(Default)]
 struct Source {
     mirrors: Option<Mirrors>,
-    /// The inputs of the Bundles as they stand, and their names.
-    published: Option<(Inputs, Vec<String>)>,
+    /// The inputs of the Bundles as they stand, and the version of each.
+    published: Option<(Inputs, Vec<(String, Version)>)>,
     backoff: Backoff,
 }
 
@@ -50,11 +53,13 @@ struct Inputs {
     version: Version,
     labels: BTreeMap<String, String>,
     commit: String,
+    /// The versions of the Secrets with the chart credentials.
+    secrets: Vec<String>,
 }
 
 impl Sources {
     pub fn new(cache: PathBuf) -> Self {
-        Self { cache, known: Mutex::default(), publishing: tokio::sync::Mutex::default() }
+        Self { cache, charts: Fetcher::default(), known: Mutex::default(), publishing: tokio::sync::Mutex::default() }
     }
 }
 
@@ -110,17 +115,34 @@ fn interval(key: &Key, spec: &GitRepoSpec) -> Result<Duration, String> {
 /// One poll. Tells whether all is settled; if not, trying again may help with no new commit.
 async fn sync(
     hub: &Hub,
-    sources: &Sources,
+    sources: &Arc<Sources>,
     repo: &Arc<GitRepo>,
     source: &mut Source,
     reading: &mut Reading,
 ) -> anyhow::Result<bool> {
     let key = Key::of(&**repo);
-    let inputs =
-        |commit: &str| Inputs { version: Version::of(&**repo), labels: repo.labels().clone(), commit: commit.into() };
-    let exists = |name: &String| hub.caches.bundles.get(&Key::new(&key.namespace, name)).is_some();
+    let (access, versions) = match chart_access::of(&hub.client, repo).await {
+        Ok(access) => access,
+        Err(error) => {
+            (source.published, reading.sync_error) = (None, Some(describe(&*error)));
+            return Ok(false);
+        }
+    };
+    let inputs = |commit: &str| Inputs {
+        version: Version::of(&**repo),
+        labels: repo.labels().clone(),
+        commit: commit.into(),
+        secrets: versions.clone(),
+    };
+    // A Bundle that was edited or deleted by hand is written again.
+    let stands = |(name, version): &(String, Version)| {
+        hub.caches
+            .bundles
+            .get(&Key::new(&key.namespace, name))
+            .is_some_and(|bundle| Version::of(&*bundle) == *version && hub.has_parts_of(&bundle))
+    };
     let standing =
-        source.published.as_ref().filter(|(made, names)| *made == inputs(&made.commit) && names.iter().all(exists));
+        source.published.as_ref().filter(|(made, bundles)| *made == inputs(&made.commit) && bundles.iter().all(stands));
     let standing = standing.map(|(made, _)| made.commit.clone());
 
     // In what is no URL, there is no telling which part is a password.
@@ -133,6 +155,7 @@ async fn sync(
         }
     };
     let (mut mirrors, spec) = (source.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)), repo.clone());
+    let shared = sources.clone();
     let (mirrors, seen, read) = tokio::task::spawn_blocking(move || {
         let mut seen = None;
         let read = (|| {
@@ -143,7 +166,7 @@ async fn sync(
                 return Ok(None);
             }
             let tree = Commit::fetch(&mut mirrors, &origin, &head)?;
-            let scan = source::scan(&tree, &request(&spec, &tree.id()));
+            let scan = source::scan(&tree, &shared.charts.reader(access), &request(&spec, &tree.id()));
             anyhow::Ok(Some((tree.id(), scan, tree.unfetched())))
         })();
         (mirrors, seen, read)
@@ -157,7 +180,7 @@ async fn sync(
         Ok(Some(read)) => read,
         other => return Ok(other.is_ok()),
     };
-    let is_whole = unfetched.is_empty();
+    let is_whole = unfetched.is_empty() && !scan.transient;
     scan.doubts.splice(..0, unfetched);
     source.published = publish(hub, sources, repo, &commit, &scan, reading).await.map(|names| (inputs(&commit), names));
     source.published.take_if(|_| !is_whole);
@@ -180,7 +203,7 @@ fn request(repo: &GitRepo, commit: &str) -> Request {
     }
 }
 
-/// Gives the names of the Bundles, or `None` if the hub did not take them all.
+/// Gives the names and versions of the Bundles, or `None` if the hub did not take them all.
 async fn publish(
     hub: &Hub,
     sources: &Sources,
@@ -188,7 +211,7 @@ async fn publish(
     commit: &str,
     scan: &Scan,
     reading: &mut Reading,
-) -> Option<Vec<String>> {
+) -> Option<Vec<(String, Version)>> {
     let key = Key::of(repo);
     let owner = Owner { namespace: &key.namespace, label: labels::REPO_NAME, name: &key.name };
     let _alone = sources.publishing.lock().await;
@@ -213,9 +236,9 @@ async fn publish(
     reading.sync_error = (!errors.is_empty()).then(|| errors.join("; "));
     (reading.commit, reading.polling_commit) = (commit.into(), commit.into());
     reading.force_sync_generation = repo.spec.force_sync_generation;
-    let names = published.written.iter().map(|(bundle, _)| bundle.name_any()).collect();
+    let names = published.written.iter().map(|(bundle, _)| (bundle.name_any(), Version::of(bundle))).collect();
     published.written.into_iter().for_each(|(bundle, _)| hub.caches.bundles.remember(bundle));
-    published.errors.is_empty().then_some(names)
+    (!published.refused).then_some(names)
 }
 
 /// Deleting a GitRepo is an order to remove what it deployed. Each Bundle that goes wakes this again.

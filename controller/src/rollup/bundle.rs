@@ -36,7 +36,11 @@ pub async fn bundle(
     let old = bundle.status.clone().unwrap_or_default();
     let count = |number: usize| i64::try_from(number).unwrap_or(i64::MAX);
     let new = BundleStatus {
-        conditions: headline.conditions(&old.conditions, &account.warnings, Vec::new()),
+        conditions: headline.conditions(
+            &old.conditions,
+            &[&account.warnings, tally.stuck.as_slice()].concat(),
+            Vec::new(),
+        ),
         display: BundleDisplay { ready_clusters: tally.fraction(), state: headline.state },
         summary: tally.summary,
         newly_created: count(progress.created),

@@ -44,7 +44,8 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         _ => Headline::of(&tally, "Bundle"),
     };
     let headline = headline.stalled_by(error);
-    let warnings: Vec<String> = support::cluster(&cluster.spec).iter().flatten().map(ToString::to_string).collect();
+    let warnings: Vec<String> =
+        support::cluster(&cluster.spec).iter().flatten().map(ToString::to_string).chain(tally.stuck.clone()).collect();
     let new = ClusterStatus {
         conditions: headline.conditions(&old.conditions, &warnings, vec![Verdict::unless(PROCESSED, error)]),
         namespace: if error.is_none() { namespace } else { String::new() },

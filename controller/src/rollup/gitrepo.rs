@@ -66,6 +66,17 @@ impl Bundles {
                 }
             }
         }
+        for (bundle, account) in hub.ledger.accounts().iter().filter(|(_, account)| account.repo.as_ref() == Some(repo))
+        {
+            if hub.caches.bundles.get(bundle).is_none_or(|bundle| is_deleted(&*bundle)) {
+                account
+                    .reports
+                    .values()
+                    .filter(|report| report.removing)
+                    .for_each(|report| all.tally.add(|| bundle.name.clone(), report));
+            }
+        }
+        all.warnings.extend(all.tally.stuck.clone());
         all
     }
 }
@@ -92,7 +103,7 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         Some(_) => Headline::of(&bundles.tally, "Bundle"),
         None => Headline::other(
             "NoTargets",
-            "no cluster matches; check spec.targets, which defaults to the ClusterGroup default",
+            "no cluster matches; check spec.targets, which defaults to the ClusterGroup default, and any overrideTargets",
             false,
         ),
     };

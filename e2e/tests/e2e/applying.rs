@@ -33,7 +33,8 @@ fn a_bundle_holds_a_crd_its_objects_and_every_built_in_workload() -> Result<()> 
 
     world.kubectl("delete gitrepo ordered --timeout=60s")?;
     until_null(|| world.deployment("a", "ordered"))?;
-    assert!(member.get("/api/v1/namespaces/ordered-too")?.is_null());
+    assert_eq!(member.get("/api/v1/namespaces/ordered-too")?["status"]["phase"], "Active");
+    assert!(member.get("/apis/ordered.example.com/v1/namespaces/ordered-too/sites/home")?.is_null());
     assert!(member.get("/apis/rbac.authorization.k8s.io/v1/clusterroles/ordered:%20who%3F")?.is_null());
     assert!(
         !member.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/sites.ordered.example.com")?.is_null()
@@ -52,7 +53,7 @@ fn an_invalid_object_stops_the_revision_before_anything_changes() -> Result<()> 
             "deployment.apps invalid/web: .spec.replica: field not declared",
         ),
         ("{apiVersion: nowhere.example.com/v1, kind: Site, metadata: {name: s}}", "this cluster has no kind Site"),
-        (secret, "secret.v1 invalid/s: .data.pin"),
+        (secret, "secret.v1 invalid/s: data.pin must be text"),
     ] {
         let commit = world.push_bundle("", &[&config_map("v", "2"), bad])?;
         let repo = world.until_commit(&commit, "ErrApplied", words)?;
@@ -80,6 +81,18 @@ fn a_failed_apply_is_retried_and_a_revert_undoes_its_first_half() -> Result<()> 
     world.until_commit(&commit, "ErrApplied", "not found")?;
     world.member("a").kubectl("create namespace retried-later")?;
     world.until_commit(&commit, "Ready", "").map(drop)
+}
+
+#[test]
+fn bundles_can_share_a_namespace_manifest() -> Result<()> {
+    let world = World::new("sharing", &["a"])?;
+    let namespace =
+        |label| format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: sharing, labels: {{{label}: x}}}}}}");
+    world.push(&[("other/fleet.yaml", ""), ("other/a.yaml", &namespace("other"))])?;
+    let commit = world.deploy("", &[&namespace("first")])?;
+    assert_eq!(world.member("a").get("/api/v1/namespaces/sharing")?["metadata"]["labels"]["other"], "x");
+    world.member("a").kubectl("label namespace sharing first-")?;
+    world.until_commit(&commit, "Modified", r#"Modified(1) [Bundle sharing]; namespace.v1 sharing modified"#).map(drop)
 }
 
 #[test]

@@ -29,6 +29,11 @@ fn apply_makes_bundles_from_a_folder_and_status_shows_them() -> Result<()> {
     world.until("bundles", "applied-one", "Ready", "")?;
     assert_eq!(apply("one")?, "bundle applied/applied-one unchanged\n");
 
+    let mut from_within = world.lab.hub.command(program("tidegate")?);
+    from_within.current_dir(world.repo.folder.join("one")).args("apply applied -n applied".split(' '));
+    assert_eq!(run(&mut from_within, "")?, "bundle applied/applied created\n");
+    world.kubectl("delete bundle applied")?;
+
     let status: Value = serde_json::from_str(&world.lab.tidegate("status -n applied -o json")?)?;
     assert_eq!(json!([status["items"][0]["name"], status["items"][0]["ready"]]), json!(["applied-one", true]));
     let table = world.lab.tidegate("status -n applied")?;

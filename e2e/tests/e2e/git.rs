@@ -111,6 +111,10 @@ fn a_gitrepo_restores_its_own_bundles_and_never_takes_anothers() -> Result<()> {
     world.until_commit(&commit, "Stalled", "the Bundle names belongs to someone else")?;
     world.kubectl("delete bundle names --timeout=60s")?;
     world.until_commit(&commit, "Ready", "")?;
+    world.kubectl(
+        r#"patch bundle names --type=json -p [{"op":"replace","path":"/spec/defaultNamespace","value":"Bad"}]"#,
+    )?;
+    assert_eq!(world.until("bundles", "names", "Ready", "")?["spec"]["defaultNamespace"], "names");
     let uid = world.get("bundles", "names")?["metadata"]["uid"].clone();
     world.kubectl("delete bundle names --timeout=60s")?;
     assert_ne!(world.until("bundles", "names", "Ready", "")?["metadata"]["uid"], uid);

@@ -99,7 +99,11 @@ spec:
             .into();
         let options: Options = serde_json::from_value(json!({"yaml": {"overlays": ["x"]}}))?;
         let as_json = yaml::read(patch.as_bytes())?[0].value.to_string();
-        assert_eq!(render::render(&files, &options)?.objects, [kubectl_patch(base, "strategic", &as_json)?], "{patch}");
+        assert_eq!(
+            render::render(&files, &options, Default::default())?.objects,
+            [kubectl_patch(base, "strategic", &as_json)?],
+            "{patch}"
+        );
     }
     Ok(())
 }

@@ -1,12 +1,20 @@
 //! End-to-end tests. Most share one lab, each with a hub namespace and agents of its own.
 
 mod applying;
+mod checking;
 mod cli;
+mod dependencies;
 mod drift;
 mod git;
+mod helm;
+mod helm_agrees;
 mod identity;
 mod kubectl_agrees;
+mod kustomize;
+mod large;
+mod options;
 mod private_git;
+mod remote_charts;
 mod removal;
 mod restarts;
 mod rollout;

@@ -8,8 +8,9 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use tidegate::names;
 use tidegate::object::{items, text};
-use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually};
+use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually, run, tool};
 
+pub const CHART: &str = "apiVersion: v2\nname: app\nversion: 1.0.0";
 pub const EVERYWHERE: &str = "targets: [{clusterSelector: {}}]";
 
 static SHARED: LazyLock<(Lab, Process)> = LazyLock::new(|| {
@@ -91,6 +92,20 @@ impl<'a> World<'a> {
         self.push(&[("fleet.yaml", &settings), ("objects.yaml", &format!("---\n{}", manifests.join("\n---\n")))])
     }
 
+    /// Pushes a chart at the root, whose templates are these manifests.
+    pub fn push_chart(&self, settings: &str, templates: &[&str]) -> Result<String> {
+        let settings = format!("defaultNamespace: {}\n{settings}", self.name);
+        self.push(&[
+            ("Chart.yaml", CHART),
+            ("fleet.yaml", &settings),
+            ("templates/all.yaml", &templates.join("\n---\n")),
+        ])
+    }
+
+    pub fn helm(&self, cluster: &str, arguments: &str) -> Result<String> {
+        run(self.member(cluster).command(tool("helm")?).args(["-n", self.name]).args(arguments.split(' ')), "")
+    }
+
     pub fn get(&self, plural: &str, name: &str) -> Result<Value> {
         self.lab.hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{}/{plural}/{name}", self.name))
     }
@@ -121,7 +136,11 @@ impl<'a> World<'a> {
 
     /// Pushes a bundle, and waits until it is Ready on every cluster.
     pub fn deploy(&self, settings: &str, manifests: &[&str]) -> Result<String> {
-        let commit = self.push_bundle(settings, manifests)?;
+        self.settle(self.push_bundle(settings, manifests)?)
+    }
+
+    /// Waits until a commit is Ready on every cluster.
+    pub fn settle(&self, commit: String) -> Result<String> {
         if self.get("gitrepos", self.name)?.is_null() {
             self.gitrepo(EVERYWHERE)?;
         }

@@ -1,0 +1,264 @@
+//! Deploys a chart as a real Helm release, in which the agent alone decides what is adopted and what is deleted.
+
+use std::collections::BTreeSet;
+
+use anyhow::{anyhow, bail, ensure};
+use serde_json::{Map, Value, json};
+use tidegate::api::{Options, ResourceKey};
+use tidegate::helm::Helm;
+use tidegate::object::{self, ObjectId};
+use tidegate::render::chart::{Chart, is_hook};
+use tidegate::render::patches;
+use tidegate::render::placement::Scopes;
+use tidegate::runtime::connect::describe;
+use tidegate::secrets::Masker;
+use tidegate::variant::Parcel;
+use tokio::task::block_in_place;
+
+use super::desired::{self, Wanted, owner};
+use super::prune::{self, RESOURCE_POLICY, SHIELDED};
+use super::{Job, apply, claim, namespace, values};
+use crate::helm::{self, History};
+use crate::member::{Release, Revision};
+
+/// Gives all the objects of the revision.
+pub async fn deploy(
+    job: &mut Job<'_>,
+    chart: &Chart,
+    parcel: &Parcel,
+    revision: &mut Revision,
+) -> anyhow::Result<Vec<Wanted>> {
+    let mut masker = Masker::default();
+    let deployed = deploy_unmasked(job, chart, parcel, revision, &mut masker).await;
+    deployed.map_err(|error| anyhow!(masker.mask(&describe(&*error))))
+}
+
+async fn deploy_unmasked(
+    job: &mut Job<'_>,
+    chart: &Chart,
+    parcel: &Parcel,
+    revision: &mut Revision,
+    masker: &mut Masker,
+) -> anyhow::Result<Vec<Wanted>> {
+    let (options, objects) = (job.options, job.objects.clone());
+    let helm = Helm::new(job.name, options)?;
+    let release = Release { namespace: helm.namespace.clone(), name: helm.release.clone() };
+    namespace::prepare(job).await?;
+    let mut history = claim_release(job, &release).await?;
+
+    // Values may come from a copy, and the CRDs depend on the values.
+    let mut all = desired::place(job, parcel.copies.clone(), options).await?;
+    if !all.is_empty() {
+        apply::apply(job, &all).await?;
+    }
+    let mut values = parcel.values.clone();
+    revision.values_sources = values::read_into(&mut values, &objects, options, masker).await?;
+    let turn = helm::Turn::take().await;
+    all.extend(apply_crds(job, &helm, chart, &values).await?);
+
+    let is_install = history.settle().await?;
+    let before: Vec<ResourceKey> = job.record.inventory.iter().map(|item| item.key.clone()).collect();
+    let mut pass = Pass { released: history.objects()?, wanted: Vec::new(), adopted: Vec::new(), shielded: Vec::new() };
+    let command = helm::upgrade(&helm, chart, &values, options, is_install)?;
+    let post_render = async |output: Vec<u8>| pass.post_render(job, chart, parcel, &output, masker).await;
+    let upgraded = helm::run(&helm, command, &objects.config, turn, post_render).await;
+    for key in &pass.shielded {
+        shield(job, key, false).await?;
+    }
+    let found = claim::look_up(job, &pass.wanted).await?;
+    let name = job.name;
+    let ours = pass
+        .wanted
+        .iter()
+        .zip(&found)
+        .filter_map(|(wanted, live)| Some((wanted, live.as_ref().filter(|live| owner(live) == Some(name))?)));
+    claim::note_uids(job, ours).await?;
+    if upgraded.is_err() && is_install && options.helm.atomic == Some(true) {
+        // Helm would undo an install by deleting every object, the adopted ones too.
+        History::read(&objects.client, &release).await?.erase().await?;
+        prune::prune(job, &[before, pass.adopted].concat()).await?;
+    }
+    upgraded?;
+    let number = History::read(&objects.client, &release).await?.latest_number();
+    revision.release = format!("{}/{}:{number}", release.namespace, release.name);
+    all.extend(pass.wanted);
+    Ok(all)
+}
+
+/// Enters the release in the record, unless it is somebody else's.
+async fn claim_release(job: &mut Job<'_>, release: &Release) -> anyhow::Result<History> {
+    let history = History::read(&job.objects.client, release).await?;
+    if job.record.releases.contains(release) {
+        return Ok(history);
+    }
+    let (_alone, shown) =
+        (job.agent.records.claiming.lock().await, format!("the Helm release {}/{}", release.namespace, release.name));
+    match job.agent.records.release_holder(job.name, release) {
+        Some(holder) if claim::is_ordered(job.agent, &holder) => {
+            bail!("{shown} belongs to the bundle {holder}; set another helm.releaseName")
+        }
+        Some(_) => {}
+        None => ensure!(
+            history.latest_number() == 0 || history.is_ours() || job.options.helm.take_ownership == Some(true),
+            "{shown} exists and was not deployed by Tidegate; to adopt it, set helm.takeOwnership"
+        ),
+    }
+    job.record.releases.push(release.clone());
+    job.save().await.map(|()| history)
+}
+
+/// Applies `crds/`, which Helm would install and never upgrade. As with Helm, a CRD that is another's is left to it.
+async fn apply_crds(
+    job: &mut Job<'_>,
+    helm: &Helm,
+    chart: &Chart,
+    values: &Map<String, Value>,
+) -> anyhow::Result<Vec<Wanted>> {
+    let version = job.objects.client.apiserver_version().await?.git_version;
+    let crds = block_in_place(|| helm.crds(chart, values, job.options, Some(&version)))?;
+    let (definitions, others) = crds.into_iter().partition(|found| object::is_crd(&object::key(found)));
+    let mut wanted = desired::place(job, definitions, &Options::default()).await?;
+    let held = job.agent.records.held_by_others(job.name);
+    let mut found = claim::look_up(job, &wanted).await?.into_iter();
+    wanted.retain(|crd| {
+        let is_free = found
+            .next()
+            .flatten()
+            .is_none_or(|live| owner(&live).is_some() || job.options.helm.take_ownership == Some(true));
+        is_free && !held.contains_key(&ObjectId::from(&crd.key))
+    });
+    wanted.extend(desired::place(job, others, job.options).await?);
+    if !wanted.is_empty() {
+        apply::apply(job, &wanted).await?;
+    }
+    Ok(wanted)
+}
+
+/// What the agent learns and does between Helm's rendering and its writing.
+struct Pass {
+    /// The objects of the release's stored revisions.
+    released: BTreeSet<ResourceKey>,
+    wanted: Vec<Wanted>,
+    /// The wanted objects that exist already.
+    adopted: Vec<ResourceKey>,
+    shielded: Vec<ResourceKey>,
+}
+
+impl Pass {
+    async fn post_render(
+        &mut self,
+        job: &mut Job<'_>,
+        chart: &Chart,
+        parcel: &Parcel,
+        output: &[u8],
+        masker: &mut Masker,
+    ) -> anyhow::Result<Vec<Value>> {
+        let options = job.options;
+        let mut objects = block_in_place(|| chart.post_render(output))?;
+        patches::apply(&mut objects, &parcel.patches, options)?;
+        let (mut hooks, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(is_hook);
+        let own_kinds = Scopes::defined_by(objects.iter().chain(&hooks));
+        for hook in hooks.iter_mut().filter(|hook| !options.namespace.is_empty() && !helm::is_test(hook)) {
+            desired::place_one(job, hook, options, &own_kinds).await?;
+        }
+        let mut wanted = desired::place(job, objects, options).await?;
+        ensure!(
+            !wanted.is_empty() || self.released.is_empty() || options.allow_empty == Some(true),
+            "the chart renders no objects, so nothing is changed; to prune them all, set `allowEmpty: true`"
+        );
+        let release = Helm::release_name(job.name, options);
+        for wanted in &mut wanted {
+            helm::mark(&mut wanted.object, &release, options.target_namespace());
+            wanted.by_helm = true;
+        }
+        hooks.iter().chain(wanted.iter().map(|wanted| &wanted.object)).for_each(|object| masker.learn_object(object));
+        let found = claim::look_up(job, &wanted).await?;
+        claim::claim(job, &wanted, &found).await?;
+        self.adopted = wanted
+            .iter()
+            .zip(&found)
+            .filter(|(_, live)| live.is_some())
+            .map(|(wanted, _)| wanted.key.clone())
+            .collect();
+        hooks.extend(wanted.iter().map(|wanted| wanted.object.clone()));
+        wanted.iter_mut().for_each(|wanted| helm::post_renderer::drop_note(&mut wanted.object));
+        self.wanted = wanted;
+        self.shield_from_helm(job).await?;
+        Ok(hooks)
+    }
+
+    /// Helm deletes what left the manifest, and on a rollback what is new to it, without asking whose it is now.
+    async fn shield_from_helm(&mut self, job: &Job<'_>) -> anyhow::Result<()> {
+        let ids = |keys: &mut dyn Iterator<Item = &ResourceKey>| keys.map(ObjectId::from).collect::<BTreeSet<_>>();
+        let (wanted, released) =
+            (ids(&mut self.wanted.iter().map(|wanted| &wanted.key)), ids(&mut self.released.iter()));
+        let leaving = self.released.iter().filter(|key| !wanted.contains(&ObjectId::from(*key)));
+        let may_roll_back = job.options.helm.atomic == Some(true) && !released.is_empty();
+        let joining = self.adopted.iter().filter(|key| may_roll_back && !released.contains(&ObjectId::from(*key)));
+        for key in leaving.chain(joining) {
+            self.shielded.push(key.clone());
+            shield(job, key, true).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Puts Helm's `keep` on a live object, or takes it off again if we put it there.
+async fn shield(job: &Job<'_>, key: &ResourceKey, on: bool) -> anyhow::Result<()> {
+    let Some((served, live)) = job.objects.find(key).await? else { return Ok(()) };
+    let annotations = &live["metadata"]["annotations"];
+    if if on { annotations[RESOURCE_POLICY] != "keep" } else { !annotations[SHIELDED].is_null() } {
+        // The mark holds what the policy was before, so that it can be put back.
+        let earlier = annotations[if on { RESOURCE_POLICY } else { SHIELDED }].as_str().unwrap_or_default();
+        let (policy, mark) =
+            if on { (Some("keep"), Some(earlier)) } else { (Some(earlier).filter(|policy| !policy.is_empty()), None) };
+        job.objects
+            .merge(&served, key, &json!({"metadata": {"annotations": {RESOURCE_POLICY: policy, SHIELDED: mark}}}))
+            .await?;
+    }
+    Ok(())
+}
+
+/// Runs `helm uninstall`, with its hooks, on a manifest that holds only what we may delete.
+pub async fn uninstall(job: &mut Job<'_>) -> anyhow::Result<()> {
+    for release in job.record.releases.clone() {
+        let mut history = History::read(&job.objects.client, &release).await?;
+        if history.latest_number() == 0 || job.agent.records.release_holder(job.name, &release).is_some() {
+            continue;
+        }
+        let mut deletable = BTreeSet::new();
+        for item in &job.record.inventory {
+            let live = job.objects.find(&item.key).await?;
+            deletable.extend(
+                live.is_some_and(|(_, live)| prune::may_delete(job, item, &live)).then(|| ObjectId::from(&item.key)),
+            );
+        }
+        history.narrow(|key| deletable.contains(&ObjectId::from(key))).await?;
+        let helm = Helm::of_release(&release.name, &release.namespace)?;
+        let command = helm::uninstall(&helm, job.options)?;
+        helm::run(&helm, command, &job.objects.config, helm::Turn::take().await, async |_| {
+            bail!("an uninstall renders nothing")
+        })
+        .await?;
+    }
+    Ok(())
+}
+
+/// Erases the history of each release but the applied one. That deletes no object, and no later `helm uninstall` can.
+pub async fn retire_old_releases(job: &mut Job<'_>) -> anyhow::Result<()> {
+    let applied = job.record.applied.as_ref().map(|revision| revision.release.clone()).unwrap_or_default();
+    for old in job
+        .record
+        .releases
+        .clone()
+        .iter()
+        .filter(|old| !applied.starts_with(&format!("{}/{}:", old.namespace, old.name)))
+    {
+        if job.agent.records.release_holder(job.name, old).is_none() {
+            History::read(&job.objects.client, old).await?.erase().await?;
+        }
+        job.record.releases.retain(|release| release != old);
+        job.save().await?;
+    }
+    Ok(())
+}

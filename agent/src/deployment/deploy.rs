@@ -1,0 +1,80 @@
+//! The steps of deploying a revision of any style, of tidying up after it, and of removing a deployment.
+
+use anyhow::ensure;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::Api;
+use tidegate::api::ResourceKey;
+use tidegate::render::patches;
+use tidegate::runtime::connect::describe;
+
+use super::desired::{self, Desired, Kept};
+use super::monitor::Monitor;
+use super::prune::{self, Leftover};
+use super::{Job, apply, chart, namespace};
+use crate::member::Revision;
+
+pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Monitor> {
+    let (agent, name) = (job.agent, job.name);
+    check_account(job).await?;
+    job.objects.forget_kinds();
+    let mut revision = Revision { id: desired.id.clone(), options: job.options.clone(), ..Revision::default() };
+    let (objects, answers) = match &desired.payload.chart {
+        Some(chart) => (chart::deploy(job, chart, &desired.parcel, &mut revision).await?, Vec::new()),
+        None => {
+            let mut objects = desired.payload.objects.clone();
+            patches::apply(&mut objects, &desired.parcel.patches, job.options)?;
+            let wanted = desired::place(job, [desired.parcel.copies.clone(), objects].concat(), job.options).await?;
+            if !wanted.is_empty() {
+                namespace::prepare(job).await?;
+            }
+            let answers = apply::apply(job, &wanted).await?;
+            (wanted, answers)
+        }
+    };
+    let kept = Kept { objects };
+    agent.records.save_content(name, &mut revision, &kept).await?;
+    (job.record.applied, job.record.unfinished) = (Some(revision.clone()), false);
+    job.save().await?;
+    tracing::info!("deployment {name}: applied {} objects", kept.objects.len());
+    if let Err(error) = agent.records.drop_content(name, Some(&revision)).await {
+        tracing::warn!("deployment {name}: cannot delete old content: {}", describe(&error));
+    }
+    Monitor::new(agent, name, &revision, kept.objects, answers).await
+}
+
+/// The server lets anyone's name be impersonated, so a misspelt account would only show as a lack of rights.
+async fn check_account(job: &Job<'_>) -> anyhow::Result<()> {
+    let (account, home) = (&job.options.service_account, &job.agent.records.home);
+    if !account.is_empty() {
+        let accounts = Api::<ServiceAccount>::namespaced(job.agent.identities.of("")?.client.clone(), home);
+        ensure!(
+            accounts.get_metadata_opt(account).await?.is_some(),
+            "the member has no service account {account} in {home}; create it"
+        );
+    }
+    Ok(())
+}
+
+/// Lets go of what earlier revisions had and the applied one has not.
+pub async fn tidy(job: &mut Job<'_>, wanted: &[ResourceKey]) -> anyhow::Result<Vec<Leftover>> {
+    chart::retire_old_releases(job).await?;
+    prune::prune(job, wanted).await
+}
+
+pub async fn remove(job: &mut Job<'_>) -> anyhow::Result<Vec<Leftover>> {
+    (job.record.applied, job.record.unfinished) = (None, false);
+    let keep = job.options.keep_resources == Some(true);
+    if keep {
+        job.record.inventory.clear();
+        job.record.marked_namespace.clear();
+    }
+    job.save().await?;
+    if !keep {
+        chart::uninstall(job).await?;
+    }
+    let leftovers = tidy(job, &[]).await?;
+    if leftovers.is_empty() {
+        namespace::unmark(job).await?;
+    }
+    Ok(leftovers)
+}

@@ -1,0 +1,135 @@
+//! The revisions of a release, as Helm stores them: one Secret each, holding base64 of gzipped JSON.
+
+use std::collections::BTreeSet;
+
+use anyhow::Context;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ListParams;
+use kube::{Api, Client, ResourceExt};
+use serde_json::Value;
+use tidegate::api::{ResourceKey, labels};
+use tidegate::object::{self, text};
+use tidegate::render::chart::objects_in;
+use tidegate::runtime::connect::found;
+use tidegate::runtime::write;
+use tidegate::{gzip, limits, yaml};
+
+use super::RELEASE_LABEL;
+use crate::member::Release;
+
+const DATA_KEY: &str = "release";
+
+pub struct History {
+    secrets: Api<Secret>,
+    namespace: String,
+    /// Oldest first.
+    revisions: Vec<Secret>,
+}
+
+fn label<'a>(revision: &'a Secret, key: &str) -> &'a str {
+    revision.labels().get(key).map_or("", String::as_str)
+}
+
+fn number(revision: &Secret) -> u64 {
+    label(revision, "version").parse().unwrap_or_default()
+}
+
+fn decode(revision: &Secret) -> anyhow::Result<Value> {
+    let decode = || {
+        let packed = BASE64_STANDARD.decode(&revision.data.as_ref()?.get(DATA_KEY)?.0).ok()?;
+        serde_json::from_slice(&gzip::unpack(&packed, limits::PAYLOAD_BYTES).ok()?)
+            .ok()
+            .filter(|release: &Value| release["info"].is_object())
+    };
+    decode().with_context(|| format!("Helm's Secret {} is damaged; delete it", revision.name_any()))
+}
+
+impl History {
+    pub async fn read(client: &Client, release: &Release) -> anyhow::Result<Self> {
+        let secrets = Api::<Secret>::namespaced(client.clone(), &release.namespace);
+        let of_it = ListParams::default().labels(&format!("owner=helm,name={}", release.name));
+        let mut revisions = secrets.list(&of_it).await.context("cannot read the Helm release")?.items;
+        revisions.sort_by_key(number);
+        Ok(Self { secrets, namespace: release.namespace.clone(), revisions })
+    }
+
+    /// 0 if there is no release.
+    pub fn latest_number(&self) -> u64 {
+        self.revisions.last().map_or(0, number)
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.revisions.iter().any(|revision| !label(revision, RELEASE_LABEL).is_empty())
+    }
+
+    /// The objects that an upgrade could compare with: those of the deployed revision and of any after it.
+    pub fn objects(&self) -> anyhow::Result<BTreeSet<ResourceKey>> {
+        let deployed =
+            self.revisions.iter().rposition(|revision| label(revision, "status") == "deployed").unwrap_or_default();
+        let mut keys = BTreeSet::new();
+        for revision in &self.revisions[deployed..] {
+            keys.extend(
+                objects_in(text(&decode(revision)?, "/manifest").as_bytes())?.iter().map(|found| self.key(found)),
+            );
+        }
+        Ok(keys)
+    }
+
+    /// Our manifests name the namespace of every object that has one. Others leave it to the release.
+    fn key(&self, found: &Value) -> ResourceKey {
+        let mut key = object::key(found);
+        if key.namespace.is_empty() && found["metadata"]["labels"][labels::DEPLOYMENT].is_null() {
+            key.namespace.clone_from(&self.namespace);
+        }
+        key
+    }
+
+    /// Makes a release fit for Helm after a run that was cut short or failed, and deletes no object. Tells whether
+    /// the next run is an install: one that never succeeded starts afresh, so that its install hooks run.
+    pub async fn settle(&mut self) -> anyhow::Result<bool> {
+        let is_gone = self.revisions.last().is_some_and(|latest| label(latest, "status").starts_with("uninstall"));
+        if is_gone
+            || !self.revisions.iter().any(|revision| matches!(label(revision, "status"), "deployed" | "superseded"))
+        {
+            self.erase().await?;
+        } else if self.revisions.last().is_some_and(|latest| label(latest, "status").starts_with("pending")) {
+            self.edit_latest(|release| {
+                (release["info"]["status"], release["info"]["description"]) = ("failed".into(), "Interrupted".into());
+                Ok(())
+            })
+            .await?;
+        }
+        Ok(self.revisions.is_empty())
+    }
+
+    /// Takes all but the `deletable` objects out of the latest manifest, which is what an uninstall deletes.
+    pub async fn narrow(&mut self, deletable: impl Fn(&ResourceKey) -> bool) -> anyhow::Result<()> {
+        self.edit_latest(|release| {
+            let mut objects = objects_in(text(release, "/manifest").as_bytes())?;
+            objects.retain(|found| deletable(&object::key(found)));
+            release["manifest"] = objects.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?.join("---\n").into();
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn erase(&mut self) -> anyhow::Result<()> {
+        for revision in self.revisions.drain(..) {
+            found(self.secrets.delete(&revision.name_any(), &write::delete_params(revision.uid(), None)).await)?;
+        }
+        Ok(())
+    }
+
+    async fn edit_latest(&mut self, edit: impl FnOnce(&mut Value) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let Some(latest) = self.revisions.last_mut() else { return Ok(()) };
+        let mut release = decode(latest)?;
+        edit(&mut release)?;
+        latest.labels_mut().insert("status".into(), text(&release, "/info/status").into());
+        let encoded = BASE64_STANDARD.encode(gzip::pack(release.to_string().as_bytes()));
+        latest.data.get_or_insert_default().insert(DATA_KEY.into(), ByteString(encoded.into_bytes()));
+        *latest = self.secrets.replace(&latest.name_any(), &write::post_params(), latest).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! The Helm plugin that hands Helm's output to the running agent, and the agent's end of it.
+//!
+//! The plugin is this same program. It copies its input to a socket, and the answer to its output.
+
+use std::io::{Read, Write};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use serde_json::{Value, json};
+use tidegate::program::Scratch;
+use tidegate::{limits, yaml};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixListener;
+
+pub const PLUGIN: &str = "tidegate";
+const FLAG: &str = "--post-render-through";
+/// Ends each answer, so that one which the agent's death cut short is not taken for a smaller release.
+const END: &str = "# end\n";
+/// Where in its output Helm notes the template that each object came from.
+const FILE_NOTE: &str = "postrenderer.helm.sh/postrender-filename";
+
+/// `None` unless this process is the plugin.
+pub fn run_if_called_by_helm() -> Option<ExitCode> {
+    let socket = std::env::args_os().nth(2).filter(|_| std::env::args_os().nth(1).is_some_and(|flag| flag == FLAG))?;
+    let relay = || {
+        let (mut stream, mut answer) = (std::os::unix::net::UnixStream::connect(socket)?, String::new());
+        std::io::copy(&mut std::io::stdin(), &mut stream)?;
+        stream.shutdown(std::net::Shutdown::Write)?;
+        stream.read_to_string(&mut answer)?;
+        let objects = answer.strip_suffix(END).ok_or(std::io::ErrorKind::UnexpectedEof)?;
+        // Helm takes no output at all for a failure.
+        std::io::stdout().write_all(if objects.is_empty() { END } else { objects }.as_bytes())
+    };
+    Some(if relay().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+pub struct Socket(UnixListener);
+
+impl Socket {
+    /// Also writes the plugin's definition, where `HELM_PLUGINS` points.
+    pub fn open(scratch: &Scratch) -> anyhow::Result<Self> {
+        let path = scratch.path().join("s");
+        let plugin = json!({
+            "apiVersion": "v1",
+            "type": "postrenderer/v1",
+            "name": PLUGIN,
+            "version": "1.0.0",
+            "runtime": "subprocess",
+            "runtimeConfig": {"platformCommand": [{"command": std::env::current_exe()?, "args": [FLAG, path]}]},
+        });
+        scratch.write(&format!("plugins/{PLUGIN}/plugin.yaml"), plugin.to_string().as_bytes())?;
+        Ok(Self(
+            UnixListener::bind(&path).context("cannot open a socket for Helm; set TMPDIR to a short, writable path")?,
+        ))
+    }
+
+    /// Answers one call.
+    pub async fn serve(
+        self,
+        post_render: impl AsyncFnOnce(Vec<u8>) -> anyhow::Result<Vec<Value>>,
+    ) -> anyhow::Result<()> {
+        let (mut stream, mut rendered) = (self.0.accept().await?.0, Vec::new());
+        (&mut stream).take(limits::PAYLOAD_BYTES as u64 + 1).read_to_end(&mut rendered).await?;
+        anyhow::ensure!(
+            rendered.len() <= limits::PAYLOAD_BYTES,
+            "the chart renders more than the limit of {} MiB",
+            limits::PAYLOAD_BYTES >> 20
+        );
+        let documents = post_render(rendered).await?.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?;
+        Ok(stream.write_all((documents.join("---\n") + END).as_bytes()).await?)
+    }
+}
+
+/// Takes Helm's note off an object, as Helm does before it writes it.
+pub fn drop_note(object: &mut Value) {
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove(FILE_NOTE);
+    }
+}

@@ -1,0 +1,95 @@
+//! Renders each distinct variant of a Bundle once, and stores its Content.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use tidegate::api::{Bundle, BundleSpec, Content, Options, ResourceKey};
+use tidegate::diagnostic::Diagnostic;
+use tidegate::render::Settings;
+use tidegate::runtime::{Key, write};
+use tidegate::source::resources;
+use tidegate::stored::{Payload, chunk_name};
+use tidegate::targeting::Choice;
+use tidegate::variant::{Checked, Recipe, Variant};
+
+use super::inputs;
+use crate::hub::Hub;
+
+/// Bounds the memory of large bundles, and the `kustomize` programs that run at once.
+static RENDERING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
+
+/// A variant whose Content is on the hub.
+#[derive(Debug, Default)]
+pub struct Stored {
+    pub content: String,
+    pub chunks: usize,
+    pub is_empty: bool,
+    pub options: Options,
+    pub recipe: Recipe,
+    pub keys: Vec<ResourceKey>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Default)]
+pub struct Variants(pub BTreeMap<Choice, Result<Arc<Stored>, Diagnostic>>);
+
+impl Variants {
+    /// Forgets those whose Content has been deleted. Tells whether there were any.
+    pub fn forget_lost(&mut self, hub: &Hub) -> bool {
+        let exists = |stored: &Stored| {
+            (0..stored.chunks)
+                .all(|index| hub.caches.contents.get(&Key::new("", &chunk_name(&stored.content, index))).is_some())
+        };
+        let before = self.0.len();
+        self.0.retain(|_, variant| variant.as_deref().map_or(true, exists));
+        self.0.len() < before
+    }
+
+    /// Makes this hold exactly the variants that are `wanted`.
+    pub async fn provide(
+        &mut self,
+        hub: &Hub,
+        bundle: &Bundle,
+        wanted: BTreeSet<Choice>,
+        settings: Settings,
+    ) -> anyhow::Result<()> {
+        self.0.retain(|choice, _| wanted.contains(choice));
+        let missing: Vec<Choice> = wanted.into_iter().filter(|choice| !self.0.contains_key(choice)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let _turn = RENDERING.acquire().await?;
+        let (spec, key) = (inputs::whole_spec(hub, bundle).await?, hub.content_key.clone());
+        for (choice, rendered) in tokio::task::spawn_blocking(move || render(&spec, missing, settings, &key)).await?? {
+            if let Ok((_, chunks)) = &rendered {
+                write::contents(&hub.client, chunks)
+                    .await?
+                    .into_iter()
+                    .for_each(|chunk| hub.caches.contents.remember(chunk));
+            }
+            self.0.insert(choice, rendered.map(|(stored, _)| Arc::new(stored)));
+        }
+        Ok(())
+    }
+}
+
+type Sealed = Result<(Stored, Vec<Content>), Diagnostic>;
+
+fn render(
+    spec: &BundleSpec,
+    choices: Vec<Choice>,
+    settings: Settings,
+    key: &[u8],
+) -> Result<Vec<(Choice, Sealed)>, Diagnostic> {
+    let (checked, files) = (Checked::new(spec)?, resources::decode(&spec.resources)?);
+    let seal = |choice: &Choice| {
+        let Variant { options, recipe, rendered } = checked.variant(&files, choice, settings)?;
+        let is_empty = rendered.objects.is_empty() && rendered.chart.is_none();
+        let chunks = Payload { objects: rendered.objects, chart: rendered.chart, ..Payload::default() }.seal(key)?;
+        let (content, keys, warnings) = (chunks[0].name_any(), rendered.keys, rendered.warnings);
+        Ok((Stored { content, chunks: chunks.len(), is_empty, options, recipe, keys, warnings }, chunks))
+    };
+    Ok(choices.into_iter().map(|choice| (choice.clone(), seal(&choice))).collect())
+}

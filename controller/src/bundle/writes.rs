@@ -1,0 +1,78 @@
+//! Makes the writes that were decided.
+
+use std::collections::BTreeMap;
+
+use futures::StreamExt;
+use kube::core::PartialObjectMetaExt;
+use kube::{Api, ResourceExt};
+use tidegate::api::BundleDeployment;
+use tidegate::runtime::connect::{code, describe, found};
+use tidegate::runtime::{Key, write};
+
+use super::decide::{Decision, Place, Write};
+use crate::hub::Hub;
+
+/// How many clusters of one Bundle are written to at once.
+const WRITERS: usize = 16;
+
+/// Makes every write that it can, a cluster's values before its deployment. A cluster whose write fails says so.
+pub async fn carry_out(hub: &Hub, places: &[Place], decision: &mut Decision) -> anyhow::Result<()> {
+    let mut writes: BTreeMap<Key, Write> = std::mem::take(&mut decision.writes).into_iter().collect();
+    let mut jobs = Vec::new();
+    for place in places {
+        let sealed = place.wanted.iter().flatten().find_map(|wanted| wanted.values.as_ref());
+        let values = sealed.filter(|sealed| place.prepared && !hub.has_values(&place.namespace, &sealed.hash));
+        let (values, write) = (values.map(|sealed| sealed.secret(&place.namespace)), writes.remove(&place.cluster));
+        if values.is_some() || write.is_some() {
+            jobs.push((place.cluster.clone(), values, write));
+        }
+    }
+    let jobs = jobs.into_iter().map(|(cluster, values, write)| async move {
+        let job = async {
+            if let Some(values) = values
+                && let Some(stored) = write::create_if_absent(&write::api_of(&hub.client, &values), &values).await?
+            {
+                hub.caches.secrets.remember(stored.metadata.into_response_partial());
+            }
+            if let Some(write) = write { make(hub, write).await } else { Ok(()) }
+        };
+        (cluster, job.await)
+    });
+    let (mut results, mut failure) = (futures::stream::iter(jobs).buffer_unordered(WRITERS), None);
+    while let Some((cluster, result)) = results.next().await {
+        let Err(error) = result else { continue };
+        if let Some(report) = decision.reports.get_mut(&cluster).filter(|_| !matches!(code(&error), Some(404 | 409))) {
+            *report = report.clone().failed(format!("the hub cannot store the deployment: {}", describe(&error)));
+        }
+        failure = Some(error);
+    }
+    failure.map_or(Ok(()), |error| Err(error.into()))
+}
+
+/// Each write names the version that it was planned from, so a plan from a stale cache changes nothing.
+async fn make(hub: &Hub, write: Write) -> kube::Result<()> {
+    let (Write::Create(deployment)
+    | Write::Update(deployment)
+    | Write::Withdraw(deployment)
+    | Write::Delete(deployment)) = &write;
+    let (api, key): (Api<BundleDeployment>, _) = (write::api_of(&hub.client, deployment), Key::of(deployment));
+    let stored = match &write {
+        Write::Create(_) => Some(api.create(&write::post_params(), deployment).await?),
+        Write::Update(_) | Write::Withdraw(_) => {
+            found(api.replace(&key.name, &write::post_params(), deployment).await)?
+        }
+        Write::Delete(_) => {
+            found(api.delete(&key.name, &write::delete_params(deployment.uid(), deployment.resource_version())).await)?;
+            None
+        }
+    };
+    match stored {
+        Some(stored) => hub.caches.deployments.remember(stored),
+        None => {
+            // The watch finds nothing left to report, so the namesakes that wait for this place are woken here.
+            hub.caches.deployments.forget(&key);
+            hub.wake_bundles_named(&key.name);
+        }
+    }
+    Ok(())
+}

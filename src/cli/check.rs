@@ -1,0 +1,104 @@
+//! `tidegate check`
+
+use std::collections::BTreeSet;
+
+use anyhow::ensure;
+use kube::ResourceExt;
+use serde_json::json;
+use tidegate::api::Bundle;
+use tidegate::diagnostic::Diagnostic;
+use tidegate::preview;
+use tidegate::source::{Scan, resources};
+use tidegate::targeting::Choice;
+use tidegate::variant::Checked;
+
+use super::offline::Repository;
+use super::output;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// The format
+    #[arg(short, long, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    repository: Repository,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+const ERROR: &str = "error";
+const WARNING: &str = "warning";
+
+type Findings = BTreeSet<(Diagnostic, &'static str)>;
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let scan = arguments.repository.scan()?;
+    let warnings = scan.warnings.iter().map(|warning| (warning.clone(), WARNING));
+    let mut findings: Findings = scan.errors().map(|error| (error.clone(), ERROR)).chain(warnings).collect();
+    for bundle in &scan.bundles {
+        if let Err(error) = check(&arguments.repository, &scan, bundle, &mut findings) {
+            findings.insert((scan.locate(bundle, error, None), ERROR));
+        }
+    }
+    output::result(&match arguments.output {
+        Format::Text => {
+            findings.iter().map(|(finding, severity)| output::plain(&format!("{severity}: {finding}")) + "\n").collect()
+        }
+        Format::Json => {
+            let item = |(found, severity): &(Diagnostic, _)| json!({"severity": severity, "file": found.file, "line": found.line, "message": found.message});
+            output::json(
+                &json!({"bundles": scan.bundles.len(), "findings": findings.iter().map(item).collect::<Vec<_>>()}),
+            )
+        }
+    })?;
+    let errors = findings.iter().filter(|(_, severity)| *severity == ERROR).count();
+    let summary = format!(
+        "bundles: {}, errors: {errors}, warnings: {}",
+        scan.bundles.len() + scan.failures.len(),
+        findings.len() - errors
+    );
+    ensure!(errors == 0 && (findings.is_empty() || !arguments.strict), summary);
+    output::note(summary);
+    Ok(())
+}
+
+/// Renders the bundle as it is, and with each customization.
+fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut Findings) -> Result<(), Diagnostic> {
+    let (checked, files) = (Checked::new(&bundle.spec)?, resources::decode(&bundle.spec.resources)?);
+    let attempt = |entry: Option<usize>| {
+        let mut variant = checked.variant(&files, &Choice(entry.into_iter().collect()), repository.settings)?;
+        let warnings = std::mem::take(&mut variant.rendered.warnings);
+        // With no cluster, templates and values that come from one can only be checked for their syntax.
+        if !variant.recipe.varies && variant.options.helm.values_from.is_empty() {
+            preview::of(&bundle.name_any(), variant, &Default::default(), repository.kube_version.as_deref())?;
+        }
+        Ok::<_, Diagnostic>(warnings)
+    };
+    let customizations =
+        bundle.spec.targets.iter().enumerate().filter(|(_, target)| target.customization && !target.do_not_deploy);
+    let results: Vec<_> =
+        customizations.map(|(entry, _)| Some(entry)).chain([None]).map(|entry| (entry, attempt(entry))).collect();
+    let is_customized = results.len() > 1 && results.iter().all(|(entry, result)| entry.is_none() || result.is_ok());
+    findings.extend(checked.warnings.iter().map(|warning| (scan.locate(bundle, warning.clone(), None), WARNING)));
+    for (entry, result) in results {
+        match result.map_err(|error| scan.locate(bundle, error, entry)) {
+            Ok(warnings) => {
+                findings.extend(warnings.into_iter().map(|warning| (scan.locate(bundle, warning, entry), WARNING)))
+            }
+            // The GitRepo may well target only clusters that a customization matches.
+            Err(error) if is_customized => {
+                let message = format!("for a cluster that no customization matches: {}", error.message);
+                findings.insert((Diagnostic { message, ..error }, WARNING));
+            }
+            Err(error) => drop(findings.insert((error, ERROR))),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! Picks a bundle's chart, and reads what Helm made of it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::kustomize::Kustomization;
+use super::manifest::Manifest;
+use crate::api::HelmOptions;
+use crate::diagnostic::Diagnostic;
+use crate::names::sha256_hex;
+use crate::source::clean;
+use crate::source::resources::{Files, as_list};
+
+pub const CHART_FILE: &str = "Chart.yaml";
+
+/// What Helm reads of a chart whose templates do not use `.Files`.
+const READ_BY_HELM: [&str; 8] =
+    [CHART_FILE, "Chart.lock", "requirements.", "values.yaml", "values.schema.json", "templates/", "charts/", "crds/"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chart {
+    #[serde(with = "as_list")]
+    pub files: Files,
+    /// What to run on the chart's output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kustomization: Option<Kustomization>,
+}
+
+/// Where in a Bundle a chart from elsewhere is stored, as in Fleet.
+pub fn stored_folder(helm: &HelmOptions) -> String {
+    format!(".chart/{}", sha256_hex(format!("{}:{}:{}", helm.chart, helm.repo, helm.version)))
+}
+
+/// The files of the chart that the options name, or else of the one at the root; `None` if there is neither.
+pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diagnostic> {
+    let local = clean(&helm.chart)
+        .filter(|_| helm.repo.is_empty())
+        .map(|folder| if folder.is_empty() { folder } else { folder + "/" });
+    let mut folders = [Some(stored_folder(helm) + "/"), local].into_iter().flatten();
+    let Some(folder) = folders.find(|folder| files.contains_key(&format!("{folder}{CHART_FILE}"))) else {
+        if helm.chart.is_empty() && helm.repo.is_empty() {
+            return Ok(None);
+        }
+        let source =
+            crate::secrets::mask_url([&helm.repo, &helm.chart, &helm.version].map(String::as_str).join(" ").trim());
+        let mend = "a Bundle holds its charts, so make it with a GitRepo or `tidegate apply`";
+        return Err(
+            Diagnostic::new(format!("the chart {source} is not among the bundle's files; {mend}")).about("/helm/chart")
+        );
+    };
+    let within = || {
+        files
+            .iter()
+            .filter_map(|(path, bytes)| Some((path.strip_prefix(&folder)?, bytes)))
+            .filter(|(name, _)| !name.starts_with('.'))
+    };
+    // Leaving the rest out keeps a README or another cluster's kustomization from changing the deployment.
+    let reads_files = within().any(|(name, bytes)| {
+        !name.ends_with(".md") && (name.ends_with(".tgz") || String::from_utf8_lossy(bytes).contains("Files"))
+    });
+    let needed = within().filter(|(name, _)| reads_files || READ_BY_HELM.iter().any(|start| name.starts_with(start)));
+    Ok(Some(needed.map(|(name, bytes)| (name.to_owned(), bytes.clone())).collect()))
+}
+
+impl Chart {
+    /// The objects and hooks in Helm's output, after the kustomization. It blocks.
+    pub fn post_render(&self, output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
+        let kustomized =
+            self.kustomization.as_ref().map(|kustomization| kustomization.build(Some(output))).transpose()?;
+        objects_in(kustomized.as_deref().unwrap_or(output))
+    }
+}
+
+pub fn objects_in(output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
+    let mut found = Vec::new();
+    for document in crate::yaml::read(output).map_err(|error| error.in_file("the chart's output"))? {
+        // Helm names a hook that has `generateName` itself.
+        if is_hook(&document.value) && document.value["metadata"]["name"].is_null() {
+            found.push(Manifest { value: document.value, file: String::new(), line: 0 });
+            continue;
+        }
+        Manifest { value: document.value, file: "the chart's output".into(), line: document.line }
+            .unfold(&mut found, &mut Vec::new())?;
+    }
+    Ok(found.into_iter().map(|manifest| manifest.value).collect())
+}
+
+pub fn is_hook(object: &Value) -> bool {
+    object.pointer("/metadata/annotations/helm.sh~1hook").is_some()
+}
