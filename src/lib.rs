@@ -29,6 +29,8 @@ pub mod object;
 pub mod preview;
 #[doc(hidden)]
 pub mod program;
+#[cfg(feature = "fetch")]
+mod proxy;
 #[doc(hidden)]
 pub mod render;
 #[doc(hidden)]

@@ -9,9 +9,9 @@ use percent_encoding::percent_decode_str;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use url::{Position, Url};
 
+use super::Error;
 use super::access::Identity;
-use super::{Error, proxy};
-use crate::{gzip, limits};
+use crate::{gzip, limits, proxy};
 
 /// For a request with its redirects, to the last byte.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -123,10 +123,9 @@ impl<'a> Client<'a> {
             let (source, scheme) = (shown(self.source), url.scheme());
             return Err(Error::permanent(format!("{source} refers to a {scheme}: URL; it must use https: or http:")));
         }
-        let proxy = proxy::for_url(url, |name| std::env::var(name).ok()).map(|proxy| ureq::Proxy::new(&proxy));
-        let proxy = proxy.transpose().map_err(|_| {
-            Error::permanent(format!("{}_PROXY is not a proxy's URL; correct it", url.scheme().to_uppercase()))
-        })?;
+        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let proxy = proxy::for_server(url.scheme() == "https", host, port)
+            .map_err(|error| Error::permanent(error.to_string()))?;
         let mut request = self
             .agent
             .get(format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]))

@@ -14,7 +14,6 @@ mod layout;
 mod location;
 mod metadata;
 mod oci;
-mod proxy;
 mod reader;
 mod registry;
 mod repository;

@@ -1,7 +1,5 @@
 //! Tables for the parts of chart fetching that need no server.
 
-use std::collections::BTreeMap;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tar::EntryType;
 use url::Url;
@@ -142,22 +140,6 @@ fn a_faulty_secret_is_named_and_not_quoted() {
     ] {
         let error = Access::from_secrets(None, Some(&files(&[(key, content)])), "", false).err().unwrap();
         assert!(error.contains(want) && !error.contains("hunter2"), "{error}");
-    }
-}
-
-#[test]
-fn the_proxy_depends_on_the_scheme_and_the_exemptions() {
-    let exempt = "in.test, .sub.test,10.0.0.0/8,port.test:8443,fd00::/8";
-    let environment = BTreeMap::from([("https_proxy", "http://proxy.test"), ("NO_PROXY", exempt)]);
-    let is_proxied = |target| proxy::for_url(&url(target), |name| environment.get(name).map(|it| it.to_string()));
-    for target in ["https://out.test", "https://main.test", "https://11.0.0.1", "https://port.test", "https://sub.test"]
-    {
-        assert!(is_proxied(target).is_some(), "{target}");
-    }
-    let direct = "http://out.test https://in.test https://a.in.test https://a.sub.test https://10.1.2.3 \
-        https://port.test:8443 https://[fd00::1] https://localhost https://127.0.0.1:5000 https://[::1]";
-    for target in direct.split_whitespace() {
-        assert!(is_proxied(target).is_none(), "{target}");
     }
 }
 

@@ -10,7 +10,8 @@ use ureq::{Agent, Body, BodyReader, RequestBuilder};
 use url::Url;
 
 use super::tls::Tls;
-use super::{Address, Origin, Scheme, proxy, transport};
+use super::{Address, Origin, Scheme, transport};
+use crate::proxy;
 
 const REDIRECTS: usize = 5;
 /// Some servers speak git only to an agent whose name starts so.
@@ -51,7 +52,9 @@ impl Client {
     }
 
     fn new(origin: Origin, tls: &Tls) -> anyhow::Result<Self> {
-        let (proxy, silence) = (proxy::for_address(&origin.address)?, Some(transport::longest_silence()));
+        let address = &origin.address;
+        let proxy = proxy::for_server(address.scheme == Scheme::Https, address.bare_host(), address.port)?;
+        let silence = Some(transport::longest_silence());
         let is_proxied = proxy.is_some();
         let config = Agent::config_builder()
             .proxy(proxy)

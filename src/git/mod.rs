@@ -10,7 +10,6 @@ mod http;
 mod known_hosts;
 mod mirror;
 mod origin;
-mod proxy;
 mod remote;
 mod ssh;
 mod tls;

@@ -15,7 +15,8 @@ fn compile(patch: &ObjectPatch, index: usize) -> Result<Vec<json_patch::PatchOpe
     let operation = |(at, PatchOperation { op, path, from, value }): (usize, &PatchOperation)| {
         let op = if op.is_empty() { "replace" } else { op };
         let compiled = serde_json::from_value(json!({"op": op, "path": path, "from": from, "value": value})).ok();
-        compiled.filter(|_| !path.is_empty() && !(from.is_empty() && matches!(op, "move" | "copy"))).ok_or_else(|| {
+        let lacks_source = from.is_empty() && matches!(op, "move" | "copy");
+        compiled.filter(|_| !path.is_empty() && !lacks_source).ok_or_else(|| {
             let mend =
                 "op is add, remove, replace, move, copy or test, and path and from are pointers like /spec/replicas";
             wrong(index, &format!(".operations[{at}] is invalid; {mend}"))

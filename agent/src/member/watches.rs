@@ -14,10 +14,13 @@ use tokio::task::AbortHandle;
 
 type Meta = PartialObjectMeta<DynamicObject>;
 
+/// A kind, and the one object of it if not all of ours are meant.
+type Scope = (ApiResource, Option<Key>);
+
 pub struct Watches {
     client: Client,
     queue: Arc<Queue<String>>,
-    open: Mutex<HashMap<(ApiResource, Option<Key>), Weak<Watch>>>,
+    open: Mutex<HashMap<Scope, Weak<Watch>>>,
 }
 
 /// The watch on one kind. It ends when the last deployment lets go of it.

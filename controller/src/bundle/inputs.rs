@@ -27,9 +27,12 @@ pub async fn whole_spec(hub: &Hub, bundle: &Bundle) -> anyhow::Result<BundleSpec
 
 /// The objects that `downstreamResources` names, each read once, with the version that the cache had then.
 #[derive(Default)]
-pub struct Copies(BTreeMap<(bool, Key), (Option<String>, Result<Value, String>)>);
+pub struct Copies(BTreeMap<Source, (Option<String>, Result<Value, String>)>);
 
-fn cached_version(hub: &Hub, (is_secret, key): &(bool, Key)) -> Option<String> {
+/// Whether it is a Secret, and its name.
+type Source = (bool, Key);
+
+fn cached_version(hub: &Hub, (is_secret, key): &Source) -> Option<String> {
     if *is_secret {
         hub.caches.secrets.get(key)?.resource_version()
     } else {
@@ -55,7 +58,7 @@ impl Copies {
     }
 }
 
-async fn copy_of(hub: &Hub, (is_secret, key): &(bool, Key)) -> anyhow::Result<Value> {
+async fn copy_of(hub: &Hub, (is_secret, key): &Source) -> anyhow::Result<Value> {
     let client = hub.client.clone();
     let (kind, found) = match is_secret {
         true => ("Secret", json!(Api::<Secret>::namespaced(client, &key.namespace).get_opt(&key.name).await?)),

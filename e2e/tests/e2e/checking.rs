@@ -91,12 +91,12 @@ fn a_repository_renders_the_same_however_its_files_are_saved() -> Result<()> {
     let settings = "defaultNamespace: web\nhelm:\n  chart: chart\n  valuesFiles: [values.yaml]\n";
     let template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: v\ndata:\n  value: {{ .Values.word }}\n";
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let spellings: [&dyn Fn(&str) -> Vec<u8>; 5] = [
-        &|text| text.into(),
-        &|text| text.replace('\n', "\r\n").into(),
-        &|text| format!("\u{feff}{text}").into(),
-        &utf16,
-        &|text| text.replace("defaultNamespace", "DefaultNamespace").replace("valuesFiles", "valuesfiles").into(),
+    let spellings: [fn(&str) -> Vec<u8>; 5] = [
+        |text| text.into(),
+        |text| text.replace('\n', "\r\n").into(),
+        |text| format!("\u{feff}{text}").into(),
+        utf16,
+        |text| text.replace("defaultNamespace", "DefaultNamespace").replace("valuesFiles", "valuesfiles").into(),
     ];
     for spell in spellings {
         let [settings, values, kustomization] =

@@ -35,6 +35,33 @@ fn a_dependant_waits_for_the_new_revision_of_its_dependency() -> Result<()> {
 }
 
 #[test]
+fn a_running_job_holds_its_dependant() -> Result<()> {
+    let world = World::new("migration", &["a"])?;
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate},
+                spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: missing}]}}}}";
+    world.push(&[("db/fleet.yaml", "namespace: migration"), ("db/a.yaml", job)])?;
+    let commit =
+        world.push_bundle("dependsOn: [{name: migration-db}]", &[&config_map("v", "{{ braces }} ${ stay }")])?;
+    world.gitrepo(EVERYWHERE)?;
+    world.until("bundles", "migration", "Pending", "which is NotReady")?;
+    let member = world.member("a");
+    member.kubectl("-n migration wait --for=jsonpath={.status.active}=1 job/migrate --timeout=60s")?;
+    let pod = member.kubectl("-n migration get pods -o name")?;
+    member.kubectl(&format!(
+        "-n migration wait --for=jsonpath={{.status.containerStatuses}} {} --timeout=60s",
+        pod.trim()
+    ))?;
+    assert_eq!(world.values("v")?, "-");
+    member.kubectl(&format!(
+        r#"-n migration patch {} --subresource=status -p {{"status":{{"phase":"Succeeded"}}}}"#,
+        pod.trim()
+    ))?;
+    world.settle(commit)?;
+    assert_eq!(world.values("v")?, "{{ braces }} ${ stay }");
+    Ok(())
+}
+
+#[test]
 fn a_selector_can_match_later_and_a_cycle_is_named() -> Result<()> {
     let world = World::new("cycle", &["a"])?;
     let selected = "dependsOn: [{selector: {matchLabels: {tier: data}}}]";

@@ -5,14 +5,13 @@ use std::net::IpAddr;
 use anyhow::Context;
 use ureq::{Proxy, ProxyProtocol};
 
-use super::{Address, Scheme};
-
-pub fn for_address(address: &Address) -> anyhow::Result<Option<Proxy>> {
+/// ureq's own choice ignores the scheme, and the address ranges that clusters put in `NO_PROXY`.
+pub fn for_server(is_https: bool, host: &str, port: u16) -> anyhow::Result<Option<Proxy>> {
     let variable = |name: &str| {
         [name, &name.to_lowercase()].iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.is_empty())
     };
-    let name = if address.scheme == Scheme::Https { "HTTPS_PROXY" } else { "HTTP_PROXY" };
-    let exempt = variable("NO_PROXY").is_some_and(|list| is_exempt(&list, address.bare_host(), address.port));
+    let name = if is_https { "HTTPS_PROXY" } else { "HTTP_PROXY" };
+    let exempt = variable("NO_PROXY").is_some_and(|list| is_exempt(&list, host.trim_matches(['[', ']']), port));
     let Some(url) = variable(name).filter(|_| !exempt) else { return Ok(None) };
     let proxy = Proxy::new(&url).ok().filter(|it| matches!(it.protocol(), ProxyProtocol::Http | ProxyProtocol::Https));
     proxy.map(Some).with_context(|| format!("{name} is not an http or https URL"))
