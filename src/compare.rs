@@ -9,7 +9,11 @@ use crate::{limits, object, secrets};
 
 /// The `comparePatches` of a deployment, checked.
 #[derive(Debug, Default)]
-pub struct Exemptions(Vec<Exemption>);
+pub struct Exemptions {
+    entries: Vec<Exemption>,
+    /// Show only which fields differ, as any value may have come from a Secret.
+    pub hides_values: bool,
+}
 
 #[derive(Debug)]
 struct Exemption {
@@ -23,11 +27,11 @@ impl Exemptions {
         let checked = diff.compare_patches.iter().enumerate().map(|(index, patch)| {
             Exemption::new(patch).map_err(|error| Diagnostic::new(format!("diff.comparePatches[{index}]: {error}")))
         });
-        checked.collect::<Result<_, _>>().map(Self)
+        checked.collect::<Result<_, _>>().map(|entries| Self { entries, hides_values: false })
     }
 
     fn of<'a>(&'a self, key: &'a ResourceKey) -> impl Iterator<Item = &'a Exemption> {
-        self.0.iter().filter(|exemption| exemption.covers(key))
+        self.entries.iter().filter(|exemption| exemption.covers(key))
     }
 
     /// Whether the object is exempt as a whole, even from being missing.
@@ -47,7 +51,9 @@ impl Exemptions {
             object
         });
         let mut patch = merge_patch(&live, &wanted, manifest).filter(|_| !self.ignores(key))?;
-        if object::is_secret(key) {
+        if self.hides_values {
+            secrets::mask_leaves(&mut patch);
+        } else if object::is_secret(key) {
             secrets::mask_patch(&mut patch);
         }
         Some(limits::cut(&patch.to_string(), limits::DETAIL_BYTES))

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::api::Options;
 use crate::diagnostic::Diagnostic;
@@ -66,6 +66,21 @@ impl Helm {
         Ok(command)
     }
 
+    /// Defines a post-renderer plugin, and gives the flag that uses it.
+    pub fn post_renderer(&self, program: &Path, arguments: &[&Path]) -> Result<&'static str, Diagnostic> {
+        let plugin = json!({
+            "apiVersion": "v1",
+            "type": "postrenderer/v1",
+            "name": "tidegate",
+            "version": "1.0.0",
+            "runtime": "subprocess",
+            "runtimeConfig": {"platformCommand": [{"command": program, "args": arguments}]},
+        });
+        self.scratch
+            .write("plugins/tidegate/plugin.yaml", plugin.to_string().as_bytes())
+            .map(|_| "--post-renderer=tidegate")
+    }
+
     /// The objects and hooks of a first install, rendered with no cluster. It blocks.
     pub fn template(
         &self,
@@ -75,6 +90,10 @@ impl Helm {
         kube_version: Option<&str>,
     ) -> Result<Vec<Value>, Diagnostic> {
         let mut command = self.with_chart("template", "chart", &chart.files, values, options)?;
+        // Helm rewrites its output for a post-renderer, which costs the last block of a document its newline. The
+        // agent has one, as Fleet's does. The comment keeps the output from being empty, which Helm refuses.
+        let end = self.scratch.write("end", b"# end\n")?;
+        command.arg(self.post_renderer(&program::find("cat")?, &["-".as_ref(), &end])?);
         chart.post_render(
             &self.scratch.run(command.args(kube_version.map(|version| format!("--kube-version={version}"))))?,
         )

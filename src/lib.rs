@@ -58,6 +58,8 @@ pub mod variant;
 #[doc(hidden)]
 pub mod version_range;
 #[doc(hidden)]
+pub mod window;
+#[doc(hidden)]
 pub mod yaml;
 
 #[cfg(test)]

@@ -14,6 +14,8 @@ pub const PAYLOAD_BYTES: usize = 2 * BUNDLE_BYTES;
 pub const CHUNK_BYTES: usize = 900_000;
 /// The versions of charts that one bundle may name.
 pub const CHARTS: usize = 32;
+/// The longest `helm.timeoutSeconds`.
+pub const HELM_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3600);
 /// How long `kustomize`, or `helm` without a cluster, may run.
 pub const RENDER_TIME: std::time::Duration = std::time::Duration::from_secs(120);
 /// The nesting of a YAML document.

@@ -13,8 +13,11 @@ pub fn find(name: &str) -> Result<PathBuf, Diagnostic> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
     found.and_then(|file| std::path::absolute(file).ok()).ok_or_else(|| {
-        let version = if name == "helm" { "4" } else { "5" };
-        Diagnostic::new(format!("this needs the program {name}; install version {version} and put it on the PATH"))
+        let version = [("helm", " 4"), ("kustomize", " 5")]
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map_or("", |(_, version)| version);
+        Diagnostic::new(format!("this needs the program {name}{version}; install it and put it on the PATH"))
     })
 }
 

@@ -14,6 +14,15 @@ pub fn mask_patch(patch: &mut Value) {
     }
 }
 
+/// Hides every value, and leaves the keys.
+pub fn mask_leaves(patch: &mut Value) {
+    match patch {
+        Value::Null => {}
+        Value::Object(map) => map.values_mut().for_each(mask_leaves),
+        _ => *patch = MASK.into(),
+    }
+}
+
 /// Hides secret values in the messages of servers and programs, which echo what they refuse.
 #[derive(Default)]
 pub struct Masker(Vec<String>);
@@ -28,6 +37,7 @@ impl Masker {
                 self.0.extend(BASE64_STANDARD.decode(written).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
                 self.0.push(written.into());
             }
+            self.learn_strings(&object["stringData"]);
         }
     }
 
@@ -39,6 +49,13 @@ impl Masker {
             Value::Object(map) => map.values().for_each(|item| self.learn_strings(item)),
             _ => {}
         }
+    }
+
+    /// Learns Helm values from git, as a chart's schema quotes them. Most are plain names, which other messages need.
+    pub fn learn_values(&mut self, values: &Value) {
+        let mut plain = Self::default();
+        plain.learn_strings(values);
+        self.0.extend(plain.0.iter().map(|text| format!("'{text}'")));
     }
 
     /// A short value is hidden only where it stands in quotes: masking it within words would give it away.

@@ -1,22 +1,24 @@
 //! What a bundle comes to for one choice of targets, and for one cluster. The controller and the CLI both go
 //! through here.
 
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::api::{AnyValue, BundleSpec, HelmOptions, ObjectPatch, Options};
+use crate::api::{AnyValue, BundleSpec, ClusterSpec, HelmOptions, ObjectPatch, Options};
 use crate::diagnostic::Diagnostic;
 use crate::render::{self, Rendered, Settings};
 use crate::source::resources::Files;
 use crate::source::{clean, values_in};
-use crate::targeting::{Choice, Targeting, merge, selector};
-use crate::{compare, rollout, support, syntax, template};
+use crate::targeting::{Choice, Criteria, Targeting, merge, selector};
+use crate::{compare, rollout, support, syntax, template, window};
 
 /// A bundle whose spec is valid as far as that can be told without its files.
 pub struct Checked<'a> {
     pub targeting: Targeting<'a>,
-    pub budget: rollout::Limit,
-    pub warnings: Vec<Diagnostic>,
+    pub strategy: rollout::Strategy,
+    /// Which clusters each manual partition holds.
+    pub partitions: Vec<Criteria>,
 }
 
 pub struct Variant {
@@ -31,6 +33,7 @@ pub struct Variant {
 pub struct Recipe {
     helm: HelmOptions,
     patches: Vec<ObjectPatch>,
+    window: window::Written,
     /// Whether two clusters can get different results.
     pub varies: bool,
 }
@@ -58,13 +61,21 @@ impl<'a> Checked<'a> {
             });
             valid.map_err(|error| Diagnostic::new(format!("dependsOn[{index}]: {error}")).about("/dependsOn"))?;
         }
-        let budget = rollout::Limit::parse(spec.rollout_strategy.max_unavailable.as_ref());
+        let written = &spec.rollout_strategy;
+        let helm_seconds = spec
+            .targets
+            .iter()
+            .map(|target| &target.options)
+            .chain([&spec.options])
+            .map(|options| options.helm.timeout_seconds)
+            .max();
+        let strategy =
+            rollout::Strategy::parse(written, helm_seconds.unwrap_or_default().try_into().unwrap_or_default());
         Ok(Self {
             targeting: Targeting::new(spec)?,
-            budget: budget.map_err(|error| {
-                Diagnostic::new(format!("rolloutStrategy.maxUnavailable: {error}")).about("/rolloutStrategy")
-            })?,
-            warnings: support::bundle(spec)?,
+            strategy: strategy
+                .map_err(|error| Diagnostic::new(format!("rolloutStrategy.{error}")).about("/rolloutStrategy"))?,
+            partitions: Criteria::of_each("partition", written.partitions.iter().map(|partition| &partition.matcher))?,
         })
     }
 
@@ -74,10 +85,11 @@ impl<'a> Checked<'a> {
         validate(&options)?;
         let mut rendered = render::render(files, &options, settings)?;
         let is_chart = rendered.chart.is_some();
-        rendered.warnings.extend(support::options(&options, is_chart)?);
+        rendered.warnings.extend(support::options(&options, is_chart));
 
         let written = std::mem::take(&mut options.helm);
-        let mut recipe = Recipe { patches: std::mem::take(&mut options.patches), ..Recipe::default() };
+        let mut recipe = Recipe { patches: std::mem::take(&mut options.patches), ..Recipe::with_window_of(&options) };
+        (options.schedule, options.schedule_window, options.schedule_time_zone) = Default::default();
         options.helm.take_ownership = written.take_ownership;
         if is_chart {
             (recipe.helm, options.helm) = split(written, files)?;
@@ -143,6 +155,43 @@ fn split(helm: HelmOptions, files: &Files) -> Result<(HelmOptions, HelmOptions),
 }
 
 impl Recipe {
+    /// One that has nothing but the window of these options.
+    pub fn with_window_of(options: &Options) -> Self {
+        let [schedule, length, zone] =
+            [&options.schedule, &options.schedule_window, &options.schedule_time_zone].map(String::clone);
+        Self { window: window::Written { schedule, length, zone, deny: false }, ..Self::default() }
+    }
+
+    /// The bundle's window on a cluster, if either has one. Each field that the cluster sets wins.
+    pub fn window(
+        &self,
+        cluster: &template::Context,
+        own: &ClusterSpec,
+    ) -> Result<Option<window::Written>, Diagnostic> {
+        let pick = |own: &String, bundle: &String| if own.is_empty() { bundle.clone() } else { own.clone() };
+        let (schedule, length) =
+            (pick(&own.schedule, &self.window.schedule), pick(&own.schedule_window, &self.window.length));
+        if schedule.is_empty() {
+            return Ok(None);
+        }
+        let zone =
+            template::value(&pick(&own.schedule_time_zone, &self.window.zone).into(), "scheduleTimeZone", cluster)?;
+        Ok(Some(window::Written {
+            schedule,
+            length,
+            zone: zone.as_str().map_or_else(|| zone.to_string(), String::from),
+            deny: false,
+        }))
+    }
+
+    /// Checks the window as far as that can be done with no cluster.
+    pub fn check_window(&self, now: Timestamp) -> Result<(), Diagnostic> {
+        let zone = Some(self.window.zone.clone()).filter(|zone| !zone.contains("${")).unwrap_or_default();
+        let parsed = (!self.window.schedule.is_empty())
+            .then(|| window::Window::parse(&window::Written { zone, ..self.window.clone() }, now));
+        parsed.transpose().map(drop).map_err(|error| Diagnostic::new(format!("schedule: {error}")).about("/schedule"))
+    }
+
     pub fn parcel(&self, cluster: &template::Context) -> Result<Parcel, Diagnostic> {
         let mut patches = self.patches.clone();
         for (index, patch) in patches.iter_mut().enumerate() {

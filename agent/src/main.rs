@@ -24,7 +24,8 @@ use deployment::Deployments;
 use hub::Link;
 use member::{Identities, Records, Watches};
 
-const WORKERS: usize = 8;
+/// Most only wait, for Helm or for their turn to apply, and must leave room for drift to be reported.
+const WORKERS: usize = 64;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 /// Tidegate's agent. It runs against a member cluster, and dials out to the hub.

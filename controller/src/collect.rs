@@ -58,7 +58,10 @@ fn references<'a>(
     bundles.for_each(|bundle| refer(bundle.namespace(), &bundle.spec.contents_id, &bundle.spec.values_hash));
     for deployment in deployments {
         let applied = deployment.status.iter().map(|status| &status.applied_deployment_id);
-        for id in applied.chain([&deployment.spec.staged_deployment_id, &deployment.spec.deployment_id]) {
+        let last_ready = deployment.spec.last_ready.iter().map(|last| &last.deployment_id);
+        for id in
+            applied.chain(last_ready).chain([&deployment.spec.staged_deployment_id, &deployment.spec.deployment_id])
+        {
             refer(
                 deployment.namespace(),
                 DeploymentId::content_in(id),
@@ -95,7 +98,7 @@ mod tests {
         let bundle = json!({"metadata": {"namespace": "fleet"}, "spec": {"contentsId": large, "valuesHash": "git"}});
         let deployment = json!({
             "metadata": {"namespace": "edge"},
-            "spec": {"stagedDeploymentID": "staged:1", "deploymentID": "live:1:mine"},
+            "spec": {"stagedDeploymentID": "staged:1", "deploymentID": "live:1:mine", "lastReady": {"deploymentID": "good:1"}},
             "status": {"appliedDeploymentID": "applied:1"},
         });
         let used = references(
@@ -103,7 +106,7 @@ mod tests {
             [&serde_json::from_value(deployment).unwrap()].into_iter(),
         );
         let contents =
-            ["staged", "live", "applied", "old", &large, &format!("{large}-1")].map(|name| Key::new("", name));
+            ["staged", "live", "applied", "old", "good", &large, &format!("{large}-1")].map(|name| Key::new("", name));
         let secrets = [("fleet", "git"), ("edge", "mine"), ("other", "mine")]
             .map(|(namespace, hash)| Key::new(namespace, &values::secret_name(hash)));
         let (stored, garbage) =

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use k8s_openapi::jiff::Timestamp;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Resource, ResourceExt};
+use parking_lot::Mutex;
 use tidegate::api::{
-    Bundle, BundleDeployment, BundleNamespaceMapping, Cluster, ClusterGroup, Content, GitRepo, labels,
+    Bundle, BundleDeployment, BundleNamespaceMapping, Cluster, ClusterGroup, Content, GitRepo, Schedule, labels,
 };
 use tidegate::runtime::{Key, Queue, Store};
 use tidegate::targeting::ClusterFacts;
@@ -28,6 +30,8 @@ pub struct Hub {
     pub ledger: Ledger,
     /// Rises whenever something changes that targeting looks at, other than a Bundle.
     pub fleet_epoch: AtomicU64,
+    /// Since when the hub has been in sight without a break. No deadline and no missed beat counts from earlier.
+    pub seeing_since: Mutex<Timestamp>,
 }
 
 #[derive(Default)]
@@ -43,6 +47,7 @@ pub struct Caches {
     pub mappings: Store<BundleNamespaceMapping>,
     pub namespaces: Store<PartialObjectMeta<Namespace>>,
     pub leases: Store<Lease>,
+    pub schedules: Store<Schedule>,
 }
 
 #[derive(Default)]
@@ -53,12 +58,21 @@ pub struct Queues {
     pub gitrepo_status: Queue<Key>,
     pub cluster_status: Queue<Key>,
     pub group_status: Queue<Key>,
+    pub schedule_status: Queue<Key>,
 }
 
 impl Hub {
     pub fn new(client: Client, content_key: Vec<u8>) -> Self {
         let (caches, queues, ledger) = Default::default();
-        Self { client, content_key, caches, queues, ledger, fleet_epoch: AtomicU64::new(0) }
+        Self {
+            client,
+            content_key,
+            caches,
+            queues,
+            ledger,
+            fleet_epoch: AtomicU64::new(0),
+            seeing_since: Mutex::new(Timestamp::now()),
+        }
     }
 
     /// Whether every cache is whole. Until then, "not seen yet" would read as "deleted".
@@ -75,6 +89,7 @@ impl Hub {
             mappings,
             namespaces,
             leases,
+            schedules,
         } = &self.caches;
         gitrepos.is_current()
             && bundles.is_current()
@@ -87,6 +102,7 @@ impl Hub {
             && mappings.is_current()
             && namespaces.is_current()
             && leases.is_current()
+            && schedules.is_current()
     }
 
     pub async fn until_current(&self) {
@@ -130,6 +146,11 @@ impl Hub {
             .collect()
     }
 
+    pub fn facts_of(&self, cluster: &Cluster) -> ClusterFacts {
+        let groups = self.caches.groups.in_namespace(&cluster.namespace().unwrap_or_default());
+        ClusterFacts::new(&cluster.name_any(), cluster.labels(), groups.iter().map(Arc::as_ref))
+    }
+
     /// Whether the files and values that a Bundle refers to are still there.
     pub fn has_parts_of(&self, bundle: &Bundle) -> bool {
         let (files, values) = (&bundle.spec.contents_id, &bundle.spec.values_hash);
@@ -159,6 +180,11 @@ impl Hub {
             self.queues.group_status.wake_after(Key::of(&*group), COALESCE);
         }
     }
+}
+
+/// The time from now until an instant, or none if that has passed.
+pub fn time_until(instant: Timestamp) -> Duration {
+    Timestamp::now().duration_until(instant).try_into().unwrap_or_default()
 }
 
 pub fn is_deleted(object: &impl Resource) -> bool {

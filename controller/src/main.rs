@@ -13,6 +13,7 @@ mod rollup;
 mod setup;
 mod wake;
 mod webhook;
+mod windows;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -78,6 +79,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
                 serve(&hub, &queues.gitrepo_status, "status of GitRepo", rollup::gitrepo),
                 serve(&hub, &queues.cluster_status, "status of Cluster", rollup::cluster),
                 serve(&hub, &queues.group_status, "status of ClusterGroup", rollup::group),
+                serve(&hub, &queues.schedule_status, "status of Schedule", rollup::schedule),
             )
         };
         tokio::join!(

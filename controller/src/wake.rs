@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
-use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, labels};
+use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, labels};
 use tidegate::runtime::{Change, Key};
 
 use crate::hub::{COALESCE, Hub, bundle_of, cluster_of, is_deleted, repo_of};
@@ -25,6 +26,7 @@ pub async fn follow(hub: &Hub) {
         caches.deployments.follow(Api::all(client()), all(), |change| deployment(hub, change)),
         caches.clusters.follow(Api::all(client()), all(), |change| cluster(hub, change)),
         caches.groups.follow(Api::all(client()), all(), |change| group(hub, change)),
+        caches.schedules.follow(Api::all(client()), all(), |change| schedule(hub, change)),
         caches.mappings.follow(Api::all(client()), all(), |_| retarget(hub)),
         caches.contents.follow_as(Api::all(client()), all(), Ok, |change| {
             if matches!(change, Change::Object { gone: true, .. }) {
@@ -42,9 +44,8 @@ pub async fn follow(hub: &Hub) {
             }
         }),
         caches.leases.follow_as(Api::all(client()), managed, by_hub_clock, |change| {
-            if let Change::Object { latest, .. } = change {
-                cluster_of(latest).into_iter().for_each(|cluster| hub.queues.cluster_status.wake(cluster));
-            }
+            let Change::Object { latest, .. } = change else { return restart_clocks(hub) };
+            cluster_of(latest).into_iter().for_each(|cluster| hub.queues.cluster_status.wake(cluster));
         }),
     );
 }
@@ -115,8 +116,22 @@ fn bundle(hub: &Hub, change: Change<Bundle>) {
     }
 }
 
+/// While the hub was out of sight, beats and reports could not arrive. That must not be held against any cluster.
+fn restart_clocks(hub: &Hub) {
+    *hub.seeing_since.lock() = Timestamp::now();
+}
+
+fn schedule(hub: &Hub, change: Change<Schedule>) {
+    let Change::Object { latest, .. } = change else { return };
+    if is_edit(&change) {
+        let clusters = hub.caches.clusters.in_namespace(&latest.namespace().unwrap_or_default());
+        clusters.iter().for_each(|cluster| hub.queues.cluster_status.wake_after(Key::of(&**cluster), COALESCE));
+        retarget(hub);
+    }
+}
+
 fn deployment(hub: &Hub, change: Change<BundleDeployment>) {
-    let Change::Object { latest, gone, .. } = change else { return };
+    let Change::Object { latest, gone, .. } = change else { return restart_clocks(hub) };
     bundle_of(latest).into_iter().for_each(|bundle| hub.queues.bundles.wake_after(bundle, REPORTS));
     if gone {
         hub.wake_bundles_named(&latest.name_any());
@@ -126,10 +141,13 @@ fn deployment(hub: &Hub, change: Change<BundleDeployment>) {
 fn cluster(hub: &Hub, change: Change<Cluster>) {
     let Change::Object { before, latest, .. } = change else { return };
     let namespace = |cluster: &Cluster| cluster.status.as_ref().map(|status| status.namespace.clone());
+    let is_offline = |cluster: &Cluster| cluster.status.as_ref().map(|status| status.agent.offline);
     hub.restate_cluster(&Key::of(latest));
     if is_edit(&change) || before.map(namespace) != Some(namespace(latest)) {
         hub.queues.clusters.wake(Key::of(latest));
         retarget(hub);
+    } else if before.map(is_offline) != Some(is_offline(latest)) {
+        wake_bundles(hub);
     }
 }
 
@@ -143,6 +161,11 @@ fn group(hub: &Hub, change: Change<ClusterGroup>) {
 
 fn retarget(hub: &Hub) {
     hub.fleet_epoch.fetch_add(1, Ordering::SeqCst);
+    hub.caches
+        .schedules
+        .all()
+        .iter()
+        .for_each(|schedule| hub.queues.schedule_status.wake_after(Key::of(&**schedule), COALESCE));
     wake_bundles(hub);
 }
 

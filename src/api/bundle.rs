@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, CustomizationMode, Matcher, Options, ResourceKey, RolloutStrategy, State, Summary, Target, is_default,
+    Condition, CustomizationMode, Matcher, Options, ResourceKey, RolloutStatus, RolloutStrategy, State, Summary,
+    Target, is_default,
 };
 
 /// What to deploy, and where.
@@ -84,7 +85,7 @@ pub struct Dependency {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BundleStatus {
-    /// `Ready`, `Reconciling`, `Stalled` and `Warning`.
+    /// `Ready`, `Reconciling`, `Stalled`, `Scheduled`, `Expedited` and `Warning`.
     pub conditions: Vec<Condition>,
     /// The targeted clusters, counted by state.
     #[serde_with(skip_apply)]
@@ -110,7 +111,9 @@ pub struct BundleStatus {
     #[serde_with(skip_apply)]
     #[serde(default)]
     pub max_unavailable_partitions: i64,
-    /// The state of each partition.
+    /// What the controller remembers of the rollout.
+    pub rollout: RolloutStatus,
+    /// The state of each partition, up to 100.
     pub partitions: Vec<PartitionStatus>,
     /// Short texts for tables.
     pub display: BundleDisplay,
@@ -133,7 +136,7 @@ pub struct PartitionStatus {
     pub count: i64,
     /// How many of them may be unavailable.
     pub max_unavailable: i64,
-    /// How many of them are unavailable.
+    /// How many of them are unfinished.
     pub unavailable: i64,
     /// Its clusters, counted by state.
     pub summary: Summary,

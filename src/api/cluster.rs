@@ -23,6 +23,12 @@ use super::{AnyMap, Condition, ResourceCounts, Summary, is_default};
 pub struct ClusterSpec {
     /// Let this cluster apply or remove nothing.
     pub paused: bool,
+    /// A cron line at whose ticks this cluster's windows open. It wins over a bundle's.
+    pub schedule: String,
+    /// How long each window stays open. It wins over a bundle's.
+    pub schedule_window: String,
+    /// The time zone of the windows. It wins over a bundle's.
+    pub schedule_time_zone: String,
     /// Values that templates see as `.ClusterValues`.
     pub template_values: AnyMap,
     /// The identity that the agent registers with.
@@ -111,6 +117,10 @@ pub struct ClusterStatus {
     #[serde_with(skip_apply)]
     #[serde(default)]
     pub desired_ready_git_repos: i64,
+    /// It has windows, of its own or from a Schedule.
+    pub scheduled: bool,
+    /// Those windows allow changes now.
+    pub active_schedule: bool,
     /// The agent's check-ins.
     pub agent: AgentStatus,
     /// Short texts for tables.
@@ -126,6 +136,8 @@ pub struct ClusterStatus {
 pub struct AgentStatus {
     /// When the agent checked in, by the hub's clock. It may trail the latest check-in by five intervals.
     pub last_seen: String,
+    /// It has missed three check-ins, or has never made one.
+    pub offline: bool,
     /// The namespace on the member in which the agent keeps its state.
     pub namespace: String,
 }
@@ -137,7 +149,7 @@ pub struct AgentStatus {
 pub struct ClusterDisplay {
     /// Ready and wanted deployments, as `2/3`.
     pub ready_bundles: String,
-    /// `WaitCheckIn`, `Stalled`, or the worst state of any deployment.
+    /// `WaitCheckIn`, `Offline`, `Stalled`, or the worst state of any deployment.
     pub state: String,
 }
 
@@ -197,6 +209,6 @@ pub struct ClusterGroupDisplay {
     pub ready_clusters: String,
     /// Ready and wanted deployments, as `2/3`.
     pub ready_bundles: String,
-    /// `WaitCheckIn`, `Stalled`, `NoClusters`, or the worst state of any deployment.
+    /// `WaitCheckIn`, `Offline`, `Stalled`, `NoClusters`, or the worst state of any deployment.
     pub state: String,
 }

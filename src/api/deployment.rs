@@ -4,7 +4,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Dependency, ModifiedStatus, NonReadyStatus, Options, ResourceCounts, ResourceKey, is_default};
+use super::{
+    Condition, Dependency, LastReady, ModifiedStatus, NonReadyStatus, Options, ResourceCounts, ResourceKey, is_default,
+};
 
 /// What one cluster should run of one bundle. The controller writes it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -33,6 +35,18 @@ pub struct BundleDeploymentSpec {
     pub depends_on: Vec<Dependency>,
     /// The Bundle or the Cluster is paused: the agent reports, but changes nothing.
     pub paused: bool,
+    /// The Bundle's revision that promoted `deploymentID`.
+    pub revision: String,
+    /// When the agent was first free to apply it.
+    pub promoted_at: String,
+    /// What a rollback returns to.
+    pub last_ready: Option<LastReady>,
+    /// `deploymentID` is a return to that. The agent then prunes no volume claim and no CRD.
+    pub rollback: bool,
+    /// The end of the window. The agent starts no change after it.
+    pub not_after: String,
+    /// When the window opens that a change is waiting for.
+    pub scheduled_at: String,
     /// The order to remove the deployed objects. Deleting a BundleDeployment removes nothing.
     pub remove: bool,
 }
@@ -42,11 +56,14 @@ pub struct BundleDeploymentSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BundleDeploymentStatus {
-    /// `Ready`, `Deployed` and `Monitored`.
+    /// `Ready`, `Deployed`, `Monitored` and `Scheduled`.
     pub conditions: Vec<Condition>,
     /// The revision that was last applied in full.
     #[serde(rename = "appliedDeploymentID")]
     pub applied_deployment_id: String,
+    /// The latest revision that has been applied and healthy.
+    #[serde(rename = "readyDeploymentID")]
+    pub ready_deployment_id: String,
     /// The Helm release, as `namespace/name:revision`. Empty for a bundle that is not a chart.
     pub release: String,
     /// Every object is healthy.

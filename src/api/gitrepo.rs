@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, CorrectDrift, Matcher, ResourceCounts, Summary, is_default};
+use super::{Condition, CorrectDrift, Matcher, ResourceCounts, RolloutStrategy, Summary, is_default};
 
 /// What to read from a repository, and where to deploy it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -38,6 +38,8 @@ pub struct GitRepoSpec {
     pub target_namespace: String,
     /// The service account on the member to deploy as, whatever the repository says.
     pub service_account: String,
+    /// The default for each field of a Bundle's `rolloutStrategy`.
+    pub rollout_strategy: RolloutStrategy,
     /// Pause every Bundle. Polling goes on.
     pub paused: bool,
     /// Change this number to deploy again with nothing else changed.

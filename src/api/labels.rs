@@ -25,6 +25,8 @@ pub const APPLIED_AS: &str = "tidegate.io/applied-as";
 pub const FOLDER: &str = "tidegate.io/folder";
 /// A Bundle's annotation: the folder in which `tidegate apply` ran.
 pub const APPLIED_IN: &str = "tidegate.io/applied-in";
+/// A Bundle's annotation: what `tidegate approve` and `tidegate rollback` have asked, as JSON.
+pub const REQUESTS: &str = "tidegate.io/requests";
 /// `"true"` on the Secrets that hold values. The controller deletes them once nothing refers to them.
 pub const VALUES: &str = "tidegate.io/values";
 /// On every object that an agent applies: the deployment that owns it. Empty on a Namespace, which has no owner.

@@ -12,6 +12,8 @@ mod deployment;
 mod gitrepo;
 pub mod labels;
 mod options;
+mod rollout;
+mod schedule;
 mod status;
 mod target;
 mod value;
@@ -22,16 +24,26 @@ pub use content::*;
 pub use deployment::*;
 pub use gitrepo::*;
 pub use options::*;
+pub use rollout::*;
+pub use schedule::*;
 pub use status::*;
 pub use target::*;
 pub use value::*;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON};
 use kube::CustomResourceExt;
 
 /// The plural names of the kinds in this API.
-pub const PLURALS: [&str; 7] =
-    ["gitrepos", "bundles", "bundledeployments", "bundlenamespacemappings", "contents", "clusters", "clustergroups"];
+pub const PLURALS: [&str; 8] = [
+    "gitrepos",
+    "bundles",
+    "bundledeployments",
+    "bundlenamespacemappings",
+    "contents",
+    "clusters",
+    "clustergroups",
+    "schedules",
+];
 
 /// The definitions of every kind in this API.
 pub fn crds() -> Vec<CustomResourceDefinition> {
@@ -41,9 +53,23 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         BundleDeployment::crd(),
         BundleNamespaceMapping::crd(),
         Content::crd(),
-        Cluster::crd(),
-        ClusterGroup::crd(),
+        with_optional_spec(Cluster::crd()),
+        with_optional_spec(ClusterGroup::crd()),
+        Schedule::crd(),
     ]
+}
+
+/// A Cluster is often no more than a name and labels. The server then fills in an empty spec.
+fn with_optional_spec(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    for schema in
+        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+    {
+        schema.required = None;
+        if let Some(spec) = schema.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
+            spec.default = Some(JSON(serde_json::json!({})));
+        }
+    }
+    crd
 }
 
 /// Fleet leaves zero values out of its objects, and dashboards expect the same of us.

@@ -51,10 +51,12 @@ pub struct Options {
     pub ignore: IgnoreOptions,
     /// Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
     pub downstream_resources: Vec<DownstreamResource>,
-    /// A cron line. A window for deploying opens at each tick.
+    /// A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick.
     pub schedule: String,
     /// How long each window of `schedule` stays open. Defaults to `1h`.
     pub schedule_window: String,
+    /// The time zone of `schedule`, such as `Europe/Berlin`. It may be a template. Defaults to UTC.
+    pub schedule_time_zone: String,
 }
 
 /// Options for raw YAML.

@@ -1,7 +1,6 @@
-//! The types that pick clusters and pace a rollout across them.
+//! The types that pick clusters.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,42 +54,6 @@ pub enum CustomizationMode {
     FirstMatch,
     /// All that match, merged in order.
     AllMatches,
-}
-
-/// How fast a change spreads.
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RolloutStrategy {
-    /// How many clusters may be unavailable at once: a number or a percentage. Defaults to 100%.
-    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
-    pub max_unavailable: Option<IntOrString>,
-    /// How many partitions may be unavailable at once: a number or a percentage.
-    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
-    pub max_unavailable_partitions: Option<IntOrString>,
-    /// The size of automatic partitions: a number or a percentage.
-    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
-    pub auto_partition_size: Option<IntOrString>,
-    /// The number of clusters from which they are partitioned automatically.
-    pub auto_partition_threshold: Option<i64>,
-    /// How many deployments one pass may create.
-    pub max_new: Option<i64>,
-    /// Sets of clusters that get a change one after another.
-    pub partitions: Vec<Partition>,
-}
-
-/// A set of clusters that get a change together.
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Partition {
-    /// The clusters.
-    #[serde_with(skip_apply)]
-    #[serde(flatten)]
-    pub matcher: Matcher,
-    /// How many of them may be unavailable at once: a number or a percentage.
-    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
-    pub max_unavailable: Option<IntOrString>,
 }
 
 /// The fields of a BundleNamespaceMapping.

@@ -74,6 +74,7 @@ fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut F
     let (checked, files) = (Checked::new(&bundle.spec)?, resources::decode(&bundle.spec.resources)?);
     let attempt = |entry: Option<usize>| {
         let mut variant = checked.variant(&files, &Choice(entry.into_iter().collect()), repository.settings)?;
+        variant.recipe.check_window(k8s_openapi::jiff::Timestamp::now())?;
         let warnings = std::mem::take(&mut variant.rendered.warnings);
         // With no cluster, templates and values that come from one can only be checked for their syntax.
         if !variant.recipe.varies && variant.options.helm.values_from.is_empty() {
@@ -86,7 +87,6 @@ fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut F
     let results: Vec<_> =
         customizations.map(|(entry, _)| Some(entry)).chain([None]).map(|entry| (entry, attempt(entry))).collect();
     let is_customized = results.len() > 1 && results.iter().all(|(entry, result)| entry.is_none() || result.is_ok());
-    findings.extend(checked.warnings.iter().map(|warning| (scan.locate(bundle, warning.clone(), None), WARNING)));
     for (entry, result) in results {
         match result.map_err(|error| scan.locate(bundle, error, entry)) {
             Ok(warnings) => {

@@ -8,6 +8,7 @@ mod offline;
 mod output;
 mod render;
 mod status;
+mod steer;
 mod workdir;
 
 use std::io::ErrorKind;
@@ -58,6 +59,15 @@ enum Command {
     /// Print the JSON Schema of fleet.yaml, for editors
     #[command(after_help = "Example:\n  tidegate schema > fleet.schema.json")]
     Schema,
+    /// Open the next gate that waits for approval, for the current revision
+    #[command(after_help = "Example:\n  tidegate approve shop-web")]
+    Approve(steer::Approve),
+    /// Return the clusters that the current revision reached to their last Ready deployment
+    #[command(after_help = "Example:\n  tidegate rollback shop --gitrepo")]
+    Rollback(steer::Subject),
+    /// List the latest revisions, and what became of each
+    #[command(after_help = "Example:\n  tidegate history shop-web")]
+    History(steer::Subject),
     /// Show the state of GitRepos, Bundles, Clusters and ClusterGroups
     #[command(after_help = "Example:\n  tidegate status -A")]
     Status(status::Arguments),
@@ -75,6 +85,9 @@ pub fn main() -> ExitCode {
             Command::Render(arguments) => render::run(&arguments, &hub),
             Command::Check(arguments) => check::run(&arguments),
             Command::Schema => Ok(output::result(&output::json(&tidegate::source::schema()))?),
+            Command::Approve(arguments) => steer::approve(&arguments, &hub).await,
+            Command::Rollback(subject) => steer::rollback(&subject, &hub).await,
+            Command::History(subject) => steer::history(&subject, &hub).await,
             Command::Status(arguments) => status::run(&arguments, &hub).await,
         }
     };

@@ -37,3 +37,15 @@ pub fn objects(objects: &[Value], format: Format) -> anyhow::Result<String> {
         Format::Yaml => objects.iter().map(tidegate::yaml::write).collect::<Result<Vec<_>, _>>()?.join("---\n"),
     })
 }
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut table = comfy_table::Table::new();
+    table
+        .load_preset(comfy_table::presets::NOTHING)
+        .set_header(header)
+        .add_rows(rows.map(|row| row.map(|cell| plain(&cell))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 3));
+    }
+    table.trim_fmt() + "\n"
+}

@@ -110,24 +110,16 @@ fn row(kind: &str, object: &DynamicObject) -> Row {
 }
 
 fn table(rows: &[Row], with_namespaces: bool) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_preset(comfy_table::presets::NOTHING).set_header(["KIND", "NAME", "READY", "STATE", "MESSAGE"]);
-    for row in rows {
-        table.add_row([
+    let cells = |row: &Row| {
+        let removing =
+            if row.summary.removing > 0 { format!(", removing {}", row.summary.removing) } else { String::new() };
+        [
             row.kind.clone(),
             if with_namespaces { format!("{}/{}", row.namespace, row.name) } else { row.name.clone() },
             format!("{}/{}", row.summary.ready, row.summary.desired_ready),
-            output::plain(&row.state)
-                + &if row.summary.removing > 0 {
-                    format!(", removing {}", row.summary.removing)
-                } else {
-                    String::new()
-                },
-            limits::cut(&output::plain(&row.message), MESSAGE_WIDTH),
-        ]);
-    }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 3));
-    }
-    table.trim_fmt() + "\n"
+            row.state.clone() + &removing,
+            limits::cut(&row.message, MESSAGE_WIDTH),
+        ]
+    };
+    output::table(["KIND", "NAME", "READY", "STATE", "MESSAGE"], rows.iter().map(cells))
 }

@@ -58,8 +58,41 @@ pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diag
     let reads_files = within().any(|(name, bytes)| {
         !name.ends_with(".md") && (name.ends_with(".tgz") || String::from_utf8_lossy(bytes).contains("Files"))
     });
-    let needed = within().filter(|(name, _)| reads_files || READ_BY_HELM.iter().any(|start| name.starts_with(start)));
+    // `tpl` can run a template that comes from the values.
+    let runs_values =
+        within().any(|(name, bytes)| name.contains("templates/") && String::from_utf8_lossy(bytes).contains("tpl "));
+    let needed = within().filter(|(name, _)| {
+        reads_files || (runs_values && *name != "README.md") || READ_BY_HELM.iter().any(|start| name.starts_with(start))
+    });
+    for (name, bytes) in
+        within().filter(|(name, _)| name.ends_with("values.schema.json") && helm.skip_schema_validation != Some(true))
+    {
+        let schema: Value = serde_json::from_slice(bytes).unwrap_or_default();
+        if let Some(target) = file_reference(&schema, crate::object::text(&schema, "/$id").starts_with("http")) {
+            let message = format!(
+                "{target:?} makes Helm read a file outside the chart; inline it, or set helm.skipSchemaValidation"
+            );
+            return Err(Diagnostic::new(message).in_file(&format!("{folder}{name}")));
+        }
+    }
     Ok(Some(needed.map(|(name, bytes)| (name.to_owned(), bytes.clone())).collect()))
+}
+
+/// A reference in a JSON Schema that Helm would look for on disk. Without a web `$id`, a relative one is such.
+fn file_reference(schema: &Value, has_web_id: bool) -> Option<&str> {
+    let is_file = |key: &str, target: &str| {
+        let is_elsewhere = ["#", "http:", "https:", "urn:"].iter().any(|start| target.starts_with(start));
+        let is_followed = matches!(key, "$ref" | "$dynamicRef" | "$recursiveRef" | "$schema");
+        (is_followed || matches!(key, "$id" | "id")) && target.to_lowercase().starts_with("file:")
+            || (is_followed && !is_elsewhere && !has_web_id)
+    };
+    match schema {
+        Value::Array(items) => items.iter().find_map(|item| file_reference(item, has_web_id)),
+        Value::Object(map) => map.iter().find_map(|(key, value)| {
+            value.as_str().filter(|target| is_file(key, target)).or_else(|| file_reference(value, has_web_id))
+        }),
+        _ => None,
+    }
 }
 
 impl Chart {
@@ -74,11 +107,6 @@ impl Chart {
 pub fn objects_in(output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
     let mut found = Vec::new();
     for document in crate::yaml::read(output).map_err(|error| error.in_file("the chart's output"))? {
-        // Helm names a hook that has `generateName` itself.
-        if is_hook(&document.value) && document.value["metadata"]["name"].is_null() {
-            found.push(Manifest { value: document.value, file: String::new(), line: 0 });
-            continue;
-        }
         Manifest { value: document.value, file: "the chart's output".into(), line: document.line }
             .unfold(&mut found, &mut Vec::new())?;
     }

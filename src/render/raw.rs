@@ -39,7 +39,8 @@ pub fn manifests(
     for file in overlay::apply(files, overlays, is_manifest, warnings)? {
         let name = file.name;
         let (folder, base) = name.rsplit_once('/').unwrap_or_default();
-        for document in file.documents()? {
+        let hint = if name.starts_with("templates/") { "; if it is a Helm template, add a Chart.yaml" } else { "" };
+        for document in file.documents().map_err(|error| Diagnostic { message: error.message + hint, ..error })? {
             if super::references::FILE_NAMES.contains(&base) && document.value["spec"].is_null() {
                 let note = Diagnostic::new(format!(
                     "is not used, and its folder is read as plain YAML; set `kustomize.dir: {folder}`"

@@ -122,7 +122,9 @@ impl Walk<'_> {
             Value::String(text) if PATHS.contains(&key) && !text.contains('\n') => {
                 // A generator's file can be written `key=path`.
                 for path in [text.as_str()].into_iter().chain(text.split_once('=').map(|(_, path)| path)) {
-                    if path.contains("://") && !path.contains(' ') {
+                    if path.split_once("://").is_some_and(|(scheme, _)| {
+                        scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c))
+                    }) {
                         self.followed.remote.push(remote(file, path));
                     } else if !path.starts_with('/') && path.len() < 256 {
                         self.take(&resolve(&file.folder, path))?;

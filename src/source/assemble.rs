@@ -8,7 +8,7 @@ use super::attach::{Attach, ChartSource};
 use super::discover::{FLEET_FILES, Found};
 use super::fleet_yaml::{self, FleetYaml, Origin};
 use super::{Request, Tree, files, resources};
-use crate::api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, Target, labels};
+use crate::api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, RolloutStrategy, Target, labels};
 use crate::diagnostic::Diagnostic;
 use crate::targeting::{self, Targeting};
 use crate::{names, syntax};
@@ -70,9 +70,9 @@ fn metadata(
     })
 }
 
-/// A repository must not be able to pass its Bundles off as another's.
+/// A repository must not be able to pass its Bundles off as another's, or approve its own rollout.
 fn is_reserved(key: &str) -> bool {
-    [labels::REPO_NAME, labels::COMMIT, labels::APPLIED_AS, labels::FOLDER].contains(&key)
+    [labels::REPO_NAME, labels::COMMIT].contains(&key) || key.starts_with("tidegate.io/")
 }
 
 fn spec(repo: &GitRepoSpec, settings: FleetYaml) -> BundleSpec {
@@ -95,7 +95,7 @@ fn spec(repo: &GitRepoSpec, settings: FleetYaml) -> BundleSpec {
     let mut spec = BundleSpec {
         options: Options { force_sync_generation: repo.force_sync_generation, ..settings.options },
         paused: settings.paused || repo.paused,
-        rollout_strategy: settings.rollout_strategy,
+        rollout_strategy: with_defaults(settings.rollout_strategy, repo.rollout_strategy.clone()),
         targets,
         target_restrictions: restrictions,
         target_customization_mode: settings.target_customization_mode,
@@ -104,6 +104,25 @@ fn spec(repo: &GitRepoSpec, settings: FleetYaml) -> BundleSpec {
     };
     spec.all_options().for_each(|options| impose(repo, options));
     spec
+}
+
+/// Field by field, so that a bundle which sets only a budget keeps its GitRepo's gates.
+fn with_defaults(own: RolloutStrategy, default: RolloutStrategy) -> RolloutStrategy {
+    RolloutStrategy {
+        max_unavailable: own.max_unavailable.or(default.max_unavailable),
+        max_unavailable_partitions: own.max_unavailable_partitions.or(default.max_unavailable_partitions),
+        auto_partition_size: own.auto_partition_size.or(default.auto_partition_size),
+        auto_partition_threshold: own.auto_partition_threshold.or(default.auto_partition_threshold),
+        max_new: own.max_new.or(default.max_new),
+        partitions: if own.partitions.is_empty() { default.partitions } else { own.partitions },
+        progress_deadline: if own.progress_deadline.is_empty() {
+            default.progress_deadline
+        } else {
+            own.progress_deadline
+        },
+        on_failure: own.on_failure.or(default.on_failure),
+        offline: own.offline.or(default.offline),
+    }
 }
 
 /// What the GitRepo sets holds for every target, so that a customization cannot undo it.

@@ -9,11 +9,15 @@ pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const WARNING: &str = "Warning";
+pub const SCHEDULED: &str = "Scheduled";
 pub const DEPLOYED: &str = "Deployed";
 pub const MONITORED: &str = "Monitored";
 
 /// The reason of a condition that is false because something failed.
 pub const ERROR: &str = "Error";
+
+/// The reason of `Deployed` while the agent carries out an order.
+pub const UNDER_WAY: &str = "UnderWay";
 
 /// A condition without its timestamps.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! The state of one deployment.
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::conditions::{self, DEPLOYED, MONITORED};
 use crate::api::{BundleDeploymentSpec, BundleDeploymentStatus, ModifiedStatus, NonReadyStatus, ResourceCounts, State};
 use crate::limits;
@@ -29,6 +31,18 @@ pub fn state(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> St
     }
 }
 
+/// Whether the agent has begun on the deployment that it was given.
+pub fn has_begun(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> bool {
+    let reason = conditions::find(&status.conditions, DEPLOYED).map(|deployed| deployed.reason.as_str());
+    status.applied_deployment_id == spec.deployment_id
+        || matches!(reason, Some(conditions::ERROR | conditions::UNDER_WAY))
+}
+
+/// Whether the window in which the agent may start a change has closed.
+pub fn is_too_late(spec: &BundleDeploymentSpec, now: Timestamp) -> bool {
+    spec.not_after.parse().is_ok_and(|end| now >= end)
+}
+
 /// Drift plays no part in a rollout.
 pub fn running(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> Running {
     match state(spec, status) {
@@ -46,6 +60,10 @@ pub struct Report {
     pub modified: Vec<ModifiedStatus>,
     pub non_ready: Vec<NonReadyStatus>,
     pub counts: ResourceCounts,
+    /// The cluster is offline, so this is the last that is known.
+    pub offline: bool,
+    /// The rollout counts it as failed.
+    pub blamed: bool,
     /// The cluster has applied the newest revision.
     pub current: bool,
     /// The deployment is no longer wanted, and its agent has yet to remove it.

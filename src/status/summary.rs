@@ -1,7 +1,5 @@
 //! Counts deployments by state, within a bounded size.
 
-use std::cmp::Reverse;
-
 use super::Report;
 use crate::api::{NonReadyResource, ResourceCounts, State, Summary};
 use crate::limits;
@@ -13,6 +11,9 @@ pub struct Tally {
     pub counts: ResourceCounts,
     /// What holds up the first removal that is held up.
     pub stuck: Option<String>,
+    /// How many of the examples, at their start, are failures of a rollout.
+    blamed: usize,
+    worst: Option<State>,
 }
 
 impl Tally {
@@ -27,6 +28,8 @@ impl Tally {
             return;
         }
         summary.desired_ready += 1;
+        summary.offline += i64::from(report.offline);
+        self.worst = self.worst.max(Some(report.state));
         *match report.state {
             State::Ready => &mut summary.ready,
             State::NotReady => &mut summary.not_ready,
@@ -37,10 +40,11 @@ impl Tally {
             State::ErrApplied => &mut summary.err_applied,
         } += 1;
         self.count(report.counts);
-        // The examples are the worst, and of equals the first.
+        // The examples are the failures, then the worst, and of equals the first.
         let examples = &mut self.summary.non_ready_resources;
-        let at = examples.partition_point(|example| Reverse(example.bundle_state) <= Reverse(report.state));
-        if report.state != State::Ready && at < limits::STATUS_ENTRIES {
+        let worse = examples[self.blamed..].partition_point(|example| example.bundle_state >= report.state);
+        let at = self.blamed + if report.blamed { 0 } else { worse };
+        if (report.state != State::Ready || report.blamed) && at < limits::STATUS_ENTRIES {
             examples.insert(
                 at,
                 NonReadyResource {
@@ -51,6 +55,7 @@ impl Tally {
                     non_ready_status: report.non_ready.clone(),
                 },
             );
+            self.blamed += usize::from(report.blamed);
             examples.truncate(limits::STATUS_ENTRIES);
         }
     }
@@ -74,8 +79,7 @@ impl Tally {
 
     /// The worst state, or `None` if nothing was counted.
     pub fn worst(&self) -> Option<State> {
-        let worst = self.summary.non_ready_resources.first().map(|example| example.bundle_state);
-        worst.or((self.summary.desired_ready > 0).then_some(State::Ready))
+        self.worst
     }
 
     /// Ready and wanted deployments, as `2/3`.
@@ -112,6 +116,7 @@ impl Tally {
                 }
             }
         }
+        pieces.extend((summary.offline > 0).then(|| format!("Offline({})", summary.offline)));
         pieces.join("; ")
     }
 }

@@ -29,6 +29,7 @@ pub async fn deploy(
     revision: &mut Revision,
 ) -> anyhow::Result<Vec<Wanted>> {
     let mut masker = Masker::default();
+    parcel.values.values().for_each(|value| masker.learn_values(value));
     let deployed = deploy_unmasked(job, chart, parcel, revision, &mut masker).await;
     deployed.map_err(|error| anyhow!(masker.mask(&describe(&*error))))
 }
@@ -58,10 +59,16 @@ async fn deploy_unmasked(
 
     let is_install = history.settle().await?;
     let before: Vec<ResourceKey> = job.record.inventory.iter().map(|item| item.key.clone()).collect();
-    let mut pass = Pass { released: history.objects()?, wanted: Vec::new(), adopted: Vec::new(), shielded: Vec::new() };
+    let mut pass = Pass {
+        had_objects: before.iter().any(|key| all.iter().all(|other| other.key != *key)),
+        released: history.objects()?,
+        wanted: Vec::new(),
+        adopted: Vec::new(),
+        shielded: Vec::new(),
+    };
     let command = helm::upgrade(&helm, chart, &values, options, is_install)?;
     let post_render = async |output: Vec<u8>| pass.post_render(job, chart, parcel, &output, masker).await;
-    let upgraded = helm::run(&helm, command, &objects.config, turn, post_render).await;
+    let upgraded = helm::run(&helm, command, options, &objects.config, turn, post_render).await;
     for key in &pass.shielded {
         shield(job, key, false).await?;
     }
@@ -136,6 +143,8 @@ async fn apply_crds(
 
 /// What the agent learns and does between Helm's rendering and its writing.
 struct Pass {
+    /// The deployment holds more than copies and CRDs, in whichever style it was deployed.
+    had_objects: bool,
     /// The objects of the release's stored revisions.
     released: BTreeSet<ResourceKey>,
     wanted: Vec<Wanted>,
@@ -161,9 +170,10 @@ impl Pass {
         for hook in hooks.iter_mut().filter(|hook| !options.namespace.is_empty() && !helm::is_test(hook)) {
             desired::place_one(job, hook, options, &own_kinds).await?;
         }
+        claim::check_hooks(job, &mut hooks, &own_kinds).await?;
         let mut wanted = desired::place(job, objects, options).await?;
         ensure!(
-            !wanted.is_empty() || self.released.is_empty() || options.allow_empty == Some(true),
+            !wanted.is_empty() || !self.had_objects || options.allow_empty == Some(true),
             "the chart renders no objects, so nothing is changed; to prune them all, set `allowEmpty: true`"
         );
         let release = Helm::release_name(job.name, options);
@@ -236,7 +246,7 @@ pub async fn uninstall(job: &mut Job<'_>) -> anyhow::Result<()> {
         history.narrow(|key| deletable.contains(&ObjectId::from(key))).await?;
         let helm = Helm::of_release(&release.name, &release.namespace)?;
         let command = helm::uninstall(&helm, job.options)?;
-        helm::run(&helm, command, &job.objects.config, helm::Turn::take().await, async |_| {
+        helm::run(&helm, command, job.options, &job.objects.config, helm::Turn::take().await, async |_| {
             bail!("an uninstall renders nothing")
         })
         .await?;

@@ -6,11 +6,12 @@ use anyhow::{bail, ensure};
 use serde_json::{Value, json};
 use tidegate::names::FIELD_MANAGER;
 use tidegate::object::{self, ObjectId, items, text};
+use tidegate::render::placement::Scopes;
 use tidegate::runtime::Key;
 
 use super::Job;
 use super::apply::refusal;
-use super::desired::{HELM_MANAGER, Wanted, owner};
+use super::desired::{HELM_MANAGER, Wanted, owner, place_one};
 use crate::Agent;
 use crate::member::Item;
 
@@ -53,7 +54,7 @@ pub async fn claim(job: &mut Job<'_>, all: &[Wanted], found: &[Option<Value>]) -
             continue;
         };
         let uid = text(live, "/metadata/uid");
-        let is_ours = owner(live).is_some() || uid == item.uid;
+        let is_ours = owner(live).is_some() || is_our_hook(live) || uid == item.uid;
         ensure!(
             is_ours || job.options.helm.take_ownership == Some(true),
             "{key} exists and was not deployed by Tidegate; to adopt it, set `helm: {{takeOwnership: true}}` in fleet.yaml"
@@ -70,12 +71,42 @@ pub async fn claim(job: &mut Job<'_>, all: &[Wanted], found: &[Option<Value>]) -
     Ok(())
 }
 
+/// Marks what a chart's hooks create. Helm looks after those objects, so they are in no inventory.
+const HOOK_OF: &str = "tidegate.io/hook-of";
+
+fn is_our_hook(live: &Value) -> bool {
+    !live["metadata"]["labels"][HOOK_OF].is_null()
+}
+
+/// Helm deletes whatever has a hook's name before it creates the hook, so that must not be somebody else's.
+pub async fn check_hooks(job: &Job<'_>, hooks: &mut [Value], own_kinds: &Scopes) -> anyhow::Result<()> {
+    let held = job.agent.records.held_by_others(job.name);
+    for hook in hooks.iter_mut().filter(|hook| !crate::helm::is_test(hook)) {
+        // A hook of a kind that the cluster lacks so far can replace nothing.
+        if let Ok(key) = place_one(job, &mut hook.clone(), job.options, own_kinds).await {
+            if let Some(holder) = held.get(&ObjectId::from(&key)).filter(|holder| is_ordered(job.agent, holder)) {
+                bail!("the hook {key} would replace an object of the bundle {holder}; rename it");
+            }
+            let is_foreign =
+                job.objects.find(&key).await?.is_some_and(|(_, live)| owner(&live).is_none() && !is_our_hook(&live));
+            ensure!(
+                !is_foreign || job.options.helm.take_ownership == Some(true),
+                "the hook {key} would replace an object that Tidegate did not deploy; rename it, or set helm.takeOwnership"
+            );
+        }
+        hook["metadata"]["labels"][HOOK_OF] = job.name.into();
+    }
+    Ok(())
+}
+
 /// When a bundle changes between a chart and another style, the fields that the old manager applied go to the new
 /// one. Otherwise a field that is later dropped from git would stay for ever.
 async fn hand_over(job: &Job<'_>, wanted: &Wanted, live: &Value) -> anyhow::Result<()> {
     let (old, new) = if wanted.by_helm { (FIELD_MANAGER, HELM_MANAGER) } else { (HELM_MANAGER, FIELD_MANAGER) };
     let is_of = |entry: &Value, manager: &str| {
-        entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null()
+        entry["manager"] == manager
+            && (manager == HELM_MANAGER || entry["operation"] == "Apply")
+            && entry["subresource"].is_null()
     };
     let entries = items(live, "/metadata/managedFields");
     let Some(mut merged) =
@@ -83,8 +114,11 @@ async fn hand_over(job: &Job<'_>, wanted: &Wanted, live: &Value) -> anyhow::Resu
     else {
         return Ok(());
     };
-    entries.iter().filter(|entry| is_of(entry, new)).for_each(|entry| json_patch::merge(&mut merged, entry));
-    merged["manager"] = new.into();
+    entries
+        .iter()
+        .filter(|entry| is_of(entry, new) || is_of(entry, old))
+        .for_each(|entry| json_patch::merge(&mut merged, entry));
+    (merged["manager"], merged["operation"]) = (new.into(), "Apply".into());
     let entries: Vec<&Value> =
         entries.iter().filter(|entry| !is_of(entry, old) && !is_of(entry, new)).chain([&merged]).collect();
     let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": entries}});

@@ -21,6 +21,8 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
     let (objects, answers) = match &desired.payload.chart {
         Some(chart) => (chart::deploy(job, chart, &desired.parcel, &mut revision).await?, Vec::new()),
         None => {
+            static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
+            let _turn = TURNS.acquire().await?;
             let mut objects = desired.payload.objects.clone();
             patches::apply(&mut objects, &desired.parcel.patches, job.options)?;
             let wanted = desired::place(job, [desired.parcel.copies.clone(), objects].concat(), job.options).await?;

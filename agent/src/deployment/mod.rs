@@ -16,6 +16,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use tidegate::api::{BundleDeployment, BundleDeploymentStatus, Options};
@@ -58,6 +59,7 @@ pub struct Job<'a> {
     options: &'a Options,
     objects: Arc<Objects>,
     record: Record,
+    is_rollback: bool,
 }
 
 impl Job<'_> {
@@ -88,7 +90,11 @@ pub async fn reconcile(agent: Arc<Agent>, name: String) -> anyhow::Result<Option
         None => act(&agent, &order, &mut memory, &mut outcome).await.err().map(|error| {
             let message = describe(&*error);
             tracing::warn!("deployment {name}: {message}");
-            Failure { order: this_order, message, retry_at: Instant::now() + memory.backoff.next(LONGEST_RETRY) }
+            // Each try of an atomic chart runs its hooks, and rolls its workloads forth and back.
+            let is_costly = order.spec.options.helm.atomic == Some(true) && message.starts_with("helm");
+            let wait = memory.backoff.next(LONGEST_RETRY);
+            let wait = if is_costly { (wait * 30).max(LONGEST_RETRY) } else { wait };
+            Failure { order: this_order, message, retry_at: Instant::now() + wait }
         }),
     };
     outcome.failure = memory.failure.as_ref().map(|failure| failure.message.clone());
@@ -121,18 +127,26 @@ async fn act(
 ) -> anyhow::Result<()> {
     let (name, spec) = (&order.name_any(), &order.spec);
     let (record, objects) = (agent.records.get(name)?, agent.identities.of(&spec.options.service_account)?);
-    let mut job = Job { agent, name, options: &spec.options, objects, record };
+    let mut job =
+        Job { agent, name, options: &spec.options, objects, record, is_rollback: spec.rollback && !spec.remove };
     if spec.paused || spec.deployment_id.is_empty() {
+        return Ok(());
+    }
+    let is_too_late = tidegate::status::is_too_late(spec, Timestamp::now());
+    if is_too_late && (spec.remove || job.record.unfinished || applied_id(&job.record) != spec.deployment_id) {
         return Ok(());
     }
     if spec.remove {
         memory.monitor = None;
-        outcome.leftovers = deploy::remove(&mut job).await?;
+        outcome.leftovers = tokio::select! {
+            leftovers = deploy::remove(&mut job) => leftovers?,
+            () = until_superseded(agent, order) => return Ok(()),
+        };
         outcome.removed = outcome.leftovers.is_empty();
         return Ok(());
     }
     let mut is_due = job.record.unfinished || applied_id(&job.record) != spec.deployment_id;
-    if !is_due && spec.options.helm.redeploy_on_values_change == Some(true) {
+    if !is_due && !is_too_late && spec.options.helm.redeploy_on_values_change == Some(true) {
         is_due = monitor_of(agent, name, &job.record, &mut memory.monitor).await?.sources.any_changed().await?;
     }
     if is_due {
@@ -154,22 +168,24 @@ async fn act(
     Ok(())
 }
 
-/// Runs beside an apply. If that is slow, the hub is told that the old revision is no longer whole, or a revert to
+/// Runs beside an apply or a removal. If that is slow, the hub is told that the old revision is no longer whole, or a revert to
 /// it would look Ready at once. Ends when another order comes.
 async fn until_superseded(agent: &Agent, order: &BundleDeployment) {
     tokio::time::sleep(SLOW).await;
-    if order.status.as_ref().is_none_or(|status| status.ready) {
+    if order
+        .status
+        .as_ref()
+        .is_none_or(|status| status.ready || status.applied_deployment_id.is_empty() && status.conditions.is_empty())
+    {
         let record = Record { unfinished: true, ..agent.records.get(&order.name_any()).unwrap_or_default() };
-        let status = report::status(order, &Outcome { record, ..Outcome::default() });
+        let status = report::status(order, &Outcome { record, under_way: true, ..Outcome::default() });
         if let Ok(stored) = write::status(&agent.hub.client, order, &status).await {
             agent.orders.catch_up(stored.as_ref()).await;
         }
     }
-    while agent
-        .orders
-        .get(&Key::of(order))
-        .is_none_or(|now| now.spec.paused || (!now.spec.remove && now.spec.deployment_id == order.spec.deployment_id))
-    {
+    while agent.orders.get(&Key::of(order)).is_none_or(|now| {
+        now.spec.paused || (now.spec.remove, &now.spec.deployment_id) == (order.spec.remove, &order.spec.deployment_id)
+    }) {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }

@@ -97,10 +97,11 @@ impl Monitor {
 
     pub async fn check(&mut self, agent: &Agent, diff: &DiffOptions) -> Findings {
         let mut findings = Findings::default();
-        let exemptions = Exemptions::new(diff).unwrap_or_else(|error| {
+        let mut exemptions = Exemptions::new(diff).unwrap_or_else(|error| {
             findings.error = Some(error.to_string());
             Exemptions::default()
         });
+        exemptions.hides_values = self.sources.has_secrets();
         let judged_under = self.judged_under.replace(diff.clone());
         let mut unreachable = false;
         for tracked in &mut self.objects {

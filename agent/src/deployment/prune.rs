@@ -27,8 +27,15 @@ pub struct Leftover {
 /// let go of, and one that cannot be deleted does not stop the rest.
 pub async fn prune(job: &mut Job<'_>, wanted: &[ResourceKey]) -> anyhow::Result<Vec<Leftover>> {
     let wanted: BTreeSet<ObjectId> = wanted.iter().map(ObjectId::from).collect();
-    let (mut staying, mut leaving): (Vec<Item>, Vec<Item>) =
-        job.record.inventory.iter().cloned().partition(|item| wanted.contains(&ObjectId::from(&item.key)));
+    // Nobody has asked for a rollback in git, so it deletes no data. The next revision decides.
+    let is_spared =
+        |item: &Item| job.is_rollback && (item.key.kind == "PersistentVolumeClaim" || object::is_crd(&item.key));
+    let (mut staying, mut leaving): (Vec<Item>, Vec<Item>) = job
+        .record
+        .inventory
+        .iter()
+        .cloned()
+        .partition(|item| wanted.contains(&ObjectId::from(&item.key)) || is_spared(item));
     leaving.sort_by_key(|item| Reverse(kinds::apply_rank(&item.key)));
     let mut leftovers = Vec::new();
     for item in leaving {

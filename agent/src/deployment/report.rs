@@ -5,7 +5,7 @@ use tidegate::api::{
     BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus, ResourceCounts, ResourceKey,
 };
 use tidegate::limits::{self, STATUS_ENTRIES};
-use tidegate::status::conditions::{self, DEPLOYED, MONITORED, READY, Verdict};
+use tidegate::status::conditions::{self, DEPLOYED, MONITORED, READY, SCHEDULED, Verdict};
 
 use super::monitor::Findings;
 use super::prune::Leftover;
@@ -19,6 +19,8 @@ pub struct Outcome {
     pub leftovers: Vec<Leftover>,
     /// The order to remove has been carried out.
     pub removed: bool,
+    /// The order is still being carried out.
+    pub under_way: bool,
     pub findings: Findings,
     /// The objects of the applied revision.
     pub keys: Vec<ResourceKey>,
@@ -64,16 +66,37 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
         ..BundleDeploymentStatus::default()
     };
 
+    let was_ready = order.status.as_ref().is_some_and(|old| old.ready_deployment_id == status.applied_deployment_id);
+    if status.ready || (was_ready && !record.unfinished) {
+        status.ready_deployment_id.clone_from(&status.applied_deployment_id);
+    }
+    (status.scheduled, status.scheduled_at) = (!order.spec.scheduled_at.is_empty(), order.spec.scheduled_at.clone());
+    let scheduled = status.scheduled.then(|| {
+        Verdict::because(
+            SCHEDULED,
+            true,
+            "Window",
+            &format!("a change waits for the window at {}", status.scheduled_at),
+        )
+    });
+
     let stuck = leftovers.first().map(|leftover| format!("{} {}", leftover.key, leftover.cause));
     let is_current = applied.is_some_and(|revision| revision.id == order.spec.deployment_id);
     let old = order.status.as_ref().map_or(&[][..], |old| &old.conditions);
-    // A pause stops the retries, and does not mend the failure.
-    let earlier = conditions::find(old, DEPLOYED)
-        .filter(|found| order.spec.paused && !is_current && found.reason == conditions::ERROR);
+    // A pause or a closed window stops the retries, and does not mend the failure.
+    let is_held = order.spec.paused || tidegate::status::is_too_late(&order.spec, Timestamp::now());
+    let earlier =
+        conditions::find(old, DEPLOYED).filter(|found| is_held && !is_current && found.reason == conditions::ERROR);
     let failure = outcome.failure.clone().or(earlier.map(|found| found.message.clone()));
     let deployed = match (&failure, stuck) {
         (Some(failure), _) => Verdict::unless(DEPLOYED, Some(failure)),
         (None, Some(stuck)) => Verdict::because(DEPLOYED, is_current, "Pruning", &stuck),
+        (None, None) if outcome.under_way => Verdict::because(
+            DEPLOYED,
+            false,
+            conditions::UNDER_WAY,
+            "the agent is at work; a chart may be waiting for its hooks or its pods",
+        ),
         (None, None) if is_current => Verdict::plain(DEPLOYED, true),
         (None, None) if outcome.removed => Verdict::because(DEPLOYED, false, "Removed", ""),
         (None, None) => Verdict::because(DEPLOYED, false, "Waiting", ""),
@@ -94,7 +117,11 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
         (false, _) => "False".to_owned(),
     };
     let (shown_deployed, shown_monitored) = (shown(&deployed), shown(&monitored));
-    status.conditions = conditions::settle(old, [ready, deployed, monitored], Timestamp::now());
+    status.conditions = conditions::settle(
+        old,
+        [ready, deployed, monitored, scheduled.unwrap_or(Verdict::plain(SCHEDULED, false))],
+        Timestamp::now(),
+    );
     let state = tidegate::status::state(&order.spec, &status).to_string();
     status.display = BundleDeploymentDisplay { deployed: shown_deployed, monitored: shown_monitored, state };
     status
@@ -110,7 +137,10 @@ pub enum News {
 pub fn news(order: &BundleDeployment, old: &BundleDeploymentStatus, new: &BundleDeploymentStatus) -> News {
     let mut same = new.clone();
     // Waiting for its turn in a rollout is the controller's news. Repeating it would add a write to each update.
-    if !order.spec.paused && order.spec.deployment_id != order.spec.staged_deployment_id {
+    if !order.spec.paused
+        && order.spec.deployment_id != order.spec.staged_deployment_id
+        && old.scheduled_at == new.scheduled_at
+    {
         same.display.state.clone_from(&old.display.state);
         if order.spec.deployment_id.is_empty() {
             return News::None;
@@ -123,6 +153,7 @@ pub fn news(order: &BundleDeployment, old: &BundleDeploymentStatus, new: &Bundle
         (
             status.applied_deployment_id.clone(),
             status.ready,
+            status.scheduled_at.clone(),
             status.release.clone(),
             status.modified_status.clone(),
             status.display.clone(),

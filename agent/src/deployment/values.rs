@@ -102,6 +102,10 @@ impl Sources {
         Self { objects, watched: sources.iter().map(watch).collect() }
     }
 
+    pub fn has_secrets(&self) -> bool {
+        self.watched.iter().any(|watched| is_secret(&watched.source.object))
+    }
+
     /// The sources that no longer hold what was deployed.
     pub async fn changed(&mut self) -> anyhow::Result<Vec<ModifiedStatus>> {
         let mut changed = Vec::new();

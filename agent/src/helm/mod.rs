@@ -3,7 +3,6 @@
 mod history;
 pub mod post_renderer;
 
-use std::pin::pin;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -12,6 +11,7 @@ use kube::Config;
 use serde_json::{Map, Value, json};
 use tidegate::api::Options;
 use tidegate::helm::Helm;
+use tidegate::limits;
 use tidegate::object::text;
 use tidegate::render::chart::Chart;
 use tidegate::runtime::kubeconfig::Access;
@@ -23,25 +23,33 @@ pub use history::History;
 const RELEASE_LABEL: &str = "tidegate.io/managed";
 const DEFAULT_HISTORY: i64 = 2;
 /// How long a hook may take when `timeoutSeconds` is not set.
-const DEFAULT_TIMEOUT_SECONDS: i64 = 300;
-/// The longest `timeoutSeconds`. Helm applies it to each hook and each wait on its own.
-const LONGEST_TIMEOUT_SECONDS: i64 = 3600;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+/// Helm applies its timeout to each hook and each wait on its own. A whole run may take this many.
+const TIMEOUTS_PER_RUN: u32 = 6;
 /// After this long Helm is only waiting, and must not keep other charts from their turn.
 const BUSY_FOR: Duration = Duration::from_secs(15);
 
-/// Each `helm` takes about 70 MB, so two work at once.
-pub struct Turn(#[expect(dead_code, reason = "it is held, not read")] Option<SemaphorePermit<'static>>);
+/// Each `helm` takes about 70 MB, so two work at once, and eight may run if the others only wait.
+pub struct Turn {
+    working: Option<SemaphorePermit<'static>>,
+    _running: Option<SemaphorePermit<'static>>,
+}
 
 impl Turn {
     pub async fn take() -> Self {
-        static TURNS: Semaphore = Semaphore::const_new(2);
-        Self(TURNS.acquire().await.ok())
+        static RUNNING: Semaphore = Semaphore::const_new(8);
+        static WORKING: Semaphore = Semaphore::const_new(2);
+        Self { _running: RUNNING.acquire().await.ok(), working: WORKING.acquire().await.ok() }
     }
 }
 
+fn timeout(options: &Options) -> Duration {
+    let seconds = u64::try_from(options.helm.timeout_seconds).ok().filter(|seconds| *seconds > 0);
+    seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs).min(limits::HELM_TIMEOUT)
+}
+
 fn timeout_flag(options: &Options) -> String {
-    let seconds = Some(options.helm.timeout_seconds).filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
-    format!("--timeout={}s", seconds.min(LONGEST_TIMEOUT_SECONDS))
+    format!("--timeout={}s", timeout(options).as_secs())
 }
 
 pub fn upgrade(
@@ -58,7 +66,7 @@ pub fn upgrade(
     // The post-renderer has checked who owns each object, and the agent applies the CRDs.
     command.args(["--install", "--reset-values", "--take-ownership", "--skip-crds", "--hide-notes"]);
     command.args([timeout_flag(options), format!("--history-max={history}"), format!("--labels={RELEASE_LABEL}=true")]);
-    command.arg(format!("--post-renderer={}", post_renderer::PLUGIN));
+    command.arg(post_renderer::flag(helm)?);
     command.args(if is_on(settings.force) {
         ["--server-side=false", "--force-replace"]
     } else {
@@ -98,8 +106,9 @@ pub fn is_test(hook: &Value) -> bool {
 pub async fn run(
     helm: &Helm,
     command: Command,
+    options: &Options,
     identity: &Config,
-    turn: Turn,
+    mut turn: Turn,
     post_render: impl AsyncFnOnce(Vec<u8>) -> anyhow::Result<Vec<Value>>,
 ) -> anyhow::Result<()> {
     // Helm ignores its impersonation flags in a pod, so the identity goes into a kubeconfig.
@@ -110,17 +119,22 @@ pub async fn run(
     let socket = post_renderer::Socket::open(&helm.scratch)?;
 
     let mut command = tokio::process::Command::from(command);
-    end_with_this_process(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true));
-    let mut output = pin!(command.spawn().context("cannot start helm")?.wait_with_output());
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
+    let (child, _parent) = spawn(command).await.context("cannot start helm")?;
     let serve = async {
         socket.serve(post_render).await?;
-        tokio::time::sleep(BUSY_FOR).await;
-        drop(turn);
         std::future::pending().await
     };
+    let limit = limits::RENDER_TIME + timeout(options) * TIMEOUTS_PER_RUN;
+    let pace = async {
+        tokio::time::sleep(BUSY_FOR).await;
+        turn.working = None;
+        tokio::time::sleep(limit).await;
+    };
     let output = tokio::select! {
-        output = &mut output => output?,
+        output = child.wait_with_output() => output?,
         failure = serve => return failure,
+        () = pace => bail!("helm ran for longer than the limit of {limit:?}; raise helm.timeoutSeconds"),
     };
     match helm.scratch.complaint(&output.stderr) {
         _ if output.status.success() => Ok(()),
@@ -139,6 +153,22 @@ fn is_about_size(complaint: &str) -> bool {
         .iter()
         .any(|words| complaint.contains(words));
     is_too_large && is_the_release || complaint.contains("larger than the maximum")
+}
+
+/// The kernel ends the child with the thread that started it, and the runtime's threads come and go. So it gets a
+/// thread of its own, which lasts until the sender is dropped.
+async fn spawn(
+    mut command: tokio::process::Command,
+) -> anyhow::Result<(tokio::process::Child, std::sync::mpsc::Sender<()>)> {
+    let ((alive, until_dropped), (send, started)) = (std::sync::mpsc::channel(), tokio::sync::oneshot::channel());
+    let runtime = tokio::runtime::Handle::current();
+    end_with_this_process(&mut command);
+    std::thread::Builder::new().spawn(move || {
+        let _context = runtime.enter();
+        let _ = send.send(command.spawn());
+        let _ = until_dropped.recv();
+    })?;
+    Ok((started.await??, alive))
 }
 
 /// A `helm` that outlived a killed agent would race with the next one's recovery.

@@ -6,13 +6,14 @@ use std::io::{Read, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use serde_json::{Value, json};
+use serde_json::Value;
+use tidegate::helm::Helm;
 use tidegate::program::Scratch;
 use tidegate::{limits, yaml};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
 
-pub const PLUGIN: &str = "tidegate";
+const SOCKET: &str = "s";
 const FLAG: &str = "--post-render-through";
 /// Ends each answer, so that one which the agent's death cut short is not taken for a smaller release.
 const END: &str = "# end\n";
@@ -34,21 +35,16 @@ pub fn run_if_called_by_helm() -> Option<ExitCode> {
     Some(if relay().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+/// Defines the plugin, and gives the flag that uses it.
+pub fn flag(helm: &Helm) -> anyhow::Result<&'static str> {
+    Ok(helm.post_renderer(&std::env::current_exe()?, &[FLAG.as_ref(), &helm.scratch.path().join(SOCKET)])?)
+}
+
 pub struct Socket(UnixListener);
 
 impl Socket {
-    /// Also writes the plugin's definition, where `HELM_PLUGINS` points.
     pub fn open(scratch: &Scratch) -> anyhow::Result<Self> {
-        let path = scratch.path().join("s");
-        let plugin = json!({
-            "apiVersion": "v1",
-            "type": "postrenderer/v1",
-            "name": PLUGIN,
-            "version": "1.0.0",
-            "runtime": "subprocess",
-            "runtimeConfig": {"platformCommand": [{"command": std::env::current_exe()?, "args": [FLAG, path]}]},
-        });
-        scratch.write(&format!("plugins/{PLUGIN}/plugin.yaml"), plugin.to_string().as_bytes())?;
+        let path = scratch.path().join(SOCKET);
         Ok(Self(
             UnixListener::bind(&path).context("cannot open a socket for Helm; set TMPDIR to a short, writable path")?,
         ))

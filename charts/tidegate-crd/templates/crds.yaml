@@ -141,6 +141,194 @@ spec:
               revision:
                 description: A tag or a full commit ID. Wins over `branch`.
                 type: string
+              rolloutStrategy:
+                description: The default for each field of a Bundle's `rolloutStrategy`.
+                properties:
+                  autoPartitionSize:
+                    description: "The size of automatic partitions: a number or a percentage. Defaults to 25%; 0 turns them off."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  autoPartitionThreshold:
+                    description: >-
+                      The number of clusters from which they are partitioned automatically. Defaults
+                      to 200.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxNew:
+                    description: How many deployments one pass may create. Defaults to 50.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxUnavailable:
+                    description: "How many clusters may be unavailable at once: a number or a percentage. Defaults to 100%."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  maxUnavailablePartitions:
+                    description: "How many partitions may be unavailable before the later ones wait: a number or a percentage. Defaults to 0."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  offline:
+                    description: What becomes of a cluster that is offline when its turn comes.
+                    enum:
+                    - Skip
+                    - Wait
+                    nullable: true
+                    type: string
+                  onFailure:
+                    description: What a failed cluster leads to.
+                    enum:
+                    - Halt
+                    - Rollback
+                    nullable: true
+                    type: string
+                  partitions:
+                    description: >-
+                      Sets of clusters that get a change one after another. A cluster in none of them
+                      gets nothing.
+                    items:
+                      description: A set of clusters that get a change together.
+                      properties:
+                        clusterGroup:
+                          description: The name of a ClusterGroup that the cluster is in.
+                          type: string
+                        clusterGroupSelector:
+                          description: Selects by the labels of a ClusterGroup that the cluster is in.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        clusterName:
+                          description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                          type: string
+                        clusterSelector:
+                          description: Selects by the Cluster's labels. `{}` matches every cluster.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        gate:
+                          description: >-
+                            What must hold before any later partition starts. `{}` waits for all its
+                            clusters to be Ready.
+                          nullable: true
+                          properties:
+                            approval:
+                              description: Someone must run `tidegate approve`.
+                              type: boolean
+                            maxFailures:
+                              description: How many of the clusters need not be Ready.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                            soak:
+                              description: How long the clusters must have stayed Ready, such as `30m`.
+                              type: string
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        maxUnavailable:
+                          description: |-
+                            How many of them may be unavailable at once: a number or a percentage. 0 means one at a time, and all
+                            finished before the next partition.
+                          maximum: 2147483647.0
+                          minimum: 0.0
+                          nullable: true
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: A name for this entry, used in messages.
+                          type: string
+                      type: object
+                    type: array
+                  progressDeadline:
+                    description: >-
+                      How long a cluster may take to be Ready. Defaults to 10m, or to the Helm
+                      timeout if that is longer.
+                    type: string
+                type: object
               serviceAccount:
                 description: The service account on the member to deploy as, whatever the repository says.
                 type: string
@@ -964,18 +1152,20 @@ spec:
                 description: How fast a change spreads.
                 properties:
                   autoPartitionSize:
-                    description: "The size of automatic partitions: a number or a percentage."
+                    description: "The size of automatic partitions: a number or a percentage. Defaults to 25%; 0 turns them off."
                     maximum: 2147483647.0
                     minimum: 0.0
                     nullable: true
                     x-kubernetes-int-or-string: true
                   autoPartitionThreshold:
-                    description: The number of clusters from which they are partitioned automatically.
+                    description: >-
+                      The number of clusters from which they are partitioned automatically. Defaults
+                      to 200.
                     format: int64
                     nullable: true
                     type: integer
                   maxNew:
-                    description: How many deployments one pass may create.
+                    description: How many deployments one pass may create. Defaults to 50.
                     format: int64
                     nullable: true
                     type: integer
@@ -986,13 +1176,29 @@ spec:
                     nullable: true
                     x-kubernetes-int-or-string: true
                   maxUnavailablePartitions:
-                    description: "How many partitions may be unavailable at once: a number or a percentage."
+                    description: "How many partitions may be unavailable before the later ones wait: a number or a percentage. Defaults to 0."
                     maximum: 2147483647.0
                     minimum: 0.0
                     nullable: true
                     x-kubernetes-int-or-string: true
+                  offline:
+                    description: What becomes of a cluster that is offline when its turn comes.
+                    enum:
+                    - Skip
+                    - Wait
+                    nullable: true
+                    type: string
+                  onFailure:
+                    description: What a failed cluster leads to.
+                    enum:
+                    - Halt
+                    - Rollback
+                    nullable: true
+                    type: string
                   partitions:
-                    description: Sets of clusters that get a change one after another.
+                    description: >-
+                      Sets of clusters that get a change one after another. A cluster in none of them
+                      gets nothing.
                     items:
                       description: A set of clusters that get a change together.
                       properties:
@@ -1092,8 +1298,29 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-map-type: atomic
+                        gate:
+                          description: >-
+                            What must hold before any later partition starts. `{}` waits for all its
+                            clusters to be Ready.
+                          nullable: true
+                          properties:
+                            approval:
+                              description: Someone must run `tidegate approve`.
+                              type: boolean
+                            maxFailures:
+                              description: How many of the clusters need not be Ready.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                            soak:
+                              description: How long the clusters must have stayed Ready, such as `30m`.
+                              type: string
+                          type: object
+                          x-kubernetes-map-type: atomic
                         maxUnavailable:
-                          description: "How many of them may be unavailable at once: a number or a percentage."
+                          description: |-
+                            How many of them may be unavailable at once: a number or a percentage. 0 means one at a time, and all
+                            finished before the next partition.
                           maximum: 2147483647.0
                           minimum: 0.0
                           nullable: true
@@ -1103,9 +1330,19 @@ spec:
                           type: string
                       type: object
                     type: array
+                  progressDeadline:
+                    description: >-
+                      How long a cluster may take to be Ready. Defaults to 10m, or to the Helm
+                      timeout if that is longer.
+                    type: string
                 type: object
               schedule:
-                description: A cron line. A window for deploying opens at each tick.
+                description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
+                type: string
+              scheduleTimeZone:
+                description: >-
+                  The time zone of `schedule`, such as `Europe/Berlin`. It may be a template.
+                  Defaults to UTC.
                 type: string
               scheduleWindow:
                 description: How long each window of `schedule` stays open. Defaults to `1h`.
@@ -1631,7 +1868,12 @@ spec:
                         type: object
                       type: array
                     schedule:
-                      description: A cron line. A window for deploying opens at each tick.
+                      description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
+                      type: string
+                    scheduleTimeZone:
+                      description: >-
+                        The time zone of `schedule`, such as `Europe/Berlin`. It may be a template.
+                        Defaults to UTC.
                       type: string
                     scheduleWindow:
                       description: How long each window of `schedule` stays open. Defaults to `1h`.
@@ -1672,7 +1914,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: "`Ready`, `Reconciling`, `Stalled` and `Warning`."
+                description: "`Ready`, `Reconciling`, `Stalled`, `Scheduled`, `Expedited` and `Warning`."
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -1730,7 +1972,7 @@ spec:
                 format: int64
                 type: integer
               partitions:
-                description: The state of each partition.
+                description: The state of each partition, up to 100.
                 items:
                   description: The state of one partition.
                   properties:
@@ -1889,7 +2131,7 @@ spec:
                           type: integer
                       type: object
                     unavailable:
-                      description: How many of them are unavailable.
+                      description: How many of them are unfinished.
                       format: int64
                       type: integer
                   type: object
@@ -1913,6 +2155,67 @@ spec:
                       type: string
                   type: object
                 type: array
+              rollout:
+                description: What the controller remembers of the rollout.
+                properties:
+                  complete:
+                    description: >-
+                      Every cluster that could be reached has been Ready on it. Later trouble is not
+                      blamed on the revision.
+                    type: boolean
+                  failed:
+                    description: The clusters that have failed, up to 100.
+                    items:
+                      type: string
+                    type: array
+                  gates:
+                    description: The gates that the rollout has come to.
+                    items:
+                      description: The state of one gate.
+                      properties:
+                        name:
+                          description: The partition's name.
+                          type: string
+                        passed:
+                          description: The gate has opened, and stays open for this revision.
+                          type: boolean
+                        readySince:
+                          description: Since when enough of its clusters have been Ready.
+                          type: string
+                      type: object
+                    type: array
+                  halted:
+                    description: Why no further cluster gets this revision.
+                    type: string
+                  history:
+                    description: The latest ten revisions, newest first.
+                    items:
+                      description: One revision of a Bundle.
+                      properties:
+                        commit:
+                          description: The commit that brought it.
+                          type: string
+                        outcome:
+                          description: "`Progressing`, `Complete`, `Halted`, `RolledBack` or `Superseded`."
+                          type: string
+                        revision:
+                          description: The revision.
+                          type: string
+                        startedAt:
+                          description: When its rollout began.
+                          type: string
+                      type: object
+                    type: array
+                  inputs:
+                    description: The hash of the latest inputs, which may have changed nothing.
+                    type: string
+                  revision:
+                    description: Names the inputs that last changed what some cluster should run.
+                    type: string
+                  rolledBack:
+                    description: The clusters that got it return to their last Ready deployment.
+                    type: boolean
+                type: object
               summary:
                 default:
                   desiredReady: 0
@@ -2189,6 +2492,337 @@ spec:
                 description: |-
                   The revision to apply: the name of a Content, a hash of the options and, if there are any, a hash of
                   the values, joined by colons.
+                type: string
+              lastReady:
+                description: What a rollback returns to.
+                nullable: true
+                properties:
+                  deploymentID:
+                    description: Its ID.
+                    type: string
+                  options:
+                    description: Its options.
+                    properties:
+                      allowEmpty:
+                        description: Let a render with no objects prune everything that is deployed.
+                        nullable: true
+                        type: boolean
+                      correctDrift:
+                        description: Whether and how drift is undone.
+                        nullable: true
+                        properties:
+                          enabled:
+                            description: Undo drift.
+                            type: boolean
+                          force:
+                            description: Undo it by replacing the object.
+                            type: boolean
+                          keepFailHistory:
+                            description: Keep the Helm revisions of corrections that failed.
+                            type: boolean
+                        type: object
+                      createNamespace:
+                        description: Whether the agent creates the bundle's namespace. Defaults to true.
+                        nullable: true
+                        type: boolean
+                      defaultNamespace:
+                        description: The namespace for objects that name none. Defaults to `default`.
+                        type: string
+                      deleteCRDResources:
+                        description: Let pruning and removal delete CRDs, and with them all their objects.
+                        nullable: true
+                        type: boolean
+                      deleteNamespace:
+                        description: Delete the bundle's namespace when the bundle is removed.
+                        nullable: true
+                        type: boolean
+                      diff:
+                        description: What does not count as drift.
+                        properties:
+                          comparePatches:
+                            description: Changes made to both the wanted and the live object before they are compared.
+                            items:
+                              description: >-
+                                Exempts parts of some objects from drift. A criterion that is absent matches
+                                any object.
+                              properties:
+                                apiVersion:
+                                  description: The objects' API version. Only its group is compared.
+                                  type: string
+                                jsonPointers:
+                                  description: JSON Pointers to fields that are not compared.
+                                  items:
+                                    type: string
+                                  type: array
+                                kind:
+                                  description: The objects' kind.
+                                  type: string
+                                name:
+                                  description: The objects' name, or a regular expression for the whole name.
+                                  type: string
+                                namespace:
+                                  description: The objects' namespace.
+                                  type: string
+                                operations:
+                                  description: JSON Patch operations. One that does not apply is skipped.
+                                  items:
+                                    description: One operation of a comparePatch.
+                                    properties:
+                                      op:
+                                        description: "`remove`, `replace` or `add`; or `ignore`, which exempts the whole object."
+                                        type: string
+                                      path:
+                                        description: A JSON Pointer.
+                                        type: string
+                                      value:
+                                        description: The value for `replace` and `add`.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        type: object
+                      downstreamResources:
+                        description: Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
+                        items:
+                          description: An object to copy from the Bundle's namespace to the member.
+                          properties:
+                            kind:
+                              description: "`Secret` or `ConfigMap`."
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          type: object
+                        type: array
+                      forceSyncGeneration:
+                        description: Change this number to deploy again with nothing else changed.
+                        format: int64
+                        type: integer
+                      helm:
+                        description: Options for a Helm chart.
+                        properties:
+                          atomic:
+                            description: Undo a failed install or upgrade.
+                            nullable: true
+                            type: boolean
+                          chart:
+                            description: A folder, a URL, or the name of a chart in `repo`.
+                            type: string
+                          disableDNS:
+                            description: Do not let the chart's templates look up host names.
+                            nullable: true
+                            type: boolean
+                          disableDependencyUpdate:
+                            description: Do not download the chart's dependencies.
+                            nullable: true
+                            type: boolean
+                          disablePreProcess:
+                            description: Do not evaluate `${ }` in the values.
+                            nullable: true
+                            type: boolean
+                          force:
+                            description: Update objects by replacing them.
+                            nullable: true
+                            type: boolean
+                          maxHistory:
+                            description: How many revisions of the release are kept.
+                            format: int64
+                            type: integer
+                          redeployOnValuesChange:
+                            description: >-
+                              Deploy again when a source in `valuesFrom` changes. That bypasses the rollout,
+                              so it is only reported otherwise.
+                            nullable: true
+                            type: boolean
+                          releaseName:
+                            description: The name of the release. Defaults to one made from the Bundle's name.
+                            type: string
+                          repo:
+                            description: The URL of a chart repository.
+                            type: string
+                          skipSchemaValidation:
+                            description: Do not check the values against the chart's schema.
+                            nullable: true
+                            type: boolean
+                          takeOwnership:
+                            description: Adopt objects that exist already and that no bundle owns.
+                            nullable: true
+                            type: boolean
+                          templateValues:
+                            additionalProperties:
+                              type: string
+                            description: Top-level values given as templates that yield YAML.
+                            type: object
+                          timeoutSeconds:
+                            description: How long Helm waits for the release to be ready.
+                            format: int64
+                            type: integer
+                          values:
+                            description: Values for the chart.
+                            nullable: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          valuesFiles:
+                            description: Files whose values are merged over `values`, in this order.
+                            items:
+                              type: string
+                            type: array
+                          valuesFrom:
+                            description: ConfigMaps and Secrets on the member whose values are merged over all others.
+                            items:
+                              description: A source of Helm values on the member.
+                              properties:
+                                configMapKeyRef:
+                                  description: A key of a ConfigMap.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The key. Defaults to `values.yaml`.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                    namespace:
+                                      description: The object's namespace. Defaults to the release's.
+                                      type: string
+                                  type: object
+                                secretKeyRef:
+                                  description: A key of a Secret.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The key. Defaults to `values.yaml`.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                    namespace:
+                                      description: The object's namespace. Defaults to the release's.
+                                      type: string
+                                  type: object
+                              type: object
+                            type: array
+                          version:
+                            description: The chart's version, or a range.
+                            type: string
+                          waitForJobs:
+                            description: Also wait for Jobs to finish, within `timeoutSeconds`.
+                            nullable: true
+                            type: boolean
+                        type: object
+                      ignore:
+                        description: What does not count for readiness.
+                        properties:
+                          conditions:
+                            description: >-
+                              A status condition is left out when it has every key and value of one of these
+                              maps.
+                            items:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            type: array
+                        type: object
+                      keepResources:
+                        description: Leave the objects on the member when the bundle is removed from it.
+                        nullable: true
+                        type: boolean
+                      kustomize:
+                        description: Options for a kustomization.
+                        properties:
+                          dir:
+                            description: The folder that holds the kustomization. Defaults to the bundle's own.
+                            type: string
+                        type: object
+                      namespace:
+                        description: The namespace for all objects. Cluster-scoped objects are then refused.
+                        type: string
+                      namespaceAnnotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to put on the bundle's namespace.
+                        type: object
+                      namespaceLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels to put on the bundle's namespace.
+                        type: object
+                      patches:
+                        description: >-
+                          JSON patches on the rendered objects, for every style of bundle. Their values
+                          may be templates.
+                        items:
+                          description: Changes some of the rendered objects.
+                          properties:
+                            operations:
+                              description: JSON Patch operations.
+                              items:
+                                description: One operation of a patch.
+                                properties:
+                                  from:
+                                    description: The JSON Pointer to the source of `move` and `copy`.
+                                    type: string
+                                  op:
+                                    description: "`add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`."
+                                    type: string
+                                  path:
+                                    description: A JSON Pointer.
+                                    type: string
+                                  value:
+                                    description: The value, which may be a `${ }` template.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                              type: array
+                            target:
+                              description: >-
+                                The objects. A criterion that is absent matches any, and at least one object
+                                must match.
+                              properties:
+                                apiVersion:
+                                  description: The object's API version.
+                                  type: string
+                                kind:
+                                  description: The object's kind.
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                namespace:
+                                  description: The object's namespace, if it has one.
+                                  type: string
+                              type: object
+                          type: object
+                        type: array
+                      schedule:
+                        description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
+                        type: string
+                      scheduleTimeZone:
+                        description: >-
+                          The time zone of `schedule`, such as `Europe/Berlin`. It may be a template.
+                          Defaults to UTC.
+                        type: string
+                      scheduleWindow:
+                        description: How long each window of `schedule` stays open. Defaults to `1h`.
+                        type: string
+                      serviceAccount:
+                        description: The service account on the member to deploy as.
+                        type: string
+                      yaml:
+                        description: Options for raw YAML.
+                        properties:
+                          overlays:
+                            description: >-
+                              Folders under `overlays/` that replace or patch the bundle's files, in this
+                              order.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                    type: object
+                type: object
+              notAfter:
+                description: The end of the window. The agent starts no change after it.
                 type: string
               options:
                 description: The options of the revision to apply.
@@ -2485,7 +3119,12 @@ spec:
                       type: object
                     type: array
                   schedule:
-                    description: A cron line. A window for deploying opens at each tick.
+                    description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
+                    type: string
+                  scheduleTimeZone:
+                    description: >-
+                      The time zone of `schedule`, such as `Europe/Berlin`. It may be a template.
+                      Defaults to UTC.
                     type: string
                   scheduleWindow:
                     description: How long each window of `schedule` stays open. Defaults to `1h`.
@@ -2508,11 +3147,23 @@ spec:
               paused:
                 description: "The Bundle or the Cluster is paused: the agent reports, but changes nothing."
                 type: boolean
+              promotedAt:
+                description: When the agent was first free to apply it.
+                type: string
               remove:
                 description: >-
                   The order to remove the deployed objects. Deleting a BundleDeployment removes
                   nothing.
                 type: boolean
+              revision:
+                description: The Bundle's revision that promoted `deploymentID`.
+                type: string
+              rollback:
+                description: "`deploymentID` is a return to that. The agent then prunes no volume claim and no CRD."
+                type: boolean
+              scheduledAt:
+                description: When the window opens that a change is waiting for.
+                type: string
               stagedDeploymentID:
                 description: The newest revision, which the rollout may still be holding back.
                 type: string
@@ -2811,7 +3462,12 @@ spec:
                       type: object
                     type: array
                   schedule:
-                    description: A cron line. A window for deploying opens at each tick.
+                    description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
+                    type: string
+                  scheduleTimeZone:
+                    description: >-
+                      The time zone of `schedule`, such as `Europe/Berlin`. It may be a template.
+                      Defaults to UTC.
                     type: string
                   scheduleWindow:
                     description: How long each window of `schedule` stays open. Defaults to `1h`.
@@ -2840,7 +3496,7 @@ spec:
                 description: The revision that was last applied in full.
                 type: string
               conditions:
-                description: "`Ready`, `Deployed` and `Monitored`."
+                description: "`Ready`, `Deployed`, `Monitored` and `Scheduled`."
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -2956,6 +3612,9 @@ spec:
               ready:
                 description: Every object is healthy.
                 type: boolean
+              readyDeploymentID:
+                description: The latest revision that has been applied and healthy.
+                type: string
               release:
                 description: >-
                   The Helm release, as `namespace/name:revision`. Empty for a bundle that is not
@@ -3245,6 +3904,7 @@ spec:
         description: A member cluster. Bundles target it by its name and labels.
         properties:
           spec:
+            default: {}
             description: The settings of one member.
             properties:
               agentAffinity:
@@ -4388,6 +5048,15 @@ spec:
                 description: Change this number to install the agent again.
                 format: int64
                 type: integer
+              schedule:
+                description: A cron line at whose ticks this cluster's windows open. It wins over a bundle's.
+                type: string
+              scheduleTimeZone:
+                description: The time zone of the windows. It wins over a bundle's.
+                type: string
+              scheduleWindow:
+                description: How long each window stays open. It wins over a bundle's.
+                type: string
               templateValues:
                 description: Values that templates see as `.ClusterValues`.
                 nullable: true
@@ -4398,6 +5067,9 @@ spec:
             description: What runs on one member.
             nullable: true
             properties:
+              activeSchedule:
+                description: Those windows allow changes now.
+                type: boolean
               agent:
                 description: The agent's check-ins.
                 properties:
@@ -4409,6 +5081,9 @@ spec:
                   namespace:
                     description: The namespace on the member in which the agent keeps its state.
                     type: string
+                  offline:
+                    description: It has missed three check-ins, or has never made one.
+                    type: boolean
                 type: object
               conditions:
                 description: "`Ready`, `Reconciling`, `Stalled`, `Warning` and `Processed`."
@@ -4447,7 +5122,7 @@ spec:
                     description: Ready and wanted deployments, as `2/3`.
                     type: string
                   state:
-                    description: "`WaitCheckIn`, `Stalled`, or the worst state of any deployment."
+                    description: "`WaitCheckIn`, `Offline`, `Stalled`, or the worst state of any deployment."
                     type: string
                 type: object
               namespace:
@@ -4506,6 +5181,9 @@ spec:
                     format: int64
                     type: integer
                 type: object
+              scheduled:
+                description: It has windows, of its own or from a Schedule.
+                type: boolean
               summary:
                 default:
                   desiredReady: 0
@@ -4653,8 +5331,6 @@ spec:
                     type: integer
                 type: object
             type: object
-        required:
-        - spec
         title: Cluster
         type: object
     served: true
@@ -4700,6 +5376,7 @@ spec:
         description: A named set of the Clusters of its namespace.
         properties:
           spec:
+            default: {}
             description: Which clusters are in a group.
             properties:
               selector:
@@ -4792,7 +5469,7 @@ spec:
                     description: Ready and all clusters, then the names of those not Ready, as `3/5 (a,b)`.
                     type: string
                   state:
-                    description: "`WaitCheckIn`, `Stalled`, `NoClusters`, or the worst state of any deployment."
+                    description: "`WaitCheckIn`, `Offline`, `Stalled`, `NoClusters`, or the worst state of any deployment."
                     type: string
                 type: object
               nonReadyClusterCount:
@@ -5000,9 +5677,227 @@ spec:
                     type: integer
                 type: object
             type: object
+        title: ClusterGroup
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: schedules.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: Schedule
+    plural: schedules
+    singular: schedule
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .status.nextStartTime
+      name: Next
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A recurring window for changes to some Clusters, or a freeze.
+        properties:
+          spec:
+            description: A recurring window, and the clusters that it is for.
+            properties:
+              deny:
+                description: "The window is a freeze: nothing changes in it, whatever other windows allow."
+                type: boolean
+              duration:
+                description: How long each window stays open. Defaults to `1h`.
+                type: string
+              location:
+                description: The time zone, such as `Europe/Berlin`. Defaults to UTC.
+                type: string
+              schedule:
+                description: "A cron line: five fields are crontab, six or seven are Quartz. A window opens at each tick."
+                type: string
+              targets:
+                description: The Clusters of this namespace that it is for.
+                properties:
+                  clusters:
+                    description: A cluster must match one of these.
+                    items:
+                      description: >-
+                        Picks clusters. Every criterion that is set must hold; with none set, no
+                        cluster matches.
+                      properties:
+                        clusterGroup:
+                          description: The name of a ClusterGroup that the cluster is in.
+                          type: string
+                        clusterGroupSelector:
+                          description: Selects by the labels of a ClusterGroup that the cluster is in.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        clusterName:
+                          description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                          type: string
+                        clusterSelector:
+                          description: Selects by the Cluster's labels. `{}` matches every cluster.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        name:
+                          description: A name for this entry, used in messages.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+            type: object
+          status:
+            description: The state of a Schedule.
+            nullable: true
+            properties:
+              active:
+                default: false
+                description: A window is open now.
+                type: boolean
+              conditions:
+                description: "`Ready`, which is False for an invalid spec."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    lastUpdateTime:
+                      description: When the status, reason or message last changed.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  type: object
+                type: array
+              matchingClusters:
+                description: Up to 1,000 of the clusters that it is for.
+                items:
+                  type: string
+                type: array
+              nextStartTime:
+                description: When the next one opens.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+            type: object
         required:
         - spec
-        title: ClusterGroup
+        title: Schedule
         type: object
     served: true
     storage: true

@@ -1,18 +1,17 @@
 //! Decides, with no I/O, what to write for each cluster of a Bundle and what to report of it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use kube::ResourceExt;
-use tidegate::api::{BundleDeployment, BundleDeploymentStatus, Dependency, State, labels};
-use tidegate::rollout::{self, Hold, Limit, Running, Seat, Step};
+use k8s_openapi::jiff::Timestamp;
+use tidegate::api::{BundleDeployment, Dependency, Requests, RolloutStatus, State, labels};
+use tidegate::rollout::{self, Hold, Plan, Step};
 use tidegate::runtime::Key;
-use tidegate::status::{self, Report};
-use tidegate::stored::DeploymentId;
+use tidegate::status::Report;
+use tidegate::window::Phase;
 
-use super::resolve::Wanted;
-use crate::hub::bundle_of;
-use crate::rollup::Progress;
+use super::candidate::{Candidate, arm, status_of};
+use super::places::Place;
+use super::resolve::Resolved;
 
 /// What the Bundle asks of its deployments.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,21 +33,12 @@ pub struct Orders<'a> {
     pub intent: Intent,
     /// The Bundle or its GitRepo says `keepResources`, which may not have reached the deployments yet.
     pub keep: bool,
-    pub budget: Limit,
-}
-
-/// One cluster, as this Bundle sees it.
-pub struct Place {
-    pub cluster: Key,
-    pub namespace: String,
-    /// Whether that namespace is ready for deployments.
-    pub prepared: bool,
-    pub paused: bool,
-    /// `None` if the cluster is not targeted. After an error it keeps what it has.
-    pub wanted: Option<Result<Arc<Wanted>, String>>,
-    pub existing: Option<Arc<BundleDeployment>>,
-    /// The dependency that it would have to wait for. An error if waiting cannot help.
-    pub waits_for: Option<Result<String, String>>,
+    pub resolved: &'a Resolved,
+    pub memory: RolloutStatus,
+    pub requests: Requests,
+    pub now: Timestamp,
+    /// No deadline counts from earlier than this.
+    pub seeing_since: Timestamp,
 }
 
 #[derive(Debug)]
@@ -65,46 +55,68 @@ pub struct Decision {
     pub writes: Vec<(Key, Write)>,
     /// The state of each cluster once the writes are made.
     pub reports: BTreeMap<Key, Report>,
-    pub progress: Progress,
+    pub plan: Plan,
+    /// The cluster of each of the plan's seats.
+    pub seats: Vec<Key>,
+    /// Each hold, the most telling first, with what is said of the first cluster that it holds.
+    pub holds: BTreeMap<Hold, String>,
+    /// The clusters that go past gates and windows.
+    pub hurried: Vec<String>,
+    pub created: usize,
+    pub max_new: usize,
+}
+
+impl Decision {
+    /// Why the rollout has stopped, if it has.
+    pub fn halt(&self) -> Option<String> {
+        let RolloutStatus { revision, halted, rolled_back, .. } = &self.plan.memory;
+        let done = if *rolled_back { "is rolled back" } else { "has halted" };
+        (!halted.is_empty()).then(|| format!("revision {revision} {done}: {halted}; the next change in git moves on"))
+    }
 }
 
 pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
-    let Orders { bundle, intent, budget, .. } = *orders;
-    let bundle_paused = intent == Intent::Deploy { paused: true };
-    let mut decision = Decision::default();
+    let (bundle_paused, Resolved { strategy, inputs, .. }) =
+        (orders.intent == Intent::Deploy { paused: true }, orders.resolved);
+    let mut decision = Decision { max_new: strategy.max_new, ..Decision::default() };
     let mut targeted = Vec::new();
     for place in places {
         match &place.wanted {
-            Some(wanted) => targeted.push(Candidate::new(bundle, place, wanted, bundle_paused)),
+            Some(wanted) => targeted.push(Candidate::new(orders, place, wanted, bundle_paused)),
             None => withdraw(place, orders, bundle_paused || place.paused, &mut decision),
         }
     }
-    let plan = rollout::plan(&targeted.iter().map(Candidate::seat).collect::<Vec<_>>(), budget);
-    decision.progress = Progress { unavailable: plan.unavailable, max_unavailable: plan.max_unavailable, created: 0 };
-    for (candidate, step) in targeted.iter().zip(plan.steps) {
-        let next = candidate.next(orders, step);
-        let report = next.as_ref().map(report).unwrap_or_default();
-        let report = match (&candidate.wanted, step) {
-            (Err(error), _) => report.failed(error.clone()),
-            _ if next.is_none() => report.explained("waiting for the cluster's namespace on the hub".into()),
-            (_, Step::Hold(Hold::Dependency)) => match candidate.place.waits_for.clone() {
-                Some(Err(cycle)) => report.failed(cycle),
-                other => report.explained(other.and_then(Result::ok).unwrap_or_default()),
-            },
-            _ if !matches!(report.state, State::Pending | State::OutOfSync | State::WaitApplied) => report,
-            _ if candidate.paused => {
-                report.explained(format!("the {} is paused", if bundle_paused { "bundle" } else { "cluster" }))
+    let mut memory = orders.memory.clone();
+    if !inputs.is_empty() {
+        let commit = orders.labels.get(labels::COMMIT).map_or("", String::as_str);
+        rollout::advance(&mut memory, inputs, targeted.iter().any(Candidate::is_restaged), commit, orders.now);
+    }
+    let seats: Vec<_> = targeted.iter().map(|candidate| candidate.seat(orders, &memory.revision)).collect();
+    let plan = rollout::plan(&seats, strategy, &memory, &orders.requests, orders.now);
+    let is_asked = orders.requests.revision == memory.revision;
+    for ((candidate, seat), step) in targeted.iter().zip(&seats).zip(&plan.steps) {
+        let (cluster, is_hurried) = (&candidate.place.cluster, is_asked && orders.requests.hurries(&seat.name));
+        let next = candidate.next(orders, step, &memory.revision, is_hurried);
+        let mut report = candidate.report(next.as_ref(), step);
+        (report.offline, report.blamed) = (seat.dark_since.is_some(), plan.memory.failed.contains(&seat.name));
+        let report = match (&candidate.wanted, step, &candidate.place.waits_for) {
+            (Err(error), ..) | (_, Step::Hold(Hold::Dependency), Some(Err(error))) => report.failed(error.clone()),
+            (_, Step::Hold(hold), _) => {
+                let message = explain(hold, candidate.place, bundle_paused);
+                decision.holds.entry(hold.clone()).or_insert_with(|| format!("{}: {message}", cluster.name));
+                if report.message.is_empty() { report.explained(message) } else { report }
             }
-            (_, Step::Hold(Hold::Budget)) => {
-                report.explained(format!("waiting its turn: maxUnavailable is {}", plan.max_unavailable))
+            _ if next.is_none() => report.explained("waiting for the cluster's namespace on the hub".into()),
+            _ if report.state == State::WaitApplied && candidate.paused => {
+                report.explained(explain(&Hold::Paused, candidate.place, bundle_paused))
             }
             _ => report,
         };
-        let cluster = &candidate.place.cluster;
         decision.reports.insert(cluster.clone(), report);
+        decision.seats.push(cluster.clone());
         match (candidate.existing, next) {
             (None, Some(next)) => {
-                decision.progress.created += 1;
+                decision.created += 1;
                 decision.writes.push((cluster.clone(), Write::Create(next)));
             }
             (Some(existing), Some(next)) if *existing != next => {
@@ -113,15 +125,18 @@ pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
             _ => {}
         }
     }
-    decision
+    Decision { plan, hurried: if is_asked { orders.requests.now.clone() } else { Vec::new() }, ..decision }
 }
 
-fn status_of(deployment: &BundleDeployment) -> std::borrow::Cow<'_, BundleDeploymentStatus> {
-    deployment.status.as_ref().map_or_else(Default::default, std::borrow::Cow::Borrowed)
-}
-
-fn report(deployment: &BundleDeployment) -> Report {
-    Report::new(&deployment.spec, &status_of(deployment))
+fn explain(hold: &Hold, place: &Place, bundle_paused: bool) -> String {
+    let what = if place.opening.phase == Phase::Frozen { "a freeze to end" } else { "its window" };
+    match (hold, &place.waits_for, place.opening.opens_at) {
+        (Hold::Paused, ..) => format!("the {} is paused", if bundle_paused { "bundle" } else { "cluster" }),
+        (Hold::Dependency, Some(Ok(message)), _) => message.clone(),
+        (Hold::Window, _, Some(opens_at)) => format!("waiting for {what}, at {opens_at:.0}"),
+        (Hold::Window, ..) => format!("waiting for {what}, which no Schedule foresees"),
+        _ => hold.to_string(),
+    }
 }
 
 /// Deals with a deployment on a cluster that is not targeted.
@@ -138,110 +153,22 @@ fn withdraw(place: &Place, orders: &Orders, paused: bool, decision: &mut Decisio
     }
     let mut next = existing.clone();
     (next.spec.remove, next.spec.paused) = (true, paused);
+    arm(&mut next.spec, place.opening, orders.now);
     // A wish to keep the objects counts even if the rollout has not brought it this far.
     if orders.keep || existing.spec.staged_options.keep_resources == Some(true) {
         next.spec.options.keep_resources = Some(true);
     }
-    decision.reports.insert(place.cluster.clone(), report(&next));
+    let report = Report::new(&next.spec, &status_of(&next));
+    let report = if place.opening.phase == Phase::Open {
+        report
+    } else {
+        report.explained(explain(&Hold::Window, place, false))
+    };
+    decision.reports.insert(place.cluster.clone(), report);
     if next.spec != existing.spec {
         decision.writes.push((
             place.cluster.clone(),
             if existing.spec.remove { Write::Update(next) } else { Write::Withdraw(next) },
         ));
     }
-}
-
-/// A targeted cluster.
-struct Candidate<'a> {
-    place: &'a Place,
-    existing: Option<&'a BundleDeployment>,
-    wanted: Result<&'a Wanted, String>,
-    paused: bool,
-}
-
-impl<'a> Candidate<'a> {
-    fn new(bundle: &Key, place: &'a Place, wanted: &'a Result<Arc<Wanted>, String>, bundle_paused: bool) -> Self {
-        let (mut existing, mut wanted) = (place.existing.as_deref(), wanted.as_deref().map_err(String::clone));
-        if let Some(other) = existing.map(bundle_of).filter(|owner| owner.as_ref() != Some(bundle)) {
-            let other = other.map_or("another source".into(), |other| format!("the Bundle {other}"));
-            (existing, wanted) =
-                (None, Err(format!("the cluster has a deployment of this name from {other}; rename one of them")));
-        }
-        if let (Ok(next), Some(existing)) = (&wanted, existing) {
-            let live = DeploymentId::content_in(&existing.spec.deployment_id);
-            if next.variant.is_empty
-                && next.variant.options.allow_empty != Some(true)
-                && !live.is_empty()
-                && live != next.variant.content
-            {
-                wanted = Err(
-                    "the bundle has no objects left, so nothing is changed; to prune them all, set `allowEmpty: true`"
-                        .into(),
-                );
-            }
-        }
-        Self { place, existing, wanted, paused: bundle_paused || place.paused }
-    }
-
-    fn seat(&self) -> Seat {
-        let live = self.existing.map(|existing| existing.spec.deployment_id.as_str());
-        Seat {
-            running: self
-                .existing
-                .map_or(Running::Nothing, |existing| status::running(&existing.spec, &status_of(existing))),
-            behind: self.can_be_written() && self.wanted.as_ref().is_ok_and(|wanted| live != Some(wanted.id.as_str())),
-            paused: self.paused,
-            waiting: self.place.waits_for.is_some(),
-        }
-    }
-
-    fn can_be_written(&self) -> bool {
-        self.existing.is_some() || self.place.prepared
-    }
-
-    /// The deployment as it should be. Staging and promoting are one write when nothing holds the cluster.
-    fn next(&self, orders: &Orders, step: Step) -> Option<BundleDeployment> {
-        let Orders { bundle, labels: bundle_labels, .. } = orders;
-        let mut next = match self.existing {
-            Some(existing) => existing.clone(),
-            None if self.wanted.is_err() || !self.can_be_written() => return None,
-            None => BundleDeployment::new(&bundle.name, Default::default()),
-        };
-        (next.spec.paused, next.spec.remove) = (self.paused, false);
-        let Ok(wanted) = &self.wanted else { return Some(next) };
-        let restaged =
-            next.spec.staged_deployment_id != wanted.id.as_str() || next.spec.staged_options != wanted.variant.options;
-        let commit =
-            if restaged { bundle_labels.get(labels::COMMIT) } else { next.labels().get(labels::COMMIT) }.cloned();
-        let cluster = &self.place.cluster;
-        let ours = [
-            (labels::BUNDLE_NAME, Some(bundle.name.clone())),
-            (labels::BUNDLE_NAMESPACE, Some(bundle.namespace.clone())),
-            (labels::CLUSTER, Some(cluster.name.clone())),
-            (labels::CLUSTER_NAMESPACE, Some(cluster.namespace.clone())),
-            (labels::MANAGED, Some("true".into())),
-            (labels::CONTENT_NAME, Some(wanted.variant.content.clone())),
-            (labels::COMMIT, commit),
-        ];
-        let inherited =
-            bundle_labels.iter().filter(|(key, _)| is_inherited(key)).map(|(key, value)| (key.clone(), value.clone()));
-        next.metadata.labels =
-            Some(inherited.chain(ours.into_iter().filter_map(|(key, value)| Some((key.into(), value?)))).collect());
-        next.metadata.namespace = Some(self.place.namespace.clone());
-
-        let spec = &mut next.spec;
-        spec.depends_on = orders.depends_on.to_vec();
-        (spec.staged_deployment_id, spec.staged_options) = (wanted.id.as_str().into(), wanted.variant.options.clone());
-        // Options that change no object, such as comparePatches, need no rollout.
-        if step == Step::Promote || (spec.deployment_id == spec.staged_deployment_id && !self.paused) {
-            (spec.deployment_id, spec.options) = (wanted.id.as_str().into(), wanted.variant.options.clone());
-        }
-        Some(next)
-    }
-}
-
-/// Which labels of a Bundle its deployments get, as in Fleet. The commit has a rule of its own.
-fn is_inherited(key: &str) -> bool {
-    let foreign = key.starts_with("kubectl.kubernetes.io/") || key.contains("cattle.io/");
-    key != labels::COMMIT && (!foreign || key.starts_with("fleet.cattle.io/"))
 }

@@ -53,12 +53,25 @@ impl Copies {
         self.0[&source].1.clone()
     }
 
+    pub fn all(&self) -> Vec<&Value> {
+        self.0.values().filter_map(|(_, copy)| copy.as_ref().ok()).collect()
+    }
+
     pub fn are_current(&self, hub: &Hub) -> bool {
         self.0.iter().all(|(source, (version, _))| cached_version(hub, source) == *version)
     }
 }
 
 async fn copy_of(hub: &Hub, (is_secret, key): &Source) -> anyhow::Result<Value> {
+    // A repository must not be able to help itself to the credentials of the GitRepos beside it.
+    let is_credential = |repo: &std::sync::Arc<tidegate::api::GitRepo>| {
+        let spec = &repo.spec;
+        [&spec.client_secret_name, &spec.helm_secret_name, &spec.helm_secret_name_for_paths, &spec.webhook_secret]
+            .contains(&&key.name)
+    };
+    let is_guarded = *is_secret
+        && (key.name == "gitcredential" || hub.caches.gitrepos.in_namespace(&key.namespace).iter().any(is_credential));
+    ensure!(!is_guarded, "the Secret {key} holds a GitRepo's credentials; copy another");
     let client = hub.client.clone();
     let (kind, found) = match is_secret {
         true => ("Secret", json!(Api::<Secret>::namespaced(client, &key.namespace).get_opt(&key.name).await?)),

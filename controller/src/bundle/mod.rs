@@ -1,8 +1,10 @@
 //! Turns a Bundle into one deployment for each of its clusters: resolve, decide, write, report.
 
-mod decide;
+mod candidate;
+pub mod decide;
 mod depends;
 mod inputs;
+mod places;
 mod resolve;
 #[cfg(test)]
 mod tests;
@@ -12,19 +14,24 @@ mod writes;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate::api::{Bundle, ResourceKey, labels};
+use tidegate::api::{Bundle, BundleStatus, ResourceKey, labels};
 use tidegate::limits;
 use tidegate::runtime::{Key, write};
 use tidegate::stored::DeploymentId;
 
-pub use resolve::Renders;
+pub use resolve::{Renders, context};
 
-use crate::hub::{COALESCE, Hub, bundle_of, cluster_of, is_deleted, repo_of};
+use crate::hub::{COALESCE, Hub, is_deleted, repo_of, time_until};
 use crate::ledger::{Account, Version};
 use crate::rollup;
-use decide::{Decision, Intent, Orders, Place, Write};
+use decide::{Decision, Intent, Orders, Write};
+use places::Place;
 use resolve::Resolved;
+
+/// Timers do not follow a clock that is set, so they are never trusted for longer.
+const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(600);
 
 pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow::Result<()> {
     hub.until_current().await;
@@ -38,7 +45,8 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
         }
     };
 
-    let mut places = places(&hub, &key, &resolved);
+    let now = Timestamp::now();
+    let mut places = places::of(&hub, &key, bundle.as_deref(), &resolved, now);
     if let Some(bundle) = bundle.as_deref().filter(|bundle| !bundle.spec.depends_on.is_empty()) {
         let dependencies = depends::Dependencies::of(&hub, bundle);
         places.iter_mut().for_each(|place| place.waits_for = dependencies.hold(&place.cluster));
@@ -48,10 +56,29 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     let keep = repo.is_some_and(|repo| repo.spec.keep_resources)
         || bundle.as_ref().is_some_and(|bundle| bundle.spec.options.keep_resources == Some(true));
     let depends_on = bundle.as_ref().map_or(&[][..], |bundle| &bundle.spec.depends_on);
-    let mut decision = decide::decide(
-        &Orders { bundle: &key, labels: &labels, depends_on, intent, keep, budget: resolved.budget },
-        &places,
-    );
+    let memory = bundle.as_ref().and_then(|bundle| Some(bundle.status.as_ref()?.rollout.clone())).unwrap_or_default();
+    let requests = bundle
+        .as_ref()
+        .and_then(|bundle| serde_json::from_str(bundle.annotations().get(labels::REQUESTS)?).ok())
+        .unwrap_or_default();
+    let seeing_since = *hub.seeing_since.lock();
+    let orders = Orders {
+        bundle: &key,
+        labels: &labels,
+        depends_on,
+        intent,
+        keep,
+        resolved: &resolved,
+        memory,
+        requests,
+        now,
+        seeing_since,
+    };
+    let mut decision = decide::decide(&orders, &places);
+    let boundaries = places.iter().filter_map(|place| place.opening.until);
+    if let Some(next) = boundaries.chain(decision.plan.wake_at).min() {
+        hub.queues.bundles.wake_after(key.clone(), time_until(next).min(LONGEST_SLEEP));
+    }
     let mut failure = None;
     if let (Intent::Deploy { .. }, Some(bundle)) = (intent, &bundle) {
         failure = guard(&hub, bundle, &mut decision).await.err();
@@ -65,14 +92,14 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
         // A Bundle that is gone still counts for its GitRepo until its objects are.
         repo: bundle.as_deref().map_or_else(|| hub.ledger.account(&key)?.repo.clone(), repo_of),
         labels,
-        problem: resolved.problem.clone(),
+        problem: decision.halt().or(resolved.problem.clone()),
         warnings: resolved.warnings.clone(),
         reports: std::mem::take(&mut decision.reports),
     });
     enter(&hub, &key, Some(account.clone()).filter(|account| bundle.is_some() || !account.reports.is_empty()));
     match &bundle {
         Some(bundle) if !is_deleted(&**bundle) => {
-            rollup::bundle(&hub, bundle, &account, &decision.progress, &resource_keys(&resolved, &places)).await?
+            rollup::bundle(&hub, bundle, &account, &decision, &resource_keys(&resolved, &places)).await?
         }
         Some(bundle) if failure.is_none() => {
             write::finalizer(&hub.client, &**bundle, labels::BUNDLE_FINALIZER, false).await?
@@ -95,39 +122,6 @@ async fn intent(hub: &Hub, bundle: &Bundle) -> kube::Result<Intent> {
     Ok(Intent::Remove)
 }
 
-/// The targeted clusters, and then the others that still have a deployment of this Bundle.
-fn places(hub: &Hub, bundle: &Key, resolved: &Resolved) -> Vec<Place> {
-    let place = |cluster: &Key, namespace: &str, wanted| {
-        // A deployment whose Cluster is going is left alone: retiring a cluster removes nothing from it.
-        let found = hub.caches.clusters.get(cluster).filter(|found| !is_deleted(&**found))?;
-        Some(Place {
-            cluster: cluster.clone(),
-            namespace: namespace.into(),
-            prepared: found.status.as_ref().is_some_and(|status| status.namespace == namespace),
-            paused: found.spec.paused,
-            wanted,
-            waits_for: None,
-            existing: hub.caches.deployments.get(&Key::new(namespace, &bundle.name)),
-        })
-    };
-    let targeted = resolved
-        .targets
-        .iter()
-        .filter_map(|target| place(&target.cluster, &target.namespace, Some(target.wanted.clone())));
-    let mut places: Vec<Place> = targeted.collect();
-    let taken: BTreeSet<&str> = resolved.targets.iter().map(|target| target.namespace.as_str()).collect();
-    for deployment in hub.caches.deployments.named(&bundle.name) {
-        let namespace = deployment.namespace().unwrap_or_default();
-        if let Some(cluster) = cluster_of(&*deployment)
-            .filter(|_| !taken.contains(namespace.as_str()) && bundle_of(&deployment).as_ref() == Some(bundle))
-        {
-            let wanted = resolved.unresolved.clone().filter(|_| !deployment.spec.remove).map(Err);
-            places.extend(place(&cluster, &namespace, wanted));
-        }
-    }
-    places
-}
-
 /// What the hub rendered, and what the agents report of charts.
 fn resource_keys(resolved: &Resolved, places: &[Place]) -> Vec<ResourceKey> {
     let reported = places
@@ -143,6 +137,14 @@ fn resource_keys(resolved: &Resolved, places: &[Place]) -> Vec<ResourceKey> {
 /// What must hold before a living Bundle writes anything.
 async fn guard(hub: &Hub, bundle: &Bundle, decision: &mut Decision) -> anyhow::Result<()> {
     write::finalizer(&hub.client, bundle, labels::BUNDLE_FINALIZER, true).await?;
+    // A restart between the two writes must not find a new revision with old gates, or forget a rollback.
+    let status = bundle.status.clone().unwrap_or_default();
+    if status.rollout != decision.plan.memory && !decision.writes.is_empty() {
+        let stored =
+            write::status(&hub.client, bundle, &BundleStatus { rollout: decision.plan.memory.clone(), ..status })
+                .await?;
+        stored.into_iter().for_each(|stored| hub.caches.bundles.remember(stored));
+    }
     let withdrawals = decision.writes.iter().filter(|(_, write)| matches!(write, Write::Withdraw(_)));
     let mut namespaces: BTreeSet<String> = withdrawals.map(|(cluster, _)| cluster.namespace.clone()).collect();
     if !namespaces.is_empty() {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tidegate::api::{Bundle, Cluster, ResourceKey};
 use tidegate::diagnostic::Diagnostic;
 use tidegate::render::Settings;
-use tidegate::rollout::Limit;
+use tidegate::rollout::{self, Strategy};
 use tidegate::runtime::Key;
 use tidegate::runtime::connect::describe;
 use tidegate::source::folder_of;
@@ -26,6 +26,7 @@ use super::inputs::Copies;
 use super::variants::{Stored, Variants};
 use crate::hub::Hub;
 use crate::ledger::Version;
+use crate::windows::{Calendars, Windows};
 
 /// After this long an error is tried again, as its cause may lie outside the Bundle: a program, or the hub.
 const RETRY: Duration = Duration::from_secs(30);
@@ -43,6 +44,9 @@ pub struct Target {
     /// The cluster's namespace on the hub.
     pub namespace: String,
     pub wanted: Result<Arc<Wanted>, String>,
+    /// The manual partitions that it is in.
+    pub partitions: Vec<usize>,
+    pub windows: Windows,
 }
 
 #[derive(Default)]
@@ -53,7 +57,9 @@ pub struct Resolved {
     pub unresolved: Option<String>,
     /// The first error of any kind.
     pub problem: Option<String>,
-    pub budget: Limit,
+    pub strategy: Strategy,
+    /// The hash of the inputs; empty if they are not known.
+    pub inputs: String,
     pub warnings: Vec<String>,
     pub keys: Vec<ResourceKey>,
 }
@@ -114,6 +120,16 @@ fn said(bundle: &Bundle, diagnostic: &Diagnostic) -> String {
     diagnostic.clone().under(folder_of(bundle)).to_string()
 }
 
+pub fn context(cluster: &Cluster) -> template::Context {
+    template::Context {
+        name: cluster.name_any(),
+        namespace: cluster.namespace().unwrap_or_default(),
+        labels: cluster.labels().clone(),
+        annotations: cluster.annotations().clone(),
+        values: cluster.spec.template_values.0.clone(),
+    }
+}
+
 impl Cached {
     async fn resolve(&mut self, hub: &Hub, bundle: &Bundle, settings: Settings) -> anyhow::Result<Resolved> {
         syntax::short_name(&bundle.name_any()).map_err(|error| anyhow!("metadata.name: {error}"))?;
@@ -121,16 +137,17 @@ impl Cached {
         let (namespaces, unresolved) = reach(hub, bundle);
         let members = namespaces.iter().flat_map(|namespace| hub.members(namespace));
         let mut chosen: Vec<_> = members
-            .filter_map(|(cluster, facts)| Some((cluster, checked.targeting.choose(&facts).transpose()?)))
+            .filter_map(|(cluster, facts)| Some((cluster, checked.targeting.choose(&facts).transpose()?, facts)))
             .collect();
-        chosen.sort_by_cached_key(|(cluster, _)| (cluster.name_any(), cluster.namespace()));
+        chosen.sort_by_cached_key(|(cluster, ..)| (cluster.name_any(), cluster.namespace()));
         self.variants
-            .provide(hub, bundle, chosen.iter().filter_map(|(_, choice)| choice.clone().ok()).collect(), settings)
+            .provide(hub, bundle, chosen.iter().filter_map(|(_, choice, _)| choice.clone().ok()).collect(), settings)
             .await?;
 
         self.copies = Copies::default();
         let (mut targets, mut shared) = (Vec::new(), BTreeMap::new());
-        for (cluster, choice) in chosen {
+        let mut calendars = Calendars::default();
+        for (cluster, choice, facts) in chosen {
             let variant = choice.map_err(|error| error.to_string()).and_then(|choice| {
                 let variant = self.variants.0[&choice].clone().map_err(|error| said(bundle, &error))?;
                 Ok((choice, variant))
@@ -146,23 +163,32 @@ impl Cached {
                     wanted
                 }
             };
+            let own = wanted.clone().and_then(|wanted| {
+                wanted.variant.recipe.window(&context(&cluster), &cluster.spec).map_err(|error| said(bundle, &error))
+            });
+            let windows = own.and_then(|own| calendars.of(hub, &cluster, &facts, own));
+            let wanted = windows.clone().and(wanted);
+            let partitions =
+                (0..checked.partitions.len()).filter(|index| checked.partitions[*index].matches(&facts)).collect();
             let cluster = Key::of(&*cluster);
             targets.push(Target {
                 namespace: names::cluster_namespace(&cluster.namespace, &cluster.name),
                 cluster,
                 wanted,
+                partitions,
+                windows: windows.unwrap_or_default(),
             });
         }
 
         let rendered = || self.variants.0.values().flatten();
-        let warnings: BTreeSet<&Diagnostic> =
-            checked.warnings.iter().chain(rendered().flat_map(|stored| &stored.warnings)).collect();
+        let warnings: BTreeSet<&Diagnostic> = rendered().flat_map(|stored| &stored.warnings).collect();
         let keys: BTreeSet<&ResourceKey> = rendered().flat_map(|stored| &stored.keys).collect();
         Ok(Resolved {
             problem: unresolved.clone().or_else(|| targets.iter().find_map(|target| target.wanted.clone().err())),
             targets,
             unresolved,
-            budget: checked.budget,
+            inputs: rollout::inputs_hash(&bundle.spec, &self.copies.all()),
+            strategy: checked.strategy,
             warnings: warnings.into_iter().map(|warning| said(bundle, warning)).collect(),
             keys: keys.into_iter().take(limits::RESOURCE_KEYS).cloned().collect(),
         })
@@ -176,15 +202,8 @@ impl Cached {
         variant: Arc<Stored>,
         cluster: &Cluster,
     ) -> Result<Arc<Wanted>, String> {
-        let context = template::Context {
-            name: cluster.name_any(),
-            namespace: cluster.namespace().unwrap_or_default(),
-            labels: cluster.labels().clone(),
-            annotations: cluster.annotations().clone(),
-            values: cluster.spec.template_values.0.clone(),
-        };
-        let mut parcel =
-            tokio::task::block_in_place(|| variant.recipe.parcel(&context)).map_err(|error| said(bundle, &error))?;
+        let mut parcel = tokio::task::block_in_place(|| variant.recipe.parcel(&context(cluster)))
+            .map_err(|error| said(bundle, &error))?;
         for resource in &variant.options.downstream_resources {
             parcel.copies.push(self.copies.get(hub, &bundle.namespace().unwrap_or_default(), resource).await?);
         }

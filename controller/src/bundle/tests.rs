@@ -1,6 +1,6 @@
 use serde_json::json;
 use tidegate::api::{BundleDeployment, Options, State};
-use tidegate::rollout::Limit;
+use tidegate::window::{Opening, Phase};
 
 use super::decide::decide;
 use super::resolve::Wanted;
@@ -21,21 +21,55 @@ fn pass(
     existing: Option<&BundleDeployment>,
 ) -> Decision {
     let (cluster, existing) = (Key::new("fleet", "edge"), existing.cloned().map(Arc::new));
-    let place = Place {
-        cluster,
-        namespace: "cluster-edge".into(),
-        prepared: true,
-        paused: false,
-        wanted,
-        existing,
-        waits_for: None,
-    };
+    let place =
+        Place { cluster, namespace: "cluster-edge".into(), prepared: true, wanted, existing, ..Place::default() };
+    pass_over(place, intent, commit, 0)
+}
+
+fn pass_over(place: Place, intent: Intent, commit: &str, second: i64) -> Decision {
     let (bundle, labels) =
         (&Key::new("fleet", "web"), &BTreeMap::from([(labels::COMMIT.to_owned(), commit.to_owned())]));
+    let (memory, requests, resolved) = Default::default();
+    let (now, keep) = (Timestamp::from_second(second).unwrap(), commit == "keep");
     decide(
-        &Orders { bundle, labels, depends_on: &[], intent, keep: commit == "keep", budget: Limit::default() },
+        &Orders {
+            bundle,
+            labels,
+            depends_on: &[],
+            intent,
+            keep,
+            resolved: &resolved,
+            memory,
+            requests,
+            now,
+            seeing_since: now,
+        },
         &[place],
     )
+}
+
+#[test]
+fn a_promotion_that_missed_its_window_waits_for_the_next() {
+    let at = |second| Timestamp::from_second(second).ok();
+    let pass = |existing: &BundleDeployment, second, phase, until| {
+        let (opening, existing) =
+            (Opening { phase, until: at(until), opens_at: at(until) }, Some(Arc::new(existing.clone())));
+        let place = Place {
+            cluster: Key::new("fleet", "edge"),
+            namespace: "cluster-edge".into(),
+            wanted: wanted("s-2", 1),
+            existing,
+            opening,
+            ..Place::default()
+        };
+        pass_over(place, DEPLOY, "c2", second)
+    };
+    let promoted = written(pass(&running(), 0, Phase::Open, 60));
+    assert_eq!(promoted.spec.not_after, "1970-01-01T00:01:00Z");
+    let missed = pass(&promoted, 61, Phase::Closed, 120);
+    assert_eq!((state(&missed), missed.plan.unavailable), (State::OutOfSync, 0));
+    let again = written(pass(&written(missed), 120, Phase::Open, 180)).spec;
+    assert_eq!((again.not_after.as_str(), again.last_ready), ("1970-01-01T00:03:00Z", promoted.spec.last_ready));
 }
 
 fn written(mut decision: Decision) -> BundleDeployment {

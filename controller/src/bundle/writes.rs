@@ -9,7 +9,8 @@ use tidegate::api::BundleDeployment;
 use tidegate::runtime::connect::{code, describe, found};
 use tidegate::runtime::{Key, write};
 
-use super::decide::{Decision, Place, Write};
+use super::decide::{Decision, Write};
+use super::places::Place;
 use crate::hub::Hub;
 
 /// How many clusters of one Bundle are written to at once.

@@ -223,7 +223,7 @@ async fn publish(
         }
     };
     let mut errors: Vec<String> = scan.errors().chain(&published.errors).map(ToString::to_string).collect();
-    let unsupported = support::gitrepo(&repo.spec).unwrap_or_else(|error| vec![error]);
+    let unsupported = support::gitrepo(&repo.spec);
     reading.warnings = unsupported.iter().chain(&scan.warnings).map(ToString::to_string).collect();
     if !published.kept.is_empty() {
         let notes = if errors.is_empty() { &mut reading.warnings } else { &mut errors };

@@ -1,30 +1,31 @@
 //! The status of a Bundle.
 
-use tidegate::api::{Bundle, BundleDisplay, BundleStatus, ResourceKey};
+use tidegate::api::{Bundle, BundleDisplay, BundleStatus, PartitionStatus, ResourceKey, Summary};
+use tidegate::rollout::{Hold, PartitionPlan};
 use tidegate::status::Tally;
+use tidegate::status::conditions::{SCHEDULED, Verdict};
 
-use super::headline::{self, Headline};
+use super::headline::{self, EXPEDITED, Headline};
+use crate::bundle::decide::Decision;
 use crate::hub::Hub;
 use crate::ledger::Account;
 
-/// The figures of the latest rollout pass.
-#[derive(Debug, Default)]
-pub struct Progress {
-    pub unavailable: usize,
-    pub max_unavailable: usize,
-    pub created: usize,
+const MOST_PARTITIONS: usize = 100;
+
+fn count(number: usize) -> i64 {
+    i64::try_from(number).unwrap_or(i64::MAX)
 }
 
 pub async fn bundle(
     hub: &Hub,
     bundle: &Bundle,
     account: &Account,
-    progress: &Progress,
+    decision: &Decision,
     keys: &[ResourceKey],
 ) -> anyhow::Result<()> {
-    let mut tally = Tally::default();
+    let (plan, mut tally) = (&decision.plan, Tally::default());
     account.reports.iter().for_each(|(cluster, report)| tally.add(|| cluster.to_string(), report));
-    let headline = match tally.worst() {
+    let mut headline = match tally.worst() {
         Some(_) => Headline::of(&tally, "Cluster"),
         None => Headline::other(
             "NoTargets",
@@ -32,23 +33,51 @@ pub async fn bundle(
             false,
         ),
     };
+    headline.hold = decision.holds.iter().next().map(|(hold, message)| (hold.reason(), message.clone()));
     let headline = headline.stalled_by(account.problem.as_deref());
+    let window = decision.holds.get(&Hold::Window);
+    let mut more = vec![window.map_or(Verdict::plain(SCHEDULED, false), |message| {
+        Verdict::because(SCHEDULED, true, Hold::Window.reason(), message)
+    })];
+    if !decision.hurried.is_empty() {
+        let (revision, clusters) = (&plan.memory.revision, decision.hurried.join(", ").replace('*', "every cluster"));
+        more.push(Verdict::because(
+            EXPEDITED,
+            true,
+            EXPEDITED,
+            &format!("`tidegate approve --now` lets revision {revision} past gates and windows on {clusters}"),
+        ));
+    }
+    let partition = |partition: &PartitionPlan| {
+        let mut tally = Tally::default();
+        partition
+            .members
+            .iter()
+            .filter_map(|seat| account.reports.get(&decision.seats[*seat]))
+            .for_each(|report| tally.add(String::new, report));
+        PartitionStatus {
+            name: partition.name.clone(),
+            count: count(partition.members.len()),
+            max_unavailable: count(partition.max_unavailable),
+            unavailable: count(partition.unfinished),
+            summary: Summary { non_ready_resources: Vec::new(), ..tally.summary },
+        }
+    };
     let old = bundle.status.clone().unwrap_or_default();
-    let count = |number: usize| i64::try_from(number).unwrap_or(i64::MAX);
     let new = BundleStatus {
-        conditions: headline.conditions(
-            &old.conditions,
-            &[&account.warnings, tally.stuck.as_slice()].concat(),
-            Vec::new(),
-        ),
+        conditions: headline.conditions(&old.conditions, &[&account.warnings, tally.stuck.as_slice()].concat(), more),
         display: BundleDisplay { ready_clusters: tally.fraction(), state: headline.state },
         summary: tally.summary,
-        newly_created: count(progress.created),
-        unavailable: count(progress.unavailable),
-        max_unavailable: count(progress.max_unavailable),
+        newly_created: count(decision.created),
+        max_new: count(decision.max_new),
+        unavailable: count(plan.unavailable),
+        max_unavailable: count(plan.max_unavailable),
+        unavailable_partitions: count(plan.unavailable_partitions),
+        max_unavailable_partitions: count(plan.max_unavailable_partitions),
+        partitions: plan.partitions.iter().take(MOST_PARTITIONS).map(partition).collect(),
+        rollout: plan.memory.clone(),
         resource_key: keys.to_vec(),
         observed_generation: account.version.generation,
-        ..BundleStatus::default()
     };
     let stored = headline::publish(hub, bundle, [&old, &new], |status| &status.conditions).await?;
     stored.into_iter().for_each(|stored| hub.caches.bundles.remember(stored));

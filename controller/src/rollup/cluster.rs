@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use tidegate::api::{
     AgentStatus, Cluster, ClusterDisplay, ClusterGroupDisplay, ClusterGroupStatus, ClusterStatus, State,
@@ -12,10 +12,13 @@ use tidegate::runtime::Key;
 use tidegate::status::Tally;
 use tidegate::status::conditions::{self, Verdict};
 use tidegate::targeting::selector;
+use tidegate::variant::Recipe;
+use tidegate::window::{self, Phase};
 use tidegate::{limits, names, support};
 
-use super::headline::{self, Headline};
-use crate::hub::{Hub, is_deleted};
+use super::headline::{self, Headline, OFFLINE};
+use crate::hub::{Hub, is_deleted, time_until};
+use crate::windows::Calendars;
 
 const PROCESSED: &str = "Processed";
 const WAIT_CHECK_IN: &str = "WaitCheckIn";
@@ -35,23 +38,36 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     }
     let old = cluster.status.clone().unwrap_or_default();
     let namespace = names::cluster_namespace(&key.namespace, &key.name);
-    let agent = check_in(&hub, &namespace, &old.agent);
+    hub.until_current().await;
+    let (agent, dark_at) = check_in(&hub, &namespace, &old.agent);
+    let now = Timestamp::now();
+    let own =
+        Recipe::default().window(&crate::bundle::context(&cluster), &cluster.spec).map_err(|error| error.to_string());
+    let windows = own.and_then(|own| Calendars::default().of(&hub, &cluster, &hub.facts_of(&cluster), own));
+    let opening =
+        windows.as_ref().ok().filter(|windows| !windows.is_empty()).map(|windows| window::opening(windows, now));
+    if let Some(next) = dark_at.into_iter().chain(opening.and_then(|opening| opening.until)).min() {
+        hub.queues.cluster_status.wake_after(key.clone(), time_until(next));
+    }
     let error = provision.outcome.as_ref().err().map(String::as_str);
     let headline = match agent.last_seen.as_str() {
         "" => {
             Headline::other(WAIT_CHECK_IN, "its agent has never checked in; start tidegate-agent on the member", true)
         }
+        seen if agent.offline => Headline::other(OFFLINE, &format!("its agent was last seen at {seen}"), false),
         _ => Headline::of(&tally, "Bundle"),
     };
-    let headline = headline.stalled_by(error);
+    let headline = headline.stalled_by(error.or(windows.as_ref().err().map(String::as_str)));
     let warnings: Vec<String> =
-        support::cluster(&cluster.spec).iter().flatten().map(ToString::to_string).chain(tally.stuck.clone()).collect();
+        support::cluster(&cluster.spec).iter().map(ToString::to_string).chain(tally.stuck.clone()).collect();
     let new = ClusterStatus {
         conditions: headline.conditions(&old.conditions, &warnings, vec![Verdict::unless(PROCESSED, error)]),
         namespace: if error.is_none() { namespace } else { String::new() },
         ready_git_repos: repos.values().map(|ready| i64::from(*ready)).sum(),
         desired_ready_git_repos: repos.values().map(|_| 1).sum(),
         agent,
+        scheduled: opening.is_some(),
+        active_schedule: opening.is_some_and(|opening| opening.phase == Phase::Open),
         display: ClusterDisplay { ready_bundles: tally.fraction(), state: headline.state },
         resource_counts: tally.counts,
         summary: tally.summary,
@@ -62,28 +78,33 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Copies the Lease into the status only every fifth beat, so that a heartbeat is not also a Cluster write.
-fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> AgentStatus {
+/// Judges the Lease, and tells when the cluster is offline if no beat comes. Three missed beats make it offline, and
+/// one seen brings it back. Only every fifth beat is copied, so that a heartbeat is not also a Cluster write.
+fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, Option<Timestamp>) {
     let lease = hub
         .caches
         .leases
         .get(&Key::new(namespace, names::AGENT))
         .and_then(|lease| lease.spec.clone())
         .unwrap_or_default();
-    let Some(beat) = lease.renew_time.map(|time| time.0) else { return old.clone() };
-    // A Lease lasts three beats.
-    let five_beats = i64::from(lease.lease_duration_seconds.unwrap_or_default()) * 5 / 3;
-    if old.last_seen.parse::<Timestamp>().is_ok_and(|seen| beat.as_second() - seen.as_second() < five_beats) {
-        return old.clone();
-    }
-    AgentStatus {
-        last_seen: conditions::time(beat),
-        namespace: limits::cut(&lease.holder_identity.unwrap_or_default(), 63),
-    }
+    let Some(beat) = lease.renew_time.map(|time| time.0) else {
+        return (AgentStatus { offline: true, ..old.clone() }, None);
+    };
+    let (three_beats, seen) =
+        (i64::from(lease.lease_duration_seconds.unwrap_or_default()), old.last_seen.parse::<Timestamp>().ok());
+    // The hub's times have whole seconds, so the beat may have been up to one later.
+    let dark_at = beat.max(*hub.seeing_since.lock()) + SignedDuration::from_secs(three_beats.max(0) + 1);
+    let offline = Timestamp::now() >= dark_at || (old.offline && seen >= Some(beat));
+    let is_news =
+        offline != old.offline || seen.is_none_or(|seen| beat.as_second() - seen.as_second() >= three_beats * 5 / 3);
+    let namespace = limits::cut(&lease.holder_identity.unwrap_or_default(), 63);
+    let agent =
+        if is_news { AgentStatus { last_seen: conditions::time(beat), offline, namespace } } else { old.clone() };
+    (agent, (!offline).then_some(dark_at))
 }
 
-fn has_checked_in(cluster: &Cluster) -> bool {
-    cluster.status.as_ref().is_some_and(|status| !status.agent.last_seen.is_empty())
+fn is_online(cluster: &Cluster) -> bool {
+    cluster.status.as_ref().is_some_and(|status| !status.agent.offline)
 }
 
 pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
@@ -92,7 +113,7 @@ pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     members.retain(|(_, facts)| facts.groups.iter().any(|joined| joined.name == key.name));
     let (accounts, mut tally, mut not_ready) = (hub.ledger.accounts(), Tally::default(), Vec::new());
     for (cluster, facts) in &members {
-        let (cluster_key, mut ready) = (Key::of(&**cluster), has_checked_in(cluster));
+        let (cluster_key, mut ready) = (Key::of(&**cluster), is_online(cluster));
         for (bundle, report) in
             accounts.iter().filter_map(|(bundle, account)| Some((bundle, account.reports.get(&cluster_key)?)))
         {
@@ -107,7 +128,14 @@ pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let headline = match Headline::of(&tally, "Bundle") {
         _ if count == 0 => Headline::other("NoClusters", "no cluster matches spec.selector", false),
         fine if fine.is_ready() && not_ready_count > 0 => {
-            Headline::other(WAIT_CHECK_IN, &format!("no agent has checked in for {listed}"), true)
+            let is_new = members
+                .iter()
+                .any(|(cluster, _)| cluster.status.as_ref().is_none_or(|status| status.agent.last_seen.is_empty()));
+            Headline::other(
+                if is_new { WAIT_CHECK_IN } else { OFFLINE },
+                &format!("no agent is checking in for {listed}"),
+                true,
+            )
         }
         headline => headline,
     };

@@ -62,7 +62,8 @@ impl Bundles {
             for (cluster, report) in &account.reports {
                 all.tally.add(|| bundle.name_any(), report);
                 if !report.removing {
-                    *all.clusters.entry(cluster.clone()).or_insert(true) &= report.state == State::Ready;
+                    *all.clusters.entry(cluster.clone()).or_insert(true) &=
+                        report.state == State::Ready && !report.offline;
                 }
             }
         }

@@ -16,11 +16,16 @@ use tidegate::status::conditions::{self, READY, RECONCILING, STALLED, Verdict, W
 
 use crate::hub::Hub;
 
+pub const OFFLINE: &str = "Offline";
+pub const EXPEDITED: &str = "Expedited";
+
 #[derive(Clone)]
 pub struct Headline {
     pub state: String,
     pub message: String,
     moving: bool,
+    /// The kind of hold that keeps a rollout waiting, and the details.
+    pub hold: Option<(&'static str, String)>,
     /// What someone must mend before anything moves.
     problem: Option<String>,
 }
@@ -28,13 +33,16 @@ pub struct Headline {
 impl Headline {
     /// The worst state in `tally`, or Ready if it is empty. `noun` says what its examples name.
     pub fn of(tally: &Tally, noun: &str) -> Self {
-        let state = tally.worst().unwrap_or(State::Ready).to_string();
-        Self { state, message: tally.message(noun), moving: tally.is_moving(), problem: None }
+        let state = match tally.worst().unwrap_or(State::Ready) {
+            State::Ready if tally.summary.offline > 0 => OFFLINE.into(),
+            worst => worst.to_string(),
+        };
+        Self { state, message: tally.message(noun), moving: tally.is_moving(), hold: None, problem: None }
     }
 
     /// A state that is not that of any deployment.
     pub fn other(state: &str, message: &str, moving: bool) -> Self {
-        Self { state: state.into(), message: message.into(), moving, problem: None }
+        Self { state: state.into(), message: message.into(), moving, hold: None, problem: None }
     }
 
     /// Puts a problem first, unless a deployment's state already tells of it.
@@ -50,6 +58,7 @@ impl Headline {
             state: if failed { self.state } else { STALLED.into() },
             message,
             moving: false,
+            hold: None,
             problem: Some(problem.into()),
         }
     }
@@ -66,7 +75,9 @@ impl Headline {
     pub fn conditions(&self, old: &[Condition], warnings: &[String], more: Vec<Verdict>) -> Vec<Condition> {
         let mut verdicts = vec![
             Verdict::because(READY, self.is_ready(), &self.state, &self.message),
-            Verdict::plain(RECONCILING, self.moving),
+            self.hold.as_ref().map_or(Verdict::plain(RECONCILING, self.moving), |(reason, message)| {
+                Verdict::because(RECONCILING, self.moving, reason, message)
+            }),
             self.problem.as_ref().map_or(Verdict::plain(STALLED, false), |problem| {
                 Verdict::because(STALLED, true, conditions::ERROR, problem)
             }),
@@ -98,7 +109,9 @@ where
     let stalled = has_changed(STALLED, |condition| &condition.message).filter(|condition| condition.is_true());
     let ready =
         has_changed(READY, |condition| &condition.reason).or(stalled.and(conditions::find(conditions(new), READY)));
-    for news in ready.into_iter().chain(has_changed(WARNING, |condition| &condition.message)) {
+    let hold = has_changed(RECONCILING, |condition| &condition.reason).filter(|condition| !condition.reason.is_empty());
+    let notes = [WARNING, EXPEDITED].map(|type_| has_changed(type_, |condition| &condition.message));
+    for news in ready.into_iter().chain(hold).chain(notes.into_iter().flatten()) {
         // An Event is a courtesy: losing one must not repeat the status write.
         if let Err(error) = announce(hub, object, news).await {
             tracing::debug!("cannot record an Event: {}", describe(&error));
@@ -109,7 +122,8 @@ where
 
 async fn announce<K: Kind>(hub: &Hub, object: &K, news: &Condition) -> kube::Result<()> {
     let now = Some(Time(Timestamp::now()));
-    let alarming = [STALLED, WARNING, "ErrApplied", "Modified", "NoTargets"].contains(&news.reason.as_str());
+    let alarming =
+        [STALLED, WARNING, OFFLINE, EXPEDITED, "ErrApplied", "Modified", "NoTargets"].contains(&news.reason.as_str());
     let event = Event {
         metadata: ObjectMeta { generate_name: Some(format!("{}-", object.name_any())), ..ObjectMeta::default() },
         involved_object: object.object_ref(&()),

@@ -4,7 +4,9 @@ mod bundle;
 mod cluster;
 mod gitrepo;
 mod headline;
+mod schedule;
 
-pub use bundle::{Progress, bundle};
+pub use bundle::bundle;
 pub use cluster::{cluster, group};
 pub use gitrepo::{gitrepo, reading_in};
+pub use schedule::schedule;

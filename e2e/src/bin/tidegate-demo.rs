@@ -1,4 +1,4 @@
-//! `make demo`: a hub, three members and a repository, taken through a rollout, drift, a bad commit and its fix.
+//! `make demo`: a hub, three members and a repository, taken through a rollout, drift, two bad commits and their fix.
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -21,6 +21,7 @@ fn main() -> anyhow::Result<()> {
         let bootstrap = lab.add_cluster("fleet-default", &member.name, &[&format!("env={}", member.name)])?;
         running.push(lab.agent(member, &bootstrap, &[])?);
     }
+    lab.hub.kubectl("-n fleet-default wait --for=condition=Ready clusters --all --timeout=60s")?;
     let repository = lab.git.create("shop")?;
     tour(&lab, &repository)?;
 
@@ -35,7 +36,7 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn tour(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
-    heading("1. A push rolls out, one cluster at a time (examples/shop, maxUnavailable: 1)");
+    heading("1. A push rolls out, the canary first and then one cluster at a time (examples/shop)");
     repository.copy_from(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/shop"))?;
     let commit = repository.push("Open the shop")?;
     lab.hub.apply(&format!(
@@ -43,7 +44,7 @@ fn tour(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
           spec: {{repo: '{}', pollingInterval: 1s, targets: [{{clusterSelector: {{}}}}]}}}}",
         repository.url
     ))?;
-    follow(lab, &commit, "Ready")?;
+    follow(lab, &commit, "Ready", ["Ready"; 3])?;
 
     heading("2. Someone edits prod by hand, and it shows as Modified");
     let prod = lab.members.last().context("there is no member")?;
@@ -53,33 +54,43 @@ fn tour(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
         prod.kubectl(&arguments)
     };
     scale(9)?;
-    follow(lab, &commit, "Modified")?;
+    follow(lab, &commit, "Modified", ["Ready", "Modified", "Ready"])?;
     println!();
     scale(3)?;
-    settle(lab, &commit, "Ready")?;
+    settle(lab, &commit, "Ready", ["Ready"; 3])?;
 
-    heading("3. A bad commit (containerPort: 80800) is ErrApplied on the first cluster, and reaches no other");
+    heading("3. A bad commit (containerPort: 80800) is ErrApplied on the canary, and reaches no other");
     let good = std::fs::read_to_string(repository.folder.join(WEB))?.replace("nginx:1.28", "nginx:1.29");
     repository.write(WEB, &good.replace("containerPort: 80", "containerPort: 80800"))?;
-    follow(lab, &repository.push("Upgrade the web server")?, "ErrApplied")?;
+    follow(lab, &repository.push("Upgrade the web server")?, "ErrApplied", ["ErrApplied", "OutOfSync", "OutOfSync"])?;
 
-    heading("4. The fix rolls out everywhere");
+    heading("4. A commit that never becomes ready reaches the canary only, and is rolled back after 20 seconds");
+    repository.write(WEB, &good.replace("nginx:1.29", "nginx:missing"))?;
+    let commit = repository.push("Mend the port, and misspell the image")?;
+    settle(lab, &commit, "Stalled", ["OutOfSync"; 3])?;
+    print!(
+        "\n$ tidegate status\n{}\n$ tidegate history shop-web\n{}",
+        lab.tidegate("status")?,
+        lab.tidegate("history shop-web")?
+    );
+
+    heading("5. The fix rolls out everywhere");
     repository.write(WEB, &good)?;
-    follow(lab, &repository.push("Mend the port")?, "Ready")
+    follow(lab, &repository.push("Mend the image")?, "Ready", ["Ready"; 3])
 }
 
 fn heading(text: &str) {
     println!("\n== {text}\n");
 }
 
-fn follow(lab: &Lab, commit: &str, state: &str) -> anyhow::Result<()> {
-    settle(lab, commit, state)?;
+fn follow(lab: &Lab, commit: &str, state: &str, members: [&str; 3]) -> anyhow::Result<()> {
+    settle(lab, commit, state, members)?;
     print!("\n$ tidegate status\n{}", lab.tidegate("status")?);
     Ok(())
 }
 
-/// Prints each change of the bundle's clusters until every roll-up has come to `state` at `commit`.
-fn settle(lab: &Lab, commit: &str, state: &str) -> anyhow::Result<()> {
+/// Prints each change of the bundle's clusters until the GitRepo is `state` at `commit`, and they are as `members` says.
+fn settle(lab: &Lab, commit: &str, state: &str, members: [&str; 3]) -> anyhow::Result<()> {
     let mut shown = String::new();
     eventually(|| {
         let (repo, bundle) =
@@ -103,7 +114,7 @@ fn settle(lab: &Lab, commit: &str, state: &str) -> anyhow::Result<()> {
             let cluster = lab.hub.get(&format!("{API}/clusters/{member}"))?;
             ensure!(cluster["status"]["display"]["state"] == state, "the Cluster {member} is not {state}");
         }
-        ensure!(states(&bundle).any(|(_, found)| found == state), "the Bundle is not {state}");
+        ensure!(states(&bundle).map(|(_, found)| found).eq(members), "the clusters are not {members:?}");
         Ok(())
     })
 }

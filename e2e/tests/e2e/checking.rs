@@ -38,6 +38,12 @@ fn check_gives_the_file_the_line_and_the_mend() -> Result<()> {
             "patches: [{path: 'http://git.invalid/p'}]",
             "error: app/kustomization.yaml: http://git.invalid/p is remote",
         ),
+        (
+            "",
+            "kustomization.yaml",
+            "configMapGenerator: [{name: a, files: ['x=http://git.invalid/a b']}]",
+            "error: app/kustomization.yaml: http://git.invalid/a b is remote",
+        ),
         ("", "kustomization.yaml", "resources: [../../base]", "error: app/../../base: leads out of the repository"),
         ("", "kustomization.yaml", "resources: [b.yaml]", "error: app/kustomization.yaml: \"b.yaml\" is neither"),
         (
@@ -82,6 +88,17 @@ fn check_gives_the_file_the_line_and_the_mend() -> Result<()> {
         let (succeeded, output) = tidegate("check", &files)?;
         assert!(output.contains(want) && succeeded == want.starts_with("warning"), "{want}\n{output}");
         assert!(!tidegate("check --strict", &files)?.0);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_charts_schema_cannot_read_the_machines_files() -> Result<()> {
+    for (target, is_allowed) in [("file:///s.json", false), ("s.json", false), ("#/definitions/a", true)] {
+        let schema = json!({"$ref": target, "definitions": {"a": {}}}).to_string();
+        let files = [("Chart.yaml", CHART.as_bytes()), ("values.schema.json", schema.as_bytes())];
+        let (succeeded, output) = tidegate("render", &files)?;
+        assert!(succeeded == is_allowed && output.contains("outside the chart") != is_allowed, "{output}");
     }
     Ok(())
 }

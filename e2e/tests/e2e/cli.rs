@@ -73,6 +73,10 @@ fn render_needs_no_cluster() -> Result<()> {
 fn the_cluster_local_comes_with_the_default_group() -> Result<()> {
     let lab = shared_lab();
     lab.add_cluster("fleet-local", "local", &[])?;
+    lab.hub.apply(
+        "{apiVersion: fleet.cattle.io/v1alpha1, kind: Cluster, metadata: {name: no-spec, namespace: fleet-local}}",
+    )?;
+    lab.hub.kubectl("-n fleet-local wait --for=condition=Processed cluster/no-spec --timeout=60s")?;
     lab.hub
         .kubectl("-n fleet-local wait --for=jsonpath={.status.clusterCount}=1 clustergroup/default --timeout=60s")
         .map(drop)

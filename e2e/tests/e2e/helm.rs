@@ -108,6 +108,11 @@ fn values_come_in_layers_and_a_changed_source_is_reported_or_deployed() -> Resul
     world.kubectl("label cluster b size=1")?;
     world.until_commit(&commit, "Ready", "")?;
 
+    world.member("a").kubectl(r#"-n layers patch configmap v -p {"data":{"value":"edited"}}"#)?;
+    world.until_commit(&commit, "Modified", r#"configmap.v1 layers/v modified {"data":{"value":"***"}}"#)?;
+    world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 1"))?;
+    world.until_commit(&commit, "Ready", "")?;
+
     source("two")?;
     world.until_commit(&commit, "Modified", "secret.v1 layers/s modified since valuesFrom read")?;
     assert!(world.value("a", "v")?.contains("one"));
@@ -139,12 +144,19 @@ fn a_bundle_changes_its_style_and_keeps_its_objects() -> Result<()> {
     let first = uid(&world, "v")?;
 
     world.repo.git(&["rm", "objects.yaml"])?;
+    world.until_commit(&world.push_chart("", &[])?, "ErrApplied", "allowEmpty")?;
+    world.member("a").kubectl("-n styles create configmap theirs")?;
+    world.until_commit(
+        &world.push_chart("", &[&with(""), &hook("theirs", "pre-install")])?,
+        "ErrApplied",
+        "would replace",
+    )?;
     world.settle(world.push_chart("", &[&with("chart: x,")])?)?;
     check(&first, json!({"value": "1", "chart": "x"}))?;
     assert_eq!(world.values("raw-only")?, "-");
 
     world.settle(world.push_chart("helm: {releaseName: renamed, force: true}", &[&with("")])?)?;
-    world.settle(world.push_chart("helm: {releaseName: renamed}", &[&with("again: x,")])?)?;
+    world.settle(world.push_chart("helm: {releaseName: renamed, force: true}", &[&with("again: x,")])?)?;
     check(&first, json!({"value": "1", "again": "x"}))?;
     assert_eq!(world.helm("a", "list -q")?, "renamed\n");
 

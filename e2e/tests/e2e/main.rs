@@ -5,6 +5,7 @@ mod checking;
 mod cli;
 mod dependencies;
 mod drift;
+mod gates;
 mod git;
 mod helm;
 mod helm_agrees;

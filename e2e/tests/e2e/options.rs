@@ -70,7 +70,9 @@ fn copies_follow_their_source_and_go_with_the_bundle() -> Result<()> {
     }
     world.deploy("", &[&config_map("v", "1")])?;
     assert_eq!(world.values("shared")?, "-");
-    Ok(())
+    let commit =
+        world.push_bundle("downstreamResources: [{kind: Secret, name: gitcredential}]", &[&config_map("v", "1")])?;
+    world.until_commit(&commit, "ErrApplied", "holds a GitRepo's credentials").map(drop)
 }
 
 #[test]

@@ -54,11 +54,11 @@ fn an_order_to_remove_outlives_its_bundle_and_waits_for_the_agent() -> Result<()
 
 #[test]
 fn only_an_order_removes() -> Result<()> {
-    let world = World::new("orders", &["a"])?;
+    let mut world = World::new("orders", &["a"])?;
     let commit = world.deploy("", &[&config_map("v", "1")])?;
-    let uid = || anyhow::Ok(world.live("a", "configmaps/v")?["metadata"]["uid"].clone());
-    let first = uid()?;
-    let redeployed = |old: serde_json::Value| {
+    let uid = |world: &World| anyhow::Ok(world.live("a", "configmaps/v")?["metadata"]["uid"].clone());
+    let first = uid(&world)?;
+    let redeployed = |world: &World, old: serde_json::Value| {
         eventually(|| {
             let new = world.deployment("a", "orders")?;
             ensure!(new["metadata"]["uid"] != old["metadata"]["uid"] && new["status"]["ready"] == true, "{new}");
@@ -71,7 +71,7 @@ fn only_an_order_removes() -> Result<()> {
         .lab
         .hub
         .kubectl(&format!("-n {} delete bundledeployment orders", old["metadata"]["namespace"].as_str().unwrap()))?;
-    redeployed(old)?;
+    redeployed(&world, old)?;
 
     // Paused, the order waits; with the targets mended, it is taken back.
     world.gitrepo("paused: true, targets: [{clusterName: nobody}]")?;
@@ -85,12 +85,13 @@ fn only_an_order_removes() -> Result<()> {
     world.kubectl("delete cluster a --timeout=60s")?;
     until_null(|| world.deployment("a", "orders"))?;
     world.lab.add_cluster("orders", "a", &[])?;
-    redeployed(old)?;
+    world.start_agent("a")?;
+    redeployed(&world, old)?;
 
     world.gitrepo(&format!("{EVERYWHERE}, keepResources: true, branch: gone"))?;
     world.kubectl("delete gitrepo orders --timeout=60s")?;
     until_null(|| world.deployment("a", "orders"))?;
-    assert_eq!(uid()?, first);
+    assert_eq!(uid(&world)?, first);
     Ok(())
 }
 

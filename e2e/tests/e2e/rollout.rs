@@ -120,9 +120,5 @@ fn a_field_that_is_not_supported_is_reported() -> Result<()> {
         warning.contains("deleteNamespace is not supported") && warning.contains("fleet.yaml:3: the unknown key pausd"),
         "{warning}"
     );
-
-    let commit = world.push_bundle("schedule: '0 2 * * *'", &[&config_map("v", "2")])?;
-    let repo = world.until_commit(&commit, "ErrApplied", "schedule: not supported")?;
-    assert_eq!((condition(&repo, "Stalled")["status"].as_str(), world.values("v")?.as_str()), (Some("True"), "1"));
     Ok(())
 }

@@ -47,6 +47,8 @@ impl<'a> World<'a> {
             lab.add_cluster(name, words[0], &words[1..])?;
             world.start_agent(words[0])?;
         }
+        // A cluster that has not checked in is offline, and would lose its turn in a rollout.
+        world.agents.keys().try_for_each(|cluster| world.until("clusters", cluster, "Ready", "").map(drop))?;
         Ok(world)
     }
 
@@ -59,6 +61,7 @@ impl<'a> World<'a> {
     }
 
     pub fn start_agent(&mut self, cluster: &'static str) -> Result<()> {
+        self.agents.remove(cluster);
         let home = format!("--system-namespace={}-agent", self.name);
         self.agents.insert(cluster, self.lab.agent(self.member(cluster), &self.bootstrap(cluster), &[&home])?);
         Ok(())

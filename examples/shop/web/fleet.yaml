@@ -1,8 +1,21 @@
 defaultNamespace: shop
 
-# A commit that breaks the first cluster reaches no other.
+# A commit that breaks the canary reaches no other cluster, and is rolled back.
 rolloutStrategy:
   maxUnavailable: 1
+  progressDeadline: 20s
+  onFailure: Rollback
+  partitions:
+    - name: canary
+      clusterSelector:
+        matchLabels:
+          env: dev
+      gate:
+        soak: 2s
+    - name: rest
+      clusterSelector:
+        matchExpressions:
+          - {key: env, operator: NotIn, values: [dev]}
 
 targetCustomizations:
   - name: prod

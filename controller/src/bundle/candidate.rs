@@ -1,0 +1,221 @@
+//! One targeted cluster: how the plan sees it, and what its deployment becomes after a step.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate::api::{BundleDeployment, BundleDeploymentSpec, BundleDeploymentStatus, LastReady, labels};
+use tidegate::rollout::{Hold, Running, Seat, Step};
+use tidegate::status::conditions::time;
+use tidegate::status::{self, Report};
+use tidegate::stored::DeploymentId;
+use tidegate::window::{Opening, Phase};
+
+use super::decide::Orders;
+use super::places::Place;
+use super::resolve::Wanted;
+use crate::hub::bundle_of;
+
+pub struct Candidate<'a> {
+    pub place: &'a Place,
+    pub existing: Option<&'a BundleDeployment>,
+    pub wanted: Result<&'a Wanted, String>,
+    pub paused: bool,
+    /// Its window closed before its agent began, so it counts as not promoted.
+    missed: bool,
+}
+
+pub fn status_of(deployment: &BundleDeployment) -> Cow<'_, BundleDeploymentStatus> {
+    deployment.status.as_ref().map_or_else(Default::default, Cow::Borrowed)
+}
+
+fn has_been_ready(deployment: &BundleDeployment) -> bool {
+    let (live, status) = (&deployment.spec.deployment_id, status_of(deployment));
+    status::running(&deployment.spec, &status) == Running::Available
+        || (!live.is_empty() && [&status.applied_deployment_id, &status.ready_deployment_id] == [live; 2])
+}
+
+/// Tells the agent until when it may start a change. A time that still holds is left alone, to save a write.
+pub fn arm(spec: &mut BundleDeploymentSpec, opening: Opening, now: Timestamp) {
+    let told = spec.not_after.parse::<Timestamp>().ok();
+    spec.not_after = match (opening.phase, opening.until, told) {
+        (Phase::Open, None, _) => String::new(),
+        (Phase::Open, Some(end), Some(told)) if now < told && told <= end => return,
+        (Phase::Open, Some(end), _) => time(end),
+        (_, _, Some(told)) if told <= now => return,
+        // The start of time is past on a member's clock too, however wrong that is.
+        _ => time(Timestamp::UNIX_EPOCH),
+    };
+}
+
+impl<'a> Candidate<'a> {
+    pub fn new(
+        orders: &Orders,
+        place: &'a Place,
+        wanted: &'a Result<Arc<Wanted>, String>,
+        bundle_paused: bool,
+    ) -> Self {
+        let bundle = orders.bundle;
+        let (mut existing, mut wanted) = (place.existing.as_deref(), wanted.as_deref().map_err(String::clone));
+        if let Some(other) = existing.map(bundle_of).filter(|owner| owner.as_ref() != Some(bundle)) {
+            let other = other.map_or("another source".into(), |other| format!("the Bundle {other}"));
+            (existing, wanted) =
+                (None, Err(format!("the cluster has a deployment of this name from {other}; rename one of them")));
+        }
+        if let (Ok(next), Some(existing)) = (&wanted, existing) {
+            let live = DeploymentId::content_in(&existing.spec.deployment_id);
+            if next.variant.is_empty
+                && next.variant.options.allow_empty != Some(true)
+                && !live.is_empty()
+                && live != next.variant.content
+            {
+                wanted = Err(
+                    "the bundle has no objects left, so nothing is changed; to prune them all, set `allowEmpty: true`"
+                        .into(),
+                );
+            }
+        }
+        // A cluster that is offline may have begun unseen.
+        let is_late = |existing: &BundleDeployment| {
+            status::is_too_late(&existing.spec, orders.now) && !status::has_begun(&existing.spec, &status_of(existing))
+        };
+        let missed =
+            place.dark_since.is_none() && existing.is_some_and(|existing| is_late(existing) && !existing.spec.rollback);
+        Self { place, existing, wanted, missed, paused: bundle_paused || place.paused }
+    }
+
+    pub fn is_restaged(&self) -> bool {
+        self.wanted.as_ref().is_ok_and(|wanted| {
+            self.existing.is_none_or(|existing| existing.spec.staged_deployment_id != wanted.id.as_str())
+        })
+    }
+
+    /// The spec as it counts: after a missed window, with what the agent has instead of what it was given.
+    fn effective(&self, deployment: &'a BundleDeployment) -> Cow<'a, BundleDeploymentSpec> {
+        match self.missed {
+            true => Cow::Owned(BundleDeploymentSpec {
+                deployment_id: status_of(deployment).applied_deployment_id.clone(),
+                ..deployment.spec.clone()
+            }),
+            false => Cow::Borrowed(&deployment.spec),
+        }
+    }
+
+    pub fn seat(&self, orders: &Orders, revision: &str) -> Seat {
+        let place = self.place;
+        let mut seat = Seat {
+            name: place.cluster.to_string(),
+            partitions: place.partitions.clone(),
+            is_new: true,
+            behind: place.prepared && self.wanted.is_ok(),
+            broken: self.wanted.is_err(),
+            paused: self.paused,
+            waiting: place.waits_for.is_some(),
+            window: place.opening.phase,
+            dark_since: place.dark_since.map(|since| since.max(orders.seeing_since)),
+            ..Seat::default()
+        };
+        let Some(existing) = self.existing else { return seat };
+        let spec = self.effective(existing);
+        (seat.is_new, seat.running) = (false, status::running(&spec, &status_of(existing)));
+        seat.behind = self.wanted.as_ref().is_ok_and(|wanted| spec.deployment_id != wanted.id.as_str());
+        seat.touched = spec.revision == revision && !revision.is_empty() && !self.missed;
+        // The pass that resumes it has yet to set its clock.
+        let promoted_at = spec.promoted_at.parse().ok().filter(|_| !spec.paused).unwrap_or(orders.now);
+        seat.since = orders.seeing_since.max(promoted_at);
+        (seat.been_ready, seat.can_roll_back) = (has_been_ready(existing), spec.last_ready.is_some());
+        seat
+    }
+
+    pub fn report(&self, next: Option<&'a BundleDeployment>, step: &Step) -> Report {
+        let report = |next: &'a BundleDeployment| match step {
+            Step::Promote | Step::RollBack => Report::new(&next.spec, &status_of(next)),
+            _ => Report::new(&self.effective(next), &status_of(next)),
+        };
+        next.map(report).unwrap_or_default()
+    }
+
+    /// The deployment as it should be. Staging and promoting are one write when nothing holds the cluster.
+    pub fn next(&self, orders: &Orders, step: &Step, revision: &str, is_hurried: bool) -> Option<BundleDeployment> {
+        let mut next = match self.existing {
+            Some(existing) => existing.clone(),
+            None if self.wanted.is_err() || !self.place.prepared || *step == Step::Hold(Hold::MaxNew) => return None,
+            None => BundleDeployment::new(&orders.bundle.name, Default::default()),
+        };
+        let been_ready = has_been_ready(&next);
+        if next.spec.paused && !self.paused && !been_ready {
+            next.spec.promoted_at = time(orders.now);
+        }
+        (next.spec.paused, next.spec.remove) = (self.paused, false);
+        if let Ok(wanted) = &self.wanted {
+            self.label(&mut next, orders.bundle, orders.labels, wanted);
+            next.spec.depends_on = orders.depends_on.to_vec();
+            (next.spec.staged_deployment_id, next.spec.staged_options) =
+                (wanted.id.as_str().into(), wanted.variant.options.clone());
+        }
+        let applied = status_of(&next).applied_deployment_id.clone();
+        let spec = &mut next.spec;
+        match (step, spec.last_ready.clone()) {
+            (Step::Promote, earlier) => {
+                let live = LastReady { deployment_id: spec.deployment_id.clone(), options: spec.options.clone() };
+                spec.last_ready = if been_ready { Some(live) } else { earlier };
+                (spec.deployment_id, spec.options) = (spec.staged_deployment_id.clone(), spec.staged_options.clone());
+                (spec.revision, spec.rollback, spec.promoted_at) = (revision.into(), false, time(orders.now));
+            }
+            (Step::RollBack, Some(last)) => {
+                (spec.deployment_id, spec.options, spec.last_ready) = (last.deployment_id, last.options, None);
+                (spec.revision, spec.rollback, spec.promoted_at) = (String::new(), true, time(orders.now));
+            }
+            // Options that change no object, such as comparePatches, need no rollout.
+            _ if spec.deployment_id == spec.staged_deployment_id && !self.paused => {
+                spec.options = spec.staged_options.clone()
+            }
+            _ => {}
+        }
+        let opening = self.place.opening;
+        let has_work = spec.deployment_id != applied || spec.options.helm.redeploy_on_values_change == Some(true);
+        if self.wanted.is_ok() && (*step == Step::Promote || *step == Step::RollBack || (has_work && !self.missed)) {
+            let is_exempt =
+                is_hurried || (spec.rollback && spec.deployment_id != applied && opening.phase != Phase::Frozen);
+            arm(spec, if is_exempt { Opening::default() } else { opening }, orders.now);
+        }
+        spec.scheduled_at =
+            opening.opens_at.filter(|_| *step == Step::Hold(Hold::Window)).map(time).unwrap_or_default();
+        Some(next)
+    }
+
+    fn label(
+        &self,
+        next: &mut BundleDeployment,
+        bundle: &tidegate::runtime::Key,
+        bundle_labels: &BTreeMap<String, String>,
+        wanted: &Wanted,
+    ) {
+        let restaged = self.is_restaged() || next.spec.staged_options != wanted.variant.options;
+        let commit =
+            if restaged { bundle_labels.get(labels::COMMIT) } else { next.labels().get(labels::COMMIT) }.cloned();
+        let cluster = &self.place.cluster;
+        let ours = [
+            (labels::BUNDLE_NAME, Some(bundle.name.clone())),
+            (labels::BUNDLE_NAMESPACE, Some(bundle.namespace.clone())),
+            (labels::CLUSTER, Some(cluster.name.clone())),
+            (labels::CLUSTER_NAMESPACE, Some(cluster.namespace.clone())),
+            (labels::MANAGED, Some("true".into())),
+            (labels::CONTENT_NAME, Some(wanted.variant.content.clone())),
+            (labels::COMMIT, commit),
+        ];
+        let inherited =
+            bundle_labels.iter().filter(|(key, _)| is_inherited(key)).map(|(key, value)| (key.clone(), value.clone()));
+        next.metadata.labels =
+            Some(inherited.chain(ours.into_iter().filter_map(|(key, value)| Some((key.into(), value?)))).collect());
+        next.metadata.namespace = Some(self.place.namespace.clone());
+    }
+}
+
+/// Which labels of a Bundle its deployments get, as in Fleet. The commit has a rule of its own.
+fn is_inherited(key: &str) -> bool {
+    let foreign = key.starts_with("kubectl.kubernetes.io/") || key.contains("cattle.io/");
+    key != labels::COMMIT && (!foreign || key.starts_with("fleet.cattle.io/"))
+}

@@ -1,0 +1,85 @@
+//! Gathers what a pass needs to know of each of a Bundle's clusters.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate::api::{Bundle, BundleDeployment};
+use tidegate::runtime::Key;
+use tidegate::variant::Recipe;
+use tidegate::window::{self, Opening, Phase};
+
+use super::resolve::{Resolved, Wanted, context};
+use crate::hub::{Hub, bundle_of, cluster_of, is_deleted};
+use crate::windows::Calendars;
+
+/// One cluster, as one Bundle sees it.
+#[derive(Default)]
+pub struct Place {
+    pub cluster: Key,
+    pub namespace: String,
+    /// Whether that namespace is ready for deployments.
+    pub prepared: bool,
+    pub paused: bool,
+    /// If it is offline, when it was last seen.
+    pub dark_since: Option<Timestamp>,
+    /// `None` if the cluster is not targeted. After an error it keeps what it has.
+    pub wanted: Option<Result<Arc<Wanted>, String>>,
+    pub existing: Option<Arc<BundleDeployment>>,
+    /// The dependency that it would have to wait for. An error if waiting cannot help.
+    pub waits_for: Option<Result<String, String>>,
+    pub partitions: Vec<usize>,
+    pub opening: Opening,
+}
+
+/// The targeted clusters, and then the others that still have a deployment of this Bundle.
+pub fn of(hub: &Hub, key: &Key, bundle: Option<&Bundle>, resolved: &Resolved, now: Timestamp) -> Vec<Place> {
+    // A deployment whose Cluster is going is left alone: retiring a cluster removes nothing from it.
+    let find = |cluster: &Key| hub.caches.clusters.get(cluster).filter(|found| !is_deleted(&**found));
+    let place = |cluster: &Key, namespace: &str| {
+        let found = find(cluster)?;
+        let agent = found.status.as_ref().map(|status| &status.agent);
+        Some(Place {
+            cluster: cluster.clone(),
+            namespace: namespace.into(),
+            prepared: found.status.as_ref().is_some_and(|status| status.namespace == namespace),
+            paused: found.spec.paused,
+            dark_since: agent
+                .is_none_or(|agent| agent.offline)
+                .then(|| agent.and_then(|agent| agent.last_seen.parse().ok()).unwrap_or_default()),
+            existing: hub.caches.deployments.get(&Key::new(namespace, &key.name)),
+            ..Place::default()
+        })
+    };
+    // An error in a window, or in what decides the window, must not open it.
+    let shut = Opening { phase: Phase::Frozen, ..Opening::default() };
+    let (mut places, mut openings) = (Vec::new(), HashMap::new());
+    for target in &resolved.targets {
+        let opening =
+            *openings.entry(Arc::as_ptr(&target.windows)).or_insert_with(|| window::opening(&target.windows, now));
+        let (wanted, partitions) = (Some(target.wanted.clone()), target.partitions.clone());
+        places.extend(place(&target.cluster, &target.namespace).map(|place| Place {
+            wanted,
+            partitions,
+            opening,
+            ..place
+        }));
+    }
+    let (taken, mut calendars): (BTreeSet<&str>, _) =
+        (resolved.targets.iter().map(|target| target.namespace.as_str()).collect(), Calendars::default());
+    let recipe = bundle.map(|bundle| Recipe::with_window_of(&bundle.spec.options)).unwrap_or_default();
+    for deployment in hub.caches.deployments.named(&key.name) {
+        let namespace = deployment.namespace().unwrap_or_default();
+        let is_other = !taken.contains(namespace.as_str()) && bundle_of(&deployment).as_ref() == Some(key);
+        let Some(cluster) = cluster_of(&*deployment).filter(|_| is_other).and_then(|cluster| find(&cluster)) else {
+            continue;
+        };
+        let own = recipe.window(&context(&cluster), &cluster.spec).map_err(|error| error.to_string());
+        let windows = own.and_then(|own| calendars.of(hub, &cluster, &hub.facts_of(&cluster), own));
+        let opening = windows.map_or(shut, |windows| window::opening(&windows, now));
+        let wanted = resolved.unresolved.clone().filter(|_| !deployment.spec.remove).map(Err);
+        places.extend(place(&Key::of(&*cluster), &namespace).map(|place| Place { wanted, opening, ..place }));
+    }
+    places
+}

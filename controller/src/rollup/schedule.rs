@@ -1,0 +1,40 @@
+//! The status of a Schedule.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use tidegate::api::ScheduleStatus;
+use tidegate::limits;
+use tidegate::runtime::{Key, write};
+use tidegate::status::conditions::{self, READY, Verdict};
+use tidegate::window::Window;
+
+use crate::hub::{Hub, time_until};
+use crate::windows;
+
+pub async fn schedule(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
+    let Some(schedule) = hub.caches.schedules.get(&key) else { return Ok(()) };
+    let now = Timestamp::now();
+    let (window, criteria) = (Window::parse(&windows::written(&schedule), now), windows::criteria(&schedule));
+    let error = window.as_ref().err().or(criteria.as_ref().err()).map(String::as_str);
+    let (closes, opens) =
+        window.as_ref().map(|window| (window.open_until(now), window.next_start(now))).unwrap_or_default();
+    if let Some(next) = closes.or(opens) {
+        hub.queues.schedule_status.wake_after(key.clone(), time_until(next));
+    }
+    let members = hub.members(&key.namespace).into_iter().map(|(_, facts)| facts);
+    let matching = members.filter(|facts| criteria.iter().flatten().any(|criteria| criteria.matches(facts)));
+    let old = schedule.status.clone().unwrap_or_default();
+    let new = ScheduleStatus {
+        conditions: conditions::settle(&old.conditions, [Verdict::unless(READY, error)], now),
+        active: closes.is_some(),
+        next_start_time: opens.map(conditions::time).unwrap_or_default(),
+        matching_clusters: matching.map(|facts| facts.name).take(limits::RESOURCE_KEYS).collect(),
+        observed_generation: schedule.metadata.generation.unwrap_or_default(),
+    };
+    if new != old {
+        let stored = write::status(&hub.client, &*schedule, &new).await?;
+        hub.caches.schedules.catch_up(stored.as_ref()).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,192 @@
+//! `tidegate approve`, `rollback` and `history`
+
+use anyhow::{Context, ensure};
+use kube::api::Patch;
+use kube::{Api, Client, ResourceExt};
+use serde_json::json;
+use tidegate::api::{Bundle, Cluster, Requests, RolloutStatus, labels};
+use tidegate::runtime::publish::Owner;
+use tidegate::runtime::write;
+
+use super::{Hub, output};
+
+#[derive(clap::Args)]
+pub struct Subject {
+    /// The Bundle, or with --gitrepo the GitRepo
+    #[arg(value_name = "BUNDLE")]
+    name: String,
+    /// Act on all the Bundles of a GitRepo
+    #[arg(long)]
+    gitrepo: bool,
+    /// Only if this is the current revision, or the start of its commit
+    #[arg(long, value_name = "REVISION")]
+    revision: Option<String>,
+    /// The format
+    #[arg(short, long, default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Approve {
+    #[command(flatten)]
+    subject: Subject,
+    /// For an emergency: let this revision past all gates, windows and freezes. It leaves an Event
+    #[arg(long)]
+    now: bool,
+    /// Only for this cluster; can be repeated
+    #[arg(long = "cluster", value_name = "NAME", requires = "now")]
+    clusters: Vec<String>,
+}
+
+impl Subject {
+    async fn bundles(&self, client: &Client, namespace: &str) -> anyhow::Result<Vec<(Bundle, RolloutStatus)>> {
+        let (name, api) = (&self.name, Api::<Bundle>::namespaced(client.clone(), namespace));
+        let bundles = match self.gitrepo {
+            true => Owner { namespace, label: labels::REPO_NAME, name }.bundles(client).await?,
+            false => api.get_opt(name).await?.into_iter().collect(),
+        };
+        ensure!(
+            !bundles.is_empty(),
+            "{namespace} has no Bundle {} {name}; `tidegate status` lists them",
+            if self.gitrepo { "of the GitRepo" } else { "called" }
+        );
+        let with_rollout = |bundle: Bundle| {
+            let status =
+                bundle.status.clone().filter(|status| Some(status.observed_generation) == bundle.metadata.generation);
+            let rollout = status
+                .with_context(|| {
+                    format!("the controller has not seen the latest change to {}; try again", bundle.name_any())
+                })?
+                .rollout;
+            let commit = rollout.history.first().map_or("", |entry| &entry.commit);
+            let is_meant = self
+                .revision
+                .as_ref()
+                .is_none_or(|meant| *meant == rollout.revision || (meant.len() >= 7 && commit.starts_with(meant)));
+            ensure!(is_meant, "{} is at the revision {} of the commit {commit}", bundle.name_any(), rollout.revision);
+            Ok((bundle, rollout))
+        };
+        bundles.into_iter().map(with_rollout).collect()
+    }
+
+    /// Adds to what is asked of each Bundle's current revision. `ask` says what it did, or why it did nothing.
+    async fn request(
+        &self,
+        client: &Client,
+        namespace: &str,
+        ask: impl Fn(&Bundle, &RolloutStatus, &mut Requests) -> Result<String, &'static str>,
+    ) -> anyhow::Result<()> {
+        let (mut results, mut text) = (Vec::new(), String::new());
+        for (bundle, rollout) in self.bundles(client, namespace).await? {
+            let earlier =
+                bundle.annotations().get(labels::REQUESTS).and_then(|json| serde_json::from_str::<Requests>(json).ok());
+            let fresh = Requests { revision: rollout.revision.clone(), ..Requests::default() };
+            let (mut requests, name) =
+                (earlier.filter(|earlier| earlier.revision == rollout.revision).unwrap_or(fresh), bundle.name_any());
+            match ask(&bundle, &rollout, &mut requests) {
+                Ok(done) => {
+                    let patch = Patch::Merge(
+                        json!({"metadata": {"annotations": {labels::REQUESTS: json!(requests).to_string()}}}),
+                    );
+                    write::api_of(client, &bundle).patch(&name, &write::patch_params(), &patch).await?;
+                    text += &format!("{name}: revision {} {}\n", rollout.revision, output::plain(&done));
+                    results.push(json!({"name": name, "revision": rollout.revision, "result": done}));
+                }
+                Err(why) => output::note(format_args!("{name}: {why}")),
+            }
+        }
+        ensure!(!results.is_empty(), "nothing was done");
+        Ok(output::result(&if matches!(self.output, Format::Json) {
+            output::json(&json!({"bundles": results}))
+        } else {
+            text
+        })?)
+    }
+}
+
+pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
+    let client = hub.connection.client().await?;
+    for cluster in &arguments.clusters {
+        let (namespace, name) = cluster.split_once('/').unwrap_or((&hub.namespace, cluster));
+        let found = Api::<Cluster>::namespaced(client.clone(), namespace).get_metadata_opt(name).await?;
+        ensure!(
+            found.is_some(),
+            "{namespace} has no Cluster {name}; for one in another namespace, write NAMESPACE/NAME"
+        );
+    }
+    let ask = |bundle: &Bundle, rollout: &RolloutStatus, requests: &mut Requests| {
+        if rollout.rolled_back {
+            return Err("this revision was rolled back; push a change");
+        }
+        if arguments.now {
+            requests.now.extend(if arguments.clusters.is_empty() {
+                vec!["*".into()]
+            } else {
+                arguments.clusters.clone()
+            });
+            return Ok("goes past gates and windows".into());
+        }
+        if !rollout.halted.is_empty() {
+            return Err("the rollout has halted; push a fix, or go on with --now");
+        }
+        let partitions = bundle.spec.rollout_strategy.partitions.iter().enumerate();
+        let mut waiting = partitions
+            .filter(|(_, partition)| partition.gate.as_ref().is_some_and(|gate| gate.approval))
+            .map(|(index, partition)| partition.name(index));
+        let next = waiting
+            .find(|name| !rollout.gates.iter().any(|gate| gate.name == *name && gate.passed))
+            .ok_or("no gate waits for approval")?;
+        requests.approved.retain(|name| *name != next);
+        requests.approved.push(next.clone());
+        Ok(format!("is approved at the gate of {next}"))
+    };
+    arguments.subject.request(&client, &hub.namespace, ask).await
+}
+
+pub async fn rollback(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
+    let client = hub.connection.client().await?;
+    let bundles = subject.bundles(&client, &hub.namespace).await?;
+    // Of a GitRepo, only what its latest change brought goes back.
+    let latest = bundles
+        .iter()
+        .filter_map(|(_, rollout)| rollout.history.first())
+        .max_by_key(|entry| &entry.started_at)
+        .map(|entry| &entry.commit);
+    let ask = |_: &Bundle, rollout: &RolloutStatus, requests: &mut Requests| match &rollout.history[..] {
+        [] | [_] => Err("there is no earlier revision to return to"),
+        [current, ..] if Some(&current.commit) != latest => Err("the latest change did not touch it"),
+        _ => {
+            requests.rollback = true;
+            Ok("is rolled back".into())
+        }
+    };
+    subject.request(&client, &hub.namespace, ask).await
+}
+
+pub async fn history(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
+    let bundles = subject.bundles(&hub.connection.client().await?, &hub.namespace).await?;
+    let entries = bundles
+        .iter()
+        .flat_map(|(bundle, rollout)| rollout.history.iter().map(|entry| (bundle.name_any(), entry.clone())));
+    Ok(output::result(&match subject.output {
+        Format::Text => {
+            let cells = entries.map(|(name, entry)| {
+                [name, entry.revision, format!("{:.12}", entry.commit), entry.started_at, entry.outcome]
+            });
+            output::table(["BUNDLE", "REVISION", "COMMIT", "STARTED", "OUTCOME"], cells)
+        }
+        Format::Json => {
+            let items: Vec<_> = bundles
+                .iter()
+                .map(|(bundle, rollout)| json!({"name": bundle.name_any(), "history": rollout.history}))
+                .collect();
+            output::json(&json!({"bundles": items}))
+        }
+    })?)
+}

@@ -1,0 +1,61 @@
+//! Decides which clusters may move to their staged revision now, which have failed, and which go back.
+//!
+//! [`plan`] is a pure function of the fleet, the strategy, what it remembered last time, and the clock.
+
+mod failures;
+mod hold;
+mod plan;
+mod revision;
+#[cfg(test)]
+mod simulation;
+mod strategy;
+#[cfg(test)]
+mod tests;
+
+use k8s_openapi::jiff::Timestamp;
+
+pub use hold::Hold;
+pub use plan::{PartitionPlan, Plan, Step, plan};
+pub use revision::{advance, inputs_hash, outcome};
+pub use strategy::Strategy;
+
+use crate::window::Phase;
+
+/// What a cluster runs of a bundle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Running {
+    #[default]
+    Nothing,
+    /// The revision that it was given is applied and healthy.
+    Available,
+    Unavailable,
+}
+
+/// What the plan sees of one targeted cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Seat {
+    pub name: String,
+    /// The manual partitions that it is in.
+    pub partitions: Vec<usize>,
+    /// It has no BundleDeployment yet.
+    pub is_new: bool,
+    pub running: Running,
+    /// There is a revision for it that it has not been given.
+    pub behind: bool,
+    /// The hub cannot tell what it should run.
+    pub broken: bool,
+    pub paused: bool,
+    /// A bundle that it depends on is not there yet.
+    pub waiting: bool,
+    pub window: Phase,
+    /// Since when it has been offline.
+    pub dark_since: Option<Timestamp>,
+    /// The current revision promoted it.
+    pub touched: bool,
+    /// Since when its agent could have begun on what it was given.
+    pub since: Timestamp,
+    /// It has been Ready on what it was given.
+    pub been_ready: bool,
+    /// It has a last Ready deployment to return to.
+    pub can_roll_back: bool,
+}
