@@ -150,7 +150,7 @@ pub struct Requests {
     pub revision: String,
     /// The partitions whose gates are approved.
     pub approved: Vec<String>,
-    /// The clusters that go past gates and windows; `*` is all.
+    /// The clusters that go past gates and windows, as `namespace/name`; `*` is all.
     pub now: Vec<String>,
     /// Roll the revision back.
     pub rollback: bool,

@@ -112,6 +112,7 @@ impl Subject {
 
 pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
+    let mut clusters = Vec::new();
     for cluster in &arguments.clusters {
         let (namespace, name) = cluster.split_once('/').unwrap_or((&hub.namespace, cluster));
         let found = Api::<Cluster>::namespaced(client.clone(), namespace).get_metadata_opt(name).await?;
@@ -119,17 +120,17 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
             found.is_some(),
             "{namespace} has no Cluster {name}; for one in another namespace, write NAMESPACE/NAME"
         );
+        clusters.push(format!("{namespace}/{name}"));
     }
     let ask = |bundle: &Bundle, rollout: &RolloutStatus, requests: &mut Requests| {
         if rollout.rolled_back {
             return Err("this revision was rolled back; push a change");
         }
+        if arguments.now && clusters.is_empty() && rollout.complete {
+            return Err("the rollout is complete; name a cluster that trails with --cluster");
+        }
         if arguments.now {
-            requests.now.extend(if arguments.clusters.is_empty() {
-                vec!["*".into()]
-            } else {
-                arguments.clusters.clone()
-            });
+            requests.now.extend(if arguments.clusters.is_empty() { vec!["*".into()] } else { clusters.clone() });
             return Ok("goes past gates and windows".into());
         }
         if !rollout.halted.is_empty() {
@@ -163,7 +164,7 @@ pub async fn rollback(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
         [current, ..] if Some(&current.commit) != latest => Err("the latest change did not touch it"),
         _ => {
             requests.rollback = true;
-            Ok("is rolled back".into())
+            Ok("will be rolled back".into())
         }
     };
     subject.request(&client, &hub.namespace, ask).await

@@ -55,7 +55,8 @@ pub fn judge(
             }
         }
         if let Some(cause) = cause.filter(|_| failures > tolerated) {
-            memory.rolled_back = strategy.on_failure == Some(OnFailure::Rollback);
+            memory.rolled_back =
+                strategy.on_failure == Some(OnFailure::Rollback) && seats.iter().any(Seat::would_go_back);
             memory.halted = format!("{failures} of the clusters in {} failed: {cause}", group.name);
         }
     }

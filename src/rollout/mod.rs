@@ -59,3 +59,10 @@ pub struct Seat {
     /// It has a last Ready deployment to return to.
     pub can_roll_back: bool,
 }
+
+impl Seat {
+    /// Whether a rollback of the current revision would change it.
+    fn would_go_back(&self) -> bool {
+        !self.behind && (self.touched || !self.been_ready) && self.can_roll_back
+    }
+}

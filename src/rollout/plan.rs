@@ -37,18 +37,12 @@ pub struct Plan {
     pub max_unavailable: usize,
     pub unavailable_partitions: usize,
     pub max_unavailable_partitions: usize,
+    /// For each seat, whether it goes past gates and windows.
+    pub hurried: Vec<bool>,
+    /// A pause or a freeze holds up the rollback of some cluster.
+    pub rollback_waits: bool,
     /// When a soak or a deadline ends.
     pub wake_at: Option<Timestamp>,
-}
-
-impl Requests {
-    /// Whether a cluster, called `namespace/name`, goes past gates and windows.
-    #[doc(hidden)]
-    pub fn hurries(&self, cluster: &str) -> bool {
-        self.now
-            .iter()
-            .any(|name| name == "*" || name == cluster || cluster.split_once('/').is_some_and(|(_, own)| own == name))
-    }
 }
 
 /// Earlier seats go first. `requests` count only if they are for the revision in `memory`.
@@ -60,8 +54,17 @@ pub fn plan(seats: &[Seat], strategy: &Strategy, memory: &RolloutStatus, request
     plan.max_unavailable_partitions = strategy.max_unavailable_partitions(groups.len());
     plan.wake_at = failures::judge(seats, &groups, strategy, &mut plan.memory, now);
     if requests.rollback && !plan.memory.rolled_back {
-        (plan.memory.rolled_back, plan.memory.halted) = (true, "someone ran `tidegate rollback`".into());
+        plan.memory.rolled_back = seats.iter().any(Seat::would_go_back);
+        plan.memory.halted = "someone ran `tidegate rollback`".into();
     }
+    let is_emergency = requests.now.iter().any(|name| name == "*") && !memory.complete;
+    if is_emergency && !plan.memory.rolled_back && !requests.rollback {
+        plan.memory.halted.clear();
+    }
+    // What changes for a cluster after it has applied the revision, such as a label, is no emergency.
+    let is_hurried =
+        |seat: &Seat| (is_emergency || requests.now.contains(&seat.name)) && !(seat.touched && seat.been_ready);
+    plan.hurried = seats.iter().map(is_hurried).collect();
     let mut pass = Pass { seats, strategy, requests, now, plan, created: 0 };
     pass.plan.unavailable = (0..seats.len()).filter(|index| pass.uses_budget(*index)).count();
     let mut blocker = None;
@@ -79,7 +82,8 @@ pub fn plan(seats: &[Seat], strategy: &Strategy, memory: &RolloutStatus, request
         let (name, members) = (group.name.clone(), group.members.clone());
         pass.plan.partitions.push(PartitionPlan { name, members, max_unavailable: group.limit, unfinished });
     }
-    pass.finish(&groups, blocker.is_none())
+    // If every cluster is done, an approval has nobody to let through.
+    pass.finish(&groups, matches!(blocker, None | Some(Hold::Approval { .. })))
 }
 
 struct Pass<'a> {
@@ -125,9 +129,9 @@ impl Pass<'_> {
             if !seat.behind || *earlier == Step::Promote || (*earlier != Step::Stay && blocker.is_some()) {
                 continue;
             }
-            let (is_hurried, is_free) = (self.requests.hurries(&seat.name), self.uses_budget(index));
+            let (is_hurried, is_free) = (self.plan.hurried[index], self.uses_budget(index));
             let is_halted = self.plan.memory.rolled_back || (!self.plan.memory.halted.is_empty() && !is_hurried);
-            let is_hurried_by_name = is_hurried && !self.requests.now.iter().any(|name| name == "*");
+            let is_hurried_by_name = is_hurried && self.requests.now.contains(&seat.name);
             let hold = match blocker.filter(|_| !is_hurried_by_name) {
                 _ if seat.is_new && *earlier == Step::Stay && self.created >= self.strategy.max_new => {
                     Some(Hold::MaxNew)
@@ -175,7 +179,9 @@ impl Pass<'_> {
         if state.passed {
             return None;
         }
-        if ready == 0 || counted.len() - ready > gate.max_failures {
+        let awaits_window =
+            counted.iter().any(|index| self.seats[*index].behind && self.seats[*index].window != Phase::Open);
+        if ready == 0 || awaits_window || counted.len() - ready > gate.max_failures {
             state.ready_since.clear();
             return Some(if counted.is_empty() {
                 Hold::EmptyGate { partition }
@@ -203,10 +209,11 @@ impl Pass<'_> {
         let memory = &mut self.plan.memory;
         memory.complete |= is_complete && memory.halted.is_empty();
         for ((seat, step), is_placed) in self.seats.iter().zip(&mut self.plan.steps).zip(placed) {
-            let has_revision = !seat.behind && (seat.touched || !seat.been_ready);
-            if memory.rolled_back && has_revision && seat.can_roll_back && !seat.paused && seat.window != Phase::Frozen
-            {
-                *step = Step::RollBack;
+            if memory.rolled_back && seat.would_go_back() {
+                let hold =
+                    seat.paused.then_some(Hold::Paused).or((seat.window == Phase::Frozen).then_some(Hold::Window));
+                self.plan.rollback_waits |= hold.is_some();
+                *step = hold.map_or(Step::RollBack, Step::Hold);
             } else if seat.behind && !is_placed {
                 *step = Step::Hold(Hold::NoPartition);
             }

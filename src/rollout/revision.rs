@@ -17,9 +17,10 @@ pub fn inputs_hash(spec: &BundleSpec, copies: &[&Value]) -> String {
 }
 
 /// Starts a new revision if the inputs are new and `change` what some cluster should run. Otherwise a comment could
-/// undo an approval, or bring back a revision that was rolled back.
-pub fn advance(memory: &mut RolloutStatus, inputs: &str, change: bool, commit: &str, now: Timestamp) {
-    if memory.inputs != inputs && (change || memory.revision.is_empty()) {
+/// undo an approval, or bring back a revision that was rolled back. `change` is `None` while an error hides the
+/// answer: the inputs then stay new, or they could later pass through the gates of the revision before.
+pub fn advance(memory: &mut RolloutStatus, inputs: &str, change: Option<bool>, commit: &str, now: Timestamp) {
+    if memory.inputs != inputs && (change == Some(true) || memory.revision.is_empty()) {
         let mut history = std::mem::take(&mut memory.history);
         history
             .iter_mut()
@@ -38,6 +39,8 @@ pub fn advance(memory: &mut RolloutStatus, inputs: &str, change: bool, commit: &
         );
         history.truncate(limits::STATUS_ENTRIES);
         *memory = RolloutStatus { revision, history, ..RolloutStatus::default() };
+    } else if change.is_none() {
+        return;
     }
     memory.inputs = inputs.into();
 }

@@ -157,7 +157,7 @@ impl World {
 
     fn pass(&mut self, seed: u64) {
         let (now, strategy) = (self.now(), Strategy::parse(&self.written, 0).unwrap());
-        advance(&mut self.memory, &self.commit.to_string(), true, "", now);
+        advance(&mut self.memory, &self.commit.to_string(), Some(true), "", now);
         let seats: Vec<Seat> = self.members.iter().map(|member| member.seat.clone()).collect();
         let down = |world: &Self| {
             world

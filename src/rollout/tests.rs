@@ -167,7 +167,7 @@ fn a_rollback_ignores_a_closed_window_but_not_a_pause_or_a_freeze() {
     fleet.waves(&[]);
     fleet.requests.rollback = true;
     (fleet.seats[0].window, fleet.seats[1].window, fleet.seats[2].paused) = (Phase::Closed, Phase::Frozen, true);
-    assert_eq!([1, 2, 3, 4].map(|number| fleet.hold(number)), ["RollBack", "none", "none", "none"]);
+    assert_eq!([1, 2, 3, 4].map(|number| fleet.hold(number)), ["RollBack", "Window", "Paused", "none"]);
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn a_closed_window_holds_a_gate_but_not_a_partition_nor_an_emergency() {
     fleet.seats[0].window = Phase::Closed;
     assert_eq!((fleet.waves(&[]), fleet.hold(1)), (vec![vec![2], vec![3, 4]], "Window"));
 
-    let mut fleet = gated("", "");
+    let mut fleet = gated("maxFailures: 1", "");
     fleet.seats[0].window = Phase::Frozen;
     assert_eq!(fleet.waves(&[]), [[2]]);
     fleet.requests.now = vec!["c4".into()];
@@ -221,13 +221,37 @@ fn a_closed_window_holds_a_gate_but_not_a_partition_nor_an_emergency() {
 }
 
 #[test]
+fn an_emergency_ends_a_halt_and_is_over_once_it_is_applied() {
+    let mut fleet = gated("", "onFailure: Rollback");
+    fleet.seats.iter_mut().for_each(|seat| seat.running = Running::Nothing);
+    fleet.waves(&[1]);
+    fleet.second = 600;
+    assert_eq!(outcome(&fleet.pass().memory), "Halted");
+    fleet.requests.now = vec!["*".into()];
+    assert_eq!((fleet.waves(&[]), outcome(&fleet.memory)), (vec![vec![3, 4]], "Progressing"));
+    (fleet.seats[3].behind, fleet.seats[3].window) = (true, Phase::Frozen);
+    assert_eq!(fleet.hold(4), "Window");
+}
+
+#[test]
+fn a_rollout_that_needs_no_approval_is_complete_without_one() {
+    let mut fleet = gated("approval: true", "");
+    fleet.seats[2..].iter_mut().for_each(|seat| seat.behind = false);
+    fleet.waves(&[]);
+    assert_eq!(outcome(&fleet.memory), "Complete");
+}
+
+#[test]
 fn only_inputs_that_change_something_start_a_revision() {
     let (mut memory, now) = (RolloutStatus::default(), Timestamp::UNIX_EPOCH);
-    advance(&mut memory, "a", true, "c1", now);
+    advance(&mut memory, "a", Some(true), "c1", now);
     let first = memory.revision.clone();
-    advance(&mut memory, "b", false, "c2", now);
+    advance(&mut memory, "b", Some(false), "c2", now);
+    advance(&mut memory, "hidden", None, "c3", now);
     assert_eq!(memory.revision, first);
-    (0..20).for_each(|index| advance(&mut memory, ["a", "b"][index % 2], true, "c3", now));
+    advance(&mut memory, "hidden", Some(true), "c3", now);
+    assert_ne!(memory.revision, first);
+    (0..20).for_each(|index| advance(&mut memory, ["a", "b"][index % 2], Some(true), "c3", now));
     assert!(memory.history.len() == 10 && memory.history.iter().all(|entry| entry.revision != first));
     assert_eq!(memory.history[1].outcome, "Superseded");
 }

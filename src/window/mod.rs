@@ -12,8 +12,10 @@ use crate::syntax;
 use ticks::Ticks;
 
 const DEFAULT_LENGTH: &str = "1h";
-/// How many ticks or boundaries one question looks ahead. The answer is then an earlier time at which to ask again.
-const LOOKAHEAD: usize = 200;
+/// How many overlapping ticks count as one window. Past that its end is only a time at which to ask again.
+const CHAINED_TICKS: usize = 32;
+/// How many changes of phase are looked through for the next opening.
+const PHASES_AHEAD: usize = 8;
 
 /// A window as it is written. Empty fields take their defaults.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,7 +59,7 @@ impl Window {
     /// If it is open, when it closes. Windows that overlap or touch count as one.
     pub fn open_until(&self, now: Timestamp) -> Option<Timestamp> {
         let mut end = self.ticks.after(now - self.length).filter(|tick| *tick <= now)? + self.length;
-        for _ in 0..LOOKAHEAD {
+        for _ in 0..CHAINED_TICKS {
             // The jump to the middle keeps a line that fires every second from taking as many steps.
             let from = [end - self.length / 2, end - self.length];
             let Some(tick) = from.into_iter().find_map(|from| self.ticks.after(from).filter(|tick| *tick <= end))
@@ -94,7 +96,7 @@ pub struct Opening {
 pub fn opening(windows: &[Window], now: Timestamp) -> Opening {
     let (phase, until) = phase(windows, now);
     let ahead = std::iter::successors(until.filter(|_| phase != Phase::Open), |at| self::phase(windows, *at).1);
-    Opening { phase, until, opens_at: ahead.take(LOOKAHEAD).find(|at| self::phase(windows, *at).0 == Phase::Open) }
+    Opening { phase, until, opens_at: ahead.take(PHASES_AHEAD).find(|at| self::phase(windows, *at).0 == Phase::Open) }
 }
 
 fn phase(windows: &[Window], now: Timestamp) -> (Phase, Option<Timestamp>) {

@@ -60,6 +60,8 @@ pub struct Job<'a> {
     objects: Arc<Objects>,
     record: Record,
     is_rollback: bool,
+    /// The window has closed, so nothing is pruned.
+    is_held: bool,
 }
 
 impl Job<'_> {
@@ -127,12 +129,19 @@ async fn act(
 ) -> anyhow::Result<()> {
     let (name, spec) = (&order.name_any(), &order.spec);
     let (record, objects) = (agent.records.get(name)?, agent.identities.of(&spec.options.service_account)?);
-    let mut job =
-        Job { agent, name, options: &spec.options, objects, record, is_rollback: spec.rollback && !spec.remove };
+    let is_too_late = tidegate::status::is_too_late(spec, Timestamp::now());
+    let mut job = Job {
+        agent,
+        name,
+        options: &spec.options,
+        objects,
+        record,
+        is_rollback: spec.rollback && !spec.remove,
+        is_held: is_too_late,
+    };
     if spec.paused || spec.deployment_id.is_empty() {
         return Ok(());
     }
-    let is_too_late = tidegate::status::is_too_late(spec, Timestamp::now());
     if is_too_late && (spec.remove || job.record.unfinished || applied_id(&job.record) != spec.deployment_id) {
         return Ok(());
     }

@@ -39,7 +39,10 @@ pub async fn prune(job: &mut Job<'_>, wanted: &[ResourceKey]) -> anyhow::Result<
     leaving.sort_by_key(|item| Reverse(kinds::apply_rank(&item.key)));
     let mut leftovers = Vec::new();
     for item in leaving {
-        if let Some(cause) =
+        if job.is_held {
+            leftovers.push(Leftover { key: item.key.clone(), cause: "waits for the window to be deleted".into() });
+            staying.push(item);
+        } else if let Some(cause) =
             remove(job, &item).await.unwrap_or_else(|error| Some(format!("cannot be deleted: {}", describe(&error))))
         {
             leftovers.push(Leftover { key: item.key.clone(), cause });

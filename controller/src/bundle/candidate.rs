@@ -120,12 +120,18 @@ impl<'a> Candidate<'a> {
         let Some(existing) = self.existing else { return seat };
         let spec = self.effective(existing);
         (seat.is_new, seat.running) = (false, status::running(&spec, &status_of(existing)));
-        seat.behind = self.wanted.as_ref().is_ok_and(|wanted| spec.deployment_id != wanted.id.as_str());
+        seat.behind = self
+            .wanted
+            .as_ref()
+            .is_ok_and(|wanted| [&spec.deployment_id, &existing.spec.deployment_id] != [wanted.id.as_str(); 2]);
         seat.touched = spec.revision == revision && !revision.is_empty() && !self.missed;
-        // The pass that resumes it has yet to set its clock.
+        // Its clock is not set while it is paused, nor while it is offline from before its promotion.
         let promoted_at = spec.promoted_at.parse().ok().filter(|_| !spec.paused).unwrap_or(orders.now);
         seat.since = orders.seeing_since.max(promoted_at);
-        (seat.been_ready, seat.can_roll_back) = (has_been_ready(existing), spec.last_ready.is_some());
+        (seat.been_ready, seat.can_roll_back) = (
+            has_been_ready(existing),
+            spec.last_ready.as_ref().is_some_and(|last| last.deployment_id != spec.deployment_id),
+        );
         seat
     }
 
@@ -155,7 +161,8 @@ impl<'a> Candidate<'a> {
             (next.spec.staged_deployment_id, next.spec.staged_options) =
                 (wanted.id.as_str().into(), wanted.variant.options.clone());
         }
-        let applied = status_of(&next).applied_deployment_id.clone();
+        let (applied, is_pruning) =
+            (status_of(&next).applied_deployment_id.clone(), status_of(&next).resource_counts.orphaned > 0);
         let spec = &mut next.spec;
         match (step, spec.last_ready.clone()) {
             (Step::Promote, earlier) => {
@@ -165,7 +172,7 @@ impl<'a> Candidate<'a> {
                 (spec.revision, spec.rollback, spec.promoted_at) = (revision.into(), false, time(orders.now));
             }
             (Step::RollBack, Some(last)) => {
-                (spec.deployment_id, spec.options, spec.last_ready) = (last.deployment_id, last.options, None);
+                (spec.deployment_id, spec.options) = (last.deployment_id, last.options);
                 (spec.revision, spec.rollback, spec.promoted_at) = (String::new(), true, time(orders.now));
             }
             // Options that change no object, such as comparePatches, need no rollout.
@@ -174,9 +181,22 @@ impl<'a> Candidate<'a> {
             }
             _ => {}
         }
+        match self.place.dark_since {
+            Some(_) if *step == Step::Promote => spec.promoted_at.clear(),
+            None if spec.promoted_at.is_empty() && !spec.deployment_id.is_empty() => {
+                spec.promoted_at = time(orders.now)
+            }
+            _ => {}
+        }
         let opening = self.place.opening;
-        let has_work = spec.deployment_id != applied || spec.options.helm.redeploy_on_values_change == Some(true);
-        if self.wanted.is_ok() && (*step == Step::Promote || *step == Step::RollBack || (has_work && !self.missed)) {
+        let has_work =
+            spec.deployment_id != applied || is_pruning || spec.options.helm.redeploy_on_values_change == Some(true);
+        // An order that has lapsed comes back only by a promotion, and a window that is not fully known only closes.
+        let may_open = self.wanted.is_ok()
+            && !self.missed
+            && !(matches!(step, Step::Hold(_)) && !spec.rollback && status::is_too_late(spec, orders.now));
+        if matches!(step, Step::Promote | Step::RollBack) || (has_work && (may_open || opening.phase == Phase::Frozen))
+        {
             let is_exempt =
                 is_hurried || (spec.rollback && spec.deployment_id != applied && opening.phase != Phase::Frozen);
             arm(spec, if is_exempt { Opening::default() } else { opening }, orders.now);

@@ -70,8 +70,13 @@ impl Decision {
     /// Why the rollout has stopped, if it has.
     pub fn halt(&self) -> Option<String> {
         let RolloutStatus { revision, halted, rolled_back, .. } = &self.plan.memory;
-        let done = if *rolled_back { "is rolled back" } else { "has halted" };
-        (!halted.is_empty()).then(|| format!("revision {revision} {done}: {halted}; the next change in git moves on"))
+        let done = match (rolled_back, self.plan.rollback_waits) {
+            (true, true) => "is to be rolled back once a pause or a freeze ends",
+            (true, false) => "is rolled back",
+            (false, _) => "has halted",
+        };
+        (!halted.is_empty())
+            .then(|| format!("revision {revision} {done}: {halted}; the next change to its objects moves on"))
     }
 }
 
@@ -89,13 +94,15 @@ pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
     let mut memory = orders.memory.clone();
     if !inputs.is_empty() {
         let commit = orders.labels.get(labels::COMMIT).map_or("", String::as_str);
-        rollout::advance(&mut memory, inputs, targeted.iter().any(Candidate::is_restaged), commit, orders.now);
+        let is_clear = targeted.iter().all(|candidate| candidate.wanted.is_ok());
+        let change = Some(targeted.iter().any(Candidate::is_restaged)).filter(|change| *change || is_clear);
+        rollout::advance(&mut memory, inputs, change, commit, orders.now);
     }
     let seats: Vec<_> = targeted.iter().map(|candidate| candidate.seat(orders, &memory.revision)).collect();
     let plan = rollout::plan(&seats, strategy, &memory, &orders.requests, orders.now);
     let is_asked = orders.requests.revision == memory.revision;
-    for ((candidate, seat), step) in targeted.iter().zip(&seats).zip(&plan.steps) {
-        let (cluster, is_hurried) = (&candidate.place.cluster, is_asked && orders.requests.hurries(&seat.name));
+    for (index, (candidate, seat)) in targeted.iter().zip(&seats).enumerate() {
+        let (cluster, step, is_hurried) = (&candidate.place.cluster, &plan.steps[index], plan.hurried[index]);
         let next = candidate.next(orders, step, &memory.revision, is_hurried);
         let mut report = candidate.report(next.as_ref(), step);
         (report.offline, report.blamed) = (seat.dark_since.is_some(), plan.memory.failed.contains(&seat.name));
@@ -134,7 +141,7 @@ fn explain(hold: &Hold, place: &Place, bundle_paused: bool) -> String {
         (Hold::Paused, ..) => format!("the {} is paused", if bundle_paused { "bundle" } else { "cluster" }),
         (Hold::Dependency, Some(Ok(message)), _) => message.clone(),
         (Hold::Window, _, Some(opens_at)) => format!("waiting for {what}, at {opens_at:.0}"),
-        (Hold::Window, ..) => format!("waiting for {what}, which no Schedule foresees"),
+        (Hold::Window, ..) => format!("waiting for {what}; no opening is in sight, so check the Schedules"),
         _ => hold.to_string(),
     }
 }

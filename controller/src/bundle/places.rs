@@ -12,7 +12,7 @@ use tidegate::window::{self, Opening, Phase};
 
 use super::resolve::{Resolved, Wanted, context};
 use crate::hub::{Hub, bundle_of, cluster_of, is_deleted};
-use crate::windows::Calendars;
+use crate::windows::{Calendars, Windows};
 
 /// One cluster, as one Bundle sees it.
 #[derive(Default)]
@@ -56,8 +56,9 @@ pub fn of(hub: &Hub, key: &Key, bundle: Option<&Bundle>, resolved: &Resolved, no
     let shut = Opening { phase: Phase::Frozen, ..Opening::default() };
     let (mut places, mut openings) = (Vec::new(), HashMap::new());
     for target in &resolved.targets {
-        let opening =
-            *openings.entry(Arc::as_ptr(&target.windows)).or_insert_with(|| window::opening(&target.windows, now));
+        let of =
+            |windows: &Windows| *openings.entry(Arc::as_ptr(windows)).or_insert_with(|| window::opening(windows, now));
+        let opening = target.windows.as_ref().map_or(shut, of);
         let (wanted, partitions) = (Some(target.wanted.clone()), target.partitions.clone());
         places.extend(place(&target.cluster, &target.namespace).map(|place| Place {
             wanted,

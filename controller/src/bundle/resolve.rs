@@ -46,7 +46,8 @@ pub struct Target {
     pub wanted: Result<Arc<Wanted>, String>,
     /// The manual partitions that it is in.
     pub partitions: Vec<usize>,
-    pub windows: Windows,
+    /// `None` if they cannot be read.
+    pub windows: Option<Windows>,
 }
 
 #[derive(Default)]
@@ -163,7 +164,8 @@ impl Cached {
                     wanted
                 }
             };
-            let own = wanted.clone().and_then(|wanted| {
+            // Even with no revision to give it, a freeze holds a rollback.
+            let own = wanted.as_ref().map_or(Ok(None), |wanted| {
                 wanted.variant.recipe.window(&context(&cluster), &cluster.spec).map_err(|error| said(bundle, &error))
             });
             let windows = own.and_then(|own| calendars.of(hub, &cluster, &facts, own));
@@ -176,7 +178,7 @@ impl Cached {
                 cluster,
                 wanted,
                 partitions,
-                windows: windows.unwrap_or_default(),
+                windows: windows.ok(),
             });
         }
 

@@ -92,7 +92,12 @@ fn a_gate_waits_for_the_soak_and_an_approval_of_this_revision() -> Result<()> {
     );
     world.until_values("v", "11-")?;
 
-    world.push_bundle(&settings, &[&config_map("v", "2")])?;
+    // A change that arrives during an error must not inherit the approval.
+    world.put("Schedule", "invalid", "spec: {schedule: never, targets: {clusters: [{clusterSelector: {}}]}}")?;
+    world.until("bundles", "approval", "ErrApplied", "the Schedule invalid")?;
+    let commit = world.push_bundle(&settings, &[&config_map("v", "2")])?;
+    world.until_commit(&commit, "ErrApplied", "the Schedule invalid")?;
+    world.kubectl("delete schedule invalid")?;
     world.until("bundles", "approval", "OutOfSync", "waits for approval")?;
     assert_eq!(world.values("v")?, "21-");
     approve(" --now --cluster b")?;
