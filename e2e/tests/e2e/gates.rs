@@ -179,3 +179,24 @@ fn an_offline_cluster_shows_as_such_uses_no_budget_and_catches_up() -> Result<()
     world.agents.insert("a", start()?);
     world.until_values("v", "33")
 }
+
+#[test]
+fn a_freeze_holds_a_rollback_even_while_a_schedule_is_invalid() -> Result<()> {
+    let world = World::new("frozen", &["a"])?;
+    for value in ["1", "2"] {
+        world.deploy("", &[&config_map("v", value)])?;
+    }
+    let everywhere = "targets: {clusters: [{clusterSelector: {}}]}";
+    world.put("Schedule", "freeze", &format!("spec: {{schedule: '* * * * *', deny: true, {everywhere}}}"))?;
+    world.put("Schedule", "invalid", &format!("spec: {{schedule: never, {everywhere}}}"))?;
+    world.until("bundles", "frozen", "ErrApplied", "the Schedule invalid")?;
+    world.lab.tidegate("rollback frozen -n frozen")?;
+    let waits = "is to be rolled back once a pause or a freeze ends";
+    world.until("bundles", "frozen", "ErrApplied", waits)?;
+    world.kubectl("delete schedule invalid")?;
+    world.until("bundles", "frozen", "Stalled", waits)?;
+    assert_eq!(world.values("v")?, "2");
+
+    world.kubectl("delete schedule freeze")?;
+    world.until_values("v", "1")
+}
