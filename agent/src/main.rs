@@ -17,7 +17,8 @@ use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use tidegate::api::BundleDeployment;
 use tidegate::runtime::connect::{self, Connection, code, describe};
-use tidegate::runtime::{Backoff, Change, Queue, Store, process, write};
+use tidegate::runtime::process::{self, Daemon};
+use tidegate::runtime::{Backoff, Change, Queue, Store, write};
 use tidegate::{names, syntax};
 
 use deployment::Deployments;
@@ -43,6 +44,8 @@ struct Arguments {
     /// The namespace on the member that holds the agent's credential and inventory
     #[arg(long, value_name = "NAME", default_value = names::SYSTEM_NAMESPACE)]
     system_namespace: String,
+    #[command(flatten)]
+    operation: process::Settings,
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
@@ -62,18 +65,21 @@ fn main() -> ExitCode {
     if let Some(result) = helm::post_renderer::run_if_called_by_helm() {
         return result;
     }
-    process::daemon(run(Arguments::parse()))
+    let arguments = Arguments::parse();
+    Daemon::run(arguments.operation.clone(), async |daemon| {
+        let config = arguments.connection.config().await?;
+        let (member, home) = (connect::client(config.clone())?, &arguments.system_namespace);
+        patiently("the member", async || Ok(write::ensure_namespace(&member, home).await?)).await?;
+        let keeper = hub::Keeper::new(&member, home, arguments.bootstrap_kubeconfig.clone());
+        let readiness = keeper.clone().prove_the_way(daemon.vitals.clone());
+        tokio::spawn(readiness);
+        daemon.lead(&member, (home, "tidegate-agent"), run(&arguments, config, keeper)).await
+    })
 }
 
-async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let config = arguments.connection.config().await?;
+async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keeper) -> anyhow::Result<()> {
     let (member, home) = (connect::client(config.clone())?, &arguments.system_namespace);
-    let records = patiently("the member", async || {
-        write::ensure_namespace(&member, home).await?;
-        Records::load(&member, home).await
-    })
-    .await?;
-    let mut keeper = hub::Keeper::new(&member, home, arguments.bootstrap_kubeconfig);
+    let records = patiently("the member", async || Records::load(&member, home).await).await?;
     let link = patiently("the hub", async || keeper.link().await).await?;
     tracing::info!("serving {}", link.namespace);
 

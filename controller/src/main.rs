@@ -23,8 +23,11 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::Parser;
+use kube::Client;
+use tidegate::names::SYSTEM_NAMESPACE;
 use tidegate::runtime::connect::Connection;
-use tidegate::runtime::{Key, Queue, process};
+use tidegate::runtime::process::{self, Daemon};
+use tidegate::runtime::{Key, Queue};
 
 use hub::Hub;
 
@@ -47,24 +50,28 @@ struct Arguments {
     /// The address to take webhooks on, such as 0.0.0.0:8080 [default: none]
     #[arg(long, value_name = "ADDR")]
     webhook_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    operation: process::Settings,
 }
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let timeouts = git::set_timeouts(arguments.git_timeout);
-    process::daemon(async {
+    Daemon::run(arguments.operation.clone(), async |daemon| {
         timeouts?;
-        run(arguments).await
+        let client = arguments.connection.client().await?;
+        let content_key = setup::prepare(&client).await?;
+        daemon.vitals.set_readiness(Ok(()));
+        let work = run(daemon, &arguments, client.clone(), content_key);
+        daemon.lead(&client, (SYSTEM_NAMESPACE, "tidegate-controller"), work).await
     })
 }
 
-async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let parent = arguments.cache_dir.unwrap_or_else(std::env::temp_dir);
+async fn run(daemon: &Daemon, arguments: &Arguments, client: Client, content_key: Vec<u8>) -> anyhow::Result<()> {
+    let parent = arguments.cache_dir.clone().unwrap_or_else(std::env::temp_dir);
     let cache = tempfile::Builder::new().prefix("tidegate-").tempdir_in(&parent);
     let cache = cache.with_context(|| format!("cannot write to {}; pass another --cache-dir", parent.display()))?;
     let webhooks = webhook::listen(arguments.webhook_listen).await?;
-    let client = arguments.connection.client().await?;
-    let content_key = setup::prepare(&client).await?;
     let hub = Arc::new(Hub::new(client, content_key));
     let renders = Arc::new(bundle::Renders::new(arguments.render));
     let sources = Arc::new(git::Sources::new(cache.path().into()));
@@ -95,7 +102,13 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
             rollups,
         )
     };
-    tokio::join!(wake::follow(&hub), work);
+    let readiness = async {
+        loop {
+            daemon.vitals.set_readiness(hub.is_current().then_some(()).ok_or("a watch on the hub is broken".into()));
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::join!(wake::follow(&hub), work, readiness);
     Ok(())
 }
 

@@ -2,11 +2,13 @@
 
 pub mod connect;
 pub mod kubeconfig;
+mod leader;
 pub mod process;
 pub mod publish;
 mod queue;
 pub mod read;
 mod store;
+pub mod vitals;
 pub mod write;
 
 pub use queue::{Backoff, Queue};

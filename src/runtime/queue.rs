@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
+use tracing::Instrument;
 
 use super::connect::{code, describe};
 
@@ -90,7 +91,8 @@ impl<K: Clone + Ord + Display + Send + 'static> Queue<K> {
             };
             let next_at = match next {
                 Ok(key) => {
-                    running.insert(tasks.spawn(timeout(TASK_TIMEOUT, work(key.clone()))).id(), key);
+                    let work = work(key.clone()).instrument(tracing::warn_span!("pass", kind = noun, name = %key));
+                    running.insert(tasks.spawn(timeout(TASK_TIMEOUT, work)).id(), key);
                     continue;
                 }
                 Err(at) => at,
@@ -112,7 +114,7 @@ impl<K: Clone + Ord + Display + Send + 'static> Queue<K> {
                 Err(error) => {
                     // A conflict only means that our cache was a step behind.
                     if error.downcast_ref().and_then(code) != Some(409) {
-                        tracing::warn!("{noun} {key}: {}", describe(&*error));
+                        tracing::warn!(kind = noun, name = %key, "{}", describe(&*error));
                     }
                     self.wake_after(key.clone(), failing.entry(key).or_default().next(longest_backoff));
                 }

@@ -37,9 +37,9 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
     agent.records.save_content(name, &mut revision, &kept).await?;
     (job.record.applied, job.record.unfinished) = (Some(revision.clone()), false);
     job.save().await?;
-    tracing::info!("deployment {name}: applied {} objects", kept.objects.len());
+    tracing::info!("applied {} objects", kept.objects.len());
     if let Err(error) = agent.records.drop_content(name, Some(&revision)).await {
-        tracing::warn!("deployment {name}: cannot delete old content: {}", describe(&error));
+        tracing::warn!("cannot delete old content: {}", describe(&error));
     }
     Monitor::new(agent, name, &revision, kept.objects, answers).await
 }

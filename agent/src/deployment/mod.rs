@@ -91,7 +91,7 @@ pub async fn reconcile(agent: Arc<Agent>, name: String) -> anyhow::Result<Option
         Some(failure) => Some(failure),
         None => act(&agent, &order, &mut memory, &mut outcome).await.err().map(|error| {
             let message = describe(&*error);
-            tracing::warn!("deployment {name}: {message}");
+            tracing::warn!("{message}");
             // Each try of an atomic chart runs its hooks, and rolls its workloads forth and back.
             let is_costly = order.spec.options.helm.atomic == Some(true) && message.starts_with("helm");
             let wait = memory.backoff.next(LONGEST_RETRY);

@@ -1,6 +1,7 @@
 //! Trades a bootstrap kubeconfig for the agent's own credential, and keeps that fresh.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
@@ -10,6 +11,7 @@ use tidegate::names::{AGENT, RENEWAL, sha256_hex};
 use tidegate::runtime::Backoff;
 use tidegate::runtime::connect::{self, code, describe};
 use tidegate::runtime::kubeconfig::{Access, request_token};
+use tidegate::runtime::vitals::Vitals;
 
 use super::credential::Credential;
 use super::{Link, bearer};
@@ -22,6 +24,7 @@ const REST: Duration = Duration::from_secs(5);
 const REGISTER_AGAIN: &str =
     "run `tidegate cluster add` for this cluster, and pass its output with --bootstrap-kubeconfig";
 
+#[derive(Clone)]
 pub struct Keeper {
     secrets: Api<Secret>,
     bootstrap_file: Option<PathBuf>,
@@ -58,6 +61,29 @@ impl Keeper {
                 Link::new(&credential.access).await
             }
         }
+    }
+
+    /// Makes the agent ready once the hub has answered it. A new pod that cannot reach the hub then never replaces
+    /// one that can, and a later outage of the hub is not blamed on the pod.
+    pub async fn prove_the_way(self, vitals: Arc<Vitals>) {
+        let attempt = async || {
+            let stored = Credential::load(&self.secrets).await?.context("the agent has not registered");
+            // Only the leader registers, and it may be the old pod that has lost its way.
+            let access = match stored {
+                Err(_) if !vitals.is_leading() => self.bootstrap()?.context("the agent has not registered")?,
+                stored => stored?.access,
+            };
+            match connect::client(access.config().await?)?.apiserver_version().await {
+                Err(error) if code(&error) != Some(401) => Err(error).context("the hub has not answered"),
+                _ => Ok(()),
+            }
+        };
+        let mut backoff = Backoff::default();
+        while let Err(error) = attempt().await {
+            vitals.set_readiness(Err(describe(&*error)));
+            tokio::time::sleep(backoff.next(Duration::from_secs(30))).await;
+        }
+        vitals.set_readiness(Ok(()));
     }
 
     /// Renews both tokens at half the working token's life, and whenever the hub refuses it.

@@ -231,7 +231,7 @@ async fn publish(
         notes.push(format!("kept as they were{until}: {}", published.kept.join(", ")));
     }
     if reading.commit != commit {
-        tracing::info!("GitRepo {key}: read commit {commit}");
+        tracing::info!("read commit {commit}");
     }
     reading.sync_error = (!errors.is_empty()).then(|| errors.join("; "));
     (reading.commit, reading.polling_commit) = (commit.into(), commit.into());
