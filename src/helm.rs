@@ -81,22 +81,20 @@ impl Helm {
             .map(|_| "--post-renderer=tidegate")
     }
 
-    /// The objects and hooks of a first install, rendered with no cluster. It blocks.
+    /// The objects and hooks of a first install, rendered with no cluster unless `flags` say otherwise. It blocks.
     pub fn template(
         &self,
         chart: &Chart,
         values: &Map<String, Value>,
         options: &Options,
-        kube_version: Option<&str>,
+        flags: &[String],
     ) -> Result<Vec<Value>, Diagnostic> {
         let mut command = self.with_chart("template", "chart", &chart.files, values, options)?;
         // Helm rewrites its output for a post-renderer, which costs the last block of a document its newline. The
         // agent has one, as Fleet's does. The comment keeps the output from being empty, which Helm refuses.
         let end = self.scratch.write("end", b"# end\n")?;
         command.arg(self.post_renderer(&program::find("cat")?, &["-".as_ref(), &end])?);
-        chart.post_render(
-            &self.scratch.run(command.args(kube_version.map(|version| format!("--kube-version={version}"))))?,
-        )
+        chart.post_render(&self.scratch.run(command.args(flags))?)
     }
 
     /// The objects in `crds/` of the chart and of those dependencies that the values turn on. It blocks.

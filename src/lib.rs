@@ -32,6 +32,8 @@ pub mod program;
 #[cfg(feature = "fetch")]
 mod proxy;
 #[doc(hidden)]
+pub mod readback;
+#[doc(hidden)]
 pub mod render;
 #[doc(hidden)]
 pub mod rollout;

@@ -31,6 +31,12 @@ pub const STATUS_OBJECTS: usize = 4;
 pub const RESOURCE_KEYS: usize = 1_000;
 /// The objects in the `resources` of a deployment.
 pub const STATUS_RESOURCES: usize = 200;
+/// The orphans that a Cluster lists.
+pub const ORPHANS: usize = 20;
+/// The entries of `readBack`.
+pub const READ_BACK_ENTRIES: usize = 20;
+/// The JSON of all the objects that a deployment reads back.
+pub const READ_BACK_BYTES: usize = 32 << 10;
 /// The bytes of a message or patch about one object.
 pub const DETAIL_BYTES: usize = 1_024;
 /// The bytes of a condition's message.

@@ -19,6 +19,9 @@ pub const RENEWAL: &str = "agent-renewal";
 /// In a cluster namespace: the account that can only request a token for [`RENEWAL`].
 pub const BOOTSTRAP: &str = "agent-bootstrap";
 
+/// The deployment ID in an order to remove what the hub knows nothing else of.
+pub const ORPHAN: &str = "orphan";
+
 const MAX_BUNDLE_NAME: usize = 53;
 
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {

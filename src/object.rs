@@ -51,6 +51,14 @@ pub fn is_secret(key: &ResourceKey) -> bool {
     key.group().is_empty() && key.kind == "Secret"
 }
 
+pub fn is_job(key: &ResourceKey) -> bool {
+    key.group() == "batch" && key.kind == "Job"
+}
+
+pub fn is_volume(key: &ResourceKey) -> bool {
+    key.group().is_empty() && matches!(key.kind.as_str(), "PersistentVolumeClaim" | "PersistentVolume")
+}
+
 pub fn is_crd(key: &ResourceKey) -> bool {
     key.group() == "apiextensions.k8s.io" && key.kind == "CustomResourceDefinition"
 }

@@ -32,7 +32,8 @@ pub fn of(
         let helm = Helm::new(bundle, &options)?;
         let about_chart = |error: Diagnostic| error.about("/helm");
         crds = helm.crds(chart, &parcel.values, &options, kube_version).map_err(about_chart)?;
-        objects = helm.template(chart, &parcel.values, &options, kube_version).map_err(about_chart)?;
+        let flags = Vec::from_iter(kube_version.map(|version| format!("--kube-version={version}")));
+        objects = helm.template(chart, &parcel.values, &options, &flags).map_err(about_chart)?;
         if !options.helm.values_from.is_empty() {
             doubts.push(
                 Diagnostic::new("the values of helm.valuesFrom are on the cluster, and are left out")

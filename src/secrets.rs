@@ -23,6 +23,11 @@ pub fn mask_leaves(patch: &mut Value) {
     }
 }
 
+/// Whether a Secret's value, in base64, is anything but public parts of PEM.
+pub fn may_hold_a_key(encoded: &str) -> bool {
+    BASE64_STANDARD.decode(encoded).map_or(true, |bytes| String::from_utf8_lossy(&bytes).contains("PRIVATE KEY"))
+}
+
 /// Hides secret values in the messages of servers and programs, which echo what they refuse.
 #[derive(Default)]
 pub struct Masker(Vec<String>);
@@ -60,7 +65,11 @@ impl Masker {
 
     /// A short value is hidden only where it stands in quotes: masking it within words would give it away.
     pub fn mask(&self, message: &str) -> String {
-        let mut forms: Vec<&String> = self.0.iter().filter(|form| !form.is_empty()).collect();
+        // A server quotes a value with its line breaks and quotes escaped.
+        let escaped: Vec<String> = self.0.iter().map(|form| Value::from(form.as_str()).to_string()).collect();
+        let escaped = escaped.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
+        let plain = self.0.iter().flat_map(|form| [form.as_str(), form.trim()]);
+        let mut forms: Vec<&str> = plain.chain(escaped).filter(|form| !form.is_empty()).collect();
         forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
         forms.into_iter().fold(message.to_owned(), |message, form| match form.len() {
             ..6 => message.replace(&format!("\"{form}\""), &format!("\"{MASK}\"")),
@@ -88,6 +97,13 @@ mod tests {
             &serde_json::json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "aHVudGVyMg==", "b": "ZQ=="}}),
         );
         assert_eq!(masker.mask(r#"refused hunter2, aHVudGVyMg== and "e""#), r#"refused ***, *** and "***""#);
+    }
+
+    #[test]
+    fn a_value_is_hidden_where_it_is_escaped() {
+        let mut masker = Masker::default();
+        masker.learn_strings(&"line one\nline \"two\"".into());
+        assert_eq!(masker.mask(r#"refused "line one\nline \"two\"""#), r#"refused "***""#);
     }
 
     #[test]

@@ -17,8 +17,10 @@ fn check(spec: &impl Serialize, fields: &str) -> Vec<Diagnostic> {
 
 /// Checks the merged options of one cluster.
 pub fn options(options: &Options, is_chart: bool) -> Vec<Diagnostic> {
-    let idle = "deleteNamespace correctDrift.enabled correctDrift.force correctDrift.keepFailHistory ignore.conditions";
-    let mut warnings = check(options, idle);
+    let mut warnings = check(options, "correctDrift.keepFailHistory");
+    if options.correct_drift.as_ref().is_some_and(|correction| correction.force && !correction.enabled) {
+        warnings.push(Diagnostic::new("correctDrift.force has no effect without correctDrift.enabled"));
+    }
     let settings = &options.helm;
     let notes = [
         (
@@ -38,8 +40,11 @@ pub fn options(options: &Options, is_chart: bool) -> Vec<Diagnostic> {
             .map(|(_, note)| Diagnostic::new(format!("helm.{note}")).about("/helm")),
     );
     let helm = json!(options.helm);
-    let set =
-        helm.as_object().into_iter().flatten().filter(|(field, value)| *field != "takeOwnership" && **value != false);
+    let set = helm
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(field, value)| !["takeOwnership", "force"].contains(&field.as_str()) && **value != false);
     let warning =
         |field| Diagnostic::new(format!("helm.{field} has no effect, as this bundle is not a chart")).about("/helm");
     warnings.extend(set.filter(|_| !is_chart).map(|(field, _)| warning(field)));
@@ -70,6 +75,9 @@ mod tests {
             check("helm: {atomic: true}")[0].message,
             "helm.atomic has no effect, as this bundle is not a chart"
         );
-        assert_eq!(check("deleteNamespace: true")[0].message, "deleteNamespace is not supported and has no effect");
+        assert_eq!(
+            check("correctDrift: {keepFailHistory: true}")[0].message,
+            "correctDrift.keepFailHistory is not supported and has no effect"
+        );
     }
 }

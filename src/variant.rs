@@ -11,7 +11,7 @@ use crate::render::{self, Rendered, Settings};
 use crate::source::resources::Files;
 use crate::source::{clean, values_in};
 use crate::targeting::{Choice, Criteria, Targeting, merge, selector};
-use crate::{compare, rollout, support, syntax, template, window};
+use crate::{compare, readback, rollout, support, syntax, template, window};
 
 /// A bundle whose spec is valid as far as that can be told without its files.
 pub struct Checked<'a> {
@@ -90,7 +90,7 @@ impl<'a> Checked<'a> {
         let written = std::mem::take(&mut options.helm);
         let mut recipe = Recipe { patches: std::mem::take(&mut options.patches), ..Recipe::with_window_of(&options) };
         (options.schedule, options.schedule_window, options.schedule_time_zone) = Default::default();
-        options.helm.take_ownership = written.take_ownership;
+        (options.helm.take_ownership, options.helm.force) = (written.take_ownership, written.force);
         if is_chart {
             (recipe.helm, options.helm) = split(written, files)?;
         }
@@ -129,6 +129,7 @@ fn validate(options: &Options) -> Result<(), Diagnostic> {
             is_valid.then_some(()).ok_or_else(|| "each needs a configMapKeyRef or a secretKeyRef with a name".into()),
         )?;
     }
+    check("/readBack", readback::check(&options.read_back))?;
     compare::Exemptions::new(&options.diff).map_err(|error| error.about("/diff/comparePatches"))?;
     render::patches::check(&options.patches)
 }

@@ -15,18 +15,21 @@ use std::time::Duration;
 use clap::Parser;
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
-use tidegate::api::BundleDeployment;
+use serde_json::{Value, json};
+use tidegate::api::{BundleDeployment, labels};
 use tidegate::runtime::connect::{self, Connection, code, describe};
 use tidegate::runtime::process::{self, Daemon};
-use tidegate::runtime::{Backoff, Change, Queue, Store, write};
-use tidegate::{names, syntax};
+use tidegate::runtime::{Backoff, Change, Key, Queue, Store, write};
+use tidegate::{limits, names, syntax};
 
-use deployment::Deployments;
+use deployment::{Deployments, Wishes};
 use hub::Link;
 use member::{Identities, Records, Watches};
 
 /// Most only wait, for Helm or for their turn to apply, and must leave room for drift to be reported.
 const WORKERS: usize = 64;
+/// How long the hub has to answer before the agent goes on under the orders that it remembers.
+const HEAD_START: Duration = Duration::from_secs(3);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 /// Tidegate's agent. It runs against a member cluster, and dials out to the hub.
@@ -59,6 +62,20 @@ pub struct Agent {
     records: Records,
     watches: Watches,
     deployments: Deployments,
+    wishes: Wishes,
+}
+
+impl Agent {
+    /// The annotations of its Lease.
+    fn notes(&self) -> Value {
+        if !self.orders.is_current() {
+            return json!({});
+        }
+        let mut orphans = self.records.names();
+        orphans.retain(|name| self.orders.get(&Key::new(&self.hub.namespace, name)).is_none());
+        orphans.truncate(limits::ORPHANS);
+        json!({labels::ORPHANS: (!orphans.is_empty()).then(|| orphans.join(","))})
+    }
 }
 
 fn main() -> ExitCode {
@@ -87,19 +104,29 @@ async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keepe
     let agent = Arc::new(Agent {
         hub: link,
         orders: Store::default(),
-        identities: Identities::new(config, home),
+        identities: Identities::new(config, home)?,
         records,
         watches: Watches::new(member, queue.clone()),
         deployments: Deployments::default(),
+        wishes: Wishes::default(),
     });
     let orders = Api::namespaced(agent.hub.client.clone(), &agent.hub.namespace);
     let wake = |change: Change<BundleDeployment>| match change {
-        Change::Object { latest, .. } => queue.wake(latest.name_any()),
-        Change::Link => agent.orders.all().iter().for_each(|order| queue.wake(order.name_any())),
+        Change::Object { before, latest, gone } => {
+            queue.wake(latest.name_any());
+            if gone || before.is_none_or(|before| before.spec != latest.spec) {
+                agent.deployments.unblock().into_iter().for_each(|name| queue.wake(name));
+            }
+        }
+        Change::Link => {
+            let ordered = agent.orders.all().into_iter().map(|order| order.name_any());
+            ordered.chain(agent.records.names()).for_each(|name| queue.wake(name));
+        }
     };
+    agent.records.names().into_iter().for_each(|name| queue.wake_after(name, HEAD_START));
     tokio::select! {
         result = keeper.keep_fresh(&agent.hub) => result,
-        () = agent.hub.check_in(arguments.checkin_interval, home) => Ok(()),
+        () = agent.hub.check_in(arguments.checkin_interval, home, || agent.notes()) => Ok(()),
         () = agent.orders.follow(orders, watcher::Config::default(), wake) => Ok(()),
         () = queue.run("deployment", WORKERS, LONGEST_BACKOFF, |name| deployment::reconcile(agent.clone(), name)) => Ok(()),
     }

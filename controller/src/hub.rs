@@ -173,6 +173,12 @@ impl Hub {
         self.caches.bundles.named(name).iter().for_each(|bundle| self.queues.bundles.wake(Key::of(&**bundle)));
     }
 
+    pub fn wake_awaiting_siblings(&self, namespace: &str) {
+        for key in self.ledger.awaiting_siblings.lock().iter().filter(|key| key.namespace == namespace) {
+            self.queues.bundles.wake_after(key.clone(), COALESCE / 4);
+        }
+    }
+
     /// Has the status of a Cluster, and of the groups that it may be in, written anew.
     pub fn restate_cluster(&self, cluster: &Key) {
         self.queues.cluster_status.wake_after(cluster.clone(), COALESCE);

@@ -1,9 +1,9 @@
 //! What the reconcilers have found out. Every status is computed from here, so no two can disagree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tidegate::runtime::Key;
 use tidegate::status::Report;
 
@@ -16,6 +16,8 @@ pub struct Account {
     pub repo: Option<Key>,
     /// What the Bundle's author must mend.
     pub problem: Option<String>,
+    /// Every cluster that it is for has a report.
+    pub knows_targets: bool,
     pub warnings: Vec<String>,
     pub reports: BTreeMap<Key, Report>,
 }
@@ -60,6 +62,8 @@ impl Version {
 #[derive(Default)]
 pub struct Ledger {
     accounts: RwLock<BTreeMap<Key, Arc<Account>>>,
+    /// The Bundles that wait for another of their source.
+    pub awaiting_siblings: Mutex<BTreeSet<Key>>,
     pub readings: RwLock<BTreeMap<Key, Reading>>,
     pub provisions: RwLock<BTreeMap<Key, Provision>>,
 }

@@ -110,6 +110,7 @@ fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
 fn bundle(hub: &Hub, change: Change<Bundle>) {
     let Change::Object { latest, gone, .. } = change else { return };
     hub.queues.bundles.wake(Key::of(latest));
+    hub.wake_awaiting_siblings(&latest.namespace().unwrap_or_default());
     if let Some(repo) = repo_of(latest).filter(|_| gone) {
         hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
         hub.queues.gitrepos.wake(repo);
@@ -133,6 +134,9 @@ fn schedule(hub: &Hub, change: Change<Schedule>) {
 fn deployment(hub: &Hub, change: Change<BundleDeployment>) {
     let Change::Object { latest, gone, .. } = change else { return restart_clocks(hub) };
     bundle_of(latest).into_iter().for_each(|bundle| hub.queues.bundles.wake_after(bundle, REPORTS));
+    if gone || bundle_of(latest).is_none_or(|bundle| hub.caches.bundles.get(&bundle).is_none()) {
+        cluster_of(latest).into_iter().for_each(|cluster| hub.queues.cluster_status.wake_after(cluster, COALESCE));
+    }
     if gone {
         hub.wake_bundles_named(&latest.name_any());
     }

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::Context;
 use kube::Client;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tidegate::runtime::connect::{Connection, found};
 
@@ -14,7 +15,7 @@ use crate::{RUNTIME, kubelet, run, tool};
 
 /// The controllers that workloads and deletion need. The others would only take CPU.
 const CONTROLLERS: &str = "clusterrole-aggregation,daemonset,deployment,garbagecollector,job,namespace,replicaset,\
-    serviceaccount,statefulset,persistentvolume-protection-controller,pvc-protection";
+    serviceaccount,statefulset,persistentvolume-protection-controller,pvc-protection,ttl-after-finished";
 
 pub struct Cluster {
     pub name: String,
@@ -22,7 +23,8 @@ pub struct Cluster {
     pub kubeconfig: PathBuf,
     client: Client,
     kubelet: tokio::task::AbortHandle,
-    _processes: [Process; 2],
+    pub(crate) port: u16,
+    processes: Mutex<[Process; 2]>,
 }
 
 impl Cluster {
@@ -87,7 +89,30 @@ impl Cluster {
             ]),
         )?;
         let kubelet = RUNTIME.spawn(kubelet::run(client.clone())).abort_handle();
-        Ok(Self { name: name.into(), kubeconfig, client, kubelet, _processes: [manager, api_server] })
+        Ok(Self { name: name.into(), kubeconfig, client, kubelet, port, processes: Mutex::new([manager, api_server]) })
+    }
+
+    pub fn stop(&self) {
+        self.processes.lock().iter_mut().for_each(Process::kill);
+    }
+
+    pub fn start_again(&self) -> anyhow::Result<()> {
+        let [manager, api_server] = &mut *self.processes.lock();
+        api_server.restart()?;
+        api_server.until(|| self.text("/readyz"))?;
+        manager.restart()
+    }
+
+    fn text(&self, path: &str) -> anyhow::Result<String> {
+        Ok(RUNTIME.block_on(self.client.request_text(http::Request::get(path).body(Vec::new())?))?)
+    }
+
+    /// How many requests the API server has counted whose labels include all of these, such as `verb="GET"`.
+    pub fn requests(&self, labels: &[&str]) -> anyhow::Result<u64> {
+        let metrics = self.text("/metrics")?;
+        let lines = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{"));
+        let counted = lines.filter(|line| labels.iter().all(|label| line.contains(label)));
+        Ok(counted.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum::<f64>() as u64)
     }
 
     /// `program`, set to talk to this cluster.

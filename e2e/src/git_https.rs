@@ -37,27 +37,11 @@ pub struct HttpsServer {
 
 impl HttpsServer {
     pub fn start(lab: &Lab, certificate: Certificate, login: &str) -> anyhow::Result<Arc<Self>> {
-        let mut names = CertificateParams::new(["localhost".into(), "127.0.0.1".into()])?;
-        let (mut ca, ca_key) = (names.clone(), KeyPair::generate()?);
-        ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        names.distinguished_name.push(DnType::CommonName, "git");
-        let authority = ca.self_signed(&ca_key)?;
-        let (shown, key) = if certificate == Certificate::SelfSigned {
-            (authority.clone(), ca_key)
-        } else {
-            let key = KeyPair::generate()?;
-            (names.signed_by(&key, &Issuer::new(ca, ca_key))?, key)
-        };
-        let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-        #[expect(deprecated, reason = "kube and ureq use ring, and with a second provider built in kube would panic")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-        let tls = Arc::new(tls.with_no_client_auth().with_single_cert(vec![shown.into()], key)?);
-
+        let (tls, authority) = tls(certificate)?;
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let server = Arc::new(Self {
             port: listener.local_addr()?.port(),
-            authority: authority.pem(),
+            authority,
             root: lab.git.root.clone(),
             login: Mutex::new(login.into()),
             logins_seen: AtomicUsize::new(0),
@@ -147,7 +131,7 @@ impl Proxy {
 }
 
 /// Gives each connection a thread, for as long as this process lasts.
-fn serve(listener: TcpListener, attend: impl Fn(TcpStream) -> anyhow::Result<()> + Clone + Send + 'static) {
+pub(crate) fn serve(listener: TcpListener, attend: impl Fn(TcpStream) -> anyhow::Result<()> + Clone + Send + 'static) {
     thread::spawn(move || {
         for socket in listener.incoming().flatten() {
             let attend = attend.clone();
@@ -156,14 +140,14 @@ fn serve(listener: TcpListener, attend: impl Fn(TcpStream) -> anyhow::Result<()>
     });
 }
 
-struct Head {
+pub(crate) struct Head {
     method: String,
     target: String,
-    headers: BTreeMap<String, String>,
+    pub headers: BTreeMap<String, String>,
 }
 
 impl Head {
-    fn read(stream: &mut impl BufRead) -> anyhow::Result<Self> {
+    pub fn read(stream: &mut impl BufRead) -> anyhow::Result<Self> {
         let mut lines = stream.lines();
         let first = lines.next().context("no request")??;
         let [method, target, _] = first.split(' ').collect::<Vec<_>>()[..] else { anyhow::bail!("not HTTP") };
@@ -172,4 +156,25 @@ impl Head {
         };
         Ok(Self { method: method.into(), target: target.into(), headers: lines.map_while(header).collect() })
     }
+}
+
+/// The settings of a server on loopback, and its authority in PEM.
+pub(crate) fn tls(certificate: Certificate) -> anyhow::Result<(Arc<ServerConfig>, String)> {
+    let mut names = CertificateParams::new(["localhost".into(), "127.0.0.1".into()])?;
+    let (mut ca, ca_key) = (names.clone(), KeyPair::generate()?);
+    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    names.distinguished_name.push(DnType::CommonName, "git");
+    let authority = ca.self_signed(&ca_key)?;
+    let (shown, key) = if certificate == Certificate::SelfSigned {
+        (authority.clone(), ca_key)
+    } else {
+        let key = KeyPair::generate()?;
+        (names.signed_by(&key, &Issuer::new(ca, ca_key))?, key)
+    };
+    let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
+    #[expect(deprecated, reason = "kube and ureq use ring, and with a second provider built in kube would panic")]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    let tls = Arc::new(tls.with_no_client_auth().with_single_cert(vec![shown.into()], key)?);
+    Ok((tls, authority.pem()))
 }

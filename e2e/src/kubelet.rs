@@ -13,6 +13,8 @@ use tidegate::runtime::{Change, Key, Queue, Store};
 
 /// A pod with this in the name of an image never starts.
 const UNPULLABLE: &str = "missing";
+/// The pod of a Job with this in the name of an image fails.
+const FAILING: &str = "failing";
 
 pub async fn run(client: Client) {
     let (pods, queue) = (Arc::new(Store::<Pod>::default()), Queue::default());
@@ -54,7 +56,8 @@ fn status(pod: &Pod) -> Value {
         return json!({"phase": "Pending", "containerStatuses": [status]});
     }
     if pod.owner_references().iter().any(|owner| owner.kind == "Job") {
-        return json!({"phase": "Succeeded"});
+        let fails = json!(pod.spec).to_string().contains(FAILING);
+        return json!({"phase": if fails { "Failed" } else { "Succeeded" }});
     }
     json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": pod.metadata.creation_timestamp}]})
 }

@@ -1,20 +1,20 @@
-//! A hub and its members on one etcd, and Tidegate's programs started against them.
+//! A hub and its members, and Tidegate's programs started against them.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{anyhow, ensure};
+use anyhow::anyhow;
+use parking_lot::Mutex;
 
-use crate::processes::{Process, Processes, free_port};
-use crate::{Cluster, GitServer, program, run, tool};
+use crate::etcd::Etcd;
+use crate::processes::{Process, Processes};
+use crate::{Cluster, GitServer, program, run};
 
 pub struct Lab {
     pub hub: Cluster,
     pub members: Vec<Cluster>,
     pub git: GitServer,
-    _etcd: Process,
+    hub_etcd: Mutex<Etcd>,
+    _members_etcd: Etcd,
     // Last, so that it is dropped last.
     pub(crate) processes: Processes,
 }
@@ -23,13 +23,19 @@ impl Lab {
     /// Starts a hub with Tidegate's CRDs, and a member of each name. Nothing of Tidegate runs yet.
     pub fn start(members: &[&str]) -> anyhow::Result<Self> {
         let processes = Processes::new()?;
-        let (etcd, url) = etcd(&processes)?;
+        let [hub_etcd, members_etcd] = std::thread::scope(|scope| {
+            let starting = ["hub-etcd", "members-etcd"]
+                .map(|name| (name, &processes))
+                .map(|(name, processes)| scope.spawn(move || Etcd::start(processes, name)));
+            starting.map(|thread| thread.join().map_err(|_| anyhow!("starting etcd panicked"))?)
+        });
+        let (hub_etcd, members_etcd) = (hub_etcd?, members_etcd?);
         let mut clusters = std::thread::scope(|scope| {
-            let (processes, url) = (&processes, &url);
+            let (processes, url) = (&processes, |name| if name == "hub" { &hub_etcd.url } else { &members_etcd.url });
             let starting: Vec<_> = ["hub"]
                 .iter()
                 .chain(members)
-                .map(|name| scope.spawn(move || Cluster::start(processes, url, name)))
+                .map(|name| scope.spawn(move || Cluster::start(processes, url(*name), name)))
                 .collect();
             starting
                 .into_iter()
@@ -40,12 +46,24 @@ impl Lab {
             hub: clusters.remove(0),
             members: clusters,
             git: GitServer::start(&processes)?,
-            _etcd: etcd,
+            hub_etcd: Mutex::new(hub_etcd),
+            _members_etcd: members_etcd,
             processes,
         };
         lab.hub.apply(&lab.tidegate("crds")?)?;
         lab.hub.kubectl("wait --for=condition=Established crd --all --timeout=60s")?;
         Ok(lab)
+    }
+
+    pub fn back_up_hub(&self) -> anyhow::Result<()> {
+        self.hub_etcd.lock().back_up()
+    }
+
+    /// Takes the hub back to its last backup, under whatever runs against it.
+    pub fn restore_hub(&self) -> anyhow::Result<()> {
+        self.hub.stop();
+        self.hub_etcd.lock().restore()?;
+        self.hub.start_again()
     }
 
     /// Where the kubeconfigs and logs are.
@@ -81,27 +99,4 @@ impl Lab {
         command.arg("--bootstrap-kubeconfig").arg(bootstrap).args(arguments);
         self.processes.spawn(&format!("agent-{}", bootstrap.file_stem().unwrap_or_default().display()), &mut command)
     }
-}
-
-fn etcd(processes: &Processes) -> anyhow::Result<(Process, String)> {
-    let port = free_port()?;
-    let (url, peer) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{}", free_port()?));
-    let mut command = Command::new(tool("etcd")?);
-    command.arg("--data-dir").arg(processes.folder.join("etcd")).args([
-        "--unsafe-no-fsync".into(),
-        format!("--listen-client-urls={url}"),
-        format!("--advertise-client-urls={url}"),
-        format!("--listen-peer-urls={peer}"),
-        format!("--initial-advertise-peer-urls={peer}"),
-        format!("--initial-cluster=default={peer}"),
-    ]);
-    let mut etcd = processes.spawn("etcd", &mut command)?;
-    etcd.until(|| {
-        let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
-        stream.write_all(b"GET /health HTTP/1.0\r\n\r\n")?;
-        stream.read_to_string(&mut answer)?;
-        ensure!(answer.contains(r#""health":"true""#), "etcd is not healthy");
-        Ok(())
-    })?;
-    Ok((etcd, url))
 }

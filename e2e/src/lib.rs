@@ -2,14 +2,17 @@
 //!
 //! Everything listens on loopback, on free ports, and ends with the process that started it.
 
+pub mod admission;
 mod charts;
 mod cluster;
+mod etcd;
 mod git;
 pub mod git_https;
 pub mod git_ssh;
 mod kubelet;
 mod lab;
 mod processes;
+mod relay;
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -23,6 +26,7 @@ pub use cluster::Cluster;
 pub use git::{GitServer, Repository};
 pub use lab::Lab;
 pub use processes::{Process, free_port};
+pub use relay::{Link, Relay};
 
 /// How long the lab waits for anything. Generous, as it only matters when something is wrong.
 const PATIENCE: Duration = Duration::from_secs(90);

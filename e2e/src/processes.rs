@@ -25,6 +25,7 @@ pub struct Processes {
 pub struct Process {
     child: Child,
     log: PathBuf,
+    command: Command,
 }
 
 impl Processes {
@@ -45,10 +46,11 @@ impl Processes {
     /// Starts a child whose output goes to `<name>.log`.
     pub fn spawn(&self, name: &str, command: &mut Command) -> anyhow::Result<Process> {
         let log = self.folder.join(format!("{name}.log"));
-        let file = File::options().create(true).append(true).open(&log)?;
+        let (file, mut command) =
+            (File::options().create(true).append(true).open(&log)?, std::mem::replace(command, Command::new("")));
         command.process_group(self.anchor.id().try_into()?).env("TMPDIR", &self.folder);
         let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn();
-        Ok(Process { child: child.with_context(|| format!("cannot start {name}"))?, log })
+        Ok(Process { child: child.with_context(|| format!("cannot start {name}"))?, log, command })
     }
 }
 
@@ -61,6 +63,22 @@ impl Drop for Processes {
 }
 
 impl Process {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
+    /// Kills it if it runs, and starts it anew.
+    pub fn restart(&mut self) -> anyhow::Result<()> {
+        self.kill();
+        self.child = self.command.spawn()?;
+        Ok(())
+    }
+
     pub fn log(&self) -> String {
         tail(&self.log)
     }
@@ -82,8 +100,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
     }
 }
 

@@ -113,6 +113,8 @@ pub struct BundleStatus {
     pub max_unavailable_partitions: i64,
     /// What the controller remembers of the rollout.
     pub rollout: RolloutStatus,
+    /// The deletions that wait for `tidegate approve`.
+    pub held_removals: HeldRemovals,
     /// The state of each partition, up to 100.
     pub partitions: Vec<PartitionStatus>,
     /// Short texts for tables.
@@ -123,6 +125,17 @@ pub struct BundleStatus {
     #[serde_with(skip_apply)]
     #[serde(default)]
     pub observed_generation: i64,
+}
+
+/// The deletions that wait for `tidegate approve`.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HeldRemovals {
+    /// The clusters.
+    pub count: i64,
+    /// When the latest began to wait. The annotation `tidegate.io/removals-approved` approves all up to its value.
+    pub latest: String,
 }
 
 /// The state of one partition.

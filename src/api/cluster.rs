@@ -121,6 +121,8 @@ pub struct ClusterStatus {
     pub scheduled: bool,
     /// Those windows allow changes now.
     pub active_schedule: bool,
+    /// Up to 20 deployments that the member still runs, and that no Bundle on the hub accounts for.
+    pub orphans: Vec<String>,
     /// The agent's check-ins.
     pub agent: AgentStatus,
     /// Short texts for tables.

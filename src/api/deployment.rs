@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Condition, Dependency, LastReady, ModifiedStatus, NonReadyStatus, Options, ResourceCounts, ResourceKey, is_default,
+    AppliedObject, Condition, Dependency, LastReady, ModifiedStatus, NonReadyStatus, Options, ReadBackStatus,
+    ResourceCounts, ResourceKey, is_default,
 };
 
 /// What one cluster should run of one bundle. The controller writes it.
@@ -49,6 +50,24 @@ pub struct BundleDeploymentSpec {
     pub scheduled_at: String,
     /// The order to remove the deployed objects. Deleting a BundleDeployment removes nothing.
     pub remove: bool,
+    /// Dates `deploymentID` and `remove`. The agent refuses an order that is older than the last one it took.
+    pub stamp: Stamp,
+    /// Up to three bundles or folders that may receive objects from this one, and that the hub could not stage on
+    /// the cluster yet. The agent deletes nothing while there are any.
+    pub heirs: Vec<String>,
+    /// Since when a removal, or an order that the agent refuses, has waited for `tidegate approve`.
+    pub held_at: String,
+}
+
+/// The age of an order.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Stamp {
+    /// When the hub learnt of the change that led to it, in UTC with milliseconds.
+    pub time: String,
+    /// Counts the orders of that time, such as a rollback.
+    pub sequence: i64,
 }
 
 /// What the cluster runs. Its agent writes it.
@@ -86,6 +105,14 @@ pub struct BundleDeploymentStatus {
     pub incomplete_state: bool,
     /// Up to 200 of the objects of a chart, which only the agent renders.
     pub resources: Vec<ResourceKey>,
+    /// Up to 200 of the applied objects, with their generations. `resourceCounts.desiredReady` counts them all.
+    pub applied_objects: Vec<AppliedObject>,
+    /// One entry for each of `readBack`. An object that has none has not been seen yet.
+    pub read_back: Vec<ReadBackStatus>,
+    /// Where on the member, and why, someone has suspended the deployment.
+    pub suspended: String,
+    /// The stamp of the last order that the agent took, if it refuses the current one as older.
+    pub later_stamp: Option<Stamp>,
     /// The objects, counted by state.
     pub resource_counts: ResourceCounts,
     /// Short texts for tables.

@@ -27,6 +27,26 @@ pub const FOLDER: &str = "tidegate.io/folder";
 pub const APPLIED_IN: &str = "tidegate.io/applied-in";
 /// A Bundle's annotation: what `tidegate approve` and `tidegate rollback` have asked, as JSON.
 pub const REQUESTS: &str = "tidegate.io/requests";
+/// A Bundle's annotation: when it was last read with another content, and a hash of that content.
+pub const READ: &str = "tidegate.io/read";
+/// A Bundle's annotation: the name of its chart.
+pub const CHART: &str = "tidegate.io/chart";
+/// An annotation on one Bundle of a source: a folder that could not be read, or empty while Bundles are written.
+pub const UNPUBLISHED: &str = "tidegate.io/unpublished";
+/// A Bundle's annotation: when its folder was found gone. It is deleted once its removals are ordered.
+pub const RETIRED: &str = "tidegate.io/retired";
+/// A Bundle's annotation: the Bundle that had its chart before, under another release name.
+pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
+/// A Bundle's annotation: the removals that began to wait up to this time are approved.
+pub const REMOVALS_APPROVED: &str = "tidegate.io/removals-approved";
+/// An annotation on an agent's Lease: the deployments that it has a record of and no order for.
+pub const ORPHANS: &str = "tidegate.io/orphans";
+/// An annotation on any object of a deployment on a member: the agent changes nothing of that deployment.
+pub const SUSPEND: &str = "tidegate.io/suspend";
+/// `"true"` as an annotation in a manifest: the object may be deleted and created anew to change an immutable field.
+pub const REPLACE: &str = "tidegate.io/replace";
+/// `"true"` as an annotation on the objects of the agent's own chart, which are never deleted.
+pub const PART_OF_AGENT: &str = "tidegate.io/part-of-agent";
 /// `"true"` on the Secrets that hold values. The controller deletes them once nothing refers to them.
 pub const VALUES: &str = "tidegate.io/values";
 /// On every object that an agent applies: the deployment that owns it. Empty on a Namespace, which has no owner.

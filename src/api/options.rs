@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AnyMap, AnyValue, ResourceKey, is_default};
+use super::{AnyMap, AnyValue, ReadBack, ResourceKey, is_default};
 
 /// How a bundle is deployed.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -28,7 +28,7 @@ pub struct Options {
     pub force_sync_generation: i64,
     /// Leave the objects on the member when the bundle is removed from it.
     pub keep_resources: Option<bool>,
-    /// Delete the bundle's namespace when the bundle is removed.
+    /// Delete the bundle's namespace with it, if an agent created it and no other bundle uses it.
     pub delete_namespace: Option<bool>,
     /// Let pruning and removal delete CRDs, and with them all their objects.
     #[serde(rename = "deleteCRDResources")]
@@ -49,6 +49,8 @@ pub struct Options {
     pub correct_drift: Option<CorrectDrift>,
     /// What does not count for readiness.
     pub ignore: IgnoreOptions,
+    /// Objects on the member to mirror into the status of the deployment.
+    pub read_back: Vec<ReadBack>,
     /// Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
     pub downstream_resources: Vec<DownstreamResource>,
     /// A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick.
@@ -102,7 +104,7 @@ pub struct HelmOptions {
     pub redeploy_on_values_change: Option<bool>,
     /// Top-level values given as templates that yield YAML.
     pub template_values: BTreeMap<String, String>,
-    /// Update objects by replacing them.
+    /// Delete and create anew an object whose immutable field changes, unless it holds data.
     pub force: Option<bool>,
     /// Adopt objects that exist already and that no bundle owns.
     pub take_ownership: Option<bool>,
@@ -221,9 +223,9 @@ pub struct PatchOperation {
 pub struct CorrectDrift {
     /// Undo drift.
     pub enabled: bool,
-    /// Undo it by replacing the object.
+    /// Where an immutable field has drifted, delete the object and create it anew, unless it holds data.
     pub force: bool,
-    /// Keep the Helm revisions of corrections that failed.
+    /// Has no effect, as a correction makes no Helm revision.
     pub keep_fail_history: bool,
 }
 

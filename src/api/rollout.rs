@@ -32,6 +32,9 @@ pub struct RolloutStrategy {
     pub on_failure: Option<OnFailure>,
     /// What becomes of a cluster that is offline when its turn comes. Defaults to Skip.
     pub offline: Option<OfflinePolicy>,
+    /// How many deployments one change may remove without `tidegate approve`: this bundle from that many clusters,
+    /// or that many bundles from one cluster. Defaults to 10.
+    pub removal_limit: Option<u16>,
 }
 
 /// What a failed cluster leads to.

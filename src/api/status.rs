@@ -159,6 +159,10 @@ pub struct ModifiedStatus {
     pub delete: bool,
     /// The merge patch that would repair the object. Secret data is masked, and a long patch is cut.
     pub patch: String,
+    /// The field managers that made the change. Deleting a field or an object leaves no trace of one.
+    pub manager: String,
+    /// What else there is to know, such as why the drift is not corrected.
+    pub note: String,
 }
 
 impl fmt::Display for ModifiedStatus {
@@ -167,7 +171,11 @@ impl fmt::Display for ModifiedStatus {
             (true, _) => write!(f, "{} missing", self.key),
             (_, true) => write!(f, "{} extra", self.key),
             _ => write!(f, "{} modified {}", self.key, self.patch),
+        }?;
+        if !self.manager.is_empty() {
+            write!(f, " by {}", self.manager)?;
         }
+        if self.note.is_empty() { Ok(()) } else { write!(f, " ({})", self.note) }
     }
 }
 

@@ -198,7 +198,7 @@ async fn publish(scan: &Scan, request: &Request, place: String, hub: &Hub, as_js
     let published = owner.publish(&client, scan, |bundle| !request.spec.paused && searched(bundle)).await?;
     published.errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
     let written = published.written.iter().map(|(bundle, done)| (bundle.name_any(), *done));
-    let results = written.chain(published.deleted.into_iter().map(|name| (name, "deleted")));
+    let results = written.chain(published.retired.into_iter().map(|name| (name, "deleted")));
     output::result(&if as_json {
         output::json(
             &json!({"bundles": results.map(|(name, result)| json!({"name": name, "result": result})).collect::<Vec<_>>()}),

@@ -23,6 +23,9 @@ pub enum Command {
     /// Create a Cluster, and print a short-lived kubeconfig with which its agent registers
     #[command(after_help = "Example:\n  tidegate cluster add edge-01 --label env=prod > edge-01.bootstrap")]
     Add(Add),
+    /// Remove from a member what it runs of deployments that the hub no longer knows
+    #[command(after_help = "Example:\n  tidegate cluster remove-orphan edge-01 shop-web")]
+    RemoveOrphan(super::orphan::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -49,7 +52,14 @@ fn ttl(text: &str) -> Result<Duration, String> {
     if ttl < Duration::from_secs(600) { Err("Kubernetes issues no token for less than 10m".into()) } else { Ok(ttl) }
 }
 
-pub async fn run(Command::Add(add): Command, hub: &Hub) -> anyhow::Result<()> {
+pub async fn run(command: Command, hub: &Hub) -> anyhow::Result<()> {
+    match command {
+        Command::Add(arguments) => add(arguments, hub).await,
+        Command::RemoveOrphan(arguments) => super::orphan::run(&arguments, hub).await,
+    }
+}
+
+async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
     let config = hub.connection.config().await?;
     let client = connect::client(config.clone())?;
     let clusters = Api::<Cluster>::namespaced(client.clone(), &hub.namespace);

@@ -5,6 +5,7 @@ mod check;
 mod cluster;
 mod crds;
 mod offline;
+mod orphan;
 mod output;
 mod render;
 mod status;
@@ -59,7 +60,7 @@ enum Command {
     /// Print the JSON Schema of fleet.yaml, for editors
     #[command(after_help = "Example:\n  tidegate schema > fleet.schema.json")]
     Schema,
-    /// Open the next gate that waits for approval, for the current revision
+    /// Open the next gate that waits for approval, or let a held removal go ahead
     #[command(after_help = "Example:\n  tidegate approve shop-web")]
     Approve(steer::Approve),
     /// Return the clusters that the current revision reached to their last Ready deployment

@@ -11,6 +11,13 @@ pub enum Format {
     Json,
 }
 
+/// The format of a result that is not an object.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Shape {
+    Text,
+    Json,
+}
+
 /// Unlike `print!`, this does not panic on a closed pipe.
 pub fn result(text: &str) -> io::Result<()> {
     io::stdout().lock().write_all(text.as_bytes())

@@ -1,14 +1,17 @@
 //! `tidegate approve`, `rollback` and `history`
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, ensure};
 use kube::api::Patch;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
-use tidegate::api::{Bundle, Cluster, Requests, RolloutStatus, labels};
+use tidegate::api::{Bundle, Cluster, HeldRemovals, Requests, RolloutStatus, labels};
 use tidegate::runtime::publish::Owner;
 use tidegate::runtime::write;
 
-use super::{Hub, output};
+use super::Hub;
+use super::output::{self, Shape};
 
 #[derive(clap::Args)]
 pub struct Subject {
@@ -23,13 +26,7 @@ pub struct Subject {
     revision: Option<String>,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
+    output: Shape,
 }
 
 #[derive(clap::Args)]
@@ -42,6 +39,9 @@ pub struct Approve {
     /// Only for this cluster; can be repeated
     #[arg(long = "cluster", value_name = "NAME", requires = "now")]
     clusters: Vec<String>,
+    /// Approve the removals that wait, even if a gate waits too
+    #[arg(long, conflicts_with = "now")]
+    removal: bool,
 }
 
 impl Subject {
@@ -102,7 +102,7 @@ impl Subject {
             }
         }
         ensure!(!results.is_empty(), "nothing was done");
-        Ok(output::result(&if matches!(self.output, Format::Json) {
+        Ok(output::result(&if matches!(self.output, Shape::Json) {
             output::json(&json!({"bundles": results}))
         } else {
             text
@@ -112,6 +112,18 @@ impl Subject {
 
 pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
+    let bundles = arguments.subject.bundles(&client, &hub.namespace).await?;
+    // Someone who means a gate must not let a removal through unawares.
+    let at_gate = bundles.iter().any(|(bundle, rollout)| {
+        let has_targets = bundle.status.as_ref().is_some_and(|status| status.summary.desired_ready > 0);
+        has_targets && !rollout.complete && rollout.halted.is_empty() && next_gate(bundle, rollout).is_some()
+    });
+    let removals = held_removals(&client, &hub.namespace, bundles).await?;
+    if arguments.removal || (!arguments.now && !at_gate && !removals.is_empty()) {
+        return approve_removals(&client, &removals, arguments.subject.output).await;
+    } else if !removals.is_empty() {
+        output::note("note: a removal waits too; to approve it, pass --removal");
+    }
     let mut clusters = Vec::new();
     for cluster in &arguments.clusters {
         let (namespace, name) = cluster.split_once('/').unwrap_or((&hub.namespace, cluster));
@@ -136,18 +148,58 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
         if !rollout.halted.is_empty() {
             return Err("the rollout has halted; push a fix, or go on with --now");
         }
-        let partitions = bundle.spec.rollout_strategy.partitions.iter().enumerate();
-        let mut waiting = partitions
-            .filter(|(_, partition)| partition.gate.as_ref().is_some_and(|gate| gate.approval))
-            .map(|(index, partition)| partition.name(index));
-        let next = waiting
-            .find(|name| !rollout.gates.iter().any(|gate| gate.name == *name && gate.passed))
-            .ok_or("no gate waits for approval")?;
+        let next = next_gate(bundle, rollout).ok_or("no gate and no removal waits for approval")?;
         requests.approved.retain(|name| *name != next);
         requests.approved.push(next.clone());
         Ok(format!("is approved at the gate of {next}"))
     };
     arguments.subject.request(&client, &hub.namespace, ask).await
+}
+
+fn next_gate(bundle: &Bundle, rollout: &RolloutStatus) -> Option<String> {
+    let partitions = bundle.spec.rollout_strategy.partitions.iter().enumerate();
+    let mut waiting = partitions
+        .filter(|(_, partition)| partition.gate.as_ref().is_some_and(|gate| gate.approval))
+        .map(|(index, partition)| partition.name(index));
+    waiting.find(|name| !rollout.gates.iter().any(|gate| gate.name == *name && gate.passed))
+}
+
+/// The Bundles whose removals wait. A renamed chart waits with the Bundle that it came from.
+async fn held_removals(
+    client: &Client,
+    namespace: &str,
+    bundles: Vec<(Bundle, RolloutStatus)>,
+) -> kube::Result<BTreeMap<String, (Bundle, HeldRemovals)>> {
+    let (api, mut all) = (Api::<Bundle>::namespaced(client.clone(), namespace), Vec::new());
+    for (bundle, _) in bundles {
+        if let Some(earlier) = bundle.annotations().get(labels::RENAMED_FROM) {
+            all.extend(api.get_opt(earlier).await?);
+        }
+        all.push(bundle);
+    }
+    let held = |bundle: Bundle| {
+        let held = bundle.status.as_ref()?.held_removals.clone();
+        (held.count > 0).then(|| (bundle.name_any(), (bundle, held)))
+    };
+    Ok(all.into_iter().filter_map(held).collect())
+}
+
+/// The approval names the latest removal that the status showed, so it lets no later one through.
+async fn approve_removals(
+    client: &Client,
+    removals: &BTreeMap<String, (Bundle, HeldRemovals)>,
+    shape: Shape,
+) -> anyhow::Result<()> {
+    ensure!(!removals.is_empty(), "no removal waits for approval");
+    let (mut results, mut text) = (Vec::new(), String::new());
+    for (name, (bundle, HeldRemovals { count, latest })) in removals {
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {labels::REMOVALS_APPROVED: latest}}}));
+        write::api_of(client, bundle).patch(name, &write::patch_params(), &patch).await?;
+        let done = format!("may delete what waits on {count} of its clusters");
+        text += &format!("{name}: {done}\n");
+        results.push(json!({"name": name, "revision": bundle.status.as_ref().map(|status| &status.rollout.revision), "result": done}));
+    }
+    Ok(output::result(&if shape == Shape::Json { output::json(&json!({"bundles": results})) } else { text })?)
 }
 
 pub async fn rollback(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
@@ -176,13 +228,13 @@ pub async fn history(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
         .iter()
         .flat_map(|(bundle, rollout)| rollout.history.iter().map(|entry| (bundle.name_any(), entry.clone())));
     Ok(output::result(&match subject.output {
-        Format::Text => {
+        Shape::Text => {
             let cells = entries.map(|(name, entry)| {
                 [name, entry.revision, format!("{:.12}", entry.commit), entry.started_at, entry.outcome]
             });
             output::table(["BUNDLE", "REVISION", "COMMIT", "STARTED", "OUTCOME"], cells)
         }
-        Format::Json => {
+        Shape::Json => {
             let items: Vec<_> = bundles
                 .iter()
                 .map(|(bundle, rollout)| json!({"name": bundle.name_any(), "history": rollout.history}))

@@ -33,6 +33,7 @@ pub fn for_apply(object: &mut Value) -> Result<(), String> {
     if kinds::has_merge_keys(&key) {
         each_map(object, &mut |fields| fields.retain(|_, value| !value.is_null()));
     }
+    drop_empty_ca_bundles(object);
     let Value::Object(fields) = object else { return Ok(()) };
     if kinds::is_namespaced(&key).is_some() {
         fields.remove("status");
@@ -44,10 +45,33 @@ pub fn for_apply(object: &mut Value) -> Result<(), String> {
     if key.kind == "ClusterRole" && fields.contains_key("aggregationRule") {
         fields.remove("rules");
     }
+    if key.kind == "PersistentVolumeClaim"
+        && let Some(Value::Object(spec)) = fields.get_mut("spec")
+    {
+        spec.retain(|field, value| field != "volumeName" || *value != "");
+    }
     if object::is_secret(&key) {
         fold_string_data(fields)?;
     }
     Ok(())
+}
+
+/// An empty `caBundle`, or one of a single line break, only marks the place for an injector.
+fn drop_empty_ca_bundles(object: &mut Value) {
+    let key = object::key(object);
+    let holders = match (key.group(), key.kind.as_str()) {
+        ("admissionregistration.k8s.io", _) => {
+            (0..object::items(object, "/webhooks").len()).map(|at| format!("/webhooks/{at}/clientConfig")).collect()
+        }
+        ("apiextensions.k8s.io", _) => vec!["/spec/conversion/webhook/clientConfig".into()],
+        ("apiregistration.k8s.io", _) => vec!["/spec".into()],
+        _ => Vec::<String>::new(),
+    };
+    for holder in holders {
+        if let Some(Value::Object(holder)) = object.pointer_mut(&holder) {
+            holder.retain(|field, value| field != "caBundle" || !matches!(value.as_str(), None | Some("" | "Cg==")));
+        }
+    }
 }
 
 fn each_map(value: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) {

@@ -59,6 +59,7 @@ pub struct Strategy {
     pub progress_deadline: Duration,
     pub on_failure: Option<OnFailure>,
     pub skips_offline: bool,
+    pub removal_limit: usize,
 }
 
 /// One partition of a fleet.
@@ -131,6 +132,7 @@ impl Strategy {
                 Duration::from_secs(helm_seconds.clamp(600, 3600)),
             )?,
             on_failure: written.on_failure,
+            removal_limit: written.removal_limit.unwrap_or(10).into(),
             skips_offline: written.offline != Some(OfflinePolicy::Wait),
         })
     }

@@ -1,15 +1,23 @@
 //! Makes the hub's Bundles match a scan, for a GitRepo and for `tidegate apply` alike.
+//!
+//! Bundles are written one by one, and the controller must not take half of a change for the whole. So the first one
+//! bears a mark until the last is written. A Bundle that left the source is only marked as retired: the controller
+//! deletes it, once its removal is within the limit or approved.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, Patch};
 use kube::{Api, Client, ResourceExt};
+use serde_json::json;
 
 use super::connect::{code, describe, found};
 use super::write;
 use crate::api::{Bundle, labels};
 use crate::diagnostic::Diagnostic;
-use crate::source::{Scan, folder_of};
+use crate::names::sha256_hex;
+use crate::source::{Scan, folder_of, succession};
+use crate::status::conditions::exact_time;
 use crate::stored::Parts;
 
 /// Whose Bundles these are: the label that marks them, and its value.
@@ -23,12 +31,21 @@ pub struct Owner<'a> {
 pub struct Published {
     /// Each Bundle as the hub has it now, with what was done: `created`, `updated` or `unchanged`.
     pub written: Vec<(Bundle, &'static str)>,
-    pub deleted: Vec<String>,
-    /// The Bundles that the scan did not yield, and that were not deleted.
+    pub retired: Vec<String>,
+    /// The Bundles that the scan did not yield, and that were not retired.
     pub kept: Vec<String>,
     pub errors: Vec<Diagnostic>,
     /// The hub did not take some Bundle, which may change with no new commit.
     pub refused: bool,
+}
+
+/// When a Bundle was last read with another content, if it comes from a source.
+pub fn read_at(bundle: &Bundle) -> Option<&str> {
+    Some(bundle.annotations().get(labels::READ)?.split_once(' ')?.0)
+}
+
+pub fn is_retired(bundle: &Bundle) -> bool {
+    bundle.annotations().contains_key(labels::RETIRED)
 }
 
 impl Owner<'_> {
@@ -37,42 +54,70 @@ impl Owner<'_> {
         Ok(Api::<Bundle>::namespaced(client.clone(), self.namespace).list(&mine).await?.items)
     }
 
-    /// Writes first and deletes last. Of the Bundles that left the source, it deletes those that `may_delete`, and
-    /// none if the scan has doubts. Fails only if the hub does; a Bundle that the hub refuses is one of the errors.
+    /// Of the Bundles that left the source, it retires those that `may_retire`, and none if the scan has doubts.
+    /// Fails only if the hub does; a Bundle that the hub refuses is one of the errors.
     pub async fn publish(
         &self,
         client: &Client,
         scan: &Scan,
-        may_delete: impl Fn(&Bundle) -> bool,
+        may_retire: impl Fn(&Bundle) -> bool,
     ) -> kube::Result<Published> {
-        let api = Api::<Bundle>::namespaced(client.clone(), self.namespace);
+        let (api, now) = (Api::<Bundle>::namespaced(client.clone(), self.namespace), exact_time(Timestamp::now()));
+        let old: BTreeMap<String, Bundle> =
+            self.bundles(client).await?.into_iter().map(|old| (old.name_any(), old)).collect();
+        let mut unread: BTreeSet<&str> = scan.failures.iter().map(|(folder, _)| folder.as_str()).collect();
+        let yielded: BTreeSet<String> = scan.bundles.iter().map(ResourceExt::name_any).collect();
+        let gone: Vec<&Bundle> = old.values().filter(|old| !yielded.contains(&old.name_any())).collect();
+        let left: Vec<&Bundle> = gone.iter().copied().filter(|old| !unread.contains(folder_of(old))).collect();
+        let wanted: Vec<Bundle> =
+            scan.bundles.iter().map(|new| annotated(new, old.get(&new.name_any()), &left, &now)).collect();
+        let changes = wanted.iter().filter(|new| read_at(new) == Some(&now)).count()
+            + left.iter().filter(|old| !is_retired(old)).count();
+
         let mut published = Published::default();
-        let mut unread: BTreeSet<&str> =
-            scan.failures.iter().map(|(folder, _)| folder).chain(&scan.empty).map(String::as_str).collect();
-        for bundle in &scan.bundles {
+        let missed = |unread: &BTreeSet<&str>| {
+            let doubt = (!scan.doubts.is_empty()).then(|| "the folders that the search may have missed".into());
+            unread.first().map(|folder| format!("the folder {folder:?}")).or(doubt)
+        };
+        for (mut bundle, read) in wanted.into_iter().zip(&scan.bundles) {
+            let mark = if changes > 1 { Some(String::new()) } else { missed(&unread) };
+            let mark = mark.filter(|_| published.written.is_empty());
+            bundle.annotations_mut().extend(mark.map(|mark| (labels::UNPUBLISHED.into(), mark)));
             match self.write(client, &api, bundle).await? {
                 Ok(written) => published.written.push(written),
                 Err(refusal) => {
-                    published.errors.push(Diagnostic::new(refusal).under(folder_of(bundle)));
+                    published.errors.push(Diagnostic::new(refusal).under(folder_of(read)));
                     published.refused = true;
-                    unread.insert(folder_of(bundle));
+                    unread.insert(folder_of(read));
                 }
             }
         }
-        let yielded: BTreeSet<String> = scan.bundles.iter().map(ResourceExt::name_any).collect();
-        for old in self.bundles(client).await?.iter().filter(|old| !yielded.contains(&old.name_any())) {
+        for old in gone {
             let (name, folder) = (old.name_any(), folder_of(old));
-            if scan.empty.iter().any(|empty| empty == folder) {
+            let is_empty = scan.empty.iter().any(|empty| empty == folder);
+            if is_empty {
                 let mend = "to remove what it deployed, delete the folder or set `allowEmpty: true`";
                 published.errors.push(
                     Diagnostic::new(format!("has no files left, so the Bundle {name} is kept; {mend}")).under(folder),
                 );
             }
-            if scan.doubts.is_empty() && !unread.contains(folder) && may_delete(old) {
-                found(api.delete(&name, &write::delete_params(old.uid(), None)).await)?;
-                published.deleted.push(name);
+            // With none written, no Bundle bears the mark of a folder that could not be read.
+            let is_sure = scan.doubts.is_empty() && !published.written.is_empty();
+            if is_sure && !unread.contains(folder) && !is_empty && may_retire(old) {
+                let since = old.annotations().get(labels::RETIRED).unwrap_or(&now);
+                annotate(&api, old, labels::RETIRED, Some(since)).await?;
+                published.retired.push(name);
             } else {
                 published.kept.push(name);
+            }
+            if !published.written.is_empty() {
+                annotate(&api, old, labels::UNPUBLISHED, None).await?;
+            }
+        }
+        for (index, (bundle, _)) in published.written.iter_mut().enumerate().rev() {
+            let mark = missed(&unread).filter(|_| index == 0);
+            if let Some(stored) = annotate(&api, bundle, labels::UNPUBLISHED, mark.as_ref()).await? {
+                *bundle = stored;
             }
         }
         Ok(published)
@@ -82,7 +127,7 @@ impl Owner<'_> {
         &self,
         client: &Client,
         api: &Api<Bundle>,
-        wanted: &Bundle,
+        wanted: Bundle,
     ) -> kube::Result<Result<(Bundle, &'static str), String>> {
         let name = wanted.name_any();
         let old = api.get_metadata_opt(&name).await?;
@@ -99,7 +144,7 @@ impl Owner<'_> {
                 return Ok(Err(format!("the Bundle {name} is being deleted, and can be made again once it is gone")));
             }
         }
-        let Parts { mut bundle, values, contents } = match Parts::of(wanted.clone()) {
+        let Parts { mut bundle, values, contents } = match Parts::of(wanted) {
             Ok(parts) => parts,
             Err(error) => return Ok(Err(error.to_string())),
         };
@@ -119,7 +164,7 @@ impl Owner<'_> {
                     }
                     Some(_) => "updated",
                 };
-                Ok(Ok((new, done)))
+                Ok(Ok((annotate(api, &new, labels::RETIRED, None).await?.unwrap_or(new), done)))
             }
             Err(error) if matches!(code(&error), Some(400 | 413 | 422 | 500)) => {
                 Ok(Err(format!("the hub refuses the Bundle {name}: {}", describe(&error))))
@@ -127,4 +172,32 @@ impl Owner<'_> {
             Err(error) => Err(error),
         }
     }
+}
+
+/// The Bundle with what it takes from its past. `left` are those that have left the source.
+fn annotated(new: &Bundle, old: Option<&Bundle>, left: &[&Bundle], now: &str) -> Bundle {
+    let (mut new, was) = (new.clone(), |key| old.and_then(|old| old.annotations().get(key)));
+    let hash = &sha256_hex(json!([new.labels(), new.spec]).to_string())[..16];
+    let read = was(labels::READ).filter(|read| read.ends_with(hash) && !old.is_some_and(is_retired)).cloned();
+    let chart = succession::chart_name(&new.spec);
+    new.annotations_mut().insert(labels::READ.into(), read.unwrap_or_else(|| format!("{now} {hash}")));
+    new.annotations_mut().extend(chart.map(|chart| (labels::CHART.into(), chart)));
+    let is_fresh = |earlier: &Bundle| old.is_none() || was(labels::RENAMED_FROM) == Some(&earlier.name_any());
+    let earlier = left.iter().find(|earlier| is_fresh(earlier) && succession::renames_release(earlier, &new));
+    new.annotations_mut().extend(earlier.map(|earlier| (labels::RENAMED_FROM.into(), earlier.name_any())));
+    new
+}
+
+/// Sets or removes an annotation, if that changes anything.
+async fn annotate(
+    api: &Api<Bundle>,
+    bundle: &Bundle,
+    key: &str,
+    value: Option<&String>,
+) -> kube::Result<Option<Bundle>> {
+    if bundle.annotations().get(key) == value {
+        return Ok(None);
+    }
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
+    found(api.patch(&bundle.name_any(), &write::patch_params(), &patch).await)
 }

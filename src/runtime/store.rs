@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Debug};
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -54,6 +55,7 @@ pub enum Change<'a, K> {
 pub struct Store<K> {
     objects: RwLock<Objects<K>>,
     current: watch::Sender<bool>,
+    has_listed: AtomicBool,
 }
 
 struct Objects<K> {
@@ -65,7 +67,7 @@ struct Objects<K> {
 impl<K> Default for Store<K> {
     fn default() -> Self {
         let objects = Objects { by_key: BTreeMap::new(), by_name: BTreeSet::new() };
-        Self { objects: RwLock::new(objects), current: watch::Sender::new(false) }
+        Self { objects: RwLock::new(objects), current: watch::Sender::new(false), has_listed: AtomicBool::new(false) }
     }
 }
 
@@ -100,6 +102,11 @@ impl<K: Resource> Store<K> {
         *self.current.borrow()
     }
 
+    /// Whether it has ever been current.
+    pub fn has_listed(&self) -> bool {
+        self.has_listed.load(Ordering::SeqCst)
+    }
+
     pub async fn until_current(&self) {
         let _ = self.current.subscribe().wait_for(|current| *current).await;
     }
@@ -113,9 +120,20 @@ impl<K: Resource> Store<K> {
     /// Waits briefly for the watch to bring a write of ours. Unlike [`Self::remember`], this hides no change from
     /// those who compare `before` with `latest`.
     pub async fn catch_up(&self, written: Option<&K>) {
-        let Some(written) = written else { return };
-        for _ in 0..100 {
-            if self.get(&Key::of(written)).is_none_or(|cached| version(&*cached) >= version(written)) {
+        if let Some(written) = written.filter(|written| self.get(&Key::of(*written)).is_some()) {
+            self.wait_for(written, Duration::from_secs(1), true).await;
+        }
+    }
+
+    /// The same with more patience, and also for an object that the write created.
+    pub async fn until_seen(&self, written: &K) {
+        self.wait_for(written, Duration::from_secs(10), false).await;
+    }
+
+    async fn wait_for(&self, written: &K, patience: Duration, may_be_gone: bool) {
+        let deadline = tokio::time::Instant::now() + patience;
+        while tokio::time::Instant::now() < deadline {
+            if self.get(&Key::of(written)).map_or(may_be_gone, |cached| version(&*cached) >= version(written)) {
                 return;
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -183,6 +201,7 @@ impl<K: Resource> Store<K> {
                         let known = self.all().into_iter().map(|object| Key::of(&*object));
                         known.filter(|key| !listed.contains(key)).for_each(|key| self.drop_object(&key, &tell));
                         since = Some(tokio::time::Instant::now());
+                        self.has_listed.store(true, Ordering::SeqCst);
                         self.current.send_replace(true);
                         tell(Change::Link);
                         continue;

@@ -122,6 +122,7 @@ fn with_defaults(own: RolloutStrategy, default: RolloutStrategy) -> RolloutStrat
         },
         on_failure: own.on_failure.or(default.on_failure),
         offline: own.offline.or(default.offline),
+        removal_limit: own.removal_limit.or(default.removal_limit),
     }
 }
 

@@ -11,6 +11,7 @@ mod files;
 mod fleet_yaml;
 mod folder;
 pub mod resources;
+pub mod succession;
 #[cfg(test)]
 mod tests;
 mod tree;

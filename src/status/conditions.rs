@@ -19,6 +19,12 @@ pub const ERROR: &str = "Error";
 /// The reason of `Deployed` while the agent carries out an order.
 pub const UNDER_WAY: &str = "UnderWay";
 
+/// The reason of `Deployed` while a deletion waits for the `heirs` in the order.
+pub const AWAITING_HEIRS: &str = "AwaitingHeirs";
+
+/// The reason of `Deployed` while objects that left the bundle wait for another to take them.
+pub const HANDING_OVER: &str = "HandingOver";
+
 /// A condition without its timestamps.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
@@ -50,6 +56,11 @@ pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Conditio
 /// Whole seconds in RFC 3339, as Kubernetes writes times.
 pub fn time(at: Timestamp) -> String {
     format!("{at:.0}")
+}
+
+/// The same with milliseconds. Such texts sort as their times do.
+pub fn exact_time(at: Timestamp) -> String {
+    format!("{at:.3}")
 }
 
 pub fn settle(old: &[Condition], verdicts: impl IntoIterator<Item = Verdict>, now: Timestamp) -> Vec<Condition> {

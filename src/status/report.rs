@@ -13,6 +13,11 @@ fn failure(status: &BundleDeploymentStatus) -> Option<&str> {
     (deployed.reason == conditions::ERROR).then_some(&deployed.message)
 }
 
+/// Whether the agent has something to delete, and waits for the hub to clear the order's `heirs`.
+pub fn awaits_heirs(status: &BundleDeploymentStatus) -> bool {
+    conditions::find(&status.conditions, DEPLOYED).is_some_and(|found| found.reason == conditions::AWAITING_HEIRS)
+}
+
 pub fn state(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> State {
     if spec.deployment_id.is_empty() {
         State::Pending
@@ -24,6 +29,8 @@ pub fn state(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> St
         State::NotReady
     } else if spec.deployment_id != spec.staged_deployment_id {
         State::OutOfSync
+    } else if awaits_heirs(status) {
+        State::WaitApplied
     } else if !status.non_modified {
         State::Modified
     } else {
@@ -47,6 +54,8 @@ pub fn is_too_late(spec: &BundleDeploymentSpec, now: Timestamp) -> bool {
 pub fn running(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> Running {
     match state(spec, status) {
         State::Pending => Running::Nothing,
+        // Only its pruning is left, and another bundle holds that up.
+        State::WaitApplied if status.applied_deployment_id == spec.deployment_id => Running::Available,
         State::ErrApplied | State::WaitApplied | State::NotReady => Running::Unavailable,
         State::OutOfSync | State::Modified | State::Ready => Running::Available,
     }
@@ -68,6 +77,10 @@ pub struct Report {
     pub current: bool,
     /// The deployment is no longer wanted, and its agent has yet to remove it.
     pub removing: bool,
+    /// The cluster's deployment names the newest revision, so its agent can tell which objects that has.
+    pub staged: bool,
+    /// What a person should know even if the deployment is Ready.
+    pub notice: String,
 }
 
 impl Report {
@@ -76,6 +89,12 @@ impl Report {
         let complaint = |type_| conditions::find(&status.conditions, type_).filter(|found| !found.message.is_empty());
         let message = complaint(DEPLOYED).or(complaint(MONITORED)).map_or("", |condition| &condition.message);
         let mut report = Self { state, removing: spec.remove, ..Self::default() };
+        if !status.suspended.is_empty() {
+            report.notice = limits::cut(&status.suspended, limits::DETAIL_BYTES);
+        } else if complaint(DEPLOYED).is_some_and(|found| found.reason == conditions::HANDING_OVER) {
+            report.notice = limits::cut(message, limits::DETAIL_BYTES);
+        }
+        let message = if message.is_empty() { &status.suspended } else { message };
         report.current = state != State::Pending
             && [&spec.deployment_id, &status.applied_deployment_id] == [&spec.staged_deployment_id; 2];
         if matches!(state, State::Pending | State::WaitApplied | State::ErrApplied) {
@@ -97,6 +116,6 @@ impl Report {
 
     /// The report of a cluster that the hub could not give its revision. It goes on running what it has.
     pub fn failed(self, message: String) -> Self {
-        Self { state: State::ErrApplied, current: false, removing: false, ..self }.explained(message)
+        Self { state: State::ErrApplied, current: false, removing: false, staged: false, ..self }.explained(message)
     }
 }

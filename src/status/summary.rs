@@ -10,7 +10,9 @@ pub struct Tally {
     pub summary: Summary,
     pub counts: ResourceCounts,
     /// What holds up the first removal that is held up.
-    pub stuck: Option<String>,
+    stuck: Option<String>,
+    /// The first notice of a deployment, and how many have one.
+    notice: Option<(String, usize)>,
     /// How many of the examples, at their start, are failures of a rollout.
     blamed: usize,
     worst: Option<State>,
@@ -18,7 +20,7 @@ pub struct Tally {
 
 impl Tally {
     /// Counts one deployment. `name` is what the summary calls it.
-    pub fn add(&mut self, name: impl FnOnce() -> String, report: &Report) {
+    pub fn add(&mut self, name: impl Fn() -> String, report: &Report) {
         let summary = &mut self.summary;
         if report.removing {
             summary.removing += 1;
@@ -26,6 +28,9 @@ impl Tally {
                 self.stuck = Some(format!("the removal of {} is held up: {}", name(), report.message));
             }
             return;
+        }
+        if !report.notice.is_empty() {
+            self.notice.get_or_insert_with(|| (format!("{}: {}", name(), report.notice), 0)).1 += 1;
         }
         summary.desired_ready += 1;
         summary.offline += i64::from(report.offline);
@@ -75,6 +80,15 @@ impl Tally {
         ] {
             *total = total.saturating_add(more);
         }
+    }
+
+    /// What the states do not show.
+    pub fn warnings(&self) -> Vec<String> {
+        let notice = self.notice.as_ref().map(|(first, count)| match count - 1 {
+            0 => first.clone(),
+            more => format!("{first} (and {more} more)"),
+        });
+        self.stuck.iter().cloned().chain(notice).collect()
     }
 
     /// The worst state, or `None` if nothing was counted.

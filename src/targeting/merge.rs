@@ -17,7 +17,7 @@ enum Rule {
 fn rule(path: &str) -> Option<Rule> {
     Some(match path {
         "/yaml/overlays" | "/patches" | "/helm/valuesFiles" => Rule::Append,
-        "/diff/comparePatches" => Rule::Keyed(&["/apiVersion", "/kind", "/namespace", "/name"]),
+        "/diff/comparePatches" | "/readBack" => Rule::Keyed(&["/apiVersion", "/kind", "/namespace", "/name"]),
         "/helm/valuesFrom" => Rule::Keyed(&["/configMapKeyRef", "/secretKeyRef"]),
         "/downstreamResources" => Rule::Keyed(&["/kind", "/name"]),
         "/correctDrift" => Rule::Replace,

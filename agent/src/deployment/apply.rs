@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
-use tidegate::object;
+use tidegate::compare::{self, Exemptions};
+use tidegate::object::{self, ObjectId};
 use tidegate::render::placement::Scopes;
 use tidegate::runtime::connect::describe;
 use tidegate::secrets::Masker;
 use tokio::time::{Instant, sleep};
 
 use super::desired::{Wanted, unserved};
-use super::{Job, claim, health};
+use super::monitor::health;
+use super::scale::{REPLICAS, Scalers};
+use super::{Job, claim, namespace, replace};
 use crate::member::Served;
 
 /// How long a new CRD may take to be served.
@@ -19,29 +22,54 @@ const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(30);
 const ESTABLISH_POLL: Duration = Duration::from_millis(100);
 
 /// Gives the server's answer for each object.
-pub async fn apply(job: &mut Job<'_>, all: &[Wanted]) -> anyhow::Result<Vec<Value>> {
+pub async fn apply(job: &mut Job<'_>, all: &mut [Wanted]) -> anyhow::Result<Vec<Value>> {
     let own_kinds = Scopes::defined_by(all.iter().map(|wanted| &wanted.object));
     let found = claim::look_up(job, all).await?;
-    rehearse(job, all, &own_kinds).await?;
+    claim::check(job, all, &found).await?;
+    spare(job, all, &found).await?;
+    // The bundle's own CRDs may bring a kind, a version or a field that the cluster does not know yet.
+    rehearse(job, all.iter().filter(|wanted| own_kinds.of_own_crd(&wanted.key).is_none()).collect()).await?;
     claim::claim(job, all, &found).await?;
     let mut answers = Vec::new();
     let written = write_all(job, all, &own_kinds, &mut answers).await;
-    claim::note_uids(job, all.iter().zip(&answers)).await?;
+    all.iter_mut().zip(&answers).for_each(|(wanted, answer)| wanted.take_imprint(answer, job.name));
+    claim::note_written(job, all.iter().zip(&answers)).await?;
+    namespace::note_made(job, all, &found).await?;
     written.map(|()| answers)
 }
 
-/// Tries each object as a dry run, so that an invalid one stops the revision before anything changes. The bundle's
-/// own CRDs may bring a kind, a version or a field that the cluster does not know yet, so their objects are not tried.
-async fn rehearse(job: &Job<'_>, all: &[Wanted], own_kinds: &Scopes) -> anyhow::Result<()> {
-    for wanted in all.iter().filter(|wanted| own_kinds.of_own_crd(&wanted.key).is_none()) {
+/// Has the write leave alone what `comparePatches` exempts or an autoscaler has set, unless this revision changes it.
+pub async fn spare(job: &Job<'_>, all: &mut [Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
+    let (exemptions, scalers) = (Exemptions::new(&job.options.diff)?, Scalers::among(all));
+    for (wanted, live) in all.iter_mut().zip(found).filter_map(|(wanted, live)| Some((wanted, live.as_ref()?))) {
+        let mut pointers = exemptions.pointers(&wanted.key);
+        pointers.extend(scalers.allow(&job.objects, job.name, wanted, live).await?.then(|| REPLICAS.into()));
+        if !pointers.is_empty() {
+            // An object that is taken over has no earlier manifest here, so nothing in it counts as changed.
+            let previous = job.previous.get(&ObjectId::from(&wanted.key)).unwrap_or(&wanted.object);
+            let spared = compare::spare(&wanted.object, previous, live, &pointers);
+            wanted.spared = (spared != wanted.object).then_some(spared);
+        }
+    }
+    Ok(())
+}
+
+/// Tries each object as a dry run, so that an invalid one stops the revision before anything changes. Gives those
+/// that must be replaced.
+pub async fn rehearse<'a>(job: &Job<'_>, all: Vec<&'a Wanted>) -> anyhow::Result<Vec<&'a Wanted>> {
+    let mut to_replace = Vec::new();
+    for wanted in all.into_iter().filter(|wanted| !wanted.is_given) {
         let served = served(job, wanted, Instant::now()).await?;
-        match job.objects.apply(&served, &wanted.key, &wanted.object, &wanted.manager(job.name), true).await {
-            Err(error) if is_invalid(&error) => return Err(refusal(wanted, &error)),
+        match job.objects.apply(&served, &wanted.key, wanted.to_send(), &wanted.manager(job.name), true).await {
+            Err(error) if is_invalid(&error) => {
+                replace::permit(job, &served, wanted, error).await?;
+                to_replace.push(wanted);
+            }
             // Any other refusal may be for want of an object that comes earlier in this bundle.
             _ => {}
         }
     }
-    Ok(())
+    Ok(to_replace)
 }
 
 /// Whether the object itself is at fault. The server answers 500 to a field that the schema lacks.
@@ -60,7 +88,7 @@ pub fn refusal(wanted: &Wanted, error: &kube::Error) -> anyhow::Error {
         message = cause.to_owned();
     }
     let mut masker = Masker::default();
-    masker.learn_object(&wanted.object);
+    [&wanted.object, wanted.to_send()].into_iter().for_each(|object| masker.learn_object(object));
     anyhow!("{}: {}", wanted.key, masker.mask(&message))
 }
 
@@ -91,10 +119,20 @@ async fn served(job: &Job<'_>, Wanted { key, .. }: &Wanted, deadline: Instant) -
     }
 }
 
-async fn write(job: &Job<'_>, wanted: &Wanted, served_by: Instant) -> anyhow::Result<Value> {
-    let (served, key) = (served(job, wanted, served_by).await?, &wanted.key);
-    let live = job.objects.apply(&served, key, &wanted.object, &wanted.manager(job.name), false).await;
-    let live = live.map_err(|error| refusal(wanted, &error))?;
+/// Gives the server's answer, or null for an object that is not ours to write.
+pub async fn write(job: &Job<'_>, wanted: &Wanted, served_by: Instant) -> anyhow::Result<Value> {
+    if wanted.is_given {
+        return Ok(Value::Null);
+    }
+    let (served, key, manager) = (served(job, wanted, served_by).await?, &wanted.key, wanted.manager(job.name));
+    let apply = async || job.objects.apply(&served, key, wanted.to_send(), &manager, false).await;
+    let live = match apply().await {
+        Ok(live) => live,
+        Err(error) => {
+            replace::clear(job, &served, wanted, &replace::permit(job, &served, wanted, error).await?).await?;
+            apply().await.map_err(|error| refusal(wanted, &error))?
+        }
+    };
     ensure!(
         live["metadata"]["deletionTimestamp"].is_null(),
         "{key} is being deleted, and can be made again once it is gone"
@@ -104,7 +142,7 @@ async fn write(job: &Job<'_>, wanted: &Wanted, served_by: Instant) -> anyhow::Re
 
 async fn establish(job: &Job<'_>, crd: &Wanted, live: &mut Value) -> anyhow::Result<()> {
     let (key, deadline) = (&crd.key, Instant::now() + ESTABLISH_TIMEOUT);
-    while let Some(trouble) = health::trouble(key, live) {
+    while let Some(trouble) = health::trouble(key, live, &Default::default(), false).filter(|_| !crd.is_given) {
         ensure!(!trouble.error && Instant::now() < deadline, "{key}: {}", trouble.message.join(", "));
         sleep(ESTABLISH_POLL).await;
         let found = job.objects.get(&served(job, crd, Instant::now()).await?, key).await?;

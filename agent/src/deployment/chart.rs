@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{anyhow, bail, ensure};
+use kube::api::PropagationPolicy;
 use serde_json::{Map, Value, json};
 use tidegate::api::{Options, ResourceKey};
 use tidegate::helm::Helm;
@@ -10,12 +11,13 @@ use tidegate::object::{self, ObjectId};
 use tidegate::render::chart::{Chart, is_hook};
 use tidegate::render::patches;
 use tidegate::render::placement::Scopes;
-use tidegate::runtime::connect::describe;
+use tidegate::runtime::connect::{code, describe};
 use tidegate::secrets::Masker;
 use tidegate::variant::Parcel;
 use tokio::task::block_in_place;
 
 use super::desired::{self, Wanted, owner};
+use super::moves::{Thing, still_wants};
 use super::prune::{self, RESOURCE_POLICY, SHIELDED};
 use super::{Job, apply, claim, namespace, values};
 use crate::helm::{self, History};
@@ -43,14 +45,14 @@ async fn deploy_unmasked(
 ) -> anyhow::Result<Vec<Wanted>> {
     let (options, objects) = (job.options, job.objects.clone());
     let helm = Helm::new(job.name, options)?;
-    let release = Release { namespace: helm.namespace.clone(), name: helm.release.clone() };
+    let release = Release::of(job.name, options);
     namespace::prepare(job).await?;
     let mut history = claim_release(job, &release).await?;
 
     // Values may come from a copy, and the CRDs depend on the values.
     let mut all = desired::place(job, parcel.copies.clone(), options).await?;
     if !all.is_empty() {
-        apply::apply(job, &all).await?;
+        apply::apply(job, &mut all).await?;
     }
     let mut values = parcel.values.clone();
     revision.values_sources = values::read_into(&mut values, &objects, options, masker).await?;
@@ -63,7 +65,7 @@ async fn deploy_unmasked(
         had_objects: before.iter().any(|key| all.iter().all(|other| other.key != *key)),
         released: history.objects()?,
         wanted: Vec::new(),
-        adopted: Vec::new(),
+        found: Vec::new(),
         shielded: Vec::new(),
     };
     let command = helm::upgrade(&helm, chart, &values, options, is_install)?;
@@ -73,17 +75,15 @@ async fn deploy_unmasked(
         shield(job, key, false).await?;
     }
     let found = claim::look_up(job, &pass.wanted).await?;
-    let name = job.name;
-    let ours = pass
-        .wanted
-        .iter()
-        .zip(&found)
-        .filter_map(|(wanted, live)| Some((wanted, live.as_ref().filter(|live| owner(live) == Some(name))?)));
-    claim::note_uids(job, ours).await?;
+    let is_ours = |live: &Value| owner(live).is_some_and(|owner| owner == job.name || owner.is_empty());
+    let answers: Vec<Value> = found.into_iter().map(|live| live.filter(is_ours).unwrap_or_default()).collect();
+    pass.wanted.iter_mut().zip(&answers).for_each(|(wanted, answer)| wanted.take_imprint(answer, job.name));
+    claim::note_written(job, pass.wanted.iter().zip(&answers)).await?;
+    namespace::note_made(job, &pass.wanted, &pass.found).await?;
     if upgraded.is_err() && is_install && options.helm.atomic == Some(true) {
         // Helm would undo an install by deleting every object, the adopted ones too.
         History::read(&objects.client, &release).await?.erase().await?;
-        prune::prune(job, &[before, pass.adopted].concat()).await?;
+        prune::prune(job, &[before, pass.adopted()].concat()).await?;
     }
     upgraded?;
     let number = History::read(&objects.client, &release).await?.latest_number();
@@ -100,16 +100,20 @@ async fn claim_release(job: &mut Job<'_>, release: &Release) -> anyhow::Result<H
     }
     let (_alone, shown) =
         (job.agent.records.claiming.lock().await, format!("the Helm release {}/{}", release.namespace, release.name));
-    match job.agent.records.release_holder(job.name, release) {
-        Some(holder) if claim::is_ordered(job.agent, &holder) => {
-            bail!("{shown} belongs to the bundle {holder}; set another helm.releaseName")
+    let holders = job.agent.records.release_holders(job.name, release);
+    for holder in &holders {
+        if still_wants(job.agent, holder, Thing::Release(release)).await {
+            job.is_blocked = true;
+            bail!("{shown} belongs to the bundle {holder}; set another helm.releaseName");
         }
-        Some(_) => {}
-        None => ensure!(
-            history.latest_number() == 0 || history.is_ours() || job.options.helm.take_ownership == Some(true),
-            "{shown} exists and was not deployed by Tidegate; to adopt it, set helm.takeOwnership"
-        ),
     }
+    ensure!(
+        history.latest_number() == 0
+            || history.is_ours()
+            || !holders.is_empty()
+            || job.options.helm.take_ownership == Some(true),
+        "{shown} exists and was not deployed by Tidegate; to adopt it, set helm.takeOwnership"
+    );
     job.record.releases.push(release.clone());
     job.save().await.map(|()| history)
 }
@@ -125,18 +129,17 @@ async fn apply_crds(
     let crds = block_in_place(|| helm.crds(chart, values, job.options, Some(&version)))?;
     let (definitions, others) = crds.into_iter().partition(|found| object::is_crd(&object::key(found)));
     let mut wanted = desired::place(job, definitions, &Options::default()).await?;
-    let held = job.agent.records.held_by_others(job.name);
     let mut found = claim::look_up(job, &wanted).await?.into_iter();
     wanted.retain(|crd| {
         let is_free = found
             .next()
             .flatten()
             .is_none_or(|live| owner(&live).is_some() || job.options.helm.take_ownership == Some(true));
-        is_free && !held.contains_key(&ObjectId::from(&crd.key))
+        is_free && job.agent.records.holders(job.name, &ObjectId::from(&crd.key)).is_empty()
     });
     wanted.extend(desired::place(job, others, job.options).await?);
     if !wanted.is_empty() {
-        apply::apply(job, &wanted).await?;
+        apply::apply(job, &mut wanted).await?;
     }
     Ok(wanted)
 }
@@ -148,12 +151,21 @@ struct Pass {
     /// The objects of the release's stored revisions.
     released: BTreeSet<ResourceKey>,
     wanted: Vec<Wanted>,
-    /// The wanted objects that exist already.
-    adopted: Vec<ResourceKey>,
+    /// Those objects as they were before, where they existed.
+    found: Vec<Option<Value>>,
     shielded: Vec<ResourceKey>,
 }
 
 impl Pass {
+    fn adopted(&self) -> Vec<ResourceKey> {
+        self.wanted
+            .iter()
+            .zip(&self.found)
+            .filter(|(_, live)| live.is_some())
+            .map(|(wanted, _)| wanted.key.clone())
+            .collect()
+    }
+
     async fn post_render(
         &mut self,
         job: &mut Job<'_>,
@@ -182,17 +194,27 @@ impl Pass {
             wanted.by_helm = true;
         }
         hooks.iter().chain(wanted.iter().map(|wanted| &wanted.object)).for_each(|object| masker.learn_object(object));
-        let found = claim::look_up(job, &wanted).await?;
-        claim::claim(job, &wanted, &found).await?;
-        self.adopted = wanted
-            .iter()
-            .zip(&found)
-            .filter(|(_, live)| live.is_some())
-            .map(|(wanted, _)| wanted.key.clone())
-            .collect();
-        hooks.extend(wanted.iter().map(|wanted| wanted.object.clone()));
-        wanted.iter_mut().for_each(|wanted| helm::post_renderer::drop_note(&mut wanted.object));
-        self.wanted = wanted;
+        let (notes, found) = (
+            wanted.iter_mut().map(|wanted| helm::post_renderer::take_note(&mut wanted.object)).collect::<Vec<_>>(),
+            claim::look_up(job, &wanted).await?,
+        );
+        found.iter().flatten().for_each(|live| masker.learn_object(live));
+        claim::check(job, &mut wanted, &found).await?;
+        apply::spare(job, &mut wanted, &found).await?;
+        // Helm would meet an immutable field only after its hooks, and halfway through the objects.
+        let changed = wanted.iter().zip(&found).filter(|(wanted, live)| {
+            let is_known = own_kinds.of_own_crd(&wanted.key).is_none();
+            is_known && live.is_some() && job.previous.get(&ObjectId::from(&wanted.key)) != Some(&wanted.object)
+        });
+        let to_replace: Vec<Wanted> =
+            apply::rehearse(job, changed.map(|(wanted, _)| wanted).collect()).await?.into_iter().cloned().collect();
+        claim::claim(job, &mut wanted, &found).await?;
+        for wanted in &to_replace {
+            apply::write(job, wanted, tokio::time::Instant::now()).await?;
+        }
+        let written = wanted.iter().zip(notes).filter(|(wanted, _)| !wanted.is_given);
+        hooks.extend(written.map(|(wanted, note)| helm::post_renderer::with_note(wanted.to_send().clone(), note)));
+        (self.wanted, self.found) = (wanted, found);
         self.shield_from_helm(job).await?;
         Ok(hooks)
     }
@@ -200,11 +222,14 @@ impl Pass {
     /// Helm deletes what left the manifest, and on a rollback what is new to it, without asking whose it is now.
     async fn shield_from_helm(&mut self, job: &Job<'_>) -> anyhow::Result<()> {
         let ids = |keys: &mut dyn Iterator<Item = &ResourceKey>| keys.map(ObjectId::from).collect::<BTreeSet<_>>();
-        let (wanted, released) =
-            (ids(&mut self.wanted.iter().map(|wanted| &wanted.key)), ids(&mut self.released.iter()));
+        let (wanted, released) = (
+            ids(&mut self.wanted.iter().filter(|wanted| !wanted.is_given).map(|wanted| &wanted.key)),
+            ids(&mut self.released.iter()),
+        );
         let leaving = self.released.iter().filter(|key| !wanted.contains(&ObjectId::from(*key)));
         let may_roll_back = job.options.helm.atomic == Some(true) && !released.is_empty();
-        let joining = self.adopted.iter().filter(|key| may_roll_back && !released.contains(&ObjectId::from(*key)));
+        let adopted = self.adopted();
+        let joining = adopted.iter().filter(|key| may_roll_back && !released.contains(&ObjectId::from(*key)));
         for key in leaving.chain(joining) {
             self.shielded.push(key.clone());
             shield(job, key, true).await?;
@@ -214,7 +239,15 @@ impl Pass {
 }
 
 /// Puts Helm's `keep` on a live object, or takes it off again if we put it there.
-async fn shield(job: &Job<'_>, key: &ResourceKey, on: bool) -> anyhow::Result<()> {
+/// What the account may not read or patch, Helm cannot have applied as that account, and is reported by the prune.
+async fn shield(job: &Job<'_>, key: &ResourceKey, on: bool) -> kube::Result<()> {
+    match try_shield(job, key, on).await {
+        Err(error) if code(&error) == Some(403) => Ok(()),
+        other => other,
+    }
+}
+
+async fn try_shield(job: &Job<'_>, key: &ResourceKey, on: bool) -> kube::Result<()> {
     let Some((served, live)) = job.objects.find(key).await? else { return Ok(()) };
     let annotations = &live["metadata"]["annotations"];
     if if on { annotations[RESOURCE_POLICY] != "keep" } else { !annotations[SHIELDED].is_null() } {
@@ -233,15 +266,18 @@ async fn shield(job: &Job<'_>, key: &ResourceKey, on: bool) -> anyhow::Result<()
 pub async fn uninstall(job: &mut Job<'_>) -> anyhow::Result<()> {
     for release in job.record.releases.clone() {
         let mut history = History::read(&job.objects.client, &release).await?;
-        if history.latest_number() == 0 || job.agent.records.release_holder(job.name, &release).is_some() {
+        if history.latest_number() == 0 || !job.agent.records.release_holders(job.name, &release).is_empty() {
             continue;
         }
         let mut deletable = BTreeSet::new();
         for item in &job.record.inventory {
-            let live = job.objects.find(&item.key).await?;
-            deletable.extend(
-                live.is_some_and(|(_, live)| prune::may_delete(job, item, &live)).then(|| ObjectId::from(&item.key)),
-            );
+            // What cannot be read or deleted is left to the prune, which reports it and goes on.
+            if let Ok(Some((served, live))) = job.objects.find(&item.key).await
+                && prune::may_delete(job, item, &live)
+                && job.objects.delete(&served, &item.key, &live, PropagationPolicy::Background, true).await.is_ok()
+            {
+                deletable.insert(ObjectId::from(&item.key));
+            }
         }
         history.narrow(|key| deletable.contains(&ObjectId::from(key))).await?;
         let helm = Helm::of_release(&release.name, &release.namespace)?;
@@ -264,7 +300,7 @@ pub async fn retire_old_releases(job: &mut Job<'_>) -> anyhow::Result<()> {
         .iter()
         .filter(|old| !applied.starts_with(&format!("{}/{}:", old.namespace, old.name)))
     {
-        if job.agent.records.release_holder(job.name, old).is_none() {
+        if job.agent.records.release_holders(job.name, old).is_empty() {
             History::read(&job.objects.client, old).await?.erase().await?;
         }
         job.record.releases.retain(|release| release != old);

@@ -1,6 +1,6 @@
 //! Makes objects this deployment's before they are written, unless they are somebody else's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{bail, ensure};
 use serde_json::{Value, json};
@@ -12,10 +12,10 @@ use tidegate::runtime::Key;
 use super::Job;
 use super::apply::refusal;
 use super::desired::{HELM_MANAGER, Wanted, owner, place_one};
-use crate::Agent;
+use super::moves::{Thing, still_wants};
 use crate::member::Item;
 
-/// The metadata of each object, where it exists.
+/// Each object, where it exists.
 pub async fn look_up(job: &Job<'_>, all: &[Wanted]) -> anyhow::Result<Vec<Option<Value>>> {
     let mut found = Vec::new();
     for wanted @ Wanted { key, .. } in all {
@@ -23,50 +23,80 @@ pub async fn look_up(job: &Job<'_>, all: &[Wanted]) -> anyhow::Result<Vec<Option
             Some(served) => job.objects.get(&served, key).await,
             None => job.objects.find(key).await.map(|found| found.map(|(_, live)| live)),
         };
-        found.push(
-            live.map_err(|error| refusal(wanted, &error))?.map(|mut live| json!({"metadata": live["metadata"].take()})),
-        );
+        found.push(live.map_err(|error| refusal(wanted, &error))?);
     }
     Ok(found)
 }
 
-/// Whether another deployment still counts. One that the hub no longer knows has left its objects behind.
-pub fn is_ordered(agent: &Agent, deployment: &str) -> bool {
-    !agent.orders.is_current() || agent.orders.get(&Key::new(&agent.hub.namespace, deployment)).is_some()
+/// The other deployments that hold an object and still count. One that the hub no longer knows has left it behind.
+pub fn holders(job: &Job<'_>, id: &ObjectId) -> Vec<String> {
+    let agent = job.agent;
+    let mut holders = agent.records.holders(job.name, id);
+    holders
+        .retain(|name| !agent.orders.is_current() || agent.orders.get(&Key::new(&agent.hub.namespace, name)).is_some());
+    holders
 }
 
-/// Enters the objects in the stored record. `found` is what [`look_up`] gave.
-pub async fn claim(job: &mut Job<'_>, all: &[Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
-    let alone = job.agent.records.claiming.lock().await;
-    let held = job.agent.records.held_by_others(job.name);
-    let mut inventory: BTreeMap<ObjectId, Item> =
-        job.record.inventory.iter().map(|item| (ObjectId::from(&item.key), item.clone())).collect();
-    // A Namespace can be shared, as it is never deleted.
-    for (Wanted { key, .. }, live) in all.iter().zip(found).filter(|(wanted, _)| !object::is_namespace(&wanted.key)) {
-        let id = ObjectId::from(key);
-        if let Some(holder) = held.get(&id).filter(|holder| is_ordered(job.agent, holder)) {
-            bail!("{key} belongs to the bundle {holder}; it can be taken over once that one is deployed without it");
-        }
-        let item = inventory.entry(id).or_default();
-        item.key = key.clone();
-        let Some(live) = live else {
-            (item.uid, item.created) = (String::new(), true);
+/// Fails if some object is somebody else's. `found` is what [`look_up`] gave.
+pub async fn check(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
+    let known: BTreeSet<&str> = job.record.inventory.iter().map(|item| item.uid.as_str()).collect();
+    // A Namespace can be shared, as it is never pruned.
+    for (wanted, live) in all.iter_mut().zip(found).filter(|(wanted, _)| !object::is_namespace(&wanted.key)) {
+        let (key, id) = (&wanted.key, ObjectId::from(&wanted.key));
+        let live = live.as_ref();
+        if live.and_then(owner) == Some(job.name) {
             continue;
-        };
-        let uid = text(live, "/metadata/uid");
-        let is_ours = owner(live).is_some() || is_our_hook(live) || uid == item.uid;
+        }
+        for holder in holders(job, &id) {
+            if !still_wants(job.agent, &holder, Thing::Object(&id)).await {
+                continue;
+            }
+            // An older revision, as in a rollback, does not take back what the newest has given away.
+            wanted.is_given = !still_wants(job.agent, job.name, Thing::Object(&id)).await;
+            if !wanted.is_given {
+                job.is_blocked = true;
+                bail!("{key} belongs to the bundle {holder}; take it out of one of the two");
+            }
+        }
+        let is_foreign = live.is_some_and(|live| {
+            owner(live).is_none() && !is_our_hook(live) && !known.contains(text(live, "/metadata/uid"))
+        });
         ensure!(
-            is_ours || job.options.helm.take_ownership == Some(true),
+            !is_foreign || wanted.is_given || job.options.helm.take_ownership == Some(true),
             "{key} exists and was not deployed by Tidegate; to adopt it, set `helm: {{takeOwnership: true}}` in fleet.yaml"
         );
-        item.created &= uid == item.uid || (item.uid.is_empty() && is_ours);
+    }
+    Ok(())
+}
+
+/// Enters the objects in the stored record.
+pub async fn claim(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
+    let agent = job.agent;
+    let alone = agent.records.claiming.lock().await;
+    check(job, all, found).await?;
+    let mut inventory: BTreeMap<ObjectId, Item> =
+        job.record.inventory.iter().map(|item| (ObjectId::from(&item.key), item.clone())).collect();
+    let ours = || all.iter().zip(found).filter(|(wanted, _)| !wanted.is_given);
+    for (Wanted { key, .. }, live) in ours().filter(|(wanted, _)| !object::is_namespace(&wanted.key)) {
+        let item = inventory.entry(ObjectId::from(key)).or_default();
+        item.key = key.clone();
+        let uid = live.as_ref().map_or("", |live| text(live, "/metadata/uid"));
+        item.created = live
+            .as_ref()
+            .is_none_or(|live| item.created && (uid == item.uid || (item.uid.is_empty() && owner(live).is_some())));
+        item.ending.take_if(|_| uid != item.uid);
         item.uid = uid.into();
     }
     (job.record.inventory, job.record.unfinished) = (inventory.into_values().collect(), true);
     job.save().await?;
     drop(alone);
-    for (wanted, live) in all.iter().zip(found).filter_map(|(wanted, live)| Some((wanted, live.as_ref()?))) {
+    for (wanted, live) in ours().filter_map(|(wanted, live)| Some((wanted, live.as_ref()?))) {
         hand_over(job, wanted, live).await?;
+    }
+    if let Some(Wanted { key, .. }) = all.iter().find(|wanted| object::is_job(&wanted.key))
+        && let Some(served) = job.objects.served(&key.api_version, &key.kind).await?
+    {
+        job.job_watch.insert(agent.watches.join(&served, None, job.name)).catch_up().await;
     }
     Ok(())
 }
@@ -80,11 +110,10 @@ fn is_our_hook(live: &Value) -> bool {
 
 /// Helm deletes whatever has a hook's name before it creates the hook, so that must not be somebody else's.
 pub async fn check_hooks(job: &Job<'_>, hooks: &mut [Value], own_kinds: &Scopes) -> anyhow::Result<()> {
-    let held = job.agent.records.held_by_others(job.name);
     for hook in hooks.iter_mut().filter(|hook| !crate::helm::is_test(hook)) {
         // A hook of a kind that the cluster lacks so far can replace nothing.
         if let Ok(key) = place_one(job, &mut hook.clone(), job.options, own_kinds).await {
-            if let Some(holder) = held.get(&ObjectId::from(&key)).filter(|holder| is_ordered(job.agent, holder)) {
+            if let Some(holder) = holders(job, &ObjectId::from(&key)).first() {
                 bail!("the hook {key} would replace an object of the bundle {holder}; rename it");
             }
             let is_foreign =
@@ -128,16 +157,18 @@ async fn hand_over(job: &Job<'_>, wanted: &Wanted, live: &Value) -> anyhow::Resu
     Ok(())
 }
 
-/// Records the UIDs of objects that are now known to exist.
-pub async fn note_uids<'a>(
+/// Records the UIDs and generations of objects that are now known to exist.
+pub async fn note_written<'a>(
     job: &mut Job<'_>,
     written: impl Iterator<Item = (&'a Wanted, &'a Value)>,
 ) -> anyhow::Result<()> {
-    let uids: BTreeMap<ObjectId, &str> =
-        written.map(|(wanted, live)| (ObjectId::from(&wanted.key), text(live, "/metadata/uid"))).collect();
+    let written: BTreeMap<ObjectId, &Value> =
+        written.map(|(wanted, live)| (ObjectId::from(&wanted.key), live)).collect();
     for item in &mut job.record.inventory {
-        if let Some(uid) = uids.get(&ObjectId::from(&item.key)) {
-            item.uid = (*uid).into();
+        if let Some(live) = written.get(&ObjectId::from(&item.key)).filter(|live| !live.is_null()) {
+            item.ending.take_if(|_| item.uid != text(live, "/metadata/uid"));
+            item.uid = text(live, "/metadata/uid").into();
+            item.generation = live["metadata"]["generation"].as_i64();
         }
     }
     job.save().await

@@ -4,6 +4,7 @@ use anyhow::ensure;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use tidegate::api::ResourceKey;
+use tidegate::object::ObjectId;
 use tidegate::render::patches;
 use tidegate::runtime::connect::describe;
 
@@ -17,6 +18,11 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
     let (agent, name) = (job.agent, job.name);
     check_account(job).await?;
     job.objects.forget_kinds();
+    if let Some(applied) = &job.record.applied
+        && let Ok(Kept { objects }) = agent.records.content(name, applied).await
+    {
+        job.previous = objects.into_iter().map(|wanted| (ObjectId::from(&wanted.key), wanted.object)).collect();
+    }
     let mut revision = Revision { id: desired.id.clone(), options: job.options.clone(), ..Revision::default() };
     let (objects, answers) = match &desired.payload.chart {
         Some(chart) => (chart::deploy(job, chart, &desired.parcel, &mut revision).await?, Vec::new()),
@@ -25,11 +31,12 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
             let _turn = TURNS.acquire().await?;
             let mut objects = desired.payload.objects.clone();
             patches::apply(&mut objects, &desired.parcel.patches, job.options)?;
-            let wanted = desired::place(job, [desired.parcel.copies.clone(), objects].concat(), job.options).await?;
+            let mut wanted =
+                desired::place(job, [desired.parcel.copies.clone(), objects].concat(), job.options).await?;
             if !wanted.is_empty() {
                 namespace::prepare(job).await?;
             }
-            let answers = apply::apply(job, &wanted).await?;
+            let answers = apply::apply(job, &mut wanted).await?;
             (wanted, answers)
         }
     };
@@ -48,7 +55,7 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
 async fn check_account(job: &Job<'_>) -> anyhow::Result<()> {
     let (account, home) = (&job.options.service_account, &job.agent.records.home);
     if !account.is_empty() {
-        let accounts = Api::<ServiceAccount>::namespaced(job.agent.identities.of("")?.client.clone(), home);
+        let accounts = Api::<ServiceAccount>::namespaced(job.agent.identities.own().client.clone(), home);
         ensure!(
             accounts.get_metadata_opt(account).await?.is_some(),
             "the member has no service account {account} in {home}; create it"
@@ -61,22 +68,4 @@ async fn check_account(job: &Job<'_>) -> anyhow::Result<()> {
 pub async fn tidy(job: &mut Job<'_>, wanted: &[ResourceKey]) -> anyhow::Result<Vec<Leftover>> {
     chart::retire_old_releases(job).await?;
     prune::prune(job, wanted).await
-}
-
-pub async fn remove(job: &mut Job<'_>) -> anyhow::Result<Vec<Leftover>> {
-    (job.record.applied, job.record.unfinished) = (None, false);
-    let keep = job.options.keep_resources == Some(true);
-    if keep {
-        job.record.inventory.clear();
-        job.record.marked_namespace.clear();
-    }
-    job.save().await?;
-    if !keep {
-        chart::uninstall(job).await?;
-    }
-    let leftovers = tidy(job, &[]).await?;
-    if leftovers.is_empty() {
-        namespace::unmark(job).await?;
-    }
-    Ok(leftovers)
 }

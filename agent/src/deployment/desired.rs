@@ -6,6 +6,7 @@ use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tidegate::api::{Options, ResourceKey, labels};
+use tidegate::compare::Imprint;
 use tidegate::names::FIELD_MANAGER;
 use tidegate::object::{self, ObjectId};
 use tidegate::render::placement::{self, Scopes};
@@ -27,13 +28,21 @@ pub struct Desired {
 }
 
 /// An object with its namespace and our label, ready to apply.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Wanted {
     pub key: ResourceKey,
     pub object: Value,
     /// It is part of a release.
     pub by_helm: bool,
+    #[serde(default)]
+    pub imprint: Imprint,
+    /// What is sent in place of `object`, so that some live fields stay as they are.
+    #[serde(skip)]
+    pub spared: Option<Value>,
+    /// It has moved to another bundle in a newer revision, and is not written.
+    #[serde(skip)]
+    pub is_given: bool,
 }
 
 /// What the member keeps of an applied revision.
@@ -57,6 +66,15 @@ impl Desired {
 }
 
 impl Wanted {
+    pub fn to_send(&self) -> &Value {
+        self.spared.as_ref().unwrap_or(&self.object)
+    }
+
+    /// Notes what the server made of the write.
+    pub fn take_imprint(&mut self, answer: &Value, deployment: &str) {
+        self.imprint = Imprint::of(self.to_send(), answer, &self.manager(deployment));
+    }
+
     /// Several bundles may define one Namespace, so each owns its own fields of it.
     pub fn manager(&self, deployment: &str) -> String {
         match self {
@@ -75,7 +93,7 @@ pub async fn place(job: &Job<'_>, objects: Vec<Value>, options: &Options) -> any
         normalize::for_apply(&mut object).map_err(|error| anyhow!("{key}: {error}"))?;
         object["metadata"]["labels"][labels::DEPLOYMENT] =
             if object::is_namespace(&key) { "" } else { job.name }.into();
-        placed.insert((kinds::apply_rank(&key), ObjectId::from(&key)), Wanted { key, object, by_helm: false });
+        placed.insert((kinds::apply_rank(&key), ObjectId::from(&key)), Wanted { key, object, ..Wanted::default() });
     }
     Ok(placed.into_values().collect())
 }

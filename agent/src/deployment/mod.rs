@@ -1,51 +1,78 @@
-//! One pass over one deployment: carry out its order, prune, look at what is there, and report.
+//! One pass over one deployment: carry out its order, look at what is there, correct it, and report.
 
+mod act;
 mod apply;
 mod chart;
 mod claim;
 mod deploy;
 mod desired;
-mod health;
 mod monitor;
+mod moves;
 mod namespace;
+mod order;
 mod prune;
+mod readback;
+mod remove;
+mod replace;
 mod report;
+mod scale;
 mod values;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
-use tidegate::api::{BundleDeployment, BundleDeploymentStatus, Options};
+use serde_json::Value;
+use tidegate::api::{BundleDeployment, BundleDeploymentStatus, Options, Stamp};
+use tidegate::object::ObjectId;
 use tidegate::runtime::connect::describe;
 use tidegate::runtime::{Backoff, Key, write};
 
+pub use moves::Wishes;
+
 use crate::Agent;
-use crate::member::{Objects, Record};
+use crate::member::{Ending, Objects, Record, Watch};
 use desired::Desired;
 use monitor::Monitor;
+use order::Order;
+use readback::Mirrors;
 use report::Outcome;
 
 /// The longest wait before a failed order is tried again.
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
-/// From when an apply is reported as under way, and a newer order may interrupt it.
-const SLOW: Duration = Duration::from_secs(5);
 /// The least time between reports that differ only in how far an object has come.
 const PROGRESS_REPORTS: Duration = Duration::from_secs(3);
 
 /// What is kept in memory between passes. All of it can be found again.
 #[derive(Default)]
-pub struct Deployments(Mutex<HashMap<String, Memory>>);
+pub struct Deployments {
+    memories: Mutex<HashMap<String, Memory>>,
+    /// Counts the changes to any order.
+    changes: AtomicU64,
+}
+
+impl Deployments {
+    /// Notes that some order has changed. Gives the deployments that wait for another to let go of something.
+    pub fn unblock(&self) -> Vec<String> {
+        self.changes.fetch_add(1, Ordering::SeqCst);
+        self.memories.lock().iter().filter(|(_, memory)| memory.is_blocked).map(|(name, _)| name.clone()).collect()
+    }
+}
 
 #[derive(Default)]
 struct Memory {
     /// The latest revision that was fetched, so that a retry costs no download.
     fetched: Option<Desired>,
     monitor: Option<Monitor>,
+    mirrors: Mirrors,
     failure: Option<Failure>,
+    /// The failure is that another deployment holds something.
+    is_blocked: bool,
+    /// The failure is that the order is older than this.
+    later_stamp: Option<Stamp>,
     /// Paces the passes that no watch would start.
     backoff: Backoff,
     reported_at: Option<Instant>,
@@ -62,9 +89,37 @@ pub struct Job<'a> {
     is_rollback: bool,
     /// The window has closed, so nothing is pruned.
     is_held: bool,
+    heirs: &'a [String],
+    may_replace: bool,
+    /// The manifests of the revision before.
+    previous: BTreeMap<ObjectId, Value>,
+    /// It has met something that another deployment holds.
+    is_blocked: bool,
+    /// Opened before a Job is written, as that may end and be cleaned up at once.
+    job_watch: Option<Arc<Watch>>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(agent: &'a Agent, name: &'a str, options: &'a Options) -> anyhow::Result<Self> {
+        let (record, objects) = (agent.records.get(name)?, agent.identities.of(&options.service_account)?);
+        let (is_rollback, is_held, heirs, previous, is_blocked, job_watch) = Default::default();
+        let may_replace = options.helm.force == Some(true);
+        Ok(Self {
+            agent,
+            name,
+            options,
+            objects,
+            record,
+            is_rollback,
+            is_held,
+            heirs,
+            may_replace,
+            previous,
+            is_blocked,
+            job_watch,
+        })
+    }
+
     async fn save(&self) -> anyhow::Result<()> {
         self.agent.records.save(self.name, &self.record).await
     }
@@ -73,129 +128,76 @@ impl Job<'_> {
 struct Failure {
     /// The UID and generation of the order that failed.
     order: (Option<String>, Option<i64>),
+    /// How many changes to any order there had been.
+    changes: u64,
     message: String,
     retry_at: Instant,
 }
 
 pub async fn reconcile(agent: Arc<Agent>, name: String) -> anyhow::Result<Option<Duration>> {
-    let mut memory = agent.deployments.0.lock().remove(&name).unwrap_or_default();
-    // A deployment that is absent or being deleted orders nothing. Its objects and its record stay.
-    let order = agent.orders.get(&Key::new(&agent.hub.namespace, &name));
-    let Some(order) = order.filter(|order| order.metadata.deletion_timestamp.is_none()) else { return Ok(None) };
-
+    let mut memory = agent.deployments.memories.lock().remove(&name).unwrap_or_default();
     let mut outcome = Outcome::default();
-    let this_order = (order.uid(), order.metadata.generation);
-    let waiting =
-        memory.failure.take().filter(|failure| failure.order == this_order && failure.retry_at > Instant::now());
+    let again = match order::find(&agent, &name).await? {
+        None => return Ok(None),
+        Some(Order::Standing(order)) => {
+            let correction = observe(&agent, &order, &mut memory, &mut outcome).await;
+            Ok(correction.into_iter().chain(next_pass(&mut memory, &outcome)).min())
+        }
+        Some(Order::Hub(order)) => {
+            attempt(&agent, &order, &mut memory, &mut outcome).await;
+            let correction = observe(&agent, &order, &mut memory, &mut outcome).await;
+            outcome.read_back = memory.mirrors.read(&agent, &name, &order.spec.options).await;
+            let next = next_pass(&mut memory, &outcome);
+            let report = send(&agent, &order, &outcome, &mut memory).await;
+            report.map(|report| [correction, next, report].into_iter().flatten().min())
+        }
+    };
+    let is_overtaken = memory.failure.as_ref().is_some_and(|failure| failure.is_overtaken(&agent, &memory));
+    agent.deployments.memories.lock().insert(name, memory);
+    if is_overtaken { Ok(Some(Duration::ZERO)) } else { again }
+}
+
+impl Failure {
+    fn is_overtaken(&self, agent: &Agent, memory: &Memory) -> bool {
+        memory.is_blocked && self.changes != agent.deployments.changes.load(Ordering::SeqCst)
+    }
+}
+
+/// Acts on the order, unless it has failed and its next try is not due.
+async fn attempt(agent: &Agent, order: &BundleDeployment, memory: &mut Memory, outcome: &mut Outcome) {
+    let (this_order, changes) =
+        ((order.uid(), order.metadata.generation), agent.deployments.changes.load(Ordering::SeqCst));
+    let waiting = memory.failure.take().filter(|failure| {
+        failure.order == this_order && failure.retry_at > Instant::now() && !failure.is_overtaken(agent, memory)
+    });
     memory.failure = match waiting {
         Some(failure) => Some(failure),
-        None => act(&agent, &order, &mut memory, &mut outcome).await.err().map(|error| {
-            let message = describe(&*error);
-            tracing::warn!("{message}");
-            // Each try of an atomic chart runs its hooks, and rolls its workloads forth and back.
-            let is_costly = order.spec.options.helm.atomic == Some(true) && message.starts_with("helm");
-            let wait = memory.backoff.next(LONGEST_RETRY);
-            let wait = if is_costly { (wait * 30).max(LONGEST_RETRY) } else { wait };
-            Failure { order: this_order, message, retry_at: Instant::now() + wait }
-        }),
+        None => act::act(agent, order, memory, outcome).await.err().filter(|error| !error.is::<act::Superseded>()).map(
+            |error| {
+                let message = describe(&*error);
+                tracing::warn!("{message}");
+                // Each try of an atomic chart runs its hooks, and rolls its workloads forth and back.
+                let is_costly = order.spec.options.helm.atomic == Some(true) && message.starts_with("helm");
+                let wait = memory.backoff.next(LONGEST_RETRY);
+                let wait = if is_costly { (wait * 30).max(LONGEST_RETRY) } else { wait };
+                Failure { order: this_order, changes, message, retry_at: Instant::now() + wait }
+            },
+        ),
     };
     outcome.failure = memory.failure.as_ref().map(|failure| failure.message.clone());
-    outcome.record = agent.records.get(&name).unwrap_or_default();
-    observe(&agent, &order, &mut memory, &mut outcome).await;
+    outcome.later_stamp.clone_from(&memory.later_stamp);
+}
 
-    let again = match &memory.failure {
+fn next_pass(memory: &mut Memory, outcome: &Outcome) -> Option<Duration> {
+    match &memory.failure {
         Some(failure) => Some(failure.retry_at.saturating_duration_since(Instant::now())),
-        None if outcome.needs_polling() => Some(memory.backoff.next(LONGEST_RETRY / 4)),
+        None if outcome.needs_polling() || memory.mirrors.need_polling() => {
+            Some(memory.backoff.next(LONGEST_RETRY / 4))
+        }
         None => {
             memory.backoff = Backoff::default();
             None
         }
-    };
-    // The status may have been written meanwhile.
-    let status =
-        agent.orders.get(&Key::of(&*order)).filter(|now| now.uid() == order.uid()).and_then(|now| now.status.clone());
-    let order = BundleDeployment { status, ..BundleDeployment::clone(&order) };
-    let sent = send(&agent, &order, report::status(&order, &outcome), &mut memory).await;
-    agent.deployments.0.lock().insert(name, memory);
-    Ok(again.into_iter().chain(sent?).min())
-}
-
-/// Changes the cluster as far as the order asks and allows.
-async fn act(
-    agent: &Agent,
-    order: &BundleDeployment,
-    memory: &mut Memory,
-    outcome: &mut Outcome,
-) -> anyhow::Result<()> {
-    let (name, spec) = (&order.name_any(), &order.spec);
-    let (record, objects) = (agent.records.get(name)?, agent.identities.of(&spec.options.service_account)?);
-    let is_too_late = tidegate::status::is_too_late(spec, Timestamp::now());
-    let mut job = Job {
-        agent,
-        name,
-        options: &spec.options,
-        objects,
-        record,
-        is_rollback: spec.rollback && !spec.remove,
-        is_held: is_too_late,
-    };
-    if spec.paused || spec.deployment_id.is_empty() {
-        return Ok(());
-    }
-    if is_too_late && (spec.remove || job.record.unfinished || applied_id(&job.record) != spec.deployment_id) {
-        return Ok(());
-    }
-    if spec.remove {
-        memory.monitor = None;
-        outcome.leftovers = tokio::select! {
-            leftovers = deploy::remove(&mut job) => leftovers?,
-            () = until_superseded(agent, order) => return Ok(()),
-        };
-        outcome.removed = outcome.leftovers.is_empty();
-        return Ok(());
-    }
-    let mut is_due = job.record.unfinished || applied_id(&job.record) != spec.deployment_id;
-    if !is_due && !is_too_late && spec.options.helm.redeploy_on_values_change == Some(true) {
-        is_due = monitor_of(agent, name, &job.record, &mut memory.monitor).await?.sources.any_changed().await?;
-    }
-    if is_due {
-        let desired = match memory.fetched.take().filter(|fetched| fetched.id == spec.deployment_id) {
-            Some(fetched) => fetched,
-            None => Desired::fetch(agent, &spec.deployment_id).await?,
-        };
-        let desired = memory.fetched.insert(desired);
-        // A chart may wait for long, and must not keep its own fix waiting. Every step is safe to interrupt.
-        memory.monitor = Some(tokio::select! {
-            monitor = deploy::deploy(&mut job, desired) => monitor?,
-            () = until_superseded(agent, order) => return Ok(()),
-        });
-        memory.fetched = None;
-    }
-    if let Ok(monitor) = monitor_of(agent, name, &job.record, &mut memory.monitor).await {
-        outcome.leftovers = deploy::tidy(&mut job, &monitor.keys()).await?;
-    }
-    Ok(())
-}
-
-/// Runs beside an apply or a removal. If that is slow, the hub is told that the old revision is no longer whole, or a revert to
-/// it would look Ready at once. Ends when another order comes.
-async fn until_superseded(agent: &Agent, order: &BundleDeployment) {
-    tokio::time::sleep(SLOW).await;
-    if order
-        .status
-        .as_ref()
-        .is_none_or(|status| status.ready || status.applied_deployment_id.is_empty() && status.conditions.is_empty())
-    {
-        let record = Record { unfinished: true, ..agent.records.get(&order.name_any()).unwrap_or_default() };
-        let status = report::status(order, &Outcome { record, under_way: true, ..Outcome::default() });
-        if let Ok(stored) = write::status(&agent.hub.client, order, &status).await {
-            agent.orders.catch_up(stored.as_ref()).await;
-        }
-    }
-    while agent.orders.get(&Key::of(order)).is_none_or(|now| {
-        now.spec.paused || (now.spec.remove, &now.spec.deployment_id) == (order.spec.remove, &order.spec.deployment_id)
-    }) {
-        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
 
@@ -221,29 +223,68 @@ async fn monitor_of<'a>(
     Ok(slot.insert(monitor))
 }
 
-async fn observe(agent: &Agent, order: &BundleDeployment, memory: &mut Memory, outcome: &mut Outcome) {
-    if outcome.record.applied.is_none() {
-        return;
-    }
-    match monitor_of(agent, &order.name_any(), &outcome.record, &mut memory.monitor).await {
-        Ok(monitor) => {
-            outcome.findings = monitor.check(agent, &order.spec.options.diff).await;
-            outcome.keys = monitor.keys();
+/// Checks the objects, and corrects them if the order says so. Gives the wait until there is more to do.
+async fn observe(
+    agent: &Agent,
+    order: &BundleDeployment,
+    memory: &mut Memory,
+    outcome: &mut Outcome,
+) -> Option<Duration> {
+    let name = &order.name_any();
+    outcome.record = agent.records.get(name).unwrap_or_default();
+    let mut applied = outcome.record.applied.clone()?;
+    applied.options.helm.take_ownership = order.spec.options.helm.take_ownership;
+    let watched = async {
+        let (spec, mut job) = (&order.spec, Job::new(agent, name, &applied.options)?);
+        let monitor = monitor_of(agent, name, &job.record, &mut memory.monitor).await?;
+        let (policy, mut findings) = (
+            spec.options.correct_drift.clone().unwrap_or_default(),
+            monitor.check(agent, &spec.options, &job.record).await,
+        );
+        let is_free = !spec.paused && !spec.remove && !job.record.unfinished && findings.suspension.is_none();
+        let is_correcting = is_free && outcome.later_stamp.is_none() && (policy.enabled || outcome.is_forced);
+        job.may_replace = policy.enabled && policy.force;
+        if is_correcting && monitor.correct(&mut job, &spec.options.diff).await {
+            findings = monitor.check(agent, &spec.options, &job.record).await;
         }
-        Err(error) => outcome.findings.error = Some(describe(&*error)),
-    }
+        let mut again =
+            (is_correcting && policy.enabled).then(|| monitor.defer(&spec.options.diff, &mut findings)).flatten();
+        // The change that gave an object away has been taken back, so the object must be claimed again.
+        if findings.has_given && is_free && [&spec.staged_deployment_id, &spec.deployment_id] == [&applied.id; 2] {
+            (job.record.unfinished, again) = (true, Some(Duration::ZERO));
+        }
+        for (id, ending) in findings.endings.iter().filter(|(_, ending)| *ending != Ending::Running) {
+            let items = job.record.inventory.iter_mut().filter(|item| ObjectId::from(&item.key) == *id);
+            items.for_each(|item| item.ending = Some(ending.clone()));
+        }
+        job.save().await?;
+        (outcome.findings, outcome.keys, outcome.record) = (findings, monitor.keys(), job.record);
+        anyhow::Ok(again)
+    };
+    watched.await.unwrap_or_else(|error| {
+        outcome.findings.error = Some(describe(&*error));
+        None
+    })
 }
 
 /// Writes the status if it is news. Gives the wait after which a mere progress report is due.
 async fn send(
     agent: &Agent,
     order: &BundleDeployment,
-    status: BundleDeploymentStatus,
+    outcome: &Outcome,
     memory: &mut Memory,
 ) -> anyhow::Result<Option<Duration>> {
-    let old = order.status.clone().unwrap_or_default();
+    // With the hub out of reach, a write would hold up the next correction. Its return wakes every deployment.
+    if !agent.orders.is_current() {
+        return Ok(None);
+    }
+    // The status may have been written meanwhile.
+    let old =
+        agent.orders.get(&Key::of(order)).filter(|now| now.uid() == order.uid()).and_then(|now| now.status.clone());
+    let order = &BundleDeployment { status: old.clone(), ..order.clone() };
+    let status: BundleDeploymentStatus = report::status(order, outcome);
     let rest = memory.reported_at.map_or(Duration::ZERO, |at| PROGRESS_REPORTS.saturating_sub(at.elapsed()));
-    match report::news(order, &old, &status) {
+    match report::news(order, &old.unwrap_or_default(), &status) {
         report::News::None => Ok(None),
         report::News::Progress if !rest.is_zero() => Ok(Some(rest)),
         _ => {

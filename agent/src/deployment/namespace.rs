@@ -1,15 +1,24 @@
-//! A bundle's own namespace: its creation, and the labels and annotations that the bundle puts on it.
+//! A bundle's own namespace: its creation and deletion, and the labels and annotations that the bundle puts on it.
+
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
-use kube::api::{Patch, PatchParams};
+use kube::api::{Patch, PatchParams, PropagationPolicy};
 use serde_json::{Value, json};
+use tidegate::api::{BundleDeployment, ResourceKey};
 use tidegate::names::FIELD_MANAGER;
-use tidegate::runtime::connect::code;
+use tidegate::object::is_namespace;
+use tidegate::runtime::connect::{self, code, describe};
 use tidegate::runtime::write;
 
 use super::Job;
+use super::desired::Wanted;
+use super::prune::{self, Leftover};
+
+/// Marks a namespace that an agent created. The value is that agent's own namespace.
+const MADE_BY: &str = "tidegate.io/made-by";
 
 /// Runs before any object is written, so that labels such as Pod Security's hold for the first pod.
 pub async fn prepare(job: &mut Job<'_>) -> anyhow::Result<()> {
@@ -21,9 +30,11 @@ pub async fn prepare(job: &mut Job<'_>) -> anyhow::Result<()> {
             Err(error) if code(&error) == Some(403) => {}
             Err(error) => return Err(error.into()),
             Ok(Some(_)) => {}
-            Ok(None) => write::ensure_namespace(&job.objects.client, name)
-                .await
-                .with_context(|| format!("cannot create the namespace {name}"))?,
+            Ok(None) => {
+                let made = json!({"metadata": {"name": name, "annotations": {MADE_BY: job.agent.records.home}}});
+                let created = write::create_if_absent(&api(job), &serde_json::from_value(made)?).await;
+                created.with_context(|| format!("cannot create the namespace {name}"))?;
+            }
         }
     }
     if !has_marks || job.record.marked_namespace != name {
@@ -38,6 +49,55 @@ pub async fn prepare(job: &mut Job<'_>) -> anyhow::Result<()> {
         ensure!(marked, "the namespace {name} does not exist, and createNamespace is false; create it");
     }
     Ok(())
+}
+
+/// Marks the Namespaces among `all` that did not exist before.
+pub async fn note_made(job: &Job<'_>, all: &[Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
+    let mark = Patch::Merge(json!({"metadata": {"annotations": {MADE_BY: job.agent.records.home}}}));
+    for (Wanted { key, .. }, _) in
+        all.iter().zip(found).filter(|(wanted, live)| is_namespace(&wanted.key) && live.is_none())
+    {
+        connect::found(api(job).patch_metadata(&key.name, &write::patch_params(), &mark).await)?;
+    }
+    Ok(())
+}
+
+/// Deletes the bundle's namespace if an agent made it, and no other bundle has a use for it. Says if it lingers.
+pub async fn delete(job: &Job<'_>) -> anyhow::Result<Option<Leftover>> {
+    let (agent, name) = (job.agent, job.options.target_namespace());
+    let key =
+        ResourceKey { api_version: "v1".into(), kind: "Namespace".into(), name: name.into(), ..Default::default() };
+    let _alone = agent.records.claiming.lock().await;
+    let Some((served, live)) = agent.identities.own().find(&key).await? else { return Ok(None) };
+    if !live["metadata"]["deletionTimestamp"].is_null() {
+        return Ok(Some(Leftover::extra(&key, prune::why_it_lingers(&live))));
+    }
+    let uses_it = |order: &Arc<BundleDeployment>| {
+        let mut options = [
+            (&order.spec.deployment_id, &order.spec.options),
+            (&order.spec.staged_deployment_id, &order.spec.staged_options),
+        ]
+        .into_iter();
+        !order.spec.remove && options.any(|(id, options)| !id.is_empty() && options.target_namespace() == name)
+    };
+    let reason = if live["metadata"]["annotations"][MADE_BY] != agent.records.home {
+        "this agent did not create it"
+    } else if prune::is_kept(&live) {
+        "it is marked to be kept"
+    } else if agent.orders.all().iter().any(uses_it) || agent.records.use_namespace(name) {
+        "another bundle uses it"
+    } else if let Some(leftover) = prune::awaited(job, &key, &mut None).await {
+        return Ok(Some(leftover).filter(|leftover| leftover.kind == prune::Delay::Heirs));
+    } else if agent.identities.own().has_deployed_objects(name).await? {
+        "it holds objects that were kept"
+    } else {
+        let deleted = job.objects.delete(&served, &key, &live, PropagationPolicy::Background, false).await;
+        let cause = deleted
+            .map_or_else(|error| format!("cannot be deleted: {}", describe(&error)), |()| "is being deleted".into());
+        return Ok(Some(Leftover::extra(&key, cause)));
+    };
+    tracing::info!("the namespace {name} stays, as {reason}");
+    Ok(None)
 }
 
 /// Takes this deployment's labels and annotations off again.

@@ -3,14 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use kube::api::PropagationPolicy;
 use serde_json::Value;
-use tidegate::api::ResourceKey;
+use tidegate::api::{ResourceKey, labels};
 use tidegate::object::{self, ObjectId, items, text};
 use tidegate::render::kinds;
 use tidegate::runtime::connect::describe;
 
 use super::Job;
 use super::desired::owner;
+use super::moves::{Receivers, Thing};
 use crate::member::Item;
 
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
@@ -21,31 +23,38 @@ pub const SHIELDED: &str = "tidegate.io/shielded";
 pub struct Leftover {
     pub key: ResourceKey,
     pub cause: String,
+    pub kind: Delay,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Delay {
+    /// It is to be deleted.
+    Extra,
+    /// The hub has yet to say whether another bundle may receive it.
+    Heirs,
+    /// Another bundle is to take it over.
+    Handover,
+}
+
+impl Leftover {
+    pub fn extra(key: &ResourceKey, cause: String) -> Self {
+        Self { key: key.clone(), cause, kind: Delay::Extra }
+    }
 }
 
 /// Prunes what is not in `wanted`, which is empty for a removal. An object stays in the record until it is gone or
 /// let go of, and one that cannot be deleted does not stop the rest.
 pub async fn prune(job: &mut Job<'_>, wanted: &[ResourceKey]) -> anyhow::Result<Vec<Leftover>> {
-    let wanted: BTreeSet<ObjectId> = wanted.iter().map(ObjectId::from).collect();
-    // Nobody has asked for a rollback in git, so it deletes no data. The next revision decides.
-    let is_spared =
-        |item: &Item| job.is_rollback && (item.key.kind == "PersistentVolumeClaim" || object::is_crd(&item.key));
-    let (mut staying, mut leaving): (Vec<Item>, Vec<Item>) = job
-        .record
-        .inventory
-        .iter()
-        .cloned()
-        .partition(|item| wanted.contains(&ObjectId::from(&item.key)) || is_spared(item));
+    let (mut staying, mut leaving): (Vec<Item>, Vec<Item>) = {
+        let is_leaving = leaving(job, wanted);
+        job.record.inventory.iter().cloned().partition(|item| !is_leaving(item))
+    };
     leaving.sort_by_key(|item| Reverse(kinds::apply_rank(&item.key)));
-    let mut leftovers = Vec::new();
+    let (mut leftovers, mut receivers) = (Vec::new(), None);
     for item in leaving {
-        if job.is_held {
-            leftovers.push(Leftover { key: item.key.clone(), cause: "waits for the window to be deleted".into() });
-            staying.push(item);
-        } else if let Some(cause) =
-            remove(job, &item).await.unwrap_or_else(|error| Some(format!("cannot be deleted: {}", describe(&error))))
-        {
-            leftovers.push(Leftover { key: item.key.clone(), cause });
+        let cannot = |error| Some(Leftover::extra(&item.key, format!("cannot be deleted: {}", describe(&error))));
+        if let Some(leftover) = remove(job, &item, &mut receivers).await.unwrap_or_else(cannot) {
+            leftovers.push(leftover);
             staying.push(item);
         }
     }
@@ -55,30 +64,69 @@ pub async fn prune(job: &mut Job<'_>, wanted: &[ResourceKey]) -> anyhow::Result<
     Ok(leftovers)
 }
 
+/// Tells which items are to go.
+pub fn leaving(job: &Job<'_>, wanted: &[ResourceKey]) -> impl Fn(&Item) -> bool + use<> {
+    let (wanted, is_rollback) = (BTreeSet::from_iter(wanted.iter().map(ObjectId::from)), job.is_rollback);
+    // Nobody has asked for a rollback in git, so it deletes no data, and nothing that it took over. The next
+    // revision decides.
+    let is_spared =
+        move |item: &Item| is_rollback && (object::is_volume(&item.key) || object::is_crd(&item.key) || !item.created);
+    move |item| !wanted.contains(&ObjectId::from(&item.key)) && !is_spared(item)
+}
+
+/// Why an object must stay for another bundle's sake, if it must.
+pub async fn awaited(job: &Job<'_>, key: &ResourceKey, receivers: &mut Option<Receivers>) -> Option<Leftover> {
+    if !job.heirs.is_empty() {
+        let cause = format!("stays until the hub has staged {}, which may take it over", job.heirs.join(", "));
+        return Some(Leftover { key: key.clone(), cause, kind: Delay::Heirs });
+    }
+    if receivers.is_none() {
+        *receivers = Some(Receivers::of(job.agent, job.name).await);
+    }
+    let cause = receivers.as_ref()?.wait_for(Thing::Object(&ObjectId::from(key)))?;
+    Some(Leftover { key: key.clone(), cause, kind: Delay::Handover })
+}
+
 /// Says why the object is still there, unless it is gone or is not ours to delete.
-async fn remove(job: &Job<'_>, item: &Item) -> kube::Result<Option<String>> {
-    let Some((served, live)) = job.objects.find(&item.key).await?.filter(|(_, live)| may_delete(job, item, live))
-    else {
+async fn remove(job: &Job<'_>, item: &Item, receivers: &mut Option<Receivers>) -> kube::Result<Option<Leftover>> {
+    let key = &item.key;
+    let Some((served, live)) = job.objects.find(key).await?.filter(|(_, live)| may_delete(job, item, live)) else {
         return Ok(None);
     };
     if live["metadata"]["deletionTimestamp"].is_null() {
-        job.objects.delete(&served, &item.key, &live).await?;
+        if job.is_held {
+            return Ok(Some(Leftover::extra(key, "waits for the window to be deleted".into())));
+        } else if let Some(leftover) = awaited(job, key, receivers).await {
+            return Ok(Some(leftover));
+        }
+        job.objects.delete(&served, key, &live, PropagationPolicy::Background, false).await?;
+        tracing::info!("deleted {key}");
     }
-    let Some(live) = job.objects.get(&served, &item.key).await? else { return Ok(None) };
-    let finalizers: Vec<&str> = items(&live, "/metadata/finalizers").iter().filter_map(Value::as_str).collect();
-    Ok(Some(match &finalizers[..] {
+    Ok(job.objects.get(&served, key).await?.map(|live| Leftover::extra(key, why_it_lingers(&live))))
+}
+
+pub fn why_it_lingers(live: &Value) -> String {
+    let finalizers = ["/metadata/finalizers", "/spec/finalizers"].iter().flat_map(|list| items(live, list));
+    match &finalizers.filter_map(Value::as_str).collect::<Vec<_>>()[..] {
         [] => "is being deleted".into(),
-        _ => format!("is being deleted, and waits for {}", finalizers.join(", ")),
-    }))
+        finalizers => format!("is being deleted, and waits for {}", finalizers.join(", ")),
+    }
+}
+
+pub fn is_part_of_agent(object: &Value) -> bool {
+    object["metadata"]["annotations"][labels::PART_OF_AGENT] == "true"
+}
+
+pub fn is_kept(live: &Value) -> bool {
+    let annotations = &live["metadata"]["annotations"];
+    let policy = annotations[RESOURCE_POLICY].as_str().filter(|_| annotations[SHIELDED].is_null());
+    policy.is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep")) || is_part_of_agent(live)
 }
 
 /// Deleting a CRD deletes much more than itself. So does deleting a Namespace, which is never in an inventory.
 pub fn may_delete(job: &Job<'_>, item: &Item, live: &Value) -> bool {
-    let annotations = &live["metadata"]["annotations"];
-    let is_kept =
-        annotations[RESOURCE_POLICY].as_str().is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"));
     owner(live) == Some(job.name)
         && (item.uid.is_empty() || item.uid == text(live, "/metadata/uid"))
-        && (!is_kept || !annotations[SHIELDED].is_null())
+        && !is_kept(live)
         && (!object::is_crd(&item.key) || job.options.delete_crd_resources == Some(true))
 }

@@ -1,14 +1,17 @@
 //! Turns the outcome of a pass into a status, and decides whether that is worth a write.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::jiff::Timestamp;
 use tidegate::api::{
-    BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus, ResourceCounts, ResourceKey,
+    AppliedObject, BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus, ReadBackStatus,
+    ResourceCounts, ResourceKey, Stamp,
 };
 use tidegate::limits::{self, STATUS_ENTRIES};
 use tidegate::status::conditions::{self, DEPLOYED, MONITORED, READY, SCHEDULED, Verdict};
 
 use super::monitor::Findings;
-use super::prune::Leftover;
+use super::prune::{Delay, Leftover};
 use crate::member::Record;
 
 #[derive(Default)]
@@ -21,6 +24,10 @@ pub struct Outcome {
     pub removed: bool,
     /// The order is still being carried out.
     pub under_way: bool,
+    /// The order changed `forceSyncGeneration`, which also undoes what an apply leaves in place.
+    pub is_forced: bool,
+    pub later_stamp: Option<Stamp>,
+    pub read_back: Vec<ReadBackStatus>,
     pub findings: Findings,
     /// The objects of the applied revision.
     pub keys: Vec<ResourceKey>,
@@ -29,7 +36,7 @@ pub struct Outcome {
 impl Outcome {
     /// Whether something may change without a watch telling of it.
     pub fn needs_polling(&self) -> bool {
-        !self.leftovers.is_empty() || self.findings.error.is_some() || self.findings.unwatched
+        !self.leftovers.is_empty() || self.findings.error.is_some() || self.findings.needs_polling
     }
 }
 
@@ -38,13 +45,19 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
     // While parts of a later revision may be there, an order to go back to the earlier one is not fulfilled.
     let applied =
         record.applied.as_ref().filter(|revision| !record.unfinished || revision.id != order.spec.deployment_id);
-    let extra = leftovers.iter().map(|leftover| ModifiedStatus {
+    let extra = leftovers.iter().filter(|leftover| leftover.kind == Delay::Extra).map(|leftover| ModifiedStatus {
         key: leftover.key.clone(),
         delete: true,
+        note: limits::cut(&leftover.cause, limits::DETAIL_BYTES),
         ..ModifiedStatus::default()
     });
     let modified: Vec<ModifiedStatus> = findings.modified.iter().cloned().chain(extra).collect();
     let is_known = applied.is_some() && !record.unfinished && findings.error.is_none();
+    let generations: BTreeMap<_, _> = record.inventory.iter().map(|item| (&item.key, item.generation)).collect();
+    let applied_object = |key: &ResourceKey| AppliedObject {
+        key: key.clone(),
+        generation: generations.get(key).copied().flatten().unwrap_or_default(),
+    };
     let mut status = BundleDeploymentStatus {
         applied_deployment_id: applied.map(|revision| revision.id.clone()).unwrap_or_default(),
         sync_generation: applied.map(|revision| revision.options.force_sync_generation),
@@ -56,6 +69,10 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
             .take(limits::STATUS_RESOURCES)
             .cloned()
             .collect(),
+        applied_objects: outcome.keys.iter().take(limits::STATUS_RESOURCES).map(applied_object).collect(),
+        read_back: outcome.read_back.clone(),
+        suspended: findings.suspension.clone().unwrap_or_default(),
+        later_stamp: outcome.later_stamp.clone(),
         removed_generation: order.metadata.generation.filter(|_| outcome.removed),
         ready: is_known && findings.non_ready.is_empty(),
         non_modified: is_known && modified.is_empty(),
@@ -80,17 +97,26 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
         )
     });
 
-    let stuck = leftovers.first().map(|leftover| format!("{} {}", leftover.key, leftover.cause));
+    let stuck = leftovers.iter().min_by_key(|leftover| (leftover.kind != Delay::Heirs, leftover.kind));
     let is_current = applied.is_some_and(|revision| revision.id == order.spec.deployment_id);
     let old = order.status.as_ref().map_or(&[][..], |old| &old.conditions);
-    // A pause or a closed window stops the retries, and does not mend the failure.
-    let is_held = order.spec.paused || tidegate::status::is_too_late(&order.spec, Timestamp::now());
+    // A pause, a suspension or a closed window stops the retries, and does not mend the failure.
+    let is_held = order.spec.paused
+        || findings.suspension.is_some()
+        || tidegate::status::is_too_late(&order.spec, Timestamp::now());
     let earlier =
         conditions::find(old, DEPLOYED).filter(|found| is_held && !is_current && found.reason == conditions::ERROR);
     let failure = outcome.failure.clone().or(earlier.map(|found| found.message.clone()));
     let deployed = match (&failure, stuck) {
         (Some(failure), _) => Verdict::unless(DEPLOYED, Some(failure)),
-        (None, Some(stuck)) => Verdict::because(DEPLOYED, is_current, "Pruning", &stuck),
+        (None, Some(Leftover { key, cause, kind })) => {
+            let reason = match kind {
+                Delay::Extra => "Pruning",
+                Delay::Heirs => conditions::AWAITING_HEIRS,
+                Delay::Handover => conditions::HANDING_OVER,
+            };
+            Verdict::because(DEPLOYED, is_current, reason, &format!("{key} {cause}"))
+        }
         (None, None) if outcome.under_way => Verdict::because(
             DEPLOYED,
             false,
@@ -109,7 +135,9 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
         .chain(status.modified_status.iter().map(ToString::to_string))
         .next();
     let message = failure.or(findings.error.clone()).or(first_finding).unwrap_or_default();
-    let ready = Verdict::because(READY, deployed.holds && status.ready && status.non_modified, "", &message);
+    let is_whole = deployed.holds && deployed.reason != conditions::AWAITING_HEIRS;
+    let message = if message.is_empty() && !is_whole { deployed.message.clone() } else { message };
+    let ready = Verdict::because(READY, is_whole && status.ready && status.non_modified, "", &message);
 
     let shown = |verdict: &Verdict| match (verdict.holds, verdict.reason.as_str()) {
         (true, _) => "True".to_owned(),
@@ -158,6 +186,7 @@ pub fn news(order: &BundleDeployment, old: &BundleDeploymentStatus, new: &Bundle
             status.modified_status.clone(),
             status.display.clone(),
             status.removed_generation,
+            status.suspended.clone(),
         )
     };
     if essence(&same) == essence(old) { News::Progress } else { News::Change }

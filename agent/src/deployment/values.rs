@@ -16,7 +16,7 @@ use tidegate::source::values_in;
 use tidegate::targeting::merge;
 
 use crate::Agent;
-use crate::member::{Objects, ValuesSource, Watch};
+use crate::member::{Objects, Served, ValuesSource, Watch};
 
 /// Merges each source over `values`, in order. Gives what was read.
 pub async fn read_into(
@@ -95,8 +95,11 @@ impl Sources {
             } else {
                 ApiResource::erase::<ConfigMap>(&())
             };
-            let watch =
-                agent.watches.join(&kind, Some(Key::new(&source.object.namespace, &source.object.name)), deployment);
+            let watch = agent.watches.join(
+                &Served { resource: kind, namespaced: true },
+                Some(Key::new(&source.object.namespace, &source.object.name)),
+                deployment,
+            );
             Watched { source: source.clone(), watch, seen: None }
         };
         Self { objects, watched: sources.iter().map(watch).collect() }

@@ -67,11 +67,7 @@ pub fn upgrade(
     command.args(["--install", "--reset-values", "--take-ownership", "--skip-crds", "--hide-notes"]);
     command.args([timeout_flag(options), format!("--history-max={history}"), format!("--labels={RELEASE_LABEL}=true")]);
     command.arg(post_renderer::flag(helm)?);
-    command.args(if is_on(settings.force) {
-        ["--server-side=false", "--force-replace"]
-    } else {
-        ["--server-side=true", "--force-conflicts"]
-    });
+    command.args(["--server-side=true", "--force-conflicts"]);
     let waits = settings.timeout_seconds > 0 || is_on(settings.atomic);
     let flags = [
         (waits, "--wait=watcher"),
@@ -102,6 +98,14 @@ pub fn is_test(hook: &Value) -> bool {
     text(hook, "/metadata/annotations/helm.sh~1hook").split(',').all(|event| event.trim().starts_with("test"))
 }
 
+/// Helm ignores its impersonation flags in a pod, so the identity goes into a kubeconfig.
+pub fn connect(helm: &Helm, identity: &Config) -> anyhow::Result<()> {
+    let mut kubeconfig = Access::new(identity, None, helm.namespace.clone(), String::new()).to_json();
+    kubeconfig["users"][0]["user"] = json!(identity.auth_info);
+    kubeconfig["clusters"][0]["cluster"]["proxy-url"] = json!(identity.proxy_url.as_ref().map(ToString::to_string));
+    Ok(helm.scratch.write("kubeconfig", kubeconfig.to_string().as_bytes()).map(drop)?)
+}
+
 /// Runs `command` to its end. `post_render` turns what Helm rendered into what it is to write.
 pub async fn run(
     helm: &Helm,
@@ -111,11 +115,7 @@ pub async fn run(
     mut turn: Turn,
     post_render: impl AsyncFnOnce(Vec<u8>) -> anyhow::Result<Vec<Value>>,
 ) -> anyhow::Result<()> {
-    // Helm ignores its impersonation flags in a pod, so the identity goes into a kubeconfig.
-    let mut kubeconfig = Access::new(identity, None, helm.namespace.clone(), String::new()).to_json();
-    kubeconfig["users"][0]["user"] = json!(identity.auth_info);
-    kubeconfig["clusters"][0]["cluster"]["proxy-url"] = json!(identity.proxy_url.as_ref().map(ToString::to_string));
-    helm.scratch.write("kubeconfig", kubeconfig.to_string().as_bytes())?;
+    connect(helm, identity)?;
     let socket = post_renderer::Socket::open(&helm.scratch)?;
 
     let mut command = tokio::process::Command::from(command);

@@ -68,8 +68,13 @@ impl Socket {
 }
 
 /// Takes Helm's note off an object, as Helm does before it writes it.
-pub fn drop_note(object: &mut Value) {
-    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-        annotations.remove(FILE_NOTE);
+pub fn take_note(object: &mut Value) -> Option<Value> {
+    object.pointer_mut("/metadata/annotations")?.as_object_mut()?.remove(FILE_NOTE)
+}
+
+pub fn with_note(mut object: Value, note: Option<Value>) -> Value {
+    if let Some(note) = note {
+        object["metadata"]["annotations"][FILE_NOTE] = note;
     }
+    object
 }

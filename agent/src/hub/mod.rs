@@ -16,7 +16,7 @@ use kube::client::ClientBuilder;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use tidegate::names;
 use tidegate::runtime::connect::{CALL_TIMEOUT, describe};
 use tidegate::runtime::kubeconfig::Access;
@@ -59,13 +59,15 @@ impl Link {
         Ok(Self { client, namespace: access.namespace.clone(), token, refused })
     }
 
-    /// Renews this cluster's Lease for ever, with one blind patch a beat.
-    pub async fn check_in(&self, interval: Duration, home: &str) {
+    /// Renews this cluster's Lease for ever, with one blind patch a beat. A change to its annotations, which `notes`
+    /// gives, brings the next beat forward.
+    pub async fn check_in(&self, interval: Duration, home: &str, notes: impl Fn() -> Value) {
         let leases = Api::<PartialObjectMeta<Lease>>::namespaced(self.client.clone(), &self.namespace);
         let lasts = i32::try_from(interval.as_secs().max(1) * 3).unwrap_or(i32::MAX);
         let mut backoff = Backoff::default();
         loop {
-            let beat = json!({"spec": {"holderIdentity": home, "leaseDurationSeconds": lasts, "renewTime": MicroTime(Timestamp::now())}});
+            let told = notes();
+            let beat = json!({"metadata": {"annotations": told}, "spec": {"holderIdentity": home, "leaseDurationSeconds": lasts, "renewTime": MicroTime(Timestamp::now())}});
             let pause = match leases.patch(names::AGENT, &write::patch_params(), &Patch::Merge(beat)).await {
                 Ok(_) => {
                     backoff = Backoff::default();
@@ -76,7 +78,12 @@ impl Link {
                     backoff.next(interval)
                 }
             };
-            tokio::time::sleep(pause).await;
+            let news = async {
+                while notes() == told {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            };
+            let _ = tokio::time::timeout(pause, news).await;
         }
     }
 }

@@ -7,5 +7,5 @@ mod watches;
 
 pub use identities::Identities;
 pub use objects::{Objects, Served};
-pub use records::{Item, Record, Records, Release, Revision, ValuesSource};
-pub use watches::{Watch, Watches};
+pub use records::{Item, Record, Records, Release, Revision, Standing, ValuesSource};
+pub use watches::{Ending, Watch, Watches};

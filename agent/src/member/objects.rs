@@ -2,12 +2,18 @@
 
 use std::collections::HashMap;
 
-use kube::api::{ApiResource, DynamicObject, GetParams, GroupVersionKind, Patch, PatchParams, ValidationDirective};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, GetParams, GroupVersionKind, ListParams, Patch, PatchParams, PostParams,
+    PropagationPolicy, ValidationDirective,
+};
 use kube::core::Request;
-use kube::{Client, Config, Resource};
+use kube::discovery::{ApiGroup, Scope};
+use kube::{Api, Client, Config, Discovery, Resource, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tidegate::api::ResourceKey;
+use tidegate::api::{ResourceKey, labels};
+use tidegate::render::kinds;
 use tidegate::runtime::connect::{self, found};
 use tidegate::runtime::write;
 
@@ -24,11 +30,17 @@ pub struct Objects {
     pub config: Config,
     /// By API version and kind. A kind that is not in here is asked for again.
     kinds: Mutex<HashMap<(String, String), Served>>,
+    promising: Mutex<HashMap<ResourceKey, bool>>,
 }
 
 impl Objects {
     pub fn new(config: Config) -> anyhow::Result<Self> {
-        Ok(Self { client: connect::client(config.clone())?, config, kinds: Mutex::default() })
+        Ok(Self {
+            client: connect::client(config.clone())?,
+            config,
+            kinds: Mutex::default(),
+            promising: Mutex::default(),
+        })
     }
 
     /// `None` only if the server says that it lacks the kind in this version.
@@ -110,11 +122,81 @@ impl Objects {
         Ok(self.get(&served, key).await?.map(|live| (served, live)))
     }
 
+    /// A JSON Patch.
+    pub async fn edit(
+        &self,
+        served: &Served,
+        key: &ResourceKey,
+        operations: Value,
+        dry_run: bool,
+    ) -> kube::Result<Value> {
+        let patch = Patch::Json::<()>(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+        self.send(served, key, |request, name| {
+            request.patch(name, &PatchParams { dry_run, ..write::patch_params() }, &patch)
+        })
+        .await
+    }
+
+    /// A dry run of creating the object.
+    pub async fn try_create(&self, served: &Served, key: &ResourceKey, object: &Value) -> kube::Result<Value> {
+        let params = PostParams { dry_run: true, ..write::post_params() };
+        self.send(served, key, |request, _| request.create(&params, object.to_string().into())).await
+    }
+
     /// Deletes the object only if it still is the version `live`, whose owner was checked.
-    pub async fn delete(&self, served: &Served, key: &ResourceKey, live: &Value) -> kube::Result<()> {
+    pub async fn delete(
+        &self,
+        served: &Served,
+        key: &ResourceKey,
+        live: &Value,
+        policy: PropagationPolicy,
+        dry_run: bool,
+    ) -> kube::Result<()> {
         let [uid, version] = ["uid", "resourceVersion"].map(|field| live["metadata"][field].as_str().map(String::from));
-        found(self.send(served, key, |request, name| request.delete(name, &write::delete_params(uid, version))).await)
-            .map(drop)
+        let params = DeleteParams { dry_run, propagation_policy: Some(policy), ..write::delete_params(uid, version) };
+        found(self.send(served, key, |request, name| request.delete(name, &params)).await).map(drop)
+    }
+
+    /// Whether a custom kind's CRD has a column for the `Ready` condition. An object that lacks it is then not done.
+    pub async fn promises_ready(&self, Served { resource, .. }: &Served) -> kube::Result<bool> {
+        let (name, version) = (format!("{}.{}", resource.plural, resource.group), &resource.version);
+        let key = ResourceKey {
+            api_version: resource.api_version.clone(),
+            kind: resource.kind.clone(),
+            ..Default::default()
+        };
+        if let Some(known) = self.promising.lock().get(&key).or(kinds::is_namespaced(&key).map(|_| &false)) {
+            return Ok(*known);
+        }
+        let crd = Api::<CustomResourceDefinition>::all(self.client.clone()).get_opt(&name).await?;
+        let versions = crd.into_iter().flat_map(|crd| crd.spec.versions).filter(|found| found.name == *version);
+        let mut paths = versions.flat_map(|found| found.additional_printer_columns.unwrap_or_default());
+        let promises = paths.any(|column| {
+            column.json_path.replace([' ', '"', '\''], "").starts_with(".status.conditions[?(@.type==Ready)]")
+        });
+        self.promising.lock().insert(key, promises);
+        Ok(promises)
+    }
+
+    /// Whether anything in a namespace bears our label, other than what controllers have copied it to.
+    pub async fn has_deployed_objects(&self, namespace: &str) -> kube::Result<bool> {
+        let discovery = Discovery::new(self.client.clone()).run_aggregated().await?;
+        for (resource, abilities) in discovery.groups().flat_map(ApiGroup::resources_by_stability) {
+            if abilities.scope == Scope::Namespaced
+                && abilities.supports_operation("delete")
+                && resource.kind != "Endpoints"
+            {
+                let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, &resource);
+                let labelled = api.list_metadata(&ListParams::default().labels(labels::DEPLOYMENT)).await?;
+                if labelled
+                    .iter()
+                    .any(|found| found.owner_references().is_empty() && found.metadata.deletion_timestamp.is_none())
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     async fn send(

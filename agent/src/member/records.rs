@@ -10,13 +10,16 @@ use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tidegate::api::{Options, ResourceKey};
+use tidegate::api::{Options, ResourceKey, Stamp};
+use tidegate::helm::Helm;
 use tidegate::names::sha256_hex;
 use tidegate::object::ObjectId;
 use tidegate::runtime::connect::found;
 use tidegate::runtime::write;
 use tidegate::stored::versioned;
 use tidegate::{gzip, limits};
+
+use super::Ending;
 
 const FORMAT_VERSION: u32 = 1;
 /// The labels, whose value is the deployment's name.
@@ -37,6 +40,20 @@ pub struct Record {
     pub releases: Vec<Release>,
     /// The namespace that may carry this deployment's `namespaceLabels` and `namespaceAnnotations`.
     pub marked_namespace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
+}
+
+/// The last order that was taken, which holds while the hub is out of reach.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Standing {
+    /// That of the BundleDeployment.
+    pub uid: String,
+    pub stamp: Stamp,
+    pub options: Options,
+    /// It is paused, to be removed, or an orphan, so nothing is corrected.
+    pub is_idle: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,6 +75,12 @@ pub struct Release {
     pub name: String,
 }
 
+impl Release {
+    pub fn of(deployment: &str, options: &Options) -> Self {
+        Self { namespace: options.target_namespace().into(), name: Helm::release_name(deployment, options) }
+    }
+}
+
 /// One key of a ConfigMap or Secret that `valuesFrom` read, and a hash of what it held.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -76,9 +99,20 @@ pub struct Item {
     pub uid: String,
     /// The object did not exist before this deployment.
     pub created: bool,
+    /// After our latest write.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation: Option<i64>,
+    /// How a Job has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
 }
 
 impl Record {
+    /// The inventory is sorted.
+    fn holds(&self, id: &ObjectId) -> bool {
+        self.inventory.binary_search_by(|item| ObjectId::from(&item.key).cmp(id)).is_ok()
+    }
+
     fn pack(&self) -> Vec<u8> {
         gzip::pack(&versioned::write(self, FORMAT_VERSION))
     }
@@ -121,23 +155,45 @@ impl Records {
             .map_err(|error| anyhow!(error))
     }
 
-    /// The objects that the other deployments hold, each with its holder.
-    pub fn held_by_others(&self, deployment: &str) -> BTreeMap<ObjectId, String> {
+    /// The deployments whose record is so.
+    fn such_that(&self, is_so: impl Fn(&str, &Record) -> bool) -> Vec<String> {
         let all = self.all.lock();
-        let others = all
-            .iter()
-            .filter(|(name, _)| *name != deployment)
-            .filter_map(|(name, record)| Some((name, record.as_ref().ok()?)));
-        others
-            .flat_map(|(name, record)| record.inventory.iter().map(|item| (ObjectId::from(&item.key), name.clone())))
-            .collect()
+        let found = all.iter().filter(|(name, record)| record.as_ref().is_ok_and(|record| is_so(name, record)));
+        found.map(|(name, _)| name.clone()).collect()
     }
 
-    /// Another deployment that has this release.
-    pub fn release_holder(&self, deployment: &str, release: &Release) -> Option<String> {
-        let holds =
-            |record: &Result<Record, String>| record.as_ref().is_ok_and(|record| record.releases.contains(release));
-        self.all.lock().iter().find(|(name, record)| *name != deployment && holds(record)).map(|(name, _)| name.clone())
+    pub fn names(&self) -> Vec<String> {
+        self.all.lock().keys().cloned().collect()
+    }
+
+    /// The other deployments that have this object. One that has given it away has it until its own next revision.
+    pub fn holders(&self, deployment: &str, id: &ObjectId) -> Vec<String> {
+        self.such_that(|name, record| name != deployment && record.holds(id))
+    }
+
+    pub fn holds(&self, deployment: &str, id: &ObjectId) -> bool {
+        !self.such_that(|name, record| name == deployment && record.holds(id)).is_empty()
+    }
+
+    /// Whether two deployments have some object in common.
+    pub fn overlap(&self, one: &str, other: &str) -> bool {
+        let all = self.all.lock();
+        let (Some(Ok(one)), Some(Ok(other))) = (all.get(one), all.get(other)) else { return false };
+        one.inventory.iter().any(|item| other.holds(&ObjectId::from(&item.key)))
+    }
+
+    /// The other deployments that have this release.
+    pub fn release_holders(&self, deployment: &str, release: &Release) -> Vec<String> {
+        self.such_that(|name, record| name != deployment && record.releases.contains(release))
+    }
+
+    /// Whether any deployment has something in a namespace.
+    pub fn use_namespace(&self, namespace: &str) -> bool {
+        let uses = |_: &str, record: &Record| {
+            record.inventory.iter().any(|item| item.key.namespace == namespace)
+                || record.releases.iter().any(|release| release.namespace == namespace)
+        };
+        !self.such_that(uses).is_empty()
     }
 
     /// Stores the record if it changed. An empty one is deleted.

@@ -2,20 +2,51 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tidegate::api::{ResourceKey, labels};
+use tidegate::limits;
+use tidegate::object::{items, text};
 use tidegate::runtime::{Change, Key, Queue, Store};
 use tokio::task::AbortHandle;
+
+use super::Served;
+
+const CATCH_UP: Duration = Duration::from_secs(2);
 
 type Meta = PartialObjectMeta<DynamicObject>;
 
 /// A kind, and the one object of it if not all of ours are meant.
 type Scope = (ApiResource, Option<Key>);
+
+/// How far a Job has come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    Running,
+    Complete,
+    Failed(String),
+    /// It was deleted before its end.
+    Cut,
+}
+
+impl Ending {
+    pub fn of(job: &Value) -> Self {
+        let holds = |type_: &str| {
+            items(job, "/status/conditions").iter().find(|found| found["type"] == type_ && found["status"] == "True")
+        };
+        match holds("Failed") {
+            Some(failed) => Self::Failed(limits::cut(text(failed, "/message"), limits::DETAIL_BYTES / 2)),
+            None => holds("Complete").map_or(Self::Running, |_| Self::Complete),
+        }
+    }
+}
 
 pub struct Watches {
     client: Client,
@@ -25,10 +56,17 @@ pub struct Watches {
 
 /// The watch on one kind. It ends when the last deployment lets go of it.
 pub struct Watch {
-    seen: Arc<Store<Meta>>,
-    /// The deployments that have used it, which are woken by a change that names no owner.
-    users: Arc<Mutex<BTreeSet<String>>>,
+    shared: Arc<Shared>,
     task: AbortHandle,
+}
+
+#[derive(Default)]
+struct Shared {
+    seen: Store<Meta>,
+    /// The deployments that have used it, which are woken by a change that names no owner.
+    users: Mutex<BTreeSet<String>>,
+    /// The UID and the last state of each Job. It may be cleaned up before anyone can read it.
+    jobs: Mutex<HashMap<Key, (String, Ending)>>,
 }
 
 impl Watches {
@@ -37,57 +75,78 @@ impl Watches {
     }
 
     /// The watch on our objects of a kind or, with `only`, on that one object, whoever's it is.
-    pub fn join(&self, resource: &ApiResource, only: Option<Key>, deployment: &str) -> Arc<Watch> {
-        let (mut open, scope) = (self.open.lock(), (resource.clone(), only));
+    pub fn join(&self, served: &Served, only: Option<Key>, deployment: &str) -> Arc<Watch> {
+        let (mut open, scope) = (self.open.lock(), (served.resource.clone(), only));
         open.retain(|_, watch| watch.strong_count() > 0);
-        let watch = open
-            .get(&scope)
-            .and_then(Weak::upgrade)
-            .unwrap_or_else(|| Arc::new(self.start(resource, scope.1.as_ref())));
+        let watch = open.get(&scope).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(self.start(scope.clone())));
         open.insert(scope, Arc::downgrade(&watch));
-        watch.users.lock().insert(deployment.into());
+        watch.shared.users.lock().insert(deployment.into());
         watch
     }
 
-    fn start(&self, resource: &ApiResource, only: Option<&Key>) -> Watch {
-        let (seen, users): (Arc<Store<Meta>>, Arc<Mutex<BTreeSet<String>>>) = Default::default();
-        let (client, all) = (self.client.clone(), watcher::Config::default());
-        let (api, ours) = match only {
-            Some(key) => (
-                Api::<Meta>::namespaced_with(client, &key.namespace, resource),
-                all.fields(&format!("metadata.name={}", key.name)),
-            ),
-            None => (Api::all_with(client, resource), all.labels(labels::DEPLOYMENT)),
+    fn start(&self, (resource, only): Scope) -> Watch {
+        let (shared, all) = (Arc::<Shared>::default(), watcher::Config::default());
+        let ours = match &only {
+            Some(key) => all.fields(&format!("metadata.name={}", key.name)),
+            None => all.labels(labels::DEPLOYMENT),
         };
-        let (store, to_wake, queue, by_label) = (seen.clone(), users.clone(), self.queue.clone(), only.is_none());
-        let wake = move |change: Change<Meta>| {
-            let versions =
-                if let Change::Object { before, latest, .. } = change { [before, Some(latest)] } else { [None; 2] };
-            let owners = versions.iter().flatten().filter_map(|object| object.labels().get(labels::DEPLOYMENT));
-            match owners.filter(|owner| by_label && !owner.is_empty()).collect::<Vec<_>>() {
-                owners if owners.is_empty() => to_wake.lock().iter().for_each(|user| queue.wake(user.clone())),
-                owners => owners.into_iter().for_each(|owner| queue.wake(owner.clone())),
-            }
-        };
-        let task = tokio::spawn(async move { store.follow_as(api, ours, |object| Ok(slim(object)), wake).await });
-        Watch { seen, users, task: task.abort_handle() }
+        let (own, client, queue) = (shared.clone(), self.client.clone(), self.queue.clone());
+        let task = tokio::spawn(async move {
+            let wake = |change: Change<Meta>| {
+                let versions =
+                    if let Change::Object { before, latest, .. } = change { [before, Some(latest)] } else { [None; 2] };
+                let owners = versions.iter().flatten().filter_map(|object| object.labels().get(labels::DEPLOYMENT));
+                match owners.filter(|owner| only.is_none() && !owner.is_empty()).collect::<Vec<_>>() {
+                    owners if owners.is_empty() => own.users.lock().iter().for_each(|user| queue.wake(user.clone())),
+                    owners => owners.into_iter().for_each(|owner| queue.wake(owner.clone())),
+                }
+            };
+            let metadata: Api<Meta> = match &only {
+                Some(key) if !key.namespace.is_empty() => Api::namespaced_with(client, &key.namespace, &resource),
+                None if (resource.group.as_str(), resource.kind.as_str()) == ("batch", "Job") => {
+                    let read = |job: DynamicObject| {
+                        own.jobs.lock().insert(Key::of(&job), (job.uid().unwrap_or_default(), Ending::of(&job.data)));
+                        Ok(slim(job.metadata))
+                    };
+                    return own.seen.follow_as(Api::all_with(client, &resource), ours, read, wake).await;
+                }
+                _ => Api::all_with(client, &resource),
+            };
+            own.seen.follow_as(metadata, ours, |object| Ok(slim(object.metadata)), wake).await;
+        });
+        Watch { shared, task: task.abort_handle() }
     }
 }
 
-fn slim(object: Meta) -> Meta {
-    let ObjectMeta { name, namespace, resource_version, mut labels, .. } = object.metadata;
+fn slim(ObjectMeta { name, namespace, resource_version, mut labels, .. }: ObjectMeta) -> Meta {
     labels.iter_mut().for_each(|labels| labels.retain(|key, _| key == labels::DEPLOYMENT));
-    Meta {
-        metadata: ObjectMeta { name, namespace, resource_version, labels, ..ObjectMeta::default() },
-        types: None,
-        ..object
-    }
+    let metadata = ObjectMeta { name, namespace, resource_version, labels, ..ObjectMeta::default() };
+    Meta { metadata, types: None, _phantom: std::marker::PhantomData }
 }
 
 impl Watch {
+    pub fn is_current(&self) -> bool {
+        self.shared.seen.is_current()
+    }
+
+    /// Waits briefly for the first list.
+    pub async fn catch_up(&self) {
+        let _ = tokio::time::timeout(CATCH_UP, self.shared.seen.until_current()).await;
+    }
+
     /// The object's current version, if the watch is whole and sees it.
     pub fn version_of(&self, key: &ResourceKey) -> Option<String> {
-        self.seen.get(&Key::new(&key.namespace, &key.name)).filter(|_| self.seen.is_current())?.resource_version()
+        self.shared.seen.get(&Key::new(&key.namespace, &key.name)).filter(|_| self.is_current())?.resource_version()
+    }
+
+    /// The last state of a Job that is gone, if the watch saw it. Helm does not tell the UID of one that went at once.
+    pub async fn ending_of(&self, key: &ResourceKey, uid: &str) -> Option<Ending> {
+        let deadline = tokio::time::Instant::now() + CATCH_UP;
+        while self.version_of(key).is_some() && tokio::time::Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        let last = self.shared.jobs.lock().get(&Key::new(&key.namespace, &key.name)).cloned();
+        last.filter(|(seen, _)| uid.is_empty() || seen == uid).map(|(_, ending)| ending)
     }
 }
 

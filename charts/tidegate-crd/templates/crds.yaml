@@ -72,10 +72,12 @@ spec:
                     description: Undo drift.
                     type: boolean
                   force:
-                    description: Undo it by replacing the object.
+                    description: >-
+                      Where an immutable field has drifted, delete the object and create it anew,
+                      unless it holds data.
                     type: boolean
                   keepFailHistory:
-                    description: Keep the Helm revisions of corrections that failed.
+                    description: Has no effect, as a correction makes no Helm revision.
                     type: boolean
                 type: object
               deleteNamespace:
@@ -328,6 +330,15 @@ spec:
                       How long a cluster may take to be Ready. Defaults to 10m, or to the Helm
                       timeout if that is longer.
                     type: string
+                  removalLimit:
+                    description: |-
+                      How many deployments one change may remove without `tidegate approve`: this bundle from that many clusters,
+                      or that many bundles from one cluster. Defaults to 10.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                 type: object
               serviceAccount:
                 description: The service account on the member to deploy as, whatever the repository says.
@@ -620,6 +631,11 @@ spec:
                               kind:
                                 description: The object's kind.
                                 type: string
+                              manager:
+                                description: >-
+                                  The field managers that made the change. Deleting a field or an object leaves
+                                  no trace of one.
+                                type: string
                               missing:
                                 description: The object is wanted but absent.
                                 type: boolean
@@ -628,6 +644,9 @@ spec:
                                 type: string
                               namespace:
                                 description: The object's namespace, if it has one.
+                                type: string
+                              note:
+                                description: What else there is to know, such as why the drift is not corrected.
                                 type: string
                               patch:
                                 description: >-
@@ -781,10 +800,12 @@ spec:
                     description: Undo drift.
                     type: boolean
                   force:
-                    description: Undo it by replacing the object.
+                    description: >-
+                      Where an immutable field has drifted, delete the object and create it anew,
+                      unless it holds data.
                     type: boolean
                   keepFailHistory:
-                    description: Keep the Helm revisions of corrections that failed.
+                    description: Has no effect, as a correction makes no Helm revision.
                     type: boolean
                 type: object
               createNamespace:
@@ -799,7 +820,9 @@ spec:
                 nullable: true
                 type: boolean
               deleteNamespace:
-                description: Delete the bundle's namespace when the bundle is removed.
+                description: >-
+                  Delete the bundle's namespace with it, if an agent created it and no other
+                  bundle uses it.
                 nullable: true
                 type: boolean
               dependsOn:
@@ -957,7 +980,9 @@ spec:
                     nullable: true
                     type: boolean
                   force:
-                    description: Update objects by replacing them.
+                    description: >-
+                      Delete and create anew an object whose immutable field changes, unless it holds
+                      data.
                     nullable: true
                     type: boolean
                   maxHistory:
@@ -1132,6 +1157,30 @@ spec:
               paused:
                 description: Stage changes, but let no cluster apply or remove anything.
                 type: boolean
+              readBack:
+                description: Objects on the member to mirror into the status of the deployment.
+                items:
+                  description: An object on the member to mirror into the deployment's status.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    jsonPointers:
+                      description: JSON Pointers to the parts that are mirrored. Defaults to the whole object.
+                      items:
+                        type: string
+                      type: array
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                  type: object
+                type: array
               resources:
                 description: The bundle's files.
                 items:
@@ -1335,6 +1384,15 @@ spec:
                       How long a cluster may take to be Ready. Defaults to 10m, or to the Helm
                       timeout if that is longer.
                     type: string
+                  removalLimit:
+                    description: |-
+                      How many deployments one change may remove without `tidegate approve`: this bundle from that many clusters,
+                      or that many bundles from one cluster. Defaults to 10.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                 type: object
               schedule:
                 description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
@@ -1577,10 +1635,12 @@ spec:
                           description: Undo drift.
                           type: boolean
                         force:
-                          description: Undo it by replacing the object.
+                          description: >-
+                            Where an immutable field has drifted, delete the object and create it anew,
+                            unless it holds data.
                           type: boolean
                         keepFailHistory:
-                          description: Keep the Helm revisions of corrections that failed.
+                          description: Has no effect, as a correction makes no Helm revision.
                           type: boolean
                       type: object
                     createNamespace:
@@ -1600,7 +1660,9 @@ spec:
                       nullable: true
                       type: boolean
                     deleteNamespace:
-                      description: Delete the bundle's namespace when the bundle is removed.
+                      description: >-
+                        Delete the bundle's namespace with it, if an agent created it and no other
+                        bundle uses it.
                       nullable: true
                       type: boolean
                     diff:
@@ -1692,7 +1754,9 @@ spec:
                           nullable: true
                           type: boolean
                         force:
-                          description: Update objects by replacing them.
+                          description: >-
+                            Delete and create anew an object whose immutable field changes, unless it holds
+                            data.
                           nullable: true
                           type: boolean
                         maxHistory:
@@ -1867,6 +1931,30 @@ spec:
                             type: object
                         type: object
                       type: array
+                    readBack:
+                      description: Objects on the member to mirror into the status of the deployment.
+                      items:
+                        description: An object on the member to mirror into the deployment's status.
+                        properties:
+                          apiVersion:
+                            description: The object's API version.
+                            type: string
+                          jsonPointers:
+                            description: JSON Pointers to the parts that are mirrored. Defaults to the whole object.
+                            items:
+                              type: string
+                            type: array
+                          kind:
+                            description: The object's kind.
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace, if it has one.
+                            type: string
+                        type: object
+                      type: array
                     schedule:
                       description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
                       type: string
@@ -1946,6 +2034,19 @@ spec:
                     type: string
                   state:
                     description: The worst state of any cluster.
+                    type: string
+                type: object
+              heldRemovals:
+                description: The deletions that wait for `tidegate approve`.
+                properties:
+                  count:
+                    description: The clusters.
+                    format: int64
+                    type: integer
+                  latest:
+                    description: >-
+                      When the latest began to wait. The annotation `tidegate.io/removals-approved`
+                      approves all up to its value.
                     type: string
                 type: object
               maxNew:
@@ -2037,6 +2138,11 @@ spec:
                                     kind:
                                       description: The object's kind.
                                       type: string
+                                    manager:
+                                      description: >-
+                                        The field managers that made the change. Deleting a field or an object leaves
+                                        no trace of one.
+                                      type: string
                                     missing:
                                       description: The object is wanted but absent.
                                       type: boolean
@@ -2045,6 +2151,9 @@ spec:
                                       type: string
                                     namespace:
                                       description: The object's namespace, if it has one.
+                                      type: string
+                                    note:
+                                      description: What else there is to know, such as why the drift is not corrected.
                                       type: string
                                     patch:
                                       description: >-
@@ -2269,6 +2378,11 @@ spec:
                               kind:
                                 description: The object's kind.
                                 type: string
+                              manager:
+                                description: >-
+                                  The field managers that made the change. Deleting a field or an object leaves
+                                  no trace of one.
+                                type: string
                               missing:
                                 description: The object is wanted but absent.
                                 type: boolean
@@ -2277,6 +2391,9 @@ spec:
                                 type: string
                               namespace:
                                 description: The object's namespace, if it has one.
+                                type: string
+                              note:
+                                description: What else there is to know, such as why the drift is not corrected.
                                 type: string
                               patch:
                                 description: >-
@@ -2493,6 +2610,18 @@ spec:
                   The revision to apply: the name of a Content, a hash of the options and, if there are any, a hash of
                   the values, joined by colons.
                 type: string
+              heirs:
+                description: |-
+                  Up to three bundles or folders that may receive objects from this one, and that the hub could not stage on
+                  the cluster yet. The agent deletes nothing while there are any.
+                items:
+                  type: string
+                type: array
+              heldAt:
+                description: >-
+                  Since when a removal, or an order that the agent refuses, has waited for
+                  `tidegate approve`.
+                type: string
               lastReady:
                 description: What a rollback returns to.
                 nullable: true
@@ -2515,10 +2644,12 @@ spec:
                             description: Undo drift.
                             type: boolean
                           force:
-                            description: Undo it by replacing the object.
+                            description: >-
+                              Where an immutable field has drifted, delete the object and create it anew,
+                              unless it holds data.
                             type: boolean
                           keepFailHistory:
-                            description: Keep the Helm revisions of corrections that failed.
+                            description: Has no effect, as a correction makes no Helm revision.
                             type: boolean
                         type: object
                       createNamespace:
@@ -2533,7 +2664,9 @@ spec:
                         nullable: true
                         type: boolean
                       deleteNamespace:
-                        description: Delete the bundle's namespace when the bundle is removed.
+                        description: >-
+                          Delete the bundle's namespace with it, if an agent created it and no other
+                          bundle uses it.
                         nullable: true
                         type: boolean
                       diff:
@@ -2622,7 +2755,9 @@ spec:
                             nullable: true
                             type: boolean
                           force:
-                            description: Update objects by replacing them.
+                            description: >-
+                              Delete and create anew an object whose immutable field changes, unless it holds
+                              data.
                             nullable: true
                             type: boolean
                           maxHistory:
@@ -2794,6 +2929,30 @@ spec:
                               type: object
                           type: object
                         type: array
+                      readBack:
+                        description: Objects on the member to mirror into the status of the deployment.
+                        items:
+                          description: An object on the member to mirror into the deployment's status.
+                          properties:
+                            apiVersion:
+                              description: The object's API version.
+                              type: string
+                            jsonPointers:
+                              description: JSON Pointers to the parts that are mirrored. Defaults to the whole object.
+                              items:
+                                type: string
+                              type: array
+                            kind:
+                              description: The object's kind.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace, if it has one.
+                              type: string
+                          type: object
+                        type: array
                       schedule:
                         description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
                         type: string
@@ -2839,10 +2998,12 @@ spec:
                         description: Undo drift.
                         type: boolean
                       force:
-                        description: Undo it by replacing the object.
+                        description: >-
+                          Where an immutable field has drifted, delete the object and create it anew,
+                          unless it holds data.
                         type: boolean
                       keepFailHistory:
-                        description: Keep the Helm revisions of corrections that failed.
+                        description: Has no effect, as a correction makes no Helm revision.
                         type: boolean
                     type: object
                   createNamespace:
@@ -2857,7 +3018,9 @@ spec:
                     nullable: true
                     type: boolean
                   deleteNamespace:
-                    description: Delete the bundle's namespace when the bundle is removed.
+                    description: >-
+                      Delete the bundle's namespace with it, if an agent created it and no other
+                      bundle uses it.
                     nullable: true
                     type: boolean
                   diff:
@@ -2946,7 +3109,9 @@ spec:
                         nullable: true
                         type: boolean
                       force:
-                        description: Update objects by replacing them.
+                        description: >-
+                          Delete and create anew an object whose immutable field changes, unless it holds
+                          data.
                         nullable: true
                         type: boolean
                       maxHistory:
@@ -3116,6 +3281,30 @@ spec:
                               description: The object's namespace, if it has one.
                               type: string
                           type: object
+                      type: object
+                    type: array
+                  readBack:
+                    description: Objects on the member to mirror into the status of the deployment.
+                    items:
+                      description: An object on the member to mirror into the deployment's status.
+                      properties:
+                        apiVersion:
+                          description: The object's API version.
+                          type: string
+                        jsonPointers:
+                          description: JSON Pointers to the parts that are mirrored. Defaults to the whole object.
+                          items:
+                            type: string
+                          type: array
+                        kind:
+                          description: The object's kind.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace, if it has one.
+                          type: string
                       type: object
                     type: array
                   schedule:
@@ -3182,10 +3371,12 @@ spec:
                         description: Undo drift.
                         type: boolean
                       force:
-                        description: Undo it by replacing the object.
+                        description: >-
+                          Where an immutable field has drifted, delete the object and create it anew,
+                          unless it holds data.
                         type: boolean
                       keepFailHistory:
-                        description: Keep the Helm revisions of corrections that failed.
+                        description: Has no effect, as a correction makes no Helm revision.
                         type: boolean
                     type: object
                   createNamespace:
@@ -3200,7 +3391,9 @@ spec:
                     nullable: true
                     type: boolean
                   deleteNamespace:
-                    description: Delete the bundle's namespace when the bundle is removed.
+                    description: >-
+                      Delete the bundle's namespace with it, if an agent created it and no other
+                      bundle uses it.
                     nullable: true
                     type: boolean
                   diff:
@@ -3289,7 +3482,9 @@ spec:
                         nullable: true
                         type: boolean
                       force:
-                        description: Update objects by replacing them.
+                        description: >-
+                          Delete and create anew an object whose immutable field changes, unless it holds
+                          data.
                         nullable: true
                         type: boolean
                       maxHistory:
@@ -3461,6 +3656,30 @@ spec:
                           type: object
                       type: object
                     type: array
+                  readBack:
+                    description: Objects on the member to mirror into the status of the deployment.
+                    items:
+                      description: An object on the member to mirror into the deployment's status.
+                      properties:
+                        apiVersion:
+                          description: The object's API version.
+                          type: string
+                        jsonPointers:
+                          description: JSON Pointers to the parts that are mirrored. Defaults to the whole object.
+                          items:
+                            type: string
+                          type: array
+                        kind:
+                          description: The object's kind.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace, if it has one.
+                          type: string
+                      type: object
+                    type: array
                   schedule:
                     description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
                     type: string
@@ -3487,6 +3706,19 @@ spec:
                         type: array
                     type: object
                 type: object
+              stamp:
+                description: >-
+                  Dates `deploymentID` and `remove`. The agent refuses an order that is older
+                  than the last one it took.
+                properties:
+                  sequence:
+                    description: Counts the orders of that time, such as a rollback.
+                    format: int64
+                    type: integer
+                  time:
+                    description: When the hub learnt of the change that led to it, in UTC with milliseconds.
+                    type: string
+                type: object
             type: object
           status:
             description: What the cluster runs. Its agent writes it.
@@ -3495,6 +3727,31 @@ spec:
               appliedDeploymentID:
                 description: The revision that was last applied in full.
                 type: string
+              appliedObjects:
+                description: >-
+                  Up to 200 of the applied objects, with their generations.
+                  `resourceCounts.desiredReady` counts them all.
+                items:
+                  description: An object that the agent applied.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    generation:
+                      description: Its generation after the agent's latest write. Absent for a kind that has none.
+                      format: int64
+                      type: integer
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                  type: object
+                type: array
               conditions:
                 description: "`Ready`, `Deployed`, `Monitored` and `Scheduled`."
                 items:
@@ -3536,6 +3793,20 @@ spec:
               incompleteState:
                 description: One of those two lists was cut.
                 type: boolean
+              laterStamp:
+                description: >-
+                  The stamp of the last order that the agent took, if it refuses the current one
+                  as older.
+                nullable: true
+                properties:
+                  sequence:
+                    description: Counts the orders of that time, such as a rollback.
+                    format: int64
+                    type: integer
+                  time:
+                    description: When the hub learnt of the change that led to it, in UTC with milliseconds.
+                    type: string
+                type: object
               modifiedStatus:
                 description: Up to ten objects that have drifted.
                 items:
@@ -3550,6 +3821,11 @@ spec:
                     kind:
                       description: The object's kind.
                       type: string
+                    manager:
+                      description: >-
+                        The field managers that made the change. Deleting a field or an object leaves
+                        no trace of one.
+                      type: string
                     missing:
                       description: The object is wanted but absent.
                       type: boolean
@@ -3558,6 +3834,9 @@ spec:
                       type: string
                     namespace:
                       description: The object's namespace, if it has one.
+                      type: string
+                    note:
+                      description: What else there is to know, such as why the drift is not corrected.
                       type: string
                     patch:
                       description: >-
@@ -3606,6 +3885,41 @@ spec:
                       type: object
                     uid:
                       description: The object's UID.
+                      type: string
+                  type: object
+                type: array
+              readBack:
+                description: One entry for each of `readBack`. An object that has none has not been seen yet.
+                items:
+                  description: What the agent saw of an object in `readBack`.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    message:
+                      description: Why it is not known, or why `object` is left out.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                    object:
+                      description: The parts that were asked for.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    state:
+                      default: Unknown
+                      description: Whether it exists.
+                      enum:
+                      - Unknown
+                      - Present
+                      - Absent
                       type: string
                   type: object
                 type: array
@@ -3693,6 +4007,9 @@ spec:
                 type: boolean
               scheduledAt:
                 description: When that window opens.
+                type: string
+              suspended:
+                description: Where on the member, and why, someone has suspended the deployment.
                 type: string
               syncGeneration:
                 description: The `forceSyncGeneration` of the applied revision.
@@ -5132,6 +5449,13 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              orphans:
+                description: >-
+                  Up to 20 deployments that the member still runs, and that no Bundle on the hub
+                  accounts for.
+                items:
+                  type: string
+                type: array
               readyGitRepos:
                 default: 0
                 description: The GitRepos whose deployments here are all Ready.
@@ -5237,6 +5561,11 @@ spec:
                               kind:
                                 description: The object's kind.
                                 type: string
+                              manager:
+                                description: >-
+                                  The field managers that made the change. Deleting a field or an object leaves
+                                  no trace of one.
+                                type: string
                               missing:
                                 description: The object is wanted but absent.
                                 type: boolean
@@ -5245,6 +5574,9 @@ spec:
                                 type: string
                               namespace:
                                 description: The object's namespace, if it has one.
+                                type: string
+                              note:
+                                description: What else there is to know, such as why the drift is not corrected.
                                 type: string
                               patch:
                                 description: >-
@@ -5583,6 +5915,11 @@ spec:
                               kind:
                                 description: The object's kind.
                                 type: string
+                              manager:
+                                description: >-
+                                  The field managers that made the change. Deleting a field or an object leaves
+                                  no trace of one.
+                                type: string
                               missing:
                                 description: The object is wanted but absent.
                                 type: boolean
@@ -5591,6 +5928,9 @@ spec:
                                 type: string
                               namespace:
                                 description: The object's namespace, if it has one.
+                                type: string
+                              note:
+                                description: What else there is to know, such as why the drift is not corrected.
                                 type: string
                               patch:
                                 description: >-

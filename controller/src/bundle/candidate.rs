@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate::api::{BundleDeployment, BundleDeploymentSpec, BundleDeploymentStatus, LastReady, labels};
 use tidegate::rollout::{Hold, Running, Seat, Step};
-use tidegate::status::conditions::time;
+use tidegate::status::conditions::{exact_time, time};
 use tidegate::status::{self, Report};
 use tidegate::stored::DeploymentId;
 use tidegate::window::{Opening, Phase};
@@ -16,6 +16,7 @@ use tidegate::window::{Opening, Phase};
 use super::decide::Orders;
 use super::places::Place;
 use super::resolve::Wanted;
+use super::stamp;
 use crate::hub::bundle_of;
 
 pub struct Candidate<'a> {
@@ -111,7 +112,7 @@ impl<'a> Candidate<'a> {
             is_new: true,
             behind: place.prepared && self.wanted.is_ok(),
             broken: self.wanted.is_err(),
-            paused: self.paused,
+            paused: self.paused || !place.suspension().is_empty(),
             waiting: place.waits_for.is_some(),
             window: place.opening.phase,
             dark_since: place.dark_since.map(|since| since.max(orders.seeing_since)),
@@ -150,7 +151,7 @@ impl<'a> Candidate<'a> {
             None if self.wanted.is_err() || !self.place.prepared || *step == Step::Hold(Hold::MaxNew) => return None,
             None => BundleDeployment::new(&orders.bundle.name, Default::default()),
         };
-        let been_ready = has_been_ready(&next);
+        let (been_ready, is_suspended) = (has_been_ready(&next), !self.place.suspension().is_empty());
         if next.spec.paused && !self.paused && !been_ready {
             next.spec.promoted_at = time(orders.now);
         }
@@ -163,6 +164,7 @@ impl<'a> Candidate<'a> {
         }
         let (applied, is_pruning) =
             (status_of(&next).applied_deployment_id.clone(), status_of(&next).resource_counts.orphaned > 0);
+        let is_refused = stamp::refused(&next).is_some();
         let spec = &mut next.spec;
         match (step, spec.last_ready.clone()) {
             (Step::Promote, earlier) => {
@@ -175,6 +177,10 @@ impl<'a> Candidate<'a> {
                 (spec.deployment_id, spec.options) = (last.deployment_id, last.options);
                 (spec.revision, spec.rollback, spec.promoted_at) = (String::new(), true, time(orders.now));
             }
+            // The member is ahead of a restored hub, and has this very revision.
+            _ if is_refused && applied == spec.staged_deployment_id => {
+                (spec.deployment_id, spec.options) = (applied.clone(), spec.staged_options.clone())
+            }
             // Options that change no object, such as comparePatches, need no rollout.
             _ if spec.deployment_id == spec.staged_deployment_id && !self.paused => {
                 spec.options = spec.staged_options.clone()
@@ -183,6 +189,7 @@ impl<'a> Candidate<'a> {
         }
         match self.place.dark_since {
             Some(_) if *step == Step::Promote => spec.promoted_at.clear(),
+            _ if is_suspended && !been_ready => spec.promoted_at.clear(),
             None if spec.promoted_at.is_empty() && !spec.deployment_id.is_empty() => {
                 spec.promoted_at = time(orders.now)
             }
@@ -203,7 +210,33 @@ impl<'a> Candidate<'a> {
         }
         spec.scheduled_at =
             opening.opens_at.filter(|_| *step == Step::Hold(Hold::Window)).map(time).unwrap_or_default();
+        self.date(&mut next, orders);
         Some(next)
+    }
+
+    /// Stamps an order that is new, and names the bundles that its prune must wait for.
+    fn date(&self, next: &mut BundleDeployment, orders: &Orders) {
+        let later = stamp::refused(next).cloned();
+        let is_new =
+            self.existing.is_none_or(|old| old.spec.remove || old.spec.deployment_id != next.spec.deployment_id);
+        // The list is brought up to date only for an agent that waits for it. Most have nothing to prune.
+        if (is_new && self.existing.is_some()) || status::awaits_heirs(&status_of(next)) {
+            next.spec.heirs = orders.siblings.heirs(&self.place.cluster);
+        }
+        let (spec, held_at) = (&mut next.spec, self.existing.map_or("", |old| &old.spec.held_at));
+        spec.held_at.clear();
+        if is_new && !spec.deployment_id.is_empty() {
+            spec.stamp = stamp::after(&spec.stamp, &orders.read_at);
+        } else if let Some(later) =
+            later.filter(|_| self.wanted.is_ok() && spec.deployment_id == spec.staged_deployment_id)
+        {
+            // Orders of one time differ by the labels of a cluster, which no fetch brings up to date.
+            if orders.approves(held_at) || (spec.stamp.time < later.time && later.time < orders.read_at) {
+                spec.stamp = stamp::after(&later, &orders.read_at);
+            } else {
+                spec.held_at = if held_at.is_empty() { exact_time(orders.now) } else { held_at.into() };
+            }
+        }
     }
 
     fn label(

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate::api::{BundleDeployment, Dependency, Requests, RolloutStatus, State, labels};
+use tidegate::api::{BundleDeployment, Dependency, HeldRemovals, Requests, RolloutStatus, State, labels};
 use tidegate::rollout::{self, Hold, Plan, Step};
 use tidegate::runtime::Key;
-use tidegate::status::Report;
+use tidegate::status::{self, Report};
 use tidegate::window::Phase;
 
-use super::candidate::{Candidate, arm, status_of};
+use super::candidate::{Candidate, status_of};
 use super::places::Place;
 use super::resolve::Resolved;
+use super::siblings::Siblings;
+use super::{stamp, withdraw};
 
 /// What the Bundle asks of its deployments.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,6 +41,19 @@ pub struct Orders<'a> {
     pub now: Timestamp,
     /// No deadline counts from earlier than this.
     pub seeing_since: Timestamp,
+    pub siblings: &'a Siblings,
+    /// When the hub learnt what the Bundle says now.
+    pub read_at: String,
+    /// When its folder was found renamed, if its chart's release would change with that.
+    pub renamed_at: String,
+    /// The removals that began to wait up to this time are approved.
+    pub approved_until: String,
+}
+
+impl Orders<'_> {
+    pub fn approves(&self, held_at: &str) -> bool {
+        !held_at.is_empty() && held_at <= self.approved_until.as_str()
+    }
 }
 
 #[derive(Debug)]
@@ -64,9 +79,23 @@ pub struct Decision {
     pub hurried: Vec<String>,
     pub created: usize,
     pub max_new: usize,
+    pub held: HeldRemovals,
+    /// Why the first of those waits.
+    pub braked: Option<String>,
+    /// Every deployment that is no longer wanted has its order to remove.
+    pub is_withdrawn: bool,
+    /// Something waits for another Bundle of the same source.
+    pub awaits_siblings: bool,
 }
 
 impl Decision {
+    /// Counts a deletion that has waited for approval since `held_at`, and gives `why` back.
+    pub fn brake(&mut self, held_at: &str, why: String) -> String {
+        self.held = HeldRemovals { count: self.held.count + 1, latest: held_at.max(&self.held.latest).into() };
+        self.braked.get_or_insert_with(|| why.clone());
+        why
+    }
+
     /// Why the rollout has stopped, if it has.
     pub fn halt(&self) -> Option<String> {
         let RolloutStatus { revision, halted, rolled_back, .. } = &self.plan.memory;
@@ -83,12 +112,12 @@ impl Decision {
 pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
     let (bundle_paused, Resolved { strategy, inputs, .. }) =
         (orders.intent == Intent::Deploy { paused: true }, orders.resolved);
-    let mut decision = Decision { max_new: strategy.max_new, ..Decision::default() };
-    let mut targeted = Vec::new();
+    let mut decision = Decision { max_new: strategy.max_new, is_withdrawn: true, ..Decision::default() };
+    let (mut targeted, leaving) = (Vec::new(), places.iter().filter_map(withdraw::unordered).count());
     for place in places {
         match &place.wanted {
             Some(wanted) => targeted.push(Candidate::new(orders, place, wanted, bundle_paused)),
-            None => withdraw(place, orders, bundle_paused || place.paused, &mut decision),
+            None => withdraw::decide(place, orders, leaving, &mut decision),
         }
     }
     let mut memory = orders.memory.clone();
@@ -105,6 +134,15 @@ pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
         let (cluster, step, is_hurried) = (&candidate.place.cluster, &plan.steps[index], plan.hurried[index]);
         let next = candidate.next(orders, step, &memory.revision, is_hurried);
         let mut report = candidate.report(next.as_ref(), step);
+        report.staged = candidate.wanted.is_ok() && next.is_some();
+        if let Some(next) = &next {
+            decision.awaits_siblings |= status::awaits_heirs(&status_of(next)) && !next.spec.heirs.is_empty();
+            if !next.spec.held_at.is_empty() && stamp::refused(next).is_some() {
+                let mend = format!("bring the Bundle up to date, or run `tidegate approve {}`", orders.bundle.name);
+                let why = format!("{} has taken a later order, as after a restore of the hub; {mend}", cluster.name);
+                report = report.explained(decision.brake(&next.spec.held_at, why));
+            }
+        }
         (report.offline, report.blamed) = (seat.dark_since.is_some(), plan.memory.failed.contains(&seat.name));
         let report = match (&candidate.wanted, step, &candidate.place.waits_for) {
             (Err(error), ..) | (_, Step::Hold(Hold::Dependency), Some(Err(error))) => report.failed(error.clone()),
@@ -135,47 +173,14 @@ pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
     Decision { plan, hurried: if is_asked { orders.requests.now.clone() } else { Vec::new() }, ..decision }
 }
 
-fn explain(hold: &Hold, place: &Place, bundle_paused: bool) -> String {
+pub fn explain(hold: &Hold, place: &Place, bundle_paused: bool) -> String {
     let what = if place.opening.phase == Phase::Frozen { "a freeze to end" } else { "its window" };
     match (hold, &place.waits_for, place.opening.opens_at) {
+        (Hold::Paused, ..) if !bundle_paused && !place.paused => place.suspension().into(),
         (Hold::Paused, ..) => format!("the {} is paused", if bundle_paused { "bundle" } else { "cluster" }),
         (Hold::Dependency, Some(Ok(message)), _) => message.clone(),
         (Hold::Window, _, Some(opens_at)) => format!("waiting for {what}, at {opens_at:.0}"),
         (Hold::Window, ..) => format!("waiting for {what}; no opening is in sight, so check the Schedules"),
         _ => hold.to_string(),
-    }
-}
-
-/// Deals with a deployment on a cluster that is not targeted.
-fn withdraw(place: &Place, orders: &Orders, paused: bool, decision: &mut Decision) {
-    let Some(existing) = place.existing.as_deref() else { return };
-    if orders.intent == Intent::Abandon && !existing.spec.remove {
-        return;
-    }
-    let removed = status_of(existing).removed_generation;
-    if existing.spec.deployment_id.is_empty()
-        || (existing.spec.remove && removed.is_some() && removed == existing.metadata.generation)
-    {
-        return decision.writes.push((place.cluster.clone(), Write::Delete(existing.clone())));
-    }
-    let mut next = existing.clone();
-    (next.spec.remove, next.spec.paused) = (true, paused);
-    arm(&mut next.spec, place.opening, orders.now);
-    // A wish to keep the objects counts even if the rollout has not brought it this far.
-    if orders.keep || existing.spec.staged_options.keep_resources == Some(true) {
-        next.spec.options.keep_resources = Some(true);
-    }
-    let report = Report::new(&next.spec, &status_of(&next));
-    let report = if place.opening.phase == Phase::Open {
-        report
-    } else {
-        report.explained(explain(&Hold::Window, place, false))
-    };
-    decision.reports.insert(place.cluster.clone(), report);
-    if next.spec != existing.spec {
-        decision.writes.push((
-            place.cluster.clone(),
-            if existing.spec.remove { Write::Update(next) } else { Write::Withdraw(next) },
-        ));
     }
 }

@@ -6,9 +6,12 @@ mod depends;
 mod inputs;
 mod places;
 mod resolve;
+mod siblings;
+mod stamp;
 #[cfg(test)]
 mod tests;
 mod variants;
+mod withdraw;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,17 +21,22 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate::api::{Bundle, BundleStatus, ResourceKey, labels};
 use tidegate::limits;
+use tidegate::rollout::Strategy;
+use tidegate::runtime::connect::found;
+use tidegate::runtime::publish::{self, is_retired};
 use tidegate::runtime::{Key, write};
+use tidegate::status::conditions::exact_time;
 use tidegate::stored::DeploymentId;
 
 pub use resolve::{Renders, context};
 
-use crate::hub::{COALESCE, Hub, is_deleted, repo_of, time_until};
+use crate::hub::{COALESCE, Hub, bundle_of, is_deleted, repo_of, time_until};
 use crate::ledger::{Account, Version};
 use crate::rollup;
 use decide::{Decision, Intent, Orders, Write};
 use places::Place;
 use resolve::Resolved;
+use siblings::Siblings;
 
 /// Timers do not follow a clock that is set, so they are never trusted for longer.
 const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(600);
@@ -38,6 +46,10 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     let bundle = hub.caches.bundles.get(&key);
     let intent = if let Some(bundle) = &bundle { intent(&hub, bundle).await? } else { Intent::Abandon };
     let resolved = match (&bundle, intent) {
+        (Some(bundle), Intent::Deploy { .. }) if is_retired(bundle) => {
+            let strategy = Strategy::parse(&bundle.spec.rollout_strategy, 0).unwrap_or_default();
+            Arc::new(Resolved { strategy, ..Resolved::default() })
+        }
         (Some(bundle), Intent::Deploy { .. }) => renders.resolve(&hub, bundle).await,
         _ => {
             renders.forget(&key);
@@ -46,12 +58,25 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     };
 
     let now = Timestamp::now();
+    let labels = bundle.as_ref().map(|bundle| bundle.labels().clone()).unwrap_or_default();
+    // The siblings come first: the Bundles that are read after them are then at least as far as their mark says.
+    let last_labels = || {
+        let deployments = hub.caches.deployments.named(&key.name);
+        let own = deployments.iter().find(|deployment| bundle_of(deployment).as_ref() == Some(&key));
+        own.map(|deployment| deployment.labels().clone()).unwrap_or_default()
+    };
+    let siblings = Siblings::of(&hub, &key, &if bundle.is_some() { labels.clone() } else { last_labels() });
     let mut places = places::of(&hub, &key, bundle.as_deref(), &resolved, now);
     if let Some(bundle) = bundle.as_deref().filter(|bundle| !bundle.spec.depends_on.is_empty()) {
         let dependencies = depends::Dependencies::of(&hub, bundle);
         places.iter_mut().for_each(|place| place.waits_for = dependencies.hold(&place.cluster));
     }
-    let labels = bundle.as_ref().map(|bundle| bundle.labels().clone()).unwrap_or_default();
+    if let Some(old) = &siblings.predecessor {
+        let wait = format!(
+            "its chart had another release name in the bundle {old}; set that as helm.releaseName, or run `tidegate approve {old}`"
+        );
+        places.iter_mut().for_each(|place| place.waits_for = Some(Ok(wait.clone())));
+    }
     let repo = bundle.as_deref().and_then(repo_of).and_then(|repo| hub.caches.gitrepos.get(&repo));
     let keep = repo.is_some_and(|repo| repo.spec.keep_resources)
         || bundle.as_ref().is_some_and(|bundle| bundle.spec.options.keep_resources == Some(true));
@@ -62,7 +87,13 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
         .and_then(|bundle| serde_json::from_str(bundle.annotations().get(labels::REQUESTS)?).ok())
         .unwrap_or_default();
     let seeing_since = *hub.seeing_since.lock();
+    let annotation =
+        |key| bundle.as_ref().and_then(|bundle| bundle.annotations().get(key).cloned()).unwrap_or_default();
     let orders = Orders {
+        siblings: &siblings,
+        read_at: read_at(bundle.as_deref(), &resolved, now),
+        renamed_at: if siblings.successor.is_some() { annotation(labels::RETIRED) } else { String::new() },
+        approved_until: annotation(labels::REMOVALS_APPROVED),
         bundle: &key,
         labels: &labels,
         depends_on,
@@ -79,6 +110,12 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     if let Some(next) = boundaries.chain(decision.plan.wake_at).min() {
         hub.queues.bundles.wake_after(key.clone(), time_until(next).min(LONGEST_SLEEP));
     }
+    // What it waited for may have come between the look at the siblings and this entry.
+    if !(decision.awaits_siblings || siblings.predecessor.is_some() || siblings.successor.is_some()) {
+        hub.ledger.awaiting_siblings.lock().remove(&key);
+    } else if hub.ledger.awaiting_siblings.lock().insert(key.clone()) {
+        hub.queues.bundles.wake(key.clone());
+    }
     let mut failure = None;
     if let (Intent::Deploy { .. }, Some(bundle)) = (intent, &bundle) {
         failure = guard(&hub, bundle, &mut decision).await.err();
@@ -92,12 +129,20 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
         // A Bundle that is gone still counts for its GitRepo until its objects are.
         repo: bundle.as_deref().map_or_else(|| hub.ledger.account(&key)?.repo.clone(), repo_of),
         labels,
-        problem: decision.halt().or(resolved.problem.clone()),
+        problem: decision.halt().or(resolved.problem.clone()).or(decision.braked.clone()),
+        knows_targets: resolved.unresolved.is_none(),
         warnings: resolved.warnings.clone(),
         reports: std::mem::take(&mut decision.reports),
     });
     enter(&hub, &key, Some(account.clone()).filter(|account| bundle.is_some() || !account.reports.is_empty()));
     match &bundle {
+        Some(bundle) if !is_deleted(&**bundle) && is_retired(bundle) && decision.held.count == 0 => {
+            let is_due = decision.is_withdrawn && failure.is_none() && intent == (Intent::Deploy { paused: false });
+            if is_due {
+                let this_version = write::delete_params(bundle.uid(), bundle.resource_version());
+                found(write::api_of(&hub.client, &**bundle).delete(&key.name, &this_version).await)?;
+            }
+        }
         Some(bundle) if !is_deleted(&**bundle) => {
             rollup::bundle(&hub, bundle, &account, &decision, &resource_keys(&resolved, &places)).await?
         }
@@ -113,13 +158,26 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
 async fn intent(hub: &Hub, bundle: &Bundle) -> kube::Result<Intent> {
     let repo = repo_of(bundle).and_then(|repo| hub.caches.gitrepos.get(&repo));
     if !is_deleted(bundle) {
-        return Ok(Intent::Deploy { paused: bundle.spec.paused || repo.is_some_and(|repo| repo.spec.paused) });
+        return Ok(Intent::Deploy {
+            paused: (bundle.spec.paused && !is_retired(bundle)) || repo.is_some_and(|repo| repo.spec.paused),
+        });
     }
     let owes = bundle.finalizers().iter().any(|name| name == labels::BUNDLE_FINALIZER);
     if !owes || hub.is_being_dismantled(&bundle.namespace().unwrap_or_default()).await? {
         return Ok(Intent::Abandon);
     }
     Ok(Intent::Remove)
+}
+
+/// When the hub learnt what a Bundle says. For one that is written by hand, that is when its revision began.
+fn read_at(bundle: Option<&Bundle>, resolved: &Resolved, now: Timestamp) -> String {
+    let retired_at = bundle.and_then(|bundle| bundle.annotations().get(labels::RETIRED)).map(String::as_str);
+    let rollout = bundle.and_then(|bundle| bundle.status.as_ref()).map(|status| &status.rollout);
+    let began = rollout.filter(|rollout| rollout.inputs == resolved.inputs).and_then(|rollout| rollout.history.first());
+    let known = retired_at.or(bundle.and_then(publish::read_at)).or(began.map(|entry| entry.started_at.as_str()));
+    // A time from a clock that runs ahead would outrank the orders that follow.
+    let this_second = Timestamp::from_second(now.as_second()).unwrap_or(now);
+    exact_time(known.and_then(|time| time.parse().ok()).unwrap_or(this_second).min(now))
 }
 
 /// What the hub rendered, and what the agents report of charts.
@@ -154,6 +212,7 @@ async fn guard(hub: &Hub, bundle: &Bundle, decision: &mut Decision) -> anyhow::R
     for namespace in namespaces {
         if hub.is_being_dismantled(&namespace).await? {
             decision.writes.retain(|(_, write)| !matches!(write, Write::Withdraw(_)));
+            decision.is_withdrawn = false;
         }
     }
     Ok(())
@@ -171,6 +230,7 @@ fn enter(hub: &Hub, bundle: &Key, account: Option<Arc<Account>>) {
             hub.restate_cluster(cluster);
         }
     }
+    hub.wake_awaiting_siblings(&bundle.namespace);
     for dependant in hub.caches.bundles.all().iter().filter(|other| !other.spec.depends_on.is_empty()) {
         hub.queues.bundles.wake_after(Key::of(&**dependant), COALESCE / 4);
     }

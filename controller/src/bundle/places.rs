@@ -7,10 +7,13 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate::api::{Bundle, BundleDeployment};
 use tidegate::runtime::Key;
+use tidegate::runtime::publish::is_retired;
+use tidegate::targeting::Targeting;
 use tidegate::variant::Recipe;
 use tidegate::window::{self, Opening, Phase};
 
-use super::resolve::{Resolved, Wanted, context};
+use super::resolve::{Resolved, Wanted, context, reach};
+use super::withdraw::unordered;
 use crate::hub::{Hub, bundle_of, cluster_of, is_deleted};
 use crate::windows::{Calendars, Windows};
 
@@ -31,6 +34,15 @@ pub struct Place {
     pub waits_for: Option<Result<String, String>>,
     pub partitions: Vec<usize>,
     pub opening: Opening,
+    /// The bundles that are no longer for this cluster. Counted only if it may decide a removal.
+    pub leaving_bundles: usize,
+}
+
+impl Place {
+    /// What the agent says of a suspension on the member, or nothing.
+    pub fn suspension(&self) -> &str {
+        self.existing.as_ref().and_then(|existing| existing.status.as_ref()).map_or("", |status| &status.suspended)
+    }
 }
 
 /// The targeted clusters, and then the others that still have a deployment of this Bundle.
@@ -82,5 +94,26 @@ pub fn of(hub: &Hub, key: &Key, bundle: Option<&Bundle>, resolved: &Resolved, no
         let wanted = resolved.unresolved.clone().filter(|_| !deployment.spec.remove).map(Err);
         places.extend(place(&Key::of(&*cluster), &namespace).map(|place| Place { wanted, opening, ..place }));
     }
+    let leaving = places.iter_mut().filter(|place| unordered(place).is_some_and(|old| old.spec.held_at.is_empty()));
+    let leaving: Vec<&mut Place> = leaving.collect();
+    if leaving.len() <= resolved.strategy.removal_limit && bundle.is_some_and(|bundle| !is_deleted(bundle)) {
+        leaving.into_iter().for_each(|place| place.leaving_bundles = leaving_bundles(hub, place));
+    }
     places
+}
+
+/// Each Bundle has its own pass, so the others' targets are matched here: none may have noticed the change yet.
+fn leaving_bundles(hub: &Hub, place: &Place) -> usize {
+    let Some(cluster) = hub.caches.clusters.get(&place.cluster) else { return 0 };
+    let facts = hub.facts_of(&cluster);
+    let is_leaving = |bundle: &Arc<Bundle>| {
+        let is_passed_over =
+            || Targeting::new(&bundle.spec).is_ok_and(|targeting| matches!(targeting.choose(&facts), Ok(None)));
+        !is_deleted(&**bundle)
+            && (is_retired(bundle) || !reach(hub, bundle).0.contains(&place.cluster.namespace) || is_passed_over())
+    };
+    let deployed = hub.caches.deployments.in_namespace(&place.namespace);
+    let deployed =
+        deployed.iter().filter(|deployment| !deployment.spec.remove && !deployment.spec.deployment_id.is_empty());
+    deployed.filter_map(|deployment| hub.caches.bundles.get(&bundle_of(deployment)?)).filter(is_leaving).count()
 }

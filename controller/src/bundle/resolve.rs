@@ -223,7 +223,7 @@ impl Cached {
 }
 
 /// The namespaces whose Clusters the Bundle may target, and why there may be more.
-fn reach(hub: &Hub, bundle: &Bundle) -> (BTreeSet<String>, Option<String>) {
+pub fn reach(hub: &Hub, bundle: &Bundle) -> (BTreeSet<String>, Option<String>) {
     let own = bundle.namespace().unwrap_or_default();
     let (mappings, mut doubt) = (hub.caches.mappings.in_namespace(&own), None);
     let mut namespaces = BTreeSet::from([own]);

@@ -43,6 +43,10 @@ fn pass_over(place: Place, intent: Intent, commit: &str, second: i64) -> Decisio
             requests,
             now,
             seeing_since: now,
+            siblings: &Siblings::default(),
+            read_at: exact_time(now),
+            renamed_at: String::new(),
+            approved_until: String::new(),
         },
         &[place],
     )

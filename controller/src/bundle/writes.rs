@@ -42,6 +42,7 @@ pub async fn carry_out(hub: &Hub, places: &[Place], decision: &mut Decision) -> 
     let (mut results, mut failure) = (futures::stream::iter(jobs).buffer_unordered(WRITERS), None);
     while let Some((cluster, result)) = results.next().await {
         let Err(error) = result else { continue };
+        decision.reports.get_mut(&cluster).into_iter().for_each(|report| report.staged = false);
         if let Some(report) = decision.reports.get_mut(&cluster).filter(|_| !matches!(code(&error), Some(404 | 409))) {
             *report = report.clone().failed(format!("the hub cannot store the deployment: {}", describe(&error)));
         }

@@ -14,7 +14,7 @@ use tidegate::api::{Bundle, GitRepo, GitRepoSpec, labels};
 use tidegate::charts::Fetcher;
 use tidegate::git::{Address, Commit, Mirrors, Origin, Wanted, resolve};
 use tidegate::runtime::connect::{describe, found};
-use tidegate::runtime::publish::Owner;
+use tidegate::runtime::publish::{Owner, read_at};
 use tidegate::runtime::{Backoff, Key, write};
 use tidegate::source::{self, Request, Scan};
 use tidegate::targeting::{self, Criteria};
@@ -44,8 +44,15 @@ pub struct Sources {
 struct Source {
     mirrors: Option<Mirrors>,
     /// The inputs of the Bundles as they stand, and the version of each.
-    published: Option<(Inputs, Vec<(String, Version)>)>,
+    published: Option<(Inputs, Vec<Written>)>,
     backoff: Backoff,
+}
+
+/// A Bundle's name, its version and when it was read. A hub that was restored has an older one.
+type Written = (String, Version, Option<String>);
+
+fn written(bundle: &Bundle) -> Written {
+    (bundle.name_any(), Version::of(bundle), read_at(bundle).map(String::from))
 }
 
 #[derive(PartialEq)]
@@ -135,11 +142,11 @@ async fn sync(
         secrets: versions.clone(),
     };
     // A Bundle that was edited or deleted by hand is written again.
-    let stands = |(name, version): &(String, Version)| {
+    let stands = |then: &Written| {
         hub.caches
             .bundles
-            .get(&Key::new(&key.namespace, name))
-            .is_some_and(|bundle| Version::of(&*bundle) == *version && hub.has_parts_of(&bundle))
+            .get(&Key::new(&key.namespace, &then.0))
+            .is_some_and(|bundle| written(&bundle) == *then && hub.has_parts_of(&bundle))
     };
     let standing =
         source.published.as_ref().filter(|(made, bundles)| *made == inputs(&made.commit) && bundles.iter().all(stands));
@@ -211,7 +218,7 @@ async fn publish(
     commit: &str,
     scan: &Scan,
     reading: &mut Reading,
-) -> Option<Vec<(String, Version)>> {
+) -> Option<Vec<Written>> {
     let key = Key::of(repo);
     let owner = Owner { namespace: &key.namespace, label: labels::REPO_NAME, name: &key.name };
     let _alone = sources.publishing.lock().await;
@@ -236,7 +243,11 @@ async fn publish(
     reading.sync_error = (!errors.is_empty()).then(|| errors.join("; "));
     (reading.commit, reading.polling_commit) = (commit.into(), commit.into());
     reading.force_sync_generation = repo.spec.force_sync_generation;
-    let names = published.written.iter().map(|(bundle, _)| (bundle.name_any(), Version::of(bundle))).collect();
+    let names = published.written.iter().map(|(bundle, _)| written(bundle)).collect();
+    // The first one's mark is taken off last. Until the watch has brought that, it may lack the retired Bundles.
+    if let Some((first, _)) = published.written.first() {
+        hub.caches.bundles.until_seen(first).await;
+    }
     published.written.into_iter().for_each(|(bundle, _)| hub.caches.bundles.remember(bundle));
     (!published.refused).then_some(names)
 }

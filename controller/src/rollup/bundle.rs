@@ -65,7 +65,7 @@ pub async fn bundle(
     };
     let old = bundle.status.clone().unwrap_or_default();
     let new = BundleStatus {
-        conditions: headline.conditions(&old.conditions, &[&account.warnings, tally.stuck.as_slice()].concat(), more),
+        conditions: headline.conditions(&old.conditions, &[account.warnings.clone(), tally.warnings()].concat(), more),
         display: BundleDisplay { ready_clusters: tally.fraction(), state: headline.state },
         summary: tally.summary,
         newly_created: count(decision.created),
@@ -76,6 +76,7 @@ pub async fn bundle(
         max_unavailable_partitions: count(plan.max_unavailable_partitions),
         partitions: plan.partitions.iter().take(MOST_PARTITIONS).map(partition).collect(),
         rollout: plan.memory.clone(),
+        held_removals: decision.held.clone(),
         resource_key: keys.to_vec(),
         observed_generation: account.version.generation,
     };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use tidegate::api::{
-    AgentStatus, Cluster, ClusterDisplay, ClusterGroupDisplay, ClusterGroupStatus, ClusterStatus, State,
+    AgentStatus, Cluster, ClusterDisplay, ClusterGroupDisplay, ClusterGroupStatus, ClusterStatus, State, labels,
 };
 use tidegate::runtime::Key;
 use tidegate::status::Tally;
@@ -14,10 +14,10 @@ use tidegate::status::conditions::{self, Verdict};
 use tidegate::targeting::selector;
 use tidegate::variant::Recipe;
 use tidegate::window::{self, Phase};
-use tidegate::{limits, names, support};
+use tidegate::{limits, names, support, syntax};
 
 use super::headline::{self, Headline, OFFLINE};
-use crate::hub::{Hub, is_deleted, time_until};
+use crate::hub::{Hub, bundle_of, is_deleted, time_until};
 use crate::windows::Calendars;
 
 const PROCESSED: &str = "Processed";
@@ -58,13 +58,19 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         _ => Headline::of(&tally, "Bundle"),
     };
     let headline = headline.stalled_by(error.or(windows.as_ref().err().map(String::as_str)));
-    let warnings: Vec<String> =
-        support::cluster(&cluster.spec).iter().map(ToString::to_string).chain(tally.stuck.clone()).collect();
+    let mut warnings: Vec<String> =
+        support::cluster(&cluster.spec).iter().map(ToString::to_string).chain(tally.warnings()).collect();
+    let orphans = orphans(&hub, &namespace);
+    warnings.extend((!orphans.is_empty()).then(|| {
+        let command = format!("tidegate -n {} cluster remove-orphan {} {}", key.namespace, key.name, orphans.join(" "));
+        format!("the member still runs deployments that the hub no longer knows; to remove them, run `{command}`")
+    }));
     let new = ClusterStatus {
         conditions: headline.conditions(&old.conditions, &warnings, vec![Verdict::unless(PROCESSED, error)]),
         namespace: if error.is_none() { namespace } else { String::new() },
         ready_git_repos: repos.values().map(|ready| i64::from(*ready)).sum(),
         desired_ready_git_repos: repos.values().map(|_| 1).sum(),
+        orphans,
         agent,
         scheduled: opening.is_some(),
         active_schedule: opening.is_some_and(|opening| opening.phase == Phase::Open),
@@ -101,6 +107,21 @@ fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, Opti
     let agent =
         if is_news { AgentStatus { last_seen: conditions::time(beat), offline, namespace } } else { old.clone() };
     (agent, (!offline).then_some(dark_at))
+}
+
+/// What the agent has no order for, and what has an order but no Bundle. The agent's word is not trusted to be names.
+fn orphans(hub: &Hub, namespace: &str) -> Vec<String> {
+    let lease = hub.caches.leases.get(&Key::new(namespace, names::AGENT));
+    let told = lease.and_then(|lease| lease.annotations().get(labels::ORPHANS).cloned()).unwrap_or_default();
+    let is_unknown = |name: &&str| {
+        syntax::short_name(name).is_ok() && hub.caches.deployments.get(&Key::new(namespace, name)).is_none()
+    };
+    let mut deployed = hub.caches.deployments.in_namespace(namespace);
+    deployed.retain(|found| {
+        !found.spec.remove && bundle_of(found).is_some_and(|bundle| hub.caches.bundles.get(&bundle).is_none())
+    });
+    let all = told.split(',').filter(is_unknown).map(String::from).chain(deployed.iter().map(|found| found.name_any()));
+    all.take(limits::ORPHANS).collect()
 }
 
 fn is_online(cluster: &Cluster) -> bool {

@@ -77,7 +77,7 @@ impl Bundles {
                     .for_each(|report| all.tally.add(|| bundle.name.clone(), report));
             }
         }
-        all.warnings.extend(all.tally.stuck.clone());
+        all.warnings.extend(all.tally.warnings());
         all
     }
 }

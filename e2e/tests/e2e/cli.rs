@@ -48,6 +48,10 @@ fn apply_makes_bundles_from_a_folder_and_status_shows_them() -> Result<()> {
     world.repo.write("one/a.yaml", "kind: ConfigMap")?;
     std::fs::remove_dir_all(world.repo.folder.join("two"))?;
     assert!(apply("").unwrap_err().to_string().contains("one/a.yaml:1: the document has kind but no apiVersion"));
+    // What was in the deleted folder may have moved to the one that cannot be read.
+    assert!(world.get("bundles", "applied-two")?["metadata"]["annotations"]["tidegate.io/retired"].is_null());
+    world.repo.write("one/a.yaml", &config_map("one", "1"))?;
+    apply("")?;
     world.until_values("two", "-")?;
     world.until("bundles", "applied-one", "Ready", "").map(drop)
 }

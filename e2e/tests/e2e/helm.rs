@@ -26,10 +26,6 @@ fn history(world: &World) -> Result<String> {
         .join(", "))
 }
 
-fn uid(world: &World, name: &str) -> Result<String> {
-    Ok(world.live("a", &format!("configmaps/{name}"))?["metadata"]["uid"].as_str().unwrap_or("none").into())
-}
-
 #[test]
 fn a_chart_is_a_release_with_hooks_lookup_crds_and_history() -> Result<()> {
     let world = World::new("release", &["a"])?;
@@ -141,7 +137,7 @@ fn a_bundle_changes_its_style_and_keeps_its_objects() -> Result<()> {
         Ok(())
     };
     world.deploy("", &[&with("raw: x,"), &config_map("raw-only", "1")])?;
-    let first = uid(&world, "v")?;
+    let first = world.uid("configmaps/v")?;
 
     world.repo.git(&["rm", "objects.yaml"])?;
     world.until_commit(&world.push_chart("", &[])?, "ErrApplied", "allowEmpty")?;
@@ -182,7 +178,7 @@ fn a_release_that_a_killed_agent_left_pending_recovers() -> Result<()> {
             ensure!(condition(&world.deployment("a", "pending")?, "Ready")["status"] == "False");
             Ok(())
         })?;
-        let first = first.get_or_insert(uid(&world, "v")?);
+        let first = first.get_or_insert(world.uid("configmaps/v")?);
         world.agents.clear();
         let commit = world.push_chart("helm: {timeoutSeconds: 600}", &[&config_map("v", "1"), &web("web:1")])?;
         eventually(|| {
@@ -191,7 +187,7 @@ fn a_release_that_a_killed_agent_left_pending_recovers() -> Result<()> {
         })?;
         world.start_agent("a")?;
         world.settle(commit)?;
-        assert!(history(&world)?.ends_with(done) && uid(&world, "v")? == *first, "{}", history(&world)?);
+        assert!(history(&world)?.ends_with(done) && world.uid("configmaps/v")? == *first, "{}", history(&world)?);
     }
     Ok(())
 }
@@ -203,7 +199,7 @@ fn an_atomic_failure_is_undone_and_spares_what_was_adopted() -> Result<()> {
     for name in ["theirs", "later"] {
         world.member("a").kubectl(&format!("-n atomic create configmap {name} --from-literal=value=0"))?;
     }
-    let before = [uid(&world, "theirs")?, uid(&world, "later")?];
+    let before = [world.uid("configmaps/theirs")?, world.uid("configmaps/later")?];
     let (theirs, failing) = (config_map("theirs", "1"), web("web:1").replace("replicas: 2", "replicas: -1"));
     let commit = world.push_chart("", &[&theirs])?;
     world.gitrepo(EVERYWHERE)?;
@@ -218,7 +214,7 @@ fn an_atomic_failure_is_undone_and_spares_what_was_adopted() -> Result<()> {
     let commit = world.push_chart(settings, &[&config_map("theirs", "2"), &config_map("later", "2"), &failing])?;
     world.until_commit(&commit, "ErrApplied", "rolled back")?;
     world.until_values("theirs", "1")?;
-    assert_eq!([uid(&world, "theirs")?, uid(&world, "later")?], before);
+    assert_eq!([world.uid("configmaps/theirs")?, world.uid("configmaps/later")?], before);
     assert!(history(&world)?.split(", ").count() <= 4, "{}", history(&world)?);
     Ok(())
 }
@@ -226,11 +222,7 @@ fn an_atomic_failure_is_undone_and_spares_what_was_adopted() -> Result<()> {
 #[test]
 fn an_immutable_field_and_an_empty_chart_are_errors_that_replace_nothing() -> Result<()> {
     let world = World::new("immutable", &["a"])?;
-    let job = |image| {
-        format!(
-            "{{apiVersion: batch/v1, kind: Job, metadata: {{name: once}}, spec: {{template: {{spec: {{restartPolicy: Never, containers: [{{name: a, image: {image}}}]}} }} }} }}"
-        )
-    };
+    let job = |image| job("once", image, "");
     world.settle(world.push_chart("", &[&job("one")])?)?;
     let live = || {
         anyhow::Ok(world.member("a").get("/apis/batch/v1/namespaces/immutable/jobs/once")?["metadata"]["uid"].clone())

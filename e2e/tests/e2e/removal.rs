@@ -110,3 +110,89 @@ fn deleting_a_hub_namespace_orders_nothing() -> Result<()> {
     assert_eq!(fleet.values("v")?, "1");
     Ok(())
 }
+
+#[test]
+fn a_kind_that_may_not_be_read_or_deleted_is_reported_and_stops_no_other() -> Result<()> {
+    let world = World::new("forbidden", &["a"])?;
+    let allow = |services: &str, accounts: &str| {
+        world.member("a").apply(&format!(
+            "---\n{{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {{name: edit, namespace: forbidden}}, rules: [
+              {{apiGroups: [''], resources: [configmaps, secrets], verbs: ['*']}},
+              {{apiGroups: [''], resources: [services], verbs: [{services}]}},
+              {{apiGroups: [''], resources: [serviceaccounts], verbs: [{accounts}]}}]}}"
+        ))
+    };
+    world.member("a").kubectl("create namespace forbidden")?;
+    world.member("a").kubectl("-n forbidden-agent create serviceaccount tenant")?;
+    world.on("a", "create rolebinding edit --role=edit --serviceaccount=forbidden-agent:tenant")?;
+    allow("'*'", "'*'")?;
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}]} }";
+    let (account, settings) =
+        ("{apiVersion: v1, kind: ServiceAccount, metadata: {name: s} }", "serviceAccount: tenant");
+    world.settle(world.push_chart(settings, &[service, account, &config_map("old", "1"), &config_map("v", "1")])?)?;
+    allow("get, patch", "create")?;
+    world.push_chart(settings, &[&config_map("v", "2")])?;
+    world.until_drift("s", "cannot delete resource \"services\"")?;
+    world.until_drift("s", "cannot get resource \"serviceaccounts\"")?;
+    assert_eq!(world.values("v")? + &world.values("old")?, "2-");
+
+    world.kubectl("delete gitrepo forbidden --timeout=60s")?;
+    world.until_values("v", "-")?;
+    eventually(|| {
+        ensure!(message(&world.get("clusters", "a")?, "Warning").contains("cannot be deleted"));
+        Ok(())
+    })?;
+    allow("'*'", "'*'")?;
+    until_null(|| world.deployment("a", "forbidden"))?;
+    assert_eq!(world.uid("services/s")? + &world.uid("serviceaccounts/s")?, "");
+    Ok(())
+}
+
+#[test]
+fn a_namespace_goes_only_if_we_made_it_and_nothing_else_needs_it() -> Result<()> {
+    let world = World::new("spaces", &["a"])?;
+    world.member("a").kubectl("create namespace spaces-theirs")?;
+    world.lab.hub.kubectl("create namespace spaces-ours")?;
+    let kept =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}}";
+    for (folder, namespace, settings, object) in [
+        ("ours", "ours", "", config_map("v", "1")),
+        ("theirs", "theirs", "", config_map("v", "1")),
+        ("first", "shared", "", config_map("first", "1")),
+        ("second", "shared", "", config_map("second", "1")),
+        ("kept", "kept", "", kept.into()),
+        ("crd", "crd", "deleteCRDResources: true", crd("spaces.example.com")),
+    ] {
+        world.repo.write(&format!("{folder}/a.yaml"), &object)?;
+        let settings = format!("defaultNamespace: spaces-{namespace}\ndeleteNamespace: true\n{settings}");
+        world.repo.write(&format!("{folder}/fleet.yaml"), &settings)?;
+    }
+    world.settle(world.push(&[])?)?;
+    let left = || {
+        let exists =
+            |name: &&str| !world.member("a").get(&format!("/api/v1/namespaces/spaces-{name}")).unwrap().is_null();
+        ["ours", "theirs", "shared", "kept", "crd"].into_iter().filter(exists).collect::<Vec<_>>().join(" ")
+    };
+    let leaving = ["ours", "theirs", "first", "kept", "crd"];
+    world.repo.git(&[&["rm", "-r"], &leaving[..]].concat())?;
+    world.push(&[])?;
+    leaving.iter().try_for_each(|name| until_null(|| world.deployment("a", &format!("spaces-{name}"))))?;
+    assert_eq!(left(), "theirs shared kept");
+    assert!(world.member("a").kubectl("get crd sites.spaces.example.com").is_err());
+    assert_eq!(world.lab.hub.get("/api/v1/namespaces/spaces-ours")?["status"]["phase"], "Active");
+
+    world.kubectl("delete gitrepo spaces --timeout=60s")?;
+    until_null(|| world.deployment("a", "spaces-second"))?;
+    assert_eq!(left(), "theirs kept");
+    Ok(())
+}
+
+#[test]
+fn keep_resources_leaves_a_charts_objects_and_no_release() -> Result<()> {
+    let world = World::new("keeping", &["a"])?;
+    world.settle(world.push_chart("keepResources: true\nhelm: {releaseName: other}", &[&config_map("v", "1")])?)?;
+    world.kubectl("delete gitrepo keeping --timeout=60s")?;
+    until_null(|| world.deployment("a", "keeping"))?;
+    assert_eq!(world.values("v")? + &world.on("a", "get secrets -o name")?, "1");
+    Ok(())
+}

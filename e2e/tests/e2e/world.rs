@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
+use tidegate::api::ModifiedStatus;
 use tidegate::names;
 use tidegate::object::{items, text};
 use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually, run, tool};
@@ -153,8 +154,35 @@ impl<'a> World<'a> {
 
     /// An object in this world's namespace on a member, given as `configmaps/a` or `deployments/web`; or null.
     pub fn live(&self, cluster: &str, object: &str) -> Result<Value> {
-        let api = if object.starts_with("deployments") { "apis/apps/v1" } else { "api/v1" };
+        let api = match object.split('/').next() {
+            Some("deployments") => "apis/apps/v1",
+            Some("jobs") => "apis/batch/v1",
+            _ => "api/v1",
+        };
         self.member(cluster).get(&format!("/{api}/namespaces/{}/{object}", self.name))
+    }
+
+    /// Its UID on the member `a`, or nothing.
+    pub fn uid(&self, object: &str) -> Result<String> {
+        Ok(text(&self.live("a", object)?, "/metadata/uid").into())
+    }
+
+    /// Runs kubectl in this world's namespace on a member.
+    pub fn on(&self, cluster: &str, arguments: &str) -> Result<String> {
+        self.member(cluster).kubectl(&format!("-n {} {arguments}", self.name))
+    }
+
+    /// Waits until the root bundle on `a` reports drift of an object of this name, with `words` in the report.
+    pub fn until_drift(&self, name: &str, words: &str) -> Result<()> {
+        eventually(|| {
+            let status = self.deployment("a", self.name)?["status"].clone();
+            let all: Vec<ModifiedStatus> = serde_json::from_value(status["modifiedStatus"].clone()).unwrap_or_default();
+            ensure!(
+                all.iter().any(|one| one.key.name == name && one.to_string().contains(words)),
+                "no {name} with {words}: {status}"
+            );
+            Ok(())
+        })
     }
 
     /// The `value` of a ConfigMap from [`config_map`], or `-` if it is absent.
@@ -220,6 +248,14 @@ pub fn web(image: &str) -> String {
         "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web}}, spec: {{replicas: 2, selector: {{matchLabels: {{app: web}}}},
           template: {{metadata: {{labels: {{app: web}}, creationTimestamp: null}}, spec: {{containers: [
             {{name: web, image: '{image}', ports: [{{containerPort: 80}}], resources: {{requests: {{cpu: 1000m}}}}, env: []}}]}}}}}}}}"
+    )
+}
+
+/// With `failing` for its image it fails, and with `missing` it never ends.
+pub fn job(name: &str, image: &str, more: &str) -> String {
+    format!(
+        "{{apiVersion: batch/v1, kind: Job, metadata: {{name: {name} }}, spec: {{backoffLimit: 0,
+          template: {{spec: {{restartPolicy: Never, containers: [{{name: a, image: {image} }}]}} }}, {more} }} }}"
     )
 }
 

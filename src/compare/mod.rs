@@ -1,7 +1,14 @@
 //! Compares a live object with what an apply would make of it, less what `comparePatches` exempts.
 
+mod changes;
+pub mod fields;
+mod spare;
+
 use regex::Regex;
 use serde_json::{Map, Value, json};
+
+pub use changes::{Addition, Imprint, Restore, additions, managers};
+pub use spare::spare;
 
 use crate::api::{ComparePatch, DiffOptions, ResourceKey};
 use crate::diagnostic::Diagnostic;
@@ -37,6 +44,13 @@ impl Exemptions {
     /// Whether the object is exempt as a whole, even from being missing.
     pub fn ignores(&self, key: &ResourceKey) -> bool {
         self.of(key).any(|exemption| exemption.patch.operations.iter().any(|operation| operation.op == "ignore"))
+    }
+
+    /// The JSON Pointers of the fields that are exempt. The empty one is the whole object.
+    pub fn pointers(&self, key: &ResourceKey) -> Vec<String> {
+        let changing = self.of(key).flat_map(|exemption| &exemption.operations);
+        let changing = changing.filter(|operation| !matches!(operation, json_patch::PatchOperation::Test(_)));
+        changing.map(|operation| operation.path().to_string()).chain(self.ignores(key).then(String::new)).collect()
     }
 
     /// The merge patch from `live` to `wanted`, masked and bounded, or `None` if they do not differ. A list that
@@ -104,14 +118,19 @@ pub fn comparable(object: &Value) -> Value {
 }
 
 /// The server drops empty labels, annotations and data, so a map that an exemption emptied equals an absent one.
+fn is_dropped(key: &str, value: &Value) -> bool {
+    matches!(key, "labels" | "annotations" | "data") && *value == json!({})
+}
+
 fn merge_patch(from: &Value, to: &Value, manifest: &Value) -> Option<Value> {
     let (Value::Object(from), Value::Object(to)) = (from, to) else {
         return (from != to).then(|| if manifest.is_array() { manifest } else { to }.clone());
     };
-    let removed = from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let removed = from.iter().filter(|(key, value)| !to.contains_key(*key) && !is_dropped(key, value));
+    let removed = removed.map(|(key, _)| (key.clone(), Value::Null));
     let changed = to.iter().filter_map(|(key, value)| match from.get(key) {
         Some(old) => Some((key.clone(), merge_patch(old, value, &manifest[key])?)),
-        None if matches!(key.as_str(), "labels" | "annotations" | "data") && *value == json!({}) => None,
+        None if is_dropped(key, value) => None,
         None => Some((key.clone(), value.clone())),
     });
     Some(removed.chain(changed).collect::<Map<_, _>>()).filter(|patch| !patch.is_empty()).map(Value::Object)

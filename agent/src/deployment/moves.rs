@@ -1,0 +1,163 @@
+//! Looks ahead at what a deployment's newest revision wants, so that an object can move between bundles.
+//!
+//! A receiver takes an object that its holder no longer wants, even if the holder's own change is still held. A giver
+//! deletes none that another deployment wants, even if that one is still held.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use tidegate::api::{BundleDeployment, Options, labels};
+use tidegate::helm::Helm;
+use tidegate::object::{self, ObjectId};
+use tidegate::render::chart::is_hook;
+use tidegate::render::patches;
+use tidegate::runtime::Key;
+use tidegate::runtime::connect::describe;
+use tidegate::secrets::Masker;
+use tokio::task::block_in_place;
+
+use super::desired::{Desired, Kept};
+use super::{applied_id, values};
+use crate::member::Release;
+use crate::{Agent, helm};
+
+/// What can move.
+#[derive(Clone, Copy)]
+pub enum Thing<'a> {
+    Object(&'a ObjectId),
+    Release(&'a Release),
+}
+
+#[derive(Default)]
+struct Wish {
+    objects: BTreeSet<ObjectId>,
+    release: Option<Release>,
+}
+
+impl Wish {
+    fn has(&self, thing: Thing) -> bool {
+        match thing {
+            // The scope of a kind is not known ahead, so each object is entered with a namespace.
+            Thing::Object(id) if id.namespace.is_empty() => self
+                .objects
+                .iter()
+                .any(|other| (&other.group, &other.kind, &other.name) == (&id.group, &id.kind, &id.name)),
+            Thing::Object(id) => self.objects.contains(id),
+            Thing::Release(release) => self.release.as_ref() == Some(release),
+        }
+    }
+}
+
+/// The wishes that have been worked out, by deployment and revision. Its lock lets one `helm` at a time do so.
+#[derive(Default)]
+pub struct Wishes(tokio::sync::Mutex<HashMap<(String, String), Arc<Wish>>>);
+
+/// Whether the newest revision of `deployment` has the thing. If that cannot be told, it does.
+pub async fn still_wants(agent: &Agent, deployment: &str, thing: Thing<'_>) -> bool {
+    match agent.orders.get(&Key::new(&agent.hub.namespace, deployment)) {
+        None => !agent.orders.is_current(),
+        Some(order) if is_leaving(&order) => false,
+        Some(order) => wish(agent, &order, newest(&order)).await.map_or(true, |wish| wish.has(thing)),
+    }
+}
+
+/// The other deployments that may take something over from this one.
+pub struct Receivers(Vec<(String, Result<Arc<Wish>, String>)>);
+
+impl Receivers {
+    pub async fn of(agent: &Agent, giver: &str) -> Self {
+        let (orders, mut all) = (agent.orders.all(), Vec::new());
+        let source = |order: &BundleDeployment| {
+            [labels::BUNDLE_NAMESPACE, labels::REPO_NAME, labels::APPLIED_AS]
+                .map(|label| order.labels().get(label).cloned())
+        };
+        let own = orders.iter().find(|order| order.name_any() == giver).map(|order| source(order));
+        for order in orders.iter().filter(|order| order.name_any() != giver && !is_leaving(order)) {
+            let (name, spec) = (order.name_any(), &order.spec);
+            let record = agent.records.get(&name).unwrap_or_default();
+            // One that is settled has claimed all that it wants, unless it gave some away and has been reverted.
+            let is_open =
+                |id: &str| id != applied_id(&record) || record.unfinished || agent.records.overlap(giver, &name);
+            let mut revisions = vec![newest(order), (&spec.deployment_id, &spec.options)];
+            revisions.dedup_by_key(|(id, _)| *id);
+            for revision in revisions.into_iter().filter(|(id, _)| !id.is_empty() && is_open(id)) {
+                match wish(agent, order, revision).await {
+                    // Only what one commit does to one source can be a move that nobody may see yet.
+                    Err(_) if own != Some(source(order)) => {}
+                    wish => all.push((name.clone(), wish.map_err(|error| describe(&*error)))),
+                }
+            }
+        }
+        Self(all)
+    }
+
+    /// Why the thing must stay, if it must.
+    pub fn wait_for(&self, thing: Thing) -> Option<String> {
+        self.0.iter().find_map(|(name, wish)| match wish {
+            Ok(wish) => wish.has(thing).then(|| format!("stays until the bundle {name} has taken it over")),
+            Err(_) => Some(format!("stays until the bundle {name} can be rendered, as it may take it over")),
+        })
+    }
+}
+
+fn is_leaving(order: &BundleDeployment) -> bool {
+    order.spec.remove || (order.spec.staged_deployment_id.is_empty() && !order.spec.held_at.is_empty())
+}
+
+fn newest(BundleDeployment { spec, .. }: &BundleDeployment) -> (&str, &Options) {
+    match spec.staged_deployment_id.as_str() {
+        "" => (&spec.deployment_id, &spec.options),
+        staged => (staged, &spec.staged_options),
+    }
+}
+
+async fn wish(agent: &Agent, order: &BundleDeployment, (id, options): (&str, &Options)) -> anyhow::Result<Arc<Wish>> {
+    let (name, mut known) = (order.name_any(), agent.wishes.0.lock().await);
+    known.retain(|(name, id), _| {
+        let order = agent.orders.get(&Key::new(&agent.hub.namespace, name));
+        order.is_some_and(|order| [&order.spec.deployment_id, &order.spec.staged_deployment_id].contains(&id))
+    });
+    if let Some(wish) = known.get(&(name.clone(), id.into())) {
+        return Ok(wish.clone());
+    }
+    let wish = match agent.records.get(&name)?.applied.filter(|applied| applied.id == id) {
+        Some(applied) => {
+            let Kept { objects } = agent.records.content(&name, &applied).await?;
+            let objects = objects.iter().map(|wanted| ObjectId::from(&wanted.key)).collect();
+            Wish { objects, release: (!applied.release.is_empty()).then(|| Release::of(&name, &applied.options)) }
+        }
+        None => render(agent, &name, Desired::fetch(agent, id).await?, options).await?,
+    };
+    Ok(known.entry((name, id.into())).insert_entry(Arc::new(wish)).get().clone())
+}
+
+async fn render(agent: &Agent, name: &str, desired: Desired, options: &Options) -> anyhow::Result<Wish> {
+    let Desired { payload, mut parcel, .. } = desired;
+    let (mut objects, mut wish) = (payload.objects, Wish::default());
+    if let Some(chart) = &payload.chart {
+        let (identity, helm) = (agent.identities.of(&options.service_account)?, Helm::new(name, options)?);
+        // Values that are not there yet seldom decide which objects there are.
+        let _ = values::read_into(&mut parcel.values, &identity, options, &mut Masker::default()).await;
+        let version = identity.client.apiserver_version().await?.git_version;
+        helm::connect(&helm, &identity.config)?;
+        let template = |flags: &[String]| helm.template(chart, &parcel.values, options, flags);
+        block_in_place(|| {
+            // With the cluster at hand, Helm refuses a kind whose CRD is yet to come.
+            objects = template(&["--dry-run=server".into(), "--take-ownership".into(), "--is-upgrade".into()])
+                .or_else(|_| template(&[format!("--kube-version={version}")]))?;
+            parcel.copies.extend(helm.crds(chart, &parcel.values, options, Some(&version))?);
+            anyhow::Ok(())
+        })?;
+        wish.release = Some(Release::of(name, options));
+    }
+    patches::apply(&mut objects, &parcel.patches, options)?;
+    objects.retain(|object| payload.chart.is_none() || !is_hook(object));
+    for mut key in objects.iter().chain(&parcel.copies).map(object::key) {
+        if key.namespace.is_empty() || !options.namespace.is_empty() {
+            key.namespace = options.target_namespace().into();
+        }
+        wish.objects.insert(ObjectId::from(&key));
+    }
+    Ok(wish)
+}

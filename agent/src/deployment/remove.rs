@@ -1,0 +1,67 @@
+//! The steps of removing a deployment.
+
+use tidegate::api::ResourceKey;
+
+use super::desired::owner;
+use super::moves::{Receivers, Thing};
+use super::prune::{self, Delay, Leftover};
+use super::{Job, chart, deploy, namespace};
+use crate::member::Record;
+
+/// Gives what is still there. Nothing is deleted until all that moves to other bundles has been taken over.
+pub async fn remove(job: &mut Job<'_>) -> anyhow::Result<Vec<Leftover>> {
+    let (mut awaited, mut receivers, mut has_given, mut is_agent) = (Vec::new(), None, false, false);
+    for item in &job.record.inventory {
+        // An object that cannot be read is reported when its turn comes.
+        let Ok(Some((_, live))) = job.objects.find(&item.key).await else { continue };
+        is_agent |= prune::is_part_of_agent(&live);
+        match owner(&live) {
+            Some(owner) if owner == job.name => awaited.extend(prune::awaited(job, &item.key, &mut receivers).await),
+            other => has_given |= other.is_some_and(|owner| job.agent.records.holds(owner, &(&item.key).into())),
+        }
+    }
+    if awaited.is_empty() && !job.record.releases.is_empty() {
+        awaited.extend(awaited_release(job).await);
+    }
+    if !awaited.is_empty() {
+        return Ok(awaited);
+    }
+
+    (job.record.applied, job.record.unfinished) = (None, false);
+    let keep = job.options.keep_resources == Some(true) || is_agent;
+    if keep {
+        job.record.inventory.clear();
+        job.record.marked_namespace.clear();
+    }
+    if is_agent {
+        // Its release stays too, so that Helm can look after it again.
+        job.record.releases.clear();
+    }
+    job.save().await?;
+    // A chart's delete hooks would clean up after objects that live on in another bundle.
+    if !keep && !has_given {
+        chart::uninstall(job).await?;
+    }
+    let mut leftovers = deploy::tidy(job, &[]).await?;
+    if leftovers.is_empty() {
+        namespace::unmark(job).await?;
+        job.record = Record::default();
+        job.save().await?;
+        if !keep && job.options.delete_namespace == Some(true) {
+            leftovers.extend(namespace::delete(job).await?);
+        }
+    }
+    Ok(leftovers)
+}
+
+/// A release may move even where none of its objects does.
+async fn awaited_release(job: &Job<'_>) -> Option<Leftover> {
+    let receivers = Receivers::of(job.agent, job.name).await;
+    let mut ours =
+        job.record.releases.iter().filter(|release| job.agent.records.release_holders(job.name, release).is_empty());
+    ours.find_map(|release| {
+        let (namespace, name) = (release.namespace.clone(), release.name.clone());
+        let key = ResourceKey { api_version: "helm".into(), kind: "Release".into(), namespace, name };
+        Some(Leftover { key, cause: receivers.wait_for(Thing::Release(release))?, kind: Delay::Handover })
+    })
+}

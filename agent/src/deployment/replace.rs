@@ -1,0 +1,63 @@
+//! Changes an immutable field, by deleting the object and creating it anew. That takes an opt-in.
+
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use kube::api::PropagationPolicy;
+use serde_json::Value;
+use tidegate::api::labels;
+use tidegate::object;
+use tidegate::runtime::connect::code;
+use tokio::time::{Instant, sleep};
+
+use super::apply::{is_invalid, refusal};
+use super::desired::Wanted;
+use super::{Job, prune};
+use crate::member::Served;
+
+const GONE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Decides on an apply that the server refused with `error`. Succeeds if the object is to be replaced, and gives it.
+pub async fn permit(job: &Job<'_>, served: &Served, wanted: &Wanted, error: kube::Error) -> anyhow::Result<Value> {
+    let (key, kube::Error::Api(status)) = (&wanted.key, &error) else { return Err(refusal(wanted, &error)) };
+    // The server validates a new object before it finds the name taken. So a typing error cannot pass for this.
+    let is_immutable = is_invalid(&error)
+        && job.objects.try_create(served, key, wanted.to_send()).await.is_err_and(|error| code(&error) == Some(409));
+    let live = if is_immutable { job.objects.get(served, key).await? } else { None };
+    let Some(live) = live else { return Err(refusal(wanted, &error)) };
+
+    let holds_data = object::is_crd(key) || object::is_namespace(key) || object::is_volume(key);
+    let is_guarded = holds_data || prune::is_kept(&live);
+    let mend = match wanted.object["metadata"]["annotations"][labels::REPLACE].as_str() {
+        Some("true") => return Ok(live),
+        None if job.may_replace && !is_guarded => return Ok(live),
+        _ if holds_data => {
+            format!("to delete it with all that it holds, annotate its manifest {}: \"true\"", labels::REPLACE)
+        }
+        _ if is_guarded => {
+            format!("to delete it and create it anew, annotate its manifest {}: \"true\"", labels::REPLACE)
+        }
+        _ => format!(
+            "to delete it and create it anew, set helm.force or annotate its manifest {}: \"true\"",
+            labels::REPLACE
+        ),
+    };
+    // The server's own message repeats the whole value.
+    let mut fields: Vec<&str> =
+        status.details.iter().flat_map(|details| &details.causes).map(|cause| cause.field.as_str()).collect();
+    fields.dedup();
+    bail!("{key}: a change to {} is refused, as it is immutable; {mend}", fields.join(" and "))
+}
+
+/// Deletes the object and waits until it is gone. A StatefulSet leaves its pods and claims to its successor.
+pub async fn clear(job: &Job<'_>, served: &Served, wanted: &Wanted, live: &Value) -> anyhow::Result<()> {
+    let (key, deadline) = (&wanted.key, Instant::now() + GONE_TIMEOUT);
+    let policy = if key.kind == "StatefulSet" { PropagationPolicy::Orphan } else { PropagationPolicy::Background };
+    tracing::info!("replacing {key}");
+    job.objects.delete(served, key, live, policy, false).await.map_err(|error| refusal(wanted, &error))?;
+    while let Some(live) = job.objects.get(served, key).await.map_err(|error| refusal(wanted, &error))? {
+        ensure!(Instant::now() < deadline, "{key} is to be replaced, and {}", prune::why_it_lingers(&live));
+        sleep(Duration::from_millis(200)).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,66 @@
+//! One etcd, which can be taken back to an earlier state.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::ensure;
+
+use crate::processes::{Process, Processes, free_port};
+use crate::{run, tool};
+
+pub struct Etcd {
+    pub url: String,
+    port: u16,
+    data: PathBuf,
+    process: Process,
+}
+
+impl Etcd {
+    pub fn start(processes: &Processes, name: &str) -> anyhow::Result<Self> {
+        let (port, data) = (free_port()?, processes.folder.join(name));
+        let (url, peer) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{}", free_port()?));
+        let mut command = Command::new(tool("etcd")?);
+        command.arg("--data-dir").arg(&data).args([
+            "--unsafe-no-fsync".into(),
+            format!("--quota-backend-bytes={}", 8_u64 << 30),
+            format!("--listen-client-urls={url}"),
+            format!("--advertise-client-urls={url}"),
+            format!("--listen-peer-urls={peer}"),
+            format!("--initial-advertise-peer-urls={peer}"),
+            format!("--initial-cluster=default={peer}"),
+        ]);
+        let mut etcd = Self { url, port, data, process: processes.spawn(name, &mut command)? };
+        etcd.until_healthy().map(|()| etcd)
+    }
+
+    fn until_healthy(&mut self) -> anyhow::Result<()> {
+        self.process.until(|| {
+            let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", self.port))?, String::new());
+            stream.write_all(b"GET /health HTTP/1.0\r\n\r\n")?;
+            stream.read_to_string(&mut answer)?;
+            ensure!(answer.contains(r#""health":"true""#), "etcd is not healthy");
+            Ok(())
+        })
+    }
+
+    fn etcdctl(&self, arguments: &[&str]) -> anyhow::Result<()> {
+        let mut command = Command::new(tool("etcdctl")?);
+        command.args(["--endpoints", &self.url, "snapshot"]).args(arguments).arg(self.data.with_extension("snapshot"));
+        run(&mut command, "").map(drop)
+    }
+
+    pub fn back_up(&self) -> anyhow::Result<()> {
+        self.etcdctl(&["save"])
+    }
+
+    /// Returns to the last backup. Its API server must be stopped.
+    pub fn restore(&mut self) -> anyhow::Result<()> {
+        self.process.kill();
+        std::fs::remove_dir_all(&self.data)?;
+        self.etcdctl(&["restore", "--data-dir", &self.data.to_string_lossy()])?;
+        self.process.restart()?;
+        self.until_healthy()
+    }
+}

@@ -1,0 +1,196 @@
+//! An object that moves between bundles keeps its UID, and nothing is removed in bulk without approval.
+
+use anyhow::{Result, ensure};
+use tidegate_e2e::eventually;
+
+use crate::world::*;
+
+/// Writes a folder with these settings and ConfigMaps, as raw YAML or as a chart.
+fn folder(world: &World, name: &str, settings: &str, is_chart: bool, maps: &[&str]) -> Result<()> {
+    let objects: Vec<String> = maps.iter().map(|map| config_map(map, name)).collect();
+    world.repo.write(&format!("{name}/fleet.yaml"), &format!("defaultNamespace: {}\n{settings}", world.name))?;
+    if is_chart {
+        world.repo.write(&format!("{name}/Chart.yaml"), CHART)?;
+    }
+    world.repo.write(&format!("{name}/templates/all.yaml"), &format!("---\n{}", objects.join("\n---\n")))
+}
+
+fn until_warning(world: &World, words: &str) -> Result<()> {
+    eventually(|| {
+        let repo = world.get("gitrepos", world.name)?;
+        ensure!(message(&repo, "Warning").contains(words), "{}", repo["status"]);
+        Ok(())
+    })
+}
+
+fn moves_in_every_order(name: &'static str, [one_is_chart, two_is_chart]: [bool; 2]) -> Result<()> {
+    let world = World::new(name, &["a"])?;
+    let push = |[one, two]: [(&str, &[&str]); 2]| {
+        folder(&world, "one", one.0, one_is_chart, one.1)?;
+        folder(&world, "two", two.0, two_is_chart, two.1)?;
+        world.push(&[])
+    };
+    let uids = || anyhow::Ok([world.uid("configmaps/x")?, world.uid("configmaps/z")?]);
+    world.settle(push([("", &["a", "x", "old"]), ("", &["b", "z"])])?)?;
+    let before = uids()?;
+
+    // The receiver is held. The giver prunes what nobody wants, and says what it keeps.
+    push([("", &["a"]), ("paused: true", &["b", "z", "x"])])?;
+    until_warning(&world, &format!("{name}/x stays until the bundle {name}-two has taken it over"))?;
+    assert_eq!(world.values("x")? + &world.values("old")?, "one-");
+    world.settle(push([("", &["a"]), ("", &["b", "z", "x"])])?)?;
+    assert_eq!(world.values("x")?, "two");
+
+    // The giver is held, and then its change is taken back.
+    push([("", &["a", "x"]), ("paused: true", &["b", "z"])])?;
+    world.until_values("x", "one")?;
+    world.settle(push([("", &["a"]), ("", &["b", "z", "x"])])?)?;
+    world.until_values("x", "two")?;
+
+    // The giver waits for the receiver; and two swap.
+    world.settle(push([("", &["a", "x"]), (&format!("dependsOn: [{{name: {name}-one}}]"), &["b", "z"])])?)?;
+    world.settle(push([("", &["a", "z"]), ("", &["b", "x"])])?)?;
+    assert_eq!(world.values("z")? + &world.values("x")?, "onetwo");
+
+    // The receiver cannot be read.
+    let commit = push([("", &["a"]), ("paused: maybe", &["b", "x", "z"])])?;
+    world.until_commit(&commit, "Stalled", "paused must be true or false")?;
+    world.until(
+        "bundles",
+        &format!("{name}-one"),
+        "WaitApplied",
+        r#"stays until the hub has staged the folder "two""#,
+    )?;
+    world.settle(push([("", &["a"]), ("", &["b", "x", "z"])])?)?;
+    assert_eq!(uids()?, before);
+    Ok(())
+}
+
+#[test]
+fn an_object_moves_between_raw_bundles() -> Result<()> {
+    moves_in_every_order("moved-raw", [false, false])
+}
+
+#[test]
+fn an_object_moves_between_charts() -> Result<()> {
+    moves_in_every_order("moved-charts", [true, true])
+}
+
+#[test]
+fn an_object_moves_between_a_chart_and_a_raw_bundle() -> Result<()> {
+    moves_in_every_order("moved-mixed", [true, false])
+}
+
+#[test]
+fn a_renamed_folder_keeps_its_objects_and_a_renamed_release_waits_for_approval() -> Result<()> {
+    let world = World::new("renamed", &["a"])?;
+    let rename = |from: &str, to: &str| world.repo.git(&["mv", from, to]);
+    let named = config_map("'{{ .Release.Name }}'", "1");
+    let on_delete =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-delete} } }";
+    folder(&world, "raw", "", false, &["x"])?;
+    folder(&world, "chart", "", true, &["z"])?;
+    world.settle(world.push(&[("chart/templates/named.yaml", &named), ("chart/templates/hook.yaml", on_delete)])?)?;
+    let uids = || ["x", "z", "renamed-chart"].map(|name| world.uid(&format!("configmaps/{name}")).unwrap());
+    let before = uids();
+
+    rename("raw", "plain")?;
+    world.push(&[("plain/fleet.yaml", "defaultNamespace: renamed\npaused: true")])?;
+    until_warning(&world, "stays until the bundle renamed-plain has taken it over")?;
+    world.settle(world.push(&[("plain/fleet.yaml", "defaultNamespace: renamed")])?)?;
+    until_null(|| world.deployment("a", "renamed-raw"))?;
+
+    rename("chart", "app")?;
+    world.until_commit(&world.push(&[])?, "Stalled", "its chart has moved to the bundle renamed-app")?;
+    world.until("bundles", "renamed-app", "Pending", "tidegate approve renamed-chart")?;
+    world
+        .settle(world.push(&[("app/fleet.yaml", "defaultNamespace: renamed\nhelm: {releaseName: renamed-chart}")])?)?;
+    until_null(|| world.deployment("a", "renamed-chart"))?;
+    assert_eq!(uids(), before);
+    assert_eq!(world.deployment("a", "renamed-app")?["status"]["release"], "renamed/renamed-chart:2");
+
+    rename("app", "last")?;
+    world.until_commit(
+        &world.push(&[("last/fleet.yaml", "defaultNamespace: renamed")])?,
+        "Stalled",
+        "its chart has moved",
+    )?;
+    eventually(|| world.lab.tidegate("-n renamed approve renamed-last"))?;
+    until_null(|| world.deployment("a", "renamed-app"))?;
+    assert_eq!(uids(), [&before[0], &before[1], ""].map(String::from));
+    assert_eq!(
+        world.values("renamed-last")? + &world.helm("a", "list -q")? + &world.uid("configmaps/hook")?,
+        "1renamed-last\n"
+    );
+    Ok(())
+}
+
+#[test]
+fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
+    let world = World::new("brake", &["a ring=1", "b ring=1", "c ring=1"])?;
+    let gitrepo = |targets: &str| world.gitrepo(&format!("rolloutStrategy: {{removalLimit: 2}}, targets: [{targets}]"));
+    let (ring, waits) =
+        ("{clusterSelector: {matchLabels: {ring: '1'}}}", "more than the removalLimit of 2 deployments");
+    let names = ["p", "q", "r", "s"];
+    names.iter().try_for_each(|name| folder(&world, name, "", false, &[name]))?;
+    gitrepo(ring)?;
+    let commit = world.settle(world.push(&[])?)?;
+    let all = || names.iter().map(|name| world.values(name)).collect::<Result<String>>();
+    let until_held = |bundle: &str, count: i64| {
+        eventually(|| {
+            let status = world.get("bundles", &format!("brake-{bundle}"))?["status"].clone();
+            ensure!(status["heldRemovals"]["count"].as_i64().unwrap_or(0) == count, "{status}");
+            Ok(())
+        })
+    };
+
+    // A selector takes each bundle from three clusters. What is left of the mistake while it is mended stays held.
+    gitrepo("{clusterName: nobody}")?;
+    names.iter().try_for_each(|name| until_held(name, 3))?;
+    gitrepo("{clusterName: a}, {clusterName: b}")?;
+    names.iter().try_for_each(|name| until_held(name, 1))?;
+    gitrepo(ring)?;
+    world.until_commit(&commit, "Ready", "")?;
+
+    // A label takes four bundles from one cluster. An approval does not hold for the next time.
+    world.kubectl("label cluster c ring-")?;
+    names.iter().try_for_each(|name| until_held(name, 1))?;
+    world.until_commit(&commit, "Stalled", waits)?;
+    assert_eq!(all()?, "pppqqqrrrsss");
+    world.lab.tidegate("-n brake approve brake-p")?;
+    world.until_values("p", "pp-")?;
+    world.kubectl("label cluster c ring=1")?;
+    world.until_values("p", "ppp")?;
+    world.until_commit(&commit, "Ready", "")?;
+    world.kubectl("label cluster c ring-")?;
+    names.iter().try_for_each(|name| until_held(name, 1))?;
+    assert_eq!(all()?, "pppqqqrrrsss");
+    world.kubectl("label cluster c ring=1")?;
+
+    // A folder takes one bundle from three clusters.
+    world.repo.git(&["rm", "-r", "p"])?;
+    world.until_commit(&world.push(&[])?, "Stalled", "tidegate approve brake-p")?;
+    world.repo.git(&["revert", "--no-commit", "HEAD"])?;
+    world.settle(world.push(&[])?)?;
+    assert_eq!(all()?, "pppqqqrrrsss");
+    world.repo.git(&["rm", "-r", "p"])?;
+    world.push(&[])?;
+    until_held("p", 3)?;
+    world.lab.tidegate("-n brake approve brake --gitrepo")?;
+    world.until_values("p", "---")?;
+    until_null(|| world.get("bundles", "brake-p"))?;
+
+    // Three folders take three bundles from one cluster. Deleting the GitRepo needs no approval.
+    names[1..].iter().try_for_each(|name| folder(&world, name, "", false, &[name]))?;
+    world.gitrepo("rolloutStrategy: {removalLimit: 3}, targets: [{clusterName: a}]")?;
+    world.until_values("s", "s--")?;
+    gitrepo("{clusterName: a}")?;
+    world.until("gitrepos", "brake", "Ready", "")?;
+    world.repo.git(&["rm", "-r", "q", "r", "s"])?;
+    folder(&world, "t", "", false, &["t"])?;
+    world.push(&[])?;
+    names[1..].iter().try_for_each(|name| until_held(name, 1))?;
+    assert_eq!(all()?, "---q--r--s--");
+    world.kubectl("delete gitrepo brake --timeout=60s")?;
+    names.iter().try_for_each(|name| world.until_values(name, "---"))
+}

@@ -1,0 +1,70 @@
+//! Reads `managedFields`: which manager has set which fields of an object.
+//!
+//! A set is a tree whose steps are `f:<field>`, `k:<key fields of a list item>` or `v:<a list item>`. The step `.`
+//! says that the manager made the node itself.
+
+use serde_json::Value;
+
+use crate::object::{items, text};
+
+/// The steps from an object to one of its fields. Unlike a JSON Pointer, it survives a reordered list.
+pub type Path<'a> = Vec<&'a str>;
+
+/// Each manager with its set. What is written through `status` never counts.
+pub fn sets(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let entries = items(object, "/metadata/managedFields").iter().filter(|entry| entry["subresource"] != "status");
+    entries.map(|entry| (text(entry, "/manager"), &entry["fieldsV1"]))
+}
+
+/// The set that `manager` holds by server-side apply.
+pub fn applied<'a>(object: &'a Value, manager: &str) -> &'a Value {
+    let is_it =
+        |entry: &&Value| entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null();
+    items(object, "/metadata/managedFields").iter().find(is_it).map_or(&Value::Null, |entry| &entry["fieldsV1"])
+}
+
+pub fn children(set: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    set.as_object().into_iter().flatten().filter(|(step, _)| *step != ".").map(|(step, set)| (step.as_str(), set))
+}
+
+pub fn is_leaf(set: &Value) -> bool {
+    children(set).next().is_none()
+}
+
+pub fn leaves(set: &Value) -> Vec<Path<'_>> {
+    let below = |(step, set)| match is_leaf(set) {
+        true => vec![vec![step]],
+        false => leaves(set).into_iter().map(|rest| [vec![step], rest].concat()).collect(),
+    };
+    children(set).flat_map(below).collect()
+}
+
+pub fn contains(set: &Value, path: &[&str]) -> bool {
+    path.iter().try_fold(set, |set, step| set.get(step)).is_some()
+}
+
+/// The index of the item that a step names.
+pub fn position(list: &[Value], step: &str) -> Option<usize> {
+    let (kind, wanted) = (step.get(..2)?, serde_json::from_str::<Value>(step.get(2..)?).ok()?);
+    list.iter().position(|item| match (kind, wanted.as_object()) {
+        ("k:", Some(key)) => key.iter().all(|(field, value)| item[field] == *value),
+        _ => *item == wanted,
+    })
+}
+
+/// The JSON Pointer of a path in `object`, and the value there.
+pub fn locate<'a>(object: &'a Value, path: &[&str]) -> Option<(String, &'a Value)> {
+    path.iter().try_fold((String::new(), object), |(pointer, value), step| match step.strip_prefix("f:") {
+        Some(field) => Some((join(&pointer, field), value.get(field)?)),
+        None => position(value.as_array()?, step).map(|index| (format!("{pointer}/{index}"), &value[index])),
+    })
+}
+
+pub fn join(pointer: &str, field: &str) -> String {
+    format!("{pointer}/{}", field.replace('~', "~0").replace('/', "~1"))
+}
+
+/// Whether the pointer `inner` is `outer` or lies below it.
+pub fn is_within(inner: &str, outer: &str) -> bool {
+    inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
