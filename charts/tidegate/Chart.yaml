@@ -1,0 +1,6 @@
+apiVersion: v2
+name: tidegate
+description: Tidegate's controller, for the hub. Install tidegate-crd first.
+type: application
+version: 0.1.0
+appVersion: 0.1.0

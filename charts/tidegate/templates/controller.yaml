@@ -1,0 +1,31 @@
+{{- if ne .Release.Namespace "tidegate-system" }}
+{{- fail (printf "the controller runs in tidegate-system, not in %s; pass --namespace tidegate-system --create-namespace" .Release.Namespace) }}
+{{- end }}
+{{- $controller := dict "root" . "daemon" "tidegate-controller" }}
+{{- include "tidegate.companions" $controller }}
+{{- with .Values.hub.ca }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "tidegate.metadata" (merge (dict "name" "tidegate-hub-ca") $controller) }}
+data:
+  ca.crt: {{ quote . }}
+{{- end }}
+{{- range $shard := prepend .Values.shards "" }}
+{{- $suffix := empty $shard | ternary "" (print "-shard-" $shard) }}
+{{- $one := merge (dict "shard" $shard) $controller }}
+---
+{{ include "tidegate.deployment" (merge (dict "name" (print "tidegate-controller" $suffix)) $one) }}
+{{- if $.Values.webhook.enabled }}
+{{- $service := $.Values.webhook.service }}
+---
+apiVersion: v1
+kind: Service
+{{ include "tidegate.metadata" (merge (dict "name" (print "tidegate-webhook" $suffix) "annotations" $service.annotations) $one) }}
+spec:
+  type: {{ $service.type }}
+  selector: {{- include "tidegate.selector" $one | nindent 4 }}
+  ports:
+    - {name: http, port: {{ $service.port }}, targetPort: webhook}
+{{- end }}
+{{- end }}

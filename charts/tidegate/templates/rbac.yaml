@@ -1,0 +1,130 @@
+{{- $controller := dict "root" . "daemon" "tidegate-controller" "name" "tidegate-controller" }}
+{{- $clusterWide := merge (dict "clusterScoped" true) $controller -}}
+# A server-side apply needs `patch`, and `create` if the object is new. Both are checked against its name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "tidegate.metadata" $clusterWide }}
+rules:
+  # It follows what users declare.
+  - apiGroups: [fleet.cattle.io]
+    resources: [gitrepos, clusters, clustergroups, schedules, bundlenamespacemappings]
+    verbs: [list, watch]
+  # It sets and removes its finalizers.
+  - apiGroups: [fleet.cattle.io]
+    resources: [gitrepos, clusters]
+    verbs: [patch]
+  # It makes Bundles from git, and stores what they render as Contents.
+  - apiGroups: [fleet.cattle.io]
+    resources: [bundles, contents]
+    verbs: [get, list, watch, create, patch, delete]
+  # It gives the agents their orders.
+  - apiGroups: [fleet.cattle.io]
+    resources: [bundledeployments]
+    verbs: [list, watch, create, update, delete]
+  # It reports.
+  - apiGroups: [fleet.cattle.io]
+    resources: [gitrepos/status, bundles/status, clusters/status, clustergroups/status, schedules/status]
+    verbs: [patch]
+  # It announces a change of verdict.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+
+  # It reads credentials and downstreamResources beside a GitRepo or Bundle, which may be in any namespace.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch]
+  # It stores values beside Bundles and deployments, under names made from their hashes, and its own content key.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, delete]
+
+  # It makes the workspaces and a namespace for each Cluster, and matches namespaces for BundleNamespaceMappings.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch, create, patch, delete]
+  # It makes three accounts for each Cluster.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [agent, agent-renewal, agent-bootstrap]
+    verbs: [create, patch]
+  # It defines what those accounts may do.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [tidegate-agent, tidegate-agent-renewal, tidegate-agent-bootstrap, tidegate-content]
+    verbs: [create, patch]
+  # It grants and revokes that within the Cluster's namespace.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    resourceNames: [agent, agent-renewal, agent-bootstrap]
+    verbs: [create, patch, delete]
+  # It lets each agent get Contents. These bindings are named after the Clusters, so no list of names can cover them.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    verbs: [create, patch, delete]
+  # It makes the Lease that an agent renews.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [agent]
+    verbs: [create, patch]
+  # It follows the agents' heartbeats, and looks for the Lease of Fleet's controller.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+
+  # Without `escalate` and `bind`, it can grant only what it holds. The next three are held for that reason.
+  # An agent reads its orders.
+  - apiGroups: [fleet.cattle.io]
+    resources: [bundledeployments]
+    verbs: [get]
+  # An agent reports on them.
+  - apiGroups: [fleet.cattle.io]
+    resources: [bundledeployments/status]
+    verbs: [patch]
+  # An agent trades one token for the next.
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [agent, agent-renewal]
+    verbs: [create]
+
+  # It waits for its CRDs, and tells their removal from an order to delete workloads.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - bundledeployments.fleet.cattle.io
+      - bundlenamespacemappings.fleet.cattle.io
+      - bundles.fleet.cattle.io
+      - clustergroups.fleet.cattle.io
+      - clusters.fleet.cattle.io
+      - contents.fleet.cattle.io
+      - gitrepos.fleet.cattle.io
+      - schedules.fleet.cattle.io
+    verbs: [get]
+  # It refuses to start where Fleet's controller runs.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [fleet-controller]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "tidegate.metadata" $clusterWide }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tidegate-controller}
+subjects:
+  - {kind: ServiceAccount, name: tidegate-controller, namespace: {{ .Release.Namespace }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "tidegate.metadata" $controller }}
+rules:
+  # It elects a leader, for each shard.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "tidegate.metadata" $controller }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tidegate-controller}
+subjects:
+  - {kind: ServiceAccount, name: tidegate-controller, namespace: {{ .Release.Namespace }}}
