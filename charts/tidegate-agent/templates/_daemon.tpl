@@ -178,8 +178,11 @@ spec:
 {{- $direct := regexSplit "[,\\s]+" $values.proxy.noProxy -1 | compact | concat $local | uniq }}
 {{- $_ := set $own "NO_PROXY" (has "*" $direct | ternary "*" (join "," $direct)) }}
 {{- end }}
-{{- /* Both rustls and Go read every folder in this list, so the image's authorities stay. */}}
-{{- if $values.extraCACertificates }}{{ $_ := set $own "SSL_CERT_DIR" "/etc/ssl/certs:/etc/tidegate/ca" }}{{ end }}
+{{- /* rustls and Go read both of these. A list of folders would not do: git2 resets a variable that is not one path. */}}
+{{- if $values.extraCACertificates }}
+{{- $_ := set $own "SSL_CERT_FILE" "/etc/ssl/certs/ca-certificates.crt" }}
+{{- $_ := set $own "SSL_CERT_DIR" "/etc/tidegate/ca" }}
+{{- end }}
 {{- range $values.env }}{{ $_ := unset $own .name }}{{ end }}
 {{- $all := list }}
 {{- range $name, $value := $own }}{{ $all = append $all (dict "name" $name "value" $value) }}{{ end }}
