@@ -1,11 +1,14 @@
 # The one way in. `make help` lists the targets.
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
-LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm=4.2.0 kustomize=5.8.1 openssh
+RENDERERS := kubernetes-helm=4.2.0 kustomize=5.8.1
+LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd $(RENDERERS) openssh
+IMAGE_PACKAGES := $(RENDERERS) ca-certificates
 LINT_PACKAGES := shellcheck ruff mypy py-rattler
 # A folder is named after its packages, so that changing them installs afresh.
 folder_for = $(CACHE)/$(1)-$(firstword $(shell echo '$(2)' | cksum))
 LAB := $(call folder_for,lab,$(LAB_PACKAGES))
+IMAGE_TOOLS := $(call folder_for,image,$(IMAGE_PACKAGES))
 LINT := $(call folder_for,lint,$(LINT_PACKAGES))
 
 # Set LAB_BIN to a folder that has etcd, kube-apiserver, kube-controller-manager, kubectl, helm and kustomize.
@@ -21,11 +24,16 @@ export PATH := $(abspath $(LAB_BIN)):$(PATH)
 LAB_REGISTRY ?= $(or $(shell command -v docker-registry),$(CACHE)/registry/usr/bin/docker-registry)
 export LAB_REGISTRY
 
-BIN := $(or $(CARGO_TARGET_DIR),target)/debug
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+BIN := $(TARGET)/debug
 SCHEMA := docs/fleet.schema.json
 CRDS := charts/tidegate-crd/templates/crds.yaml
 
-.PHONY: help build demo test lint generate
+PROFILE ?= release
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMAGE := $(TARGET)/image/tidegate.tar
+
+.PHONY: help build demo test test-install image image-root lint lint-charts generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
@@ -40,15 +48,31 @@ test: $(LAB_INSTALLED) $(LAB_REGISTRY) ## Run every test; ONLY=word runs those w
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace -- $(ONLY)
 
-lint: $(LINT)/.installed ## Check formatting, lints, types, and that the generated files are current
+test-install: $(LAB_INSTALLED) ## Install, upgrade and uninstall the charts on a real node; needs root, or SUDO=sudo
+	@$(SUDO) e2e/install/run.sh --check
+	$(MAKE) image PROFILE=dev IMAGE='$(TARGET)/image/test.tar'
+	$(SUDO) e2e/install/run.sh '$(TARGET)/image/test.tar' '$(BIN)' '$(LAB_BIN)'
+
+image: image-root ## Make the image as an OCI archive, without Docker or root; PROFILE=dev is quicker
+	image/pack.sh '$(TARGET)/image/root' '$(IMAGE)' '$(VERSION)' tidegate --help
+	@echo "Push it with: skopeo copy oci-archive:$(IMAGE) docker://REGISTRY/tidegate:$(VERSION)"
+
+image-root: $(IMAGE_TOOLS)/.installed
+	cargo build --locked --workspace --profile $(PROFILE) --bin tidegate --bin tidegate-controller --bin tidegate-agent
+	image/root.sh '$(TARGET)/image/root' '$(TARGET)/$(PROFILE:dev=debug)' '$(IMAGE_TOOLS)'
+
+lint: $(LINT)/.installed lint-charts ## Check formatting, lints, types, the charts, and that the generated files are current
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	$(LINT)/bin/shellcheck .ci/run e2e/tools/*.sh
+	$(LINT)/bin/shellcheck --external-sources .ci/run e2e/tools/*.sh e2e/install/*.sh image/*.sh
 	$(LINT)/bin/ruff check --no-cache e2e/tools
 	$(LINT)/bin/mypy --strict --cache-dir /dev/null e2e/tools
 	cargo build --locked --workspace --all-targets
 	@$(BIN)/tidegate crds | cmp -s - $(CRDS) || { echo "$(CRDS) is stale; run: make generate" >&2; exit 1; }
 	@$(BIN)/tidegate schema | cmp -s - $(SCHEMA) || { echo "$(SCHEMA) is stale; run: make generate" >&2; exit 1; }
+
+lint-charts: $(LAB_INSTALLED)
+	e2e/install/charts.sh '$(VERSION)'
 
 generate: build ## Generate the CRD chart and the schema of fleet.yaml from the types
 	$(BIN)/tidegate crds > $(CRDS)
@@ -63,6 +87,9 @@ $(CACHE)/registry/usr/bin/docker-registry:
 	@mkdir -p '$(CACHE)' && scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" && \
 	{ apt-get -qq download docker-registry || { mkdir partial && $(APT) update && $(APT) download docker-registry; }; } && \
 	dpkg -x docker-registry_*.deb '$(CACHE)/registry'
+
+$(IMAGE_TOOLS)/.installed:
+	@e2e/tools/install.sh '$(IMAGE_TOOLS)' $(IMAGE_PACKAGES)
 
 $(LINT)/.installed:
 	@e2e/tools/install.sh '$(LINT)' $(LINT_PACKAGES)
