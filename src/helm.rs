@@ -141,6 +141,8 @@ fn collect_crds(folder: &Path, in_crds: bool, objects: &mut Vec<Value>) -> Resul
         match path.is_dir() {
             true if path.ends_with("templates") => {}
             true => collect_crds(&path, in_crds || path.ends_with("crds"), objects)?,
+            // Some charts keep one beside their CRDs, and leave it out of their package.
+            false if path.ends_with("kustomization.yaml") => {}
             false if in_crds => objects.extend(objects_in(&std::fs::read(&path).map_err(unreadable)?)?),
             false => {}
         }

@@ -26,6 +26,8 @@ pub mod names;
 #[doc(hidden)]
 pub mod object;
 #[doc(hidden)]
+pub mod policy;
+#[doc(hidden)]
 pub mod preview;
 #[doc(hidden)]
 pub mod program;

@@ -19,6 +19,15 @@ pub const RENEWAL: &str = "agent-renewal";
 /// In a cluster namespace: the account that can only request a token for [`RENEWAL`].
 pub const BOOTSTRAP: &str = "agent-bootstrap";
 
+/// In a cluster namespace on a hub that issues only short tokens: the Secret with a lasting one for [`RENEWAL`].
+pub const LASTING_TOKEN: &str = "agent-renewal-token";
+/// In a token's namespace: the account that can only ask to enrol.
+pub const ENROLMENT: &str = "enrolment";
+/// The start of the names of those namespaces.
+pub const TOKEN_PREFIX: &str = "token-";
+/// In the hub's system namespace: the ConfigMap in which the chart says how members join.
+pub const JOIN_SETTINGS: &str = "tidegate-join";
+
 /// The deployment ID in an order to remove what the hub knows nothing else of.
 pub const ORPHAN: &str = "orphan";
 
@@ -79,6 +88,16 @@ pub fn cluster_namespace(namespace: &str, name: &str) -> String {
     let identity = format!("{namespace}::{name}");
     let hash = sha256_hex(&identity.as_bytes()[..identity.len().min(100)]);
     concat(&["cluster", namespace, name, &hash[..12]])
+}
+
+/// The start of the name of the hub namespace of each token that has had this name.
+pub fn token_prefix(namespace: &str, name: &str) -> String {
+    format!("{TOKEN_PREFIX}{name:.24}-{:.16}-", sha256_hex(format!("{namespace}/{name}")))
+}
+
+/// The hub namespace in which agents ask to enrol with a token.
+pub fn token_namespace(namespace: &str, name: &str, uid: &str) -> String {
+    format!("{}{uid:.8}", token_prefix(namespace, name))
 }
 
 #[cfg(test)]

@@ -46,10 +46,11 @@ impl Masker {
         }
     }
 
-    /// Learns every string in a value.
+    /// Learns every string and number in a value, also as a chart would encode it.
     pub fn learn_strings(&mut self, value: &Value) {
         match value {
-            Value::String(text) => self.0.push(text.clone()),
+            Value::String(text) => self.0.extend([text.clone(), BASE64_STANDARD.encode(text)]),
+            Value::Number(number) => self.learn_strings(&number.to_string().into()),
             Value::Array(items) => items.iter().for_each(|item| self.learn_strings(item)),
             Value::Object(map) => map.values().for_each(|item| self.learn_strings(item)),
             _ => {}
@@ -72,7 +73,9 @@ impl Masker {
         let mut forms: Vec<&str> = plain.chain(escaped).filter(|form| !form.is_empty()).collect();
         forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
         forms.into_iter().fold(message.to_owned(), |message, form| match form.len() {
-            ..6 => message.replace(&format!("\"{form}\""), &format!("\"{MASK}\"")),
+            ..6 => message
+                .replace(&format!("\"{form}\""), &format!("\"{MASK}\""))
+                .replace(&format!("Value:{form}}}"), &format!("Value:{MASK}}}")),
             _ => message.replace(form, MASK),
         })
     }
@@ -104,6 +107,13 @@ mod tests {
         let mut masker = Masker::default();
         masker.learn_strings(&"line one\nline \"two\"".into());
         assert_eq!(masker.mask(r#"refused "line one\nline \"two\"""#), r#"refused "***""#);
+    }
+
+    #[test]
+    fn a_number_and_an_encoded_value_are_hidden() {
+        let mut masker = Masker::default();
+        masker.learn_strings(&serde_json::json!({"pin": 4711, "word": "hunter2"}));
+        assert_eq!(masker.mask("got {Value:4711}, aHVudGVyMg=="), "got {Value:***}, ***");
     }
 
     #[test]

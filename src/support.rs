@@ -6,13 +6,17 @@ use serde_json::json;
 use crate::api::{ClusterSpec, GitRepoSpec, Options};
 use crate::diagnostic::Diagnostic;
 
-/// Warns of each of `fields` that is set.
-fn check(spec: &impl Serialize, fields: &str) -> Vec<Diagnostic> {
+fn set_fields<'a>(spec: &impl Serialize, fields: &'a str) -> Vec<&'a str> {
     let spec = json!(spec);
     let is_set =
         |field: &&str| spec.pointer(&format!("/{}", field.replace('.', "/"))).is_some_and(|value| *value != false);
+    fields.split_whitespace().filter(is_set).collect()
+}
+
+/// Warns of each of `fields` that is set.
+fn check(spec: &impl Serialize, fields: &str) -> Vec<Diagnostic> {
     let warning = |field| Diagnostic::new(format!("{field} is not supported and has no effect"));
-    fields.split_whitespace().filter(is_set).map(warning).collect()
+    set_fields(spec, fields).into_iter().map(warning).collect()
 }
 
 /// Checks the merged options of one cluster.
@@ -56,11 +60,11 @@ pub fn gitrepo(spec: &GitRepoSpec) -> Vec<Diagnostic> {
 }
 
 pub fn cluster(spec: &ClusterSpec) -> Vec<Diagnostic> {
-    check(
-        spec,
-        "clientID kubeConfigSecret kubeConfigSecretNamespace redeployAgentGeneration agentNamespace agentEnvVars \
-         agentTolerations agentAffinity agentResources agentPullSecrets agentSchedulingCustomization hostNetwork privateRepoURL",
-    )
+    let for_install = "kubeConfigSecretNamespace redeployAgentGeneration agentNamespace agentEnvVars agentTolerations \
+        agentAffinity agentResources agentPullSecrets agentSchedulingCustomization hostNetwork privateRepoURL";
+    let idle = set_fields(spec, if spec.kube_config_secret.is_empty() { for_install } else { "" });
+    let idle = idle.iter().map(|field| Diagnostic::new(format!("{field} has no effect without kubeConfigSecret")));
+    check(spec, "clientID").into_iter().chain(idle).collect()
 }
 
 #[cfg(test)]

@@ -58,6 +58,19 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| format!("{text:?} is not a duration; write it like 90s, 5m or 1h30m"))
 }
 
+/// A label that is written as `key=value`.
+pub fn label_pair(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("write it as key=value")?;
+    label(key, value).map(|()| (key.into(), value.into()))
+}
+
+/// Whether a regular expression matches all of `text`.
+pub fn matches_whole(pattern: &str, text: &str) -> Result<bool, String> {
+    // On its own first, as one such as `a)|(b` would slip out of the anchors.
+    let whole = regex::Regex::new(pattern).and_then(|_| regex::Regex::new(&format!("^(?:{pattern})$")));
+    Ok(whole.map_err(|_| format!("{pattern:?} is not a regular expression"))?.is_match(text))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,7 +7,6 @@ mod helm;
 mod hub;
 mod member;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +23,7 @@ use tidegate::{limits, names, syntax};
 
 use deployment::{Deployments, Wishes};
 use hub::Link;
+use hub::bootstrap::Source;
 use member::{Identities, Records, Watches};
 
 /// Most only wait, for Helm or for their turn to apply, and must leave room for drift to be reported.
@@ -38,15 +38,14 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 struct Arguments {
     #[command(flatten)]
     connection: Connection,
-    /// What `tidegate cluster add` printed. Needed until the agent has registered
-    #[arg(long, value_name = "FILE")]
-    bootstrap_kubeconfig: Option<PathBuf>,
     /// The time between heartbeats
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = interval)]
     checkin_interval: Duration,
     /// The namespace on the member that holds the agent's credential and inventory
     #[arg(long, value_name = "NAME", default_value = names::SYSTEM_NAMESPACE)]
     system_namespace: String,
+    #[command(flatten)]
+    joining: hub::bootstrap::Settings,
     #[command(flatten)]
     operation: process::Settings,
 }
@@ -63,18 +62,31 @@ pub struct Agent {
     watches: Watches,
     deployments: Deployments,
     wishes: Wishes,
+    member_version: parking_lot::Mutex<Option<String>>,
 }
 
 impl Agent {
     /// The annotations of its Lease.
     fn notes(&self) -> Value {
+        let mut notes = json!({labels::AGENT_VERSION: env!("CARGO_PKG_VERSION"), labels::KUBERNETES_VERSION: *self.member_version.lock()});
         if !self.orders.is_current() {
-            return json!({});
+            return notes;
         }
         let mut orphans = self.records.names();
         orphans.retain(|name| self.orders.get(&Key::new(&self.hub.namespace, name)).is_none());
         orphans.truncate(limits::ORPHANS);
-        json!({labels::ORPHANS: (!orphans.is_empty()).then(|| orphans.join(","))})
+        notes[labels::ORPHANS] = (!orphans.is_empty()).then(|| orphans.join(",")).into();
+        notes
+    }
+
+    /// The member may be upgraded under a running agent.
+    async fn follow_member_version(&self) {
+        loop {
+            if let Ok(version) = self.identities.own().client.apiserver_version().await {
+                *self.member_version.lock() = Some(version.git_version);
+            }
+            tokio::time::sleep(Duration::from_secs(300)).await;
+        }
     }
 }
 
@@ -87,7 +99,10 @@ fn main() -> ExitCode {
         let config = arguments.connection.config().await?;
         let (member, home) = (connect::client(config.clone())?, &arguments.system_namespace);
         patiently("the member", async || Ok(write::ensure_namespace(&member, home).await?)).await?;
-        let keeper = hub::Keeper::new(&member, home, arguments.bootstrap_kubeconfig.clone());
+        let keeper = hub::Keeper::new(
+            &member,
+            Source { settings: arguments.joining.clone(), member: config.clone(), home: home.clone() },
+        );
         let readiness = keeper.clone().prove_the_way(daemon.vitals.clone());
         tokio::spawn(readiness);
         daemon.lead(&member, (home, "tidegate-agent"), run(&arguments, config, keeper)).await
@@ -109,6 +124,7 @@ async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keepe
         watches: Watches::new(member, queue.clone()),
         deployments: Deployments::default(),
         wishes: Wishes::default(),
+        member_version: Default::default(),
     });
     let orders = Api::namespaced(agent.hub.client.clone(), &agent.hub.namespace);
     let wake = |change: Change<BundleDeployment>| match change {
@@ -127,6 +143,7 @@ async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keepe
     tokio::select! {
         result = keeper.keep_fresh(&agent.hub) => result,
         () = agent.hub.check_in(arguments.checkin_interval, home, || agent.notes()) => Ok(()),
+        () = agent.follow_member_version() => Ok(()),
         () = agent.orders.follow(orders, watcher::Config::default(), wake) => Ok(()),
         () = queue.run("deployment", WORKERS, LONGEST_BACKOFF, |name| deployment::reconcile(agent.clone(), name)) => Ok(()),
     }

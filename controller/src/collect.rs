@@ -20,7 +20,7 @@ pub async fn unused(hub: &Hub) {
     let (caches, mut unused, params) = (&hub.caches, Unused::default(), write::delete_params(None, None));
     loop {
         tokio::time::sleep(INTERVAL).await;
-        if !hub.is_current() {
+        if !hub.is_current() || !hub.shard.is_empty() {
             continue;
         }
         let secrets = caches.secrets.all().into_iter().filter(|secret| secret.labels().contains_key(labels::VALUES));

@@ -11,11 +11,15 @@ use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Resource, ResourceExt};
 use parking_lot::Mutex;
 use tidegate::api::{
-    Bundle, BundleDeployment, BundleNamespaceMapping, Cluster, ClusterGroup, Content, GitRepo, Schedule, labels,
+    Bundle, BundleDeployment, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration,
+    ClusterRegistrationToken, Content, GitRepo, GitRepoRestriction, Policy, Schedule, labels,
 };
+use tidegate::policy::Rules;
+use tidegate::runtime::vitals::Vitals;
 use tidegate::runtime::{Key, Queue, Store};
 use tidegate::targeting::ClusterFacts;
 
+use crate::address::Address;
 use crate::ledger::Ledger;
 use crate::setup;
 
@@ -25,6 +29,13 @@ pub const COALESCE: Duration = Duration::from_millis(200);
 pub struct Hub {
     pub client: Client,
     pub content_key: Vec<u8>,
+    /// Empty for the controller that looks after the objects with no shard label.
+    pub shard: String,
+    pub address: Address,
+    pub agent_image: String,
+    /// Whether the API server shortens the tokens that it issues.
+    pub cuts_tokens: tokio::sync::OnceCell<bool>,
+    pub vitals: Arc<Vitals>,
     pub caches: Caches,
     pub queues: Queues,
     pub ledger: Ledger,
@@ -48,6 +59,10 @@ pub struct Caches {
     pub namespaces: Store<PartialObjectMeta<Namespace>>,
     pub leases: Store<Lease>,
     pub schedules: Store<Schedule>,
+    pub tokens: Store<ClusterRegistrationToken>,
+    pub registrations: Store<ClusterRegistration>,
+    pub restrictions: Store<GitRepoRestriction>,
+    pub policies: Store<Policy>,
 }
 
 #[derive(Default)]
@@ -55,6 +70,9 @@ pub struct Queues {
     pub gitrepos: Queue<Key>,
     pub bundles: Queue<Key>,
     pub clusters: Queue<Key>,
+    pub installs: Queue<Key>,
+    pub tokens: Queue<Key>,
+    pub registrations: Queue<Key>,
     pub gitrepo_status: Queue<Key>,
     pub cluster_status: Queue<Key>,
     pub group_status: Queue<Key>,
@@ -62,17 +80,18 @@ pub struct Queues {
 }
 
 impl Hub {
-    pub fn new(client: Client, content_key: Vec<u8>) -> Self {
-        let (caches, queues, ledger) = Default::default();
-        Self {
-            client,
-            content_key,
-            caches,
-            queues,
-            ledger,
-            fleet_epoch: AtomicU64::new(0),
-            seeing_since: Mutex::new(Timestamp::now()),
-        }
+    /// Whether this process writes for an object. Every shard sees them all.
+    pub fn owns(&self, object: &impl Resource) -> bool {
+        object.labels().get(labels::SHARD).map_or("", String::as_str) == self.shard
+    }
+
+    pub fn rules(&self, namespace: &str) -> Rules {
+        let (restrictions, policies) =
+            (self.caches.restrictions.in_namespace(namespace), self.caches.policies.in_namespace(namespace));
+        Rules::new(
+            &restrictions.iter().map(|restriction| &restriction.spec).collect::<Vec<_>>(),
+            &policies.iter().map(|policy| &policy.spec).collect::<Vec<_>>(),
+        )
     }
 
     /// Whether every cache is whole. Until then, "not seen yet" would read as "deleted".
@@ -90,6 +109,10 @@ impl Hub {
             namespaces,
             leases,
             schedules,
+            tokens,
+            registrations,
+            restrictions,
+            policies,
         } = &self.caches;
         gitrepos.is_current()
             && bundles.is_current()
@@ -103,6 +126,10 @@ impl Hub {
             && namespaces.is_current()
             && leases.is_current()
             && schedules.is_current()
+            && tokens.is_current()
+            && registrations.is_current()
+            && restrictions.is_current()
+            && policies.is_current()
     }
 
     pub async fn until_current(&self) {

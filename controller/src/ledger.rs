@@ -46,6 +46,16 @@ pub struct Provision {
     pub outcome: Result<String, String>,
 }
 
+/// The latest attempt to install a Cluster's agent.
+#[derive(Clone, Default)]
+pub struct Install {
+    pub cluster_uid: Option<String>,
+    /// The hash of the settings of the last one that worked.
+    pub inputs: String,
+    pub at: Option<tokio::time::Instant>,
+    pub error: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Version {
     pub uid: String,
@@ -65,6 +75,7 @@ pub struct Ledger {
     /// The Bundles that wait for another of their source.
     pub awaiting_siblings: Mutex<BTreeSet<Key>>,
     pub readings: RwLock<BTreeMap<Key, Reading>>,
+    pub installs: RwLock<BTreeMap<Key, Install>>,
     pub provisions: RwLock<BTreeMap<Key, Provision>>,
 }
 

@@ -3,6 +3,7 @@
 //! Watches feed caches and wake queues (`wake`). `git` writes Bundles, `bundle` writes deployments and enters their
 //! states in the `ledger`, `cluster` gives agents their access, and `rollup` writes every status from the ledger.
 
+mod address;
 mod bundle;
 mod cluster;
 mod collect;
@@ -21,16 +22,16 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use clap::Parser;
-use kube::Client;
 use tidegate::names::SYSTEM_NAMESPACE;
-use tidegate::runtime::connect::Connection;
+use tidegate::runtime::connect::{self, Connection};
 use tidegate::runtime::process::{self, Daemon};
 use tidegate::runtime::{Key, Queue};
 
+use cluster::install;
 use hub::Hub;
 
+const LEASE: &str = "tidegate-controller";
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 /// Tidegate's controller. It runs against the hub.
@@ -50,6 +51,17 @@ struct Arguments {
     /// The address to take webhooks on, such as 0.0.0.0:8080 [default: none]
     #[arg(long, value_name = "ADDR")]
     webhook_listen: Option<SocketAddr>,
+    /// Refuse a GitRepo whose repository is a path on this machine
+    #[arg(long)]
+    no_local_repositories: bool,
+    /// Look after only the objects whose label fleet.cattle.io/shard-ref is this [default: those without it]
+    #[arg(long, value_name = "ID", value_parser = |id: &str| tidegate::syntax::dns_label(id).map(|()| id.to_owned()))]
+    shard: Option<String>,
+    #[command(flatten)]
+    address: address::Settings,
+    /// The image of the agents that the hub installs
+    #[arg(long, value_name = "IMAGE", env = "TIDEGATE_AGENT_IMAGE", default_value = "tidegate")]
+    agent_image: String,
     #[command(flatten)]
     operation: process::Settings,
 }
@@ -59,56 +71,75 @@ fn main() -> ExitCode {
     let timeouts = git::set_timeouts(arguments.git_timeout);
     Daemon::run(arguments.operation.clone(), async |daemon| {
         timeouts?;
-        let client = arguments.connection.client().await?;
-        let content_key = setup::prepare(&client).await?;
-        daemon.vitals.set_readiness(Ok(()));
-        let work = run(daemon, &arguments, client.clone(), content_key);
-        daemon.lead(&client, (SYSTEM_NAMESPACE, "tidegate-controller"), work).await
+        run(daemon, &arguments).await
     })
 }
 
-async fn run(daemon: &Daemon, arguments: &Arguments, client: Client, content_key: Vec<u8>) -> anyhow::Result<()> {
-    let parent = arguments.cache_dir.clone().unwrap_or_else(std::env::temp_dir);
-    let cache = tempfile::Builder::new().prefix("tidegate-").tempdir_in(&parent);
-    let cache = cache.with_context(|| format!("cannot write to {}; pass another --cache-dir", parent.display()))?;
-    let webhooks = webhook::listen(arguments.webhook_listen).await?;
-    let hub = Arc::new(Hub::new(client, content_key));
-    let renders = Arc::new(bundle::Renders::new(arguments.render));
-    let sources = Arc::new(git::Sources::new(cache.path().into()));
-
-    let work = async {
-        hub.until_current().await;
-        tracing::info!("watching the hub");
-        let queues = &hub.queues;
-        let rollups = async {
-            hub.until_accounted().await;
-            tokio::join!(
-                serve(&hub, &queues.gitrepo_status, "status of GitRepo", rollup::gitrepo),
-                serve(&hub, &queues.cluster_status, "status of Cluster", rollup::cluster),
-                serve(&hub, &queues.group_status, "status of ClusterGroup", rollup::group),
-                serve(&hub, &queues.schedule_status, "status of Schedule", rollup::schedule),
-            )
-        };
-        tokio::join!(
-            queues.gitrepos.run("GitRepo", git::WORKERS, LONGEST_BACKOFF, |key| git::reconcile(
-                hub.clone(),
-                sources.clone(),
-                key
-            )),
-            serve(&hub, &queues.bundles, "Bundle", |hub, key| bundle::reconcile(hub, renders.clone(), key)),
-            serve(&hub, &queues.clusters, "Cluster", cluster::reconcile),
-            collect::unused(&hub),
-            webhook::serve(&hub, webhooks),
-            rollups,
-        )
-    };
+/// A standby follows the hub too, so that it can pass webhooks on, and take over at once.
+async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
+    let cache = git::CacheFolder::within(&arguments.cache_dir.clone().unwrap_or_else(std::env::temp_dir))?;
+    let (webhooks, config) = (webhook::listen(arguments.webhook_listen).await?, arguments.connection.config().await?);
+    let client = connect::client(config.clone())?;
+    let hub = Arc::new(Hub {
+        address: address::Address::new(&arguments.address, config)?,
+        content_key: setup::prepare(&client).await?,
+        client,
+        shard: arguments.shard.clone().unwrap_or_default(),
+        agent_image: arguments.agent_image.clone(),
+        cuts_tokens: Default::default(),
+        vitals: daemon.vitals.clone(),
+        caches: Default::default(),
+        queues: Default::default(),
+        ledger: Default::default(),
+        fleet_epoch: Default::default(),
+        seeing_since: Default::default(),
+    });
     let readiness = async {
         loop {
             daemon.vitals.set_readiness(hub.is_current().then_some(()).ok_or("a watch on the hub is broken".into()));
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };
-    tokio::join!(wake::follow(&hub), work, readiness);
+    let lease = arguments.shard.as_ref().map_or(LEASE.into(), |shard| format!("{LEASE}-shard-{shard}"));
+    let sources = git::Sources::new(cache.path().into(), !arguments.no_local_repositories);
+    tokio::select! {
+        result = daemon.lead(&hub.client, (SYSTEM_NAMESPACE, &lease), work(&hub, arguments.render, sources)) => result,
+        _ = async { tokio::join!(wake::follow(&hub), webhook::serve(&hub, webhooks), readiness) } => Ok(()),
+    }
+}
+
+async fn work(hub: &Arc<Hub>, render: tidegate::render::Settings, sources: git::Sources) -> anyhow::Result<()> {
+    let (renders, sources) = (Arc::new(bundle::Renders::new(render)), Arc::new(sources));
+    hub.until_current().await;
+    *hub.seeing_since.lock() = k8s_openapi::jiff::Timestamp::now();
+    tracing::info!("watching the hub");
+    let queues = &hub.queues;
+    let rollups = async {
+        hub.until_accounted().await;
+        tokio::join!(
+            serve(hub, &queues.gitrepo_status, "status of GitRepo", rollup::gitrepo),
+            serve(hub, &queues.cluster_status, "status of Cluster", rollup::cluster),
+            serve(hub, &queues.group_status, "status of ClusterGroup", rollup::group),
+            serve(hub, &queues.schedule_status, "status of Schedule", rollup::schedule),
+        )
+    };
+    tokio::join!(
+        queues.gitrepos.run("GitRepo", git::WORKERS, LONGEST_BACKOFF, |key| git::reconcile(
+            hub.clone(),
+            sources.clone(),
+            key
+        )),
+        serve(hub, &queues.bundles, "Bundle", |hub, key| bundle::reconcile(hub, renders.clone(), key)),
+        serve(hub, &queues.clusters, "Cluster", cluster::reconcile),
+        serve(hub, &queues.tokens, "ClusterRegistrationToken", cluster::token::reconcile),
+        serve(hub, &queues.registrations, "ClusterRegistration", cluster::enrol::reconcile),
+        queues.installs.run("agent of Cluster", install::WORKERS, install::LONGEST_RETRY, |key| install::reconcile(
+            hub.clone(),
+            key
+        )),
+        collect::unused(hub),
+        rollups,
+    );
     Ok(())
 }
 

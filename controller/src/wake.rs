@@ -10,8 +10,10 @@ use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, labels};
-use tidegate::runtime::{Change, Key};
+use tidegate::names::LASTING_TOKEN;
+use tidegate::runtime::{Change, Key, Queue};
 
+use crate::cluster::{install, token};
 use crate::hub::{COALESCE, Hub, bundle_of, cluster_of, is_deleted, repo_of};
 
 /// How long a Bundle waits for more of its agents to report.
@@ -27,16 +29,21 @@ pub async fn follow(hub: &Hub) {
         caches.clusters.follow(Api::all(client()), all(), |change| cluster(hub, change)),
         caches.groups.follow(Api::all(client()), all(), |change| group(hub, change)),
         caches.schedules.follow(Api::all(client()), all(), |change| schedule(hub, change)),
+        caches.restrictions.follow(Api::all(client()), all(), |change| rules(hub, change)),
+        caches.policies.follow(Api::all(client()), all(), |change| rules(hub, change)),
+        caches.tokens.follow(Api::all(client()), all(), |change| wake(&hub.queues.tokens, change)),
+        caches.registrations.follow(Api::all(client()), all(), |change| wake(&hub.queues.registrations, change)),
         caches.mappings.follow(Api::all(client()), all(), |_| retarget(hub)),
         caches.contents.follow_as(Api::all(client()), all(), Ok, |change| {
             if matches!(change, Change::Object { gone: true, .. }) {
                 wake_bundles(hub);
             }
         }),
-        caches.secrets.follow_as(Api::all(client()), all(), slim, |change| source(hub, change)),
+        caches.secrets.follow_as(Api::all(client()), all(), slim, |change| secret(hub, change)),
         caches.config_maps.follow_as(Api::all(client()), all(), slim, |change| source(hub, change)),
         caches.namespaces.follow_as(Api::all(client()), all(), Ok, |change| {
             let Change::Object { latest, .. } = change else { return };
+            token::of_namespace(latest).into_iter().for_each(|token| hub.queues.tokens.wake(token));
             match cluster_of(latest) {
                 Some(cluster) => hub.queues.clusters.wake(cluster),
                 None if caches.mappings.all().is_empty() => {}
@@ -45,7 +52,11 @@ pub async fn follow(hub: &Hub) {
         }),
         caches.leases.follow_as(Api::all(client()), managed, by_hub_clock, |change| {
             let Change::Object { latest, .. } = change else { return restart_clocks(hub) };
-            cluster_of(latest).into_iter().for_each(|cluster| hub.queues.cluster_status.wake(cluster));
+            // The agent may write its Lease's annotations, but not those of its namespace.
+            let home = caches.namespaces.get(&Key::new("", &latest.namespace().unwrap_or_default()));
+            home.and_then(|home| cluster_of(&*home))
+                .into_iter()
+                .for_each(|cluster| hub.queues.cluster_status.wake(cluster));
         }),
     );
 }
@@ -64,6 +75,42 @@ fn by_hub_clock(guard: DeserializeGuard<Lease>) -> Result<Lease, String> {
 fn slim<K>(mut object: PartialObjectMeta<K>) -> Result<PartialObjectMeta<K>, String> {
     object.metadata.annotations = None;
     Ok(object)
+}
+
+fn wake<K: Resource>(queue: &Queue<Key>, change: Change<K>) {
+    if let Change::Object { latest, .. } = change {
+        queue.wake(Key::of(latest));
+    }
+}
+
+fn rules<K: Resource>(hub: &Hub, change: Change<K>) {
+    let Change::Object { latest, .. } = change else { return };
+    let repos = hub.caches.gitrepos.in_namespace(&latest.namespace().unwrap_or_default());
+    repos.iter().for_each(|repo| hub.queues.gitrepos.wake(Key::of(&**repo)));
+    wake_bundles(hub);
+}
+
+/// A Secret may also be a token's, a member's kubeconfig, or an agent's lasting token.
+fn secret<K: Resource>(hub: &Hub, change: Change<K>) {
+    if let Change::Object { latest, gone, .. } = change
+        && !latest.labels().contains_key(labels::VALUES)
+    {
+        let key = Key::of(latest);
+        if gone && hub.caches.tokens.get(&key).is_some() {
+            hub.queues.tokens.wake(key.clone());
+        }
+        let home =
+            hub.caches.namespaces.get(&Key::new("", &key.namespace)).filter(|_| gone && key.name == LASTING_TOKEN);
+        home.and_then(|home| cluster_of(&*home))
+            .into_iter()
+            .for_each(|cluster| hub.queues.clusters.wake_after(cluster, COALESCE));
+        let installs = hub.ledger.installs.read();
+        let uses_it = |cluster: &&Key| {
+            hub.caches.clusters.get(cluster).and_then(|found| install::secret_of(&found)).as_ref() == Some(&key)
+        };
+        installs.keys().filter(uses_it).for_each(|cluster| hub.queues.installs.wake(cluster.clone()));
+    }
+    source(hub, change);
 }
 
 /// A Secret or ConfigMap may be one that a Bundle copies, or hold its values.

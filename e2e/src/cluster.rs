@@ -15,7 +15,7 @@ use crate::{RUNTIME, kubelet, run, tool};
 
 /// The controllers that workloads and deletion need. The others would only take CPU.
 const CONTROLLERS: &str = "clusterrole-aggregation,daemonset,deployment,garbagecollector,job,namespace,replicaset,\
-    serviceaccount,statefulset,persistentvolume-protection-controller,pvc-protection,ttl-after-finished";
+    serviceaccount,serviceaccount-token,statefulset,persistentvolume-protection-controller,pvc-protection,ttl-after-finished";
 
 pub struct Cluster {
     pub name: String,
@@ -28,7 +28,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub(crate) fn start(processes: &Processes, etcd_url: &str, name: &str) -> anyhow::Result<Self> {
+    pub(crate) fn start(processes: &Processes, etcd_url: &str, name: &str, flags: &[&str]) -> anyhow::Result<Self> {
         let folder = processes.folder.join(name);
         fs::create_dir(&folder)?;
         let file = |name: &str| folder.join(name).display().to_string();
@@ -40,22 +40,25 @@ impl Cluster {
         fs::write(file("accounts.pub"), pair.public_key_pem())?;
         let mut api_server = processes.spawn(
             &format!("{name}-apiserver"),
-            Command::new(tool("kube-apiserver")?).args([
-                "--bind-address=127.0.0.1",
-                "--advertise-address=127.0.0.1",
-                "--endpoint-reconciler-type=none",
-                "--enable-aggregator-routing=true",
-                "--service-cluster-ip-range=127.200.0.0/16",
-                "--authorization-mode=RBAC",
-                "--service-account-issuer=https://localhost",
-                &format!("--secure-port={port}"),
-                &format!("--etcd-servers={etcd_url}"),
-                &format!("--etcd-prefix=/{name}"),
-                &format!("--cert-dir={}", folder.display()),
-                &format!("--token-auth-file={}", file("tokens.csv")),
-                &format!("--service-account-key-file={}", file("accounts.pub")),
-                &format!("--service-account-signing-key-file={key}"),
-            ]),
+            Command::new(tool("kube-apiserver")?)
+                .args([
+                    "--bind-address=127.0.0.1",
+                    "--advertise-address=127.0.0.1",
+                    "--endpoint-reconciler-type=none",
+                    "--enable-aggregator-routing=true",
+                    "--service-cluster-ip-range=127.200.0.0/16",
+                    "--authorization-mode=RBAC",
+                    "--allow-privileged",
+                    "--service-account-issuer=https://localhost",
+                    &format!("--secure-port={port}"),
+                    &format!("--etcd-servers={etcd_url}"),
+                    &format!("--etcd-prefix=/{name}"),
+                    &format!("--cert-dir={}", folder.display()),
+                    &format!("--token-auth-file={}", file("tokens.csv")),
+                    &format!("--service-account-key-file={}", file("accounts.pub")),
+                    &format!("--service-account-signing-key-file={key}"),
+                ])
+                .args(flags),
         )?;
         let kubeconfig = processes.folder.join(format!("{name}.kubeconfig"));
         let config = json!({

@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use parking_lot::Mutex;
+use tidegate::names::SYSTEM_NAMESPACE;
 
 use crate::etcd::Etcd;
 use crate::processes::{Process, Processes};
-use crate::{Cluster, GitServer, program, run};
+use crate::{Cluster, GitServer, program, run, tool};
+
+const CONTROLLER_CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../charts/tidegate");
 
 pub struct Lab {
     pub hub: Cluster,
@@ -22,6 +25,11 @@ pub struct Lab {
 impl Lab {
     /// Starts a hub with Tidegate's CRDs, and a member of each name. Nothing of Tidegate runs yet.
     pub fn start(members: &[&str]) -> anyhow::Result<Self> {
+        Self::with_flags(members, &[])
+    }
+
+    /// The same, with more flags for each API server.
+    pub fn with_flags(members: &[&str], flags: &[&str]) -> anyhow::Result<Self> {
         let processes = Processes::new()?;
         let [hub_etcd, members_etcd] = std::thread::scope(|scope| {
             let starting = ["hub-etcd", "members-etcd"]
@@ -35,7 +43,7 @@ impl Lab {
             let starting: Vec<_> = ["hub"]
                 .iter()
                 .chain(members)
-                .map(|name| scope.spawn(move || Cluster::start(processes, url(*name), name)))
+                .map(|name| scope.spawn(move || Cluster::start(processes, url(*name), name, flags)))
                 .collect();
             starting
                 .into_iter()
@@ -52,7 +60,32 @@ impl Lab {
         };
         lab.hub.apply(&lab.tidegate("crds")?)?;
         lab.hub.kubectl("wait --for=condition=Established crd --all --timeout=60s")?;
-        Ok(lab)
+        lab.grant_the_controller().map(|()| lab)
+    }
+
+    /// The controller runs under the account and the rights that its chart gives it.
+    fn grant_the_controller(&self) -> anyhow::Result<()> {
+        let mut render = self.hub.command(tool("helm")?);
+        render.args([
+            "template",
+            "tidegate",
+            CONTROLLER_CHART,
+            "-n",
+            SYSTEM_NAMESPACE,
+            "--show-only=templates/rbac.yaml",
+        ]);
+        self.hub.kubectl(&format!("create namespace {SYSTEM_NAMESPACE}"))?;
+        self.hub.kubectl(&format!("-n {SYSTEM_NAMESPACE} create serviceaccount tidegate-controller"))?;
+        self.hub.apply(&run(&mut render, "")?)?;
+        let token =
+            self.hub.kubectl(&format!("-n {SYSTEM_NAMESPACE} create token tidegate-controller --duration=720h"))?;
+        let mut kubeconfig: serde_json::Value = serde_json::from_slice(&std::fs::read(&self.hub.kubeconfig)?)?;
+        kubeconfig["users"][0]["user"]["token"] = token.trim().into();
+        Ok(std::fs::write(self.controller_kubeconfig(), kubeconfig.to_string())?)
+    }
+
+    pub fn controller_kubeconfig(&self) -> PathBuf {
+        self.folder().join("controller.kubeconfig")
     }
 
     pub fn back_up_hub(&self) -> anyhow::Result<()> {
@@ -82,7 +115,8 @@ impl Lab {
 
     pub fn controller_with(&self, arguments: &[&str], environment: &[(&str, &str)]) -> anyhow::Result<Process> {
         let mut command = self.hub.command(program("tidegate-controller")?);
-        self.processes.spawn("controller", command.args(arguments).envs(environment.iter().copied()))
+        command.env("KUBECONFIG", self.controller_kubeconfig()).args(arguments).envs(environment.iter().copied());
+        self.processes.spawn("controller", &mut command)
     }
 
     /// Runs `tidegate cluster add`, and gives the file that holds the bootstrap kubeconfig.

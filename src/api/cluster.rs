@@ -19,6 +19,13 @@ use super::{AnyMap, Condition, ResourceCounts, Summary, is_default};
 #[kube(printcolumn(name = "Last-Seen", type_ = "string", json_path = ".status.agent.lastSeen"))]
 #[kube(printcolumn(name = "Status", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(name = "Agent", type_ = "string", priority = 1, json_path = ".status.agent.version"))]
+#[kube(printcolumn(
+    name = "Kubernetes",
+    type_ = "string",
+    priority = 1,
+    json_path = ".status.agent.kubernetesVersion"
+))]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterSpec {
     /// Let this cluster apply or remove nothing.
@@ -31,7 +38,7 @@ pub struct ClusterSpec {
     pub schedule_time_zone: String,
     /// Values that templates see as `.ClusterValues`.
     pub template_values: AnyMap,
-    /// The identity that the agent registers with.
+    /// Has no effect: an identity that an agent claims would let a token take this Cluster over.
     #[serde(rename = "clientID")]
     pub client_id: String,
     /// A Secret with a kubeconfig through which the hub installs the agent.
@@ -99,7 +106,7 @@ pub struct AgentDisruptionBudget {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterStatus {
-    /// `Ready`, `Reconciling`, `Stalled`, `Warning` and `Processed`.
+    /// `Ready`, `Reconciling`, `Stalled`, `Warning`, `Processed` and `Imported`.
     pub conditions: Vec<Condition>,
     /// The namespace on the hub that holds this cluster's deployments.
     pub namespace: String,
@@ -121,6 +128,8 @@ pub struct ClusterStatus {
     pub scheduled: bool,
     /// Those windows allow changes now.
     pub active_schedule: bool,
+    /// A hash of the settings with which the hub last installed the agent.
+    pub agent_install: String,
     /// Up to 20 deployments that the member still runs, and that no Bundle on the hub accounts for.
     pub orphans: Vec<String>,
     /// The agent's check-ins.
@@ -142,6 +151,10 @@ pub struct AgentStatus {
     pub offline: bool,
     /// The namespace on the member in which the agent keeps its state.
     pub namespace: String,
+    /// The agent's version. One before 0.2.0 tells none.
+    pub version: String,
+    /// The member's version of Kubernetes.
+    pub kubernetes_version: String,
 }
 
 /// Short texts for tables.

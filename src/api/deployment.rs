@@ -50,6 +50,8 @@ pub struct BundleDeploymentSpec {
     pub scheduled_at: String,
     /// The order to remove the deployed objects. Deleting a BundleDeployment removes nothing.
     pub remove: bool,
+    /// The removal runs none of a chart's delete hooks.
+    pub skip_hooks: bool,
     /// Dates `deploymentID` and `remove`. The agent refuses an order that is older than the last one it took.
     pub stamp: Stamp,
     /// Up to three bundles or folders that may receive objects from this one, and that the hub could not stage on

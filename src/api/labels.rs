@@ -18,7 +18,21 @@ pub const MANAGED: &str = "fleet.cattle.io/managed";
 pub const CONTENT_NAME: &str = "fleet.cattle.io/content-name";
 /// On a Cluster: a second name that `clusterName` matches.
 pub const CLUSTER_DISPLAY_NAME: &str = "management.cattle.io/cluster-display-name";
+/// On a GitRepo, Bundle, Cluster, ClusterGroup, Schedule or token: the shard that looks after it.
+pub const SHARD: &str = "fleet.cattle.io/shard-ref";
 
+/// An annotation on a token's own namespace: that token, as `namespace/name`.
+pub const TOKEN: &str = "tidegate.io/token";
+/// A Cluster's annotation: the hash of the `clientRandom` that enrolled it.
+pub const ENROLLED_BY: &str = "tidegate.io/enrolled-by";
+/// An annotation on a kubeconfig's Secret: the other namespaces whose Clusters may use it, with commas between.
+pub const SHARED_WITH: &str = "tidegate.io/shared-with";
+/// An annotation on an agent's Lease: its version.
+pub const AGENT_VERSION: &str = "tidegate.io/agent-version";
+/// An annotation on an agent's Lease: its member's version.
+pub const KUBERNETES_VERSION: &str = "tidegate.io/kubernetes-version";
+/// A GitRepo's annotation. Any change to it has the repository polled now.
+pub const POLL: &str = "tidegate.io/poll";
 /// On a Bundle: the NAME given to `tidegate apply`.
 pub const APPLIED_AS: &str = "tidegate.io/applied-as";
 /// A Bundle's annotation: the folder it was read from.
@@ -29,13 +43,13 @@ pub const APPLIED_IN: &str = "tidegate.io/applied-in";
 pub const REQUESTS: &str = "tidegate.io/requests";
 /// A Bundle's annotation: when it was last read with another content, and a hash of that content.
 pub const READ: &str = "tidegate.io/read";
-/// A Bundle's annotation: the name of its chart.
+/// A Bundle's annotation: hashes of its chart's name and templates.
 pub const CHART: &str = "tidegate.io/chart";
 /// An annotation on one Bundle of a source: a folder that could not be read, or empty while Bundles are written.
 pub const UNPUBLISHED: &str = "tidegate.io/unpublished";
 /// A Bundle's annotation: when its folder was found gone. It is deleted once its removals are ordered.
 pub const RETIRED: &str = "tidegate.io/retired";
-/// A Bundle's annotation: the Bundle that had its chart before, under another release name.
+/// A Bundle's annotation: the Bundles that had its chart before, under other release names, with commas between.
 pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
 /// A Bundle's annotation: the removals that began to wait up to this time are approved.
 pub const REMOVALS_APPROVED: &str = "tidegate.io/removals-approved";

@@ -13,6 +13,8 @@ mod gitrepo;
 pub mod labels;
 mod observed;
 mod options;
+mod policy;
+mod registration;
 mod rollout;
 mod schedule;
 mod status;
@@ -26,6 +28,8 @@ pub use deployment::*;
 pub use gitrepo::*;
 pub use observed::*;
 pub use options::*;
+pub use policy::*;
+pub use registration::*;
 pub use rollout::*;
 pub use schedule::*;
 pub use status::*;
@@ -36,7 +40,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomR
 use kube::CustomResourceExt;
 
 /// The plural names of the kinds in this API.
-pub const PLURALS: [&str; 8] = [
+pub const PLURALS: [&str; 12] = [
     "gitrepos",
     "bundles",
     "bundledeployments",
@@ -45,6 +49,10 @@ pub const PLURALS: [&str; 8] = [
     "clusters",
     "clustergroups",
     "schedules",
+    "clusterregistrationtokens",
+    "clusterregistrations",
+    "gitreporestrictions",
+    "policies",
 ];
 
 /// The definitions of every kind in this API.
@@ -58,6 +66,10 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         with_optional_spec(Cluster::crd()),
         with_optional_spec(ClusterGroup::crd()),
         Schedule::crd(),
+        with_optional_spec(ClusterRegistrationToken::crd()),
+        ClusterRegistration::crd(),
+        GitRepoRestriction::crd(),
+        Policy::crd(),
     ]
 }
 

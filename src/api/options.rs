@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,9 @@ pub struct Options {
     pub namespace_annotations: BTreeMap<String, String>,
     /// The service account on the member to deploy as.
     pub service_account: String,
+    /// The labels that the bundle's namespace must have on the member. A GitRepoRestriction sets it.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub allowed_target_namespace_selector: Option<LabelSelector>,
     /// Change this number to deploy again with nothing else changed.
     pub force_sync_generation: i64,
     /// Leave the objects on the member when the bundle is removed from it.

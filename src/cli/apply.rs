@@ -30,7 +30,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE|-|json")]
     output: Option<String>,
     /// A label for the Bundles; can be repeated
-    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = super::label)]
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = tidegate::syntax::label_pair)]
     labels: Vec<(String, String)>,
     /// A YAML file with `targets`, as in a GitRepo [default: what the customizations match, or the group `default`]
     #[arg(long, value_name = "FILE")]
@@ -149,6 +149,7 @@ fn request(arguments: &Arguments, hub: &Hub, workdir: &Workdir) -> anyhow::Resul
         base: workdir.base.clone(),
         spec,
         compress: arguments.compress,
+        ..Request::default()
     })
 }
 

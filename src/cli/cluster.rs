@@ -2,21 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use kube::api::Patch;
-use kube::runtime::wait::await_condition;
-use kube::{Api, Client, ResourceExt};
-use serde_json::json;
-use tidegate::api::{Cluster, ClusterGroup};
-use tidegate::runtime::kubeconfig::{Access, request_token};
-use tidegate::runtime::{connect, write};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
+use tidegate::runtime::kubeconfig::Access;
+use tidegate::runtime::{connect, join};
 use tidegate::{names, syntax};
 
 use super::Hub;
 use super::output::{self, Format};
-
-const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(60);
-const LOCAL: &str = "local";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,7 +27,7 @@ pub struct Add {
     #[arg(value_parser = super::dns_label)]
     name: String,
     /// A label for the Cluster; can be repeated
-    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = super::label)]
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = tidegate::syntax::label_pair)]
     labels: Vec<(String, String)>,
     /// How long the kubeconfig is good for; at least 10m
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = ttl)]
@@ -62,59 +55,33 @@ pub async fn run(command: Command, hub: &Hub) -> anyhow::Result<()> {
 async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
     let config = hub.connection.config().await?;
     let client = connect::client(config.clone())?;
-    let clusters = Api::<Cluster>::namespaced(client.clone(), &hub.namespace);
-    save(&client, &clusters, &add, &hub.namespace).await?;
-
-    let namespace = names::cluster_namespace(&hub.namespace, &add.name);
-    let prepared = await_condition(clusters, &add.name, |cluster: Option<&Cluster>| {
-        cluster.and_then(|cluster| cluster.status.as_ref()).is_some_and(|status| status.namespace == namespace)
-    });
-    let Ok(prepared) = tokio::time::timeout(CONTROLLER_TIMEOUT, prepared).await else {
-        bail!(
-            "the Cluster exists, but has not been prepared; check that tidegate-controller runs, then run this again"
-        );
-    };
-    prepared?;
-    let (token, lifetime) =
-        request_token(&client, &namespace, names::BOOTSTRAP, add.ttl).await.context("cannot get a bootstrap token")?;
-    let access = Access::new(&config, add.hub_url.as_deref(), namespace, token);
+    let labels = add.labels.iter().cloned().collect();
+    let (namespace, token, lifetime) = join::add(&client, (&hub.namespace, &add.name), labels, add.ttl).await?;
+    // Not everyone who may add a cluster may read what the chart has noted.
+    let settings = Api::<ConfigMap>::namespaced(client, names::SYSTEM_NAMESPACE).get(names::JOIN_SETTINGS).await;
+    let settings = settings.ok().and_then(|settings| settings.data).unwrap_or_default();
+    let setting = |key: &str| settings.get(key).map(String::as_str).filter(|text| !text.is_empty());
+    let access = Access::new(&config, add.hub_url.as_deref().or(setting("url")), namespace, token)
+        .trusting(setting("ca.crt").filter(|_| add.hub_url.is_none()));
     output::result(&match add.output {
         Format::Yaml => access.to_yaml(),
         Format::Json => output::json(&access.to_json()),
     })?;
+    let saved_to = std::fs::read_link("/proc/self/fd/1").ok().filter(|path| path.is_file());
+    let file =
+        output::quoted(&saved_to.map_or_else(|| format!("{}.bootstrap", add.name), |path| path.display().to_string()));
+    let image: String = ["repository", "tag"]
+        .iter()
+        .filter_map(|key| Some(format!(" --set-string image.{key}={}", output::quoted(setting(key)?))))
+        .collect();
     output::note(format_args!(
-        "Cluster {}/{} is ready for its agent. Save the kubeconfig, and within {} minutes run against the member:\n  \
-         tidegate-agent --bootstrap-kubeconfig FILE",
+        "Cluster {}/{} is ready for its agent. Within {} minutes, run against the member:\n  \
+         helm upgrade --install tidegate-agent charts/tidegate-agent -n {} --create-namespace{image} --set-file bootstrap={file}\n\
+         or, without Helm:\n  tidegate-agent --bootstrap-kubeconfig {file}",
         hub.namespace,
         add.name,
-        lifetime.as_secs() / 60
+        lifetime.as_secs() / 60,
+        names::SYSTEM_NAMESPACE,
     ));
-    Ok(())
-}
-
-async fn save(client: &Client, clusters: &Api<Cluster>, add: &Add, namespace: &str) -> anyhow::Result<()> {
-    let mut cluster = Cluster::new(&add.name, Default::default());
-    cluster.labels_mut().extend(add.labels.iter().cloned());
-    if let Some(existing) = clusters.get_metadata_opt(&add.name).await? {
-        if existing.metadata.deletion_timestamp.is_some() {
-            bail!("the Cluster {} is being deleted; run this again once it is gone", add.name);
-        }
-        let patch = Patch::Merge(json!({"metadata": {"labels": cluster.labels()}}));
-        return Ok(clusters.patch(&add.name, &write::patch_params(), &patch).await.map(drop)?);
-    }
-    // Fleet comes with this cluster and this group, and its single-cluster examples count on them.
-    let is_local = (namespace, add.name.as_str()) == (names::LOCAL_WORKSPACE, LOCAL);
-    if is_local {
-        cluster.labels_mut().entry("name".into()).or_insert(LOCAL.into());
-    }
-    if connect::found(write::create_if_absent(clusters, &cluster).await)?.is_none() {
-        write::ensure_namespace(client, namespace).await?;
-        write::create_if_absent(clusters, &cluster).await?;
-    }
-    if is_local {
-        let spec = serde_json::from_value(json!({"selector": {"matchLabels": {"name": LOCAL}}}))?;
-        write::create_if_absent(&Api::namespaced(client.clone(), namespace), &ClusterGroup::new("default", spec))
-            .await?;
-    }
     Ok(())
 }

@@ -128,8 +128,3 @@ fn dns_label(text: &str) -> Result<String, String> {
 fn pair(text: &str) -> Result<(String, String), String> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it as key=value".into())
 }
-
-fn label(text: &str) -> Result<(String, String), String> {
-    let (key, value) = pair(text)?;
-    syntax::label(&key, &value).map(|()| (key, value))
-}

@@ -23,7 +23,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", default_value = "example")]
     cluster: String,
     /// A label of the cluster; can be repeated
-    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = super::label)]
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = tidegate::syntax::label_pair)]
     labels: Vec<(String, String)>,
     /// An annotation of the cluster; can be repeated
     #[arg(long = "annotation", value_name = "KEY=VALUE", value_parser = super::pair)]
@@ -35,7 +35,7 @@ pub struct Arguments {
     #[arg(short, long = "group", value_name = "NAME")]
     groups: Vec<String>,
     /// A label of those groups; can be repeated
-    #[arg(long = "group-label", value_name = "KEY=VALUE", value_parser = super::label, requires = "groups")]
+    #[arg(long = "group-label", value_name = "KEY=VALUE", value_parser = tidegate::syntax::label_pair, requires = "groups")]
     group_labels: Vec<(String, String)>,
     /// The format: YAML documents, or one v1 List in JSON
     #[arg(short, long, default_value = "yaml")]

@@ -172,7 +172,7 @@ async fn held_removals(
 ) -> kube::Result<BTreeMap<String, (Bundle, HeldRemovals)>> {
     let (api, mut all) = (Api::<Bundle>::namespaced(client.clone(), namespace), Vec::new());
     for (bundle, _) in bundles {
-        if let Some(earlier) = bundle.annotations().get(labels::RENAMED_FROM) {
+        for earlier in tidegate::source::succession::renamed_from(&bundle) {
             all.extend(api.get_opt(earlier).await?);
         }
         all.push(bundle);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::fields::{self, Path};
-use crate::names::{FIELD_MANAGER, sha256_hex};
+use crate::names::sha256_hex;
 use crate::object;
 use crate::render::kinds;
 
@@ -123,7 +123,7 @@ pub struct Addition {
 pub fn additions(live: &Value, ours: &Value) -> Vec<Addition> {
     let has_pods = kinds::has_merge_keys(&object::key(live));
     let mut found = Vec::new();
-    for (manager, set) in fields::sets(live).filter(|(name, _)| ![FIELD_MANAGER, "helm", RELOADER].contains(name)) {
+    for (manager, set) in fields::sets(live).filter(|(name, _)| *name != RELOADER) {
         for path in beyond(&set["f:spec"], &ours["f:spec"]) {
             let Some((pointer, _)) = fields::locate(live, &[vec!["f:spec"], path].concat()) else { continue };
             let is_in = |places: &[&str]| places.iter().any(|place| fields::is_within(&pointer, place));

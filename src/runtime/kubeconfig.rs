@@ -10,6 +10,9 @@ use kube::{Api, Client, Config};
 use serde_json::{Value, json};
 use std::time::Duration;
 
+/// A member that is switched off for this long must come back by itself.
+pub const LONG_ABSENCE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+
 /// A way into one namespace of the hub. It is data: unlike any kubeconfig, it runs no program and reads no file.
 #[derive(Clone, PartialEq)]
 pub struct Access {
@@ -46,6 +49,18 @@ impl Access {
             namespace: text("/contexts/0/context/namespace").context(mend)?,
             token: text("/users/0/user/token").context(mend)?,
         })
+    }
+
+    /// With another authority, in PEM, if one is given.
+    pub fn trusting(mut self, authority: Option<&str>) -> Self {
+        if let Some(authority) = authority {
+            self.server = json!({"server": self.server["server"], "certificate-authority-data": BASE64_STANDARD.encode(authority)});
+        }
+        self
+    }
+
+    pub fn into_namespace(self, namespace: &str, token: String) -> Self {
+        Self { namespace: namespace.into(), token, ..self }
     }
 
     pub fn with_token(&self, token: String) -> Self {

@@ -1,6 +1,7 @@
 //! What every Tidegate program needs to talk to an API server: connections, caches, work queues and writes.
 
 pub mod connect;
+pub mod join;
 pub mod kubeconfig;
 mod leader;
 pub mod process;

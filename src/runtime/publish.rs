@@ -69,8 +69,7 @@ impl Owner<'_> {
         let yielded: BTreeSet<String> = scan.bundles.iter().map(ResourceExt::name_any).collect();
         let gone: Vec<&Bundle> = old.values().filter(|old| !yielded.contains(&old.name_any())).collect();
         let left: Vec<&Bundle> = gone.iter().copied().filter(|old| !unread.contains(folder_of(old))).collect();
-        let wanted: Vec<Bundle> =
-            scan.bundles.iter().map(|new| annotated(new, old.get(&new.name_any()), &left, &now)).collect();
+        let wanted = annotated(scan, &old, &left, &now);
         let changes = wanted.iter().filter(|new| read_at(new) == Some(&now)).count()
             + left.iter().filter(|old| !is_retired(old)).count();
 
@@ -103,6 +102,8 @@ impl Owner<'_> {
             }
             // With none written, no Bundle bears the mark of a folder that could not be read.
             let is_sure = scan.doubts.is_empty() && !published.written.is_empty();
+            // That folder may also be this chart's new one, which is only known once it is read.
+            let is_sure = is_sure && (unread.is_empty() || !succession::is_chart(old));
             if is_sure && !unread.contains(folder) && !is_empty && may_retire(old) {
                 let since = old.annotations().get(labels::RETIRED).unwrap_or(&now);
                 annotate(&api, old, labels::RETIRED, Some(since)).await?;
@@ -174,18 +175,28 @@ impl Owner<'_> {
     }
 }
 
-/// The Bundle with what it takes from its past. `left` are those that have left the source.
-fn annotated(new: &Bundle, old: Option<&Bundle>, left: &[&Bundle], now: &str) -> Bundle {
-    let (mut new, was) = (new.clone(), |key| old.and_then(|old| old.annotations().get(key)));
-    let hash = &sha256_hex(json!([new.labels(), new.spec]).to_string())[..16];
-    let read = was(labels::READ).filter(|read| read.ends_with(hash) && !old.is_some_and(is_retired)).cloned();
-    let chart = succession::chart_name(&new.spec);
-    new.annotations_mut().insert(labels::READ.into(), read.unwrap_or_else(|| format!("{now} {hash}")));
-    new.annotations_mut().extend(chart.map(|chart| (labels::CHART.into(), chart)));
-    let is_fresh = |earlier: &Bundle| old.is_none() || was(labels::RENAMED_FROM) == Some(&earlier.name_any());
-    let earlier = left.iter().find(|earlier| is_fresh(earlier) && succession::renames_release(earlier, &new));
-    new.annotations_mut().extend(earlier.map(|earlier| (labels::RENAMED_FROM.into(), earlier.name_any())));
-    new
+/// The Bundles of a scan, with what they take from their past. `left` are those that have left the source.
+fn annotated(scan: &Scan, old: &BTreeMap<String, Bundle>, left: &[&Bundle], now: &str) -> Vec<Bundle> {
+    let mut all = scan.bundles.clone();
+    for new in &mut all {
+        let hash = &sha256_hex(json!([new.labels(), new.spec]).to_string())[..16];
+        let earlier = old.get(&new.name_any()).filter(|old| !is_retired(old));
+        let read = earlier.and_then(|old| old.annotations().get(labels::READ)).filter(|read| read.ends_with(hash));
+        let chart = succession::chart_marks(&new.spec);
+        new.annotations_mut().insert(labels::READ.into(), read.cloned().unwrap_or_else(|| format!("{now} {hash}")));
+        new.annotations_mut().extend(chart.map(|chart| (labels::CHART.into(), chart)));
+    }
+    for index in 0..all.len() {
+        let earlier = old.get(&all[index].name_any());
+        let mut names: Vec<String> =
+            succession::predecessors(&all[index], &all, left).iter().map(|old| old.name_any()).collect();
+        // A Bundle that was there before the other left is no rename of it.
+        names.retain(|name| earlier.is_none_or(|earlier| succession::renamed_from(earlier).any(|known| known == name)));
+        all[index]
+            .annotations_mut()
+            .extend((!names.is_empty()).then(|| (labels::RENAMED_FROM.into(), names.join(","))));
+    }
+    all
 }
 
 /// Sets or removes an annotation, if that changes anything.

@@ -50,6 +50,14 @@ pub async fn create_if_absent<K: Kind>(api: &Api<K>, object: &K) -> kube::Result
     }
 }
 
+/// A forced server-side apply of the fields in `object`.
+pub async fn apply<K: Kind>(api: &Api<K>, name: &str, mut object: serde_json::Value) -> kube::Result<K> {
+    object["apiVersion"] = K::api_version(&()).into();
+    object["kind"] = K::kind(&()).into();
+    object["metadata"]["name"] = name.into();
+    api.patch(name, &apply_params(), &Patch::Apply(object)).await
+}
+
 /// Stores the chunks of one payload, unless they all are there. The first, which names the rest, is written last.
 pub async fn contents(client: &Client, chunks: &[Content]) -> kube::Result<Vec<PartialObjectMeta<Content>>> {
     let (api, mut stored) = (Api::<Content>::all(client.clone()), Vec::new());

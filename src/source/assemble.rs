@@ -22,6 +22,11 @@ pub fn bundle(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Option<(Bundle, Origin)>, Diagnostic> {
     let (settings, origin) = fleet_yaml::load(tree, found, warnings)?;
+    if request.forbids_override_targets && !settings.override_targets.is_empty() {
+        let refusal =
+            Diagnostic::new("a Policy forbids overrideTargets; narrow the GitRepo's targets with doNotDeploy");
+        return Err(origin.locate(refusal.about("/overrideTargets"), None));
+    }
     let metadata = metadata(request, found, &settings, warnings)?;
     let mut spec = spec(&request.spec, settings);
     Targeting::new(&spec).map_err(|error| origin.locate(error, None))?;

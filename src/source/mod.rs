@@ -43,6 +43,7 @@ pub struct Request {
     pub spec: GitRepoSpec,
     /// Compress the files even where the Bundle is small.
     pub compress: bool,
+    pub forbids_override_targets: bool,
 }
 
 /// All that came of reading a tree.

@@ -1,4 +1,5 @@
-//! Finds a chart whose folder was renamed, and whose release name would change with it.
+//! Finds the charts whose folders were renamed, and whose release names would change with them. Charts name their
+//! objects after the release, so those would be deleted and made anew.
 
 use std::collections::BTreeSet;
 
@@ -7,6 +8,7 @@ use kube::ResourceExt;
 use super::resources;
 use crate::api::{Bundle, BundleSpec, Options, labels};
 use crate::helm::Helm;
+use crate::names::sha256_hex;
 use crate::object::text;
 use crate::render::chart::{self, CHART_FILE};
 use crate::targeting::merge;
@@ -16,26 +18,44 @@ fn merged_options(spec: &BundleSpec) -> impl Iterator<Item = Options> {
     std::iter::once(spec.options.clone()).chain(of_targets)
 }
 
-/// The name in the `Chart.yaml` of a Bundle that holds its files.
-pub fn chart_name(spec: &BundleSpec) -> Option<String> {
+/// Two hashes that each tell the chart of a Bundle that holds its files: of its name, and of its templates.
+pub fn chart_marks(spec: &BundleSpec) -> Option<String> {
     let listed: Vec<_> =
         spec.resources.iter().filter(|resource| resource.name.ends_with(CHART_FILE)).cloned().collect();
     let files = resources::decode(&listed).ok().filter(|files| !files.is_empty())?;
     let chart = merged_options(spec).find_map(|options| chart::files_of(&files, &options.helm).ok().flatten())?;
-    Some(crate::limits::cut(text(&crate::yaml::read(&chart[CHART_FILE]).ok()?.first()?.value, "/name"), 250))
+    let name = sha256_hex(text(&crate::yaml::read(&chart[CHART_FILE]).ok()?.first()?.value, "/name"));
+    let templates = spec.resources.iter().filter(|resource| resource.name.contains("templates/"));
+    let templates: String = templates.map(|resource| resource.content.as_str()).collect();
+    Some(format!("{name:.16} {:.16}", if templates.is_empty() { name.clone() } else { sha256_hex(templates) }))
 }
 
-/// Whether `new` has the chart of `old` without carrying on its releases. Charts name their objects after the
-/// release, so those would be deleted and made anew.
-pub fn renames_release(old: &Bundle, new: &Bundle) -> bool {
+pub fn is_chart(bundle: &Bundle) -> bool {
+    bundle.annotations().contains_key(labels::CHART)
+}
+
+fn have_one_chart(one: &Bundle, other: &Bundle) -> bool {
+    let [one, other] = [one, other].map(|bundle| bundle.annotations().get(labels::CHART));
+    one.zip(other).is_some_and(|(one, other)| one.split(' ').zip(other.split(' ')).any(|(one, other)| one == other))
+}
+
+fn carries_on(new: &Bundle, old: &Bundle) -> bool {
     let releases = |bundle: &Bundle| -> BTreeSet<String> {
         merged_options(&bundle.spec).map(|options| Helm::release_name(&bundle.name_any(), &options)).collect()
     };
-    let (chart, by_name) =
-        (old.annotations().get(labels::CHART), [old, new].map(|bundle| crate::names::release(&bundle.name_any())));
-    let (before, after) = (releases(old), releases(new));
-    chart.is_some()
-        && chart == new.annotations().get(labels::CHART)
-        && !before.is_subset(&after)
-        && (before.contains(&by_name[0]) || after.contains(&by_name[1]))
+    have_one_chart(old, new) && releases(old).is_subset(&releases(new))
+}
+
+/// Of the Bundles that have `left`, those that `new` may have come from, and whose releases none of `all` carries on.
+pub fn predecessors<'a>(new: &Bundle, all: &[Bundle], left: &[&'a Bundle]) -> Vec<&'a Bundle> {
+    if left.iter().any(|old| carries_on(new, old)) {
+        return Vec::new();
+    }
+    let is_dropped = |old: &&Bundle| have_one_chart(old, new) && !all.iter().any(|other| carries_on(other, old));
+    left.iter().copied().filter(is_dropped).collect()
+}
+
+/// The names in a Bundle's note of those.
+pub fn renamed_from(bundle: &Bundle) -> impl Iterator<Item = &str> {
+    bundle.annotations().get(labels::RENAMED_FROM).into_iter().flat_map(|names| names.split(','))
 }

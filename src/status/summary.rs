@@ -9,8 +9,8 @@ use crate::limits;
 pub struct Tally {
     pub summary: Summary,
     pub counts: ResourceCounts,
-    /// What holds up the first removal that is held up.
-    stuck: Option<String>,
+    /// What holds up the first removal that is held up, and how many are.
+    stuck: Option<(String, usize)>,
     /// The first notice of a deployment, and how many have one.
     notice: Option<(String, usize)>,
     /// How many of the examples, at their start, are failures of a rollout.
@@ -24,8 +24,10 @@ impl Tally {
         let summary = &mut self.summary;
         if report.removing {
             summary.removing += 1;
-            if self.stuck.is_none() && !report.message.is_empty() {
-                self.stuck = Some(format!("the removal of {} is held up: {}", name(), report.message));
+            if !report.message.is_empty() {
+                self.stuck
+                    .get_or_insert_with(|| (format!("the removal of {} is held up: {}", name(), report.message), 0))
+                    .1 += 1;
             }
             return;
         }
@@ -84,11 +86,11 @@ impl Tally {
 
     /// What the states do not show.
     pub fn warnings(&self) -> Vec<String> {
-        let notice = self.notice.as_ref().map(|(first, count)| match count - 1 {
+        let counted = |(first, count): &(String, usize)| match count - 1 {
             0 => first.clone(),
             more => format!("{first} (and {more} more)"),
-        });
-        self.stuck.iter().cloned().chain(notice).collect()
+        };
+        self.stuck.iter().chain(&self.notice).map(counted).collect()
     }
 
     /// The worst state, or `None` if nothing was counted.

@@ -74,7 +74,7 @@ async fn carry_out(
     }
     if spec.remove {
         outcome.leftovers = tokio::select! {
-            leftovers = remove::remove(job) => leftovers?,
+            leftovers = remove::remove(job, spec.skip_hooks) => leftovers?,
             () = until_superseded(agent, order) => return Err(Superseded.into()),
         };
         outcome.removed = outcome.leftovers.is_empty();
@@ -130,9 +130,9 @@ async fn until_superseded(agent: &Agent, order: &BundleDeployment) {
             agent.orders.catch_up(stored.as_ref()).await;
         }
     }
-    while agent.orders.get(&Key::of(order)).is_none_or(|now| {
-        now.spec.paused || (now.spec.remove, &now.spec.deployment_id) == (order.spec.remove, &order.spec.deployment_id)
-    }) {
+    let essence =
+        |BundleDeployment { spec, .. }: &BundleDeployment| (spec.remove, spec.skip_hooks, spec.deployment_id.clone());
+    while agent.orders.get(&Key::of(order)).is_none_or(|now| now.spec.paused || essence(&now) == essence(order)) {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }

@@ -1,5 +1,6 @@
 //! Applies objects by server-side apply: check first, claim them, then write them in order.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -11,7 +12,7 @@ use tidegate::runtime::connect::describe;
 use tidegate::secrets::Masker;
 use tokio::time::{Instant, sleep};
 
-use super::desired::{Wanted, unserved};
+use super::desired::{self, Wanted, owner, unserved};
 use super::monitor::health;
 use super::scale::{REPLICAS, Scalers};
 use super::{Job, claim, namespace, replace};
@@ -41,12 +42,17 @@ pub async fn apply(job: &mut Job<'_>, all: &mut [Wanted]) -> anyhow::Result<Vec<
 /// Has the write leave alone what `comparePatches` exempts or an autoscaler has set, unless this revision changes it.
 pub async fn spare(job: &Job<'_>, all: &mut [Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
     let (exemptions, scalers) = (Exemptions::new(&job.options.diff)?, Scalers::among(all));
+    let mut given = BTreeMap::new();
     for (wanted, live) in all.iter_mut().zip(found).filter_map(|(wanted, live)| Some((wanted, live.as_ref()?))) {
         let mut pointers = exemptions.pointers(&wanted.key);
         pointers.extend(scalers.allow(&job.objects, job.name, wanted, live).await?.then(|| REPLICAS.into()));
         if !pointers.is_empty() {
-            // An object that is taken over has no earlier manifest here, so nothing in it counts as changed.
-            let previous = job.previous.get(&ObjectId::from(&wanted.key)).unwrap_or(&wanted.object);
+            let id = ObjectId::from(&wanted.key);
+            if let Some(giver) = owner(live).filter(|owner| *owner != job.name && !given.contains_key(&id)) {
+                given.extend(desired::applied_manifests(job.agent, giver).await);
+            }
+            // In an object that is adopted, nothing counts as changed.
+            let previous = given.get(&id).or(job.previous.get(&id)).unwrap_or(&wanted.object);
             let spared = compare::spare(&wanted.object, previous, live, &pointers);
             wanted.spared = (spared != wanted.object).then_some(spared);
         }

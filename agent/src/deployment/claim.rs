@@ -49,13 +49,23 @@ pub async fn check(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>
         }
         for holder in holders(job, &id) {
             if !still_wants(job.agent, &holder, Thing::Object(&id)).await {
+                let order = job.agent.orders.get(&Key::new(&job.agent.hub.namespace, &holder));
+                let is_suspended =
+                    order.is_some_and(|order| order.status.as_ref().is_some_and(|status| !status.suspended.is_empty()));
+                job.is_blocked |= is_suspended;
+                ensure!(
+                    !is_suspended,
+                    "{key} cannot be taken over while the bundle {holder} is suspended on the member"
+                );
                 continue;
             }
             // An older revision, as in a rollback, does not take back what the newest has given away.
             wanted.is_given = !still_wants(job.agent, job.name, Thing::Object(&id)).await;
             if !wanted.is_given {
                 job.is_blocked = true;
-                bail!("{key} belongs to the bundle {holder}; take it out of one of the two");
+                bail!(
+                    "{key} belongs to the bundle {holder}; take it out of one of the two, and delete a folder that is left empty"
+                );
             }
         }
         let is_foreign = live.is_some_and(|live| {
@@ -79,7 +89,7 @@ pub async fn claim(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>
     let ours = || all.iter().zip(found).filter(|(wanted, _)| !wanted.is_given);
     for (Wanted { key, .. }, live) in ours().filter(|(wanted, _)| !object::is_namespace(&wanted.key)) {
         let item = inventory.entry(ObjectId::from(key)).or_default();
-        item.key = key.clone();
+        (item.key, item.stranded) = (key.clone(), false);
         let uid = live.as_ref().map_or("", |live| text(live, "/metadata/uid"));
         item.created = live
             .as_ref()

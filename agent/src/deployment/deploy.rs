@@ -4,7 +4,7 @@ use anyhow::ensure;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use tidegate::api::ResourceKey;
-use tidegate::object::ObjectId;
+use tidegate::object;
 use tidegate::render::patches;
 use tidegate::runtime::connect::describe;
 
@@ -12,18 +12,16 @@ use super::desired::{self, Desired, Kept};
 use super::monitor::Monitor;
 use super::prune::{self, Leftover};
 use super::{Job, apply, chart, namespace};
-use crate::member::Revision;
+use crate::member::{Item, Release, Revision};
 
 pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Monitor> {
     let (agent, name) = (job.agent, job.name);
     check_account(job).await?;
+    namespace::check_labels(job).await?;
     job.objects.forget_kinds();
-    if let Some(applied) = &job.record.applied
-        && let Ok(Kept { objects }) = agent.records.content(name, applied).await
-    {
-        job.previous = objects.into_iter().map(|wanted| (ObjectId::from(&wanted.key), wanted.object)).collect();
-    }
+    job.previous = desired::applied_manifests(agent, name).await;
     let mut revision = Revision { id: desired.id.clone(), options: job.options.clone(), ..Revision::default() };
+    revision.looks_up = desired.payload.chart.as_ref().is_some_and(|chart| chart.may_look_up_secrets());
     let (objects, answers) = match &desired.payload.chart {
         Some(chart) => (chart::deploy(job, chart, &desired.parcel, &mut revision).await?, Vec::new()),
         None => {
@@ -40,6 +38,13 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
             (wanted, answers)
         }
     };
+    // A mistyped key is enough to change where a bundle goes, and must not cost its data.
+    if job.record.applied.as_ref().is_some_and(|old| Release::of(name, &old.options) != Release::of(name, job.options))
+    {
+        let is_left =
+            |item: &&mut Item| object::is_volume(&item.key) && objects.iter().all(|wanted| wanted.key != item.key);
+        job.record.inventory.iter_mut().filter(is_left).for_each(|item| item.stranded = true);
+    }
     let kept = Kept { objects };
     agent.records.save_content(name, &mut revision, &kept).await?;
     (job.record.applied, job.record.unfinished) = (Some(revision.clone()), false);

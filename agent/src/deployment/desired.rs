@@ -85,6 +85,15 @@ impl Wanted {
     }
 }
 
+/// The objects of a deployment's applied revision, or none if they cannot be read.
+pub async fn applied_manifests(agent: &Agent, deployment: &str) -> BTreeMap<ObjectId, Value> {
+    let Some(applied) = agent.records.get(deployment).ok().and_then(|record| record.applied) else {
+        return BTreeMap::new();
+    };
+    let kept = agent.records.content(deployment, &applied).await.map_or(Vec::new(), |kept: Kept| kept.objects);
+    kept.into_iter().map(|wanted| (ObjectId::from(&wanted.key), wanted.object)).collect()
+}
+
 /// The objects in the order to apply them, placed as `options` say.
 pub async fn place(job: &Job<'_>, objects: Vec<Value>, options: &Options) -> anyhow::Result<Vec<Wanted>> {
     let (scopes, mut placed) = (Scopes::defined_by(&objects), BTreeMap::new());

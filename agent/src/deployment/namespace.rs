@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::Api;
 use kube::api::{Patch, PatchParams, PropagationPolicy};
+use kube::core::SelectorExt;
+use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate::api::{BundleDeployment, ResourceKey};
 use tidegate::names::FIELD_MANAGER;
 use tidegate::object::is_namespace;
 use tidegate::runtime::connect::{self, code, describe};
 use tidegate::runtime::write;
+use tidegate::targeting::selector;
 
 use super::Job;
 use super::desired::Wanted;
@@ -19,6 +21,18 @@ use super::prune::{self, Leftover};
 
 /// Marks a namespace that an agent created. The value is that agent's own namespace.
 const MADE_BY: &str = "tidegate.io/made-by";
+
+/// The namespace must have the labels already, or a bundle could give them to any.
+pub async fn check_labels(job: &Job<'_>) -> anyhow::Result<()> {
+    let Some(written) = &job.options.allowed_target_namespace_selector else { return Ok(()) };
+    let (selector, name) = (selector::parse(written).map_err(anyhow::Error::msg)?, job.options.target_namespace());
+    let found = Api::<Namespace>::all(job.agent.identities.own().client.clone()).get_metadata_opt(name).await?;
+    ensure!(
+        found.is_some_and(|found| selector.matches(found.labels())),
+        "the member has no namespace {name} that matches the allowedTargetNamespaceSelector {selector}; ask for one"
+    );
+    Ok(())
+}
 
 /// Runs before any object is written, so that labels such as Pod Security's hold for the first pod.
 pub async fn prepare(job: &mut Job<'_>) -> anyhow::Result<()> {

@@ -27,7 +27,9 @@ pub async fn find(agent: &Agent, name: &str) -> anyhow::Result<Option<Order>> {
         // Only the member still knows how an orphan was deployed.
         let options =
             record.standing.map(|standing| standing.options).or(record.applied.map(|applied| applied.options));
-        let spec = BundleDeploymentSpec { options: options.unwrap_or_default(), remove: true, ..order.spec.clone() };
+        let mut options = options.unwrap_or_default();
+        options.keep_resources = order.spec.options.keep_resources.or(options.keep_resources);
+        let spec = BundleDeploymentSpec { options, remove: true, ..order.spec.clone() };
         return Ok(Some(Order::Hub(Arc::new(BundleDeployment { spec, ..BundleDeployment::clone(&order) }))));
     }
     if agent.orders.has_listed() {

@@ -94,7 +94,11 @@ async fn remove(job: &Job<'_>, item: &Item, receivers: &mut Option<Receivers>) -
         return Ok(None);
     };
     if live["metadata"]["deletionTimestamp"].is_null() {
-        if job.is_held {
+        if item.stranded && job.record.applied.is_some() {
+            let cause =
+                "is kept, as the bundle's namespace or release name has changed; take that back, or delete it by hand";
+            return Ok(Some(awaited(job, key, receivers).await.unwrap_or(Leftover::extra(key, cause.into()))));
+        } else if job.is_held {
             return Ok(Some(Leftover::extra(key, "waits for the window to be deleted".into())));
         } else if let Some(leftover) = awaited(job, key, receivers).await {
             return Ok(Some(leftover));

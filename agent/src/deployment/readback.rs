@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use serde_json::Value;
 use tidegate::api::{AnyMap, Options, Presence, ReadBack, ReadBackStatus};
+use tidegate::render::kinds;
 use tidegate::runtime::Key;
 use tidegate::runtime::connect::describe;
 use tidegate::{limits, readback};
@@ -69,6 +70,7 @@ impl Mirror {
         if self.watch.is_none() {
             let Some(served) = objects.served(&key.api_version, &key.kind).await? else {
                 let message = format!("this cluster has no kind {} in {}", key.kind, key.api_version);
+                ensure!(kinds::is_namespaced(key).is_none(), "{message}; check the spelling");
                 return Ok(ReadBackStatus { key: key.clone(), state: Presence::Absent, message, ..Default::default() });
             };
             if !served.namespaced {

@@ -1,5 +1,6 @@
 //! The steps of removing a deployment.
 
+use anyhow::Context;
 use tidegate::api::ResourceKey;
 
 use super::desired::owner;
@@ -9,7 +10,7 @@ use super::{Job, chart, deploy, namespace};
 use crate::member::Record;
 
 /// Gives what is still there. Nothing is deleted until all that moves to other bundles has been taken over.
-pub async fn remove(job: &mut Job<'_>) -> anyhow::Result<Vec<Leftover>> {
+pub async fn remove(job: &mut Job<'_>, skips_hooks: bool) -> anyhow::Result<Vec<Leftover>> {
     let (mut awaited, mut receivers, mut has_given, mut is_agent) = (Vec::new(), None, false, false);
     for item in &job.record.inventory {
         // An object that cannot be read is reported when its turn comes.
@@ -39,8 +40,12 @@ pub async fn remove(job: &mut Job<'_>) -> anyhow::Result<Vec<Leftover>> {
     }
     job.save().await?;
     // A chart's delete hooks would clean up after objects that live on in another bundle.
-    if !keep && !has_given {
-        chart::uninstall(job).await?;
+    if !keep && !has_given && !skips_hooks {
+        let mend = format!(
+            "cannot uninstall the release (`tidegate cluster remove-orphan CLUSTER {} --no-hooks` goes on)",
+            job.name
+        );
+        chart::uninstall(job).await.context(mend)?;
     }
     let mut leftovers = deploy::tidy(job, &[]).await?;
     if leftovers.is_empty() {

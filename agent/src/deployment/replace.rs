@@ -7,6 +7,7 @@ use kube::api::PropagationPolicy;
 use serde_json::Value;
 use tidegate::api::labels;
 use tidegate::object;
+use tidegate::render::kinds;
 use tidegate::runtime::connect::code;
 use tokio::time::{Instant, sleep};
 
@@ -27,6 +28,8 @@ pub async fn permit(job: &Job<'_>, served: &Served, wanted: &Wanted, error: kube
     let Some(live) = live else { return Err(refusal(wanted, &error)) };
 
     let holds_data = object::is_crd(key) || object::is_namespace(key) || object::is_volume(key);
+    // Deleting a custom resource may make its operator delete what it stands for.
+    let holds_data = holds_data || kinds::is_namespaced(key).is_none();
     let is_guarded = holds_data || prune::is_kept(&live);
     let mend = match wanted.object["metadata"]["annotations"][labels::REPLACE].as_str() {
         Some("true") => return Ok(live),

@@ -32,28 +32,33 @@ impl Scalers {
         wanted: &Wanted,
         live: &Value,
     ) -> kube::Result<bool> {
-        let (key, [asked, running]) =
-            (&wanted.key, [&wanted.object, live].map(|object| object.pointer(REPLICAS)?.as_i64()));
-        let Some(running) = running.filter(|running| asked.is_some_and(|asked| asked != *running)) else {
-            return Ok(false);
-        };
-        let allows = |scaler: &Value| {
-            let (spec, target) = (&scaler["spec"], &scaler["spec"]["scaleTargetRef"]);
-            let range = spec["minReplicas"].as_i64().unwrap_or(1)..=spec["maxReplicas"].as_i64().unwrap_or_default();
-            [text(scaler, "/metadata/namespace"), text(target, "/kind"), text(target, "/name")]
-                == [&key.namespace, &key.kind, &key.name]
-                && range.contains(&running)
-        };
-        if key.namespace.is_empty() || self.0.iter().any(allows) {
-            return Ok(!key.namespace.is_empty());
+        let Some(running) = other_replicas(wanted, live) else { return Ok(false) };
+        if !self.rest_on_others(wanted, live) {
+            return Ok(true);
         }
-        let scalers = Api::<HorizontalPodAutoscaler>::namespaced(objects.client.clone(), &key.namespace);
+        let scalers = Api::<HorizontalPodAutoscaler>::namespaced(objects.client.clone(), &wanted.key.namespace);
+        let is_it = |scaler: Value| owner(&scaler) != Some(deployment) && allows(&scaler, &wanted.key, running);
         match scalers.list(&ListParams::default()).await {
             Err(error) if code(&error) == Some(403) => Ok(false),
-            found => Ok(found?
-                .iter()
-                .map(|scaler| json!(scaler))
-                .any(|scaler| owner(&scaler) != Some(deployment) && allows(&scaler))),
+            found => Ok(found?.iter().map(|scaler| json!(scaler)).any(is_it)),
         }
     }
+
+    /// Whether that depends on autoscalers that we do not watch.
+    pub fn rest_on_others(&self, wanted: &Wanted, live: &Value) -> bool {
+        other_replicas(wanted, live)
+            .is_some_and(|running| !self.0.iter().any(|scaler| allows(scaler, &wanted.key, running)))
+    }
+}
+
+fn other_replicas(wanted: &Wanted, live: &Value) -> Option<i64> {
+    let [asked, running] = [&wanted.object, live].map(|object| object.pointer(REPLICAS)?.as_i64());
+    running.filter(|_| asked.is_some() && asked != running && !wanted.key.namespace.is_empty())
+}
+
+fn allows(scaler: &Value, key: &ResourceKey, running: i64) -> bool {
+    let (spec, target) = (&scaler["spec"], &scaler["spec"]["scaleTargetRef"]);
+    let range = spec["minReplicas"].as_i64().unwrap_or(1)..=spec["maxReplicas"].as_i64().unwrap_or_default();
+    let named = [text(scaler, "/metadata/namespace"), text(target, "/kind"), text(target, "/name")];
+    named == [&key.namespace, &key.kind, &key.name] && range.contains(&running)
 }

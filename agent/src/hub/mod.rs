@@ -1,5 +1,6 @@
 //! The agent's way to the hub: a client whose token is renewed under it, and the heartbeat.
 
+pub mod bootstrap;
 mod credential;
 mod keeper;
 
@@ -31,6 +32,8 @@ pub struct Link {
     pub client: Client,
     /// This cluster's namespace on the hub.
     pub namespace: String,
+    /// The server and that namespace.
+    place: Access,
     token: Arc<Mutex<HeaderValue>>,
     /// Told when the hub does not accept the token.
     refused: Arc<Notify>,
@@ -56,7 +59,13 @@ impl Link {
             }))
             .with_layer(&TimeoutLayer::new(CALL_TIMEOUT))
             .build();
-        Ok(Self { client, namespace: access.namespace.clone(), token, refused })
+        Ok(Self {
+            client,
+            namespace: access.namespace.clone(),
+            place: access.with_token(String::new()),
+            token,
+            refused,
+        })
     }
 
     /// Renews this cluster's Lease for ever, with one blind patch a beat. A change to its annotations, which `notes`

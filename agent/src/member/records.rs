@@ -67,6 +67,9 @@ pub struct Revision {
     /// `namespace/name:revision`, for a chart.
     pub release: String,
     pub values_sources: Vec<ValuesSource>,
+    /// Any of its values may have come from a Secret, by `lookup`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub looks_up: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +102,9 @@ pub struct Item {
     pub uid: String,
     /// The object did not exist before this deployment.
     pub created: bool,
+    /// It is a volume that was left behind when the bundle's namespace or release name changed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stranded: bool,
     /// After our latest write.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation: Option<i64>,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 use kube::core::PartialObjectMeta;
@@ -19,6 +19,8 @@ use tokio::task::AbortHandle;
 
 use super::Served;
 
+/// Longer than a pass that waits for Helm can take to come to a Job that is gone.
+const JOBS_KEPT: Duration = Duration::from_secs(24 * 60 * 60);
 const CATCH_UP: Duration = Duration::from_secs(2);
 
 type Meta = PartialObjectMeta<DynamicObject>;
@@ -66,7 +68,7 @@ struct Shared {
     /// The deployments that have used it, which are woken by a change that names no owner.
     users: Mutex<BTreeSet<String>>,
     /// The UID and the last state of each Job. It may be cleaned up before anyone can read it.
-    jobs: Mutex<HashMap<Key, (String, Ending)>>,
+    jobs: Mutex<HashMap<Key, (String, Ending, Instant)>>,
 }
 
 impl Watches {
@@ -105,7 +107,12 @@ impl Watches {
                 Some(key) if !key.namespace.is_empty() => Api::namespaced_with(client, &key.namespace, &resource),
                 None if (resource.group.as_str(), resource.kind.as_str()) == ("batch", "Job") => {
                     let read = |job: DynamicObject| {
-                        own.jobs.lock().insert(Key::of(&job), (job.uid().unwrap_or_default(), Ending::of(&job.data)));
+                        let mut jobs = own.jobs.lock();
+                        jobs.retain(|key, (.., at)| at.elapsed() < JOBS_KEPT || own.seen.get(key).is_some());
+                        jobs.insert(
+                            Key::of(&job),
+                            (job.uid().unwrap_or_default(), Ending::of(&job.data), Instant::now()),
+                        );
                         Ok(slim(job.metadata))
                     };
                     return own.seen.follow_as(Api::all_with(client, &resource), ours, read, wake).await;
@@ -141,12 +148,12 @@ impl Watch {
 
     /// The last state of a Job that is gone, if the watch saw it. Helm does not tell the UID of one that went at once.
     pub async fn ending_of(&self, key: &ResourceKey, uid: &str) -> Option<Ending> {
-        let deadline = tokio::time::Instant::now() + CATCH_UP;
-        while self.version_of(key).is_some() && tokio::time::Instant::now() < deadline {
+        let deadline = Instant::now() + CATCH_UP;
+        while self.version_of(key).is_some() && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         let last = self.shared.jobs.lock().get(&Key::new(&key.namespace, &key.name)).cloned();
-        last.filter(|(seen, _)| uid.is_empty() || seen == uid).map(|(_, ending)| ending)
+        last.filter(|(seen, ..)| uid.is_empty() || seen == uid).map(|(_, ending, _)| ending)
     }
 }
 

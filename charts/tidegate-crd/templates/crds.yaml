@@ -787,6 +787,53 @@ spec:
                 description: Let a render with no objects prune everything that is deployed.
                 nullable: true
                 type: boolean
+              allowedTargetNamespaceSelector:
+                description: >-
+                  The labels that the bundle's namespace must have on the member. A
+                  GitRepoRestriction sets it.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
               contentsId:
                 description: >-
                   The Content that holds the files in place of `resources`, when they are too
@@ -1531,6 +1578,53 @@ spec:
                       description: Let a render with no objects prune everything that is deployed.
                       nullable: true
                       type: boolean
+                    allowedTargetNamespaceSelector:
+                      description: >-
+                        The labels that the bundle's namespace must have on the member. A
+                        GitRepoRestriction sets it.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
                     clusterGroup:
                       description: The name of a ClusterGroup that the cluster is in.
                       type: string
@@ -2636,6 +2730,53 @@ spec:
                         description: Let a render with no objects prune everything that is deployed.
                         nullable: true
                         type: boolean
+                      allowedTargetNamespaceSelector:
+                        description: >-
+                          The labels that the bundle's namespace must have on the member. A
+                          GitRepoRestriction sets it.
+                        nullable: true
+                        properties:
+                          matchExpressions:
+                            description: >-
+                              matchExpressions is a list of label selector requirements. The requirements are
+                              ANDed.
+                            items:
+                              description: >-
+                                A label selector requirement is a selector that contains values, a key, and an
+                                operator that relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector applies to.
+                                  type: string
+                                operator:
+                                  description: >-
+                                    operator represents a key's relationship to a set of values. Valid operators
+                                    are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: >-
+                                    values is an array of string values. If the operator is In or NotIn, the values
+                                    array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                    array must be empty. This array is replaced during a strategic merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: >-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                              matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                              "key", the operator is "In", and the values array contains only "value". The
+                              requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
                       correctDrift:
                         description: Whether and how drift is undone.
                         nullable: true
@@ -2990,6 +3131,53 @@ spec:
                     description: Let a render with no objects prune everything that is deployed.
                     nullable: true
                     type: boolean
+                  allowedTargetNamespaceSelector:
+                    description: >-
+                      The labels that the bundle's namespace must have on the member. A
+                      GitRepoRestriction sets it.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
                   correctDrift:
                     description: Whether and how drift is undone.
                     nullable: true
@@ -3353,6 +3541,9 @@ spec:
               scheduledAt:
                 description: When the window opens that a change is waiting for.
                 type: string
+              skipHooks:
+                description: The removal runs none of a chart's delete hooks.
+                type: boolean
               stagedDeploymentID:
                 description: The newest revision, which the rollout may still be holding back.
                 type: string
@@ -3363,6 +3554,53 @@ spec:
                     description: Let a render with no objects prune everything that is deployed.
                     nullable: true
                     type: boolean
+                  allowedTargetNamespaceSelector:
+                    description: >-
+                      The labels that the bundle's namespace must have on the member. A
+                      GitRepoRestriction sets it.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
                   correctDrift:
                     description: Whether and how drift is undone.
                     nullable: true
@@ -4215,6 +4453,14 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.agent.version
+      name: Agent
+      priority: 1
+      type: string
+    - jsonPath: .status.agent.kubernetesVersion
+      name: Kubernetes
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -5343,7 +5589,7 @@ spec:
                   type: object
                 type: array
               clientID:
-                description: The identity that the agent registers with.
+                description: "Has no effect: an identity that an agent claims would let a token take this Cluster over."
                 type: string
               hostNetwork:
                 description: Run the agent's pod on the host's network.
@@ -5390,6 +5636,9 @@ spec:
               agent:
                 description: The agent's check-ins.
                 properties:
+                  kubernetesVersion:
+                    description: The member's version of Kubernetes.
+                    type: string
                   lastSeen:
                     description: >-
                       When the agent checked in, by the hub's clock. It may trail the latest check-in
@@ -5401,9 +5650,15 @@ spec:
                   offline:
                     description: It has missed three check-ins, or has never made one.
                     type: boolean
+                  version:
+                    description: The agent's version. One before 0.2.0 tells none.
+                    type: string
                 type: object
+              agentInstall:
+                description: A hash of the settings with which the hub last installed the agent.
+                type: string
               conditions:
-                description: "`Ready`, `Reconciling`, `Stalled`, `Warning` and `Processed`."
+                description: "`Ready`, `Reconciling`, `Stalled`, `Warning`, `Processed` and `Imported`."
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -6243,3 +6498,345 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: clusterregistrationtokens.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: ClusterRegistrationToken
+    plural: clusterregistrationtokens
+    singular: clusterregistrationtoken
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.secretName
+      name: Secret
+      type: string
+    - jsonPath: .status.expires
+      name: Expires
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Lets clusters enrol themselves in its namespace.
+        properties:
+          spec:
+            default: {}
+            description: How long a token lasts, and which Clusters it may create.
+            properties:
+              allowedLabels:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The labels that an agent may ask for, each with a regular expression for its
+                  whole value.
+                type: object
+              allowedNamePattern:
+                description: >-
+                  A regular expression for the whole of the names that an agent may ask for.
+                  Unset, the hub picks the name.
+                type: string
+              clusterLabels:
+                additionalProperties:
+                  type: string
+                description: Labels that every Cluster gets.
+                type: object
+              ttl:
+                description: >-
+                  How long after its creation the token is deleted, such as `240h`. Defaults to
+                  `24h`.
+                type: string
+            type: object
+          status:
+            description: Where a token is, and until when.
+            nullable: true
+            properties:
+              conditions:
+                description: "`Ready`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    lastUpdateTime:
+                      description: When the status, reason or message last changed.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  type: object
+                type: array
+              expires:
+                description: When the token ends.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              secretName:
+                description: >-
+                  The Secret beside it. `values` is for the agent's chart, and `kubeconfig` for
+                  `--bootstrap-kubeconfig`.
+                type: string
+            type: object
+        title: ClusterRegistrationToken
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: clusterregistrations.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: ClusterRegistration
+    plural: clusterregistrations
+    singular: clusterregistration
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.clusterName
+      name: Cluster
+      type: string
+    - jsonPath: .status.refusal
+      name: Status
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An agent's request to enrol with a token.
+        properties:
+          spec:
+            description: What an agent asks for. Only agents write it.
+            properties:
+              clientID:
+                description: Names the member. The Cluster's name is made from it, unless one is asked for.
+                type: string
+              clientRandom:
+                description: >-
+                  A secret of the agent's. Only a request with the same one gets into the same
+                  Cluster again.
+                type: string
+              clusterLabels:
+                additionalProperties:
+                  type: string
+                description: The labels that are asked for.
+                type: object
+              clusterName:
+                description: The name that is asked for.
+                type: string
+            type: object
+          status:
+            description: The hub's answer.
+            nullable: true
+            properties:
+              clusterName:
+                description: The Cluster.
+                type: string
+              granted:
+                description: The Secret of the request's name holds a bootstrap kubeconfig for it.
+                type: boolean
+              refusal:
+                description: Why the request is refused.
+                type: string
+            type: object
+        required:
+        - spec
+        title: ClusterRegistration
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: gitreporestrictions.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: GitRepoRestriction
+    plural: gitreporestrictions
+    singular: gitreporestriction
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Restricts the GitRepos and Bundles of its namespace.
+        properties:
+          allowedClientSecretNames:
+            description: The git credentials that a GitRepo may name.
+            items:
+              type: string
+            type: array
+          allowedRepoPatterns:
+            description: Regular expressions, one of which must match the whole URL of a repository.
+            items:
+              type: string
+            type: array
+          allowedServiceAccounts:
+            description: The service accounts of which one must be used.
+            items:
+              type: string
+            type: array
+          allowedTargetNamespaceSelector:
+            description: The labels that this namespace must have on the member.
+            nullable: true
+            properties:
+              matchExpressions:
+                description: >-
+                  matchExpressions is a list of label selector requirements. The requirements are
+                  ANDed.
+                items:
+                  description: >-
+                    A label selector requirement is a selector that contains values, a key, and an
+                    operator that relates the key and values.
+                  properties:
+                    key:
+                      description: key is the label key that the selector applies to.
+                      type: string
+                    operator:
+                      description: >-
+                        operator represents a key's relationship to a set of values. Valid operators
+                        are In, NotIn, Exists and DoesNotExist.
+                      type: string
+                    values:
+                      description: >-
+                        values is an array of string values. If the operator is In or NotIn, the values
+                        array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                        array must be empty. This array is replaced during a strategic merge patch.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - key
+                  - operator
+                  type: object
+                type: array
+              matchLabels:
+                additionalProperties:
+                  type: string
+                description: >-
+                  matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                  matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                  "key", the operator is "In", and the values array contains only "value". The
+                  requirements are ANDed.
+                type: object
+            type: object
+            x-kubernetes-map-type: atomic
+          allowedTargetNamespaces:
+            description: The namespaces to one of which a GitRepo or Bundle must be confined.
+            items:
+              type: string
+            type: array
+          defaultClientSecretName:
+            description: The git credentials of a GitRepo that names none.
+            type: string
+          defaultServiceAccount:
+            description: The service account of a GitRepo or Bundle that names none.
+            type: string
+        title: GitRepoRestriction
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: policies.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: Policy
+    plural: policies
+    singular: policy
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Restricts the GitRepos and Bundles of its namespace.
+        properties:
+          allowNamespaceCreation:
+            description: >-
+              With `requireServiceAccount`, a bundle's namespace is created only if this is
+              set.
+            type: boolean
+          allowedServiceAccounts:
+            description: The service accounts of which one must be used.
+            items:
+              type: string
+            type: array
+          gitRepo:
+            description: The rules for GitRepos.
+            properties:
+              allowedClientSecretNames:
+                description: The git credentials that a GitRepo may name.
+                items:
+                  type: string
+                type: array
+              allowedRepoPatterns:
+                description: Regular expressions, one of which must match the whole URL of a repository.
+                items:
+                  type: string
+                type: array
+              defaultClientSecretName:
+                description: The git credentials of a GitRepo that names none.
+                type: string
+              defaultServiceAccount:
+                description: The service account of a GitRepo or Bundle that names none.
+                type: string
+              forbidOverrideTargets:
+                description: A repository may not choose its own clusters with `overrideTargets`.
+                type: boolean
+            type: object
+          helmOp:
+            description: Has no effect, as there is no HelmOp.
+            nullable: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          requireServiceAccount:
+            description: Every bundle must be deployed as a service account.
+            type: boolean
+        title: Policy
+        type: object
+    served: true
+    storage: true

@@ -4,6 +4,7 @@
 
 {{- define "tidegate-controller.args" }}
 {{- $values := .root.Values }}
+- --no-local-repositories
 - --git-timeout={{ $values.gitTimeout }}
 {{- if $values.allowRemoteBases }}
 - --allow-remote-bases
@@ -29,7 +30,7 @@ TIDEGATE_AGENT_IMAGE: {{ .root.Values.agentImage | default (include "tidegate.im
 {{- define "tidegate-controller.files" }}
 {{- if .root.Values.hub.ca }}
 hub:
-  configMap: {name: tidegate-hub-ca}
+  configMap: {name: tidegate-join}
 {{- end }}
 {{- end }}
 

@@ -3,14 +3,18 @@
 {{- end }}
 {{- $controller := dict "root" . "daemon" "tidegate-controller" }}
 {{- include "tidegate.companions" $controller }}
-{{- with .Values.hub.ca }}
+{{- $image := .Values.agentImage | default (include "tidegate.image" .) }}
+{{- $tag := regexFind ":[^/:@]+(@.+)?$" $image }}
 ---
+# What `tidegate cluster add` needs to know.
 apiVersion: v1
 kind: ConfigMap
-{{ include "tidegate.metadata" (merge (dict "name" "tidegate-hub-ca") $controller) }}
+{{ include "tidegate.metadata" (merge (dict "name" "tidegate-join") $controller) }}
 data:
-  ca.crt: {{ quote . }}
-{{- end }}
+  url: {{ quote .Values.hub.url }}
+  ca.crt: {{ quote .Values.hub.ca }}
+  repository: {{ trimSuffix $tag $image | quote }}
+  tag: {{ trimPrefix ":" $tag | quote }}
 {{- range $shard := prepend .Values.shards "" }}
 {{- $suffix := empty $shard | ternary "" (print "-shard-" $shard) }}
 {{- $one := merge (dict "shard" $shard) $controller }}

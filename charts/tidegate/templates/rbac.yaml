@@ -7,9 +7,16 @@ kind: ClusterRole
 rules:
   # It follows what users declare.
   - apiGroups: [fleet.cattle.io]
-    resources: [gitrepos, clusters, clustergroups, schedules, bundlenamespacemappings]
+    resources:
+      - bundlenamespacemappings
+      - clustergroups
+      - clusters
+      - gitreporestrictions
+      - gitrepos
+      - policies
+      - schedules
     verbs: [list, watch]
-  # It sets and removes its finalizers.
+  # It sets and removes its finalizers, and passes a webhook on to the leader.
   - apiGroups: [fleet.cattle.io]
     resources: [gitrepos, clusters]
     verbs: [patch]
@@ -21,9 +28,27 @@ rules:
   - apiGroups: [fleet.cattle.io]
     resources: [bundledeployments]
     verbs: [list, watch, create, update, delete]
+  # It ends tokens, and answers and ends the requests that are made with them. Those tokens may create requests.
+  - apiGroups: [fleet.cattle.io]
+    resources: [clusterregistrationtokens]
+    verbs: [list, watch, delete]
+  - apiGroups: [fleet.cattle.io]
+    resources: [clusterregistrations]
+    verbs: [get, list, watch, create, delete]
+  # It makes the Clusters that enrol.
+  - apiGroups: [fleet.cattle.io]
+    resources: [clusters]
+    verbs: [get, create]
   # It reports.
   - apiGroups: [fleet.cattle.io]
-    resources: [gitrepos/status, bundles/status, clusters/status, clustergroups/status, schedules/status]
+    resources:
+      - bundles/status
+      - clustergroups/status
+      - clusterregistrations/status
+      - clusterregistrationtokens/status
+      - clusters/status
+      - gitrepos/status
+      - schedules/status
     verbs: [patch]
   # It announces a change of verdict.
   - apiGroups: [""]
@@ -43,20 +68,25 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch, create, patch, delete]
-  # It makes three accounts for each Cluster.
+  # It makes three accounts for each Cluster, and one for each token. An agent that registers again deletes two.
   - apiGroups: [""]
     resources: [serviceaccounts]
-    resourceNames: [agent, agent-renewal, agent-bootstrap]
-    verbs: [create, patch]
+    resourceNames: [agent, agent-renewal, agent-bootstrap, enrolment]
+    verbs: [create, patch, delete]
+  # It hands out bootstrap and enrolment tokens. An agent trades one token for the next.
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [agent, agent-renewal, agent-bootstrap, enrolment]
+    verbs: [create]
   # It defines what those accounts may do.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
-    resourceNames: [tidegate-agent, tidegate-agent-renewal, tidegate-agent-bootstrap, tidegate-content]
+    resourceNames: [tidegate-agent, tidegate-agent-renewal, tidegate-agent-bootstrap, tidegate-content, tidegate-enrolment]
     verbs: [create, patch]
   # It grants and revokes that within the Cluster's namespace.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
-    resourceNames: [agent, agent-renewal, agent-bootstrap]
+    resourceNames: [agent, agent-renewal, agent-bootstrap, enrolment]
     verbs: [create, patch, delete]
   # It lets each agent get Contents. These bindings are named after the Clusters, so no list of names can cover them.
   - apiGroups: [rbac.authorization.k8s.io]
@@ -66,13 +96,13 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [agent]
-    verbs: [create, patch]
+    verbs: [get, create, patch]
   # It follows the agents' heartbeats, and looks for the Lease of Fleet's controller.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list, watch]
 
-  # Without `escalate` and `bind`, it can grant only what it holds. The next three are held for that reason.
+  # Without `escalate` and `bind`, it can grant only what it holds. The next two are held for that reason.
   # An agent reads its orders.
   - apiGroups: [fleet.cattle.io]
     resources: [bundledeployments]
@@ -81,11 +111,6 @@ rules:
   - apiGroups: [fleet.cattle.io]
     resources: [bundledeployments/status]
     verbs: [patch]
-  # An agent trades one token for the next.
-  - apiGroups: [""]
-    resources: [serviceaccounts/token]
-    resourceNames: [agent, agent-renewal]
-    verbs: [create]
 
   # It waits for its CRDs, and tells their removal from an order to delete workloads.
   - apiGroups: [apiextensions.k8s.io]
@@ -95,9 +120,13 @@ rules:
       - bundlenamespacemappings.fleet.cattle.io
       - bundles.fleet.cattle.io
       - clustergroups.fleet.cattle.io
+      - clusterregistrations.fleet.cattle.io
+      - clusterregistrationtokens.fleet.cattle.io
       - clusters.fleet.cattle.io
       - contents.fleet.cattle.io
+      - gitreporestrictions.fleet.cattle.io
       - gitrepos.fleet.cattle.io
+      - policies.fleet.cattle.io
       - schedules.fleet.cattle.io
     verbs: [get]
   # It refuses to start where Fleet's controller runs.

@@ -155,7 +155,7 @@ impl<'a> Candidate<'a> {
         if next.spec.paused && !self.paused && !been_ready {
             next.spec.promoted_at = time(orders.now);
         }
-        (next.spec.paused, next.spec.remove) = (self.paused, false);
+        (next.spec.paused, next.spec.remove, next.spec.skip_hooks) = (self.paused, false, false);
         if let Ok(wanted) = &self.wanted {
             self.label(&mut next, orders.bundle, orders.labels, wanted);
             next.spec.depends_on = orders.depends_on.to_vec();

@@ -10,6 +10,7 @@ use tidegate::api::{Bundle, BundleSpec, DownstreamResource, labels};
 use tidegate::runtime::{Key, read};
 use tidegate::stored::Parts;
 
+use crate::cluster::{install, token};
 use crate::hub::Hub;
 
 /// The spec with its files and values.
@@ -69,8 +70,12 @@ async fn copy_of(hub: &Hub, (is_secret, key): &Source) -> anyhow::Result<Value> 
         [&spec.client_secret_name, &spec.helm_secret_name, &spec.helm_secret_name_for_paths, &spec.webhook_secret]
             .contains(&&key.name)
     };
+    let is_kubeconfig =
+        || hub.caches.clusters.all().iter().any(|cluster| install::secret_of(cluster).as_ref() == Some(key));
+    ensure!(!*is_secret || !is_kubeconfig(), "the Secret {key} holds a member's kubeconfig; copy another");
     let is_guarded = *is_secret
-        && (key.name == "gitcredential" || hub.caches.gitrepos.in_namespace(&key.namespace).iter().any(is_credential));
+        && (["gitcredential", hub.rules(&key.namespace).default_secret()].contains(&key.name.as_str())
+            || hub.caches.gitrepos.in_namespace(&key.namespace).iter().any(is_credential));
     ensure!(!is_guarded, "the Secret {key} holds a GitRepo's credentials; copy another");
     let client = hub.client.clone();
     let (kind, found) = match is_secret {
@@ -82,6 +87,10 @@ async fn copy_of(hub: &Hub, (is_secret, key): &Source) -> anyhow::Result<Value> 
     ensure!(
         copy["metadata"]["labels"][labels::VALUES].is_null(),
         "{key} holds the values of a bundle, and cannot be copied"
+    );
+    ensure!(
+        ![token::SECRET_TYPE, "kubernetes.io/service-account-token"].iter().any(|type_| copy["type"] == *type_),
+        "the Secret {key} holds a token for the hub; copy another"
     );
     let mut annotations = copy["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
     annotations.retain(|key, _| !key.starts_with("kubectl.kubernetes.io/") && !key.contains("helm.sh/"));

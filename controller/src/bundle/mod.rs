@@ -6,6 +6,7 @@ mod depends;
 mod inputs;
 mod places;
 mod resolve;
+mod shadow;
 mod siblings;
 mod stamp;
 #[cfg(test)]
@@ -44,6 +45,15 @@ const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(600);
 pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow::Result<()> {
     hub.until_current().await;
     let bundle = hub.caches.bundles.get(&key);
+    // Once a Bundle is gone, its deployments still tell whose it was.
+    let last = bundle.is_none().then(|| hub.caches.deployments.named(&key.name)).into_iter().flatten();
+    let last = last.into_iter().find(|deployment| bundle_of(deployment).as_ref() == Some(&key));
+    if !bundle.as_ref().map_or_else(|| last.as_ref().is_none_or(|last| hub.owns(&**last)), |bundle| hub.owns(&**bundle))
+    {
+        renders.forget(&key);
+        enter(&hub, &key, Some(Arc::new(shadow::account(&hub, &key, bundle.as_deref()))));
+        return Ok(());
+    }
     let intent = if let Some(bundle) = &bundle { intent(&hub, bundle).await? } else { Intent::Abandon };
     let resolved = match (&bundle, intent) {
         (Some(bundle), Intent::Deploy { .. }) if is_retired(bundle) => {
@@ -59,21 +69,16 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
 
     let now = Timestamp::now();
     let labels = bundle.as_ref().map(|bundle| bundle.labels().clone()).unwrap_or_default();
-    // The siblings come first: the Bundles that are read after them are then at least as far as their mark says.
-    let last_labels = || {
-        let deployments = hub.caches.deployments.named(&key.name);
-        let own = deployments.iter().find(|deployment| bundle_of(deployment).as_ref() == Some(&key));
-        own.map(|deployment| deployment.labels().clone()).unwrap_or_default()
-    };
-    let siblings = Siblings::of(&hub, &key, &if bundle.is_some() { labels.clone() } else { last_labels() });
+    let siblings = Siblings::of(&hub, &key, last.as_ref().map_or(&labels, |last| last.labels()));
     let mut places = places::of(&hub, &key, bundle.as_deref(), &resolved, now);
     if let Some(bundle) = bundle.as_deref().filter(|bundle| !bundle.spec.depends_on.is_empty()) {
         let dependencies = depends::Dependencies::of(&hub, bundle);
         places.iter_mut().for_each(|place| place.waits_for = dependencies.hold(&place.cluster));
     }
-    if let Some(old) = &siblings.predecessor {
+    if !siblings.predecessors.is_empty() {
+        let (old, own) = (siblings.predecessors.join(" or "), &key.name);
         let wait = format!(
-            "its chart had another release name in the bundle {old}; set that as helm.releaseName, or run `tidegate approve {old}`"
+            "its chart had another release name in the bundle {old}; set that as helm.releaseName, or run `tidegate approve {own}`"
         );
         places.iter_mut().for_each(|place| place.waits_for = Some(Ok(wait.clone())));
     }
@@ -111,7 +116,7 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
         hub.queues.bundles.wake_after(key.clone(), time_until(next).min(LONGEST_SLEEP));
     }
     // What it waited for may have come between the look at the siblings and this entry.
-    if !(decision.awaits_siblings || siblings.predecessor.is_some() || siblings.successor.is_some()) {
+    if !(decision.awaits_siblings || !siblings.predecessors.is_empty() || siblings.successor.is_some()) {
         hub.ledger.awaiting_siblings.lock().remove(&key);
     } else if hub.ledger.awaiting_siblings.lock().insert(key.clone()) {
         hub.queues.bundles.wake(key.clone());

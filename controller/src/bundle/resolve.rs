@@ -11,6 +11,7 @@ use kube::core::SelectorExt;
 use parking_lot::Mutex;
 use tidegate::api::{Bundle, Cluster, ResourceKey};
 use tidegate::diagnostic::Diagnostic;
+use tidegate::policy::Rules;
 use tidegate::render::Settings;
 use tidegate::rollout::{self, Strategy};
 use tidegate::runtime::Key;
@@ -74,6 +75,7 @@ pub struct Renders {
 #[derive(Default)]
 struct Cached {
     version: Version,
+    rules: Rules,
     variants: Variants,
     copies: Copies,
     /// With the fleet's epoch and the Bundle's labels that it holds for.
@@ -93,8 +95,9 @@ impl Renders {
     /// Also stores the Contents, so that each exists before a deployment refers to it.
     pub async fn resolve(&self, hub: &Hub, bundle: &Bundle) -> Arc<Resolved> {
         let (key, version, epoch) = (Key::of(bundle), Version::of(bundle), hub.fleet_epoch.load(Ordering::SeqCst));
-        let cached = self.known.lock().remove(&key).filter(|cached| cached.version == version);
-        let mut cached = cached.unwrap_or(Cached { version, ..Cached::default() });
+        let rules = hub.rules(&key.namespace);
+        let cached = self.known.lock().remove(&key).filter(|cached| cached.version == version && cached.rules == rules);
+        let mut cached = cached.unwrap_or(Cached { version, rules, ..Cached::default() });
         let retries = cached.retry_at.take_if(|at| *at <= Instant::now()).is_some();
         cached.variants.0.retain(|_, variant| !retries || variant.is_ok());
         let is_stale = cached.variants.forget_lost(hub) || retries || !cached.copies.are_current(hub);
@@ -142,7 +145,12 @@ impl Cached {
             .collect();
         chosen.sort_by_cached_key(|(cluster, ..)| (cluster.name_any(), cluster.namespace()));
         self.variants
-            .provide(hub, bundle, chosen.iter().filter_map(|(_, choice, _)| choice.clone().ok()).collect(), settings)
+            .provide(
+                hub,
+                bundle,
+                chosen.iter().filter_map(|(_, choice, _)| choice.clone().ok()).collect(),
+                (settings, &self.rules),
+            )
             .await?;
 
         self.copies = Copies::default();
@@ -183,7 +191,8 @@ impl Cached {
         }
 
         let rendered = || self.variants.0.values().flatten();
-        let warnings: BTreeSet<&Diagnostic> = rendered().flat_map(|stored| &stored.warnings).collect();
+        let warnings: BTreeSet<&Diagnostic> =
+            rendered().flat_map(|stored| &stored.warnings).chain(&self.rules.warnings).collect();
         let keys: BTreeSet<&ResourceKey> = rendered().flat_map(|stored| &stored.keys).collect();
         Ok(Resolved {
             problem: unresolved.clone().or_else(|| targets.iter().find_map(|target| target.wanted.clone().err())),

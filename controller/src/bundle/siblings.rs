@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate::api::{Bundle, labels};
+use tidegate::api::labels;
 use tidegate::runtime::Key;
 use tidegate::runtime::publish::is_retired;
+use tidegate::source::succession::renamed_from;
 
 use crate::hub::{Hub, is_deleted};
 use crate::ledger::{Account, Version};
@@ -19,8 +20,8 @@ pub struct Siblings {
     pub is_publishing: bool,
     /// The one that has this Bundle's chart now, under another release name.
     pub successor: Option<String>,
-    /// The one that had this Bundle's chart before.
-    pub predecessor: Option<String>,
+    /// Those that had this Bundle's chart before.
+    pub predecessors: Vec<String>,
     /// Those of which nothing is known for any cluster.
     unknown: Vec<String>,
     known: Vec<(String, Arc<Account>)>,
@@ -34,7 +35,6 @@ impl Siblings {
         let Some((label, source)) = source else { return Self::default() };
         let mut all = hub.caches.bundles.in_namespace(&key.namespace);
         all.retain(|bundle| bundle.labels().get(label) == Some(source) && !is_deleted(&**bundle));
-        let renamed_from = |bundle: &Bundle| bundle.annotations().get(labels::RENAMED_FROM).cloned();
         let mut siblings = Self::default();
         for bundle in &all {
             let name = bundle.name_any();
@@ -43,10 +43,10 @@ impl Siblings {
                 unread => siblings.unknown.extend(unread.map(String::from)),
             }
             if name == key.name {
-                siblings.predecessor =
-                    renamed_from(bundle).filter(|old| all.iter().any(|other| other.name_any() == *old));
+                let is_there = |old: &&str| all.iter().any(|other| other.name_any() == *old);
+                siblings.predecessors = renamed_from(bundle).filter(is_there).map(String::from).collect();
             } else if !is_retired(bundle) {
-                if renamed_from(bundle).as_ref() == Some(&key.name) {
+                if renamed_from(bundle).any(|old| old == key.name) {
                     siblings.successor = Some(name.clone());
                 }
                 let account = hub.ledger.account(&Key::of(&**bundle));

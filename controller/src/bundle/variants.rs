@@ -7,6 +7,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use tidegate::api::{Bundle, BundleSpec, Content, Options, ResourceKey};
 use tidegate::diagnostic::Diagnostic;
+use tidegate::policy::Rules;
 use tidegate::render::Settings;
 use tidegate::runtime::{Key, write};
 use tidegate::source::resources;
@@ -53,7 +54,7 @@ impl Variants {
         hub: &Hub,
         bundle: &Bundle,
         wanted: BTreeSet<Choice>,
-        settings: Settings,
+        (settings, rules): (Settings, &Rules),
     ) -> anyhow::Result<()> {
         self.0.retain(|choice, _| wanted.contains(choice));
         let missing: Vec<Choice> = wanted.into_iter().filter(|choice| !self.0.contains_key(choice)).collect();
@@ -61,8 +62,10 @@ impl Variants {
             return Ok(());
         }
         let _turn = RENDERING.acquire().await?;
-        let (spec, key) = (inputs::whole_spec(hub, bundle).await?, hub.content_key.clone());
-        for (choice, rendered) in tokio::task::spawn_blocking(move || render(&spec, missing, settings, &key)).await?? {
+        let (spec, key, rules) = (inputs::whole_spec(hub, bundle).await?, hub.content_key.clone(), rules.clone());
+        for (choice, rendered) in
+            tokio::task::spawn_blocking(move || render(&spec, missing, settings, &rules, &key)).await??
+        {
             if let Ok((_, chunks)) = &rendered {
                 write::contents(&hub.client, chunks)
                     .await?
@@ -81,11 +84,13 @@ fn render(
     spec: &BundleSpec,
     choices: Vec<Choice>,
     settings: Settings,
+    rules: &Rules,
     key: &[u8],
 ) -> Result<Vec<(Choice, Sealed)>, Diagnostic> {
     let (checked, files) = (Checked::new(spec)?, resources::decode(&spec.resources)?);
     let seal = |choice: &Choice| {
-        let Variant { options, recipe, rendered } = checked.variant(&files, choice, settings)?;
+        let Variant { mut options, recipe, rendered } = checked.variant(&files, choice, settings)?;
+        rules.confine(&mut options).map_err(Diagnostic::new)?;
         let is_empty = rendered.objects.is_empty() && rendered.chart.is_none();
         let chunks = Payload { objects: rendered.objects, chart: rendered.chart, ..Payload::default() }.seal(key)?;
         let (content, keys, warnings) = (chunks[0].name_any(), rendered.keys, rendered.warnings);

@@ -36,6 +36,12 @@ pub fn decide(place: &Place, orders: &Orders, leaving: usize, decision: &mut Dec
     let mut next = existing.clone();
     let limit = orders.resolved.strategy.removal_limit;
     let is_approved = orders.approves(&spec.held_at) || orders.approves(&orders.renamed_at);
+    // Its objects have all moved, as after a folder is renamed.
+    let owns_nothing = status.ready
+        && status.applied_deployment_id == spec.deployment_id
+        && status.resource_counts == Default::default()
+        && spec.options.delete_namespace != Some(true);
+    let is_approved = is_approved || owns_nothing;
     let wait = if !is_living || (spec.remove && !is_outdated) || (is_approved && !is_outdated) {
         None
     } else if let Some(successor) = orders.siblings.successor.as_ref().filter(|_| !orders.renamed_at.is_empty()) {

@@ -1,5 +1,6 @@
 //! Keeps the Bundles of each GitRepo equal to what its repository says.
 
+mod cache;
 mod chart_access;
 mod credentials;
 
@@ -12,7 +13,8 @@ use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use tidegate::api::{Bundle, GitRepo, GitRepoSpec, labels};
 use tidegate::charts::Fetcher;
-use tidegate::git::{Address, Commit, Mirrors, Origin, Wanted, resolve};
+use tidegate::git::{Address, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
+use tidegate::policy::Rules;
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::publish::{Owner, read_at};
 use tidegate::runtime::{Backoff, Key, write};
@@ -20,6 +22,7 @@ use tidegate::source::{self, Request, Scan};
 use tidegate::targeting::{self, Criteria};
 use tidegate::{secrets, support, syntax};
 
+pub use cache::CacheFolder;
 pub use tidegate::git::set_timeouts;
 
 use crate::hub::{Hub, is_deleted};
@@ -33,6 +36,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 pub struct Sources {
     cache: PathBuf,
+    allows_local: bool,
     charts: Fetcher,
     known: Mutex<BTreeMap<Key, Source>>,
     /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
@@ -60,19 +64,27 @@ struct Inputs {
     version: Version,
     labels: BTreeMap<String, String>,
     commit: String,
+    rules: Rules,
     /// The versions of the Secrets with the chart credentials.
     secrets: Vec<String>,
 }
 
 impl Sources {
-    pub fn new(cache: PathBuf) -> Self {
-        Self { cache, charts: Fetcher::default(), known: Mutex::default(), publishing: tokio::sync::Mutex::default() }
+    pub fn new(cache: PathBuf, allows_local: bool) -> Self {
+        Self {
+            cache,
+            allows_local,
+            charts: Fetcher::default(),
+            known: Mutex::default(),
+            publishing: tokio::sync::Mutex::default(),
+        }
     }
 }
 
 pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow::Result<Option<Duration>> {
+    hub.until_current().await;
     let mut source = sources.known.lock().remove(&key).unwrap_or_default();
-    let repo = match hub.caches.gitrepos.get(&key) {
+    let repo = match hub.caches.gitrepos.get(&key).filter(|repo| hub.owns(&**repo)) {
         Some(repo) if !is_deleted(&*repo) => repo,
         gone => {
             hub.ledger.readings.write().remove(&key);
@@ -85,14 +97,18 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow
     let last = hub.ledger.readings.read().get(&key).filter(|last| last.version.uid == version.uid).cloned();
     let last = last.unwrap_or_else(|| crate::rollup::reading_in(&repo));
     let mut reading = Reading { version, refusal: None, ..last };
-    let next = match interval(&key, &repo.spec) {
+    let rules = hub.rules(&key.namespace);
+    let admitted =
+        interval(&key, &repo.spec, sources.allows_local).and_then(|interval| Ok((interval, rules.admit(&repo.spec)?)));
+    let next = match admitted {
         Err(refusal) => {
             reading.refusal = Some(refusal);
             None
         }
-        Ok(interval) => {
+        Ok((interval, spec)) => {
+            let repo = Arc::new(GitRepo { spec, ..GitRepo::clone(&repo) });
             let poll = (!repo.spec.disable_polling).then(|| interval.mul_f64(rand::random_range(1.0..1.1)));
-            if sync(&hub, &sources, &repo, &mut source, &mut reading).await? {
+            if sync(&hub, &sources, (&repo, &rules), &mut source, &mut reading).await? {
                 source.backoff = Backoff::default();
                 poll
             } else {
@@ -108,10 +124,15 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow
 }
 
 /// Checks the spec, and gives the time between polls.
-fn interval(key: &Key, spec: &GitRepoSpec) -> Result<Duration, String> {
+fn interval(key: &Key, spec: &GitRepoSpec, allows_local: bool) -> Result<Duration, String> {
     syntax::short_name(&key.name).map_err(|error| format!("metadata.name: {error}"))?;
     if spec.repo.is_empty() {
         return Err("spec.repo is empty; give the repository's URL".into());
+    }
+    if !allows_local && Address::parse(&spec.repo).is_ok_and(|address| address.scheme == Scheme::Local) {
+        return Err(
+            "spec.repo is a path on the hub, which this controller does not read; give an https or ssh URL".into()
+        );
     }
     Criteria::of_each("target", &spec.targets).map_err(|error| error.to_string())?;
     let written = if spec.polling_interval.is_empty() { "0" } else { &spec.polling_interval };
@@ -123,7 +144,7 @@ fn interval(key: &Key, spec: &GitRepoSpec) -> Result<Duration, String> {
 async fn sync(
     hub: &Hub,
     sources: &Arc<Sources>,
-    repo: &Arc<GitRepo>,
+    (repo, rules): (&Arc<GitRepo>, &Rules),
     source: &mut Source,
     reading: &mut Reading,
 ) -> anyhow::Result<bool> {
@@ -139,6 +160,7 @@ async fn sync(
         version: Version::of(&**repo),
         labels: repo.labels().clone(),
         commit: commit.into(),
+        rules: rules.clone(),
         secrets: versions.clone(),
     };
     // A Bundle that was edited or deleted by hand is written again.
@@ -162,7 +184,7 @@ async fn sync(
         }
     };
     let (mut mirrors, spec) = (source.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)), repo.clone());
-    let shared = sources.clone();
+    let (shared, forbids_override_targets) = (sources.clone(), rules.forbids_override_targets);
     let (mirrors, seen, read) = tokio::task::spawn_blocking(move || {
         let mut seen = None;
         let read = (|| {
@@ -173,7 +195,11 @@ async fn sync(
                 return Ok(None);
             }
             let tree = Commit::fetch(&mut mirrors, &origin, &head)?;
-            let scan = source::scan(&tree, &shared.charts.reader(access), &request(&spec, &tree.id()));
+            let scan = source::scan(
+                &tree,
+                &shared.charts.reader(access),
+                &Request { forbids_override_targets, ..request(&spec, &tree.id()) },
+            );
             anyhow::Ok(Some((tree.id(), scan, tree.unfetched())))
         })();
         (mirrors, seen, read)

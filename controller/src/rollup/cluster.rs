@@ -21,10 +21,16 @@ use crate::hub::{Hub, bundle_of, is_deleted, time_until};
 use crate::windows::Calendars;
 
 const PROCESSED: &str = "Processed";
+const IMPORTED: &str = "Imported";
 const WAIT_CHECK_IN: &str = "WaitCheckIn";
+const OLD_AGENT: &str = "its agent is older than 0.2.0, and knows nothing of moves, correctDrift, readBack, ignore, \
+    deleteNamespace and allowedTargetNamespaceSelector; upgrade it";
 
 pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
-    let Some(cluster) = hub.caches.clusters.get(&key).filter(|cluster| !is_deleted(&**cluster)) else { return Ok(()) };
+    let Some(cluster) = hub.caches.clusters.get(&key).filter(|cluster| !is_deleted(&**cluster) && hub.owns(&**cluster))
+    else {
+        return Ok(());
+    };
     let provision = hub.ledger.provisions.read().get(&key).filter(|found| found.cluster_uid == cluster.uid()).cloned();
     // Provisioning wakes this when it is done.
     let Some(provision) = provision else { return Ok(()) };
@@ -57,16 +63,30 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         seen if agent.offline => Headline::other(OFFLINE, &format!("its agent was last seen at {seen}"), false),
         _ => Headline::of(&tally, "Bundle"),
     };
-    let headline = headline.stalled_by(error.or(windows.as_ref().err().map(String::as_str)));
+    let install = hub.ledger.installs.read().get(&key).filter(|found| found.cluster_uid == cluster.uid()).cloned();
+    let mut steps = vec![Verdict::unless(PROCESSED, error)];
+    let imported = match &install {
+        Some(install) => Some(Verdict::unless(IMPORTED, install.error.as_deref())),
+        // It stands until the first attempt after a restart.
+        None => conditions::find(&old.conditions, IMPORTED)
+            .filter(|_| !cluster.spec.kube_config_secret.is_empty())
+            .map(|found| Verdict::because(IMPORTED, found.is_true(), &found.reason, &found.message)),
+    };
+    let not_imported = imported.as_ref().filter(|verdict| !verdict.holds).map(|verdict| verdict.message.clone());
+    steps.extend(imported);
+    let headline =
+        headline.stalled_by(error.or(not_imported.as_deref()).or(windows.as_ref().err().map(String::as_str)));
     let mut warnings: Vec<String> =
         support::cluster(&cluster.spec).iter().map(ToString::to_string).chain(tally.warnings()).collect();
+    warnings.extend((agent.version.is_empty() && !agent.offline).then(|| OLD_AGENT.into()));
     let orphans = orphans(&hub, &namespace);
     warnings.extend((!orphans.is_empty()).then(|| {
         let command = format!("tidegate -n {} cluster remove-orphan {} {}", key.namespace, key.name, orphans.join(" "));
         format!("the member still runs deployments that the hub no longer knows; to remove them, run `{command}`")
     }));
     let new = ClusterStatus {
-        conditions: headline.conditions(&old.conditions, &warnings, vec![Verdict::unless(PROCESSED, error)]),
+        conditions: headline.conditions(&old.conditions, &warnings, steps),
+        agent_install: install.map_or_else(|| old.agent_install.clone(), |install| install.inputs),
         namespace: if error.is_none() { namespace } else { String::new() },
         ready_git_repos: repos.values().map(|ready| i64::from(*ready)).sum(),
         desired_ready_git_repos: repos.values().map(|_| 1).sum(),
@@ -87,12 +107,10 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
 /// Judges the Lease, and tells when the cluster is offline if no beat comes. Three missed beats make it offline, and
 /// one seen brings it back. Only every fifth beat is copied, so that a heartbeat is not also a Cluster write.
 fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, Option<Timestamp>) {
-    let lease = hub
-        .caches
-        .leases
-        .get(&Key::new(namespace, names::AGENT))
-        .and_then(|lease| lease.spec.clone())
-        .unwrap_or_default();
+    let lease = hub.caches.leases.get(&Key::new(namespace, names::AGENT)).unwrap_or_default();
+    let [version, kubernetes_version] = [labels::AGENT_VERSION, labels::KUBERNETES_VERSION]
+        .map(|key| limits::cut(lease.annotations().get(key).map_or("", String::as_str), 63));
+    let lease = lease.spec.clone().unwrap_or_default();
     let Some(beat) = lease.renew_time.map(|time| time.0) else {
         return (AgentStatus { offline: true, ..old.clone() }, None);
     };
@@ -104,8 +122,8 @@ fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, Opti
     let is_news =
         offline != old.offline || seen.is_none_or(|seen| beat.as_second() - seen.as_second() >= three_beats * 5 / 3);
     let namespace = limits::cut(&lease.holder_identity.unwrap_or_default(), 63);
-    let agent =
-        if is_news { AgentStatus { last_seen: conditions::time(beat), offline, namespace } } else { old.clone() };
+    let last_seen = if is_news { conditions::time(beat) } else { old.last_seen.clone() };
+    let agent = AgentStatus { last_seen, offline, namespace, version, kubernetes_version };
     (agent, (!offline).then_some(dark_at))
 }
 
@@ -129,7 +147,7 @@ fn is_online(cluster: &Cluster) -> bool {
 }
 
 pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
-    let Some(group) = hub.caches.groups.get(&key) else { return Ok(()) };
+    let Some(group) = hub.caches.groups.get(&key).filter(|group| hub.owns(&**group)) else { return Ok(()) };
     let mut members = hub.members(&key.namespace);
     members.retain(|(_, facts)| facts.groups.iter().any(|joined| joined.name == key.name));
     let (accounts, mut tally, mut not_ready) = (hub.ledger.accounts(), Tally::default(), Vec::new());

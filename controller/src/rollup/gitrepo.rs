@@ -83,7 +83,9 @@ impl Bundles {
 }
 
 pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
-    let Some(repo) = hub.caches.gitrepos.get(&key).filter(|repo| !is_deleted(&**repo)) else { return Ok(()) };
+    let Some(repo) = hub.caches.gitrepos.get(&key).filter(|repo| !is_deleted(&**repo) && hub.owns(&**repo)) else {
+        return Ok(());
+    };
     let version = Version::of(&*repo);
     // The reading comes first: the Bundles that are read after it are then at least as new as its commit.
     let reading = hub.ledger.readings.read().get(&key).filter(|reading| reading.version.uid == version.uid).cloned();

@@ -13,7 +13,7 @@ use crate::hub::{Hub, time_until};
 use crate::windows;
 
 pub async fn schedule(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
-    let Some(schedule) = hub.caches.schedules.get(&key) else { return Ok(()) };
+    let Some(schedule) = hub.caches.schedules.get(&key).filter(|schedule| hub.owns(&**schedule)) else { return Ok(()) };
     let now = Timestamp::now();
     let (window, criteria) = (Window::parse(&windows::written(&schedule), now), windows::criteria(&schedule));
     let error = window.as_ref().err().or(criteria.as_ref().err()).map(String::as_str);

@@ -11,12 +11,16 @@ use std::time::Duration;
 
 use axum::http::HeaderMap;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::Patch;
+use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
-use tidegate::api::GitRepo;
+use serde_json::json;
+use tidegate::api::{GitRepo, labels};
 use tidegate::names::SYSTEM_NAMESPACE;
-use tidegate::runtime::Key;
-use tidegate::runtime::connect::describe;
+use tidegate::runtime::connect::{describe, found};
+use tidegate::runtime::{Key, write};
+use tidegate::status::conditions::exact_time;
 use tokio::task::{AbortHandle, spawn_blocking};
 
 pub use server::{listen, serve};
@@ -44,6 +48,7 @@ struct Receiver {
 impl Receiver {
     /// Wakes each GitRepo whose own Secret vouches for the call. Tells whether any Secret did.
     async fn receive(&self, call: Arc<Call>) -> anyhow::Result<bool> {
+        self.hub.until_current().await;
         let read = call.clone();
         let named: BTreeSet<Repository> =
             spawn_blocking(move || payload::urls(&read.body).iter().filter_map(|url| Repository::of(url)).collect())
@@ -76,8 +81,15 @@ impl Receiver {
             for repo in repos {
                 let concerning = updates.iter().filter(|update| update.concerns(&repo.spec));
                 let commits: Vec<_> = concerning.map(|update| update.commit.clone()).collect();
-                if !commits.is_empty() {
+                if commits.is_empty() {
+                    continue;
+                } else if self.hub.vitals.is_leading() && self.hub.owns(&*repo) {
                     self.poll(&repo, commits);
+                } else {
+                    // The process that looks after it sees the change.
+                    let now = json!({"metadata": {"annotations": {labels::POLL: exact_time(Timestamp::now())}}});
+                    let api = write::api_of(&self.hub.client, &*repo);
+                    found(api.patch(&repo.name_any(), &write::patch_params(), &Patch::Merge(now)).await)?;
                 }
             }
         }

@@ -142,3 +142,14 @@ fn a_correction_never_adopts_and_a_secret_is_never_echoed() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn what_a_chart_looks_up_in_a_secret_is_not_shown() -> Result<()> {
+    let world = World::new("lookups", &["a"])?;
+    world.member("a").kubectl("create namespace lookups")?;
+    world.on("a", "create secret generic s --from-literal=word=hunter22")?;
+    let map = config_map("v", r#"{{ (lookup "v1" "Secret" "lookups" "s").data.word | b64dec }}"#);
+    world.settle(world.push_chart("", &[&map])?)?;
+    world.on("a", r#"patch configmap v -p {"data":{"value":"9"}}"#)?;
+    world.until_drift("v", r#"{"data":{"value":"***"}}"#)
+}

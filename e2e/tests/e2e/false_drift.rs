@@ -120,7 +120,11 @@ fn replicas_within_an_autoscalers_range_are_no_drift_and_are_not_reset() -> Resu
     world.on("a", "scale deployment web --replicas=4")?;
     world.deploy("correctDrift: {enabled: true}", &[&web("web:3")])?;
     assert_eq!(replicas()?, 4);
-    Ok(())
+    world.on("a", "delete horizontalpodautoscaler web")?;
+    eventually(|| {
+        ensure!(replicas()? == 2);
+        Ok(())
+    })
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! End-to-end tests. Most share one lab, each with a hub namespace and agents of its own.
 
 mod applying;
+mod availability;
 mod checking;
 mod cli;
 mod correction;
@@ -13,6 +14,7 @@ mod health;
 mod helm;
 mod helm_agrees;
 mod identity;
+mod joining;
 mod kubectl_agrees;
 mod kustomize;
 mod large;
@@ -24,5 +26,6 @@ mod removal;
 mod restarts;
 mod rollout;
 mod targeting;
+mod tenants;
 mod webhooks;
 mod world;

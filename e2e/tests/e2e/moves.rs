@@ -102,7 +102,7 @@ fn a_renamed_folder_keeps_its_objects_and_a_renamed_release_waits_for_approval()
 
     rename("chart", "app")?;
     world.until_commit(&world.push(&[])?, "Stalled", "its chart has moved to the bundle renamed-app")?;
-    world.until("bundles", "renamed-app", "Pending", "tidegate approve renamed-chart")?;
+    world.until("bundles", "renamed-app", "Pending", "another release name in the bundle renamed-chart")?;
     world
         .settle(world.push(&[("app/fleet.yaml", "defaultNamespace: renamed\nhelm: {releaseName: renamed-chart}")])?)?;
     until_null(|| world.deployment("a", "renamed-chart"))?;
@@ -193,4 +193,59 @@ fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
     assert_eq!(all()?, "---q--r--s--");
     world.kubectl("delete gitrepo brake --timeout=60s")?;
     names.iter().try_for_each(|name| world.until_values(name, "---"))
+}
+
+#[test]
+fn no_rename_or_typing_error_costs_a_volume() -> Result<()> {
+    let world = World::new("volumes", &["a"])?;
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: '{{ .Release.Name }}'},
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+    let settings = |more: &str| format!("defaultNamespace: volumes\n{more}");
+    for name in ["old/one", "old/two"] {
+        folder(&world, name, "", true, &[])?;
+        world.repo.write(&format!("{name}/templates/all.yaml"), claim)?;
+    }
+    folder(&world, "other", "", false, &["other"])?;
+    world.gitrepo(EVERYWHERE)?;
+    world.until_commit(&world.push(&[])?, "NotReady", "NotReady(2)")?;
+    let uids = || ["one", "two"].map(|name| world.uid(&format!("persistentvolumeclaims/volumes-old-{name}")).unwrap());
+    let before = uids();
+
+    // Both instances move at once, one with a mistake and another name for its chart.
+    world.repo.git(&["mv", "old", "new"])?;
+    let renamed = CHART.replace("app", "other");
+    let commit = world.push(&[("new/two/fleet.yaml", "paused: maybe"), ("new/two/Chart.yaml", &renamed)])?;
+    world.until_commit(&commit, "Stalled", "paused must be")?;
+    world.push(&[("new/two/fleet.yaml", &settings(""))])?;
+    for name in ["one", "two"] {
+        world.until("bundles", &format!("volumes-old-{name}"), "Stalled", "its chart has moved")?;
+    }
+    for name in ["one", "two"] {
+        world.push(&[(
+            &format!("new/{name}/fleet.yaml"),
+            &settings(&format!("helm: {{releaseName: volumes-old-{name}}}")),
+        )])?;
+        until_null(|| world.deployment("a", &format!("volumes-old-{name}")))?;
+    }
+    world.push(&[("new/two/fleet.yaml", &settings("helm: {releaseNam: volumes-old-two}"))])?;
+    world.until("bundles", "volumes-new-two", "NotReady", "volumes-old-two extra (is kept")?;
+    assert_eq!(uids(), before);
+    Ok(())
+}
+
+#[test]
+fn a_move_waits_for_a_suspension_and_brings_its_change_to_an_exempt_field() -> Result<()> {
+    let world = World::new("carried", &["a"])?;
+    let settings = "diff: {comparePatches: [{jsonPointers: [/data/value]}]}\nrolloutStrategy: {removalLimit: 0}";
+    folder(&world, "one", settings, false, &["x", "z"])?;
+    world.settle(world.push(&[])?)?;
+    world.on("a", "annotate configmap z tidegate.io/suspend=true")?;
+    until_warning(&world, "suspended")?;
+    world.repo.git(&["rm", "-r", "one"])?;
+    folder(&world, "two", settings, false, &["x", "z"])?;
+    world.until_commit(&world.push(&[])?, "ErrApplied", "while the bundle carried-one is suspended")?;
+    world.on("a", "annotate configmap z tidegate.io/suspend-")?;
+    world.until_values("x", "two")?;
+    // With nothing left to delete, the old one needs no approval.
+    until_null(|| world.deployment("a", "carried-one"))
 }

@@ -196,3 +196,42 @@ fn keep_resources_leaves_a_charts_objects_and_no_release() -> Result<()> {
     assert_eq!(world.values("v")? + &world.on("a", "get secrets -o name")?, "1");
     Ok(())
 }
+
+#[test]
+fn a_release_has_one_owner_and_goes_by_its_record_even_past_a_failing_hook() -> Result<()> {
+    let world = World::new("recorded", &["a"])?;
+    let long = "a-folder-whose-name-is-longer-than-a-helm-release-may-be";
+    let hook =
+        job("hook", "failing", "").replace("name: hook ", "name: hook, annotations: {helm.sh/hook: pre-delete} ");
+    let maps: Vec<String> = (0..12).map(|index| config_map(&format!("v{index}"), "1")).chain([hook]).collect();
+    let write = |folder: &str, settings: &str, templates: &str| {
+        world.repo.write(&format!("{folder}/Chart.yaml"), CHART)?;
+        world.repo.write(&format!("{folder}/fleet.yaml"), &format!("defaultNamespace: recorded\n{settings}"))?;
+        world.push(&[(&format!("{folder}/templates/all.yaml"), templates)])
+    };
+    world.settle(write(long, "", &maps.join("\n---\n"))?)?;
+    let name = tidegate::names::bundle("recorded", long, "");
+    let rival = write("rival", &format!("helm: {{releaseName: {name}}}"), &config_map("rival", "1"))?;
+    world.until_commit(&rival, "ErrApplied", &format!("belongs to the bundle {name}; set another helm.releaseName"))?;
+
+    for (value, is_cut) in [(2, true), (1, false)] {
+        (0..12).try_for_each(|index| {
+            world.on("a", &format!(r#"patch configmap v{index} -p {{"data":{{"value":"{value}"}}}}"#)).map(drop)
+        })?;
+        eventually(|| {
+            ensure!((world.deployment("a", &name)?["status"]["incompleteState"] == true) == is_cut);
+            Ok(())
+        })?;
+    }
+
+    world.kubectl("delete gitrepo recorded --timeout=60s")?;
+    eventually(|| {
+        let cluster = world.get("clusters", "a")?;
+        ensure!(message(&cluster, "Warning").contains("--no-hooks"), "{}", message(&cluster, "Warning"));
+        Ok(())
+    })?;
+    world.lab.tidegate(&format!("-n recorded cluster remove-orphan a {name} --no-hooks"))?;
+    until_null(|| world.deployment("a", &name))?;
+    assert_eq!(world.values("v0")? + &world.helm("a", "list -q")?, "-");
+    Ok(())
+}

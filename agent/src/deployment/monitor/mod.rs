@@ -32,6 +32,7 @@ pub struct Monitor {
     identity: Arc<Objects>,
     objects: Vec<Tracked>,
     scalers: Scalers,
+    looks_up: bool,
     pub sources: Sources,
     /// The options under which the objects were last judged.
     judged_under: (DiffOptions, IgnoreOptions),
@@ -94,6 +95,7 @@ impl Monitor {
             identity,
             objects,
             scalers,
+            looks_up: revision.looks_up,
             judged_under: (options.diff.clone(), options.ignore.clone()),
         })
     }
@@ -108,7 +110,7 @@ impl Monitor {
             findings.error = Some(error.to_string());
             Exemptions::default()
         });
-        exemptions.hides_values = self.sources.has_secrets();
+        exemptions.hides_values = self.looks_up || self.sources.has_secrets();
         if (&self.judged_under.0, &self.judged_under.1) != (&options.diff, &options.ignore) {
             self.judged_under = (options.diff.clone(), options.ignore.clone());
             self.objects.iter_mut().for_each(Tracked::forget);

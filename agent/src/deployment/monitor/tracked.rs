@@ -1,6 +1,7 @@
 //! One object under watch, and the verdict on the version of it that was last seen.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tidegate::api::{HealthSummary, IgnoreOptions, labels};
@@ -15,10 +16,12 @@ use super::drift::{self, Drift};
 use super::{Context, health};
 use crate::Agent;
 use crate::deployment::desired::{Wanted, owner};
+use crate::deployment::scale::REPLICAS;
 use crate::member::{Ending, Objects, Record, Served, Watch};
 
 /// How often a check starts over because the object changed in the middle of it.
 const ATTEMPTS: usize = 4;
+const RECHECK: Duration = Duration::from_secs(10);
 
 pub struct Tracked {
     pub wanted: Wanted,
@@ -29,6 +32,8 @@ pub struct Tracked {
     pub seen: Option<Seen>,
     /// `seen` is from our own write, or the object is missing, and nothing has happened since.
     is_settled: bool,
+    /// The verdict rests on something that is not watched, and holds only until then.
+    expires_at: Option<Instant>,
     pub suspension: Option<String>,
     pub ending: Option<Ending>,
     pub inquiry: Option<Inquiry>,
@@ -52,8 +57,9 @@ fn shape(live: &Value) -> String {
 
 impl Tracked {
     pub fn new(wanted: Wanted) -> Self {
-        let (watch, expects_ready, seen, is_settled, suspension, ending, inquiry, correction) = Default::default();
-        Self { wanted, watch, expects_ready, seen, is_settled, suspension, ending, inquiry, correction }
+        let (watch, expects_ready, seen, is_settled, expires_at, suspension, ending, inquiry, correction) =
+            Default::default();
+        Self { wanted, watch, expects_ready, seen, is_settled, expires_at, suspension, ending, inquiry, correction }
     }
 
     pub fn forget(&mut self) {
@@ -62,7 +68,7 @@ impl Tracked {
 
     pub fn is_watched(&self) -> bool {
         // An object that has lost our label is outside the watch, and so is one that comes back without it.
-        self.watched_version().is_some() || (self.seen.is_none() && self.has_ended())
+        (self.watched_version().is_some() && self.expires_at.is_none()) || (self.seen.is_none() && self.has_ended())
     }
 
     /// Whether the last check found it gone, and not just cleaned up.
@@ -113,6 +119,9 @@ impl Tracked {
 
     /// Brings `seen` up to date.
     pub async fn refresh(&mut self, context: &Context<'_>, record: &Record) -> kube::Result<()> {
+        if self.expires_at.take_if(|at| *at <= Instant::now()).is_some() {
+            self.forget();
+        }
         let version = self.watched_version();
         let is_unchanged = match &self.seen {
             Some(seen) => std::mem::take(&mut self.is_settled) || version.as_ref() == Some(&seen.version),
@@ -149,6 +158,13 @@ impl Tracked {
                     Ok(drift) => drift,
                 },
             };
+            let is_open = context.scalers.rest_on_others(&self.wanted, &live)
+                && !context
+                    .exemptions
+                    .pointers(&self.wanted.key)
+                    .iter()
+                    .any(|outer| fields::is_within(REPLICAS, outer));
+            self.expires_at = is_open.then(|| self.expires_at.unwrap_or_else(|| Instant::now() + RECHECK));
             self.note(&live, drift, is_given, context.ignore);
             break;
         }

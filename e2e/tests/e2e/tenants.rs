@@ -1,0 +1,91 @@
+//! GitRepoRestriction and Policy, each rule tried by what it forbids.
+
+use anyhow::Result;
+
+use crate::world::*;
+
+fn tenant(name: &'static str) -> Result<World<'static>> {
+    let world = World::new(name, &["a"])?;
+    world.member("a").kubectl(&format!("create namespace {name}"))?;
+    world.member("a").kubectl(&format!("-n {name}-agent create serviceaccount tenant"))?;
+    world.member("a").kubectl(&format!(
+        "create clusterrolebinding {name} --clusterrole=cluster-admin --serviceaccount={name}-agent:tenant"
+    ))?;
+    Ok(world)
+}
+
+#[test]
+fn a_restriction_holds_for_gitrepos_and_for_bundles_written_by_hand() -> Result<()> {
+    let world = tenant("restricted")?;
+    let restrict = |pattern: &str, more: &str| {
+        let lists =
+            "allowedServiceAccounts: [tenant], allowedTargetNamespaces: [restricted], allowedClientSecretNames: [ours]";
+        world.put("GitRepoRestriction", "rules", &format!("{lists}, allowedRepoPatterns: ['{pattern}'], {more}"))
+    };
+    restrict("git://127.0.0.1:[0-9]+/restricted", "")?;
+    let commit = world.push_bundle(
+        "targetCustomizations: [{clusterName: a, serviceAccount: other, namespace: default}]",
+        &[&config_map("v", "1")],
+    )?;
+    let allowed = "serviceAccount: tenant, targetNamespace: restricted";
+    for (spec, refusal) in [
+        ("targetNamespace: restricted", "spec.serviceAccount is required"),
+        ("serviceAccount: other", "spec.serviceAccount \"other\" is not allowed"),
+        ("serviceAccount: tenant", "spec.targetNamespace is required"),
+        ("serviceAccount: tenant, targetNamespace: default", "spec.targetNamespace \"default\" is not allowed"),
+        (&format!("{allowed}, clientSecretName: theirs"), "spec.clientSecretName \"theirs\" is not allowed"),
+        (allowed, "spec.repo is not allowed"),
+    ] {
+        world.gitrepo(&format!("{EVERYWHERE}, {spec}"))?;
+        assert_eq!(
+            condition(&world.until("gitrepos", "restricted", "Stalled", refusal)?, "Accepted")["status"],
+            "False"
+        );
+    }
+    assert_eq!(world.kubectl("get bundles -o name")?, "");
+    restrict(".*/restricted.git", "allowedTargetNamespaceSelector: {matchLabels: {team: web}}")?;
+    world.until_commit(&commit, "ErrApplied", "allowedTargetNamespaceSelector team in (web)")?;
+    world.member("a").kubectl("label namespace restricted team=web")?;
+    world.settle(commit)?;
+    assert_eq!(world.values("v")?, "1");
+
+    let allowed = "serviceAccount: tenant, namespace: restricted";
+    for (options, target, refusal) in [
+        ("namespace: restricted", "", "serviceAccount is required"),
+        (allowed, "serviceAccount: '-'", "serviceAccount is required"),
+        (allowed, "namespace: default", "namespace \"default\" is not allowed"),
+        ("serviceAccount: tenant, defaultNamespace: restricted", "", "namespace is required"),
+    ] {
+        let files = format!("resources: [{{content: \"{}\"}}]", config_map("hand", "1"));
+        world.put(
+            "Bundle",
+            "hand",
+            &format!("spec: {{{files}, {options}, targets: [{{clusterName: a, {target}}}]}}"),
+        )?;
+        world.until("bundles", "hand", "ErrApplied", refusal)?;
+        assert!(world.deployment("a", "hand")?.is_null());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_policy_gives_defaults_and_takes_effect_at_once() -> Result<()> {
+    let world = tenant("policed")?;
+    let commit = world.deploy("", &[&config_map("v", "1")])?;
+    let policy = |fields: &str| world.put("Policy", "rules", &format!("requireServiceAccount: true, {fields}"));
+    policy("")?;
+    world.until("bundles", "policed", "ErrApplied", "serviceAccount is required")?;
+    world.until("gitrepos", "policed", "Stalled", "spec.serviceAccount is required")?;
+    assert_eq!(world.values("v")?, "1");
+    let rules = "gitRepo: {defaultServiceAccount: tenant, forbidOverrideTargets: true}";
+    policy(rules)?;
+    world.settle(commit)?;
+    assert_eq!(world.deployment("a", "policed")?["spec"]["options"]["serviceAccount"], "tenant");
+
+    let commit = world.push_bundle("overrideTargets: [{clusterSelector: {}}]", &[&config_map("v", "2")])?;
+    world.until_commit(&commit, "Stalled", "fleet.yaml:2: a Policy forbids overrideTargets")?;
+    let commit = world.push(&[("fleet.yaml", "namespace: policed-new\ncreateNamespace: true")])?;
+    world.until_commit(&commit, "ErrApplied", "\"policed-new\" not found")?;
+    policy(&format!("{rules}, allowNamespaceCreation: true"))?;
+    world.settle(commit).map(drop)
+}
