@@ -12,6 +12,8 @@ pub mod charts;
 pub mod compare;
 #[doc(hidden)]
 pub mod diagnostic;
+#[doc(hidden)]
+pub mod fleet;
 #[cfg(feature = "fetch")]
 #[doc(hidden)]
 pub mod git;

@@ -4,20 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::jiff::Timestamp;
-use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Resource, ResourceExt};
 use parking_lot::Mutex;
-use tidegate::api::{
-    Bundle, BundleDeployment, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration,
-    ClusterRegistrationToken, Content, GitRepo, GitRepoRestriction, Policy, Schedule, labels,
-};
-use tidegate::policy::Rules;
+use tidegate::api::{Bundle, labels};
+use tidegate::fleet::{Caches, is_deleted};
 use tidegate::runtime::vitals::Vitals;
-use tidegate::runtime::{Key, Queue, Store};
-use tidegate::targeting::ClusterFacts;
+use tidegate::runtime::{Key, Queue};
 
 use crate::address::Address;
 use crate::ledger::Ledger;
@@ -46,26 +40,6 @@ pub struct Hub {
 }
 
 #[derive(Default)]
-pub struct Caches {
-    pub gitrepos: Store<GitRepo>,
-    pub bundles: Store<Bundle>,
-    pub deployments: Store<BundleDeployment>,
-    pub contents: Store<PartialObjectMeta<Content>>,
-    pub secrets: Store<PartialObjectMeta<Secret>>,
-    pub config_maps: Store<PartialObjectMeta<ConfigMap>>,
-    pub clusters: Store<Cluster>,
-    pub groups: Store<ClusterGroup>,
-    pub mappings: Store<BundleNamespaceMapping>,
-    pub namespaces: Store<PartialObjectMeta<Namespace>>,
-    pub leases: Store<Lease>,
-    pub schedules: Store<Schedule>,
-    pub tokens: Store<ClusterRegistrationToken>,
-    pub registrations: Store<ClusterRegistration>,
-    pub restrictions: Store<GitRepoRestriction>,
-    pub policies: Store<Policy>,
-}
-
-#[derive(Default)]
 pub struct Queues {
     pub gitrepos: Queue<Key>,
     pub bundles: Queue<Key>,
@@ -83,15 +57,6 @@ impl Hub {
     /// Whether this process writes for an object. Every shard sees them all.
     pub fn owns(&self, object: &impl Resource) -> bool {
         object.labels().get(labels::SHARD).map_or("", String::as_str) == self.shard
-    }
-
-    pub fn rules(&self, namespace: &str) -> Rules {
-        let (restrictions, policies) =
-            (self.caches.restrictions.in_namespace(namespace), self.caches.policies.in_namespace(namespace));
-        Rules::new(
-            &restrictions.iter().map(|restriction| &restriction.spec).collect::<Vec<_>>(),
-            &policies.iter().map(|policy| &policy.spec).collect::<Vec<_>>(),
-        )
     }
 
     /// Whether every cache is whole. Until then, "not seen yet" would read as "deleted".
@@ -113,6 +78,7 @@ impl Hub {
             registrations,
             restrictions,
             policies,
+            accounts: _,
         } = &self.caches;
         gitrepos.is_current()
             && bundles.is_current()
@@ -143,7 +109,7 @@ impl Hub {
         let bundles: Vec<Key> = self.caches.bundles.all().iter().map(|bundle| Key::of(&**bundle)).collect();
         for key in bundles {
             while self.caches.bundles.get(&key).is_some_and(|bundle| !is_deleted(&*bundle))
-                && self.ledger.account(&key).is_none()
+                && self.caches.accounts.get(&key).is_none()
             {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
@@ -157,27 +123,6 @@ impl Hub {
         Ok(found.is_none_or(|found| is_deleted(&found)) || !setup::crds_are_installed(&self.client).await?)
     }
 
-    /// The Clusters of a namespace that are not being deleted, each with what targeting sees of it.
-    pub fn members(&self, namespace: &str) -> Vec<(Arc<Cluster>, ClusterFacts)> {
-        let groups = self.caches.groups.in_namespace(namespace);
-        let with_facts = |cluster: Arc<Cluster>| {
-            let facts = ClusterFacts::new(&cluster.name_any(), cluster.labels(), groups.iter().map(Arc::as_ref));
-            (cluster, facts)
-        };
-        self.caches
-            .clusters
-            .in_namespace(namespace)
-            .into_iter()
-            .filter(|cluster| !is_deleted(&**cluster))
-            .map(with_facts)
-            .collect()
-    }
-
-    pub fn facts_of(&self, cluster: &Cluster) -> ClusterFacts {
-        let groups = self.caches.groups.in_namespace(&cluster.namespace().unwrap_or_default());
-        ClusterFacts::new(&cluster.name_any(), cluster.labels(), groups.iter().map(Arc::as_ref))
-    }
-
     /// Whether the files and values that a Bundle refers to are still there.
     pub fn has_parts_of(&self, bundle: &Bundle) -> bool {
         let (files, values) = (&bundle.spec.contents_id, &bundle.spec.values_hash);
@@ -187,12 +132,6 @@ impl Hub {
 
     pub fn has_values(&self, namespace: &str, hash: &str) -> bool {
         self.caches.secrets.get(&Key::new(namespace, &tidegate::stored::values::secret_name(hash))).is_some()
-    }
-
-    pub fn bundles_of(&self, repo: &Key) -> Vec<Arc<Bundle>> {
-        let mut bundles = self.caches.bundles.in_namespace(&repo.namespace);
-        bundles.retain(|bundle| bundle.labels().get(labels::REPO_NAME) == Some(&repo.name));
-        bundles
     }
 
     /// A deployment's place that has become free may be wanted by a Bundle of the same name in any namespace.
@@ -218,24 +157,4 @@ impl Hub {
 /// The time from now until an instant, or none if that has passed.
 pub fn time_until(instant: Timestamp) -> Duration {
     Timestamp::now().duration_until(instant).try_into().unwrap_or_default()
-}
-
-pub fn is_deleted(object: &impl Resource) -> bool {
-    object.meta().deletion_timestamp.is_some()
-}
-
-/// The GitRepo that made a Bundle.
-pub fn repo_of(bundle: &Bundle) -> Option<Key> {
-    Some(Key::new(&bundle.namespace()?, bundle.labels().get(labels::REPO_NAME)?))
-}
-
-/// The Bundle of a deployment.
-pub fn bundle_of(deployment: &BundleDeployment) -> Option<Key> {
-    Some(Key::new(deployment.labels().get(labels::BUNDLE_NAMESPACE)?, &deployment.name_any()))
-}
-
-/// The Cluster that a deployment, a Lease or a cluster namespace is for.
-pub fn cluster_of(object: &impl Resource) -> Option<Key> {
-    let mark = |key| object.labels().get(key).or(object.annotations().get(key));
-    Some(Key::new(mark(labels::CLUSTER_NAMESPACE)?, mark(labels::CLUSTER)?))
 }

@@ -14,7 +14,6 @@ mod rollup;
 mod setup;
 mod wake;
 mod webhook;
-mod windows;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -10,11 +10,12 @@ use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, labels};
+use tidegate::fleet::{bundle_of, cluster_of, is_deleted, repo_of};
 use tidegate::names::LASTING_TOKEN;
 use tidegate::runtime::{Change, Key, Queue};
 
 use crate::cluster::{install, token};
-use crate::hub::{COALESCE, Hub, bundle_of, cluster_of, is_deleted, repo_of};
+use crate::hub::{COALESCE, Hub};
 
 /// How long a Bundle waits for more of its agents to report.
 const REPORTS: Duration = Duration::from_millis(50);
@@ -149,7 +150,7 @@ fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
     let key = Key::of(latest);
     hub.queues.gitrepo_status.wake_after(key.clone(), COALESCE);
     if is_edit(&change) {
-        hub.bundles_of(&key).iter().for_each(|bundle| hub.queues.bundles.wake(Key::of(&**bundle)));
+        hub.caches.bundles_of(&key).iter().for_each(|bundle| hub.queues.bundles.wake(Key::of(&**bundle)));
         hub.queues.gitrepos.wake(key);
     }
 }
@@ -223,7 +224,7 @@ fn retarget(hub: &Hub) {
 /// The ledger also knows the Bundles that are gone, and whose deployments are still to be removed.
 fn wake_bundles(hub: &Hub) {
     let existing = hub.caches.bundles.all().into_iter().map(|bundle| Key::of(&*bundle));
-    for key in existing.chain(hub.ledger.accounts().into_iter().map(|(key, _)| key)) {
+    for key in existing.chain(hub.caches.accounts.all().into_iter().map(|(key, _)| key)) {
         hub.queues.bundles.wake_after(key, REPORTS);
     }
 }

@@ -113,6 +113,8 @@ pub struct BundleStatus {
     pub max_unavailable_partitions: i64,
     /// What the controller remembers of the rollout.
     pub rollout: RolloutStatus,
+    /// The clusters for which the hub cannot work out the newest revision.
+    pub unrendered: ClusterSet,
     /// The deletions that wait for `tidegate approve`.
     pub held_removals: HeldRemovals,
     /// The state of each partition, up to 100.
@@ -125,6 +127,24 @@ pub struct BundleStatus {
     #[serde_with(skip_apply)]
     #[serde(default)]
     pub observed_generation: i64,
+}
+
+/// Some of a Bundle's clusters, told by the shorter of two lists.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterSet {
+    /// The set is all but `clusters`.
+    pub all_but: bool,
+    /// Up to 1,000, as `namespace/name`, sorted.
+    pub clusters: Vec<String>,
+}
+
+impl ClusterSet {
+    /// Whether a cluster, given as `namespace/name`, is in the set.
+    pub fn has(&self, cluster: &str) -> bool {
+        self.clusters.binary_search_by(|other| other.as_str().cmp(cluster)).is_ok() != self.all_but
+    }
 }
 
 /// The deletions that wait for `tidegate approve`.

@@ -31,6 +31,11 @@ impl DeploymentId {
         Self(format!("{content_name}:{}", sha256_hex(json!(hashed).to_string())))
     }
 
+    /// One that a deployment has.
+    pub fn written(id: &str) -> Self {
+        Self(id.into())
+    }
+
     pub fn with_values(&self, hash: &str) -> Self {
         Self(format!("{}:{hash}", self.0))
     }

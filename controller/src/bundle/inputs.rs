@@ -74,7 +74,7 @@ async fn copy_of(hub: &Hub, (is_secret, key): &Source) -> anyhow::Result<Value> 
         || hub.caches.clusters.all().iter().any(|cluster| install::secret_of(cluster).as_ref() == Some(key));
     ensure!(!*is_secret || !is_kubeconfig(), "the Secret {key} holds a member's kubeconfig; copy another");
     let is_guarded = *is_secret
-        && (["gitcredential", hub.rules(&key.namespace).default_secret()].contains(&key.name.as_str())
+        && (["gitcredential", hub.caches.rules(&key.namespace).default_secret()].contains(&key.name.as_str())
             || hub.caches.gitrepos.in_namespace(&key.namespace).iter().any(is_credential));
     ensure!(!is_guarded, "the Secret {key} holds a GitRepo's credentials; copy another");
     let client = hub.client.clone();

@@ -1,18 +1,8 @@
 //! Turns a Bundle into one deployment for each of its clusters: resolve, decide, write, report.
 
-mod candidate;
-pub mod decide;
-mod depends;
 mod inputs;
-mod places;
 mod resolve;
-mod shadow;
-mod siblings;
-mod stamp;
-#[cfg(test)]
-mod tests;
 mod variants;
-mod withdraw;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,23 +11,20 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate::api::{Bundle, BundleStatus, ResourceKey, labels};
+use tidegate::fleet::decide::{Decision, Intent, Write};
+use tidegate::fleet::places::Place;
+use tidegate::fleet::targets::Resolved;
+use tidegate::fleet::{Account, Pass, Version, is_deleted, repo_of, shadow};
 use tidegate::limits;
-use tidegate::rollout::Strategy;
 use tidegate::runtime::connect::found;
-use tidegate::runtime::publish::{self, is_retired};
+use tidegate::runtime::publish::is_retired;
 use tidegate::runtime::{Key, write};
-use tidegate::status::conditions::exact_time;
 use tidegate::stored::DeploymentId;
 
-pub use resolve::{Renders, context};
+pub use resolve::Renders;
 
-use crate::hub::{COALESCE, Hub, bundle_of, is_deleted, repo_of, time_until};
-use crate::ledger::{Account, Version};
+use crate::hub::{COALESCE, Hub, time_until};
 use crate::rollup;
-use decide::{Decision, Intent, Orders, Write};
-use places::Place;
-use resolve::Resolved;
-use siblings::Siblings;
 
 /// Timers do not follow a clock that is set, so they are never trusted for longer.
 const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(600);
@@ -46,20 +33,16 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     hub.until_current().await;
     let bundle = hub.caches.bundles.get(&key);
     // Once a Bundle is gone, its deployments still tell whose it was.
-    let last = bundle.is_none().then(|| hub.caches.deployments.named(&key.name)).into_iter().flatten();
-    let last = last.into_iter().find(|deployment| bundle_of(deployment).as_ref() == Some(&key));
+    let last = bundle.is_none().then(|| hub.caches.deployments_of(&key).pop()).flatten();
     if !bundle.as_ref().map_or_else(|| last.as_ref().is_none_or(|last| hub.owns(&**last)), |bundle| hub.owns(&**bundle))
     {
         renders.forget(&key);
-        enter(&hub, &key, Some(Arc::new(shadow::account(&hub, &key, bundle.as_deref()))));
+        enter(&hub, &key, Some(Arc::new(shadow::account(&hub.caches, &key, bundle.as_deref()))));
         return Ok(());
     }
     let intent = if let Some(bundle) = &bundle { intent(&hub, bundle).await? } else { Intent::Abandon };
     let resolved = match (&bundle, intent) {
-        (Some(bundle), Intent::Deploy { .. }) if is_retired(bundle) => {
-            let strategy = Strategy::parse(&bundle.spec.rollout_strategy, 0).unwrap_or_default();
-            Arc::new(Resolved { strategy, ..Resolved::default() })
-        }
+        (Some(bundle), Intent::Deploy { .. }) if is_retired(bundle) => Arc::new(Resolved::retired(bundle)),
         (Some(bundle), Intent::Deploy { .. }) => renders.resolve(&hub, bundle).await,
         _ => {
             renders.forget(&key);
@@ -67,56 +50,15 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
         }
     };
 
-    let now = Timestamp::now();
-    let labels = bundle.as_ref().map(|bundle| bundle.labels().clone()).unwrap_or_default();
-    let siblings = Siblings::of(&hub, &key, last.as_ref().map_or(&labels, |last| last.labels()));
-    let mut places = places::of(&hub, &key, bundle.as_deref(), &resolved, now);
-    if let Some(bundle) = bundle.as_deref().filter(|bundle| !bundle.spec.depends_on.is_empty()) {
-        let dependencies = depends::Dependencies::of(&hub, bundle);
-        places.iter_mut().for_each(|place| place.waits_for = dependencies.hold(&place.cluster));
-    }
-    if !siblings.predecessors.is_empty() {
-        let (old, own) = (siblings.predecessors.join(" or "), &key.name);
-        let wait = format!(
-            "its chart had another release name in the bundle {old}; set that as helm.releaseName, or run `tidegate approve {own}`"
-        );
-        places.iter_mut().for_each(|place| place.waits_for = Some(Ok(wait.clone())));
-    }
-    let repo = bundle.as_deref().and_then(repo_of).and_then(|repo| hub.caches.gitrepos.get(&repo));
-    let keep = repo.is_some_and(|repo| repo.spec.keep_resources)
-        || bundle.as_ref().is_some_and(|bundle| bundle.spec.options.keep_resources == Some(true));
-    let depends_on = bundle.as_ref().map_or(&[][..], |bundle| &bundle.spec.depends_on);
-    let memory = bundle.as_ref().and_then(|bundle| Some(bundle.status.as_ref()?.rollout.clone())).unwrap_or_default();
-    let requests = bundle
-        .as_ref()
-        .and_then(|bundle| serde_json::from_str(bundle.annotations().get(labels::REQUESTS)?).ok())
-        .unwrap_or_default();
     let seeing_since = *hub.seeing_since.lock();
-    let annotation =
-        |key| bundle.as_ref().and_then(|bundle| bundle.annotations().get(key).cloned()).unwrap_or_default();
-    let orders = Orders {
-        siblings: &siblings,
-        read_at: read_at(bundle.as_deref(), &resolved, now),
-        renamed_at: if siblings.successor.is_some() { annotation(labels::RETIRED) } else { String::new() },
-        approved_until: annotation(labels::REMOVALS_APPROVED),
-        bundle: &key,
-        labels: &labels,
-        depends_on,
-        intent,
-        keep,
-        resolved: &resolved,
-        memory,
-        requests,
-        now,
-        seeing_since,
-    };
-    let mut decision = decide::decide(&orders, &places);
+    let Pass { places, mut decision } =
+        Pass::over(&hub.caches, (&key, bundle.as_deref()), intent, &resolved, Timestamp::now(), seeing_since);
     let boundaries = places.iter().filter_map(|place| place.opening.until);
     if let Some(next) = boundaries.chain(decision.plan.wake_at).min() {
         hub.queues.bundles.wake_after(key.clone(), time_until(next).min(LONGEST_SLEEP));
     }
     // What it waited for may have come between the look at the siblings and this entry.
-    if !(decision.awaits_siblings || !siblings.predecessors.is_empty() || siblings.successor.is_some()) {
+    if !decision.awaits_siblings {
         hub.ledger.awaiting_siblings.lock().remove(&key);
     } else if hub.ledger.awaiting_siblings.lock().insert(key.clone()) {
         hub.queues.bundles.wake(key.clone());
@@ -132,8 +74,8 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     let account = Arc::new(Account {
         version: bundle.as_deref().map(Version::of).unwrap_or_default(),
         // A Bundle that is gone still counts for its GitRepo until its objects are.
-        repo: bundle.as_deref().map_or_else(|| hub.ledger.account(&key)?.repo.clone(), repo_of),
-        labels,
+        repo: bundle.as_deref().map_or_else(|| hub.caches.accounts.get(&key)?.repo.clone(), repo_of),
+        labels: bundle.as_ref().map(|bundle| bundle.labels().clone()).unwrap_or_default(),
         problem: decision.halt().or(resolved.problem.clone()).or(decision.braked.clone()),
         knows_targets: resolved.unresolved.is_none(),
         warnings: resolved.warnings.clone(),
@@ -161,28 +103,14 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
 
 /// What the GitRepo says holds at once, even while its repository cannot be fetched.
 async fn intent(hub: &Hub, bundle: &Bundle) -> kube::Result<Intent> {
-    let repo = repo_of(bundle).and_then(|repo| hub.caches.gitrepos.get(&repo));
     if !is_deleted(bundle) {
-        return Ok(Intent::Deploy {
-            paused: (bundle.spec.paused && !is_retired(bundle)) || repo.is_some_and(|repo| repo.spec.paused),
-        });
+        return Ok(Intent::of_living(&hub.caches, bundle));
     }
     let owes = bundle.finalizers().iter().any(|name| name == labels::BUNDLE_FINALIZER);
     if !owes || hub.is_being_dismantled(&bundle.namespace().unwrap_or_default()).await? {
         return Ok(Intent::Abandon);
     }
     Ok(Intent::Remove)
-}
-
-/// When the hub learnt what a Bundle says. For one that is written by hand, that is when its revision began.
-fn read_at(bundle: Option<&Bundle>, resolved: &Resolved, now: Timestamp) -> String {
-    let retired_at = bundle.and_then(|bundle| bundle.annotations().get(labels::RETIRED)).map(String::as_str);
-    let rollout = bundle.and_then(|bundle| bundle.status.as_ref()).map(|status| &status.rollout);
-    let began = rollout.filter(|rollout| rollout.inputs == resolved.inputs).and_then(|rollout| rollout.history.first());
-    let known = retired_at.or(bundle.and_then(publish::read_at)).or(began.map(|entry| entry.started_at.as_str()));
-    // A time from a clock that runs ahead would outrank the orders that follow.
-    let this_second = Timestamp::from_second(now.as_second()).unwrap_or(now);
-    exact_time(known.and_then(|time| time.parse().ok()).unwrap_or(this_second).min(now))
 }
 
 /// What the hub rendered, and what the agents report of charts.
@@ -225,7 +153,7 @@ async fn guard(hub: &Hub, bundle: &Bundle, decision: &mut Decision) -> anyhow::R
 
 /// Enters the account, and wakes the roll-ups that it changes.
 fn enter(hub: &Hub, bundle: &Key, account: Option<Arc<Account>>) {
-    let before = hub.ledger.enter(bundle, account.clone()).unwrap_or_default();
+    let before = hub.caches.accounts.enter(bundle, account.clone()).unwrap_or_default();
     let after = account.unwrap_or_default();
     if before == after {
         return;

@@ -5,33 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate::api::{Bundle, BundleSpec, Content, Options, ResourceKey};
+use tidegate::api::{Bundle, BundleSpec, Content};
 use tidegate::diagnostic::Diagnostic;
+use tidegate::fleet::targets::Stored;
 use tidegate::policy::Rules;
 use tidegate::render::Settings;
 use tidegate::runtime::{Key, write};
 use tidegate::source::resources;
 use tidegate::stored::{Payload, chunk_name};
 use tidegate::targeting::Choice;
-use tidegate::variant::{Checked, Recipe, Variant};
+use tidegate::variant::{Checked, Variant};
 
 use super::inputs;
 use crate::hub::Hub;
 
 /// Bounds the memory of large bundles, and the `kustomize` programs that run at once.
 static RENDERING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
-
-/// A variant whose Content is on the hub.
-#[derive(Debug, Default)]
-pub struct Stored {
-    pub content: String,
-    pub chunks: usize,
-    pub is_empty: bool,
-    pub options: Options,
-    pub recipe: Recipe,
-    pub keys: Vec<ResourceKey>,
-    pub warnings: Vec<Diagnostic>,
-}
 
 #[derive(Default)]
 pub struct Variants(pub BTreeMap<Choice, Result<Arc<Stored>, Diagnostic>>);

@@ -6,11 +6,11 @@ use futures::StreamExt;
 use kube::core::PartialObjectMetaExt;
 use kube::{Api, ResourceExt};
 use tidegate::api::BundleDeployment;
+use tidegate::fleet::decide::{Decision, Write};
+use tidegate::fleet::places::Place;
 use tidegate::runtime::connect::{code, describe, found};
 use tidegate::runtime::{Key, write};
 
-use super::decide::{Decision, Write};
-use super::places::Place;
 use crate::hub::Hub;
 
 /// How many clusters of one Bundle are written to at once.

@@ -10,6 +10,7 @@ use serde_json::json;
 use tidegate::api::{
     Cluster, ClusterRegistrationSpec, ClusterRegistrationStatus, ClusterRegistrationTokenSpec, labels,
 };
+use tidegate::fleet::is_deleted;
 use tidegate::names::{self, BOOTSTRAP, sha256_hex};
 use tidegate::runtime::connect::found;
 use tidegate::runtime::kubeconfig::request_token;
@@ -17,7 +18,7 @@ use tidegate::runtime::{Key, write};
 use tidegate::{limits, syntax};
 
 use super::token;
-use crate::hub::{COALESCE, Hub, is_deleted, time_until};
+use crate::hub::{COALESCE, Hub, time_until};
 
 /// The agent deletes its request once it has the answer. This is for one that never comes back.
 const LIFETIME: Duration = Duration::from_secs(600);

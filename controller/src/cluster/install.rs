@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate::api::{Cluster, ClusterSpec, Options, labels};
+use tidegate::fleet::is_deleted;
 use tidegate::helm::Helm;
 use tidegate::names::{self, BOOTSTRAP, SYSTEM_NAMESPACE, sha256_hex};
 use tidegate::runtime::Key;
@@ -19,7 +20,7 @@ use tidegate::syntax;
 use tokio::time::Instant;
 
 use super::kubeconfig;
-use crate::hub::{Hub, is_deleted};
+use crate::hub::Hub;
 use crate::ledger::Install;
 
 /// Most of the time is spent waiting for members, of which some are out of reach.

@@ -16,6 +16,7 @@ use kube::api::DeleteParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tidegate::api::labels;
+use tidegate::fleet::is_deleted;
 use tidegate::names::{self, AGENT, BOOTSTRAP, LASTING_TOKEN, RENEWAL};
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::kubeconfig::{LONG_ABSENCE, request_token};
@@ -24,7 +25,7 @@ use tidegate::syntax;
 
 pub use access::ensure_roles;
 
-use crate::hub::{Hub, is_deleted};
+use crate::hub::Hub;
 use crate::ledger::Provision;
 use access::CONTENT_ROLE;
 

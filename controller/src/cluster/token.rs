@@ -13,6 +13,7 @@ use kube::api::DeleteParams;
 use kube::{Api, Resource, ResourceExt};
 use serde_json::json;
 use tidegate::api::{ClusterRegistrationToken, ClusterRegistrationTokenStatus, labels};
+use tidegate::fleet::is_deleted;
 use tidegate::names::{self, ENROLMENT};
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::kubeconfig::request_token;
@@ -21,7 +22,7 @@ use tidegate::status::conditions::{self, READY, Verdict};
 use tidegate::syntax;
 
 use super::access;
-use crate::hub::{Hub, is_deleted, time_until};
+use crate::hub::{Hub, time_until};
 
 pub const SECRET_TYPE: &str = "fleet.cattle.io/cluster-registration-values";
 const DEFAULT_TTL: Duration = Duration::from_secs(24 * 60 * 60);

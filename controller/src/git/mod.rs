@@ -13,6 +13,8 @@ use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use tidegate::api::{Bundle, GitRepo, GitRepoSpec, labels};
 use tidegate::charts::Fetcher;
+use tidegate::fleet::Version;
+use tidegate::fleet::is_deleted;
 use tidegate::git::{Address, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
 use tidegate::policy::Rules;
 use tidegate::runtime::connect::{describe, found};
@@ -25,8 +27,8 @@ use tidegate::{secrets, support, syntax};
 pub use cache::CacheFolder;
 pub use tidegate::git::set_timeouts;
 
-use crate::hub::{Hub, is_deleted};
-use crate::ledger::{Reading, Version};
+use crate::hub::Hub;
+use crate::ledger::Reading;
 
 /// Most of a worker's time is spent waiting for a server, and one that hangs must leave room for the others.
 pub const WORKERS: usize = 32;
@@ -97,7 +99,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow
     let last = hub.ledger.readings.read().get(&key).filter(|last| last.version.uid == version.uid).cloned();
     let last = last.unwrap_or_else(|| crate::rollup::reading_in(&repo));
     let mut reading = Reading { version, refusal: None, ..last };
-    let rules = hub.rules(&key.namespace);
+    let rules = hub.caches.rules(&key.namespace);
     let admitted =
         interval(&key, &repo.spec, sources.allows_local).and_then(|interval| Ok((interval, rules.admit(&repo.spec)?)));
     let next = match admitted {

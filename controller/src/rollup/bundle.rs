@@ -1,14 +1,14 @@
 //! The status of a Bundle.
 
 use tidegate::api::{Bundle, BundleDisplay, BundleStatus, PartitionStatus, ResourceKey, Summary};
+use tidegate::fleet::Account;
+use tidegate::fleet::decide::Decision;
 use tidegate::rollout::{Hold, PartitionPlan};
 use tidegate::status::Tally;
 use tidegate::status::conditions::{SCHEDULED, Verdict};
 
 use super::headline::{self, EXPEDITED, Headline};
-use crate::bundle::decide::Decision;
 use crate::hub::Hub;
-use crate::ledger::Account;
 
 const MOST_PARTITIONS: usize = 100;
 
@@ -76,6 +76,7 @@ pub async fn bundle(
         max_unavailable_partitions: count(plan.max_unavailable_partitions),
         partitions: plan.partitions.iter().take(MOST_PARTITIONS).map(partition).collect(),
         rollout: plan.memory.clone(),
+        unrendered: decision.unrendered.clone(),
         held_removals: decision.held.clone(),
         resource_key: keys.to_vec(),
         observed_generation: account.version.generation,

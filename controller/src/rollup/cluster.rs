@@ -8,6 +8,8 @@ use kube::ResourceExt;
 use tidegate::api::{
     AgentStatus, Cluster, ClusterDisplay, ClusterGroupDisplay, ClusterGroupStatus, ClusterStatus, State, labels,
 };
+use tidegate::fleet::windows::Calendars;
+use tidegate::fleet::{bundle_of, is_deleted};
 use tidegate::runtime::Key;
 use tidegate::status::Tally;
 use tidegate::status::conditions::{self, Verdict};
@@ -17,8 +19,7 @@ use tidegate::window::{self, Phase};
 use tidegate::{limits, names, support, syntax};
 
 use super::headline::{self, Headline, OFFLINE};
-use crate::hub::{Hub, bundle_of, is_deleted, time_until};
-use crate::windows::Calendars;
+use crate::hub::{Hub, time_until};
 
 const PROCESSED: &str = "Processed";
 const IMPORTED: &str = "Imported";
@@ -35,7 +36,7 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     // Provisioning wakes this when it is done.
     let Some(provision) = provision else { return Ok(()) };
     let (mut tally, mut repos) = (Tally::default(), BTreeMap::new());
-    for (bundle, account) in hub.ledger.accounts() {
+    for (bundle, account) in hub.caches.accounts.all() {
         let Some(report) = account.reports.get(&key) else { continue };
         tally.add(|| bundle.name.clone(), report);
         if let Some(repo) = account.repo.clone().filter(|_| !report.removing) {
@@ -47,9 +48,11 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     hub.until_current().await;
     let (agent, dark_at) = check_in(&hub, &namespace, &old.agent);
     let now = Timestamp::now();
-    let own =
-        Recipe::default().window(&crate::bundle::context(&cluster), &cluster.spec).map_err(|error| error.to_string());
-    let windows = own.and_then(|own| Calendars::default().of(&hub, &cluster, &hub.facts_of(&cluster), own));
+    let own = Recipe::default()
+        .window(&tidegate::fleet::targets::context(&cluster), &cluster.spec)
+        .map_err(|error| error.to_string());
+    let windows =
+        own.and_then(|own| Calendars::default().of(&hub.caches, &cluster, &hub.caches.facts_of(&cluster), own));
     let opening =
         windows.as_ref().ok().filter(|windows| !windows.is_empty()).map(|windows| window::opening(windows, now));
     if let Some(next) = dark_at.into_iter().chain(opening.and_then(|opening| opening.until)).min() {
@@ -148,9 +151,9 @@ fn is_online(cluster: &Cluster) -> bool {
 
 pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let Some(group) = hub.caches.groups.get(&key).filter(|group| hub.owns(&**group)) else { return Ok(()) };
-    let mut members = hub.members(&key.namespace);
+    let mut members = hub.caches.members(&key.namespace);
     members.retain(|(_, facts)| facts.groups.iter().any(|joined| joined.name == key.name));
-    let (accounts, mut tally, mut not_ready) = (hub.ledger.accounts(), Tally::default(), Vec::new());
+    let (accounts, mut tally, mut not_ready) = (hub.caches.accounts.all(), Tally::default(), Vec::new());
     for (cluster, facts) in &members {
         let (cluster_key, mut ready) = (Key::of(&**cluster), is_online(cluster));
         for (bundle, report) in

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate::api::{GitRepo, GitRepoDisplay, GitRepoStatus, State};
+use tidegate::fleet::Version;
+use tidegate::fleet::is_deleted;
 use tidegate::limits;
 use tidegate::runtime::Key;
 use tidegate::status::Tally;
 use tidegate::status::conditions::{self, Verdict, WARNING};
 
 use super::headline::{self, Headline};
-use crate::hub::{Hub, is_deleted};
-use crate::ledger::{Reading, Version};
+use crate::hub::Hub;
+use crate::ledger::Reading;
 
 const ACCEPTED: &str = "Accepted";
 const GIT_POLLING: &str = "GitPolling";
@@ -54,8 +56,8 @@ struct Bundles {
 impl Bundles {
     fn of(hub: &Hub, repo: &Key) -> Self {
         let mut all = Self::default();
-        for bundle in hub.bundles_of(repo).iter().filter(|bundle| !is_deleted(&***bundle)) {
-            let account = hub.ledger.account(&Key::of(&**bundle)).unwrap_or_default();
+        for bundle in hub.caches.bundles_of(repo).iter().filter(|bundle| !is_deleted(&***bundle)) {
+            let account = hub.caches.accounts.get(&Key::of(&**bundle)).unwrap_or_default();
             all.behind |= account.version != Version::of(&**bundle);
             all.problem = all.problem.or(account.problem.clone());
             all.warnings.extend(account.warnings.iter().cloned());
@@ -67,7 +69,8 @@ impl Bundles {
                 }
             }
         }
-        for (bundle, account) in hub.ledger.accounts().iter().filter(|(_, account)| account.repo.as_ref() == Some(repo))
+        for (bundle, account) in
+            hub.caches.accounts.all().iter().filter(|(_, account)| account.repo.as_ref() == Some(repo))
         {
             if hub.caches.bundles.get(bundle).is_none_or(|bundle| is_deleted(&*bundle)) {
                 account

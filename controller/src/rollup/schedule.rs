@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use tidegate::api::ScheduleStatus;
+use tidegate::fleet::windows;
 use tidegate::limits;
 use tidegate::runtime::{Key, write};
 use tidegate::status::conditions::{self, READY, Verdict};
 use tidegate::window::Window;
 
 use crate::hub::{Hub, time_until};
-use crate::windows;
 
 pub async fn schedule(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let Some(schedule) = hub.caches.schedules.get(&key).filter(|schedule| hub.owns(&**schedule)) else { return Ok(()) };
@@ -22,7 +22,7 @@ pub async fn schedule(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     if let Some(next) = closes.or(opens) {
         hub.queues.schedule_status.wake_after(key.clone(), time_until(next));
     }
-    let members = hub.members(&key.namespace).into_iter().map(|(_, facts)| facts);
+    let members = hub.caches.members(&key.namespace).into_iter().map(|(_, facts)| facts);
     let matching = members.filter(|facts| criteria.iter().flatten().any(|criteria| criteria.matches(facts)));
     let old = schedule.status.clone().unwrap_or_default();
     let new = ScheduleStatus {

@@ -1,6 +1,7 @@
 //! Bundles near and past the limits.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use tidegate_e2e::eventually;
 
 use crate::world::*;
 
@@ -23,7 +24,15 @@ fn a_raw_bundle_of_20_mib_deploys() -> Result<()> {
             .repo
             .write(&format!("part{index}.yaml"), &config_map(&format!("part{index}"), &noise(640 << 10, index)))?;
     }
-    world.deploy("", &[])?;
+    let commit = world.push_bundle("", &[])?;
+    world.gitrepo(EVERYWHERE)?;
+    // Each stage is slow in a debug build on a busy machine, so each is waited for on its own.
+    let exists =
+        |get: &dyn Fn() -> Result<serde_json::Value>| eventually(|| get()?.as_object().map(drop).context("absent"));
+    exists(&|| world.get("bundles", "large"))?;
+    exists(&|| world.deployment("a", "large"))?;
+    exists(&|| world.live("a", "configmaps/part0"))?;
+    world.settle(commit)?;
     assert!(world.value("a", "part31")? == noise(640 << 10, 31));
     assert!(world.get("bundles", "large")?["spec"]["resources"].is_null());
     world.kubectl("delete gitrepo large --timeout=60s")?;

@@ -213,6 +213,9 @@ fn a_release_has_one_owner_and_goes_by_its_record_even_past_a_failing_hook() -> 
     let name = tidegate::names::bundle("recorded", long, "");
     let rival = write("rival", &format!("helm: {{releaseName: {name}}}"), &config_map("rival", "1"))?;
     world.until_commit(&rival, "ErrApplied", &format!("belongs to the bundle {name}; set another helm.releaseName"))?;
+    world.repo.git(&["rm", "-r", "rival"])?;
+    world.push(&[])?;
+    until_null(|| world.deployment("a", "recorded-rival"))?;
 
     for (value, is_cut) in [(2, true), (1, false)] {
         (0..12).try_for_each(|index| {

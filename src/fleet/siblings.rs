@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::api::labels;
+use crate::runtime::Key;
+use crate::runtime::publish::is_retired;
+use crate::source::succession::renamed_from;
 use kube::ResourceExt;
-use tidegate::api::labels;
-use tidegate::runtime::Key;
-use tidegate::runtime::publish::is_retired;
-use tidegate::source::succession::renamed_from;
 
-use crate::hub::{Hub, is_deleted};
-use crate::ledger::{Account, Version};
+use super::{Account, Version};
+use super::{Caches, is_deleted};
 
 const MOST_HEIRS: usize = 3;
 
@@ -29,11 +29,11 @@ pub struct Siblings {
 
 impl Siblings {
     /// `marks` are the labels of the Bundle or, once that is gone, of one of its deployments.
-    pub fn of(hub: &Hub, key: &Key, marks: &BTreeMap<String, String>) -> Self {
+    pub fn of(caches: &Caches, key: &Key, marks: &BTreeMap<String, String>) -> Self {
         let source =
             [labels::REPO_NAME, labels::APPLIED_AS].into_iter().find_map(|label| Some((label, marks.get(label)?)));
         let Some((label, source)) = source else { return Self::default() };
-        let mut all = hub.caches.bundles.in_namespace(&key.namespace);
+        let mut all = caches.bundles.in_namespace(&key.namespace);
         all.retain(|bundle| bundle.labels().get(label) == Some(source) && !is_deleted(&**bundle));
         let mut siblings = Self::default();
         for bundle in &all {
@@ -49,7 +49,7 @@ impl Siblings {
                 if renamed_from(bundle).any(|old| old == key.name) {
                     siblings.successor = Some(name.clone());
                 }
-                let account = hub.ledger.account(&Key::of(&**bundle));
+                let account = caches.accounts.get(&Key::of(&**bundle));
                 match account.filter(|account| account.version == Version::of(&**bundle) && account.knows_targets) {
                     Some(account) => siblings.known.push((name, account)),
                     None => siblings.unknown.push(format!("the bundle {name}")),

@@ -4,20 +4,20 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::api::{BundleDeployment, BundleDeploymentSpec, BundleDeploymentStatus, LastReady, labels};
+use crate::rollout::{Hold, Running, Seat, Step};
+use crate::status::conditions::{exact_time, time};
+use crate::status::{self, Report};
+use crate::stored::DeploymentId;
+use crate::window::{Opening, Phase};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate::api::{BundleDeployment, BundleDeploymentSpec, BundleDeploymentStatus, LastReady, labels};
-use tidegate::rollout::{Hold, Running, Seat, Step};
-use tidegate::status::conditions::{exact_time, time};
-use tidegate::status::{self, Report};
-use tidegate::stored::DeploymentId;
-use tidegate::window::{Opening, Phase};
 
+use super::bundle_of;
 use super::decide::Orders;
 use super::places::Place;
-use super::resolve::Wanted;
 use super::stamp;
-use crate::hub::bundle_of;
+use super::targets::Wanted;
 
 pub struct Candidate<'a> {
     pub place: &'a Place,
@@ -242,7 +242,7 @@ impl<'a> Candidate<'a> {
     fn label(
         &self,
         next: &mut BundleDeployment,
-        bundle: &tidegate::runtime::Key,
+        bundle: &crate::runtime::Key,
         bundle_labels: &BTreeMap<String, String>,
         wanted: &Wanted,
     ) {

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use crate::api::{BundleDeployment, ClusterSet, Dependency, HeldRemovals, Requests, RolloutStatus, State, labels};
+use crate::rollout::{self, Hold, Plan, Step};
+use crate::runtime::Key;
+use crate::status::{self, Report};
+use crate::window::Phase;
 use k8s_openapi::jiff::Timestamp;
-use tidegate::api::{BundleDeployment, Dependency, HeldRemovals, Requests, RolloutStatus, State, labels};
-use tidegate::rollout::{self, Hold, Plan, Step};
-use tidegate::runtime::Key;
-use tidegate::status::{self, Report};
-use tidegate::window::Phase;
 
 use super::candidate::{Candidate, status_of};
 use super::places::Place;
-use super::resolve::Resolved;
 use super::siblings::Siblings;
+use super::targets::Resolved;
 use super::{stamp, withdraw};
 
 /// What the Bundle asks of its deployments.
@@ -79,6 +79,7 @@ pub struct Decision {
     pub hurried: Vec<String>,
     pub created: usize,
     pub max_new: usize,
+    pub unrendered: ClusterSet,
     pub held: HeldRemovals,
     /// Why the first of those waits.
     pub braked: Option<String>,
@@ -170,7 +171,17 @@ pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
             _ => {}
         }
     }
-    Decision { plan, hurried: if is_asked { orders.requests.now.clone() } else { Vec::new() }, ..decision }
+    let all_but = targeted.iter().filter(|candidate| candidate.wanted.is_err()).count() * 2 > targeted.len();
+    let listed =
+        targeted.iter().filter(|candidate| candidate.wanted.is_err() != all_but).take(crate::limits::RESOURCE_KEYS);
+    let mut clusters: Vec<String> = listed.map(|candidate| candidate.place.cluster.to_string()).collect();
+    clusters.sort();
+    Decision {
+        unrendered: ClusterSet { all_but, clusters },
+        plan,
+        hurried: if is_asked { orders.requests.now.clone() } else { Vec::new() },
+        ..decision
+    }
 }
 
 pub fn explain(hold: &Hold, place: &Place, bundle_paused: bool) -> String {

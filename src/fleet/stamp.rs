@@ -3,7 +3,7 @@
 //! A stamp has the time at which the Bundle was read, not that of the write. A restored hub that goes on with an old
 //! rollout thus gives old stamps, until its source brings a change.
 
-use tidegate::api::{BundleDeployment, Stamp};
+use crate::api::{BundleDeployment, Stamp};
 
 /// The stamp of the order that follows `last`, for a Bundle that was read at `time`.
 pub fn after(last: &Stamp, time: &str) -> Stamp {

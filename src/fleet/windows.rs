@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::api::{Cluster, Schedule};
+use crate::targeting::{ClusterFacts, Criteria};
+use crate::window::{Window, Written};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate::api::{Cluster, Schedule};
-use tidegate::targeting::{ClusterFacts, Criteria};
-use tidegate::window::{Window, Written};
 
-use crate::hub::Hub;
+use super::Caches;
 
 pub type Windows = Arc<Vec<Window>>;
 
@@ -35,13 +35,13 @@ impl Calendars {
     /// `own` is the window of the bundle or the cluster. An invalid window is an error, and never an open one.
     pub fn of(
         &mut self,
-        hub: &Hub,
+        caches: &Caches,
         cluster: &Cluster,
         facts: &ClusterFacts,
         own: Option<Written>,
     ) -> Result<Windows, String> {
         let mut all: Vec<(String, Written)> = own.into_iter().map(|own| ("schedule".into(), own)).collect();
-        for schedule in hub.caches.schedules.in_namespace(&cluster.namespace().unwrap_or_default()) {
+        for schedule in caches.schedules.in_namespace(&cluster.namespace().unwrap_or_default()) {
             let source = format!("the Schedule {}", schedule.name_any());
             if criteria(&schedule)
                 .map_err(|error| format!("{source}: {error}"))?

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use crate::api::{Bundle, Dependency, State, labels};
+use crate::runtime::Key;
+use crate::source::is_dependency;
 use kube::ResourceExt;
-use tidegate::api::{Bundle, Dependency, State, labels};
-use tidegate::runtime::Key;
-use tidegate::source::is_dependency;
 
-use crate::hub::{Hub, is_deleted, repo_of};
-use crate::ledger::{Account, Version};
+use super::{Account, Version};
+use super::{Caches, is_deleted, repo_of};
 
 pub struct Dependencies<'a> {
     bundle: &'a Bundle,
@@ -28,11 +28,11 @@ struct Needed {
 }
 
 impl<'a> Dependencies<'a> {
-    pub fn of(hub: &Hub, bundle: &'a Bundle) -> Self {
-        let mut all = hub.caches.bundles.all();
+    pub fn of(caches: &Caches, bundle: &'a Bundle) -> Self {
+        let mut all = caches.bundles.all();
         all.retain(|other| !is_deleted(&**other));
         let needed = |other: &Bundle| {
-            let account = hub.ledger.account(&Key::of(other));
+            let account = caches.accounts.get(&Key::of(other));
             let same_repo = repo_of(other).is_some() && repo_of(other) == repo_of(bundle);
             Needed {
                 name: other.name_any(),

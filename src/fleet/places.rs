@@ -3,19 +3,19 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use crate::api::{Bundle, BundleDeployment};
+use crate::runtime::Key;
+use crate::runtime::publish::is_retired;
+use crate::targeting::Targeting;
+use crate::variant::Recipe;
+use crate::window::{self, Opening, Phase};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate::api::{Bundle, BundleDeployment};
-use tidegate::runtime::Key;
-use tidegate::runtime::publish::is_retired;
-use tidegate::targeting::Targeting;
-use tidegate::variant::Recipe;
-use tidegate::window::{self, Opening, Phase};
 
-use super::resolve::{Resolved, Wanted, context, reach};
+use super::targets::{Resolved, Wanted, context, reach};
+use super::windows::{Calendars, Windows};
 use super::withdraw::unordered;
-use crate::hub::{Hub, bundle_of, cluster_of, is_deleted};
-use crate::windows::{Calendars, Windows};
+use super::{Caches, bundle_of, cluster_of, is_deleted};
 
 /// One cluster, as one Bundle sees it.
 #[derive(Default)]
@@ -46,9 +46,9 @@ impl Place {
 }
 
 /// The targeted clusters, and then the others that still have a deployment of this Bundle.
-pub fn of(hub: &Hub, key: &Key, bundle: Option<&Bundle>, resolved: &Resolved, now: Timestamp) -> Vec<Place> {
+pub fn of(caches: &Caches, key: &Key, bundle: Option<&Bundle>, resolved: &Resolved, now: Timestamp) -> Vec<Place> {
     // A deployment whose Cluster is going is left alone: retiring a cluster removes nothing from it.
-    let find = |cluster: &Key| hub.caches.clusters.get(cluster).filter(|found| !is_deleted(&**found));
+    let find = |cluster: &Key| caches.clusters.get(cluster).filter(|found| !is_deleted(&**found));
     let place = |cluster: &Key, namespace: &str| {
         let found = find(cluster)?;
         let agent = found.status.as_ref().map(|status| &status.agent);
@@ -60,7 +60,7 @@ pub fn of(hub: &Hub, key: &Key, bundle: Option<&Bundle>, resolved: &Resolved, no
             dark_since: agent
                 .is_none_or(|agent| agent.offline)
                 .then(|| agent.and_then(|agent| agent.last_seen.parse().ok()).unwrap_or_default()),
-            existing: hub.caches.deployments.get(&Key::new(namespace, &key.name)),
+            existing: caches.deployments.get(&Key::new(namespace, &key.name)),
             ..Place::default()
         })
     };
@@ -82,14 +82,14 @@ pub fn of(hub: &Hub, key: &Key, bundle: Option<&Bundle>, resolved: &Resolved, no
     let (taken, mut calendars): (BTreeSet<&str>, _) =
         (resolved.targets.iter().map(|target| target.namespace.as_str()).collect(), Calendars::default());
     let recipe = bundle.map(|bundle| Recipe::with_window_of(&bundle.spec.options)).unwrap_or_default();
-    for deployment in hub.caches.deployments.named(&key.name) {
+    for deployment in caches.deployments.named(&key.name) {
         let namespace = deployment.namespace().unwrap_or_default();
         let is_other = !taken.contains(namespace.as_str()) && bundle_of(&deployment).as_ref() == Some(key);
         let Some(cluster) = cluster_of(&*deployment).filter(|_| is_other).and_then(|cluster| find(&cluster)) else {
             continue;
         };
         let own = recipe.window(&context(&cluster), &cluster.spec).map_err(|error| error.to_string());
-        let windows = own.and_then(|own| calendars.of(hub, &cluster, &hub.facts_of(&cluster), own));
+        let windows = own.and_then(|own| calendars.of(caches, &cluster, &caches.facts_of(&cluster), own));
         let opening = windows.map_or(shut, |windows| window::opening(&windows, now));
         let wanted = resolved.unresolved.clone().filter(|_| !deployment.spec.remove).map(Err);
         places.extend(place(&Key::of(&*cluster), &namespace).map(|place| Place { wanted, opening, ..place }));
@@ -97,23 +97,23 @@ pub fn of(hub: &Hub, key: &Key, bundle: Option<&Bundle>, resolved: &Resolved, no
     let leaving = places.iter_mut().filter(|place| unordered(place).is_some_and(|old| old.spec.held_at.is_empty()));
     let leaving: Vec<&mut Place> = leaving.collect();
     if leaving.len() <= resolved.strategy.removal_limit && bundle.is_some_and(|bundle| !is_deleted(bundle)) {
-        leaving.into_iter().for_each(|place| place.leaving_bundles = leaving_bundles(hub, place));
+        leaving.into_iter().for_each(|place| place.leaving_bundles = leaving_bundles(caches, place));
     }
     places
 }
 
 /// Each Bundle has its own pass, so the others' targets are matched here: none may have noticed the change yet.
-fn leaving_bundles(hub: &Hub, place: &Place) -> usize {
-    let Some(cluster) = hub.caches.clusters.get(&place.cluster) else { return 0 };
-    let facts = hub.facts_of(&cluster);
+fn leaving_bundles(caches: &Caches, place: &Place) -> usize {
+    let Some(cluster) = caches.clusters.get(&place.cluster) else { return 0 };
+    let facts = caches.facts_of(&cluster);
     let is_leaving = |bundle: &Arc<Bundle>| {
         let is_passed_over =
             || Targeting::new(&bundle.spec).is_ok_and(|targeting| matches!(targeting.choose(&facts), Ok(None)));
         !is_deleted(&**bundle)
-            && (is_retired(bundle) || !reach(hub, bundle).0.contains(&place.cluster.namespace) || is_passed_over())
+            && (is_retired(bundle) || !reach(caches, bundle).0.contains(&place.cluster.namespace) || is_passed_over())
     };
-    let deployed = hub.caches.deployments.in_namespace(&place.namespace);
+    let deployed = caches.deployments.in_namespace(&place.namespace);
     let deployed =
         deployed.iter().filter(|deployment| !deployment.spec.remove && !deployment.spec.deployment_id.is_empty());
-    deployed.filter_map(|deployment| hub.caches.bundles.get(&bundle_of(deployment)?)).filter(is_leaving).count()
+    deployed.filter_map(|deployment| caches.bundles.get(&bundle_of(deployment)?)).filter(is_leaving).count()
 }

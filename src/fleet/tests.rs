@@ -1,11 +1,21 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::api::{BundleDeployment, Options, State, labels};
+use crate::window::{Opening, Phase};
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use serde_json::json;
-use tidegate::api::{BundleDeployment, Options, State};
-use tidegate::window::{Opening, Phase};
 
 use super::decide::decide;
-use super::resolve::Wanted;
-use super::variants::Stored;
-use super::*;
+use super::decide::{Decision, Intent, Orders, Write};
+use super::places::Place;
+use super::siblings::Siblings;
+use super::targets::Stored;
+use super::targets::Wanted;
+use crate::runtime::Key;
+use crate::status::conditions::exact_time;
+use crate::stored::DeploymentId;
 
 const DEPLOY: Intent = Intent::Deploy { paused: false };
 

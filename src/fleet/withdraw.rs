@@ -1,10 +1,10 @@
 //! The deployments on clusters that are no longer targeted: the order to remove, and the brake before it.
 
-use tidegate::api::BundleDeployment;
-use tidegate::rollout::Hold;
-use tidegate::status::conditions::exact_time;
-use tidegate::status::{self, Report};
-use tidegate::window::Phase;
+use crate::api::BundleDeployment;
+use crate::rollout::Hold;
+use crate::status::conditions::exact_time;
+use crate::status::{self, Report};
+use crate::window::Phase;
 
 use super::candidate::{arm, status_of};
 use super::decide::{Decision, Intent, Orders, Write, explain};
