@@ -21,19 +21,19 @@ pub struct Preview {
 /// It blocks while `helm` and `kustomize` run.
 pub fn of(
     bundle: &str,
-    variant: Variant,
+    variant: &Variant,
     cluster: &template::Context,
     kube_version: Option<&str>,
 ) -> Result<Preview, Diagnostic> {
     let Variant { options, recipe, rendered } = variant;
     let (parcel, mut doubts) = (recipe.parcel(cluster)?, Vec::new());
-    let (mut crds, mut objects) = (Vec::new(), rendered.objects);
+    let (mut crds, mut objects) = (Vec::new(), rendered.objects.clone());
     if let Some(chart) = &rendered.chart {
-        let helm = Helm::new(bundle, &options)?;
+        let helm = Helm::new(bundle, options)?;
         let about_chart = |error: Diagnostic| error.about("/helm");
-        crds = helm.crds(chart, &parcel.values, &options, kube_version).map_err(about_chart)?;
+        crds = helm.crds(chart, &parcel.values, options, kube_version).map_err(about_chart)?;
         let flags = Vec::from_iter(kube_version.map(|version| format!("--kube-version={version}")));
-        objects = helm.template(chart, &parcel.values, &options, &flags).map_err(about_chart)?;
+        objects = helm.template(chart, &parcel.values, options, &flags).map_err(about_chart)?;
         if !options.helm.values_from.is_empty() {
             doubts.push(
                 Diagnostic::new("the values of helm.valuesFrom are on the cluster, and are left out")
@@ -41,9 +41,9 @@ pub fn of(
             );
         }
     }
-    patches::apply(&mut objects, &parcel.patches, &options)?;
+    patches::apply(&mut objects, &parcel.patches, options)?;
     objects.retain(|object| rendered.chart.is_none() || !chart::is_hook(object));
-    let mut arranged = render::arrange_objects(objects, &options, &crds)?;
+    let mut arranged = render::arrange_objects(objects, options, &crds)?;
     arranged.objects.iter_mut().zip(&arranged.keys).for_each(|(object, key)| placement::fill(object, key));
     crds.append(&mut arranged.objects);
 

@@ -15,6 +15,7 @@ use tidegate::runtime::{Key, Queue};
 
 use crate::address::Address;
 use crate::ledger::Ledger;
+use crate::metrics::Stopwatch;
 use crate::setup;
 
 /// How long a roll-up waits for more changes, so that a burst costs one write.
@@ -30,6 +31,7 @@ pub struct Hub {
     /// Whether the API server shortens the tokens that it issues.
     pub cuts_tokens: tokio::sync::OnceCell<bool>,
     pub vitals: Arc<Vitals>,
+    pub stopwatch: Stopwatch,
     pub caches: Caches,
     pub queues: Queues,
     pub ledger: Ledger,

@@ -10,6 +10,7 @@ mod collect;
 mod git;
 mod hub;
 mod ledger;
+mod metrics;
 mod rollup;
 mod setup;
 mod wake;
@@ -53,6 +54,9 @@ struct Arguments {
     /// Refuse a GitRepo whose repository is a path on this machine
     #[arg(long)]
     no_local_repositories: bool,
+    /// Also serve fleet_bundledeployment_state, which has seven series for each deployment
+    #[arg(long)]
+    deployment_metrics: bool,
     /// Look after only the objects whose label fleet.cattle.io/shard-ref is this [default: those without it]
     #[arg(long, value_name = "ID", value_parser = |id: &str| tidegate::syntax::dns_label(id).map(|()| id.to_owned()))]
     shard: Option<String>,
@@ -87,12 +91,14 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
         agent_image: arguments.agent_image.clone(),
         cuts_tokens: Default::default(),
         vitals: daemon.vitals.clone(),
+        stopwatch: Default::default(),
         caches: Default::default(),
         queues: Default::default(),
         ledger: Default::default(),
         fleet_epoch: Default::default(),
         seeing_since: Default::default(),
     });
+    metrics::register(&hub, arguments.deployment_metrics);
     let readiness = async {
         loop {
             daemon.vitals.set_readiness(hub.is_current().then_some(()).ok_or("a watch on the hub is broken".into()));

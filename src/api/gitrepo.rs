@@ -1,11 +1,13 @@
 //! GitRepo: a repository to watch, and the clusters that its bundles are for.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::ByteString;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, CorrectDrift, Matcher, ResourceCounts, RolloutStrategy, Summary, is_default};
+use super::{Condition, CorrectDrift, Matcher, ResourceCounts, ResourceKey, RolloutStrategy, Summary, is_default};
 
 /// What to read from a repository, and where to deploy it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -138,8 +140,59 @@ pub struct GitRepoStatus {
     pub desired_ready_clusters: i64,
     /// Their objects, counted by state.
     pub resource_counts: ResourceCounts,
+    /// The same for each of up to 200 clusters, by `namespace/name`. Those that are not Ready come first.
+    pub per_cluster_resource_counts: BTreeMap<String, ResourceCounts>,
+    /// Up to 300 of those objects. Those that are not Ready come first.
+    pub resources: Vec<GitRepoResource>,
     /// Short texts for tables.
     pub display: GitRepoDisplay,
+}
+
+/// One object of a GitRepo, on all its clusters.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GitRepoResource {
+    /// The object.
+    #[serde_with(skip_apply)]
+    #[serde(flatten)]
+    pub key: ResourceKey,
+    /// Its group and its kind in lower case, as `apps.deployment`.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// Its namespace and name, as `shop/web`.
+    pub id: String,
+    /// Its worst state on any cluster.
+    pub state: String,
+    /// `perClusterState` was cut, or some cluster has more that is wrong than its report names.
+    pub incomplete_state: bool,
+    /// The clusters, by its state there.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub per_cluster_state: PerClusterState,
+}
+
+/// Clusters as `namespace/name`, by the state of one object there.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PerClusterState {
+    /// It is healthy and unchanged.
+    pub ready: Vec<String>,
+    /// The cluster lacks the newest revision.
+    pub wait_applied: Vec<String>,
+    /// The cluster has nothing yet.
+    pub pending: Vec<String>,
+    /// Someone changed it.
+    pub modified: Vec<String>,
+    /// It is no longer wanted, and still there.
+    pub orphaned: Vec<String>,
+    /// It is wanted and absent.
+    pub missing: Vec<String>,
+    /// The cluster is offline, or its report does not tell.
+    pub unknown: Vec<String>,
+    /// It is not healthy.
+    pub not_ready: Vec<String>,
 }
 
 /// Short texts for tables.

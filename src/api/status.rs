@@ -159,6 +159,8 @@ pub struct ModifiedStatus {
     pub delete: bool,
     /// The merge patch that would repair the object. Secret data is masked, and a long patch is cut.
     pub patch: String,
+    /// JSON Pointers to what differs, as `comparePatches` would name it. Empty if there are more than ten.
+    pub paths: Vec<String>,
     /// The field managers that made the change. Deleting a field or an object leaves no trace of one.
     pub manager: String,
     /// What else there is to know, such as why the drift is not corrected.

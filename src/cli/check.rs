@@ -78,7 +78,7 @@ fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut F
         let warnings = std::mem::take(&mut variant.rendered.warnings);
         // With no cluster, templates and values that come from one can only be checked for their syntax.
         if !variant.recipe.varies && variant.options.helm.values_from.is_empty() {
-            preview::of(&bundle.name_any(), variant, &Default::default(), repository.kube_version.as_deref())?;
+            preview::of(&bundle.name_any(), &variant, &Default::default(), repository.kube_version.as_deref())?;
         }
         Ok::<_, Diagnostic>(warnings)
     };

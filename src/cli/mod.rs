@@ -3,25 +3,37 @@
 mod apply;
 mod check;
 mod cluster;
+mod control;
 mod crds;
+mod diff;
 mod offline;
 mod orphan;
 mod output;
+mod plan;
 mod render;
 mod status;
 mod steer;
+mod style;
+mod ui;
+mod view;
+mod wait;
+mod why;
 mod workdir;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use tidegate::runtime::Key;
 use tidegate::runtime::connect::{Connection, code, describe};
 use tidegate::{names, syntax};
 
+/// The exit code of `plan` and `diff` when they find something.
+const CHANGES: u8 = 2;
+
 /// Rolls what is in git out to a fleet of Kubernetes clusters.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = "Example:\n  tidegate status")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -40,13 +52,25 @@ struct Hub {
     namespace: String,
 }
 
+impl Hub {
+    /// A Cluster that is given as NAME or NAMESPACE/NAME.
+    fn cluster(&self, name: &str) -> Key {
+        name.split_once('/')
+            .map_or_else(|| Key::new(&self.namespace, name), |(namespace, name)| Key::new(namespace, name))
+    }
+
+    fn shown(&self, cluster: &Key) -> String {
+        if cluster.namespace == self.namespace { cluster.name.clone() } else { cluster.to_string() }
+    }
+}
+
 #[derive(Subcommand)]
 enum Command {
     /// Print the CRDs
     #[command(after_help = "Example:\n  tidegate crds | kubectl apply --server-side -f -")]
     Crds(crds::Arguments),
     /// Manage member clusters
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  tidegate cluster add edge-01 > edge-01.bootstrap")]
     Cluster(cluster::Command),
     /// Make Bundles from a folder, as a GitRepo does from git
     #[command(after_help = "Example:\n  tidegate apply shop apps/web --targets-file targets.yaml")]
@@ -72,10 +96,48 @@ enum Command {
     /// Show the state of GitRepos, Bundles, Clusters and ClusterGroups
     #[command(after_help = "Example:\n  tidegate status -A")]
     Status(status::Arguments),
+    /// Show what the changes in a working tree will do to the fleet. Exits 0 for none, 2 for some, 1 for an error
+    #[command(after_help = "Example:\n  tidegate plan --base origin/main -o markdown")]
+    Plan(plan::Arguments),
+    /// Explain the state of one bundle on one cluster, and what would move it
+    #[command(after_help = "Example:\n  tidegate why shop-web edge-01")]
+    Why(why::Arguments),
+    /// Show live drift, grouped across clusters. Exits 0 for none, 2 for some, 1 for an error
+    #[command(after_help = "Example:\n  tidegate diff shop-web --compare-patches")]
+    Diff(diff::Arguments),
+    /// Wait until a commit is Ready. Exits 0 then, 1 if it has failed, and 3 when the time is up
+    #[command(after_help = "Example:\n  tidegate wait shop --commit \"$(git rev-parse HEAD)\" --label ring=canary")]
+    Wait(wait::Arguments),
+    /// Stop applying and removing for a GitRepo, Bundle or Cluster. No commit undoes it
+    #[command(after_help = "Example:\n  tidegate pause cluster edge-01")]
+    Pause(control::Subject),
+    /// Go on after a pause
+    #[command(after_help = "Example:\n  tidegate resume cluster edge-01")]
+    Resume(control::Subject),
+    /// Poll repositories now
+    #[command(after_help = "Example:\n  tidegate sync shop")]
+    Sync(control::Sync),
+    /// Serve the dashboard on this machine
+    #[command(after_help = "Example:\n  tidegate ui -A")]
+    Ui(ui::Arguments),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(tidegate completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { command, hub } = Arguments::parse();
+    let Arguments { command, hub } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // A pipeline must not take a mistyped flag for changes.
+        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "plan" || word == "diff") => {
+            let _ = error.print();
+            return ExitCode::FAILURE;
+        }
+        Err(error) => error.exit(),
+    };
     let timeouts = tidegate::git::set_timeouts(std::time::Duration::from_secs(30));
     let run = async {
         timeouts?;
@@ -90,11 +152,25 @@ pub fn main() -> ExitCode {
             Command::Rollback(subject) => steer::rollback(&subject, &hub).await,
             Command::History(subject) => steer::history(&subject, &hub).await,
             Command::Status(arguments) => status::run(&arguments, &hub).await,
+            Command::Plan(arguments) => return plan::run(&arguments, &hub).await,
+            Command::Why(arguments) => why::run(&arguments, &hub).await,
+            Command::Diff(arguments) => return diff::run(&arguments, &hub).await,
+            Command::Wait(arguments) => return wait::run(&arguments, &hub).await,
+            Command::Pause(subject) => control::set_paused(&subject, true, &hub).await,
+            Command::Resume(subject) => control::set_paused(&subject, false, &hub).await,
+            Command::Sync(arguments) => control::sync(&arguments, &hub).await,
+            Command::Ui(arguments) => ui::run(&arguments, &hub).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "tidegate", &mut script);
+                Ok(output::result(&String::from_utf8_lossy(&script))?)
+            }
         }
+        .map(|()| ExitCode::SUCCESS)
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(run)) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error)
             if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
         {
@@ -125,6 +201,25 @@ fn dns_label(text: &str) -> Result<String, String> {
     syntax::dns_label(text).map(|()| text.to_owned())
 }
 
+fn short_name(text: &str) -> Result<String, String> {
+    syntax::short_name(text).map(|()| text.to_owned())
+}
+
 fn pair(text: &str) -> Result<(String, String), String> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it as key=value".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_help_has_an_example() {
+        let mut commands = vec![super::Arguments::command()];
+        commands[0].clone().debug_assert();
+        while let Some(command) = commands.pop() {
+            assert!(command.get_after_help().is_some_and(|help| help.to_string().contains("tidegate ")), "{command}");
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 }

@@ -74,17 +74,17 @@ impl ChartAccess {
 pub struct Repository {
     /// The folder to search for bundles
     #[arg(default_value = ".")]
-    path: String,
+    pub path: String,
     /// The GitRepo's name, from which the names of Bundles and releases are made
     #[arg(long, default_value = "repo")]
-    name: String,
+    pub name: String,
     /// The Kubernetes version that charts see [default: that of the helm program]
     #[arg(long, value_name = "VERSION")]
     pub kube_version: Option<String>,
     #[command(flatten)]
     pub settings: Settings,
     #[command(flatten)]
-    charts: ChartAccess,
+    pub charts: ChartAccess,
 }
 
 impl Repository {

@@ -39,6 +39,13 @@ pub fn quoted(word: &str) -> String {
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
+/// The first few names, and how many more there are.
+pub fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 8;
+    let more = names.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    names[..names.len().min(SHOWN)].join(", ") + &more.unwrap_or_default()
+}
+
 pub fn json(value: &Value) -> String {
     format!("{value:#}\n")
 }

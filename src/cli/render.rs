@@ -95,7 +95,7 @@ fn objects_of(
     let mut variant =
         checked.variant(&resources::decode(&bundle.spec.resources)?, &choice, arguments.repository.settings)?;
     warnings.append(&mut variant.rendered.warnings);
-    let preview = preview::of(&bundle.name_any(), variant, cluster, arguments.repository.kube_version.as_deref())?;
+    let preview = preview::of(&bundle.name_any(), &variant, cluster, arguments.repository.kube_version.as_deref())?;
     warnings.extend(preview.doubts);
     Ok(preview.objects)
 }

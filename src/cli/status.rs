@@ -1,26 +1,45 @@
 //! `tidegate status`
 
-use k8s_openapi::NamespaceResourceScope;
-use kube::api::{ApiResource, DynamicObject, ListParams};
-use kube::{Api, Client, ResourceExt};
-use serde::Serialize;
-use serde_json::json;
-use tidegate::api::{Bundle, Cluster, ClusterGroup, Condition, GitRepo, Summary};
-use tidegate::limits;
-use tidegate::object::text;
-use tidegate::runtime::write::Kind;
-use tidegate::status::conditions::{self, READY, WARNING};
+use std::io::IsTerminal;
+use std::time::Duration;
 
-use super::{Hub, output};
+use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::runtime::watcher;
+use kube::{Api, Client};
+use serde_json::json;
+use tidegate::api::{Bundle, Cluster, ClusterGroup, GitRepo};
+use tidegate::limits;
+use tidegate::runtime::Store;
+use tidegate::status::conditions::time;
+
+use super::view::row::{Row, STATES, severity};
+use super::{Hub, output, style};
 
 /// The bytes of a message in the table.
 const MESSAGE_WIDTH: usize = 300;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Show only those with this in their name
+    name: Option<String>,
     /// Show every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
+    /// Show only these kinds
+    #[arg(short, long = "kind", value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = ["gitrepo", "bundle", "cluster", "clustergroup"])]
+    kinds: Vec<String>,
+    /// Show only these states
+    #[arg(short, long = "state", value_name = "STATE", value_delimiter = ',', ignore_case = true, value_parser = STATES)]
+    states: Vec<String>,
+    /// Show only what is not Ready
+    #[arg(long)]
+    not_ready: bool,
+    /// Show only those with these labels, as kubectl's --selector
+    #[arg(short = 'l', long, default_value = "", hide_default_value = true)]
+    selector: String,
+    /// Print again whenever it changes. JSON then comes as one document a line
+    #[arg(short, long)]
+    watch: bool,
     /// The format. JSON has the whole messages and summaries
     #[arg(short, long, default_value = "table")]
     output: Format,
@@ -32,80 +51,108 @@ enum Format {
     Json,
 }
 
-#[derive(Serialize)]
-struct Row {
-    kind: String,
-    namespace: String,
-    name: String,
-    ready: bool,
-    state: String,
-    message: String,
-    warning: String,
-    summary: Summary,
-}
-
 pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
-    let client = hub.connection.client().await?;
-    let namespace = (!arguments.all_namespaces).then_some(hub.namespace.as_str());
-    let (repos, bundles, clusters, groups) = tokio::try_join!(
-        rows::<GitRepo>(&client, namespace),
-        rows::<Bundle>(&client, namespace),
-        rows::<Cluster>(&client, namespace),
-        rows::<ClusterGroup>(&client, namespace),
-    )?;
-    let rows: Vec<Row> = [repos, bundles, clusters, groups].into_iter().flatten().collect();
-    match arguments.output {
-        Format::Json => output::result(&output::json(&json!({"items": rows})))?,
-        Format::Table if rows.is_empty() => {
-            output::note(format_args!(
-                "Nothing in {}. Add a cluster with `tidegate cluster add`.",
-                namespace.unwrap_or("any namespace")
-            ));
-        }
-        Format::Table => {
-            output::result(&table(&rows, arguments.all_namespaces))?;
-            for row in rows.iter().filter(|row| !row.warning.is_empty()) {
-                output::note(format_args!("warning: {} {}: {}", row.kind, row.name, row.warning));
+    let apis = arguments.apis(&hub.connection.client().await?, hub);
+    let selected = ListParams::default().labels(&arguments.selector);
+    let lists = futures::future::try_join_all(apis.iter().map(|(_, api)| api.list(&selected))).await?;
+    let mut rows = arguments
+        .rows(apis.iter().zip(&lists).flat_map(|((kind, _), list)| list.iter().map(move |object| row(kind, object))));
+    arguments.print(&rows, hub)?;
+    if !arguments.watch {
+        return Ok(());
+    }
+    let stores: Vec<Store<DynamicObject>> = apis.iter().map(|_| Store::default()).collect();
+    let config = watcher::Config::default().labels(&arguments.selector);
+    let follow =
+        stores.iter().zip(&apis).map(|(store, (_, api))| store.follow_as(api.clone(), config.clone(), Ok, |_| ()));
+    let print = async {
+        let mut was_live = true;
+        loop {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            let is_live = stores.iter().all(Store::is_current);
+            let now = arguments.rows(
+                stores
+                    .iter()
+                    .zip(&apis)
+                    .flat_map(|(store, (kind, _))| store.all().into_iter().map(move |object| row(kind, &object))),
+            );
+            if is_live && (now != rows || !was_live) {
+                rows = now;
+                arguments.print(&rows, hub)?;
+            }
+            if stores.iter().all(Store::has_listed) && std::mem::replace(&mut was_live, is_live) && !is_live {
+                output::note("warning: the hub is out of reach, so this may be out of date; trying again");
             }
         }
-    }
-    Ok(())
-}
-
-/// Lists without the types, so that one malformed object cannot hide the others.
-async fn rows<K: Kind<Scope = NamespaceResourceScope>>(
-    client: &Client,
-    namespace: Option<&str>,
-) -> kube::Result<Vec<Row>> {
-    let resource = ApiResource::erase::<K>(&());
-    let api: Api<DynamicObject> = match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-        None => Api::all_with(client.clone(), &resource),
     };
-    Ok(api.list(&ListParams::default()).await?.iter().map(|object| row(&resource.kind, object)).collect())
+    tokio::select! {
+        ended = print => ended,
+        _ = futures::future::join_all(follow) => Ok(()),
+    }
 }
 
 fn row(kind: &str, object: &DynamicObject) -> Row {
-    let status = &object.data["status"];
-    let all: Vec<Condition> = serde_json::from_value(status["conditions"].clone()).unwrap_or_default();
-    let condition = |type_| conditions::find(&all, type_).cloned().unwrap_or_default();
-    let is_current = status["observedGeneration"].as_i64() == object.metadata.generation;
-    let (state, message) = match is_current {
-        true => (text(status, "/display/state").into(), condition(READY).message),
-        false => (
-            "Unknown".into(),
-            "the controller has not reported on this version; if that lasts, check that it runs".into(),
-        ),
-    };
-    Row {
-        kind: kind.into(),
-        namespace: object.namespace().unwrap_or_default(),
-        name: object.name_any(),
-        ready: is_current && condition(READY).is_true(),
-        state,
-        message,
-        warning: condition(WARNING).message,
-        summary: serde_json::from_value(status["summary"].clone()).unwrap_or_default(),
+    Row::new(kind, &object.metadata, object.data["spec"]["paused"] == true, &object.data["status"])
+}
+
+fn is_among(wanted: &[String], value: &str) -> bool {
+    wanted.is_empty() || wanted.iter().any(|one| one.eq_ignore_ascii_case(value))
+}
+
+impl Arguments {
+    fn apis(&self, client: &Client, hub: &Hub) -> Vec<(String, Api<DynamicObject>)> {
+        let kinds = [
+            ApiResource::erase::<GitRepo>(&()),
+            ApiResource::erase::<Bundle>(&()),
+            ApiResource::erase::<Cluster>(&()),
+            ApiResource::erase::<ClusterGroup>(&()),
+        ];
+        let api = |resource: &ApiResource| match self.all_namespaces {
+            true => Api::all_with(client.clone(), resource),
+            false => Api::namespaced_with(client.clone(), &hub.namespace, resource),
+        };
+        kinds
+            .iter()
+            .filter(|resource| is_among(&self.kinds, &resource.kind))
+            .map(|resource| (resource.kind.clone(), api(resource)))
+            .collect()
+    }
+
+    fn rows(&self, all: impl Iterator<Item = Row>) -> Vec<Row> {
+        let is_wanted = |row: &Row| {
+            is_among(&self.states, &row.state)
+                && !(self.not_ready && row.ready)
+                && self.name.as_ref().is_none_or(|part| row.name.contains(part))
+        };
+        let mut rows: Vec<Row> = all.filter(is_wanted).collect();
+        rows.sort_by_key(|row| severity(&row.state));
+        rows
+    }
+
+    fn print(&self, rows: &[Row], hub: &Hub) -> std::io::Result<()> {
+        match self.output {
+            Format::Json if self.watch => return output::result(&format!("{}\n", json!({"items": rows}))),
+            Format::Json => return output::result(&output::json(&json!({"items": rows}))),
+            Format::Table if self.watch => {
+                let clear = if std::io::stdout().is_terminal() { "\x1b[2J\x1b[H" } else { "" };
+                output::result(&format!("{clear}As of {}\n", time(k8s_openapi::jiff::Timestamp::now())))?;
+            }
+            Format::Table => {}
+        }
+        let is_filtered = self.name.is_some()
+            || self.not_ready
+            || !(self.kinds.is_empty() && self.states.is_empty() && self.selector.is_empty());
+        if rows.is_empty() {
+            let place = if self.all_namespaces { "any namespace" } else { &hub.namespace };
+            let hint = if is_filtered { " matches." } else { ". Add a cluster with `tidegate cluster add`." };
+            output::note(format_args!("Nothing in {place}{hint}"));
+            return Ok(());
+        }
+        output::result(&table(rows, self.all_namespaces))?;
+        for row in rows.iter().filter(|row| !row.warning.is_empty()) {
+            output::note(format_args!("warning: {} {}: {}", row.kind, row.name, row.warning));
+        }
+        Ok(())
     }
 }
 
@@ -121,5 +168,13 @@ fn table(rows: &[Row], with_namespaces: bool) -> String {
             limits::cut(&row.message, MESSAGE_WIDTH),
         ]
     };
-    output::table(["KIND", "NAME", "READY", "STATE", "MESSAGE"], rows.iter().map(cells))
+    let table = output::table(["KIND", "NAME", "READY", "STATE", "MESSAGE"], rows.iter().map(cells));
+    let states = std::iter::once("").chain(rows.iter().map(|row| row.state.as_str()));
+    let coloured = table.lines().zip(states).map(|(line, state)| match line.split_once(&format!("   {state}")) {
+        Some((before, after)) if !state.is_empty() => {
+            format!("{before}   {}{after}\n", style::paint(style::of_state(state), state))
+        }
+        _ => format!("{line}\n"),
+    });
+    coloured.collect()
 }

@@ -8,7 +8,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tidegate::api::{Bundle, Cluster, HeldRemovals, Requests, RolloutStatus, labels};
 use tidegate::runtime::publish::Owner;
-use tidegate::runtime::write;
+use tidegate::runtime::{Key, write};
 
 use super::Hub;
 use super::output::{self, Shape};
@@ -126,7 +126,7 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     }
     let mut clusters = Vec::new();
     for cluster in &arguments.clusters {
-        let (namespace, name) = cluster.split_once('/').unwrap_or((&hub.namespace, cluster));
+        let Key { namespace, name } = &hub.cluster(cluster);
         let found = Api::<Cluster>::namespaced(client.clone(), namespace).get_metadata_opt(name).await?;
         ensure!(
             found.is_some(),

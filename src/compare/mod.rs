@@ -53,17 +53,27 @@ impl Exemptions {
         changing.map(|operation| operation.path().to_string()).chain(self.ignores(key).then(String::new)).collect()
     }
 
+    fn without_exempt(&self, key: &ResourceKey, object: &Value) -> Value {
+        let mut object = comparable(object);
+        for operation in self.of(key).flat_map(|exemption| &exemption.operations) {
+            // An operation that does not apply is skipped, and never cancels the others.
+            let _ = json_patch::patch(&mut object, std::slice::from_ref(operation));
+        }
+        object
+    }
+
+    /// The pointers that would exempt the drift, or none if they do not fit a status.
+    pub fn paths(&self, key: &ResourceKey, live: &Value, wanted: &Value) -> Vec<String> {
+        let [live, wanted] = [live, wanted].map(|object| self.without_exempt(key, object));
+        let paths = differences(String::new(), &live, &wanted);
+        let fits = paths.len() <= limits::STATUS_ENTRIES && paths.concat().len() <= limits::DETAIL_BYTES;
+        if fits { paths } else { Vec::new() }
+    }
+
     /// The merge patch from `live` to `wanted`, masked and bounded, or `None` if they do not differ. A list that
     /// differs is shown as the `manifest` has it, since the live one may hold what must not leave the member.
     pub fn drift(&self, key: &ResourceKey, live: &Value, wanted: &Value, manifest: &Value) -> Option<String> {
-        let [live, wanted] = [live, wanted].map(|object| {
-            let mut object = comparable(object);
-            for operation in self.of(key).flat_map(|exemption| &exemption.operations) {
-                // An operation that does not apply is skipped, and never cancels the others.
-                let _ = json_patch::patch(&mut object, std::slice::from_ref(operation));
-            }
-            object
-        });
+        let [live, wanted] = [live, wanted].map(|object| self.without_exempt(key, object));
         let mut patch = merge_patch(&live, &wanted, manifest).filter(|_| !self.ignores(key))?;
         if self.hides_values {
             secrets::mask_leaves(&mut patch);
@@ -115,6 +125,20 @@ pub fn comparable(object: &Value) -> Value {
         metadata.retain(|field, _| !matches!(field.as_str(), "managedFields" | "resourceVersion" | "generation"));
     }
     fields.into()
+}
+
+fn differences(pointer: String, one: &Value, other: &Value) -> Vec<String> {
+    match (one, other) {
+        _ if one == other => Vec::new(),
+        (Value::Object(first), Value::Object(second)) => {
+            let keys = first.keys().chain(second.keys().filter(|key| !first.contains_key(*key)));
+            keys.flat_map(|key| differences(fields::join(&pointer, key), &one[key], &other[key])).collect()
+        }
+        (Value::Array(first), Value::Array(second)) if first.len() == second.len() => (0..first.len())
+            .flat_map(|index| differences(format!("{pointer}/{index}"), &one[index], &other[index]))
+            .collect(),
+        _ => vec![pointer],
+    }
 }
 
 /// The server drops empty labels, annotations and data, so a map that an exemption emptied equals an absent one.

@@ -98,12 +98,17 @@ fn file_reference(schema: &Value, has_web_id: bool) -> Option<&str> {
 impl Chart {
     /// Whether a template may read a Secret on the cluster, and so put its data into any object.
     pub fn may_look_up_secrets(&self) -> bool {
+        self.mentions(&["lookup ", "Secret"])
+    }
+
+    /// Whether some template has all of these words.
+    pub fn mentions(&self, words: &[&str]) -> bool {
         self.files.iter().any(|(name, bytes)| {
             let packed = name
                 .ends_with(".tgz")
                 .then(|| crate::gzip::unpack(bytes, crate::limits::BUNDLE_BYTES).unwrap_or_default());
             let text = String::from_utf8_lossy(packed.as_ref().unwrap_or(bytes));
-            (packed.is_some() || name.contains("templates/")) && text.contains("lookup ") && text.contains("Secret")
+            (packed.is_some() || name.contains("templates/")) && words.iter().all(|word| text.contains(word))
         })
     }
 

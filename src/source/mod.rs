@@ -27,8 +27,9 @@ pub use fleet_yaml::schema;
 pub use folder::Folder;
 pub use tree::{Entry, Tree, clean, too_large};
 
-use crate::api::{Bundle, GitRepoSpec, labels};
+use crate::api::{Bundle, GitRepo, GitRepoSpec, labels};
 use crate::diagnostic::Diagnostic;
+use crate::policy::Rules;
 
 /// What to read from a tree, and what to impose on the Bundles.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +45,24 @@ pub struct Request {
     /// Compress the files even where the Bundle is small.
     pub compress: bool,
     pub forbids_override_targets: bool,
+}
+
+impl Request {
+    /// As a GitRepo reads its repository, but for the label of the commit.
+    pub fn of(repo: &GitRepo, rules: &Rules) -> Self {
+        let mut spec = repo.spec.clone();
+        if spec.targets.is_empty() {
+            spec.targets.push(crate::targeting::default_group());
+        }
+        Self {
+            name: repo.name_any(),
+            namespace: repo.namespace().unwrap_or_default(),
+            labels: repo.labels().clone(),
+            spec,
+            forbids_override_targets: rules.forbids_override_targets,
+            ..Self::default()
+        }
+    }
 }
 
 /// All that came of reading a tree.

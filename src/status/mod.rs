@@ -7,4 +7,4 @@ mod summary;
 mod tests;
 
 pub use report::{Report, awaits_heirs, has_begun, is_too_late, running, state};
-pub use summary::Tally;
+pub use summary::{Tally, add_counts};

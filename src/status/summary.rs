@@ -46,7 +46,7 @@ impl Tally {
             State::WaitApplied => &mut summary.wait_applied,
             State::ErrApplied => &mut summary.err_applied,
         } += 1;
-        self.count(report.counts);
+        add_counts(&mut self.counts, report.counts);
         // The examples are the failures, then the worst, and of equals the first.
         let examples = &mut self.summary.non_ready_resources;
         let worse = examples[self.blamed..].partition_point(|example| example.bundle_state >= report.state);
@@ -64,23 +64,6 @@ impl Tally {
             );
             self.blamed += usize::from(report.blamed);
             examples.truncate(limits::STATUS_ENTRIES);
-        }
-    }
-
-    /// The counts come from agents, so they are not trusted to be small.
-    fn count(&mut self, more: ResourceCounts) {
-        let total = &mut self.counts;
-        for (total, more) in [
-            (&mut total.ready, more.ready),
-            (&mut total.desired_ready, more.desired_ready),
-            (&mut total.wait_applied, more.wait_applied),
-            (&mut total.modified, more.modified),
-            (&mut total.orphaned, more.orphaned),
-            (&mut total.missing, more.missing),
-            (&mut total.unknown, more.unknown),
-            (&mut total.not_ready, more.not_ready),
-        ] {
-            *total = total.saturating_add(more);
         }
     }
 
@@ -134,5 +117,21 @@ impl Tally {
         }
         pieces.extend((summary.offline > 0).then(|| format!("Offline({})", summary.offline)));
         pieces.join("; ")
+    }
+}
+
+/// The counts come from agents, so they are not trusted to be small.
+pub fn add_counts(total: &mut ResourceCounts, more: ResourceCounts) {
+    for (total, more) in [
+        (&mut total.ready, more.ready),
+        (&mut total.desired_ready, more.desired_ready),
+        (&mut total.wait_applied, more.wait_applied),
+        (&mut total.modified, more.modified),
+        (&mut total.orphaned, more.orphaned),
+        (&mut total.missing, more.missing),
+        (&mut total.unknown, more.unknown),
+        (&mut total.not_ready, more.not_ready),
+    ] {
+        *total = total.saturating_add(more);
     }
 }

@@ -72,6 +72,26 @@ pub struct Criteria {
     group_selector: Selector,
 }
 
+impl std::fmt::Display for Criteria {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = [
+            ("clusterName", self.cluster_name.clone()),
+            ("clusterSelector", self.cluster_selector.to_string()),
+            ("clusterGroup", self.group_name.clone()),
+            ("clusterGroupSelector", self.group_selector.to_string()),
+        ];
+        let set: Vec<String> = parts
+            .iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(field, value)| format!("{field} {value}"))
+            .collect();
+        match &set[..] {
+            [] => f.write_str(if self.blank { "no criterion, so no cluster" } else { "every cluster" }),
+            set => f.write_str(&set.join(", ")),
+        }
+    }
+}
+
 impl Criteria {
     /// `noun` says what the matchers are, for errors.
     pub fn of_each<'a>(noun: &str, matchers: impl IntoIterator<Item = &'a Matcher>) -> Result<Vec<Self>, Diagnostic> {

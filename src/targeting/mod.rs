@@ -1,5 +1,6 @@
 //! Decides whether a bundle is for a cluster, and with which options.
 
+mod explain;
 mod matcher;
 pub mod merge;
 pub mod selector;

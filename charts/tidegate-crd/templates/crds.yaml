@@ -526,6 +526,55 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              perClusterResourceCounts:
+                additionalProperties:
+                  description: Objects on members, counted by state.
+                  properties:
+                    desiredReady:
+                      default: 0
+                      description: All objects that are wanted.
+                      format: int64
+                      type: integer
+                    missing:
+                      default: 0
+                      description: Objects that are wanted but absent.
+                      format: int64
+                      type: integer
+                    modified:
+                      default: 0
+                      description: Objects that someone changed.
+                      format: int64
+                      type: integer
+                    notReady:
+                      default: 0
+                      description: Objects that are not healthy.
+                      format: int64
+                      type: integer
+                    orphaned:
+                      default: 0
+                      description: Objects that are no longer wanted and still present.
+                      format: int64
+                      type: integer
+                    ready:
+                      default: 0
+                      description: Objects that are healthy and unchanged.
+                      format: int64
+                      type: integer
+                    unknown:
+                      default: 0
+                      description: Objects that could not be checked.
+                      format: int64
+                      type: integer
+                    waitApplied:
+                      default: 0
+                      description: Objects of deployments whose revision is not applied.
+                      format: int64
+                      type: integer
+                  type: object
+                description: >-
+                  The same for each of up to 200 clusters, by `namespace/name`. Those that are
+                  not Ready come first.
+                type: object
               pollingCommit:
                 description: The latest commit that was seen on the remote.
                 type: string
@@ -578,6 +627,82 @@ spec:
                     format: int64
                     type: integer
                 type: object
+              resources:
+                description: Up to 300 of those objects. Those that are not Ready come first.
+                items:
+                  description: One object of a GitRepo, on all its clusters.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    id:
+                      description: Its namespace and name, as `shop/web`.
+                      type: string
+                    incompleteState:
+                      description: "`perClusterState` was cut, or some cluster has more that is wrong than its report names."
+                      type: boolean
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                    perClusterState:
+                      default: {}
+                      description: The clusters, by its state there.
+                      properties:
+                        missing:
+                          description: It is wanted and absent.
+                          items:
+                            type: string
+                          type: array
+                        modified:
+                          description: Someone changed it.
+                          items:
+                            type: string
+                          type: array
+                        notReady:
+                          description: It is not healthy.
+                          items:
+                            type: string
+                          type: array
+                        orphaned:
+                          description: It is no longer wanted, and still there.
+                          items:
+                            type: string
+                          type: array
+                        pending:
+                          description: The cluster has nothing yet.
+                          items:
+                            type: string
+                          type: array
+                        ready:
+                          description: It is healthy and unchanged.
+                          items:
+                            type: string
+                          type: array
+                        unknown:
+                          description: The cluster is offline, or its report does not tell.
+                          items:
+                            type: string
+                          type: array
+                        waitApplied:
+                          description: The cluster lacks the newest revision.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                    state:
+                      description: Its worst state on any cluster.
+                      type: string
+                    type:
+                      description: Its group and its kind in lower case, as `apps.deployment`.
+                      type: string
+                  type: object
+                type: array
               summary:
                 default:
                   desiredReady: 0
@@ -653,6 +778,13 @@ spec:
                                   The merge patch that would repair the object. Secret data is masked, and a long
                                   patch is cut.
                                 type: string
+                              paths:
+                                description: >-
+                                  JSON Pointers to what differs, as `comparePatches` would name it. Empty if
+                                  there are more than ten.
+                                items:
+                                  type: string
+                                type: array
                             type: object
                           type: array
                         name:
@@ -2254,6 +2386,13 @@ spec:
                                         The merge patch that would repair the object. Secret data is masked, and a long
                                         patch is cut.
                                       type: string
+                                    paths:
+                                      description: >-
+                                        JSON Pointers to what differs, as `comparePatches` would name it. Empty if
+                                        there are more than ten.
+                                      items:
+                                        type: string
+                                      type: array
                                   type: object
                                 type: array
                               name:
@@ -2494,6 +2633,13 @@ spec:
                                   The merge patch that would repair the object. Secret data is masked, and a long
                                   patch is cut.
                                 type: string
+                              paths:
+                                description: >-
+                                  JSON Pointers to what differs, as `comparePatches` would name it. Empty if
+                                  there are more than ten.
+                                items:
+                                  type: string
+                                type: array
                             type: object
                           type: array
                         name:
@@ -2583,6 +2729,18 @@ spec:
                 description: The partitions with more unfinished clusters than they may have.
                 format: int64
                 type: integer
+              unrendered:
+                description: The clusters for which the hub cannot work out the newest revision.
+                properties:
+                  allBut:
+                    description: The set is all but `clusters`.
+                    type: boolean
+                  clusters:
+                    description: Up to 1,000, as `namespace/name`, sorted.
+                    items:
+                      type: string
+                    type: array
+                type: object
             type: object
         required:
         - spec
@@ -4081,6 +4239,13 @@ spec:
                         The merge patch that would repair the object. Secret data is masked, and a long
                         patch is cut.
                       type: string
+                    paths:
+                      description: >-
+                        JSON Pointers to what differs, as `comparePatches` would name it. Empty if
+                        there are more than ten.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
               nonModified:
@@ -5838,6 +6003,13 @@ spec:
                                   The merge patch that would repair the object. Secret data is masked, and a long
                                   patch is cut.
                                 type: string
+                              paths:
+                                description: >-
+                                  JSON Pointers to what differs, as `comparePatches` would name it. Empty if
+                                  there are more than ten.
+                                items:
+                                  type: string
+                                type: array
                             type: object
                           type: array
                         name:
@@ -6192,6 +6364,13 @@ spec:
                                   The merge patch that would repair the object. Secret data is masked, and a long
                                   patch is cut.
                                 type: string
+                              paths:
+                                description: >-
+                                  JSON Pointers to what differs, as `comparePatches` would name it. Empty if
+                                  there are more than ten.
+                                items:
+                                  type: string
+                                type: array
                             type: object
                           type: array
                         name:

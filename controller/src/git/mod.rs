@@ -21,7 +21,7 @@ use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::publish::{Owner, read_at};
 use tidegate::runtime::{Backoff, Key, write};
 use tidegate::source::{self, Request, Scan};
-use tidegate::targeting::{self, Criteria};
+use tidegate::targeting::Criteria;
 use tidegate::{secrets, support, syntax};
 
 pub use cache::CacheFolder;
@@ -90,6 +90,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow
         Some(repo) if !is_deleted(&*repo) => repo,
         gone => {
             hub.ledger.readings.write().remove(&key);
+            hub.stopwatch.start(&key, None);
             return if let Some(repo) = gone { finalize(&hub, &repo).await.map(|()| None) } else { Ok(None) };
         }
     };
@@ -186,7 +187,7 @@ async fn sync(
         }
     };
     let (mut mirrors, spec) = (source.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)), repo.clone());
-    let (shared, forbids_override_targets) = (sources.clone(), rules.forbids_override_targets);
+    let (shared, mut request) = (sources.clone(), Request::of(repo, rules));
     let (mirrors, seen, read) = tokio::task::spawn_blocking(move || {
         let mut seen = None;
         let read = (|| {
@@ -197,11 +198,8 @@ async fn sync(
                 return Ok(None);
             }
             let tree = Commit::fetch(&mut mirrors, &origin, &head)?;
-            let scan = source::scan(
-                &tree,
-                &shared.charts.reader(access),
-                &Request { forbids_override_targets, ..request(&spec, &tree.id()) },
-            );
+            request.labels.insert(labels::COMMIT.into(), tree.id());
+            let scan = source::scan(&tree, &shared.charts.reader(access), &request);
             anyhow::Ok(Some((tree.id(), scan, tree.unfetched())))
         })();
         (mirrors, seen, read)
@@ -220,22 +218,6 @@ async fn sync(
     source.published = publish(hub, sources, repo, &commit, &scan, reading).await.map(|names| (inputs(&commit), names));
     source.published.take_if(|_| !is_whole);
     Ok(source.published.is_some())
-}
-
-fn request(repo: &GitRepo, commit: &str) -> Request {
-    let mut spec = repo.spec.clone();
-    if spec.targets.is_empty() {
-        spec.targets.push(targeting::default_group());
-    }
-    let mut labels = repo.labels().clone();
-    labels.insert(labels::COMMIT.into(), commit.into());
-    Request {
-        name: repo.name_any(),
-        namespace: repo.namespace().unwrap_or_default(),
-        labels,
-        spec,
-        ..Request::default()
-    }
 }
 
 /// Gives the names and versions of the Bundles, or `None` if the hub did not take them all.
@@ -267,6 +249,7 @@ async fn publish(
     }
     if reading.commit != commit {
         tracing::info!("read commit {commit}");
+        hub.stopwatch.start(&key, Some(commit));
     }
     reading.sync_error = (!errors.is_empty()).then(|| errors.join("; "));
     (reading.commit, reading.polling_commit) = (commit.into(), commit.into());

@@ -14,6 +14,7 @@ use tidegate::status::Tally;
 use tidegate::status::conditions::{self, Verdict, WARNING};
 
 use super::headline::{self, Headline};
+use super::resources::Resources;
 use crate::hub::Hub;
 use crate::ledger::Reading;
 
@@ -45,6 +46,7 @@ pub fn reading_in(repo: &GitRepo) -> Reading {
 #[derive(Default)]
 struct Bundles {
     tally: Tally,
+    resources: Resources,
     /// For each cluster, whether all its deployments are Ready.
     clusters: BTreeMap<Key, bool>,
     problem: Option<String>,
@@ -58,6 +60,8 @@ impl Bundles {
         let mut all = Self::default();
         for bundle in hub.caches.bundles_of(repo).iter().filter(|bundle| !is_deleted(&***bundle)) {
             let account = hub.caches.accounts.get(&Key::of(&**bundle)).unwrap_or_default();
+            let rendered = bundle.status.as_ref().map_or(&[][..], |status| &status.resource_key);
+            all.resources.add(&hub.caches, &Key::of(&**bundle), rendered, &account);
             all.behind |= account.version != Version::of(&**bundle);
             all.problem = all.problem.or(account.problem.clone());
             all.warnings.extend(account.warnings.iter().cloned());
@@ -128,7 +132,13 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
 
     let old = repo.status.clone().unwrap_or_default();
     let polled = old.polling_commit != reading.polling_commit;
+    if headline.is_ready() {
+        hub.stopwatch.stop(&key, &reading.commit);
+    }
+    let (resources, per_cluster_resource_counts) = bundles.resources.finish();
     let new = GitRepoStatus {
+        resources,
+        per_cluster_resource_counts,
         conditions: headline.conditions(&old.conditions, &warnings, steps),
         last_polling_triggered: if polled {
             conditions::time(Timestamp::now())

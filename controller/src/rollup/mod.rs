@@ -4,6 +4,7 @@ mod bundle;
 mod cluster;
 mod gitrepo;
 mod headline;
+mod resources;
 mod schedule;
 
 pub use bundle::bundle;

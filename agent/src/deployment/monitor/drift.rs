@@ -72,7 +72,14 @@ pub async fn find(
     let [manager, note] =
         [Vec::from_iter(managers).join(", "), note].map(|text| limits::cut(&text, limits::DETAIL_BYTES / 4));
     Ok(Some(Drift {
-        status: ModifiedStatus { key: key.clone(), patch, manager, note, ..ModifiedStatus::default() },
+        status: ModifiedStatus {
+            key: key.clone(),
+            patch,
+            paths: context.exemptions.paths(key, live, &target),
+            manager,
+            note,
+            ..ModifiedStatus::default()
+        },
         has_additions: !added.is_empty(),
     }))
 }

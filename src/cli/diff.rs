@@ -1,0 +1,155 @@
+//! `tidegate diff`
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+use tidegate::api::{ComparePatch, ModifiedStatus, Operation, ResourceKey, labels};
+use tidegate::fleet::cluster_of;
+use tidegate::runtime::Key;
+use tidegate::status::conditions::{self, MONITORED};
+
+use super::output::{self, Shape, plain};
+use super::style::{self, BAD, BUSY, STRONG};
+use super::view::drift::Drift;
+use super::view::load;
+use super::{CHANGES, Hub};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only this Bundle
+    #[arg(value_parser = super::short_name)]
+    bundle: Option<String>,
+    /// Only this cluster, as NAME or NAMESPACE/NAME; can be repeated
+    #[arg(long = "cluster", value_name = "NAME")]
+    clusters: Vec<String>,
+    /// Print the comparePatches that would accept the drift, for each bundle's fleet.yaml
+    #[arg(long)]
+    compare_patches: bool,
+    /// The format
+    #[arg(short, long, default_value = "text")]
+    output: Shape,
+}
+
+/// The clusters on which one object of one bundle has drifted in the same way.
+struct Group {
+    bundle: String,
+    status: ModifiedStatus,
+    clusters: Vec<String>,
+}
+
+pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
+    let of_one = arguments.bundle.iter().map(|name| format!(",{}={name}", labels::BUNDLE_NAME));
+    let selector = format!("{}={}{}", labels::BUNDLE_NAMESPACE, hub.namespace, of_one.collect::<String>());
+    let caches = load::snapshot(&hub.connection.client().await?, &hub.namespace, Some(&selector)).await?;
+    let wanted: BTreeSet<Key> = arguments.clusters.iter().map(|name| hub.cluster(name)).collect();
+    if let Some(name) = &arguments.bundle {
+        ensure!(
+            caches.bundles.get(&Key::new(&hub.namespace, name)).is_some(),
+            "{} has no Bundle {name}; `tidegate status` lists them",
+            hub.namespace
+        );
+    }
+    for cluster in &wanted {
+        ensure!(caches.clusters.get(cluster).is_some(), "there is no Cluster {cluster}; `tidegate status` lists them");
+    }
+    let (mut groups, mut doubts) = (BTreeMap::<_, Group>::new(), BTreeMap::<&str, BTreeSet<String>>::new());
+    for deployment in caches.deployments.all() {
+        let cluster = cluster_of(&*deployment).filter(|cluster| wanted.is_empty() || wanted.contains(cluster));
+        let (Some(cluster), Some(status)) = (cluster, &deployment.status) else { continue };
+        let is_offline = caches.clusters.get(&cluster).and_then(|found| Some(found.status.as_ref()?.agent.offline));
+        for (doubt, holds) in [
+            ("are offline, so this is the last that is known of them", is_offline == Some(true)),
+            ("have more drift than a status lists", status.incomplete_state),
+            (
+                "could not check some object",
+                conditions::find(&status.conditions, MONITORED).is_some_and(|found| !found.is_true()),
+            ),
+        ] {
+            doubts.entry(doubt).or_default().extend(holds.then(|| hub.shown(&cluster)));
+        }
+        for one in &status.modified_status {
+            let same = (
+                deployment.name_any(),
+                one.key.clone(),
+                one.missing,
+                one.delete,
+                one.patch.clone(),
+                one.paths.clone(),
+                one.manager.clone(),
+            );
+            let fresh = || Group { bundle: deployment.name_any(), status: one.clone(), clusters: Vec::new() };
+            groups.entry(same).or_insert_with(fresh).clusters.push(hub.shown(&cluster));
+        }
+    }
+    for (doubt, clusters) in doubts.iter().filter(|(_, clusters)| !clusters.is_empty()) {
+        output::note(format_args!(
+            "warning: these {doubt}: {}",
+            output::some_of(&Vec::from_iter(clusters.iter().cloned()))
+        ));
+    }
+    let groups: Vec<Group> = groups.into_values().collect();
+    output::result(&match (arguments.output, arguments.compare_patches) {
+        (Shape::Json, _) => {
+            let group = |group: &Group| json!({"bundle": group.bundle, "clusters": group.clusters, "paths": group.status.paths, "drift": Drift::of(&group.status)});
+            output::json(
+                &json!({"groups": groups.iter().map(group).collect::<Vec<_>>(), "comparePatches": accepting(&groups)}),
+            )
+        }
+        (Shape::Text, true) => {
+            let document = |(bundle, patches)| {
+                Ok(format!("# {bundle}\n{}", tidegate::yaml::write(&json!({"diff": {"comparePatches": patches}}))?))
+            };
+            accepting(&groups).into_iter().map(document).collect::<anyhow::Result<Vec<_>>>()?.join("---\n")
+        }
+        (Shape::Text, false) => groups.iter().map(text).collect::<Vec<_>>().join("\n"),
+    })?;
+    if groups.is_empty() {
+        output::note("No drift.");
+    }
+    Ok(if groups.is_empty() { ExitCode::SUCCESS } else { CHANGES.into() })
+}
+
+fn text(Group { bundle, status, clusters }: &Group) -> String {
+    let Drift { object, change, manager, note, patch, fields } = Drift::of(status);
+    let by = if manager.is_empty() { manager } else { format!(" by {manager}") };
+    let colour = if change == "modified" { BUSY } else { BAD };
+    let mut lines = vec![
+        style::paint(STRONG, &format!("{bundle} on {}", output::some_of(clusters))),
+        format!("  {} {}", plain(&object), style::paint(colour, &plain(&format!("{change}{by}")))),
+    ];
+    let told =
+        |value: &Value| if value.is_null() { "git has nothing there".into() } else { format!("git has {value}") };
+    let details = fields.iter().map(|field| format!("{}: {}", field.path, told(&field.value)));
+    let rest =
+        [if fields.is_empty() { patch } else { String::new() }, note].into_iter().filter(|line| !line.is_empty());
+    lines.extend(details.chain(rest).map(|line| format!("    {}", plain(&line))));
+    lines.join("\n") + "\n"
+}
+
+/// By bundle. No comparePatch accepts an extra object, or a changed source of `valuesFrom` but by ignoring it.
+fn accepting(groups: &[Group]) -> BTreeMap<&str, Vec<ComparePatch>> {
+    let mut pointers = BTreeMap::<(&str, &ResourceKey), BTreeSet<String>>::new();
+    for Group { bundle, status, .. } in groups.iter().filter(|group| !group.status.delete) {
+        let of_patch = Drift::of(status).fields.into_iter().map(|field| field.path).filter(|_| status.paths.is_empty());
+        let found: Vec<String> = status.paths.iter().cloned().chain(of_patch).collect();
+        pointers.entry((bundle, &status.key)).or_default().extend(if found.is_empty() {
+            vec![String::new()]
+        } else {
+            found
+        });
+    }
+    let mut all = BTreeMap::<_, Vec<_>>::new();
+    for ((bundle, key), pointers) in pointers {
+        let ResourceKey { api_version, kind, namespace, name } = key.clone();
+        let mut patch = ComparePatch { api_version, kind, namespace, name, ..ComparePatch::default() };
+        match pointers.contains("") {
+            true => patch.operations.push(Operation { op: "ignore".into(), ..Operation::default() }),
+            false => patch.json_pointers.extend(pointers),
+        }
+        all.entry(bundle).or_default().push(patch);
+    }
+    all
+}

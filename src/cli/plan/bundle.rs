@@ -1,0 +1,211 @@
+//! Compares one bundle before and after, cluster by cluster. Each distinct result is rendered once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+use tidegate::api::{Bundle, Options};
+use tidegate::diagnostic::Diagnostic;
+use tidegate::fleet::targets::{self, Chosen, Stored, Wanted, context};
+use tidegate::fleet::windows::Calendars;
+use tidegate::helm::Helm;
+use tidegate::names::sha256_hex;
+use tidegate::preview;
+use tidegate::runtime::Key;
+use tidegate::source::resources::{self, Files};
+use tidegate::stored::DeploymentId;
+use tidegate::targeting::Choice;
+use tidegate::variant::{Checked, Recipe, Variant};
+
+use super::groups::{Change, Changes};
+use super::waves::{self, Mover};
+use super::{Plan, Source, difference};
+
+/// The bundle at one revision.
+struct Side<'a> {
+    source: &'a Source<'a>,
+    bundle: &'a Bundle,
+    checked: Checked<'a>,
+    files: Files,
+    chosen: BTreeMap<Key, Chosen>,
+    /// With the ID that each has before its values.
+    variants: BTreeMap<Choice, Result<(Rc<Variant>, DeploymentId), Diagnostic>>,
+}
+
+/// What one cluster runs at one revision. The ID changes exactly when the hub's does.
+#[derive(Clone)]
+struct Run {
+    id: String,
+    variant: Rc<Variant>,
+}
+
+impl<'a> Side<'a> {
+    fn new(source: &'a Source, bundle: &'a Bundle) -> Result<Self, Diagnostic> {
+        let (checked, files) = (Checked::new(&bundle.spec)?, resources::decode(&bundle.spec.resources)?);
+        let (chosen, doubt) = targets::choose(source.caches, bundle, &checked);
+        doubt.map_or(Ok(()), |doubt| Err(Diagnostic::new(doubt)))?;
+        let chosen = chosen.into_iter().map(|one| (Key::of(&*one.cluster), one)).collect();
+        Ok(Self { source, bundle, checked, files, chosen, variants: BTreeMap::new() })
+    }
+
+    fn run(&mut self, cluster: &Key) -> Result<Option<Run>, Diagnostic> {
+        let Some(one) = self.chosen.get(cluster) else { return Ok(None) };
+        let found = self.variants.entry(one.choice.clone()?).or_insert_with_key(|choice| {
+            let mut variant = self.checked.variant(&self.files, choice, self.source.arguments.repository.settings)?;
+            self.source
+                .caches
+                .rules(&self.source.request.namespace)
+                .confine(&mut variant.options)
+                .map_err(Diagnostic::new)?;
+            let fixed = (!variant.recipe.varies).then(|| variant.recipe.parcel(&context(&one.cluster))).transpose()?;
+            let content =
+                json!([variant.rendered.objects, variant.rendered.chart, fixed, variant.options.downstream_resources]);
+            let id = DeploymentId::new(&sha256_hex(content.to_string()), &variant.options);
+            Ok((Rc::new(variant), id))
+        });
+        let (variant, id) = found.clone()?;
+        let own = variant.recipe.varies.then(|| variant.recipe.parcel(&context(&one.cluster))).transpose()?;
+        let id = own.map_or_else(|| id.clone(), |parcel| id.with_values(&sha256_hex(json!(parcel).to_string())));
+        Ok(Some(Run { id: id.as_str().into(), variant }))
+    }
+
+    fn objects(&self, cluster: &Key, run: &Run, plan: &mut Plan) -> Result<Vec<Value>, Diagnostic> {
+        let (name, member) = (self.bundle.name_any(), &self.chosen[cluster].cluster);
+        let told = member
+            .status
+            .as_ref()
+            .map(|status| status.agent.kubernetes_version.as_str())
+            .filter(|version| !version.is_empty());
+        let version = self.source.arguments.repository.kube_version.as_deref().or(told);
+        let preview = preview::of(&name, &run.variant, &context(member), version)?;
+        let looks_up = run.variant.rendered.chart.as_ref().is_some_and(|chart| chart.mentions(&["lookup "]));
+        let is_random = run.variant.rendered.chart.as_ref().is_some_and(|chart| {
+            ["randAlpha", "genCA", "genSelfSigned", "uuidv4"].iter().any(|word| chart.mentions(&[word]))
+        });
+        let doubts = [
+            (looks_up, "the chart uses lookup, which finds nothing here"),
+            (is_random, "the chart makes random values, which differ each time"),
+            (!run.variant.options.downstream_resources.is_empty(), "the copies of downstreamResources are left out"),
+        ];
+        let doubts = doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt.to_owned());
+        plan.uncertain.extend(
+            doubts.chain(preview.doubts.into_iter().map(|doubt| doubt.message)).map(|doubt| format!("{name}: {doubt}")),
+        );
+        Ok(preview.objects)
+    }
+}
+
+pub fn compare(
+    source: &Source,
+    [old, new]: [Option<&Bundle>; 2],
+    plan: &mut Plan,
+    changes: &mut Changes,
+) -> Result<(), Diagnostic> {
+    let Some(bundle) = new.or(old) else { return Ok(()) };
+    let (name, mut after) = (bundle.name_any(), new.map(|new| Side::new(source, new)).transpose()?);
+    let broken = format!("{name} cannot be rendered at the base, so all of it is shown as new");
+    let mut before =
+        old.and_then(|old| Side::new(source, old).inspect_err(|_| plan.uncertain.extend([broken.clone()])).ok());
+    let clusters: BTreeSet<Key> = before.iter().chain(&after).flat_map(|side| side.chosen.keys().cloned()).collect();
+    let limit = after.as_ref().or(before.as_ref()).map_or(0, |side| side.checked.strategy.removal_limit);
+    let (mut known, mut moving, mut failure) = (BTreeMap::new(), BTreeMap::new(), None);
+    let mut reconfigured = 0;
+    for cluster in &clusters {
+        let was = before
+            .as_mut()
+            .and_then(|side| side.run(cluster).inspect_err(|_| plan.uncertain.extend([broken.clone()])).ok()?);
+        let change = after.as_mut().map_or(Ok(None), |side| side.run(cluster)).and_then(|will| {
+            let ids = [&was, &will].map(|run| run.as_ref().map(|run| run.id.clone()));
+            if ids[0] == ids[1] {
+                reconfigured +=
+                    usize::from(was.zip(will).is_some_and(|(was, will)| was.variant.options != will.variant.options));
+                return Ok(None);
+            }
+            let settings = [&was, &will].map(|run| run.as_ref().map(|run| Rc::as_ptr(&run.variant)));
+            let change = known.entry((ids, settings)).or_insert_with(|| {
+                let old = before.as_ref().zip(was.as_ref()).and_then(|(side, run)| {
+                    side.objects(cluster, run, plan).inspect_err(|_| plan.uncertain.extend([broken.clone()])).ok()
+                });
+                let new = after
+                    .as_ref()
+                    .zip(will.as_ref())
+                    .map(|(side, run)| side.objects(cluster, run, plan))
+                    .transpose()?;
+                let options = [&was, &will].map(|run| run.as_ref().map(|run| &run.variant.options));
+                change_of(&name, [old, new], options, limit).map(Rc::new)
+            });
+            moving.extend(will.filter(|_| change.is_ok()).map(|_| (cluster.clone(), was.is_some())));
+            change.clone().map(Some)
+        });
+        match change {
+            Ok(change) => change.into_iter().for_each(|change| changes.add(&source.request.namespace, cluster, change)),
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    if reconfigured > 0 {
+        plan.notes
+            .insert(format!("{name} gets options that change no object, at once, on {reconfigured} of its clusters"));
+    }
+    if let Some(side) = after.filter(|_| !moving.is_empty()) {
+        changes.rollouts.push(waves::simulate(
+            bundle,
+            &side.checked.strategy,
+            movers(&side, &moving, plan),
+            k8s_openapi::jiff::Timestamp::now(),
+        ));
+    }
+    failure.map_or(Ok(()), Err)
+}
+
+fn change_of(
+    name: &str,
+    [old, new]: [Option<Vec<Value>>; 2],
+    [was, will]: [Option<&Options>; 2],
+    removal_limit: usize,
+) -> Result<Change, Diagnostic> {
+    let options = will.or(was).cloned().unwrap_or_default();
+    if new.as_ref().is_some_and(Vec::is_empty)
+        && old.as_ref().is_some_and(|old| !old.is_empty())
+        && options.allow_empty != Some(true)
+    {
+        return Err(Diagnostic::new("the bundle has no objects left; to prune them all, set `allowEmpty: true`"));
+    }
+    let place = |options: &Options| (options.target_namespace().to_owned(), Helm::release_name(name, options));
+    let fate = difference::Fate {
+        options: &options,
+        is_removal: will.is_none(),
+        is_displaced: was.zip(will).is_some_and(|(was, will)| place(was) != place(will)),
+    };
+    let objects = difference::of(&old.unwrap_or_default(), &new.unwrap_or_default(), &fate);
+    let action = match (was, will) {
+        (None, _) => "add",
+        (_, None) => "remove",
+        _ if objects.is_empty() => "redeploy",
+        _ => "change",
+    };
+    Ok(Change { bundle: name.into(), action, objects, removal_limit })
+}
+
+/// The targeted clusters in the order of the rollout. `moving` are those that get a revision, and whether they had one.
+fn movers(side: &Side, moving: &BTreeMap<Key, bool>, plan: &mut Plan) -> Vec<Mover> {
+    let (mut calendars, mut windows, mut chosen) =
+        (Calendars::default(), BTreeMap::new(), Vec::from_iter(side.chosen.values()));
+    chosen.sort_by_key(|one| (&one.cluster.metadata.name, &one.cluster.metadata.namespace));
+    let mover = |one: &Chosen| {
+        let wanted = windows.entry(one.choice.clone().ok()?).or_insert_with_key(|choice| {
+            let variant =
+                Stored { recipe: Recipe::with_window_of(&side.checked.targeting.options(choice)), ..Stored::default() };
+            std::sync::Arc::new(Wanted { id: DeploymentId::written(""), variant: variant.into(), values: None })
+        });
+        let target = one.target(side.source.caches, (side.bundle, &side.checked), Ok(wanted.clone()), &mut calendars);
+        plan.errors.extend(target.wanted.as_ref().err().cloned());
+        Some(Mover {
+            had_one: moving.get(&target.cluster).copied(),
+            is_paused: side.bundle.spec.paused || one.cluster.spec.paused,
+            is_offline: one.cluster.status.as_ref().is_some_and(|status| status.agent.offline),
+            target,
+        })
+    };
+    chosen.into_iter().filter_map(mover).collect()
+}

@@ -1,0 +1,149 @@
+//! The fleet that a plan is for, and the GitRepos that deploy the checkout to it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, ensure};
+use kube::ResourceExt;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tidegate::api::{GitRepo, GitRepoSpec, Matcher};
+use tidegate::fleet::Caches;
+use tidegate::git::{Address, Revision};
+use tidegate::object::{items, text};
+use tidegate::runtime::Store;
+use tidegate::source::{self, Request};
+
+use super::{Arguments, Plan};
+use crate::cli::Hub;
+use crate::cli::workdir::Workdir;
+
+/// Objects that name no namespace are in `namespace`.
+pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
+    fn put<K: kube::Resource + DeserializeOwned>(store: &Store<K>, object: Value) -> serde_json::Result<()> {
+        serde_json::from_value(object).map(|object| store.remember(object))
+    }
+    let (name, caches) = (file.display().to_string(), Caches::default());
+    let bytes = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
+    for document in tidegate::yaml::read(&bytes).map_err(|error| error.in_file(&name))? {
+        let is_list = document.value["items"].is_array();
+        for mut object in if is_list { items(&document.value, "/items").to_vec() } else { vec![document.value.clone()] }
+        {
+            let (kind, own) = (text(&object, "/kind").to_owned(), text(&object, "/metadata/name").to_owned());
+            ensure!(
+                !kind.is_empty() && !own.is_empty(),
+                "{name}:{}: an object has no kind or no metadata.name; export it with `kubectl get -o yaml`",
+                document.line
+            );
+            if kind != "Namespace" && object["metadata"]["namespace"].is_null() {
+                object["metadata"]["namespace"] = namespace.into();
+            }
+            if matches!(kind.as_str(), "Cluster" | "ClusterGroup") && object["spec"].is_null() {
+                object["spec"] = serde_json::json!({});
+            }
+            let stored = match kind.as_str() {
+                "Cluster" => put(&caches.clusters, object),
+                "ClusterGroup" => put(&caches.groups, object),
+                "Schedule" => put(&caches.schedules, object),
+                "GitRepo" => put(&caches.gitrepos, object),
+                "BundleNamespaceMapping" => put(&caches.mappings, object),
+                "Namespace" => put(&caches.namespaces, object),
+                "GitRepoRestriction" => put(&caches.restrictions, object),
+                "Policy" => put(&caches.policies, object),
+                _ => {
+                    crate::cli::output::note(format_args!("warning: {name}: the {kind} {own} plays no part in a plan"));
+                    continue;
+                }
+            };
+            stored.map_err(|error| anyhow!("{name}:{}: the {kind} {own} is not valid: {error}", document.line))?;
+        }
+    }
+    ensure!(
+        !caches.clusters.all().is_empty(),
+        "{name} has no Cluster; write it with `kubectl get clusters.fleet.cattle.io -A -o yaml`"
+    );
+    Ok(caches)
+}
+
+/// How each GitRepo reads the checkout, with the folder that the plan is limited to.
+pub fn requests(
+    arguments: &Arguments,
+    hub: &Hub,
+    caches: &Caches,
+    workdir: &Workdir,
+    base: &Revision,
+    plan: &mut Plan,
+) -> anyhow::Result<Vec<(Request, String)>> {
+    let is_file = arguments.clusters.is_some();
+    let all = if is_file { caches.gitrepos.all() } else { caches.gitrepos.in_namespace(&hub.namespace) };
+    if all.is_empty() && arguments.gitrepos.is_empty() {
+        let everyone = Matcher { cluster_selector: Some(Default::default()), ..Matcher::default() };
+        let spec = GitRepoSpec { paths: workdir.paths.clone(), targets: vec![everyone], ..GitRepoSpec::default() };
+        let request =
+            Request { name: arguments.repository.name.clone(), base: workdir.base.clone(), spec, ..Request::default() };
+        let namespaces: BTreeSet<String> =
+            caches.clusters.all().iter().filter_map(|cluster| cluster.namespace()).collect();
+        ensure!(
+            is_file || namespaces.contains(&hub.namespace),
+            "{} has no GitRepo and no Cluster; pick another with -n",
+            hub.namespace
+        );
+        let namespaces = namespaces.into_iter().filter(|namespace| is_file || *namespace == hub.namespace);
+        return Ok(namespaces.map(|namespace| (Request { namespace, ..request.clone() }, String::new())).collect());
+    }
+    let within = source::clean(&format!("{}/{}", workdir.base, workdir.paths.join(""))).unwrap_or_default();
+    let mut requests = Vec::new();
+    for repo in pick(arguments, all.iter().map(AsRef::as_ref).collect(), base)? {
+        let (name, rules) = (repo.name_any(), caches.rules(&repo.namespace().unwrap_or_default()));
+        match rules.admit(&repo.spec) {
+            Err(refusal) => plan.errors.extend([format!("the GitRepo {name}: {refusal}")]),
+            Ok(spec) if !spec.revision.is_empty() && arguments.gitrepos.is_empty() => {
+                plan.notes.insert(format!(
+                    "the GitRepo {name} is pinned to {}, and is left out; pass --gitrepo to plan for it",
+                    spec.revision
+                ));
+            }
+            Ok(spec) => requests.push((Request::of(&GitRepo { spec, ..repo.clone() }, &rules), within.clone())),
+        }
+    }
+    Ok(requests)
+}
+
+fn pick<'a>(arguments: &Arguments, all: Vec<&'a GitRepo>, base: &Revision) -> anyhow::Result<Vec<&'a GitRepo>> {
+    let names = all.iter().map(|repo| repo.name_any()).collect::<Vec<_>>();
+    if !arguments.gitrepos.is_empty() {
+        for name in &arguments.gitrepos {
+            ensure!(names.contains(name), "there is no GitRepo {name}; there are: {}", names.join(", "));
+        }
+        return Ok(all.into_iter().filter(|repo| arguments.gitrepos.contains(&repo.name_any())).collect());
+    }
+    let place = |url: &str| {
+        Address::parse(url)
+            .ok()
+            .map(|address| (address.host, address.path.trim_matches('/').trim_end_matches(".git").to_lowercase()))
+    };
+    let remotes: Vec<_> = base.remotes().iter().filter_map(|url| place(url)).collect();
+    let mut ours: Vec<&GitRepo> = all
+        .iter()
+        .copied()
+        .filter(|repo| place(&repo.spec.repo).is_some_and(|place| remotes.contains(&place)))
+        .collect();
+    if ours.is_empty() {
+        let is_one = all.iter().all(|repo| place(&repo.spec.repo) == place(&all[0].spec.repo));
+        ensure!(
+            is_one,
+            "no GitRepo has the URL of a remote of this checkout; pick with --gitrepo from: {}",
+            names.join(", ")
+        );
+        ours = all;
+    }
+    // A change that is meant for one branch does not reach the GitRepos of another.
+    let follows_base = |repo: &&GitRepo| {
+        let branch = &repo.spec.branch;
+        !branch.is_empty() && (arguments.base == *branch || arguments.base.ends_with(&format!("/{branch}")))
+    };
+    if ours.iter().any(follows_base) {
+        ours.retain(|repo| follows_base(repo) || repo.spec.branch.is_empty());
+    }
+    Ok(ours)
+}

@@ -1,0 +1,168 @@
+//! A plan for a terminal, and for a comment on a pull request.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use super::Plan;
+use super::difference::{Field, ObjectChange};
+use super::groups::Group;
+use crate::cli::output::{plain, some_of};
+use crate::cli::style::{self, ALARM, BAD, BUSY, GOOD, PLAIN, STRONG};
+
+/// GitHub takes a comment of 65,536 characters.
+const COMMENT_BYTES: usize = 60_000;
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn summary(plan: &Plan) -> String {
+    let bundles: BTreeSet<_> = plan.groups.iter().map(|group| (&group.namespace, &group.bundle)).collect();
+    let clusters: BTreeSet<_> = plan.groups.iter().flat_map(|group| &group.clusters).collect();
+    let errors =
+        if plan.errors.is_empty() { String::new() } else { format!(" {}.", count(plan.errors.len(), "error")) };
+    match bundles.len() {
+        0 => format!("No cluster changes.{errors}"),
+        bundles => format!("Changes to {} on {}.{errors}", count(bundles, "bundle"), count(clusters.len(), "cluster")),
+    }
+}
+
+fn deletions(plan: &Plan) -> Vec<String> {
+    let of = |group: &Group| {
+        let deleted = group.objects.iter().filter(|object| object.action == "delete");
+        deleted.map(|object| format!("{} on {}", object.key, some_of(&group.clusters))).collect::<Vec<_>>()
+    };
+    plan.groups.iter().flat_map(of).collect()
+}
+
+fn heading(Group { bundle, action, clusters, .. }: &Group) -> String {
+    let verb = match *action {
+        "add" => "is added to",
+        "remove" => "is removed from",
+        "redeploy" => "is deployed again, with the same objects, on",
+        _ => "changes on",
+    };
+    format!("{bundle} {verb} {}: {}", count(clusters.len(), "cluster"), some_of(clusters))
+}
+
+/// Each line starts with `+`, `-`, `~` or a space.
+fn lines(ObjectChange { key, action, note, fields, manifest, .. }: &ObjectChange) -> Vec<String> {
+    let mut lines = vec![match *action {
+        "create" => format!("+ {key}"),
+        "delete" => format!("- {key} is DELETED"),
+        "keep" => format!("  {key} leaves git and stays, as {note}"),
+        "move" => format!("~ {key} moves {note}"),
+        _ => format!("~ {key}"),
+    }];
+    if !manifest.is_null() {
+        lines.extend(tidegate::yaml::write(manifest).unwrap_or_default().lines().map(|line| format!("+     {line}")));
+    }
+    for Field { path, before, after } in fields {
+        match (before, after) {
+            (Value::String(old), Value::String(new)) if old.contains('\n') || new.contains('\n') => {
+                lines.push(format!("      {path}:"));
+                let diff = TextDiff::from_lines(old, new);
+                let changed = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
+                lines.extend(changed.map(|change| format!("{}       {}", change.tag(), change.value().trim_end())));
+            }
+            _ => lines.extend(
+                [('-', before), ('+', after)]
+                    .iter()
+                    .filter(|(_, value)| !value.is_null())
+                    .map(|(sign, value)| format!("{sign}     {path}: {value}")),
+            ),
+        }
+    }
+    lines.iter().map(|line| plain(line)).collect()
+}
+
+/// The parts that follow the changes, each with its title.
+fn lists(plan: &Plan) -> Vec<(String, Vec<String>)> {
+    let rollouts = plan.rollouts.iter().map(|rollout| {
+        let steps = rollout.steps.iter().zip(1..).map(|(step, number)| match &step.clusters[..] {
+            [] => format!("{number}. {}", step.text),
+            clusters => format!("{number}. {}: {}", step.text, some_of(clusters)),
+        });
+        (format!("Rollout of {}", rollout.bundle), steps.collect())
+    });
+    let rest = [("Notes", &plan.notes), ("Uncertain", &plan.uncertain)]
+        .map(|(title, lines)| (title.into(), lines.iter().cloned().collect()));
+    rollouts.chain(rest).filter(|(_, lines): &(_, Vec<String>)| !lines.is_empty()).collect()
+}
+
+pub fn text(plan: &Plan) -> String {
+    let part = |title: &str, colour, lines: Vec<String>| {
+        format!(
+            "{}\n{}",
+            style::paint(colour, &plain(title)),
+            lines.iter().map(|line| format!("  {line}\n")).collect::<String>()
+        )
+    };
+    let coloured = |line: String| {
+        style::paint(
+            [('+', GOOD), ('-', BAD), ('~', BUSY)]
+                .iter()
+                .find(|(sign, _)| line.starts_with(*sign))
+                .map_or(PLAIN, |(_, colour)| *colour),
+            &line,
+        )
+    };
+    let mut parts: Vec<String> = plan
+        .groups
+        .iter()
+        .map(|group| part(&heading(group), STRONG, group.objects.iter().flat_map(lines).map(coloured).collect()))
+        .collect();
+    parts.extend(
+        lists(plan)
+            .into_iter()
+            .map(|(title, lines)| part(&title, STRONG, lines.iter().map(|line| plain(line)).collect())),
+    );
+    // Last, where a terminal's reader looks.
+    let deleted: Vec<String> = deletions(plan).iter().map(|line| style::paint(BAD, &plain(line))).collect();
+    parts.extend((!deleted.is_empty()).then(|| part("DELETES", ALARM, deleted)));
+    parts.push(part(&summary(plan), STRONG, Vec::new()));
+    parts.join("\n")
+}
+
+/// All text from the repository stands in fenced blocks, where it can be neither markup nor a mention.
+pub fn markdown(plan: &Plan) -> String {
+    let fenced = |language: &str, lines: &[String]| {
+        let text = tidegate::limits::cut(
+            &lines.iter().map(|line| plain(line)).collect::<Vec<_>>().join("\n"),
+            COMMENT_BYTES / 4,
+        );
+        let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or_default().max(2) + 1);
+        format!("{fence}{language}\n{text}\n{fence}\n")
+    };
+    let mut parts = vec![format!("### Tidegate plan\n\n{}\n", summary(plan))];
+    let (errors, deleted) = (Vec::from_iter(plan.errors.iter().cloned()), deletions(plan));
+    parts.extend((!errors.is_empty()).then(|| format!("**Errors**\n\n{}", fenced("text", &errors))));
+    parts.extend(
+        (!deleted.is_empty())
+            .then(|| format!("> [!CAUTION]\n> This **deletes** objects.\n\n{}", fenced("text", &deleted))),
+    );
+    for group in &plan.groups {
+        let (bundle, clusters) = (&group.bundle, count(group.clusters.len(), "cluster"));
+        let body: Vec<String> =
+            std::iter::once(format!("# {}", heading(group))).chain(group.objects.iter().flat_map(lines)).collect();
+        let open = if body.len() < 40 { " open" } else { "" };
+        parts.push(format!(
+            "<details{open}><summary><code>{bundle}</code>: {}, {clusters}</summary>\n\n{}\n</details>\n",
+            group.action,
+            fenced("diff", &body)
+        ));
+    }
+    parts.extend(lists(plan).iter().map(|(title, lines)| format!("**{title}**\n\n{}", fenced("text", lines))));
+    let (all, mut bytes) = (parts.len(), 0);
+    parts.retain(|part| {
+        bytes += part.len();
+        bytes <= COMMENT_BYTES
+    });
+    parts.extend(
+        (parts.len() < all)
+            .then(|| format!("{} did not fit; run `tidegate plan` for all.\n", count(all - parts.len(), "more part"))),
+    );
+    parts.join("\n")
+}

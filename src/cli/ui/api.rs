@@ -1,0 +1,184 @@
+//! The routes of the JSON API.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use futures::Stream;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tidegate::api::{Bundle, Cluster};
+use tidegate::runtime::write::Kind;
+use tidegate::runtime::{Key, Store};
+use tokio::sync::watch;
+
+use crate::cli::view::row::{Row, severity};
+use crate::cli::view::why::Why;
+use crate::cli::view::{Entry, View};
+
+pub struct Shared {
+    pub view: View,
+    /// What the lists and the map are limited to.
+    pub namespace: Option<String>,
+    pub news: watch::Sender<News>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct News {
+    /// 0 until the hub has been read.
+    pub version: u64,
+    pub live: bool,
+    pub context: String,
+}
+
+pub struct Answer(StatusCode, Value);
+
+impl IntoResponse for Answer {
+    fn into_response(self) -> Response {
+        (self.0, [(header::CONTENT_TYPE, "application/json")], self.1.to_string()).into_response()
+    }
+}
+
+pub fn lacks(error: impl ToString) -> Answer {
+    Answer(StatusCode::NOT_FOUND, json!({"error": error.to_string()}))
+}
+
+type Hub = State<Arc<Shared>>;
+
+pub fn routes() -> Router<Arc<Shared>> {
+    Router::new()
+        .route(
+            "/gitrepos",
+            get(async |hub: Hub| hub.list(&hub.view.caches.gitrepos, |repo| row(repo, repo.spec.paused, &repo.status))),
+        )
+        .route("/bundles", get(async |hub: Hub| hub.list(&hub.view.caches.bundles, bundle_row)))
+        .route("/clusters", get(async |hub: Hub| hub.list(&hub.view.caches.clusters, cluster_row)))
+        .route(
+            "/clustergroups",
+            get(async |hub: Hub| hub.list(&hub.view.caches.groups, |group| row(group, false, &group.status))),
+        )
+        .route("/map", get(async |hub: Hub| hub.answer(|| Ok(hub.map()))))
+        .route("/bundles/{namespace}/{name}", get(bundle))
+        .route("/clusters/{namespace}/{name}", get(cluster))
+        .route("/bundles/{namespace}/{name}/clusters/{cluster_namespace}/{cluster}", get(deployment))
+        .route("/events", get(events))
+}
+
+fn row<K: Kind>(object: &K, is_paused: bool, status: &impl Serialize) -> Row {
+    Row::new(&K::kind(&()), object.meta(), is_paused, &json!(status))
+}
+
+fn bundle_row(bundle: &Bundle) -> Row {
+    row(bundle, bundle.spec.paused, &bundle.status)
+}
+
+fn cluster_row(cluster: &Cluster) -> Row {
+    row(cluster, cluster.spec.paused, &cluster.status)
+}
+
+/// A row with its deployments, worst first, and `more`.
+fn detail(row: Row, mut deployments: Vec<&Entry>, mut more: Value) -> Value {
+    deployments.sort_by_key(|entry| entry.severity());
+    more["deployments"] = json!(deployments);
+    json_patch::merge(&mut more, &json!(row));
+    more
+}
+
+impl Shared {
+    fn answer(&self, make: impl FnOnce() -> Result<Value, String>) -> Answer {
+        if self.news.borrow().version == 0 {
+            return Answer(StatusCode::SERVICE_UNAVAILABLE, json!({"error": "the hub has not been read yet"}));
+        }
+        make().map_or_else(lacks, |value| Answer(StatusCode::OK, value))
+    }
+
+    fn shown<K: Kind>(&self, store: &Store<K>) -> Vec<Arc<K>> {
+        self.namespace.as_ref().map_or_else(|| store.all(), |namespace| store.in_namespace(namespace))
+    }
+
+    fn list<K: Kind>(&self, store: &Store<K>, row: fn(&K) -> Row) -> Answer {
+        self.answer(|| {
+            let mut rows: Vec<Row> = self.shown(store).iter().map(|object| row(object)).collect();
+            rows.sort_by_key(|row| severity(&row.state));
+            Ok(json!({"items": rows}))
+        })
+    }
+
+    fn map(&self) -> Value {
+        let (caches, mut rollouts) = (&self.view.caches, self.view.rollouts());
+        rollouts.retain(|(bundle, _)| self.namespace.as_ref().is_none_or(|namespace| *namespace == bundle.namespace));
+        let own: Vec<Key> = self.shown(&caches.clusters).iter().map(|cluster| Key::of(&**cluster)).collect();
+        let clusters: BTreeSet<&Key> =
+            rollouts.iter().flat_map(|(_, rollout)| rollout.deployments.keys()).chain(&own).collect();
+        let letter = |entry: Option<&Entry>| {
+            entry.map_or('-', |entry| if entry.removing { 'X' } else { entry.state.chars().next().unwrap_or('-') })
+        };
+        let is_offline = |key: &Key| {
+            caches
+                .clusters
+                .get(key)
+                .is_none_or(|cluster| cluster.status.as_ref().is_none_or(|status| status.agent.offline))
+        };
+        json!({
+            "bundles": rollouts.iter().map(|(bundle, _)| bundle.to_string()).collect::<Vec<_>>(),
+            "clusters": clusters.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            "offline": clusters.iter().zip(0..).filter(|(key, _)| is_offline(key)).map(|(_, index)| index).collect::<Vec<u32>>(),
+            "cells": rollouts.iter().map(|(_, rollout)| clusters.iter().map(|key| letter(rollout.deployments.get(key))).collect()).collect::<Vec<String>>(),
+        })
+    }
+}
+
+async fn bundle(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> Answer {
+    hub.answer(|| {
+        let key = Key { namespace, name };
+        let (bundle, rollout) = (hub.view.caches.bundles.get(&key).ok_or(format!("there is no Bundle {key}"))?, hub.view.rollout(&key));
+        let memory = bundle.status.clone().unwrap_or_default().rollout;
+        let history = memory.history.iter().map(|one| json!({"revision": one.revision, "commit": one.commit, "startedAt": one.started_at, "outcome": one.outcome}));
+        let more = json!({
+            "paused": bundle.spec.paused,
+            "revision": memory.revision,
+            "halted": memory.halted,
+            "partitions": rollout.partitions,
+            "history": history.collect::<Vec<_>>(),
+        });
+        Ok(detail(bundle_row(&bundle), rollout.deployments.values().collect(), more))
+    })
+}
+
+async fn cluster(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> Answer {
+    hub.answer(|| {
+        let (key, caches, rollouts) = (Key { namespace, name }, &hub.view.caches, hub.view.rollouts());
+        let cluster = caches.clusters.get(&key).ok_or(format!("there is no Cluster {key}"))?;
+        let status = cluster.status.clone().unwrap_or_default();
+        let (agent, is_new) = (status.agent, cluster.status.is_none());
+        let more = json!({
+            "paused": cluster.spec.paused,
+            "groups": caches.facts_of(&cluster).groups.iter().map(|group| &group.name).collect::<Vec<_>>(),
+            "orphans": status.orphans,
+            "agent": {"lastSeen": agent.last_seen, "offline": agent.offline || is_new, "version": agent.version, "kubernetesVersion": agent.kubernetes_version},
+        });
+        Ok(detail(cluster_row(&cluster), rollouts.iter().filter_map(|(_, rollout)| rollout.deployments.get(&key)).collect(), more))
+    })
+}
+
+async fn deployment(hub: Hub, Path([namespace, name, cluster_namespace, cluster]): Path<[String; 4]>) -> Answer {
+    let (bundle, cluster) = (Key { namespace, name }, Key::new(&cluster_namespace, &cluster));
+    hub.answer(|| Why::of(&hub.view, &bundle, &cluster).map(|why| json!(why)).map_err(|error| error.to_string()))
+}
+
+async fn events(hub: Hub) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
+    let mut news = hub.news.subscribe();
+    news.mark_changed();
+    let next = async |mut news: watch::Receiver<News>| {
+        news.changed().await.ok()?;
+        let event = Event::default().data(json!(*news.borrow_and_update()).to_string());
+        Some((Ok(event), news))
+    };
+    Sse::new(futures::stream::unfold(news, next)).keep_alive(KeepAlive::default())
+}

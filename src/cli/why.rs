@@ -1,0 +1,34 @@
+//! `tidegate why`
+
+use k8s_openapi::jiff::Timestamp;
+use kube::Api;
+use serde_json::json;
+use tidegate::api::{Bundle, labels};
+use tidegate::runtime::Key;
+
+use super::Hub;
+use super::output::{self, Shape};
+use super::view::why::Why;
+use super::view::{View, load};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The Bundle
+    #[arg(value_parser = super::short_name)]
+    bundle: String,
+    /// The Cluster, as NAME or NAMESPACE/NAME
+    cluster: String,
+    /// The format
+    #[arg(short, long, default_value = "text")]
+    output: Shape,
+}
+
+pub async fn run(Arguments { bundle, cluster, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
+    let client = hub.connection.client().await?;
+    let found = Api::<Bundle>::namespaced(client.clone(), &hub.namespace).get_opt(bundle).await?;
+    let stands_alone = found.is_none_or(|found| found.spec.depends_on.is_empty());
+    let deployments = if stands_alone { format!("{}={bundle}", labels::BUNDLE_NAME) } else { String::new() };
+    let view = View::of(load::snapshot(&client, &hub.namespace, Some(&deployments)).await?, Timestamp::now());
+    let why = Why::of(&view, &Key::new(&hub.namespace, bundle), &hub.cluster(cluster))?;
+    Ok(output::result(&if *output == Shape::Json { output::json(&json!(why)) } else { why.text() })?)
+}
