@@ -1,0 +1,80 @@
+// The JSON API, as docs/api.md describes it.
+
+/**
+ * @typedef {{label: string, command: string}} Action
+ * @typedef {"ready" | "desiredReady" | "notReady" | "waitApplied" | "errApplied" | "outOfSync" | "modified" | "pending"
+ *   | "offline" | "removing"} Counter
+ * @typedef {Partial<Record<Counter, number>> & {nonReadyResources?: {name: string, bundleState: string}[]}} Summary
+ * @typedef {{kind: string, namespace: string, name: string, labels?: Record<string, string>, ready: boolean,
+ *   state: string, message: string, warning: string, summary: Summary, commit: string, gitrepo: string,
+ *   actions: Action[]}} Row
+ * @typedef {{items: Row[]}} Rows
+ * @typedef {{bundles: string[], clusters: string[], offline: number[], cells: string[]}} FleetMap
+ * @typedef {{bundle: string, cluster: string, state: string, message: string, offline: boolean, removing: boolean,
+ *   partition: string, hold: string, commit: string, opensAt: string}} Entry
+ * @typedef {{soak: string, approval: boolean, state: string, soakUntil: string}} Gate
+ * @typedef {{name: string, count: number, maxUnavailable: number, summary: Summary, gate: Gate | null}} Partition
+ * @typedef {{revision: number, commit: string, startedAt: string, outcome: string}} Revision
+ * @typedef {Row & {deployments: Entry[], paused: boolean, revision: number, halted: string, partitions: Partition[],
+ *   history: Revision[]}} Bundle
+ * @typedef {Row & {deployments: Entry[], paused: boolean, groups: string[], orphans: string[],
+ *   agent: {lastSeen: string, offline: boolean, version: string, kubernetesVersion: string}}} Cluster
+ * @typedef {{object: string, change: string, manager: string, note: string, patch: string,
+ *   fields: {path: string, value: unknown}[]}} Drift
+ * @typedef {{kind?: string, namespace?: string, name?: string, state: string, message?: string, object?: unknown}} ReadBack
+ * @typedef {Entry & {chain: {step: string, text: string}[], since: string, actions: Action[], drift: Drift[],
+ *   unhealthy: {object: string, error: boolean, message: string}[], readBack?: ReadBack[]}} Deployment
+ */
+
+export const API = "api/v1/";
+const TIMEOUT_MS = 15_000;
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {AbortSignal} signal
+ * @returns {Promise<unknown>}
+ */
+export async function get(path, signal) {
+  const response = await fetch(API + path, {
+    cache: "no-store",
+    signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
+  });
+  if (response.ok) return response.json();
+  const body = await response.json().catch(() => null);
+  throw new ApiError(response.status, body?.error ?? `The server answered with the status ${response.status}`);
+}
+
+/** @param {{namespace: string, name: string}} object */
+export function idOf({ namespace, name }) {
+  return `${namespace}/${name}`;
+}
+
+/** @param {string} id `namespace/name` */
+export function nameOf(id) {
+  return id.slice(id.indexOf("/") + 1);
+}
+
+/** @param {string} id `namespace/name` */
+export function namespaceOf(id) {
+  return id.slice(0, Math.max(0, id.indexOf("/")));
+}
+
+/**
+ * Gives the shortest label that is clear among these objects: the namespace is noise while they all share it.
+ * @param {string[]} ids
+ * @returns {(id: string) => string}
+ */
+export function labeller(ids) {
+  return new Set(ids.map(namespaceOf)).size > 1 ? (id) => id : nameOf;
+}

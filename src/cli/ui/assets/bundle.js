@@ -1,0 +1,94 @@
+// One bundle: its rollout, its deployments and its history.
+
+import { h } from "./dom.js";
+import { entryTable, nextWindows } from "./entries.js";
+import { scopeChip } from "./filters.js";
+import { ownLabels } from "./lists.js";
+import { gitrepoHref, href, param, setParams } from "./route.js";
+import { badge, countsOf, lookOf } from "./states.js";
+import { ago, countdown } from "./time.js";
+import {
+  bar, breakdown, commands, commit, empty, facts, heading, link, notice, plural, progress, section, table,
+} from "./widgets.js";
+
+/** @import { Bundle, Gate, Partition, Revision } from "./api.js" */
+/** @import { Child } from "./dom.js" */
+
+/** @type {Record<string, [tone: string, sign: string, text: string]>} */
+const GATES = {
+  Closed: ["grey", "■", "Gate closed"],
+  Soaking: ["blue", "◔", "Soaking"],
+  Approval: ["amber", "!", "Waits for approval"],
+  Passed: ["green", "✓", "Gate passed"],
+};
+
+/** @param {Gate} gate */
+function gateLine({ state, soak, soakUntil, approval }) {
+  const [tone, sign, text] = GATES[state] ?? ["grey", "·", state];
+  const needs = ["Ready", soak && `soak ${soak}`, approval && "approval"].filter(Boolean).join(", then ");
+  return h("div", { class: `gate ${tone}` },
+    h("strong", { "data-sign": sign }, text, state === "Soaking" && soakUntil && [", ends ", countdown(soakUntil)]),
+    h("span", {}, needs));
+}
+
+/**
+ * @param {Partition} partition
+ * @param {number} index
+ */
+function partitionCard({ name, count, maxUnavailable, summary, gate }, index) {
+  const chosen = Boolean(name) && param("partition") === name;
+  return h("li", { key: name, class: chosen ? "card chosen" : "card" },
+    h("div", { class: "body" },
+      h("button", {
+        type: "button", title: "List only its clusters", "aria-pressed": String(chosen),
+        onclick: () => setParams({ partition: chosen ? "" : name, limit: "" }),
+      }, h("span", { class: "ordinal", "aria-hidden": "true" }, index + 1), name || "All clusters"),
+      h("span", { class: "muted" }, `${plural(count, "cluster")}, ${maxUnavailable} at a time`),
+      bar(countsOf(summary)),
+      breakdown(countsOf(summary))),
+    gate && gateLine(gate));
+}
+
+/** @param {Revision[]} history */
+function historyTable(history) {
+  return history.length > 0 && section("History", table([
+    ["Revision", ({ revision }) => h("strong", {}, revision), "short"],
+    ["Commit", (revision) => commit(revision.commit), "short"],
+    ["Started", ({ startedAt }) => ago(startedAt), "short"],
+    ["Outcome", ({ outcome }) => outcome, "wide"],
+  ], history, ({ revision }) => String(revision)));
+}
+
+/**
+ * @param {Bundle} bundle
+ * @returns {Child}
+ */
+export function bundlePage(bundle) {
+  const { namespace, deployments, partitions, halted, message } = bundle;
+  const partition = param("partition");
+  const listed = partition ? deployments.filter((entry) => entry.partition === partition) : deployments;
+  return [
+    heading({
+      trail: [link(href("bundles"), "Bundles"), namespace],
+      title: bundle.name,
+      beside: [badge(bundle.state), bundle.paused && badge("Paused")],
+    }),
+    notice("red", "The rollout has stopped.", halted),
+    !(halted && message.includes(halted)) && notice(lookOf(bundle.state).tone, "", message),
+    notice("amber", "Warning", bundle.warning),
+    facts([
+      ["Deployments Ready", progress(bundle.summary)],
+      ["Revision", bundle.revision],
+      ["Commit", commit(bundle.commit)],
+      ["Repository", bundle.gitrepo && link(gitrepoHref(`${namespace}/${bundle.gitrepo}`), bundle.gitrepo)],
+      ["Labels", ownLabels(bundle)],
+    ]),
+    partitions.length > 0 && section("Rollout", h("ol", { class: "partitions" }, partitions.map(partitionCard))),
+    commands(bundle.actions),
+    nextWindows(deployments, "cluster"),
+    section("Deployments", deployments.length > 0
+      ? entryTable(listed, "cluster", scopeChip("partition", "Partition"))
+      : empty("No cluster gets this bundle")),
+    historyTable(bundle.history),
+  ];
+}

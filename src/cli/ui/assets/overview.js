@@ -1,0 +1,153 @@
+// The first page: what needs someone, then what is on its way. Its search covers every kind.
+
+import { idOf, labeller, nameOf } from "./api.js";
+import { h } from "./dom.js";
+import { noMatch, paged, search, searchField, searchWords } from "./filters.js";
+import { remarks, rowHref, rowTable, rowTexts } from "./lists.js";
+import { deploymentHref, href } from "./route.js";
+import { STATES, badge, lookOf, tally, worstFirst } from "./states.js";
+import { bar, breakdown, command, empty, heading, number, plural, progress, rowLink, section } from "./widgets.js";
+
+/** @import { Row, Rows } from "./api.js" */
+/** @import { Child } from "./dom.js" */
+
+const SHOWN = 20;
+const EXAMPLES = 5;
+
+/** @param {Row} bundle */
+function awaitsApproval(bundle) {
+  return bundle.actions.some(({ command: text }) => /^tidegate .*\bapprove /.test(text) && !text.includes("--now"));
+}
+
+/**
+ * One failure shows on its bundle, its repository, its cluster and that cluster's groups. It is listed once, where it
+ * can be mended.
+ * @param {Row} row
+ * @param {Row[]} bundles
+ */
+function needsAttention(row, bundles) {
+  const { errApplied, modified, notReady } = row.summary;
+  switch (row.kind) {
+    case "Bundle":
+      return ["Stalled", "ErrApplied", "NoTargets"].includes(row.state)
+        || Boolean(errApplied || modified || notReady || row.warning) || awaitsApproval(row);
+    case "GitRepo": {
+      const own = bundles.filter((bundle) => bundle.namespace === row.namespace && bundle.gitrepo === row.name);
+      const echoed = own.some((bundle) => bundle.state === row.state && row.message.includes(bundle.message));
+      return (["Stalled", "ErrApplied", "NoTargets"].includes(row.state) && !echoed) || hasOwnWarning(row, own);
+    }
+    case "Cluster":
+      return ["Stalled", "Offline", "WaitCheckIn"].includes(row.state) || hasOwnWarning(row, bundles);
+    default:
+      return row.state === "Stalled";
+  }
+}
+
+/**
+ * @param {Row} row
+ * @param {Row[]} bundles
+ */
+function hasOwnWarning({ warning }, bundles) {
+  return Boolean(warning) && !bundles.some((bundle) => bundle.warning && warning.includes(bundle.warning));
+}
+
+/**
+ * @param {string} title
+ * @param {string} path
+ * @param {[string, number][]} counts
+ */
+function tile(title, path, counts) {
+  const ready = counts.find(([state]) => state === "Ready")?.[1] ?? 0;
+  const total = counts.reduce((sum, [state, count]) => (state === "Removing" ? sum : sum + count), 0);
+  return h("a", { class: "tile card", href: href(path) },
+    h("span", { class: "muted" }, title),
+    h("span", { class: "figure" }, h("strong", {}, number(ready)), ` of ${number(total)} Ready`),
+    bar(counts),
+    breakdown(counts.filter(([state]) => state !== "Ready")));
+}
+
+/**
+ * @param {Row[]} bundles
+ * @returns {[string, number][]}
+ */
+function deploymentCounts(bundles) {
+  return [...STATES].flatMap(([state, { counter }]) => {
+    const count = counter ? bundles.reduce((sum, { summary }) => sum + (summary[counter] ?? 0), 0) : 0;
+    return count > 0 ? [/** @type {[string, number]} */ ([state, count])] : [];
+  });
+}
+
+/** @param {Row} bundle */
+function examples(bundle) {
+  const { nonReadyResources = [], desiredReady = 0, ready = 0 } = bundle.summary;
+  const shown = nonReadyResources.slice(0, EXAMPLES);
+  const rest = desiredReady - ready - shown.length;
+  return shown.length > 0 && h("div", { class: "examples" },
+    shown.map(({ name, bundleState }) => h("a", {
+      key: name, href: deploymentHref(idOf(bundle), name), class: lookOf(bundleState).tone,
+      "data-sign": lookOf(bundleState).sign, title: `Why is it ${bundleState}?`, "aria-label": `${nameOf(name)}: ${bundleState}`,
+    }, nameOf(name))),
+    rest > 0 && h("span", { class: "muted" }, `and ${number(rest)} more`));
+}
+
+/**
+ * @param {Row} row
+ * @param {(id: string) => string} label
+ */
+function concern(row, label) {
+  return h("li", { key: `${row.kind} ${idOf(row)}` },
+    h("div", {}, badge(row.state)),
+    h("div", { class: "body" },
+      h("div", {}, rowLink(rowHref(row), label(idOf(row))), h("span", { class: "kind" }, row.kind)),
+      remarks(row),
+      row.kind === "Bundle" && examples(row),
+      row.actions.slice(0, 1).map(command)),
+    progress(row.summary));
+}
+
+/**
+ * @param {Rows} gitrepos
+ * @param {Rows} bundles
+ * @param {Rows} clusters
+ * @param {Rows} groups
+ * @returns {Child}
+ */
+export function overviewPage(gitrepos, bundles, clusters, groups) {
+  const all = [gitrepos, bundles, clusters, groups].flatMap(({ items }) => items);
+  if (all.length === 0) {
+    return [
+      heading({ title: "Overview" }),
+      empty("This hub has nothing yet", "Add a member cluster, and then apply a GitRepo.",
+        command({ label: "", command: "tidegate cluster add NAME" })),
+    ];
+  }
+  const label = labeller(all.map(idOf));
+  const concerns = all.filter((row) => needsAttention(row, bundles.items)).sort((a, b) => worstFirst(a.state, b.state));
+  const moving = bundles.items.filter((row) => !row.ready && row.state !== "Offline" && !concerns.includes(row));
+  const top = h("div", { class: "split" },
+    heading({
+      title: "Overview",
+      below: `${plural(bundles.items.length, "bundle")} on ${plural(clusters.items.length, "cluster")}`
+        + (concerns.length > 0 ? ` · ${plural(concerns.length, "thing needs", "things need")} attention` : ""),
+    }),
+    searchField("Search everything"));
+
+  if (searchWords().length > 0) {
+    const found = search(all, rowTexts);
+    return [top, section("Results",
+      found.length > 0 ? paged(found, (rows) => rowTable(rows, label, ["Kind", (row) => row.kind, "short"])) : noMatch())];
+  }
+  const states = (/** @type {Rows} */ { items }) => tally(items.map((row) => row.state));
+  return [
+    top,
+    h("div", { class: "tiles" },
+      tile("Deployments", "map", deploymentCounts(bundles.items)),
+      tile("Bundles", "bundles", states(bundles)),
+      tile("Clusters", "clusters", states(clusters)),
+      tile("Repositories", "gitrepos", states(gitrepos))),
+    section("Needs attention", concerns.length > 0
+      ? paged(concerns, (rows) => h("ul", { class: "card concerns" }, rows.map((row) => concern(row, label))), SHOWN)
+      : empty("Nothing needs attention", "No failure, drift, offline cluster or approval is waiting for you.")),
+    moving.length > 0 && section("On its way", paged(moving, (rows) => rowTable(rows, label), SHOWN)),
+  ];
+}
