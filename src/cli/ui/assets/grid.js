@@ -10,7 +10,7 @@ import { badge, lookOf } from "./states.js";
 /** @typedef {{row: number, column: number}} Place The headers are at -1. */
 /** @typedef {{wide: boolean, side: number, head: number, width: number, height: number}} Sizes In pixels. */
 
-const OVERSCAN = 4;
+const OVERSCAN = 3;
 const WIDE_CELL = 124;
 
 /** Names, so that the cursor stays on its deployment when rows come, go or move. A header has one of them empty. */
@@ -143,7 +143,7 @@ export function grid(selection) {
   const sizes = sizesFor(selection);
   const { wide, ...lengths } = sizes;
   const element = document.getElementById("grid");
-  const rows = inSight(element?.scrollTop ?? 0, innerHeight - sizes.head, sizes.height, clusters.length);
+  const rows = inSight(element?.scrollTop ?? 0, innerHeight - (element?.offsetTop ?? 0) - sizes.head, sizes.height, clusters.length);
   const columns = inSight(element?.scrollLeft ?? 0, innerWidth - sizes.side, sizes.width, bundles.length);
   const [bundleLabel, clusterLabel] = [labeller(bundles), labeller(clusters)];
   const at = cursorPlace(selection);
@@ -173,8 +173,8 @@ export function grid(selection) {
         const { tone, sign } = lookOf(state);
         return h("div", {
           ...cellProps({ row, column }, "gridcell", `cell ${state ? tone : "none"}`),
-          "data-sign": sign, "aria-label": `${state || "Not targeted"}${away ? ", offline" : ""}`,
-        }, wide && state);
+          "aria-label": `${state || "Not targeted"}${away ? ", offline" : ""}`,
+        }, wide && state ? `${sign} ${state}` : sign);
       }));
   });
 
