@@ -14,8 +14,8 @@
  *   partition: string, hold: string, commit: string, opensAt: string}} Entry
  * @typedef {{soak: string, approval: boolean, state: string, soakUntil: string}} Gate
  * @typedef {{name: string, count: number, maxUnavailable: number, summary: Summary, gate: Gate | null}} Partition
- * @typedef {{revision: number, commit: string, startedAt: string, outcome: string}} Revision
- * @typedef {Row & {deployments: Entry[], paused: boolean, revision: number, halted: string, partitions: Partition[],
+ * @typedef {{revision: string, commit: string, startedAt: string, outcome: string}} Revision
+ * @typedef {Row & {deployments: Entry[], paused: boolean, revision: string, halted: string, partitions: Partition[],
  *   history: Revision[]}} Bundle
  * @typedef {Row & {deployments: Entry[], paused: boolean, groups: string[], orphans: string[],
  *   agent: {lastSeen: string, offline: boolean, version: string, kubernetesVersion: string}}} Cluster

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { entryTable, nextWindows } from "./entries.js";
 import { scopeChip } from "./filters.js";
 import { ownLabels } from "./lists.js";
+import { messageLines } from "./message.js";
 import { gitrepoHref, href, param, setParams } from "./route.js";
 import { badge, countsOf, lookOf } from "./states.js";
 import { ago, countdown } from "./time.js";
@@ -52,11 +53,11 @@ function partitionCard({ name, count, maxUnavailable, summary, gate }, index) {
 /** @param {Revision[]} history */
 function historyTable(history) {
   return history.length > 0 && section("History", table([
-    ["Revision", ({ revision }) => h("strong", {}, revision), "short"],
+    ["Revision", ({ revision }) => h("code", {}, revision), "short"],
     ["Commit", (revision) => commit(revision.commit), "short"],
     ["Started", ({ startedAt }) => ago(startedAt), "short"],
     ["Outcome", ({ outcome }) => outcome, "wide"],
-  ], history, ({ revision }) => String(revision)));
+  ], history, ({ revision }) => revision));
 }
 
 /**
@@ -74,11 +75,11 @@ export function bundlePage(bundle) {
       beside: [badge(bundle.state), bundle.paused && badge("Paused")],
     }),
     notice("red", "The rollout has stopped.", halted),
-    !(halted && message.includes(halted)) && notice(lookOf(bundle.state).tone, "", message),
+    !(halted && message.includes(halted)) && notice(lookOf(bundle.state).tone, "", messageLines(message)),
     notice("amber", "Warning", bundle.warning),
     facts([
       ["Deployments Ready", progress(bundle.summary)],
-      ["Revision", bundle.revision],
+      ["Revision", bundle.revision && h("code", {}, bundle.revision)],
       ["Commit", commit(bundle.commit)],
       ["Repository", bundle.gitrepo && link(gitrepoHref(`${namespace}/${bundle.gitrepo}`), bundle.gitrepo)],
       ["Labels", ownLabels(bundle)],

@@ -2,6 +2,7 @@
 
 import { entryTable, nextWindows } from "./entries.js";
 import { ownLabels } from "./lists.js";
+import { messageLines } from "./message.js";
 import { href } from "./route.js";
 import { badge, lookOf } from "./states.js";
 import { ago } from "./time.js";
@@ -19,7 +20,7 @@ export function clusterPage(cluster) {
       title: cluster.name,
       beside: [badge(cluster.state), cluster.paused && badge("Paused")],
     }),
-    notice(lookOf(cluster.state).tone, "", cluster.message),
+    notice(lookOf(cluster.state).tone, "", messageLines(cluster.message)),
     notice("amber", "Warning", cluster.warning),
     facts([
       ["Deployments Ready", progress(cluster.summary)],

@@ -3,6 +3,7 @@
 import { idOf, labeller } from "./api.js";
 import { h } from "./dom.js";
 import { filtered, scopeChip } from "./filters.js";
+import { messageLines } from "./message.js";
 import { bundleHref, clusterHref, gitrepoHref, param } from "./route.js";
 import { badge } from "./states.js";
 import { command, commit, empty, heading, labelTexts, progress, rowLink, table, tags } from "./widgets.js";
@@ -44,7 +45,7 @@ export function ownLabels(row) {
 /** @param {Row} row */
 export function remarks(row) {
   return [
-    row.message && h("div", { class: "message", title: row.message }, row.message),
+    row.message && h("div", { class: "message", title: row.message }, messageLines(row.message)),
     row.warning && h("div", { class: "message warning", title: row.warning }, h("strong", {}, "Warning "), row.warning),
   ];
 }

@@ -33,8 +33,7 @@ function needsAttention(row, bundles) {
         || Boolean(errApplied || modified || notReady || row.warning) || awaitsApproval(row);
     case "GitRepo": {
       const own = bundles.filter((bundle) => bundle.namespace === row.namespace && bundle.gitrepo === row.name);
-      const echoed = own.some((bundle) => bundle.state === row.state && row.message.includes(bundle.message));
-      return (["Stalled", "ErrApplied", "NoTargets"].includes(row.state) && !echoed) || hasOwnWarning(row, own);
+      return hasOwnProblem(row, own) || hasOwnWarning(row, own);
     }
     case "Cluster":
       return ["Stalled", "Offline", "WaitCheckIn"].includes(row.state) || hasOwnWarning(row, bundles);
@@ -44,11 +43,23 @@ function needsAttention(row, bundles) {
 }
 
 /**
+ * @param {Row} gitrepo
+ * @param {Row[]} bundles
+ */
+function hasOwnProblem({ state, message }, bundles) {
+  if (state === "NoTargets") return bundles.length === 0;
+  // A problem such as a failing fetch comes before the summary of the deployments.
+  const [problem] = message.split(/(?:^|; )ErrApplied\(/);
+  return ["Stalled", "ErrApplied"].includes(state) && !bundles.some((bundle) => bundle.message.includes(problem));
+}
+
+/**
  * @param {Row} row
  * @param {Row[]} bundles
  */
 function hasOwnWarning({ warning }, bundles) {
-  return Boolean(warning) && !bundles.some((bundle) => bundle.warning && warning.includes(bundle.warning));
+  return warning !== "" && warning.replaceAll(/ \(and \d+ more\)/g, "").split("; ")
+    .some((part) => !bundles.some((bundle) => bundle.warning.includes(part)));
 }
 
 /**

@@ -1,0 +1,30 @@
+// A roll-up's message is one line for kubectl: `Modified(3) [Cluster ns/a]; its drift; Pending(1) [Cluster ns/b: why]`.
+// Here it becomes a line for each state. Any other text is shown as it is.
+
+import { nameOf } from "./api.js";
+import { h } from "./dom.js";
+import { STATES } from "./states.js";
+import { number } from "./widgets.js";
+
+const STATE = `(?:${[...STATES.keys()].join("|")})`;
+const BOUNDARY = new RegExp(`; (?=${STATE}\\(\\d+\\)(?: \\[|;|$))`);
+const PART = new RegExp(`^(${STATE})\\((\\d+)\\)(?: \\[(?:Cluster|Bundle) ([^\\s:\\]]+)(?:: (.*)\\]|\\](?:; (.*))?))?$`, "s");
+
+/** @param {string} part */
+function describe(part) {
+  const [, state, count, example, cause, objects] = PART.exec(part) ?? [];
+  if (!state) return part;
+  if (!example) return h("strong", {}, `${number(Number(count))} ${state}`);
+  const others = Number(count) - 1;
+  const subject = others > 0 ? `${nameOf(example)} and ${number(others)} more are` : `${nameOf(example)} is`;
+  const detail = cause ?? objects;
+  return [h("strong", {}, `${subject} ${state}`), detail && `: ${detail}`];
+}
+
+/**
+ * @param {string} message
+ * @returns {import("./dom.js").Child}
+ */
+export function messageLines(message) {
+  return message && message.split(BOUNDARY).map((part) => h("span", { class: "line" }, describe(part)));
+}
