@@ -2,9 +2,9 @@
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
 RENDERERS := kubernetes-helm=4.2.0 kustomize=5.8.1
-LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd $(RENDERERS) openssh
+LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd $(RENDERERS) openssh prometheus
 IMAGE_PACKAGES := $(RENDERERS) ca-certificates
-LINT_PACKAGES := shellcheck ruff mypy py-rattler
+LINT_PACKAGES := shellcheck ruff mypy py-rattler nodejs=22
 # A folder is named after its packages, so that changing them installs afresh.
 folder_for = $(CACHE)/$(1)-$(firstword $(shell echo '$(2)' | cksum))
 LAB := $(call folder_for,lab,$(LAB_PACKAGES))
@@ -33,7 +33,7 @@ PROFILE ?= release
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE := $(TARGET)/image/tidegate.tar
 
-.PHONY: help build demo test test-install image image-root lint lint-charts generate
+.PHONY: help build demo test test-ui test-install image image-root lint lint-charts generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
@@ -47,6 +47,10 @@ demo: $(LAB_INSTALLED) build ## Start a hub and three members, and take a reposi
 test: $(LAB_INSTALLED) $(LAB_REGISTRY) ## Run every test; ONLY=word runs those with the word in their name
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace -- $(ONLY)
+
+test-ui: $(LAB_INSTALLED) $(LINT)/.installed ## Test the dashboard; needs chromium
+	cargo build --locked --workspace --all-targets
+	PATH='$(abspath $(BIN)):$(LINT)/bin':"$$PATH" e2e/ui/run.sh
 
 test-install: $(LAB_INSTALLED) ## Install, upgrade and uninstall the charts on a real node; needs root, or SUDO=sudo
 	@$(SUDO) e2e/install/run.sh --check
@@ -64,7 +68,8 @@ image-root: $(IMAGE_TOOLS)/.installed
 lint: $(LINT)/.installed lint-charts ## Check formatting, lints, types, the charts, and that the generated files are current
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	$(LINT)/bin/shellcheck --external-sources .ci/run e2e/tools/*.sh e2e/install/*.sh image/*.sh
+	$(LINT)/bin/shellcheck --external-sources .ci/run e2e/tools/*.sh e2e/install/*.sh e2e/ui/*.sh image/*.sh
+	PATH='$(LINT)/bin':"$$PATH" e2e/ui/lint.sh
 	$(LINT)/bin/ruff check --no-cache e2e/tools
 	$(LINT)/bin/mypy --strict --cache-dir /dev/null e2e/tools
 	cargo build --locked --workspace --all-targets

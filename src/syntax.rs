@@ -59,6 +59,13 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 }
 
 /// A label that is written as `key=value`.
+pub fn server_url(text: &str) -> Result<String, String> {
+    let rest =
+        text.trim().strip_prefix("https://").filter(|rest| !rest.is_empty() && !rest.contains(char::is_whitespace));
+    rest.map(|_| text.trim().into())
+        .ok_or_else(|| format!("{text:?} is not an address such as https://hub.example.com:6443"))
+}
+
 pub fn label_pair(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("write it as key=value")?;
     label(key, value).map(|()| (key.into(), value.into()))

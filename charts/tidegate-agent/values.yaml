@@ -1,7 +1,7 @@
 # What `tidegate cluster add` printed, for --set-file. It is stored in the Secret tidegate-agent-bootstrap, under the key
 # `kubeconfig`; you may also make that Secret yourself. A registered agent needs it no more. A new one registers anew.
 bootstrap: ""
-# The same in base64, for a one-line --set. Set only one of the two.
+# The same in base64, for a one-line --set. It counts only if `bootstrap` is empty.
 bootstrapBase64: ""
 # This cluster is the hub, and manages itself. It needs no bootstrap kubeconfig.
 local: false

@@ -62,6 +62,19 @@ listenAddress: 0.0.0.0
 probes:
   # The port of /healthz and /readyz.
   port: 9470
+monitoring:
+  # Also serve fleet_bundledeployment_state, which has seven series for each deployment.
+  deploymentMetrics: false
+  alerts:
+    # Make a PrometheusRule of monitoring/alerts.yaml. The Prometheus operator's CRDs must be installed.
+    enabled: false
+    # The labels by which your Prometheus selects rules.
+    labels: {}
+  dashboard:
+    # Make a ConfigMap of monitoring/dashboard.json, for Grafana's sidecar.
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
 metrics:
   # The port of /metrics, which asks for no credentials.
   port: 9471

@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use kube::Config;
 use tidegate::runtime::kubeconfig::Access;
+use tidegate::syntax;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Joining")]
 #[group(id = "address")]
 pub struct Settings {
     /// The hub's address as members reach it [default: the one in the kubeconfig]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = syntax::server_url)]
     hub_url: Option<String>,
     /// The authority of the certificate at that address, in PEM [default: the one in the kubeconfig]
     #[arg(long, value_name = "FILE")]
@@ -33,6 +34,8 @@ impl Address {
 
     /// A kubeconfig that lacks only its namespace and token. `url` and `authority` are those of one member.
     pub fn get(&self, url: Option<String>, authority: Option<String>) -> anyhow::Result<Access> {
+        let url =
+            url.map(|url| syntax::server_url(&url)).transpose().map_err(|error| anyhow!("apiServerURL: {error}"))?;
         let url = url.or(self.url.clone());
         let is_internal = std::env::var("KUBERNETES_SERVICE_HOST").is_ok_and(|host| {
             self.own.cluster_url.host().is_some_and(|own| own.trim_matches(['[', ']']) == host || own.ends_with(".svc"))
@@ -41,7 +44,7 @@ impl Address {
             url.is_some() || !is_internal,
             "the controller does not know how members reach the hub; set hub.url in its chart"
         );
-        let access = Access::new(&self.own, url.as_deref().map(str::trim), String::new(), String::new());
+        let access = Access::new(&self.own, url.as_deref(), String::new(), String::new());
         Ok(access.trusting(authority.or(self.authority.clone()).as_deref()))
     }
 }

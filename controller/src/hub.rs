@@ -14,6 +14,7 @@ use tidegate::runtime::vitals::Vitals;
 use tidegate::runtime::{Key, Queue};
 
 use crate::address::Address;
+use crate::cluster::enrol::Request;
 use crate::ledger::Ledger;
 use crate::metrics::Stopwatch;
 use crate::setup;
@@ -48,7 +49,7 @@ pub struct Queues {
     pub clusters: Queue<Key>,
     pub installs: Queue<Key>,
     pub tokens: Queue<Key>,
-    pub registrations: Queue<Key>,
+    pub registrations: Queue<Request>,
     pub gitrepo_status: Queue<Key>,
     pub cluster_status: Queue<Key>,
     pub group_status: Queue<Key>,

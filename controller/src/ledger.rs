@@ -28,6 +28,8 @@ pub struct Provision {
     pub cluster_uid: Option<String>,
     /// The UID of the namespace, or the error.
     pub outcome: Result<String, String>,
+    /// Its Lease has been deleted since.
+    pub is_damaged: bool,
 }
 
 /// The latest attempt to install a Cluster's agent.

@@ -24,9 +24,9 @@ use std::time::Duration;
 
 use clap::Parser;
 use tidegate::names::SYSTEM_NAMESPACE;
+use tidegate::runtime::Queue;
 use tidegate::runtime::connect::{self, Connection};
 use tidegate::runtime::process::{self, Daemon};
-use tidegate::runtime::{Key, Queue};
 
 use cluster::install;
 use hub::Hub;
@@ -148,8 +148,9 @@ async fn work(hub: &Arc<Hub>, render: tidegate::render::Settings, sources: git::
     Ok(())
 }
 
-async fn serve<F>(hub: &Arc<Hub>, queue: &Queue<Key>, noun: &str, work: impl Fn(Arc<Hub>, Key) -> F)
+async fn serve<K, F>(hub: &Arc<Hub>, queue: &Queue<K>, noun: &str, work: impl Fn(Arc<Hub>, K) -> F)
 where
+    K: Clone + Ord + std::fmt::Display + Send + 'static,
     F: Future<Output = anyhow::Result<()>> + Send + 'static,
 {
     let once = |key| {

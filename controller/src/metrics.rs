@@ -85,12 +85,9 @@ impl Collector for Gauges {
         };
         let (caches, mut samples) = (&hub.caches, Samples::default());
         caches.gitrepos.all().iter().filter(|repo| hub.owns(&***repo)).for_each(|repo| samples.gitrepo(repo));
-        caches
-            .clusters
-            .all()
-            .iter()
-            .filter(|cluster| hub.owns(&***cluster))
-            .for_each(|cluster| samples.cluster(cluster));
+        let clusters: Vec<_> = caches.clusters.all().into_iter().filter(|cluster| hub.owns(&**cluster)).collect();
+        clusters.iter().for_each(|cluster| samples.cluster(cluster));
+        samples.add("tidegate_", &vec![("shard", hub.shard.clone())], [("clusters", clusters.len() as i64)]);
         caches.groups.all().iter().filter(|group| hub.owns(&***group)).for_each(|group| samples.group(group));
         for bundle in caches.bundles.all().iter().filter(|bundle| hub.owns(&***bundle)) {
             samples.bundle(&hub, bundle, self.per_deployment);

@@ -51,15 +51,20 @@ pub async fn follow(hub: &Hub) {
                 None => retarget(hub),
             }
         }),
-        caches.leases.follow_as(Api::all(client()), managed, by_hub_clock, |change| {
-            let Change::Object { latest, .. } = change else { return restart_clocks(hub) };
-            // The agent may write its Lease's annotations, but not those of its namespace.
-            let home = caches.namespaces.get(&Key::new("", &latest.namespace().unwrap_or_default()));
-            home.and_then(|home| cluster_of(&*home))
-                .into_iter()
-                .for_each(|cluster| hub.queues.cluster_status.wake(cluster));
-        }),
+        caches.leases.follow_as(Api::all(client()), managed, by_hub_clock, |change| lease(hub, change)),
     );
+}
+
+fn lease(hub: &Hub, change: Change<Lease>) {
+    let Change::Object { latest, gone, .. } = change else { return restart_clocks(hub) };
+    // The agent may write its Lease's annotations, but not those of its namespace.
+    let home = hub.caches.namespaces.get(&Key::new("", &latest.namespace().unwrap_or_default()));
+    let Some(cluster) = home.and_then(|home| cluster_of(&*home)) else { return };
+    if gone {
+        hub.ledger.provisions.write().entry(cluster.clone()).and_modify(|provision| provision.is_damaged = true);
+        hub.queues.clusters.wake_after(cluster.clone(), COALESCE);
+    }
+    hub.queues.cluster_status.wake(cluster);
 }
 
 /// A member's clock may be wrong, so a beat counts from when the hub stored it.
@@ -78,9 +83,12 @@ fn slim<K>(mut object: PartialObjectMeta<K>) -> Result<PartialObjectMeta<K>, Str
     Ok(object)
 }
 
-fn wake<K: Resource>(queue: &Queue<Key>, change: Change<K>) {
+fn wake<K: Resource, Q>(queue: &Queue<Q>, change: Change<K>)
+where
+    Q: From<Key> + Clone + Ord + std::fmt::Display + Send + 'static,
+{
     if let Change::Object { latest, .. } = change {
-        queue.wake(Key::of(latest));
+        queue.wake(Key::of(latest).into());
     }
 }
 

@@ -38,14 +38,14 @@ done
 refuses "runs in tidegate-system" tidegate --namespace other
 has "value: tidegate:$1" tidegate
 has "--shard=east" tidegate --values $fixtures/all-tidegate.yaml
+has "alert: TidegateDrift" tidegate --set monitoring.alerts.enabled=true
 rules=$(render tidegate --show-only templates/rbac.yaml | grep -v '^ *#')
 ! grep -E '\*|\b(escalate|bind|impersonate)\b' <<<"$rules" || fail "the controller's rules are too wide"
 
-refuses "not both" tidegate-agent --set bootstrap=a,bootstrapBase64=YQ==
 refuses "not both" tidegate-agent --set priorityClass.value=1,priorityClassName=high
 refuses "not both" tidegate-agent --set podDisruptionBudget.minAvailable=1,podDisruptionBudget.maxUnavailable=0
 has "--system-namespace=other" tidegate-agent --namespace other
-has 'kubeconfig: "YQ=="' tidegate-agent --set bootstrap=a
+has 'kubeconfig: "YQ=="' tidegate-agent --set bootstrap=a,bootstrapBase64=Yg==
 has 'kubeconfig: "YQ=="' tidegate-agent --set bootstrapBase64=YQ==
 has "maxUnavailable: 0
   selector" tidegate-agent --set podDisruptionBudget.maxUnavailable=0

@@ -1,14 +1,12 @@
 //! One etcd, which can be taken back to an earlier state.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::ensure;
 
 use crate::processes::{Process, Processes, free_port};
-use crate::{run, tool};
+use crate::{http_get, run, tool};
 
 pub struct Etcd {
     pub url: String,
@@ -37,9 +35,7 @@ impl Etcd {
 
     fn until_healthy(&mut self) -> anyhow::Result<()> {
         self.process.until(|| {
-            let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", self.port))?, String::new());
-            stream.write_all(b"GET /health HTTP/1.0\r\n\r\n")?;
-            stream.read_to_string(&mut answer)?;
+            let (_, answer) = http_get(self.port, "localhost", "/health")?;
             ensure!(answer.contains(r#""health":"true""#), "etcd is not healthy");
             Ok(())
         })

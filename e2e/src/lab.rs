@@ -1,6 +1,7 @@
 //! A hub and its members, and Tidegate's programs started against them.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::anyhow;
 use parking_lot::Mutex;
@@ -107,6 +108,11 @@ impl Lab {
     /// Runs the CLI against the hub, with arguments that are split at spaces.
     pub fn tidegate(&self, arguments: &str) -> anyhow::Result<String> {
         run(self.hub.command(program("tidegate")?).args(arguments.split(' ')), "")
+    }
+
+    /// Starts any program, whose output goes to `<name>.log`.
+    pub fn spawn(&self, name: &str, command: &mut Command) -> anyhow::Result<Process> {
+        self.processes.spawn(name, command)
     }
 
     pub fn controller(&self) -> anyhow::Result<Process> {

@@ -61,6 +61,15 @@ pub fn run(command: &mut Command, input: &str) -> anyhow::Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
+/// The status and the body of a GET on loopback.
+pub fn http_get(port: u16, host: &str, path: &str) -> anyhow::Result<(u16, String)> {
+    let (mut stream, mut answer) = (std::net::TcpStream::connect(("127.0.0.1", port))?, String::new());
+    std::io::Write::write_all(&mut stream, format!("GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n").as_bytes())?;
+    std::io::Read::read_to_string(&mut stream, &mut answer)?;
+    let (head, body) = answer.split_once("\r\n\r\n").context("the answer has no body")?;
+    Ok((head.split(' ').nth(1).unwrap_or_default().parse()?, body.into()))
+}
+
 /// Tries until `attempt` succeeds. Fails with its last error.
 pub fn eventually<T>(mut attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
     let start = Instant::now();

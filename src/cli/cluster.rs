@@ -33,7 +33,7 @@ pub struct Add {
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = ttl)]
     ttl: Duration,
     /// The hub's address as the member reaches it [default: the one in your kubeconfig]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = syntax::server_url)]
     hub_url: Option<String>,
     /// The kubeconfig's format
     #[arg(short, long, default_value = "yaml")]
@@ -57,6 +57,7 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
     let client = connect::client(config.clone())?;
     let labels = add.labels.iter().cloned().collect();
     let (namespace, token, lifetime) = join::add(&client, (&hub.namespace, &add.name), labels, add.ttl).await?;
+    let cluster = Api::<tidegate::api::Cluster>::namespaced(client.clone(), &hub.namespace).get(&add.name).await?;
     // Not everyone who may add a cluster may read what the chart has noted.
     let settings = Api::<ConfigMap>::namespaced(client, names::SYSTEM_NAMESPACE).get(names::JOIN_SETTINGS).await;
     let settings = settings.ok().and_then(|settings| settings.data).unwrap_or_default();
@@ -83,5 +84,12 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
         lifetime.as_secs() / 60,
         names::SYSTEM_NAMESPACE,
     ));
+    if cluster.status.is_some_and(|status| !status.agent.last_seen.is_empty()) {
+        output::note(format_args!(
+            "or, if it still has its agent, to keep that one's image and values:\n  \
+             helm upgrade tidegate-agent charts/tidegate-agent -n {} --reuse-values --set-file bootstrap={file}",
+            names::SYSTEM_NAMESPACE,
+        ));
+    }
     Ok(())
 }

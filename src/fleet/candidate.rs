@@ -38,6 +38,12 @@ fn has_been_ready(deployment: &BundleDeployment) -> bool {
         || (!live.is_empty() && [&status.applied_deployment_id, &status.ready_deployment_id] == [live; 2])
 }
 
+/// What a rollback goes back to. The tenant's rules of today hold for it too.
+fn fallback(spec: &BundleDeploymentSpec, orders: &Orders) -> Option<LastReady> {
+    let mut last = spec.last_ready.clone()?;
+    orders.resolved.rules.confine(&mut last.options).ok().map(|()| last)
+}
+
 /// Tells the agent until when it may start a change. A time that still holds is left alone, to save a write.
 pub fn arm(spec: &mut BundleDeploymentSpec, opening: Opening, now: Timestamp) {
     let told = spec.not_after.parse::<Timestamp>().ok();
@@ -129,10 +135,8 @@ impl<'a> Candidate<'a> {
         // Its clock is not set while it is paused, nor while it is offline from before its promotion.
         let promoted_at = spec.promoted_at.parse().ok().filter(|_| !spec.paused).unwrap_or(orders.now);
         seat.since = orders.seeing_since.max(promoted_at);
-        (seat.been_ready, seat.can_roll_back) = (
-            has_been_ready(existing),
-            spec.last_ready.as_ref().is_some_and(|last| last.deployment_id != spec.deployment_id),
-        );
+        seat.been_ready = has_been_ready(existing);
+        seat.can_roll_back = fallback(&spec, orders).is_some_and(|last| last.deployment_id != spec.deployment_id);
         seat
     }
 
@@ -166,10 +170,10 @@ impl<'a> Candidate<'a> {
             (status_of(&next).applied_deployment_id.clone(), status_of(&next).resource_counts.orphaned > 0);
         let is_refused = stamp::refused(&next).is_some();
         let spec = &mut next.spec;
-        match (step, spec.last_ready.clone()) {
-            (Step::Promote, earlier) => {
+        match (step, (*step == Step::RollBack).then(|| fallback(spec, orders)).flatten()) {
+            (Step::Promote, _) => {
                 let live = LastReady { deployment_id: spec.deployment_id.clone(), options: spec.options.clone() };
-                spec.last_ready = if been_ready { Some(live) } else { earlier };
+                spec.last_ready = if been_ready { Some(live) } else { spec.last_ready.take() };
                 (spec.deployment_id, spec.options) = (spec.staged_deployment_id.clone(), spec.staged_options.clone());
                 (spec.revision, spec.rollback, spec.promoted_at) = (revision.into(), false, time(orders.now));
             }

@@ -105,5 +105,6 @@ fn resolved(caches: &Caches, bundle: &Bundle) -> Resolved {
     };
     let targets =
         chosen.iter().map(|one| one.target(caches, (bundle, &checked), wanted(one), &mut calendars)).collect();
-    Resolved { targets, unresolved, strategy: checked.strategy.clone(), ..Resolved::default() }
+    let rules = caches.rules(&bundle.namespace().unwrap_or_default());
+    Resolved { targets, unresolved, rules, strategy: checked.strategy.clone(), ..Resolved::default() }
 }

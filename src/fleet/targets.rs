@@ -10,6 +10,7 @@ use super::Caches;
 use super::windows::{Calendars, Windows};
 use crate::api::{Bundle, Cluster, Options, ResourceKey};
 use crate::diagnostic::Diagnostic;
+use crate::policy::Rules;
 use crate::rollout::Strategy;
 use crate::runtime::Key;
 use crate::source::folder_of;
@@ -59,6 +60,7 @@ pub struct Resolved {
     /// The first error of any kind.
     pub problem: Option<String>,
     pub strategy: Strategy,
+    pub rules: Rules,
     /// The hash of the inputs; empty if they are not known.
     pub inputs: String,
     pub warnings: Vec<String>,

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Namespace, Secret, ServiceAccount};
 use kube::api::DeleteParams;
 use kube::{Api, Client, Config, ResourceExt};
@@ -49,13 +48,17 @@ pub struct Source {
 pub enum Offer {
     Bootstrap(Access),
     Token(Access),
-    Local,
+    /// With the address, authority and labels, so that a change of any of them registers again.
+    Local(String),
 }
 
 impl Offer {
     /// Tells whether it is the one that was last registered with.
     pub fn hash(&self) -> String {
-        sha256_hex(self.access().map_or(join::LOCAL, |access| &access.token))
+        match self {
+            Self::Bootstrap(access) | Self::Token(access) => sha256_hex(&access.token),
+            Self::Local(settings) => sha256_hex(settings),
+        }
     }
 
     pub fn access(&self) -> Option<&Access> {
@@ -66,7 +69,8 @@ impl Offer {
 impl Source {
     pub fn offer(&self) -> anyhow::Result<Option<Offer>> {
         let Some(path) = self.settings.bootstrap_kubeconfig.as_ref().filter(|_| !self.settings.local) else {
-            return Ok(self.settings.local.then_some(Offer::Local));
+            let own = Access::new(&self.member, None, String::new(), String::new()).to_json();
+            return Ok(self.settings.local.then(|| Offer::Local(json!([own, self.settings.labels]).to_string())));
         };
         let read = || Access::parse(&std::fs::read(path)?);
         let access = read().with_context(|| format!("cannot read {}", path.display()))?;
@@ -89,7 +93,7 @@ impl Source {
                 Ok(access.clone())
             }
             Offer::Token(access) => self.enrol(&member, access).await,
-            Offer::Local => {
+            Offer::Local(_) => {
                 let (cluster, labels) = ((names::LOCAL_WORKSPACE, join::LOCAL), labels.iter().cloned().collect());
                 let added = join::add(&member, cluster, labels, join::BOOTSTRAP_LIFETIME).await;
                 let (namespace, token, _) =
@@ -149,19 +153,15 @@ fn random() -> String {
     format!("{:032x}", rand::random::<u128>())
 }
 
-/// Ends the tokens of any agent that has checked in for this Cluster, by making their accounts anew.
+/// Ends every earlier token of this Cluster's agent, by making their accounts anew.
 pub async fn supersede(bootstrap: &Access) -> anyhow::Result<()> {
-    let (hub, namespace) = (connect::client(bootstrap.config().await?)?, &bootstrap.namespace);
-    let lease = match Api::<Lease>::namespaced(hub.clone(), namespace).get(AGENT).await {
-        // A hub of an earlier release does not allow this. Any other refusal shows in the next step.
-        Err(error) if code(&error) == Some(403) => return Ok(()),
-        lease => lease?,
-    };
-    let accounts = Api::<ServiceAccount>::namespaced(hub, namespace);
-    for account in
-        [AGENT, RENEWAL].into_iter().filter(|_| lease.spec.as_ref().is_some_and(|spec| spec.renew_time.is_some()))
-    {
-        found(accounts.delete(account, &DeleteParams::default()).await)?;
+    let accounts = Api::<ServiceAccount>::namespaced(connect::client(bootstrap.config().await?)?, &bootstrap.namespace);
+    for account in [AGENT, RENEWAL] {
+        match found(accounts.delete(account, &DeleteParams::default()).await) {
+            // A hub of an earlier release does not allow this. Any other refusal shows in the next step.
+            Err(error) if code(&error) == Some(403) => return Ok(()),
+            deleted => deleted?,
+        };
         write::apply(&accounts, account, json!({})).await?;
     }
     Ok(())

@@ -21,6 +21,7 @@ const WORKING_LIFETIME: Duration = Duration::from_secs(60 * 60);
 const RENEWAL_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// The least time between renewals, should the hub refuse even a new token.
 const REST: Duration = Duration::from_secs(5);
+const OFFER_RETRY: Duration = Duration::from_secs(60);
 const REGISTER_AGAIN: &str =
     "run `tidegate cluster add` for this cluster, and pass its output with --bootstrap-kubeconfig";
 
@@ -87,7 +88,9 @@ impl Keeper {
     pub async fn keep_fresh(&mut self, link: &Link) -> anyhow::Result<()> {
         let mut backoff = Backoff::default();
         loop {
-            let _ = tokio::time::timeout(self.fresh_for, link.refused.notified()).await;
+            // A bootstrap kubeconfig that met a passing fault would run out before the next renewal.
+            let patience = if self.new_offer().is_some() { self.fresh_for.min(OFFER_RETRY) } else { self.fresh_for };
+            let _ = tokio::time::timeout(patience, link.refused.notified()).await;
             let renewed = self.renew().await;
             if let Some(Credential { access, .. }) = &self.credential {
                 ensure!(
@@ -111,11 +114,15 @@ impl Keeper {
         }
     }
 
-    /// Tells whether the agent has registered anew. A file that is absent offers nothing.
-    async fn take_new_offer(&mut self) -> bool {
+    /// A file that is absent offers nothing.
+    fn new_offer(&self) -> Option<Offer> {
         let used = self.credential.as_ref().map(|stored| stored.bootstrap_hash.clone()).unwrap_or_default();
-        let offer = self.source.offer().ok().flatten().filter(|offer| ![&used, &self.spent].contains(&&offer.hash()));
-        let Some(offer) = offer else { return false };
+        self.source.offer().ok().flatten().filter(|offer| ![&used, &self.spent].contains(&&offer.hash()))
+    }
+
+    /// Tells whether the agent has registered anew.
+    async fn take_new_offer(&mut self) -> bool {
+        let Some(offer) = self.new_offer() else { return false };
         let registered = self.register(&offer).await;
         if let Err(error) = &registered {
             tracing::warn!("going on with the stored credential: {}", describe(&**error));
@@ -152,7 +159,7 @@ impl Keeper {
         let old = self.credential.clone().context("there is no credential")?;
         match self.trade(&old.access.with_token(old.renewal_token), old.bootstrap_hash).await {
             Err(error) if is_refusal(&error) => match self.source.offer() {
-                Ok(Some(Offer::Local)) => self.register(&Offer::Local).await,
+                Ok(Some(offer @ Offer::Local(_))) => self.register(&offer).await,
                 _ => bail!("the hub has revoked it; {REGISTER_AGAIN}"),
             },
             other => other,

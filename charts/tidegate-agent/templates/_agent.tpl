@@ -10,11 +10,8 @@ tidegate.io/part-of-agent: "true"
 tidegate-member-{{ .Release.Namespace }}
 {{- end }}
 
-{{- /* The bootstrap kubeconfig in base64, or nothing. */}}
+{{- /* The bootstrap kubeconfig in base64, or nothing. `bootstrap` comes first, so that it can follow a token. */}}
 {{- define "tidegate-agent.bootstrap" -}}
-{{- if and .Values.bootstrap .Values.bootstrapBase64 }}
-{{- fail "set bootstrap or bootstrapBase64, not both" }}
-{{- end }}
 {{- .Values.bootstrap | b64enc | default (nospace .Values.bootstrapBase64) }}
 {{- end }}
 

@@ -12,6 +12,9 @@
 {{- if $values.webhook.enabled }}
 - --webhook-listen={{ $values.listenAddress }}:{{ $values.webhook.port }}
 {{- end }}
+{{- if $values.monitoring.deploymentMetrics }}
+- --deployment-metrics
+{{- end }}
 {{- with .shard }}
 - --shard={{ . }}
 {{- end }}

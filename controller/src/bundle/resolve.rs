@@ -130,6 +130,7 @@ impl Cached {
             unresolved,
             inputs: rollout::inputs_hash(&bundle.spec, &self.copies.all()),
             strategy: checked.strategy,
+            rules: self.rules.clone(),
             warnings: warnings.into_iter().map(|warning| said(bundle, warning)).collect(),
             keys: keys.into_iter().take(limits::RESOURCE_KEYS).cloned().collect(),
         })

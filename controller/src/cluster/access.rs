@@ -16,7 +16,6 @@ pub async fn ensure_roles(client: &Client) -> kube::Result<()> {
     let rule = |group: &str, resource: &str, names: &[&str], verbs: &[&str]| json!({"apiGroups": [group], "resources": [resource], "resourceNames": names, "verbs": verbs});
     let tokens = |accounts| rule("", "serviceaccounts/token", accounts, &["create"]);
     let ours = |resource, verbs| rule("fleet.cattle.io", resource, &[], verbs);
-    let lease = |verb| rule("coordination.k8s.io", "leases", &[AGENT], &[verb]);
     // Without `list`, the name of a Secret, a Content or a request is the permission to read it.
     let secrets = rule("", "secrets", &[], &["get"]);
     for (name, rules) in [
@@ -25,7 +24,7 @@ pub async fn ensure_roles(client: &Client) -> kube::Result<()> {
             json!([
                 ours("bundledeployments", &["get", "list", "watch"]),
                 ours("bundledeployments/status", &["patch"]),
-                lease("patch"),
+                rule("coordination.k8s.io", "leases", &[AGENT], &["patch"]),
                 secrets
             ]),
         ),
@@ -33,11 +32,7 @@ pub async fn ensure_roles(client: &Client) -> kube::Result<()> {
         // Making the accounts anew revokes the tokens of an earlier registration.
         (
             role_of(BOOTSTRAP),
-            json!([
-                tokens(&[RENEWAL]),
-                lease("get"),
-                rule("", "serviceaccounts", &[AGENT, RENEWAL], &["create", "patch", "delete"])
-            ]),
+            json!([tokens(&[RENEWAL]), rule("", "serviceaccounts", &[AGENT, RENEWAL], &["create", "patch", "delete"])]),
         ),
         (role_of(ENROLMENT), json!([ours("clusterregistrations", &["create", "get", "delete"]), secrets])),
         (CONTENT_ROLE.into(), json!([ours("contents", &["get"])])),

@@ -23,7 +23,23 @@ use crate::hub::{COALESCE, Hub, time_until};
 /// The agent deletes its request once it has the answer. This is for one that never comes back.
 const LIFETIME: Duration = Duration::from_secs(600);
 
-pub async fn reconcile(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
+/// A request's name is the permission to read its answer, so the log gets only the start of it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Request(Key);
+
+impl From<Key> for Request {
+    fn from(key: Key) -> Self {
+        Self(key)
+    }
+}
+
+impl std::fmt::Display for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{:.14}", self.0.namespace, self.0.name)
+    }
+}
+
+pub async fn reconcile(hub: Arc<Hub>, Request(key): Request) -> anyhow::Result<()> {
     hub.until_current().await;
     let Some(request) = hub.caches.registrations.get(&key) else { return Ok(()) };
     let token = hub.caches.namespaces.get(&Key::new("", &key.namespace)).and_then(|found| token::of_namespace(&*found));
@@ -41,7 +57,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         )?;
         return Ok(());
     }
-    hub.queues.registrations.wake_after(key.clone(), left);
+    hub.queues.registrations.wake_after(Request(key.clone()), left);
     if request.status.is_some() {
         return Ok(());
     }
@@ -58,7 +74,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         Ok(cluster) => {
             let namespace = names::cluster_namespace(&cluster.namespace().unwrap_or_default(), &cluster.name_any());
             if cluster.status.as_ref().is_none_or(|status| status.namespace != namespace) {
-                hub.queues.registrations.wake_after(key, COALESCE * 2);
+                hub.queues.registrations.wake_after(Request(key), COALESCE * 2);
                 return Ok(());
             }
             let (bearer, _) = request_token(&hub.client, &namespace, BOOTSTRAP, LIFETIME).await?;

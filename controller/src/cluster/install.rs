@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use k8s_openapi::api::core::v1::Secret;
+use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate::api::{Cluster, ClusterSpec, Options, labels};
@@ -12,7 +13,7 @@ use tidegate::fleet::is_deleted;
 use tidegate::helm::Helm;
 use tidegate::names::{self, BOOTSTRAP, SYSTEM_NAMESPACE, sha256_hex};
 use tidegate::runtime::Key;
-use tidegate::runtime::connect::describe;
+use tidegate::runtime::connect::{self, describe};
 use tidegate::runtime::join::BOOTSTRAP_LIFETIME;
 use tidegate::runtime::kubeconfig::request_token;
 use tidegate::secrets::Masker;
@@ -26,6 +27,8 @@ use crate::ledger::Install;
 /// Most of the time is spent waiting for members, of which some are out of reach.
 pub const WORKERS: usize = 4;
 pub const LONGEST_RETRY: Duration = Duration::from_secs(300);
+
+const RELEASE: &str = "tidegate-agent";
 
 macro_rules! chart {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../agent-chart/", $name)))),*] };
@@ -102,7 +105,14 @@ async fn run(hub: &Hub, cluster: &Cluster, name: &Key, install: &mut Install) ->
     ensure!(running_in == home, "an agent runs in {running_in}, with its inventory; set spec.agentNamespace to that");
 
     let mut values = values(spec);
-    let inputs = json!([values, home, spec.private_repo_url, spec.redeploy_agent_generation, address.to_json()]);
+    let inputs = json!([
+        member["clusters"],
+        values,
+        home,
+        spec.private_repo_url,
+        spec.redeploy_agent_generation,
+        address.to_json()
+    ]);
     let inputs = sha256_hex(inputs.to_string())[..16].to_owned();
     if install.inputs == inputs {
         return Ok(());
@@ -111,8 +121,11 @@ async fn run(hub: &Hub, cluster: &Cluster, name: &Key, install: &mut Install) ->
     let (token, _) = request_token(&hub.client, &namespace, BOOTSTRAP, BOOTSTRAP_LIFETIME).await?;
     values["bootstrap"] = address.into_namespace(&namespace, token).to_yaml().into();
     values["image"] = image(&hub.agent_image, &spec.private_repo_url);
-    let (mut masker, helm) = (Masker::default(), Helm::of_release("tidegate-agent", home)?);
+    let (mut masker, helm) = (Masker::default(), Helm::of_release(RELEASE, home)?);
     [&values["bootstrap"], &member["users"][0]["user"]].into_iter().for_each(|secret| masker.learn_strings(secret));
+    forget_interrupted(&member, home)
+        .await
+        .map_err(|error| anyhow!("cannot reach the member: {}", masker.mask(&describe(&*error))))?;
     let upgrade = move || {
         let files = CHART.iter().map(|(name, bytes)| (name.to_string(), bytes.to_vec())).collect();
         helm.scratch.write("kubeconfig", member.to_string().as_bytes())?;
@@ -134,6 +147,14 @@ async fn run(hub: &Hub, cluster: &Cluster, name: &Key, install: &mut Install) ->
     tracing::info!("installed the agent");
     (install.inputs, install.at) = (inputs, Some(Instant::now()));
     Ok(())
+}
+
+/// A run that was killed leaves a revision behind which Helm takes for one that is still going on.
+async fn forget_interrupted(member: &Value, home: &str) -> anyhow::Result<()> {
+    let config = kube::Config::from_custom_kubeconfig(serde_json::from_value(member.clone())?, &Default::default()).await?;
+    let revisions = Api::<Secret>::namespaced(connect::client(config)?, home);
+    let pending = format!("owner=helm,name={RELEASE},status in (pending-install,pending-upgrade,pending-rollback)");
+    Ok(revisions.delete_collection(&Default::default(), &ListParams::default().labels(&pending)).await.map(drop)?)
 }
 
 fn values(spec: &ClusterSpec) -> Value {

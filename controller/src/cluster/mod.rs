@@ -47,12 +47,12 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     write::finalizer(&hub.client, &*cluster, labels::CLUSTER_FINALIZER, true).await?;
 
     let standing = hub.caches.namespaces.get(&Key::new("", &namespace)).filter(|found| !is_deleted(&**found));
-    let done =
-        standing.and_then(|found| found.uid()).map(|uid| Provision { cluster_uid: cluster.uid(), outcome: Ok(uid) });
+    let entry = |outcome| Provision { cluster_uid: cluster.uid(), outcome, is_damaged: false };
+    let done = standing.and_then(|found| found.uid()).map(|uid| entry(Ok(uid)));
     if done.is_none() || hub.ledger.provisions.read().get(&key) != done.as_ref() {
         let result = provision(&hub.client, &key, &namespace).await;
         let outcome = result.as_ref().cloned().map_err(|error| describe(&**error));
-        hub.ledger.provisions.write().insert(key.clone(), Provision { cluster_uid: cluster.uid(), outcome });
+        hub.ledger.provisions.write().insert(key.clone(), entry(outcome));
         hub.queues.cluster_status.wake(key.clone());
         result?;
     }

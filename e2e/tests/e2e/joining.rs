@@ -88,6 +88,9 @@ fn a_token_enrols_clusters_within_its_bounds_and_ends() -> Result<()> {
     let old = secret(world.member("a"), "enrolled-one", "tidegate-agent", "kubeconfig")?;
     as_holder(&world, &old, "get bundledeployments")?;
     named.kill();
+    let lease = format!("-n {} delete lease agent", cluster_namespace("enrolled", "store-1"));
+    world.lab.hub.kubectl(&lease)?;
+    eventually(|| world.lab.hub.kubectl(&lease.replace("delete", "get")))?;
     world.member("a").kubectl("-n enrolled-one delete secret tidegate-agent")?;
     named.restart()?;
     eventually(|| as_holder(&world, &old, "get bundledeployments").err().context("it still works"))?;
@@ -142,6 +145,10 @@ fn the_hub_installs_an_agent_through_a_kubeconfig_that_is_only_data() -> Result<
     let bootstrap = secret(member, "imported-agent", "tidegate-agent-bootstrap", "kubeconfig")?;
     let _agent = world.lab.agent(member, &file(&world, "a", &bootstrap)?, &["--system-namespace=imported-agent"])?;
     assert_eq!(condition(&world.until("clusters", "a", "Ready", "")?, "Imported")["status"], "True");
+    let killed = "-n imported-agent create secret generic sh.helm.release.v1.tidegate-agent.v9";
+    member.kubectl(killed)?;
+    let labels = "owner=helm name=tidegate-agent status=pending-upgrade";
+    member.kubectl(&format!("{} {labels}", killed.replace("create secret generic", "label secret")))?;
     world.put("Cluster", "a", &format!("spec: {{{spec}, agentEnvVars: [{{name: SITE, value: north}}], agentSchedulingCustomization: {{podDisruptionBudget: {{maxUnavailable: '1'}}}}}}"))?;
     eventually(|| {
         let pod = member
@@ -149,6 +156,8 @@ fn the_hub_installs_an_agent_through_a_kubeconfig_that_is_only_data() -> Result<
         ensure!(pod.contains("north") && pod.contains("mirror.example/tidegate:"), "{pod}");
         Ok(())
     })?;
+
+    assert!(!member.kubectl("-n imported-agent get secrets")?.contains("agent.v9"));
 
     tenant.put("Cluster", "a", "spec: {kubeConfigSecret: a, kubeConfigSecretNamespace: imported}")?;
     tenant.until("clusters", "a", "Stalled", "annotated tidegate.io/shared-with=imported-tenant")?;

@@ -1,6 +1,7 @@
 //! GitRepoRestriction and Policy, each rule tried by what it forbids.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use tidegate_e2e::eventually;
 
 use crate::world::*;
 
@@ -65,6 +66,27 @@ fn a_restriction_holds_for_gitrepos_and_for_bundles_written_by_hand() -> Result<
         world.until("bundles", "hand", "ErrApplied", refusal)?;
         assert!(world.deployment("a", "hand")?.is_null());
     }
+    Ok(())
+}
+
+#[test]
+fn a_rollback_never_returns_to_rights_that_a_policy_has_taken_away() -> Result<()> {
+    let world = tenant("tightened")?;
+    let bundle = |value: &str, account: &str| {
+        let files = format!("resources: [{{content: \"{}\"}}]", config_map("v", value));
+        let spec = format!("{files}, namespace: tightened, serviceAccount: '{account}', {EVERYWHERE}");
+        world.put("Bundle", "hand", &format!("spec: {{{spec}}}"))?;
+        world.until("bundles", "hand", "Ready", "")
+    };
+    bundle("1", "")?;
+    world.put("Policy", "rules", "allowedServiceAccounts: [tenant]")?;
+    bundle("2", "tenant")?;
+    world.lab.tidegate("-n tightened rollback hand")?;
+    eventually(|| {
+        ensure!(world.get("bundles", "hand")?["status"]["rollout"]["rolledBack"] == true);
+        Ok(())
+    })?;
+    assert_eq!(world.deployment("a", "hand")?["spec"]["options"]["serviceAccount"], "tenant");
     Ok(())
 }
 

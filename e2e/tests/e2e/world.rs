@@ -9,7 +9,7 @@ use serde_json::Value;
 use tidegate::api::ModifiedStatus;
 use tidegate::names;
 use tidegate::object::{items, text};
-use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually, run, tool};
+use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually, program, run, tool};
 
 pub const CHART: &str = "apiVersion: v2\nname: app\nversion: 1.0.0";
 pub const EVERYWHERE: &str = "targets: [{clusterSelector: {}}]";
@@ -83,6 +83,26 @@ impl<'a> World<'a> {
 
     pub fn kubectl(&self, arguments: &str) -> Result<String> {
         self.lab.hub.kubectl(&format!("-n {} {arguments}", self.name))
+    }
+
+    /// Runs the CLI in the working copy, for this world's namespace. Gives its exit code, output and errors.
+    pub fn cli(&self, arguments: &str) -> Result<(i32, String, String)> {
+        let mut command = self.lab.hub.command(program("tidegate")?);
+        let output =
+            command.current_dir(&self.repo.folder).args(["-n", self.name]).args(arguments.split(' ')).output()?;
+        Ok((output.status.code().unwrap_or(-1), String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?))
+    }
+
+    /// Runs the CLI, checks its exit code, and that it says each of `words`. Gives its output.
+    #[track_caller]
+    pub fn says(&self, arguments: &str, code: i32, words: &[&str]) -> String {
+        let (found, out, errors) = self.cli(arguments).unwrap();
+        let has_all = words.iter().all(|word| out.contains(word) || errors.contains(word));
+        assert!(
+            found == code && has_all,
+            "`{arguments}` should exit {code} with {words:?}, not {found}:\n{out}{errors}"
+        );
+        out
     }
 
     pub fn push(&self, files: &[(&str, &str)]) -> Result<String> {

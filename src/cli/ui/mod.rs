@@ -134,14 +134,8 @@ async fn asset(uri: Uri) -> Response {
         Some("svg") => "image/svg+xml",
         _ => "text/html; charset=utf-8",
     };
-    let bytes = ASSETS.get_file(name).map(|file| file.contents().to_vec());
-    // DEV
-    let bytes = std::env::var("TIDEGATE_UI_ASSETS")
-        .ok()
-        .filter(|_| !name.contains('/'))
-        .map_or(bytes, |folder| std::fs::read(format!("{folder}/{name}")).ok());
-    bytes.map_or_else(
+    ASSETS.get_file(name).map_or_else(
         || api::lacks("there is no such page").into_response(),
-        |bytes| ([(header::CONTENT_TYPE, type_)], bytes).into_response(),
+        |file| ([(header::CONTENT_TYPE, type_)], file.contents()).into_response(),
     )
 }

@@ -1,0 +1,124 @@
+//! `tidegate plan`, held against what the clusters then do.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde_json::Value;
+use tidegate::object::{items, text};
+
+use crate::world::*;
+
+const SECRET: &str = "{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {value: WORD}}";
+
+/// Each ConfigMap and Secret of the bundles, by cluster and name.
+fn objects(world: &World) -> Result<BTreeMap<(String, String), Value>> {
+    let mut all = BTreeMap::new();
+    for cluster in world.agents.keys() {
+        for plural in ["configmaps", "secrets"] {
+            let list = world.live(cluster, &format!("{plural}?labelSelector=tidegate.io/deployment"))?;
+            let named = |object: &Value| ((cluster.to_string(), text(object, "/metadata/name").into()), object.clone());
+            all.extend(items(&list, "/items").iter().map(named));
+        }
+    }
+    Ok(all)
+}
+
+/// Plans the working tree, pushes it, and compares. Gives the plan.
+fn plan_and_push(world: &World, files: &[(&str, &str)]) -> Result<Value> {
+    files.iter().try_for_each(|(path, content)| world.repo.write(path, content))?;
+    let (code, out, errors) = world.cli("plan --base origin/main -o json")?;
+    assert!(code != 1, "{errors}");
+    let export = world.lab.folder().join("planned.yaml");
+    std::fs::write(&export, world.kubectl("get clusters,clustergroups,gitrepos -o yaml")?)?;
+    let offline = format!("plan --base HEAD -o json --kubeconfig /dev/null --clusters {}", export.display());
+    assert_eq!(world.says(&offline, code, &[]), out);
+
+    let (plan, before): (Value, _) = (serde_json::from_str(&out)?, objects(world)?);
+    let commit = world.settle(world.push(&[])?)?;
+    world.says(&format!("wait --commit {commit}"), 0, &[]);
+    let (after, mut planned) = (objects(world)?, BTreeSet::new());
+    for group in items(&plan, "/groups") {
+        for (cluster, object) in items(group, "/clusters").iter().flat_map(|cluster| {
+            items(group, "/objects").iter().map(move |object| (cluster.as_str().unwrap_or_default(), object))
+        }) {
+            let key = (cluster.to_owned(), text(object, "/name").to_owned());
+            for field in items(object, "/fields").iter().filter(|_| object["kind"] != "Secret") {
+                let live = [&before, &after].map(|all| all[&key].pointer(text(field, "/path")).unwrap_or(&Value::Null));
+                assert_eq!(live, [&field["before"], &field["after"]], "{key:?}");
+            }
+            planned.extend((object["action"] != "keep").then(|| (key, text(object, "/action"))));
+        }
+    }
+    let owner = |object: &Value| object["metadata"]["labels"]["tidegate.io/deployment"].clone();
+    let happened = before.keys().chain(after.keys()).filter_map(|key| {
+        let action = match (before.get(key), after.get(key)) {
+            (None, _) => "create",
+            (_, None) => "delete",
+            (Some(old), Some(new)) if old["metadata"]["uid"] != new["metadata"]["uid"] => "replace",
+            (Some(old), Some(new)) if owner(old) != owner(new) => "move",
+            (Some(old), Some(new)) if old["data"] != new["data"] => "update",
+            _ => return None,
+        };
+        Some((key.clone(), action))
+    });
+    assert_eq!(planned, happened.collect(), "{plan:#}");
+    assert_eq!(code == 0, planned.is_empty());
+    Ok(plan)
+}
+
+#[test]
+fn the_clusters_change_exactly_as_planned() -> Result<()> {
+    let world = World::new("planned", &["a ring=canary", "b ring=rest", "c ring=rest"])?;
+    let home = "defaultNamespace: planned\n";
+    let both = |one: &str, two: &str| format!("---\n{}\n---\n{}", config_map("one", one), config_map("two", two));
+    world.settle(world.push(&[
+        ("raw/fleet.yaml", home),
+        ("raw/all.yaml", &both("1", "1")),
+        ("raw/secret.yaml", &SECRET.replace("WORD", "first-password")),
+        ("app/fleet.yaml", &format!("{home}helm: {{values: {{site: none}}}}")),
+        ("app/Chart.yaml", CHART),
+        ("app/templates/a.yaml", &config_map("site", "{{ .Values.site }}").replace("}}'}}", "}}' } }")),
+    ])?)?;
+    assert!(items(&plan_and_push(&world, &[("README.md", "Hello")])?, "/groups").is_empty());
+
+    world.repo.write("raw/secret.yaml", &SECRET.replace("WORD", "second-password"))?;
+    for format in ["text", "json", "markdown"] {
+        let said = world.says(&format!("plan --base HEAD -o {format}"), 2, &["key"]);
+        assert!(!["password", "cGFzc3dvcm", "Zmlyc3Q", "c2Vjb25k"].iter().any(|word| said.contains(word)), "{said}");
+    }
+    let waves = "rolloutStrategy: {partitions: [{name: canary, clusterName: a, gate: {soak: 1s}}, {name: rest, clusterSelector: {}}]}";
+    let plan =
+        plan_and_push(&world, &[("raw/all.yaml", &both("2", "1")), ("raw/fleet.yaml", &format!("{home}{waves}"))])?;
+    assert_eq!(items(&plan, "/groups").len(), 1);
+    let steps =
+        items(&plan, "/rollouts/0/steps").iter().map(|step| format!("{} {}", text(step, "/kind"), step["clusters"]));
+    assert_eq!(steps.collect::<Vec<_>>(), [r#"wave ["a"]"#, "soak []", r#"wave ["b","c"]"#]);
+
+    let by_ring = format!("{home}helm: {{values: {{site: '${{ .ClusterLabels.ring }}'}}}}");
+    assert_eq!(items(&plan_and_push(&world, &[("app/fleet.yaml", &by_ring)])?, "/groups").len(), 2);
+
+    let not_c = format!("{home}targetCustomizations: [{{clusterName: c, doNotDeploy: true}}]");
+    let (one, two) = (config_map("one", "2"), config_map("two", "1"));
+    plan_and_push(&world, &[("raw/all.yaml", &one), ("new/fleet.yaml", home), ("new/a.yaml", &two)])?;
+    plan_and_push(&world, &[("new/fleet.yaml", &not_c), ("new/b.yaml", &config_map("three", "1"))])?;
+
+    std::fs::remove_dir_all(world.repo.folder.join("app"))?;
+    world.says("plan --base HEAD", 2, &["DELETES", "configmap.v1 planned/site on a, b, c"]);
+    world.says("plan --base HEAD -o markdown", 2, &["[!CAUTION]"]);
+    plan_and_push(&world, &[]).map(drop)
+}
+
+#[test]
+fn a_plan_tells_its_doubts_and_its_errors() -> Result<()> {
+    let world = World::new("doubted", &["a"])?;
+    world.settle(world.push_chart("", &[&config_map("v", "1")])?)?;
+    let looked_up = config_map("v", r#"{{ len (lookup "v1" "Secret" "a" "b") }}"#).replace("}}'}}", "}}' } }");
+    world.repo.write("templates/all.yaml", &looked_up)?;
+    world.repo.write("fleet.yaml", "helm: {valuesFrom: [{secretKeyRef: {name: site}}]}\nschedule: '0 3 1 1 *'")?;
+    world.says("plan --base HEAD", 2, &["Uncertain", "lookup", "valuesFrom", "-01-01T03:00"]);
+    world.repo.write("fleet.yaml", "helm: [")?;
+    world.says("plan --base HEAD", 1, &["fleet.yaml:"]);
+    world.says("plan --base nowhere", 1, &["nowhere"]);
+    world.says("plan --bass HEAD", 1, &["--base"]);
+    Ok(())
+}
