@@ -190,6 +190,19 @@ browse("a deployment shows why, its drift as a diff, and what is not healthy", a
   await shows(region(page, "Not healthy"), "shop/broken", "web:missing");
 });
 
+browse("the diff has added fields, structured values, missing objects and a patch that was cut", async (page, open) => {
+  const path = deploymentPath("drifted", "b");
+  const drift = [
+    { note: "added: /spec/a, /spec/b", fields: [{ path: "/spec/ports", value: [{ name: "80", port: 80 }] }] },
+    { change: "missing" },
+    { patch: '{"data":{"lo' },
+  ].map((more, index) => ({ object: `object-${index}`, change: "modified", manager: "", note: "", patch: "", fields: [], ...more }));
+  const answers = { [path]: { ...await fleet.api(path), drift } };
+  await answer(page, () => answers);
+  await open(path);
+  await shows(region(page, "Drift"), '- name: "80" port: 80', "/spec/b added on the cluster", "the cluster does not", '{"data":{"lo');
+});
+
 browse("the copied command passes the gate, and the page follows without a reload", async (page, open) => {
   await open(bundlePath("approved"));
   await page.evaluate(() => (window.loadedOnce = true));

@@ -3,6 +3,7 @@
 import { nameOf } from "./api.js";
 import { h } from "./dom.js";
 import { driftSection } from "./drift.js";
+import { prose } from "./message.js";
 import { bundleHref, clusterHref, href } from "./route.js";
 import { badge, lookOf, stateOf } from "./states.js";
 import { ago, calendar, countdown } from "./time.js";
@@ -32,7 +33,8 @@ export function deploymentPage(deployment) {
       title: [nameOf(bundle), h("span", { class: "muted" }, " on "), nameOf(cluster)],
       beside: [badge(state), deployment.offline && badge("Offline")],
     }),
-    notice(lookOf(state).tone, "", deployment.message),
+    // The diff tells of drift better than the message does.
+    !(state === "Modified" && deployment.drift.length > 0) && notice(lookOf(state).tone, "", prose(deployment.message)),
     deployment.offline && notice("grey", "The cluster is offline.", "This is what its agent last reported."),
     facts([
       ["Bundle", link(bundleHref(bundle), nameOf(bundle))],
@@ -44,7 +46,7 @@ export function deploymentPage(deployment) {
       ["Next window", opensAt && [calendar(opensAt), ", ", countdown(opensAt)]],
     ]),
     chain.length > 0 && section("Why", h("ol", { class: `card chain ${lookOf(state).tone}` },
-      chain.map(({ step, text }) => h("li", {}, h("strong", {}, step), h("span", {}, text))))),
+      chain.map(({ step, text }) => h("li", {}, h("strong", {}, step), h("span", {}, prose(text)))))),
     driftSection(deployment.drift),
     unhealthy.length > 0 && section("Not healthy", table([
       ["Object", ({ object }) => h("code", {}, object), "subject"],

@@ -26,12 +26,24 @@ function hunk({ path, value }) {
   ];
 }
 
+/**
+ * No patch takes out what someone added, so the agent lists those paths in its note.
+ * @param {string} note
+ */
+function added(note) {
+  return /^added: (\/[^;]*)$/.exec(note)?.[1].split(", ") ?? [];
+}
+
 /** @param {Drift} drift */
-function body({ change, fields, patch }) {
+function body({ change, fields, patch, note }) {
   if (change === "missing") return line("ins", "the whole object: git has it, and the cluster does not", true);
   if (change === "extra") return line("del", "the whole object: the cluster has it, and git does not", true);
-  if (fields.length > 0) return fields.map(hunk);
-  return patch && [h("div", { class: "path" }, "The start of the patch that would repair it"), line("ins", patch)];
+  const cut = fields.length === 0 && patch && patch !== "{}";
+  return [
+    cut && [h("div", { class: "path" }, "The start of the patch that would repair it"), line("ins", patch)],
+    fields.map(hunk),
+    added(note).map((path) => hunk({ path, value: null })),
+  ];
 }
 
 /** @param {Drift[]} drifts */
@@ -42,6 +54,7 @@ export function driftSection(drifts) {
     drifts.map((drift) => h("article", { key: drift.object, class: "card object" },
       h("header", {},
         h("h3", {}, drift.object),
-        h("span", { class: "muted" }, drift.change, drift.manager && ` by ${drift.manager}`, drift.note && ` · ${drift.note}`)),
+        h("span", { class: "muted" }, drift.change, drift.manager && ` by ${drift.manager}`,
+          drift.note && added(drift.note).length === 0 && ` · ${drift.note}`)),
       h("div", { class: "diff" }, body(drift)))));
 }

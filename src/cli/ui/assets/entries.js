@@ -3,6 +3,7 @@
 import { labeller } from "./api.js";
 import { h } from "./dom.js";
 import { filtered } from "./filters.js";
+import { prose } from "./message.js";
 import { deploymentHref } from "./route.js";
 import { badge, stateOf } from "./states.js";
 import { calendar, countdown } from "./time.js";
@@ -29,7 +30,7 @@ export function entryTable(entries, side, scope) {
     ["Partition", (entry) => entry.partition, "short"],
     ["Commit", (entry) => commit(entry.commit), "short"],
     ["Waits for", (entry) => [entry.hold, entry.hold === "Window" && entry.opensAt && [" ", countdown(entry.opensAt)]], "short"],
-    ["Message", (entry) => entry.message && h("div", { class: "message", title: entry.message }, entry.message), "wide"],
+    ["Message", (entry) => entry.message && h("div", { class: "message", title: entry.message }, prose(entry.message)), "wide"],
   ];
   return filtered(entries, {
     label: `Search ${side}s and messages`,
