@@ -2,7 +2,7 @@
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
 RENDERERS := kubernetes-helm=4.2.0 kustomize=5.8.1
-LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd $(RENDERERS) openssh prometheus
+LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd $(RENDERERS) openssh
 IMAGE_PACKAGES := $(RENDERERS) ca-certificates
 LINT_PACKAGES := shellcheck ruff mypy py-rattler nodejs=22
 # A folder is named after its packages, so that changing them installs afresh.
@@ -20,9 +20,12 @@ export LAB_BIN
 # Tidegate finds helm and kustomize on the PATH.
 export PATH := $(abspath $(LAB_BIN)):$(PATH)
 
-# conda-forge has no OCI registry. Unless LAB_REGISTRY or the PATH has one, Debian's is unpacked, which needs no root.
-LAB_REGISTRY ?= $(or $(shell command -v docker-registry),$(CACHE)/registry/usr/bin/docker-registry)
-export LAB_REGISTRY
+# conda-forge has no OCI registry and no promtool. Unless these variables or the PATH have them, Debian's are unpacked.
+from_debian = $(or $(shell command -v $(1)),$(CACHE)/debian/usr/bin/$(1))
+LAB_REGISTRY ?= $(call from_debian,docker-registry)
+LAB_PROMETHEUS ?= $(call from_debian,prometheus)
+LAB_PROMTOOL ?= $(call from_debian,promtool)
+export LAB_REGISTRY LAB_PROMETHEUS LAB_PROMTOOL
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BIN := $(TARGET)/debug
@@ -44,7 +47,7 @@ build: ## Build the programs into target/debug
 demo: $(LAB_INSTALLED) build ## Start a hub and three members, and take a repository through them
 	@$(BIN)/tidegate-demo
 
-test: $(LAB_INSTALLED) $(LAB_REGISTRY) ## Run every test; ONLY=word runs those with the word in their name
+test: $(LAB_INSTALLED) $(LAB_REGISTRY) $(LAB_PROMETHEUS) $(LAB_PROMTOOL) ## Run every test; ONLY=word runs those with the word in their name
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace -- $(ONLY)
 
@@ -86,12 +89,8 @@ generate: build ## Generate the CRD chart and the schema of fleet.yaml from the 
 $(LAB)/.installed:
 	@e2e/tools/install.sh '$(LAB)' $(LAB_PACKAGES)
 
-$(CACHE)/registry/usr/bin/docker-registry: APT = apt-get -qq -o Dir::State::Lists="$$PWD" -o Dir::Cache="$$PWD"
-$(CACHE)/registry/usr/bin/docker-registry:
-	@command -v apt-get >/dev/null || { echo "Set LAB_REGISTRY to the program of CNCF Distribution" >&2; exit 1; }
-	@mkdir -p '$(CACHE)' && scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" && \
-	{ apt-get -qq download docker-registry || { mkdir partial && $(APT) update && $(APT) download docker-registry; }; } && \
-	dpkg -x docker-registry_*.deb '$(CACHE)/registry'
+$(CACHE)/debian/usr/bin/%:
+	@e2e/tools/unpack.sh '$(CACHE)/debian' $*
 
 $(IMAGE_TOOLS)/.installed:
 	@e2e/tools/install.sh '$(IMAGE_TOOLS)' $(IMAGE_PACKAGES)

@@ -23,7 +23,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-install]
+        target: [lint, test, test-ui, test-install]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -31,5 +31,5 @@ jobs:
       - uses: ./.github/actions/prepare
         with:
           cache: ${{ matrix.target }}
-      # The runner comes with containerd, runc and the other programs that test-install needs.
+      # The runner comes with containerd, runc and the other programs that test-install needs, and with Chrome.
       - run: make ${{ matrix.target }} SUDO=sudo

@@ -101,11 +101,10 @@ impl Collector for Gauges {
     }
 }
 
-/// The library writes a label's value as it is.
 fn marked(object: &impl kube::Resource, more: &[(&'static str, &str)]) -> Labels {
     let key = Key::of(object);
     let all = [("name", key.name.as_str()), ("namespace", &key.namespace)].into_iter().chain(more.iter().copied());
-    all.map(|(label, value)| (label, value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))).collect()
+    all.map(|(label, value)| (label, value.into())).collect()
 }
 
 fn generation(object: &impl kube::Resource) -> String {

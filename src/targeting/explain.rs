@@ -7,8 +7,8 @@ impl Targeting<'_> {
     pub fn explain(&self, cluster: &ClusterFacts) -> (String, Option<String>) {
         let shown = |index: &usize| {
             let name = &self.spec.targets[*index].matcher.name;
-            let name = if name.is_empty() { String::new() } else { format!("{name:?} ") };
-            format!("{name}({})", self.targets[*index])
+            let terms = &self.targets[*index];
+            if name.is_empty() { format!("the entry for {terms}") } else { format!("{name:?} ({terms})") }
         };
         let matching = |indexes: &[usize]| indexes.iter().copied().find(|index| self.targets[*index].matches(cluster));
         let pool = if self.real.is_empty() { &self.customizations } else { &self.real };
@@ -16,7 +16,7 @@ impl Targeting<'_> {
             let tried: Vec<String> = pool.iter().take(5).map(shown).collect();
             let labels: Vec<String> = cluster.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
             let groups: Vec<&str> = cluster.groups.iter().map(|group| group.name.as_str()).collect();
-            let [tried, labels, groups] = [tried.join(", "), labels.join(", "), groups.join(", ")]
+            let [tried, labels, groups] = [tried.join("; "), labels.join(", "), groups.join(", ")]
                 .map(|list| if list.is_empty() { "none".into() } else { list });
             return (
                 format!("none matches. Tried: {tried}. The cluster's labels: {labels}. Its groups: {groups}"),

@@ -151,7 +151,8 @@ async fn run(hub: &Hub, cluster: &Cluster, name: &Key, install: &mut Install) ->
 
 /// A run that was killed leaves a revision behind which Helm takes for one that is still going on.
 async fn forget_interrupted(member: &Value, home: &str) -> anyhow::Result<()> {
-    let config = kube::Config::from_custom_kubeconfig(serde_json::from_value(member.clone())?, &Default::default()).await?;
+    let config =
+        kube::Config::from_custom_kubeconfig(serde_json::from_value(member.clone())?, &Default::default()).await?;
     let revisions = Api::<Secret>::namespaced(connect::client(config)?, home);
     let pending = format!("owner=helm,name={RELEASE},status in (pending-install,pending-upgrade,pending-rollback)");
     Ok(revisions.delete_collection(&Default::default(), &ListParams::default().labels(&pending)).await.map(drop)?)

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use serde_json::Value;
 use tidegate::object::{items, text};
-use tidegate_e2e::{Lab, Repository, eventually, program, tool};
+use tidegate_e2e::{Lab, Repository, eventually, free_port, program, tool};
 
 const MEMBERS: [&str; 3] = ["dev", "test", "prod"];
 const API: &str = "/apis/fleet.cattle.io/v1alpha1/namespaces/fleet-default";
@@ -22,6 +22,9 @@ fn main() -> anyhow::Result<()> {
         running.push(lab.agent(member, &bootstrap, &[])?);
     }
     lab.hub.kubectl("-n fleet-default wait --for=condition=Ready clusters --all --timeout=60s")?;
+    let address = format!("127.0.0.1:{}", free_port()?);
+    running.push(lab.spawn("ui", lab.hub.command(program("tidegate")?).args(["ui", "--listen", &address]))?);
+    heading(&format!("The dashboard follows all of this at http://{address}/"));
     let repository = lab.git.create("shop")?;
     tour(&lab, &repository)?;
 
@@ -29,7 +32,7 @@ fn main() -> anyhow::Result<()> {
         heading("Done. In a terminal, the clusters stay up for you to look around");
         return Ok(());
     }
-    invite(&lab, &repository)?;
+    invite(&lab, &repository, &address)?;
     tokio::runtime::Runtime::new()?.block_on(tokio::signal::ctrl_c())?;
     println!("\nStopping.");
     Ok(())
@@ -55,6 +58,7 @@ fn tour(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
     };
     scale(9)?;
     follow(lab, &commit, "Modified", ["Ready", "Modified", "Ready"])?;
+    show(lab, repository, "diff")?;
     println!();
     scale(3)?;
     settle(lab, &commit, "Ready", ["Ready"; 3])?;
@@ -68,19 +72,28 @@ fn tour(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
     repository.write(WEB, &good.replace("nginx:1.29", "nginx:missing"))?;
     let commit = repository.push("Mend the port, and misspell the image")?;
     settle(lab, &commit, "Stalled", ["OutOfSync"; 3])?;
-    print!(
-        "\n$ tidegate status\n{}\n$ tidegate history shop-web\n{}",
-        lab.tidegate("status")?,
-        lab.tidegate("history shop-web")?
-    );
+    ["status", "why shop-web prod", "history shop-web"]
+        .iter()
+        .try_for_each(|command| show(lab, repository, command))?;
 
     heading("5. The fix rolls out everywhere");
     repository.write(WEB, &good)?;
+    show(lab, repository, "plan --base origin/main")?;
+    println!();
     follow(lab, &repository.push("Mend the image")?, "Ready", ["Ready"; 3])
 }
 
 fn heading(text: &str) {
     println!("\n== {text}\n");
+}
+
+/// Prints a command and its output. `plan` and `diff` exit with 2 when they find something.
+fn show(lab: &Lab, repository: &Repository, arguments: &str) -> anyhow::Result<()> {
+    println!("\n$ tidegate {arguments}");
+    let mut command = lab.hub.command(program("tidegate")?);
+    let status = command.current_dir(&repository.folder).args(arguments.split(' ')).status()?;
+    ensure!(matches!(status.code(), Some(0 | 2)), "tidegate {arguments} failed");
+    Ok(())
 }
 
 fn follow(lab: &Lab, commit: &str, state: &str, members: [&str; 3]) -> anyhow::Result<()> {
@@ -130,11 +143,11 @@ fn states(bundle: &Value) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-fn invite(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
+fn invite(lab: &Lab, repository: &Repository, dashboard: &str) -> anyhow::Result<()> {
     let [ours, tools] =
         [program("tidegate")?, tool("kubectl")?].map(|path| path.parent().unwrap_or(&path).display().to_string());
     let folder = lab.folder().display();
-    heading("Your turn. In another terminal");
+    heading(&format!("Your turn. Open http://{dashboard}/, and in another terminal"));
     println!(
         "export PATH=\"{ours}:{tools}:$PATH\" KUBECONFIG={folder}/hub.kubeconfig\n\
          tidegate status\n\
@@ -143,6 +156,7 @@ fn invite(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
          Push a commit of your own:\n\n\
          cd {}\n\
          $EDITOR settings/configmap.yaml\n\
+         tidegate plan --base origin/main\n\
          git commit -am 'Change the greeting' && git push\n\n\
          The logs are in {folder}. Ctrl-C stops everything and deletes that folder.",
         repository.folder.display()

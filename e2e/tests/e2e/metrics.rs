@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tidegate::object::{items, text};
-use tidegate_e2e::{Lab, eventually, free_port, http_get, run, tool};
+use tidegate_e2e::{Lab, eventually, free_port, http_get, run};
 
 use crate::world::*;
 
@@ -16,7 +16,7 @@ fn prometheus_scrapes_them_and_runs_the_charts_rules_and_panels() -> Result<()> 
     let (lab, ours, port) = (Lab::start(&["a"])?, format!("127.0.0.1:{}", free_port()?), free_port()?);
     let _controller = lab.controller_with(&["--metrics-listen", &ours, "--deployment-metrics"], &[])?;
     let (alerts, config) = (format!("{MONITORING}/alerts.yaml"), lab.folder().join("prometheus.json"));
-    let promtool = || anyhow::Ok(Command::new(tool("promtool")?));
+    let promtool = || std::env::var("LAB_PROMTOOL").map(Command::new);
     run(promtool()?.args(["check", "rules", "--lint-fatal", &alerts]), "")?;
     let settings = json!({
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -24,8 +24,8 @@ fn prometheus_scrapes_them_and_runs_the_charts_rules_and_panels() -> Result<()> 
         "scrape_configs": [{"job_name": "tidegate", "static_configs": [{"targets": [ours]}]}],
     });
     std::fs::write(&config, settings.to_string())?;
-    let mut prometheus = Command::new(tool("prometheus")?);
-    prometheus.current_dir(lab.folder()).arg("--config.file").arg(config);
+    let mut prometheus = Command::new(std::env::var("LAB_PROMETHEUS")?);
+    prometheus.current_dir(lab.folder()).arg("--storage.tsdb.path=series").arg("--config.file").arg(config);
     let _prometheus = lab.spawn("prometheus", prometheus.arg(format!("--web.listen-address=127.0.0.1:{port}")))?;
 
     let world = World::in_lab(&lab, "measured", &["a"])?;

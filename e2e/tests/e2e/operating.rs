@@ -11,7 +11,7 @@ use crate::world::*;
 
 #[test]
 fn the_command_that_why_gives_moves_the_cluster_and_wait_follows() -> Result<()> {
-    let mut world = World::new("asked", &["a ring=canary", "b"])?;
+    let world = World::new("asked", &["a ring=canary", "b"])?;
     let gated = "rolloutStrategy: {partitions: [{name: canary, clusterName: a, gate: {approval: true}}, {name: rest, clusterName: b}]}";
     world.deploy("", &[&config_map("v", "1")])?;
     let commit = world.push_bundle(gated, &[&config_map("v", "2")])?;
@@ -26,13 +26,15 @@ fn the_command_that_why_gives_moves_the_cluster_and_wait_follows() -> Result<()>
     assert_eq!(world.values("v")?, "22");
     world.says("why asked nowhere", 1, &["has no Cluster nowhere"]);
 
-    let commit = world.push_bundle("", &[&config_map("Not_A_Name", "3")])?;
-    world.says(&format!("wait asked --commit {commit}"), 1, &["Not_A_Name"]);
+    let commit = world.push_bundle("", &["kind: ConfigMap"])?;
+    world.says(&format!("wait asked --commit {commit}"), 1, &["objects.yaml:"]);
+    let halting = "rolloutStrategy: {onFailure: Halt, progressDeadline: 1s}";
+    let commit = world.push_bundle(halting, &[&config_map("Not_A_Name", "3")])?;
+    world.says(&format!("wait asked --commit {commit}"), 1, &["has halted"]);
     world.put("Cluster", "dark", "spec: {}")?;
     let commit = world.push_bundle("", &[&config_map("v", "4")])?;
     world.says(&format!("wait asked --commit {commit} --skip-offline"), 0, &["offline: dark"]);
     world.says("wait asked --timeout 1s", 3, &["dark"]);
-    world.agents.clear();
     Ok(())
 }
 

@@ -35,7 +35,7 @@ fn plan_and_push(world: &World, files: &[(&str, &str)]) -> Result<Value> {
 
     let (plan, before): (Value, _) = (serde_json::from_str(&out)?, objects(world)?);
     let commit = world.settle(world.push(&[])?)?;
-    world.says(&format!("wait --commit {commit}"), 0, &[]);
+    world.says(&format!("wait --commit {commit} --timeout 90s"), 0, &[]);
     let (after, mut planned) = (objects(world)?, BTreeSet::new());
     for group in items(&plan, "/groups") {
         for (cluster, object) in items(group, "/clusters").iter().flat_map(|cluster| {
@@ -43,7 +43,8 @@ fn plan_and_push(world: &World, files: &[(&str, &str)]) -> Result<Value> {
         }) {
             let key = (cluster.to_owned(), text(object, "/name").to_owned());
             for field in items(object, "/fields").iter().filter(|_| object["kind"] != "Secret") {
-                let live = [&before, &after].map(|all| all[&key].pointer(text(field, "/path")).unwrap_or(&Value::Null));
+                let pointer = format!("/{}", text(field, "/path").replace('.', "/"));
+                let live = [&before, &after].map(|all| all[&key].pointer(&pointer).unwrap_or(&Value::Null));
                 assert_eq!(live, [&field["before"], &field["after"]], "{key:?}");
             }
             planned.extend((object["action"] != "keep").then(|| (key, text(object, "/action"))));

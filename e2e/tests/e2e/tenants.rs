@@ -83,7 +83,7 @@ fn a_rollback_never_returns_to_rights_that_a_policy_has_taken_away() -> Result<(
     bundle("2", "tenant")?;
     world.lab.tidegate("-n tightened rollback hand")?;
     eventually(|| {
-        ensure!(world.get("bundles", "hand")?["status"]["rollout"]["rolledBack"] == true);
+        ensure!(world.get("bundles", "hand")?["status"]["rollout"]["halted"].is_string());
         Ok(())
     })?;
     assert_eq!(world.deployment("a", "hand")?["spec"]["options"]["serviceAccount"], "tenant");

@@ -87,7 +87,8 @@ impl<'a> World<'a> {
 
     /// Runs the CLI in the working copy, for this world's namespace. Gives its exit code, output and errors.
     pub fn cli(&self, arguments: &str) -> Result<(i32, String, String)> {
-        let mut command = self.lab.hub.command(program("tidegate")?);
+        let mut command = self.lab.hub.command("timeout".into());
+        command.arg("90").arg(program("tidegate")?);
         let output =
             command.current_dir(&self.repo.folder).args(["-n", self.name]).args(arguments.split(' ')).output()?;
         Ok((output.status.code().unwrap_or(-1), String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?))

@@ -12,8 +12,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
-use tidegate::api::{Bundle, State, Summary, labels};
-use tidegate::fleet::decide::explain;
+use tidegate::api::{Bundle, BundleDeployment, State, Summary, labels};
+use tidegate::fleet::decide::{Intent, explain};
 use tidegate::fleet::{Caches, Pass, shadow};
 use tidegate::rollout::{Hold, PartitionPlan, Step};
 use tidegate::runtime::Key;
@@ -132,8 +132,7 @@ impl Rollout {
         let members =
             plan.partitions.iter().rev().flat_map(|one| one.members.iter().map(|seat| (*seat, one.name.as_str())));
         let partition_of: BTreeMap<usize, &str> = members.collect();
-        let is_paused = tidegate::fleet::decide::Intent::of_living(caches, bundle)
-            != tidegate::fleet::decide::Intent::Deploy { paused: false };
+        let is_paused = Intent::of_living(caches, bundle) != Intent::Deploy { paused: false };
         for place in &places {
             let (Some(report), seat) = (decision.reports.get(&place.cluster), seats.get(&place.cluster)) else {
                 continue;
@@ -153,11 +152,7 @@ impl Rollout {
                 removing: report.removing,
                 partition: seat.and_then(|seat| partition_of.get(seat)).copied().unwrap_or_default().into(),
                 hold: hold.map_or("", Hold::reason),
-                commit: place
-                    .existing
-                    .as_ref()
-                    .and_then(|found| found.labels().get(labels::COMMIT).cloned())
-                    .unwrap_or_default(),
+                commit: place.existing.as_ref().and_then(|found| given_commit(bundle, found)).unwrap_or_default(),
                 opens_at: place
                     .opening
                     .opens_at
@@ -187,6 +182,16 @@ impl Rollout {
         };
         Self { deployments, partitions: plan.partitions.iter().enumerate().map(partition).collect() }
     }
+}
+
+/// The label tells of the staged revision, which a held cluster does not have.
+fn given_commit(bundle: &Bundle, deployment: &BundleDeployment) -> Option<String> {
+    let spec = &deployment.spec;
+    if spec.deployment_id == spec.staged_deployment_id {
+        return deployment.labels().get(labels::COMMIT).cloned();
+    }
+    let history = &bundle.status.as_ref()?.rollout.history;
+    history.iter().find(|entry| entry.revision == spec.revision).map(|entry| entry.commit.clone())
 }
 
 impl Gate {

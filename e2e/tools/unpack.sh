@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Unpacks the Debian package of one program into a folder, which needs no root: unpack.sh FOLDER PROGRAM
+set -euo pipefail
+folder=$1 program=$2
+
+command -v apt-get >/dev/null || { echo "Put $program on the PATH" >&2; exit 1; }
+[[ ! -x $folder/usr/bin/$program ]] || exit 0
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir -p "$folder" "$scratch/partial"
+cd "$scratch"
+apt=(apt-get -qq -o "Dir::State::Lists=$scratch" -o "Dir::Cache=$scratch")
+# Older releases have promtool in the package of Prometheus.
+download() { "$@" download "$program" || { [[ $program == promtool ]] && "$@" download prometheus; }; }
+download apt-get -qq || { "${apt[@]}" update && download "${apt[@]}"; }
+dpkg -x ./*.deb "$folder"
