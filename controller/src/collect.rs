@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
-use tidegate::api::{Bundle, BundleDeployment, Content, labels};
+use tidegate::api::{Bundle, Content, labels};
+use tidegate::fleet::Deployment;
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::{Key, write};
 use tidegate::stored::{DeploymentId, first_chunk_name, values};
@@ -49,7 +50,7 @@ pub async fn unused(hub: &Hub) {
 /// The Contents, which have no namespace, and the values Secrets that are referred to.
 fn references<'a>(
     bundles: impl Iterator<Item = &'a Bundle>,
-    deployments: impl Iterator<Item = &'a BundleDeployment>,
+    deployments: impl Iterator<Item = &'a Deployment>,
 ) -> BTreeSet<Key> {
     let mut used = BTreeSet::new();
     let mut refer = |namespace: Option<String>, content: &str, hash: &str| {
@@ -103,7 +104,7 @@ mod tests {
         });
         let used = references(
             [&serde_json::from_value(bundle).unwrap()].into_iter(),
-            [&serde_json::from_value(deployment).unwrap()].into_iter(),
+            [&serde_json::from_value::<tidegate::api::BundleDeployment>(deployment).unwrap().into()].into_iter(),
         );
         let contents =
             ["staged", "live", "applied", "old", "good", &large, &format!("{large}-1")].map(|name| Key::new("", name));

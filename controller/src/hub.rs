@@ -17,10 +17,14 @@ use crate::address::Address;
 use crate::cluster::enrol::Request;
 use crate::ledger::Ledger;
 use crate::metrics::Stopwatch;
+use crate::pace::Pace;
 use crate::setup;
 
 /// How long a roll-up waits for more changes, so that a burst costs one write.
 pub const COALESCE: Duration = Duration::from_millis(200);
+
+/// How long a Bundle waits for more of its agents to report.
+const REPORTS: Duration = Duration::from_millis(50);
 
 pub struct Hub {
     pub client: Client,
@@ -32,6 +36,7 @@ pub struct Hub {
     /// Whether the API server shortens the tokens that it issues.
     pub cuts_tokens: tokio::sync::OnceCell<bool>,
     pub vitals: Arc<Vitals>,
+    pub pace: Pace,
     pub stopwatch: Stopwatch,
     pub caches: Caches,
     pub queues: Queues,
@@ -142,6 +147,18 @@ impl Hub {
         self.caches.bundles.named(name).iter().for_each(|bundle| self.queues.bundles.wake(Key::of(&**bundle)));
     }
 
+    /// A pass costs in proportion to the Bundle's clusters.
+    pub fn wake_bundle_soon(&self, bundle: Key) {
+        let clusters = || self.caches.accounts.get(&bundle).map_or(0, |account| account.reports.len());
+        let wait = self.pace.wait(REPORTS, || Duration::from_millis(5 * clusters() as u64));
+        self.queues.bundles.wake_after(bundle, wait);
+    }
+
+    /// How long a summary of many Bundles waits for more changes.
+    pub fn summary_wait(&self) -> Duration {
+        self.pace.wait(COALESCE, || Duration::from_micros(200 * self.caches.deployments.count() as u64))
+    }
+
     pub fn wake_awaiting_siblings(&self, namespace: &str) {
         for key in self.ledger.awaiting_siblings.lock().iter().filter(|key| key.namespace == namespace) {
             self.queues.bundles.wake_after(key.clone(), COALESCE / 4);
@@ -152,7 +169,7 @@ impl Hub {
     pub fn restate_cluster(&self, cluster: &Key) {
         self.queues.cluster_status.wake_after(cluster.clone(), COALESCE);
         for group in self.caches.groups.in_namespace(&cluster.namespace) {
-            self.queues.group_status.wake_after(Key::of(&*group), COALESCE);
+            self.queues.group_status.wake_after(Key::of(&*group), self.summary_wait());
         }
     }
 }

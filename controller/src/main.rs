@@ -11,6 +11,7 @@ mod git;
 mod hub;
 mod ledger;
 mod metrics;
+mod pace;
 mod rollup;
 mod setup;
 mod wake;
@@ -91,6 +92,7 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
         agent_image: arguments.agent_image.clone(),
         cuts_tokens: Default::default(),
         vitals: daemon.vitals.clone(),
+        pace: Default::default(),
         stopwatch: Default::default(),
         caches: Default::default(),
         queues: Default::default(),

@@ -1,7 +1,6 @@
 //! Follows the hub, and says which change wakes which work.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
@@ -10,15 +9,12 @@ use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, labels};
-use tidegate::fleet::{bundle_of, cluster_of, is_deleted, repo_of};
+use tidegate::fleet::{Deployment, bundle_of, cluster_of, is_deleted, repo_of};
 use tidegate::names::LASTING_TOKEN;
 use tidegate::runtime::{Change, Key, Queue};
 
 use crate::cluster::{install, token};
 use crate::hub::{COALESCE, Hub};
-
-/// How long a Bundle waits for more of its agents to report.
-const REPORTS: Duration = Duration::from_millis(50);
 
 pub async fn follow(hub: &Hub) {
     let (caches, client, all) = (&hub.caches, || hub.client.clone(), Config::default);
@@ -26,7 +22,7 @@ pub async fn follow(hub: &Hub) {
     tokio::join!(
         caches.gitrepos.follow(Api::all(client()), all(), |change| gitrepo(hub, change)),
         caches.bundles.follow(Api::all(client()), all(), |change| bundle(hub, change)),
-        caches.deployments.follow(Api::all(client()), all(), |change| deployment(hub, change)),
+        caches.deployments.follow_as(Api::all(client()), all(), timeless, |change| deployment(hub, change)),
         caches.clusters.follow(Api::all(client()), all(), |change| cluster(hub, change)),
         caches.groups.follow(Api::all(client()), all(), |change| group(hub, change)),
         caches.schedules.follow(Api::all(client()), all(), |change| schedule(hub, change)),
@@ -75,6 +71,10 @@ fn by_hub_clock(guard: DeserializeGuard<Lease>) -> Result<Lease, String> {
         *renewed = MicroTime(stored);
     }
     Ok(lease)
+}
+
+fn timeless(guard: DeserializeGuard<BundleDeployment>) -> Result<Deployment, String> {
+    guard.0.map(Deployment::timeless).map_err(|invalid| invalid.error)
 }
 
 /// Annotations can embed a whole Secret, and none is needed.
@@ -132,7 +132,7 @@ fn source<K: Resource>(hub: &Hub, change: Change<K>) {
         let options =
             std::iter::once(&bundle.spec.options).chain(bundle.spec.targets.iter().map(|target| &target.options));
         if options.flat_map(|options| &options.downstream_resources).any(|copied| copied.name == latest.name_any()) {
-            hub.queues.bundles.wake_after(Key::of(&*bundle), REPORTS);
+            hub.wake_bundle_soon(Key::of(&*bundle));
         }
     }
 }
@@ -156,7 +156,7 @@ fn is_edit<K: Resource>(change: &Change<K>) -> bool {
 fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
     let Change::Object { latest, .. } = change else { return };
     let key = Key::of(latest);
-    hub.queues.gitrepo_status.wake_after(key.clone(), COALESCE);
+    hub.queues.gitrepo_status.wake_after(key.clone(), if is_edit(&change) { COALESCE } else { hub.summary_wait() });
     if is_edit(&change) {
         hub.caches.bundles_of(&key).iter().for_each(|bundle| hub.queues.bundles.wake(Key::of(&**bundle)));
         hub.queues.gitrepos.wake(key);
@@ -165,7 +165,11 @@ fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
 
 fn bundle(hub: &Hub, change: Change<Bundle>) {
     let Change::Object { latest, gone, .. } = change else { return };
-    hub.queues.bundles.wake(Key::of(latest));
+    if is_edit(&change) {
+        hub.queues.bundles.wake(Key::of(latest))
+    } else {
+        hub.wake_bundle_soon(Key::of(latest))
+    }
     hub.wake_awaiting_siblings(&latest.namespace().unwrap_or_default());
     if let Some(repo) = repo_of(latest).filter(|_| gone) {
         hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
@@ -187,9 +191,13 @@ fn schedule(hub: &Hub, change: Change<Schedule>) {
     }
 }
 
-fn deployment(hub: &Hub, change: Change<BundleDeployment>) {
+fn deployment(hub: &Hub, change: Change<Deployment>) {
     let Change::Object { latest, gone, .. } = change else { return restart_clocks(hub) };
-    bundle_of(latest).into_iter().for_each(|bundle| hub.queues.bundles.wake_after(bundle, REPORTS));
+    // The first list is no sign of load.
+    if hub.caches.deployments.is_current() {
+        hub.pace.note_change();
+    }
+    bundle_of(latest).into_iter().for_each(|bundle| hub.wake_bundle_soon(bundle));
     if gone || bundle_of(latest).is_none_or(|bundle| hub.caches.bundles.get(&bundle).is_none()) {
         cluster_of(latest).into_iter().for_each(|cluster| hub.queues.cluster_status.wake_after(cluster, COALESCE));
     }
@@ -213,7 +221,7 @@ fn cluster(hub: &Hub, change: Change<Cluster>) {
 
 fn group(hub: &Hub, change: Change<ClusterGroup>) {
     let Change::Object { latest, .. } = change else { return };
-    hub.queues.group_status.wake_after(Key::of(latest), COALESCE);
+    hub.queues.group_status.wake_after(Key::of(latest), hub.summary_wait());
     if is_edit(&change) {
         retarget(hub);
     }
@@ -233,6 +241,6 @@ fn retarget(hub: &Hub) {
 fn wake_bundles(hub: &Hub) {
     let existing = hub.caches.bundles.all().into_iter().map(|bundle| Key::of(&*bundle));
     for key in existing.chain(hub.caches.accounts.all().into_iter().map(|(key, _)| key)) {
-        hub.queues.bundles.wake_after(key, REPORTS);
+        hub.wake_bundle_soon(key);
     }
 }

@@ -21,7 +21,7 @@ pub struct Cluster {
     pub name: String,
     /// An administrator's kubeconfig.
     pub kubeconfig: PathBuf,
-    client: Client,
+    pub client: Client,
     kubelet: tokio::task::AbortHandle,
     pub(crate) port: u16,
     processes: Mutex<[Process; 2]>,
@@ -95,6 +95,15 @@ impl Cluster {
         Ok(Self { name: name.into(), kubeconfig, client, kubelet, port, processes: Mutex::new([manager, api_server]) })
     }
 
+    pub fn config(&self) -> anyhow::Result<kube::Config> {
+        RUNTIME.block_on(Connection { kubeconfig: Some(self.kubeconfig.clone()), context: None }.config())
+    }
+
+    /// The process of the API server.
+    pub fn server_id(&self) -> u32 {
+        self.processes.lock()[1].id()
+    }
+
     pub fn stop(&self) {
         self.processes.lock().iter_mut().for_each(Process::kill);
     }
@@ -112,9 +121,19 @@ impl Cluster {
 
     /// How many requests the API server has counted whose labels include all of these, such as `verb="GET"`.
     pub fn requests(&self, labels: &[&str]) -> anyhow::Result<u64> {
+        self.count(|line| labels.iter().all(|label| line.contains(label)))
+    }
+
+    /// The same for the requests that write, whether or not they succeeded.
+    pub fn writes(&self, label: &str) -> anyhow::Result<u64> {
+        let verbs = ["POST", "PUT", "PATCH", "APPLY", "DELETE"].map(|verb| format!("verb=\"{verb}\""));
+        self.count(|line| line.contains(label) && verbs.iter().any(|verb| line.contains(verb)))
+    }
+
+    fn count(&self, is_meant: impl Fn(&str) -> bool) -> anyhow::Result<u64> {
         let metrics = self.text("/metrics")?;
         let lines = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{"));
-        let counted = lines.filter(|line| labels.iter().all(|label| line.contains(label)));
+        let counted = lines.filter(|line| is_meant(line));
         Ok(counted.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum::<f64>() as u64)
     }
 

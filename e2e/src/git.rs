@@ -5,13 +5,15 @@ use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use parking_lot::Mutex;
+
 use crate::processes::{Process, Processes, free_port};
 use crate::run;
 
 pub struct GitServer {
     pub(crate) root: PathBuf,
     port: u16,
-    _daemon: Process,
+    daemon: Mutex<Process>,
 }
 
 pub struct Repository {
@@ -37,12 +39,24 @@ impl GitServer {
             "daemon",
             "--listen=127.0.0.1",
             "--export-all",
+            "--reuseaddr",
             &format!("--port={port}"),
             &format!("--base-path={}", root.display()),
         ];
         let mut daemon = processes.spawn("git", git().args(arguments))?;
         daemon.until(|| Ok(TcpStream::connect(("127.0.0.1", port))?))?;
-        Ok(Self { root, port, _daemon: daemon })
+        Ok(Self { root, port, daemon: Mutex::new(daemon) })
+    }
+
+    pub fn stop(&self) {
+        let mut daemon = self.daemon.lock();
+        // `git` only starts the server.
+        daemon.children("git-daemon").into_iter().for_each(crate::processes::kill);
+        daemon.kill();
+    }
+
+    pub fn start_again(&self) -> anyhow::Result<()> {
+        self.daemon.lock().restart()
     }
 
     /// A new, empty repository whose default branch is `main`.

@@ -31,6 +31,18 @@ impl Lab {
 
     /// The same, with more flags for each API server.
     pub fn with_flags(members: &[&str], flags: &[&str]) -> anyhow::Result<Self> {
+        let lab = Self::bare(members, flags)?;
+        lab.install_crds(&lab.tidegate("crds")?)?;
+        lab.grant_the_controller().map(|()| lab)
+    }
+
+    pub fn install_crds(&self, manifests: &str) -> anyhow::Result<()> {
+        self.hub.apply(manifests)?;
+        self.hub.kubectl("wait --for=condition=Established crd --all --timeout=60s").map(drop)
+    }
+
+    /// Only Kubernetes and git.
+    pub fn bare(members: &[&str], flags: &[&str]) -> anyhow::Result<Self> {
         let processes = Processes::new()?;
         let [hub_etcd, members_etcd] = std::thread::scope(|scope| {
             let starting = ["hub-etcd", "members-etcd"]
@@ -51,17 +63,14 @@ impl Lab {
                 .map(|thread| thread.join().map_err(|_| anyhow!("starting a cluster panicked"))?)
                 .collect::<anyhow::Result<Vec<_>>>()
         })?;
-        let lab = Self {
+        Ok(Self {
             hub: clusters.remove(0),
             members: clusters,
             git: GitServer::start(&processes)?,
             hub_etcd: Mutex::new(hub_etcd),
             _members_etcd: members_etcd,
             processes,
-        };
-        lab.hub.apply(&lab.tidegate("crds")?)?;
-        lab.hub.kubectl("wait --for=condition=Established crd --all --timeout=60s")?;
-        lab.grant_the_controller().map(|()| lab)
+        })
     }
 
     /// The controller runs under the account and the rights that its chart gives it.

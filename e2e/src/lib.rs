@@ -3,12 +3,14 @@
 //! Everything listens on loopback, on free ports, and ends with the process that started it.
 
 pub mod admission;
+pub mod chaos;
 mod charts;
 mod cluster;
 mod etcd;
 mod git;
 pub mod git_https;
 pub mod git_ssh;
+mod gremlin;
 mod kubelet;
 mod lab;
 mod processes;
@@ -20,6 +22,9 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::json;
+use sha2::Sha256;
 
 pub use charts::{ChartGit, ChartRepository, Guard, PASSWORD, Registry, USERNAME};
 pub use cluster::Cluster;
@@ -31,7 +36,7 @@ pub use relay::{Link, Relay};
 /// How long the lab waits for anything. Generous, as it only matters when something is wrong.
 const PATIENCE: Duration = Duration::from_secs(90);
 
-static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
     LazyLock::new(|| tokio::runtime::Runtime::new().expect("a runtime starts"));
 
 /// One of the programs that `make` installs for the lab.
@@ -63,8 +68,21 @@ pub fn run(command: &mut Command, input: &str) -> anyhow::Result<String> {
 
 /// The status and the body of a GET on loopback.
 pub fn http_get(port: u16, host: &str, path: &str) -> anyhow::Result<(u16, String)> {
+    http(port, &format!("GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n"))
+}
+
+/// Calls a controller's webhook as GitHub does after a push.
+pub fn announce(port: u16, url: &str, commit: &str, key: &str) -> anyhow::Result<(u16, String)> {
+    let body = json!({"ref": "refs/heads/main", "after": commit, "repository": {"clone_url": url}}).to_string();
+    let mac = Hmac::<Sha256>::new_from_slice(key.as_bytes())?.chain_update(&body).finalize().into_bytes();
+    let headers = format!("X-Hub-Signature-256: sha256={}\r\nContent-Length: {}", hex::encode(mac), body.len());
+    http(port, &format!("POST / HTTP/1.1\r\nHost: hub\r\nX-GitHub-Event: push\r\n{headers}\r\n\r\n{body}"))
+}
+
+/// Sends a request as it is to a server on loopback, which must close after its answer.
+pub fn http(port: u16, request: &str) -> anyhow::Result<(u16, String)> {
     let (mut stream, mut answer) = (std::net::TcpStream::connect(("127.0.0.1", port))?, String::new());
-    std::io::Write::write_all(&mut stream, format!("GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n").as_bytes())?;
+    std::io::Write::write_all(&mut stream, request.as_bytes())?;
     std::io::Read::read_to_string(&mut stream, &mut answer)?;
     let (head, body) = answer.split_once("\r\n\r\n").context("the answer has no body")?;
     Ok((head.split(' ').nth(1).unwrap_or_default().parse()?, body.into()))

@@ -67,6 +67,17 @@ impl Process {
         self.child.id()
     }
 
+    /// The processes that it has started and that are called `name`.
+    pub fn children(&self, name: &str) -> Vec<u32> {
+        let is_child = |id: &u32| {
+            let stat = std::fs::read_to_string(format!("/proc/{id}/stat")).unwrap_or_default();
+            let rest = stat.split_once(&format!(" ({name}) ")).map(|(_, rest)| rest);
+            rest.and_then(|rest| rest.split(' ').nth(1)?.parse().ok()) == Some(self.id())
+        };
+        let all = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        all.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_child).collect()
+    }
+
     pub fn kill(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -109,6 +120,11 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// Kills one of the [`Process::children`], unless it has ended.
+pub fn kill(id: u32) {
+    let _ = crate::run(Command::new("sh").args(["-c", r#"kill -s KILL "$0""#, &id.to_string()]), "");
 }
 
 /// A free port below those that the kernel gives to outgoing connections, which could take it before it is bound.

@@ -33,6 +33,11 @@ pub struct Relay {
 
 impl Relay {
     pub fn to(cluster: &Cluster) -> anyhow::Result<Self> {
+        Self::through(cluster, cluster.port)
+    }
+
+    /// With another server, at the port `next`, between it and the cluster.
+    pub(crate) fn through(cluster: &Cluster, next: u16) -> anyhow::Result<Self> {
         let (port, target, bytes) = (free_port()?, cluster.port, Arc::new(AtomicU64::new(0)));
         let (listener, link) =
             (RUNTIME.block_on(TcpListener::bind(("127.0.0.1", port)))?, watch::Sender::new(Link::Up(Duration::ZERO)));
@@ -41,7 +46,7 @@ impl Relay {
             let mut connections = JoinSet::new();
             while let Ok((near, _)) = listener.accept().await {
                 while connections.try_join_next().is_some() {}
-                connections.spawn(connect(near, target, state.clone(), counter.clone()));
+                connections.spawn(connect(near, next, state.clone(), counter.clone()));
             }
         };
         Ok(Self { port, target, link, bytes, task: RUNTIME.spawn(accept).abort_handle() })

@@ -8,9 +8,10 @@ use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 
 use super::Accounts;
+use super::Deployment;
 use crate::api::{
-    Bundle, BundleDeployment, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration,
-    ClusterRegistrationToken, Content, GitRepo, GitRepoRestriction, Policy, Schedule, labels,
+    Bundle, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration, ClusterRegistrationToken, Content,
+    GitRepo, GitRepoRestriction, Policy, Schedule, labels,
 };
 use crate::policy::Rules;
 use crate::runtime::{Key, Store};
@@ -20,7 +21,7 @@ use crate::targeting::ClusterFacts;
 pub struct Caches {
     pub gitrepos: Store<GitRepo>,
     pub bundles: Store<Bundle>,
-    pub deployments: Store<BundleDeployment>,
+    pub deployments: Store<Deployment>,
     pub contents: Store<PartialObjectMeta<Content>>,
     pub secrets: Store<PartialObjectMeta<Secret>>,
     pub config_maps: Store<PartialObjectMeta<ConfigMap>>,
@@ -67,7 +68,7 @@ impl Caches {
         ClusterFacts::new(&cluster.name_any(), cluster.labels(), groups.iter().map(Arc::as_ref))
     }
 
-    pub fn deployments_of(&self, bundle: &Key) -> Vec<Arc<BundleDeployment>> {
+    pub fn deployments_of(&self, bundle: &Key) -> Vec<Arc<Deployment>> {
         let mut all = self.deployments.named(&bundle.name);
         all.retain(|deployment| bundle_of(deployment).as_ref() == Some(bundle));
         all
@@ -90,7 +91,7 @@ pub fn repo_of(bundle: &Bundle) -> Option<Key> {
 }
 
 /// The Bundle of a deployment.
-pub fn bundle_of(deployment: &BundleDeployment) -> Option<Key> {
+pub fn bundle_of(deployment: &Deployment) -> Option<Key> {
     Some(Key::new(deployment.labels().get(labels::BUNDLE_NAMESPACE)?, &deployment.name_any()))
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::{BundleDeployment, BundleDeploymentSpec, BundleDeploymentStatus, LastReady, labels};
+use crate::api::{BundleDeploymentSpec, BundleDeploymentStatus, LastReady, labels};
 use crate::rollout::{Hold, Running, Seat, Step};
 use crate::status::conditions::{exact_time, time};
 use crate::status::{self, Report};
@@ -13,6 +13,7 @@ use crate::window::{Opening, Phase};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
+use super::Deployment;
 use super::bundle_of;
 use super::decide::Orders;
 use super::places::Place;
@@ -21,18 +22,18 @@ use super::targets::Wanted;
 
 pub struct Candidate<'a> {
     pub place: &'a Place,
-    pub existing: Option<&'a BundleDeployment>,
+    pub existing: Option<&'a Deployment>,
     pub wanted: Result<&'a Wanted, String>,
     pub paused: bool,
     /// Its window closed before its agent began, so it counts as not promoted.
     missed: bool,
 }
 
-pub fn status_of(deployment: &BundleDeployment) -> Cow<'_, BundleDeploymentStatus> {
-    deployment.status.as_ref().map_or_else(Default::default, Cow::Borrowed)
+pub fn status_of(deployment: &Deployment) -> Cow<'_, BundleDeploymentStatus> {
+    deployment.status.as_deref().map_or_else(Default::default, Cow::Borrowed)
 }
 
-fn has_been_ready(deployment: &BundleDeployment) -> bool {
+fn has_been_ready(deployment: &Deployment) -> bool {
     let (live, status) = (&deployment.spec.deployment_id, status_of(deployment));
     status::running(&deployment.spec, &status) == Running::Available
         || (!live.is_empty() && [&status.applied_deployment_id, &status.ready_deployment_id] == [live; 2])
@@ -85,7 +86,7 @@ impl<'a> Candidate<'a> {
             }
         }
         // A cluster that is offline may have begun unseen.
-        let is_late = |existing: &BundleDeployment| {
+        let is_late = |existing: &Deployment| {
             status::is_too_late(&existing.spec, orders.now) && !status::has_begun(&existing.spec, &status_of(existing))
         };
         let missed =
@@ -100,11 +101,11 @@ impl<'a> Candidate<'a> {
     }
 
     /// The spec as it counts: after a missed window, with what the agent has instead of what it was given.
-    fn effective(&self, deployment: &'a BundleDeployment) -> Cow<'a, BundleDeploymentSpec> {
+    fn effective(&self, deployment: &'a Deployment) -> Cow<'a, BundleDeploymentSpec> {
         match self.missed {
             true => Cow::Owned(BundleDeploymentSpec {
                 deployment_id: status_of(deployment).applied_deployment_id.clone(),
-                ..deployment.spec.clone()
+                ..(*deployment.spec).clone()
             }),
             false => Cow::Borrowed(&deployment.spec),
         }
@@ -140,8 +141,8 @@ impl<'a> Candidate<'a> {
         seat
     }
 
-    pub fn report(&self, next: Option<&'a BundleDeployment>, step: &Step) -> Report {
-        let report = |next: &'a BundleDeployment| match step {
+    pub fn report(&self, next: Option<&'a Deployment>, step: &Step) -> Report {
+        let report = |next: &'a Deployment| match step {
             Step::Promote | Step::RollBack => Report::new(&next.spec, &status_of(next)),
             _ => Report::new(&self.effective(next), &status_of(next)),
         };
@@ -149,11 +150,11 @@ impl<'a> Candidate<'a> {
     }
 
     /// The deployment as it should be. Staging and promoting are one write when nothing holds the cluster.
-    pub fn next(&self, orders: &Orders, step: &Step, revision: &str, is_hurried: bool) -> Option<BundleDeployment> {
+    pub fn next(&self, orders: &Orders, step: &Step, revision: &str, is_hurried: bool) -> Option<Deployment> {
         let mut next = match self.existing {
             Some(existing) => existing.clone(),
             None if self.wanted.is_err() || !self.place.prepared || *step == Step::Hold(Hold::MaxNew) => return None,
-            None => BundleDeployment::new(&orders.bundle.name, Default::default()),
+            None => Deployment::named(&orders.bundle.name),
         };
         let (been_ready, is_suspended) = (has_been_ready(&next), !self.place.suspension().is_empty());
         if next.spec.paused && !self.paused && !been_ready {
@@ -169,7 +170,7 @@ impl<'a> Candidate<'a> {
         let (applied, is_pruning) =
             (status_of(&next).applied_deployment_id.clone(), status_of(&next).resource_counts.orphaned > 0);
         let is_refused = stamp::refused(&next).is_some();
-        let spec = &mut next.spec;
+        let spec = &mut *next.spec;
         match (step, (*step == Step::RollBack).then(|| fallback(spec, orders)).flatten()) {
             (Step::Promote, _) => {
                 let live = LastReady { deployment_id: spec.deployment_id.clone(), options: spec.options.clone() };
@@ -219,7 +220,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// Stamps an order that is new, and names the bundles that its prune must wait for.
-    fn date(&self, next: &mut BundleDeployment, orders: &Orders) {
+    fn date(&self, next: &mut Deployment, orders: &Orders) {
         let later = stamp::refused(next).cloned();
         let is_new =
             self.existing.is_none_or(|old| old.spec.remove || old.spec.deployment_id != next.spec.deployment_id);
@@ -227,7 +228,7 @@ impl<'a> Candidate<'a> {
         if (is_new && self.existing.is_some()) || status::awaits_heirs(&status_of(next)) {
             next.spec.heirs = orders.siblings.heirs(&self.place.cluster);
         }
-        let (spec, held_at) = (&mut next.spec, self.existing.map_or("", |old| &old.spec.held_at));
+        let (spec, held_at) = (&mut *next.spec, self.existing.map_or("", |old| &old.spec.held_at));
         spec.held_at.clear();
         if is_new && !spec.deployment_id.is_empty() {
             spec.stamp = stamp::after(&spec.stamp, &orders.read_at);
@@ -245,7 +246,7 @@ impl<'a> Candidate<'a> {
 
     fn label(
         &self,
-        next: &mut BundleDeployment,
+        next: &mut Deployment,
         bundle: &crate::runtime::Key,
         bundle_labels: &BTreeMap<String, String>,
         wanted: &Wanted,

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{BundleDeployment, ClusterSet, Dependency, HeldRemovals, Requests, RolloutStatus, State, labels};
+use crate::api::{ClusterSet, Dependency, HeldRemovals, Requests, RolloutStatus, State, labels};
 use crate::rollout::{self, Hold, Plan, Step};
 use crate::runtime::Key;
 use crate::status::{self, Report};
 use crate::window::Phase;
 use k8s_openapi::jiff::Timestamp;
 
+use super::Deployment;
 use super::candidate::{Candidate, status_of};
 use super::places::Place;
 use super::siblings::Siblings;
@@ -58,11 +59,11 @@ impl Orders<'_> {
 
 #[derive(Debug)]
 pub enum Write {
-    Create(BundleDeployment),
-    Update(BundleDeployment),
+    Create(Deployment),
+    Update(Deployment),
     /// An update that gives the order to remove.
-    Withdraw(BundleDeployment),
-    Delete(BundleDeployment),
+    Withdraw(Deployment),
+    Delete(Deployment),
 }
 
 #[derive(Debug, Default)]

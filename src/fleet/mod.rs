@@ -6,6 +6,7 @@ mod caches;
 mod candidate;
 pub mod decide;
 mod depends;
+mod deployment;
 mod pass;
 pub mod places;
 pub mod shadow;
@@ -19,4 +20,5 @@ mod withdraw;
 
 pub use account::{Account, Accounts, Version};
 pub use caches::{Caches, bundle_of, cluster_of, is_deleted, repo_of};
+pub use deployment::Deployment;
 pub use pass::Pass;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::api::{Bundle, BundleDeployment};
+use crate::api::Bundle;
 use crate::runtime::Key;
 use crate::runtime::publish::is_retired;
 use crate::targeting::Targeting;
@@ -12,6 +12,7 @@ use crate::window::{self, Opening, Phase};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
+use super::Deployment;
 use super::targets::{Resolved, Wanted, context, reach};
 use super::windows::{Calendars, Windows};
 use super::withdraw::unordered;
@@ -29,7 +30,7 @@ pub struct Place {
     pub dark_since: Option<Timestamp>,
     /// `None` if the cluster is not targeted. After an error it keeps what it has.
     pub wanted: Option<Result<Arc<Wanted>, String>>,
-    pub existing: Option<Arc<BundleDeployment>>,
+    pub existing: Option<Arc<Deployment>>,
     /// The dependency that it would have to wait for. An error if waiting cannot help.
     pub waits_for: Option<Result<String, String>>,
     pub partitions: Vec<usize>,

@@ -3,7 +3,8 @@
 //! A stamp has the time at which the Bundle was read, not that of the write. A restored hub that goes on with an old
 //! rollout thus gives old stamps, until its source brings a change.
 
-use crate::api::{BundleDeployment, Stamp};
+use super::Deployment;
+use crate::api::Stamp;
 
 /// The stamp of the order that follows `last`, for a Bundle that was read at `time`.
 pub fn after(last: &Stamp, time: &str) -> Stamp {
@@ -15,6 +16,6 @@ pub fn after(last: &Stamp, time: &str) -> Stamp {
 }
 
 /// The stamp that the agent has, if it refuses this order as older.
-pub fn refused(deployment: &BundleDeployment) -> Option<&Stamp> {
+pub fn refused(deployment: &Deployment) -> Option<&Stamp> {
     deployment.status.as_ref()?.later_stamp.as_ref().filter(|later| **later > deployment.spec.stamp)
 }

@@ -1,12 +1,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::{BundleDeployment, Options, State, labels};
+use crate::api::{Options, State, labels};
 use crate::window::{Opening, Phase};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
+use super::Deployment;
 use super::decide::decide;
 use super::decide::{Decision, Intent, Orders, Write};
 use super::places::Place;
@@ -28,7 +29,7 @@ fn pass(
     intent: Intent,
     commit: &str,
     wanted: Option<Result<Arc<Wanted>, String>>,
-    existing: Option<&BundleDeployment>,
+    existing: Option<&Deployment>,
 ) -> Decision {
     let (cluster, existing) = (Key::new("fleet", "edge"), existing.cloned().map(Arc::new));
     let place =
@@ -65,7 +66,7 @@ fn pass_over(place: Place, intent: Intent, commit: &str, second: i64) -> Decisio
 #[test]
 fn a_promotion_that_missed_its_window_waits_for_the_next() {
     let at = |second| Timestamp::from_second(second).ok();
-    let pass = |existing: &BundleDeployment, second, phase, until| {
+    let pass = |existing: &Deployment, second, phase, until| {
         let (opening, existing) =
             (Opening { phase, until: at(until), opens_at: at(until) }, Some(Arc::new(existing.clone())));
         let place = Place {
@@ -83,10 +84,10 @@ fn a_promotion_that_missed_its_window_waits_for_the_next() {
     let missed = pass(&promoted, 61, Phase::Closed, 120);
     assert_eq!((state(&missed), missed.plan.unavailable), (State::OutOfSync, 0));
     let again = written(pass(&written(missed), 120, Phase::Open, 180)).spec;
-    assert_eq!((again.not_after.as_str(), again.last_ready), ("1970-01-01T00:03:00Z", promoted.spec.last_ready));
+    assert_eq!((again.not_after.as_str(), &again.last_ready), ("1970-01-01T00:03:00Z", &promoted.spec.last_ready));
 }
 
-fn written(mut decision: Decision) -> BundleDeployment {
+fn written(mut decision: Decision) -> Deployment {
     let (Write::Create(next) | Write::Update(next) | Write::Withdraw(next) | Write::Delete(next)) =
         decision.writes.remove(0).1;
     next
@@ -96,10 +97,11 @@ fn state(decision: &Decision) -> State {
     decision.reports.values().next().unwrap().state
 }
 
-fn running() -> BundleDeployment {
+fn running() -> Deployment {
     let mut deployment = written(pass(DEPLOY, "c1", wanted("s-1", 1), None));
     let status = json!({"appliedDeploymentID": deployment.spec.deployment_id, "ready": true, "nonModified": true});
-    (deployment.status, deployment.metadata.generation) = (serde_json::from_value(status).unwrap(), Some(1));
+    (**deployment.status.get_or_insert_default(), deployment.metadata.generation) =
+        (serde_json::from_value(status).unwrap(), Some(1));
     deployment
 }
 

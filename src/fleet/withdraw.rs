@@ -1,18 +1,18 @@
 //! The deployments on clusters that are no longer targeted: the order to remove, and the brake before it.
 
-use crate::api::BundleDeployment;
 use crate::rollout::Hold;
 use crate::status::conditions::exact_time;
 use crate::status::{self, Report};
 use crate::window::Phase;
 
+use super::Deployment;
 use super::candidate::{arm, status_of};
 use super::decide::{Decision, Intent, Orders, Write, explain};
 use super::places::Place;
 use super::stamp;
 
 /// The deployment of a place that is not targeted, if it has not been ordered to go.
-pub fn unordered(place: &Place) -> Option<&BundleDeployment> {
+pub fn unordered(place: &Place) -> Option<&Deployment> {
     let existing = place.existing.as_deref().filter(|_| place.wanted.is_none());
     existing.filter(|existing| !existing.spec.remove && !existing.spec.deployment_id.is_empty())
 }
@@ -87,7 +87,7 @@ pub fn decide(place: &Place, orders: &Orders, leaving: usize, decision: &mut Dec
     }
 }
 
-fn order(next: &mut BundleDeployment, place: &Place, orders: &Orders) {
+fn order(next: &mut Deployment, place: &Place, orders: &Orders) {
     if !next.spec.remove || status::awaits_heirs(&status_of(next)) {
         next.spec.heirs = orders.siblings.heirs(&place.cluster);
     }
@@ -97,7 +97,7 @@ fn order(next: &mut BundleDeployment, place: &Place, orders: &Orders) {
         let time = if is_asked { exact_time(orders.now) } else { orders.read_at.clone() };
         next.spec.stamp = stamp::after(&next.spec.stamp, &time);
     }
-    let spec = &mut next.spec;
+    let spec = &mut *next.spec;
     spec.held_at.clear();
     (spec.remove, spec.paused) = (true, place.paused || orders.intent == Intent::Deploy { paused: true });
     arm(spec, place.opening, orders.now);

@@ -84,6 +84,10 @@ impl<K: Resource> Store<K> {
         self.objects.read().by_key.values().cloned().collect()
     }
 
+    pub fn count(&self) -> usize {
+        self.objects.read().by_key.len()
+    }
+
     pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
         let objects = self.objects.read();
         let from = objects.by_key.range(Key::new(namespace, "")..);

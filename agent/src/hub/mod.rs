@@ -84,7 +84,7 @@ impl Link {
                 }
                 Err(error) => {
                     tracing::warn!("cannot check in: {}", describe(&error));
-                    backoff.next(interval)
+                    backoff.next(interval.min(Duration::from_secs(15)))
                 }
             };
             let news = async {

@@ -16,6 +16,7 @@ use tidegate::fleet::places::Place;
 use tidegate::fleet::targets::Resolved;
 use tidegate::fleet::{Account, Pass, Version, is_deleted, repo_of, shadow};
 use tidegate::limits;
+use tidegate::rollout::Hold;
 use tidegate::runtime::connect::found;
 use tidegate::runtime::publish::is_retired;
 use tidegate::runtime::{Key, write};
@@ -23,7 +24,7 @@ use tidegate::stored::DeploymentId;
 
 pub use resolve::Renders;
 
-use crate::hub::{COALESCE, Hub, time_until};
+use crate::hub::{Hub, time_until};
 use crate::rollup;
 
 /// Timers do not follow a clock that is set, so they are never trusted for longer.
@@ -69,6 +70,9 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     }
     if failure.is_none() {
         failure = writes::carry_out(&hub, &places, &mut decision).await.err();
+    }
+    if failure.is_none() && decision.holds.contains_key(&Hold::MaxNew) && decision.created > 0 {
+        hub.queues.bundles.wake(key.clone());
     }
 
     let account = Arc::new(Account {
@@ -165,9 +169,9 @@ fn enter(hub: &Hub, bundle: &Key, account: Option<Arc<Account>>) {
     }
     hub.wake_awaiting_siblings(&bundle.namespace);
     for dependant in hub.caches.bundles.all().iter().filter(|other| !other.spec.depends_on.is_empty()) {
-        hub.queues.bundles.wake_after(Key::of(&**dependant), COALESCE / 4);
+        hub.wake_bundle_soon(Key::of(&**dependant));
     }
     for repo in before.repo.iter().chain(&after.repo) {
-        hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
+        hub.queues.gitrepo_status.wake_after(repo.clone(), hub.summary_wait());
     }
 }

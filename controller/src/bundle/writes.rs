@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use futures::StreamExt;
+use kube::ResourceExt;
 use kube::core::PartialObjectMetaExt;
-use kube::{Api, ResourceExt};
-use tidegate::api::BundleDeployment;
+use tidegate::fleet::Deployment;
 use tidegate::fleet::decide::{Decision, Write};
 use tidegate::fleet::places::Place;
 use tidegate::runtime::connect::{code, describe, found};
@@ -57,11 +57,14 @@ async fn make(hub: &Hub, write: Write) -> kube::Result<()> {
     | Write::Update(deployment)
     | Write::Withdraw(deployment)
     | Write::Delete(deployment)) = &write;
-    let (api, key): (Api<BundleDeployment>, _) = (write::api_of(&hub.client, deployment), Key::of(deployment));
+    let (mut order, key) = (deployment.order(), Key::of(deployment));
+    let api = write::api_of(&hub.client, &order);
     let stored = match &write {
-        Write::Create(_) => Some(api.create(&write::post_params(), deployment).await?),
+        Write::Create(_) => Some(api.create(&write::post_params(), &order).await?),
         Write::Update(_) | Write::Withdraw(_) => {
-            found(api.replace(&key.name, &write::post_params(), deployment).await)?
+            // This ends the server's tracking of who wrote which field, which is half of the object's size.
+            order.metadata.managed_fields = Some(vec![Default::default()]);
+            found(api.replace(&key.name, &write::post_params(), &order).await)?
         }
         Write::Delete(_) => {
             found(api.delete(&key.name, &write::delete_params(deployment.uid(), deployment.resource_version())).await)?;
@@ -69,7 +72,7 @@ async fn make(hub: &Hub, write: Write) -> kube::Result<()> {
         }
     };
     match stored {
-        Some(stored) => hub.caches.deployments.remember(stored),
+        Some(stored) => hub.caches.deployments.remember(Deployment::timeless(stored)),
         None => {
             // The watch finds nothing left to report, so the namesakes that wait for this place are woken here.
             hub.caches.deployments.forget(&key);

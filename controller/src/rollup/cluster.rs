@@ -12,7 +12,7 @@ use tidegate::fleet::windows::Calendars;
 use tidegate::fleet::{bundle_of, is_deleted};
 use tidegate::runtime::Key;
 use tidegate::status::Tally;
-use tidegate::status::conditions::{self, Verdict};
+use tidegate::status::conditions::{self, STALLED, Verdict, WARNING};
 use tidegate::targeting::selector;
 use tidegate::variant::Recipe;
 use tidegate::window::{self, Phase};
@@ -102,9 +102,24 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         summary: tally.summary,
         observed_generation: cluster.metadata.generation.unwrap_or_default(),
     };
+    if let Some(wait) = is_mere_progress(&old, &new).then(|| hub.pace.turn(&key)).flatten() {
+        hub.queues.cluster_status.wake_after(key, wait);
+        return Ok(());
+    }
     let stored = headline::publish(&hub, &*cluster, [&old, &new], |status| &status.conditions).await?;
     hub.caches.clusters.catch_up(stored.as_ref()).await;
     Ok(())
+}
+
+/// Whether only deployments on their way to Ready, or a heartbeat, set the two apart.
+fn is_mere_progress(old: &ClusterStatus, new: &ClusterStatus) -> bool {
+    let rest = |status: &ClusterStatus| {
+        let condition = |type_| conditions::find(&status.conditions, type_).map(|found| found.message.clone());
+        let (summary, agent) = (&status.summary, AgentStatus { last_seen: String::new(), ..status.agent.clone() });
+        let trouble = ([summary.err_applied, summary.modified], [STALLED, WARNING].map(condition));
+        (trouble, agent, status.namespace.clone(), status.observed_generation, status.agent_install.clone())
+    };
+    old != new && rest(old) == rest(new)
 }
 
 /// Judges the Lease, and tells when the cluster is offline if no beat comes. Three missed beats make it offline, and

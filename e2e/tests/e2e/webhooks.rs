@@ -1,37 +1,19 @@
 //! A git host's call makes a GitRepo poll.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use anyhow::Result;
-use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
-use sha2::Sha256;
-use tidegate_e2e::{Lab, free_port};
+use tidegate_e2e::{Lab, announce, free_port, http};
 
 use crate::private_git::{secret, until_read};
 use crate::world::*;
 
-/// Gives the status code and the body.
-fn send(address: &str, request: &str) -> Result<(u16, String)> {
-    let (mut stream, mut answer) = (TcpStream::connect(address)?, String::new());
-    stream.write_all(request.as_bytes())?;
-    stream.read_to_string(&mut answer)?;
-    Ok((answer[9..12].parse()?, answer.split("\r\n\r\n").skip(1).collect()))
-}
-
 #[test]
 fn a_webhook_wakes_the_gitrepos_whose_secret_signed_it() -> Result<()> {
-    let (lab, address) = (Lab::start(&[])?, format!("127.0.0.1:{}", free_port()?));
-    let _controller = lab.controller_with(&["--webhook-listen", &address], &[])?;
+    let (lab, port) = (Lab::start(&[])?, free_port()?);
+    let _controller = lab.controller_with(&["--webhook-listen", &format!("127.0.0.1:{port}")], &[])?;
     let world = World::in_lab(&lab, "hooks", &[])?;
     let start = "POST / HTTP/1.1\r\nHost: hub\r\nX-GitHub-Event: push\r\n";
-    let announce = |url: &str, commit: &str, key: &str| {
-        let body = json!({"ref": "refs/heads/main", "after": commit, "repository": {"clone_url": url}}).to_string();
-        let mac = Hmac::<Sha256>::new_from_slice(key.as_bytes())?.chain_update(&body).finalize().into_bytes();
-        let headers = format!("X-Hub-Signature-256: sha256={}\r\nContent-Length: {}", hex::encode(mac), body.len());
-        send(&address, &format!("{start}{headers}\r\n\r\n{body}"))
-    };
+    let announce = |url: &str, commit: &str, key: &str| announce(port, url, commit, key);
     let (url, first) = (&world.repo.url, world.push_bundle("", &[&config_map("v", "1")])?);
     for (name, webhook_secret) in [("broken", "absent"), ("own", "own"), ("shared", "")] {
         let spec = format!("spec: {{repo: '{url}', disablePolling: true, webhookSecret: '{webhook_secret}'}}");
@@ -60,7 +42,7 @@ fn a_webhook_wakes_the_gitrepos_whose_secret_signed_it() -> Result<()> {
     until_read(&world, "broken", &first)?;
     assert_eq!(world.get("gitrepos", "shared")?["metadata"]["generation"], 1);
 
-    assert_eq!(send(&address, &format!("{start}Content-Length: {}\r\n\r\n", (25 << 20) + 1))?.0, 413);
-    assert_eq!(send(&address, "GET / HTTP/1.1\r\nHost: hub\r\n\r\n")?.0, 405);
+    assert_eq!(http(port, &format!("{start}Content-Length: {}\r\n\r\n", (25 << 20) + 1))?.0, 413);
+    assert_eq!(http(port, "GET / HTTP/1.1\r\nHost: hub\r\n\r\n")?.0, 405);
     Ok(())
 }

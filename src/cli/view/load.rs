@@ -9,7 +9,7 @@ use kube::core::DeserializeGuard;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
 use tidegate::api::{BundleDeployment, Cluster};
-use tidegate::fleet::{Caches, bundle_of};
+use tidegate::fleet::{Caches, Deployment, bundle_of};
 use tidegate::runtime::connect::code;
 use tidegate::runtime::write::Kind;
 use tidegate::runtime::{Change, Key, Store};
@@ -60,10 +60,13 @@ impl<'a> Watches<'a> {
         if let Some(selector) = deployments {
             let api = Api::<DeserializeGuard<BundleDeployment>>::all(client.clone());
             api.list_metadata(&ListParams::default().limit(1)).await?;
-            all.add(&caches.deployments, api, every().labels(selector), move |change| match change {
+            let tell = move |change: Change<_>| match change {
                 Change::Object { latest, .. } => tell(bundle_of(latest).map_or(Touch::Summaries, Touch::Bundle)),
                 Change::Link => tell(Touch::Summaries),
-            });
+            };
+            let follow = caches.deployments.follow_as(api, every().labels(selector), Deployment::read, tell);
+            all.running.push(follow.boxed_local());
+            all.checks.push(Box::new(|| caches.deployments.is_current()));
         }
         // Only mappings, and a GitRepo's defaults, need these, so a user may do without the right.
         if let (Ok(restrictions), Ok(policies)) = tokio::join!(widest(client, namespace), widest(client, namespace)) {

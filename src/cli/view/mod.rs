@@ -12,9 +12,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
-use tidegate::api::{Bundle, BundleDeployment, State, Summary, labels};
+use tidegate::api::{Bundle, State, Summary, labels};
 use tidegate::fleet::decide::{Intent, explain};
-use tidegate::fleet::{Caches, Pass, shadow};
+use tidegate::fleet::{Caches, Deployment, Pass, shadow};
 use tidegate::rollout::{Hold, PartitionPlan, Step};
 use tidegate::runtime::Key;
 use tidegate::status::Tally;
@@ -185,7 +185,7 @@ impl Rollout {
 }
 
 /// The label tells of the staged revision, which a held cluster does not have.
-fn given_commit(bundle: &Bundle, deployment: &BundleDeployment) -> Option<String> {
+fn given_commit(bundle: &Bundle, deployment: &Deployment) -> Option<String> {
     let spec = &deployment.spec;
     if spec.deployment_id == spec.staged_deployment_id {
         return deployment.labels().get(labels::COMMIT).cloned();

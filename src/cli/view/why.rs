@@ -6,8 +6,8 @@ use anyhow::Context;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidegate::api::{Bundle, BundleDeployment, Cluster, ReadBackStatus, labels};
-use tidegate::fleet::{repo_of, targets};
+use tidegate::api::{Bundle, Cluster, ReadBackStatus, labels};
+use tidegate::fleet::{Deployment, repo_of, targets};
 use tidegate::names;
 use tidegate::rollout::Hold;
 use tidegate::runtime::Key;
@@ -45,7 +45,7 @@ struct Case<'a> {
     view: &'a View,
     bundle: &'a Bundle,
     cluster: &'a Cluster,
-    deployment: &'a BundleDeployment,
+    deployment: &'a Deployment,
     entry: &'a Entry,
 }
 
@@ -63,7 +63,7 @@ impl Why {
         let deployment = view.caches.deployments.get(&place).filter(|_| !entry.state.is_empty()).unwrap_or_default();
         let case = Case { view, bundle: &found, cluster: &member, deployment: &deployment, entry: &entry };
         let (chain, since, actions, status) =
-            (case.chain(), case.since(), case.actions(), deployment.status.clone().unwrap_or_default());
+            (case.chain(), case.since(), case.actions(), deployment.status.as_deref().cloned().unwrap_or_default());
         let unhealthy = status.non_ready_status.iter().map(|one| {
             json!({"object": one.key.to_string(), "error": one.summary.error, "message": one.summary.message.join(", ")})
         });

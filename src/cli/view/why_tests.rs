@@ -35,7 +35,9 @@ fn fleet(changes: &str) -> View {
         }
         match name.as_str() {
             "a" | "b" => caches.clusters.remember(serde_json::from_value(object).unwrap()),
-            "on-a" | "on-b" => caches.deployments.remember(serde_json::from_value(object).unwrap()),
+            "on-a" | "on-b" => caches
+                .deployments
+                .remember(serde_json::from_value::<tidegate::api::BundleDeployment>(object).unwrap().into()),
             "freeze" => caches.schedules.remember(serde_json::from_value(object).unwrap()),
             _ => caches.bundles.remember(serde_json::from_value(object).unwrap()),
         }

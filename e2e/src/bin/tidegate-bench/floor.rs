@@ -1,0 +1,60 @@
+//! The least that the hub can be asked: an order and a report for each deployment, with nobody watching or reading.
+
+use std::time::Instant;
+
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use tidegate::api::{BundleDeployment, labels};
+use tidegate::names::{self, DEFAULT_WORKSPACE, sha256_hex};
+use tidegate::runtime::write;
+use tidegate_e2e::Lab;
+
+use crate::input::{Size, bundle_name, cluster_name};
+use crate::meter::{self, Asked, line};
+use crate::simulated;
+
+pub fn run(size: Size) -> anyhow::Result<()> {
+    meter::heading(format_args!("The floor: {size}"));
+    let lab = Lab::start(&[])?;
+    let (client, home) = (&lab.hub.client, |index| names::cluster_namespace(DEFAULT_WORKSPACE, &cluster_name(index)));
+    meter::each(size.clusters, async |index| Ok(write::ensure_namespace(client, &home(index)).await?))?;
+    let mut versions = Vec::new();
+    for (round, title) in [(1, "First install"), (2, "Update")] {
+        let (asked, start) = (Asked::of(&lab.hub)?, Instant::now());
+        versions = meter::each(size.deployments(), async |index| {
+            let (name, cluster) = (bundle_name(index / size.clusters), index % size.clusters);
+            let (api, mut order) = (Api::namespaced(client.clone(), &home(cluster)), order(&name, cluster, round)?);
+            let stored = match versions.get(index).cloned() {
+                None => api.create(&write::post_params(), &order).await?,
+                Some(version) => {
+                    (order.metadata.resource_version, order.metadata.managed_fields) =
+                        (version, Some(vec![Default::default()]));
+                    api.replace(&name, &write::post_params(), &order).await?
+                }
+            };
+            let status = simulated::status(&name, &order.spec.deployment_id, size.objects());
+            Ok(write::status(client, &stored, &status).await?.and_then(|stored| stored.resource_version()))
+        })?;
+        line(title, format_args!("{:.1} s", start.elapsed().as_secs_f64()));
+        asked.report(&lab.hub, size.deployments())?;
+    }
+    Ok(())
+}
+
+/// With the fields that Tidegate's controller writes.
+fn order(name: &str, cluster: usize, round: usize) -> serde_json::Result<BundleDeployment> {
+    let content = |round: usize| format!("s-{:.61}", sha256_hex(format!("{name} {round}")));
+    let (id, options) =
+        (|round| format!("{}:{}", content(round), sha256_hex(name)), json!({"defaultNamespace": "default"}));
+    serde_json::from_value(json!({
+        "metadata": {"name": name, "labels": {
+            labels::BUNDLE_NAME: name, labels::BUNDLE_NAMESPACE: DEFAULT_WORKSPACE, labels::MANAGED: "true",
+            labels::CLUSTER: cluster_name(cluster), labels::CLUSTER_NAMESPACE: DEFAULT_WORKSPACE, labels::CONTENT_NAME: content(round),
+        }},
+        "spec": {
+            "deploymentID": id(round), "stagedDeploymentID": id(round), "options": options, "stagedOptions": options,
+            "revision": &content(round)[2..14], "promotedAt": "2026-01-01T00:00:00Z", "stamp": {"time": "2026-01-01T00:00:00.000Z"},
+            "lastReady": (round > 1).then(|| json!({"deploymentID": id(round - 1), "options": options})),
+        },
+    }))
+}

@@ -1,0 +1,118 @@
+//! The Bundles that every contender gets, and how it is told that they are Ready.
+
+use std::fmt;
+
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject};
+use kube::runtime::watcher;
+use serde_json::{Value, json};
+use std::sync::Arc;
+use tidegate::api::{Bundle, labels};
+use tidegate::names::{DEFAULT_WORKSPACE, sha256_hex};
+use tidegate::runtime::{Store, write};
+use tidegate_e2e::{Cluster, RUNTIME};
+
+use crate::meter;
+
+pub const BUNDLES: usize = 50;
+pub const SECOND_SHARD: &str = "second";
+
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub clusters: usize,
+    pub is_large: bool,
+}
+
+impl Size {
+    pub fn deployments(self) -> usize {
+        self.clusters * BUNDLES
+    }
+
+    pub fn objects(self) -> usize {
+        if self.is_large { 200 } else { 1 }
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{BUNDLES} {} on {} clusters", if self.is_large { "large charts" } else { "bundles" }, self.clusters)
+    }
+}
+
+pub fn bundle_name(index: usize) -> String {
+    format!("bundle-{index:03}")
+}
+
+pub fn cluster_name(index: usize) -> String {
+    format!("cluster-{index:04}")
+}
+
+pub fn config_map(name: &str, value: &str) -> String {
+    format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  value: '{value}'\n")
+}
+
+/// With shards, every other object is the second's.
+pub fn shard_labels(has_shards: bool, index: usize) -> Value {
+    if has_shards && index % 2 == 1 { json!({labels::SHARD: SECOND_SHARD}) } else { json!({}) }
+}
+
+pub fn bundle(index: usize, round: usize, is_large: bool) -> Value {
+    let name = bundle_name(index);
+    let file = |name: &str, content: String| json!({"name": name, "content": content});
+    let template = |object: usize| {
+        let noise: String = (0..30).map(|part| sha256_hex(format!("{name} {round} {object} {part}"))).collect();
+        file(&format!("templates/{object}.yaml"), config_map(&format!("{name}-{object}"), &noise))
+    };
+    let files = match is_large {
+        true => (0..200)
+            .map(template)
+            .chain([file("Chart.yaml", "apiVersion: v2\nname: large\nversion: 1.0.0".into())])
+            .collect(),
+        false => vec![file("a.yaml", config_map(&name, &round.to_string()))],
+    };
+    json!({"spec": {"resources": files, "defaultNamespace": "default", "targets": [{"clusterSelector": {}}]}})
+}
+
+pub fn put_bundles(hub: &Cluster, count: usize, bundle: impl Fn(usize) -> Value) -> anyhow::Result<()> {
+    let api = Api::<Bundle>::namespaced(hub.client.clone(), DEFAULT_WORKSPACE);
+    meter::each(count, async |index| Ok(write::apply(&api, &bundle_name(index), bundle(index)).await.map(drop)?))
+        .map(drop)
+}
+
+/// A watch on the summaries of one kind.
+pub struct Summaries {
+    store: Arc<Store<DynamicObject>>,
+    task: tokio::task::AbortHandle,
+}
+
+impl Summaries {
+    pub fn of<K: kube::Resource<DynamicType = ()>>(hub: &Cluster) -> Self {
+        let api = Api::namespaced_with(hub.client.clone(), DEFAULT_WORKSPACE, &ApiResource::erase::<K>(&()));
+        let (store, config) = (Arc::<Store<_>>::default(), watcher::Config::default());
+        let own = store.clone();
+        Self { store, task: RUNTIME.spawn(async move { own.follow_as(api, config, Ok, |_| ()).await }).abort_handle() }
+    }
+
+    pub fn count(&self, is_so: impl Fn(&DynamicObject) -> bool) -> usize {
+        self.store.all().iter().filter(|object| is_so(object)).count()
+    }
+
+    /// How many have this many deployments Ready.
+    pub fn ready(&self, deployments: usize) -> usize {
+        self.count(|object| {
+            let status = &object.data["status"];
+            status["summary"]["ready"] == deployments
+                && status["observedGeneration"].as_i64().is_none_or(|seen| Some(seen) == object.metadata.generation)
+        })
+    }
+
+    pub fn largest_status(&self) -> usize {
+        self.store.all().iter().map(|object| object.data["status"].to_string().len()).max().unwrap_or_default()
+    }
+}
+
+impl Drop for Summaries {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

@@ -1,0 +1,93 @@
+//! Rollouts under faults. The seed picks the commits, the faults and the pauses; the timing is the machine's.
+
+mod faults;
+mod source;
+mod witness;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+
+use crate::gremlin::Gremlin;
+use crate::{Lab, Process, eventually, program};
+use source::Source;
+use witness::Witness;
+
+pub const MEMBERS: [&str; 3] = ["a", "b", "c"];
+
+/// One run's corner of the lab. `name` is that of its namespaces and its GitRepo.
+struct Stage<'a> {
+    lab: &'a Lab,
+    name: String,
+    /// The controller, and then each agent, with its way to the hub.
+    daemons: Vec<(Process, Gremlin)>,
+}
+
+/// Meets each fault once, in some order, in a lab that has [`MEMBERS`] and no controller. `longest` bounds each fault.
+pub fn run(lab: &Lab, seed: u64, longest: Duration) -> anyhow::Result<()> {
+    let (mut stage, mut random) = (Stage::new(lab, format!("chaos-{seed}"))?, StdRng::seed_from_u64(seed));
+    let (name, is_over) = (stage.name.clone(), AtomicBool::new(false));
+    let source = Source::new(lab, &name)?;
+    converge(lab, &name, &source.begin()?)?;
+    lab.back_up_hub()?;
+    let mut witness = Witness::new(lab, &name, &source);
+    let result = std::thread::scope(|scope| {
+        let watching = scope.spawn(|| witness.watch(&is_over));
+        let mut story = || {
+            let mut all = faults::ALL;
+            all.shuffle(&mut random);
+            for (index, fault) in all.into_iter().enumerate() {
+                source.commit(index + 1 < all.len() && random.random_ratio(1, 4), random.random())?;
+                std::thread::sleep(longest.mul_f64(random.random::<f64>() / 2.));
+                println!("seed {seed}: {fault:?}");
+                fault.strike(&mut stage, &mut random, longest)?;
+                ensure!(!watching.is_finished(), "the witness has seen something");
+            }
+            converge(lab, &name, &source.open_the_window()?)
+        };
+        let result = story();
+        is_over.store(true, Ordering::SeqCst);
+        watching.join().map_err(|_| anyhow!("the witness panicked"))?.and(result)
+    });
+    let result = result.and_then(|()| witness.conclude());
+    let logs = || stage.daemons.iter().map(|(daemon, _)| daemon.log()).collect::<Vec<_>>().join("\n\n");
+    result.map_err(|error| {
+        anyhow!(
+            "seed {seed}: {error:#}\n{}\n{}",
+            lab.tidegate(&format!("-n {name} status")).unwrap_or_default(),
+            logs()
+        )
+    })?;
+    lab.hub.kubectl(&format!("-n {name} delete gitrepo {name} --timeout=60s")).map(drop)
+}
+
+impl<'a> Stage<'a> {
+    fn new(lab: &'a Lab, name: String) -> anyhow::Result<Self> {
+        lab.hub.kubectl(&format!("create namespace {name}"))?;
+        let (gremlin, kubeconfig) = (Gremlin::before(&lab.hub)?, lab.folder().join(format!("{name}.kubeconfig")));
+        gremlin.reroute(&lab.controller_kubeconfig(), &kubeconfig)?;
+        let mut command = lab.hub.command(program("tidegate-controller")?);
+        let mut daemons = vec![(lab.spawn(&name, command.env("KUBECONFIG", kubeconfig))?, gremlin)];
+        for member in &lab.members {
+            let (gremlin, bootstrap) = (Gremlin::before(&lab.hub)?, lab.add_cluster(&name, &member.name, &[])?);
+            gremlin.reroute(&bootstrap, &bootstrap)?;
+            let flags = [&format!("--system-namespace={name}-agent"), "--checkin-interval=2s"];
+            daemons.push((lab.agent(member, &bootstrap, &flags)?, gremlin));
+        }
+        Ok(Self { lab, name, daemons })
+    }
+}
+
+fn converge(lab: &Lab, name: &str, commit: &str) -> anyhow::Result<()> {
+    let repo = format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{name}/gitrepos/{name}");
+    let is_ready = || {
+        let status = lab.hub.get(&repo)?["status"].take();
+        ensure!(status["commit"] == commit && status["display"]["state"] == "Ready", "{}", status["display"]);
+        Ok(())
+    };
+    eventually(is_ready).context("the fleet has not converged")
+}
