@@ -36,7 +36,7 @@ PROFILE ?= release
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE := $(TARGET)/image/tidegate.tar
 
-.PHONY: help build demo test test-ui test-install image image-root lint lint-charts generate
+.PHONY: help build demo test test-ui test-install bench chaos fuzz image image-root lint lint-charts generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
@@ -59,6 +59,16 @@ test-install: $(LAB_INSTALLED) ## Install, upgrade and uninstall the charts on a
 	@$(SUDO) e2e/install/run.sh --check
 	$(MAKE) image PROFILE=dev IMAGE='$(TARGET)/image/test.tar'
 	$(SUDO) e2e/install/run.sh '$(TARGET)/image/test.tar' '$(BIN)' '$(LAB_BIN)'
+
+bench: $(LAB_INSTALLED) ## Measure speed and memory; ARGS='--help' lists the parts and sizes
+	cargo build --locked --workspace --release
+	$(TARGET)/release/tidegate-bench $(ARGS)
+
+chaos: $(LAB_INSTALLED) build ## Run rollouts under faults, once for each of SEEDS
+	$(BIN)/tidegate-chaos $(or $(SEEDS),1 2 3)
+
+fuzz: ## Fuzz the parsers for longer than `make test` does, with another seed each time
+	FUZZ_CASES=100000 FUZZ_SEED=$$(date +%s) cargo test --locked --workspace --lib --bins -- fuzz
 
 image: image-root ## Make the image as an OCI archive, without Docker or root; PROFILE=dev is quicker
 	image/pack.sh '$(TARGET)/image/root' '$(IMAGE)' '$(VERSION)' tidegate --help

@@ -69,4 +69,6 @@ pub mod window;
 pub mod yaml;
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod testing;

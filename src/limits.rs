@@ -19,7 +19,10 @@ pub const HELM_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(360
 /// How long `kustomize`, or `helm` without a cluster, may run.
 pub const RENDER_TIME: std::time::Duration = std::time::Duration::from_secs(120);
 /// The nesting of a YAML document.
-pub const YAML_DEPTH: usize = 200;
+/// JSON is read up to a depth of 128, with the wrapping of a list.
+pub const YAML_DEPTH: usize = 100;
+/// The Bundles in one page of a list. Each can be as large as a chunk.
+pub const BUNDLE_PAGE: u32 = 50;
 /// The nodes that aliases may add to one YAML file.
 pub const YAML_ALIAS_NODES: usize = 500_000;
 

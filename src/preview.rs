@@ -14,6 +14,8 @@ use crate::{object, template};
 pub struct Preview {
     /// With their namespaces. A chart's hooks are left out.
     pub objects: Vec<Value>,
+    /// Without those that only `helm test` runs.
+    pub hooks: Vec<Value>,
     /// Where the cluster could come to another result.
     pub doubts: Vec<Diagnostic>,
 }
@@ -42,7 +44,9 @@ pub fn of(
         }
     }
     patches::apply(&mut objects, &parcel.patches, options)?;
-    objects.retain(|object| rendered.chart.is_none() || !chart::is_hook(object));
+    let mut hooks: Vec<Value> =
+        objects.extract_if(.., |object| rendered.chart.is_some() && chart::is_hook(object)).collect();
+    hooks.retain(|hook| !object::text(hook, "/metadata/annotations/helm.sh~1hook").starts_with("test"));
     let mut arranged = render::arrange_objects(objects, options, &crds)?;
     arranged.objects.iter_mut().zip(&arranged.keys).for_each(|(object, key)| placement::fill(object, key));
     crds.append(&mut arranged.objects);
@@ -55,5 +59,5 @@ pub fn of(
             Diagnostic::new(format!("{kind} is shown as namespaced; only a cluster can tell whether it is"))
         }),
     );
-    Ok(Preview { objects: crds, doubts })
+    Ok(Preview { objects: crds, hooks, doubts })
 }

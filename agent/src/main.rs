@@ -16,7 +16,7 @@ use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate::api::{BundleDeployment, labels};
-use tidegate::runtime::connect::{self, Connection, code, describe};
+use tidegate::runtime::connect::{self, Connection, describe, is_passing};
 use tidegate::runtime::process::{self, Daemon};
 use tidegate::runtime::{Backoff, Change, Key, Queue, Store, write};
 use tidegate::{limits, names, syntax};
@@ -135,6 +135,7 @@ async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keepe
             }
         }
         Change::Link => {
+            agent.deployments.hurry();
             let ordered = agent.orders.all().into_iter().map(|order| order.name_any());
             ordered.chain(agent.records.names()).for_each(|name| queue.wake(name));
         }
@@ -154,11 +155,11 @@ async fn patiently<T>(server: &str, mut attempt: impl AsyncFnMut() -> anyhow::Re
     let mut backoff = Backoff::default();
     loop {
         match attempt().await {
-            Err(error) if error.downcast_ref().is_some_and(|error| code(error).is_none_or(|code| code >= 429)) => {
+            Err(error) if is_passing(&error) => {
                 tracing::warn!("waiting for {server}: {}", describe(&*error));
             }
             other => return other,
         }
-        tokio::time::sleep(backoff.next(Duration::from_secs(15))).await;
+        tokio::time::sleep(backoff.next(Duration::from_secs(10))).await;
     }
 }

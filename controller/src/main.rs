@@ -33,7 +33,7 @@ use cluster::install;
 use hub::Hub;
 
 const LEASE: &str = "tidegate-controller";
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 
 /// Tidegate's controller. It runs against the hub.
 #[derive(Parser)]

@@ -12,7 +12,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
 use tidegate::names::{DEFAULT_WORKSPACE, LOCAL_WORKSPACE, SYSTEM_NAMESPACE};
-use tidegate::runtime::connect::{code, describe};
+use tidegate::runtime::connect::{describe, is_passing};
 use tidegate::runtime::{Backoff, write};
 
 const KEY_SECRET: &str = "tidegate-content-key";
@@ -26,7 +26,7 @@ pub async fn prepare(client: &Client) -> anyhow::Result<Vec<u8>> {
             Ok(None) => {
                 tracing::warn!("waiting for the CRDs; install them: tidegate crds | kubectl apply --server-side -f -")
             }
-            Err(error) if error.downcast_ref().is_some_and(|error| code(error).is_none_or(|code| code >= 429)) => {
+            Err(error) if is_passing(&error) => {
                 tracing::warn!("waiting for the hub: {}", describe(&*error));
             }
             Err(error) => return Err(error),

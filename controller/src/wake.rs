@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
-use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, labels};
 use tidegate::fleet::{Deployment, bundle_of, cluster_of, is_deleted, repo_of};
+use tidegate::limits::BUNDLE_PAGE;
 use tidegate::names::LASTING_TOKEN;
-use tidegate::runtime::{Change, Key, Queue};
+use tidegate::runtime::{Change, Guard, Key, Queue};
 
 use crate::cluster::{install, token};
 use crate::hub::{COALESCE, Hub};
@@ -21,7 +22,7 @@ pub async fn follow(hub: &Hub) {
     let managed = all().labels(&format!("{}=true", labels::MANAGED));
     tokio::join!(
         caches.gitrepos.follow(Api::all(client()), all(), |change| gitrepo(hub, change)),
-        caches.bundles.follow(Api::all(client()), all(), |change| bundle(hub, change)),
+        caches.bundles.follow(Api::all(client()), all().page_size(BUNDLE_PAGE), |change| bundle(hub, change)),
         caches.deployments.follow_as(Api::all(client()), all(), timeless, |change| deployment(hub, change)),
         caches.clusters.follow(Api::all(client()), all(), |change| cluster(hub, change)),
         caches.groups.follow(Api::all(client()), all(), |change| group(hub, change)),
@@ -64,8 +65,8 @@ fn lease(hub: &Hub, change: Change<Lease>) {
 }
 
 /// A member's clock may be wrong, so a beat counts from when the hub stored it.
-fn by_hub_clock(guard: DeserializeGuard<Lease>) -> Result<Lease, String> {
-    let mut lease = guard.0.map_err(|invalid| invalid.error)?;
+fn by_hub_clock(guard: Guard<Lease>) -> Result<Lease, String> {
+    let mut lease = guard.open()?;
     let stored = lease.managed_fields().iter().filter_map(|entry| entry.time.as_ref()).map(|time| time.0).max();
     if let (Some(renewed), Some(stored)) = (lease.spec.as_mut().and_then(|spec| spec.renew_time.as_mut()), stored) {
         *renewed = MicroTime(stored);
@@ -73,8 +74,8 @@ fn by_hub_clock(guard: DeserializeGuard<Lease>) -> Result<Lease, String> {
     Ok(lease)
 }
 
-fn timeless(guard: DeserializeGuard<BundleDeployment>) -> Result<Deployment, String> {
-    guard.0.map(Deployment::timeless).map_err(|invalid| invalid.error)
+fn timeless(guard: Guard<BundleDeployment>) -> Result<Deployment, String> {
+    guard.open().map(Deployment::timeless)
 }
 
 /// Annotations can embed a whole Secret, and none is needed.
@@ -154,7 +155,12 @@ fn is_edit<K: Resource>(change: &Change<K>) -> bool {
 }
 
 fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
-    let Change::Object { latest, .. } = change else { return };
+    let Change::Object { latest, .. } = change else {
+        let readings = hub.ledger.readings.read();
+        let failed =
+            readings.iter().filter(|(_, reading)| reading.fetch_error.is_some() || reading.sync_error.is_some());
+        return failed.for_each(|(repo, _)| hub.queues.gitrepos.wake(repo.clone()));
+    };
     let key = Key::of(latest);
     hub.queues.gitrepo_status.wake_after(key.clone(), if is_edit(&change) { COALESCE } else { hub.summary_wait() });
     if is_edit(&change) {

@@ -51,6 +51,8 @@ pub const UNPUBLISHED: &str = "tidegate.io/unpublished";
 pub const RETIRED: &str = "tidegate.io/retired";
 /// A Bundle's annotation: the Bundles that had its chart before, under other release names, with commas between.
 pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
+/// A Bundle's annotation: it was paused by hand, which also holds its removal once its folder is gone.
+pub const PAUSED: &str = "tidegate.io/paused";
 /// A Bundle's annotation: the removals that began to wait up to this time are approved.
 pub const REMOVALS_APPROVED: &str = "tidegate.io/removals-approved";
 /// An annotation on an agent's Lease: the deployments that it has a record of and no order for.

@@ -90,6 +90,7 @@ pub struct Gate {
     /// Someone must run `tidegate approve`.
     pub approval: bool,
     /// How many of the clusters need not be Ready.
+    #[schemars(range(max = u32::MAX))]
     pub max_failures: u32,
 }
 

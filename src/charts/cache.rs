@@ -53,6 +53,8 @@ pub struct Cache<T> {
 struct State<T> {
     entries: HashMap<Key, Entry<T>>,
     fetching: HashSet<Key>,
+    /// The fetches that have hung lately.
+    hung: HashMap<Key, (Error, Instant)>,
 }
 
 struct Entry<T> {
@@ -73,7 +75,8 @@ impl<T> Drop for Claim<'_, T> {
 }
 
 impl<T: Weigh> Cache<T> {
-    /// What is held for `key`, or else the result of `fetch`. Callers of one key share a fetch; errors are not kept.
+    /// What is held for `key`, or else the result of `fetch`. Callers of one key share a fetch; an error is kept only
+    /// if it was slow to come.
     pub fn get(&self, key: Key, keep: Keep, fetch: impl FnOnce() -> Result<T, Error>) -> Result<Arc<T>, Error> {
         self.get_if(key, keep, |_| true, fetch)
     }
@@ -91,12 +94,21 @@ impl<T: Weigh> Cache<T> {
             self.released.wait(&mut state);
         }
         let held = state.find(&key, Instant::now());
+        state.hung.retain(|_, (_, at)| at.elapsed() < BRIEFLY);
+        let hung = state.hung.get(&key).map(|(error, _)| error.clone());
         drop(state);
         let _claim = Claim(self, key);
         if let Some(value) = held.filter(|value| enough(value)) {
             return Ok(value);
         }
-        let value = Arc::new(fetch()?);
+        hung.map_or(Ok(()), Err)?;
+        let start = Instant::now();
+        let value = Arc::new(fetch().inspect_err(|error| {
+            self.state
+                .lock()
+                .hung
+                .extend((start.elapsed() > BRIEFLY / 2).then(|| (key, (error.clone(), Instant::now()))))
+        })?);
         self.state.lock().store(key, value.clone(), keep, Instant::now());
         Ok(value)
     }

@@ -8,6 +8,7 @@ use serde_json::json;
 use tidegate::api::{Bundle, Cluster, GitRepo, labels};
 use tidegate::compare::fields;
 use tidegate::names::FIELD_MANAGER;
+use tidegate::runtime::publish::Owner;
 use tidegate::runtime::write;
 use tidegate::status::conditions::exact_time;
 
@@ -97,14 +98,15 @@ pub async fn set_paused(subject: &Subject, paused: bool, hub: &Hub) -> anyhow::R
     }
     // Only a write that changes a field takes it over.
     let is_theirs = kind == "bundle" && paused && object.data["spec"]["paused"] == true;
-    let claim = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Bundle", "spec": {"paused": true}});
-    match is_theirs {
-        true => api.patch(&name, &kube::api::PatchParams::apply("tidegate-pause"), &Patch::Apply(claim)).await?,
-        false => {
-            api.patch(&name, &write::patch_params(), &Patch::Merge(json!({"spec": {"paused": paused.then_some(true)}})))
-                .await?
-        }
-    };
+    let mut change = json!({"spec": {"paused": paused.then_some(true)}});
+    if kind == "bundle" {
+        change["metadata"] = json!({"annotations": {labels::PAUSED: paused.then_some("true")}});
+    }
+    api.patch(&name, &write::patch_params(), &Patch::Merge(change)).await?;
+    if is_theirs {
+        let claim = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Bundle", "spec": {"paused": true}});
+        api.patch(&name, &kube::api::PatchParams::apply("tidegate-pause"), &Patch::Apply(claim)).await?;
+    }
     Ok(output::result(&match subject.output {
         Shape::Text => format!("{kind} {name} {}\n", if paused { "paused" } else { "resumed" }),
         Shape::Json => output::json(&json!({"kind": kind, "name": name, "paused": paused})),
@@ -112,7 +114,16 @@ pub async fn set_paused(subject: &Subject, paused: bool, hub: &Hub) -> anyhow::R
 }
 
 pub async fn sync(Sync { name, force, output }: &Sync, hub: &Hub) -> anyhow::Result<()> {
-    let api = Api::<GitRepo>::namespaced(hub.connection.client().await?, &hub.namespace);
+    let client = hub.connection.client().await?;
+    if let Some(repo) = name.as_ref().filter(|_| *force) {
+        let owner = Owner { namespace: &hub.namespace, label: labels::REPO_NAME, name: repo };
+        let has_halted =
+            |bundle: &Bundle| bundle.status.as_ref().is_some_and(|status| !status.rollout.halted.is_empty());
+        if let Some(halted) = owner.bundles(&client).await?.into_iter().find(has_halted) {
+            bail!("that would send the halted revision of {} out again; push a fix for it first", halted.name_any());
+        }
+    }
+    let api = Api::<GitRepo>::namespaced(client, &hub.namespace);
     let named = name.as_ref().map(|name| format!("metadata.name={name}")).unwrap_or_default();
     let repos = api.list(&ListParams::default().fields(&named)).await?.items;
     ensure!(

@@ -26,7 +26,7 @@ const BAR_WIDTH: usize = 24;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A GitRepo, or else a Bundle [default: all of the namespace; with --commit, the GitRepos that come to it]
+    /// A GitRepo, or else a Bundle [default: all of the namespace; with --commit, the GitRepos of the branch that comes to it]
     #[arg(value_parser = super::short_name)]
     name: Option<String>,
     /// The commit, or at least 7 of its digits [default: whichever the hub has]
@@ -177,7 +177,13 @@ impl Arguments {
                 );
             }
             None if self.commit.is_some() => {
-                repos.retain(|repo| repo.status.as_ref().is_some_and(|status| self.is_at_commit(&status.commit)));
+                let has_come =
+                    |repo: &GitRepo| repo.status.as_ref().is_some_and(|status| self.is_at_commit(&status.commit));
+                let follows =
+                    |repo: &GitRepo| [&repo.spec.repo, &repo.spec.branch, &repo.spec.revision].map(String::clone);
+                let sources: BTreeSet<_> =
+                    repos.iter().filter(|repo| has_come(repo)).map(|repo| follows(repo)).collect();
+                repos.retain(|repo| sources.contains(&follows(repo)));
                 bundles.retain(|bundle| {
                     repo_of(bundle).is_some_and(|own| repos.iter().any(|repo| repo.name_any() == own.name))
                 });
@@ -218,6 +224,7 @@ impl Arguments {
             }
         }
         let (is_read, mut behind) = (waits.is_empty(), Vec::<Entry>::new());
+        let mut unmet: BTreeSet<Key> = self.clusters.iter().map(|name| hub.cluster(name)).collect();
         for bundle in &bundles {
             let (name, status) = (bundle.name_any(), bundle.status.clone().unwrap_or_default());
             let is_meant = is_read
@@ -231,6 +238,7 @@ impl Arguments {
                 .iter()
                 .filter(|(cluster, _)| self.selects(view, hub, cluster))
             {
+                unmet.remove(cluster);
                 if entry.offline && self.skip_offline {
                     progress.skipped.insert(hub.shown(cluster));
                     continue;
@@ -247,6 +255,18 @@ impl Arguments {
                 }
             }
         }
+        for entry in view.last_removals(&repos.iter().map(|repo| Key::of(&**repo)).collect()) {
+            if self.selects(view, hub, &hub.cluster(&entry.cluster)) && !(entry.offline && self.skip_offline) {
+                progress.total += 1;
+                behind.push(entry);
+            }
+        }
+        waits.extend(
+            unmet
+                .first()
+                .filter(|_| is_read)
+                .map(|cluster| format!("{} gets none of these bundles", hub.shown(cluster))),
+        );
         let worst = behind.iter().min_by_key(|entry| (entry.held.is_some(), entry.severity())).map(|entry| {
             let state = if entry.offline {
                 "offline"

@@ -7,7 +7,6 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, LazyLock, Weak};
 
 use kube::api::ObjectMeta;
-use kube::core::DeserializeGuard;
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -27,10 +26,6 @@ pub struct Deployment {
 impl Deployment {
     pub fn named(name: &str) -> Self {
         Self { metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() }, ..Self::default() }
-    }
-
-    pub fn read(guard: DeserializeGuard<BundleDeployment>) -> Result<Self, String> {
-        guard.0.map(Self::from).map_err(|invalid| invalid.error)
     }
 
     /// Without the times and generations in its status, which set equal reports apart and which no decision needs.

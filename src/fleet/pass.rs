@@ -24,7 +24,8 @@ impl Intent {
     pub fn of_living(caches: &Caches, bundle: &Bundle) -> Self {
         let repo = repo_of(bundle).and_then(|repo| caches.gitrepos.get(&repo));
         Self::Deploy {
-            paused: (bundle.spec.paused && !is_retired(bundle)) || repo.is_some_and(|repo| repo.spec.paused),
+            paused: (bundle.spec.paused && (!is_retired(bundle) || bundle.annotations().contains_key(labels::PAUSED)))
+                || repo.is_some_and(|repo| repo.spec.paused),
         }
     }
 }

@@ -40,7 +40,11 @@ impl Mirrors {
             let refspec = format!("+{}:{FETCHED}", head.reference.as_ref().unwrap_or(&head.commit));
             let is_abbreviated = head.reference.is_none() && name.len() < 40;
             // Not every server and transport can do a shallow fetch, or one by commit ID.
-            if is_abbreviated || mirror.download(origin, &[&refspec], 1, deadline).is_err() {
+            let has_worked = mirror.open()?.is_shallow() && head.reference.is_some();
+            let shallow = (!is_abbreviated).then(|| mirror.download(origin, &[&refspec], 1, deadline));
+            if has_worked {
+                shallow.transpose()?;
+            } else if shallow.is_none_or(|fetched| fetched.is_err()) {
                 mirror = Mirror::empty(&self.cache, origin)?;
                 let everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
                 let one = [refspec.as_str()];

@@ -4,6 +4,7 @@
 //! protocol, over HTTP and SSH connections of our own: its own take their trust from the process and the user's home.
 
 mod address;
+mod checkout;
 mod files;
 mod gitmodules;
 mod http;
@@ -18,6 +19,7 @@ mod transport;
 mod tree;
 
 pub use address::{Address, Scheme};
+pub use checkout::Checkout;
 pub use files::files;
 pub use mirror::Mirrors;
 pub use origin::{Auth, Origin};

@@ -26,17 +26,6 @@ impl Revision {
         Ok(Self { repository, checkout: checkout.into(), root })
     }
 
-    /// The URLs of the checkout's remotes.
-    pub fn remotes(&self) -> Vec<String> {
-        let names = self
-            .repository
-            .remotes()
-            .into_iter()
-            .flat_map(|names| names.iter_bytes().map(<[u8]>::to_vec).collect::<Vec<_>>());
-        let remotes = names.filter_map(|name| self.repository.find_remote(str::from_utf8(&name).ok()?).ok());
-        remotes.map(|remote| String::from_utf8_lossy(remote.url_bytes()).into_owned()).collect()
-    }
-
     /// Calls `look` with the object and the mode at a path, which may lead into a submodule.
     fn at<T>(
         &self,

@@ -10,7 +10,7 @@ pub mod patches;
 pub mod placement;
 mod raw;
 pub mod references;
-mod strategic;
+pub(crate) mod strategic;
 #[cfg(test)]
 mod tests;
 

@@ -2,16 +2,10 @@
 
 use std::error::Error;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Context;
-use kube::client::ClientBuilder;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
-use tower::timeout::TimeoutLayer;
-
-/// How long a call may wait for its answer to begin, retries included.
-pub const CALL_TIMEOUT: Duration = Duration::from_secs(40);
 
 /// The flags that pick a cluster.
 #[derive(Clone, Debug, clap::Args)]
@@ -47,8 +41,12 @@ impl Connection {
 }
 
 pub fn client(config: Config) -> anyhow::Result<Client> {
-    let builder = ClientBuilder::try_from(config).context("cannot use the kubeconfig")?;
-    Ok(builder.with_layer(&TimeoutLayer::new(CALL_TIMEOUT)).build())
+    super::transport::client(config).context("cannot use the kubeconfig")
+}
+
+/// Whether an API server was out of reach or out of sorts, so that trying again may help.
+pub fn is_passing(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|error| code(error).is_none_or(|code| code >= 429))
 }
 
 /// The HTTP status with which the API server refused a call, if it answered at all.

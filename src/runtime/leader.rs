@@ -26,10 +26,12 @@ pub struct Candidate {
 impl Candidate {
     pub fn new(client: &Client, namespace: &str, name: &str, duration: Duration) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "tidegate".into());
+        // A container that restarts in its pod has no rival in its former self, and need not wait for its Lease.
+        let unique = std::env::var("TIDEGATE_POD_UID").unwrap_or_else(|_| format!("{:016x}", rand::random::<u64>()));
         Self {
             leases: Api::namespaced(client.clone(), namespace),
             name: name.into(),
-            identity: format!("{host}_{:016x}", rand::random::<u64>()),
+            identity: format!("{host}_{unique}"),
             duration,
             seen: None,
         }

@@ -1,6 +1,7 @@
 //! What every Tidegate program needs to talk to an API server: connections, caches, work queues and writes.
 
 pub mod connect;
+mod guard;
 pub mod join;
 pub mod kubeconfig;
 mod leader;
@@ -9,8 +10,10 @@ pub mod publish;
 mod queue;
 pub mod read;
 mod store;
+mod transport;
 pub mod vitals;
 pub mod write;
 
+pub use guard::Guard;
 pub use queue::{Backoff, Queue};
 pub use store::{Change, Key, Store};

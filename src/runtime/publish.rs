@@ -11,10 +11,12 @@ use kube::api::{ListParams, Patch};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
+use super::Guard;
 use super::connect::{code, describe, found};
 use super::write;
 use crate::api::{Bundle, labels};
 use crate::diagnostic::Diagnostic;
+use crate::limits::BUNDLE_PAGE;
 use crate::names::sha256_hex;
 use crate::source::{Scan, folder_of, succession};
 use crate::status::conditions::exact_time;
@@ -50,8 +52,16 @@ pub fn is_retired(bundle: &Bundle) -> bool {
 
 impl Owner<'_> {
     pub async fn bundles(&self, client: &Client) -> kube::Result<Vec<Bundle>> {
-        let mine = ListParams::default().labels(&format!("{}={}", self.label, self.name));
-        Ok(Api::<Bundle>::namespaced(client.clone(), self.namespace).list(&mine).await?.items)
+        let mut page = ListParams::default().labels(&format!("{}={}", self.label, self.name)).limit(BUNDLE_PAGE);
+        let (api, mut all) = (Api::<Guard<Bundle>>::namespaced(client.clone(), self.namespace), Vec::new());
+        loop {
+            let list = api.list(&page).await?;
+            all.extend(list.items.into_iter().filter_map(|guard| guard.open().ok()));
+            page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
+            if page.continue_token.is_none() {
+                return Ok(all);
+            }
+        }
     }
 
     /// Of the Bundles that left the source, it retires those that `may_retire`, and none if the scan has doubts.

@@ -8,17 +8,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::StreamExt;
-use kube::core::DeserializeGuard;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource, ResourceExt};
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::Backoff;
 use super::connect::describe;
+use super::{Backoff, Guard};
 
-const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 const PAGE_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Names an object of a known kind. The namespace is empty if the kind is cluster-scoped.
@@ -164,11 +163,11 @@ impl<K: Resource> Store<K> {
     }
 
     /// Follows a typed API for ever. An object that does not parse stays as it last did, and stops no other.
-    pub async fn follow(&self, api: Api<DeserializeGuard<K>>, config: watcher::Config, tell: impl Fn(Change<K>))
+    pub async fn follow(&self, api: Api<Guard<K>>, config: watcher::Config, tell: impl Fn(Change<K>))
     where
         K: Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        self.follow_as(api, config, |guard| guard.0.map_err(|invalid| invalid.error), tell).await;
+        self.follow_as(api, config, Guard::open, tell).await;
     }
 
     /// Follows an API for ever, and keeps what `read` makes of each object.

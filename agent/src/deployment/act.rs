@@ -6,6 +6,7 @@ use anyhow::bail;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate::api::BundleDeployment;
+use tidegate::runtime::connect::is_passing;
 use tidegate::runtime::{Key, write};
 use tidegate::status::is_too_late;
 
@@ -63,7 +64,12 @@ async fn carry_out(
     if spec.paused || (job.is_held && (spec.remove || is_due)) {
         return Ok(());
     }
-    if let Ok(monitor) = monitor_of(agent, name, &job.record, &mut memory.monitor).await {
+    let monitor = match monitor_of(agent, name, &job.record, &mut memory.monitor).await {
+        // Without it, a suspension would go unseen.
+        Err(error) if is_passing(&error) => return Err(error),
+        monitor => monitor,
+    };
+    if let Ok(monitor) = monitor {
         if !is_due && !job.is_held && spec.options.helm.redeploy_on_values_change == Some(true) {
             is_due = monitor.sources.any_changed().await?;
         }

@@ -49,7 +49,7 @@ pub async fn spare(job: &Job<'_>, all: &mut [Wanted], found: &[Option<Value>]) -
         if !pointers.is_empty() {
             let id = ObjectId::from(&wanted.key);
             if let Some(giver) = owner(live).filter(|owner| *owner != job.name && !given.contains_key(&id)) {
-                given.extend(desired::applied_manifests(job.agent, giver).await);
+                given.extend(desired::applied_manifests(job.agent, giver).await?);
             }
             // In an object that is adopted, nothing counts as changed.
             let previous = given.get(&id).or(job.previous.get(&id)).unwrap_or(&wanted.object);

@@ -86,7 +86,7 @@ async fn deploy_unmasked(
         prune::prune(job, &[before, pass.adopted()].concat()).await?;
     }
     upgraded?;
-    let number = History::read(&objects.client, &release).await?.latest_number();
+    let number = History::read(&objects.client, &release).await?.confirm().await?;
     revision.release = format!("{}/{}:{number}", release.namespace, release.name);
     all.extend(pass.wanted);
     Ok(all)

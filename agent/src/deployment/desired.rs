@@ -85,13 +85,16 @@ impl Wanted {
     }
 }
 
-/// The objects of a deployment's applied revision, or none if they cannot be read.
-pub async fn applied_manifests(agent: &Agent, deployment: &str) -> BTreeMap<ObjectId, Value> {
+/// The objects of a deployment's applied revision, or none if they are lost.
+pub async fn applied_manifests(agent: &Agent, deployment: &str) -> anyhow::Result<BTreeMap<ObjectId, Value>> {
     let Some(applied) = agent.records.get(deployment).ok().and_then(|record| record.applied) else {
-        return BTreeMap::new();
+        return Ok(BTreeMap::new());
     };
-    let kept = agent.records.content(deployment, &applied).await.map_or(Vec::new(), |kept: Kept| kept.objects);
-    kept.into_iter().map(|wanted| (ObjectId::from(&wanted.key), wanted.object)).collect()
+    let kept = match agent.records.content(deployment, &applied).await {
+        Err(error) if tidegate::runtime::connect::is_passing(&error) => return Err(error),
+        kept => kept.map_or(Vec::new(), |kept: Kept| kept.objects),
+    };
+    Ok(kept.into_iter().map(|wanted| (ObjectId::from(&wanted.key), wanted.object)).collect())
 }
 
 /// The objects in the order to apply them, placed as `options` say.

@@ -28,7 +28,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tidegate::api::{BundleDeployment, BundleDeploymentStatus, Options, Stamp};
 use tidegate::object::ObjectId;
-use tidegate::runtime::connect::describe;
+use tidegate::runtime::connect::{describe, is_passing};
 use tidegate::runtime::{Backoff, Key, write};
 
 pub use moves::Wishes;
@@ -55,6 +55,11 @@ pub struct Deployments {
 }
 
 impl Deployments {
+    /// What failed while the hub was out of reach need not wait any longer.
+    pub fn hurry(&self) {
+        self.memories.lock().values_mut().for_each(|memory| drop(memory.failure.take_if(|failure| failure.is_passing)));
+    }
+
     /// Notes that some order has changed. Gives the deployments that wait for another to let go of something.
     pub fn unblock(&self) -> Vec<String> {
         self.changes.fetch_add(1, Ordering::SeqCst);
@@ -131,6 +136,8 @@ struct Failure {
     /// How many changes to any order there had been.
     changes: u64,
     message: String,
+    /// A server was out of reach.
+    is_passing: bool,
     retry_at: Instant,
 }
 
@@ -180,7 +187,13 @@ async fn attempt(agent: &Agent, order: &BundleDeployment, memory: &mut Memory, o
                 let is_costly = order.spec.options.helm.atomic == Some(true) && message.starts_with("helm");
                 let wait = memory.backoff.next(LONGEST_RETRY);
                 let wait = if is_costly { (wait * 30).max(LONGEST_RETRY) } else { wait };
-                Failure { order: this_order, changes, message, retry_at: Instant::now() + wait }
+                Failure {
+                    order: this_order,
+                    changes,
+                    message,
+                    is_passing: is_passing(&error),
+                    retry_at: Instant::now() + wait,
+                }
             },
         ),
     };

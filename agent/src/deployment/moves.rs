@@ -13,7 +13,7 @@ use tidegate::object::{self, ObjectId};
 use tidegate::render::chart::is_hook;
 use tidegate::render::patches;
 use tidegate::runtime::Key;
-use tidegate::runtime::connect::describe;
+use tidegate::runtime::connect::{describe, is_passing};
 use tidegate::secrets::Masker;
 use tokio::task::block_in_place;
 
@@ -84,7 +84,7 @@ impl Receivers {
             for revision in revisions.into_iter().filter(|(id, _)| !id.is_empty() && is_open(id)) {
                 match wish(agent, order, revision).await {
                     // Only what one commit does to one source can be a move that nobody may see yet.
-                    Err(_) if own != Some(source(order)) => {}
+                    Err(error) if own != Some(source(order)) && !is_passing(&error) => {}
                     wish => all.push((name.clone(), wish.map_err(|error| describe(&*error)))),
                 }
             }

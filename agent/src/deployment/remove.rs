@@ -2,6 +2,7 @@
 
 use anyhow::Context;
 use tidegate::api::ResourceKey;
+use tidegate::runtime::connect::is_passing;
 
 use super::desired::owner;
 use super::moves::{Receivers, Thing};
@@ -13,8 +14,13 @@ use crate::member::Record;
 pub async fn remove(job: &mut Job<'_>, skips_hooks: bool) -> anyhow::Result<Vec<Leftover>> {
     let (mut awaited, mut receivers, mut has_given, mut is_agent) = (Vec::new(), None, false, false);
     for item in &job.record.inventory {
-        // An object that cannot be read is reported when its turn comes.
-        let Ok(Some((_, live))) = job.objects.find(&item.key).await else { continue };
+        let live = match job.objects.find(&item.key).await.with_context(|| format!("cannot read {}", item.key)) {
+            Ok(Some((_, live))) => live,
+            // Helm would delete it without asking whether it moves.
+            Err(error) if is_passing(&error) && !job.record.releases.is_empty() && !skips_hooks => return Err(error),
+            // An object that cannot be read is reported when its turn comes.
+            _ => continue,
+        };
         is_agent |= prune::is_part_of_agent(&live);
         match owner(&live) {
             Some(owner) if owner == job.name => awaited.extend(prune::awaited(job, &item.key, &mut receivers).await),

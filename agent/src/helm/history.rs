@@ -94,14 +94,24 @@ impl History {
             || !self.revisions.iter().any(|revision| matches!(label(revision, "status"), "deployed" | "superseded"))
         {
             self.erase().await?;
-        } else if self.revisions.last().is_some_and(|latest| label(latest, "status").starts_with("pending")) {
-            self.edit_latest(|release| {
-                (release["info"]["status"], release["info"]["description"]) = ("failed".into(), "Interrupted".into());
-                Ok(())
-            })
-            .await?;
         }
-        Ok(self.revisions.is_empty())
+        self.end_pending("failed", "Interrupted").await.map(|()| self.revisions.is_empty())
+    }
+
+    /// Gives the number of the revision that has just succeeded. Helm only logs it if it cannot record that.
+    pub async fn confirm(mut self) -> anyhow::Result<u64> {
+        self.end_pending("deployed", "Complete").await.map(|()| self.latest_number())
+    }
+
+    async fn end_pending(&mut self, status: &str, description: &str) -> anyhow::Result<()> {
+        if !self.revisions.last().is_some_and(|latest| label(latest, "status").starts_with("pending")) {
+            return Ok(());
+        }
+        self.edit_latest(|release| {
+            (release["info"]["status"], release["info"]["description"]) = (status.into(), description.into());
+            Ok(())
+        })
+        .await
     }
 
     /// Takes all but the `deletable` objects out of the latest manifest, which is what an uninstall deletes.

@@ -81,7 +81,7 @@ pub fn upgrade(
 
 pub fn uninstall(helm: &Helm, options: &Options) -> anyhow::Result<Command> {
     let mut command = helm.command("uninstall")?;
-    command.args(["--ignore-not-found", &timeout_flag(options)]);
+    command.arg(timeout_flag(options));
     Ok(command)
 }
 

@@ -13,18 +13,15 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::Patch;
-use kube::client::ClientBuilder;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tidegate::names;
-use tidegate::runtime::connect::{CALL_TIMEOUT, describe};
+use tidegate::runtime::connect::{self, describe};
 use tidegate::runtime::kubeconfig::Access;
 use tidegate::runtime::{Backoff, write};
 use tokio::sync::Notify;
-use tower::timeout::TimeoutLayer;
-use tower::util::{MapRequestLayer, MapResponseLayer};
 
 pub use keeper::Keeper;
 
@@ -45,20 +42,19 @@ impl Link {
         let mut config = access.config().await?;
         config.auth_info = Default::default();
         let (token, refused) = (Arc::new(Mutex::new(bearer(&access.token)?)), Arc::new(Notify::new()));
-        let (current, tell) = (token.clone(), refused.clone());
-        let client = ClientBuilder::try_from(config)?
-            .with_layer(&MapRequestLayer::new(move |mut request: http::Request<_>| {
-                request.headers_mut().insert(AUTHORIZATION, current.lock().clone());
-                request
-            }))
-            .with_layer(&MapResponseLayer::new(move |response: http::Response<_>| {
+        let (server, current, tell) = (connect::client(config)?, token.clone(), refused.clone());
+        let send = move |mut request: http::Request<_>| {
+            request.headers_mut().insert(AUTHORIZATION, current.lock().clone());
+            let (server, tell) = (server.clone(), tell.clone());
+            async move {
+                let response = server.send(request).await?;
                 if response.status() == StatusCode::UNAUTHORIZED {
                     tell.notify_one();
                 }
-                response
-            }))
-            .with_layer(&TimeoutLayer::new(CALL_TIMEOUT))
-            .build();
+                kube::Result::<_>::Ok(response)
+            }
+        };
+        let client = Client::new(tower::service_fn(send), &access.namespace);
         Ok(Self {
             client,
             namespace: access.namespace.clone(),
@@ -84,7 +80,7 @@ impl Link {
                 }
                 Err(error) => {
                     tracing::warn!("cannot check in: {}", describe(&error));
-                    backoff.next(interval.min(Duration::from_secs(15)))
+                    backoff.next(interval.min(Duration::from_secs(10)))
                 }
             };
             let news = async {

@@ -115,9 +115,7 @@ spec:
         - --metrics-listen={{ $metricsLoopback | default $values.listenAddress }}:{{ $values.metrics.port }}
         - --log-format={{ $values.logFormat }}
         {{- include (print .daemon ".args") . | trim | nindent 8 }}
-      {{- with include "tidegate.env" . | fromYamlArray }}
-      env: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      env: {{- include "tidegate.env" . | fromYamlArray | toYaml | nindent 8 }}
       ports:
         {{- include "tidegate.port" (list "probes" $values.probes.port .loopback) | nindent 8 }}
         {{- include "tidegate.port" (list "metrics" $values.metrics.port $metricsLoopback) | nindent 8 }}
@@ -184,9 +182,9 @@ spec:
 {{- $_ := set $own "SSL_CERT_DIR" "/etc/tidegate/ca" }}
 {{- end }}
 {{- range $values.env }}{{ $_ := unset $own .name }}{{ end }}
-{{- $all := list }}
+{{- $all := list (dict "name" "TIDEGATE_POD_UID" "valueFrom" (dict "fieldRef" (dict "apiVersion" "v1" "fieldPath" "metadata.uid"))) }}
 {{- range $name, $value := $own }}{{ $all = append $all (dict "name" $name "value" $value) }}{{ end }}
-{{- concat $all $values.env | default list | toYaml }}
+{{- concat $all $values.env | toYaml }}
 {{- end }}
 
 {{- /* The objects that go with a daemon, other than its Deployments and its rights. */}}

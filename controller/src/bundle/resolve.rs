@@ -28,7 +28,7 @@ use super::variants::Variants;
 use crate::hub::Hub;
 
 /// After this long an error is tried again, as its cause may lie outside the Bundle: a program, or the hub.
-const RETRY: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_secs(15);
 
 /// The results of earlier passes, so that an agent's report costs no matching and no rendering.
 pub struct Renders {

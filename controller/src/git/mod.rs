@@ -43,6 +43,8 @@ pub struct Sources {
     known: Mutex<BTreeMap<Key, Source>>,
     /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
     publishing: tokio::sync::Mutex<()>,
+    /// The workers that repositories may take whose last fetch failed.
+    doubtful: tokio::sync::Semaphore,
 }
 
 /// What is kept of a GitRepo between polls.
@@ -79,6 +81,7 @@ impl Sources {
             charts: Fetcher::default(),
             known: Mutex::default(),
             publishing: tokio::sync::Mutex::default(),
+            doubtful: tokio::sync::Semaphore::new(WORKERS / 2),
         }
     }
 }
@@ -99,6 +102,12 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow
     let version = Version::of(&*repo);
     let last = hub.ledger.readings.read().get(&key).filter(|last| last.version.uid == version.uid).cloned();
     let last = last.unwrap_or_else(|| crate::rollup::reading_in(&repo));
+    let Ok(_worker) =
+        (last.fetch_error.is_some() && last.version == version).then(|| sources.doubtful.try_acquire()).transpose()
+    else {
+        sources.known.lock().insert(key, source);
+        return Ok(Some(Duration::from_secs(1).mul_f64(rand::random_range(1.0..2.0))));
+    };
     let mut reading = Reading { version, refusal: None, ..last };
     let rules = hub.caches.rules(&key.namespace);
     let admitted =

@@ -8,6 +8,7 @@ mod correction;
 mod dependencies;
 mod drift;
 mod false_drift;
+mod faults;
 mod gates;
 mod git;
 mod health;

@@ -113,6 +113,37 @@ fn a_pause_outlasts_commits_and_sync_polls_at_once() -> Result<()> {
 }
 
 #[test]
+fn wait_and_a_pause_both_outlast_a_deleted_folder() -> Result<()> {
+    let world = World::new("awaited", &["a", "b"])?;
+    for folder in ["one", "two", "three"] {
+        world.repo.write(&format!("{folder}/fleet.yaml"), "defaultNamespace: awaited")?;
+        world.repo.write(&format!("{folder}/a.yaml"), &config_map(folder, "1"))?;
+    }
+    world.settle(world.push(&[])?)?;
+    for (subject, folder, left) in [("cluster b", "two", "-1"), ("bundle awaited-three", "three", "11")] {
+        world.says(&format!("pause {subject}"), 0, &[]);
+        world.repo.git(&["rm", "-r", folder])?;
+        world.says("plan --base HEAD", 2, &["is paused"]);
+        let wait = format!("wait --commit {}", world.push(&[])?);
+        eventually(|| {
+            world.cli(&format!("why awaited-{folder} b"))?.1.contains("to be removed").then_some(()).context("not yet")
+        })?;
+        world.until_values(folder, left)?;
+        world.says(&format!("{wait} --timeout 2s"), 3, &[]);
+        world.says(&format!("resume {subject}"), 0, &[]);
+        world.says(&wait, 0, &[]);
+        assert_eq!(world.values(folder)?, "--");
+    }
+    let slow = format!("repo: '{}', pollingInterval: 1h, paths: [one], targetNamespace: awaited-slow", world.repo.url);
+    world.put("GitRepo", "slow", &format!("spec: {{{slow}, targets: [{{clusterName: a}}]}}"))?;
+    world.says("wait slow", 0, &[]);
+    world.says("wait slow --cluster a --cluster b --timeout 1s", 3, &["b gets none"]);
+    let commit = world.settle(world.push(&[("one/a.yaml", &config_map("one", "2"))])?)?;
+    world.says(&format!("wait --commit {commit} --timeout 1s"), 3, &["the GitRepo slow"]);
+    Ok(())
+}
+
+#[test]
 fn each_way_of_failing_to_read_the_hub_has_its_mend() -> Result<()> {
     let world = World::new("refused", &[])?;
     let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(&world.lab.hub.kubeconfig)?)?;

@@ -123,3 +123,44 @@ fn a_plan_tells_its_doubts_and_its_errors() -> Result<()> {
     world.says("plan --bass HEAD", 1, &["--base"]);
     Ok(())
 }
+
+#[test]
+fn a_plan_misses_no_deletion() -> Result<()> {
+    let world = World::new("foreseen", &[])?;
+    world.put("Cluster", "a", "spec: {}")?;
+    let hook = |image| job("migrate, annotations: {helm.sh/hook: pre-upgrade}", image, "");
+    world.push(&[
+        ("own/fleet.yaml", "defaultNamespace: own\ndeleteNamespace: true"),
+        ("own/a.yaml", &config_map("own", "1")),
+        ("raw/fleet.yaml", "helm: {force: true}"),
+        ("raw/web.yaml", &web("web")),
+        ("raw/local.yaml", &config_map("local", "1")),
+        ("raw/moving.yaml", &config_map("moving", "1")),
+        ("app/fleet.yaml", ""),
+        ("app/Chart.yaml", CHART),
+        ("app/templates/a.yaml", &hook("one")),
+    ])?;
+    world.push(&[("own/fleet.yaml", "helm: [")])?;
+    world.repo.git(&["rm", "-r", "own", "raw/moving.yaml"])?;
+    world.repo.git(&["rm", "--cached", "raw/local.yaml"])?;
+    for (path, content) in [
+        (".gitignore", "local.yaml"),
+        ("raw/web.yaml", &web("web").replace("app: web", "app: other")),
+        ("raw/typo.yaml", &SECRET.replace("stringData", "stringdata")),
+        ("new/fleet.yaml", ""),
+        ("new/a.yaml", &config_map("moving", "2")),
+        ("app/templates/a.yaml", &hook("two")),
+    ] {
+        world.repo.write(path, content)?;
+    }
+    let said = world.says("plan --base HEAD", 2, &["moves from", r#"+     data.value: "2""#, r#"image: "two""#]);
+    let deleted = said.split("DELETES").nth(1).unwrap_or_default();
+    for object in ["own/own on a", "namespace.v1 own on a (with all", "default/local", "default/web on a (an immutable"]
+    {
+        assert!(deleted.contains(object), "{object}: {said}");
+    }
+    assert!(!deleted.contains("moving") && !said.contains("WORD"), "{said}");
+    world.says("plan --base HEAD new", 2, &["other bundles change too"]);
+    world.says("plan --base HEAD nwe", 1, &["nwe"]);
+    Ok(())
+}

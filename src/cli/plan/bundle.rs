@@ -92,7 +92,7 @@ impl<'a> Side<'a> {
         plan.uncertain.extend(
             doubts.chain(preview.doubts.into_iter().map(|doubt| doubt.message)).map(|doubt| format!("{name}: {doubt}")),
         );
-        Ok(preview.objects)
+        Ok([preview.objects, preview.hooks].concat())
     }
 }
 
@@ -104,17 +104,14 @@ pub fn compare(
 ) -> Result<(), Diagnostic> {
     let Some(bundle) = new.or(old) else { return Ok(()) };
     let (name, mut after) = (bundle.name_any(), new.map(|new| Side::new(source, new)).transpose()?);
-    let broken = format!("{name} cannot be rendered at the base, so all of it is shown as new");
-    let mut before =
-        old.and_then(|old| Side::new(source, old).inspect_err(|_| plan.uncertain.extend([broken.clone()])).ok());
+    let broken = format!("{name} cannot be rendered at the base, so what it runs now, and may lose, is not known");
+    let mut before = old.and_then(|old| Side::new(source, old).inspect_err(|_| plan.cannot_tell(&broken)).ok());
     let clusters: BTreeSet<Key> = before.iter().chain(&after).flat_map(|side| side.chosen.keys().cloned()).collect();
     let limit = after.as_ref().or(before.as_ref()).map_or(0, |side| side.checked.strategy.removal_limit);
     let (mut known, mut moving, mut failure) = (BTreeMap::new(), BTreeMap::new(), None);
     let mut reconfigured = 0;
     for cluster in &clusters {
-        let was = before
-            .as_mut()
-            .and_then(|side| side.run(cluster).inspect_err(|_| plan.uncertain.extend([broken.clone()])).ok()?);
+        let was = before.as_mut().and_then(|side| side.run(cluster).inspect_err(|_| plan.cannot_tell(&broken)).ok()?);
         let change = after.as_mut().map_or(Ok(None), |side| side.run(cluster)).and_then(|will| {
             let ids = [&was, &will].map(|run| run.as_ref().map(|run| run.id.clone()));
             if ids[0] == ids[1] {
@@ -125,21 +122,31 @@ pub fn compare(
             let settings = [&was, &will].map(|run| run.as_ref().map(|run| Rc::as_ptr(&run.variant)));
             let change = known.entry((ids, settings)).or_insert_with(|| {
                 let old = before.as_ref().zip(was.as_ref()).and_then(|(side, run)| {
-                    side.objects(cluster, run, plan).inspect_err(|_| plan.uncertain.extend([broken.clone()])).ok()
+                    side.objects(cluster, run, plan).inspect_err(|_| plan.cannot_tell(&broken)).ok()
                 });
                 let new = after
                     .as_ref()
                     .zip(will.as_ref())
                     .map(|(side, run)| side.objects(cluster, run, plan))
                     .transpose()?;
-                let options = [&was, &will].map(|run| run.as_ref().map(|run| &run.variant.options));
-                change_of(&name, [old, new], options, limit).map(Rc::new)
+                change_of(&name, [old, new], [&was, &will].map(|run| run.as_ref().map(|run| &*run.variant)), limit)
+                    .map(Rc::new)
             });
             moving.extend(will.filter(|_| change.is_ok()).map(|_| (cluster.clone(), was.is_some())));
             change.clone().map(Some)
         });
         match change {
-            Ok(change) => change.into_iter().for_each(|change| changes.add(&source.request.namespace, cluster, change)),
+            Ok(None) => {}
+            Ok(Some(change)) => {
+                if change.action == "remove"
+                    && source.caches.clusters.get(cluster).is_some_and(|found| source.is_paused(bundle, &found))
+                {
+                    plan.notes.insert(format!(
+                        "the removal of {name} waits where the GitRepo, the bundle or the cluster is paused"
+                    ));
+                }
+                changes.add(&source.request.namespace, cluster, change)
+            }
             Err(error) => failure = failure.or(Some(error)),
         }
     }
@@ -160,10 +167,11 @@ pub fn compare(
 
 fn change_of(
     name: &str,
-    [old, new]: [Option<Vec<Value>>; 2],
-    [was, will]: [Option<&Options>; 2],
+    [mut old, new]: [Option<Vec<Value>>; 2],
+    variants: [Option<&Variant>; 2],
     removal_limit: usize,
 ) -> Result<Change, Diagnostic> {
+    let [was, will] = variants.map(|variant| variant.map(|variant| &variant.options));
     let options = will.or(was).cloned().unwrap_or_default();
     if new.as_ref().is_some_and(Vec::is_empty)
         && old.as_ref().is_some_and(|old| !old.is_empty())
@@ -175,8 +183,15 @@ fn change_of(
     let fate = difference::Fate {
         options: &options,
         is_removal: will.is_none(),
+        is_chart: variants[0].is_some_and(|variant| variant.rendered.chart.is_some()),
         is_displaced: was.zip(will).is_some_and(|(was, will)| place(was) != place(will)),
     };
+    if will.is_none() && options.delete_namespace == Some(true) {
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": options.target_namespace()}});
+        // The bundle's own manifest of it comes later, and takes its place.
+        old.get_or_insert_default().insert(0, namespace);
+    }
     let objects = difference::of(&old.unwrap_or_default(), &new.unwrap_or_default(), &fate);
     let action = match (was, will) {
         (None, _) => "add",
@@ -202,7 +217,7 @@ fn movers(side: &Side, moving: &BTreeMap<Key, bool>, plan: &mut Plan) -> Vec<Mov
         plan.errors.extend(target.wanted.as_ref().err().cloned());
         Some(Mover {
             had_one: moving.get(&target.cluster).copied(),
-            is_paused: side.bundle.spec.paused || one.cluster.spec.paused,
+            is_paused: side.source.is_paused(side.bundle, &one.cluster),
             is_offline: one.cluster.status.as_ref().is_some_and(|status| status.agent.offline),
             target,
         })

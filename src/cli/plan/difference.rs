@@ -3,18 +3,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::rc::Rc;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 use tidegate::api::{Options, ResourceKey, labels};
 use tidegate::names::sha256_hex;
 use tidegate::object::{self, ObjectId, text};
+use tidegate::render::chart::is_hook;
 use tidegate::secrets;
+
+use super::immutable::is_fixed;
 
 #[derive(Clone, Serialize)]
 pub struct ObjectChange {
     #[serde(flatten)]
     pub key: ResourceKey,
-    /// `create`, `update`, `delete`, `keep` or `move`.
+    /// `create`, `update`, `replace`, `delete`, `keep` or `move`.
     pub action: &'static str,
     pub note: String,
     pub fields: Vec<Field>,
@@ -23,6 +28,9 @@ pub struct ObjectChange {
     /// Tells changes apart that look the same once they are masked.
     #[serde(skip)]
     pub fingerprint: String,
+    /// The unmasked manifest of an object that comes or goes, as it may move.
+    #[serde(skip)]
+    pub whole: Option<Rc<Value>>,
 }
 
 /// Null stands for a field that is absent.
@@ -37,6 +45,7 @@ pub struct Field {
 pub struct Fate<'a> {
     pub options: &'a Options,
     pub is_removal: bool,
+    pub is_chart: bool,
     /// The bundle's namespace or release name changes.
     pub is_displaced: bool,
 }
@@ -47,7 +56,7 @@ pub fn of(old: &[Value], new: &[Value], fate: &Fate) -> Vec<ObjectChange> {
     let ids: BTreeSet<&ObjectId> = old.keys().chain(new.keys()).collect();
     let mut changes: Vec<ObjectChange> =
         ids.into_iter().filter_map(|id| between(old.get(id).copied(), new.get(id).copied(), fate)).collect();
-    changes.sort_by_key(|change| change.action != "delete");
+    changes.sort_by_key(|change| !change.deletes());
     changes
 }
 
@@ -56,9 +65,25 @@ pub fn between(old: Option<&Value>, new: Option<&Value>, fate: &Fate) -> Option<
     let (action, note) = match (old, new) {
         (Some(old), Some(new)) => {
             compare(String::new(), old, new, &mut fields);
-            fields.first().map(|_| ("update", ""))?
+            // Helm makes a hook anew at each run.
+            let is_fixed = |old, path: &str| is_fixed(old, path) && !(fate.is_chart && is_hook(new));
+            match (
+                fields.first().map(|_| fields.iter().any(|field| is_fixed(old, &field.path)))?,
+                fate.may_replace(&key, new),
+            ) {
+                (true, true) => ("replace", "an immutable field changes"),
+                (true, false) => ("update", "the cluster will refuse this, as an immutable field changes"),
+                (false, true) => ("update", "it is deleted and created anew if one of these fields is immutable"),
+                (false, false) => ("update", ""),
+            }
         }
-        (Some(old), None) => fate.spares(&key, old).map_or(("delete", ""), |why| ("keep", why)),
+        (Some(old), None) => match fate.spares(&key, old) {
+            Some(why) => ("keep", why),
+            None if object::is_namespace(&key) => {
+                ("delete", "with all that is in it, if an agent created it and no other bundle uses it")
+            }
+            None => ("delete", ""),
+        },
         (None, new) => {
             manifest = new?.clone();
             ("create", "")
@@ -67,22 +92,43 @@ pub fn between(old: Option<&Value>, new: Option<&Value>, fate: &Fate) -> Option<
     let fingerprint = sha256_hex(json!([key, action, note, fields, manifest]).to_string());
     if object::is_secret(&key) {
         secrets::mask_patch(&mut manifest);
+        // A misspelt key holds secrets too.
+        let is_known = |key: &str| ["apiVersion", "kind", "metadata", "type", "immutable"].contains(&key);
+        let parts = manifest.as_object_mut().into_iter().flatten();
+        parts.filter(|(key, _)| !is_known(key)).for_each(|(_, value)| secrets::mask_leaves(value));
         let is_public =
             |field: &Field| ["type", "immutable", "metadata.labels"].iter().any(|part| field.path.starts_with(part));
         for field in fields.iter_mut().filter(|field| !is_public(field)) {
             [&mut field.before, &mut field.after].into_iter().for_each(secrets::mask_leaves);
         }
     }
-    Some(ObjectChange { key, action, note: note.into(), fields, manifest, fingerprint })
+    let whole = old.xor(new).cloned().map(Rc::new);
+    Some(ObjectChange { key, action, note: note.into(), fields, manifest, fingerprint, whole })
+}
+
+impl ObjectChange {
+    pub fn deletes(&self) -> bool {
+        matches!(self.action, "delete" | "replace")
+    }
 }
 
 impl Fate<'_> {
+    fn may_replace(&self, key: &ResourceKey, manifest: &Value) -> bool {
+        let is_custom = tidegate::render::kinds::is_namespaced(key).is_none();
+        let holds_data = is_custom || object::is_crd(key) || object::is_namespace(key) || object::is_volume(key);
+        match manifest["metadata"]["annotations"][labels::REPLACE].as_str() {
+            Some(wish) => wish == "true",
+            None => self.options.helm.force == Some(true) && !holds_data,
+        }
+    }
+
     fn spares(&self, key: &ResourceKey, manifest: &Value) -> Option<&'static str> {
         let policy = text(manifest, "/metadata/annotations/helm.sh~1resource-policy").trim();
         let goes_with_it = self.is_removal
             && self.options.delete_namespace == Some(true)
             && key.name == self.options.target_namespace();
         let reasons = [
+            (self.is_chart && is_hook(manifest), "it is a hook"),
             (self.is_removal && self.options.keep_resources == Some(true), "keepResources is set"),
             (policy.eq_ignore_ascii_case("keep"), "its resource policy is keep"),
             (manifest["metadata"]["annotations"][labels::PART_OF_AGENT] == "true", "it is part of the agent"),
@@ -140,7 +186,7 @@ mod tests {
 
     #[test]
     fn fields_are_matched_by_name_and_secrets_are_masked() {
-        let fate = Fate { options: &Options::default(), is_removal: false, is_displaced: false };
+        let fate = Fate { options: &Options::default(), is_removal: false, is_chart: false, is_displaced: false };
         for (kind, old, new, want) in [
             ("Pod", "l: [{name: a, v: 1}]", "l: [{name: b}, {name: a, v: 2}]", r#"l[a].v 1 2; l[b] null {"name":"b"}"#),
             (

@@ -7,7 +7,7 @@ use serde::Serialize;
 use tidegate::object::ObjectId;
 use tidegate::runtime::Key;
 
-use super::difference::ObjectChange;
+use super::difference::{Fate, ObjectChange, between};
 use super::{Plan, waves};
 
 /// What becomes of one bundle on some cluster.
@@ -91,15 +91,25 @@ impl Changes {
 fn with_moves(own: &Change, all: &[(String, Rc<Change>)]) -> Vec<ObjectChange> {
     let is_leaving = |object: &ObjectChange| matches!(object.action, "delete" | "keep");
     let mut objects = own.objects.clone();
-    for object in objects.iter_mut().filter(|object| object.action != "update") {
+    for object in objects.iter_mut().filter(|object| object.whole.is_some()) {
         let (id, goes) = (ObjectId::from(&object.key), is_leaving(object));
         let is_counterpart = |other: &ObjectChange| {
-            other.action != "update"
+            other.whole.is_some()
                 && is_leaving(other) != goes
                 && other.key.name == id.name
                 && ObjectId::from(&other.key) == id
         };
-        if let Some((_, other)) = all.iter().find(|(_, other)| other.objects.iter().any(is_counterpart)) {
+        let found =
+            all.iter().find_map(|(_, other)| Some((other, other.objects.iter().find(|one| is_counterpart(one))?)));
+        if let Some((other, counterpart)) = found {
+            if !goes {
+                let fate =
+                    Fate { options: &Default::default(), is_removal: false, is_chart: false, is_displaced: false };
+                let edits = between(counterpart.whole.as_deref(), object.whole.as_deref(), &fate);
+                (object.manifest, object.fields) =
+                    (Default::default(), edits.map(|edits| edits.fields).unwrap_or_default());
+                object.fingerprint += &counterpart.fingerprint;
+            }
             (object.action, object.note) =
                 ("move", format!("{} the bundle {}", if goes { "to" } else { "from" }, other.bundle));
         }

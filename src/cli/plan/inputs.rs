@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tidegate::api::{GitRepo, GitRepoSpec, Matcher};
 use tidegate::fleet::Caches;
-use tidegate::git::{Address, Revision};
+use tidegate::git::{Address, Checkout};
 use tidegate::object::{items, text};
 use tidegate::runtime::Store;
 use tidegate::source::{self, Request};
@@ -45,6 +45,7 @@ pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
                 "Cluster" => put(&caches.clusters, object),
                 "ClusterGroup" => put(&caches.groups, object),
                 "Schedule" => put(&caches.schedules, object),
+                "Bundle" => put(&caches.bundles, object),
                 "GitRepo" => put(&caches.gitrepos, object),
                 "BundleNamespaceMapping" => put(&caches.mappings, object),
                 "Namespace" => put(&caches.namespaces, object),
@@ -71,7 +72,7 @@ pub fn requests(
     hub: &Hub,
     caches: &Caches,
     workdir: &Workdir,
-    base: &Revision,
+    checkout: &Checkout,
     plan: &mut Plan,
 ) -> anyhow::Result<Vec<(Request, String)>> {
     let is_file = arguments.clusters.is_some();
@@ -93,7 +94,7 @@ pub fn requests(
     }
     let within = source::clean(&format!("{}/{}", workdir.base, workdir.paths.join(""))).unwrap_or_default();
     let mut requests = Vec::new();
-    for repo in pick(arguments, all.iter().map(AsRef::as_ref).collect(), base)? {
+    for repo in pick(arguments, all.iter().map(AsRef::as_ref).collect(), checkout, plan)? {
         let (name, rules) = (repo.name_any(), caches.rules(&repo.namespace().unwrap_or_default()));
         match rules.admit(&repo.spec) {
             Err(refusal) => plan.errors.extend([format!("the GitRepo {name}: {refusal}")]),
@@ -109,7 +110,12 @@ pub fn requests(
     Ok(requests)
 }
 
-fn pick<'a>(arguments: &Arguments, all: Vec<&'a GitRepo>, base: &Revision) -> anyhow::Result<Vec<&'a GitRepo>> {
+fn pick<'a>(
+    arguments: &Arguments,
+    all: Vec<&'a GitRepo>,
+    checkout: &Checkout,
+    plan: &mut Plan,
+) -> anyhow::Result<Vec<&'a GitRepo>> {
     let names = all.iter().map(|repo| repo.name_any()).collect::<Vec<_>>();
     if !arguments.gitrepos.is_empty() {
         for name in &arguments.gitrepos {
@@ -122,7 +128,7 @@ fn pick<'a>(arguments: &Arguments, all: Vec<&'a GitRepo>, base: &Revision) -> an
             .ok()
             .map(|address| (address.host, address.path.trim_matches('/').trim_end_matches(".git").to_lowercase()))
     };
-    let remotes: Vec<_> = base.remotes().iter().filter_map(|url| place(url)).collect();
+    let remotes: Vec<_> = checkout.remotes().iter().filter_map(|url| place(url)).collect();
     let mut ours: Vec<&GitRepo> = all
         .iter()
         .copied()
@@ -138,12 +144,20 @@ fn pick<'a>(arguments: &Arguments, all: Vec<&'a GitRepo>, base: &Revision) -> an
         ours = all;
     }
     // A change that is meant for one branch does not reach the GitRepos of another.
+    let default = checkout.default_branch().unwrap_or_default();
+    let branch_of =
+        |repo: &GitRepo| if repo.spec.branch.is_empty() { default.clone() } else { repo.spec.branch.clone() };
     let follows_base = |repo: &&GitRepo| {
-        let branch = &repo.spec.branch;
-        !branch.is_empty() && (arguments.base == *branch || arguments.base.ends_with(&format!("/{branch}")))
+        let branch = branch_of(repo);
+        !branch.is_empty() && (arguments.base == branch || arguments.base.ends_with(&format!("/{branch}")))
     };
     if ours.iter().any(follows_base) {
-        ours.retain(|repo| follows_base(repo) || repo.spec.branch.is_empty());
+        ours.retain(|repo| follows_base(repo) || branch_of(repo).is_empty());
+        for repo in ours.iter().filter(|repo| !follows_base(repo)) {
+            let mend = "`git remote set-head origin --auto` tells which that is";
+            plan.notes
+                .insert(format!("the GitRepo {} follows the default branch, and is included; {mend}", repo.name_any()));
+        }
     }
     Ok(ours)
 }

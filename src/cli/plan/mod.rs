@@ -3,6 +3,7 @@
 mod bundle;
 mod difference;
 mod groups;
+mod immutable;
 mod inputs;
 mod print;
 mod waves;
@@ -14,16 +15,20 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use kube::ResourceExt;
 use serde::Serialize;
-use tidegate::api::{Bundle, labels};
+use tidegate::api::{Bundle, Cluster, labels};
 use tidegate::charts::Fetcher;
 use tidegate::fleet::Caches;
-use tidegate::git::Revision;
+use tidegate::git::{Checkout, Revision};
+use tidegate::runtime::Key;
 use tidegate::source::{self, Request, Scan, Tree, folder_of, succession};
 
 use super::offline::Repository;
 use super::view::load;
 use super::workdir::Workdir;
 use super::{CHANGES, Hub, output};
+
+/// How many commits before the base are searched for a folder that cannot be read there.
+const LOOK_BACK: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -60,21 +65,41 @@ struct Plan {
     /// Where a cluster could come to another result.
     uncertain: BTreeSet<String>,
     errors: BTreeSet<String>,
+    /// There may be changes that it does not show.
+    #[serde(skip)]
+    is_blind: bool,
+}
+
+impl Plan {
+    fn cannot_tell(&mut self, why: &str) {
+        self.is_blind = true;
+        self.uncertain.insert(why.into());
+    }
 }
 
 pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     let workdir = Workdir::new(std::slice::from_ref(&arguments.repository.path))?;
     let base = Revision::open(&workdir.tree.0, &arguments.base)?;
+    let checkout = Checkout::open(&workdir.tree)?;
     let caches = match &arguments.clusters {
         Some(file) => inputs::read(file, &hub.namespace)?,
         None => load::snapshot(&hub.connection.client().await?, &hub.namespace, None).await?,
     };
     let (mut plan, mut changes, fetcher) = (Plan::default(), groups::Changes::default(), Fetcher::default());
-    for (request, within) in inputs::requests(arguments, hub, &caches, &workdir, &base, &mut plan)? {
+    for (request, within) in inputs::requests(arguments, hub, &caches, &workdir, &checkout, &mut plan)? {
         let scan = |tree: &dyn Tree| {
             anyhow::Ok(source::scan(tree, &fetcher.reader(arguments.repository.charts.access()?), &request))
         };
-        let [before, after] = [scan(&base)?, scan(&workdir.tree)?];
+        let is_there = |tree: &dyn Tree| tree.entry(&within).is_ok_and(|entry| entry.is_some());
+        ensure!(
+            is_there(&base) || is_there(&checkout),
+            "{within} is neither in the working tree nor in {}",
+            arguments.base
+        );
+        let [mut before, after] = [scan(&base)?, scan(&checkout)?];
+        let earlier = (1..=LOOK_BACK)
+            .map_while(|back| Revision::open(&workdir.tree.0, &format!("{}~{back}", arguments.base)).ok());
+        fill_in(&mut before, earlier.map_while(|revision| scan(&revision).ok()), &mut plan);
         plan.errors.extend(after.errors().map(ToString::to_string));
         let source = Source { arguments, caches: &caches, request: &request, within: &within };
         source.compare(before, after, &mut plan, &mut changes);
@@ -82,6 +107,11 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     let is_mixed = caches.clusters.all().iter().map(|cluster| cluster.namespace()).collect::<BTreeSet<_>>().len() > 1;
     changes.conclude(&mut plan, &|cluster| if is_mixed { hub.shown(cluster) } else { cluster.name.clone() });
 
+    if !plan.errors.is_empty()
+        && plan.groups.iter().flat_map(|group| &group.objects).any(|object| object.action == "delete")
+    {
+        plan.notes.insert("deletions may wait until the errors are mended".into());
+    }
     output::result(&match arguments.output {
         Format::Text => print::text(&plan),
         Format::Json => output::json(&serde_json::json!(plan)),
@@ -89,7 +119,24 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     })?;
     plan.errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
     ensure!(plan.errors.is_empty(), "the hub would meet the same errors, and leave what they concern as it is");
-    Ok(if plan.groups.is_empty() { ExitCode::SUCCESS } else { CHANGES.into() })
+    Ok(if plan.groups.is_empty() && !plan.is_blind { ExitCode::SUCCESS } else { CHANGES.into() })
+}
+
+/// Of a folder that cannot be read, or has no files, the hub keeps the last Bundle that it had.
+fn fill_in(base: &mut Scan, mut earlier: impl Iterator<Item = Scan>, plan: &mut Plan) {
+    let unread = |scan: &Scan| scan.failures.iter().map(|(folder, _)| folder).chain(&scan.empty).cloned().collect();
+    let mut folders: BTreeSet<String> = unread(base);
+    while !folders.is_empty()
+        && let Some(mut scan) = earlier.next()
+    {
+        base.bundles.extend(scan.bundles.extract_if(.., |bundle| folders.contains(folder_of(bundle))));
+        folders = &folders & &unread(&scan);
+    }
+    for (folder, _) in base.failures.iter().filter(|(folder, _)| folders.contains(folder)) {
+        plan.cannot_tell(&format!(
+            "{folder} cannot be read at the base, so what it runs now, and may lose, is not known"
+        ));
+    }
 }
 
 /// One GitRepo.
@@ -102,17 +149,21 @@ struct Source<'a> {
 }
 
 impl Source<'_> {
+    fn is_paused(&self, bundle: &Bundle, cluster: &Cluster) -> bool {
+        let key = |name: &str| Key::new(&self.request.namespace, name);
+        let by_hand = self
+            .caches
+            .bundles
+            .get(&key(&bundle.name_any()))
+            .is_some_and(|live| live.annotations().contains_key(labels::PAUSED));
+        by_hand || bundle.spec.paused || cluster.spec.paused || self.request.spec.paused
+    }
+
     fn compare(&self, mut before: Scan, mut after: Scan, plan: &mut Plan, changes: &mut groups::Changes) {
         for bundle in before.bundles.iter_mut().chain(&mut after.bundles) {
             let marks = succession::chart_marks(&bundle.spec);
             bundle.annotations_mut().extend(marks.map(|marks| (labels::CHART.into(), marks)));
         }
-        plan.uncertain.extend(
-            before
-                .failures
-                .iter()
-                .map(|(folder, _)| format!("{folder} cannot be read at the base, so all of it is shown as new")),
-        );
         let mut old: BTreeMap<String, &Bundle> =
             before.bundles.iter().map(|bundle| (bundle.name_any(), bundle)).collect();
         let pairs: Vec<_> = after.bundles.iter().map(|new| [old.remove(&new.name_any()), Some(new)]).collect();
@@ -137,8 +188,9 @@ impl Source<'_> {
             let is_meant =
                 pair.iter().flatten().any(|bundle| std::path::Path::new(folder_of(bundle)).starts_with(self.within));
             let [old, new] = pair.map(|side| side.map(|bundle| (&bundle.spec, bundle.labels())));
-            if is_meant
-                && old != new
+            if !is_meant && old != new {
+                plan.notes.insert(format!("this plan is limited to {}, and other bundles change too", self.within));
+            } else if old != new
                 && let (Err(error), Some(bundle)) = (bundle::compare(self, pair, plan, changes), pair[1].or(pair[0]))
             {
                 plan.errors.insert(after.locate(bundle, error, None).to_string());

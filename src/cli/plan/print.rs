@@ -24,6 +24,7 @@ fn summary(plan: &Plan) -> String {
     let errors =
         if plan.errors.is_empty() { String::new() } else { format!(" {}.", count(plan.errors.len(), "error")) };
     match bundles.len() {
+        0 if plan.is_blind => format!("The changes are not known.{errors}"),
         0 => format!("No cluster changes.{errors}"),
         bundles => format!("Changes to {} on {}.{errors}", count(bundles, "bundle"), count(clusters.len(), "cluster")),
     }
@@ -31,10 +32,16 @@ fn summary(plan: &Plan) -> String {
 
 fn deletions(plan: &Plan) -> Vec<String> {
     let of = |group: &Group| {
-        let deleted = group.objects.iter().filter(|object| object.action == "delete");
-        deleted.map(|object| format!("{} on {}", object.key, some_of(&group.clusters))).collect::<Vec<_>>()
+        let deleted = group.objects.iter().filter(|object| object.deletes());
+        deleted
+            .map(|object| format!("{} on {}{}", object.key, some_of(&group.clusters), aside(&object.note)))
+            .collect::<Vec<_>>()
     };
     plan.groups.iter().flat_map(of).collect()
+}
+
+fn aside(note: &str) -> String {
+    if note.is_empty() { String::new() } else { format!(" ({note})") }
 }
 
 fn heading(Group { bundle, action, clusters, .. }: &Group) -> String {
@@ -52,9 +59,10 @@ fn lines(ObjectChange { key, action, note, fields, manifest, .. }: &ObjectChange
     let mut lines = vec![match *action {
         "create" => format!("+ {key}"),
         "delete" => format!("- {key} is DELETED"),
+        "replace" => format!("- {key} is DELETED and created anew"),
         "keep" => format!("  {key} leaves git and stays, as {note}"),
         "move" => format!("~ {key} moves {note}"),
-        _ => format!("~ {key}"),
+        _ => format!("~ {key}{}", aside(note)),
     }];
     if !manifest.is_null() {
         lines.extend(tidegate::yaml::write(manifest).unwrap_or_default().lines().map(|line| format!("+     {line}")));

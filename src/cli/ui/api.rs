@@ -141,9 +141,9 @@ async fn bundle(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> An
         let memory = bundle.status.clone().unwrap_or_default().rollout;
         let history = memory.history.iter().map(|one| json!({"revision": one.revision, "commit": one.commit, "startedAt": one.started_at, "outcome": one.outcome}));
         let more = json!({
-            "paused": bundle.spec.paused,
             "revision": memory.revision,
             "halted": memory.halted,
+            "rolledBack": memory.rolled_back,
             "partitions": rollout.partitions,
             "history": history.collect::<Vec<_>>(),
         });
@@ -158,7 +158,6 @@ async fn cluster(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> A
         let status = cluster.status.clone().unwrap_or_default();
         let (agent, is_new) = (status.agent, cluster.status.is_none());
         let more = json!({
-            "paused": cluster.spec.paused,
             "groups": caches.facts_of(&cluster).groups.iter().map(|group| &group.name).collect::<Vec<_>>(),
             "orphans": status.orphans,
             "agent": {"lastSeen": agent.last_seen, "offline": agent.offline || is_new, "version": agent.version, "kubernetesVersion": agent.kubernetes_version},

@@ -5,14 +5,13 @@ use std::time::Duration;
 use futures::future::{FutureExt, LocalBoxFuture, join_all};
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::ListParams;
-use kube::core::DeserializeGuard;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
 use tidegate::api::{BundleDeployment, Cluster};
 use tidegate::fleet::{Caches, Deployment, bundle_of};
 use tidegate::runtime::connect::code;
 use tidegate::runtime::write::Kind;
-use tidegate::runtime::{Change, Key, Store};
+use tidegate::runtime::{Change, Guard, Key, Store};
 
 /// What a change bears on.
 pub enum Touch {
@@ -58,13 +57,18 @@ impl<'a> Watches<'a> {
             Change::Link => tell(Touch::Summaries),
         });
         if let Some(selector) = deployments {
-            let api = Api::<DeserializeGuard<BundleDeployment>>::all(client.clone());
+            let api = Api::<Guard<BundleDeployment>>::all(client.clone());
             api.list_metadata(&ListParams::default().limit(1)).await?;
             let tell = move |change: Change<_>| match change {
                 Change::Object { latest, .. } => tell(bundle_of(latest).map_or(Touch::Summaries, Touch::Bundle)),
                 Change::Link => tell(Touch::Summaries),
             };
-            let follow = caches.deployments.follow_as(api, every().labels(selector), Deployment::read, tell);
+            let follow = caches.deployments.follow_as(
+                api,
+                every().labels(selector),
+                |guard| guard.open().map(Deployment::from),
+                tell,
+            );
             all.running.push(follow.boxed_local());
             all.checks.push(Box::new(|| caches.deployments.is_current()));
         }
@@ -85,7 +89,7 @@ impl<'a> Watches<'a> {
     fn add<K: Kind + Send + 'static>(
         &mut self,
         store: &'a Store<K>,
-        api: Api<DeserializeGuard<K>>,
+        api: Api<Guard<K>>,
         config: Config,
         tell: impl Fn(Change<K>) + 'a,
     ) {
@@ -124,8 +128,8 @@ fn on_edit<K: kube::Resource, T: PartialEq>(change: &Change<K>, also: impl Fn(&K
 async fn widest<K: Kind<Scope = NamespaceResourceScope>>(
     client: &Client,
     namespace: &str,
-) -> kube::Result<Api<DeserializeGuard<K>>> {
-    let (one, all) = (ListParams::default().limit(1), Api::<DeserializeGuard<K>>::all(client.clone()));
+) -> kube::Result<Api<Guard<K>>> {
+    let (one, all) = (ListParams::default().limit(1), Api::<Guard<K>>::all(client.clone()));
     match all.list_metadata(&one).await {
         Err(error) if code(&error) == Some(403) => {
             let own = Api::namespaced(client.clone(), namespace);

@@ -14,11 +14,11 @@ use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use tidegate::api::{Bundle, State, Summary, labels};
 use tidegate::fleet::decide::{Intent, explain};
-use tidegate::fleet::{Caches, Deployment, Pass, shadow};
+use tidegate::fleet::{Caches, Deployment, Pass, bundle_of, cluster_of, shadow};
 use tidegate::rollout::{Hold, PartitionPlan, Step};
 use tidegate::runtime::Key;
-use tidegate::status::Tally;
 use tidegate::status::conditions::time;
+use tidegate::status::{Report, Tally};
 use tidegate::syntax;
 use tidegate::window::Phase;
 
@@ -119,6 +119,36 @@ impl View {
         self.rollouts.read().get(bundle).cloned().unwrap_or_default()
     }
 
+    /// The removals that are still under way for Bundles of these GitRepos that have left the hub.
+    pub fn last_removals(&self, repos: &BTreeSet<Key>) -> Vec<Entry> {
+        let is_theirs = |found: &&Arc<Deployment>| {
+            let repo = bundle_of(found).zip(found.labels().get(labels::REPO_NAME));
+            repo.is_some_and(|(bundle, repo)| repos.contains(&Key::new(&bundle.namespace, repo)))
+        };
+        let all = self.caches.deployments.all();
+        all.iter()
+            .filter(|found| found.spec.remove)
+            .filter(is_theirs)
+            .filter_map(|found| self.last_removal(found))
+            .collect()
+    }
+
+    fn last_removal(&self, deployment: &Deployment) -> Option<Entry> {
+        let bundle = bundle_of(deployment)
+            .filter(|bundle| deployment.spec.remove && self.caches.bundles.get(bundle).is_none())?;
+        let member = self.caches.clusters.get(&cluster_of(deployment)?)?;
+        let report = Report::new(&deployment.spec, deployment.status.as_deref().unwrap_or(&Default::default()));
+        Some(Entry {
+            bundle: bundle.to_string(),
+            cluster: Key::of(&*member).to_string(),
+            state: report.state.to_string(),
+            message: if member.spec.paused { "the cluster is paused".into() } else { report.message },
+            offline: member.status.as_ref().is_none_or(|status| status.agent.offline),
+            removing: true,
+            ..Entry::default()
+        })
+    }
+
     pub fn rollouts(&self) -> Vec<(Key, Arc<Rollout>)> {
         self.rollouts.read().iter().map(|(key, rollout)| (key.clone(), rollout.clone())).collect()
     }
@@ -216,6 +246,6 @@ impl Entry {
     }
 
     pub fn severity(&self) -> usize {
-        row::severity(if self.offline && self.state == "Ready" { "Offline" } else { &self.state })
+        row::severity(if self.offline && self.state == "Ready" { "Unknown" } else { &self.state })
     }
 }

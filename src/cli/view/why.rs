@@ -22,7 +22,7 @@ use super::{Entry, View};
 use crate::cli::output::plain;
 use crate::cli::style::{self, STRONG};
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Why {
     #[serde(flatten)]
@@ -54,12 +54,18 @@ impl Why {
         let lacks = |kind: &str, key: &Key| {
             format!("{} has no {kind} {}; `tidegate status` lists them", key.namespace, key.name)
         };
+        let place = Key::new(&names::cluster_namespace(&cluster.namespace, &cluster.name), &bundle.name);
+        if let Some(entry) = view.caches.deployments.get(&place).and_then(|found| view.last_removal(&found)) {
+            let said = if entry.message.is_empty() { "the agent has yet to carry it out" } else { &entry.message };
+            let chain = [("source", "the Bundle is gone"), ("removal", said)]
+                .map(|(step, text)| Link { step, text: text.into() });
+            return Ok(Self { chain: chain.into(), entry, ..Self::default() });
+        }
         let found = view.caches.bundles.get(bundle).with_context(|| lacks("Bundle", bundle))?;
         let member = view.caches.clusters.get(cluster).with_context(|| lacks("Cluster", cluster))?;
         let entry = view.rollout(bundle).deployments.get(cluster).cloned();
         let entry =
             entry.unwrap_or(Entry { bundle: bundle.to_string(), cluster: cluster.to_string(), ..Entry::default() });
-        let place = Key::new(&names::cluster_namespace(&cluster.namespace, &cluster.name), &bundle.name);
         let deployment = view.caches.deployments.get(&place).filter(|_| !entry.state.is_empty()).unwrap_or_default();
         let case = Case { view, bundle: &found, cluster: &member, deployment: &deployment, entry: &entry };
         let (chain, since, actions, status) =
@@ -80,7 +86,7 @@ impl Why {
         } else {
             state
         };
-        let stale = if *offline { ", when it was last seen" } else { "" };
+        let stale = if *offline { ", and offline" } else { "" };
         let mut text = format!("{bundle} on {cluster}: {}{stale}\n", style::paint(style::of_state(state), state));
         let since = (!self.since.is_empty()).then_some(("since", &self.since));
         for (step, said) in self.chain.iter().map(|link| (link.step, &link.text)).chain(since) {
@@ -132,13 +138,17 @@ impl Case<'_> {
             link("revision", format!("the newest is {}, and the cluster {runs}", status.rollout.revision));
         }
         let held = entry.held.as_ref().map(|(hold, said)| match hold {
+            Hold::Halted if status.rollout.rolled_back => {
+                format!("this revision is rolled back: {}", status.rollout.halted)
+            }
             Hold::Halted => format!("{said}: {}", status.rollout.halted),
             _ => said.clone(),
         });
         if entry.held.as_ref().is_none_or(|(_, said)| *said != entry.message) {
             link(if entry.removing { "removal" } else { "state" }, entry.message.clone());
         }
-        link("hold", held.unwrap_or_default());
+        let is_paused = deployment.spec.paused && !entry.message.contains("paused");
+        link("hold", held.or(is_paused.then(|| "it is paused, so nothing is applied".into())).unwrap_or_default());
         if !matches!(entry.held, Some((Hold::Window, _))) && !entry.opens_at.is_empty() {
             link("window", format!("the next opens at {}", entry.opens_at));
         }
@@ -225,7 +235,12 @@ impl Case<'_> {
                 command: format!("kubectl -n {} logs deployment/tidegate-agent", names::SYSTEM_NAMESPACE),
             })],
             Some(Hold::NoPartition | Hold::MaxNew) => Vec::new(),
-            None if deployment.spec.paused && !entry.is_current => vec![Some(resume())],
+            None if deployment.spec.paused && !entry.is_current => {
+                vec![
+                    Some(resume()),
+                    (entry.state == "ErrApplied").then(|| act("Push a fix, or go back", "rollback", &[name])),
+                ]
+            }
             None if entry.state == "Modified" => vec![
                 Some(act("See the drift", "diff --cluster", &[&place, name])),
                 repo.map(|repo| {

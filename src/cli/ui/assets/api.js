@@ -6,7 +6,7 @@
  *   | "offline" | "removing"} Counter
  * @typedef {Partial<Record<Counter, number>> & {nonReadyResources?: {name: string, bundleState: string}[]}} Summary
  * @typedef {{kind: string, namespace: string, name: string, labels?: Record<string, string>, ready: boolean,
- *   state: string, message: string, warning: string, summary: Summary, commit: string, gitrepo: string,
+ *   paused: boolean, state: string, message: string, warning: string, summary: Summary, commit: string, gitrepo: string,
  *   actions: Action[]}} Row
  * @typedef {{items: Row[]}} Rows
  * @typedef {{bundles: string[], clusters: string[], offline: number[], cells: string[]}} FleetMap
@@ -15,9 +15,9 @@
  * @typedef {{soak: string, approval: boolean, state: string, soakUntil: string}} Gate
  * @typedef {{name: string, count: number, maxUnavailable: number, summary: Summary, gate: Gate | null}} Partition
  * @typedef {{revision: string, commit: string, startedAt: string, outcome: string}} Revision
- * @typedef {Row & {deployments: Entry[], paused: boolean, revision: string, halted: string, partitions: Partition[],
- *   history: Revision[]}} Bundle
- * @typedef {Row & {deployments: Entry[], paused: boolean, groups: string[], orphans: string[],
+ * @typedef {Row & {deployments: Entry[], revision: string, halted: string, rolledBack: boolean,
+ *   partitions: Partition[], history: Revision[]}} Bundle
+ * @typedef {Row & {deployments: Entry[], groups: string[], orphans: string[],
  *   agent: {lastSeen: string, offline: boolean, version: string, kubernetesVersion: string}}} Cluster
  * @typedef {{object: string, change: string, manager: string, note: string, patch: string,
  *   fields: {path: string, value: unknown}[]}} Drift

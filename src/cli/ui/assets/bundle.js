@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { entryTable, nextWindows } from "./entries.js";
 import { scopeChip } from "./filters.js";
 import { ownLabels } from "./lists.js";
-import { messageLines } from "./message.js";
+import { messageLines, repeats } from "./message.js";
 import { gitrepoHref, href, param, setParams } from "./route.js";
 import { badge, countsOf, lookOf } from "./states.js";
 import { ago, countdown } from "./time.js";
@@ -29,7 +29,7 @@ function gateLine({ state, soak, soakUntil, approval }) {
   const needs = ["Ready", soak && `soak ${soak}`, approval && "approval"].filter(Boolean).join(", then ");
   return h("div", { class: `gate ${tone}` },
     h("strong", { "data-sign": sign }, text, state === "Soaking" && soakUntil && [", ends ", countdown(soakUntil)]),
-    h("span", {}, needs));
+    h("span", {}, `Needs: ${needs}`));
 }
 
 /**
@@ -74,9 +74,9 @@ export function bundlePage(bundle) {
       title: bundle.name,
       beside: [badge(bundle.state), bundle.paused && badge("Paused")],
     }),
-    notice("red", "The rollout has stopped.", halted),
+    notice("red", bundle.rolledBack ? "The revision is rolled back." : "The rollout has stopped.", halted),
     !(halted && message.includes(halted)) && notice(lookOf(bundle.state).tone, "", messageLines(message)),
-    notice("amber", "Warning", bundle.warning),
+    !repeats(bundle.warning, message) && notice("amber", "Warning", bundle.warning),
     facts([
       ["Deployments Ready", progress(bundle.summary)],
       ["Revision", bundle.revision && h("code", {}, bundle.revision)],
@@ -84,7 +84,7 @@ export function bundlePage(bundle) {
       ["Repository", bundle.gitrepo && link(gitrepoHref(`${namespace}/${bundle.gitrepo}`), bundle.gitrepo)],
       ["Labels", ownLabels(bundle)],
     ]),
-    partitions.length > 0 && section("Rollout", h("ol", { class: "partitions" }, partitions.map(partitionCard))),
+    partitions.some(({ count }) => count > 0) && section("Rollout", h("ol", { class: "partitions" }, partitions.map(partitionCard))),
     commands(bundle.actions),
     nextWindows(deployments, "cluster"),
     section("Deployments", deployments.length > 0

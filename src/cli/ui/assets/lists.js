@@ -58,7 +58,7 @@ export function remarks(row) {
 export function rowTable(rows, label, extra) {
   return table([
     ["Name", (row) => rowLink(rowHref(row), label(idOf(row))), "subject"],
-    ["State", (row) => badge(row.state), "state"],
+    ["State", (row) => [badge(row.state), row.paused && badge("Paused")], "state"],
     ["Deployments Ready", (row) => progress(row.summary), "ready"],
     ...(extra ? [extra] : []),
     ["Message", remarks, "wide"],

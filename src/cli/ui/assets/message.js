@@ -41,3 +41,13 @@ function describe(part) {
 export function messageLines(message) {
   return message && message.split(BOUNDARY).map((part) => h("span", { class: "line" }, describe(part)));
 }
+
+/**
+ * Whether a warning only tells again, of one cluster or bundle, what a message says.
+ * @param {string} warning
+ * @param {string} message
+ */
+export function repeats(warning, message) {
+  const cause = warning.replaceAll(/ \(and \d+ more\)/g, "").replace(/^the removal of \S+ is held up: /, "");
+  return cause !== "" && message.includes(cause);
+}

@@ -4,6 +4,7 @@ import { idOf, labeller, nameOf } from "./api.js";
 import { h } from "./dom.js";
 import { noMatch, paged, search, searchField, searchWords } from "./filters.js";
 import { remarks, rowHref, rowTable, rowTexts } from "./lists.js";
+import { repeats } from "./message.js";
 import { deploymentHref, href } from "./route.js";
 import { STATES, badge, lookOf, tally, worstFirst } from "./states.js";
 import { bar, breakdown, command, empty, heading, number, plural, progress, rowLink, section } from "./widgets.js";
@@ -30,7 +31,7 @@ function needsAttention(row, bundles) {
   switch (row.kind) {
     case "Bundle":
       return ["Stalled", "ErrApplied", "NoTargets"].includes(row.state)
-        || Boolean(errApplied || modified || notReady || row.warning) || awaitsApproval(row);
+        || Boolean(errApplied || modified || notReady || row.warning || (row.paused && !row.ready)) || awaitsApproval(row);
     case "GitRepo": {
       const own = bundles.filter((bundle) => bundle.namespace === row.namespace && bundle.gitrepo === row.name);
       return hasOwnProblem(row, own) || hasOwnWarning(row, own);
@@ -59,7 +60,7 @@ function hasOwnProblem({ state, message }, bundles) {
  */
 function hasOwnWarning({ warning }, bundles) {
   return warning !== "" && warning.replaceAll(/ \(and \d+ more\)/g, "").split("; ")
-    .some((part) => !bundles.some((bundle) => bundle.warning.includes(part)));
+    .some((part) => !bundles.some((bundle) => repeats(part, bundle.warning)));
 }
 
 /**
@@ -107,7 +108,7 @@ function examples(bundle) {
  */
 function concern(row, label) {
   return h("li", { key: `${row.kind} ${idOf(row)}` },
-    h("div", {}, badge(row.state)),
+    h("div", {}, badge(row.state), row.paused && badge("Paused")),
     h("div", { class: "body" },
       h("div", {}, rowLink(rowHref(row), label(idOf(row))), h("span", { class: "kind" }, row.kind)),
       remarks(row),

@@ -1,0 +1,24 @@
+//! The well-known fields that no update can change. Only the API server knows them all.
+
+use serde_json::Value;
+use tidegate::object::text;
+
+/// Kinds, and the starts of paths.
+const FIELDS: [(&[&str], &[&str]); 9] = [
+    (&["Deployment", "DaemonSet", "ReplicaSet", "StatefulSet", "Job"], &["spec.selector"]),
+    (&["StatefulSet"], &["spec.volumeClaimTemplates", "spec.serviceName", "spec.podManagementPolicy"]),
+    (&["Job"], &["spec.template", "spec.completionMode"]),
+    (&["Service"], &["spec.clusterIP"]),
+    (&["PersistentVolumeClaim"], &["spec.storageClassName", "spec.accessModes", "spec.volumeMode", "spec.selector"]),
+    (&["RoleBinding", "ClusterRoleBinding"], &["roleRef"]),
+    (&["StorageClass"], &["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"]),
+    (&["Secret"], &["type"]),
+    (&["CustomResourceDefinition"], &["spec.scope"]),
+];
+
+pub fn is_fixed(old: &Value, path: &str) -> bool {
+    let starts = |parts: &[&str]| parts.iter().any(|part| path.starts_with(part));
+    let kind = text(old, "/kind");
+    FIELDS.iter().any(|(kinds, parts)| kinds.contains(&kind) && starts(parts))
+        || (old["immutable"] == true && starts(&["data", "stringData", "binaryData", "immutable"]))
+}
