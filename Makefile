@@ -20,6 +20,10 @@ export LAB_BIN
 # Tidegate finds helm and kustomize on the PATH.
 export PATH := $(abspath $(LAB_BIN)):$(PATH)
 
+# The end-to-end tests mostly wait.
+RUST_TEST_THREADS ?= 5
+export RUST_TEST_THREADS
+
 # conda-forge has no OCI registry and no promtool. Unless these variables or the PATH have them, Debian's are unpacked.
 from_debian = $(or $(shell command -v $(1)),$(CACHE)/debian/usr/bin/$(1))
 LAB_REGISTRY ?= $(call from_debian,docker-registry)

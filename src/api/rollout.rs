@@ -22,7 +22,7 @@ pub struct RolloutStrategy {
     pub auto_partition_size: Option<IntOrString>,
     /// The number of clusters from which they are partitioned automatically. Defaults to 200.
     pub auto_partition_threshold: Option<i64>,
-    /// How many deployments one pass may create. Defaults to 50.
+    /// How many deployments one pass may create. Defaults to 50, or a tenth of the clusters if that is more.
     pub max_new: Option<i64>,
     /// Sets of clusters that get a change one after another. A cluster in none of them gets nothing.
     pub partitions: Vec<Partition>,

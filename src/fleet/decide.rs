@@ -114,7 +114,11 @@ impl Decision {
 pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
     let (bundle_paused, Resolved { strategy, inputs, .. }) =
         (orders.intent == Intent::Deploy { paused: true }, orders.resolved);
-    let mut decision = Decision { max_new: strategy.max_new, is_withdrawn: true, ..Decision::default() };
+    let mut decision = Decision {
+        max_new: strategy.max_new(orders.resolved.targets.len()),
+        is_withdrawn: true,
+        ..Decision::default()
+    };
     let (mut targeted, leaving) = (Vec::new(), places.iter().filter_map(withdraw::unordered).count());
     for place in places {
         match &place.wanted {

@@ -133,7 +133,10 @@ impl Pass<'_> {
             let is_halted = self.plan.memory.rolled_back || (!self.plan.memory.halted.is_empty() && !is_hurried);
             let is_hurried_by_name = is_hurried && self.requests.now.contains(&seat.name);
             let hold = match blocker.filter(|_| !is_hurried_by_name) {
-                _ if seat.is_new && *earlier == Step::Stay && self.created >= self.strategy.max_new => {
+                _ if seat.is_new
+                    && *earlier == Step::Stay
+                    && self.created >= self.strategy.max_new(self.seats.len()) =>
+                {
                     Some(Hold::MaxNew)
                 }
                 _ if seat.paused => Some(Hold::Paused),

@@ -55,7 +55,7 @@ pub struct Strategy {
     auto_size: Limit,
     auto_threshold: usize,
     manual: Vec<(String, Limit, Option<Gate>)>,
-    pub max_new: usize,
+    pub(super) max_new: Option<usize>,
     pub progress_deadline: Duration,
     pub on_failure: Option<OnFailure>,
     pub skips_offline: bool,
@@ -119,13 +119,9 @@ impl Strategy {
             auto_size: Limit::parse("autoPartitionSize", written.auto_partition_size.as_ref(), Limit::Percent(25.0))?,
             auto_threshold: written.auto_partition_threshold.unwrap_or(200).try_into().unwrap_or(0),
             manual,
-            max_new: written
-                .max_new
-                .unwrap_or(50)
-                .try_into()
-                .ok()
-                .filter(|most| *most > 0)
-                .ok_or("maxNew: it must be at least 1")?,
+            max_new: (written.max_new.map(|most| usize::try_from(most).ok().filter(|most| *most > 0)))
+                .map(|most| most.ok_or("maxNew: it must be at least 1"))
+                .transpose()?,
             progress_deadline: duration(
                 "progressDeadline",
                 &written.progress_deadline,
@@ -140,6 +136,11 @@ impl Strategy {
     /// At least 1, as 0 would stop every rollout for good.
     pub fn max_unavailable(&self, clusters: usize) -> usize {
         self.max_unavailable.of(clusters).max(1)
+    }
+
+    /// Each pass looks at every cluster, so a fixed number would make a first install grow with the square of the fleet.
+    pub fn max_new(&self, clusters: usize) -> usize {
+        self.max_new.unwrap_or((clusters / 10).max(50))
     }
 
     pub fn max_unavailable_partitions(&self, partitions: usize) -> usize {

@@ -79,7 +79,7 @@ fn errors_give_the_line_in_the_file() {
         (b"a: 1\nb: \xe4", 2, "save the file as UTF-8"),
         (b"a: 1\n\0\nb: 2", 2, "save the file as UTF-8"),
         (b"a: &a [*a]", 1, "contains it"),
-        (deep.as_bytes(), 1, "deeper than the limit of 200"),
+        (deep.as_bytes(), 1, "deeper than the limit of 100"),
     ] {
         let error = read(text).unwrap_err();
         assert!(error.line == Some(line) && error.message.contains(want), "{want}: {error}");

@@ -305,6 +305,7 @@ spec:
                             maxFailures:
                               description: How many of the clusters need not be Ready.
                               format: uint32
+                              maximum: 4294967295.0
                               minimum: 0.0
                               type: integer
                             soak:
@@ -1538,6 +1539,7 @@ spec:
                             maxFailures:
                               description: How many of the clusters need not be Ready.
                               format: uint32
+                              maximum: 4294967295.0
                               minimum: 0.0
                               type: integer
                             soak:

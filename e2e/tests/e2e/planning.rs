@@ -160,6 +160,7 @@ fn a_plan_misses_no_deletion() -> Result<()> {
         assert!(deleted.contains(object), "{object}: {said}");
     }
     assert!(!deleted.contains("moving") && !said.contains("WORD"), "{said}");
+    world.gitrepo(EVERYWHERE)?;
     world.says("plan --base HEAD new", 2, &["other bundles change too"]);
     world.says("plan --base HEAD nwe", 1, &["nwe"]);
     Ok(())

@@ -97,7 +97,7 @@ fn a_policy_gives_defaults_and_takes_effect_at_once() -> Result<()> {
     let policy = |fields: &str| world.put("Policy", "rules", &format!("requireServiceAccount: true, {fields}"));
     policy("")?;
     world.until("bundles", "policed", "ErrApplied", "serviceAccount is required")?;
-    world.until("gitrepos", "policed", "Stalled", "spec.serviceAccount is required")?;
+    world.until("gitrepos", "policed", "ErrApplied", "spec.serviceAccount is required")?;
     assert_eq!(world.values("v")?, "1");
     let rules = "gitRepo: {defaultServiceAccount: tenant, forbidOverrideTargets: true}";
     policy(rules)?;
