@@ -16,9 +16,9 @@ use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate::api::{BundleDeployment, labels};
-use tidegate::runtime::connect::{self, Connection, describe, is_passing};
+use tidegate::runtime::connect::{self, Connection, patiently};
 use tidegate::runtime::process::{self, Daemon};
-use tidegate::runtime::{Backoff, Change, Key, Queue, Store, write};
+use tidegate::runtime::{Change, Key, Queue, Store, write};
 use tidegate::{limits, names, syntax};
 
 use deployment::{Deployments, Wishes};
@@ -147,19 +147,5 @@ async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keepe
         () = agent.follow_member_version() => Ok(()),
         () = agent.orders.follow(orders, watcher::Config::default(), wake) => Ok(()),
         () = queue.run("deployment", WORKERS, LONGEST_BACKOFF, |name| deployment::reconcile(agent.clone(), name)) => Ok(()),
-    }
-}
-
-/// Tries until `server` answers. A refusal is final, since waiting will not mend it.
-async fn patiently<T>(server: &str, mut attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
-    let mut backoff = Backoff::default();
-    loop {
-        match attempt().await {
-            Err(error) if is_passing(&error) => {
-                tracing::warn!("waiting for {server}: {}", describe(&*error));
-            }
-            other => return other,
-        }
-        tokio::time::sleep(backoff.next(Duration::from_secs(10))).await;
     }
 }

@@ -147,6 +147,16 @@ impl Hub {
         self.caches.bundles.named(name).iter().for_each(|bundle| self.queues.bundles.wake(Key::of(&**bundle)));
     }
 
+    /// Takes in the answer to a write of a Bundle's status. If that shows a change to the Bundle, it must come by the
+    /// watch, in its order with those to the other Bundles of its source.
+    pub async fn remember_status(&self, before: &Bundle, stored: Option<Bundle>) {
+        match stored {
+            Some(stored) if stored.annotations() == before.annotations() => self.caches.bundles.remember(stored),
+            Some(stored) => self.caches.bundles.until_seen(&stored).await,
+            None => {}
+        }
+    }
+
     /// A pass costs in proportion to the Bundle's clusters.
     pub fn wake_bundle_soon(&self, bundle: Key) {
         let clusters = || self.caches.accounts.get(&bundle).map_or(0, |account| account.reports.len());

@@ -12,7 +12,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
 use tidegate::names::{DEFAULT_WORKSPACE, LOCAL_WORKSPACE, SYSTEM_NAMESPACE};
-use tidegate::runtime::connect::{describe, is_passing};
+use tidegate::runtime::connect::patiently;
 use tidegate::runtime::{Backoff, write};
 
 const KEY_SECRET: &str = "tidegate-content-key";
@@ -21,16 +21,10 @@ const KEY_SECRET: &str = "tidegate-content-key";
 pub async fn prepare(client: &Client) -> anyhow::Result<Vec<u8>> {
     let mut backoff = Backoff::default();
     loop {
-        match attempt(client).await {
-            Ok(Some(key)) => return Ok(key),
-            Ok(None) => {
-                tracing::warn!("waiting for the CRDs; install them: tidegate crds | kubectl apply --server-side -f -")
-            }
-            Err(error) if is_passing(&error) => {
-                tracing::warn!("waiting for the hub: {}", describe(&*error));
-            }
-            Err(error) => return Err(error),
+        if let Some(key) = patiently("the hub", async || attempt(client).await).await? {
+            return Ok(key);
         }
+        tracing::warn!("waiting for the CRDs; install them: tidegate crds | kubectl apply --server-side -f -");
         tokio::time::sleep(backoff.next(Duration::from_secs(5))).await;
     }
 }

@@ -57,6 +57,9 @@ pub struct BundleDeploymentSpec {
     /// Up to three bundles or folders that may receive objects from this one, and that the hub could not stage on
     /// the cluster yet. The agent deletes nothing while there are any.
     pub heirs: Vec<String>,
+    /// Up to which reading of its source this order is staged. While another deployment of that source has a later
+    /// one, the agent deletes nothing, as an object may be on its way back.
+    pub staged_at: String,
     /// Since when a removal, or an order that the agent refuses, has waited for `tidegate approve`.
     pub held_at: String,
 }

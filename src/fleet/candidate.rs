@@ -45,6 +45,14 @@ fn fallback(spec: &BundleDeploymentSpec, orders: &Orders) -> Option<LastReady> {
     orders.resolved.rules.confine(&mut last.options).ok().map(|()| last)
 }
 
+/// With none left, the order is as new as anything that is staged on its cluster.
+pub fn name_heirs(spec: &mut BundleDeploymentSpec, place: &Place, orders: &Orders) {
+    spec.heirs = orders.siblings.heirs(&place.cluster);
+    if spec.heirs.is_empty() && spec.staged_at < place.last_staged_at {
+        spec.staged_at.clone_from(&place.last_staged_at);
+    }
+}
+
 /// Tells the agent until when it may start a change. A time that still holds is left alone, to save a write.
 pub fn arm(spec: &mut BundleDeploymentSpec, opening: Opening, now: Timestamp) {
     let told = spec.not_after.parse::<Timestamp>().ok();
@@ -225,8 +233,11 @@ impl<'a> Candidate<'a> {
         let is_new =
             self.existing.is_none_or(|old| old.spec.remove || old.spec.deployment_id != next.spec.deployment_id);
         // The list is brought up to date only for an agent that waits for it. Most have nothing to prune.
-        if (is_new && self.existing.is_some()) || status::awaits_heirs(&status_of(next)) {
-            next.spec.heirs = orders.siblings.heirs(&self.place.cluster);
+        if ((is_new || self.is_restaged()) && self.existing.is_some()) || status::awaits_heirs(&status_of(next)) {
+            name_heirs(&mut next.spec, self.place, orders);
+        }
+        if self.is_restaged() {
+            next.spec.staged_at = next.spec.staged_at.clone().max(orders.read_at.clone());
         }
         let (spec, held_at) = (&mut *next.spec, self.existing.map_or("", |old| &old.spec.held_at));
         spec.held_at.clear();

@@ -142,7 +142,7 @@ pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
         let mut report = candidate.report(next.as_ref(), step);
         report.staged = candidate.wanted.is_ok() && next.is_some();
         if let Some(next) = &next {
-            decision.awaits_siblings |= status::awaits_heirs(&status_of(next)) && !next.spec.heirs.is_empty();
+            decision.awaits_siblings |= status::awaits_heirs(&status_of(next));
             if !next.spec.held_at.is_empty() && stamp::refused(next).is_some() {
                 let mend = format!("bring the Bundle up to date, or run `tidegate approve {}`", orders.bundle.name);
                 let why = format!("{} has taken a later order, as after a restore of the hub; {mend}", cluster.name);

@@ -8,7 +8,7 @@ use super::depends::Dependencies;
 use super::places::{self, Place};
 use super::siblings::Siblings;
 use super::targets::Resolved;
-use super::{Caches, repo_of};
+use super::{Caches, Version, repo_of};
 use crate::api::{Bundle, labels};
 use crate::runtime::Key;
 use crate::runtime::publish::{self, is_retired};
@@ -43,8 +43,10 @@ impl Pass {
         let labels = bundle.map(|bundle| bundle.labels().clone()).unwrap_or_default();
         // Once a Bundle is gone, its deployments still tell of its source.
         let last = bundle.is_none().then(|| caches.deployments_of(key).pop()).flatten();
-        let siblings = Siblings::of(caches, key, last.as_ref().map_or(&labels, |last| last.labels()));
         let mut places = places::of(caches, key, bundle, resolved, now);
+        // After the places, so that it knows of every change that is staged in them.
+        let mut siblings = Siblings::of(caches, key, last.as_ref().map_or(&labels, |last| last.labels()));
+        siblings.is_publishing |= caches.bundles.get(key).as_deref().map(Version::of) != bundle.map(Version::of);
         if let Some(bundle) = bundle.filter(|bundle| !bundle.spec.depends_on.is_empty()) {
             let dependencies = Dependencies::of(caches, bundle);
             places.iter_mut().for_each(|place| place.waits_for = dependencies.hold(&place.cluster));

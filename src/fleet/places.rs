@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::api::Bundle;
 use crate::runtime::Key;
 use crate::runtime::publish::is_retired;
+use crate::status::awaits_heirs;
 use crate::targeting::Targeting;
 use crate::variant::Recipe;
 use crate::window::{self, Opening, Phase};
@@ -37,6 +38,8 @@ pub struct Place {
     pub opening: Opening,
     /// The bundles that are no longer for this cluster. Counted only if it may decide a removal.
     pub leaving_bundles: usize,
+    /// The latest `stagedAt` on the cluster. Looked up only if its agent waits for heirs.
+    pub last_staged_at: String,
 }
 
 impl Place {
@@ -94,6 +97,12 @@ pub fn of(caches: &Caches, key: &Key, bundle: Option<&Bundle>, resolved: &Resolv
         let opening = windows.map_or(shut, |windows| window::opening(&windows, now));
         let wanted = resolved.unresolved.clone().filter(|_| !deployment.spec.remove).map(Err);
         places.extend(place(&Key::of(&*cluster), &namespace).map(|place| Place { wanted, opening, ..place }));
+    }
+    for place in &mut places {
+        if place.existing.iter().flat_map(|existing| &existing.status).any(|status| awaits_heirs(status)) {
+            let all = caches.deployments.in_namespace(&place.namespace);
+            place.last_staged_at = all.iter().map(|one| &one.spec.staged_at).max().cloned().unwrap_or_default();
+        }
     }
     let leaving = places.iter_mut().filter(|place| unordered(place).is_some_and(|old| old.spec.held_at.is_empty()));
     let leaving: Vec<&mut Place> = leaving.collect();

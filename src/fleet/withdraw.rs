@@ -6,7 +6,7 @@ use crate::status::{self, Report};
 use crate::window::Phase;
 
 use super::Deployment;
-use super::candidate::{arm, status_of};
+use super::candidate::{arm, name_heirs, status_of};
 use super::decide::{Decision, Intent, Orders, Write, explain};
 use super::places::Place;
 use super::stamp;
@@ -72,7 +72,7 @@ pub fn decide(place: &Place, orders: &Orders, leaving: usize, decision: &mut Dec
         order(&mut next, place, orders);
     }
     decision.is_withdrawn &= wait.is_none();
-    decision.awaits_siblings |= status::awaits_heirs(&status) && !next.spec.heirs.is_empty();
+    decision.awaits_siblings |= status::awaits_heirs(&status);
 
     let report = Report { removing: true, ..Report::new(&next.spec, &status) };
     let report = match wait {
@@ -89,13 +89,14 @@ pub fn decide(place: &Place, orders: &Orders, leaving: usize, decision: &mut Dec
 
 fn order(next: &mut Deployment, place: &Place, orders: &Orders) {
     if !next.spec.remove || status::awaits_heirs(&status_of(next)) {
-        next.spec.heirs = orders.siblings.heirs(&place.cluster);
+        name_heirs(&mut next.spec, place, orders);
     }
     if !next.spec.remove {
         // Someone has asked for it just now, or it follows from what the Bundle says.
         let is_asked = orders.intent == Intent::Remove || !next.spec.held_at.is_empty();
         let time = if is_asked { exact_time(orders.now) } else { orders.read_at.clone() };
         next.spec.stamp = stamp::after(&next.spec.stamp, &time);
+        next.spec.staged_at = next.spec.staged_at.clone().max(time);
     }
     let spec = &mut *next.spec;
     spec.held_at.clear();

@@ -2,10 +2,13 @@
 
 use std::error::Error;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
+
+use super::Backoff;
 
 /// The flags that pick a cluster.
 #[derive(Clone, Debug, clap::Args)]
@@ -47,6 +50,24 @@ pub fn client(config: Config) -> anyhow::Result<Client> {
 /// Whether an API server was out of reach or out of sorts, so that trying again may help.
 pub fn is_passing(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(|error| code(error).is_none_or(|code| code >= 429))
+}
+
+/// Tries until `server` answers. A refusal is final once it repeats: a server that is starting knows nobody's rights.
+pub async fn patiently<T>(server: &str, mut attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let (mut backoff, mut refusals) = (Backoff::default(), 0);
+    loop {
+        let error = match attempt().await {
+            Ok(done) => return Ok(done),
+            Err(error) => error,
+        };
+        let is_refusal = matches!(error.downcast_ref().and_then(code), Some(401 | 403));
+        refusals = if is_refusal { refusals + 1 } else { 0 };
+        if !is_passing(&error) && !(1..=5).contains(&refusals) {
+            return Err(error);
+        }
+        tracing::warn!("waiting for {server}: {}", describe(&*error));
+        tokio::time::sleep(backoff.next(Duration::from_secs(5))).await;
+    }
 }
 
 /// The HTTP status with which the API server refused a call, if it answered at all.

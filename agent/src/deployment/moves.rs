@@ -63,7 +63,11 @@ pub async fn still_wants(agent: &Agent, deployment: &str, thing: Thing<'_>) -> b
 }
 
 /// The other deployments that may take something over from this one.
-pub struct Receivers(Vec<(String, Result<Arc<Wish>, String>)>);
+pub struct Receivers {
+    wishes: Vec<(String, Result<Arc<Wish>, String>)>,
+    /// A later change to the source has been staged for another deployment, and may not have been for this one.
+    pub is_behind: bool,
+}
 
 impl Receivers {
     pub async fn of(agent: &Agent, giver: &str) -> Self {
@@ -72,7 +76,23 @@ impl Receivers {
             [labels::BUNDLE_NAMESPACE, labels::REPO_NAME, labels::APPLIED_AS]
                 .map(|label| order.labels().get(label).cloned())
         };
-        let own = orders.iter().find(|order| order.name_any() == giver).map(|order| source(order));
+        let giving = orders.iter().find(|order| order.name_any() == giver);
+        let own = giving.map(|order| source(order));
+        let is_behind = giving.filter(|giving| source(giving)[1..].iter().any(Option::is_some)).is_some_and(|giving| {
+            let is_ahead =
+                |other: &BundleDeployment| other.spec.staged_at > giving.spec.staged_at && own == Some(source(other));
+            !giving.spec.heirs.is_empty() || orders.iter().any(|other| is_ahead(other))
+        });
+        // Its own next revision may want an object back. A rollback is there to undo that one.
+        let record = agent.records.get(giver).unwrap_or_default();
+        if let Some(giving) = giving.filter(|giving| !is_leaving(giving) && !giving.spec.rollback)
+            && newest(giving).0 != if record.unfinished { &giving.spec.deployment_id } else { applied_id(&record) }
+        {
+            match wish(agent, giving, newest(giving)).await {
+                Err(error) if !is_passing(&error) => {}
+                wish => all.push((giver.to_owned(), wish.map_err(|error| describe(&*error)))),
+            }
+        }
         for order in orders.iter().filter(|order| order.name_any() != giver && !is_leaving(order)) {
             let (name, spec) = (order.name_any(), &order.spec);
             let record = agent.records.get(&name).unwrap_or_default();
@@ -89,12 +109,12 @@ impl Receivers {
                 }
             }
         }
-        Self(all)
+        Self { wishes: all, is_behind }
     }
 
     /// Why the thing must stay, if it must.
     pub fn wait_for(&self, thing: Thing) -> Option<String> {
-        self.0.iter().find_map(|(name, wish)| match wish {
+        self.wishes.iter().find_map(|(name, wish)| match wish {
             Ok(wish) => wish.has(thing).then(|| format!("stays until the bundle {name} has taken it over")),
             Err(_) => Some(format!("stays until the bundle {name} can be rendered, as it may take it over")),
         })

@@ -83,6 +83,10 @@ pub async fn awaited(job: &Job<'_>, key: &ResourceKey, receivers: &mut Option<Re
     if receivers.is_none() {
         *receivers = Some(Receivers::of(job.agent, job.name).await);
     }
+    if receivers.as_ref()?.is_behind {
+        let cause = "stays until the hub has staged the rest of a later change".into();
+        return Some(Leftover { key: key.clone(), cause, kind: Delay::Heirs });
+    }
     let cause = receivers.as_ref()?.wait_for(Thing::Object(&ObjectId::from(key)))?;
     Some(Leftover { key: key.clone(), cause, kind: Delay::Handover })
 }

@@ -160,7 +160,9 @@ spec:
                     nullable: true
                     type: integer
                   maxNew:
-                    description: How many deployments one pass may create. Defaults to 50.
+                    description: >-
+                      How many deployments one pass may create. Defaults to 50, or a tenth of the
+                      clusters if that is more.
                     format: int64
                     nullable: true
                     type: integer
@@ -1394,7 +1396,9 @@ spec:
                     nullable: true
                     type: integer
                   maxNew:
-                    description: How many deployments one pass may create. Defaults to 50.
+                    description: >-
+                      How many deployments one pass may create. Defaults to 50, or a tenth of the
+                      clusters if that is more.
                     format: int64
                     nullable: true
                     type: integer
@@ -3704,6 +3708,11 @@ spec:
               skipHooks:
                 description: The removal runs none of a chart's delete hooks.
                 type: boolean
+              stagedAt:
+                description: |-
+                  Up to which reading of its source this order is staged. While another deployment of that source has a later
+                  one, the agent deletes nothing, as an object may be on its way back.
+                type: string
               stagedDeploymentID:
                 description: The newest revision, which the rollout may still be holding back.
                 type: string

@@ -71,6 +71,9 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     if failure.is_none() {
         failure = writes::carry_out(&hub, &places, &mut decision).await.err();
     }
+    for (cluster, _) in &decision.writes {
+        decision.reports.entry(cluster.clone()).and_modify(|unwritten| unwritten.staged = false);
+    }
     if failure.is_none() && decision.holds.contains_key(&Hold::MaxNew) && decision.created > 0 {
         hub.queues.bundles.wake(key.clone());
     }
@@ -138,7 +141,7 @@ async fn guard(hub: &Hub, bundle: &Bundle, decision: &mut Decision) -> anyhow::R
         let stored =
             write::status(&hub.client, bundle, &BundleStatus { rollout: decision.plan.memory.clone(), ..status })
                 .await?;
-        stored.into_iter().for_each(|stored| hub.caches.bundles.remember(stored));
+        hub.remember_status(bundle, stored).await;
     }
     let withdrawals = decision.writes.iter().filter(|(_, write)| matches!(write, Write::Withdraw(_)));
     let mut namespaces: BTreeSet<String> = withdrawals.map(|(cluster, _)| cluster.namespace.clone()).collect();

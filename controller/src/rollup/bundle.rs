@@ -82,6 +82,6 @@ pub async fn bundle(
         observed_generation: account.version.generation,
     };
     let stored = headline::publish(hub, bundle, [&old, &new], |status| &status.conditions).await?;
-    stored.into_iter().for_each(|stored| hub.caches.bundles.remember(stored));
+    hub.remember_status(bundle, stored).await;
     Ok(())
 }

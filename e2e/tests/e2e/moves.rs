@@ -38,6 +38,10 @@ fn moves_in_every_order(name: &'static str, [one_is_chart, two_is_chart]: [bool;
     push([("", &["a"]), ("paused: true", &["b", "z", "x"])])?;
     until_warning(&world, &format!("{name}/x stays until the bundle {name}-two has taken it over"))?;
     assert_eq!(world.values("x")? + &world.values("old")?, "one-");
+
+    // The move is taken back, and that change to the giver is held.
+    push([("dependsOn: [{name: absent}]", &["a", "x"]), ("", &["b", "z"])])?;
+    until_warning(&world, &format!("{name}/x stays until the bundle {name}-one has taken it over"))?;
     world.settle(push([("", &["a"]), ("", &["b", "z", "x"])])?)?;
     assert_eq!(world.values("x")?, "two");
 
