@@ -34,7 +34,7 @@ pub const STATUS_OBJECTS: usize = 4;
 pub const RESOURCE_KEYS: usize = 1_000;
 /// The objects in the `resources` of a deployment.
 pub const STATUS_RESOURCES: usize = 200;
-/// The orphans that a Cluster lists.
+/// The orphans that a Cluster lists, and likewise what Fleet left that nothing claims.
 pub const ORPHANS: usize = 20;
 /// The entries of `readBack`.
 pub const READ_BACK_ENTRIES: usize = 20;

@@ -11,26 +11,30 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::ensure;
 use clap::Parser;
+use k8s_openapi::api::coordination::v1::Lease;
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
-use tidegate::api::{BundleDeployment, labels};
+use tidegate::api::{BundleDeployment, Options, labels};
 use tidegate::runtime::connect::{self, Connection, patiently};
 use tidegate::runtime::process::{self, Daemon};
 use tidegate::runtime::{Change, Key, Queue, Store, write};
 use tidegate::{limits, names, syntax};
 
-use deployment::{Deployments, Wishes};
+use deployment::{Deployments, Wishes, adopt};
 use hub::Link;
 use hub::bootstrap::Source;
-use member::{Identities, Records, Watches};
+use member::fleet::is_held;
+use member::{Accounts, Fleet, Identities, Objects, Records, Watches};
 
 /// Most only wait, for Helm or for their turn to apply, and must leave room for drift to be reported.
 const WORKERS: usize = 64;
 /// How long the hub has to answer before the agent goes on under the orders that it remembers.
 const HEAD_START: Duration = Duration::from_secs(3);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const LEASE: &str = "tidegate-agent";
 
 /// Tidegate's agent. It runs against a member cluster, and dials out to the hub.
 #[derive(Parser)]
@@ -44,6 +48,14 @@ struct Arguments {
     /// The namespace on the member that holds the agent's credential and inventory
     #[arg(long, value_name = "NAME", default_value = names::SYSTEM_NAMESPACE)]
     system_namespace: String,
+    #[command(flatten)]
+    accounts: Accounts,
+    /// Deploy the bundles that Fleet has not deployed, although Fleet's agent runs on the member
+    #[arg(long, env = "TIDEGATE_BESIDE_FLEET")]
+    beside_fleet: bool,
+    /// Leave every deployment to Fleet, forget it, and exit. The member's agent must be stopped first
+    #[arg(long)]
+    hand_back: bool,
     #[command(flatten)]
     joining: hub::bootstrap::Settings,
     #[command(flatten)]
@@ -62,10 +74,23 @@ pub struct Agent {
     watches: Watches,
     deployments: Deployments,
     wishes: Wishes,
+    fleet: Fleet,
+    is_beside_fleet: bool,
     member_version: parking_lot::Mutex<Option<String>>,
 }
 
 impl Agent {
+    /// As whom a deployment acts.
+    fn identity(&self, deployment: &str, options: &Options) -> anyhow::Result<Arc<Objects>> {
+        ensure!(
+            !self.identities.account(options).is_empty() || !self.records.needs_account(deployment),
+            "Fleet deployed it as the service account {0}, and it would gain the agent's rights; give the agent's chart \
+             defaultServiceAccount={0}, or set serviceAccount in its GitRepo",
+            adopt::DEFAULT_ACCOUNT
+        );
+        self.identities.of(options)
+    }
+
     /// The annotations of its Lease.
     fn notes(&self) -> Value {
         let mut notes = json!({labels::AGENT_VERSION: env!("CARGO_PKG_VERSION"), labels::KUBERNETES_VERSION: *self.member_version.lock()});
@@ -76,14 +101,25 @@ impl Agent {
         orphans.retain(|name| self.orders.get(&Key::new(&self.hub.namespace, name)).is_none());
         orphans.truncate(limits::ORPHANS);
         notes[labels::ORPHANS] = (!orphans.is_empty()).then(|| orphans.join(",")).into();
+        let is_awaited = |bundle: &str| {
+            self.orders.get(&Key::new(&self.hub.namespace, bundle)).is_some_and(|order| !order.spec.remove)
+                && !self.records.is_applied(bundle)
+        };
+        let mut unclaimed = self.fleet.unclaimed(is_awaited);
+        unclaimed.retain(|release| self.records.release_holders("", release).is_empty());
+        let unclaimed: Vec<String> = unclaimed.iter().take(limits::ORPHANS).map(ToString::to_string).collect();
+        notes[labels::UNCLAIMED] = (!unclaimed.is_empty()).then(|| unclaimed.join(",")).into();
         notes
     }
 
-    /// The member may be upgraded under a running agent.
-    async fn follow_member_version(&self) {
+    /// The member may be upgraded under a running agent, and Fleet's releases come and go.
+    async fn follow_member(&self) {
         loop {
             if let Ok(version) = self.identities.own().client.apiserver_version().await {
                 *self.member_version.lock() = Some(version.git_version);
+            }
+            if let Err(error) = self.fleet.scan(&self.records).await {
+                tracing::warn!("cannot look for Fleet's releases: {}", connect::describe(&error));
             }
             tokio::time::sleep(Duration::from_secs(300)).await;
         }
@@ -98,6 +134,9 @@ fn main() -> ExitCode {
     Daemon::run(arguments.operation.clone(), async |daemon| {
         let config = arguments.connection.config().await?;
         let (member, home) = (connect::client(config.clone())?, &arguments.system_namespace);
+        if arguments.hand_back {
+            return hand_back(config, home).await;
+        }
         patiently("the member", async || Ok(write::ensure_namespace(&member, home).await?)).await?;
         let keeper = hub::Keeper::new(
             &member,
@@ -105,13 +144,30 @@ fn main() -> ExitCode {
         );
         let readiness = keeper.clone().prove_the_way(daemon.vitals.clone());
         tokio::spawn(readiness);
-        daemon.lead(&member, (home, "tidegate-agent"), run(&arguments, config, keeper)).await
+        daemon.lead(&member, (home, LEASE), run(&arguments, config, keeper)).await
     })
+}
+
+async fn hand_back(config: kube::Config, home: &str) -> anyhow::Result<()> {
+    let objects = Objects::new(config)?;
+    let lease = Api::<Lease>::namespaced(objects.client.clone(), home).get_opt(LEASE).await?;
+    ensure!(
+        !lease.as_ref().is_some_and(is_held),
+        "Tidegate's agent runs on the member; first run `kubectl -n {home} scale deployment/tidegate-agent --replicas=0`, \
+         and wait until its pod is gone"
+    );
+    let records = Records::load(&objects.client, home).await?;
+    ensure!(
+        !records.names().is_empty(),
+        "the namespace {home} has no deployments; check --kubeconfig and --system-namespace"
+    );
+    adopt::hand_back(&objects, &records, &Fleet::look(&objects.client).await?).await
 }
 
 async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keeper) -> anyhow::Result<()> {
     let (member, home) = (connect::client(config.clone())?, &arguments.system_namespace);
     let records = patiently("the member", async || Records::load(&member, home).await).await?;
+    let fleet = patiently("the member", async || Ok(Fleet::look(&member).await?)).await?;
     let link = patiently("the hub", async || keeper.link().await).await?;
     tracing::info!("serving {}", link.namespace);
 
@@ -119,7 +175,9 @@ async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keepe
     let agent = Arc::new(Agent {
         hub: link,
         orders: Store::default(),
-        identities: Identities::new(config, home)?,
+        identities: Identities::new(config, home, arguments.accounts.clone())?,
+        fleet,
+        is_beside_fleet: arguments.beside_fleet,
         records,
         watches: Watches::new(member, queue.clone()),
         deployments: Deployments::default(),
@@ -144,7 +202,7 @@ async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keepe
     tokio::select! {
         result = keeper.keep_fresh(&agent.hub) => result,
         () = agent.hub.check_in(arguments.checkin_interval, home, || agent.notes()) => Ok(()),
-        () = agent.follow_member_version() => Ok(()),
+        () = agent.follow_member() => Ok(()),
         () = agent.orders.follow(orders, watcher::Config::default(), wake) => Ok(()),
         () = queue.run("deployment", WORKERS, LONGEST_BACKOFF, |name| deployment::reconcile(agent.clone(), name)) => Ok(()),
     }

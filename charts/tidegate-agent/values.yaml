@@ -11,6 +11,12 @@ clusterName: ""
 labels: {}
 # The time between heartbeats.
 checkinInterval: 60s
+# The namespace in which bundles' service accounts are looked up. Empty means the release's. Fleet has cattle-fleet-system.
+serviceAccountNamespace: ""
+# The service account of bundles that name none. Empty means the agent's own rights.
+defaultServiceAccount: ""
+# Deploy the bundles that Fleet has not deployed, although Fleet's agent runs on this cluster.
+besideFleet: false
 
 # Make a PriorityClass for the agent, such as {value: 1000000, preemptionPolicy: Never}. The policy defaults to
 # PreemptLowerPriority. Kubernetes lets neither change: first delete the class, tidegate-member-NAMESPACE.

@@ -132,6 +132,8 @@ pub struct ClusterStatus {
     pub agent_install: String,
     /// Up to 20 deployments that the member still runs, and that no Bundle on the hub accounts for.
     pub orphans: Vec<String>,
+    /// Up to 20 Helm releases that Fleet made on the member and that no bundle claims, as `namespace/name`.
+    pub unclaimed: Vec<String>,
     /// The agent's check-ins.
     pub agent: AgentStatus,
     /// Short texts for tables.

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AppliedObject, Condition, Dependency, LastReady, ModifiedStatus, NonReadyStatus, Options, ReadBackStatus,
+    Adoption, AppliedObject, Condition, Dependency, LastReady, ModifiedStatus, NonReadyStatus, Options, ReadBackStatus,
     ResourceCounts, ResourceKey, is_default,
 };
 
@@ -114,8 +114,10 @@ pub struct BundleDeploymentStatus {
     pub applied_objects: Vec<AppliedObject>,
     /// One entry for each of `readBack`. An object that has none has not been seen yet.
     pub read_back: Vec<ReadBackStatus>,
-    /// Where on the member, and why, someone has suspended the deployment.
+    /// Where on the member, and why, someone has suspended the deployment; or that Fleet's agent runs there.
     pub suspended: String,
+    /// What taking over from Fleet would do, or has left.
+    pub adoption: Option<Adoption>,
     /// The stamp of the last order that the agent took, if it refuses the current one as older.
     pub later_stamp: Option<Stamp>,
     /// The objects, counted by state.

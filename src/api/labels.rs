@@ -57,6 +57,8 @@ pub const PAUSED: &str = "tidegate.io/paused";
 pub const REMOVALS_APPROVED: &str = "tidegate.io/removals-approved";
 /// An annotation on an agent's Lease: the deployments that it has a record of and no order for.
 pub const ORPHANS: &str = "tidegate.io/orphans";
+/// An annotation on an agent's Lease: the releases of Fleet's that it has no order for.
+pub const UNCLAIMED: &str = "tidegate.io/unclaimed";
 /// An annotation on any object of a deployment on a member: the agent changes nothing of that deployment.
 pub const SUSPEND: &str = "tidegate.io/suspend";
 /// `"true"` as an annotation in a manifest: the object may be deleted and created anew to change an immutable field.

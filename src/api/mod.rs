@@ -5,6 +5,7 @@
 #![deny(missing_docs)]
 #![expect(clippy::duplicated_attributes, reason = "clippy takes printer columns of one type for repeats")]
 
+mod adoption;
 mod bundle;
 mod cluster;
 mod content;
@@ -21,6 +22,7 @@ mod status;
 mod target;
 mod value;
 
+pub use adoption::*;
 pub use bundle::*;
 pub use cluster::*;
 pub use content::*;

@@ -1,11 +1,13 @@
 //! The commands and their shared flags.
 
+mod adoption;
 mod apply;
 mod check;
 mod cluster;
 mod control;
 mod crds;
 mod diff;
+mod import;
 mod offline;
 mod orphan;
 mod output;
@@ -28,7 +30,7 @@ use tidegate::runtime::Key;
 use tidegate::runtime::connect::{Connection, code, describe};
 use tidegate::{names, syntax};
 
-/// The exit code of `plan` and `diff` when they find something.
+/// The exit code of `plan`, `diff` and `adoption` when they find something.
 const CHANGES: u8 = 2;
 
 /// Rolls what is in git out to a fleet of Kubernetes clusters.
@@ -120,6 +122,12 @@ enum Command {
     /// Serve the dashboard on this machine
     #[command(after_help = "Example:\n  tidegate ui -A")]
     Ui(ui::Arguments),
+    /// Read a Fleet hub, and write manifests for a hub of Tidegate's and a report. Changes nothing
+    #[command(after_help = "Example:\n  tidegate --kubeconfig fleet.kubeconfig import -A imported")]
+    Import(import::Arguments),
+    /// Show what taking over from Fleet will do on each cluster. Exits 0 if nothing changes, else 2; 1 for an error
+    #[command(after_help = "Example:\n  tidegate adoption edge-01")]
+    Adoption(adoption::Arguments),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Example:\n  source <(tidegate completions bash)")]
     Completions {
@@ -132,7 +140,10 @@ pub fn main() -> ExitCode {
     let Arguments { command, hub } = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         // A pipeline must not take a mistyped flag for changes.
-        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "plan" || word == "diff") => {
+        Err(error)
+            if error.use_stderr()
+                && std::env::args_os().any(|word| word == "plan" || word == "diff" || word == "adoption") =>
+        {
             let _ = error.print();
             return ExitCode::FAILURE;
         }
@@ -160,6 +171,8 @@ pub fn main() -> ExitCode {
             Command::Resume(subject) => control::set_paused(&subject, false, &hub).await,
             Command::Sync(arguments) => control::sync(&arguments, &hub).await,
             Command::Ui(arguments) => ui::run(&arguments, &hub).await,
+            Command::Import(arguments) => import::run(&arguments, &hub).await,
+            Command::Adoption(arguments) => return adoption::run(&arguments, &hub).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "tidegate", &mut script);

@@ -25,8 +25,10 @@ pub struct Candidate<'a> {
     pub existing: Option<&'a Deployment>,
     pub wanted: Result<&'a Wanted, String>,
     pub paused: bool,
-    /// Its window closed before its agent began, so it counts as not promoted.
+    /// Its window closed before its agent began, or it awaits Fleet, so it counts as not promoted.
     missed: bool,
+    /// Nothing is applied, and Fleet's agent still runs on the member.
+    awaits_fleet: bool,
 }
 
 pub fn status_of(deployment: &Deployment) -> Cow<'_, BundleDeploymentStatus> {
@@ -99,7 +101,10 @@ impl<'a> Candidate<'a> {
         };
         let missed =
             place.dark_since.is_none() && existing.is_some_and(|existing| is_late(existing) && !existing.spec.rollback);
-        Self { place, existing, wanted, missed, paused: bundle_paused || place.paused }
+        let awaits_fleet =
+            existing.is_some_and(|existing| status_of(existing).adoption.as_ref().is_some_and(|found| found.waiting));
+        let (missed, paused) = (missed || awaits_fleet, bundle_paused || place.paused);
+        Self { place, existing, wanted, missed, awaits_fleet, paused }
     }
 
     pub fn is_restaged(&self) -> bool {
@@ -130,7 +135,10 @@ impl<'a> Candidate<'a> {
             paused: self.paused || !place.suspension().is_empty(),
             waiting: place.waits_for.is_some(),
             window: place.opening.phase,
-            dark_since: place.dark_since.map(|since| since.max(orders.seeing_since)),
+            dark_since: place
+                .dark_since
+                .or(self.awaits_fleet.then_some(orders.now))
+                .map(|since| since.max(orders.seeing_since)),
             ..Seat::default()
         };
         let Some(existing) = self.existing else { return seat };
@@ -189,6 +197,10 @@ impl<'a> Candidate<'a> {
             (Step::RollBack, Some(last)) => {
                 (spec.deployment_id, spec.options) = (last.deployment_id, last.options);
                 (spec.revision, spec.rollback, spec.promoted_at) = (String::new(), true, time(orders.now));
+            }
+            // It takes its turn once Fleet's agent has stopped, with the revision that is the newest then.
+            _ if self.awaits_fleet => {
+                (spec.deployment_id, spec.options, spec.revision, spec.not_after) = Default::default()
             }
             // The member is ahead of a restored hub, and has this very revision.
             _ if is_refused && applied == spec.staged_deployment_id => {

@@ -16,6 +16,7 @@ use tidegate::secrets::Masker;
 use tidegate::variant::Parcel;
 use tokio::task::block_in_place;
 
+use super::adopt::Legacy;
 use super::desired::{self, Wanted, owner};
 use super::moves::{Thing, still_wants};
 use super::prune::{self, RESOURCE_POLICY, SHIELDED};
@@ -57,7 +58,11 @@ async fn deploy_unmasked(
     let mut values = parcel.values.clone();
     revision.values_sources = values::read_into(&mut values, &objects, options, masker).await?;
     let turn = helm::Turn::take().await;
-    all.extend(apply_crds(job, &helm, chart, &values).await?);
+    let mut definitions = crds(job, job.legacy.as_deref(), &helm, chart, &values).await?;
+    if !definitions.is_empty() {
+        apply::apply(job, &mut definitions).await?;
+    }
+    all.extend(definitions);
 
     let is_install = history.settle().await?;
     let before: Vec<ResourceKey> = job.record.inventory.iter().map(|item| item.key.clone()).collect();
@@ -87,19 +92,18 @@ async fn deploy_unmasked(
     }
     upgraded?;
     let number = History::read(&objects.client, &release).await?.confirm().await?;
-    revision.release = format!("{}/{}:{number}", release.namespace, release.name);
+    revision.release = format!("{release}:{number}");
     all.extend(pass.wanted);
     Ok(all)
 }
 
 /// Enters the release in the record, unless it is somebody else's.
-async fn claim_release(job: &mut Job<'_>, release: &Release) -> anyhow::Result<History> {
+pub async fn claim_release(job: &mut Job<'_>, release: &Release) -> anyhow::Result<History> {
     let history = History::read(&job.objects.client, release).await?;
     if job.record.releases.contains(release) {
         return Ok(history);
     }
-    let (_alone, shown) =
-        (job.agent.records.claiming.lock().await, format!("the Helm release {}/{}", release.namespace, release.name));
+    let (_alone, shown) = (job.agent.records.claiming.lock().await, format!("the Helm release {release}"));
     let holders = job.agent.records.release_holders(job.name, release);
     for holder in &holders {
         if still_wants(job.agent, holder, Thing::Release(release)).await {
@@ -111,6 +115,7 @@ async fn claim_release(job: &mut Job<'_>, release: &Release) -> anyhow::Result<H
         history.latest_number() == 0
             || history.is_ours()
             || !holders.is_empty()
+            || job.legacy.as_ref().is_some_and(|legacy| legacy.release == *release)
             || job.options.helm.take_ownership == Some(true),
         "{shown} exists and was not deployed by Tidegate; to adopt it, set helm.takeOwnership"
     );
@@ -118,9 +123,10 @@ async fn claim_release(job: &mut Job<'_>, release: &Release) -> anyhow::Result<H
     job.save().await.map(|()| history)
 }
 
-/// Applies `crds/`, which Helm would install and never upgrade. As with Helm, a CRD that is another's is left to it.
-async fn apply_crds(
-    job: &mut Job<'_>,
+/// What to apply of `crds/`, which Helm would install and never upgrade. As with Helm, a CRD that is another's is left to it.
+pub async fn crds(
+    job: &Job<'_>,
+    legacy: Option<&Legacy>,
     helm: &Helm,
     chart: &Chart,
     values: &Map<String, Value>,
@@ -131,17 +137,23 @@ async fn apply_crds(
     let mut wanted = desired::place(job, definitions, &Options::default()).await?;
     let mut found = claim::look_up(job, &wanted).await?.into_iter();
     wanted.retain(|crd| {
-        let is_free = found
-            .next()
-            .flatten()
-            .is_none_or(|live| owner(&live).is_some() || job.options.helm.take_ownership == Some(true));
+        let is_free = found.next().flatten().is_none_or(|live| {
+            owner(&live).is_some()
+                || job.options.helm.take_ownership == Some(true)
+                || legacy.is_some_and(|legacy| legacy.owns(job.name, &crd.key, &live))
+        });
         is_free && job.agent.records.holders(job.name, &ObjectId::from(&crd.key)).is_empty()
     });
     wanted.extend(desired::place(job, others, job.options).await?);
-    if !wanted.is_empty() {
-        apply::apply(job, &mut wanted).await?;
-    }
     Ok(wanted)
+}
+
+pub fn enter_in_release(job: &Job<'_>, all: &mut [Wanted]) {
+    let release = Release::of(job.name, job.options);
+    for wanted in all {
+        helm::mark(&mut wanted.object, &release.name, &release.namespace);
+        wanted.by_helm = true;
+    }
 }
 
 /// What the agent learns and does between Helm's rendering and its writing.
@@ -188,11 +200,7 @@ impl Pass {
             !wanted.is_empty() || !self.had_objects || options.allow_empty == Some(true),
             "the chart renders no objects, so nothing is changed; to prune them all, set `allowEmpty: true`"
         );
-        let release = Helm::release_name(job.name, options);
-        for wanted in &mut wanted {
-            helm::mark(&mut wanted.object, &release, options.target_namespace());
-            wanted.by_helm = true;
-        }
+        enter_in_release(job, &mut wanted);
         hooks.iter().chain(wanted.iter().map(|wanted| &wanted.object)).for_each(|object| masker.learn_object(object));
         let (notes, found) = (
             wanted.iter_mut().map(|wanted| helm::post_renderer::take_note(&mut wanted.object)).collect::<Vec<_>>(),
@@ -293,13 +301,7 @@ pub async fn uninstall(job: &mut Job<'_>) -> anyhow::Result<()> {
 /// Erases the history of each release but the applied one. That deletes no object, and no later `helm uninstall` can.
 pub async fn retire_old_releases(job: &mut Job<'_>) -> anyhow::Result<()> {
     let applied = job.record.applied.as_ref().map(|revision| revision.release.clone()).unwrap_or_default();
-    for old in job
-        .record
-        .releases
-        .clone()
-        .iter()
-        .filter(|old| !applied.starts_with(&format!("{}/{}:", old.namespace, old.name)))
-    {
+    for old in job.record.releases.clone().iter().filter(|old| !applied.starts_with(&format!("{old}:"))) {
         if job.agent.records.release_holders(job.name, old).is_empty() {
             History::read(&job.objects.client, old).await?.erase().await?;
         }

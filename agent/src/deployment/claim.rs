@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{bail, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tidegate::names::FIELD_MANAGER;
-use tidegate::object::{self, ObjectId, items, text};
+use tidegate::object::{self, ObjectId, text};
 use tidegate::render::placement::Scopes;
 use tidegate::runtime::Key;
 
 use super::Job;
+use super::adopt::marks;
 use super::apply::refusal;
 use super::desired::{HELM_MANAGER, Wanted, owner, place_one};
 use super::moves::{Thing, still_wants};
-use crate::member::Item;
+use crate::member::{Item, managers};
 
 /// Each object, where it exists.
 pub async fn look_up(job: &Job<'_>, all: &[Wanted]) -> anyhow::Result<Vec<Option<Value>>> {
@@ -69,7 +70,8 @@ pub async fn check(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>
             }
         }
         let is_foreign = live.is_some_and(|live| {
-            owner(live).is_none() && !is_our_hook(live) && !known.contains(text(live, "/metadata/uid"))
+            let is_fleets = job.legacy.as_ref().is_some_and(|legacy| legacy.owns(job.name, key, live));
+            owner(live).is_none() && !is_our_hook(live) && !known.contains(text(live, "/metadata/uid")) && !is_fleets
         });
         ensure!(
             !is_foreign || wanted.is_given || job.options.helm.take_ownership == Some(true),
@@ -101,7 +103,7 @@ pub async fn claim(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>
     job.save().await?;
     drop(alone);
     for (wanted, live) in ours().filter_map(|(wanted, live)| Some((wanted, live.as_ref()?))) {
-        hand_over(job, wanted, live).await?;
+        hand_over(job, wanted, live).await.map_err(|error| refusal(wanted, &error))?;
     }
     if let Some(Wanted { key, .. }) = all.iter().find(|wanted| object::is_job(&wanted.key))
         && let Some(served) = job.objects.served(&key.api_version, &key.kind).await?
@@ -112,7 +114,7 @@ pub async fn claim(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>
 }
 
 /// Marks what a chart's hooks create. Helm looks after those objects, so they are in no inventory.
-const HOOK_OF: &str = "tidegate.io/hook-of";
+pub const HOOK_OF: &str = "tidegate.io/hook-of";
 
 fn is_our_hook(live: &Value) -> bool {
     !live["metadata"]["labels"][HOOK_OF].is_null()
@@ -138,31 +140,19 @@ pub async fn check_hooks(job: &Job<'_>, hooks: &mut [Value], own_kinds: &Scopes)
     Ok(())
 }
 
-/// When a bundle changes between a chart and another style, the fields that the old manager applied go to the new
-/// one. Otherwise a field that is later dropped from git would stay for ever.
-async fn hand_over(job: &Job<'_>, wanted: &Wanted, live: &Value) -> anyhow::Result<()> {
+/// When a bundle comes from Fleet, or changes between a chart and another style, the fields that the old manager
+/// applied go to the new one. Otherwise a field that is later dropped from git would stay for ever.
+async fn hand_over(job: &Job<'_>, wanted: &Wanted, live: &Value) -> kube::Result<()> {
+    let key = &wanted.key;
+    if let Some(legacy) = job.legacy.as_ref().filter(|legacy| legacy.owns(job.name, key, live)) {
+        marks::take(job, legacy, wanted, live).await?;
+    }
     let (old, new) = if wanted.by_helm { (FIELD_MANAGER, HELM_MANAGER) } else { (HELM_MANAGER, FIELD_MANAGER) };
-    let is_of = |entry: &Value, manager: &str| {
-        entry["manager"] == manager
-            && (manager == HELM_MANAGER || entry["operation"] == "Apply")
-            && entry["subresource"].is_null()
-    };
-    let entries = items(live, "/metadata/managedFields");
-    let Some(mut merged) =
-        entries.iter().find(|entry| is_of(entry, old) && owner(live).is_some_and(|owner| !owner.is_empty())).cloned()
-    else {
-        return Ok(());
-    };
-    entries
-        .iter()
-        .filter(|entry| is_of(entry, new) || is_of(entry, old))
-        .for_each(|entry| json_patch::merge(&mut merged, entry));
-    (merged["manager"], merged["operation"]) = (new.into(), "Apply".into());
-    let entries: Vec<&Value> =
-        entries.iter().filter(|entry| !is_of(entry, old) && !is_of(entry, new)).chain([&merged]).collect();
-    let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": entries}});
-    if let Some(served) = job.objects.served(&wanted.key.api_version, &wanted.key.kind).await? {
-        job.objects.merge(&served, &wanted.key, &patch).await.map_err(|error| refusal(wanted, &error))?;
+    let is_old = |entry: &Value| managers::is_of(entry, old) && (old == HELM_MANAGER || entry["operation"] == "Apply");
+    if owner(live).is_some_and(|owner| !owner.is_empty())
+        && let Some(served) = job.objects.served(&key.api_version, &key.kind).await?
+    {
+        managers::rewrite(&job.objects, &served, key, live, |entries| managers::fold(entries, is_old, new)).await?;
     }
     Ok(())
 }

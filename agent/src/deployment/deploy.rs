@@ -5,13 +5,12 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use tidegate::api::ResourceKey;
 use tidegate::object;
-use tidegate::render::patches;
 use tidegate::runtime::connect::describe;
 
 use super::desired::{self, Desired, Kept};
 use super::monitor::Monitor;
 use super::prune::{self, Leftover};
-use super::{Job, apply, chart, namespace};
+use super::{Job, adopt, apply, chart, namespace};
 use crate::member::{Item, Release, Revision};
 
 pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Monitor> {
@@ -22,15 +21,16 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
     job.previous = desired::applied_manifests(agent, name).await?;
     let mut revision = Revision { id: desired.id.clone(), options: job.options.clone(), ..Revision::default() };
     revision.looks_up = desired.payload.chart.as_ref().is_some_and(|chart| chart.may_look_up_secrets());
-    let (objects, answers) = match &desired.payload.chart {
-        Some(chart) => (chart::deploy(job, chart, &desired.parcel, &mut revision).await?, Vec::new()),
-        None => {
+    let released = adopt::begin(job, desired, &mut revision).await?;
+    let (objects, answers) = match (&desired.payload.chart, released) {
+        (Some(chart), None) => (chart::deploy(job, chart, &desired.parcel, &mut revision).await?, Vec::new()),
+        (_, released) => {
             static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
             let _turn = TURNS.acquire().await?;
-            let mut objects = desired.payload.objects.clone();
-            patches::apply(&mut objects, &desired.parcel.patches, job.options)?;
-            let mut wanted =
-                desired::place(job, [desired.parcel.copies.clone(), objects].concat(), job.options).await?;
+            let mut wanted = match released {
+                Some(wanted) => wanted,
+                None => desired.place_objects(job).await?,
+            };
             if !wanted.is_empty() {
                 namespace::prepare(job).await?;
             }
@@ -48,6 +48,7 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
     let kept = Kept { objects };
     agent.records.save_content(name, &mut revision, &kept).await?;
     (job.record.applied, job.record.unfinished) = (Some(revision.clone()), false);
+    adopt::note_applied(&mut job.record);
     job.save().await?;
     tracing::info!("applied {} objects", kept.objects.len());
     if let Err(error) = agent.records.drop_content(name, Some(&revision)).await {
@@ -57,13 +58,13 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
 }
 
 /// The server lets anyone's name be impersonated, so a misspelt account would only show as a lack of rights.
-async fn check_account(job: &Job<'_>) -> anyhow::Result<()> {
-    let (account, home) = (&job.options.service_account, &job.agent.records.home);
+pub async fn check_account(job: &Job<'_>) -> anyhow::Result<()> {
+    let (account, home) = (job.agent.identities.account(job.options), &job.agent.identities.namespace);
     if !account.is_empty() {
         let accounts = Api::<ServiceAccount>::namespaced(job.agent.identities.own().client.clone(), home);
         ensure!(
             accounts.get_metadata_opt(account).await?.is_some(),
-            "the member has no service account {account} in {home}; create it"
+            "the member has no service account {account} in {home}; create it, or set the agent's serviceAccountNamespace"
         );
     }
     Ok(())
@@ -72,5 +73,6 @@ async fn check_account(job: &Job<'_>) -> anyhow::Result<()> {
 /// Lets go of what earlier revisions had and the applied one has not.
 pub async fn tidy(job: &mut Job<'_>, wanted: &[ResourceKey]) -> anyhow::Result<Vec<Leftover>> {
     chart::retire_old_releases(job).await?;
+    adopt::finish(job).await?;
     prune::prune(job, wanted).await
 }

@@ -10,7 +10,7 @@ use tidegate::compare::Imprint;
 use tidegate::names::FIELD_MANAGER;
 use tidegate::object::{self, ObjectId};
 use tidegate::render::placement::{self, Scopes};
-use tidegate::render::{kinds, normalize};
+use tidegate::render::{kinds, normalize, patches};
 use tidegate::runtime::read;
 use tidegate::stored::{DeploymentId, Payload, values};
 use tidegate::variant::Parcel;
@@ -62,6 +62,13 @@ impl Desired {
             payload: read::payload(&agent.hub.client, DeploymentId::content_in(id)).await?,
             parcel,
         })
+    }
+
+    /// The objects of a revision that is not a chart.
+    pub async fn place_objects(&self, job: &Job<'_>) -> anyhow::Result<Vec<Wanted>> {
+        let mut objects = self.payload.objects.clone();
+        patches::apply(&mut objects, &self.parcel.patches, job.options)?;
+        place(job, [self.parcel.copies.clone(), objects].concat(), job.options).await
     }
 }
 

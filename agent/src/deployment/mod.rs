@@ -1,6 +1,7 @@
 //! One pass over one deployment: carry out its order, look at what is there, correct it, and report.
 
 mod act;
+pub mod adopt;
 mod apply;
 mod chart;
 mod claim;
@@ -73,6 +74,7 @@ struct Memory {
     fetched: Option<Desired>,
     monitor: Option<Monitor>,
     mirrors: Mirrors,
+    survey: Option<adopt::Survey>,
     failure: Option<Failure>,
     /// The failure is that another deployment holds something.
     is_blocked: bool,
@@ -102,12 +104,14 @@ pub struct Job<'a> {
     is_blocked: bool,
     /// Opened before a Job is written, as that may end and be cleaned up at once.
     job_watch: Option<Arc<Watch>>,
+    /// What Fleet deployed, while that is being adopted.
+    legacy: Option<Arc<adopt::Legacy>>,
 }
 
 impl<'a> Job<'a> {
     fn new(agent: &'a Agent, name: &'a str, options: &'a Options) -> anyhow::Result<Self> {
-        let (record, objects) = (agent.records.get(name)?, agent.identities.of(&options.service_account)?);
-        let (is_rollback, is_held, heirs, previous, is_blocked, job_watch) = Default::default();
+        let (record, objects) = (agent.records.get(name)?, agent.identity(name, options)?);
+        let (is_rollback, is_held, heirs, previous, is_blocked, job_watch, legacy) = Default::default();
         let may_replace = options.helm.force == Some(true);
         Ok(Self {
             agent,
@@ -122,6 +126,7 @@ impl<'a> Job<'a> {
             previous,
             is_blocked,
             job_watch,
+            legacy,
         })
     }
 
@@ -147,12 +152,20 @@ pub async fn reconcile(agent: Arc<Agent>, name: String) -> anyhow::Result<Option
     let again = match order::find(&agent, &name).await? {
         None => return Ok(None),
         Some(Order::Standing(order)) => {
+            outcome.rival = adopt::rival(&agent, &order).await;
             let correction = observe(&agent, &order, &mut memory, &mut outcome).await;
             Ok(correction.into_iter().chain(next_pass(&mut memory, &outcome)).min())
         }
         Some(Order::Hub(order)) => {
-            attempt(&agent, &order, &mut memory, &mut outcome).await;
+            outcome.rival = adopt::rival(&agent, &order).await;
+            match outcome.rival {
+                Some(_) => memory.failure = None,
+                None => attempt(&agent, &order, &mut memory, &mut outcome).await,
+            }
             let correction = observe(&agent, &order, &mut memory, &mut outcome).await;
+            if outcome.record.applied.is_none() && outcome.failure.is_none() && !order.spec.remove {
+                outcome.adoption = adopt::survey(&agent, &order, outcome.rival.is_some(), &mut memory.survey).await;
+            }
             outcome.read_back = memory.mirrors.read(&agent, &name, &order.spec.options).await;
             let next = next_pass(&mut memory, &outcome);
             let report = send(&agent, &order, &outcome, &mut memory).await;
@@ -254,7 +267,11 @@ async fn observe(
             spec.options.correct_drift.clone().unwrap_or_default(),
             monitor.check(agent, &spec.options, &job.record).await,
         );
-        let is_free = !spec.paused && !spec.remove && !job.record.unfinished && findings.suspension.is_none();
+        let is_free = !spec.paused
+            && !spec.remove
+            && !job.record.unfinished
+            && findings.suspension.is_none()
+            && outcome.rival.is_none();
         let is_correcting = is_free && outcome.later_stamp.is_none() && (policy.enabled || outcome.is_forced);
         job.may_replace = policy.enabled && policy.force;
         if is_correcting && monitor.correct(&mut job, &spec.options.diff).await {

@@ -125,7 +125,7 @@ fn is_leaving(order: &BundleDeployment) -> bool {
     order.spec.remove || (order.spec.staged_deployment_id.is_empty() && !order.spec.held_at.is_empty())
 }
 
-fn newest(BundleDeployment { spec, .. }: &BundleDeployment) -> (&str, &Options) {
+pub fn newest(BundleDeployment { spec, .. }: &BundleDeployment) -> (&str, &Options) {
     match spec.staged_deployment_id.as_str() {
         "" => (&spec.deployment_id, &spec.options),
         staged => (staged, &spec.staged_options),
@@ -156,7 +156,7 @@ async fn render(agent: &Agent, name: &str, desired: Desired, options: &Options) 
     let Desired { payload, mut parcel, .. } = desired;
     let (mut objects, mut wish) = (payload.objects, Wish::default());
     if let Some(chart) = &payload.chart {
-        let (identity, helm) = (agent.identities.of(&options.service_account)?, Helm::new(name, options)?);
+        let (identity, helm) = (agent.identity(name, options)?, Helm::new(name, options)?);
         // Values that are not there yet seldom decide which objects there are.
         let _ = values::read_into(&mut parcel.values, &identity, options, &mut Masker::default()).await;
         let version = identity.client.apiserver_version().await?.git_version;

@@ -66,7 +66,7 @@ impl Mirrors {
 
 impl Mirror {
     async fn read(&mut self, agent: &Agent, name: &str, options: &Options) -> anyhow::Result<ReadBackStatus> {
-        let (objects, key) = (agent.identities.of(&options.service_account)?, &mut self.entry.key);
+        let (objects, key) = (agent.identity(name, options)?, &mut self.entry.key);
         if self.watch.is_none() {
             let Some(served) = objects.served(&key.api_version, &key.kind).await? else {
                 let message = format!("this cluster has no kind {} in {}", key.kind, key.api_version);

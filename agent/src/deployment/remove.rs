@@ -8,7 +8,7 @@ use super::desired::owner;
 use super::moves::{Receivers, Thing};
 use super::prune::{self, Delay, Leftover};
 use super::{Job, chart, deploy, namespace};
-use crate::member::Record;
+use crate::member::{Record, Stage};
 
 /// Gives what is still there. Nothing is deleted until all that moves to other bundles has been taken over.
 pub async fn remove(job: &mut Job<'_>, skips_hooks: bool) -> anyhow::Result<Vec<Leftover>> {
@@ -35,12 +35,14 @@ pub async fn remove(job: &mut Job<'_>, skips_hooks: bool) -> anyhow::Result<Vec<
     }
 
     (job.record.applied, job.record.unfinished) = (None, false);
-    let keep = job.options.keep_resources == Some(true) || is_agent;
+    // Until an adoption is complete, what is there is Fleet's.
+    let is_lent = is_agent || job.record.adopted.as_ref().is_some_and(|adopted| adopted.stage == Stage::Begun);
+    let keep = job.options.keep_resources == Some(true) || is_lent;
     if keep {
         job.record.inventory.clear();
         job.record.marked_namespace.clear();
     }
-    if is_agent {
+    if is_lent {
         // Its release stays too, so that Helm can look after it again.
         job.record.releases.clear();
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 use tidegate::api::{
-    AppliedObject, BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus, ReadBackStatus,
-    ResourceCounts, ResourceKey, Stamp,
+    Adoption, AppliedObject, BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus,
+    ReadBackStatus, ResourceCounts, ResourceKey, Stamp,
 };
 use tidegate::limits::{self, STATUS_ENTRIES};
 use tidegate::status::conditions::{self, DEPLOYED, MONITORED, READY, SCHEDULED, Verdict};
@@ -27,6 +27,9 @@ pub struct Outcome {
     /// The order changed `forceSyncGeneration`, which also undoes what an apply leaves in place.
     pub is_forced: bool,
     pub later_stamp: Option<Stamp>,
+    /// Fleet's agent runs, in the words for the status.
+    pub rival: Option<String>,
+    pub adoption: Option<Adoption>,
     pub read_back: Vec<ReadBackStatus>,
     pub findings: Findings,
     /// The objects of the applied revision.
@@ -36,7 +39,11 @@ pub struct Outcome {
 impl Outcome {
     /// Whether something may change without a watch telling of it.
     pub fn needs_polling(&self) -> bool {
-        !self.leftovers.is_empty() || self.findings.error.is_some() || self.findings.needs_polling
+        !self.leftovers.is_empty()
+            || self.findings.error.is_some()
+            || self.findings.needs_polling
+            || self.rival.is_some()
+            || self.adoption.is_some()
     }
 }
 
@@ -58,6 +65,9 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
         key: key.clone(),
         generation: generations.get(key).copied().flatten().unwrap_or_default(),
     };
+    let left_by_fleet = record.adopted.iter().find(|adopted| applied.is_some() && !adopted.unclaimed.is_empty());
+    let left_by_fleet =
+        left_by_fleet.map(|adopted| Adoption { unclaimed: adopted.unclaimed.clone(), ..Adoption::default() });
     let mut status = BundleDeploymentStatus {
         applied_deployment_id: applied.map(|revision| revision.id.clone()).unwrap_or_default(),
         sync_generation: applied.map(|revision| revision.options.force_sync_generation),
@@ -71,7 +81,8 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
             .collect(),
         applied_objects: outcome.keys.iter().take(limits::STATUS_RESOURCES).map(applied_object).collect(),
         read_back: outcome.read_back.clone(),
-        suspended: findings.suspension.clone().unwrap_or_default(),
+        suspended: findings.suspension.clone().or(outcome.rival.clone()).unwrap_or_default(),
+        adoption: outcome.adoption.clone().or(left_by_fleet),
         later_stamp: outcome.later_stamp.clone(),
         removed_generation: order.metadata.generation.filter(|_| outcome.removed),
         ready: is_known && findings.non_ready.is_empty(),
@@ -170,7 +181,7 @@ pub fn news(order: &BundleDeployment, old: &BundleDeploymentStatus, new: &Bundle
         && old.scheduled_at == new.scheduled_at
     {
         same.display.state.clone_from(&old.display.state);
-        if order.spec.deployment_id.is_empty() {
+        if order.spec.deployment_id.is_empty() && (&old.adoption, &old.suspended) == (&new.adoption, &new.suspended) {
             return News::None;
         }
     }
@@ -187,6 +198,7 @@ pub fn news(order: &BundleDeployment, old: &BundleDeploymentStatus, new: &Bundle
             status.display.clone(),
             status.removed_generation,
             status.suspended.clone(),
+            status.adoption.clone(),
         )
     };
     if essence(&same) == essence(old) { News::Progress } else { News::Change }

@@ -6,7 +6,7 @@ use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::ListParams;
+use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
 use tidegate::api::{ResourceKey, labels};
@@ -28,15 +28,15 @@ pub struct History {
     revisions: Vec<Secret>,
 }
 
-fn label<'a>(revision: &'a Secret, key: &str) -> &'a str {
+pub fn label<'a>(revision: &'a impl ResourceExt, key: &str) -> &'a str {
     revision.labels().get(key).map_or("", String::as_str)
 }
 
-fn number(revision: &Secret) -> u64 {
+pub fn number(revision: &impl ResourceExt) -> u64 {
     label(revision, "version").parse().unwrap_or_default()
 }
 
-fn decode(revision: &Secret) -> anyhow::Result<Value> {
+pub fn decode(revision: &Secret) -> anyhow::Result<Value> {
     let decode = || {
         let packed = BASE64_STANDARD.decode(&revision.data.as_ref()?.get(DATA_KEY)?.0).ok()?;
         serde_json::from_slice(&gzip::unpack(&packed, limits::PAYLOAD_BYTES).ok()?)
@@ -58,6 +58,10 @@ impl History {
     /// 0 if there is no release.
     pub fn latest_number(&self) -> u64 {
         self.revisions.last().map_or(0, number)
+    }
+
+    pub fn decoded(&self) -> anyhow::Result<Vec<Value>> {
+        self.revisions.iter().map(decode).collect()
     }
 
     pub fn is_ours(&self) -> bool {
@@ -126,20 +130,61 @@ impl History {
     }
 
     pub async fn erase(&mut self) -> anyhow::Result<()> {
-        for revision in self.revisions.drain(..) {
-            found(self.secrets.delete(&revision.name_any(), &write::delete_params(revision.uid(), None)).await)?;
+        while let Some(oldest) = self.revisions.first() {
+            self.remove(number(oldest)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn remove(&mut self, revision: u64) -> anyhow::Result<()> {
+        for gone in self.revisions.extract_if(.., |secret| number(secret) == revision).collect::<Vec<_>>() {
+            found(self.secrets.delete(&gone.name_any(), &write::delete_params(gone.uid(), None)).await)?;
+        }
+        Ok(())
+    }
+
+    /// Stores a revision that Helm has not made.
+    pub async fn append(&mut self, release: &Value) -> anyhow::Result<()> {
+        let (name, number) = (text(release, "/name"), release["version"].to_string());
+        let labels = [("owner", "helm"), ("name", name), ("version", &number), (RELEASE_LABEL, "true")];
+        let metadata = ObjectMeta {
+            name: Some(format!("sh.helm.release.v1.{name}.v{number}")),
+            labels: Some(labels.map(|(key, value)| (key.into(), value.into())).into()),
+            ..ObjectMeta::default()
+        };
+        let mut secret = Secret { metadata, type_: Some("helm.sh/release.v1".into()), ..Secret::default() };
+        encode(release, &mut secret);
+        self.revisions.push(self.secrets.create(&write::post_params(), &secret).await?);
+        Ok(())
+    }
+
+    pub async fn edit_all(&mut self, edit: impl Fn(&mut Value)) -> anyhow::Result<()> {
+        for index in 0..self.revisions.len() {
+            self.edit(index, |release| {
+                edit(release);
+                Ok(())
+            })
+            .await?;
         }
         Ok(())
     }
 
     async fn edit_latest(&mut self, edit: impl FnOnce(&mut Value) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let Some(latest) = self.revisions.last_mut() else { return Ok(()) };
-        let mut release = decode(latest)?;
+        self.edit(self.revisions.len().saturating_sub(1), edit).await
+    }
+
+    async fn edit(&mut self, index: usize, edit: impl FnOnce(&mut Value) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let Some(revision) = self.revisions.get_mut(index) else { return Ok(()) };
+        let mut release = decode(revision)?;
         edit(&mut release)?;
-        latest.labels_mut().insert("status".into(), text(&release, "/info/status").into());
-        let encoded = BASE64_STANDARD.encode(gzip::pack(release.to_string().as_bytes()));
-        latest.data.get_or_insert_default().insert(DATA_KEY.into(), ByteString(encoded.into_bytes()));
-        *latest = self.secrets.replace(&latest.name_any(), &write::post_params(), latest).await?;
+        encode(&release, revision);
+        *revision = self.secrets.replace(&revision.name_any(), &write::post_params(), revision).await?;
         Ok(())
     }
+}
+
+fn encode(release: &Value, into: &mut Secret) {
+    into.labels_mut().insert("status".into(), text(release, "/info/status").into());
+    let encoded = BASE64_STANDARD.encode(gzip::pack(release.to_string().as_bytes()));
+    into.data.get_or_insert_default().insert(DATA_KEY.into(), ByteString(encoded.into_bytes()));
 }

@@ -1,6 +1,6 @@
 //! Runs the `helm` program against the member, as a deployment's identity.
 
-mod history;
+pub mod history;
 pub mod post_renderer;
 
 use std::process::{Command, Stdio};

@@ -42,6 +42,30 @@ pub struct Record {
     pub marked_namespace: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standing: Option<Standing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopted: Option<Adopted>,
+}
+
+/// The deployment was Fleet's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Adopted {
+    pub release: Release,
+    /// The last revision that Fleet made of it.
+    pub number: u64,
+    pub stage: Stage,
+    /// Fleet ran it as its default account, so it must never run as the agent.
+    pub needs_account: bool,
+    /// What that release had and our first revision has not.
+    pub unclaimed: Vec<ResourceKey>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    Begun,
+    /// Fleet's agent would still know the release.
+    Applied,
+    Done,
 }
 
 /// The last order that was taken, which holds while the hub is out of reach.
@@ -72,10 +96,16 @@ pub struct Revision {
     pub looks_up: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Release {
     pub namespace: String,
     pub name: String,
+}
+
+impl std::fmt::Display for Release {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
 }
 
 impl Release {
@@ -178,7 +208,19 @@ impl Records {
     }
 
     pub fn holds(&self, deployment: &str, id: &ObjectId) -> bool {
-        !self.such_that(|name, record| name == deployment && record.holds(id)).is_empty()
+        self.is(deployment, |record| record.holds(id))
+    }
+
+    pub fn needs_account(&self, deployment: &str) -> bool {
+        self.is(deployment, |record| record.adopted.as_ref().is_some_and(|adopted| adopted.needs_account))
+    }
+
+    pub fn is_applied(&self, deployment: &str) -> bool {
+        self.is(deployment, |record| record.applied.is_some())
+    }
+
+    fn is(&self, deployment: &str, is_so: impl Fn(&Record) -> bool) -> bool {
+        self.all.lock().get(deployment).is_some_and(|record| record.as_ref().is_ok_and(is_so))
     }
 
     /// Whether two deployments have some object in common.

@@ -23,6 +23,15 @@ tidegate-member-{{ .Release.Namespace }}
 {{- if $values.local }}
 - --local
 {{- end }}
+{{- with $values.serviceAccountNamespace }}
+- --service-account-namespace={{ . }}
+{{- end }}
+{{- with $values.defaultServiceAccount }}
+- --default-service-account={{ . }}
+{{- end }}
+{{- if $values.besideFleet }}
+- --beside-fleet
+{{- end }}
 {{- with $values.clusterName }}
 - --cluster-name={{ . }}
 {{- end }}

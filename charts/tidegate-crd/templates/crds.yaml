@@ -4131,6 +4131,104 @@ spec:
             description: What the cluster runs. Its agent writes it.
             nullable: true
             properties:
+              adoption:
+                description: What taking over from Fleet would do, or has left.
+                nullable: true
+                properties:
+                  changed:
+                    description: How many would be changed or created.
+                    format: int64
+                    type: integer
+                  changes:
+                    description: Up to ten of those, with `paths` and no values.
+                    items:
+                      description: An object that has drifted.
+                      properties:
+                        apiVersion:
+                          description: The object's API version.
+                          type: string
+                        delete:
+                          description: The object is present but no longer wanted.
+                          type: boolean
+                        kind:
+                          description: The object's kind.
+                          type: string
+                        manager:
+                          description: >-
+                            The field managers that made the change. Deleting a field or an object leaves
+                            no trace of one.
+                          type: string
+                        missing:
+                          description: The object is wanted but absent.
+                          type: boolean
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace, if it has one.
+                          type: string
+                        note:
+                          description: What else there is to know, such as why the drift is not corrected.
+                          type: string
+                        patch:
+                          description: >-
+                            The merge patch that would repair the object. Secret data is masked, and a long
+                            patch is cut.
+                          type: string
+                        paths:
+                          description: >-
+                            JSON Pointers to what differs, as `comparePatches` would name it. Empty if
+                            there are more than ten.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                    type: array
+                  deploymentID:
+                    description: The revision that was compared.
+                    type: string
+                  obstacle:
+                    description: Why the revision cannot be deployed.
+                    type: string
+                  release:
+                    description: >-
+                      Fleet's release, as `namespace/name:revision`. Empty if Fleet has not deployed
+                      the bundle here.
+                    type: string
+                  unchanged:
+                    description: How many objects would stay as they are.
+                    format: int64
+                    type: integer
+                  unclaimed:
+                    description: >-
+                      Up to 20 objects of Fleet's release that the revision lacks. They are left
+                      alone.
+                    items:
+                      description: Names an object on a member.
+                      properties:
+                        apiVersion:
+                          description: The object's API version.
+                          type: string
+                        kind:
+                          description: The object's kind.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace, if it has one.
+                          type: string
+                      type: object
+                    type: array
+                  upgrades:
+                    description: Helm would upgrade the release, and run the chart's upgrade hooks.
+                    type: boolean
+                  waiting:
+                    description: >-
+                      Fleet's agent still runs. The rollout passes the cluster by, as it does one
+                      that is offline.
+                    type: boolean
+                type: object
               appliedDeploymentID:
                 description: The revision that was last applied in full.
                 type: string
@@ -4423,7 +4521,9 @@ spec:
                 description: When that window opens.
                 type: string
               suspended:
-                description: Where on the member, and why, someone has suspended the deployment.
+                description: >-
+                  Where on the member, and why, someone has suspended the deployment; or that
+                  Fleet's agent runs there.
                 type: string
               syncGeneration:
                 description: The `forceSyncGeneration` of the applied revision.
@@ -6100,6 +6200,13 @@ spec:
                     format: int64
                     type: integer
                 type: object
+              unclaimed:
+                description: >-
+                  Up to 20 Helm releases that Fleet made on the member and that no bundle claims,
+                  as `namespace/name`.
+                items:
+                  type: string
+                type: array
             type: object
         title: Cluster
         type: object

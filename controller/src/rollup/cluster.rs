@@ -87,7 +87,12 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         let command = format!("tidegate -n {} cluster remove-orphan {} {}", key.namespace, key.name, orphans.join(" "));
         format!("the member still runs deployments that the hub no longer knows; to remove them, run `{command}`")
     }));
+    let unclaimed = unclaimed(&hub, &namespace);
+    warnings.extend((!unclaimed.is_empty()).then(|| {
+        format!("no bundle claims these Helm releases of Fleet's, which are left alone: {}", unclaimed.join(", "))
+    }));
     let new = ClusterStatus {
+        unclaimed,
         conditions: headline.conditions(&old.conditions, &warnings, steps),
         agent_install: install.map_or_else(|| old.agent_install.clone(), |install| install.inputs),
         namespace: if error.is_none() { namespace } else { String::new() },
@@ -147,8 +152,7 @@ fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, Opti
 
 /// What the agent has no order for, and what has an order but no Bundle. The agent's word is not trusted to be names.
 fn orphans(hub: &Hub, namespace: &str) -> Vec<String> {
-    let lease = hub.caches.leases.get(&Key::new(namespace, names::AGENT));
-    let told = lease.and_then(|lease| lease.annotations().get(labels::ORPHANS).cloned()).unwrap_or_default();
+    let told = told(hub, namespace, labels::ORPHANS);
     let is_unknown = |name: &&str| {
         syntax::short_name(name).is_ok() && hub.caches.deployments.get(&Key::new(namespace, name)).is_none()
     };
@@ -158,6 +162,24 @@ fn orphans(hub: &Hub, namespace: &str) -> Vec<String> {
     });
     let all = told.split(',').filter(is_unknown).map(String::from).chain(deployed.iter().map(|found| found.name_any()));
     all.take(limits::ORPHANS).collect()
+}
+
+fn unclaimed(hub: &Hub, namespace: &str) -> Vec<String> {
+    let is_release = |text: &&str| {
+        (3..=120).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-./".contains(c))
+    };
+    told(hub, namespace, labels::UNCLAIMED)
+        .split(',')
+        .filter(is_release)
+        .take(limits::ORPHANS)
+        .map(Into::into)
+        .collect()
+}
+
+/// An annotation of the agent's Lease.
+fn told(hub: &Hub, namespace: &str, key: &str) -> String {
+    let lease = hub.caches.leases.get(&Key::new(namespace, names::AGENT));
+    lease.and_then(|lease| lease.annotations().get(key).cloned()).unwrap_or_default()
 }
 
 fn is_online(cluster: &Cluster) -> bool {

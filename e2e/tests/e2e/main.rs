@@ -1,5 +1,6 @@
 //! End-to-end tests. Most share one lab, each with a hub namespace and agents of its own.
 
+mod adoption;
 mod applying;
 mod availability;
 mod checking;

@@ -76,7 +76,7 @@ impl Monitor {
         answers: Vec<Value>,
     ) -> anyhow::Result<Self> {
         let options = &revision.options;
-        let (identity, scalers) = (agent.identities.of(&options.service_account)?, Scalers::among(&wanted));
+        let (identity, scalers) = (agent.identity(name, options)?, Scalers::among(&wanted));
         let (mut objects, mut answers) = (Vec::new(), answers.into_iter());
         for wanted in wanted {
             let mut tracked = Tracked::new(wanted);

@@ -1,0 +1,103 @@
+//! Leaves each deployment as a Helm release that Fleet's agent will upgrade in place, and forgets it.
+//!
+//! No release bears the name of Fleet's agent, which therefore uninstalls none that its hub has no bundle for.
+
+use anyhow::{Context, bail, ensure};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+use tidegate::api::ResourceKey;
+use tidegate::names::FIELD_MANAGER;
+use tidegate::object;
+use tidegate::runtime::connect::describe;
+use tidegate::yaml;
+
+use super::marks;
+use crate::deployment::desired::{HELM_MANAGER, Kept, Wanted, owner};
+use crate::deployment::prune::is_part_of_agent;
+use crate::helm::History;
+use crate::member::{Fleet, Objects, Record, Records, Release, Revision, Stage, fleet, managers};
+
+pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> anyhow::Result<()> {
+    if let Some(sign) = fleet.agent().await {
+        bail!("Fleet's agent runs on the member ({sign}); stop it until the deployments are handed back");
+    }
+    let (names, mut failures) = (records.names(), 0);
+    for name in &names {
+        if let Err(error) = one(objects, records, name).await {
+            tracing::error!("cannot hand {name} back: {}", describe(&*error));
+            failures += 1;
+        }
+    }
+    ensure!(
+        failures == 0,
+        "{failures} of {} deployments were not handed back; mend that, and run this again",
+        names.len()
+    );
+    tracing::info!("{} has no deployment left to hand back; Fleet's agent can start", records.home);
+    Ok(())
+}
+
+async fn one(objects: &Objects, records: &Records, name: &str) -> anyhow::Result<()> {
+    let record = records.get(name)?;
+    let Kept { objects: applied } = match &record.applied {
+        Some(revision) => records.content(name, revision).await?,
+        None => Kept { objects: Vec::new() },
+    };
+    if applied.iter().any(|wanted| is_part_of_agent(&wanted.object)) {
+        return Ok(());
+    }
+    let namespaces = applied.iter().map(|wanted| &wanted.key).filter(|key| object::is_namespace(key));
+    for key in record.inventory.iter().map(|item| &item.key).chain(namespaces) {
+        give_fields(objects, name, key).await.with_context(|| key.to_string())?;
+    }
+    if let Some(revision) = &record.applied {
+        let adopted = record.adopted.as_ref();
+        let release = adopted.filter(|_| revision.release.is_empty()).map(|adopted| adopted.release.clone());
+        let release = release.unwrap_or_else(|| Release::of(name, &revision.options));
+        let mut history = History::read(&objects.client, &release).await?;
+        // Fleet deploys again only if the revision that it last made is gone.
+        let fleets = adopted.filter(|adopted| adopted.release == release).map_or(0, |adopted| adopted.number);
+        let number = history.latest_number().max(fleets) + 1;
+        if revision.release.is_empty() {
+            if history.latest_number() == 0 || adopted.is_some_and(|adopted| adopted.stage != Stage::Done) {
+                history.append(&wrapper(name, &release, number, revision, &applied)?).await?;
+            }
+        } else if let Some(mut latest) = history.decoded()?.pop().filter(|latest| latest["version"] == fleets) {
+            marks::remove(&mut latest, "/chart/metadata/annotations", "fleet.cattle.io/agent-namespace");
+            (latest["version"], latest["apply_method"]) = (number.into(), "ssa".into());
+            history.append(&latest).await?;
+        }
+        history.remove(fleets).await?;
+    }
+    records.save(name, &Record::default()).await?;
+    tracing::info!("handed {name} back");
+    Ok(())
+}
+
+/// Fleet's apply is not forced, so it can neither change nor drop a field that another manager has.
+async fn give_fields(objects: &Objects, name: &str, key: &ResourceKey) -> kube::Result<()> {
+    let is_free = |live: &Value| owner(live).is_none_or(|owner| owner == name || owner.is_empty());
+    let Some((served, live)) = objects.find(key).await?.filter(|(_, live)| is_free(live)) else { return Ok(()) };
+    let ours = [FIELD_MANAGER, HELM_MANAGER, marks::KEEPER, &format!("{FIELD_MANAGER}-{name}")];
+    let is_ours = |entry: &Value| ours.iter().any(|manager| managers::is_of(entry, manager));
+    managers::rewrite(objects, &served, key, &live, |entries| managers::fold(entries, is_ours, fleet::MANAGER)).await
+}
+
+/// The release in which Fleet keeps raw YAML. Its next upgrade deletes what is in here and not in its own render, so
+/// copies, CRDs and Namespaces are left out.
+fn wrapper(name: &str, release: &Release, number: u64, revision: &Revision, all: &[Wanted]) -> anyhow::Result<Value> {
+    let is_copy = |key: &ResourceKey| {
+        let mut copies = revision.options.downstream_resources.iter();
+        copies.any(|copy| copy.kind.eq_ignore_ascii_case(&key.kind) && copy.name == key.name)
+    };
+    let listed =
+        all.iter().filter(|Wanted { key, .. }| !is_copy(key) && !object::is_crd(key) && !object::is_namespace(key));
+    let documents = listed.map(|wanted| yaml::write(&wanted.object)).collect::<Result<Vec<_>, _>>()?;
+    let now = Timestamp::now();
+    Ok(json!({
+        "name": release.name, "namespace": release.namespace, "version": number, "apply_method": "ssa",
+        "info": {"status": "deployed", "description": "Handed back by Tidegate", "first_deployed": now, "last_deployed": now},
+        "chart": {"metadata": {"apiVersion": "v2", "name": name, "version": "0.0.0"}},
+        "manifest": documents.join("---\n"),
+    }))
+}

@@ -1,0 +1,93 @@
+//! What the operator must know before the move.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+use tidegate::object::text;
+
+use crate::cli::output::{plain, some_of};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    Unsupported,
+    Unpinned,
+    Differs,
+}
+
+/// Each with its key in JSON and its heading.
+const SECTIONS: [(Section, &str, &str); 3] = [
+    (Section::Unsupported, "unsupported", "Not supported"),
+    (Section::Unpinned, "unpinned", "Charts that are not pinned"),
+    (Section::Differs, "differences", "What will behave differently"),
+];
+
+#[derive(Default)]
+pub struct Report {
+    /// With the number of objects in each.
+    pub files: BTreeMap<String, usize>,
+    /// The objects that each message is about.
+    findings: BTreeMap<(Section, String), BTreeSet<String>>,
+    /// Namespace, kind and name.
+    copies: BTreeSet<[String; 3]>,
+    /// The clusters that use each service account. The empty name stands for bundles that name none.
+    pub accounts: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Report {
+    pub fn add(&mut self, section: Section, object: &Value, message: impl ToString) {
+        let [kind, namespace, name] =
+            ["/kind", "/metadata/namespace", "/metadata/name"].map(|field| text(object, field));
+        self.findings.entry((section, message.to_string())).or_default().insert(format!("{kind} {namespace}/{name}"));
+    }
+
+    pub fn copy(&mut self, namespace: &str, kind: &str, name: &str) {
+        self.copies.extend((!name.is_empty()).then(|| [namespace, kind, name].map(plain)));
+    }
+
+    pub fn copy_list(&self) -> String {
+        self.copies.iter().map(|[namespace, kind, name]| format!("{namespace} {kind}/{name}\n")).collect()
+    }
+
+    fn of(&self, section: Section) -> impl Iterator<Item = (&String, &BTreeSet<String>)> {
+        self.findings
+            .iter()
+            .filter(move |((own, _), _)| *own == section)
+            .map(|((_, message), objects)| (message, objects))
+    }
+
+    pub fn text(&self) -> String {
+        let few = |names: &BTreeSet<String>| plain(&some_of(&Vec::from_iter(names.iter().cloned())));
+        let mut parts = vec![("Written", self.files.iter().map(|(name, count)| format!("{name}: {count}")).collect())];
+        for (section, _, heading) in SECTIONS {
+            let finding = |(message, objects): (&String, _)| format!("{}\n      {}", plain(message), few(objects));
+            parts.push((heading, self.of(section).map(finding).collect::<Vec<_>>()));
+        }
+        parts.push(("To copy to the new hub", self.copy_list().lines().map(String::from).collect()));
+        let account = |(name, clusters): (&String, _)| {
+            let unnamed =
+                "fleet-default, if it is there: bundles that name none run as it, so set defaultServiceAccount";
+            format!("{}\n      {}", if name.is_empty() { unnamed.into() } else { plain(name) }, few(clusters))
+        };
+        let heading = "Service accounts that members must have, in the agent's serviceAccountNamespace";
+        parts.push((heading, self.accounts.iter().map(account).collect()));
+        let part = |(heading, lines): &(&str, Vec<String>)| match lines.is_empty() {
+            true => format!("{heading}: none\n"),
+            false => format!("{heading}:\n  {}\n", lines.join("\n  ")),
+        };
+        parts.iter().map(part).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn json(&self) -> Value {
+        let copy = |[namespace, kind, name]: &[String; 3]| json!({"namespace": namespace, "kind": kind, "name": name});
+        let mut report = json!({
+            "files": self.files,
+            "copy": self.copies.iter().map(copy).collect::<Value>(),
+            "serviceAccounts": self.accounts.iter().map(|(name, clusters)| json!({"name": name, "clusters": clusters})).collect::<Value>(),
+        });
+        for (section, key, _) in SECTIONS {
+            report[key] =
+                self.of(section).map(|(message, objects)| json!({"message": message, "objects": objects})).collect();
+        }
+        report
+    }
+}

@@ -1,0 +1,151 @@
+//! What differs for GitRepos, Clusters, Schedules and tenants. Where a field can keep Fleet's behaviour, it is set.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tidegate::api::{Cluster, GitRepo, GitRepoRestriction, Policy, labels};
+use tidegate::git::{Address, Scheme};
+use tidegate::names::LOCAL_WORKSPACE;
+use tidegate::object::text;
+use tidegate::policy::Rules;
+use tidegate::support;
+
+use super::manifests::is_unset;
+use super::report::Report;
+use super::report::Section::{Differs, Unsupported};
+use super::source::Source;
+
+pub async fn review(source: &Source, files: &mut [(String, Vec<Value>)], report: &mut Report) -> anyhow::Result<()> {
+    let (mut restrictions, mut policies) = (Vec::<GitRepoRestriction>::new(), Vec::<Policy>::new());
+    for object in files.iter_mut().flat_map(|(_, objects)| objects) {
+        let shard = text(object, &format!("/metadata/labels/{}", labels::SHARD.replace('/', "~1")));
+        if !shard.is_empty() {
+            report.add(Differs, object, format!("the new hub needs a controller for the shard {shard}"));
+        }
+        if object["spec"]["paused"] == true {
+            report.add(Differs, object, "it stays paused, so nothing is adopted until `tidegate resume`");
+        }
+        if !object["metadata"]["labels"]["objectset.rio.cattle.io/hash"].is_null() && object["kind"] == "GitRepo" {
+            report.add(Differs, object, "a bundle deploys it; on the new hub that bundle needs helm.takeOwnership");
+        }
+        match text(object, "/kind") {
+            "GitRepoRestriction" => restrictions.extend(parse(object, report)),
+            "Policy" => policies.extend(parse(object, report)),
+            "Schedule" if text(object, "/spec/location").is_empty() => report.add(
+                Differs,
+                object,
+                "with no location it runs in UTC, not in the time zone of Fleet's controller",
+            ),
+            "Cluster" => cluster(object, report),
+            "GitRepo" => {
+                let home = object["metadata"]["namespace"].as_str();
+                let restrictions = restrictions.iter().filter(|one| one.metadata.namespace.as_deref() == home);
+                let policies = policies.iter().filter(|one| one.metadata.namespace.as_deref() == home);
+                let rules = Rules::new(
+                    &restrictions.map(|one| &one.spec).collect::<Vec<_>>(),
+                    &policies.map(|one| &one.spec).collect::<Vec<_>>(),
+                );
+                gitrepo(source, object, &rules, report).await?;
+            }
+            _ => {}
+        }
+    }
+    for (plural, what) in [
+        ("helmops", "HelmOp does not exist; put its chart and values into a fleet.yaml with that bundle's name"),
+        ("imagescans", "ImageScan does not exist; have another tool commit new tags"),
+    ] {
+        source.each(plural, |object| report.add(Unsupported, &object, what)).await?;
+    }
+    Ok(())
+}
+
+pub fn parse<K: DeserializeOwned>(object: &Value, report: &mut Report) -> Option<K> {
+    let mend =
+        |error| report.add(Unsupported, object, format!("it cannot be read: {error}; mend it before you apply it"));
+    serde_json::from_value(object.clone()).map_err(mend).ok()
+}
+
+/// Takes a field out of the spec. Tells whether it was set.
+fn leave_out(object: &mut Value, field: &str) -> bool {
+    object["spec"].as_object_mut().and_then(|spec| spec.remove(field)).is_some_and(|value| !is_unset(&value))
+}
+
+fn cluster(object: &mut Value, report: &mut Report) {
+    // These belong to Fleet's agent, and ours must not move into its namespace.
+    for field in ["clientID", "agentNamespace", "redeployAgentGeneration"] {
+        leave_out(object, field);
+    }
+    if [text(object, "/metadata/namespace"), text(object, "/metadata/name")] == [LOCAL_WORKSPACE, "local"] {
+        leave_out(object, "kubeConfigSecret");
+        report.add(
+            Differs,
+            object,
+            "its bundles go to the cluster that joins under this name, be it Fleet's hub or the new one",
+        );
+    }
+    let Some(Cluster { spec, metadata, .. }) = parse(object, report) else { return };
+    support::cluster(&spec).iter().for_each(|warning| report.add(Unsupported, object, warning));
+    let own = metadata.namespace.unwrap_or_default();
+    let home = Some(&spec.kube_config_secret_namespace).filter(|home| !home.is_empty()).unwrap_or(&own);
+    report.copy(home, "secret", &spec.kube_config_secret);
+    if !spec.kube_config_secret.is_empty() {
+        report.add(
+            Differs,
+            object,
+            "the hub installs its agent once the kubeconfig is copied, which must not lead through Fleet's hub",
+        );
+    }
+    if *home != own {
+        report.add(
+            Differs,
+            object,
+            format!("its kubeconfig's Secret needs the annotation {}: {own}", labels::SHARED_WITH),
+        );
+    }
+}
+
+async fn gitrepo(source: &Source, object: &mut Value, rules: &Rules, report: &mut Report) -> kube::Result<()> {
+    if text(object, "/spec/branch").is_empty() && text(object, "/spec/revision").is_empty() {
+        object["spec"]["branch"] = "master".into();
+        report.add(Differs, object, "no branch would mean the remote's default one, so `branch: master` is set");
+    }
+    let Some(GitRepo { spec, metadata, .. }) = parse(object, report) else { return Ok(()) };
+    for warning in support::gitrepo(&spec).iter().chain(&rules.warnings) {
+        report.add(Unsupported, object, warning);
+    }
+    let (home, admitted) = (&metadata.namespace.unwrap_or_default(), rules.admit(&spec));
+    if let Err(refusal) = &admitted {
+        report.add(Differs, object, format!("it will be refused: {refusal}"));
+    }
+    let spec = admitted.unwrap_or(spec);
+    for name in
+        [&spec.client_secret_name, &spec.helm_secret_name, &spec.helm_secret_name_for_paths, &spec.webhook_secret]
+    {
+        report.copy(home, "secret", name);
+    }
+    if spec.client_secret_name.is_empty() && source.may_have_secret(home, "gitcredential").await? {
+        report.copy(home, "secret", "gitcredential");
+    }
+    let scheme = Address::parse(&spec.repo).map(|address| address.scheme).ok();
+    let relies_on_rancher = scheme == Some(Scheme::Https)
+        && spec.ca_bundle.0.is_empty()
+        && source.may_have_secret("cattle-system", "tls-ca-additional").await?;
+    for (holds, message) in [
+        (
+            scheme == Some(Scheme::Ssh),
+            "no host key is built in; its Secret or the ConfigMap known-hosts must have the server's",
+        ),
+        (relies_on_rancher, "Rancher's CA Secrets are not read; if the server needs them, set caBundle"),
+        (
+            !spec.helm_secret_name.is_empty() && spec.helm_repo_url_regex.is_empty(),
+            "its Helm credentials are sent nowhere until helmRepoURLRegex is set",
+        ),
+        (
+            spec.disable_polling || !spec.webhook_secret.is_empty(),
+            "its webhook must point at the new hub, and have a secret",
+        ),
+        (spec.delete_namespace, super::bundles::DELETES_NAMESPACE),
+    ] {
+        holds.then(|| report.add(Differs, object, message));
+    }
+    Ok(())
+}
