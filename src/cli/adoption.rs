@@ -136,14 +136,15 @@ fn text(member: &Member) -> String {
             word(colour, json!(verdict).as_str().unwrap_or_default()),
             plain(message)
         ));
-        let changes = adoption.changes.iter().map(|change| {
-            let what = match (change.missing, change.paths.join(", ")) {
-                (true, _) => "would be created".into(),
-                (false, paths) if paths.is_empty() => "would change".into(),
-                (false, paths) => format!("would change at {paths}"),
-            };
-            format!("{} {what}{}{}", change.key, if change.note.is_empty() { "" } else { "; " }, change.note)
-        });
+        let changes =
+            adoption.changes.iter().filter(|change| *verdict != Verdict::New || !change.missing).map(|change| {
+                let what = match (change.missing, change.paths.join(", ")) {
+                    (true, _) => "would be created".into(),
+                    (false, paths) if paths.is_empty() => "would change".into(),
+                    (false, paths) => format!("would change at {paths}"),
+                };
+                format!("{} {what}{}{}", change.key, if change.note.is_empty() { "" } else { "; " }, change.note)
+            });
         let left = adoption.unclaimed.iter().map(|key| format!("{key} is not in the bundle, and is left alone"));
         lines.extend(changes.chain(left).map(|line| format!("{:15}{}", "", plain(&line))));
     }

@@ -89,7 +89,8 @@ impl Report {
         let complaint = |type_| conditions::find(&status.conditions, type_).filter(|found| !found.message.is_empty());
         let message = complaint(DEPLOYED).or(complaint(MONITORED)).map_or("", |condition| &condition.message);
         let mut report = Self { state, removing: spec.remove, ..Self::default() };
-        if !status.suspended.is_empty() {
+        // With nothing promoted, the hold says it.
+        if !status.suspended.is_empty() && state != State::Pending {
             report.notice = limits::cut(&status.suspended, limits::DETAIL_BYTES);
         } else if complaint(DEPLOYED).is_some_and(|found| found.reason == conditions::HANDING_OVER) {
             report.notice = limits::cut(message, limits::DETAIL_BYTES);

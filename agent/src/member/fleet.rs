@@ -20,6 +20,8 @@ use crate::helm::history;
 pub const MANAGER: &str = "fleetagent";
 /// The name of that agent's Deployment and Lease, and the start of its own bundle's.
 const AGENT: &str = "fleet-agent";
+/// An annotation on the chart in a release that waits for Fleet. It can be adopted again.
+pub const HANDED_BACK: &str = "tidegate.io/handed-back";
 /// For how long an answer is used again.
 const FRESH: Duration = Duration::from_secs(2);
 
@@ -89,7 +91,9 @@ impl Fleet {
                     let secrets = Api::<Secret>::namespaced(self.client.clone(), &release.namespace);
                     let whole = secrets.get_opt(&secret.name_any()).await?;
                     let stored = whole.and_then(|whole| history::decode(&whole).ok()).unwrap_or_default();
-                    if note(&stored, "agent-namespace").is_empty() { "" } else { note(&stored, "bundle-id") }.into()
+                    let is_fleets = !note(&stored, "agent-namespace").is_empty()
+                        || !stored["chart"]["metadata"]["annotations"][HANDED_BACK].is_null();
+                    if is_fleets { note(&stored, "bundle-id") } else { "" }.into()
                 }
             };
             releases.insert(release, Latest { resource_version, bundle });

@@ -202,12 +202,18 @@ fn there_and_back(mut world: World) -> Result<()> {
     assert_eq!(census(&world, identity)?, before);
     let history =
         |release: &str| world.on("a", &format!("get secrets -l name={release} -o jsonpath={{..labels.version}}"));
-    assert_eq!([history("move-raw")?, history("move-chart")?], ["4", "4"], "Fleet must miss its revision 3");
+    assert_eq!([history("move-raw")?, history("move-chart")?], ["4", "5"], "Fleet must miss its revision 3");
     assert!(world.helm("a", "get manifest move-raw")?.contains("name: added"));
     let live = world.live("a", "deployments/raw")?;
     let managers = items(&live, "/metadata/managedFields").iter().filter(|entry| entry["operation"] == "Apply");
     assert_eq!(managers.map(|entry| text(entry, "/manager")).collect::<Vec<_>>(), ["fleetagent"]);
     assert_eq!(member.kubectl("-n move-agent get secrets -l tidegate.io/record-of -o name")?, "");
+
+    // Fleet's agent is not started after all.
+    write(&world, "raw", false, &[&workload("raw", "")])?;
+    world.start_agent("a")?;
+    world.settle(world.push(&[])?)?;
+    eventually(|| history("move-raw").and_then(|left| Ok(ensure!(left.is_empty(), "the wrapper is still there"))))?;
     Ok(())
 }
 

@@ -11,11 +11,11 @@ use tidegate::object;
 use tidegate::runtime::connect::describe;
 use tidegate::yaml;
 
-use super::marks;
+use super::{DEFAULT_ACCOUNT, marks};
 use crate::deployment::desired::{HELM_MANAGER, Kept, Wanted, owner};
 use crate::deployment::prune::is_part_of_agent;
 use crate::helm::History;
-use crate::member::{Fleet, Objects, Record, Records, Release, Revision, Stage, fleet, managers};
+use crate::member::{Adopted, Fleet, Objects, Record, Records, Release, Revision, fleet, managers};
 
 pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> anyhow::Result<()> {
     if let Some(sign) = fleet.agent().await {
@@ -51,27 +51,47 @@ async fn one(objects: &Objects, records: &Records, name: &str) -> anyhow::Result
         give_fields(objects, name, key).await.with_context(|| key.to_string())?;
     }
     if let Some(revision) = &record.applied {
-        let adopted = record.adopted.as_ref();
-        let release = adopted.filter(|_| revision.release.is_empty()).map(|adopted| adopted.release.clone());
-        let release = release.unwrap_or_else(|| Release::of(name, &revision.options));
-        let mut history = History::read(&objects.client, &release).await?;
-        // Fleet deploys again only if the revision that it last made is gone.
-        let fleets = adopted.filter(|adopted| adopted.release == release).map_or(0, |adopted| adopted.number);
-        let number = history.latest_number().max(fleets) + 1;
-        if revision.release.is_empty() {
-            if history.latest_number() == 0 || adopted.is_some_and(|adopted| adopted.stage != Stage::Done) {
-                history.append(&wrapper(name, &release, number, revision, &applied)?).await?;
-            }
-        } else if let Some(mut latest) = history.decoded()?.pop().filter(|latest| latest["version"] == fleets) {
-            marks::remove(&mut latest, "/chart/metadata/annotations", "fleet.cattle.io/agent-namespace");
-            (latest["version"], latest["apply_method"]) = (number.into(), "ssa".into());
-            history.append(&latest).await?;
-        }
-        history.remove(fleets).await?;
+        leave_release(objects, name, revision, record.adopted.as_ref(), &applied).await?;
     }
     records.save(name, &Record::default()).await?;
     tracing::info!("handed {name} back");
     Ok(())
+}
+
+async fn leave_release(
+    objects: &Objects,
+    name: &str,
+    revision: &Revision,
+    adopted: Option<&Adopted>,
+    applied: &[Wanted],
+) -> anyhow::Result<()> {
+    let release = Release::of(name, &revision.options);
+    let mut history = History::read(&objects.client, &release).await?;
+    let (adopted, needs_account) =
+        (adopted.filter(|adopted| adopted.release == release), adopted.is_some_and(|adopted| adopted.needs_account));
+    let latest = match (history.decoded()?.pop(), revision.release.is_empty()) {
+        // Somebody else's release has this name.
+        (Some(_), true) if adopted.is_none() => None,
+        (_, true) => Some(wrapper(name, &release, revision, applied)?),
+        (latest, false) => latest,
+    };
+    let Some(mut latest) = latest else { return Ok(()) };
+    // Fleet deploys again only if the revision that it last made is gone.
+    let (fleets, last) = (adopted.map_or(0, |adopted| adopted.number), history.latest_number());
+    let account = match revision.options.service_account.as_str() {
+        "" if needs_account => DEFAULT_ACCOUNT,
+        named => named,
+    };
+    let notes = json!({
+        "fleet.cattle.io/bundle-id": name, "fleet.cattle.io/service-account": account,
+        marks::AGENT_NAMESPACE: null, fleet::HANDED_BACK: "true",
+    });
+    let changes =
+        json!({"version": last.max(fleets) + 1, "apply_method": "ssa", "chart": {"metadata": {"annotations": notes}}});
+    json_patch::merge(&mut latest, &changes);
+    history.append(&latest).await?;
+    history.remove(last).await?;
+    history.remove(fleets).await
 }
 
 /// Fleet's apply is not forced, so it can neither change nor drop a field that another manager has.
@@ -85,7 +105,7 @@ async fn give_fields(objects: &Objects, name: &str, key: &ResourceKey) -> kube::
 
 /// The release in which Fleet keeps raw YAML. Its next upgrade deletes what is in here and not in its own render, so
 /// copies, CRDs and Namespaces are left out.
-fn wrapper(name: &str, release: &Release, number: u64, revision: &Revision, all: &[Wanted]) -> anyhow::Result<Value> {
+fn wrapper(name: &str, release: &Release, revision: &Revision, all: &[Wanted]) -> anyhow::Result<Value> {
     let is_copy = |key: &ResourceKey| {
         let mut copies = revision.options.downstream_resources.iter();
         copies.any(|copy| copy.kind.eq_ignore_ascii_case(&key.kind) && copy.name == key.name)
@@ -95,7 +115,7 @@ fn wrapper(name: &str, release: &Release, number: u64, revision: &Revision, all:
     let documents = listed.map(|wanted| yaml::write(&wanted.object)).collect::<Result<Vec<_>, _>>()?;
     let now = Timestamp::now();
     Ok(json!({
-        "name": release.name, "namespace": release.namespace, "version": number, "apply_method": "ssa",
+        "name": release.name, "namespace": release.namespace,
         "info": {"status": "deployed", "description": "Handed back by Tidegate", "first_deployed": now, "last_deployed": now},
         "chart": {"metadata": {"apiVersion": "v2", "name": name, "version": "0.0.0"}},
         "manifest": documents.join("---\n"),

@@ -103,7 +103,11 @@ impl Legacy {
         let (named, home) =
             (fleet::note(&self.latest, "service-account"), fleet::note(&self.latest, "agent-namespace"));
         let accounts = Api::<ServiceAccount>::namespaced(job.agent.identities.own().client.clone(), home);
-        let is_default = named.is_empty() && accounts.get_metadata_opt(DEFAULT_ACCOUNT).await?.is_some();
+        let is_default = match (named, home) {
+            (_, "") => named == DEFAULT_ACCOUNT,
+            _ => named.is_empty() && accounts.get_metadata_opt(DEFAULT_ACCOUNT).await?.is_some(),
+        };
+        let home = if home.is_empty() { &job.agent.identities.namespace } else { home };
         if !job.agent.identities.account(job.options).is_empty() || (named.is_empty() && !is_default) {
             return Ok(is_default);
         }

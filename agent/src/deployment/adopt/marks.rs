@@ -19,6 +19,8 @@ pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 /// On a Secret or ConfigMap that Fleet copied from the hub.
 pub const COPY_OF: &str = "fleet.cattle.io/bundledeployment";
+/// On the chart in a release. Fleet's agent uninstalls only a release that names its namespace.
+pub const AGENT_NAMESPACE: &str = "fleet.cattle.io/agent-namespace";
 const MARKS: [(&str, &str); 6] = [
     ("annotations", SET_ID),
     ("annotations", RELEASE_NAME),

@@ -27,7 +27,7 @@ use super::desired::{Desired, Wanted};
 use super::{Job, chart};
 use crate::Agent;
 use crate::helm::History;
-use crate::member::{Adopted, Record, Revision, Stage};
+use crate::member::{Adopted, Record, Revision, Stage, fleet};
 
 /// Why nothing may be changed for this order, if Fleet's agent is the cause.
 pub async fn rival(agent: &Agent, order: &BundleDeployment) -> Option<String> {
@@ -108,7 +108,9 @@ pub async fn finish(job: &mut Job<'_>) -> anyhow::Result<()> {
         return Ok(());
     };
     let disown = |release: &mut serde_json::Value| {
-        marks::remove(release, "/chart/metadata/annotations", "fleet.cattle.io/agent-namespace");
+        for key in [marks::AGENT_NAMESPACE, fleet::HANDED_BACK] {
+            marks::remove(release, "/chart/metadata/annotations", key);
+        }
     };
     History::read(&job.objects.client, &adopted.release).await?.edit_all(disown).await?;
     marks::take_namespace_keys(job).await?;
