@@ -23,7 +23,7 @@ use kube::ResourceExt;
 pub use attach::{ChartSource, values_in};
 pub use dependencies::is_dependency;
 use fleet_yaml::Origin;
-pub use fleet_yaml::schema;
+pub use fleet_yaml::{FleetYaml, schema};
 pub use folder::Folder;
 pub use tree::{Entry, Tree, clean, too_large};
 

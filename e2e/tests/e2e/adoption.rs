@@ -201,7 +201,7 @@ fn there_and_back(mut world: World) -> Result<()> {
     run(member.command(program("tidegate-agent")?).args(["--hand-back", "--system-namespace=move-agent"]), "")?;
     assert_eq!(census(&world, identity)?, before);
     let history =
-        |release: &str| world.on("a", &format!("get secrets -l name={release} -o jsonpath={{..labels.version}}"));
+        |release: &str| member.kubectl(&format!("-n move get secrets -l name={release} -o jsonpath={{..labels.version}}"));
     assert_eq!([history("move-raw")?, history("move-chart")?], ["4", "5"], "Fleet must miss its revision 3");
     assert!(world.helm("a", "get manifest move-raw")?.contains("name: added"));
     let live = world.live("a", "deployments/raw")?;
@@ -213,7 +213,7 @@ fn there_and_back(mut world: World) -> Result<()> {
     write(&world, "raw", false, &[&workload("raw", "")])?;
     world.start_agent("a")?;
     world.settle(world.push(&[])?)?;
-    eventually(|| history("move-raw").and_then(|left| Ok(ensure!(left.is_empty(), "the wrapper is still there"))))?;
+    assert_eq!(history("move-raw")?, "");
     Ok(())
 }
 
@@ -286,7 +286,7 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
     ] {
         old.hub.apply(&format!("---\n{{apiVersion: fleet.cattle.io/v1alpha1, kind: {kind}, metadata: {{namespace: imported, {metadata}}}, {fields}}}"))?;
     }
-    let versions = || old.hub.kubectl(&format!("get -A {} -o jsonpath={{..resourceVersion}}", kinds.join(",")));
+    let versions = || old.hub.kubectl(&format!("get -A {} -o jsonpath={{.items[*].metadata.resourceVersion}}", kinds.join(",")));
     let (before, folder) = (versions()?, old.folder().join("imported"));
     let report = old.tidegate(&format!("import -A {}", folder.display()))?;
     assert_eq!(versions()?, before);

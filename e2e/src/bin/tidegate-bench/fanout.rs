@@ -42,6 +42,8 @@ pub fn run(contender: &Contender, size: Size) -> anyhow::Result<()> {
     }
     let peak = |one: &Process| Ok(format!("{:.0} MiB", meter::mebibytes(one.id(), "VmHWM")?));
     line("Controller's peak memory", controllers.iter().map(peak).collect::<anyhow::Result<Vec<_>>>()?.join(" and "));
+    let sent = |one: &Process| Ok(format!("{:.0} MB", meter::sent_megabytes(one.id())?));
+    line("Sent by the controller", controllers.iter().map(sent).collect::<anyhow::Result<Vec<_>>>()?.join(" and "));
     line("API server's peak memory", format_args!("{:.0} MiB", meter::mebibytes(lab.hub.server_id(), "VmHWM")?));
     let [bundle, cluster] = [bundles, clusters].map(|all| all.largest_status());
     line("Largest status at the end", format_args!("{bundle} bytes of a Bundle, {cluster} of a Cluster"));

@@ -70,3 +70,10 @@ impl Asked {
         Ok(())
     }
 }
+
+/// What a process has written, which for a controller is its requests.
+pub fn sent_megabytes(id: u32) -> anyhow::Result<f64> {
+    let counts = std::fs::read_to_string(format!("/proc/{id}/io"))?;
+    let bytes = counts.lines().find_map(|line| line.strip_prefix("wchar: ")).unwrap_or_default();
+    Ok(bytes.parse::<f64>()? / 1e6)
+}
