@@ -200,8 +200,9 @@ fn there_and_back(mut world: World) -> Result<()> {
     let before = census(&world, identity)?;
     run(member.command(program("tidegate-agent")?).args(["--hand-back", "--system-namespace=move-agent"]), "")?;
     assert_eq!(census(&world, identity)?, before);
-    let history =
-        |release: &str| member.kubectl(&format!("-n move get secrets -l name={release} -o jsonpath={{..labels.version}}"));
+    let history = |release: &str| {
+        member.kubectl(&format!("-n move get secrets -l name={release} -o jsonpath={{..labels.version}}"))
+    };
     assert_eq!([history("move-raw")?, history("move-chart")?], ["4", "5"], "Fleet must miss its revision 3");
     assert!(world.helm("a", "get manifest move-raw")?.contains("name: added"));
     let live = world.live("a", "deployments/raw")?;
@@ -286,7 +287,8 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
     ] {
         old.hub.apply(&format!("---\n{{apiVersion: fleet.cattle.io/v1alpha1, kind: {kind}, metadata: {{namespace: imported, {metadata}}}, {fields}}}"))?;
     }
-    let versions = || old.hub.kubectl(&format!("get -A {} -o jsonpath={{.items[*].metadata.resourceVersion}}", kinds.join(",")));
+    let versions =
+        || old.hub.kubectl(&format!("get -A {} -o jsonpath={{.items[*].metadata.resourceVersion}}", kinds.join(",")));
     let (before, folder) = (versions()?, old.folder().join("imported"));
     let report = old.tidegate(&format!("import -A {}", folder.display()))?;
     assert_eq!(versions()?, before);
