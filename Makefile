@@ -4,7 +4,7 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
 RENDERERS := kubernetes-helm=4.2.0 kustomize=5.8.1
 LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd $(RENDERERS) openssh
 IMAGE_PACKAGES := $(RENDERERS) ca-certificates
-LINT_PACKAGES := shellcheck ruff mypy py-rattler nodejs=22
+LINT_PACKAGES := cargo-deny shellcheck ruff mypy py-rattler nodejs=22
 # A folder is named after its packages, so that changing them installs afresh.
 folder_for = $(CACHE)/$(1)-$(firstword $(shell echo '$(2)' | cksum))
 LAB := $(call folder_for,lab,$(LAB_PACKAGES))
@@ -82,9 +82,10 @@ image-root: $(IMAGE_TOOLS)/.installed
 	cargo build --locked --workspace --profile $(PROFILE) --bin tidegate --bin tidegate-controller --bin tidegate-agent
 	image/root.sh '$(TARGET)/image/root' '$(TARGET)/$(PROFILE:dev=debug)' '$(IMAGE_TOOLS)'
 
-lint: $(LINT)/.installed lint-charts ## Check formatting, lints, types, the charts, and that the generated files are current
+lint: $(LINT)/.installed lint-charts ## Check formatting, lints, types, licences, the charts, and that the generated files are current
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(LINT)/bin/cargo-deny --locked check licenses bans
 	$(LINT)/bin/shellcheck --external-sources .ci/run e2e/tools/*.sh e2e/install/*.sh e2e/ui/*.sh image/*.sh
 	PATH='$(LINT)/bin':"$$PATH" e2e/ui/lint.sh
 	$(LINT)/bin/ruff check --no-cache e2e/tools
