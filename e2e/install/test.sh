@@ -133,8 +133,11 @@ step "Have the API server judge the charts, under the restricted Pod Security St
 kubectl create namespace $SYSTEM >/dev/null
 kubectl label namespace $SYSTEM pod-security.kubernetes.io/warn=restricted >/dev/null
 for chart in tidegate tidegate-agent; do
+    # The Prometheus operator's kinds are not installed.
+    off=metrics.serviceMonitor.enabled=false
+    [[ $chart == tidegate-agent ]] || off+=,monitoring.alerts.enabled=false
     for values in /dev/null "$fixtures/all.yaml,$fixtures/all-$chart.yaml"; do
-        helm template $chart "$source/charts/$chart" --values "$values" --set metrics.serviceMonitor.enabled=false |
+        helm template $chart "$source/charts/$chart" --values "$values" --set "$off" |
             kubectl apply --server-side --dry-run=server --warnings-as-errors -f - >/dev/null
     done
 done
