@@ -1,6 +1,7 @@
 //! Follows the hub, and says which change wakes which work.
 
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
@@ -8,11 +9,12 @@ use k8s_openapi::jiff::Timestamp;
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
-use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, labels};
+use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, State, labels};
 use tidegate::fleet::{Deployment, bundle_of, cluster_of, is_deleted, repo_of};
 use tidegate::limits::BUNDLE_PAGE;
 use tidegate::names::LASTING_TOKEN;
 use tidegate::runtime::{Change, Guard, Key, Queue};
+use tidegate::status;
 
 use crate::cluster::{install, token};
 use crate::hub::{COALESCE, Hub};
@@ -197,6 +199,9 @@ fn schedule(hub: &Hub, change: Change<Schedule>) {
     }
 }
 
+/// The longest that a failure waits for its Bundle's pass, however busy the hub is.
+const FAILURES: Duration = Duration::from_secs(1);
+
 fn deployment(hub: &Hub, change: Change<Deployment>) {
     let Change::Object { latest, gone, .. } = change else { return restart_clocks(hub) };
     // The first list is no sign of load.
@@ -204,6 +209,9 @@ fn deployment(hub: &Hub, change: Change<Deployment>) {
         hub.pace.note_change();
     }
     bundle_of(latest).into_iter().for_each(|bundle| hub.wake_bundle_soon(bundle));
+    if latest.status.iter().any(|status| status::state(&latest.spec, status) == State::ErrApplied) {
+        bundle_of(latest).into_iter().for_each(|bundle| hub.queues.bundles.wake_after(bundle, FAILURES));
+    }
     if gone || bundle_of(latest).is_none_or(|bundle| hub.caches.bundles.get(&bundle).is_none()) {
         cluster_of(latest).into_iter().for_each(|cluster| hub.queues.cluster_status.wake_after(cluster, COALESCE));
     }

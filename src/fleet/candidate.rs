@@ -245,7 +245,11 @@ impl<'a> Candidate<'a> {
         let is_new =
             self.existing.is_none_or(|old| old.spec.remove || old.spec.deployment_id != next.spec.deployment_id);
         // The list is brought up to date only for an agent that waits for it. Most have nothing to prune.
-        if ((is_new || self.is_restaged()) && self.existing.is_some()) || status::awaits_heirs(&status_of(next)) {
+        let awaits_heirs = status::awaits_heirs(&status_of(next));
+        if awaits_heirs && self.wanted.is_err() {
+            // Its own next revision may want the object back.
+            next.spec.heirs = vec![format!("the bundle {}", orders.bundle.name)];
+        } else if ((is_new || self.is_restaged()) && self.existing.is_some()) || awaits_heirs {
             name_heirs(&mut next.spec, self.place, orders);
         }
         if self.is_restaged() {

@@ -22,3 +22,9 @@ pub use account::{Account, Accounts, Version};
 pub use caches::{Caches, bundle_of, cluster_of, is_deleted, repo_of};
 pub use deployment::Deployment;
 pub use pass::Pass;
+
+/// The namespace of a deployment's Bundle, and the GitRepo or the `tidegate apply` that made it.
+pub fn source_of(deployment: &impl kube::ResourceExt) -> [Option<&String>; 3] {
+    use crate::api::labels::{APPLIED_AS, BUNDLE_NAMESPACE, REPO_NAME};
+    [BUNDLE_NAMESPACE, REPO_NAME, APPLIED_AS].map(|label| deployment.labels().get(label))
+}

@@ -13,11 +13,11 @@ use crate::window::{self, Opening, Phase};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::Deployment;
 use super::targets::{Resolved, Wanted, context, reach};
 use super::windows::{Calendars, Windows};
 use super::withdraw::unordered;
 use super::{Caches, bundle_of, cluster_of, is_deleted};
+use super::{Deployment, source_of};
 
 /// One cluster, as one Bundle sees it.
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub struct Place {
     pub opening: Opening,
     /// The bundles that are no longer for this cluster. Counted only if it may decide a removal.
     pub leaving_bundles: usize,
-    /// The latest `stagedAt` on the cluster. Looked up only if its agent waits for heirs.
+    /// The latest `stagedAt` of its source on the cluster. Looked up only if its agent waits for heirs.
     pub last_staged_at: String,
 }
 
@@ -99,8 +99,9 @@ pub fn of(caches: &Caches, key: &Key, bundle: Option<&Bundle>, resolved: &Resolv
         places.extend(place(&Key::of(&*cluster), &namespace).map(|place| Place { wanted, opening, ..place }));
     }
     for place in &mut places {
-        if place.existing.iter().flat_map(|existing| &existing.status).any(|status| awaits_heirs(status)) {
-            let all = caches.deployments.in_namespace(&place.namespace);
+        if let Some(own) = place.existing.as_ref().filter(|own| own.status.iter().any(|status| awaits_heirs(status))) {
+            let mut all = caches.deployments.in_namespace(&place.namespace);
+            all.retain(|one| source_of(&**one) == source_of(&**own));
             place.last_staged_at = all.iter().map(|one| &one.spec.staged_at).max().cloned().unwrap_or_default();
         }
     }

@@ -15,7 +15,7 @@ use super::siblings::Siblings;
 use super::targets::Stored;
 use super::targets::Wanted;
 use crate::runtime::Key;
-use crate::status::conditions::exact_time;
+use crate::status::conditions::{AWAITING_HEIRS, exact_time};
 use crate::stored::DeploymentId;
 
 const DEPLOY: Intent = Intent::Deploy { paused: false };
@@ -132,6 +132,30 @@ fn an_error_or_an_empty_render_keeps_what_runs() {
         let decision = pass(DEPLOY, "c2", wanted, Some(&running()));
         assert_eq!((decision.writes.len(), state(&decision)), (0, State::ErrApplied));
     }
+}
+
+#[test]
+fn a_giver_that_cannot_be_staged_deletes_nothing() {
+    let mut giver = running();
+    giver.spec.heirs = vec!["the bundle other".into()];
+    giver.status.as_mut().unwrap().conditions =
+        serde_json::from_value(json!([{"type": "Deployed", "reason": AWAITING_HEIRS}])).unwrap();
+    let held = written(pass(DEPLOY, "c2", Some(Err("bad".into())), Some(&giver)));
+    assert_eq!(held.spec.heirs, ["the bundle web"]);
+    assert!(written(pass(DEPLOY, "c2", wanted("s-1", 1), Some(&held))).spec.heirs.is_empty());
+}
+
+#[test]
+fn a_cluster_that_is_still_fleets_gives_its_promotion_back() {
+    let mut first = written(pass(DEPLOY, "c1", wanted("s-1", 1), None));
+    **first.status.get_or_insert_default() =
+        serde_json::from_value(json!({"suspended": "Fleet's agent runs", "adoption": {"waiting": true}})).unwrap();
+    let decision = pass(DEPLOY, "c2", wanted("s-2", 1), Some(&first));
+    assert_eq!((state(&decision), decision.plan.unavailable), (State::Pending, 0));
+    let mut waiting = written(decision);
+    assert_eq!(waiting.spec.deployment_id, "");
+    waiting.status = None;
+    assert!(written(pass(DEPLOY, "c2", wanted("s-2", 1), Some(&waiting))).spec.deployment_id.starts_with("s-2"));
 }
 
 #[test]

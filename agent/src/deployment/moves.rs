@@ -7,7 +7,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate::api::{BundleDeployment, Options, labels};
+use tidegate::api::{BundleDeployment, Options};
+use tidegate::fleet::source_of;
 use tidegate::helm::Helm;
 use tidegate::object::{self, ObjectId};
 use tidegate::render::chart::is_hook;
@@ -65,24 +66,23 @@ pub async fn still_wants(agent: &Agent, deployment: &str, thing: Thing<'_>) -> b
 /// The other deployments that may take something over from this one.
 pub struct Receivers {
     wishes: Vec<(String, Result<Arc<Wish>, String>)>,
-    /// A later change to the source has been staged for another deployment, and may not have been for this one.
+    /// A later change to the source has been staged for another deployment, and may not have been for this one; or
+    /// the orders are not all known.
     pub is_behind: bool,
 }
 
 impl Receivers {
     pub async fn of(agent: &Agent, giver: &str) -> Self {
         let (orders, mut all) = (agent.orders.all(), Vec::new());
-        let source = |order: &BundleDeployment| {
-            [labels::BUNDLE_NAMESPACE, labels::REPO_NAME, labels::APPLIED_AS]
-                .map(|label| order.labels().get(label).cloned())
-        };
         let giving = orders.iter().find(|order| order.name_any() == giver);
-        let own = giving.map(|order| source(order));
-        let is_behind = giving.filter(|giving| source(giving)[1..].iter().any(Option::is_some)).is_some_and(|giving| {
-            let is_ahead =
-                |other: &BundleDeployment| other.spec.staged_at > giving.spec.staged_at && own == Some(source(other));
-            !giving.spec.heirs.is_empty() || orders.iter().any(|other| is_ahead(other))
-        });
+        let own = giving.map(|order| source_of(&**order));
+        let is_behind =
+            giving.filter(|giving| source_of(&***giving)[1..].iter().any(Option::is_some)).is_some_and(|giving| {
+                let is_ahead = |other: &BundleDeployment| {
+                    other.spec.staged_at > giving.spec.staged_at && own == Some(source_of(other))
+                };
+                !giving.spec.heirs.is_empty() || orders.iter().any(|other| is_ahead(other))
+            });
         // Its own next revision may want an object back. A rollback is there to undo that one.
         let record = agent.records.get(giver).unwrap_or_default();
         if let Some(giving) = giving.filter(|giving| !is_leaving(giving) && !giving.spec.rollback)
@@ -104,12 +104,12 @@ impl Receivers {
             for revision in revisions.into_iter().filter(|(id, _)| !id.is_empty() && is_open(id)) {
                 match wish(agent, order, revision).await {
                     // Only what one commit does to one source can be a move that nobody may see yet.
-                    Err(error) if own != Some(source(order)) && !is_passing(&error) => {}
+                    Err(error) if own != Some(source_of(&**order)) && !is_passing(&error) => {}
                     wish => all.push((name.clone(), wish.map_err(|error| describe(&*error)))),
                 }
             }
         }
-        Self { wishes: all, is_behind }
+        Self { wishes: all, is_behind: is_behind || !agent.orders.is_current() }
     }
 
     /// Why the thing must stay, if it must.

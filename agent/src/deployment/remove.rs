@@ -75,6 +75,10 @@ async fn awaited_release(job: &Job<'_>) -> Option<Leftover> {
     ours.find_map(|release| {
         let (namespace, name) = (release.namespace.clone(), release.name.clone());
         let key = ResourceKey { api_version: "helm".into(), kind: "Release".into(), namespace, name };
+        if !job.heirs.is_empty() || receivers.is_behind {
+            let cause = "stays until the hub has staged the rest of this change".into();
+            return Some(Leftover { key, cause, kind: Delay::Heirs });
+        }
         Some(Leftover { key, cause: receivers.wait_for(Thing::Release(release))?, kind: Delay::Handover })
     })
 }

@@ -124,7 +124,8 @@ fn is_mere_progress(old: &ClusterStatus, new: &ClusterStatus) -> bool {
         let trouble = ([summary.err_applied, summary.modified], [STALLED, WARNING].map(condition));
         (trouble, agent, status.namespace.clone(), status.observed_generation, status.agent_install.clone())
     };
-    old != new && rest(old) == rest(new)
+    let has_broken = old.summary.ready == old.summary.desired_ready && new.summary.not_ready > 0;
+    old != new && rest(old) == rest(new) && !has_broken
 }
 
 /// Judges the Lease, and tells when the cluster is offline if no beat comes. Three missed beats make it offline, and

@@ -47,7 +47,8 @@ pub const ALL: [Fault; 13] = {
 };
 
 impl Fault {
-    pub(super) fn strike(self, stage: &mut Stage, random: &mut StdRng, longest: Duration) -> anyhow::Result<()> {
+    /// Tells whether there was something to strike.
+    pub(super) fn strike(self, stage: &mut Stage, random: &mut StdRng, longest: Duration) -> anyhow::Result<bool> {
         let (lab, lasts) = (stage.lab, longest.mul_f64(random.random()));
         let (member, daemon) = (random.random_range(0..lab.members.len()), random.random_range(0..stage.daemons.len()));
         let gremlins = || stage.daemons.iter().map(|(_, gremlin)| gremlin);
@@ -64,8 +65,8 @@ impl Fault {
                 while running().is_none() && start.elapsed() < Duration::from_secs(20) {
                     sleep(Duration::from_millis(20));
                 }
-                sleep(Duration::from_millis(random.random_range(0..300)));
-                running().map_or_else(|| println!("  no helm was running"), processes::kill);
+                sleep(Duration::from_millis(random.random_range(0..100)));
+                return Ok(running().map(processes::kill).is_some());
             }
             Self::KillHub | Self::KillMember => {
                 let cluster = if matches!(self, Self::KillHub) { &lab.hub } else { &lab.members[member] };
@@ -98,6 +99,6 @@ impl Fault {
             }
             Self::RestoreHub => lab.restore_hub()?,
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -11,9 +11,11 @@ use anyhow::{Context, anyhow, ensure};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
+use tidegate::api::labels::COMMIT;
 
 use crate::gremlin::Gremlin;
 use crate::{Lab, Process, eventually, program};
+use faults::Fault;
 use source::Source;
 use witness::Witness;
 
@@ -38,15 +40,25 @@ pub fn run(lab: &Lab, seed: u64, longest: Duration) -> anyhow::Result<()> {
     let result = std::thread::scope(|scope| {
         let watching = scope.spawn(|| witness.watch(&is_over));
         let mut story = || {
-            let mut all = faults::ALL;
+            let (mut all, mut last) = (faults::ALL, String::new());
             all.shuffle(&mut random);
             for (index, fault) in all.into_iter().enumerate() {
-                source.commit(index + 1 < all.len() && random.random_ratio(1, 4), random.random())?;
-                std::thread::sleep(longest.mul_f64(random.random::<f64>() / 2.));
+                let (is_bad, is_left) = (index + 1 < all.len() && random.random_ratio(1, 4), random.random());
+                let pause = longest.mul_f64(random.random::<f64>() / 2.);
+                let mut chance = StdRng::seed_from_u64(random.random());
                 println!("seed {seed}: {fault:?}");
-                fault.strike(&mut stage, &mut random, longest)?;
+                for tries in 1.. {
+                    last = source.commit(is_bad, is_left)?;
+                    std::thread::sleep(if matches!(fault, Fault::KillHelm) { Duration::ZERO } else { pause });
+                    if fault.strike(&mut stage, &mut chance, longest)? {
+                        break;
+                    }
+                    ensure!(tries < 5, "{fault:?} found nothing to strike");
+                }
                 ensure!(!watching.is_finished(), "the witness has seen something");
             }
+            // A commit wakes every Bundle, and would be help.
+            converge_but_for_the_window(lab, &name, &last)?;
             converge(lab, &name, &source.open_the_window()?)
         };
         let result = story();
@@ -90,4 +102,17 @@ fn converge(lab: &Lab, name: &str, commit: &str) -> anyhow::Result<()> {
         Ok(())
     };
     eventually(is_ready).context("the fleet has not converged")
+}
+
+fn converge_but_for_the_window(lab: &Lab, name: &str, commit: &str) -> anyhow::Result<()> {
+    let is_ready = |folder: &str| {
+        let bundle =
+            lab.hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{name}/bundles/{name}-{folder}"))?;
+        let (metadata, status) = (&bundle["metadata"], &bundle["status"]);
+        let is_current = metadata["labels"][COMMIT] == commit && status["observedGeneration"] == metadata["generation"];
+        ensure!(is_current && status["display"]["state"] == "Ready", "{folder}: {}", status["display"]);
+        Ok(())
+    };
+    eventually(|| ["gated", "budget", "left", "right"].into_iter().try_for_each(is_ready))
+        .context("the fleet has not converged by itself")
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::{Lab, Repository};
 
-pub const SOAK: Duration = Duration::from_secs(1);
+pub const SOAK: Duration = Duration::from_secs(2);
 
 pub struct Source<'a> {
     lab: &'a Lab,
@@ -76,7 +76,6 @@ impl<'a> Source<'a> {
         self.repository.push(&format!("Commit {number}"))
     }
 
-    /// Changes no other bundle, so those must get to the last commit by themselves.
     pub fn open_the_window(&self) -> anyhow::Result<String> {
         self.story.lock().is_shut = false;
         self.settings("night", &window(false))?;

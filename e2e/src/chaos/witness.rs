@@ -41,8 +41,14 @@ impl<'a> Witness<'a> {
 
     pub fn conclude(&mut self) -> anyhow::Result<()> {
         self.look_at_members()?;
+        self.look_at_budget()?;
+        ensure!(
+            self.orders.len() == self.lab.members.len(),
+            "the budget was watched on {} clusters",
+            self.orders.len()
+        );
         let latest = self.source.story.lock().latest;
-        let behind = self.objects.iter().filter(|((_, name), (_, number))| *name != "web" && *number != latest);
+        let behind = self.objects.iter().filter(|(_, (_, number))| *number != latest);
         let behind: Vec<_> = behind.collect();
         ensure!(
             behind.is_empty() && !self.objects.is_empty(),
@@ -64,8 +70,9 @@ impl<'a> Witness<'a> {
             for name in WANTED {
                 let mut all = items(&maps, "/items").iter().chain(items(&workloads, "/items"));
                 let live = all.find(|object| object["metadata"]["name"] == name).unwrap_or(&Value::Null);
+                let tag = text(live, "/spec/template/spec/containers/0/image").split_once(':').map(|(_, tag)| tag);
                 let (uid, number) =
-                    (text(live, "/metadata/uid"), text(live, "/data/value").parse().unwrap_or_default());
+                    (text(live, "/metadata/uid"), tag.unwrap_or(text(live, "/data/value")).parse().unwrap_or_default());
                 let (first, before) =
                     self.objects.insert((cluster, name), (uid.into(), number)).unwrap_or((uid.into(), number));
                 ensure!(!uid.is_empty() && uid == first, "{name} on {cluster} was deleted");

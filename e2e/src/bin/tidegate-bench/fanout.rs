@@ -12,6 +12,8 @@ use crate::meter::{self, Asked, line};
 use crate::simulated::Agents;
 
 const LOOK: Duration = Duration::from_millis(100);
+/// What the bounds on its lists leave room for, with this input.
+const STATUS_BYTES: usize = 32 << 10;
 
 pub fn run(contender: &Contender, size: Size) -> anyhow::Result<()> {
     meter::heading(format_args!("{contender}: {size}, with simulated agents"));
@@ -46,8 +48,12 @@ pub fn run(contender: &Contender, size: Size) -> anyhow::Result<()> {
     line("Sent by the controller", controllers.iter().map(sent).collect::<anyhow::Result<Vec<_>>>()?.join(" and "));
     line("API server's peak memory", format_args!("{:.0} MiB", meter::mebibytes(lab.hub.server_id(), "VmHWM")?));
     let [bundle, cluster] = [bundles, clusters].map(|all| all.largest_status());
-    line("Largest status at the end", format_args!("{bundle} bytes of a Bundle, {cluster} of a Cluster"));
-    if contender.is_fleet() { Ok(()) } else { dashboard(&lab) }
+    line("Largest status", format_args!("{bundle} bytes of a Bundle, {cluster} of a Cluster"));
+    if contender.is_fleet() {
+        return Ok(());
+    }
+    anyhow::ensure!(bundle.max(cluster) <= STATUS_BYTES, "a status has grown past {STATUS_BYTES} bytes");
+    dashboard(&lab)
 }
 
 /// Whether the API server takes under a third of a core.

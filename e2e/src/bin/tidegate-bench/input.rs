@@ -1,15 +1,16 @@
 //! The Bundles that every contender gets, and how it is told that they are Ready.
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher;
 use serde_json::{Value, json};
-use std::sync::Arc;
 use tidegate::api::{Bundle, labels};
 use tidegate::names::{DEFAULT_WORKSPACE, sha256_hex};
-use tidegate::runtime::{Store, write};
+use tidegate::runtime::{Change, Store, write};
 use tidegate_e2e::{Cluster, RUNTIME};
 
 use crate::meter;
@@ -82,6 +83,7 @@ pub fn put_bundles(hub: &Cluster, count: usize, bundle: impl Fn(usize) -> Value)
 /// A watch on the summaries of one kind.
 pub struct Summaries {
     store: Arc<Store<DynamicObject>>,
+    largest: Arc<AtomicUsize>,
     task: tokio::task::AbortHandle,
 }
 
@@ -89,8 +91,15 @@ impl Summaries {
     pub fn of<K: kube::Resource<DynamicType = ()>>(hub: &Cluster) -> Self {
         let api = Api::namespaced_with(hub.client.clone(), DEFAULT_WORKSPACE, &ApiResource::erase::<K>(&()));
         let (store, config) = (Arc::<Store<_>>::default(), watcher::Config::default());
-        let own = store.clone();
-        Self { store, task: RUNTIME.spawn(async move { own.follow_as(api, config, Ok, |_| ()).await }).abort_handle() }
+        let largest = Arc::<AtomicUsize>::default();
+        let (own, noted) = (store.clone(), largest.clone());
+        let measure = move |change: Change<DynamicObject>| {
+            if let Change::Object { latest, .. } = change {
+                noted.fetch_max(latest.data["status"].to_string().len(), Ordering::Relaxed);
+            }
+        };
+        let task = RUNTIME.spawn(async move { own.follow_as(api, config, Ok, measure).await }).abort_handle();
+        Self { store, largest, task }
     }
 
     pub fn count(&self, is_so: impl Fn(&DynamicObject) -> bool) -> usize {
@@ -106,8 +115,9 @@ impl Summaries {
         })
     }
 
+    /// At any time so far.
     pub fn largest_status(&self) -> usize {
-        self.store.all().iter().map(|object| object.data["status"].to_string().len()).max().unwrap_or_default()
+        self.largest.load(Ordering::Relaxed)
     }
 }
 

@@ -32,7 +32,7 @@ struct Arguments {
     #[arg(long)]
     shards: bool,
     /// Measure Fleet too, from a folder with its fleetcontroller, fleetagent and crds.yaml
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", value_parser = fleet_folder)]
     fleet: Option<PathBuf>,
     /// Leave Tidegate out
     #[arg(long, requires = "fleet")]
@@ -53,6 +53,12 @@ enum Part {
     Floor,
     /// The controller, with simulated agents
     Fanout,
+}
+
+fn fleet_folder(text: &str) -> Result<PathBuf, String> {
+    let folder = PathBuf::from(text);
+    let missing = ["fleetcontroller", "fleetagent", "crds.yaml"].into_iter().find(|name| !folder.join(name).is_file());
+    missing.map_or(Ok(folder), |name| Err(format!("it has no {name}")))
 }
 
 fn main() -> anyhow::Result<()> {
