@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use clap::Parser;
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Namespace;
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
@@ -157,10 +158,8 @@ async fn hand_back(config: kube::Config, home: &str) -> anyhow::Result<()> {
          and wait until its pod is gone"
     );
     let records = Records::load(&objects.client, home).await?;
-    ensure!(
-        !records.names().is_empty(),
-        "the namespace {home} has no deployments; check --kubeconfig and --system-namespace"
-    );
+    let found = Api::<Namespace>::all(objects.client.clone()).get_metadata_opt(home).await?;
+    ensure!(found.is_some(), "the cluster has no namespace {home}; check --kubeconfig and --system-namespace");
     adopt::hand_back(&objects, &records, &Fleet::look(&objects.client).await?).await
 }
 

@@ -42,6 +42,7 @@ enum Verdict {
 struct Bundle {
     name: String,
     verdict: Verdict,
+    state: State,
     message: String,
     adoption: Adoption,
 }
@@ -66,6 +67,14 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         clusters.extend(found);
     }
     ensure!(!clusters.is_empty(), "{} has no Clusters; apply what `tidegate import` wrote", hub.namespace);
+    for cluster in &clusters {
+        let agent = cluster.status.clone().unwrap_or_default().agent;
+        ensure!(
+            agent.last_seen.is_empty() || !agent.version.is_empty(),
+            "the agent of {} is Fleet's, or older than 0.2.0; point --kubeconfig at Tidegate's hub, or upgrade that agent",
+            cluster.name_any()
+        );
+    }
     let members: Vec<Member> = clusters.iter().map(|cluster| member(&caches, cluster, hub)).collect();
     output::result(&match arguments.output {
         Shape::Json => output::json(&json!({"clusters": members})),
@@ -76,7 +85,9 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
             online.into_iter().map(text).chain(rest).collect::<Vec<_>>().join("\n")
         }
     })?;
-    let is_calm = |bundle: &Bundle| bundle.verdict >= Verdict::Unchanged && bundle.adoption.unclaimed.is_empty();
+    let is_calm = |bundle: &Bundle| {
+        (bundle.verdict == Verdict::Unchanged || bundle.state == State::Ready) && bundle.adoption.unclaimed.is_empty()
+    };
     let is_calm =
         |member: &Member| !member.is_offline && member.unclaimed.is_empty() && member.bundles.iter().all(is_calm);
     Ok(if members.iter().all(is_calm) { ExitCode::SUCCESS } else { CHANGES.into() })
@@ -103,7 +114,9 @@ fn bundle(deployment: &Deployment) -> Bundle {
     let Adoption { changed, unchanged, .. } = adoption;
     let objects = |count: i64| format!("{count} object{}", if count == 1 { "" } else { "s" });
     let (verdict, message) = match () {
-        () if !status.applied_deployment_id.is_empty() => (Verdict::Deployed, report.state.to_string()),
+        () if !status.applied_deployment_id.is_empty() => {
+            (Verdict::Deployed, [report.state.to_string(), report.notice].join("; ").trim_end_matches("; ").into())
+        }
         () if report.state == State::ErrApplied => (Verdict::Blocked, report.message),
         () if adoption.deployment_id != deployment.spec.staged_deployment_id => {
             (Verdict::Unknown, "the agent has not reported on the newest revision".into())
@@ -118,14 +131,17 @@ fn bundle(deployment: &Deployment) -> Bundle {
             (Verdict::Changes, format!("{changed} of {}{hooks}", objects(changed + unchanged)))
         }
     };
-    Bundle { name: deployment.name_any(), verdict, message, adoption }
+    let is_held = (deployment.spec.deployment_id.is_empty() || deployment.spec.paused) && !adoption.waiting;
+    let hold =
+        if is_held && verdict != Verdict::Deployed { "; the rollout holds it, as `tidegate why` explains" } else { "" };
+    Bundle { name: deployment.name_any(), verdict, state: report.state, message: message + hold, adoption }
 }
 
 fn text(member: &Member) -> String {
     let state = if member.awaits_fleet { ": Fleet's agent runs, so nothing is changed yet" } else { "" };
     let mut lines = vec![format!("{}{state}", style::paint(STRONG, &member.name))];
     let word = |colour, word: &str| style::paint(colour, &format!("{word:9}"));
-    for Bundle { name, verdict, message, adoption } in &member.bundles {
+    for Bundle { name, verdict, message, adoption, .. } in &member.bundles {
         let colour = match verdict {
             Verdict::Blocked => BAD,
             Verdict::Unchanged | Verdict::Deployed => GOOD,
@@ -140,7 +156,7 @@ fn text(member: &Member) -> String {
             adoption.changes.iter().filter(|change| *verdict != Verdict::New || !change.missing).map(|change| {
                 let what = match (change.missing, change.paths.join(", ")) {
                     (true, _) => "would be created".into(),
-                    (false, paths) if paths.is_empty() => "would change".into(),
+                    (false, paths) if paths.is_empty() => "differs".into(),
                     (false, paths) => format!("would change at {paths}"),
                 };
                 format!("{} {what}{}{}", change.key, if change.note.is_empty() { "" } else { "; " }, change.note)

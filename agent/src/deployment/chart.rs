@@ -56,7 +56,7 @@ async fn deploy_unmasked(
         apply::apply(job, &mut all).await?;
     }
     let mut values = parcel.values.clone();
-    revision.values_sources = values::read_into(&mut values, &objects, options, masker).await?;
+    revision.values_sources = values::read_into(&mut values, &objects, options, &parcel.copies, masker).await?;
     let turn = helm::Turn::take().await;
     let mut definitions = crds(job, job.legacy.as_deref(), &helm, chart, &values).await?;
     if !definitions.is_empty() {
@@ -64,7 +64,7 @@ async fn deploy_unmasked(
     }
     all.extend(definitions);
 
-    let is_install = history.settle().await?;
+    let is_install = history.settle(job.record.adopted.is_some()).await?;
     let before: Vec<ResourceKey> = job.record.inventory.iter().map(|item| item.key.clone()).collect();
     let mut pass = Pass {
         had_objects: before.iter().any(|key| all.iter().all(|other| other.key != *key)),

@@ -106,9 +106,20 @@ pub async fn applied_manifests(agent: &Agent, deployment: &str) -> anyhow::Resul
 
 /// The objects in the order to apply them, placed as `options` say.
 pub async fn place(job: &Job<'_>, objects: Vec<Value>, options: &Options) -> anyhow::Result<Vec<Wanted>> {
-    let (scopes, mut placed) = (Scopes::defined_by(&objects), BTreeMap::new());
+    let scopes = Scopes::defined_by(&objects);
+    place_among(job, objects, options, &scopes).await
+}
+
+/// The same, where more CRDs than those among the objects are yet to be applied.
+pub async fn place_among(
+    job: &Job<'_>,
+    objects: Vec<Value>,
+    options: &Options,
+    scopes: &Scopes,
+) -> anyhow::Result<Vec<Wanted>> {
+    let mut placed = BTreeMap::new();
     for mut object in objects {
-        let key = place_one(job, &mut object, options, &scopes).await?;
+        let key = place_one(job, &mut object, options, scopes).await?;
         normalize::for_apply(&mut object).map_err(|error| anyhow!("{key}: {error}"))?;
         object["metadata"]["labels"][labels::DEPLOYMENT] =
             if object::is_namespace(&key) { "" } else { job.name }.into();

@@ -158,7 +158,7 @@ async fn render(agent: &Agent, name: &str, desired: Desired, options: &Options) 
     if let Some(chart) = &payload.chart {
         let (identity, helm) = (agent.identity(name, options)?, Helm::new(name, options)?);
         // Values that are not there yet seldom decide which objects there are.
-        let _ = values::read_into(&mut parcel.values, &identity, options, &mut Masker::default()).await;
+        let _ = values::read_into(&mut parcel.values, &identity, options, &parcel.copies, &mut Masker::default()).await;
         let version = identity.client.apiserver_version().await?.git_version;
         helm::connect(&helm, &identity.config)?;
         let template = |flags: &[String]| helm.template(chart, &parcel.values, options, flags);

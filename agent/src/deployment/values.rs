@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::Api;
 use kube::api::ApiResource;
@@ -18,11 +19,12 @@ use tidegate::targeting::merge;
 use crate::Agent;
 use crate::member::{Objects, Served, ValuesSource, Watch};
 
-/// Merges each source over `values`, in order. Gives what was read.
+/// Merges each source over `values`, in order. Gives what was read. The `copies` from the hub need not be there yet.
 pub async fn read_into(
     values: &mut Map<String, Value>,
     objects: &Objects,
     options: &Options,
+    copies: &[Value],
     masker: &mut Masker,
 ) -> anyhow::Result<Vec<ValuesSource>> {
     let mut sources = Vec::new();
@@ -42,8 +44,14 @@ pub async fn read_into(
                 name: name.clone(),
             };
             let key = if key.is_empty() { "values.yaml" } else { key };
-            let bytes =
-                read(objects, &object, key).await.with_context(|| format!("valuesFrom: cannot read {object}"))?;
+            let copy = copies.iter().find(|copy| copy["kind"] == kind && copy["metadata"]["name"] == *name);
+            let bytes = match copy.map(|copy| copy["data"][key].as_str()) {
+                Some(text) if is_secret(&object) => text.and_then(|text| BASE64_STANDARD.decode(text).ok()),
+                Some(text) => text.map(Into::into),
+                None => {
+                    read(objects, &object, key).await.with_context(|| format!("valuesFrom: cannot read {object}"))?
+                }
+            };
             let bytes =
                 bytes.with_context(|| format!("valuesFrom: {object} does not exist or has no key {key}; create it"))?;
             let more = values_in(&bytes).map_err(|error| {

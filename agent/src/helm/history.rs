@@ -91,11 +91,15 @@ impl History {
     }
 
     /// Makes a release fit for Helm after a run that was cut short or failed, and deletes no object. Tells whether
-    /// the next run is an install: one that never succeeded starts afresh, so that its install hooks run.
-    pub async fn settle(&mut self) -> anyhow::Result<bool> {
+    /// the next run is an install: one that never succeeded starts afresh, so that its install hooks run, unless
+    /// it was Fleet's, whose hooks have run.
+    pub async fn settle(&mut self, is_adopted: bool) -> anyhow::Result<bool> {
         let is_gone = self.revisions.last().is_some_and(|latest| label(latest, "status").starts_with("uninstall"));
         if is_gone
-            || !self.revisions.iter().any(|revision| matches!(label(revision, "status"), "deployed" | "superseded"))
+            || !self
+                .revisions
+                .iter()
+                .any(|revision| is_adopted || matches!(label(revision, "status"), "deployed" | "superseded"))
         {
             self.erase().await?;
         }

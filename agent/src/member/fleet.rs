@@ -32,9 +32,16 @@ pub fn note<'a>(release: &'a Value, name: &str) -> &'a str {
 
 pub struct Fleet {
     client: Client,
-    agent: tokio::sync::Mutex<(Instant, Option<String>)>,
+    agent: tokio::sync::Mutex<(Instant, Vec<Sign>)>,
     scanned_at: tokio::sync::Mutex<Option<Instant>>,
     releases: Mutex<BTreeMap<Release, Latest>>,
+}
+
+/// An object that has the name of Fleet's agent.
+#[derive(Clone)]
+struct Sign {
+    namespace: String,
+    shown: String,
 }
 
 /// The latest revision of a release that is in no record.
@@ -43,6 +50,7 @@ struct Latest {
     resource_version: String,
     /// Empty unless Fleet made it.
     bundle: String,
+    agent_namespace: String,
 }
 
 impl Fleet {
@@ -52,16 +60,23 @@ impl Fleet {
     }
 
     /// What shows that Fleet's agent runs, if it does. While the member does not answer, the last answer holds.
-    pub async fn agent(&self) -> Option<String> {
+    pub async fn agent(&self, records: &Records) -> Option<String> {
         let mut known = self.agent.lock().await;
         if known.0.elapsed() > FRESH {
             match find_agent(&self.client).await {
-                Ok(sign) => known.1 = sign,
+                Ok(signs) => known.1 = signs,
                 Err(error) => tracing::debug!("cannot look for Fleet's agent: {}", describe(&error)),
             }
             known.0 = Instant::now();
         }
-        known.1.clone()
+        // Others use that name too. Outside Fleet's usual namespaces, a release must bear it out.
+        let is_usual = |sign: &&Sign| sign.namespace.starts_with("cattle-fleet") || sign.namespace == "fleet-system";
+        if known.1.is_empty() || known.1.iter().any(|sign| is_usual(&sign)) {
+            return known.1.iter().find(is_usual).map(|sign| sign.shown.clone());
+        }
+        let (is_scanned, releases) = (self.scan(records).await.is_ok(), self.releases.lock());
+        let is_named = |sign: &&Sign| releases.values().any(|latest| latest.agent_namespace == sign.namespace);
+        known.1.iter().find(|sign| !is_scanned || is_named(sign)).map(|sign| sign.shown.clone())
     }
 
     /// Brings the releases up to date. Each revision is read once, and only its bundle's name is kept.
@@ -85,18 +100,19 @@ impl Fleet {
             }
             let resource_version = secret.resource_version().unwrap_or_default();
             let known = self.releases.lock().get(&release).cloned();
-            let bundle = match known.filter(|known| known.resource_version == resource_version) {
-                Some(known) => known.bundle,
+            let latest = match known.filter(|known| known.resource_version == resource_version) {
+                Some(known) => known,
                 None => {
                     let secrets = Api::<Secret>::namespaced(self.client.clone(), &release.namespace);
                     let whole = secrets.get_opt(&secret.name_any()).await?;
                     let stored = whole.and_then(|whole| history::decode(&whole).ok()).unwrap_or_default();
                     let is_fleets = !note(&stored, "agent-namespace").is_empty()
                         || !stored["chart"]["metadata"]["annotations"][HANDED_BACK].is_null();
-                    if is_fleets { note(&stored, "bundle-id") } else { "" }.into()
+                    let bundle = if is_fleets { note(&stored, "bundle-id") } else { "" }.into();
+                    Latest { resource_version, bundle, agent_namespace: note(&stored, "agent-namespace").into() }
                 }
             };
-            releases.insert(release, Latest { resource_version, bundle });
+            releases.insert(release, latest);
         }
         (*self.releases.lock(), *scanned_at) = (releases, Some(Instant::now()));
         Ok(())
@@ -136,9 +152,10 @@ pub fn is_held(lease: &Lease) -> bool {
         && age.is_some_and(|age| age < spec.lease_duration_seconds.unwrap_or_default().into())
 }
 
-async fn find_agent(client: &Client) -> kube::Result<Option<String>> {
-    fn shown<K: kube::Resource<DynamicType = ()>>(found: &K) -> String {
-        format!("{} {}/{}", K::kind(&()), found.namespace().unwrap_or_default(), found.name_any())
+async fn find_agent(client: &Client) -> kube::Result<Vec<Sign>> {
+    fn shown<K: kube::Resource<DynamicType = ()>>(found: &K) -> Sign {
+        let namespace = found.namespace().unwrap_or_default();
+        Sign { shown: format!("{} {namespace}/{}", K::kind(&()), found.name_any()), namespace }
     }
     let named = ListParams::default().fields(&format!("metadata.name={AGENT}")).match_any();
     let alive = ListParams::default().fields("status.phase!=Failed,status.phase!=Succeeded").match_any();
@@ -148,10 +165,8 @@ async fn find_agent(client: &Client) -> kube::Result<Option<String>> {
         async { Api::<Lease>::all(client.clone()).list(&named).await },
     );
     let is_scaled_up = |found: &&Deployment| found.spec.as_ref().and_then(|spec| spec.replicas) != Some(0);
-    let signs = [
-        allowed(deployments)?.iter().find(is_scaled_up).map(shown),
-        allowed(pods)?.first().map(shown),
-        allowed(leases)?.iter().find(|lease| is_held(lease)).map(shown),
-    ];
-    Ok(signs.into_iter().flatten().next())
+    let mut signs: Vec<Sign> = allowed(deployments)?.iter().filter(is_scaled_up).map(shown).collect();
+    signs.extend(allowed(pods)?.iter().map(shown));
+    signs.extend(allowed(leases)?.iter().filter(|lease| is_held(lease)).map(shown));
+    Ok(signs)
 }

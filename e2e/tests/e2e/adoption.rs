@@ -63,7 +63,7 @@ fn as_fleet(world: &World, folder: &str, is_server_side: bool, manifests: &[&str
     let secret = json!({
         "apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1",
         "metadata": {"name": format!("sh.helm.release.v1.{name}.v3"), "namespace": namespace,
-            "labels": {"owner": "helm", "name": name, "status": "deployed", "version": "3"}},
+            "labels": {"owner": "helm", "name": name, "status": release["info"]["status"], "version": "3"}},
         "stringData": {"release": BASE64_STANDARD.encode(gzip::pack(release.to_string().as_bytes()))},
     });
     member.apply(&secret.to_string()).map(drop)
@@ -137,7 +137,16 @@ fn there_and_back(mut world: World) -> Result<()> {
     as_fleet(&world, "gone", true, &[&config_map("gone", "1")], json!({}))?;
     // Were Fleet's defaults worked out anew, this one would change.
     world.on("a", r#"patch deployment client --field-manager=fleetagent -p {"spec":{"revisionHistoryLimit":3}}"#)?;
+    // A release that never succeeded, a CRD that Fleet keeps, and a variable that Fleet does not see.
+    write(&world, "failed", true, &[&config_map("failed", "1"), &hook("failed-install", "pre-install")])?;
+    as_fleet(&world, "failed", true, &[&config_map("failed", "1")], json!({"info": {"status": "failed"}}))?;
+    let sites = crd("move.example.com");
+    write(&world, "kinds", false, &[&sites, &workload("edited", "")])?;
+    let kept = sites.replace("metadata: {", "metadata: {annotations: {helm.sh/resource-policy: keep}, ");
+    as_fleet(&world, "kinds", true, &[&kept, &workload("edited", "")], json!({}))?;
+    world.on("a", "set env deployment/edited HOTFIX=1")?;
     member.apply(FLEET_AGENT)?;
+    member.apply(&FLEET_AGENT.replace(FLEET_HOME, "default"))?;
     world.on("a", "wait --for=condition=Available deployments --all --timeout=80s")?;
     let (identity, versions) = ("U:.metadata.uid,G:.metadata.generation", "V:.metadata.resourceVersion");
     let (before, untouched) = (census(&world, identity)?, census(&world, versions)?);
@@ -154,6 +163,8 @@ fn there_and_back(mut world: World) -> Result<()> {
             "unchanged  move-chart: 1 object",
             "changes    move-ahead: 1 of 1 object; Helm upgrades",
             "move/ahead would change at /data/value",
+            "changes    move-kinds: 1 of 2 objects",
+            "move/edited differs; it would be Modified by what was added at /spec/template/spec/containers/0/env",
             "unclaimed  the Helm release move/move-gone",
         ],
     )?;
@@ -168,8 +179,11 @@ fn there_and_back(mut world: World) -> Result<()> {
     assert_eq!(census(&world, versions)?, untouched);
 
     member.kubectl("-n cattle-fleet-system scale deployment fleet-agent --replicas=0")?;
-    world.settle(commit)?;
+    world.until_commit(&commit, "Modified", "move/edited")?;
+    until_report(&world, &["raw: Ready", "client: Ready", "chart: Ready", "ahead: Ready", "failed: Ready"])?;
     assert_eq!(census(&world, identity)?, before, "no object is replaced, rolled, deleted or made by a hook");
+    assert!(member.kubectl("get crd sites.move.example.com -o jsonpath={.metadata.annotations}")?.contains("keep"));
+    world.on("a", "set env deployment/edited HOTFIX-")?;
     assert_eq!(world.value("a", "ahead")?, "2");
     until_report(&world, &["deployed   move-raw: Ready", "move/left is not in the bundle", "move/move-gone"])?;
     let revisions = |release: &str| {
@@ -246,17 +260,19 @@ fn nothing_is_gained_or_seized(mut world: World) -> Result<()> {
     world.settle(world.push(&[])?)?;
     assert_eq!([world.uid("configmaps/app")?, world.value("a", "other")?], [&*uid, "1"]);
 
-    // The setting is lost in an upgrade; and Fleet's agent comes back, beside which only new bundles may go.
+    // The setting is lost in an upgrade; and Fleet's agent comes back, beside which only what is not its own may go.
     restart_agent(&mut world, &[])?;
     world.until("bundles", "guard-app", "ErrApplied", "would gain the agent's rights")?;
     member.kubectl("-n cattle-fleet-system scale deployment fleet-agent --replicas=1")?;
     restart_agent(&mut world, &[account[0], account[1], "--beside-fleet"])?;
     write(&world, "app", false, &[&config_map("app", "2")])?;
+    write(&world, "other", false, &[&config_map("other", "2")])?;
     write(&world, "new", false, &[&config_map("new", "1")])?;
     world.push(&[])?;
     world.until_values("new", "1")?;
-    world.until("bundles", "guard-app", "OutOfSync", "Fleet's agent runs")?;
-    assert_eq!(world.value("a", "app")?, "1");
+    world.until_values("app", "2")?;
+    world.until("bundles", "guard-other", "Pending", "Fleet's agent runs")?;
+    assert_eq!(world.value("a", "other")?, "1");
     Ok(())
 }
 

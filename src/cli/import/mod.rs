@@ -6,6 +6,9 @@ mod report;
 mod settings;
 mod source;
 
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -50,13 +53,16 @@ pub async fn run(Arguments { folder, all_namespaces, output }: &Arguments, hub: 
     files.push(("bundles".into(), bundles::review(&source, &files, &mut report).await?));
     let homes = files.iter().flat_map(|(_, objects)| objects).map(|object| text(object, "/metadata/namespace"));
     let mut namespaces = Vec::new();
-    for name in homes.collect::<std::collections::BTreeSet<_>>() {
+    for name in homes.chain(report.copied_from()).collect::<std::collections::BTreeSet<_>>() {
         namespaces.push(manifests::namespace(name, source.namespace(name).await?));
     }
     files.insert(0, ("namespaces".into(), namespaces));
 
     let write = |name: &str, content: &str| {
-        let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join(name), content));
+        // Hand-written Bundles and templateValues may hold secrets.
+        let create = |()| File::options().write(true).create_new(true).mode(0o600).open(folder.join(name));
+        let written =
+            std::fs::create_dir_all(folder).and_then(create).and_then(|mut file| file.write_all(content.as_bytes()));
         written.with_context(|| format!("cannot write {}", folder.join(name).display()))
     };
     for (index, (plural, objects)) in files.iter().enumerate().filter(|(_, (_, objects))| !objects.is_empty()) {

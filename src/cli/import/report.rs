@@ -44,6 +44,10 @@ impl Report {
         self.copies.extend((!name.is_empty()).then(|| [namespace, kind, name].map(plain)));
     }
 
+    pub fn copied_from(&self) -> impl Iterator<Item = &str> {
+        self.copies.iter().map(|[namespace, ..]| namespace.as_str())
+    }
+
     pub fn copy_list(&self) -> String {
         self.copies.iter().map(|[namespace, kind, name]| format!("{namespace} {kind}/{name}\n")).collect()
     }

@@ -132,7 +132,7 @@ async fn gitrepo(source: &Source, object: &mut Value, rules: &Rules, report: &mu
     for (holds, message) in [
         (
             scheme == Some(Scheme::Ssh),
-            "no host key is built in; its Secret or the ConfigMap known-hosts must have the server's",
+            "no host key is built in; its Secret, or a ConfigMap known-hosts in tidegate-system, must have the server's",
         ),
         (relies_on_rancher, "Rancher's CA Secrets are not read; if the server needs them, set caBundle"),
         (

@@ -13,12 +13,13 @@ use tidegate::yaml;
 
 use super::{DEFAULT_ACCOUNT, marks};
 use crate::deployment::desired::{HELM_MANAGER, Kept, Wanted, owner};
-use crate::deployment::prune::is_part_of_agent;
+use crate::deployment::prune::{RESOURCE_POLICY, is_part_of_agent};
+use crate::deployment::scale::REPLICAS;
 use crate::helm::History;
 use crate::member::{Adopted, Fleet, Objects, Record, Records, Release, Revision, fleet, managers};
 
 pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> anyhow::Result<()> {
-    if let Some(sign) = fleet.agent().await {
+    if let Some(sign) = fleet.agent(records).await {
         bail!("Fleet's agent runs on the member ({sign}); stop it until the deployments are handed back");
     }
     let (names, mut failures) = (records.names(), 0);
@@ -48,7 +49,10 @@ async fn one(objects: &Objects, records: &Records, name: &str) -> anyhow::Result
     }
     let namespaces = applied.iter().map(|wanted| &wanted.key).filter(|key| object::is_namespace(key));
     for key in record.inventory.iter().map(|item| &item.key).chain(namespaces) {
-        give_fields(objects, name, key).await.with_context(|| key.to_string())?;
+        let manifest = applied.iter().find(|wanted| wanted.key == *key).map(|wanted| &wanted.object);
+        let keeps_crds =
+            record.applied.as_ref().is_none_or(|applied| applied.options.delete_crd_resources != Some(true));
+        give(objects, name, key, manifest, keeps_crds).await.with_context(|| key.to_string())?;
     }
     if let Some(revision) = &record.applied {
         leave_release(objects, name, revision, record.adopted.as_ref(), &applied).await?;
@@ -69,7 +73,10 @@ async fn leave_release(
     let mut history = History::read(&objects.client, &release).await?;
     let (adopted, needs_account) =
         (adopted.filter(|adopted| adopted.release == release), adopted.is_some_and(|adopted| adopted.needs_account));
-    let latest = match (history.decoded()?.pop(), revision.release.is_empty()) {
+    let latest = match (
+        history.decoded()?.into_iter().max_by_key(|one| one["info"]["status"] == "deployed"),
+        revision.release.is_empty(),
+    ) {
         // Somebody else's release has this name.
         (Some(_), true) if adopted.is_none() => None,
         (_, true) => Some(wrapper(name, &release, revision, applied)?),
@@ -88,19 +95,37 @@ async fn leave_release(
     });
     let changes =
         json!({"version": last.max(fleets) + 1, "apply_method": "ssa", "chart": {"metadata": {"annotations": notes}}});
+    let renumbered = latest["version"].as_u64().unwrap_or(last);
     json_patch::merge(&mut latest, &changes);
     history.append(&latest).await?;
-    history.remove(last).await?;
+    history.remove(renumbered).await?;
     history.remove(fleets).await
 }
 
 /// Fleet's apply is not forced, so it can neither change nor drop a field that another manager has.
-async fn give_fields(objects: &Objects, name: &str, key: &ResourceKey) -> kube::Result<()> {
+async fn give(
+    objects: &Objects,
+    name: &str,
+    key: &ResourceKey,
+    manifest: Option<&Value>,
+    keeps_crds: bool,
+) -> kube::Result<()> {
     let is_free = |live: &Value| owner(live).is_none_or(|owner| owner == name || owner.is_empty());
     let Some((served, live)) = objects.find(key).await?.filter(|(_, live)| is_free(live)) else { return Ok(()) };
+    let replicas = manifest.and_then(|manifest| manifest.pointer(REPLICAS));
+    if replicas.is_some() && replicas != live.pointer(REPLICAS) {
+        tracing::warn!(
+            "{key} is scaled away from its manifest, on which Fleet's upgrade fails; take replicas out of git"
+        );
+    }
     let ours = [FIELD_MANAGER, HELM_MANAGER, marks::KEEPER, &format!("{FIELD_MANAGER}-{name}")];
     let is_ours = |entry: &Value| ours.iter().any(|manager| managers::is_of(entry, manager));
-    managers::rewrite(objects, &served, key, &live, |entries| managers::fold(entries, is_ours, fleet::MANAGER)).await
+    managers::rewrite(objects, &served, key, &live, |entries| managers::fold(entries, is_ours, fleet::MANAGER)).await?;
+    // Fleet counts on the live object having this, when the CRD leaves its render.
+    if object::is_crd(key) && keeps_crds {
+        objects.merge(&served, key, &json!({"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}})).await?;
+    }
+    Ok(())
 }
 
 /// The release in which Fleet keeps raw YAML. Its next upgrade deletes what is in here and not in its own render, so

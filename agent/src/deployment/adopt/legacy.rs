@@ -68,6 +68,10 @@ impl Legacy {
         self.manifests.iter().find(|(known, _)| is_same(known, key)).map(|(_, manifest)| manifest)
     }
 
+    pub fn objects(&self) -> impl Iterator<Item = (&ResourceKey, &Value)> {
+        self.manifests.iter().filter(|(_, manifest)| !is_hook(manifest)).map(|(key, manifest)| (key, manifest))
+    }
+
     pub fn hooks(&self) -> impl Iterator<Item = &ResourceKey> {
         self.manifests.iter().filter(|(_, manifest)| is_hook(manifest)).map(|(key, _)| key)
     }
@@ -92,7 +96,7 @@ impl Legacy {
 
     /// Its objects that are not among `all`.
     pub fn unclaimed(&self, all: &[Wanted]) -> Vec<ResourceKey> {
-        let left = self.manifests.iter().filter(|(_, manifest)| !is_hook(manifest)).map(|(key, _)| key);
+        let left = self.objects().map(|(key, _)| key);
         let left = left.filter(|key| !all.iter().any(|wanted| is_same(key, &wanted.key)));
         let sorted: std::collections::BTreeSet<_> = left.cloned().collect();
         sorted.into_iter().take(tidegate::limits::ORPHANS).collect()

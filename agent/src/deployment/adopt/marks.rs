@@ -7,10 +7,12 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use tidegate::api::ResourceKey;
 use tidegate::compare::fields;
+use tidegate::object;
 
 use super::Legacy;
 use crate::deployment::Job;
 use crate::deployment::desired::Wanted;
+use crate::deployment::prune::RESOURCE_POLICY;
 use crate::member::{Served, fleet, managers};
 
 pub const SET_ID: &str = "objectset.rio.cattle.io/id";
@@ -45,6 +47,12 @@ pub fn remove(from: &mut Value, pointer: &str, key: &str) -> Option<Value> {
     from.pointer_mut(pointer)?.as_object_mut()?.remove(key)
 }
 
+/// Fleet keeps Helm from deleting a CRD, which must hold if it comes back.
+fn marks_of(job: &Job<'_>, key: &ResourceKey) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let is_kept = object::is_crd(key) && job.options.delete_crd_resources != Some(true);
+    MARKS.into_iter().chain(is_kept.then_some(("annotations", RESOURCE_POLICY)))
+}
+
 fn is_fleets(entry: &Value) -> bool {
     managers::is_of(entry, fleet::MANAGER)
 }
@@ -62,7 +70,7 @@ pub async fn of_fleet(job: &Job<'_>, legacy: &Legacy, served: &Served, wanted: &
         };
         json_patch::merge(&mut set, tried.as_ref().map_or(&entry["fieldsV1"], |then| fields::applied(then, KEEPER)));
     }
-    for (map, key) in MARKS {
+    for (map, key) in marks_of(job, &wanted.key) {
         remove(&mut set, &format!("/f:metadata/f:{map}"), &format!("f:{key}"));
     }
     set
@@ -72,7 +80,7 @@ pub async fn of_fleet(job: &Job<'_>, legacy: &Legacy, served: &Served, wanted: &
 pub async fn take(job: &Job<'_>, legacy: &Legacy, wanted: &Wanted, live: &Value) -> kube::Result<()> {
     let Some(served) = job.objects.served(&wanted.key.api_version, &wanted.key.kind).await? else { return Ok(()) };
     let (set, mut marks) = (of_fleet(job, legacy, &served, wanted, live).await, json!({}));
-    for (map, key) in MARKS.iter().filter(|(map, key)| !live["metadata"][map][key].is_null()) {
+    for (map, key) in marks_of(job, &wanted.key).filter(|(map, key)| !live["metadata"][map][key].is_null()) {
         marks["f:metadata"][format!("f:{map}")][format!("f:{key}")] = json!({});
     }
     let edit = |entries: &[Value]| {

@@ -4,6 +4,7 @@
 
 mod hand_back;
 mod legacy;
+mod likeness;
 pub mod marks;
 mod render;
 mod survey;
@@ -31,12 +32,12 @@ use crate::member::{Adopted, Record, Revision, Stage, fleet};
 
 /// Why nothing may be changed for this order, if Fleet's agent is the cause.
 pub async fn rival(agent: &Agent, order: &BundleDeployment) -> Option<String> {
-    let (sign, name) = (agent.fleet.agent().await?, &order.name_any());
+    let (sign, name) = (agent.fleet.agent(&agent.records).await?, &order.name_any());
     let record = agent.records.get(name).unwrap_or_default();
     let is_free = agent.is_beside_fleet
-        && record.adopted.is_none()
-        && (record.applied.is_some()
-            || (agent.fleet.scan(&agent.records).await.is_ok() && agent.fleet.releases_of(name).is_empty()));
+        && record.adopted.as_ref().is_none_or(|adopted| adopted.stage == Stage::Done)
+        && agent.fleet.scan(&agent.records).await.is_ok()
+        && agent.fleet.releases_of(name).is_empty();
     let has_nothing_to_remove = order.spec.remove && record == Record::default();
     (!is_free && !has_nothing_to_remove).then(|| {
         format!(

@@ -8,7 +8,6 @@ use serde_json::Value;
 use tidegate::api::{Adoption, BundleDeployment, ModifiedStatus, Options, labels};
 use tidegate::compare::{Exemptions, fields};
 use tidegate::limits;
-use tidegate::object;
 use tidegate::runtime::connect::describe;
 use tidegate::secrets::Masker;
 
@@ -16,8 +15,8 @@ use super::render::render;
 use super::{Legacy, marks, remember_manifests};
 use crate::Agent;
 use crate::deployment::desired::{Desired, Wanted};
+use crate::deployment::monitor::drift;
 use crate::deployment::moves::newest;
-use crate::deployment::prune::RESOURCE_POLICY;
 use crate::deployment::{Job, apply, claim, deploy};
 use crate::member::{Release, fleet};
 
@@ -111,26 +110,35 @@ async fn change(job: &Job<'_>, wanted: &Wanted, live: &Value) -> anyhow::Result<
         }
         then => then.map_err(|error| apply::refusal(wanted, &error))?,
     };
+    // Fleet does not see what was added by hand. We count it as drift.
+    let exempt = Exemptions::new(&job.options.diff)?.pointers(key);
+    let mut added = drift::additions(live, fields::applied(&then, &manager), &exempt);
+    added.retain(|addition| addition.manager != fleet::MANAGER);
+    let stripped = drift::strip(&job.objects, &served, wanted, live, &added, true).await;
+    let stripped = stripped.ok().flatten().unwrap_or_else(|| live.clone());
+    added.retain(|addition| live.pointer(&addition.pointer) != stripped.pointer(&addition.pointer));
+    let corrects = job.options.correct_drift.as_ref().is_some_and(|correction| correction.enabled);
     if let Some(legacy) = &job.legacy {
         drop_abandoned(&mut then, &marks::of_fleet(job, legacy, &served, wanted, live).await);
     }
+    let pointers: Vec<&str> = added.iter().map(|addition| addition.pointer.as_str()).collect();
+    let restarts = live["spec"]["template"] != then["spec"]["template"]
+        || (corrects && pointers.iter().any(|pointer| fields::is_within(pointer, "/spec/template")));
+    let fate = if corrects { "correctDrift would take out" } else { "it would be Modified by" };
+    let notes = [
+        (!added.is_empty()).then(|| format!("{fate} what was added at {}", pointers.join(", "))),
+        (restarts && key.group() == "apps").then(|| "its pods would restart".into()),
+    ];
     let mut live = live.clone();
     for one in [&mut live, &mut then] {
         marks::remove(one, "/metadata/labels", labels::DEPLOYMENT);
-        if object::is_crd(key) {
-            marks::remove(one, "/metadata/annotations", RESOURCE_POLICY);
-        }
         for map in ["labels", "annotations"] {
             one["metadata"][map] = one["metadata"][map].as_object().cloned().unwrap_or_default().into();
         }
     }
-    let (all, restarts) =
-        (Exemptions::default(), key.group() == "apps" && live["spec"]["template"] != then["spec"]["template"]);
-    Ok(all.drift(key, &live, &then, &wanted.object).map(|_| ModifiedStatus {
-        paths: all.paths(key, &live, &then),
-        note: if restarts { "its pods would restart".into() } else { String::new() },
-        ..ModifiedStatus::default()
-    }))
+    let (all, note) = (Exemptions::default(), notes.into_iter().flatten().collect::<Vec<_>>().join("; "));
+    let differs = all.drift(key, &live, &then, &wanted.object).is_some() || !added.is_empty();
+    Ok(differs.then(|| ModifiedStatus { paths: all.paths(key, &live, &then), note, ..ModifiedStatus::default() }))
 }
 
 /// Removes what only Fleet has set, as the real apply will once those fields are ours.

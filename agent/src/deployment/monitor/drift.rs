@@ -24,7 +24,7 @@ pub fn is_overtaken(error: &kube::Error) -> bool {
     code(error) == Some(409)
 }
 
-pub async fn find(
+pub(super) async fn find(
     context: &Context<'_>,
     served: &Served,
     wanted: &Wanted,

@@ -2,7 +2,7 @@
 
 mod cause;
 mod correct;
-mod drift;
+pub mod drift;
 pub mod health;
 mod tracked;
 
