@@ -82,6 +82,8 @@ impl Owner<'_> {
         let wanted = annotated(scan, &old, &left, &now);
         let changes = wanted.iter().filter(|new| read_at(new) == Some(&now)).count()
             + left.iter().filter(|old| !is_retired(old)).count();
+        // What an earlier run left unwritten is the rest of a change, however little it is.
+        let is_resumed = old.values().any(|old| old.annotations().contains_key(labels::UNPUBLISHED));
 
         let mut published = Published::default();
         let missed = |unread: &BTreeSet<&str>| {
@@ -89,7 +91,7 @@ impl Owner<'_> {
             unread.first().map(|folder| format!("the folder {folder:?}")).or(doubt)
         };
         for (mut bundle, read) in wanted.into_iter().zip(&scan.bundles) {
-            let mark = if changes > 1 { Some(String::new()) } else { missed(&unread) };
+            let mark = if changes + usize::from(is_resumed) > 1 { Some(String::new()) } else { missed(&unread) };
             let mark = mark.filter(|_| published.written.is_empty());
             bundle.annotations_mut().extend(mark.map(|mark| (labels::UNPUBLISHED.into(), mark)));
             match self.write(client, &api, bundle).await? {

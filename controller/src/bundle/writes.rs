@@ -64,7 +64,11 @@ async fn make(hub: &Hub, write: Write) -> kube::Result<()> {
         Write::Update(_) | Write::Withdraw(_) => {
             // This ends the server's tracking of who wrote which field, which is half of the object's size.
             order.metadata.managed_fields = Some(vec![Default::default()]);
-            found(api.replace(&key.name, &write::post_params(), &order).await)?
+            match api.replace(&key.name, &write::post_params(), &order).await {
+                // It must not count as staged.
+                Err(error) if code(&error) == Some(404) && matches!(write, Write::Update(_)) => return Err(error),
+                replaced => found(replaced)?,
+            }
         }
         Write::Delete(_) => {
             found(api.delete(&key.name, &write::delete_params(deployment.uid(), deployment.resource_version())).await)?;

@@ -1,6 +1,6 @@
 //! An object that moves between bundles keeps its UID, and nothing is removed in bulk without approval.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tidegate_e2e::eventually;
 
 use crate::world::*;
@@ -252,4 +252,27 @@ fn a_move_waits_for_a_suspension_and_brings_its_change_to_an_exempt_field() -> R
     world.until_values("x", "two")?;
     // With nothing left to delete, the old one needs no approval.
     until_null(|| world.deployment("a", "carried-one"))
+}
+
+#[test]
+fn a_change_that_was_cut_short_stays_marked_until_its_last_bundle_is_written() -> Result<()> {
+    let world = World::new("resumed", &[])?;
+    folder(&world, "one", "", false, &["a"])?;
+    folder(&world, "two", "paused: maybe", false, &["b"])?;
+    world.says("apply shop one two", 1, &["paused must be"]);
+    let mut watch = world.lab.hub.command(tidegate_e2e::tool("kubectl")?);
+    let shown = r"jsonpath={.metadata.name}{.metadata.annotations}{'\n'}";
+    watch.args(["-n", "resumed", "get", "bundles", "--watch", "-o", shown]);
+    let watch = world.lab.spawn("resumed-watch", &mut watch)?;
+    let until_seen = |name: &str| eventually(|| watch.whole_log().find(name).context("the watch has not shown it"));
+    until_seen("shop-one")?;
+    folder(&world, "two", "", false, &["b"])?;
+    world.says("apply shop one two", 0, &[]);
+    until_seen("shop-two")?;
+    let events = watch.whole_log();
+    assert!(
+        events.lines().take_while(|line| line.starts_with("shop-one")).all(|line| line.contains("unpublished")),
+        "{events}"
+    );
+    Ok(())
 }
