@@ -286,7 +286,7 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
         format!("---\n{}\n", names.replace("name: v1,", "name: v1alpha1,"))
     };
     old.install_crds(&kinds.map(loose).concat())?;
-    old.hub.apply("---\n{apiVersion: v1, kind: Namespace, metadata: {name: imported, labels: {team: shop}}}")?;
+    old.hub.apply("---\n{apiVersion: v1, kind: Namespace, metadata: {name: from-fleet, labels: {team: shop}}}")?;
     let chart = format!(".chart/{}/web/Chart.yaml", tidegate::names::sha256_hex("web:https://charts.example.com:"));
     let of_shop = "labels: {fleet.cattle.io/repo-name: shop}";
     for (kind, metadata, fields) in [
@@ -299,27 +299,27 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
         ("Bundle", &format!("name: shop-raw, {of_shop}"), "spec: {targets: [{clusterName: edge}], resources: [{name: templates/a.yaml, content: 'a: {{ .Values.a }} {'}]}".into()),
         ("Bundle", "name: fleet-agent-edge", "spec: {}".into()),
         ("Bundle", "name: by-hand", "spec: {targets: [{clusterName: nowhere}], downstreamResources: [{kind: Secret, name: pull}]}".into()),
-        ("BundleDeployment", "name: shop-web, labels: {fleet.cattle.io/cluster: edge, fleet.cattle.io/cluster-namespace: imported}", "spec: {stagedOptions: {serviceAccount: deployer}}".into()),
+        ("BundleDeployment", "name: shop-web, labels: {fleet.cattle.io/cluster: edge, fleet.cattle.io/cluster-namespace: from-fleet}", "spec: {stagedOptions: {serviceAccount: deployer}}".into()),
     ] {
-        old.hub.apply(&format!("---\n{{apiVersion: fleet.cattle.io/v1alpha1, kind: {kind}, metadata: {{namespace: imported, {metadata}}}, {fields}}}"))?;
+        old.hub.apply(&format!("---\n{{apiVersion: fleet.cattle.io/v1alpha1, kind: {kind}, metadata: {{namespace: from-fleet, {metadata}}}, {fields}}}"))?;
     }
     let versions =
         || old.hub.kubectl(&format!("get -A {} -o jsonpath={{.items[*].metadata.resourceVersion}}", kinds.join(",")));
-    let (before, folder) = (versions()?, old.folder().join("imported"));
+    let (before, folder) = (versions()?, old.folder().join("from-fleet"));
     let report = old.tidegate(&format!("import -A {}", folder.display()))?;
     assert_eq!(versions()?, before);
     for words in [
-        "HelmOp imported/op",
+        "HelmOp from-fleet/op",
         "spec.later is not supported",
         "it will not render: templates/a.yaml",
-        "the chart web will jump to its newest version unless helm.version pins it; Fleet has 1.4.2\n      Bundle imported/shop-web",
+        "the chart web will jump to its newest version unless helm.version pins it; Fleet has 1.4.2\n      Bundle from-fleet/shop-web",
         "it will be refused: spec.repo is not allowed",
         "it runs in UTC",
-        "deployer\n      imported/edge",
+        "deployer\n      from-fleet/edge",
     ] {
         assert!(report.contains(words), "no {words} in:\n{report}");
     }
-    assert_eq!(std::fs::read_to_string(folder.join("copy.txt"))?, "imported secret/login\nimported secret/pull\n");
+    assert_eq!(std::fs::read_to_string(folder.join("copy.txt"))?, "from-fleet secret/login\nfrom-fleet secret/pull\n");
     assert!(
         old.tidegate(&format!("import -A {}", folder.display()))
             .unwrap_err()
@@ -336,7 +336,7 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
     assert_eq!(read("0-namespaces.yaml")?[0]["metadata"]["labels"]["team"], "shop");
     let head = "apiVersion: fleet.cattle.io/v1alpha1";
     let cluster = format!(
-        "[{{{head}, kind: Cluster, metadata: {{name: edge, namespace: imported, labels: {{env: prod}}}}, spec: {{templateValues: {{site: {{id: 7}}}}}}}}]"
+        "[{{{head}, kind: Cluster, metadata: {{name: edge, namespace: from-fleet, labels: {{env: prod}}}}, spec: {{templateValues: {{site: {{id: 7}}}}}}}}]"
     );
     assert_eq!(read("5-clusters.yaml")?, parse(&cluster));
     assert_eq!(
