@@ -18,6 +18,7 @@ const BUNDLES: usize = 100;
 const LOOK: Duration = Duration::from_millis(5);
 const SETTLE: Duration = Duration::from_secs(15);
 const IDLE: Duration = Duration::from_secs(600);
+const UNSEEN: Duration = Duration::from_secs(120);
 const OUTAGE: Duration = Duration::from_secs(90);
 
 struct Site {
@@ -55,11 +56,17 @@ pub fn busy(contender: &Contender) -> anyhow::Result<()> {
         let (patch, start) = (Patch::Merge(json!({"data": {"value": "edited"}})), Instant::now());
         RUNTIME.block_on(maps.patch(&bundle_name(index), &Default::default(), &patch))?;
         meter::until(LOOK, || {
+            anyhow::ensure!(start.elapsed() < UNSEEN, "not seen within {UNSEEN:?}");
             Ok(site.bundles.count(|bundle| bundle.data["status"]["summary"]["modified"] == 1) > index)
         })?;
         Ok(start.elapsed())
     };
-    meter::percentiles("Hand edit to Modified on the Bundle", (0..10).map(edit).collect::<anyhow::Result<_>>()?);
+    let title = "Hand edit to Modified on the Bundle";
+    match (0..10).map(edit).collect::<anyhow::Result<_>>() {
+        Ok(samples) => meter::percentiles(title, samples),
+        Err(error) if contender.is_fleet() => line(title, error),
+        Err(error) => return Err(error),
+    }
     let foreign = json!({"data": {"value": "x".repeat(1_000)}});
     meter::each(10_000, async |index| {
         Ok(write::apply(&maps, &format!("other-{index}"), foreign.clone()).await.map(drop)?)
