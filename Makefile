@@ -2,16 +2,17 @@
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
 RENDERERS := kubernetes-helm=4.2.0 kustomize=5.8.1
-LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd $(RENDERERS) openssh
+LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 $(RENDERERS) openssh
 IMAGE_PACKAGES := $(RENDERERS) ca-certificates
-LINT_PACKAGES := cargo-deny shellcheck ruff mypy py-rattler nodejs=22
+LINT_PACKAGES := cargo-deny=0.19 shellcheck=0.11 ruff=0.16 mypy=2.3 py-rattler=0.26 nodejs=22
 # A folder is named after its packages, so that changing them installs afresh.
 folder_for = $(CACHE)/$(1)-$(firstword $(shell echo '$(2)' | cksum))
 LAB := $(call folder_for,lab,$(LAB_PACKAGES))
 IMAGE_TOOLS := $(call folder_for,image,$(IMAGE_PACKAGES))
 LINT := $(call folder_for,lint,$(LINT_PACKAGES))
 
-# Set LAB_BIN to a folder that has etcd, kube-apiserver, kube-controller-manager, kubectl, helm and kustomize.
+# Set LAB_BIN to a folder that has etcd, etcdctl, kube-apiserver, kube-controller-manager, kubectl, helm, kustomize,
+# sshd and ssh-keygen.
 ifeq ($(LAB_BIN),)
 LAB_BIN := $(LAB)/bin
 LAB_INSTALLED := $(LAB)/.installed
@@ -33,8 +34,6 @@ export LAB_REGISTRY LAB_PROMETHEUS LAB_PROMTOOL
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BIN := $(TARGET)/debug
-SCHEMA := docs/fleet.schema.json
-CRDS := charts/tidegate-crd/templates/crds.yaml
 
 PROFILE ?= release
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
@@ -91,15 +90,13 @@ lint: $(LINT)/.installed lint-charts ## Check formatting, lints, types, licences
 	$(LINT)/bin/ruff check --no-cache e2e/tools
 	$(LINT)/bin/mypy --strict --cache-dir /dev/null e2e/tools
 	cargo build --locked --workspace --all-targets
-	@$(BIN)/tidegate crds | cmp -s - $(CRDS) || { echo "$(CRDS) is stale; run: make generate" >&2; exit 1; }
-	@$(BIN)/tidegate schema | cmp -s - $(SCHEMA) || { echo "$(SCHEMA) is stale; run: make generate" >&2; exit 1; }
+	$(BIN)/tidegate-generate --check
 
 lint-charts: $(LAB_INSTALLED)
 	e2e/install/charts.sh '$(VERSION)'
 
-generate: build ## Generate the CRD chart and the schema of fleet.yaml from the types
-	$(BIN)/tidegate crds > $(CRDS)
-	$(BIN)/tidegate schema > $(SCHEMA)
+generate: build ## Generate the CRD chart, the schema of fleet.yaml and the references in the docs
+	$(BIN)/tidegate-generate
 
 $(LAB)/.installed:
 	@e2e/tools/install.sh '$(LAB)' $(LAB_PACKAGES)

@@ -10,5 +10,5 @@ pub fn seeded(cases: u32) -> Config {
 
 /// A value of any type, from YAML.
 pub fn parse<T: DeserializeOwned>(text: &str) -> T {
-    serde_json::from_value(crate::yaml::read(text.as_bytes()).unwrap().remove(0).value).unwrap()
+    serde_json::from_value(crate::base::yaml::read(text.as_bytes()).unwrap().remove(0).value).unwrap()
 }

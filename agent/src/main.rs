@@ -1,8 +1,10 @@
 //! `tidegate-agent`: carries out the hub's orders on one member, and reports what is really there.
 //!
-//! `hub` is the way to the hub, `member` the way to this cluster, `helm` runs Helm, and `deployment` joins them.
+//! `hub` is the way to the hub, `member` the way to this cluster, `helm` runs Helm, `fleet` looks for what Rancher Fleet
+//! has there, and `deployment` joins them.
 
 mod deployment;
+mod fleet;
 mod helm;
 mod hub;
 mod member;
@@ -17,18 +19,16 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
-use serde_json::{Value, json};
-use tidegate::api::{BundleDeployment, Options, labels};
+use tidegate::api::BundleDeployment;
+use tidegate::base::{names, syntax};
 use tidegate::runtime::connect::{self, Connection, patiently};
 use tidegate::runtime::process::{self, Daemon};
-use tidegate::runtime::{Change, Key, Queue, Store, write};
-use tidegate::{limits, names, syntax};
+use tidegate::runtime::{Change, Queue, Store, write};
 
-use deployment::{Deployments, Wishes, adopt};
-use hub::Link;
+use deployment::{Agent, Deployments, Wishes, adopt};
+use fleet::{Fleet, is_held};
 use hub::bootstrap::Source;
-use member::fleet::is_held;
-use member::{Accounts, Fleet, Identities, Objects, Records, Watches};
+use member::{Accounts, Identities, Objects, Records, Watches};
 
 /// Most only wait, for Helm or for their turn to apply, and must leave room for drift to be reported.
 const WORKERS: usize = 64;
@@ -65,66 +65,6 @@ struct Arguments {
 
 fn interval(text: &str) -> Result<Duration, String> {
     Some(syntax::duration(text)?).filter(|interval| !interval.is_zero()).ok_or_else(|| "it must be above zero".into())
-}
-
-pub struct Agent {
-    hub: Link,
-    orders: Store<BundleDeployment>,
-    identities: Identities,
-    records: Records,
-    watches: Watches,
-    deployments: Deployments,
-    wishes: Wishes,
-    fleet: Fleet,
-    is_beside_fleet: bool,
-    member_version: parking_lot::Mutex<Option<String>>,
-}
-
-impl Agent {
-    /// As whom a deployment acts.
-    fn identity(&self, deployment: &str, options: &Options) -> anyhow::Result<Arc<Objects>> {
-        ensure!(
-            !self.identities.account(options).is_empty() || !self.records.needs_account(deployment),
-            "Fleet deployed it as the service account {0}, and it would gain the agent's rights; give the agent's chart \
-             defaultServiceAccount={0}, or set serviceAccount in its GitRepo",
-            adopt::DEFAULT_ACCOUNT
-        );
-        self.identities.of(options)
-    }
-
-    /// The annotations of its Lease.
-    fn notes(&self) -> Value {
-        let mut notes = json!({labels::AGENT_VERSION: env!("CARGO_PKG_VERSION"), labels::KUBERNETES_VERSION: *self.member_version.lock()});
-        if !self.orders.is_current() {
-            return notes;
-        }
-        let mut orphans = self.records.names();
-        orphans.retain(|name| self.orders.get(&Key::new(&self.hub.namespace, name)).is_none());
-        orphans.truncate(limits::ORPHANS);
-        notes[labels::ORPHANS] = (!orphans.is_empty()).then(|| orphans.join(",")).into();
-        let is_awaited = |bundle: &str| {
-            self.orders.get(&Key::new(&self.hub.namespace, bundle)).is_some_and(|order| !order.spec.remove)
-                && !self.records.is_applied(bundle)
-        };
-        let mut unclaimed = self.fleet.unclaimed(is_awaited);
-        unclaimed.retain(|release| self.records.release_holders("", release).is_empty());
-        let unclaimed: Vec<String> = unclaimed.iter().take(limits::ORPHANS).map(ToString::to_string).collect();
-        notes[labels::UNCLAIMED] = (!unclaimed.is_empty()).then(|| unclaimed.join(",")).into();
-        notes
-    }
-
-    /// The member may be upgraded under a running agent, and Fleet's releases come and go.
-    async fn follow_member(&self) {
-        loop {
-            if let Ok(version) = self.identities.own().client.apiserver_version().await {
-                *self.member_version.lock() = Some(version.git_version);
-            }
-            if let Err(error) = self.fleet.scan(&self.records).await {
-                tracing::warn!("cannot look for Fleet's releases: {}", connect::describe(&error));
-            }
-            tokio::time::sleep(Duration::from_secs(300)).await;
-        }
-    }
 }
 
 fn main() -> ExitCode {

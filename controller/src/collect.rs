@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
 use tidegate::api::{Bundle, Content, labels};
-use tidegate::fleet::Deployment;
+use tidegate::dispatch::Deployment;
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::{Key, write};
 use tidegate::stored::{DeploymentId, first_chunk_name, values};

@@ -1,17 +1,14 @@
 //! `tidegate-controller`: turns git into Bundles, and Bundles into orders for the agents.
 //!
 //! Watches feed caches and wake queues (`wake`). `git` writes Bundles, `bundle` writes deployments and enters their
-//! states in the `ledger`, `cluster` gives agents their access, and `rollup` writes every status from the ledger.
+//! states in the `hub`'s ledger, `cluster` gives agents their access, and `rollup` writes every status from the ledger.
 
-mod address;
 mod bundle;
 mod cluster;
 mod collect;
 mod git;
 mod hub;
-mod ledger;
 mod metrics;
-mod pace;
 mod rollup;
 mod setup;
 mod wake;
@@ -24,13 +21,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Parser;
-use tidegate::names::SYSTEM_NAMESPACE;
+use tidegate::base::names::SYSTEM_NAMESPACE;
 use tidegate::runtime::Queue;
 use tidegate::runtime::connect::{self, Connection};
 use tidegate::runtime::process::{self, Daemon};
 
 use cluster::install;
-use hub::Hub;
+use hub::{Hub, address};
 
 const LEASE: &str = "tidegate-controller";
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
@@ -45,7 +42,7 @@ struct Arguments {
     #[arg(long, value_name = "FOLDER")]
     cache_dir: Option<PathBuf>,
     /// How long a git server may stay silent. A whole fetch may take ten times as long
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = tidegate::syntax::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = tidegate::base::syntax::duration)]
     git_timeout: Duration,
     #[command(flatten)]
     render: tidegate::render::Settings,
@@ -59,7 +56,7 @@ struct Arguments {
     #[arg(long)]
     deployment_metrics: bool,
     /// Look after only the objects whose label fleet.cattle.io/shard-ref is this [default: those without it]
-    #[arg(long, value_name = "ID", value_parser = |id: &str| tidegate::syntax::dns_label(id).map(|()| id.to_owned()))]
+    #[arg(long, value_name = "ID", value_parser = tidegate::base::syntax::dns_label_flag)]
     shard: Option<String>,
     #[command(flatten)]
     address: address::Settings,

@@ -5,16 +5,13 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use kube::ResourceExt;
-use parking_lot::Mutex;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
-use prometheus_client::metrics::histogram::Histogram;
 use tidegate::api::{Bundle, Cluster, ClusterGroup, GitRepo, ResourceCounts, State, labels};
-use tidegate::fleet::repo_of;
+use tidegate::dispatch::repo_of;
 use tidegate::runtime::Key;
 use tidegate::status::conditions::{self, RECONCILING, STALLED};
-use tokio::time::Instant;
 
 use crate::hub::Hub;
 
@@ -27,37 +24,6 @@ const STATES: [State; 7] = [
     State::Pending,
     State::Modified,
 ];
-
-/// Times each commit from its first reading until its GitRepo is Ready on it.
-pub struct Stopwatch {
-    running: Mutex<BTreeMap<Key, (String, Instant)>>,
-    seconds: Histogram,
-}
-
-impl Default for Stopwatch {
-    fn default() -> Self {
-        let buckets = [1., 2., 5., 10., 30., 60., 120., 300., 600., 1800., 3600., 4. * 3600., 24. * 3600.];
-        Self { running: Mutex::default(), seconds: Histogram::new(buckets) }
-    }
-}
-
-impl Stopwatch {
-    /// With `None`, the GitRepo is gone.
-    pub fn start(&self, repo: &Key, commit: Option<&str>) {
-        match commit {
-            Some(commit) => self.running.lock().insert(repo.clone(), (commit.into(), Instant::now())),
-            None => self.running.lock().remove(repo),
-        };
-    }
-
-    pub fn stop(&self, repo: &Key, commit: &str) {
-        let mut running = self.running.lock();
-        if let Some((_, start)) = running.get(repo).filter(|(timed, _)| timed == commit) {
-            self.seconds.observe(start.elapsed().as_secs_f64());
-            running.remove(repo);
-        }
-    }
-}
 
 pub fn register(hub: &Arc<Hub>, per_deployment: bool) {
     let mut registry = hub.vitals.metrics.lock();
@@ -160,8 +126,8 @@ impl Samples {
 
     fn gitrepo(&mut self, repo: &GitRepo) {
         let (spec, status) = (&repo.spec, repo.status.clone().unwrap_or_default());
-        let url = tidegate::git::Address::parse(&spec.repo)
-            .map(|_| tidegate::secrets::mask_url(&spec.repo))
+        let url = tidegate::fetch::git::Address::parse(&spec.repo)
+            .map(|_| tidegate::base::secrets::mask_url(&spec.repo))
             .unwrap_or_default();
         let labels = marked(repo, &[("repo", &url), ("branch", &spec.branch), ("paths", &spec.paths.join(";"))]);
         self.add(
@@ -316,8 +282,8 @@ impl Samples {
             self.add("tidegate_rollout_", &marked(bundle, &[("reason", &hold)]), [("held", 1)]);
         }
         for deployment in if per_deployment { hub.caches.deployments_of(&key) } else { Vec::new() } {
-            let Some((cluster, report)) =
-                tidegate::fleet::cluster_of(&*deployment).and_then(|cluster| account.reports.get_key_value(&cluster))
+            let Some((cluster, report)) = tidegate::dispatch::cluster_of(&*deployment)
+                .and_then(|cluster| account.reports.get_key_value(&cluster))
             else {
                 continue;
             };

@@ -7,13 +7,14 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
-use tidegate::names::{DEFAULT_WORKSPACE, LOCAL_WORKSPACE, SYSTEM_NAMESPACE};
+use tidegate::base::names::{DEFAULT_WORKSPACE, LOCAL_WORKSPACE, SYSTEM_NAMESPACE};
 use tidegate::runtime::connect::patiently;
 use tidegate::runtime::{Backoff, write};
+
+use crate::hub::crds_are_installed;
 
 const KEY_SECRET: &str = "tidegate-content-key";
 
@@ -56,18 +57,6 @@ async fn fleet_controller(client: &Client) -> kube::Result<Option<String>> {
         renewed.is_some_and(|at| Timestamp::now().duration_since(at.0).as_secs() < 60)
     });
     Ok(scaled_up.and_then(ResourceExt::namespace).or(held.and_then(ResourceExt::namespace)))
-}
-
-/// Whether every CRD exists and none is being deleted, by a live read.
-pub async fn crds_are_installed(client: &Client) -> kube::Result<bool> {
-    let api = Api::<CustomResourceDefinition>::all(client.clone());
-    for plural in tidegate::api::PLURALS {
-        let crd = api.get_metadata_opt(&format!("{plural}.fleet.cattle.io")).await?;
-        if crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }
 
 async fn content_key(client: &Client) -> anyhow::Result<Vec<u8>> {

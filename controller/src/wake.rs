@@ -10,9 +10,9 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tidegate::api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, State, labels};
-use tidegate::fleet::{Deployment, bundle_of, cluster_of, is_deleted, repo_of};
-use tidegate::limits::BUNDLE_PAGE;
-use tidegate::names::LASTING_TOKEN;
+use tidegate::base::limits::BUNDLE_PAGE;
+use tidegate::base::names::LASTING_TOKEN;
+use tidegate::dispatch::{Deployment, bundle_of, cluster_of, is_deleted, repo_of};
 use tidegate::runtime::{Change, Guard, Key, Queue};
 use tidegate::status;
 

@@ -8,7 +8,7 @@ use rustls::{ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
 use crate::Cluster;
-use crate::git_https::{Certificate, Head, serve, tls};
+use crate::server::{Certificate, Head, serve, tls};
 
 /// Has `mutate` give a JSON Patch for each request to create or update a Deployment in the namespace.
 pub fn mutate_deployments(cluster: &Cluster, namespace: &str, mutate: fn(&Value) -> Value) -> anyhow::Result<()> {

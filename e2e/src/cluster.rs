@@ -140,6 +140,7 @@ impl Cluster {
     /// `program`, set to talk to this cluster.
     pub fn command(&self, program: PathBuf) -> Command {
         let mut command = Command::new(program);
+        ["HELM_", "GIT_"].iter().for_each(|prefix| crate::forget_variables(&mut command, prefix));
         command.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.kubeconfig.with_extension("cache"));
         command
     }

@@ -27,7 +27,9 @@ pub struct Repository {
 /// git without the user's own settings, such as hooks and signing.
 pub(crate) fn git() -> Command {
     let mut command = Command::new("git");
-    command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    // With an inherited GIT_DIR, as in a hook, it would work on the developer's own repository.
+    crate::forget_variables(&mut command, "GIT_");
+    command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").env("XDG_CONFIG_HOME", "/dev/null");
     command
 }
 

@@ -1,28 +1,20 @@
 //! The lab's repositories over HTTPS with a password, and a proxy to put in front of them.
 
-use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
-use rustls::pki_types::PrivateKeyDer;
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use parking_lot::{Mutex, MutexGuard};
+use rustls::{ServerConnection, StreamOwned};
 
 use crate::Lab;
 use crate::git::git;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Certificate {
-    Issued,
-    /// Marked as a CA too, as `openssl req -x509` does.
-    SelfSigned,
-}
+use crate::server::{Certificate, Head, serve, tls};
 
 /// `git http-backend` as `localhost` and `127.0.0.1`. `/moved/PORT/…` redirects to the same path on that port.
 pub struct HttpsServer {
@@ -62,7 +54,7 @@ impl HttpsServer {
     }
 
     pub fn login(&self) -> MutexGuard<'_, String> {
-        self.login.lock().unwrap_or_else(PoisonError::into_inner)
+        self.login.lock()
     }
 
     /// How many requests came with credentials, right or wrong.
@@ -128,53 +120,4 @@ impl Proxy {
     pub fn tunnels(&self) -> usize {
         self.tunnels.load(Ordering::SeqCst)
     }
-}
-
-/// Gives each connection a thread, for as long as this process lasts.
-pub(crate) fn serve(listener: TcpListener, attend: impl Fn(TcpStream) -> anyhow::Result<()> + Clone + Send + 'static) {
-    thread::spawn(move || {
-        for socket in listener.incoming().flatten() {
-            let attend = attend.clone();
-            thread::spawn(move || attend(socket));
-        }
-    });
-}
-
-pub(crate) struct Head {
-    method: String,
-    target: String,
-    pub headers: BTreeMap<String, String>,
-}
-
-impl Head {
-    pub fn read(stream: &mut impl BufRead) -> anyhow::Result<Self> {
-        let mut lines = stream.lines();
-        let first = lines.next().context("no request")??;
-        let [method, target, _] = first.split(' ').collect::<Vec<_>>()[..] else { anyhow::bail!("not HTTP") };
-        let header = |line: io::Result<String>| {
-            line.ok()?.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
-        };
-        Ok(Self { method: method.into(), target: target.into(), headers: lines.map_while(header).collect() })
-    }
-}
-
-/// The settings of a server on loopback, and its authority in PEM.
-pub(crate) fn tls(certificate: Certificate) -> anyhow::Result<(Arc<ServerConfig>, String)> {
-    let mut names = CertificateParams::new(["localhost".into(), "127.0.0.1".into()])?;
-    let (mut ca, ca_key) = (names.clone(), KeyPair::generate()?);
-    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    names.distinguished_name.push(DnType::CommonName, "git");
-    let authority = ca.self_signed(&ca_key)?;
-    let (shown, key) = if certificate == Certificate::SelfSigned {
-        (authority.clone(), ca_key)
-    } else {
-        let key = KeyPair::generate()?;
-        (names.signed_by(&key, &Issuer::new(ca, ca_key))?, key)
-    };
-    let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-    #[expect(deprecated, reason = "kube and ureq use ring, and with a second provider built in kube would panic")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-    let tls = Arc::new(tls.with_no_client_auth().with_single_cert(vec![shown.into()], key)?);
-    Ok((tls, authority.pem()))
 }

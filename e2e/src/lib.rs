@@ -11,10 +11,12 @@ mod git;
 pub mod git_https;
 pub mod git_ssh;
 mod gremlin;
+pub mod help;
 mod kubelet;
 mod lab;
 mod processes;
 mod relay;
+mod server;
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -32,6 +34,7 @@ pub use git::{GitServer, Repository};
 pub use lab::Lab;
 pub use processes::{Process, free_port};
 pub use relay::{Link, Relay};
+pub use server::Certificate;
 
 /// How long the lab waits for anything. Generous, as it only matters when something is wrong.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -53,6 +56,13 @@ pub fn program(name: &str) -> anyhow::Result<PathBuf> {
     let own = std::env::current_exe()?;
     let found = own.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
     found.with_context(|| format!("{name} has not been built; run this through make"))
+}
+
+/// Keeps the user's variables that start with `prefix` from a command.
+fn forget_variables(command: &mut Command, prefix: &str) {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with(prefix)) {
+        command.env_remove(name);
+    }
 }
 
 /// Runs a command to its end. Gives its standard output, or fails with its standard error.

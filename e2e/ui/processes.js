@@ -12,7 +12,9 @@ export const LAB = process.env.LAB;
 export const PATIENCE_MS = 60_000;
 
 // The user's own git settings, such as hooks and signing, must not reach the lab.
-const ENV = { ...process.env, GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
+// With an inherited GIT_DIR, as in a hook, git would work on the developer's own repository.
+const INHERITED = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("GIT_")));
+const ENV = { ...INHERITED, GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", XDG_CONFIG_HOME: "/dev/null" };
 const running = new Set();
 process.on("exit", () => running.forEach((child) => child.kill("SIGKILL")));
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));

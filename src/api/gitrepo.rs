@@ -48,11 +48,11 @@ pub struct GitRepoSpec {
     pub force_sync_generation: i64,
     /// The time between polls, such as `90s` or `5m`. Defaults to `15s`.
     pub polling_interval: String,
-    /// Look for a new commit only when this object changes or the controller starts.
+    /// Look for a new commit only on a webhook, on `tidegate sync`, when this object changes or the controller starts.
     pub disable_polling: bool,
-    /// The Secret that authenticates webhooks.
+    /// The Secret that authenticates webhooks. Defaults to `gitjob-webhook` in `tidegate-system`.
     pub webhook_secret: String,
-    /// The Secret with the git credentials.
+    /// The Secret with the git credentials. Defaults to `gitcredential`, if that exists.
     pub client_secret_name: String,
     /// PEM certificates to trust for the git server.
     #[schemars(with = "String", extend("format" = "byte"))]
@@ -64,10 +64,10 @@ pub struct GitRepoSpec {
     pub helm_secret_name: String,
     /// The Secret with chart credentials for each path.
     pub helm_secret_name_for_paths: String,
-    /// The chart repositories that may be sent those credentials.
+    /// A regular expression for the chart repositories that may be sent those credentials. Unset, none is.
     #[serde(rename = "helmRepoURLRegex")]
     pub helm_repo_url_regex: String,
-    /// The Secret of an OCI registry to store bundles in.
+    /// Has no effect, as bundles are not stored in OCI registries.
     pub oci_registry_secret: String,
     /// Leave the objects on the member when a bundle is removed from it.
     pub keep_resources: bool,
@@ -75,9 +75,9 @@ pub struct GitRepoSpec {
     pub delete_namespace: bool,
     /// Whether and how drift is undone. When enabled, wins over the repository.
     pub correct_drift: Option<CorrectDrift>,
-    /// The least time between commits of scanned image tags.
+    /// Has no effect, as images are not scanned.
     pub image_scan_interval: String,
-    /// The author and message of those commits.
+    /// Has no effect, as images are not scanned.
     pub image_scan_commit: ImageScanCommit,
 }
 

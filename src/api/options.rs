@@ -96,7 +96,7 @@ pub struct HelmOptions {
     pub version: String,
     /// The name of the release. Defaults to one made from the Bundle's name.
     pub release_name: String,
-    /// How long Helm waits for the release to be ready.
+    /// How long Helm waits for the release to be ready, at most 3600. Unset, it waits only for hooks, 300 for each.
     pub timeout_seconds: i64,
     /// Values for the chart.
     pub values: AnyMap,
@@ -108,17 +108,17 @@ pub struct HelmOptions {
     pub redeploy_on_values_change: Option<bool>,
     /// Top-level values given as templates that yield YAML.
     pub template_values: BTreeMap<String, String>,
-    /// Delete and create anew an object whose immutable field changes, unless it holds data.
+    /// Delete and create anew an object whose immutable field changes, unless it holds data. For every style of bundle.
     pub force: Option<bool>,
-    /// Adopt objects that exist already and that no bundle owns.
+    /// Adopt objects that exist already and that no bundle owns. For every style of bundle.
     pub take_ownership: Option<bool>,
-    /// How many revisions of the release are kept.
+    /// How many revisions of the release are kept. Defaults to 2.
     pub max_history: i64,
     /// Undo a failed install or upgrade.
     pub atomic: Option<bool>,
     /// Also wait for Jobs to finish, within `timeoutSeconds`.
     pub wait_for_jobs: Option<bool>,
-    /// Do not evaluate `${ }` in the values.
+    /// Do not evaluate `${ }` in the values, and ignore `templateValues`.
     pub disable_pre_process: Option<bool>,
     /// Do not let the chart's templates look up host names.
     #[serde(rename = "disableDNS")]

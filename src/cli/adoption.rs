@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::json;
 use tidegate::api::{Adoption, Cluster, State};
-use tidegate::fleet::{Caches, Deployment, cluster_of};
+use tidegate::dispatch::{Caches, Deployment, cluster_of};
 use tidegate::runtime::Key;
 use tidegate::status::Report;
 

@@ -6,9 +6,10 @@ use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use serde_json::json;
 use tidegate::api::{Bundle, BundlePath, CorrectDrift, GitRepoSpec, Matcher, labels};
-use tidegate::charts::Fetcher;
-use tidegate::diagnostic::Diagnostic;
-use tidegate::runtime::publish::Owner;
+use tidegate::base::diagnostic::Diagnostic;
+use tidegate::base::{paths, resources, syntax};
+use tidegate::fetch::charts::Fetcher;
+use tidegate::hub::publish::Owner;
 use tidegate::source::{self, Request, Scan, conform, folder_of};
 use tidegate::targeting::Choice;
 use tidegate::variant::Checked;
@@ -21,7 +22,7 @@ use super::workdir::Workdir;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The start of the Bundles' names, like a GitRepo's name
-    #[arg(value_parser = |name: &str| tidegate::syntax::short_name(name).map(|()| name.to_owned()))]
+    #[arg(value_parser = syntax::short_name_flag)]
     name: String,
     /// The folders to search for bundles; globs are allowed [default: .]
     #[arg(value_name = "PATH")]
@@ -30,13 +31,13 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE|-|json")]
     output: Option<String>,
     /// A label for the Bundles; can be repeated
-    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = tidegate::syntax::label_pair)]
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = syntax::label_pair)]
     labels: Vec<(String, String)>,
     /// A YAML file with `targets`, as in a GitRepo [default: what the customizations match, or the group `default`]
     #[arg(long, value_name = "FILE")]
     targets_file: Option<PathBuf>,
     /// The namespace for all objects
-    #[arg(long, value_name = "NAME", value_parser = super::dns_label)]
+    #[arg(long, value_name = "NAME", value_parser = syntax::dns_label_flag)]
     target_namespace: Option<String>,
     /// The service account on the member to deploy as
     #[arg(short = 'a', long, value_name = "NAME")]
@@ -175,7 +176,7 @@ fn targets(path: &Path) -> anyhow::Result<Vec<Matcher>> {
 /// Refuses a bundle that no cluster could get, while its author is still at the terminal.
 fn renders_for_someone(bundle: &Bundle) -> Result<(), Diagnostic> {
     let checked = Checked::new(&bundle.spec)?;
-    let files = source::resources::decode(&bundle.spec.resources)?;
+    let files = resources::decode(&bundle.spec.resources)?;
     // Only the hub's operator can say whether a remote base is allowed, and only the hub must have kustomize.
     if files.keys().any(|name| name.to_lowercase().contains("kustomization")) {
         return Ok(());
@@ -190,7 +191,7 @@ async fn publish(scan: &Scan, request: &Request, place: String, hub: &Hub, as_js
     let owner = Owner { namespace: &hub.namespace, label: labels::APPLIED_AS, name: &request.name };
     // Applying one folder must not delete the Bundles of another.
     let searched = |bundle: &Bundle| {
-        let mut roots = request.spec.paths.iter().filter_map(|path| source::clean(path));
+        let mut roots = request.spec.paths.iter().filter_map(|path| paths::clean(path));
         let is_from_here = bundle.annotations().get(labels::APPLIED_IN) == Some(&place);
         is_from_here
             && request.spec.bundles.is_empty()

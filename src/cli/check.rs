@@ -6,14 +6,14 @@ use anyhow::ensure;
 use kube::ResourceExt;
 use serde_json::json;
 use tidegate::api::Bundle;
-use tidegate::diagnostic::Diagnostic;
-use tidegate::preview;
-use tidegate::source::{Scan, resources};
+use tidegate::base::diagnostic::Diagnostic;
+use tidegate::base::resources;
+use tidegate::source::Scan;
 use tidegate::targeting::Choice;
-use tidegate::variant::Checked;
+use tidegate::variant::{Checked, preview};
 
 use super::offline::Repository;
-use super::output;
+use super::output::{self, Shape};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,15 +22,9 @@ pub struct Arguments {
     strict: bool,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Format,
+    output: Shape,
     #[command(flatten)]
     repository: Repository,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 const ERROR: &str = "error";
@@ -48,10 +42,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         }
     }
     output::result(&match arguments.output {
-        Format::Text => {
+        Shape::Text => {
             findings.iter().map(|(finding, severity)| output::plain(&format!("{severity}: {finding}")) + "\n").collect()
         }
-        Format::Json => {
+        Shape::Json => {
             let item = |(found, severity): &(Diagnostic, _)| json!({"severity": severity, "file": found.file, "line": found.line, "message": found.message});
             output::json(
                 &json!({"bundles": scan.bundles.len(), "findings": findings.iter().map(item).collect::<Vec<_>>()}),

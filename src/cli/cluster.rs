@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
+use tidegate::base::{names, syntax};
+use tidegate::hub::join;
+use tidegate::runtime::connect;
 use tidegate::runtime::kubeconfig::Access;
-use tidegate::runtime::{connect, join};
-use tidegate::{names, syntax};
 
 use super::Hub;
 use super::output::{self, Format};
@@ -24,15 +25,15 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Add {
     /// The Cluster's name. If it exists, it gets the labels and a new kubeconfig is printed
-    #[arg(value_parser = super::dns_label)]
+    #[arg(value_parser = syntax::dns_label_flag)]
     name: String,
     /// A label for the Cluster; can be repeated
-    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = tidegate::syntax::label_pair)]
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = syntax::label_pair)]
     labels: Vec<(String, String)>,
     /// How long the kubeconfig is good for; at least 10m
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = ttl)]
     ttl: Duration,
-    /// The hub's address as the member reaches it [default: the one in your kubeconfig]
+    /// The hub's address as the member reaches it [default: hub.url of the hub's chart, or the one in your kubeconfig]
     #[arg(long, value_name = "URL", value_parser = syntax::server_url)]
     hub_url: Option<String>,
     /// The kubeconfig's format

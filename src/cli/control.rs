@@ -6,9 +6,10 @@ use kube::api::{ApiResource, DynamicObject, ListParams, Patch};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tidegate::api::{Bundle, Cluster, GitRepo, labels};
+use tidegate::base::names::FIELD_MANAGER;
+use tidegate::base::syntax;
 use tidegate::compare::fields;
-use tidegate::names::FIELD_MANAGER;
-use tidegate::runtime::publish::Owner;
+use tidegate::hub::publish::Owner;
 use tidegate::runtime::write;
 use tidegate::status::conditions::exact_time;
 
@@ -28,9 +29,9 @@ pub struct Subject {
 #[derive(clap::Args)]
 pub struct Sync {
     /// The GitRepo [default: all of the namespace]
-    #[arg(value_name = "GITREPO", value_parser = super::short_name)]
+    #[arg(value_name = "GITREPO", value_parser = syntax::short_name_flag)]
     name: Option<String>,
-    /// Also deploy everything again, through its gates and windows. That undoes drift, and runs upgrade hooks
+    /// Also deploy everything again, through its gates and windows. That undoes drift, and runs upgrade hooks. Refused while a rollout is halted
     #[arg(long, requires = "name")]
     force: bool,
     /// The format
@@ -48,7 +49,7 @@ impl Subject {
             [kind, name] => (kind.as_str(), name.as_str()),
             words => words[0].split_once('/').unwrap_or(("", &words[0])),
         };
-        super::short_name(name).map_err(anyhow::Error::msg)?;
+        syntax::short_name(name).map_err(anyhow::Error::msg)?;
         let mut kinds = vec![
             ApiResource::erase::<GitRepo>(&()),
             ApiResource::erase::<Bundle>(&()),

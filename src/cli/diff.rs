@@ -7,7 +7,8 @@ use anyhow::ensure;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tidegate::api::{ComparePatch, ModifiedStatus, Operation, ResourceKey, labels};
-use tidegate::fleet::cluster_of;
+use tidegate::base::syntax;
+use tidegate::dispatch::cluster_of;
 use tidegate::runtime::Key;
 use tidegate::status::conditions::{self, MONITORED};
 
@@ -20,7 +21,7 @@ use super::{CHANGES, Hub};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Only this Bundle
-    #[arg(value_parser = super::short_name)]
+    #[arg(value_parser = syntax::short_name_flag)]
     bundle: Option<String>,
     /// Only this cluster, as NAME or NAMESPACE/NAME; can be repeated
     #[arg(long = "cluster", value_name = "NAME")]
@@ -100,7 +101,10 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         }
         (Shape::Text, true) => {
             let document = |(bundle, patches)| {
-                Ok(format!("# {bundle}\n{}", tidegate::yaml::write(&json!({"diff": {"comparePatches": patches}}))?))
+                Ok(format!(
+                    "# {bundle}\n{}",
+                    tidegate::base::yaml::write(&json!({"diff": {"comparePatches": patches}}))?
+                ))
             };
             accepting(&groups).into_iter().map(document).collect::<anyhow::Result<Vec<_>>>()?.join("---\n")
         }

@@ -26,9 +26,9 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use tidegate::base::{names, syntax};
 use tidegate::runtime::Key;
 use tidegate::runtime::connect::{Connection, code, describe};
-use tidegate::{names, syntax};
 
 /// The exit code of `plan`, `diff` and `adoption` when they find something.
 const CHANGES: u8 = 2;
@@ -50,7 +50,7 @@ struct Hub {
     #[command(flatten)]
     connection: Connection,
     /// The namespace on the hub
-    #[arg(short, long, global = true, default_value = names::DEFAULT_WORKSPACE, value_parser = dns_label)]
+    #[arg(short, long, global = true, default_value = names::DEFAULT_WORKSPACE, value_parser = syntax::dns_label_flag)]
     namespace: String,
 }
 
@@ -149,7 +149,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let timeouts = tidegate::git::set_timeouts(std::time::Duration::from_secs(30));
+    let timeouts = tidegate::fetch::git::set_timeouts(std::time::Duration::from_secs(30));
     let run = async {
         timeouts?;
         match command {
@@ -190,36 +190,26 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            output::note(format_args!("error: {}{}", describe(&*error), mend(&error)));
+            output::note(format_args!("error: {}", explain(&error)));
             ExitCode::FAILURE
         }
     }
 }
 
-/// What to do about a failed call to the hub.
-fn mend(error: &anyhow::Error) -> &'static str {
-    let Some(error) = error.downcast_ref::<kube::Error>() else { return "" };
-    match code(error) {
-        None => "\nCheck that the hub is up, and that KUBECONFIG or --kubeconfig and --context point at it.",
-        Some(401) => "\nThe hub does not accept the kubeconfig's credentials. Log in again.",
-        Some(403) => "\nAsk the hub's administrator for that right, or pick another namespace with -n.",
-        Some(404) if !describe(error).contains('"') => {
-            "\nThe hub lacks Tidegate's CRDs. Install them: tidegate crds | kubectl apply --server-side -f -"
+/// The error and, for a failed call to the hub, what to do about it.
+fn explain(error: &anyhow::Error) -> String {
+    let said = describe(&**error);
+    let mend = match error.downcast_ref::<kube::Error>().map(|error| (code(error), describe(error))) {
+        Some((None, _)) => "Check that the hub is up, and that KUBECONFIG or --kubeconfig and --context point at it.",
+        Some((Some(401), _)) => "The hub does not accept the kubeconfig's credentials. Log in again.",
+        Some((Some(403), _)) => "Ask the hub's administrator for that right, or pick another namespace with -n.",
+        // The server quotes the name of an object that it lacks.
+        Some((Some(404), cause)) if !cause.contains('"') => {
+            return "this cluster lacks Tidegate's CRDs\nIf it is the hub, install them: tidegate crds | kubectl apply --server-side -f -".into();
         }
-        Some(_) => "",
-    }
-}
-
-fn dns_label(text: &str) -> Result<String, String> {
-    syntax::dns_label(text).map(|()| text.to_owned())
-}
-
-fn short_name(text: &str) -> Result<String, String> {
-    syntax::short_name(text).map(|()| text.to_owned())
-}
-
-fn pair(text: &str) -> Result<(String, String), String> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it as key=value".into())
+        _ => return said,
+    };
+    format!("{said}\n{mend}")
 }
 
 #[cfg(test)]

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
-use tidegate::api::{GitRepoSpec, Matcher};
-use tidegate::charts::{Access, Fetcher};
+use tidegate::api::GitRepoSpec;
+use tidegate::fetch::charts::{Access, Fetcher};
 use tidegate::render::Settings;
 use tidegate::source::{self, Request, Scan};
 
@@ -91,8 +91,7 @@ impl Repository {
     /// Reads it as a GitRepo would that targets every cluster.
     pub fn scan(&self) -> anyhow::Result<Scan> {
         let Workdir { tree, base, paths } = Workdir::new(std::slice::from_ref(&self.path))?;
-        let everyone = Matcher { cluster_selector: Some(Default::default()), ..Matcher::default() };
-        let spec = GitRepoSpec { paths, targets: vec![everyone], ..GitRepoSpec::default() };
+        let spec = GitRepoSpec { paths, targets: vec![tidegate::targeting::everyone()], ..GitRepoSpec::default() };
         let request = Request { name: self.name.clone(), base, spec, ..Request::default() };
         Ok(source::scan(&tree, &Fetcher::default().reader(self.charts.access()?), &request))
     }

@@ -5,7 +5,8 @@ use kube::api::Patch;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 use tidegate::api::{BundleDeployment, BundleDeploymentSpec, Cluster, Options, labels};
-use tidegate::names;
+use tidegate::base::names;
+use tidegate::base::syntax;
 use tidegate::runtime::write;
 
 use super::Hub;
@@ -14,7 +15,7 @@ use super::output::{self, Shape};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The Cluster
-    #[arg(value_parser = super::dns_label)]
+    #[arg(value_parser = syntax::dns_label_flag)]
     cluster: String,
     /// The deployments, as the Cluster's status.orphans lists them; or ones whose removal is held up
     #[arg(required = true, value_name = "NAME")]

@@ -54,7 +54,7 @@ pub fn json(value: &Value) -> String {
 pub fn objects(objects: &[Value], format: Format) -> anyhow::Result<String> {
     Ok(match format {
         Format::Json => json(&json!({"apiVersion": "v1", "kind": "List", "items": objects})),
-        Format::Yaml => objects.iter().map(tidegate::yaml::write).collect::<Result<Vec<_>, _>>()?.join("---\n"),
+        Format::Yaml => tidegate::base::yaml::write_all(objects)?,
     })
 }
 

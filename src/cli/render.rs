@@ -7,11 +7,13 @@ use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use serde_json::Value;
 use tidegate::api::Bundle;
-use tidegate::diagnostic::Diagnostic;
-use tidegate::source::{folder_of, resources, values_in};
+use tidegate::base::diagnostic::Diagnostic;
+use tidegate::base::resources;
+use tidegate::base::syntax;
+use tidegate::source::{folder_of, values_in};
 use tidegate::targeting::{ClusterFacts, Group};
-use tidegate::variant::Checked;
-use tidegate::{preview, template};
+use tidegate::template;
+use tidegate::variant::{Checked, preview};
 
 use super::Hub;
 use super::offline::Repository;
@@ -23,10 +25,10 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", default_value = "example")]
     cluster: String,
     /// A label of the cluster; can be repeated
-    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = tidegate::syntax::label_pair)]
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = syntax::label_pair)]
     labels: Vec<(String, String)>,
     /// An annotation of the cluster; can be repeated
-    #[arg(long = "annotation", value_name = "KEY=VALUE", value_parser = super::pair)]
+    #[arg(long = "annotation", value_name = "KEY=VALUE", value_parser = annotation)]
     annotations: Vec<(String, String)>,
     /// A YAML file with the cluster's templateValues
     #[arg(long, value_name = "FILE")]
@@ -35,13 +37,17 @@ pub struct Arguments {
     #[arg(short, long = "group", value_name = "NAME")]
     groups: Vec<String>,
     /// A label of those groups; can be repeated
-    #[arg(long = "group-label", value_name = "KEY=VALUE", value_parser = tidegate::syntax::label_pair, requires = "groups")]
+    #[arg(long = "group-label", value_name = "KEY=VALUE", value_parser = syntax::label_pair, requires = "groups")]
     group_labels: Vec<(String, String)>,
     /// The format: YAML documents, or one v1 List in JSON
     #[arg(short, long, default_value = "yaml")]
     output: Format,
     #[command(flatten)]
     repository: Repository,
+}
+
+fn annotation(text: &str) -> Result<(String, String), String> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it as key=value".into())
 }
 
 pub fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {

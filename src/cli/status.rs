@@ -8,7 +8,7 @@ use kube::runtime::watcher;
 use kube::{Api, Client};
 use serde_json::json;
 use tidegate::api::{Bundle, Cluster, ClusterGroup, GitRepo};
-use tidegate::limits;
+use tidegate::base::limits;
 use tidegate::runtime::Store;
 use tidegate::status::conditions::time;
 

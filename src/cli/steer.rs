@@ -7,7 +7,7 @@ use kube::api::Patch;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tidegate::api::{Bundle, Cluster, HeldRemovals, Requests, RolloutStatus, labels};
-use tidegate::runtime::publish::Owner;
+use tidegate::hub::publish::Owner;
 use tidegate::runtime::{Key, write};
 
 use super::Hub;
@@ -33,7 +33,7 @@ pub struct Subject {
 pub struct Approve {
     #[command(flatten)]
     subject: Subject,
-    /// For an emergency: let this revision past all gates, windows and freezes. It leaves an Event
+    /// For an emergency: let this revision past all gates, windows and freezes, and past a halt. It leaves an Event
     #[arg(long)]
     now: bool,
     /// Only for this cluster; can be repeated

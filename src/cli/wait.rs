@@ -11,8 +11,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 use tidegate::api::{Bundle, GitRepo, labels};
-use tidegate::fleet::repo_of;
-use tidegate::limits;
+use tidegate::base::limits;
+use tidegate::base::syntax;
+use tidegate::dispatch::repo_of;
 use tidegate::runtime::Key;
 use tidegate::status::conditions;
 
@@ -27,7 +28,7 @@ const BAR_WIDTH: usize = 24;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A GitRepo, or else a Bundle [default: all of the namespace; with --commit, the GitRepos of the branch that comes to it]
-    #[arg(value_parser = super::short_name)]
+    #[arg(value_parser = syntax::short_name_flag)]
     name: Option<String>,
     /// The commit, or at least 7 of its digits [default: whichever the hub has]
     #[arg(long, value_parser = commit)]
@@ -36,13 +37,13 @@ pub struct Arguments {
     #[arg(long = "cluster", value_name = "NAME")]
     clusters: Vec<String>,
     /// Only on clusters with this label; can be repeated
-    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = tidegate::syntax::label_pair)]
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = syntax::label_pair)]
     labels: Vec<(String, String)>,
     /// Do not wait for clusters that are offline
     #[arg(long)]
     skip_offline: bool,
     /// How long to wait
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = tidegate::syntax::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = syntax::duration)]
     timeout: Duration,
     /// The format
     #[arg(short, long, default_value = "text")]
@@ -228,7 +229,7 @@ impl Arguments {
         for bundle in &bundles {
             let (name, status) = (bundle.name_any(), bundle.status.clone().unwrap_or_default());
             let is_meant = is_read
-                && (tidegate::runtime::publish::is_retired(bundle)
+                && (tidegate::source::is_retired(bundle)
                     || self.is_at_commit(bundle.labels().get(labels::COMMIT).map_or("", String::as_str)));
             let is_seen = is_meant && Some(status.observed_generation) == bundle.metadata.generation;
             waits.extend((!is_seen).then(|| format!("the Bundle {name} is not at this change yet")));

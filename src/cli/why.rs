@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use serde_json::json;
 use tidegate::api::{Bundle, labels};
+use tidegate::base::syntax;
 use tidegate::runtime::Key;
 
 use super::Hub;
@@ -14,7 +15,7 @@ use super::view::{View, load};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The Bundle
-    #[arg(value_parser = super::short_name)]
+    #[arg(value_parser = syntax::short_name_flag)]
     bundle: String,
     /// The Cluster, as NAME or NAMESPACE/NAME
     cluster: String,

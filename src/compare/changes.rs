@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::fields::{self, Path};
-use crate::names::sha256_hex;
-use crate::object;
+use crate::base::names::sha256_hex;
+use crate::base::object;
+use crate::base::pointer;
 use crate::render::kinds;
 
 const POD_SPECS: [&str; 2] = ["/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
@@ -126,7 +127,7 @@ pub fn additions(live: &Value, ours: &Value) -> Vec<Addition> {
     for (manager, set) in fields::sets(live).filter(|(name, _)| *name != RELOADER) {
         for path in beyond(&set["f:spec"], &ours["f:spec"]) {
             let Some((pointer, _)) = fields::locate(live, &[vec!["f:spec"], path].concat()) else { continue };
-            let is_in = |places: &[&str]| places.iter().any(|place| fields::is_within(&pointer, place));
+            let is_in = |places: &[&str]| places.iter().any(|place| pointer::is_within(&pointer, place));
             if (has_pods && is_in(&POD_SPECS)) || (manager.starts_with("kubectl") && !is_in(&OPEN_TO_HANDS)) {
                 found.push(Addition { pointer, manager: manager.into() });
             }

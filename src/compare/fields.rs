@@ -3,9 +3,10 @@
 //! A set is a tree whose steps are `f:<field>`, `k:<key fields of a list item>` or `v:<a list item>`. The step `.`
 //! says that the manager made the node itself.
 
+use crate::base::pointer::join;
 use serde_json::Value;
 
-use crate::object::{items, text};
+use crate::base::object::{items, text};
 
 /// The steps from an object to one of its fields. Unlike a JSON Pointer, it survives a reordered list.
 pub type Path<'a> = Vec<&'a str>;
@@ -58,13 +59,4 @@ pub fn locate<'a>(object: &'a Value, path: &[&str]) -> Option<(String, &'a Value
         Some(field) => Some((join(&pointer, field), value.get(field)?)),
         None => position(value.as_array()?, step).map(|index| (format!("{pointer}/{index}"), &value[index])),
     })
-}
-
-pub fn join(pointer: &str, field: &str) -> String {
-    format!("{pointer}/{}", field.replace('~', "~0").replace('/', "~1"))
-}
-
-/// Whether the pointer `inner` is `outer` or lies below it.
-pub fn is_within(inner: &str, outer: &str) -> bool {
-    inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 pub mod fields;
+pub mod readback;
 mod spare;
 
 use regex::Regex;
@@ -11,8 +12,9 @@ pub use changes::{Addition, Imprint, Restore, additions, managers};
 pub use spare::spare;
 
 use crate::api::{ComparePatch, DiffOptions, ResourceKey};
-use crate::diagnostic::Diagnostic;
-use crate::{limits, object, secrets};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::pointer;
+use crate::base::{limits, object, secrets};
 
 /// The `comparePatches` of a deployment, checked.
 #[derive(Debug, Default)]
@@ -101,7 +103,7 @@ impl Exemption {
             (op, _) => Err(format!("{op:?} is not an operation; use remove, replace, add or ignore")),
         };
         let operations = pointers.chain(listed).map(operation).collect::<Result<_, _>>()?;
-        Ok(Self { patch: patch.clone(), name: Regex::new(&format!("^(?:{})$", patch.name)).ok(), operations })
+        Ok(Self { patch: patch.clone(), name: crate::base::syntax::whole_regex(&patch.name).ok(), operations })
     }
 
     fn covers(&self, key: &ResourceKey) -> bool {
@@ -132,7 +134,9 @@ fn differences(pointer: String, one: &Value, other: &Value) -> Vec<String> {
         _ if one == other => Vec::new(),
         (Value::Object(first), Value::Object(second)) => {
             let keys = first.keys().chain(second.keys().filter(|key| !first.contains_key(*key)));
-            keys.flat_map(|key| differences(fields::join(&pointer, key), &one[key], &other[key])).collect()
+            let is_absent = |key: &str, value: &Value| value.is_null() || is_dropped(key, value);
+            let keys = keys.filter(|key| !is_absent(key, &one[key]) || !is_absent(key, &other[key]));
+            keys.flat_map(|key| differences(pointer::join(&pointer, key), &one[key], &other[key])).collect()
         }
         (Value::Array(first), Value::Array(second)) if first.len() == second.len() => (0..first.len())
             .flat_map(|index| differences(format!("{pointer}/{index}"), &one[index], &other[index]))
@@ -180,6 +184,7 @@ mod tests {
             ("apiVersion: apps/v1, kind: Deployment, namespace: shop, name: webhook,", true),
             ("apiVersion: apps/v1beta1, name: 'web.*',", true),
             ("name: web,", false),
+            ("name: 'web)|(x',", false),
             ("apiVersion: v1,", false),
             ("kind: Service,", false),
             ("namespace: other,", false),
@@ -203,6 +208,13 @@ mod tests {
             let error = Exemptions::new(&parse(&format!("comparePatches: [{{}}, {{{entry}}}]"))).unwrap_err().message;
             assert!(error.starts_with("diff.comparePatches[1]") && error.contains(want), "{error}");
         }
+    }
+
+    #[test]
+    fn a_map_that_an_exemption_emptied_is_no_path() {
+        let [live, wanted] = ["{metadata: {}, a: 1}", "{metadata: {annotations: {b: c}}, a: 2}"].map(parse);
+        let exemptions = Exemptions::new(&parse("comparePatches: [{jsonPointers: [/metadata/annotations/b]}]"));
+        assert_eq!(exemptions.unwrap().paths(&parse("{}"), &live, &wanted), ["/a"]);
     }
 
     #[test]

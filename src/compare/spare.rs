@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::fields::{self, is_within, join};
+use super::fields;
 use crate::api::labels;
+use crate::base::pointer::{is_within, join};
 
 /// `manifest` with the live values at `pointers`, which point into `live`. `previous` is the manifest that was
 /// applied before.

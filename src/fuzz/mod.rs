@@ -6,11 +6,12 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::api::{DiffOptions, ObjectPatch};
+use crate::base::version_range::{Range, version};
+use crate::base::{object, syntax, yaml};
 use crate::render::{patches, strategic};
-use crate::version_range::{Range, version};
-use crate::window::{Window, Written, opening};
-use crate::{compare, object, syntax, template, yaml};
-use mutate::fuzz;
+use crate::rollout::window::{Window, Written, opening};
+use crate::{compare, template};
+pub use mutate::fuzz;
 
 fn workload() -> Value {
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "labels": {"a/b": "c"}},
@@ -58,7 +59,7 @@ fn version_ranges_and_names_never_panic() {
     fuzz(
         &[">=1.2.3-rc.1 <2.x || ^0.0.3, !=1.4", "~1.2 || 1 - 2.3.*", "v1.2.3+build", "https://a:b@[::1]:8/c.git"],
         |text| {
-            let _ = (syntax::duration(text), syntax::label_pair(text), crate::secrets::mask_url(text));
+            let _ = (syntax::duration(text), syntax::label_pair(text), crate::base::secrets::mask_url(text));
             let versions = ["0.0.0", "1.2.3-rc.2", text].into_iter().filter_map(version);
             Range::parse(text).map(|range| versions.filter(|version| range.matches(version)).count()).is_ok()
         },

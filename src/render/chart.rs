@@ -6,10 +6,10 @@ use serde_json::Value;
 use super::kustomize::Kustomization;
 use super::manifest::Manifest;
 use crate::api::HelmOptions;
-use crate::diagnostic::Diagnostic;
-use crate::names::sha256_hex;
-use crate::source::clean;
-use crate::source::resources::{Files, as_list};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::names::sha256_hex;
+use crate::base::paths::clean;
+use crate::base::resources::{Files, as_list};
 
 pub const CHART_FILE: &str = "Chart.yaml";
 
@@ -41,8 +41,9 @@ pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diag
         if helm.chart.is_empty() && helm.repo.is_empty() {
             return Ok(None);
         }
-        let source =
-            crate::secrets::mask_url([&helm.repo, &helm.chart, &helm.version].map(String::as_str).join(" ").trim());
+        let source = crate::base::secrets::mask_url(
+            [&helm.repo, &helm.chart, &helm.version].map(String::as_str).join(" ").trim(),
+        );
         let mend = "a Bundle holds its charts, so make it with a GitRepo or `tidegate apply`";
         return Err(
             Diagnostic::new(format!("the chart {source} is not among the bundle's files; {mend}")).about("/helm/chart")
@@ -68,7 +69,7 @@ pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diag
         within().filter(|(name, _)| name.ends_with("values.schema.json") && helm.skip_schema_validation != Some(true))
     {
         let schema: Value = serde_json::from_slice(bytes).unwrap_or_default();
-        if let Some(target) = file_reference(&schema, crate::object::text(&schema, "/$id").starts_with("http")) {
+        if let Some(target) = file_reference(&schema, crate::base::object::text(&schema, "/$id").starts_with("http")) {
             let message = format!(
                 "{target:?} makes Helm read a file outside the chart; inline it, or set helm.skipSchemaValidation"
             );
@@ -106,7 +107,7 @@ impl Chart {
         self.files.iter().any(|(name, bytes)| {
             let packed = name
                 .ends_with(".tgz")
-                .then(|| crate::gzip::unpack(bytes, crate::limits::BUNDLE_BYTES).unwrap_or_default());
+                .then(|| crate::base::gzip::unpack(bytes, crate::base::limits::BUNDLE_BYTES).unwrap_or_default());
             let text = String::from_utf8_lossy(packed.as_ref().unwrap_or(bytes));
             (packed.is_some() || name.contains("templates/")) && words.iter().all(|word| text.contains(word))
         })
@@ -121,12 +122,15 @@ impl Chart {
 }
 
 pub fn objects_in(output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
-    let mut found = Vec::new();
-    for document in crate::yaml::read(output).map_err(|error| error.in_file("the chart's output"))? {
-        Manifest { value: document.value, file: "the chart's output".into(), line: document.line }
-            .unfold(&mut found, &mut Vec::new())?;
-    }
+    let found = Manifest::all_in(output, "the chart's output", &mut Vec::new())?;
     Ok(found.into_iter().map(|manifest| manifest.value).collect())
+}
+
+/// Whether a hook is only for `helm test`.
+pub fn is_test(hook: &Value) -> bool {
+    crate::base::object::text(hook, "/metadata/annotations/helm.sh~1hook")
+        .split(',')
+        .all(|event| event.trim().starts_with("test"))
 }
 
 pub fn is_hook(object: &Value) -> bool {

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::Settings;
 use super::references::{self, CHART_OUTPUT, UP};
 use crate::api::Options;
-use crate::diagnostic::{Diagnostic, suggestion};
-use crate::program::{self, Scratch};
-use crate::source::resources::{Files, as_list};
-use crate::yaml;
+use crate::base::diagnostic::{Diagnostic, suggestion};
+use crate::base::program::{self, Scratch};
+use crate::base::resources::{Files, as_list};
+use crate::base::yaml;
 
 /// A kustomization, with every file that it needs and no other.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,7 +89,7 @@ impl Kustomization {
         let documents = yaml::read(self.files.get(&self.root).map_or(&[], Vec::as_slice))?;
         let mut kustomization =
             documents.into_iter().map(|document| document.value).find(Value::is_object).unwrap_or(json!({}));
-        let mut resources = crate::object::items(&kustomization, "/resources").to_vec();
+        let mut resources = crate::base::object::items(&kustomization, "/resources").to_vec();
         if !resources.iter().filter_map(Value::as_str).any(|name| name.trim_start_matches("./") == CHART_OUTPUT) {
             resources.insert(0, CHART_OUTPUT.into());
         }

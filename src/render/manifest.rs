@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::diagnostic::Diagnostic;
-use crate::object::text;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::object::text;
 
 /// An object, with the place that defines it.
 #[derive(Debug)]
@@ -21,7 +21,7 @@ impl Manifest {
     /// The objects in the output of a program, which `source` names for messages.
     pub fn all_in(output: &[u8], source: &str, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Self>, Diagnostic> {
         let mut found = Vec::new();
-        for document in crate::yaml::read(output).map_err(|error| error.in_file(source))? {
+        for document in crate::base::yaml::read(output).map_err(|error| error.in_file(source))? {
             Self { value: document.value, file: source.into(), line: document.line }.unfold(&mut found, warnings)?;
         }
         Ok(found)

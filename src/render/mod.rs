@@ -1,6 +1,7 @@
 //! Turns a bundle's files and one set of options into the objects to apply. It needs no cluster.
 
 pub mod chart;
+pub mod helm;
 pub mod kinds;
 pub mod kustomize;
 mod manifest;
@@ -8,6 +9,7 @@ pub mod normalize;
 mod overlay;
 pub mod patches;
 pub mod placement;
+pub mod protection;
 mod raw;
 pub mod references;
 pub(crate) mod strategic;
@@ -19,9 +21,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::api::{Options, ResourceKey};
-use crate::diagnostic::Diagnostic;
-use crate::object::{self, ObjectId};
-use crate::source::resources::Files;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::object::{self, ObjectId};
+use crate::base::resources::Files;
 use chart::Chart;
 use kustomize::Kustomization;
 use manifest::Manifest;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{kinds, strategic};
-use crate::diagnostic::{Diagnostic, suggestion};
-use crate::object;
-use crate::source::resources::Files;
-use crate::yaml::{self, Document};
+use crate::base::diagnostic::{Diagnostic, suggestion};
+use crate::base::object;
+use crate::base::resources::Files;
+use crate::base::yaml::{self, Document};
 
 pub const OVERLAYS: &str = "overlays/";
 

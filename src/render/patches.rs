@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::manifest::Manifest;
 use crate::api::{ObjectPatch, Options, PatchOperation, ResourceKey};
-use crate::diagnostic::Diagnostic;
-use crate::object;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::object;
 
 fn wrong(index: usize, message: &str) -> Diagnostic {
     Diagnostic::new(format!("patches[{index}]{message}")).about("/patches")

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::kinds;
 use crate::api::{Options, ResourceKey};
-use crate::object::{self, text};
+use crate::base::object::{self, text};
 
 /// The scopes that are known without a cluster: those of built-in kinds, and of a bundle's own CRDs.
 pub struct Scopes(BTreeMap<(String, String), bool>);
@@ -45,7 +45,7 @@ pub fn place(key: &ResourceKey, options: &Options, namespaced: bool) -> Result<R
         false => "",
         true if forced || key.namespace.is_empty() => options.target_namespace(),
         true => {
-            crate::syntax::dns_label(&key.namespace).map_err(|error| format!("{key}: the namespace {error}"))?;
+            crate::base::syntax::dns_label(&key.namespace).map_err(|error| format!("{key}: the namespace {error}"))?;
             &key.namespace
         }
     };

@@ -2,8 +2,8 @@
 
 use super::manifest::Manifest;
 use super::overlay::{self, OVERLAYS};
-use crate::diagnostic::Diagnostic;
-use crate::source::resources::Files;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::resources::Files;
 
 /// A folder with one of these is a bundle or a chart of its own.
 const BOUNDARIES: [&str; 3] = ["fleet.yaml", "fleet.yml", "Chart.yaml"];

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::diagnostic::Diagnostic;
-use crate::source::resources::Files;
-use crate::{limits, yaml};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::resources::Files;
+use crate::base::{limits, yaml};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// The file that holds a chart's output for a kustomization on top of it.
@@ -54,14 +54,7 @@ pub fn stored_name(path: &str) -> String {
 
 /// `path` from `folder`, with no `..` but at the start.
 fn resolve(folder: &str, path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')).filter(|part| !matches!(*part, "" | ".")) {
-        match parts.last() {
-            Some(last) if part == ".." && *last != ".." => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    parts.join("/")
+    crate::base::paths::normalize(&format!("{folder}/{path}"))
 }
 
 /// A file that can refer to others.
@@ -88,7 +81,7 @@ impl Walk<'_> {
             let Some(bytes) = (self.read)(path)? else { return Ok(false) };
             self.bytes += bytes.len();
             if self.bytes > limits::BUNDLE_BYTES || self.followed.files.len() >= limits::BUNDLE_FILES {
-                return Err(crate::source::too_large().in_file(path));
+                return Err(crate::base::resources::too_large().in_file(path));
             }
             self.followed.files.insert(name, bytes);
         }
@@ -162,7 +155,7 @@ impl Walk<'_> {
 }
 
 fn remote(file: &Referrer, url: &str) -> Diagnostic {
-    let url = crate::secrets::mask_url(url);
+    let url = crate::base::secrets::mask_url(url);
     Diagnostic::new(format!(
         "{url} is remote; copy it into the repository, or have the operator pass --allow-remote-bases"
     ))

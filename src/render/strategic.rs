@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::object::text;
+use crate::base::object::text;
 
 type Fields = Map<String, Value>;
 

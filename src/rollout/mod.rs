@@ -11,6 +11,7 @@ mod simulation;
 mod strategy;
 #[cfg(test)]
 mod tests;
+pub mod window;
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -19,17 +20,8 @@ pub use plan::{PartitionPlan, Plan, Step, plan};
 pub use revision::{advance, inputs_hash, outcome};
 pub use strategy::Strategy;
 
-use crate::window::Phase;
-
-/// What a cluster runs of a bundle.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Running {
-    #[default]
-    Nothing,
-    /// The revision that it was given is applied and healthy.
-    Available,
-    Unavailable,
-}
+use crate::status::Running;
+use window::Phase;
 
 /// What the plan sees of one targeted cluster.
 #[derive(Clone, Debug, Default, PartialEq)]

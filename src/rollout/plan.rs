@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::strategy::{Gate, Group, Strategy};
 use super::{Hold, Running, Seat, failures, outcome};
 use crate::api::{GateStatus, Requests, RolloutStatus};
-use crate::window::Phase;
+use crate::rollout::window::Phase;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {

@@ -4,8 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::api::{BundleSpec, HistoryEntry, RolloutStatus};
-use crate::limits;
-use crate::names::sha256_hex;
+use crate::base::limits;
+use crate::base::names::sha256_hex;
 use crate::status::conditions::time;
 
 const PROGRESSING: &str = "Progressing";

@@ -147,7 +147,7 @@ impl World {
             let ready = counted().filter(|member| member.ready_since.is_some()).count();
             let is_enough = ready > 0 && counted().count() - ready <= gate.max_failures as usize;
             self.enough_since[index] = is_enough.then(|| self.enough_since[index].unwrap_or(self.second));
-            let soak = i64::try_from(crate::syntax::duration(&gate.soak).unwrap().as_secs()).unwrap();
+            let soak = i64::try_from(crate::base::syntax::duration(&gate.soak).unwrap().as_secs()).unwrap();
             let is_approved = !gate.approval || (is_current && self.requests.revision == self.memory.revision);
             if self.enough_since[index].is_some_and(|since| self.second - since >= soak) && is_approved {
                 self.earned.insert(index);

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::Seat;
 use crate::api::{OfflinePolicy, OnFailure, RolloutStrategy};
-use crate::syntax;
+use crate::base::syntax;
 
 /// A number, or a share of a count.
 #[derive(Clone, Copy, Debug, PartialEq)]

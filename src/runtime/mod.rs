@@ -2,13 +2,10 @@
 
 pub mod connect;
 mod guard;
-pub mod join;
 pub mod kubeconfig;
 mod leader;
 pub mod process;
-pub mod publish;
 mod queue;
-pub mod read;
 mod store;
 mod transport;
 pub mod vitals;

@@ -44,7 +44,7 @@ enum LogFormat {
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
     let is_sane = |duration: &Duration| (3..=3600).contains(&duration.as_secs());
-    Some(crate::syntax::duration(text)?).filter(is_sane).ok_or_else(|| "it must be from 3s to 1h".into())
+    Some(crate::base::syntax::duration(text)?).filter(is_sane).ok_or_else(|| "it must be from 3s to 1h".into())
 }
 
 pub struct Daemon {

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::connect::{code, found};
 use crate::api::Content;
-use crate::names::FIELD_MANAGER;
+use crate::base::names::FIELD_MANAGER;
 
 /// A kind that is known at compile time.
 pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned {}

@@ -7,11 +7,12 @@ use kube::api::ObjectMeta;
 use super::attach::{Attach, ChartSource};
 use super::discover::{FLEET_FILES, Found};
 use super::fleet_yaml::{self, FleetYaml, Origin};
-use super::{Request, Tree, files, resources};
+use super::{Request, Tree, files};
 use crate::api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, RolloutStrategy, Target, labels};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::resources;
+use crate::base::{names, syntax};
 use crate::targeting::{self, Targeting};
-use crate::{names, syntax};
 
 /// The Bundle of a folder, or `None` if it holds nothing. Messages are relative to the folder.
 pub fn bundle(

@@ -5,15 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 
 use super::discover::Found;
-use super::resources::Files;
-use super::tree::{self, Entry, Tree, join};
-use super::{clean, files};
+use super::files;
+use super::tree::{self, Entry, Tree};
 use crate::api::{BundleSpec, CustomizationMode, HelmOptions};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::paths::{clean, join};
+use crate::base::resources::{Files, too_large};
+use crate::base::{limits, yaml};
 use crate::render::chart::{self, CHART_FILE};
 use crate::render::references;
 use crate::targeting::merge;
-use crate::{limits, yaml};
 
 /// Where charts come from that are not in the repository. `folder` is the bundle's, and picks the credentials.
 pub trait ChartSource {
@@ -85,7 +86,7 @@ impl Attach<'_> {
         if self.files.values().map(Vec::len).sum::<usize>() > limits::BUNDLE_BYTES
             || self.files.len() > limits::BUNDLE_FILES
         {
-            return Err(tree::too_large().in_file("."));
+            return Err(too_large().in_file("."));
         }
         Ok(())
     }

@@ -8,8 +8,9 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::diagnostic::{Diagnostic, suggestion};
-use crate::yaml::{self, Lines};
+use crate::base::diagnostic::{Diagnostic, suggestion};
+use crate::base::pointer;
+use crate::base::yaml::{self, Lines};
 
 /// The first document of `bytes` as a `T`, with the lines of its keys. An empty file gives the default.
 pub fn read<T: JsonSchema + DeserializeOwned + Default>(
@@ -38,7 +39,7 @@ struct Place {
 impl Place {
     fn key(&self, written: &str, name: &str) -> Self {
         let dot = if self.field.is_empty() { "" } else { "." };
-        Self { pointer: yaml::pointer(&self.pointer, written), field: format!("{}{dot}{name}", self.field) }
+        Self { pointer: pointer::join(&self.pointer, written), field: format!("{}{dot}{name}", self.field) }
     }
 
     fn item(&self, index: usize) -> Self {

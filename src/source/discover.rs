@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use globset::Glob;
 
-use super::tree::{self, Entry, Tree, clean, join};
+use super::tree::{self, Entry, Tree};
 use super::{Request, Scan};
 use crate::api::BundlePath;
-use crate::diagnostic::Diagnostic;
-use crate::limits;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::paths::{clean, join};
 
 /// The names of a bundle's settings file, the preferred one first.
 pub const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];

@@ -3,10 +3,11 @@
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::discover::FLEET_FILES;
-use super::resources::Files;
-use super::tree::{self, Entry, Tree, join};
-use crate::diagnostic::Diagnostic;
-use crate::{limits, yaml};
+use super::tree::{self, Entry, Tree};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::paths::join;
+use crate::base::resources::{Files, too_large};
+use crate::base::{limits, yaml};
 
 const IGNORE_FILE: &str = ".fleetignore";
 
@@ -63,7 +64,7 @@ impl Walk<'_> {
         }
         let too_many = self.collected.files.len() >= limits::BUNDLE_FILES || self.entries > limits::SCAN_ENTRIES;
         match entry {
-            _ if too_many || self.bytes > limits::BUNDLE_BYTES => Err(tree::too_large().in_file(path)),
+            _ if too_many || self.bytes > limits::BUNDLE_BYTES => Err(too_large().in_file(path)),
             Entry::Folder => self.folder(path, &real),
             _ => {
                 let bytes = self.tree.read(&real).map_err(|error| tree::unreadable(error).in_file(path))?;

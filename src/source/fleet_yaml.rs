@@ -12,10 +12,10 @@ use super::conform;
 use super::discover::{FLEET_FILES, Found};
 use super::tree::{self, Tree};
 use crate::api::{AnyMap, CustomizationMode, Dependency, Matcher, Options, RolloutStrategy, Target};
-use crate::diagnostic::Diagnostic;
-use crate::syntax;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::syntax;
+use crate::base::yaml::Lines;
 use crate::targeting::is_blank;
-use crate::yaml::Lines;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -10,7 +10,7 @@ mod discover;
 mod files;
 mod fleet_yaml;
 mod folder;
-pub mod resources;
+mod marks;
 pub mod succession;
 #[cfg(test)]
 mod tests;
@@ -25,11 +25,12 @@ pub use dependencies::is_dependency;
 use fleet_yaml::Origin;
 pub use fleet_yaml::{FleetYaml, schema};
 pub use folder::Folder;
-pub use tree::{Entry, Tree, clean, too_large};
+pub use marks::{folder_of, is_retired, read_at};
+pub use tree::{Entry, Tree, resolve};
 
-use crate::api::{Bundle, GitRepo, GitRepoSpec, labels};
-use crate::diagnostic::Diagnostic;
-use crate::policy::Rules;
+use crate::api::{Bundle, GitRepo, GitRepoSpec};
+use crate::base::diagnostic::Diagnostic;
+use crate::targeting::policy::Rules;
 
 /// What to read from a tree, and what to impose on the Bundles.
 #[derive(Clone, Debug, Default)]
@@ -103,11 +104,6 @@ impl Scan {
             check(bundle).map_err(|error| self.failures.push((folder.to_owned(), error.under(folder)))).is_ok()
         });
     }
-}
-
-/// The folder that a Bundle was read from, relative to the request's base.
-pub fn folder_of(bundle: &Bundle) -> &str {
-    bundle.annotations().get(labels::FOLDER).map_or("", String::as_str)
 }
 
 /// Reads every bundle. A folder that fails does not affect the others.

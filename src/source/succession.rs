@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 
 use kube::ResourceExt;
 
-use super::resources;
 use crate::api::{Bundle, BundleSpec, Options, labels};
-use crate::helm::Helm;
-use crate::names::sha256_hex;
-use crate::object::text;
+use crate::base::names::sha256_hex;
+use crate::base::object::text;
+use crate::base::resources;
 use crate::render::chart::{self, CHART_FILE};
+use crate::render::helm::Helm;
 use crate::targeting::merge;
 
 fn merged_options(spec: &BundleSpec) -> impl Iterator<Item = Options> {
@@ -24,7 +24,7 @@ pub fn chart_marks(spec: &BundleSpec) -> Option<String> {
         spec.resources.iter().filter(|resource| resource.name.ends_with(CHART_FILE)).cloned().collect();
     let files = resources::decode(&listed).ok().filter(|files| !files.is_empty())?;
     let chart = merged_options(spec).find_map(|options| chart::files_of(&files, &options.helm).ok().flatten())?;
-    let name = sha256_hex(text(&crate::yaml::read(&chart[CHART_FILE]).ok()?.first()?.value, "/name"));
+    let name = sha256_hex(text(&crate::base::yaml::read(&chart[CHART_FILE]).ok()?.first()?.value, "/name"));
     let templates = spec.resources.iter().filter(|resource| resource.name.contains("templates/"));
     let templates: String = templates.map(|resource| resource.content.as_str()).collect();
     Some(format!("{name:.16} {:.16}", if templates.is_empty() { name.clone() } else { sha256_hex(templates) }))

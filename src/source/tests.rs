@@ -3,6 +3,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::base::resources;
 use crate::testing::parse;
 
 const CONFIG_MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
@@ -21,7 +22,7 @@ fn scan_of(spec: &str, files: &[(&str, &str)]) -> Scan {
     let spec = parse(&format!("{{repo: any, {spec}}}"));
     scan(
         &Folder(root.path().into()),
-        &crate::charts::Fetcher::default().reader(Default::default()),
+        &crate::fetch::charts::Fetcher::default().reader(Default::default()),
         &Request { name: "shop".into(), spec, ..Request::default() },
     )
 }

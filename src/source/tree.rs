@@ -2,7 +2,9 @@
 
 use std::io;
 
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::paths::{clean, join};
+use crate::base::resources::too_large;
 
 const MAX_LINK_HOPS: usize = 40;
 
@@ -20,23 +22,6 @@ pub trait Tree {
     /// What is at a path, without following a link.
     fn entry(&self, path: &str) -> io::Result<Option<Entry>>;
     fn read(&self, file: &str) -> io::Result<Vec<u8>>;
-}
-
-pub fn join(folder: &str, name: &str) -> String {
-    if folder.is_empty() || name.is_empty() { format!("{folder}{name}") } else { format!("{folder}/{name}") }
-}
-
-/// `path` without empty, `.` and `..` parts, or `None` if it climbs above its start.
-pub fn clean(path: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()?),
-            _ => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
 }
 
 pub fn unreadable(error: io::Error) -> Diagnostic {
@@ -80,19 +65,12 @@ pub fn resolve(tree: &dyn Tree, from: &str, path: &str) -> Result<Option<(String
 /// The bytes of the file at `path` from the real folder `from`, or `None` if no file is there.
 pub fn read(tree: &dyn Tree, from: &str, path: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
     let read = || match resolve(tree, from, path)? {
-        Some((_, Entry::File { bytes })) if bytes > crate::limits::BUNDLE_BYTES => Err(too_large()),
+        Some((_, Entry::File { bytes })) if bytes > crate::base::limits::BUNDLE_BYTES => Err(too_large()),
         Some((real, Entry::File { .. })) => tree.read(&real).map(Some).map_err(unreadable),
         None if tree.entry(&join(from, path)).is_ok_and(|entry| entry.is_some()) => Err(dangling()),
         _ => Ok(None),
     };
     read().map_err(|error| error.in_file(path))
-}
-
-pub fn too_large() -> Diagnostic {
-    let (mib, files) = (crate::limits::BUNDLE_BYTES >> 20, crate::limits::BUNDLE_FILES);
-    Diagnostic::new(format!(
-        "takes the bundle past the limit of {mib} MiB or {files} files; split the bundle, or list files in .fleetignore"
-    ))
 }
 
 pub fn dangling() -> Diagnostic {

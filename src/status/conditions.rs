@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::Condition;
-use crate::limits;
+use crate::base::limits;
 
 pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";

@@ -6,5 +6,5 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use report::{Report, awaits_heirs, has_begun, is_too_late, running, state};
+pub use report::{Report, Running, awaits_heirs, has_begun, is_too_late, running, state};
 pub use summary::{Tally, add_counts};

@@ -4,8 +4,17 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::conditions::{self, DEPLOYED, MONITORED};
 use crate::api::{BundleDeploymentSpec, BundleDeploymentStatus, ModifiedStatus, NonReadyStatus, ResourceCounts, State};
-use crate::limits;
-use crate::rollout::Running;
+use crate::base::limits;
+
+/// What a cluster runs of a bundle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Running {
+    #[default]
+    Nothing,
+    /// The revision that it was given is applied and healthy.
+    Available,
+    Unavailable,
+}
 
 /// Why the agent could not carry out its order, if it could not.
 fn failure(status: &BundleDeploymentStatus) -> Option<&str> {

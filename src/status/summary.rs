@@ -2,7 +2,7 @@
 
 use super::Report;
 use crate::api::{NonReadyResource, ResourceCounts, State, Summary};
-use crate::limits;
+use crate::base::limits;
 
 /// A running total of deployments.
 #[derive(Clone, Debug, Default, PartialEq)]

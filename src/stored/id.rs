@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::api::{HelmOptions, Options};
-use crate::names::sha256_hex;
+use crate::base::names::sha256_hex;
 
 /// `<Content name>:<hash of the options that change the objects>`, then `:<hash of the values>` if there are any.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Payload;
 use super::values::{self, Sealed};
 use crate::api::{AnyMap, Bundle, BundleResource, BundleSpec, Content};
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::resources;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::{limits, resources};
 
 pub struct Parts {
     pub bundle: Bundle,

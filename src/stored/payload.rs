@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::{keyed_hash, versioned};
 use crate::api::{BundleResource, Content, ContentFields};
-use crate::diagnostic::Diagnostic;
-use crate::names::sha256_hex;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::names::sha256_hex;
+use crate::base::{gzip, limits};
 use crate::render::chart::Chart;
-use crate::{gzip, limits};
 
 const FORMAT_VERSION: u32 = 1;
 /// `s-` and 61 digits.

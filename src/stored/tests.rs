@@ -9,7 +9,7 @@ fn payload() -> Payload {
     Payload { objects: vec![parse("{kind: ConfigMap, apiVersion: v1, metadata: {name: a}}")], ..Payload::default() }
 }
 
-fn open(chunks: &[Content]) -> Result<Payload, crate::diagnostic::Diagnostic> {
+fn open(chunks: &[Content]) -> Result<Payload, crate::base::diagnostic::Diagnostic> {
     Payload::open(
         &chunks.iter().flat_map(|chunk| chunk.spec.content.0.clone()).collect::<Vec<_>>(),
         &chunks[0].spec.sha256sum,
@@ -51,7 +51,7 @@ fn only_whole_content_of_a_known_version_opens() {
 fn a_bundle_is_stored_without_its_values_and_its_large_files() {
     let mut bundle: Bundle =
         parse("{metadata: {name: a, namespace: one}, spec: {targets: [{helm: {values: {word: hunter2}}}]}}");
-    let noise = (0..40_000_u32).map(|index| crate::names::sha256_hex(index.to_le_bytes())).collect();
+    let noise = (0..40_000_u32).map(|index| crate::base::names::sha256_hex(index.to_le_bytes())).collect();
     bundle.spec.resources.push(BundleResource { name: "a".into(), content: noise, ..BundleResource::default() });
     let mut parts = Parts::of(bundle.clone()).unwrap();
     assert!(

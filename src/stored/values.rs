@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 
 use super::{keyed_hash, versioned};
 use crate::api::labels;
-use crate::diagnostic::Diagnostic;
-use crate::names::sha256_hex;
-use crate::{gzip, limits};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::names::sha256_hex;
+use crate::base::{gzip, limits};
 
 const FORMAT_VERSION: u32 = 1;
 const HASH_DIGITS: usize = 40;

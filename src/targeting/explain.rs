@@ -8,7 +8,12 @@ impl Targeting<'_> {
         let shown = |index: &usize| {
             let name = &self.spec.targets[*index].matcher.name;
             let terms = &self.targets[*index];
-            if name.is_empty() { format!("the entry for {terms}") } else { format!("{name:?} ({terms})") }
+            // Fleet's name for a customization that has none.
+            if name.is_empty() || *name == format!("target{index:03}") {
+                format!("the entry for {terms}")
+            } else {
+                format!("{name:?} ({terms})")
+            }
         };
         let matching = |indexes: &[usize]| indexes.iter().copied().find(|index| self.targets[*index].matches(cluster));
         let pool = if self.real.is_empty() { &self.customizations } else { &self.real };

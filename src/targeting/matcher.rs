@@ -8,7 +8,7 @@ use kube::core::{Selector, SelectorExt};
 
 use super::selector;
 use crate::api::{ClusterGroup, Matcher, labels};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 
 /// What targeting sees of a ClusterGroup.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,6 +56,10 @@ impl ClusterFacts {
 /// The target of a GitRepo that names none.
 pub fn default_group() -> Matcher {
     Matcher { name: "default".into(), cluster_group: "default".into(), ..Matcher::default() }
+}
+
+pub fn everyone() -> Matcher {
+    Matcher { cluster_selector: Some(Default::default()), ..Matcher::default() }
 }
 
 /// Whether no criterion is set, so that no cluster matches.

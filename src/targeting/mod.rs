@@ -3,14 +3,15 @@
 mod explain;
 mod matcher;
 pub mod merge;
+pub mod policy;
 pub mod selector;
 #[cfg(test)]
 mod tests;
 
-pub use matcher::{ClusterFacts, Criteria, Group, default_group, is_blank};
+pub use matcher::{ClusterFacts, Criteria, Group, default_group, everyone, is_blank};
 
 use crate::api::{BundleSpec, CustomizationMode, Options};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 
 /// The entries of `targets` whose options a cluster gets, in order. Equal choices give equal options.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

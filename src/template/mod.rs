@@ -19,7 +19,7 @@ use serde_json::{Map, Value};
 pub use context::Context;
 
 use crate::api::HelmOptions;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 use walk::{Path, Walk};
 
 const OPEN: &str = "${";

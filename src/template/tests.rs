@@ -236,7 +236,7 @@ fn no_function_panics() {
 
 #[test]
 fn the_manual_lists_every_function() {
-    let manual = include_str!("../../docs/templates.md");
+    let manual = include_str!("../../docs/fleet-yaml.md");
     for name in functions::names().filter(|name| !name.starts_with("must")) {
         assert!(manual.contains(&format!("`{name}`")), "{name}");
     }

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use crate::yaml;
+use crate::base::yaml;
 
 /// The value of the string `source`, whose templates gave `output`.
 pub fn scalar(source: &str, output: String) -> Result<Value, String> {

@@ -6,8 +6,8 @@ use std::fmt;
 use serde_json::{Map, Value};
 
 use super::{Context, LABEL_PREFIX, OPEN, budget, engine, typing};
-use crate::diagnostic::Diagnostic;
-use crate::limits;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
 
 /// Where a value is. It is spelt out only for an error.
 pub enum Path<'a> {

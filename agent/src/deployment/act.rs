@@ -12,8 +12,8 @@ use tidegate::status::is_too_late;
 
 use super::desired::Desired;
 use super::report::{self, Outcome};
-use super::{Job, Memory, applied_id, deploy, monitor_of, order, prune, remove};
-use crate::Agent;
+use super::{Job, Memory, deploy, monitor_of, order, prune, remove};
+use crate::deployment::Agent;
 use crate::member::Record;
 
 /// From when an apply is reported as under way, and a newer order may interrupt it.
@@ -32,7 +32,7 @@ pub async fn act(
     let mut job = Job::new(agent, name, &spec.options)?;
     (job.is_rollback, job.heirs) = (spec.rollback && !spec.remove, &spec.heirs);
     job.is_held = is_too_late(spec, Timestamp::now());
-    let is_due = job.record.unfinished || applied_id(&job.record) != spec.deployment_id;
+    let is_due = job.record.unfinished || job.record.applied_id() != spec.deployment_id;
     memory.later_stamp = order::later_stamp(order, &job.record).filter(|_| is_due || spec.remove);
     if let Some(later) = &memory.later_stamp {
         bail!(

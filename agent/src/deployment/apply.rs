@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
+use tidegate::base::object::{self, ObjectId};
+use tidegate::base::secrets::Masker;
 use tidegate::compare::{self, Exemptions};
-use tidegate::object::{self, ObjectId};
 use tidegate::render::placement::Scopes;
 use tidegate::runtime::connect::describe;
-use tidegate::secrets::Masker;
 use tokio::time::{Instant, sleep};
 
 use super::desired::{self, Wanted, owner, unserved};

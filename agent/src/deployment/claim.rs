@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{bail, ensure};
 use serde_json::Value;
-use tidegate::names::FIELD_MANAGER;
-use tidegate::object::{self, ObjectId, text};
+use tidegate::api::ResourceKey;
+use tidegate::base::names::FIELD_MANAGER;
+use tidegate::base::object::{self, ObjectId, text};
 use tidegate::render::placement::Scopes;
 use tidegate::runtime::Key;
 
@@ -69,10 +70,8 @@ pub async fn check(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>
                 );
             }
         }
-        let is_foreign = live.is_some_and(|live| {
-            let is_fleets = job.legacy.as_ref().is_some_and(|legacy| legacy.owns(job.name, key, live));
-            owner(live).is_none() && !is_our_hook(live) && !known.contains(text(live, "/metadata/uid")) && !is_fleets
-        });
+        let is_foreign =
+            live.is_some_and(|live| is_foreign(job, key, live) && !known.contains(text(live, "/metadata/uid")));
         ensure!(
             !is_foreign || wanted.is_given || job.options.helm.take_ownership == Some(true),
             "{key} exists and was not deployed by Tidegate; to adopt it, set `helm: {{takeOwnership: true}}` in fleet.yaml"
@@ -116,20 +115,21 @@ pub async fn claim(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>
 /// Marks what a chart's hooks create. Helm looks after those objects, so they are in no inventory.
 pub const HOOK_OF: &str = "tidegate.io/hook-of";
 
-fn is_our_hook(live: &Value) -> bool {
-    !live["metadata"]["labels"][HOOK_OF].is_null()
+/// Whether neither a deployment, nor a hook of one, nor the release that is being adopted has made the object.
+fn is_foreign(job: &Job<'_>, key: &ResourceKey, live: &Value) -> bool {
+    let is_fleets = job.legacy.as_ref().is_some_and(|legacy| legacy.owns(job.name, key, live));
+    owner(live).is_none() && live["metadata"]["labels"][HOOK_OF].is_null() && !is_fleets
 }
 
 /// Helm deletes whatever has a hook's name before it creates the hook, so that must not be somebody else's.
 pub async fn check_hooks(job: &Job<'_>, hooks: &mut [Value], own_kinds: &Scopes) -> anyhow::Result<()> {
-    for hook in hooks.iter_mut().filter(|hook| !crate::helm::is_test(hook)) {
+    for hook in hooks.iter_mut().filter(|hook| !tidegate::render::chart::is_test(hook)) {
         // A hook of a kind that the cluster lacks so far can replace nothing.
         if let Ok(key) = place_one(job, &mut hook.clone(), job.options, own_kinds).await {
             if let Some(holder) = holders(job, &ObjectId::from(&key)).first() {
                 bail!("the hook {key} would replace an object of the bundle {holder}; rename it");
             }
-            let is_foreign =
-                job.objects.find(&key).await?.is_some_and(|(_, live)| owner(&live).is_none() && !is_our_hook(&live));
+            let is_foreign = job.objects.find(&key).await?.is_some_and(|(_, live)| is_foreign(job, &key, &live));
             ensure!(
                 !is_foreign || job.options.helm.take_ownership == Some(true),
                 "the hook {key} would replace an object that Tidegate did not deploy; rename it, or set helm.takeOwnership"

@@ -4,7 +4,7 @@ use anyhow::ensure;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use tidegate::api::ResourceKey;
-use tidegate::object;
+use tidegate::base::object;
 use tidegate::runtime::connect::describe;
 
 use super::desired::{self, Desired, Kept};

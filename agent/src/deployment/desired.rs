@@ -6,17 +6,17 @@ use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tidegate::api::{Options, ResourceKey, labels};
+use tidegate::base::names::FIELD_MANAGER;
+use tidegate::base::object::{self, ObjectId};
 use tidegate::compare::Imprint;
-use tidegate::names::FIELD_MANAGER;
-use tidegate::object::{self, ObjectId};
+use tidegate::hub::read;
 use tidegate::render::placement::{self, Scopes};
 use tidegate::render::{kinds, normalize, patches};
-use tidegate::runtime::read;
 use tidegate::stored::{DeploymentId, Payload, values};
 use tidegate::variant::Parcel;
 
 use super::Job;
-use crate::Agent;
+use crate::deployment::Agent;
 
 pub const HELM_MANAGER: &str = "helm";
 

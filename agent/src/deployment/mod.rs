@@ -2,11 +2,14 @@
 
 mod act;
 pub mod adopt;
+mod agent;
 mod apply;
 mod chart;
 mod claim;
 mod deploy;
 mod desired;
+mod job;
+mod memory;
 mod monitor;
 mod moves;
 mod namespace;
@@ -19,132 +22,30 @@ mod report;
 mod scale;
 mod values;
 
-use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
-use parking_lot::Mutex;
-use serde_json::Value;
-use tidegate::api::{BundleDeployment, BundleDeploymentStatus, Options, Stamp};
-use tidegate::object::ObjectId;
+use tidegate::api::{BundleDeployment, BundleDeploymentStatus};
+use tidegate::base::object::ObjectId;
 use tidegate::runtime::connect::{describe, is_passing};
 use tidegate::runtime::{Backoff, Key, write};
 
+pub use agent::Agent;
+pub use memory::Deployments;
 pub use moves::Wishes;
 
-use crate::Agent;
-use crate::member::{Ending, Objects, Record, Watch};
-use desired::Desired;
-use monitor::Monitor;
+use crate::member::Ending;
+use job::Job;
+use memory::{Failure, Memory, monitor_of};
 use order::Order;
-use readback::Mirrors;
 use report::Outcome;
 
 /// The longest wait before a failed order is tried again.
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 /// The least time between reports that differ only in how far an object has come.
 const PROGRESS_REPORTS: Duration = Duration::from_secs(3);
-
-/// What is kept in memory between passes. All of it can be found again.
-#[derive(Default)]
-pub struct Deployments {
-    memories: Mutex<HashMap<String, Memory>>,
-    /// Counts the changes to any order.
-    changes: AtomicU64,
-}
-
-impl Deployments {
-    /// What failed while the hub was out of reach need not wait any longer.
-    pub fn hurry(&self) {
-        self.memories.lock().values_mut().for_each(|memory| drop(memory.failure.take_if(|failure| failure.is_passing)));
-    }
-
-    /// Notes that some order has changed. Gives the deployments that wait for another to let go of something.
-    pub fn unblock(&self) -> Vec<String> {
-        self.changes.fetch_add(1, Ordering::SeqCst);
-        self.memories.lock().iter().filter(|(_, memory)| memory.is_blocked).map(|(name, _)| name.clone()).collect()
-    }
-}
-
-#[derive(Default)]
-struct Memory {
-    /// The latest revision that was fetched, so that a retry costs no download.
-    fetched: Option<Desired>,
-    monitor: Option<Monitor>,
-    mirrors: Mirrors,
-    survey: Option<adopt::Survey>,
-    failure: Option<Failure>,
-    /// The failure is that another deployment holds something.
-    is_blocked: bool,
-    /// The failure is that the order is older than this.
-    later_stamp: Option<Stamp>,
-    /// Paces the passes that no watch would start.
-    backoff: Backoff,
-    reported_at: Option<Instant>,
-}
-
-/// One deployment at work: who it is, as whom it acts, and what it holds so far.
-pub struct Job<'a> {
-    agent: &'a Agent,
-    name: &'a str,
-    /// The options of the order.
-    options: &'a Options,
-    objects: Arc<Objects>,
-    record: Record,
-    is_rollback: bool,
-    /// The window has closed, so nothing is pruned.
-    is_held: bool,
-    heirs: &'a [String],
-    may_replace: bool,
-    /// The manifests of the revision before.
-    previous: BTreeMap<ObjectId, Value>,
-    /// It has met something that another deployment holds.
-    is_blocked: bool,
-    /// Opened before a Job is written, as that may end and be cleaned up at once.
-    job_watch: Option<Arc<Watch>>,
-    /// What Fleet deployed, while that is being adopted.
-    legacy: Option<Arc<adopt::Legacy>>,
-}
-
-impl<'a> Job<'a> {
-    fn new(agent: &'a Agent, name: &'a str, options: &'a Options) -> anyhow::Result<Self> {
-        let (record, objects) = (agent.records.get(name)?, agent.identity(name, options)?);
-        let (is_rollback, is_held, heirs, previous, is_blocked, job_watch, legacy) = Default::default();
-        let may_replace = options.helm.force == Some(true);
-        Ok(Self {
-            agent,
-            name,
-            options,
-            objects,
-            record,
-            is_rollback,
-            is_held,
-            heirs,
-            may_replace,
-            previous,
-            is_blocked,
-            job_watch,
-            legacy,
-        })
-    }
-
-    async fn save(&self) -> anyhow::Result<()> {
-        self.agent.records.save(self.name, &self.record).await
-    }
-}
-
-struct Failure {
-    /// The UID and generation of the order that failed.
-    order: (Option<String>, Option<i64>),
-    /// How many changes to any order there had been.
-    changes: u64,
-    message: String,
-    /// A server was out of reach.
-    is_passing: bool,
-    retry_at: Instant,
-}
 
 pub async fn reconcile(agent: Arc<Agent>, name: String) -> anyhow::Result<Option<Duration>> {
     let mut memory = agent.deployments.memories.lock().remove(&name).unwrap_or_default();
@@ -175,12 +76,6 @@ pub async fn reconcile(agent: Arc<Agent>, name: String) -> anyhow::Result<Option
     let is_overtaken = memory.failure.as_ref().is_some_and(|failure| failure.is_overtaken(&agent, &memory));
     agent.deployments.memories.lock().insert(name, memory);
     if is_overtaken { Ok(Some(Duration::ZERO)) } else { again }
-}
-
-impl Failure {
-    fn is_overtaken(&self, agent: &Agent, memory: &Memory) -> bool {
-        memory.is_blocked && self.changes != agent.deployments.changes.load(Ordering::SeqCst)
-    }
 }
 
 /// Acts on the order, unless it has failed and its next try is not due.
@@ -225,28 +120,6 @@ fn next_pass(memory: &mut Memory, outcome: &Outcome) -> Option<Duration> {
             None
         }
     }
-}
-
-fn applied_id(record: &Record) -> &str {
-    record.applied.as_ref().map_or("", |revision| &revision.id)
-}
-
-/// The monitor of the applied revision. After a restart it is built from what the member remembers.
-async fn monitor_of<'a>(
-    agent: &Agent,
-    name: &str,
-    record: &Record,
-    slot: &'a mut Option<Monitor>,
-) -> anyhow::Result<&'a mut Monitor> {
-    let monitor = match (slot.take().filter(|monitor| monitor.id == applied_id(record)), &record.applied) {
-        (Some(monitor), _) => monitor,
-        (None, None) => anyhow::bail!("nothing is applied"),
-        (None, Some(revision)) => {
-            let desired::Kept { objects } = agent.records.content(name, revision).await?;
-            Monitor::new(agent, name, revision, objects, Vec::new()).await?
-        }
-    };
-    Ok(slot.insert(monitor))
 }
 
 /// Checks the objects, and corrects them if the order says so. Gives the wait until there is more to do.

@@ -8,20 +8,21 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use tidegate::api::{BundleDeployment, Options};
-use tidegate::fleet::source_of;
-use tidegate::helm::Helm;
-use tidegate::object::{self, ObjectId};
+use tidegate::base::object::{self, ObjectId};
+use tidegate::base::secrets::Masker;
+use tidegate::dispatch::source_of;
 use tidegate::render::chart::is_hook;
+use tidegate::render::helm::Helm;
 use tidegate::render::patches;
 use tidegate::runtime::Key;
 use tidegate::runtime::connect::{describe, is_passing};
-use tidegate::secrets::Masker;
 use tokio::task::block_in_place;
 
 use super::desired::{Desired, Kept};
-use super::{applied_id, values};
+use super::values;
+use crate::deployment::Agent;
+use crate::helm;
 use crate::member::Release;
-use crate::{Agent, helm};
 
 /// What can move.
 #[derive(Clone, Copy)]
@@ -86,7 +87,7 @@ impl Receivers {
         // Its own next revision may want an object back. A rollback is there to undo that one.
         let record = agent.records.get(giver).unwrap_or_default();
         if let Some(giving) = giving.filter(|giving| !is_leaving(giving) && !giving.spec.rollback)
-            && newest(giving).0 != if record.unfinished { &giving.spec.deployment_id } else { applied_id(&record) }
+            && newest(giving).0 != if record.unfinished { &giving.spec.deployment_id } else { record.applied_id() }
         {
             match wish(agent, giving, newest(giving)).await {
                 Err(error) if !is_passing(&error) => {}
@@ -98,7 +99,7 @@ impl Receivers {
             let record = agent.records.get(&name).unwrap_or_default();
             // One that is settled has claimed all that it wants, unless it gave some away and has been reverted.
             let is_open =
-                |id: &str| id != applied_id(&record) || record.unfinished || agent.records.overlap(giver, &name);
+                |id: &str| id != record.applied_id() || record.unfinished || agent.records.overlap(giver, &name);
             let mut revisions = vec![newest(order), (&spec.deployment_id, &spec.options)];
             revisions.dedup_by_key(|(id, _)| *id);
             for revision in revisions.into_iter().filter(|(id, _)| !id.is_empty() && is_open(id)) {

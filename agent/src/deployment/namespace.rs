@@ -9,8 +9,9 @@ use kube::core::SelectorExt;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate::api::{BundleDeployment, ResourceKey};
-use tidegate::names::FIELD_MANAGER;
-use tidegate::object::is_namespace;
+use tidegate::base::names::FIELD_MANAGER;
+use tidegate::base::object::is_namespace;
+use tidegate::render::protection;
 use tidegate::runtime::connect::{self, code, describe};
 use tidegate::runtime::write;
 use tidegate::targeting::selector;
@@ -96,7 +97,7 @@ pub async fn delete(job: &Job<'_>) -> anyhow::Result<Option<Leftover>> {
     };
     let reason = if live["metadata"]["annotations"][MADE_BY] != agent.records.home {
         "this agent did not create it"
-    } else if prune::is_kept(&live) {
+    } else if protection::is_kept(&live) {
         "it is marked to be kept"
     } else if agent.orders.all().iter().any(uses_it) || agent.records.use_namespace(name) {
         "another bundle uses it"

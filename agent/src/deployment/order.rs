@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use tidegate::api::{BundleDeployment, BundleDeploymentSpec, Stamp};
-use tidegate::names::ORPHAN;
+use tidegate::base::names::ORPHAN;
 use tidegate::runtime::Key;
 
-use crate::Agent;
+use crate::deployment::Agent;
 use crate::member::{Record, Standing};
 
 pub enum Order {

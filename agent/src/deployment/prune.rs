@@ -5,19 +5,16 @@ use std::collections::BTreeSet;
 
 use kube::api::PropagationPolicy;
 use serde_json::Value;
-use tidegate::api::{ResourceKey, labels};
-use tidegate::object::{self, ObjectId, items, text};
+use tidegate::api::ResourceKey;
+use tidegate::base::object::{self, ObjectId, items, text};
 use tidegate::render::kinds;
+use tidegate::render::protection::is_kept;
 use tidegate::runtime::connect::describe;
 
 use super::Job;
 use super::desired::owner;
 use super::moves::{Receivers, Thing};
 use crate::member::Item;
-
-pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
-/// Says that the agent, and not a user, set the resource policy, so that Helm would leave the deleting to it.
-pub const SHIELDED: &str = "tidegate.io/shielded";
 
 /// An unwanted object that is still there.
 pub struct Leftover {
@@ -76,19 +73,29 @@ pub fn leaving(job: &Job<'_>, wanted: &[ResourceKey]) -> impl Fn(&Item) -> bool 
 
 /// Why an object must stay for another bundle's sake, if it must.
 pub async fn awaited(job: &Job<'_>, key: &ResourceKey, receivers: &mut Option<Receivers>) -> Option<Leftover> {
+    awaited_as(job, Thing::Object(&ObjectId::from(key)), key, receivers).await
+}
+
+/// The same for anything that can move. `key` is what the status calls it.
+pub async fn awaited_as(
+    job: &Job<'_>,
+    thing: Thing<'_>,
+    key: &ResourceKey,
+    receivers: &mut Option<Receivers>,
+) -> Option<Leftover> {
+    let stays = |kind, cause| Some(Leftover { key: key.clone(), cause, kind });
     if !job.heirs.is_empty() {
-        let cause = format!("stays until the hub has staged {}, which may take it over", job.heirs.join(", "));
-        return Some(Leftover { key: key.clone(), cause, kind: Delay::Heirs });
+        let heirs = job.heirs.join(", ");
+        return stays(Delay::Heirs, format!("stays until the hub has staged {heirs}, which may take it over"));
     }
-    if receivers.is_none() {
-        *receivers = Some(Receivers::of(job.agent, job.name).await);
+    let receivers = match receivers {
+        Some(known) => known,
+        None => receivers.insert(Receivers::of(job.agent, job.name).await),
+    };
+    if receivers.is_behind {
+        return stays(Delay::Heirs, "stays until the hub has staged the rest of a later change".into());
     }
-    if receivers.as_ref()?.is_behind {
-        let cause = "stays until the hub has staged the rest of a later change".into();
-        return Some(Leftover { key: key.clone(), cause, kind: Delay::Heirs });
-    }
-    let cause = receivers.as_ref()?.wait_for(Thing::Object(&ObjectId::from(key)))?;
-    Some(Leftover { key: key.clone(), cause, kind: Delay::Handover })
+    stays(Delay::Handover, receivers.wait_for(thing)?)
 }
 
 /// Says why the object is still there, unless it is gone or is not ours to delete.
@@ -119,16 +126,6 @@ pub fn why_it_lingers(live: &Value) -> String {
         [] => "is being deleted".into(),
         finalizers => format!("is being deleted, and waits for {}", finalizers.join(", ")),
     }
-}
-
-pub fn is_part_of_agent(object: &Value) -> bool {
-    object["metadata"]["annotations"][labels::PART_OF_AGENT] == "true"
-}
-
-pub fn is_kept(live: &Value) -> bool {
-    let annotations = &live["metadata"]["annotations"];
-    let policy = annotations[RESOURCE_POLICY].as_str().filter(|_| annotations[SHIELDED].is_null());
-    policy.is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep")) || is_part_of_agent(live)
 }
 
 /// Deleting a CRD deletes much more than itself. So does deleting a Namespace, which is never in an inventory.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use anyhow::ensure;
 use serde_json::Value;
 use tidegate::api::{AnyMap, Options, Presence, ReadBack, ReadBackStatus};
+use tidegate::base::limits;
+use tidegate::compare::readback;
 use tidegate::render::kinds;
 use tidegate::runtime::Key;
 use tidegate::runtime::connect::describe;
-use tidegate::{limits, readback};
 
-use crate::Agent;
+use crate::deployment::Agent;
 use crate::member::{Served, Watch};
 
 #[derive(Default)]

@@ -2,11 +2,12 @@
 
 use anyhow::Context;
 use tidegate::api::ResourceKey;
+use tidegate::render::protection;
 use tidegate::runtime::connect::is_passing;
 
 use super::desired::owner;
-use super::moves::{Receivers, Thing};
-use super::prune::{self, Delay, Leftover};
+use super::moves::Thing;
+use super::prune::{self, Leftover};
 use super::{Job, chart, deploy, namespace};
 use crate::member::{Record, Stage};
 
@@ -21,14 +22,19 @@ pub async fn remove(job: &mut Job<'_>, skips_hooks: bool) -> anyhow::Result<Vec<
             // An object that cannot be read is reported when its turn comes.
             _ => continue,
         };
-        is_agent |= prune::is_part_of_agent(&live);
+        is_agent |= protection::is_part_of_agent(&live);
         match owner(&live) {
             Some(owner) if owner == job.name => awaited.extend(prune::awaited(job, &item.key, &mut receivers).await),
             other => has_given |= other.is_some_and(|owner| job.agent.records.holds(owner, &(&item.key).into())),
         }
     }
-    if awaited.is_empty() && !job.record.releases.is_empty() {
-        awaited.extend(awaited_release(job).await);
+    // A release may move even where none of its objects does.
+    for release in &job.record.releases {
+        if awaited.is_empty() && job.agent.records.release_holders(job.name, release).is_empty() {
+            let (namespace, name) = (release.namespace.clone(), release.name.clone());
+            let key = ResourceKey { api_version: "helm".into(), kind: "Release".into(), namespace, name };
+            awaited.extend(prune::awaited_as(job, Thing::Release(release), &key, &mut receivers).await);
+        }
     }
     if !awaited.is_empty() {
         return Ok(awaited);
@@ -65,20 +71,4 @@ pub async fn remove(job: &mut Job<'_>, skips_hooks: bool) -> anyhow::Result<Vec<
         }
     }
     Ok(leftovers)
-}
-
-/// A release may move even where none of its objects does.
-async fn awaited_release(job: &Job<'_>) -> Option<Leftover> {
-    let receivers = Receivers::of(job.agent, job.name).await;
-    let mut ours =
-        job.record.releases.iter().filter(|release| job.agent.records.release_holders(job.name, release).is_empty());
-    ours.find_map(|release| {
-        let (namespace, name) = (release.namespace.clone(), release.name.clone());
-        let key = ResourceKey { api_version: "helm".into(), kind: "Release".into(), namespace, name };
-        if !job.heirs.is_empty() || receivers.is_behind {
-            let cause = "stays until the hub has staged the rest of this change".into();
-            return Some(Leftover { key, cause, kind: Delay::Heirs });
-        }
-        Some(Leftover { key, cause: receivers.wait_for(Thing::Release(release))?, kind: Delay::Handover })
-    })
 }

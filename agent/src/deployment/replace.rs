@@ -6,8 +6,7 @@ use anyhow::{bail, ensure};
 use kube::api::PropagationPolicy;
 use serde_json::Value;
 use tidegate::api::labels;
-use tidegate::object;
-use tidegate::render::kinds;
+use tidegate::render::protection;
 use tidegate::runtime::connect::code;
 use tokio::time::{Instant, sleep};
 
@@ -27,24 +26,15 @@ pub async fn permit(job: &Job<'_>, served: &Served, wanted: &Wanted, error: kube
     let live = if is_immutable { job.objects.get(served, key).await? } else { None };
     let Some(live) = live else { return Err(refusal(wanted, &error)) };
 
-    let holds_data = object::is_crd(key) || object::is_namespace(key) || object::is_volume(key);
-    // Deleting a custom resource may make its operator delete what it stands for.
-    let holds_data = holds_data || kinds::is_namespaced(key).is_none();
-    let is_guarded = holds_data || prune::is_kept(&live);
-    let mend = match wanted.object["metadata"]["annotations"][labels::REPLACE].as_str() {
-        Some("true") => return Ok(live),
-        None if job.may_replace && !is_guarded => return Ok(live),
-        _ if holds_data => {
-            format!("to delete it with all that it holds, annotate its manifest {}: \"true\"", labels::REPLACE)
-        }
-        _ if is_guarded => {
-            format!("to delete it and create it anew, annotate its manifest {}: \"true\"", labels::REPLACE)
-        }
-        _ => format!(
-            "to delete it and create it anew, set helm.force or annotate its manifest {}: \"true\"",
-            labels::REPLACE
-        ),
+    if protection::may_replace(key, &wanted.object, &live, job.may_replace) {
+        return Ok(live);
+    }
+    let how = match () {
+        () if protection::holds_data(key) => "to delete it with all that it holds,",
+        () if protection::is_kept(&live) => "to delete it and create it anew,",
+        () => "to delete it and create it anew, set helm.force or",
     };
+    let mend = format!("{how} annotate its manifest {}: \"true\"", labels::REPLACE);
     // The server's own message repeats the whole value.
     let mut fields: Vec<&str> =
         status.details.iter().flat_map(|details| &details.causes).map(|cause| cause.field.as_str()).collect();

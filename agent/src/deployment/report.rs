@@ -7,7 +7,7 @@ use tidegate::api::{
     Adoption, AppliedObject, BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus,
     ReadBackStatus, ResourceCounts, ResourceKey, Stamp,
 };
-use tidegate::limits::{self, STATUS_ENTRIES};
+use tidegate::base::limits::{self, STATUS_ENTRIES};
 use tidegate::status::conditions::{self, DEPLOYED, MONITORED, READY, SCHEDULED, Verdict};
 
 use super::monitor::Findings;

@@ -5,7 +5,7 @@ use kube::Api;
 use kube::api::ListParams;
 use serde_json::{Value, json};
 use tidegate::api::ResourceKey;
-use tidegate::object::text;
+use tidegate::base::object::text;
 use tidegate::runtime::connect::code;
 
 use super::desired::{Wanted, owner};

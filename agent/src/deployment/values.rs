@@ -9,14 +9,14 @@ use kube::Api;
 use kube::api::ApiResource;
 use serde_json::{Map, Value};
 use tidegate::api::{KeyRef, ModifiedStatus, Options, ResourceKey};
-use tidegate::names::sha256_hex;
-use tidegate::object::is_secret;
+use tidegate::base::names::sha256_hex;
+use tidegate::base::object::is_secret;
+use tidegate::base::secrets::Masker;
 use tidegate::runtime::Key;
-use tidegate::secrets::Masker;
 use tidegate::source::values_in;
 use tidegate::targeting::merge;
 
-use crate::Agent;
+use crate::deployment::Agent;
 use crate::member::{Objects, Served, ValuesSource, Watch};
 
 /// Merges each source over `values`, in order. Gives what was read. The `copies` from the hub need not be there yet.

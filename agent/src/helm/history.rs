@@ -10,11 +10,11 @@ use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
 use tidegate::api::{ResourceKey, labels};
-use tidegate::object::{self, text};
+use tidegate::base::object::{self, text};
+use tidegate::base::{gzip, limits, yaml};
 use tidegate::render::chart::objects_in;
 use tidegate::runtime::connect::found;
 use tidegate::runtime::write;
-use tidegate::{gzip, limits, yaml};
 
 use super::RELEASE_LABEL;
 use crate::member::Release;
@@ -124,13 +124,7 @@ impl History {
 
     /// Takes all but the `deletable` objects out of the latest manifest, which is what an uninstall deletes.
     pub async fn narrow(&mut self, deletable: impl Fn(&ResourceKey) -> bool) -> anyhow::Result<()> {
-        self.edit_latest(|release| {
-            let mut objects = objects_in(text(release, "/manifest").as_bytes())?;
-            objects.retain(|found| deletable(&object::key(found)));
-            release["manifest"] = objects.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?.join("---\n").into();
-            Ok(())
-        })
-        .await
+        self.edit_latest(|release| narrow(release, deletable)).await
     }
 
     pub async fn erase(&mut self) -> anyhow::Result<()> {
@@ -185,6 +179,14 @@ impl History {
         *revision = self.secrets.replace(&revision.name_any(), &write::post_params(), revision).await?;
         Ok(())
     }
+}
+
+/// Leaves in a revision's manifest only the objects that are `wanted`.
+pub fn narrow(release: &mut Value, wanted: impl Fn(&ResourceKey) -> bool) -> anyhow::Result<()> {
+    let mut objects = objects_in(text(release, "/manifest").as_bytes())?;
+    objects.retain(|found| wanted(&object::key(found)));
+    release["manifest"] = yaml::write_all(&objects)?.into();
+    Ok(())
 }
 
 fn encode(release: &Value, into: &mut Secret) {

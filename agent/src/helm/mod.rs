@@ -10,10 +10,9 @@ use anyhow::{Context, bail};
 use kube::Config;
 use serde_json::{Map, Value, json};
 use tidegate::api::Options;
-use tidegate::helm::Helm;
-use tidegate::limits;
-use tidegate::object::text;
+use tidegate::base::limits;
 use tidegate::render::chart::Chart;
+use tidegate::render::helm::Helm;
 use tidegate::runtime::kubeconfig::Access;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -91,11 +90,6 @@ pub fn mark(object: &mut Value, release: &str, namespace: &str) {
     metadata["labels"]["app.kubernetes.io/managed-by"] = "Helm".into();
     metadata["annotations"]["meta.helm.sh/release-name"] = release.into();
     metadata["annotations"]["meta.helm.sh/release-namespace"] = namespace.into();
-}
-
-/// Whether a hook is only for `helm test`.
-pub fn is_test(hook: &Value) -> bool {
-    text(hook, "/metadata/annotations/helm.sh~1hook").split(',').all(|event| event.trim().starts_with("test"))
 }
 
 /// Helm ignores its impersonation flags in a pod, so the identity goes into a kubeconfig.

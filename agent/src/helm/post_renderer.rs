@@ -7,9 +7,9 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use serde_json::Value;
-use tidegate::helm::Helm;
-use tidegate::program::Scratch;
-use tidegate::{limits, yaml};
+use tidegate::base::program::Scratch;
+use tidegate::base::{limits, yaml};
+use tidegate::render::helm::Helm;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
 
@@ -62,8 +62,8 @@ impl Socket {
             "the chart renders more than the limit of {} MiB",
             limits::PAYLOAD_BYTES >> 20
         );
-        let documents = post_render(rendered).await?.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?;
-        Ok(stream.write_all((documents.join("---\n") + END).as_bytes()).await?)
+        let documents = yaml::write_all(&post_render(rendered).await?)?;
+        Ok(stream.write_all((documents + END).as_bytes()).await?)
     }
 }
 

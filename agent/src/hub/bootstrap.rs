@@ -9,11 +9,12 @@ use kube::api::DeleteParams;
 use kube::{Api, Client, Config, ResourceExt};
 use serde_json::json;
 use tidegate::api::{ClusterRegistration, ClusterRegistrationSpec};
-use tidegate::names::{self, AGENT, RENEWAL, sha256_hex};
+use tidegate::base::names::{self, AGENT, RENEWAL, sha256_hex};
+use tidegate::base::syntax;
+use tidegate::hub::join;
 use tidegate::runtime::connect::{self, code, found};
 use tidegate::runtime::kubeconfig::Access;
-use tidegate::runtime::{join, write};
-use tidegate::syntax;
+use tidegate::runtime::write;
 
 /// On the member. With what it holds, the agent can enrol into its own Cluster again.
 const PROOF_SECRET: &str = "tidegate-agent-enrolment";

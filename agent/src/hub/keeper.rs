@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
-use tidegate::names::{AGENT, LASTING_TOKEN, RENEWAL};
+use tidegate::base::names::{AGENT, LASTING_TOKEN, RENEWAL};
 use tidegate::runtime::Backoff;
 use tidegate::runtime::connect::{self, code, describe};
 use tidegate::runtime::kubeconfig::{Access, LONG_ABSENCE, request_token};

@@ -17,7 +17,7 @@ use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tidegate::names;
+use tidegate::base::names;
 use tidegate::runtime::connect::{self, describe};
 use tidegate::runtime::kubeconfig::Access;
 use tidegate::runtime::{Backoff, write};

@@ -6,22 +6,18 @@ use std::sync::Arc;
 use kube::Config;
 use parking_lot::Mutex;
 use tidegate::api::Options;
-use tidegate::syntax;
+use tidegate::base::syntax;
 
 use super::Objects;
 
 #[derive(Clone, clap::Args)]
 pub struct Accounts {
     /// The namespace in which bundles' service accounts are looked up [default: the system namespace]
-    #[arg(long, value_name = "NAME", env = "TIDEGATE_SERVICE_ACCOUNT_NAMESPACE", value_parser = namespace)]
+    #[arg(long, value_name = "NAME", env = "TIDEGATE_SERVICE_ACCOUNT_NAMESPACE", value_parser = syntax::dns_label_flag)]
     service_account_namespace: Option<String>,
     /// The service account of bundles that name none [default: the agent's own rights]
     #[arg(long, value_name = "NAME", env = "TIDEGATE_DEFAULT_SERVICE_ACCOUNT")]
     default_service_account: Option<String>,
-}
-
-fn namespace(text: &str) -> Result<String, String> {
-    syntax::dns_label(text).map(|()| text.to_owned())
 }
 
 pub struct Identities {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tidegate::api::ResourceKey;
-use tidegate::object::items;
+use tidegate::base::object::items;
 use tidegate::runtime::connect::code;
 
 use super::{Objects, Served};

@@ -1,14 +1,14 @@
 //! The agent's way to its own cluster: objects of any kind, watches on them, and the stored records.
 
-pub mod fleet;
 mod identities;
 pub mod managers;
 mod objects;
+mod record;
 mod records;
 mod watches;
 
-pub use fleet::Fleet;
 pub use identities::{Accounts, Identities};
 pub use objects::{Objects, Served};
-pub use records::{Adopted, Item, Record, Records, Release, Revision, Stage, Standing, ValuesSource};
+pub use record::{Adopted, Item, Record, Release, Revision, Stage, Standing, ValuesSource};
+pub use records::Records;
 pub use watches::{Ending, Watch, Watches};

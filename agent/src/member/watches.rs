@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tidegate::api::{ResourceKey, labels};
-use tidegate::limits;
-use tidegate::object::{items, text};
+use tidegate::base::limits;
+use tidegate::base::object::{items, text};
 use tidegate::runtime::{Change, Key, Queue, Store};
 use tokio::task::AbortHandle;
 

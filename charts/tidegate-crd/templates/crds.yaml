@@ -62,7 +62,9 @@ spec:
                 format: byte
                 type: string
               clientSecretName:
-                description: The Secret with the git credentials.
+                description: >-
+                  The Secret with the git credentials. Defaults to `gitcredential`, if that
+                  exists.
                 type: string
               correctDrift:
                 description: Whether and how drift is undone. When enabled, wins over the repository.
@@ -84,14 +86,18 @@ spec:
                 description: Delete a bundle's namespace when the bundle is removed.
                 type: boolean
               disablePolling:
-                description: Look for a new commit only when this object changes or the controller starts.
+                description: >-
+                  Look for a new commit only on a webhook, on `tidegate sync`, when this object
+                  changes or the controller starts.
                 type: boolean
               forceSyncGeneration:
                 description: Change this number to deploy again with nothing else changed.
                 format: int64
                 type: integer
               helmRepoURLRegex:
-                description: The chart repositories that may be sent those credentials.
+                description: >-
+                  A regular expression for the chart repositories that may be sent those
+                  credentials. Unset, none is.
                 type: string
               helmSecretName:
                 description: The Secret with the credentials for chart repositories.
@@ -100,7 +106,7 @@ spec:
                 description: The Secret with chart credentials for each path.
                 type: string
               imageScanCommit:
-                description: The author and message of those commits.
+                description: Has no effect, as images are not scanned.
                 properties:
                   authorEmail:
                     description: The author's address.
@@ -113,7 +119,7 @@ spec:
                     type: string
                 type: object
               imageScanInterval:
-                description: The least time between commits of scanned image tags.
+                description: Has no effect, as images are not scanned.
                 type: string
               insecureSkipTLSVerify:
                 description: Do not verify the git server's certificate.
@@ -122,7 +128,7 @@ spec:
                 description: Leave the objects on the member when a bundle is removed from it.
                 type: boolean
               ociRegistrySecret:
-                description: The Secret of an OCI registry to store bundles in.
+                description: Has no effect, as bundles are not stored in OCI registries.
                 type: string
               paths:
                 description: >-
@@ -458,7 +464,9 @@ spec:
                   type: object
                 type: array
               webhookSecret:
-                description: The Secret that authenticates webhooks.
+                description: >-
+                  The Secret that authenticates webhooks. Defaults to `gitjob-webhook` in
+                  `tidegate-system`.
                 type: string
             required:
             - repo
@@ -1158,17 +1166,17 @@ spec:
                     nullable: true
                     type: boolean
                   disablePreProcess:
-                    description: Do not evaluate `${ }` in the values.
+                    description: Do not evaluate `${ }` in the values, and ignore `templateValues`.
                     nullable: true
                     type: boolean
                   force:
                     description: >-
                       Delete and create anew an object whose immutable field changes, unless it holds
-                      data.
+                      data. For every style of bundle.
                     nullable: true
                     type: boolean
                   maxHistory:
-                    description: How many revisions of the release are kept.
+                    description: How many revisions of the release are kept. Defaults to 2.
                     format: int64
                     type: integer
                   redeployOnValuesChange:
@@ -1188,7 +1196,9 @@ spec:
                     nullable: true
                     type: boolean
                   takeOwnership:
-                    description: Adopt objects that exist already and that no bundle owns.
+                    description: >-
+                      Adopt objects that exist already and that no bundle owns. For every style of
+                      bundle.
                     nullable: true
                     type: boolean
                   templateValues:
@@ -1197,7 +1207,9 @@ spec:
                     description: Top-level values given as templates that yield YAML.
                     type: object
                   timeoutSeconds:
-                    description: How long Helm waits for the release to be ready.
+                    description: >-
+                      How long Helm waits for the release to be ready, at most 3600. Unset, it waits
+                      only for hooks, 300 for each.
                     format: int64
                     type: integer
                   values:
@@ -1982,17 +1994,17 @@ spec:
                           nullable: true
                           type: boolean
                         disablePreProcess:
-                          description: Do not evaluate `${ }` in the values.
+                          description: Do not evaluate `${ }` in the values, and ignore `templateValues`.
                           nullable: true
                           type: boolean
                         force:
                           description: >-
                             Delete and create anew an object whose immutable field changes, unless it holds
-                            data.
+                            data. For every style of bundle.
                           nullable: true
                           type: boolean
                         maxHistory:
-                          description: How many revisions of the release are kept.
+                          description: How many revisions of the release are kept. Defaults to 2.
                           format: int64
                           type: integer
                         redeployOnValuesChange:
@@ -2012,7 +2024,9 @@ spec:
                           nullable: true
                           type: boolean
                         takeOwnership:
-                          description: Adopt objects that exist already and that no bundle owns.
+                          description: >-
+                            Adopt objects that exist already and that no bundle owns. For every style of
+                            bundle.
                           nullable: true
                           type: boolean
                         templateValues:
@@ -2021,7 +2035,9 @@ spec:
                           description: Top-level values given as templates that yield YAML.
                           type: object
                         timeoutSeconds:
-                          description: How long Helm waits for the release to be ready.
+                          description: >-
+                            How long Helm waits for the release to be ready, at most 3600. Unset, it waits
+                            only for hooks, 300 for each.
                           format: int64
                           type: integer
                         values:
@@ -3056,17 +3072,17 @@ spec:
                             nullable: true
                             type: boolean
                           disablePreProcess:
-                            description: Do not evaluate `${ }` in the values.
+                            description: Do not evaluate `${ }` in the values, and ignore `templateValues`.
                             nullable: true
                             type: boolean
                           force:
                             description: >-
                               Delete and create anew an object whose immutable field changes, unless it holds
-                              data.
+                              data. For every style of bundle.
                             nullable: true
                             type: boolean
                           maxHistory:
-                            description: How many revisions of the release are kept.
+                            description: How many revisions of the release are kept. Defaults to 2.
                             format: int64
                             type: integer
                           redeployOnValuesChange:
@@ -3086,7 +3102,9 @@ spec:
                             nullable: true
                             type: boolean
                           takeOwnership:
-                            description: Adopt objects that exist already and that no bundle owns.
+                            description: >-
+                              Adopt objects that exist already and that no bundle owns. For every style of
+                              bundle.
                             nullable: true
                             type: boolean
                           templateValues:
@@ -3095,7 +3113,9 @@ spec:
                             description: Top-level values given as templates that yield YAML.
                             type: object
                           timeoutSeconds:
-                            description: How long Helm waits for the release to be ready.
+                            description: >-
+                              How long Helm waits for the release to be ready, at most 3600. Unset, it waits
+                              only for hooks, 300 for each.
                             format: int64
                             type: integer
                           values:
@@ -3457,17 +3477,17 @@ spec:
                         nullable: true
                         type: boolean
                       disablePreProcess:
-                        description: Do not evaluate `${ }` in the values.
+                        description: Do not evaluate `${ }` in the values, and ignore `templateValues`.
                         nullable: true
                         type: boolean
                       force:
                         description: >-
                           Delete and create anew an object whose immutable field changes, unless it holds
-                          data.
+                          data. For every style of bundle.
                         nullable: true
                         type: boolean
                       maxHistory:
-                        description: How many revisions of the release are kept.
+                        description: How many revisions of the release are kept. Defaults to 2.
                         format: int64
                         type: integer
                       redeployOnValuesChange:
@@ -3487,7 +3507,9 @@ spec:
                         nullable: true
                         type: boolean
                       takeOwnership:
-                        description: Adopt objects that exist already and that no bundle owns.
+                        description: >-
+                          Adopt objects that exist already and that no bundle owns. For every style of
+                          bundle.
                         nullable: true
                         type: boolean
                       templateValues:
@@ -3496,7 +3518,9 @@ spec:
                         description: Top-level values given as templates that yield YAML.
                         type: object
                       timeoutSeconds:
-                        description: How long Helm waits for the release to be ready.
+                        description: >-
+                          How long Helm waits for the release to be ready, at most 3600. Unset, it waits
+                          only for hooks, 300 for each.
                         format: int64
                         type: integer
                       values:
@@ -3885,17 +3909,17 @@ spec:
                         nullable: true
                         type: boolean
                       disablePreProcess:
-                        description: Do not evaluate `${ }` in the values.
+                        description: Do not evaluate `${ }` in the values, and ignore `templateValues`.
                         nullable: true
                         type: boolean
                       force:
                         description: >-
                           Delete and create anew an object whose immutable field changes, unless it holds
-                          data.
+                          data. For every style of bundle.
                         nullable: true
                         type: boolean
                       maxHistory:
-                        description: How many revisions of the release are kept.
+                        description: How many revisions of the release are kept. Defaults to 2.
                         format: int64
                         type: integer
                       redeployOnValuesChange:
@@ -3915,7 +3939,9 @@ spec:
                         nullable: true
                         type: boolean
                       takeOwnership:
-                        description: Adopt objects that exist already and that no bundle owns.
+                        description: >-
+                          Adopt objects that exist already and that no bundle owns. For every style of
+                          bundle.
                         nullable: true
                         type: boolean
                       templateValues:
@@ -3924,7 +3950,9 @@ spec:
                         description: Top-level values given as templates that yield YAML.
                         type: object
                       timeoutSeconds:
-                        description: How long Helm waits for the release to be ready.
+                        description: >-
+                          How long Helm waits for the release to be ready, at most 3600. Unset, it waits
+                          only for hooks, 300 for each.
                         format: int64
                         type: integer
                       values:

@@ -7,7 +7,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate::api::{Bundle, BundleSpec, DownstreamResource, labels};
-use tidegate::runtime::{Key, read};
+use tidegate::hub::read;
+use tidegate::runtime::Key;
 use tidegate::stored::Parts;
 
 use crate::cluster::{install, token};

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use tidegate::api::{Bundle, BundleSpec, Content};
-use tidegate::diagnostic::Diagnostic;
-use tidegate::fleet::targets::Stored;
-use tidegate::policy::Rules;
+use tidegate::base::diagnostic::Diagnostic;
+use tidegate::base::resources;
+use tidegate::dispatch::targets::Stored;
 use tidegate::render::Settings;
 use tidegate::runtime::{Key, write};
-use tidegate::source::resources;
 use tidegate::stored::{Payload, chunk_name};
 use tidegate::targeting::Choice;
+use tidegate::targeting::policy::Rules;
 use tidegate::variant::{Checked, Variant};
 
 use super::inputs;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use futures::StreamExt;
 use kube::ResourceExt;
 use kube::core::PartialObjectMetaExt;
-use tidegate::fleet::Deployment;
-use tidegate::fleet::decide::{Decision, Write};
-use tidegate::fleet::places::Place;
+use tidegate::dispatch::Deployment;
+use tidegate::dispatch::decide::{Decision, Write};
+use tidegate::dispatch::places::Place;
 use tidegate::runtime::connect::{code, describe, found};
 use tidegate::runtime::{Key, write};
 

@@ -5,7 +5,7 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
 use kube::api::DeleteParams;
 use kube::{Api, Client};
 use serde_json::{Value, json};
-use tidegate::names::{AGENT, BOOTSTRAP, ENROLMENT, RENEWAL};
+use tidegate::base::names::{AGENT, BOOTSTRAP, ENROLMENT, RENEWAL};
 use tidegate::runtime::connect::found;
 use tidegate::runtime::write;
 

@@ -10,34 +10,18 @@ use serde_json::json;
 use tidegate::api::{
     Cluster, ClusterRegistrationSpec, ClusterRegistrationStatus, ClusterRegistrationTokenSpec, labels,
 };
-use tidegate::fleet::is_deleted;
-use tidegate::names::{self, BOOTSTRAP, sha256_hex};
+use tidegate::base::names::{self, BOOTSTRAP, sha256_hex};
+use tidegate::base::{limits, syntax};
+use tidegate::dispatch::is_deleted;
 use tidegate::runtime::connect::found;
 use tidegate::runtime::kubeconfig::request_token;
 use tidegate::runtime::{Key, write};
-use tidegate::{limits, syntax};
 
 use super::token;
-use crate::hub::{COALESCE, Hub, time_until};
+use crate::hub::{COALESCE, Hub, Request, time_until};
 
 /// The agent deletes its request once it has the answer. This is for one that never comes back.
 const LIFETIME: Duration = Duration::from_secs(600);
-
-/// A request's name is the permission to read its answer, so the log gets only the start of it.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Request(Key);
-
-impl From<Key> for Request {
-    fn from(key: Key) -> Self {
-        Self(key)
-    }
-}
-
-impl std::fmt::Display for Request {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{:.14}", self.0.namespace, self.0.name)
-    }
-}
 
 pub async fn reconcile(hub: Arc<Hub>, Request(key): Request) -> anyhow::Result<()> {
     hub.until_current().await;

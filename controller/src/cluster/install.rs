@@ -9,20 +9,20 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate::api::{Cluster, ClusterSpec, Options, labels};
-use tidegate::fleet::is_deleted;
-use tidegate::helm::Helm;
-use tidegate::names::{self, BOOTSTRAP, SYSTEM_NAMESPACE, sha256_hex};
+use tidegate::base::names::{self, BOOTSTRAP, SYSTEM_NAMESPACE, sha256_hex};
+use tidegate::base::secrets::Masker;
+use tidegate::base::syntax;
+use tidegate::dispatch::is_deleted;
+use tidegate::hub::join::BOOTSTRAP_LIFETIME;
+use tidegate::render::helm::Helm;
 use tidegate::runtime::Key;
 use tidegate::runtime::connect::{self, describe};
-use tidegate::runtime::join::BOOTSTRAP_LIFETIME;
 use tidegate::runtime::kubeconfig::request_token;
-use tidegate::secrets::Masker;
-use tidegate::syntax;
 use tokio::time::Instant;
 
 use super::kubeconfig;
 use crate::hub::Hub;
-use crate::ledger::Install;
+use crate::hub::ledger::Install;
 
 /// Most of the time is spent waiting for members, of which some are out of reach.
 pub const WORKERS: usize = 4;

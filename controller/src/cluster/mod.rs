@@ -16,17 +16,17 @@ use kube::api::DeleteParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tidegate::api::labels;
-use tidegate::fleet::is_deleted;
-use tidegate::names::{self, AGENT, BOOTSTRAP, LASTING_TOKEN, RENEWAL};
+use tidegate::base::names::{self, AGENT, BOOTSTRAP, LASTING_TOKEN, RENEWAL};
+use tidegate::base::syntax;
+use tidegate::dispatch::is_deleted;
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::kubeconfig::{LONG_ABSENCE, request_token};
 use tidegate::runtime::{Key, write};
-use tidegate::syntax;
 
 pub use access::ensure_roles;
 
 use crate::hub::Hub;
-use crate::ledger::Provision;
+use crate::hub::ledger::Provision;
 use access::CONTENT_ROLE;
 
 const ACCOUNTS: [&str; 3] = [AGENT, RENEWAL, BOOTSTRAP];

@@ -13,13 +13,13 @@ use kube::api::DeleteParams;
 use kube::{Api, Resource, ResourceExt};
 use serde_json::json;
 use tidegate::api::{ClusterRegistrationToken, ClusterRegistrationTokenStatus, labels};
-use tidegate::fleet::is_deleted;
-use tidegate::names::{self, ENROLMENT};
+use tidegate::base::names::{self, ENROLMENT};
+use tidegate::base::syntax;
+use tidegate::dispatch::is_deleted;
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::kubeconfig::request_token;
 use tidegate::runtime::{Key, write};
 use tidegate::status::conditions::{self, READY, Verdict};
-use tidegate::syntax;
 
 use super::access;
 use crate::hub::{Hub, time_until};

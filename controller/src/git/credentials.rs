@@ -4,8 +4,8 @@ use anyhow::{anyhow, bail};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client, ResourceExt};
 use tidegate::api::GitRepo;
-use tidegate::git::Auth;
-use tidegate::names::SYSTEM_NAMESPACE;
+use tidegate::base::names::SYSTEM_NAMESPACE;
+use tidegate::fetch::git::Auth;
 use tidegate::runtime::connect::describe;
 
 const DEFAULT_SECRET: &str = "gitcredential";

@@ -12,23 +12,22 @@ use std::time::Duration;
 use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use tidegate::api::{Bundle, GitRepo, GitRepoSpec, labels};
-use tidegate::charts::Fetcher;
-use tidegate::fleet::Version;
-use tidegate::fleet::is_deleted;
-use tidegate::git::{Address, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
-use tidegate::policy::Rules;
+use tidegate::base::{secrets, support, syntax};
+use tidegate::dispatch::{Version, is_deleted};
+use tidegate::fetch::charts::Fetcher;
+use tidegate::fetch::git::{Address, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
+use tidegate::hub::publish::Owner;
 use tidegate::runtime::connect::{describe, found};
-use tidegate::runtime::publish::{Owner, read_at};
 use tidegate::runtime::{Backoff, Key, write};
-use tidegate::source::{self, Request, Scan};
+use tidegate::source::{self, Request, Scan, read_at};
 use tidegate::targeting::Criteria;
-use tidegate::{secrets, support, syntax};
+use tidegate::targeting::policy::Rules;
 
 pub use cache::CacheFolder;
-pub use tidegate::git::set_timeouts;
+pub use tidegate::fetch::git::set_timeouts;
 
 use crate::hub::Hub;
-use crate::ledger::Reading;
+use crate::hub::ledger::Reading;
 
 /// Most of a worker's time is spent waiting for a server, and one that hangs must leave room for the others.
 pub const WORKERS: usize = 32;

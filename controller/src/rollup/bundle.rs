@@ -1,8 +1,8 @@
 //! The status of a Bundle.
 
-use tidegate::api::{Bundle, BundleDisplay, BundleStatus, PartitionStatus, ResourceKey, Summary};
-use tidegate::fleet::Account;
-use tidegate::fleet::decide::Decision;
+use tidegate::api::{Bundle, BundleDisplay, BundleStatus, PartitionStatus, ResourceKey};
+use tidegate::dispatch::Account;
+use tidegate::dispatch::decide::Decision;
 use tidegate::rollout::{Hold, PartitionPlan};
 use tidegate::status::Tally;
 use tidegate::status::conditions::{SCHEDULED, Verdict};
@@ -48,20 +48,12 @@ pub async fn bundle(
             &format!("`tidegate approve --now` lets revision {revision} past gates and windows on {clusters}"),
         ));
     }
-    let partition = |partition: &PartitionPlan| {
-        let mut tally = Tally::default();
-        partition
-            .members
-            .iter()
-            .filter_map(|seat| account.reports.get(&decision.seats[*seat]))
-            .for_each(|report| tally.add(String::new, report));
-        PartitionStatus {
-            name: partition.name.clone(),
-            count: count(partition.members.len()),
-            max_unavailable: count(partition.max_unavailable),
-            unavailable: count(partition.unfinished),
-            summary: Summary { non_ready_resources: Vec::new(), ..tally.summary },
-        }
+    let partition = |partition: &PartitionPlan| PartitionStatus {
+        name: partition.name.clone(),
+        count: count(partition.members.len()),
+        max_unavailable: count(partition.max_unavailable),
+        unavailable: count(partition.unfinished),
+        summary: decision.summary_of(partition, &account.reports),
     };
     let old = bundle.status.clone().unwrap_or_default();
     let new = BundleStatus {

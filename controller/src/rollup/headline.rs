@@ -8,7 +8,7 @@ use kube::api::ObjectMeta;
 use kube::{Api, ResourceExt};
 use serde::Serialize;
 use tidegate::api::{Condition, State};
-use tidegate::limits;
+use tidegate::base::limits;
 use tidegate::runtime::connect::describe;
 use tidegate::runtime::write::{self, Kind};
 use tidegate::status::Tally;

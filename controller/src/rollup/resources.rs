@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tidegate::api::{GitRepoResource, PerClusterState, ResourceCounts, ResourceKey, State};
-use tidegate::fleet::{Account, Caches, cluster_of};
+use tidegate::dispatch::{Account, Caches, cluster_of};
 use tidegate::runtime::Key;
 use tidegate::status::{Report, add_counts};
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use tidegate::api::ScheduleStatus;
-use tidegate::fleet::windows;
-use tidegate::limits;
+use tidegate::base::limits;
+use tidegate::dispatch::windows;
+use tidegate::rollout::window::Window;
 use tidegate::runtime::{Key, write};
 use tidegate::status::conditions::{self, READY, Verdict};
-use tidegate::window::Window;
 
 use crate::hub::{Hub, time_until};
 

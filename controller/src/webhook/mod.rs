@@ -17,7 +17,7 @@ use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::json;
 use tidegate::api::{GitRepo, labels};
-use tidegate::names::SYSTEM_NAMESPACE;
+use tidegate::base::names::SYSTEM_NAMESPACE;
 use tidegate::runtime::connect::{describe, found};
 use tidegate::runtime::{Key, write};
 use tidegate::status::conditions::exact_time;

@@ -6,8 +6,8 @@ use axum::http::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
 use tidegate::api::GitRepoSpec;
-use tidegate::git::Wanted;
-use tidegate::object::{items, text};
+use tidegate::base::object::{items, text};
+use tidegate::fetch::git::Wanted;
 
 use super::provider::{Provider, header};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde_json::Value;
-use tidegate::object::{items, text};
+use tidegate::base::object::{items, text};
 use tidegate_e2e::{Lab, Repository, eventually, free_port, program, tool};
 
 const MEMBERS: [&str; 3] = ["dev", "test", "prod"];

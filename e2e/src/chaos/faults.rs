@@ -66,7 +66,14 @@ impl Fault {
                     sleep(Duration::from_millis(20));
                 }
                 sleep(Duration::from_millis(random.random_range(0..100)));
-                return Ok(running().map(processes::kill).is_some());
+                // That one may have ended meanwhile.
+                while start.elapsed() < Duration::from_secs(20) {
+                    if running().map(processes::kill).is_some() {
+                        return Ok(true);
+                    }
+                    sleep(Duration::from_millis(20));
+                }
+                return Ok(false);
             }
             Self::KillHub | Self::KillMember => {
                 let cluster = if matches!(self, Self::KillHub) { &lab.hub } else { &lab.members[member] };

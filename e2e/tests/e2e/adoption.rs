@@ -1,10 +1,10 @@
 //! Moving over from Fleet, and back. The tests make Fleet's objects and release records themselves.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tidegate::object::{items, text};
-use tidegate::{gzip, yaml};
+use tidegate::base::object::{items, text};
+use tidegate::base::{gzip, yaml};
 use tidegate_e2e::{Lab, eventually, program, run, tool};
 
 use crate::world::*;
@@ -145,14 +145,20 @@ fn there_and_back(mut world: World) -> Result<()> {
     let kept = sites.replace("metadata: {", "metadata: {annotations: {helm.sh/resource-policy: keep}, ");
     as_fleet(&world, "kinds", true, &[&kept, &workload("edited", "")], json!({}))?;
     world.on("a", "set env deployment/edited HOTFIX=1")?;
+    write(&world, "clash", true, &[&config_map("clash", "1"), &hook("theirs", "pre-install")])?;
+    world.on("a", "create configmap theirs")?;
     member.apply(FLEET_AGENT)?;
     member.apply(&FLEET_AGENT.replace(FLEET_HOME, "default"))?;
     world.on("a", "wait --for=condition=Available deployments --all --timeout=80s")?;
     let (identity, versions) = ("U:.metadata.uid,G:.metadata.generation", "V:.metadata.resourceVersion");
     let (before, untouched) = (census(&world, identity)?, census(&world, versions)?);
 
-    let commit = world.push(&[])?;
+    world.push(&[])?;
     world.gitrepo(EVERYWHERE)?;
+    until_report(&world, &["blocked    move-clash: the hook configmap.v1 move/theirs would replace"])?;
+    std::fs::remove_dir_all(world.repo.folder.join("clash"))?;
+    let commit = world.push(&[])?;
+    until_null(|| world.get("bundles", "move-clash"))?;
     until_report(
         &world,
         &[
@@ -210,6 +216,17 @@ fn there_and_back(mut world: World) -> Result<()> {
     );
     assert_ne!(world.uid("configmaps/upgrade")?, old_hook);
 
+    // An object has moved, and its giver is held.
+    world.lab.tidegate("-n move pause bundle move-ahead")?;
+    write(&world, "ahead", true, &[&config_map("ahead-stays", "1")])?;
+    write(&world, "failed", true, &[&config_map("failed", "1"), &config_map("ahead", "3")])?;
+    world.push(&[])?;
+    world.until_values("ahead", "3")?;
+    eventually(|| {
+        world.helm("a", "get manifest move-failed")?.contains("name: ahead").then_some(()).context("not yet")
+    })?;
+    world.until("bundles", "move-failed", "Ready", "")?;
+
     world.agents.clear();
     let before = census(&world, identity)?;
     run(member.command(program("tidegate-agent")?).args(["--hand-back", "--system-namespace=move-agent"]), "")?;
@@ -219,6 +236,7 @@ fn there_and_back(mut world: World) -> Result<()> {
     };
     assert_eq!([history("move-raw")?, history("move-chart")?], ["4", "5"], "Fleet must miss its revision 3");
     assert!(world.helm("a", "get manifest move-raw")?.contains("name: added"));
+    assert!(!world.helm("a", "get manifest move-ahead")?.contains("name: ahead"), "Fleet would delete it");
     let live = world.live("a", "deployments/raw")?;
     let managers = items(&live, "/metadata/managedFields").iter().filter(|entry| entry["operation"] == "Apply");
     assert_eq!(managers.map(|entry| text(entry, "/manager")).collect::<Vec<_>>(), ["fleetagent"]);
@@ -226,6 +244,7 @@ fn there_and_back(mut world: World) -> Result<()> {
 
     // Fleet's agent is not started after all.
     write(&world, "raw", false, &[&workload("raw", "")])?;
+    world.lab.tidegate("-n move resume bundle move-ahead")?;
     world.start_agent("a")?;
     world.settle(world.push(&[])?)?;
     assert_eq!(history("move-raw")?, "");
@@ -287,7 +306,8 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
     };
     old.install_crds(&kinds.map(loose).concat())?;
     old.hub.apply("---\n{apiVersion: v1, kind: Namespace, metadata: {name: from-fleet, labels: {team: shop}}}")?;
-    let chart = format!(".chart/{}/web/Chart.yaml", tidegate::names::sha256_hex("web:https://charts.example.com:"));
+    let chart =
+        format!(".chart/{}/web/Chart.yaml", tidegate::base::names::sha256_hex("web:https://charts.example.com:"));
     let of_shop = "labels: {fleet.cattle.io/repo-name: shop}";
     for (kind, metadata, fields) in [
         ("GitRepoRestriction", "name: rule", "allowedRepoPatterns: [example.com/shop]".into()),

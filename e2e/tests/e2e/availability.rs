@@ -1,31 +1,25 @@
 //! Leaders, standbys and shards.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use tidegate_e2e::{Lab, Link, Process, Relay, eventually, free_port, run};
+use tidegate_e2e::{Lab, Link, Process, Relay, eventually, free_port, http, http_get, run};
 
 use crate::world::*;
 
 const ELECT: [&str; 3] = ["--leader-elect", "--lease-duration=15s", "--log-format=json"];
 
-fn get(port: u16, path: &str) -> Result<String> {
-    let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
-    write!(stream, "GET {path} HTTP/1.0\r\n\r\n")?;
-    stream.read_to_string(&mut answer)?;
-    Ok(answer)
-}
-
 fn until_answer(port: u16, path: &str, words: &str) -> Result<()> {
-    eventually(|| get(port, path).and_then(|answer| answer.contains(words).then_some(()).context(answer)))
+    eventually(|| {
+        let answer = http_get(port, "localhost", path).map(|(status, body)| format!("{status} {body}"))?;
+        answer.contains(words).then_some(()).context(answer)
+    })
 }
 
 /// When each line with these words was logged. The log is JSON.
 fn times(process: &Process, words: &str) -> Vec<String> {
-    let lines: Vec<Value> = process.whole_log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> = process.whole_log().lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let found = lines.iter().filter(|line| line["message"].as_str().unwrap().starts_with(words));
     found.map(|line| line["timestamp"].as_str().unwrap().into()).collect()
 }
@@ -62,8 +56,8 @@ fn a_controller_that_is_cut_off_stops_before_its_rival_starts() -> Result<()> {
         &[&ELECT[..], &ports.each_ref().map(String::as_str), &["--no-local-repositories"]].concat(),
         &[],
     )?;
-    until_answer(probes, "/readyz", "200 OK")?;
-    until_answer(probes, "/healthz", "200 OK")?;
+    until_answer(probes, "/readyz", "200 ")?;
+    until_answer(probes, "/healthz", "200 ")?;
     until_answer(metrics, "/metrics", "tidegate_leading 0")?;
 
     // The standby passes a webhook on.
@@ -73,14 +67,8 @@ fn a_controller_that_is_cut_off_stops_before_its_rival_starts() -> Result<()> {
     world.settle(commit)?;
     let commit = world.push_bundle("", &[&config_map("v", "2")])?;
     let body = serde_json::json!({"ref": "refs/heads/main", "after": commit, "checkout_sha": commit, "project": {"git_http_url": world.repo.url, "default_branch": "main"}}).to_string();
-    let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", webhooks))?, String::new());
-    write!(
-        stream,
-        "POST / HTTP/1.0\r\nX-Gitlab-Event: Push Hook\r\nX-Gitlab-Token: word\r\nContent-Length: {}\r\n\r\n{body}",
-        body.len()
-    )?;
-    stream.read_to_string(&mut answer)?;
-    assert!(answer.contains("200 OK"), "{answer}");
+    let headers = format!("X-Gitlab-Event: Push Hook\r\nX-Gitlab-Token: word\r\nContent-Length: {}", body.len());
+    assert_eq!(http(webhooks, &format!("POST / HTTP/1.0\r\n{headers}\r\n\r\n{body}"))?.0, 200);
     world.settle(commit)?;
 
     fails_over(&relay, &mut leader, &mut rival, || {
@@ -108,7 +96,7 @@ fn an_agent_that_is_cut_off_stops_before_its_rival_starts() -> Result<()> {
     world.deploy("", &[&config_map("v", "1")])?;
     let probes = free_port()?;
     let mut rival = start(format!("--probe-listen=127.0.0.1:{probes}"))?;
-    until_answer(probes, "/readyz", "200 OK")?;
+    until_answer(probes, "/readyz", "200 ")?;
     fails_over(&relay, &mut leader, &mut rival, || world.deploy("", &[&config_map("v", "2")]).map(drop))
 }
 

@@ -16,7 +16,7 @@ fn canary(gate: &str, more: &str) -> String {
 fn outcomes(world: &World) -> Result<Vec<String>> {
     let history: Value =
         serde_json::from_str(&world.lab.tidegate(&format!("history {0} -n {0} -o json", world.name))?)?;
-    Ok(tidegate::object::items(&history, "/bundles/0/history")
+    Ok(tidegate::base::object::items(&history, "/bundles/0/history")
         .iter()
         .map(|entry| entry["outcome"].as_str().unwrap().into())
         .collect())
@@ -44,9 +44,11 @@ fn a_commit_that_never_becomes_ready_reaches_the_canary_only_and_is_rolled_back(
     let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
                   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
     let bad = [&config_map("v", "2"), &config_map("new", "2"), claim, &web("web:missing")];
+    world.push_bundle("", &bad)?;
+    world.until_values("v", "21")?;
+    world.until("bundles", "canary", "OutOfSync", "NotReady(1)")?;
     let settings = "rolloutStrategy: {progressDeadline: 10s}";
     world.push_bundle(settings, &bad)?;
-    world.until_values("v", "21")?;
     let bundle = world.until(
         "bundles",
         "canary",
@@ -164,8 +166,9 @@ fn an_offline_cluster_shows_as_such_uses_no_budget_and_catches_up() -> Result<()
     let mut world = World::new("dark", &["b"])?;
     let (lab, settings) = (world.lab, "rolloutStrategy: {maxUnavailable: 1}");
     let bootstrap = lab.add_cluster("dark", "a", &[])?;
-    let start = || lab.agent(&lab.members[0], &bootstrap, &["--system-namespace=dark-agent", "--checkin-interval=2s"]);
+    let start = || lab.agent(&lab.members[0], &bootstrap, &["--system-namespace=dark-agent", "--checkin-interval=4s"]);
     world.agents.insert("a", start()?);
+    world.until("clusters", "a", "Ready", "")?;
     world.deploy(settings, &[&config_map("v", "1")])?;
 
     world.agents.remove("a");

@@ -6,8 +6,8 @@ use std::process::Command;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
+use tidegate::base::yaml;
 use tidegate::template::{self, Context};
-use tidegate::yaml;
 use tidegate_e2e::{run, tool};
 
 /// One template a line, in Helm's delimiters. A line that is only an expression is printed.

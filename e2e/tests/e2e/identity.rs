@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
-use tidegate::names::cluster_namespace;
+use tidegate::base::names::cluster_namespace;
 use tidegate::runtime::kubeconfig::Access;
 use tidegate_e2e::eventually;
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
-use tidegate::names::cluster_namespace;
-use tidegate::object::text;
+use tidegate::base::names::cluster_namespace;
+use tidegate::base::object::text;
 use tidegate::runtime::kubeconfig::Access;
 use tidegate_e2e::{Cluster, Lab, Process, eventually, program, run};
 

@@ -5,7 +5,8 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 use tidegate::api::Options;
-use tidegate::{render, yaml};
+use tidegate::base::yaml;
+use tidegate::render;
 use tidegate_e2e::{run, tool};
 
 fn kubectl_patch(object: &str, type_: &str, patch: &str) -> Result<Value> {

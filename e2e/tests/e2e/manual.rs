@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tidegate::base::yaml;
 use tidegate::source::{FleetYaml, conform};
-use tidegate::yaml;
 use tidegate_e2e::{run, tool};
 
 use crate::world::shared_lab;

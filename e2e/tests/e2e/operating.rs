@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use tidegate::object::{items, text};
+use tidegate::base::object::{items, text};
 use tidegate_e2e::{eventually, free_port, http_get, program};
 
 use crate::world::*;
@@ -17,6 +17,7 @@ fn the_command_that_why_gives_moves_the_cluster_and_wait_follows() -> Result<()>
     let commit = world.push_bundle(gated, &[&config_map("v", "2")])?;
     world.says(&format!("wait asked --commit {commit} -l ring=canary"), 0, &["Ready: 1 of 1"]);
     assert_eq!(world.values("v")?, "21");
+    world.until("bundles", "asked", "OutOfSync", "waits for approval")?;
     world.says(&format!("wait --commit {commit} --timeout 1s"), 3, &["1 of 2", "approval"]);
     world.says("wait --commit 0000000 --timeout 1s", 3, &[]);
     let why: Value = serde_json::from_str(&world.says("why asked b -o json", 0, &[]))?;
@@ -139,6 +140,7 @@ fn wait_and_a_pause_both_outlast_a_deleted_folder() -> Result<()> {
     world.says("wait slow", 0, &[]);
     world.says("wait slow --cluster a --cluster b --timeout 1s", 3, &["b gets none"]);
     let commit = world.settle(world.push(&[("one/a.yaml", &config_map("one", "2"))])?)?;
+    world.until("bundles", "asked", "OutOfSync", "waits for approval")?;
     world.says(&format!("wait --commit {commit} --timeout 1s"), 3, &["the GitRepo slow"]);
     Ok(())
 }

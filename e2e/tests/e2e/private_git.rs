@@ -5,8 +5,9 @@ use std::fs;
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tidegate::git::{self, Auth};
-use tidegate_e2e::git_https::{Certificate, HttpsServer, Proxy};
+use tidegate::fetch::git::{self, Auth};
+use tidegate_e2e::Certificate;
+use tidegate_e2e::git_https::{HttpsServer, Proxy};
 use tidegate_e2e::git_ssh::SshServer;
 use tidegate_e2e::{Lab, Repository, eventually};
 

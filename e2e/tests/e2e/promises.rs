@@ -1,14 +1,18 @@
-//! What programs may be written against only ever grows. `promised.txt` lists it, a line for each thing.
+//! What programs may be written against only ever grows. The files in `promises` list it, a line for each thing.
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tidegate::object::items;
-use tidegate::yaml;
-use tidegate_e2e::{program, run};
+use tidegate::base::names;
+use tidegate::base::object::items;
+use tidegate::base::yaml;
+use tidegate_e2e::{Lab, eventually, free_port, help, http_get, program};
+
+use crate::world::*;
+
+pub const PROMISES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/promises");
 
 /// Types, the choices of an enumeration, and that a field may be left out.
 fn fields(path: &str, schema: &Value, lines: &mut BTreeSet<String>) {
@@ -24,16 +28,31 @@ fn fields(path: &str, schema: &Value, lines: &mut BTreeSet<String>) {
     }
 }
 
-fn flags(words: &[&str], lines: &mut BTreeSet<String>) -> Result<()> {
-    let help = run(Command::new(program(words[0])?).args(&words[1..]).arg("-h"), "")?;
-    lines.insert(words.join(" "));
-    for line in help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --")) {
-        let names = line.split([' ', ',']).filter(|word| !word.is_empty()).take_while(|word| word.starts_with('-'));
-        lines.extend(names.map(|flag| format!("{} {flag}", words.join(" "))));
+fn flags(program: &str, lines: &mut BTreeSet<String>) -> Result<()> {
+    for page in help::pages(program)? {
+        for entry in &page.entries {
+            let flags = entry.name.split([' ', ',']).filter(|word| word.starts_with('-'));
+            let variable = entry.text.split("[env: ").skip(1).filter_map(|rest| rest.split('=').next());
+            lines.extend(flags.chain(variable).map(|name| format!("{} {name}", page.command)));
+        }
+        lines.insert(page.command);
     }
-    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let mut commands = commands.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help");
-    commands.try_for_each(|name| flags(&[words, &[name]].concat(), lines))
+    Ok(())
+}
+
+/// The public items of a file of `src/api`, which rustfmt has laid out.
+fn rust_items(source: &str, lines: &mut BTreeSet<String>) {
+    let mut within = "";
+    for line in source.lines() {
+        let item = line.trim().trim_end_matches([',', ';', '{', ' ']);
+        let is_variant = within.starts_with("pub enum") && item.starts_with(char::is_uppercase);
+        if !line.starts_with(' ') {
+            within = item;
+            lines.extend((item.starts_with("pub ") && !item.starts_with("pub use")).then(|| format!("api: {item}")));
+        } else if item.starts_with("pub ") || is_variant {
+            lines.insert(format!("api: {within}: {item}"));
+        }
+    }
 }
 
 fn values(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
@@ -43,25 +62,132 @@ fn values(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
     }
 }
 
+/// The path and the type of each part. Manifests are the user's.
+fn shape(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
+    let type_ = match value {
+        Value::Null => return,
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(items) => {
+            items.iter().for_each(|item| shape(&format!("{path}[]"), item, lines));
+            "array"
+        }
+        Value::Object(map) => {
+            let fields = map.iter().filter(|_| !map.contains_key("metadata"));
+            fields.for_each(|(key, inner)| shape(&format!("{path}.{key}"), inner, lines));
+            "object"
+        }
+    };
+    lines.insert(format!("{path}: {type_}"));
+}
+
+/// Fails if a line of the file is not among `lines`, and gives those that the file lacks.
+fn hold(name: &str, lines: &BTreeSet<String>) -> Result<Vec<String>> {
+    let file = Path::new(PROMISES).join(name);
+    let promised: BTreeSet<String> = std::fs::read_to_string(&file)?.lines().map(String::from).collect();
+    let withdrawn: Vec<_> = promised.difference(lines).collect();
+    assert!(withdrawn.is_empty(), "programs count on these: {withdrawn:#?}");
+    if std::env::var_os("PROMISE").is_some() {
+        std::fs::write(file, lines.iter().map(|line| format!("{line}\n")).collect::<String>())?;
+        return Ok(Vec::new());
+    }
+    Ok(lines.difference(&promised).cloned().collect())
+}
+
 #[test]
-fn no_field_flag_or_chart_value_is_withdrawn() -> Result<()> {
-    let (root, mut lines) = (Path::new(env!("CARGO_MANIFEST_DIR")), BTreeSet::new());
+fn no_field_flag_chart_value_or_rust_item_is_withdrawn() -> Result<()> {
+    let (root, mut lines) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), BTreeSet::new());
     for crd in tidegate::api::crds() {
         fields(&crd.spec.names.kind, &json!(crd.spec.versions[0].schema)["openAPIV3Schema"], &mut lines);
     }
-    ["tidegate", "tidegate-agent", "tidegate-controller"].iter().try_for_each(|name| flags(&[name], &mut lines))?;
+    help::PROGRAMS.iter().try_for_each(|program| flags(program, &mut lines))?;
     for chart in ["tidegate", "tidegate-agent"] {
-        let defaults = yaml::read(&std::fs::read(root.join(format!("../charts/{chart}/values.yaml")))?)?;
+        let defaults = yaml::read(&std::fs::read(root.join(format!("charts/{chart}/values.yaml")))?)?;
         values(&format!("charts/{chart} "), &defaults[0].value, &mut lines);
     }
-    let file = root.join("tests/e2e/promised.txt");
-    let promised: BTreeSet<String> = std::fs::read_to_string(&file)?.lines().map(String::from).collect();
-    let withdrawn: Vec<_> = promised.difference(&lines).collect();
-    assert!(withdrawn.is_empty(), "programs count on these: {withdrawn:#?}");
-    if std::env::var_os("PROMISE").is_some() {
-        return Ok(std::fs::write(file, lines.iter().map(|line| format!("{line}\n")).collect::<String>())?);
+    for file in root.join("src/api").read_dir()? {
+        rust_items(&std::fs::read_to_string(file?.path())?, &mut lines);
     }
-    let new: Vec<_> = lines.difference(&promised).collect();
+    let new = hold("interface.txt", &lines)?;
     assert!(new.is_empty(), "to promise these for good, run `PROMISE=1 make test ONLY=promises`: {new:#?}");
     Ok(())
+}
+
+/// A gate that waits, drift, a workload that does not start and a cluster that is offline, so that little is left out.
+fn troubled(lab: &Lab) -> Result<World<'_>> {
+    let world = World::in_lab(lab, "told", &["a ring=canary", "b"])?;
+    let gated = "defaultNamespace: told\nrolloutStrategy: {partitions: [{name: canary, clusterName: a, gate: {approval: true}}, \
+                 {name: rest, clusterName: b}]}";
+    let sick = "defaultNamespace: told\nunknown: 1\nreadBack: [{apiVersion: v1, kind: ConfigMap, name: v}]";
+    let version = |value| format!("---\n{}", config_map("v", value));
+    world.settle(world.push(&[("gated/fleet.yaml", "defaultNamespace: told"), ("gated/v.yaml", &version("1"))])?)?;
+    let stuck = format!("---\n{}", web("missing"));
+    let files = [("gated/fleet.yaml", gated), ("gated/v.yaml", &version("2"))];
+    world.push(&[&files[..], &[("sick/fleet.yaml", sick), ("sick/web.yaml", &stuck)]].concat())?;
+    world.until("bundles", "told-gated", "OutOfSync", "waits for approval")?;
+    world.on("a", r#"patch configmap v -p {"data":{"value":"edited"}}"#)?;
+    world.put("ClusterGroup", "all", "spec: {selector: {}}")?;
+    world.until("bundles", "told-sick", "NotReady", "NotReady(2)")?;
+    world.until("clusters", "a", "Modified", "NotReady(1)")?;
+    world.until("clusters", "b", "OutOfSync", "NotReady(1)")?;
+    for (plural, name) in [("bundles", "told-gated"), ("gitrepos", "told"), ("clustergroups", "all")] {
+        world.until(plural, name, "Modified", "OutOfSync(1)")?;
+    }
+    world.repo.write("gated/v.yaml", &format!("{}\n---\n{}", version("3"), config_map("new", "1")))?;
+    Ok(world)
+}
+
+#[test]
+fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
+    let (lab, metrics, port, mut lines) = (Lab::start(&["a", "b"])?, free_port()?, free_port()?, BTreeSet::new());
+    let listen = format!("--metrics-listen=127.0.0.1:{metrics}");
+    let _controller = lab.controller_with(&[&listen, "--deployment-metrics"], &[])?;
+    let world = troubled(&lab)?;
+
+    for series in http_get(metrics, "localhost", "/metrics")?.1.lines().filter(|line| !line.starts_with('#')) {
+        let (name, labels) = series.split_once(['{', ' ']).unwrap_or_default();
+        let labels = labels.split("\",").filter_map(|label| Some(label.split_once("=\"")?.0));
+        lines.extend(labels.map(|label| format!("metric {name} {label}")).chain([format!("metric {name}")]));
+    }
+
+    let mut ui = lab.hub.command(program("tidegate")?);
+    let ui = lab.spawn("ui", ui.args(["-n", "told", "ui", "-o", "json", &format!("--listen=127.0.0.1:{port}")]))?;
+    shape("tidegate ui ", &eventually(|| Ok(serde_json::from_str(&ui.whole_log())?))?, &mut lines);
+    let deployment = "bundles/NAMESPACE/NAME/clusters/NAMESPACE/NAME";
+    for (route, example) in [
+        ("gitrepos", "gitrepos"),
+        ("bundles", "bundles"),
+        ("clusters", "clusters"),
+        ("clustergroups", "clustergroups"),
+        ("map", "map"),
+        ("bundles/NAMESPACE/NAME", "bundles/told/told-gated"),
+        ("clusters/NAMESPACE/NAME", "clusters/told/a"),
+        ("clusters/NAMESPACE/NAME", "clusters/told/absent"),
+        (deployment, "bundles/told/told-gated/clusters/told/a"),
+        (deployment, "bundles/told/told-sick/clusters/told/a"),
+    ] {
+        let (status, body) = http_get(port, "localhost", &format!("/api/v1/{example}"))?;
+        shape(&format!("GET /api/v1/{route} {status} "), &serde_json::from_str(&body)?, &mut lines);
+    }
+
+    // Those that change something come last.
+    let import = format!("import {}", lab.folder().join("imported").display());
+    let looks = ["status", "why told-gated a", "why told-gated b", "why told-sick a", "diff", "history told-gated"];
+    let more = ["wait --timeout 0s", "plan --base HEAD", "check", "render", "crds", "adoption", &import];
+    let changes = ["approve told-gated", "rollback told-gated", "sync", "pause cluster b", "resume cluster b"];
+    let rest = ["apply byhand gated --paused", "cluster add dark", "cluster remove-orphan dark old"];
+    for command in [&looks[..], &more, &changes, &rest].concat() {
+        if command.contains("orphan") {
+            let place = format!("metadata: {{name: old, namespace: {}}}", names::cluster_namespace("told", "dark"));
+            let head = "apiVersion: fleet.cattle.io/v1alpha1, kind: BundleDeployment";
+            lab.hub.apply(&format!("---\n{{{head}, {place}, spec: {{remove: true}}}}"))?;
+        }
+        let (code, out, errors) = world.cli(&format!("{command} -o json"))?;
+        let name: Vec<_> = command.split(' ').take(1 + usize::from(command.starts_with("cluster"))).collect();
+        let json = serde_json::from_str(&out).with_context(|| format!("{command}: {errors}"))?;
+        shape(&format!("tidegate {} exits {code} ", name.join(" ")), &json, &mut lines);
+    }
+    // A counter that is zero is left out, so a line more may be chance.
+    hold("output.txt", &lines).map(drop)
 }

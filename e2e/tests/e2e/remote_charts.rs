@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::Result;
 use tempfile::TempDir;
 use tidegate::api::HelmOptions;
-use tidegate::charts::{Access, Error, Fetcher};
-use tidegate::source::resources::Files;
+use tidegate::base::resources::Files;
+use tidegate::fetch::charts::{Access, Error, Fetcher};
 use tidegate_e2e::{ChartGit, ChartRepository, Guard, PASSWORD, Registry, USERNAME, run, tool};
 
 const LOGIN: [(&str, &str); 2] = [("username", USERNAME), ("password", PASSWORD)];

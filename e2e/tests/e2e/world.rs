@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use tidegate::api::ModifiedStatus;
-use tidegate::names;
-use tidegate::object::{items, text};
+use tidegate::base::names;
+use tidegate::base::object::{items, text};
 use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually, program, run, tool};
 
 pub const CHART: &str = "apiVersion: v2\nname: app\nversion: 1.0.0";

@@ -3,11 +3,13 @@
 use kube::CustomResourceExt;
 use serde_json::Value;
 use tidegate::api::{Bundle, BundleSpec, HelmOptions, Options, labels};
-use tidegate::object::{items, text};
+use tidegate::base::object::{items, text};
+use tidegate::base::resources::{self, Files};
+use tidegate::base::{secrets, support, version_range, yaml};
+use tidegate::fetch::charts;
+use tidegate::render;
 use tidegate::render::chart::{CHART_FILE, stored_folder};
-use tidegate::source::resources::{self, Files};
 use tidegate::targeting::merge;
-use tidegate::{charts, render, secrets, support, version_range, yaml};
 
 use super::report::Report;
 use super::report::Section::{Differs, Unpinned, Unsupported};
@@ -122,7 +124,7 @@ fn unpinned(helm: &HelmOptions, files: &Files) -> Vec<String> {
     let read = |name: &str| Some(yaml::read(files.get(name)?).ok()?.pop()?.value);
     if !charts::is_remote(helm) {
         let folder =
-            tidegate::source::clean(&helm.chart).filter(|folder| !folder.is_empty()).map(|folder| folder + "/");
+            tidegate::base::paths::clean(&helm.chart).filter(|folder| !folder.is_empty()).map(|folder| folder + "/");
         let file = |name: &str| format!("{}{name}", folder.as_deref().unwrap_or_default());
         let chart = read(&file(CHART_FILE)).filter(|_| !files.contains_key(&file("Chart.lock"))).unwrap_or_default();
         let loose = items(&chart, "/dependencies").iter();

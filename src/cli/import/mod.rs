@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use serde_json::Value;
-use tidegate::object::text;
+use tidegate::base::object::text;
 
 use super::Hub;
 use super::output::{self, Format, Shape};

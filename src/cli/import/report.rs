@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use tidegate::object::text;
+use tidegate::base::object::text;
 
 use crate::cli::output::{plain, some_of};
 

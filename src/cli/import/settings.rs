@@ -3,11 +3,11 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tidegate::api::{Cluster, GitRepo, GitRepoRestriction, Policy, labels};
-use tidegate::git::{Address, Scheme};
-use tidegate::names::LOCAL_WORKSPACE;
-use tidegate::object::text;
-use tidegate::policy::Rules;
-use tidegate::support;
+use tidegate::base::names::LOCAL_WORKSPACE;
+use tidegate::base::object::text;
+use tidegate::base::support;
+use tidegate::fetch::git::{Address, Scheme};
+use tidegate::targeting::policy::Rules;
 
 use super::manifests::is_unset;
 use super::report::Report;

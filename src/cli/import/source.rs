@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta};
 use kube::{Api, Client};
 use serde_json::{Value, json};
-use tidegate::limits;
+use tidegate::base::limits;
 use tidegate::runtime::connect::{code, found};
 
 pub struct Source {

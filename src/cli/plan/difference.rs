@@ -7,11 +7,12 @@ use std::rc::Rc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidegate::api::{Options, ResourceKey, labels};
-use tidegate::names::sha256_hex;
-use tidegate::object::{self, ObjectId, text};
+use tidegate::api::{Options, ResourceKey};
+use tidegate::base::names::sha256_hex;
+use tidegate::base::object::{self, ObjectId};
+use tidegate::base::secrets;
 use tidegate::render::chart::is_hook;
-use tidegate::secrets;
+use tidegate::render::protection;
 
 use super::immutable::is_fixed;
 
@@ -69,7 +70,7 @@ pub fn between(old: Option<&Value>, new: Option<&Value>, fate: &Fate) -> Option<
             let is_fixed = |old, path: &str| is_fixed(old, path) && !(fate.is_chart && is_hook(new));
             match (
                 fields.first().map(|_| fields.iter().any(|field| is_fixed(old, &field.path)))?,
-                fate.may_replace(&key, new),
+                protection::may_replace(&key, new, old, fate.options.helm.force == Some(true)),
             ) {
                 (true, true) => ("replace", "an immutable field changes"),
                 (true, false) => ("update", "the cluster will refuse this, as an immutable field changes"),
@@ -113,25 +114,15 @@ impl ObjectChange {
 }
 
 impl Fate<'_> {
-    fn may_replace(&self, key: &ResourceKey, manifest: &Value) -> bool {
-        let is_custom = tidegate::render::kinds::is_namespaced(key).is_none();
-        let holds_data = is_custom || object::is_crd(key) || object::is_namespace(key) || object::is_volume(key);
-        match manifest["metadata"]["annotations"][labels::REPLACE].as_str() {
-            Some(wish) => wish == "true",
-            None => self.options.helm.force == Some(true) && !holds_data,
-        }
-    }
-
     fn spares(&self, key: &ResourceKey, manifest: &Value) -> Option<&'static str> {
-        let policy = text(manifest, "/metadata/annotations/helm.sh~1resource-policy").trim();
         let goes_with_it = self.is_removal
             && self.options.delete_namespace == Some(true)
             && key.name == self.options.target_namespace();
         let reasons = [
             (self.is_chart && is_hook(manifest), "it is a hook"),
             (self.is_removal && self.options.keep_resources == Some(true), "keepResources is set"),
-            (policy.eq_ignore_ascii_case("keep"), "its resource policy is keep"),
-            (manifest["metadata"]["annotations"][labels::PART_OF_AGENT] == "true", "it is part of the agent"),
+            (protection::is_part_of_agent(manifest), "it is part of the agent"),
+            (protection::is_kept(manifest), "its resource policy is keep"),
             (object::is_crd(key) && self.options.delete_crd_resources != Some(true), "a CRD needs deleteCRDResources"),
             (object::is_namespace(key) && !goes_with_it, "a Namespace is never pruned"),
             (object::is_volume(key) && self.is_displaced, "the bundle's namespace or release name changes"),
@@ -205,7 +196,7 @@ mod tests {
             ("Secret", "", "metadata: {annotations: {a: secret}}", r#"metadata null {"annotations":{"a":"***"}}"#),
         ] {
             let [old, new] = [old, new].map(|fields| {
-                tidegate::yaml::read(format!("{{apiVersion: v1, kind: {kind}, {fields}}}").as_bytes())
+                tidegate::base::yaml::read(format!("{{apiVersion: v1, kind: {kind}, {fields}}}").as_bytes())
                     .unwrap()
                     .remove(0)
                     .value

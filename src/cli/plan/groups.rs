@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::Serialize;
-use tidegate::object::ObjectId;
+use tidegate::base::object::ObjectId;
 use tidegate::runtime::Key;
 
 use super::difference::{Fate, ObjectChange, between};

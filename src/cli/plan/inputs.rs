@@ -7,12 +7,13 @@ use anyhow::{Context, anyhow, ensure};
 use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tidegate::api::{GitRepo, GitRepoSpec, Matcher};
-use tidegate::fleet::Caches;
-use tidegate::git::{Address, Checkout};
-use tidegate::object::{items, text};
+use tidegate::api::{GitRepo, GitRepoSpec};
+use tidegate::base::object::{items, text};
+use tidegate::base::paths;
+use tidegate::dispatch::Caches;
+use tidegate::fetch::git::{Address, Checkout};
 use tidegate::runtime::Store;
-use tidegate::source::{self, Request};
+use tidegate::source::Request;
 
 use super::{Arguments, Plan};
 use crate::cli::Hub;
@@ -25,7 +26,7 @@ pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
     }
     let (name, caches) = (file.display().to_string(), Caches::default());
     let bytes = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
-    for document in tidegate::yaml::read(&bytes).map_err(|error| error.in_file(&name))? {
+    for document in tidegate::base::yaml::read(&bytes).map_err(|error| error.in_file(&name))? {
         let is_list = document.value["items"].is_array();
         for mut object in if is_list { items(&document.value, "/items").to_vec() } else { vec![document.value.clone()] }
         {
@@ -78,8 +79,11 @@ pub fn requests(
     let is_file = arguments.clusters.is_some();
     let all = if is_file { caches.gitrepos.all() } else { caches.gitrepos.in_namespace(&hub.namespace) };
     if all.is_empty() && arguments.gitrepos.is_empty() {
-        let everyone = Matcher { cluster_selector: Some(Default::default()), ..Matcher::default() };
-        let spec = GitRepoSpec { paths: workdir.paths.clone(), targets: vec![everyone], ..GitRepoSpec::default() };
+        let spec = GitRepoSpec {
+            paths: workdir.paths.clone(),
+            targets: vec![tidegate::targeting::everyone()],
+            ..GitRepoSpec::default()
+        };
         let request =
             Request { name: arguments.repository.name.clone(), base: workdir.base.clone(), spec, ..Request::default() };
         let namespaces: BTreeSet<String> =
@@ -92,7 +96,7 @@ pub fn requests(
         let namespaces = namespaces.into_iter().filter(|namespace| is_file || *namespace == hub.namespace);
         return Ok(namespaces.map(|namespace| (Request { namespace, ..request.clone() }, String::new())).collect());
     }
-    let within = source::clean(&format!("{}/{}", workdir.base, workdir.paths.join(""))).unwrap_or_default();
+    let within = paths::clean(&format!("{}/{}", workdir.base, workdir.paths.join(""))).unwrap_or_default();
     let mut requests = Vec::new();
     for repo in pick(arguments, all.iter().map(AsRef::as_ref).collect(), checkout, plan)? {
         let (name, rules) = (repo.name_any(), caches.rules(&repo.namespace().unwrap_or_default()));

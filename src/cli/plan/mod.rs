@@ -16,9 +16,9 @@ use anyhow::ensure;
 use kube::ResourceExt;
 use serde::Serialize;
 use tidegate::api::{Bundle, Cluster, labels};
-use tidegate::charts::Fetcher;
-use tidegate::fleet::Caches;
-use tidegate::git::{Checkout, Revision};
+use tidegate::dispatch::Caches;
+use tidegate::fetch::charts::Fetcher;
+use tidegate::fetch::git::{Checkout, Revision};
 use tidegate::runtime::Key;
 use tidegate::source::{self, Request, Scan, Tree, folder_of, succession};
 

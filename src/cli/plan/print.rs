@@ -65,7 +65,9 @@ fn lines(ObjectChange { key, action, note, fields, manifest, .. }: &ObjectChange
         _ => format!("~ {key}{}", aside(note)),
     }];
     if !manifest.is_null() {
-        lines.extend(tidegate::yaml::write(manifest).unwrap_or_default().lines().map(|line| format!("+     {line}")));
+        lines.extend(
+            tidegate::base::yaml::write(manifest).unwrap_or_default().lines().map(|line| format!("+     {line}")),
+        );
     }
     for Field { path, before, after } in fields {
         match (before, after) {
@@ -137,7 +139,7 @@ pub fn text(plan: &Plan) -> String {
 /// All text from the repository stands in fenced blocks, where it can be neither markup nor a mention.
 pub fn markdown(plan: &Plan) -> String {
     let fenced = |language: &str, lines: &[String]| {
-        let text = tidegate::limits::cut(
+        let text = tidegate::base::limits::cut(
             &lines.iter().map(|line| plain(line)).collect::<Vec<_>>().join("\n"),
             COMMENT_BYTES / 4,
         );

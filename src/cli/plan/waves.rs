@@ -8,11 +8,12 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 use tidegate::api::{Bundle, Requests, RolloutStatus};
-use tidegate::fleet::targets::Target;
-use tidegate::rollout::{self, Hold, Running, Seat, Strategy};
+use tidegate::dispatch::targets::Target;
+use tidegate::rollout::window::{self, Opening, Phase};
+use tidegate::rollout::{self, Hold, Seat, Strategy};
 use tidegate::runtime::Key;
+use tidegate::status::Running;
 use tidegate::status::conditions::time;
-use tidegate::window::{self, Opening, Phase};
 
 const MOST_STEPS: usize = 200;
 

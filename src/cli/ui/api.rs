@@ -14,6 +14,7 @@ use futures::Stream;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tidegate::api::{Bundle, Cluster};
+use tidegate::dispatch;
 use tidegate::runtime::write::Kind;
 use tidegate::runtime::{Key, Store};
 use tokio::sync::watch;
@@ -119,12 +120,7 @@ impl Shared {
         let letter = |entry: Option<&Entry>| {
             entry.map_or('-', |entry| if entry.removing { 'X' } else { entry.state.chars().next().unwrap_or('-') })
         };
-        let is_offline = |key: &Key| {
-            caches
-                .clusters
-                .get(key)
-                .is_none_or(|cluster| cluster.status.as_ref().is_none_or(|status| status.agent.offline))
-        };
+        let is_offline = |key: &Key| caches.clusters.get(key).is_none_or(|cluster| dispatch::is_offline(&cluster));
         json!({
             "bundles": rollouts.iter().map(|(bundle, _)| bundle.to_string()).collect::<Vec<_>>(),
             "clusters": clusters.iter().map(ToString::to_string).collect::<Vec<_>>(),

@@ -15,8 +15,8 @@ use axum::response::{IntoResponse, Response};
 use include_dir::{Dir, include_dir};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
+use tidegate::base::secrets::mask_url;
 use tidegate::runtime::connect;
-use tidegate::secrets::mask_url;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 use tidegate::api::ModifiedStatus;
-use tidegate::compare::fields::join;
+use tidegate::base::pointer::join;
 
 #[derive(Serialize)]
 pub struct Drift {

@@ -8,7 +8,7 @@ use kube::api::ListParams;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
 use tidegate::api::{BundleDeployment, Cluster};
-use tidegate::fleet::{Caches, Deployment, bundle_of};
+use tidegate::dispatch::{Caches, Deployment, bundle_of};
 use tidegate::runtime::connect::code;
 use tidegate::runtime::write::Kind;
 use tidegate::runtime::{Change, Guard, Key, Store};

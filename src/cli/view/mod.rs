@@ -13,14 +13,14 @@ use kube::ResourceExt;
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use tidegate::api::{Bundle, State, Summary, labels};
-use tidegate::fleet::decide::{Intent, explain};
-use tidegate::fleet::{Caches, Deployment, Pass, bundle_of, cluster_of, shadow};
+use tidegate::base::syntax;
+use tidegate::dispatch::decide::{Intent, explain};
+use tidegate::dispatch::{Caches, Deployment, Pass, bundle_of, cluster_of, is_offline, shadow};
+use tidegate::rollout::window::Phase;
 use tidegate::rollout::{Hold, PartitionPlan, Step};
 use tidegate::runtime::Key;
+use tidegate::status::Report;
 use tidegate::status::conditions::time;
-use tidegate::status::{Report, Tally};
-use tidegate::syntax;
-use tidegate::window::Phase;
 
 use load::Touch;
 
@@ -143,7 +143,7 @@ impl View {
             cluster: Key::of(&*member).to_string(),
             state: report.state.to_string(),
             message: if member.spec.paused { "the cluster is paused".into() } else { report.message },
-            offline: member.status.as_ref().is_none_or(|status| status.agent.offline),
+            offline: is_offline(&member),
             removing: true,
             ..Entry::default()
         })
@@ -195,18 +195,13 @@ impl Rollout {
             deployments.insert(place.cluster.clone(), entry);
         }
         let partition = |(index, one): (usize, &PartitionPlan)| {
-            let mut tally = Tally::default();
-            one.members
-                .iter()
-                .filter_map(|seat| decision.reports.get(&decision.seats[*seat]))
-                .for_each(|report| tally.add(String::new, report));
             let written =
                 bundle.spec.rollout_strategy.partitions.get(index).and_then(|partition| partition.gate.as_ref());
             Partition {
                 name: one.name.clone(),
                 count: one.members.len(),
                 max_unavailable: one.max_unavailable,
-                summary: Summary { non_ready_resources: Vec::new(), ..tally.summary },
+                summary: decision.summary_of(one, &decision.reports),
                 gate: written.map(|gate| Gate::of(gate, &one.name, bundle, now)),
             }
         };

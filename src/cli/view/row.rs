@@ -6,8 +6,8 @@ use kube::api::ObjectMeta;
 use serde::Serialize;
 use serde_json::Value;
 use tidegate::api::{Condition, Summary, labels};
-use tidegate::names::DEFAULT_WORKSPACE;
-use tidegate::object::{items, text};
+use tidegate::base::names::DEFAULT_WORKSPACE;
+use tidegate::base::object::{items, text};
 use tidegate::status::conditions::{self, READY, RECONCILING, WARNING};
 
 use crate::cli::output::quoted;

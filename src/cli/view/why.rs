@@ -7,12 +7,11 @@ use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tidegate::api::{Bundle, Cluster, ReadBackStatus, labels};
-use tidegate::fleet::{Deployment, repo_of, targets};
-use tidegate::names;
+use tidegate::base::names;
+use tidegate::dispatch::{Deployment, repo_of, targets};
 use tidegate::rollout::Hold;
 use tidegate::runtime::Key;
-use tidegate::runtime::publish::is_retired;
-use tidegate::source::folder_of;
+use tidegate::source::{folder_of, is_retired};
 use tidegate::status::conditions::{self, READY};
 use tidegate::targeting::Targeting;
 

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use tidegate::fleet::Caches;
+use tidegate::dispatch::Caches;
 
 use super::*;
 
@@ -9,7 +9,7 @@ const CANARY: &str = "partitions: [{name: canary, clusterName: a, gate: GATE}, {
 
 /// A Bundle `web` whose new revision `a` runs and `b` lacks, and then `changes` as merge patches by name.
 fn fleet(changes: &str) -> View {
-    let parse = |text: &str| tidegate::yaml::read(text.as_bytes()).unwrap().remove(0).value;
+    let parse = |text: &str| tidegate::base::yaml::read(text.as_bytes()).unwrap().remove(0).value;
     let mut all = parse(
         "{web: {metadata: {generation: 1, labels: {fleet.cattle.io/repo-name: shop, fleet.cattle.io/commit: 0123456789abcdef},
                            annotations: {tidegate.io/folder: web}},

@@ -19,7 +19,7 @@ use std::sync::{Arc, LazyLock};
 use gotmpl::{FuncMap, TemplateError, Value, ValueFunc};
 
 use super::{budget, data};
-use crate::diagnostic::suggestion;
+use crate::base::diagnostic::suggestion;
 use args::Args;
 
 /// An error must not quote an argument, which may be a cluster's data.

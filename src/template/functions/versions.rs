@@ -4,8 +4,8 @@ use gotmpl::Value::{Bool, Uint};
 use semver::Version;
 
 use super::{Args, Function, Outcome};
+use crate::base::version_range::{self, Range};
 use crate::template::data;
-use crate::version_range::{self, Range};
 
 pub const FUNCTIONS: &[Function] = &[
     ("semverCompare", 2..=2, |a| {

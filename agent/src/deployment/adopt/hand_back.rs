@@ -2,21 +2,24 @@
 //!
 //! No release bears the name of Fleet's agent, which therefore uninstalls none that its hub has no bundle for.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, bail, ensure};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 use tidegate::api::ResourceKey;
-use tidegate::names::FIELD_MANAGER;
-use tidegate::object;
+use tidegate::base::names::FIELD_MANAGER;
+use tidegate::base::object::ObjectId;
+use tidegate::base::{object, yaml};
 use tidegate::runtime::connect::describe;
-use tidegate::yaml;
 
 use super::{DEFAULT_ACCOUNT, marks};
 use crate::deployment::desired::{HELM_MANAGER, Kept, Wanted, owner};
-use crate::deployment::prune::{RESOURCE_POLICY, is_part_of_agent};
 use crate::deployment::scale::REPLICAS;
-use crate::helm::History;
-use crate::member::{Adopted, Fleet, Objects, Record, Records, Release, Revision, fleet, managers};
+use crate::fleet::{self, Fleet};
+use crate::helm::{History, history};
+use crate::member::{Adopted, Objects, Record, Records, Release, Revision, managers};
+use tidegate::render::protection::{RESOURCE_POLICY, is_part_of_agent};
 
 pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> anyhow::Result<()> {
     if let Some(sign) = fleet.agent(records).await {
@@ -48,14 +51,16 @@ async fn one(objects: &Objects, records: &Records, name: &str) -> anyhow::Result
         return Ok(());
     }
     let namespaces = applied.iter().map(|wanted| &wanted.key).filter(|key| object::is_namespace(key));
+    let mut moved = BTreeSet::new();
     for key in record.inventory.iter().map(|item| &item.key).chain(namespaces) {
         let manifest = applied.iter().find(|wanted| wanted.key == *key).map(|wanted| &wanted.object);
         let keeps_crds =
             record.applied.as_ref().is_none_or(|applied| applied.options.delete_crd_resources != Some(true));
-        give(objects, name, key, manifest, keeps_crds).await.with_context(|| key.to_string())?;
+        let has_moved = give(objects, name, key, manifest, keeps_crds).await.with_context(|| key.to_string())?;
+        moved.extend(has_moved.then(|| ObjectId::from(key)));
     }
     if let Some(revision) = &record.applied {
-        leave_release(objects, name, revision, record.adopted.as_ref(), &applied).await?;
+        leave_release(objects, name, revision, record.adopted.as_ref(), &applied, &moved).await?;
     }
     records.save(name, &Record::default()).await?;
     tracing::info!("handed {name} back");
@@ -68,6 +73,7 @@ async fn leave_release(
     revision: &Revision,
     adopted: Option<&Adopted>,
     applied: &[Wanted],
+    moved: &BTreeSet<ObjectId>,
 ) -> anyhow::Result<()> {
     let release = Release::of(name, &revision.options);
     let mut history = History::read(&objects.client, &release).await?;
@@ -83,6 +89,10 @@ async fn leave_release(
         (latest, false) => latest,
     };
     let Some(mut latest) = latest else { return Ok(()) };
+    // Fleet's next upgrade would delete what another bundle has taken over.
+    if !moved.is_empty() {
+        history::narrow(&mut latest, |key| !moved.contains(&ObjectId::from(key)))?;
+    }
     // Fleet deploys again only if the revision that it last made is gone.
     let (fleets, last) = (adopted.map_or(0, |adopted| adopted.number), history.latest_number());
     let account = match revision.options.service_account.as_str() {
@@ -102,16 +112,19 @@ async fn leave_release(
     history.remove(fleets).await
 }
 
-/// Fleet's apply is not forced, so it can neither change nor drop a field that another manager has.
+/// Fleet's apply is not forced, so it can neither change nor drop a field that another manager has. Tells whether
+/// the object has moved to another deployment, and is left to that.
 async fn give(
     objects: &Objects,
     name: &str,
     key: &ResourceKey,
     manifest: Option<&Value>,
     keeps_crds: bool,
-) -> kube::Result<()> {
-    let is_free = |live: &Value| owner(live).is_none_or(|owner| owner == name || owner.is_empty());
-    let Some((served, live)) = objects.find(key).await?.filter(|(_, live)| is_free(live)) else { return Ok(()) };
+) -> kube::Result<bool> {
+    let Some((served, live)) = objects.find(key).await? else { return Ok(false) };
+    if owner(&live).is_some_and(|owner| owner != name && !owner.is_empty()) {
+        return Ok(true);
+    }
     let replicas = manifest.and_then(|manifest| manifest.pointer(REPLICAS));
     if replicas.is_some() && replicas != live.pointer(REPLICAS) {
         tracing::warn!(
@@ -125,7 +138,7 @@ async fn give(
     if object::is_crd(key) && keeps_crds {
         objects.merge(&served, key, &json!({"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}})).await?;
     }
-    Ok(())
+    Ok(false)
 }
 
 /// The release in which Fleet keeps raw YAML. Its next upgrade deletes what is in here and not in its own render, so
@@ -137,12 +150,11 @@ fn wrapper(name: &str, release: &Release, revision: &Revision, all: &[Wanted]) -
     };
     let listed =
         all.iter().filter(|Wanted { key, .. }| !is_copy(key) && !object::is_crd(key) && !object::is_namespace(key));
-    let documents = listed.map(|wanted| yaml::write(&wanted.object)).collect::<Result<Vec<_>, _>>()?;
     let now = Timestamp::now();
     Ok(json!({
         "name": release.name, "namespace": release.namespace,
         "info": {"status": "deployed", "description": "Handed back by Tidegate", "first_deployed": now, "last_deployed": now},
         "chart": {"metadata": {"apiVersion": "v2", "name": name, "version": "0.0.0"}},
-        "manifest": documents.join("---\n"),
+        "manifest": yaml::write_all(listed.map(|wanted| &wanted.object))?,
     }))
 }

@@ -5,15 +5,16 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use serde_json::Value;
 use tidegate::api::ResourceKey;
-use tidegate::object::{self, items, text};
+use tidegate::base::object::{self, items, text};
 use tidegate::render::chart::{is_hook, objects_in};
 use tidegate::render::kinds;
 
 use super::marks::{COPY_OF, RELEASE_NAME, RELEASE_NAMESPACE, SET_ID};
 use crate::deployment::Job;
 use crate::deployment::desired::Wanted;
+use crate::fleet;
 use crate::helm::History;
-use crate::member::{Release, Stage, fleet, managers};
+use crate::member::{Release, Stage, managers};
 
 /// The account as which Fleet deploys a bundle that names none, where it exists.
 pub const DEFAULT_ACCOUNT: &str = "fleet-default";
@@ -99,7 +100,7 @@ impl Legacy {
         let left = self.objects().map(|(key, _)| key);
         let left = left.filter(|key| !all.iter().any(|wanted| is_same(key, &wanted.key)));
         let sorted: std::collections::BTreeSet<_> = left.cloned().collect();
-        sorted.into_iter().take(tidegate::limits::ORPHANS).collect()
+        sorted.into_iter().take(tidegate::base::limits::ORPHANS).collect()
     }
 
     /// Fails if the deployment would get more rights than it had. Tells whether it ran as Fleet's default account.

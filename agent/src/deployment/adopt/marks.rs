@@ -6,14 +6,15 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tidegate::api::ResourceKey;
+use tidegate::base::object;
 use tidegate::compare::fields;
-use tidegate::object;
 
 use super::Legacy;
 use crate::deployment::Job;
 use crate::deployment::desired::Wanted;
-use crate::deployment::prune::RESOURCE_POLICY;
-use crate::member::{Served, fleet, managers};
+use crate::fleet;
+use crate::member::{Served, managers};
+use tidegate::render::protection::RESOURCE_POLICY;
 
 pub const SET_ID: &str = "objectset.rio.cattle.io/id";
 const SET_HASH: &str = "objectset.rio.cattle.io/hash";

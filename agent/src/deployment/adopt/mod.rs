@@ -15,9 +15,9 @@ use anyhow::anyhow;
 use kube::ResourceExt;
 use serde_json::json;
 use tidegate::api::BundleDeployment;
-use tidegate::object::ObjectId;
+use tidegate::base::object::ObjectId;
+use tidegate::base::secrets::Masker;
 use tidegate::runtime::connect::describe;
-use tidegate::secrets::Masker;
 
 pub use hand_back::hand_back;
 pub use legacy::{DEFAULT_ACCOUNT, Legacy};
@@ -26,9 +26,10 @@ pub use survey::{Survey, survey};
 use super::claim::HOOK_OF;
 use super::desired::{Desired, Wanted};
 use super::{Job, chart};
-use crate::Agent;
+use crate::deployment::Agent;
+use crate::fleet;
 use crate::helm::History;
-use crate::member::{Adopted, Record, Revision, Stage, fleet};
+use crate::member::{Adopted, Record, Revision, Stage};
 
 /// Why nothing may be changed for this order, if Fleet's agent is the cause.
 pub async fn rival(agent: &Agent, order: &BundleDeployment) -> Option<String> {

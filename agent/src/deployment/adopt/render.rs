@@ -5,21 +5,21 @@ use std::time::Duration;
 use anyhow::ensure;
 use serde_json::{Map, Value};
 use tidegate::api::ResourceKey;
-use tidegate::helm::Helm;
-use tidegate::object::{self, ObjectId};
+use tidegate::base::object::{self, ObjectId};
+use tidegate::base::secrets::Masker;
 use tidegate::render::chart::{Chart, is_hook};
+use tidegate::render::helm::Helm;
 use tidegate::render::placement::Scopes;
 use tidegate::render::{kinds, patches};
-use tidegate::secrets::Masker;
 use tokio::task::block_in_place;
 
 use super::likeness::{are_alike, has_same_inputs, is_recorded_in_full};
 use super::{Legacy, marks};
 use crate::deployment::desired::{self, Desired, Wanted};
-use crate::deployment::prune::{RESOURCE_POLICY, is_kept};
 use crate::deployment::{Job, chart, values};
 use crate::helm;
 use crate::member::{Release, ValuesSource};
+use tidegate::render::protection::{RESOURCE_POLICY, is_kept};
 
 #[derive(Default)]
 pub struct Rendering {
@@ -27,6 +27,8 @@ pub struct Rendering {
     /// It is a chart, and Fleet's release needs no upgrade.
     pub keeps_release: bool,
     pub values_sources: Vec<ValuesSource>,
+    /// Those of the chart, which an upgrade would run.
+    pub hooks: Vec<Value>,
 }
 
 pub async fn render(
@@ -61,7 +63,9 @@ pub async fn render(
         patches::apply(&mut objects, &parcel.patches, options)?;
         place_in_release(job, objects, &crds).await
     };
-    let (mut objects, mut keeps_release) = (place(as_upgrade(job, &helm, chart, &values).await?).await?, false);
+    let upgrade = as_upgrade(job, &helm, chart, &values).await?;
+    let hooks = upgrade.iter().filter(|object| is_hook(object)).cloned().collect();
+    let (mut objects, mut keeps_release) = (place(upgrade).await?, false);
     if let Some(legacy) = legacy.filter(|legacy| legacy.is_settled)
         && let Ok(stored) = place_in_release(job, stored(legacy, &objects), &crds).await
     {
@@ -84,7 +88,7 @@ pub async fn render(
     objects.extend(crds);
     objects.sort_by_key(|wanted| (kinds::apply_rank(&wanted.key), ObjectId::from(&wanted.key)));
     objects.dedup_by_key(|wanted| ObjectId::from(&wanted.key));
-    Ok(Rendering { objects, keeps_release, values_sources })
+    Ok(Rendering { objects, keeps_release, values_sources, hooks })
 }
 
 /// What the next `helm upgrade` would render.

@@ -6,19 +6,21 @@ use std::time::{Duration, Instant};
 use kube::ResourceExt;
 use serde_json::Value;
 use tidegate::api::{Adoption, BundleDeployment, ModifiedStatus, Options, labels};
+use tidegate::base::limits;
+use tidegate::base::pointer;
+use tidegate::base::secrets::Masker;
 use tidegate::compare::{Exemptions, fields};
-use tidegate::limits;
+use tidegate::render::placement::Scopes;
 use tidegate::runtime::connect::describe;
-use tidegate::secrets::Masker;
 
 use super::render::render;
 use super::{Legacy, marks, remember_manifests};
-use crate::Agent;
 use crate::deployment::desired::{Desired, Wanted};
 use crate::deployment::monitor::drift;
 use crate::deployment::moves::newest;
-use crate::deployment::{Job, apply, claim, deploy};
-use crate::member::{Release, fleet};
+use crate::deployment::{Agent, Job, apply, claim, deploy};
+use crate::fleet;
+use crate::member::Release;
 
 /// Nothing is watched for a survey, so it is made again after this long; or a tenth of it, if it met an obstacle.
 const GOOD_FOR: Duration = Duration::from_secs(300);
@@ -72,7 +74,7 @@ async fn look(
         report.release = format!("{}:{}", legacy.release, legacy.number());
         legacy.check_account(&job).await?;
     }
-    let rendering = render(&job, legacy.as_deref(), &desired, masker).await?;
+    let mut rendering = render(&job, legacy.as_deref(), &desired, masker).await?;
     let mut all = rendering.objects;
     all.iter().for_each(|wanted| masker.learn_object(&wanted.object));
     if let Some(legacy) = &legacy {
@@ -81,6 +83,10 @@ async fn look(
         remember_manifests(&mut job, legacy, &all);
     }
     job.legacy = legacy;
+    if !rendering.keeps_release {
+        let own_kinds = Scopes::defined_by(all.iter().map(|wanted| &wanted.object));
+        claim::check_hooks(&job, &mut rendering.hooks, &own_kinds).await?;
+    }
     let found = claim::look_up(&job, &all).await?;
     claim::check(&mut job, &mut all, &found).await?;
     apply::spare(&job, &mut all, &found).await?;
@@ -123,7 +129,7 @@ async fn change(job: &Job<'_>, wanted: &Wanted, live: &Value) -> anyhow::Result<
     }
     let pointers: Vec<&str> = added.iter().map(|addition| addition.pointer.as_str()).collect();
     let restarts = live["spec"]["template"] != then["spec"]["template"]
-        || (corrects && pointers.iter().any(|pointer| fields::is_within(pointer, "/spec/template")));
+        || (corrects && pointers.iter().any(|pointer| pointer::is_within(pointer, "/spec/template")));
     let fate = if corrects { "correctDrift would take out" } else { "it would be Modified by" };
     let notes = [
         (!added.is_empty()).then(|| format!("{fate} what was added at {}", pointers.join(", "))),

@@ -7,8 +7,8 @@ use kube::Api;
 use kube::api::ListParams;
 use serde_json::{Value, json};
 use tidegate::api::ResourceKey;
-use tidegate::limits;
-use tidegate::object::text;
+use tidegate::base::limits;
+use tidegate::base::object::text;
 use tidegate::targeting::selector;
 
 use super::health;

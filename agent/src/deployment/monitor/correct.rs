@@ -6,9 +6,9 @@ use anyhow::{Context as _, ensure};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use tidegate::api::DiffOptions;
+use tidegate::base::limits;
+use tidegate::base::object::{self, ObjectId, text};
 use tidegate::compare::{self, Exemptions, fields};
-use tidegate::limits;
-use tidegate::object::{self, ObjectId, text};
 use tidegate::runtime::connect::describe;
 
 use super::tracked::Tracked;

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 use tidegate::api::ModifiedStatus;
+use tidegate::base::limits;
+use tidegate::base::pointer;
 use tidegate::compare::{self, Addition, Restore, fields};
-use tidegate::limits;
 use tidegate::runtime::connect::code;
 
 use super::Context;
@@ -62,7 +63,8 @@ pub(super) async fn find(
     let counts = |path: &fields::Path| {
         let [now, then] = [live, &target].map(|object| fields::locate(object, path));
         now.is_some_and(|(pointer, value)| {
-            then.is_none_or(|(_, then)| then != value) && !exempt.iter().any(|outer| fields::is_within(&pointer, outer))
+            then.is_none_or(|(_, then)| then != value)
+                && !exempt.iter().any(|outer| pointer::is_within(&pointer, outer))
         })
     };
     let mut managers = compare::managers(live, &changed.into_iter().filter(counts).collect::<Vec<_>>());
@@ -85,7 +87,7 @@ pub(super) async fn find(
 }
 
 pub fn additions(live: &Value, ours: &Value, exempt: &[String]) -> Vec<Addition> {
-    let overlaps = |one: &str, other: &str| fields::is_within(one, other) || fields::is_within(other, one);
+    let overlaps = |one: &str, other: &str| pointer::is_within(one, other) || pointer::is_within(other, one);
     let mut added = compare::additions(live, ours);
     added.retain(|addition| !exempt.iter().any(|pointer| overlaps(&addition.pointer, pointer)));
     added

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tidegate::api::{HealthSummary, IgnoreOptions, ResourceKey};
-use tidegate::limits;
-use tidegate::object::{is_job, items, text};
+use tidegate::base::limits;
+use tidegate::base::object::{is_job, items, text};
 use tidegate::render::kinds;
 
 /// The status that a condition gets from `ignore.conditions`. It is neither missed nor held against the object.
@@ -306,8 +306,8 @@ mod tests {
             let text = format!(
                 "{{apiVersion: {api_version}, kind: {kind}, metadata: {{generation: 2}}, spec: {{replicas: 2}}, status: {{{status}}}}}"
             );
-            let object = tidegate::yaml::read(text.as_bytes()).unwrap().remove(0).value;
-            let trouble = super::trouble(&tidegate::object::key(&object), &object, &ignore, kind == "Promising");
+            let object = tidegate::base::yaml::read(text.as_bytes()).unwrap().remove(0).value;
+            let trouble = super::trouble(&tidegate::base::object::key(&object), &object, &ignore, kind == "Promising");
             let verdict =
                 trouble.map_or("healthy".into(), |trouble| format!("{} {}", trouble.state, trouble.message[0]));
             assert!(verdict.contains(want), "{kind} {status}: {verdict}");

@@ -12,16 +12,16 @@ use serde_json::Value;
 use tidegate::api::{
     DiffOptions, HealthSummary, IgnoreOptions, ModifiedStatus, NonReadyStatus, Options, ResourceCounts, ResourceKey,
 };
+use tidegate::base::limits;
+use tidegate::base::object::ObjectId;
 use tidegate::compare::Exemptions;
-use tidegate::limits;
-use tidegate::object::ObjectId;
 use tidegate::runtime::connect::describe;
 
 use super::apply;
 use super::desired::Wanted;
 use super::scale::Scalers;
 use super::values::Sources;
-use crate::Agent;
+use crate::deployment::Agent;
 use crate::member::{Ending, Objects, Record, Revision};
 use tracked::{Seen, Tracked};
 

@@ -5,16 +5,17 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tidegate::api::{HealthSummary, IgnoreOptions, labels};
+use tidegate::base::limits;
+use tidegate::base::names::sha256_hex;
+use tidegate::base::object::{self, ObjectId, text};
+use tidegate::base::pointer;
 use tidegate::compare::{self, fields};
-use tidegate::limits;
-use tidegate::names::sha256_hex;
-use tidegate::object::{self, ObjectId, text};
 
 use super::cause::Inquiry;
 use super::correct::Correction;
 use super::drift::{self, Drift};
 use super::{Context, health};
-use crate::Agent;
+use crate::deployment::Agent;
 use crate::deployment::desired::{Wanted, owner};
 use crate::deployment::scale::REPLICAS;
 use crate::member::{Ending, Objects, Record, Served, Watch};
@@ -163,7 +164,7 @@ impl Tracked {
                     .exemptions
                     .pointers(&self.wanted.key)
                     .iter()
-                    .any(|outer| fields::is_within(REPLICAS, outer));
+                    .any(|outer| pointer::is_within(REPLICAS, outer));
             self.expires_at = is_open.then(|| self.expires_at.unwrap_or_else(|| Instant::now() + RECHECK));
             self.note(&live, drift, is_given, context.ignore);
             break;

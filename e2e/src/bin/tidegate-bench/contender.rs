@@ -9,7 +9,7 @@ use kube::Api;
 use kube::api::Patch;
 use serde_json::json;
 use tidegate::api::{Cluster, labels};
-use tidegate::names::{self, AGENT, DEFAULT_WORKSPACE};
+use tidegate::base::names::{self, AGENT, DEFAULT_WORKSPACE};
 use tidegate::runtime::kubeconfig::{Access, LONG_ABSENCE, request_token};
 use tidegate::runtime::write;
 use tidegate_e2e::{Lab, Process, Relay};

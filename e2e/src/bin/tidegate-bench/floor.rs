@@ -5,7 +5,7 @@ use std::time::Instant;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 use tidegate::api::{BundleDeployment, labels};
-use tidegate::names::{self, DEFAULT_WORKSPACE, sha256_hex};
+use tidegate::base::names::{self, DEFAULT_WORKSPACE, sha256_hex};
 use tidegate::runtime::write;
 use tidegate_e2e::Lab;
 

@@ -9,7 +9,7 @@ use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher;
 use serde_json::{Value, json};
 use tidegate::api::{Bundle, labels};
-use tidegate::names::{DEFAULT_WORKSPACE, sha256_hex};
+use tidegate::base::names::{DEFAULT_WORKSPACE, sha256_hex};
 use tidegate::runtime::{Change, Store, write};
 use tidegate_e2e::{Cluster, RUNTIME};
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use tidegate::names::DEFAULT_WORKSPACE;
+use tidegate::base::names::DEFAULT_WORKSPACE;
 use tidegate_e2e::{Lab, announce, free_port};
 
 use crate::input::config_map;

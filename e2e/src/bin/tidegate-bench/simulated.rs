@@ -16,7 +16,7 @@ use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tidegate::api::{BundleDeployment, labels};
-use tidegate::names::AGENT;
+use tidegate::base::names::AGENT;
 use tidegate::runtime::kubeconfig::Access;
 use tidegate::runtime::{connect, write};
 use tidegate::stored::DeploymentId;

@@ -1,4 +1,4 @@
-// The JSON API, as docs/api.md describes it.
+// The JSON API, as docs/cli.md describes it.
 
 /**
  * @typedef {{label: string, command: string}} Action

@@ -1,0 +1,52 @@
+//! What the reconcilers have found out, beside the accounts of the Bundles. Every status is computed from both.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use parking_lot::{Mutex, RwLock};
+use tidegate::dispatch::Version;
+use tidegate::runtime::Key;
+
+/// The latest attempt to read a GitRepo.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reading {
+    pub version: Version,
+    /// Why the spec cannot be acted on.
+    pub refusal: Option<String>,
+    /// Why the remote could not be asked or fetched.
+    pub fetch_error: Option<String>,
+    /// Why some folders are not at `commit`.
+    pub sync_error: Option<String>,
+    pub warnings: Vec<String>,
+    pub commit: String,
+    pub polling_commit: String,
+    pub force_sync_generation: i64,
+}
+
+/// The latest attempt to give a Cluster its namespace and accounts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Provision {
+    pub cluster_uid: Option<String>,
+    /// The UID of the namespace, or the error.
+    pub outcome: Result<String, String>,
+    /// Its Lease has been deleted since.
+    pub is_damaged: bool,
+}
+
+/// The latest attempt to install a Cluster's agent.
+#[derive(Clone, Default)]
+pub struct Install {
+    pub cluster_uid: Option<String>,
+    /// The hash of the settings of the last one that worked.
+    pub inputs: String,
+    pub at: Option<tokio::time::Instant>,
+    pub error: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// The Bundles that wait for another of their source.
+    pub awaiting_siblings: Mutex<BTreeSet<Key>>,
+    pub readings: RwLock<BTreeMap<Key, Reading>>,
+    pub installs: RwLock<BTreeMap<Key, Install>>,
+    pub provisions: RwLock<BTreeMap<Key, Provision>>,
+}

@@ -1,0 +1,195 @@
+//! All that the controller knows of the hub.
+
+pub mod address;
+pub mod ledger;
+mod pace;
+mod queues;
+mod stopwatch;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::jiff::Timestamp;
+use kube::{Api, Client, Resource, ResourceExt};
+use parking_lot::Mutex;
+use tidegate::api::{Bundle, labels};
+use tidegate::dispatch::{Caches, is_deleted};
+use tidegate::runtime::Key;
+use tidegate::runtime::vitals::Vitals;
+
+pub use queues::{Queues, Request};
+
+use address::Address;
+use ledger::Ledger;
+use pace::Pace;
+use stopwatch::Stopwatch;
+
+/// How long a roll-up waits for more changes, so that a burst costs one write.
+pub const COALESCE: Duration = Duration::from_millis(200);
+
+/// How long a Bundle waits for more of its agents to report.
+const REPORTS: Duration = Duration::from_millis(50);
+
+pub struct Hub {
+    pub client: Client,
+    pub content_key: Vec<u8>,
+    /// Empty for the controller that looks after the objects with no shard label.
+    pub shard: String,
+    pub address: Address,
+    pub agent_image: String,
+    /// Whether the API server shortens the tokens that it issues.
+    pub cuts_tokens: tokio::sync::OnceCell<bool>,
+    pub vitals: Arc<Vitals>,
+    pub pace: Pace,
+    pub stopwatch: Stopwatch,
+    pub caches: Caches,
+    pub queues: Queues,
+    pub ledger: Ledger,
+    /// Rises whenever something changes that targeting looks at, other than a Bundle.
+    pub fleet_epoch: AtomicU64,
+    /// Since when the hub has been in sight without a break. No deadline and no missed beat counts from earlier.
+    pub seeing_since: Mutex<Timestamp>,
+}
+
+impl Hub {
+    /// Whether this process writes for an object. Every shard sees them all.
+    pub fn owns(&self, object: &impl Resource) -> bool {
+        object.labels().get(labels::SHARD).map_or("", String::as_str) == self.shard
+    }
+
+    /// Whether every cache is whole. Until then, "not seen yet" would read as "deleted".
+    pub fn is_current(&self) -> bool {
+        let Caches {
+            gitrepos,
+            bundles,
+            deployments,
+            contents,
+            secrets,
+            config_maps,
+            clusters,
+            groups,
+            mappings,
+            namespaces,
+            leases,
+            schedules,
+            tokens,
+            registrations,
+            restrictions,
+            policies,
+            accounts: _,
+        } = &self.caches;
+        gitrepos.is_current()
+            && bundles.is_current()
+            && deployments.is_current()
+            && contents.is_current()
+            && secrets.is_current()
+            && config_maps.is_current()
+            && clusters.is_current()
+            && groups.is_current()
+            && mappings.is_current()
+            && namespaces.is_current()
+            && leases.is_current()
+            && schedules.is_current()
+            && tokens.is_current()
+            && registrations.is_current()
+            && restrictions.is_current()
+            && policies.is_current()
+    }
+
+    pub async fn until_current(&self) {
+        while !self.is_current() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    /// Waits until each Bundle is in the ledger, so that a restart does not report emptier clusters for a moment.
+    pub async fn until_accounted(&self) {
+        let bundles: Vec<Key> = self.caches.bundles.all().iter().map(|bundle| Key::of(&**bundle)).collect();
+        for key in bundles {
+            while self.caches.bundles.get(&key).is_some_and(|bundle| !is_deleted(&*bundle))
+                && self.caches.accounts.get(&key).is_none()
+            {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        }
+    }
+
+    /// Whether objects in `namespace` are going because the namespace or a CRD is. That looks like a deletion of
+    /// each of them, but is nobody's order to remove workloads. Read live, since a cache may be behind.
+    pub async fn is_being_dismantled(&self, namespace: &str) -> kube::Result<bool> {
+        let found = Api::<Namespace>::all(self.client.clone()).get_metadata_opt(namespace).await?;
+        Ok(found.is_none_or(|found| is_deleted(&found)) || !crds_are_installed(&self.client).await?)
+    }
+
+    /// Whether the files and values that a Bundle refers to are still there.
+    pub fn has_parts_of(&self, bundle: &Bundle) -> bool {
+        let (files, values) = (&bundle.spec.contents_id, &bundle.spec.values_hash);
+        (files.is_empty() || self.caches.contents.get(&Key::new("", files)).is_some())
+            && (values.is_empty() || self.has_values(&bundle.namespace().unwrap_or_default(), values))
+    }
+
+    pub fn has_values(&self, namespace: &str, hash: &str) -> bool {
+        self.caches.secrets.get(&Key::new(namespace, &tidegate::stored::values::secret_name(hash))).is_some()
+    }
+
+    /// A deployment's place that has become free may be wanted by a Bundle of the same name in any namespace.
+    pub fn wake_bundles_named(&self, name: &str) {
+        self.caches.bundles.named(name).iter().for_each(|bundle| self.queues.bundles.wake(Key::of(&**bundle)));
+    }
+
+    /// Takes in the answer to a write of a Bundle's status. If that shows a change to the Bundle, it must come by the
+    /// watch, in its order with those to the other Bundles of its source.
+    pub async fn remember_status(&self, before: &Bundle, stored: Option<Bundle>) {
+        match stored {
+            Some(stored) if stored.annotations() == before.annotations() => self.caches.bundles.remember(stored),
+            Some(stored) => self.caches.bundles.until_seen(&stored).await,
+            None => {}
+        }
+    }
+
+    /// A pass costs in proportion to the Bundle's clusters.
+    pub fn wake_bundle_soon(&self, bundle: Key) {
+        let clusters = || self.caches.accounts.get(&bundle).map_or(0, |account| account.reports.len());
+        let wait = self.pace.wait(REPORTS, || Duration::from_millis(5 * clusters() as u64));
+        self.queues.bundles.wake_after(bundle, wait);
+    }
+
+    /// How long a summary of many Bundles waits for more changes.
+    pub fn summary_wait(&self) -> Duration {
+        self.pace.wait(COALESCE, || Duration::from_micros(200 * self.caches.deployments.count() as u64))
+    }
+
+    pub fn wake_awaiting_siblings(&self, namespace: &str) {
+        for key in self.ledger.awaiting_siblings.lock().iter().filter(|key| key.namespace == namespace) {
+            self.queues.bundles.wake_after(key.clone(), COALESCE / 4);
+        }
+    }
+
+    /// Has the status of a Cluster, and of the groups that it may be in, written anew.
+    pub fn restate_cluster(&self, cluster: &Key) {
+        self.queues.cluster_status.wake_after(cluster.clone(), COALESCE);
+        for group in self.caches.groups.in_namespace(&cluster.namespace) {
+            self.queues.group_status.wake_after(Key::of(&*group), self.summary_wait());
+        }
+    }
+}
+
+/// The time from now until an instant, or none if that has passed.
+pub fn time_until(instant: Timestamp) -> Duration {
+    Timestamp::now().duration_until(instant).try_into().unwrap_or_default()
+}
+
+/// Whether every CRD exists and none is being deleted, by a live read.
+pub async fn crds_are_installed(client: &Client) -> kube::Result<bool> {
+    let api = Api::<CustomResourceDefinition>::all(client.clone());
+    for plural in tidegate::api::PLURALS {
+        let crd = api.get_metadata_opt(&format!("{plural}.fleet.cattle.io")).await?;
+        if crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,33 @@
+//! The work that waits, by kind.
+
+use tidegate::runtime::{Key, Queue};
+
+#[derive(Default)]
+pub struct Queues {
+    pub gitrepos: Queue<Key>,
+    pub bundles: Queue<Key>,
+    pub clusters: Queue<Key>,
+    pub installs: Queue<Key>,
+    pub tokens: Queue<Key>,
+    pub registrations: Queue<Request>,
+    pub gitrepo_status: Queue<Key>,
+    pub cluster_status: Queue<Key>,
+    pub group_status: Queue<Key>,
+    pub schedule_status: Queue<Key>,
+}
+
+/// A request's name is the permission to read its answer, so the log gets only the start of it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Request(pub Key);
+
+impl From<Key> for Request {
+    fn from(key: Key) -> Self {
+        Self(key)
+    }
+}
+
+impl std::fmt::Display for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{:.14}", self.0.namespace, self.0.name)
+    }
+}

@@ -1,0 +1,124 @@
+//! Keeps the data of Secrets out of what is shown.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+const MASK: &str = "***";
+
+/// Hides the values in a patch to a Secret, and leaves the keys. Annotations can embed the whole Secret.
+pub fn mask_patch(patch: &mut Value) {
+    for pointer in ["/data", "/stringData", "/metadata/annotations"] {
+        if let Some(Value::Object(values)) = patch.pointer_mut(pointer) {
+            values.values_mut().filter(|value| !value.is_null()).for_each(|value| *value = MASK.into());
+        }
+    }
+}
+
+/// Hides every value, and leaves the keys.
+pub fn mask_leaves(patch: &mut Value) {
+    match patch {
+        Value::Null => {}
+        Value::Object(map) => map.values_mut().for_each(mask_leaves),
+        _ => *patch = MASK.into(),
+    }
+}
+
+/// Whether a Secret's value, in base64, is anything but public parts of PEM.
+pub fn may_hold_a_key(encoded: &str) -> bool {
+    BASE64_STANDARD.decode(encoded).map_or(true, |bytes| String::from_utf8_lossy(&bytes).contains("PRIVATE KEY"))
+}
+
+/// Hides secret values in the messages of servers and programs, which echo what they refuse.
+#[derive(Default)]
+pub struct Masker(Vec<String>);
+
+impl Masker {
+    /// Learns the data of an object, if it is a Secret, in both its forms.
+    pub fn learn_object(&mut self, object: &Value) {
+        if crate::base::object::is_secret(&crate::base::object::key(object)) {
+            for written in
+                object["data"].as_object().into_iter().flat_map(|data| data.values()).filter_map(Value::as_str)
+            {
+                self.0.extend(BASE64_STANDARD.decode(written).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
+                self.0.push(written.into());
+            }
+            self.learn_strings(&object["stringData"]);
+        }
+    }
+
+    /// Learns every string and number in a value, also as a chart would encode it.
+    pub fn learn_strings(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => self.0.extend([text.clone(), BASE64_STANDARD.encode(text)]),
+            Value::Number(number) => self.learn_strings(&number.to_string().into()),
+            Value::Array(items) => items.iter().for_each(|item| self.learn_strings(item)),
+            Value::Object(map) => map.values().for_each(|item| self.learn_strings(item)),
+            _ => {}
+        }
+    }
+
+    /// Learns Helm values from git, as a chart's schema quotes them. Most are plain names, which other messages need.
+    pub fn learn_values(&mut self, values: &Value) {
+        let mut plain = Self::default();
+        plain.learn_strings(values);
+        self.0.extend(plain.0.iter().map(|text| format!("'{text}'")));
+    }
+
+    /// A short value is hidden only where it stands in quotes: masking it within words would give it away.
+    pub fn mask(&self, message: &str) -> String {
+        // A server quotes a value with its line breaks and quotes escaped.
+        let escaped: Vec<String> = self.0.iter().map(|form| Value::from(form.as_str()).to_string()).collect();
+        let escaped = escaped.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
+        let plain = self.0.iter().flat_map(|form| [form.as_str(), form.trim()]);
+        let mut forms: Vec<&str> = plain.chain(escaped).filter(|form| !form.is_empty()).collect();
+        forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+        forms.into_iter().fold(message.to_owned(), |message, form| match form.len() {
+            ..6 => message
+                .replace(&format!("\"{form}\""), &format!("\"{MASK}\""))
+                .replace(&format!("Value:{form}}}"), &format!("Value:{MASK}}}")),
+            _ => message.replace(form, MASK),
+        })
+    }
+}
+
+/// A URL without the user name and password in it.
+pub fn mask_url(url: &str) -> String {
+    match url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+        Some((scheme, rest)) => format!("{scheme}://{MASK}@{rest}"),
+        None => url.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_hidden_in_either_form() {
+        let mut masker = Masker::default();
+        masker.learn_object(
+            &serde_json::json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "aHVudGVyMg==", "b": "ZQ=="}}),
+        );
+        assert_eq!(masker.mask(r#"refused hunter2, aHVudGVyMg== and "e""#), r#"refused ***, *** and "***""#);
+    }
+
+    #[test]
+    fn a_value_is_hidden_where_it_is_escaped() {
+        let mut masker = Masker::default();
+        masker.learn_strings(&"line one\nline \"two\"".into());
+        assert_eq!(masker.mask(r#"refused "line one\nline \"two\"""#), r#"refused "***""#);
+    }
+
+    #[test]
+    fn a_number_and_an_encoded_value_are_hidden() {
+        let mut masker = Masker::default();
+        masker.learn_strings(&serde_json::json!({"pin": 4711, "word": "hunter2"}));
+        assert_eq!(masker.mask("got {Value:4711}, aHVudGVyMg=="), "got {Value:***}, ***");
+    }
+
+    #[test]
+    fn a_password_is_hidden_whatever_it_holds() {
+        assert_eq!(mask_url("https://me:p@ss/w@example.com/repo"), "https://***@example.com/repo");
+        assert_eq!(mask_url("https://example.com/repo"), "https://example.com/repo");
+    }
+}

@@ -1,0 +1,122 @@
+//! Kubernetes' rules for names and labels, and Go's for durations, with errors that say what is allowed.
+
+use std::time::Duration;
+
+fn is_word(text: &str, is_edge: fn(char) -> bool, inner: &str) -> bool {
+    (1..=63).contains(&text.len())
+        && text.chars().all(|c| is_edge(c) || inner.contains(c))
+        && text.starts_with(is_edge)
+        && text.ends_with(is_edge)
+}
+
+fn is_lower(c: char) -> bool {
+    c.is_ascii_lowercase() || c.is_ascii_digit()
+}
+
+fn is_label_value(text: &str) -> bool {
+    is_word(text, |c| c.is_ascii_alphanumeric(), "-_.")
+}
+
+/// A name that can be that of a namespace.
+pub fn dns_label(name: &str) -> Result<(), String> {
+    if is_word(name, is_lower, "-") {
+        return Ok(());
+    }
+    Err(format!("{name:?} is not a valid name; use at most 63 lower-case letters, digits and inner dashes"))
+}
+
+/// The name of an object that labels refer to.
+pub fn short_name(name: &str) -> Result<(), String> {
+    if name.len() <= 63 && name.split('.').all(|part| is_word(part, is_lower, "-")) {
+        return Ok(());
+    }
+    Err(format!("{name:?} is not a valid name; use at most 63 lower-case letters, digits, inner dashes and dots"))
+}
+
+pub fn label(key: &str, value: &str) -> Result<(), String> {
+    let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
+    let rule = "use at most 63 letters, digits, and inner dashes, dots and underscores";
+    if prefix.len() > 253 || !prefix.split('.').all(|part| is_word(part, is_lower, "-")) || !is_label_value(name) {
+        return Err(format!("{key:?} is not a valid label key; {rule}, after an optional domain and a slash"));
+    }
+    if !value.is_empty() && !is_label_value(value) {
+        return Err(format!("{value:?} is not a valid value for the label {key}; {rule}"));
+    }
+    Ok(())
+}
+
+/// A duration such as `90s` or `1h30m`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    // The parser panics on numbers that overflow.
+    let digits = text.split(|c: char| !c.is_ascii_digit()).map(str::len).max().unwrap_or(0);
+    ((1..=12).contains(&digits) && text.len() <= 32)
+        .then(|| text.parse::<kube::core::Duration>().ok())
+        .flatten()
+        .filter(|duration| !duration.is_negative() && *duration <= CENTURY)
+        .map(Duration::from)
+        .ok_or_else(|| format!("{text:?} is not a duration; write it like 90s, 5m or 1h30m"))
+}
+
+pub fn server_url(text: &str) -> Result<String, String> {
+    let rest =
+        text.trim().strip_prefix("https://").filter(|rest| !rest.is_empty() && !rest.contains(char::is_whitespace));
+    rest.map(|_| text.trim().into())
+        .ok_or_else(|| format!("{text:?} is not an address such as https://hub.example.com:6443"))
+}
+
+/// [`dns_label`], for the value of a flag.
+pub fn dns_label_flag(text: &str) -> Result<String, String> {
+    dns_label(text).map(|()| text.into())
+}
+
+/// [`short_name`], for the value of a flag.
+pub fn short_name_flag(text: &str) -> Result<String, String> {
+    short_name(text).map(|()| text.into())
+}
+
+/// A label that is written as `key=value`.
+pub fn label_pair(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("write it as key=value")?;
+    label(key, value).map(|()| (key.into(), value.into()))
+}
+
+/// A regular expression that matches only all of a text.
+pub fn whole_regex(pattern: &str) -> Result<regex::Regex, String> {
+    // On its own first, as one such as `a)|(b` would slip out of the anchors.
+    let whole = regex::Regex::new(pattern).and_then(|_| regex::Regex::new(&format!("^(?:{pattern})$")));
+    whole.map_err(|_| format!("{pattern:?} is not a regular expression"))
+}
+
+pub fn matches_whole(pattern: &str, text: &str) -> Result<bool, String> {
+    Ok(whole_regex(pattern)?.is_match(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_follow_kubernetes() {
+        for (key, value, valid) in [
+            ("env", "Dev_1.a", true),
+            ("example.com/tier", "", true),
+            ("env", "a b", false),
+            ("a/b/c", "x", false),
+            ("", "x", false),
+            ("env", "-x", false),
+        ] {
+            assert_eq!(label(key, value).is_ok(), valid, "{key}={value}");
+        }
+    }
+
+    #[test]
+    fn durations_follow_go() {
+        assert_eq!(duration("1h30m"), Ok(Duration::from_secs(5400)));
+        assert_eq!(duration("1.5s"), Ok(Duration::from_millis(1500)));
+        assert_eq!(duration("0"), Ok(Duration::ZERO));
+        for text in ["", "15", "1d", "-5s", "999999999999h", "99999999999999999999999999h"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Builds the value of one YAML document from the parser's events.
+
+use std::collections::HashMap;
+
+use granit_parser::{Event, Parser, ScalarStyle, StrInput};
+use serde_json::{Map, Value};
+
+use super::{Document, Lines, scalar};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::pointer;
+
+/// What anchors and aliases have copied in one file so far.
+#[derive(Default)]
+pub struct Budget {
+    nodes: usize,
+    bytes: usize,
+}
+
+impl Budget {
+    /// Counts one copy of `value`, to be placed at `depth`. Fails at once past a limit.
+    fn spend(&mut self, value: &Value, depth: usize) -> Result<(), String> {
+        self.nodes += 1;
+        self.bytes += value.as_str().map_or(0, str::len);
+        if self.nodes > limits::YAML_ALIAS_NODES || self.bytes > limits::BUNDLE_BYTES {
+            let (nodes, mib) = (limits::YAML_ALIAS_NODES, limits::BUNDLE_BYTES >> 20);
+            return Err(format!("aliases expand past the limit of {nodes} nodes or {mib} MiB; use fewer of them"));
+        }
+        check_depth(depth)?;
+        match value {
+            Value::Array(items) => items.iter().try_for_each(|item| self.spend(item, depth + 1)),
+            Value::Object(map) => map.iter().try_for_each(|(key, item)| {
+                self.bytes += key.len();
+                self.spend(item, depth + 1)
+            }),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn check_depth(depth: usize) -> Result<(), String> {
+    if depth > limits::YAML_DEPTH {
+        return Err(format!("the document is nested deeper than the limit of {}", limits::YAML_DEPTH));
+    }
+    Ok(())
+}
+
+/// The document in `text`, which starts on `first_line` of its file; `None` if it is empty.
+pub fn parse(
+    text: &str,
+    first_line: usize,
+    budget: &mut Budget,
+    lines: Option<&mut Lines>,
+) -> Result<Option<Document>, Diagnostic> {
+    let parser = Parser::new_from_str(text);
+    let mut builder = Builder { parser, first_line, line: first_line, anchors: HashMap::new(), budget, lines };
+    builder.document().map_err(|message| Diagnostic::new(message).at_line(builder.line))
+}
+
+struct Builder<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    first_line: usize,
+    /// The file's line of the latest event, which is the one that an error is about.
+    line: usize,
+    anchors: HashMap<usize, Value>,
+    budget: &'a mut Budget,
+    lines: Option<&'a mut Lines>,
+}
+
+impl<'a> Builder<'a> {
+    fn document(&mut self) -> Result<Option<Document>, String> {
+        let mut document = None;
+        while let Some(event) = self.next()? {
+            if !event.is_node() {
+                continue;
+            }
+            if document.is_some() {
+                return Err("a second document starts here; put a \"---\" line before it".into());
+            }
+            let line = self.line;
+            document = Some(Document { value: self.node(event, "", 0)?, line });
+        }
+        Ok(document.filter(|document| !document.value.is_null()))
+    }
+
+    fn next(&mut self) -> Result<Option<Event<'a>>, String> {
+        let Some(next) = self.parser.next_event() else { return Ok(None) };
+        let line = next.as_ref().map_or_else(|error| error.marker().line(), |(_, span)| span.start.line());
+        self.line = self.first_line + line.saturating_sub(1);
+        next.map(|(event, _)| Some(event)).map_err(|error| format!("invalid YAML: {}", error.info()))
+    }
+
+    /// The next event within a list or map, or `None` at its end.
+    fn next_inside(&mut self) -> Result<Option<Event<'a>>, String> {
+        Ok(self.next()?.filter(Event::is_node))
+    }
+
+    fn node(&mut self, event: Event<'a>, path: &str, depth: usize) -> Result<Value, String> {
+        check_depth(depth)?;
+        let anchor = event.anchor_id();
+        let value = match event {
+            Event::Scalar { value, style, tag, .. } => {
+                let tag = tag.as_ref().map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default());
+                scalar::resolve(&value, matches!(style, ScalarStyle::Plain { .. }), tag.as_deref())?
+            }
+            Event::Alias { anchor_id, .. } => {
+                let value = self.anchors.get(&anchor_id).ok_or("an alias refers to a node that contains it")?;
+                self.budget.spend(value, depth)?;
+                value.clone()
+            }
+            Event::SequenceStart { .. } => {
+                let mut items = Vec::new();
+                while let Some(event) = self.next_inside()? {
+                    let path = self.note_line(path, &items.len().to_string());
+                    items.push(self.node(event, &path, depth + 1)?);
+                }
+                Value::Array(items)
+            }
+            _ => Value::Object(self.map(path, depth)?),
+        };
+        if let Some(anchor) = anchor {
+            self.budget.spend(&value, depth)?;
+            self.anchors.insert(anchor, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn map(&mut self, path: &str, depth: usize) -> Result<Map<String, Value>, String> {
+        let mut map = Map::new();
+        while let Some(event) = self.next_inside()? {
+            let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let key = match self.node(event, path, depth + 1)? {
+                Value::String(key) => key,
+                key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
+                Value::Null => return Err("a key is empty or null; put it in quotes".into()),
+                _ => return Err("a key is a map or a list; if this is text such as {{ x }}, put it in quotes".into()),
+            };
+            let path = self.note_line(path, &key);
+            let event = self.next_inside()?.ok_or("a key has no value")?;
+            let value = self.node(event, &path, depth + 1)?;
+            if merges {
+                merge(&mut map, value)?;
+            } else {
+                map.insert(key, value);
+            }
+        }
+        Ok(map)
+    }
+
+    /// Records the current line as that of `key`, and returns the key's path if lines are wanted.
+    fn note_line(&mut self, parent: &str, key: &str) -> String {
+        let Some(lines) = &mut self.lines else { return String::new() };
+        let path = pointer::join(parent, key);
+        lines.insert(path.clone(), self.line);
+        path
+    }
+}
+
+/// `<<` overrides the keys before it, and of several maps the first wins.
+fn merge(map: &mut Map<String, Value>, value: Value) -> Result<(), String> {
+    let sources = if let Value::Array(items) = value { items } else { vec![value] };
+    for source in sources.into_iter().rev() {
+        let Value::Object(source) = source else { return Err("\"<<\" takes a map or a list of maps".into()) };
+        map.extend(source);
+    }
+    Ok(())
+}

@@ -1,0 +1,176 @@
+//! Reads a GitRepo's chart credentials from its Secrets.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use globset::GlobBuilder;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::cache::Key;
+use super::scope::Scope;
+use crate::base::paths;
+use crate::base::yaml;
+
+const PATHS_KEY: &str = "secrets-path.yaml";
+
+/// What one GitRepo may present to chart servers, and to which.
+#[derive(Clone, Default)]
+pub struct Access {
+    common: Credentials,
+    /// By bundle folder, or by a glob for some.
+    by_path: BTreeMap<String, Credentials>,
+    scope: Scope,
+    insecure: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Credentials {
+    pub username: String,
+    pub password: String,
+    pub ssh_private_key: String,
+    pub known_hosts: String,
+    pub ca_bundle: Vec<u8>,
+    pub insecure: bool,
+    /// Whether OCI registries are reached without TLS.
+    pub basic_http: bool,
+}
+
+/// The access of one bundle.
+pub(super) struct Identity<'a> {
+    pub credentials: Credentials,
+    pub scope: &'a Scope,
+}
+
+impl Access {
+    /// From the data of the Secrets that `helmSecretName` and `helmSecretNameForPaths` name, and `helmRepoURLRegex`.
+    pub fn from_secrets(
+        secret: Option<&BTreeMap<String, Vec<u8>>>,
+        for_paths: Option<&BTreeMap<String, Vec<u8>>>,
+        url_regex: &str,
+        insecure_skip_tls_verify: bool,
+    ) -> Result<Access, String> {
+        let common = secret.map(from_keys).transpose().map_err(|error| format!("helmSecretName: {error}"))?;
+        let by_path = for_paths.map(by_path).transpose().map_err(|error| format!("helmSecretNameForPaths: {error}"))?;
+        Ok(Self {
+            common: common.unwrap_or_default(),
+            by_path: by_path.unwrap_or_default(),
+            scope: Scope::new(url_regex)?,
+            insecure: insecure_skip_tls_verify,
+        })
+    }
+
+    /// An entry for exactly `folder` wins, then the first glob in sorted order, then the common Secret.
+    pub(super) fn identity(&self, folder: &str) -> Identity<'_> {
+        let folder = paths::normalize(folder);
+        let matches = |pattern: &str| {
+            let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+            glob.is_ok_and(|glob| glob.compile_matcher().is_match(&folder))
+        };
+        let by_glob = || self.by_path.iter().find(|(pattern, _)| matches(pattern)).map(|(_, found)| found);
+        let mut credentials = self.by_path.get(&folder).or_else(by_glob).unwrap_or(&self.common).clone();
+        credentials.insecure |= self.insecure;
+        Identity { credentials, scope: &self.scope }
+    }
+}
+
+impl Identity<'_> {
+    /// The cache key of `what`. It covers all that decides whether a fetch succeeds, and whom it trusts.
+    pub fn key(&self, what: &[&str]) -> Key {
+        let Credentials { username, password, ssh_private_key, known_hosts, ca_bundle, insecure, basic_http } =
+            &self.credentials;
+        let texts = [username, password, ssh_private_key, known_hosts, self.scope.pattern()];
+        let mut hash = Sha256::new_with_prefix([u8::from(*insecure), u8::from(*basic_http)]);
+        for part in texts.iter().chain(what).map(|text| text.as_bytes()).chain([ca_bundle.as_slice()]) {
+            hash.update(part.len().to_le_bytes());
+            hash.update(part);
+        }
+        hash.finalize().into()
+    }
+
+    pub fn has_login(&self) -> bool {
+        !self.credentials.username.is_empty() || !self.credentials.password.is_empty()
+    }
+
+    /// Says why `url` was asked with no credentials, and how to change that.
+    pub fn why_none_sent(&self, url: &str) -> String {
+        let reason = if !self.has_login() && self.credentials.ssh_private_key.is_empty() {
+            "the GitRepo has none for this bundle; set helmSecretName and helmRepoURLRegex".into()
+        } else if self.scope.pattern().is_empty() {
+            format!("the GitRepo's helmRepoURLRegex is empty; set it to match {url}")
+        } else if !self.has_login() && !url.contains('@') && !url.starts_with("ssh:") {
+            "the Secret has only an SSH key; add username and password".into()
+        } else {
+            format!("the GitRepo's helmRepoURLRegex does not allow {url}; widen it if you trust that server")
+        };
+        format!("no credentials were sent, because {reason}")
+    }
+}
+
+fn from_keys(data: &BTreeMap<String, Vec<u8>>) -> Result<Credentials, String> {
+    let bytes = |key: &str| data.get(key).cloned().unwrap_or_default();
+    let text = |key: &str| utf8(key, bytes(key));
+    Ok(Credentials {
+        username: text("username")?,
+        password: text("password")?,
+        ssh_private_key: text("ssh-privatekey")?,
+        known_hosts: text("known_hosts")?,
+        ca_bundle: certificates("cacerts", bytes("cacerts"))?,
+        insecure: flag("insecureSkipVerify", &text("insecureSkipVerify")?)?,
+        basic_http: flag("basicHTTP", &text("basicHTTP")?)?,
+    })
+}
+
+fn by_path(data: &BTreeMap<String, Vec<u8>>) -> Result<BTreeMap<String, Credentials>, String> {
+    let file = data.get(PATHS_KEY).ok_or_else(|| format!("the Secret has no key {PATHS_KEY}; add it"))?;
+    // The parser's own message could quote a password.
+    let documents = yaml::read(file).map_err(|error| {
+        format!("{PATHS_KEY} is not valid YAML at line {}; put passwords in quotes", error.line.unwrap_or(1))
+    })?;
+    let Some(document) = documents.first() else { return Ok(BTreeMap::new()) };
+    let shape = || format!("{PATHS_KEY} must map each bundle folder to fields such as username and password");
+    let entry = |(path, fields): (&String, &Value)| {
+        let credentials = from_fields(fields.as_object().ok_or_else(shape)?);
+        Ok((paths::normalize(path), credentials.map_err(|error| format!("{path}: {error}"))?))
+    };
+    document.value.as_object().ok_or_else(shape)?.iter().map(entry).collect()
+}
+
+fn from_fields(fields: &serde_json::Map<String, Value>) -> Result<Credentials, String> {
+    let text = |key: &str| match fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)) {
+        Some((_, value)) => super::metadata::text(value),
+        None => String::new(),
+    };
+    let bytes = |key: &str| {
+        let encoded = text(key).replace(char::is_whitespace, "");
+        BASE64_STANDARD.decode(encoded).map_err(|_| format!("{key} is not base64; encode it"))
+    };
+    Ok(Credentials {
+        username: text("username"),
+        password: text("password"),
+        ssh_private_key: utf8("sshPrivateKey", bytes("sshPrivateKey")?)?,
+        known_hosts: utf8("sshKnownHosts", bytes("sshKnownHosts")?)?,
+        ca_bundle: certificates("caBundle", bytes("caBundle")?)?,
+        insecure: flag("insecureSkipVerify", &text("insecureSkipVerify"))?,
+        basic_http: flag("basicHTTP", &text("basicHTTP"))?,
+    })
+}
+
+fn utf8(key: &str, bytes: Vec<u8>) -> Result<String, String> {
+    String::from_utf8(bytes).map_err(|_| format!("{key} is not text; save it as UTF-8"))
+}
+
+fn flag(key: &str, text: &str) -> Result<bool, String> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "t" | "1" => Ok(true),
+        "false" | "f" | "0" | "" => Ok(false),
+        _ => Err(format!("{key} must be true or false")),
+    }
+}
+
+fn certificates(key: &str, pem: Vec<u8>) -> Result<Vec<u8>, String> {
+    if !pem.trim_ascii().is_empty() && super::http::certificates(&pem).next().is_none() {
+        return Err(format!("{key} holds no certificate; give it in PEM form"));
+    }
+    Ok(pem)
+}

@@ -1,0 +1,178 @@
+//! Unpacks archives in memory, within the limits of a bundle.
+
+use std::io::{self, Cursor, Read};
+
+use super::{Error, layout};
+use crate::base::limits;
+use crate::base::paths;
+use crate::base::resources::Files;
+
+/// What may be decompressed in the search for one folder of a larger archive.
+const SCANNED_BYTES: usize = 4 * limits::BUNDLE_BYTES;
+const PATH_BYTES: usize = 1_024;
+
+/// What a chart may still grow by.
+pub struct Room {
+    bytes: usize,
+    files: usize,
+}
+
+impl Room {
+    pub fn new() -> Self {
+        Self { bytes: limits::BUNDLE_BYTES, files: limits::BUNDLE_FILES }
+    }
+
+    pub fn spend_on(&mut self, files: &Files) -> Result<(), Error> {
+        files.values().try_for_each(|content| self.spend(content))
+    }
+
+    /// Gives back what a file took.
+    pub fn refund(&mut self, content: &[u8]) {
+        self.bytes += content.len();
+        self.files += 1;
+    }
+
+    fn spend(&mut self, content: &[u8]) -> Result<(), Error> {
+        let left = self.bytes.checked_sub(content.len()).zip(self.files.checked_sub(1));
+        (self.bytes, self.files) = left.ok_or_else(|| {
+            let (mib, files) = (limits::BUNDLE_BYTES >> 20, limits::BUNDLE_FILES);
+            Error::permanent(format!("the chart is past the limit of {mib} MiB or {files} files; use a smaller one"))
+        })?;
+        Ok(())
+    }
+}
+
+/// The chart in the folder `subdir` of an archive.
+pub fn chart(bytes: &[u8], subdir: &str) -> Result<Files, Error> {
+    layout::chart(unpack(bytes, subdir, &mut Room::new())?)
+}
+
+/// The files in the folder `subdir` of an archive. Its first bytes tell the format.
+pub fn unpack(bytes: &[u8], subdir: &str, room: &mut Room) -> Result<Files, Error> {
+    let mut unpacked = Unpacked { subdir, room, files: Files::new(), links: Vec::new() };
+    match bytes {
+        [b'P', b'K', 3, 4, ..] => unpacked.zip(bytes),
+        [0x1f, 0x8b, ..] => unpacked.tar(&mut flate2::read::MultiGzDecoder::new(bytes)),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => unpacked.tar(&mut bzip2::read::MultiBzDecoder::new(bytes)),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            unpacked.tar(&mut lzma_rust2::XzReader::new_mem_limit(bytes, true, (SCANNED_BYTES >> 10) as u32))
+        }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            unpacked.tar(&mut ruzstd::decoding::StreamingDecoder::new(bytes).map_err(damaged)?)
+        }
+        _ if bytes.get(257..262) == Some(b"ustar") => unpacked.tar(&mut { bytes }),
+        _ => Err(Error::permanent("is not a tar or zip archive; check that this is the chart's file, not a web page")),
+    }?;
+    unpacked.finish()
+}
+
+fn damaged(error: impl ToString) -> Error {
+    let cause = limits::cut(&error.to_string(), 200);
+    Error::permanent(format!("the archive cannot be read ({}); pack it again", cause.escape_debug()))
+}
+
+struct Unpacked<'a> {
+    subdir: &'a str,
+    room: &'a mut Room,
+    /// By their paths in the archive.
+    files: Files,
+    /// The path of each link, and that of its target.
+    links: Vec<(String, String)>,
+}
+
+impl Unpacked<'_> {
+    fn tar(&mut self, stream: &mut dyn Read) -> Result<(), Error> {
+        let mut stream = stream.take(SCANNED_BYTES as u64);
+        let outcome = self.tar_entries(&mut stream);
+        // A compressed stream's own checksum comes after the last entry.
+        let outcome = outcome.and_then(|()| io::copy(&mut stream, &mut io::sink()).map(drop).map_err(damaged));
+        if stream.limit() == 0 {
+            let mib = SCANNED_BYTES >> 20;
+            return Err(Error::permanent(format!("unpacks past the limit of {mib} MiB; pack the chart on its own")));
+        }
+        outcome
+    }
+
+    fn tar_entries(&mut self, stream: &mut dyn Read) -> Result<(), Error> {
+        for entry in tar::Archive::new(stream).entries().map_err(damaged)? {
+            let mut entry = entry.map_err(damaged)?;
+            let kind = entry.header().entry_type();
+            let is_file = kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse();
+            if !is_file && !kind.is_symlink() && !kind.is_hard_link() {
+                continue;
+            }
+            let Some(path) = self.wanted(&String::from_utf8_lossy(&entry.path_bytes()))? else { continue };
+            if is_file {
+                self.file(path, &mut entry)?;
+            } else {
+                let target = entry.link_name_bytes().unwrap_or_default();
+                self.link(path, &String::from_utf8_lossy(&target), kind.is_symlink())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn zip(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+        for index in 0..archive.len() {
+            let mut entry = archive.by_index(index).map_err(damaged)?;
+            let Some(path) = self.wanted(entry.name())?.filter(|_| !entry.is_dir()) else { continue };
+            if entry.is_symlink() {
+                self.link(path, &io::read_to_string(entry.take(PATH_BYTES as u64)).map_err(damaged)?, true)?;
+            } else {
+                self.file(path, &mut entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The clean path of an entry, unless it lies outside the wanted folder.
+    fn wanted(&self, name: &str) -> Result<Option<String>, Error> {
+        let refuse = |fault| Error::permanent(format!("the entry {:?} {fault}; pack it again", limits::cut(name, 200)));
+        if name.len() > PATH_BYTES || name.contains('\0') {
+            return Err(refuse("has a name that no file can have"));
+        }
+        // Helm on Windows has packed charts with backslashes.
+        let name = name.replace('\\', "/");
+        let path = paths::clean(&name).filter(|path| !name.starts_with('/') && !path.is_empty());
+        if path.is_none() && name.trim_end_matches('/') != "." {
+            return Err(refuse("leads out of the archive"));
+        }
+        let is_inside = |path: &String| path.strip_prefix(self.subdir).is_some_and(|rest| rest.starts_with('/'));
+        Ok(path.filter(|path| self.subdir.is_empty() || is_inside(path)))
+    }
+
+    fn file(&mut self, path: String, stream: &mut dyn Read) -> Result<(), Error> {
+        let mut content = Vec::new();
+        stream.take(self.room.bytes as u64 + 1).read_to_end(&mut content).map_err(damaged)?;
+        self.room.spend(&content)?;
+        self.files.insert(path, content);
+        Ok(())
+    }
+
+    /// A symbolic link starts from its own folder, and a hard link from the top.
+    fn link(&mut self, path: String, target: &str, is_symbolic: bool) -> Result<(), Error> {
+        if target.starts_with('/') || target.len() > PATH_BYTES {
+            return Err(stray_link(&path));
+        }
+        self.room.spend(&[])?;
+        let from = if is_symbolic { format!("{path}/..") } else { String::new() };
+        self.links.push((path, paths::normalize(&format!("{from}/{target}"))));
+        Ok(())
+    }
+
+    /// Turns links into copies.
+    fn finish(mut self) -> Result<Files, Error> {
+        for (path, target) in self.links {
+            let content = self.files.get(&target).ok_or_else(|| stray_link(&path))?.clone();
+            self.room.refund(&[]);
+            self.room.spend(&content)?;
+            self.files.insert(path, content);
+        }
+        Ok(if self.subdir.is_empty() { self.files } else { layout::take(&mut self.files, self.subdir) })
+    }
+}
+
+fn stray_link(path: &str) -> Error {
+    Error::permanent(format!("the link {path:?} does not lead to a file of the chart; pack a copy in its place"))
+}

@@ -1,0 +1,81 @@
+//! Fetches a chart from an HTTP repository.
+
+use std::sync::Arc;
+
+use url::Url;
+
+use super::access::Identity;
+use super::cache::Keep;
+use super::checksum::Checksum;
+use super::http::{Client, Wanted, shown};
+use super::index::{self, Index, Release};
+use super::{Error, Fetcher, archive, versions};
+use crate::base::diagnostic::suggestion;
+use crate::base::resources::Files;
+
+const INDEX: Wanted = Wanted { accept: "*/*", limit: 256 << 20, is_text: true };
+
+pub fn chart(
+    fetcher: &Fetcher,
+    url: &Url,
+    name: &str,
+    version: &str,
+    identity: &Identity,
+) -> Result<Arc<Files>, Error> {
+    let key = |version: &str| identity.key(&["repository", url.as_str(), name, version]);
+    let find = || {
+        // A version that was published a moment ago is not in the index that we hold.
+        let has_it = |index: &Index| release(index, name, version).is_ok();
+        let fetch = || fetch_index(url, identity);
+        let index = fetcher.indexes.get_if(identity.key(&[url.as_str()]), Keep::Briefly, has_it, fetch)?;
+        release(&index, name, version).map_err(|error| error.about(shown(url)))
+    };
+    if versions::is_exact(version) {
+        return fetcher.charts.get(key(version), Keep::Always, || download(url, &find()?, identity));
+    }
+    let release = find()?;
+    fetcher.charts.get(key(&format!("{} {}", release.version, release.digest)), Keep::Always, || {
+        download(url, &release, identity)
+    })
+}
+
+fn fetch_index(repository: &Url, identity: &Identity) -> Result<Index, Error> {
+    let url = resolve(repository, "index.yaml")?;
+    index::read(&Client::new(identity, repository).get(&url, INDEX)?).map_err(|cause| {
+        Error::transient(format!("{} is not a chart index, as {cause}; check the repository's URL", shown(&url)))
+    })
+}
+
+fn release(index: &Index, name: &str, version: &str) -> Result<Release, Error> {
+    let releases = index.0.get(name).ok_or_else(|| {
+        let hint = suggestion(name, index.0.keys().map(String::as_str));
+        let hint = if hint.is_empty() { "; check the name" } else { &hint };
+        Error::transient(format!("the repository has no chart {name:?}{hint}"))
+    })?;
+    let offered: Vec<&str> = releases.iter().map(|release| release.version.as_str()).collect();
+    Ok(releases[versions::pick(&offered, version).map_err(|error| error.about(name))?].clone())
+}
+
+fn download(repository: &Url, release: &Release, identity: &Identity) -> Result<Files, Error> {
+    let url = resolve(repository, &release.url)?;
+    let bytes = Client::new(identity, repository).get(&url, Wanted::ARCHIVE)?;
+    if let Some(actual) = Checksum::parse(&release.digest).and_then(|digest| digest.mismatch(&bytes)) {
+        let (url, listed) = (shown(&url), &release.digest);
+        let message = format!("{url} has the digest {actual}, but the index says {listed}; have the index rebuilt");
+        return Err(Error::transient(message));
+    }
+    archive::chart(&bytes, "").map_err(|error| error.about(shown(&url)))
+}
+
+/// A relative URL starts within the repository, and keeps its query, which some servers take a token from.
+pub fn resolve(repository: &Url, reference: &str) -> Result<Url, Error> {
+    let mut base = repository.clone();
+    base.set_path(&format!("{}/", repository.path().trim_end_matches('/')));
+    let mut url = base.join(reference).map_err(|error| {
+        Error::transient(format!("the index of {} has an invalid URL ({error}); have it rebuilt", shown(repository)))
+    })?;
+    if url.query().is_none() && url.origin() == repository.origin() && Url::parse(reference).is_err() {
+        url.set_query(repository.query());
+    }
+    Ok(url)
+}

@@ -1,0 +1,136 @@
+//! A repository together with the means to reach it.
+
+use anyhow::{anyhow, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{Address, Scheme};
+use crate::base::limits;
+
+/// The credentials for a server, and what to trust it by. Empty fields are unset.
+#[derive(Clone, Default)]
+pub struct Auth {
+    pub username: String,
+    pub password: String,
+    pub ssh_private_key: String,
+    pub known_hosts: String,
+    pub ca_bundle: Vec<u8>,
+    pub insecure_skip_tls_verify: bool,
+}
+
+#[derive(Clone)]
+pub struct Origin {
+    pub(super) address: Address,
+    pub(super) auth: Auth,
+}
+
+impl Origin {
+    /// The credentials in the URL fill in for those that `auth` lacks.
+    pub fn new(url: &str, auth: &Auth) -> anyhow::Result<Self> {
+        let (address, [username, password]) = Address::with_login(url)?;
+        let mut auth = auth.clone();
+        if auth.username.is_empty() {
+            auth.username = username;
+        }
+        if auth.password.is_empty() {
+            auth.password = password;
+        }
+        Ok(Self { address, auth })
+    }
+
+    /// What is left of the credentials at another address. The trust goes along everywhere.
+    fn auth_at(&self, address: &Address) -> Auth {
+        if self.address.shares_credentials_with(address) {
+            return self.auth.clone();
+        }
+        let (username, password, ssh_private_key) = Default::default();
+        Auth { username, password, ssh_private_key, ..self.auth.clone() }
+    }
+
+    pub(super) fn redirected(&self, address: Address) -> Self {
+        Self { auth: self.auth_at(&address), address }
+    }
+
+    /// The origin of a submodule, from its URL in `.gitmodules`.
+    pub(super) fn submodule(&self, url: &str) -> anyhow::Result<Self> {
+        if url.starts_with("./") || url.starts_with("../") {
+            return Ok(Self { address: self.address.join(url)?, auth: self.auth.clone() });
+        }
+        let address = Address::parse(url)?;
+        ensure!(
+            address.scheme != Scheme::Local || self.address.scheme == Scheme::Local,
+            "its URL is a local path; use an https, ssh or git URL, or one that starts with ../"
+        );
+        Self::new(url, &self.auth_at(&address))
+    }
+
+    /// HTTP basic credentials. A password alone is a token, which goes in the place of the user's name.
+    pub(super) fn basic(&self) -> Option<String> {
+        match (self.auth.username.as_str(), self.auth.password.as_str()) {
+            ("", "") => None,
+            ("", token) => Some(BASE64_STANDARD.encode(format!("{token}:"))),
+            (username, password) => Some(BASE64_STANDARD.encode(format!("{username}:{password}"))),
+        }
+    }
+
+    /// The error without the credentials, which a server may have echoed into it.
+    pub(super) fn scrub(&self, error: anyhow::Error) -> anyhow::Error {
+        let secret = if self.auth.password.is_empty() { &self.auth.username } else { &self.auth.password };
+        let encoded = utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string();
+        let unreserved = [("%2D", "-"), ("%2E", "."), ("%5F", "_"), ("%7E", "~")];
+        let forms = [
+            self.basic().unwrap_or_default().trim_end_matches('=').into(),
+            BASE64_STANDARD.encode(secret).trim_end_matches('=').into(),
+            url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+            unreserved.iter().fold(encoded.clone(), |text, (code, plain)| text.replace(code, plain)),
+            encoded,
+            secret.clone(),
+        ];
+        let forms = forms.iter().filter(|form| !form.is_empty());
+        let message = forms.fold(format!("{error:#}"), |message, form| message.replace(form, "***"));
+        anyhow!(limits::cut(&message, limits::DETAIL_BYTES))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn origin(url: &str, username: &str, password: &str) -> Origin {
+        Origin::new(url, &Auth { username: username.into(), password: password.into(), ..Auth::default() }).unwrap()
+    }
+
+    fn login(origin: &Origin) -> String {
+        String::from_utf8(BASE64_STANDARD.decode(origin.basic().unwrap_or_default()).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn the_secret_wins_over_the_url() {
+        for (url, username, password, want) in [
+            ("https://host/a", "", "", ""),
+            ("https://host/a", "", "token", "token:"),
+            ("https://me:p%40ss@host/a", "", "", "me:p@ss"),
+            ("https://me@host/a", "", "token", "me:token"),
+            ("https://me:old@host/a", "you", "new", "you:new"),
+        ] {
+            assert_eq!(login(&origin(url, username, password)), want);
+        }
+    }
+
+    #[test]
+    fn a_submodule_gets_credentials_on_the_same_host_and_is_never_local() {
+        let parent = origin("https://me:pass@host/org/a", "", "");
+        for (url, want) in [("../b", "me:pass"), ("https://host/b", "me:pass"), ("https://other/b", "")] {
+            assert_eq!(login(&parent.submodule(url).unwrap()), want, "{url}");
+        }
+        for url in ["/srv/b", "file:///srv/b", "b", "..", "~/b"] {
+            assert!(parent.submodule(url).is_err(), "{url}");
+        }
+    }
+
+    #[test]
+    fn no_form_of_a_password_is_shown() {
+        let echo = anyhow!("p@s s-1, p%40s%20s-1, p%40s+s-1, cEBzIHMtMQ, Basic bWU6cEBzIHMtMQ");
+        assert_eq!(origin("https://host/a", "me", "p@s s-1").scrub(echo).to_string(), "***, ***, ***, ***, Basic ***");
+    }
+}

@@ -1,0 +1,5 @@
+//! Fetches repositories and charts from their servers. The agent never does, and is built without this.
+
+pub mod charts;
+pub mod git;
+mod proxy;
