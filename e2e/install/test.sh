@@ -116,6 +116,8 @@ version=$(tidegate --version | cut -d ' ' -f 2)
 ctr images tag "localhost/tidegate:$version" localhost/tidegate:next >/dev/null
 start_kubelet
 
+helm package --destination packages "$source"/charts/* >/dev/null
+
 step "Serve a repository and a chart"
 git init --quiet --initial-branch=main repository
 background git git daemon --listen=127.0.0.1 --export-all --base-path="$PWD"
@@ -150,16 +152,16 @@ image: {repository: localhost/tidegate, pullPolicy: Never}
 hostNetwork: true
 proxy: {https: "http://127.0.0.1:1"}
 END
-helm install tidegate-crd "$source/charts/tidegate-crd" --wait --timeout 60s >/dev/null
+helm install tidegate-crd "packages/tidegate-crd-$version.tgz" --wait --timeout 60s >/dev/null
 crds=$(kubectl get crds -o name)
 [[ $crds == *gitrepos.fleet.cattle.io* ]] || fail "the CRDs were not installed"
-helm install tidegate "$source/charts/tidegate" --values values.yaml --set-file extraCACertificates=ca.crt \
+helm install tidegate "packages/tidegate-$version.tgz" --values values.yaml --set-file extraCACertificates=ca.crt \
     --wait --timeout 90s >/dev/null
 runs_alone tidegate-controller "$version"
 
 step "Join the cluster"
 tidegate cluster add edge-01 --label env=prod >edge-01.bootstrap 2>logs/cluster-add.log
-helm install tidegate-agent "$source/charts/tidegate-agent" --values values.yaml \
+helm install tidegate-agent "packages/tidegate-agent-$version.tgz" --values values.yaml \
     --set-file bootstrap=edge-01.bootstrap --wait --timeout 90s >/dev/null
 runs_alone tidegate-agent "$version"
 
@@ -188,7 +190,7 @@ grep -q '^kind: Deployment' rendered.yaml
 
 step "Upgrade the hub to an image that cannot start"
 controller=$(pods tidegate-controller .metadata.name)
-helm upgrade tidegate "$source/charts/tidegate" --reuse-values \
+helm upgrade tidegate "packages/tidegate-$version.tgz" --reuse-values \
     --set-string image.repository=localhost/sleep,image.tag=1 >/dev/null
 eventually 60 "the new pod has failed" prints true \
     pods tidegate-controller 'select(.status.containerStatuses[0].restartCount > 0) | true'
@@ -198,7 +200,7 @@ prints still field shop configmap/settings .data.greeting
 prints "" field $SYSTEM "pod/$controller" .metadata.deletionTimestamp
 
 step "Upgrade the hub with Helm"
-helm upgrade tidegate "$source/charts/tidegate" --reuse-values --set image.repository=localhost/tidegate,image.tag=next \
+helm upgrade tidegate "packages/tidegate-$version.tgz" --reuse-values --set image.repository=localhost/tidegate,image.tag=next \
     --wait --timeout 90s >/dev/null
 eventually 30 "the new controller runs alone" runs_alone tidegate-controller next
 eventually 20 "the new controller leads" leads tidegate-controller

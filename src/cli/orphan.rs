@@ -5,8 +5,7 @@ use kube::api::Patch;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 use tidegate::api::{BundleDeployment, BundleDeploymentSpec, Cluster, Options, labels};
-use tidegate::base::names;
-use tidegate::base::syntax;
+use tidegate::base::{names, syntax};
 use tidegate::runtime::write;
 
 use super::Hub;

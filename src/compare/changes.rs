@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use super::fields::{self, Path};
 use crate::base::names::sha256_hex;
-use crate::base::object;
-use crate::base::pointer;
+use crate::base::{object, pointer};
 use crate::render::kinds;
 
 const POD_SPECS: [&str; 2] = ["/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];

@@ -3,10 +3,10 @@
 //! A set is a tree whose steps are `f:<field>`, `k:<key fields of a list item>` or `v:<a list item>`. The step `.`
 //! says that the manager made the node itself.
 
-use crate::base::pointer::join;
 use serde_json::Value;
 
 use crate::base::object::{items, text};
+use crate::base::pointer::join;
 
 /// The steps from an object to one of its fields. Unlike a JSON Pointer, it survives a reordered list.
 pub type Path<'a> = Vec<&'a str>;

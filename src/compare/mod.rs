@@ -13,8 +13,7 @@ pub use spare::spare;
 
 use crate::api::{ComparePatch, DiffOptions, ResourceKey};
 use crate::base::diagnostic::Diagnostic;
-use crate::base::pointer;
-use crate::base::{limits, object, secrets};
+use crate::base::{limits, object, pointer, secrets};
 
 /// The `comparePatches` of a deployment, checked.
 #[derive(Debug, Default)]

@@ -7,8 +7,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 
-use super::Accounts;
-use super::Deployment;
+use super::{Accounts, Deployment};
 use crate::api::{
     Bundle, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration, ClusterRegistrationToken, Content,
     GitRepo, GitRepoRestriction, Policy, Schedule, labels,

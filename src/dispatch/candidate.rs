@@ -4,21 +4,19 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::decide::Orders;
+use super::places::Place;
+use super::targets::Wanted;
+use super::{Deployment, bundle_of, stamp};
 use crate::api::{BundleDeploymentSpec, BundleDeploymentStatus, LastReady, labels};
 use crate::rollout::window::{Opening, Phase};
 use crate::rollout::{Hold, Seat, Step};
 use crate::status::conditions::{exact_time, time};
 use crate::status::{self, Report, Running};
 use crate::stored::DeploymentId;
-use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
-
-use super::Deployment;
-use super::bundle_of;
-use super::decide::Orders;
-use super::places::Place;
-use super::stamp;
-use super::targets::Wanted;
 
 pub struct Candidate<'a> {
     pub place: &'a Place,

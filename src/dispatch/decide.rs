@@ -2,22 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{ClusterSet, Dependency, HeldRemovals, Requests, RolloutStatus, State, labels};
-use crate::rollout::window::Phase;
-use crate::rollout::{self, Hold, Plan, Step};
-use crate::runtime::Key;
-use crate::status::{self, Report};
 use k8s_openapi::jiff::Timestamp;
 
-use super::Deployment;
 use super::candidate::{Candidate, status_of};
 use super::places::Place;
 use super::siblings::Siblings;
 use super::targets::Resolved;
-use super::{stamp, withdraw};
-use crate::api::Summary;
-use crate::rollout::PartitionPlan;
-use crate::status::Tally;
+use super::{Deployment, stamp, withdraw};
+use crate::api::{ClusterSet, Dependency, HeldRemovals, Requests, RolloutStatus, State, Summary, labels};
+use crate::rollout::window::Phase;
+use crate::rollout::{self, Hold, PartitionPlan, Plan, Step};
+use crate::runtime::Key;
+use crate::status::{self, Report, Tally};
 
 /// What the Bundle asks of its deployments.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,13 +3,12 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use kube::ResourceExt;
+
+use super::{Account, Caches, Version, is_deleted, repo_of};
 use crate::api::{Bundle, Dependency, State, labels};
 use crate::runtime::Key;
 use crate::source::is_dependency;
-use kube::ResourceExt;
-
-use super::{Account, Version};
-use super::{Caches, is_deleted, repo_of};
 
 pub struct Dependencies<'a> {
     bundle: &'a Bundle,

@@ -3,6 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::targets::{Resolved, Wanted, context, reach};
+use super::windows::{Calendars, Windows};
+use super::withdraw::unordered;
+use super::{Caches, Deployment, bundle_of, cluster_of, is_deleted, source_of};
 use crate::api::Bundle;
 use crate::rollout::window::{self, Opening, Phase};
 use crate::runtime::Key;
@@ -10,14 +17,6 @@ use crate::source::is_retired;
 use crate::status::awaits_heirs;
 use crate::targeting::Targeting;
 use crate::variant::Recipe;
-use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
-
-use super::targets::{Resolved, Wanted, context, reach};
-use super::windows::{Calendars, Windows};
-use super::withdraw::unordered;
-use super::{Caches, bundle_of, cluster_of, is_deleted};
-use super::{Deployment, source_of};
 
 /// One cluster, as one Bundle sees it.
 #[derive(Default)]

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kube::ResourceExt;
+
+use super::{Account, Caches, Version, is_deleted};
 use crate::api::labels;
 use crate::runtime::Key;
 use crate::source::is_retired;
 use crate::source::succession::renamed_from;
-use kube::ResourceExt;
-
-use super::{Account, Version};
-use super::{Caches, is_deleted};
 
 const MOST_HEIRS: usize = 3;
 

@@ -1,19 +1,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::{Options, State, labels};
-use crate::rollout::window::{Opening, Phase};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::Deployment;
-use super::decide::decide;
-use super::decide::{Decision, Intent, Orders, Write};
+use super::decide::{Decision, Intent, Orders, Write, decide};
 use super::places::Place;
 use super::siblings::Siblings;
-use super::targets::Stored;
-use super::targets::Wanted;
+use super::targets::{Stored, Wanted};
+use crate::api::{Options, State, labels};
+use crate::rollout::window::{Opening, Phase};
 use crate::runtime::Key;
 use crate::status::conditions::{AWAITING_HEIRS, exact_time};
 use crate::stored::DeploymentId;

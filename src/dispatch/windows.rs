@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::{Cluster, Schedule};
-use crate::rollout::window::{Window, Written};
-use crate::targeting::{ClusterFacts, Criteria};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::Caches;
+use crate::api::{Cluster, Schedule};
+use crate::rollout::window::{Window, Written};
+use crate::targeting::{ClusterFacts, Criteria};
 
 pub type Windows = Arc<Vec<Window>>;
 

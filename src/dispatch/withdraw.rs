@@ -1,15 +1,13 @@
 //! The deployments on clusters that are no longer targeted: the order to remove, and the brake before it.
 
+use super::candidate::{arm, name_heirs, status_of};
+use super::decide::{Decision, Intent, Orders, Write, explain};
+use super::places::Place;
+use super::{Deployment, stamp};
 use crate::rollout::Hold;
 use crate::rollout::window::Phase;
 use crate::status::conditions::exact_time;
 use crate::status::{self, Report};
-
-use super::Deployment;
-use super::candidate::{arm, name_heirs, status_of};
-use super::decide::{Decision, Intent, Orders, Write, explain};
-use super::places::Place;
-use super::stamp;
 
 /// The deployment of a place that is not targeted, if it has not been ordered to go.
 pub fn unordered(place: &Place) -> Option<&Deployment> {

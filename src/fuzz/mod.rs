@@ -5,13 +5,14 @@ mod mutate;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
+pub use mutate::fuzz;
+
 use crate::api::{DiffOptions, ObjectPatch};
 use crate::base::version_range::{Range, version};
 use crate::base::{object, syntax, yaml};
 use crate::render::{patches, strategic};
 use crate::rollout::window::{Window, Written, opening};
 use crate::{compare, template};
-pub use mutate::fuzz;
 
 fn workload() -> Value {
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "labels": {"a/b": "c"}},

@@ -1,5 +1,7 @@
 //! The kubeconfigs that Tidegate hands out: one server, one namespace and one token, all inline.
 
+use std::time::Duration;
+
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
@@ -8,7 +10,6 @@ use kube::api::PostParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use serde_json::{Value, json};
-use std::time::Duration;
 
 /// A member that is switched off for this long must come back by itself.
 pub const LONG_ABSENCE: Duration = Duration::from_secs(90 * 24 * 60 * 60);

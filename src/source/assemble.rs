@@ -10,8 +10,7 @@ use super::fleet_yaml::{self, FleetYaml, Origin};
 use super::{Request, Tree, files};
 use crate::api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, RolloutStrategy, Target, labels};
 use crate::base::diagnostic::Diagnostic;
-use crate::base::resources;
-use crate::base::{names, syntax};
+use crate::base::{names, resources, syntax};
 use crate::targeting::{self, Targeting};
 
 /// The Bundle of a folder, or `None` if it holds nothing. Messages are relative to the folder.

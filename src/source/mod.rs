@@ -22,7 +22,6 @@ use kube::ResourceExt;
 
 pub use attach::{ChartSource, values_in};
 pub use dependencies::is_dependency;
-use fleet_yaml::Origin;
 pub use fleet_yaml::{FleetYaml, schema};
 pub use folder::Folder;
 pub use marks::{folder_of, is_retired, read_at};
@@ -31,6 +30,7 @@ pub use tree::{Entry, Tree, resolve};
 use crate::api::{Bundle, GitRepo, GitRepoSpec};
 use crate::base::diagnostic::Diagnostic;
 use crate::targeting::policy::Rules;
+use fleet_yaml::Origin;
 
 /// What to read from a tree, and what to impose on the Bundles.
 #[derive(Clone, Debug, Default)]

@@ -60,6 +60,10 @@ fn a_bundle_is_stored_without_its_values_and_its_large_files() {
             && !json!(parts.bundle).to_string().contains("hunter2")
     );
     assert!(open(&parts.contents[..1]).is_err());
+    assert_eq!(
+        parts.bundle.spec.contents_id, "s-ee3b260a4941386d946daf8a9abbf2f8066836562d3213000c2ec8f704f4b",
+        "a stored Bundle refers to its files by this name"
+    );
 
     let joined = Parts::join(&parts.bundle, open(&parts.contents).ok(), parts.values.as_ref()).unwrap();
     assert_eq!((joined.resources, joined.targets), (bundle.spec.resources, bundle.spec.targets));

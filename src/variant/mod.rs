@@ -5,9 +5,9 @@ pub mod preview;
 mod recipe;
 mod validate;
 
-pub use recipe::{Parcel, Recipe};
-
 use serde_json::json;
+
+pub use recipe::{Parcel, Recipe};
 
 use crate::api::{BundleSpec, HelmOptions, Options};
 use crate::base::diagnostic::Diagnostic;

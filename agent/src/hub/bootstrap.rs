@@ -145,8 +145,16 @@ impl Source {
         let fresh =
             json!({"metadata": {"name": PROOF_SECRET}, "stringData": {"version": "1", "clientRandom": random()}});
         write::create_if_absent(&secrets, &serde_json::from_value(fresh)?).await?;
-        let stored = secrets.get(PROOF_SECRET).await?.data.and_then(|mut data| data.remove("clientRandom"));
-        Ok(String::from_utf8(stored.with_context(|| format!("the Secret {PROOF_SECRET} is damaged; delete it"))?.0)?)
+        let data = secrets.get(PROOF_SECRET).await?.data.unwrap_or_default();
+        let text = |key: &str| {
+            let text = data.get(key).and_then(|bytes| String::from_utf8(bytes.0.clone()).ok());
+            text.with_context(|| format!("the Secret {PROOF_SECRET} is damaged; delete it"))
+        };
+        anyhow::ensure!(
+            text("version")? == "1",
+            "the Secret {PROOF_SECRET} is from a newer release; upgrade the agent"
+        );
+        text("clientRandom")
     }
 }
 

@@ -1,7 +1,6 @@
 //! Renders each distinct variant of a Bundle once, and stores its Content.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::sync::Arc;
 
 use kube::ResourceExt;

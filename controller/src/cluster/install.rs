@@ -104,21 +104,13 @@ async fn run(hub: &Hub, cluster: &Cluster, name: &Key, install: &mut Install) ->
         cluster.status.as_ref().filter(|status| !status.agent.offline).map_or(home, |status| &status.agent.namespace);
     ensure!(running_in == home, "an agent runs in {running_in}, with its inventory; set spec.agentNamespace to that");
 
-    let mut values = values(spec);
-    let inputs = json!([
-        member["clusters"],
-        values,
-        home,
-        spec.private_repo_url,
-        spec.redeploy_agent_generation,
-        address.to_json()
-    ]);
-    let inputs = sha256_hex(inputs.to_string())[..16].to_owned();
+    let inputs = inputs_hash(spec, &member, home, &address.to_json());
     if install.inputs == inputs {
         return Ok(());
     }
     let namespace = names::cluster_namespace(&key.namespace, &key.name);
     let (token, _) = request_token(&hub.client, &namespace, BOOTSTRAP, BOOTSTRAP_LIFETIME).await?;
+    let mut values = values(spec);
     values["bootstrap"] = address.into_namespace(&namespace, token).to_yaml().into();
     values["image"] = image(&hub.agent_image, &spec.private_repo_url);
     let (mut masker, helm) = (Masker::default(), Helm::of_release(RELEASE, home)?);
@@ -147,6 +139,13 @@ async fn run(hub: &Hub, cluster: &Cluster, name: &Key, install: &mut Install) ->
     tracing::info!("installed the agent");
     (install.inputs, install.at) = (inputs, Some(Instant::now()));
     Ok(())
+}
+
+/// It is stored in the Cluster's status. A change to what is hashed would install every agent again.
+fn inputs_hash(spec: &ClusterSpec, member: &Value, home: &str, hub: &Value) -> String {
+    let inputs =
+        json!([member["clusters"], values(spec), home, spec.private_repo_url, spec.redeploy_agent_generation, hub]);
+    sha256_hex(inputs.to_string())[..16].to_owned()
 }
 
 /// A run that was killed leaves a revision behind which Helm takes for one that is still going on.
@@ -189,6 +188,13 @@ fn image(reference: &str, registry: &str) -> Value {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_hash_of_an_install_never_changes() {
+        let spec = json!({"agentEnvVars": [{"name": "A"}], "hostNetwork": true, "privateRepoURL": "r", "redeployAgentGeneration": 1});
+        let (spec, member) = (serde_json::from_value(spec).unwrap(), json!({"clusters": ["member"]}));
+        assert_eq!(inputs_hash(&spec, &member, "home", &json!("hub")), "8207425c90d93c1e");
+    }
+
     #[test]
     fn the_chart_that_is_built_in_lacks_no_template() {
         for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/agent-chart/templates")).unwrap() {

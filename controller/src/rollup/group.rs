@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tidegate::api::{ClusterGroupDisplay, ClusterGroupStatus, State};
 use tidegate::base::limits;
+use tidegate::dispatch::is_offline;
 use tidegate::runtime::Key;
 use tidegate::status::Tally;
 use tidegate::status::conditions::Verdict;
@@ -12,7 +13,6 @@ use tidegate::targeting::selector;
 use super::cluster::{PROCESSED, WAIT_CHECK_IN};
 use super::headline::{self, Headline, OFFLINE};
 use crate::hub::Hub;
-use tidegate::dispatch::is_offline;
 
 pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let Some(group) = hub.caches.groups.get(&key).filter(|group| hub.owns(&**group)) else { return Ok(()) };

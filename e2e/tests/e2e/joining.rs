@@ -51,9 +51,15 @@ fn a_token_enrols_clusters_within_its_bounds_and_ends() -> Result<()> {
         let flags: Vec<&str> = flags.split_whitespace().chain([home.as_str()]).collect();
         world.lab.agent(world.member(member), &file(&world, &home[19..], &token)?, &flags)
     };
+    // As format version 1 stores the proof with which an agent gets into its Cluster again.
+    let proof = "0123456789abcdef".repeat(2);
+    world.member("a").kubectl("create namespace enrolled-one")?;
+    let stored = format!("tidegate-agent-enrolment --from-literal=version=1 --from-literal=clientRandom={proof}");
+    world.member("a").kubectl(&format!("-n enrolled-one create secret generic {stored}"))?;
     let (mut named, _unnamed) = (start("a", "one", "--cluster-name=store-1 --label=site=1")?, start("b", "two", "")?);
     let cluster = world.until("clusters", "store-1", "Ready", "")?;
     assert_eq!(cluster["metadata"]["labels"], json!({"ring": "store", "site": "1"}));
+    assert_eq!(cluster["metadata"]["annotations"]["tidegate.io/enrolled-by"], tidegate::base::names::sha256_hex(proof));
     eventually(|| {
         let agent = world.get("clusters", "store-1")?["status"]["agent"].clone();
         ensure!(

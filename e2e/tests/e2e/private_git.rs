@@ -6,10 +6,9 @@ use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tidegate::fetch::git::{self, Auth};
-use tidegate_e2e::Certificate;
 use tidegate_e2e::git_https::{HttpsServer, Proxy};
 use tidegate_e2e::git_ssh::SshServer;
-use tidegate_e2e::{Lab, Repository, eventually};
+use tidegate_e2e::{Certificate, Lab, Repository, eventually};
 
 use crate::world::*;
 

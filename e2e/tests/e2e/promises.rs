@@ -5,9 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tidegate::base::names;
 use tidegate::base::object::items;
-use tidegate::base::yaml;
+use tidegate::base::{names, yaml};
 use tidegate_e2e::{Lab, eventually, free_port, help, http_get, program};
 
 use crate::world::*;

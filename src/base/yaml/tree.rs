@@ -7,8 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{Document, Lines, scalar};
 use crate::base::diagnostic::Diagnostic;
-use crate::base::limits;
-use crate::base::pointer;
+use crate::base::{limits, pointer};
 
 /// What anchors and aliases have copied in one file so far.
 #[derive(Default)]

@@ -2,7 +2,6 @@
 //! elsewhere get the same one.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::rc::Rc;
 
 use serde::Serialize;

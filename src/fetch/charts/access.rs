@@ -9,8 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::cache::Key;
 use super::scope::Scope;
-use crate::base::paths;
-use crate::base::yaml;
+use crate::base::{paths, yaml};
 
 const PATHS_KEY: &str = "secrets-path.yaml";
 

@@ -3,9 +3,8 @@
 use std::io::{self, Cursor, Read};
 
 use super::{Error, layout};
-use crate::base::limits;
-use crate::base::paths;
 use crate::base::resources::Files;
+use crate::base::{limits, paths};
 
 /// What may be decompressed in the search for one folder of a larger archive.
 const SCANNED_BYTES: usize = 4 * limits::BUNDLE_BYTES;

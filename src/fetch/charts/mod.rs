@@ -25,12 +25,13 @@ mod versions;
 use std::fmt;
 use std::sync::Arc;
 
-pub use access::Access;
-pub use location::is_remote;
-
 use self::access::Identity;
 use self::cache::{Cache, Keep};
 use self::location::{Download, Location};
+
+pub use access::Access;
+pub use location::is_remote;
+
 use crate::api::HelmOptions;
 use crate::base::limits;
 use crate::base::resources::Files;

@@ -11,6 +11,7 @@ use tidegate::api::ResourceKey;
 use tidegate::base::names::FIELD_MANAGER;
 use tidegate::base::object::ObjectId;
 use tidegate::base::{object, yaml};
+use tidegate::render::protection::{RESOURCE_POLICY, is_part_of_agent};
 use tidegate::runtime::connect::describe;
 
 use super::{DEFAULT_ACCOUNT, marks};
@@ -19,7 +20,6 @@ use crate::deployment::scale::REPLICAS;
 use crate::fleet::{self, Fleet};
 use crate::helm::{History, history};
 use crate::member::{Adopted, Objects, Record, Records, Release, Revision, managers};
-use tidegate::render::protection::{RESOURCE_POLICY, is_part_of_agent};
 
 pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> anyhow::Result<()> {
     if let Some(sign) = fleet.agent(records).await {

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use tidegate::api::ResourceKey;
 use tidegate::base::object;
 use tidegate::compare::fields;
+use tidegate::render::protection::RESOURCE_POLICY;
 
 use super::Legacy;
 use crate::deployment::Job;
 use crate::deployment::desired::Wanted;
 use crate::fleet;
 use crate::member::{Served, managers};
-use tidegate::render::protection::RESOURCE_POLICY;
 
 pub const SET_ID: &str = "objectset.rio.cattle.io/id";
 const SET_HASH: &str = "objectset.rio.cattle.io/hash";

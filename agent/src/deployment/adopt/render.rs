@@ -10,6 +10,7 @@ use tidegate::base::secrets::Masker;
 use tidegate::render::chart::{Chart, is_hook};
 use tidegate::render::helm::Helm;
 use tidegate::render::placement::Scopes;
+use tidegate::render::protection::{RESOURCE_POLICY, is_kept};
 use tidegate::render::{kinds, patches};
 use tokio::task::block_in_place;
 
@@ -19,7 +20,6 @@ use crate::deployment::desired::{self, Desired, Wanted};
 use crate::deployment::{Job, chart, values};
 use crate::helm;
 use crate::member::{Release, ValuesSource};
-use tidegate::render::protection::{RESOURCE_POLICY, is_kept};
 
 #[derive(Default)]
 pub struct Rendering {

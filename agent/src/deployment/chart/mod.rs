@@ -15,15 +15,14 @@ use tidegate::runtime::connect::describe;
 use tidegate::variant::Parcel;
 use tokio::task::block_in_place;
 
+pub use release::{claim_release, retire_old_releases, uninstall};
+
 use crate::deployment::adopt::Legacy;
 use crate::deployment::desired::{self, Wanted, owner};
-use crate::deployment::prune;
-use crate::deployment::{Job, apply, claim, namespace, values};
+use crate::deployment::{Job, apply, claim, namespace, prune, values};
 use crate::helm::{self, History};
 use crate::member::{Release, Revision};
-
 use pass::Pass;
-pub use release::{claim_release, retire_old_releases, uninstall};
 use shield::shield;
 
 /// Gives all the objects of the revision.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tidegate::api::ResourceKey;
 use tidegate::base::object::ObjectId;
 use tidegate::base::secrets::Masker;
-use tidegate::render::chart::{Chart, is_hook};
+use tidegate::render::chart::{Chart, is_hook, is_test};
 use tidegate::render::patches;
 use tidegate::render::placement::Scopes;
 use tidegate::variant::Parcel;
@@ -18,7 +18,6 @@ use super::shield::shield;
 use crate::deployment::desired::{self, Wanted};
 use crate::deployment::{Job, apply, claim};
 use crate::helm::{self};
-use tidegate::render::chart::is_test;
 
 pub struct Pass {
     /// The deployment holds more than copies and CRDs, in whichever style it was deployed.

@@ -7,9 +7,8 @@ use kube::api::PropagationPolicy;
 use tidegate::base::object::ObjectId;
 use tidegate::render::helm::Helm;
 
-use crate::deployment::Job;
 use crate::deployment::moves::{Thing, still_wants};
-use crate::deployment::prune;
+use crate::deployment::{Job, prune};
 use crate::helm::{self, History};
 use crate::member::Release;
 

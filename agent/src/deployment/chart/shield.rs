@@ -2,10 +2,10 @@
 
 use serde_json::json;
 use tidegate::api::ResourceKey;
+use tidegate::render::protection::{RESOURCE_POLICY, SHIELDED};
 use tidegate::runtime::connect::code;
 
 use crate::deployment::Job;
-use tidegate::render::protection::{RESOURCE_POLICY, SHIELDED};
 
 /// Puts Helm's `keep` on a live object, or takes it off again if we put it there.
 /// What the account may not read or patch, Helm cannot have applied as that account, and is reported by the prune.

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 use tidegate::api::ModifiedStatus;
-use tidegate::base::limits;
-use tidegate::base::pointer;
+use tidegate::base::{limits, pointer};
 use tidegate::compare::{self, Addition, Restore, fields};
 use tidegate::runtime::connect::code;
 

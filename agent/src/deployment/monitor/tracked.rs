@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tidegate::api::{HealthSummary, IgnoreOptions, labels};
-use tidegate::base::limits;
 use tidegate::base::names::sha256_hex;
 use tidegate::base::object::{self, ObjectId, text};
-use tidegate::base::pointer;
+use tidegate::base::{limits, pointer};
 use tidegate::compare::{self, fields};
 
 use super::cause::Inquiry;

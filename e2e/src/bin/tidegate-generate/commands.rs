@@ -11,7 +11,7 @@ pub fn all() -> anyhow::Result<String> {
     for program in help::PROGRAMS {
         for Page { command, about, usage, entries } in help::pages(program)? {
             let example = entries.iter().filter(|entry| entry.section == "Example");
-            let example: String = example.map(|entry| format!("{}\n", entry.name)).collect();
+            let example: String = example.map(|entry| format!("# For example:\n{}\n", entry.name)).collect();
             text += &format!("\n### `{command}`\n\n{}.\n\n```\n{usage}\n{example}```\n", about.trim_end_matches('.'));
             let (mut rows, mut elsewhere) = (String::new(), BTreeMap::<_, Vec<_>>::new());
             for entry in entries.iter().filter(|entry| is_worth_a_row(entry, &command)) {
