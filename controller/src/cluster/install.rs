@@ -188,6 +188,8 @@ fn image(reference: &str, registry: &str) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn the_hash_of_an_install_never_changes() {
         let spec = json!({"agentEnvVars": [{"name": "A"}], "hostNetwork": true, "privateRepoURL": "r", "redeployAgentGeneration": 1});
@@ -211,7 +213,7 @@ mod tests {
             ("example.com:5000/a/tidegate", "mirror.example/", ["mirror.example/a/tidegate", ""]),
             ("a/tidegate:1", "mirror.example", ["mirror.example/a/tidegate", "1"]),
         ] {
-            let image = super::image(reference, registry);
+            let image = image(reference, registry);
             assert_eq!([&image["repository"], &image["tag"]], want, "{reference}");
         }
     }

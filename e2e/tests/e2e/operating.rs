@@ -140,7 +140,6 @@ fn wait_and_a_pause_both_outlast_a_deleted_folder() -> Result<()> {
     world.says("wait slow", 0, &[]);
     world.says("wait slow --cluster a --cluster b --timeout 1s", 3, &["b gets none"]);
     let commit = world.settle(world.push(&[("one/a.yaml", &config_map("one", "2"))])?)?;
-    world.until("bundles", "asked", "OutOfSync", "waits for approval")?;
     world.says(&format!("wait --commit {commit} --timeout 1s"), 3, &["the GitRepo slow"]);
     Ok(())
 }

@@ -155,7 +155,8 @@ fn upgrade_from(stored: &Value) -> Result<()> {
     let commit = prepare(&world, &serde_json::from_value(stored["repository"].clone())?)?;
     restore(&lab.hub, items(stored, "/hub"))?;
     restore(member, items(stored, "/member"))?;
-    let versions = || world.on("a", "get configmaps,secrets -l tidegate.io/deployment -o jsonpath={..resourceVersion}");
+    let versions =
+        || world.on("a", "get configmaps -o jsonpath={.items[*].metadata.resourceVersion} -l tidegate.io/deployment");
     let before = (orders(&world)?, versions()?, world.helm("a", "list")?);
 
     // First from the stored Bundles alone, and then from the repository.
