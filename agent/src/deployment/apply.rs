@@ -21,6 +21,8 @@ use crate::member::Served;
 /// How long a new CRD may take to be served.
 const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(30);
 const ESTABLISH_POLL: Duration = Duration::from_millis(100);
+/// How the server begins to refuse a manifest that does not fit the schema.
+const UNTYPED: &str = "failed to create typed patch object";
 
 /// Gives the server's answer for each object.
 pub async fn apply(job: &mut Job<'_>, all: &mut [Wanted]) -> anyhow::Result<Vec<Value>> {
@@ -80,17 +82,23 @@ pub async fn rehearse<'a>(job: &Job<'_>, all: Vec<&'a Wanted>) -> anyhow::Result
 
 /// Whether the object itself is at fault. The server answers 500 to a field that the schema lacks.
 pub fn is_invalid(error: &kube::Error) -> bool {
-    let kube::Error::Api(status) = error else { return false };
-    let names_a_field = status.details.iter().flat_map(|details| &details.causes).any(|cause| !cause.field.is_empty());
-    (status.code == 422 && names_a_field) || status.message.starts_with("failed to create typed patch object")
+    !refused_fields(error).is_empty()
+        || matches!(error, kube::Error::Api(status) if status.message.starts_with(UNTYPED))
+}
+
+/// The fields whose values the server's validation has refused.
+pub fn refused_fields(error: &kube::Error) -> Vec<&str> {
+    let kube::Error::Api(status) = error else { return Vec::new() };
+    let causes = status.details.iter().filter(|_| status.code == 422).flat_map(|details| &details.causes);
+    let mut fields: Vec<&str> = causes.map(|cause| cause.field.as_str()).filter(|field| !field.is_empty()).collect();
+    fields.dedup();
+    fields
 }
 
 /// The server's complaint about an object, without the data of a Secret.
 pub fn refusal(wanted: &Wanted, error: &kube::Error) -> anyhow::Error {
     let mut message = describe(error);
-    if let Some((_, cause)) =
-        message.strip_prefix("failed to create typed patch object").and_then(|rest| rest.split_once("): "))
-    {
+    if let Some((_, cause)) = message.strip_prefix(UNTYPED).and_then(|rest| rest.split_once("): ")) {
         message = cause.to_owned();
     }
     let mut masker = Masker::default();

@@ -10,7 +10,7 @@ use tidegate::render::protection;
 use tidegate::runtime::connect::code;
 use tokio::time::{Instant, sleep};
 
-use super::apply::{is_invalid, refusal};
+use super::apply::{refusal, refused_fields};
 use super::desired::Wanted;
 use super::{Job, prune};
 use crate::member::Served;
@@ -19,9 +19,10 @@ const GONE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Decides on an apply that the server refused with `error`. Succeeds if the object is to be replaced, and gives it.
 pub async fn permit(job: &Job<'_>, served: &Served, wanted: &Wanted, error: kube::Error) -> anyhow::Result<Value> {
-    let (key, kube::Error::Api(status)) = (&wanted.key, &error) else { return Err(refusal(wanted, &error)) };
-    // The server validates a new object before it finds the name taken. So a typing error cannot pass for this.
-    let is_immutable = is_invalid(&error)
+    // An apply gets as far as validating values only if every field is known, which a create does not check.
+    let (key, fields) = (&wanted.key, refused_fields(&error));
+    // The server validates a new object before it finds the name taken. So a wrong value cannot pass for this.
+    let is_immutable = !fields.is_empty()
         && job.objects.try_create(served, key, wanted.to_send()).await.is_err_and(|error| code(&error) == Some(409));
     let live = if is_immutable { job.objects.get(served, key).await? } else { None };
     let Some(live) = live else { return Err(refusal(wanted, &error)) };
@@ -36,9 +37,6 @@ pub async fn permit(job: &Job<'_>, served: &Served, wanted: &Wanted, error: kube
     };
     let mend = format!("{how} annotate its manifest {}: \"true\"", labels::REPLACE);
     // The server's own message repeats the whole value.
-    let mut fields: Vec<&str> =
-        status.details.iter().flat_map(|details| &details.causes).map(|cause| cause.field.as_str()).collect();
-    fields.dedup();
     bail!("{key}: a change to {} is refused, as it is immutable; {mend}", fields.join(" and "))
 }
 

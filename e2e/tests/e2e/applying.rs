@@ -117,3 +117,24 @@ fn an_object_has_one_owner() -> Result<()> {
     assert_eq!(world.values("v")?, "1");
     Ok(())
 }
+
+#[test]
+fn a_misspelt_field_is_named_and_never_has_its_object_replaced() -> Result<()> {
+    let world = World::new("misspelt", &["a"])?;
+    let (force, good) = ("helm: {force: true}", job("once", "one", ""));
+    world.deploy(force, &[&good])?;
+    let first = world.uid("jobs/once")?;
+    // Each has its own typing error, so that no report of the one before can pass for its own.
+    for (settings, image, field) in
+        [("", "one", "paralelism"), (force, "one", "parallellism"), (force, "two", "paralel")]
+    {
+        let commit = world.push_bundle(settings, &[&job("once", image, &format!("{field}: 1"))])?;
+        world.until_commit(&commit, "ErrApplied", &format!(".spec.{field}: field not declared"))?;
+        assert_eq!(world.uid("jobs/once")?, first);
+    }
+    world.repo.git(&["rm", "objects.yaml"])?;
+    let commit = world.push_chart(force, &[&job("once", "two", "parallel: 1")])?;
+    world.until_commit(&commit, "ErrApplied", ".spec.parallel: field not declared")?;
+    assert_eq!(world.uid("jobs/once")?, first);
+    Ok(())
+}
