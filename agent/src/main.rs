@@ -20,7 +20,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use tidegate::api::BundleDeployment;
-use tidegate::base::{names, syntax};
+use tidegate::base::{names, program, syntax};
 use tidegate::runtime::connect::{self, Connection, patiently};
 use tidegate::runtime::process::{self, Daemon};
 use tidegate::runtime::{Change, Queue, Store, write};
@@ -78,6 +78,7 @@ fn main() -> ExitCode {
         if arguments.hand_back {
             return hand_back(config, home).await;
         }
+        program::warn_of_missing();
         patiently("the member", async || Ok(write::ensure_namespace(&member, home).await?)).await?;
         let keeper = hub::Keeper::new(
             &member,

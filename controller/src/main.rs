@@ -72,6 +72,7 @@ fn main() -> ExitCode {
     let timeouts = git::set_timeouts(arguments.git_timeout);
     Daemon::run(arguments.operation.clone(), async |daemon| {
         timeouts?;
+        tidegate::base::program::warn_of_missing();
         run(daemon, &arguments).await
     })
 }

@@ -28,7 +28,7 @@ pub struct Options {
     /// The labels that the bundle's namespace must have on the member. A GitRepoRestriction sets it.
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub allowed_target_namespace_selector: Option<LabelSelector>,
-    /// Change this number to deploy again with nothing else changed.
+    /// Change this number to deploy again with nothing else changed. In `fleet.yaml` it counts only in a customization.
     pub force_sync_generation: i64,
     /// Leave the objects on the member when the bundle is removed from it.
     pub keep_resources: Option<bool>,

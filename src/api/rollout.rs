@@ -113,6 +113,11 @@ pub struct RolloutStatus {
     pub rolled_back: bool,
     /// Every cluster that could be reached has been Ready on it. Later trouble is not blamed on the revision.
     pub complete: bool,
+    /// It is complete, and no cluster that got it has a Ready deployment to return to.
+    pub irreversible: bool,
+    /// How often `tidegate retry` has started it again.
+    #[schemars(range(max = u32::MAX))]
+    pub retries: u32,
     /// The latest ten revisions, newest first.
     pub history: Vec<HistoryEntry>,
 }
@@ -143,6 +148,8 @@ pub struct HistoryEntry {
     pub started_at: String,
     /// `Progressing`, `Complete`, `Halted`, `RolledBack` or `Superseded`.
     pub outcome: String,
+    /// Why it halted or was rolled back.
+    pub cause: String,
 }
 
 /// What people have asked of one revision's rollout. It is the JSON in a Bundle's annotation `tidegate.io/requests`.
@@ -158,6 +165,8 @@ pub struct Requests {
     pub now: Vec<String>,
     /// Roll the revision back.
     pub rollback: bool,
+    /// Start the rollout again, if this is more than its own `retries`.
+    pub retries: u32,
 }
 
 /// A deployment that was Ready, and that a rollback returns to.

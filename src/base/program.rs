@@ -17,8 +17,20 @@ pub fn find(name: &str) -> Result<PathBuf, Diagnostic> {
             .iter()
             .find(|(known, _)| *known == name)
             .map_or("", |(_, version)| version);
-        Diagnostic::new(format!("this needs the program {name}{version}; install it and put it on the PATH"))
+        // In a status, it could be the hub's or the member's.
+        let own = std::env::current_exe().unwrap_or_default();
+        let own = own.file_name().unwrap_or("tidegate".as_ref()).display();
+        Diagnostic::new(format!("{own} needs the program {name}{version} for this; install it and put it on the PATH"))
     })
+}
+
+/// For a daemon's start, so that the first chart or kustomization is not what shows the lack.
+pub fn warn_of_missing() {
+    for (name, input) in [("helm", "a chart"), ("kustomize", "a kustomization")] {
+        if find(name).is_err() {
+            tracing::warn!("{name} is not on the PATH, so a bundle with {input} may fail; install it");
+        }
+    }
 }
 
 /// A folder that only we can read, and that is deleted when dropped.

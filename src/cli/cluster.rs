@@ -12,6 +12,9 @@ use tidegate::runtime::kubeconfig::Access;
 use super::Hub;
 use super::output::{self, Format};
 
+/// Stands in the printed commands, which would otherwise install the agent on the hub that this shell points at.
+const MEMBER: &str = "MEMBER.kubeconfig";
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Create a Cluster, and print a short-lived kubeconfig with which its agent registers
@@ -77,9 +80,9 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
         .filter_map(|key| Some(format!(" --set-string image.{key}={}", output::quoted(setting(key)?))))
         .collect();
     output::note(format_args!(
-        "Cluster {}/{} is ready for its agent. Within {} minutes, run against the member:\n  \
-         helm upgrade --install tidegate-agent charts/tidegate-agent -n {} --create-namespace{image} --set-file bootstrap={file}\n\
-         or, without Helm:\n  tidegate-agent --bootstrap-kubeconfig {file}",
+        "Cluster {}/{} is ready for its agent. Within {} minutes, run this, with the member's own kubeconfig in place of {MEMBER}:\n  \
+         helm --kubeconfig {MEMBER} upgrade --install tidegate-agent charts/tidegate-agent -n {} --create-namespace{image} --set-file bootstrap={file}\n\
+         or, without Helm:\n  tidegate-agent --kubeconfig {MEMBER} --bootstrap-kubeconfig {file}",
         hub.namespace,
         add.name,
         lifetime.as_secs() / 60,
@@ -88,7 +91,7 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
     if cluster.status.is_some_and(|status| !status.agent.last_seen.is_empty()) {
         output::note(format_args!(
             "or, if it still has its agent, to keep that one's image and values:\n  \
-             helm upgrade tidegate-agent charts/tidegate-agent -n {} --reuse-values --set-file bootstrap={file}",
+             helm --kubeconfig {MEMBER} upgrade tidegate-agent charts/tidegate-agent -n {} --reuse-values --set-file bootstrap={file}",
             names::SYSTEM_NAMESPACE,
         ));
     }

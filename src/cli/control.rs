@@ -121,7 +121,10 @@ pub async fn sync(Sync { name, force, output }: &Sync, hub: &Hub) -> anyhow::Res
         let has_halted =
             |bundle: &Bundle| bundle.status.as_ref().is_some_and(|status| !status.rollout.halted.is_empty());
         if let Some(halted) = owner.bundles(&client).await?.into_iter().find(has_halted) {
-            bail!("that would send the halted revision of {} out again; push a fix for it first", halted.name_any());
+            bail!(
+                "that would send the halted revision of {0} out again; push a fix, or run `tidegate retry {0}`",
+                halted.name_any()
+            );
         }
     }
     let api = Api::<GitRepo>::namespaced(client, &hub.namespace);

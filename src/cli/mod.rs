@@ -92,6 +92,9 @@ enum Command {
     /// Return the clusters that the current revision reached to their last Ready deployment
     #[command(after_help = "Example:\n  tidegate rollback shop --gitrepo")]
     Rollback(steer::Subject),
+    /// Start a halted or rolled-back revision again, through its gates and windows
+    #[command(after_help = "Example:\n  tidegate retry shop-web")]
+    Retry(steer::Subject),
     /// List the latest revisions, and what became of each
     #[command(after_help = "Example:\n  tidegate history shop-web")]
     History(steer::Subject),
@@ -161,6 +164,7 @@ pub fn main() -> ExitCode {
             Command::Schema => Ok(output::result(&output::json(&tidegate::source::schema()))?),
             Command::Approve(arguments) => steer::approve(&arguments, &hub).await,
             Command::Rollback(subject) => steer::rollback(&subject, &hub).await,
+            Command::Retry(subject) => steer::retry(&subject, &hub).await,
             Command::History(subject) => steer::history(&subject, &hub).await,
             Command::Status(arguments) => status::run(&arguments, &hub).await,
             Command::Plan(arguments) => return plan::run(&arguments, &hub).await,

@@ -1,8 +1,8 @@
-//! `tidegate approve`, `rollback` and `history`
+//! `tidegate approve`, `rollback`, `retry` and `history`
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use kube::api::Patch;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
@@ -47,15 +47,20 @@ pub struct Approve {
 impl Subject {
     async fn bundles(&self, client: &Client, namespace: &str) -> anyhow::Result<Vec<(Bundle, RolloutStatus)>> {
         let (name, api) = (&self.name, Api::<Bundle>::namespaced(client.clone(), namespace));
+        let of_repo = Owner { namespace, label: labels::REPO_NAME, name };
         let bundles = match self.gitrepo {
-            true => Owner { namespace, label: labels::REPO_NAME, name }.bundles(client).await?,
+            true => of_repo.bundles(client).await?,
             false => api.get_opt(name).await?.into_iter().collect(),
         };
-        ensure!(
-            !bundles.is_empty(),
-            "{namespace} has no Bundle {} {name}; `tidegate status` lists them",
-            if self.gitrepo { "of the GitRepo" } else { "called" }
-        );
+        if bundles.is_empty() {
+            let is_gitrepo = !self.gitrepo && of_repo.bundles(client).await.is_ok_and(|found| !found.is_empty());
+            let mend =
+                if is_gitrepo { "for those of that GitRepo, pass --gitrepo" } else { "`tidegate status` lists them" };
+            bail!(
+                "{namespace} has no Bundle {} {name}; {mend}",
+                if self.gitrepo { "of the GitRepo" } else { "called" }
+            );
+        }
         let with_rollout = |bundle: Bundle| {
             let status =
                 bundle.status.clone().filter(|status| Some(status.observed_generation) == bundle.metadata.generation);
@@ -136,7 +141,7 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     }
     let ask = |bundle: &Bundle, rollout: &RolloutStatus, requests: &mut Requests| {
         if rollout.rolled_back {
-            return Err("this revision was rolled back; push a change");
+            return Err("this revision was rolled back; push a fix, or run `tidegate retry`");
         }
         if arguments.now && clusters.is_empty() && rollout.complete {
             return Err("the rollout is complete; name a cluster that trails with --cluster");
@@ -146,12 +151,13 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
             return Ok("goes past gates and windows".into());
         }
         if !rollout.halted.is_empty() {
-            return Err("the rollout has halted; push a fix, or go on with --now");
+            return Err("the rollout has halted; push a fix, run `tidegate retry`, or go past the gates with --now");
         }
         let next = next_gate(bundle, rollout).ok_or("no gate and no removal waits for approval")?;
         requests.approved.retain(|name| *name != next);
         requests.approved.push(next.clone());
-        Ok(format!("is approved at the gate of {next}"))
+        let reach = if rollout.complete { ", for the clusters that get it from now on" } else { "" };
+        Ok(format!("is approved at the gate of {next}{reach}"))
     };
     arguments.subject.request(&client, &hub.namespace, ask).await
 }
@@ -214,12 +220,29 @@ pub async fn rollback(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
     let ask = |_: &Bundle, rollout: &RolloutStatus, requests: &mut Requests| match &rollout.history[..] {
         [] | [_] => Err("there is no earlier revision to return to"),
         [current, ..] if Some(&current.commit) != latest => Err("the latest change did not touch it"),
+        _ if rollout.rolled_back => Ok("is rolled back already".into()),
+        _ if rollout.irreversible => {
+            Err("no cluster has an earlier Ready deployment that it may return to; push a fix")
+        }
         _ => {
             requests.rollback = true;
             Ok("will be rolled back".into())
         }
     };
     subject.request(&client, &hub.namespace, ask).await
+}
+
+/// Approvals are asked for again, as the first attempt has failed since they were given.
+pub async fn retry(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
+    let ask = |_: &Bundle, rollout: &RolloutStatus, requests: &mut Requests| {
+        if rollout.halted.is_empty() {
+            return Err("its rollout has neither halted nor been rolled back");
+        }
+        let (revision, retries) = (rollout.revision.clone(), rollout.retries.saturating_add(1));
+        *requests = Requests { revision, retries, ..Requests::default() };
+        Ok("starts again from the first partition".into())
+    };
+    subject.request(&hub.connection.client().await?, &hub.namespace, ask).await
 }
 
 pub async fn history(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
@@ -230,9 +253,9 @@ pub async fn history(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
     Ok(output::result(&match subject.output {
         Shape::Text => {
             let cells = entries.map(|(name, entry)| {
-                [name, entry.revision, format!("{:.12}", entry.commit), entry.started_at, entry.outcome]
+                [name, entry.revision, format!("{:.12}", entry.commit), entry.started_at, entry.outcome, entry.cause]
             });
-            output::table(["BUNDLE", "REVISION", "COMMIT", "STARTED", "OUTCOME"], cells)
+            output::table(["BUNDLE", "REVISION", "COMMIT", "STARTED", "OUTCOME", "CAUSE"], cells)
         }
         Shape::Json => {
             let items: Vec<_> = bundles

@@ -142,6 +142,9 @@ impl<'a> Candidate<'a> {
         let Some(existing) = self.existing else { return seat };
         let spec = self.effective(existing);
         (seat.is_new, seat.running) = (false, status::running(&spec, &status_of(existing)));
+        if seat.running == Running::Unavailable {
+            seat.trouble = Report::new(&spec, &status_of(existing)).cause();
+        }
         seat.behind = self
             .wanted
             .as_ref()

@@ -106,8 +106,20 @@ impl Decision {
         Summary { non_ready_resources: Vec::new(), ..tally.summary }
     }
 
+    /// What would keep the next change from some cluster for good, although all may be Ready now.
+    pub fn gaps(&self, bundle: &str) -> Vec<String> {
+        let Plan { unplaced, empty_gates, .. } = &self.plan;
+        let unplaced = unplaced.first().map(|seat| {
+            let more = if unplaced.len() > 1 { format!(" (and {} more)", unplaced.len() - 1) } else { String::new() };
+            format!("{}{more} is in no partition of {bundle}, so it gets no change", self.seats[*seat])
+        });
+        let empty =
+            |name| format!("the partition {name} of {bundle} has a gate and no cluster, so no change gets past it");
+        unplaced.into_iter().chain(empty_gates.iter().map(empty)).collect()
+    }
+
     /// Why the rollout has stopped, if it has.
-    pub fn halt(&self) -> Option<String> {
+    pub fn halt(&self, bundle: &str) -> Option<String> {
         let RolloutStatus { revision, halted, rolled_back, .. } = &self.plan.memory;
         let done = match (rolled_back, self.plan.rollback_waits) {
             (true, true) => "is to be rolled back once a pause or a freeze ends",
@@ -115,7 +127,7 @@ impl Decision {
             (false, _) => "has halted",
         };
         (!halted.is_empty())
-            .then(|| format!("revision {revision} {done}: {halted}; the next change to its objects moves on"))
+            .then(|| format!("revision {revision} {done}: {halted}; push a fix, or run `tidegate retry {bundle}`"))
     }
 }
 
@@ -157,17 +169,18 @@ pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
                 report = report.explained(decision.brake(&next.spec.held_at, why));
             }
         }
-        (report.offline, report.blamed) = (seat.dark_since.is_some(), plan.memory.failed.contains(&seat.name));
+        (report.offline, report.blamed) =
+            (candidate.place.dark_since.is_some(), plan.memory.failed.contains(&seat.name));
         let report = match (&candidate.wanted, step, &candidate.place.waits_for) {
             (Err(error), ..) | (_, Step::Hold(Hold::Dependency), Some(Err(error))) => report.failed(error.clone()),
             (_, Step::Hold(hold), _) => {
-                let message = explain(hold, candidate.place, bundle_paused);
+                let message = explain(hold, candidate.place, &orders.bundle.name, bundle_paused);
                 decision.holds.entry(hold.clone()).or_insert_with(|| format!("{}: {message}", cluster.name));
                 if report.message.is_empty() { report.explained(message) } else { report }
             }
             _ if next.is_none() => report.explained("waiting for the cluster's namespace on the hub".into()),
             _ if report.state == State::WaitApplied && candidate.paused => {
-                report.explained(explain(&Hold::Paused, candidate.place, bundle_paused))
+                report.explained(explain(&Hold::Paused, candidate.place, &orders.bundle.name, bundle_paused))
             }
             _ => report,
         };
@@ -199,11 +212,12 @@ pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
     }
 }
 
-pub fn explain(hold: &Hold, place: &Place, bundle_paused: bool) -> String {
+pub fn explain(hold: &Hold, place: &Place, bundle: &str, bundle_paused: bool) -> String {
     let what = if place.opening.phase == Phase::Frozen { "a freeze to end" } else { "its window" };
     match (hold, &place.waits_for, place.opening.opens_at) {
         (Hold::Paused, ..) if !bundle_paused && !place.paused => place.suspension().into(),
         (Hold::Paused, ..) => format!("the {} is paused", if bundle_paused { "bundle" } else { "cluster" }),
+        (Hold::Approval { .. }, ..) => format!("{hold}: run `tidegate approve {bundle}`"),
         (Hold::Dependency, Some(Ok(message)), _) => message.clone(),
         (Hold::Window, _, Some(opens_at)) => format!("waiting for {what}, at {opens_at:.0}"),
         (Hold::Window, ..) => format!("waiting for {what}; no opening is in sight, so check the Schedules"),

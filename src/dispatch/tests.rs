@@ -150,6 +150,7 @@ fn a_cluster_that_is_still_fleets_gives_its_promotion_back() {
         serde_json::from_value(json!({"suspended": "Fleet's agent runs", "adoption": {"waiting": true}})).unwrap();
     let decision = pass(DEPLOY, "c2", wanted("s-2", 1), Some(&first));
     assert_eq!((state(&decision), decision.plan.unavailable), (State::Pending, 0));
+    assert!(decision.reports.values().all(|report| !report.offline));
     let mut waiting = written(decision);
     assert_eq!(waiting.spec.deployment_id, "");
     waiting.status = None;

@@ -76,7 +76,7 @@ pub fn decide(place: &Place, orders: &Orders, leaving: usize, decision: &mut Dec
     let report = match wait {
         Some(wait) => report.explained(wait),
         None if place.opening.phase == Phase::Open => report,
-        None => report.explained(explain(&Hold::Window, place, false)),
+        None => report.explained(explain(&Hold::Window, place, &orders.bundle.name, false)),
     };
     decision.reports.insert(place.cluster.clone(), report);
     if next.spec != *spec {

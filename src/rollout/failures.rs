@@ -47,7 +47,9 @@ pub fn judge(
             match due {
                 Some((at, why)) if at <= now && !is_known => {
                     memory.failed.extend((memory.failed.len() < MOST_REMEMBERED).then(|| seat.name.clone()));
-                    cause = cause.or(Some(format!("{} {why}", seat.name)));
+                    // A rollback takes the agent's own report of it away.
+                    let trouble = if seat.trouble.is_empty() { String::new() } else { format!(" ({})", seat.trouble) };
+                    cause = cause.or(Some(format!("{} {why}{trouble}", seat.name)));
                     failures += 1;
                 }
                 _ if is_known => failures += 1,

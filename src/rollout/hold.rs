@@ -55,9 +55,7 @@ impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Halted => write!(f, "the rollout of this revision has halted"),
-            Self::Approval { partition } => {
-                write!(f, "the gate of {partition} waits for approval: run `tidegate approve`")
-            }
+            Self::Approval { partition } => write!(f, "the gate of {partition} waits for approval"),
             Self::Soak { partition, until } => {
                 write!(f, "the gate of {partition} waits out its soak, until {until:.0}")
             }

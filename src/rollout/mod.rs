@@ -32,6 +32,8 @@ pub struct Seat {
     /// It has no BundleDeployment yet.
     pub is_new: bool,
     pub running: Running,
+    /// What its agent says is wrong, if it is unavailable.
+    pub trouble: String,
     /// There is a revision for it that it has not been given.
     pub behind: bool,
     /// The hub cannot tell what it should run.

@@ -32,6 +32,10 @@ pub struct Plan {
     /// It must be stored before any step is taken.
     pub memory: RolloutStatus,
     pub partitions: Vec<PartitionPlan>,
+    /// The seats that are in no partition.
+    pub unplaced: Vec<usize>,
+    /// The partitions that have a gate and no cluster, and come before one that has.
+    pub empty_gates: Vec<String>,
     /// The clusters that use budget once the steps are taken.
     pub unavailable: usize,
     pub max_unavailable: usize,
@@ -52,12 +56,16 @@ pub fn plan(seats: &[Seat], strategy: &Strategy, memory: &RolloutStatus, request
     let mut plan = Plan { steps: vec![Step::Stay; seats.len()], memory: memory.clone(), ..Plan::default() };
     plan.max_unavailable = strategy.max_unavailable(seats.len());
     plan.max_unavailable_partitions = strategy.max_unavailable_partitions(groups.len());
+    if requests.retries > memory.retries {
+        let RolloutStatus { revision, inputs, history, .. } = plan.memory;
+        plan.memory = RolloutStatus { revision, inputs, history, retries: requests.retries, ..Default::default() };
+    }
     plan.wake_at = failures::judge(seats, &groups, strategy, &mut plan.memory, now);
     if requests.rollback && !plan.memory.rolled_back {
         plan.memory.rolled_back = seats.iter().any(Seat::would_go_back);
         plan.memory.halted = "someone ran `tidegate rollback`".into();
     }
-    let is_emergency = requests.now.iter().any(|name| name == "*") && !memory.complete;
+    let is_emergency = requests.now.iter().any(|name| name == "*") && !plan.memory.complete;
     if is_emergency && !plan.memory.rolled_back && !requests.rollback {
         plan.memory.halted.clear();
     }
@@ -206,11 +214,16 @@ impl Pass<'_> {
     fn finish(mut self, groups: &[Group], gates_are_open: bool) -> Plan {
         let mut placed = vec![false; self.seats.len()];
         groups.iter().flat_map(|group| &group.members).for_each(|index| placed[*index] = true);
+        self.plan.unplaced = (0..placed.len()).filter(|index| !placed[*index]).collect();
+        let passed = &groups[..groups.iter().rposition(|group| !group.members.is_empty()).unwrap_or_default()];
+        let empty = passed.iter().filter(|group| group.gate.is_some() && group.members.is_empty());
+        self.plan.empty_gates = empty.map(|group| group.name.clone()).collect();
         let is_done = |index: usize| !placed[index] || self.is_finished(index) || self.is_skipped(index);
         let is_complete =
             gates_are_open && (0..placed.len()).all(is_done) && (0..placed.len()).any(|index| self.is_finished(index));
         let memory = &mut self.plan.memory;
         memory.complete |= is_complete && memory.halted.is_empty();
+        memory.irreversible = memory.complete && !memory.rolled_back && !self.seats.iter().any(Seat::would_go_back);
         for ((seat, step), is_placed) in self.seats.iter().zip(&mut self.plan.steps).zip(placed) {
             if memory.rolled_back && seat.would_go_back() {
                 let hold =
@@ -222,7 +235,9 @@ impl Pass<'_> {
             }
         }
         let outcome = outcome(memory);
-        memory.history.iter_mut().take(1).for_each(|entry| entry.outcome = outcome.into());
+        if let Some(entry) = memory.history.first_mut() {
+            (entry.outcome, entry.cause) = (outcome.into(), memory.halted.clone());
+        }
         self.plan
     }
 }

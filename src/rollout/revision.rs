@@ -35,6 +35,7 @@ pub fn advance(memory: &mut RolloutStatus, inputs: &str, change: Option<bool>, c
                 commit: commit.into(),
                 started_at: time(now),
                 outcome: PROGRESSING.into(),
+                cause: String::new(),
             },
         );
         history.truncate(limits::STATUS_ENTRIES);

@@ -234,6 +234,36 @@ fn an_emergency_ends_a_halt_and_is_over_once_it_is_applied() {
 }
 
 #[test]
+fn a_retry_counts_once_and_goes_through_the_gate_again() {
+    let mut fleet = gated("", "");
+    fleet.waves(&[1]);
+    (fleet.second, fleet.seats[0].trouble) = (600, "no such image".into());
+    assert!(fleet.pass().memory.halted.ends_with("c1 was not Ready within 600s (no such image)"));
+    fleet.requests.retries = 1;
+    assert_eq!(fleet.hold(3), "Halted");
+    (fleet.seats[0].running, fleet.seats[0].been_ready) = (Running::Available, true);
+    assert_eq!(fleet.hold(3), "Halted");
+    fleet.requests.retries = 2;
+    assert_eq!((fleet.waves(&[]), outcome(&fleet.memory)), (vec![vec![3, 4]], "Complete"));
+}
+
+#[test]
+fn gaps_in_the_partitions_are_found_while_no_change_waits() {
+    for (clusters, partitions, unplaced, empty_gates) in [
+        (4, "{gate: {}}", vec![2, 3], vec![]),
+        (2, "{}, {name: last, gate: {}}", vec![], vec![]),
+        (4, "{name: canary, gate: {}}, {}", vec![0, 1], vec!["canary"]),
+    ] {
+        let mut fleet = Fleet::new(clusters, &format!("partitions: [{partitions}]"));
+        fleet.seats.iter_mut().for_each(|seat| seat.behind = false);
+        unplaced.iter().for_each(|seat| fleet.seats[*seat].partitions.clear());
+        let plan = fleet.pass();
+        assert_eq!(plan.unplaced, unplaced, "{partitions}");
+        assert_eq!(plan.empty_gates, empty_gates, "{partitions}");
+    }
+}
+
+#[test]
 fn a_rollout_that_needs_no_approval_is_complete_without_one() {
     let mut fleet = gated("approval: true", "");
     fleet.seats[2..].iter_mut().for_each(|seat| seat.behind = false);

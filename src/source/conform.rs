@@ -1,7 +1,7 @@
 //! Reads a settings file into a type as leniently as Fleet does, but says what it passes over.
 //!
 //! The type's schema guides the walk: keys match in any letter case, null is absent, an unknown key is a warning and
-//! a wrong type is an error. Each message has the line and the field.
+//! a wrong type is an error. So is a misspelt guard, without which a change would go out unchecked. Each message has the line and the field.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -11,6 +11,9 @@ use serde_json::{Map, Value};
 use crate::base::diagnostic::{Diagnostic, suggestion};
 use crate::base::pointer;
 use crate::base::yaml::{self, Lines};
+
+/// Keys that hold a change back. Fleet reads none of them, so no repository that works with it depends on a near miss.
+const GUARDS: [&str; 5] = ["gate", "onFailure", "schedule", "scheduleWindow", "scheduleTimeZone"];
 
 /// The first document of `bytes` as a `T`, with the lines of its keys. An empty file gives the default.
 pub fn read<T: JsonSchema + DeserializeOwned + Default>(
@@ -110,7 +113,17 @@ impl Walk<'_> {
                     if at.is_selector() {
                         mend = format!(", so the selector may match everything; labels go under matchLabels{mend}");
                     }
-                    let at = at.key(&key, &key);
+                    let is_near = |guard: &&str| {
+                        fields.get(*guard).is_some_and(|field| (field["type"] == "object") == value.is_object())
+                            && strsim::damerau_levenshtein(&key.to_lowercase(), &guard.to_lowercase()) == 1
+                    };
+                    let (is_guard, at) =
+                        (at.field.ends_with(".gate") || GUARDS.iter().any(is_near), at.key(&key, &key));
+                    if is_guard {
+                        return Err(
+                            self.said(&at, format!("the unknown key {} would hold nothing back{mend}", at.field))
+                        );
+                    }
                     self.warn(&at, format!("the unknown key {} is ignored{mend}", at.field));
                 }
             }
@@ -123,15 +136,16 @@ impl Walk<'_> {
     }
 
     fn warn(&mut self, at: &Place, message: String) {
-        self.warnings.push(Diagnostic { line: self.lines.get(&at.pointer).copied(), ..Diagnostic::new(message) });
+        self.warnings.push(self.said(at, message));
     }
 
     fn wrong(&self, at: &Place, wanted: &str) -> Diagnostic {
         let field = if at.field.is_empty() { "the file" } else { &at.field };
-        Diagnostic {
-            line: self.lines.get(&at.pointer).copied(),
-            ..Diagnostic::new(format!("{field} must be {wanted}"))
-        }
+        self.said(at, format!("{field} must be {wanted}"))
+    }
+
+    fn said(&self, at: &Place, message: String) -> Diagnostic {
+        Diagnostic { line: self.lines.get(&at.pointer).copied(), ..Diagnostic::new(message) }
     }
 }
 

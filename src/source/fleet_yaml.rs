@@ -148,6 +148,11 @@ impl FleetYaml {
                 "has no criterion; use clusterName, clusterSelector, clusterGroup or clusterGroupSelector",
             ));
         }
+        if self.options.force_sync_generation != 0 {
+            let mend =
+                "forceSyncGeneration has no effect here, as the GitRepo's holds: run `tidegate sync --force GITREPO`";
+            warnings.push(Diagnostic::new(mend).about("/forceSyncGeneration"));
+        }
         if !self.image_scans.is_empty() {
             warnings.push(Diagnostic::new("imageScans is not supported and has no effect").about("/imageScans"));
         }

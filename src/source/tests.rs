@@ -136,7 +136,7 @@ fn fleet_yaml_is_read_as_leniently_as_in_fleet() {
     let scan = only(
         "",
         "defaultnamespace: &ns web\nhelm: {values: , releaseName: *ns}\npausd: true\ntargetCustomizations:\n\
-         - clusterSelector: {matchLabels: {gpu: true}}\n- clusterSelector: {env: dev}\n- name: all\n---\nnamespace: b",
+         - clusterSelector: {matchLabels: {gpu: true}}\n- clusterSelector: {env: dev}\n- name: all\nscheduler: {replicas: 1}\nforceSyncGeneration: 2\n---\nnamespace: b",
     );
     let spec = json!(scan.bundles[0].spec);
     assert_eq!((&spec["defaultNamespace"], &spec["helm"]), (&json!("web"), &json!({"releaseName": "web"})));
@@ -147,7 +147,9 @@ fn fleet_yaml_is_read_as_leniently_as_in_fleet() {
         "app/fleet.yaml:5: targetCustomizations[0].clusterSelector.matchLabels.gpu is read as \"true\"",
         "app/fleet.yaml:6: the unknown key targetCustomizations[1].clusterSelector.env is ignored, so the selector",
         "targetCustomizations[2] has no criterion",
-        "app/fleet.yaml:9: only the first document",
+        "app/fleet.yaml:8: the unknown key scheduler is ignored",
+        "app/fleet.yaml:9: forceSyncGeneration has no effect here",
+        "app/fleet.yaml:11: only the first document",
     ] {
         assert!(warnings.contains(want), "{want}\n{warnings}");
     }
@@ -158,6 +160,15 @@ fn a_wrong_type_names_the_line_the_field_and_the_mend() {
     for (text, want) in [
         ("helm:\n  version: 1.2", ":2: helm.version must be text; put it in quotes"),
         ("helm: {force: 'true'}", ":1: helm.force must be true or false, without quotes"),
+        ("shedule: '@daily'", ":1: the unknown key shedule would hold nothing back; did you mean \"schedule\"?"),
+        (
+            "rolloutStrategy: {partitions: [{gates: {}}]}",
+            ":1: the unknown key rolloutStrategy.partitions[0].gates would hold nothing back; did you mean \"gate\"?",
+        ),
+        (
+            "rolloutStrategy: {partitions: [{gate: {manual: true}}]}",
+            ":1: the unknown key rolloutStrategy.partitions[0].gate.manual would hold nothing back",
+        ),
         ("helm: {values: []}", ":1: helm.values must be a map"),
         ("\noverrideTargets: [{clusterSelector: dev}]", ":2: overrideTargets[0].clusterSelector must be a map"),
         ("targetCustomizationMode: All", ":1: targetCustomizationMode must be one of FirstMatch, AllMatches"),

@@ -119,6 +119,14 @@ impl Report {
         report.explained(message.into())
     }
 
+    /// The most telling thing that it has to say, or nothing. One unhealthy object may only wait for another.
+    pub fn cause(&self) -> String {
+        let unhealthy = self.non_ready.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        let all = [self.message.clone(), self.notice.clone(), limits::cut(&unhealthy, limits::DETAIL_BYTES)];
+        let mut all = all.into_iter().chain(self.modified.iter().map(ToString::to_string));
+        all.find(|message| !message.is_empty()).unwrap_or_default()
+    }
+
     /// The same report with another cause.
     pub fn explained(self, message: String) -> Self {
         Self { message: limits::cut(&message, limits::DETAIL_BYTES), ..self }

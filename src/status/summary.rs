@@ -13,6 +13,8 @@ pub struct Tally {
     stuck: Option<(String, usize)>,
     /// The first notice of a deployment, and how many have one.
     notice: Option<(String, usize)>,
+    /// The first that is offline.
+    dark: Option<String>,
     /// How many of the examples, at their start, are failures of a rollout.
     blamed: usize,
     worst: Option<State>,
@@ -36,6 +38,7 @@ impl Tally {
         }
         summary.desired_ready += 1;
         summary.offline += i64::from(report.offline);
+        self.dark = self.dark.take().or_else(|| report.offline.then(&name));
         self.worst = self.worst.max(Some(report.state));
         *match report.state {
             State::Ready => &mut summary.ready,
@@ -115,7 +118,10 @@ impl Tally {
                 }
             }
         }
-        pieces.extend((summary.offline > 0).then(|| format!("Offline({})", summary.offline)));
+        pieces.extend(self.dark.as_ref().map(|name| match noun {
+            "Cluster" => format!("Offline({}) [{noun} {name}]", summary.offline),
+            _ => format!("Offline({})", summary.offline),
+        }));
         pieces.join("; ")
     }
 }

@@ -1144,7 +1144,9 @@ spec:
                   type: object
                 type: array
               forceSyncGeneration:
-                description: Change this number to deploy again with nothing else changed.
+                description: >-
+                  Change this number to deploy again with nothing else changed. In `fleet.yaml`
+                  it counts only in a customization.
                 format: int64
                 type: integer
               helm:
@@ -1972,7 +1974,9 @@ spec:
                         type: object
                       type: array
                     forceSyncGeneration:
-                      description: Change this number to deploy again with nothing else changed.
+                      description: >-
+                        Change this number to deploy again with nothing else changed. In `fleet.yaml`
+                        it counts only in a customization.
                       format: int64
                       type: integer
                     helm:
@@ -2556,6 +2560,9 @@ spec:
                     items:
                       description: One revision of a Bundle.
                       properties:
+                        cause:
+                          description: Why it halted or was rolled back.
+                          type: string
                         commit:
                           description: The commit that brought it.
                           type: string
@@ -2573,6 +2580,15 @@ spec:
                   inputs:
                     description: The hash of the latest inputs, which may have changed nothing.
                     type: string
+                  irreversible:
+                    description: It is complete, and no cluster that got it has a Ready deployment to return to.
+                    type: boolean
+                  retries:
+                    description: How often `tidegate retry` has started it again.
+                    format: uint32
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
                   revision:
                     description: Names the inputs that last changed what some cluster should run.
                     type: string
@@ -3050,7 +3066,9 @@ spec:
                           type: object
                         type: array
                       forceSyncGeneration:
-                        description: Change this number to deploy again with nothing else changed.
+                        description: >-
+                          Change this number to deploy again with nothing else changed. In `fleet.yaml`
+                          it counts only in a customization.
                         format: int64
                         type: integer
                       helm:
@@ -3455,7 +3473,9 @@ spec:
                       type: object
                     type: array
                   forceSyncGeneration:
-                    description: Change this number to deploy again with nothing else changed.
+                    description: >-
+                      Change this number to deploy again with nothing else changed. In `fleet.yaml`
+                      it counts only in a customization.
                     format: int64
                     type: integer
                   helm:
@@ -3887,7 +3907,9 @@ spec:
                       type: object
                     type: array
                   forceSyncGeneration:
-                    description: Change this number to deploy again with nothing else changed.
+                    description: >-
+                      Change this number to deploy again with nothing else changed. In `fleet.yaml`
+                      it counts only in a customization.
                     format: int64
                     type: integer
                   helm:

@@ -83,9 +83,9 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
         // A Bundle that is gone still counts for its GitRepo until its objects are.
         repo: bundle.as_deref().map_or_else(|| hub.caches.accounts.get(&key)?.repo.clone(), repo_of),
         labels: bundle.as_ref().map(|bundle| bundle.labels().clone()).unwrap_or_default(),
-        problem: decision.halt().or(resolved.problem.clone()).or(decision.braked.clone()),
+        problem: decision.halt(&key.name).or(resolved.problem.clone()).or(decision.braked.clone()),
         knows_targets: resolved.unresolved.is_none(),
-        warnings: resolved.warnings.clone(),
+        warnings: [resolved.warnings.clone(), decision.gaps(&key.name)].concat(),
         reports: std::mem::take(&mut decision.reports),
     });
     enter(&hub, &key, Some(account.clone()).filter(|account| bundle.is_some() || !account.reports.is_empty()));

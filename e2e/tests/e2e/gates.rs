@@ -57,6 +57,7 @@ fn a_commit_that_never_becomes_ready_reaches_the_canary_only_and_is_rolled_back(
     )?;
     assert_eq!(bundle["status"]["summary"]["nonReadyResources"][0]["name"], "canary/a");
     world.until_values("new", "--")?;
+    world.says("rollback canary", 0, &["is rolled back already"]);
     assert_eq!(world.values("v")?, "11");
     assert!(world.live("a", "persistentvolumeclaims/data")?["metadata"]["uid"].is_string());
 
@@ -67,8 +68,44 @@ fn a_commit_that_never_becomes_ready_reaches_the_canary_only_and_is_rolled_back(
     world.until("bundles", "canary", "Ready", "")?;
     assert_eq!(outcomes(&world)?, ["Complete", "RolledBack", "Complete"]);
 
+    world.says("history canary", 0, &["was not Ready within 10s (", "deployment.apps canary/web", "web:missing"]);
+
+    world.says("retry canary", 1, &["neither halted nor been rolled back"]);
     world.lab.tidegate("rollback canary --gitrepo -n canary")?;
     world.until_values("v", "11")
+}
+
+#[test]
+fn a_revision_that_was_rolled_back_is_tried_again_through_its_gate() -> Result<()> {
+    let world = World::new("retried", &["a", "b"])?;
+    let settings = canary("approval: true", "");
+    let push = |settings: &str, value| {
+        let settings = format!("defaultNamespace: retried\n{settings}");
+        world.push(&[("web/fleet.yaml", &settings), ("web/v.yaml", &config_map("v", value))])
+    };
+    let approve = |held| {
+        world.until("bundles", "retried-web", "OutOfSync", "run `tidegate approve retried-web`")?;
+        world.until_values("v", held)?;
+        world.says("approve retried-web", 0, &[]);
+        world.until("bundles", "retried-web", "Ready", "")
+    };
+    world.settle(push("", "1")?)?;
+    push(&settings, "2")?;
+    approve("21")?;
+    world.says("rollback retried", 1, &["pass --gitrepo"]);
+    world.says("rollback retried-web", 0, &[]);
+    world.until("bundles", "retried-web", "Stalled", "run `tidegate retry retried-web`")?;
+    world.until_values("v", "11")?;
+    world.says("retry retried-web", 0, &["starts again"]);
+    approve("21")?;
+    assert_eq!(world.values("v")?, "22");
+
+    let commit = push(&settings.replace("clusterName: a", "clusterName: absent"), "2")?;
+    let warning = message(&world.until_commit(&commit, "Ready", "")?, "Warning").to_owned();
+    for gap in ["retried/a is in no partition", "canary of retried-web has a gate and no cluster"] {
+        assert!(warning.contains(gap), "{warning}");
+    }
+    Ok(())
 }
 
 #[test]
@@ -174,6 +211,7 @@ fn an_offline_cluster_shows_as_such_uses_no_budget_and_catches_up() -> Result<()
     world.agents.remove("a");
     world.until("clusters", "a", "Offline", "last seen at 2")?;
     assert_eq!(world.until("gitrepos", "dark", "Offline", "Offline(1)")?["status"]["summary"]["offline"], 1);
+    world.until("bundles", "dark", "Offline", "Offline(1) [Cluster dark/a]")?;
     for value in ["2", "3"] {
         world.push_bundle(settings, &[&config_map("v", value)])?;
         world.until_values("v", value)?;

@@ -174,9 +174,21 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
     let import = format!("import {}", lab.folder().join("imported").display());
     let looks = ["status", "why told-gated a", "why told-gated b", "why told-sick a", "diff", "history told-gated"];
     let more = ["wait --timeout 0s", "plan --base HEAD", "check", "render", "crds", "adoption", &import];
-    let changes = ["approve told-gated", "rollback told-gated", "sync", "pause cluster b", "resume cluster b"];
+    let changes = [
+        "approve told-gated",
+        "rollback told-gated",
+        "retry told-gated",
+        "sync",
+        "pause cluster b",
+        "resume cluster b",
+    ];
     let rest = ["apply byhand gated --paused", "cluster add dark", "cluster remove-orphan dark old"];
     for command in [&looks[..], &more, &changes, &rest].concat() {
+        if command.starts_with("retry") {
+            eventually(|| {
+                world.get("bundles", "told-gated")?["status"]["rollout"].get("halted").cloned().context("running")
+            })?;
+        }
         if command.contains("orphan") {
             let place = format!("metadata: {{name: old, namespace: {}}}", names::cluster_namespace("told", "dark"));
             let head = "apiVersion: fleet.cattle.io/v1alpha1, kind: BundleDeployment";

@@ -80,8 +80,10 @@ fn a_rollback_never_returns_to_rights_that_a_policy_has_taken_away() -> Result<(
     };
     bundle("1", "")?;
     world.put("Policy", "rules", "allowedServiceAccounts: [tenant]")?;
-    bundle("2", "tenant")?;
-    world.lab.tidegate("-n tightened rollback hand")?;
+    let revision = bundle("2", "tenant")?["status"]["rollout"]["revision"].clone();
+    world.says("rollback hand", 1, &["no cluster has an earlier Ready deployment"]);
+    world
+        .kubectl(&format!(r#"annotate bundle hand tidegate.io/requests={{"revision":{revision},"rollback":true}}"#))?;
     eventually(|| {
         ensure!(world.get("bundles", "hand")?["status"]["rollout"]["halted"].is_string());
         Ok(())

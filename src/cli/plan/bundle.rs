@@ -149,6 +149,9 @@ pub fn compare(
             Err(error) => failure = failure.or(Some(error)),
         }
     }
+    if old.zip(new).is_some_and(|(old, new)| old.spec.rollout_strategy != new.spec.rollout_strategy) {
+        plan.notes.insert(format!("{name} gets another rolloutStrategy, which holds at once"));
+    }
     if reconfigured > 0 {
         plan.notes
             .insert(format!("{name} gets options that change no object, at once, on {reconfigured} of its clusters"));

@@ -16,6 +16,7 @@ use anyhow::ensure;
 use kube::ResourceExt;
 use serde::Serialize;
 use tidegate::api::{Bundle, Cluster, labels};
+use tidegate::base::diagnostic::Diagnostic;
 use tidegate::dispatch::Caches;
 use tidegate::fetch::charts::Fetcher;
 use tidegate::fetch::git::{Checkout, Revision};
@@ -101,6 +102,9 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
             .map_while(|back| Revision::open(&workdir.tree.0, &format!("{}~{back}", arguments.base)).ok());
         fill_in(&mut before, earlier.map_while(|revision| scan(&revision).ok()), &mut plan);
         plan.errors.extend(after.errors().map(ToString::to_string));
+        let is_known =
+            |new: &Diagnostic| before.warnings.iter().any(|old| (&old.file, &old.message) == (&new.file, &new.message));
+        plan.notes.extend(after.warnings.iter().filter(|new| !is_known(new)).map(|new| format!("warning: {new}")));
         let source = Source { arguments, caches: &caches, request: &request, within: &within };
         source.compare(before, after, &mut plan, &mut changes);
     }

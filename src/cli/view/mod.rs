@@ -172,12 +172,7 @@ impl Rollout {
                 bundle: Key::of(bundle).to_string(),
                 cluster: place.cluster.to_string(),
                 state: report.state.to_string(),
-                message: [report.message.clone(), report.notice.clone()]
-                    .into_iter()
-                    .chain(report.non_ready.iter().map(ToString::to_string))
-                    .chain(report.modified.iter().map(ToString::to_string))
-                    .find(|message| !message.is_empty())
-                    .unwrap_or_default(),
+                message: report.cause(),
                 offline: place.dark_since.is_some(),
                 removing: report.removing,
                 partition: seat.and_then(|seat| partition_of.get(seat)).copied().unwrap_or_default().into(),
@@ -189,7 +184,7 @@ impl Rollout {
                     .filter(|_| place.opening.phase != Phase::Open)
                     .map(time)
                     .unwrap_or_default(),
-                held: hold.map(|hold| (hold.clone(), explain(hold, place, is_paused))),
+                held: hold.map(|hold| (hold.clone(), explain(hold, place, &bundle.name_any(), is_paused))),
                 is_current: report.current,
             };
             deployments.insert(place.cluster.clone(), entry);

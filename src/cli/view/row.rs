@@ -108,8 +108,10 @@ impl Row {
         let example = example.strip_prefix(&format!("{}/", self.namespace)).unwrap_or(example);
         let orphans = items(status, "/orphans").iter().filter_map(Value::as_str);
         let orphans: Vec<&str> = std::iter::once(name).chain(orphans).collect();
-        let may_go_back = items(status, "/rollout/history").len() > 1 && status["rollout"]["rolledBack"] != true;
-        let all: [(bool, &str, &str, &[&str]); 13] = [
+        let rollout = &status["rollout"];
+        let may_go_back =
+            items(rollout, "/history").len() > 1 && rollout["rolledBack"] != true && rollout["irreversible"] != true;
+        let all: [(bool, &str, &str, &[&str]); 14] = [
             (is_paused, "Resume", "resume", &[&kind, name]),
             (is_bundle && hold == "Approval", "Approve the gate", "approve", &[name]),
             (status["heldRemovals"]["count"].is_i64(), "Approve the removal", "approve --removal", &[name]),
@@ -121,6 +123,7 @@ impl Row {
             (orphans.len() > 1, "Remove the orphans", "cluster remove-orphan", &orphans),
             (is_repo, "Poll now", "sync", &[name]),
             (is_bundle && may_go_back, "Roll back", "rollback", &[name]),
+            (rollout["halted"].is_string(), "Try it again", "retry", &[name]),
             (is_repo && !self.ready, "Wait for it", "wait", &[name]),
             (!is_paused && (is_repo || is_bundle || is_cluster), "Pause", "pause", &[&kind, name]),
         ];

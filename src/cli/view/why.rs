@@ -134,7 +134,13 @@ impl Case<'_> {
                 "" => "has nothing yet",
                 _ => "has an earlier one",
             };
-            link("revision", format!("the newest is {}, and the cluster {runs}", status.rollout.revision));
+            link(
+                "revision",
+                match self.is_unrendered() {
+                    true => "the hub cannot work out the newest for this cluster, which keeps what it has".into(),
+                    false => format!("the newest is {}, and the cluster {runs}", status.rollout.revision),
+                },
+            );
         }
         let held = entry.held.as_ref().map(|(hold, said)| match hold {
             Hold::Halted if status.rollout.rolled_back => {
@@ -145,6 +151,9 @@ impl Case<'_> {
         });
         if entry.held.as_ref().is_none_or(|(_, said)| *said != entry.message) {
             link(if entry.removing { "removal" } else { "state" }, entry.message.clone());
+        }
+        if entry.state == "Modified" && !deployment.spec.options.correct_drift.as_ref().is_some_and(|on| on.enabled) {
+            link("correction", "it is off; `correctDrift: {enabled: true}` undoes drift with no new rollout".into());
         }
         let is_paused = deployment.spec.paused && !entry.message.contains("paused");
         link("hold", held.or(is_paused.then(|| "it is paused, so nothing is applied".into())).unwrap_or_default());
@@ -157,6 +166,10 @@ impl Case<'_> {
             link("agent", seen.map_or("it has never checked in".into(), |seen| format!("it was last seen at {seen}")));
         }
         chain
+    }
+
+    fn is_unrendered(&self) -> bool {
+        self.bundle.status.as_ref().is_some_and(|status| status.unrendered.has(&self.entry.cluster))
     }
 
     fn since(&self) -> String {
@@ -200,6 +213,9 @@ impl Case<'_> {
             Some(repo) if repo.spec.paused => act("Resume", "resume gitrepo", &[&repo.name_any()]),
             _ if bundle.spec.paused => act("Resume", "resume bundle", &[name]),
             _ if cluster.spec.paused => Action::new("Resume", &member.namespace, "resume cluster", &[&member.name]),
+            _ if deployment.status.iter().flat_map(|status| &status.adoption).any(|found| found.waiting) => {
+                Action::new("Before you stop Fleet's agent", &member.namespace, "adoption", &[&member.name])
+            }
             _ => Action {
                 label: "On the member, on the object that is named".into(),
                 command: format!("kubectl annotate OBJECT {}-", labels::SUSPEND),
@@ -210,13 +226,19 @@ impl Case<'_> {
                 vec![Some(act("Approve the removal", "approve --removal", &[name]))]
             }
             Some(Hold::Approval { .. }) => vec![Some(act("Approve the gate", "approve", &[name]))],
-            Some(Hold::Soak { .. } | Hold::Window | Hold::EmptyGate { .. }) => vec![Some(hurry)],
-            Some(Hold::Partition { partition }) => vec![ask_about(&|other| other.partition == *partition), Some(hurry)],
+            Some(Hold::Soak { .. } | Hold::Window) => vec![Some(hurry)],
+            Some(Hold::Partition { partition } | Hold::EmptyGate { partition }) => {
+                vec![ask_about(&|other| other.partition == *partition), Some(hurry)]
+            }
             Some(Hold::Budget { .. }) => vec![ask_about(&|other| other.held.is_none())],
             Some(Hold::Halted) if bundle.status.as_ref().is_some_and(|status| status.rollout.rolled_back) => {
-                vec![Some(act("Push a fix; this shows what failed", "history", &[name]))]
+                vec![Some(act("Push a fix, or try this revision again", "retry", &[name]))]
             }
-            Some(Hold::Halted) => vec![Some(act("Push a fix, or go back", "rollback", &[name])), Some(hurry)],
+            Some(Hold::Halted) => vec![
+                Some(act("Push a fix, or go back", "rollback", &[name])),
+                Some(act("If the cause is gone, go on", "retry", &[name])),
+                Some(hurry),
+            ],
             Some(Hold::Paused) => vec![Some(resume())],
             Some(Hold::Dependency) if bundle.annotations().contains_key(labels::RENAMED_FROM) => {
                 vec![Some(act("Approve the new release", "approve --removal", &[name]))]
@@ -234,6 +256,8 @@ impl Case<'_> {
                 command: format!("kubectl -n {} logs deployment/tidegate-agent", names::SYSTEM_NAMESPACE),
             })],
             Some(Hold::NoPartition | Hold::MaxNew) => Vec::new(),
+            // The cluster runs what it ran before, so there is nothing to go back from.
+            None if self.is_unrendered() => Vec::new(),
             None if deployment.spec.paused && !entry.is_current => {
                 vec![
                     Some(resume()),

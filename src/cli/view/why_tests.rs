@@ -66,6 +66,7 @@ fn every_hold_is_explained() {
         ("paused bundle", "web: {spec: {paused: true}}".into()),
         ("paused cluster", "b: {spec: {paused: true}}".into()),
         ("suspended", "on-b: {status: {suspended: suspended on the member by an annotation on configmap.v1 shop/v}}".into()),
+        ("still Fleet's", "on-b: {status: {suspended: Fleet's agent runs on the member, adoption: {waiting: true}}}".into()),
         ("window", "b: {spec: {schedule: '0 2 * * *', scheduleTimeZone: Europe/Berlin}}".into()),
         ("freeze", "freeze: {spec: {schedule: '0 0 * * *', duration: 18h, deny: true, targets: {clusters: [{clusterName: b}]}}}".into()),
         ("dependency", "web: {spec: {dependsOn: [{name: db}]}}, db: {spec: {}}".into()),
@@ -73,7 +74,7 @@ fn every_hold_is_explained() {
         ("held removal", "b: {metadata: {labels: null}}, on-b: {spec: {heldAt: '2026-03-02T11:30:00.000Z'}}".into()),
         ("not targeted", "b: {metadata: {labels: {ring: lab}}}, on-b: null".into()),
         ("excluded", "on-b: null, web: {spec: {targets: [{name: small, clusterName: b, doNotDeploy: true, customization: true}, {clusterSelector: {}}]}}".into()),
-        ("unrendered", "web: {status: {unrendered: {clusters: [fleet-default/b]}, conditions: [{type: Stalled, status: 'True', message: 'web/a.yaml:2: invalid YAML'}]}}".into()),
+        ("unrendered", "on-b: {spec: {lastReady: {deploymentID: 'older:1'}}}, web: {status: {unrendered: {clusters: [fleet-default/b]}, conditions: [{type: Stalled, status: 'True', message: 'web/a.yaml:2: invalid YAML'}]}}".into()),
         ("modified", "web: {spec: {targets: [{name: small, clusterName: b, customization: true}, {clusterSelector: {}}]}}, on-b: {spec: {deploymentID: 'new:1'},
             status: {appliedDeploymentID: 'new:1', nonModified: false, modifiedStatus: [{apiVersion: v1, kind: ConfigMap, namespace: shop, name: v, missing: true}]}}".into()),
     ] {

@@ -14,7 +14,7 @@
  *   partition: string, hold: string, commit: string, opensAt: string}} Entry
  * @typedef {{soak: string, approval: boolean, state: string, soakUntil: string}} Gate
  * @typedef {{name: string, count: number, maxUnavailable: number, summary: Summary, gate: Gate | null}} Partition
- * @typedef {{revision: string, commit: string, startedAt: string, outcome: string}} Revision
+ * @typedef {{revision: string, commit: string, startedAt: string, outcome: string, cause?: string}} Revision
  * @typedef {Row & {deployments: Entry[], revision: string, halted: string, rolledBack: boolean,
  *   partitions: Partition[], history: Revision[]}} Bundle
  * @typedef {Row & {deployments: Entry[], groups: string[], orphans: string[],

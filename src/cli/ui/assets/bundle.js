@@ -56,7 +56,7 @@ function historyTable(history) {
     ["Revision", ({ revision }) => h("code", {}, revision), "short"],
     ["Commit", (revision) => commit(revision.commit), "short"],
     ["Started", ({ startedAt }) => ago(startedAt), "short"],
-    ["Outcome", ({ outcome }) => outcome, "wide"],
+    ["Outcome", ({ outcome, cause }) => (cause ? `${outcome}: ${cause}` : outcome), "wide"],
   ], history, ({ revision }) => revision));
 }
 
