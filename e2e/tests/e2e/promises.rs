@@ -33,6 +33,14 @@ fn flags(program: &str, lines: &mut BTreeSet<String>) -> Result<()> {
             let flags = entry.name.split([' ', ',']).filter(|word| word.starts_with('-'));
             let variable = entry.text.split("[env: ").skip(1).filter_map(|rest| rest.split('=').next());
             lines.extend(flags.chain(variable).map(|name| format!("{} {name}", page.command)));
+            let noted = |mark| entry.text.split_once(mark).and_then(|(_, rest)| rest.split(']').next());
+            // A default of several words is a description.
+            let default =
+                noted("[default: ").filter(|value| !value.contains(' ')).map(|value| format!("defaults to {value}"));
+            let choices = noted("[possible values: ").into_iter().flat_map(|all| all.split(", "));
+            let long = entry.name.split([' ', ',']).find(|word| word.starts_with("--")).unwrap_or("ARGUMENT");
+            let facts = choices.map(|choice| format!("= {choice}")).chain(default);
+            lines.extend(facts.map(|fact| format!("{} {long} {fact}", page.command)));
         }
         lines.insert(page.command);
     }
@@ -87,6 +95,10 @@ fn hold(name: &str, lines: &BTreeSet<String>) -> Result<Vec<String>> {
     let promised: BTreeSet<String> = std::fs::read_to_string(&file)?.lines().map(String::from).collect();
     let withdrawn: Vec<_> = promised.difference(lines).collect();
     assert!(withdrawn.is_empty(), "programs count on these: {withdrawn:#?}");
+    for line in lines.difference(&promised).filter(|line| line.ends_with(", required")) {
+        let parent = format!("{}.", line.rsplit_once('.').unwrap_or_default().0);
+        assert!(!promised.iter().any(|old| old.starts_with(&parent)), "no earlier program writes {line}");
+    }
     if std::env::var_os("PROMISE").is_some() {
         std::fs::write(file, lines.iter().map(|line| format!("{line}\n")).collect::<String>())?;
         return Ok(Vec::new());
@@ -174,21 +186,10 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
     let import = format!("import {}", lab.folder().join("imported").display());
     let looks = ["status", "why told-gated a", "why told-gated b", "why told-sick a", "diff", "history told-gated"];
     let more = ["wait --timeout 0s", "plan --base HEAD", "check", "render", "crds", "adoption", &import];
-    let changes = [
-        "approve told-gated",
-        "rollback told-gated",
-        "retry told-gated",
-        "sync",
-        "pause cluster b",
-        "resume cluster b",
-    ];
+    let changes = ["approve told-gated", "rollback told-gated", "wait --timeout 60s", "history told-gated"];
+    let more_changes = ["retry told-gated", "sync", "pause cluster b", "resume cluster b"];
     let rest = ["apply byhand gated --paused", "cluster add dark", "cluster remove-orphan dark old"];
-    for command in [&looks[..], &more, &changes, &rest].concat() {
-        if command.starts_with("retry") {
-            eventually(|| {
-                world.get("bundles", "told-gated")?["status"]["rollout"].get("halted").cloned().context("running")
-            })?;
-        }
+    for command in [&looks[..], &more, &changes, &more_changes, &rest].concat() {
         if command.contains("orphan") {
             let place = format!("metadata: {{name: old, namespace: {}}}", names::cluster_namespace("told", "dark"));
             let head = "apiVersion: fleet.cattle.io/v1alpha1, kind: BundleDeployment";

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tidegate::base::object::{items, text};
@@ -155,8 +155,12 @@ fn upgrade_from(stored: &Value) -> Result<()> {
     let commit = prepare(&world, &serde_json::from_value(stored["repository"].clone())?)?;
     restore(&lab.hub, items(stored, "/hub"))?;
     restore(member, items(stored, "/member"))?;
-    let versions =
-        || world.on("a", "get configmaps -o jsonpath={.items[*].metadata.resourceVersion} -l tidegate.io/deployment");
+    let versions = || {
+        let of = |kind, field| {
+            world.on("a", &format!("get {kind} -o jsonpath={{.items[*].metadata.{field}}} -l tidegate.io/deployment"))
+        };
+        anyhow::Ok([of("configmaps", "resourceVersion")?, of("deployments", "generation")?])
+    };
     let before = (orders(&world)?, versions()?, world.helm("a", "list")?);
 
     // First from the stored Bundles alone, and then from the repository.
@@ -178,11 +182,11 @@ fn upgrade_from(stored: &Value) -> Result<()> {
         world.on("a", &format!(r#"patch configmap {bundle} -p {{"data":{{"value":"edited"}}}}"#))?;
         world.until("bundles", &format!("{NAME}-{bundle}"), "Modified", r#"{"data":{"value":"#)?;
     }
-    assert_eq!(
-        world.get("bundles", "kept-raw")?["status"]["summary"]["nonReadyResources"][0]["modifiedStatus"][1],
-        Value::Null
-    );
-    assert!(!agent.whole_log().contains("applied"), "{}", agent.whole_log());
+    assert_eq!(items(&world.deployment("a", "kept-raw")?, "/status/modifiedStatus").len(), 1);
+    let applies = || agent.whole_log().matches("applied").count();
+    assert_eq!(applies(), 0, "{}", agent.whole_log());
+    world.push(&[("raw/more.yaml", &format!("---\n{}", config_map("more", "1")))])?;
+    eventually(|| (applies() == 1).then_some(()).context("the log does not tell of a real apply"))?;
     world.agents.insert("a", agent);
     world.kubectl("delete gitrepo kept")?;
     eventually(|| {
@@ -197,7 +201,9 @@ fn upgrade_from(stored: &Value) -> Result<()> {
 fn each_release_is_upgraded_with_no_redeploy() -> Result<()> {
     let folder = Path::new(PROMISES).join("releases");
     if let Ok(version) = std::env::var("STORE") {
-        return store(&folder.join(format!("{version}.json")));
+        let file = folder.join(format!("{version}.json"));
+        ensure!(!file.exists(), "what {version} stored is never written again");
+        return store(&file);
     }
     let own = folder.join(concat!(env!("CARGO_PKG_VERSION"), ".json"));
     ensure!(own.exists(), "run `STORE={} make test ONLY=upgrades`", env!("CARGO_PKG_VERSION"));
