@@ -113,7 +113,7 @@ pub struct RolloutStatus {
     pub rolled_back: bool,
     /// Every cluster that could be reached has been Ready on it. Later trouble is not blamed on the revision.
     pub complete: bool,
-    /// It is complete, and no cluster that got it has a Ready deployment to return to.
+    /// It is complete or has halted, and no cluster that got it has a Ready deployment to return to.
     pub irreversible: bool,
     /// How often `tidegate retry` has started it again.
     #[schemars(range(max = u32::MAX))]
@@ -148,7 +148,7 @@ pub struct HistoryEntry {
     pub started_at: String,
     /// `Progressing`, `Complete`, `Halted`, `RolledBack` or `Superseded`.
     pub outcome: String,
-    /// Why it halted or was rolled back.
+    /// Why it last halted or was rolled back.
     pub cause: String,
 }
 

@@ -13,6 +13,8 @@ use tidegate::runtime::{Key, write};
 use super::Hub;
 use super::output::{self, Shape};
 
+const UNTOUCHED: &str = "the latest change did not touch it";
+
 #[derive(clap::Args)]
 pub struct Subject {
     /// The Bundle, or with --gitrepo the GitRepo
@@ -69,7 +71,7 @@ impl Subject {
                     format!("the controller has not seen the latest change to {}; try again", bundle.name_any())
                 })?
                 .rollout;
-            let commit = rollout.history.first().map_or("", |entry| &entry.commit);
+            let commit = commit_of(&rollout);
             let is_meant = self
                 .revision
                 .as_ref()
@@ -78,6 +80,13 @@ impl Subject {
             Ok((bundle, rollout))
         };
         bundles.into_iter().map(with_rollout).collect()
+    }
+
+    /// Of a GitRepo, only what its latest change brought goes back or is tried again.
+    async fn latest_commit(&self, client: &Client, namespace: &str) -> anyhow::Result<String> {
+        let bundles = self.bundles(client, namespace).await?;
+        let entries = bundles.iter().filter_map(|(_, rollout)| rollout.history.first());
+        Ok(entries.max_by_key(|entry| &entry.started_at).map(|entry| entry.commit.clone()).unwrap_or_default())
     }
 
     /// Adds to what is asked of each Bundle's current revision. `ask` says what it did, or why it did nothing.
@@ -115,6 +124,10 @@ impl Subject {
     }
 }
 
+fn commit_of(rollout: &RolloutStatus) -> &str {
+    rollout.history.first().map_or("", |entry| &entry.commit)
+}
+
 pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let bundles = arguments.subject.bundles(&client, &hub.namespace).await?;
@@ -147,6 +160,8 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
             return Err("the rollout is complete; name a cluster that trails with --cluster");
         }
         if arguments.now {
+            // One that found nothing to take back has only halted the rollout.
+            requests.rollback &= !clusters.is_empty();
             requests.now.extend(if arguments.clusters.is_empty() { vec!["*".into()] } else { clusters.clone() });
             return Ok("goes past gates and windows".into());
         }
@@ -210,16 +225,10 @@ async fn approve_removals(
 
 pub async fn rollback(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
-    let bundles = subject.bundles(&client, &hub.namespace).await?;
-    // Of a GitRepo, only what its latest change brought goes back.
-    let latest = bundles
-        .iter()
-        .filter_map(|(_, rollout)| rollout.history.first())
-        .max_by_key(|entry| &entry.started_at)
-        .map(|entry| &entry.commit);
+    let latest = subject.latest_commit(&client, &hub.namespace).await?;
     let ask = |_: &Bundle, rollout: &RolloutStatus, requests: &mut Requests| match &rollout.history[..] {
         [] | [_] => Err("there is no earlier revision to return to"),
-        [current, ..] if Some(&current.commit) != latest => Err("the latest change did not touch it"),
+        _ if commit_of(rollout) != latest => Err(UNTOUCHED),
         _ if rollout.rolled_back => Ok("is rolled back already".into()),
         _ if rollout.irreversible => {
             Err("no cluster has an earlier Ready deployment that it may return to; push a fix")
@@ -234,15 +243,19 @@ pub async fn rollback(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
 
 /// Approvals are asked for again, as the first attempt has failed since they were given.
 pub async fn retry(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {
+    let client = hub.connection.client().await?;
+    let latest = subject.latest_commit(&client, &hub.namespace).await?;
     let ask = |_: &Bundle, rollout: &RolloutStatus, requests: &mut Requests| {
         if rollout.halted.is_empty() {
             return Err("its rollout has neither halted nor been rolled back");
+        } else if commit_of(rollout) != latest {
+            return Err(UNTOUCHED);
         }
         let (revision, retries) = (rollout.revision.clone(), rollout.retries.saturating_add(1));
         *requests = Requests { revision, retries, ..Requests::default() };
         Ok("starts again from the first partition".into())
     };
-    subject.request(&hub.connection.client().await?, &hub.namespace, ask).await
+    subject.request(&client, &hub.namespace, ask).await
 }
 
 pub async fn history(subject: &Subject, hub: &Hub) -> anyhow::Result<()> {

@@ -248,7 +248,7 @@ impl Arguments {
                     progress.ready += 1;
                 } else if is_seen && status.unrendered.has(&entry.cluster) {
                     failures.push(format!("{name} on {}: {}", cluster.name, entry.message));
-                } else if is_seen && !status.rollout.halted.is_empty() {
+                } else if is_seen && !entry.removing && !status.rollout.halted.is_empty() {
                     failures.push(format!("the rollout of {name} has halted: {}", status.rollout.halted));
                 } else {
                     behind.push(entry.clone());

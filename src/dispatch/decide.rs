@@ -126,7 +126,8 @@ impl Decision {
             (true, false) => "is rolled back",
             (false, _) => "has halted",
         };
-        (!halted.is_empty())
+        // With no cluster left to roll out to, it holds nothing up.
+        (!halted.is_empty() && !self.seats.is_empty())
             .then(|| format!("revision {revision} {done}: {halted}; push a fix, or run `tidegate retry {bundle}`"))
     }
 }

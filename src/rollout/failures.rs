@@ -17,12 +17,14 @@ enum Trial {
     Passed,
 }
 
-/// Enters new failures in `memory`, and halts if there are too many. Gives the next deadline.
+/// Enters new failures in `memory`, and halts if there are too many. Gives the next deadline. On a retry, those that
+/// `failed_before` and still do get no more time.
 pub fn judge(
     seats: &[Seat],
     groups: &[Group],
     strategy: &Strategy,
     memory: &mut RolloutStatus,
+    failed_before: &[String],
     now: Timestamp,
 ) -> Option<Timestamp> {
     let mut deadlines = Vec::new();
@@ -42,7 +44,10 @@ pub fn judge(
         };
         let (mut failures, mut cause) = (0, None);
         for seat in group.members.iter().map(|index| &seats[*index]) {
-            let due = due(seat, trial, strategy).filter(|_| !memory.complete && memory.halted.is_empty());
+            let fails_still =
+                !seat.behind && seat.running == Running::Unavailable && failed_before.contains(&seat.name);
+            let due = fails_still.then(|| (now, "is still not Ready".into())).or_else(|| due(seat, trial, strategy));
+            let due = due.filter(|_| !memory.complete && memory.halted.is_empty());
             let is_known = memory.failed.contains(&seat.name);
             match due {
                 Some((at, why)) if at <= now && !is_known => {

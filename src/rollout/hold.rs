@@ -54,7 +54,7 @@ impl Hold {
 impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Halted => write!(f, "the rollout of this revision has halted"),
+            Self::Halted => write!(f, "the rollout of this revision has stopped"),
             Self::Approval { partition } => write!(f, "the gate of {partition} waits for approval"),
             Self::Soak { partition, until } => {
                 write!(f, "the gate of {partition} waits out its soak, until {until:.0}")

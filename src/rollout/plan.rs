@@ -56,14 +56,18 @@ pub fn plan(seats: &[Seat], strategy: &Strategy, memory: &RolloutStatus, request
     let mut plan = Plan { steps: vec![Step::Stay; seats.len()], memory: memory.clone(), ..Plan::default() };
     plan.max_unavailable = strategy.max_unavailable(seats.len());
     plan.max_unavailable_partitions = strategy.max_unavailable_partitions(groups.len());
-    if requests.retries > memory.retries {
+    let is_retried = requests.retries > memory.retries;
+    if is_retried {
         let RolloutStatus { revision, inputs, history, .. } = plan.memory;
         plan.memory = RolloutStatus { revision, inputs, history, retries: requests.retries, ..Default::default() };
     }
-    plan.wake_at = failures::judge(seats, &groups, strategy, &mut plan.memory, now);
+    let failed_before = if is_retried { &memory.failed[..] } else { &[] };
+    plan.wake_at = failures::judge(seats, &groups, strategy, &mut plan.memory, failed_before, now);
     if requests.rollback && !plan.memory.rolled_back {
         plan.memory.rolled_back = seats.iter().any(Seat::would_go_back);
-        plan.memory.halted = "someone ran `tidegate rollback`".into();
+        if plan.memory.halted.is_empty() {
+            plan.memory.halted = "someone ran `tidegate rollback`".into();
+        }
     }
     let is_emergency = requests.now.iter().any(|name| name == "*") && !plan.memory.complete;
     if is_emergency && !plan.memory.rolled_back && !requests.rollback {
@@ -223,7 +227,8 @@ impl Pass<'_> {
             gates_are_open && (0..placed.len()).all(is_done) && (0..placed.len()).any(|index| self.is_finished(index));
         let memory = &mut self.plan.memory;
         memory.complete |= is_complete && memory.halted.is_empty();
-        memory.irreversible = memory.complete && !memory.rolled_back && !self.seats.iter().any(Seat::would_go_back);
+        let is_over = memory.complete || !memory.halted.is_empty();
+        memory.irreversible = is_over && !memory.rolled_back && !self.seats.iter().any(Seat::would_go_back);
         for ((seat, step), is_placed) in self.seats.iter().zip(&mut self.plan.steps).zip(placed) {
             if memory.rolled_back && seat.would_go_back() {
                 let hold =
@@ -236,7 +241,10 @@ impl Pass<'_> {
         }
         let outcome = outcome(memory);
         if let Some(entry) = memory.history.first_mut() {
-            (entry.outcome, entry.cause) = (outcome.into(), memory.halted.clone());
+            entry.outcome = outcome.into();
+            if !memory.halted.is_empty() {
+                entry.cause.clone_from(&memory.halted);
+            }
         }
         self.plan
     }

@@ -183,6 +183,8 @@ fn a_stumble_during_the_soak_fails_but_a_reboot_does_not() {
     assert_eq!(fleet.hold(3), "Soak");
     fleet.seats[0].running = Running::Unavailable;
     assert!(fleet.pass().memory.halted.contains("c1 stopped being Ready during the soak"));
+    fleet.requests.retries = 1;
+    assert!(fleet.pass().memory.halted.contains("c1 is still not Ready"));
 }
 
 #[test]
@@ -245,6 +247,22 @@ fn a_retry_counts_once_and_goes_through_the_gate_again() {
     assert_eq!(fleet.hold(3), "Halted");
     fleet.requests.retries = 2;
     assert_eq!((fleet.waves(&[]), outcome(&fleet.memory)), (vec![vec![3, 4]], "Complete"));
+}
+
+#[test]
+fn a_rollback_by_hand_keeps_the_cause_of_a_halt_and_may_have_nowhere_to_go() {
+    for (before, want) in [(Running::Available, "RolledBack"), (Running::Nothing, "Halted")] {
+        let mut fleet = gated("", "");
+        advance(&mut fleet.memory, "inputs", Some(true), "c1", Timestamp::UNIX_EPOCH);
+        fleet.seats.iter_mut().for_each(|seat| seat.running = before);
+        fleet.waves(&[1]);
+        fleet.second = 600;
+        assert_eq!(fleet.pass().memory.irreversible, before == Running::Nothing);
+        fleet.requests = Requests { revision: fleet.memory.revision.clone(), rollback: true, ..Requests::default() };
+        let entry = &fleet.pass().memory.history[0];
+        assert_eq!(entry.outcome, want);
+        assert!(entry.cause.contains("c1 was not Ready"), "{}", entry.cause);
+    }
 }
 
 #[test]

@@ -8,12 +8,10 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::guards;
 use crate::base::diagnostic::{Diagnostic, suggestion};
 use crate::base::pointer;
 use crate::base::yaml::{self, Lines};
-
-/// Keys that hold a change back. Fleet reads none of them, so no repository that works with it depends on a near miss.
-const GUARDS: [&str; 5] = ["gate", "onFailure", "schedule", "scheduleWindow", "scheduleTimeZone"];
 
 /// The first document of `bytes` as a `T`, with the lines of its keys. An empty file gives the default.
 pub fn read<T: JsonSchema + DeserializeOwned + Default>(
@@ -106,6 +104,9 @@ impl Walk<'_> {
         let mut known = Map::new();
         for (key, value) in map {
             match fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(&key)) {
+                Some((name, _)) if value.is_null() && name == "gate" => {
+                    return Err(self.wrong(&at.key(&key, name), "a map; `gate: {}` waits for all its clusters"));
+                }
                 Some(_) if value.is_null() => {}
                 Some((name, field)) => drop(known.insert(name.clone(), self.value(value, field, &at.key(&key, name))?)),
                 None => {
@@ -113,13 +114,9 @@ impl Walk<'_> {
                     if at.is_selector() {
                         mend = format!(", so the selector may match everything; labels go under matchLabels{mend}");
                     }
-                    let is_near = |guard: &&str| {
-                        fields.get(*guard).is_some_and(|field| (field["type"] == "object") == value.is_object())
-                            && strsim::damerau_levenshtein(&key.to_lowercase(), &guard.to_lowercase()) == 1
-                    };
-                    let (is_guard, at) =
-                        (at.field.ends_with(".gate") || GUARDS.iter().any(is_near), at.key(&key, &key));
+                    let (is_guard, at) = (guards::is_lost_with(&at.field, fields, &key, &value), at.key(&key, &key));
                     if is_guard {
+                        let mend = if mend.is_empty() { "; check its spelling and its indentation" } else { &mend };
                         return Err(
                             self.said(&at, format!("the unknown key {} would hold nothing back{mend}", at.field))
                         );
@@ -151,5 +148,7 @@ impl Walk<'_> {
 
 /// The values of an enum's schema.
 fn choices(schema: &Value) -> Option<Vec<&str>> {
+    // One that is optional is the first of two alternatives.
+    let schema = schema["anyOf"].get(0).unwrap_or(schema);
     Some(schema["oneOf"].as_array()?.iter().filter_map(|choice| choice["enum"][0].as_str()).collect())
 }

@@ -10,6 +10,7 @@ mod discover;
 mod files;
 mod fleet_yaml;
 mod folder;
+mod guards;
 mod marks;
 pub mod succession;
 #[cfg(test)]

@@ -136,7 +136,7 @@ fn fleet_yaml_is_read_as_leniently_as_in_fleet() {
     let scan = only(
         "",
         "defaultnamespace: &ns web\nhelm: {values: , releaseName: *ns}\npausd: true\ntargetCustomizations:\n\
-         - clusterSelector: {matchLabels: {gpu: true}}\n- clusterSelector: {env: dev}\n- name: all\nscheduler: {replicas: 1}\nforceSyncGeneration: 2\n---\nnamespace: b",
+         - clusterSelector: {matchLabels: {gpu: true}}\n- clusterSelector: {env: dev}\n- name: all\nscheduler: {gate: 1}\nforceSyncGeneration: 2\n---\nnamespace: b",
     );
     let spec = json!(scan.bundles[0].spec);
     assert_eq!((&spec["defaultNamespace"], &spec["helm"]), (&json!("web"), &json!({"releaseName": "web"})));
@@ -156,19 +156,37 @@ fn fleet_yaml_is_read_as_leniently_as_in_fleet() {
 }
 
 #[test]
+fn a_misspelt_or_misplaced_guard_is_an_error() {
+    for (text, key) in [
+        ("shedule: '@daily'", "shedule"),
+        ("onFailure: Halt", "onFailure"),
+        ("rolloutStratgy: {partitions: [{gate: {}}]}", "rolloutStratgy"),
+        ("rolloutStrategy: {gate: {}}", "rolloutStrategy.gate"),
+        ("rolloutStrategy: {partition: [{gate: {}}]}", "rolloutStrategy.partition"),
+        ("rolloutStrategy: {partitions: [{gates: []}]}", "rolloutStrategy.partitions[0].gates"),
+        ("rolloutStrategy: {partitions: [{soak: 1h}]}", "rolloutStrategy.partitions[0].soak"),
+        ("rolloutStrategy: {partitions: [{gate: {manual: true}}]}", "rolloutStrategy.partitions[0].gate.manual"),
+    ] {
+        let scan = only("", text);
+        let said: String = scan.errors().map(ToString::to_string).collect();
+        assert!(
+            said.starts_with(&format!("app/fleet.yaml:1: the unknown key {key} would hold nothing back; ")),
+            "{said}"
+        );
+        assert!(scan.bundles.is_empty());
+    }
+}
+
+#[test]
 fn a_wrong_type_names_the_line_the_field_and_the_mend() {
     for (text, want) in [
         ("helm:\n  version: 1.2", ":2: helm.version must be text; put it in quotes"),
         ("helm: {force: 'true'}", ":1: helm.force must be true or false, without quotes"),
-        ("shedule: '@daily'", ":1: the unknown key shedule would hold nothing back; did you mean \"schedule\"?"),
         (
-            "rolloutStrategy: {partitions: [{gates: {}}]}",
-            ":1: the unknown key rolloutStrategy.partitions[0].gates would hold nothing back; did you mean \"gate\"?",
+            "rolloutStrategy: {partitions: [{gate: }]}",
+            ":1: rolloutStrategy.partitions[0].gate must be a map; `gate: {}` waits for all its clusters",
         ),
-        (
-            "rolloutStrategy: {partitions: [{gate: {manual: true}}]}",
-            ":1: the unknown key rolloutStrategy.partitions[0].gate.manual would hold nothing back",
-        ),
+        ("rolloutStrategy: {onFailure: halt}", ":1: rolloutStrategy.onFailure must be one of Halt, Rollback"),
         ("helm: {values: []}", ":1: helm.values must be a map"),
         ("\noverrideTargets: [{clusterSelector: dev}]", ":2: overrideTargets[0].clusterSelector must be a map"),
         ("targetCustomizationMode: All", ":1: targetCustomizationMode must be one of FirstMatch, AllMatches"),

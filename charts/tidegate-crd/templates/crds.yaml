@@ -2561,7 +2561,7 @@ spec:
                       description: One revision of a Bundle.
                       properties:
                         cause:
-                          description: Why it halted or was rolled back.
+                          description: Why it last halted or was rolled back.
                           type: string
                         commit:
                           description: The commit that brought it.
@@ -2581,7 +2581,9 @@ spec:
                     description: The hash of the latest inputs, which may have changed nothing.
                     type: string
                   irreversible:
-                    description: It is complete, and no cluster that got it has a Ready deployment to return to.
+                    description: >-
+                      It is complete or has halted, and no cluster that got it has a Ready deployment
+                      to return to.
                     type: boolean
                   retries:
                     description: How often `tidegate retry` has started it again.

@@ -40,6 +40,27 @@ fn the_command_that_why_gives_moves_the_cluster_and_wait_follows() -> Result<()>
 }
 
 #[test]
+fn deleting_the_folder_of_a_halted_bundle_is_a_fix_that_wait_waits_for() -> Result<()> {
+    let world = World::new("unhalted", &["a"])?;
+    let (home, halting) = ("defaultNamespace: unhalted", "rolloutStrategy: {onFailure: Halt, progressDeadline: 1s}");
+    world.push(&[
+        ("good/fleet.yaml", home),
+        ("good/v.yaml", &config_map("v", "1")),
+        ("bad/fleet.yaml", &format!("{home}\n{halting}")),
+        ("bad/web.yaml", &web("web:missing")),
+    ])?;
+    world.gitrepo(&format!("{EVERYWHERE}, rolloutStrategy: {{removalLimit: 0}}"))?;
+    world.until("bundles", "unhalted-bad", "Stalled", "has halted")?;
+    world.repo.git(&["rm", "-r", "bad"])?;
+    let commit = world.push(&[])?;
+    world.until_commit(&commit, "Stalled", "the removal waits")?;
+    world.says(&format!("wait --commit {commit} --timeout 2s"), 3, &["to be removed"]);
+    world.says("approve unhalted-bad", 0, &[]);
+    world.says(&format!("wait --commit {commit}"), 0, &[]);
+    Ok(())
+}
+
+#[test]
 fn diff_groups_drift_and_its_compare_patches_accept_it() -> Result<()> {
     let world = World::new("diffed", &["a", "b"])?;
     let objects = [config_map("v", "1"), web("nginx")];

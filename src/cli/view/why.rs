@@ -194,6 +194,8 @@ impl Case<'_> {
         );
         let act = |label, words, names: &[&str]| Action::new(label, &own.namespace, words, names);
         let hurry = act("Go past gates and windows", "approve --now --cluster", &[&place, name]);
+        let may_go_back = bundle.status.as_ref().is_some_and(|status| !status.rollout.irreversible);
+        let go_back = || may_go_back.then(|| act("Push a fix, or go back", "rollback", &[name]));
         let repo = repo_of(bundle).and_then(|repo| view.caches.gitrepos.get(&repo));
         let others = view.rollout(&own);
         // The cluster that holds this one up.
@@ -234,11 +236,9 @@ impl Case<'_> {
             Some(Hold::Halted) if bundle.status.as_ref().is_some_and(|status| status.rollout.rolled_back) => {
                 vec![Some(act("Push a fix, or try this revision again", "retry", &[name]))]
             }
-            Some(Hold::Halted) => vec![
-                Some(act("Push a fix, or go back", "rollback", &[name])),
-                Some(act("If the cause is gone, go on", "retry", &[name])),
-                Some(hurry),
-            ],
+            Some(Hold::Halted) => {
+                vec![go_back(), Some(act("If the cause is gone, go on", "retry", &[name])), Some(hurry)]
+            }
             Some(Hold::Paused) => vec![Some(resume())],
             Some(Hold::Dependency) if bundle.annotations().contains_key(labels::RENAMED_FROM) => {
                 vec![Some(act("Approve the new release", "approve --removal", &[name]))]
@@ -259,10 +259,7 @@ impl Case<'_> {
             // The cluster runs what it ran before, so there is nothing to go back from.
             None if self.is_unrendered() => Vec::new(),
             None if deployment.spec.paused && !entry.is_current => {
-                vec![
-                    Some(resume()),
-                    (entry.state == "ErrApplied").then(|| act("Push a fix, or go back", "rollback", &[name])),
-                ]
+                vec![Some(resume()), go_back().filter(|_| entry.state == "ErrApplied")]
             }
             None if entry.state == "Modified" => vec![
                 Some(act("See the drift", "diff --cluster", &[&place, name])),
@@ -273,7 +270,7 @@ impl Case<'_> {
             None if matches!(entry.state.as_str(), "ErrApplied" | "NotReady")
                 && deployment.spec.last_ready.is_some() =>
             {
-                vec![Some(act("Push a fix, or go back", "rollback", &[name]))]
+                vec![go_back()]
             }
             None => Vec::new(),
         };
