@@ -77,32 +77,32 @@ fn a_commit_that_never_becomes_ready_reaches_the_canary_only_and_is_rolled_back(
 
 #[test]
 fn a_revision_that_was_rolled_back_is_tried_again_through_its_gate() -> Result<()> {
-    let world = World::new("retried", &["a", "b"])?;
+    let world = World::new("second", &["a", "b"])?;
     let settings = canary("approval: true", "");
     let push = |settings: &str, value| {
-        let settings = format!("defaultNamespace: retried\n{settings}");
+        let settings = format!("defaultNamespace: second\n{settings}");
         world.push(&[("web/fleet.yaml", &settings), ("web/v.yaml", &config_map("v", value))])
     };
     let approve = |held| {
-        world.until("bundles", "retried-web", "OutOfSync", "run `tidegate approve retried-web`")?;
+        world.until("bundles", "second-web", "OutOfSync", "run `tidegate approve second-web`")?;
         world.until_values("v", held)?;
-        world.says("approve retried-web", 0, &[]);
-        world.until("bundles", "retried-web", "Ready", "")
+        world.says("approve second-web", 0, &[]);
+        world.until("bundles", "second-web", "Ready", "")
     };
     world.settle(push("", "1")?)?;
     push(&settings, "2")?;
     approve("21")?;
-    world.says("rollback retried", 1, &["pass --gitrepo"]);
-    world.says("rollback retried-web", 0, &[]);
-    world.until("bundles", "retried-web", "Stalled", "run `tidegate retry retried-web`")?;
+    world.says("rollback second", 1, &["pass --gitrepo"]);
+    world.says("rollback second-web", 0, &[]);
+    world.until("bundles", "second-web", "Stalled", "run `tidegate retry second-web`")?;
     world.until_values("v", "11")?;
-    world.says("retry retried-web", 0, &["starts again"]);
+    world.says("retry second-web", 0, &["starts again"]);
     approve("21")?;
     assert_eq!(world.values("v")?, "22");
 
     let commit = push(&settings.replace("clusterName: a", "clusterName: absent"), "2")?;
     let warning = message(&world.until_commit(&commit, "Ready", "")?, "Warning").to_owned();
-    for gap in ["retried/a is in no partition", "canary of retried-web has a gate and no cluster"] {
+    for gap in ["second/a is in no partition", "canary of second-web has a gate and no cluster"] {
         assert!(warning.contains(gap), "{warning}");
     }
     Ok(())
