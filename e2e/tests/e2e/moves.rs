@@ -86,6 +86,28 @@ fn an_object_moves_between_a_chart_and_a_raw_bundle() -> Result<()> {
 }
 
 #[test]
+fn an_object_that_is_taken_while_helm_upgrades_its_giver_stays_shielded() -> Result<()> {
+    let world = World::new("moved-midway", &["a"])?;
+    let policy =
+        || anyhow::Ok(world.live("a", "configmaps/x")?["metadata"]["annotations"]["helm.sh/resource-policy"].clone());
+    folder(&world, "one", "", true, &["a", "x"])?;
+    folder(&world, "two", "", false, &["b"])?;
+    world.settle(world.push(&[])?)?;
+
+    // Helm deletes what left the chart only after this hook, which never ends.
+    let hook = job("slow", "missing", "").replace("name: slow", "name: slow, annotations: {helm.sh/hook: pre-upgrade}");
+    folder(&world, "one", "", true, &["a"])?;
+    folder(&world, "two", "paused: true", false, &["b", "x"])?;
+    world.push(&[("one/templates/hook.yaml", &format!("---\n{hook}"))])?;
+    eventually(|| (policy()? == "keep").then_some(()).context("not shielded"))?;
+    folder(&world, "two", "", false, &["b", "x"])?;
+    world.push(&[])?;
+    world.until_values("x", "two")?;
+    assert_eq!(policy()?, "keep");
+    Ok(())
+}
+
+#[test]
 fn a_renamed_folder_keeps_its_objects_and_a_renamed_release_waits_for_approval() -> Result<()> {
     let world = World::new("renamed", &["a"])?;
     let rename = |from: &str, to: &str| world.repo.git(&["mv", from, to]);
