@@ -121,8 +121,9 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         _ => deployed.stalled_by(error.or(bundles.problem.as_deref())),
     };
     let steps = [(ACCEPTED, &reading.refusal), (GIT_POLLING, &reading.fetch_error), (SYNCED, &reading.sync_error)];
+    // A step that went well under the last spec says nothing of this one. A failure stays until it is seen to be mended.
     let steps = steps.into_iter().filter(|(type_, error)| {
-        error.is_some() || (job != IN_PROGRESS && *type_ == ACCEPTED) || !reading.commit.is_empty()
+        error.is_some() || (job != IN_PROGRESS && (*type_ == ACCEPTED || !reading.commit.is_empty()))
     });
     let steps = steps.map(|(type_, error)| Verdict::unless(type_, error.as_deref())).collect();
     let mut warnings = reading.warnings.clone();

@@ -1,6 +1,7 @@
 //! From a git server to Bundles, with what can go wrong on the way.
 
 use std::fs;
+use std::net::TcpListener;
 
 use anyhow::Result;
 
@@ -59,6 +60,15 @@ fn a_failed_fetch_keeps_what_is_deployed_and_is_retried() -> Result<()> {
     world.until("bundles", "outage", "Ready", "")?;
     fs::rename(&away, &world.repo.bare)?;
     world.until_commit(&commit, "Ready", "")?;
+
+    // What went well under the last spec says nothing of this one.
+    let silent = TcpListener::bind("127.0.0.1:0")?;
+    world.put("GitRepo", "outage", &format!("spec: {{repo: 'http://{}/a', {EVERYWHERE}}}", silent.local_addr()?))?;
+    let repo = world.until("gitrepos", "outage", "GitUpdating", "")?;
+    for step in ["Accepted", "GitPolling", "Synced"] {
+        assert!(condition(&repo, step).is_null(), "{step}: {}", repo["status"]);
+    }
+    drop(silent);
 
     let url = world.repo.url.replace("git://", "http://me:hunter2@");
     world.put("GitRepo", "outage", &format!("spec: {{repo: '{url}', {EVERYWHERE}}}"))?;
