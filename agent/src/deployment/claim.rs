@@ -152,13 +152,7 @@ async fn hand_over(job: &Job<'_>, wanted: &Wanted, live: &Value) -> kube::Result
     if owner(live).is_some_and(|owner| !owner.is_empty())
         && let Some(served) = job.objects.served(&key.api_version, &key.kind).await?
     {
-        // The giver's shield is a patch of ours. Folded in, it would go with the next apply, and Helm would delete the object.
-        let is_patch = |entry: &Value| managers::is_of(entry, FIELD_MANAGER) && entry["operation"] == "Update";
-        let edit = |entries: &[Value]| {
-            let (patches, others): (Vec<_>, Vec<_>) = entries.iter().cloned().partition(is_patch);
-            Some([managers::fold(&others, is_old, new)?, patches].concat())
-        };
-        managers::rewrite(&job.objects, &served, key, live, edit).await?;
+        managers::rewrite(&job.objects, &served, key, live, |entries| managers::fold(entries, is_old, new)).await?;
     }
     Ok(())
 }

@@ -88,22 +88,36 @@ fn an_object_moves_between_a_chart_and_a_raw_bundle() -> Result<()> {
 #[test]
 fn an_object_that_is_taken_while_helm_upgrades_its_giver_stays_shielded() -> Result<()> {
     let world = World::new("moved-midway", &["a"])?;
-    let policy =
-        || anyhow::Ok(world.live("a", "configmaps/x")?["metadata"]["annotations"]["helm.sh/resource-policy"].clone());
-    folder(&world, "one", "", true, &["a", "x"])?;
+    let policy = |name: &str| {
+        let live = world.live("a", &format!("configmaps/{name}"))?;
+        anyhow::Ok(live["metadata"]["annotations"]["helm.sh/resource-policy"].clone())
+    };
+    let kept = |name| format!("{name}, annotations: {{helm.sh/resource-policy: keep}} ");
+    folder(&world, "one", "", true, &["a", "x", &kept("loses"), "gains", &kept("left")])?;
     folder(&world, "two", "", false, &["b"])?;
     world.settle(world.push(&[])?)?;
+    let names = ["x", "loses", "gains", "left"];
+    let uids = || names.map(|name| world.uid(&format!("configmaps/{name}")).unwrap());
+    let are_kept = || names.map(|name| policy(name).unwrap() == "keep");
+    let before = uids();
 
-    // Helm deletes what left the chart only after this hook, which never ends.
-    let hook = job("slow", "missing", "").replace("name: slow", "name: slow, annotations: {helm.sh/hook: pre-upgrade}");
+    // Helm deletes what left the chart only after this hook, which ends when the test says so.
+    let hook = job("slow", "app", "suspend: true");
+    let hook = hook.replace("name: slow", "name: slow, annotations: {helm.sh/hook: pre-upgrade}");
     folder(&world, "one", "", true, &["a"])?;
-    folder(&world, "two", "paused: true", false, &["b", "x"])?;
+    let taken = ["b", "x", "loses", &kept("gains")];
+    folder(&world, "two", "paused: true", false, &taken)?;
     world.push(&[("one/templates/hook.yaml", &format!("---\n{hook}"))])?;
-    eventually(|| (policy()? == "keep").then_some(()).context("not shielded"))?;
-    folder(&world, "two", "", false, &["b", "x"])?;
-    world.push(&[])?;
-    world.until_values("x", "two")?;
-    assert_eq!(policy()?, "keep");
+    eventually(|| world.on("a", "get job slow"))?;
+    folder(&world, "two", "", false, &taken)?;
+    let commit = world.push(&[])?;
+    names[..3].iter().try_for_each(|name| world.until_values(name, "two"))?;
+    assert_eq!(are_kept(), [true; 4]);
+
+    world.on("a", r#"patch job slow --type=merge -p {"spec":{"suspend":false}}"#)?;
+    world.settle(commit)?;
+    assert_eq!(uids(), before);
+    assert_eq!(are_kept(), [false, false, true, true]);
     Ok(())
 }
 
