@@ -18,6 +18,7 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
     check_account(job).await?;
     namespace::check_labels(job).await?;
     job.objects.forget_kinds();
+    chart::shield::lower_leftovers(job).await;
     job.previous = desired::applied_manifests(agent, name).await?;
     let mut revision = Revision { id: desired.id.clone(), options: job.options.clone(), ..Revision::default() };
     revision.looks_up = desired.payload.chart.as_ref().is_some_and(|chart| chart.may_look_up_secrets());

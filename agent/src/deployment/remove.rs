@@ -13,6 +13,7 @@ use crate::member::{Record, Stage};
 
 /// Gives what is still there. Nothing is deleted until all that moves to other bundles has been taken over.
 pub async fn remove(job: &mut Job<'_>, skips_hooks: bool) -> anyhow::Result<Vec<Leftover>> {
+    chart::shield::lower_leftovers(job).await;
     let (mut awaited, mut receivers, mut has_given, mut is_agent) = (Vec::new(), None, false, false);
     for item in &job.record.inventory {
         let live = match job.objects.find(&item.key).await.with_context(|| format!("cannot read {}", item.key)) {

@@ -33,6 +33,7 @@ mod remote_charts;
 mod removal;
 mod restarts;
 mod rollout;
+mod shields;
 mod targeting;
 mod tenants;
 mod upgrades;

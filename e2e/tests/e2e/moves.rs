@@ -6,7 +6,7 @@ use tidegate_e2e::eventually;
 use crate::world::*;
 
 /// Writes a folder with these settings and ConfigMaps, as raw YAML or as a chart.
-fn folder(world: &World, name: &str, settings: &str, is_chart: bool, maps: &[&str]) -> Result<()> {
+pub fn folder(world: &World, name: &str, settings: &str, is_chart: bool, maps: &[&str]) -> Result<()> {
     let objects: Vec<String> = maps.iter().map(|map| config_map(map, name)).collect();
     world.repo.write(&format!("{name}/fleet.yaml"), &format!("defaultNamespace: {}\n{settings}", world.name))?;
     if is_chart {
@@ -83,42 +83,6 @@ fn an_object_moves_between_charts() -> Result<()> {
 #[test]
 fn an_object_moves_between_a_chart_and_a_raw_bundle() -> Result<()> {
     moves_in_every_order("moved-mixed", [true, false])
-}
-
-#[test]
-fn an_object_that_is_taken_while_helm_upgrades_its_giver_stays_shielded() -> Result<()> {
-    let world = World::new("moved-midway", &["a"])?;
-    let policy = |name: &str| {
-        let live = world.live("a", &format!("configmaps/{name}"))?;
-        anyhow::Ok(live["metadata"]["annotations"]["helm.sh/resource-policy"].clone())
-    };
-    let kept = |name| format!("{name}, annotations: {{helm.sh/resource-policy: keep}} ");
-    folder(&world, "one", "", true, &["a", "x", &kept("loses"), "gains", &kept("left")])?;
-    folder(&world, "two", "", false, &["b"])?;
-    world.settle(world.push(&[])?)?;
-    let names = ["x", "loses", "gains", "left"];
-    let uids = || names.map(|name| world.uid(&format!("configmaps/{name}")).unwrap());
-    let are_kept = || names.map(|name| policy(name).unwrap() == "keep");
-    let before = uids();
-
-    // Helm deletes what left the chart only after this hook, which ends when the test says so.
-    let hook = job("slow", "app", "suspend: true");
-    let hook = hook.replace("name: slow", "name: slow, annotations: {helm.sh/hook: pre-upgrade}");
-    folder(&world, "one", "", true, &["a"])?;
-    let taken = ["b", "x", "loses", &kept("gains")];
-    folder(&world, "two", "paused: true", false, &taken)?;
-    world.push(&[("one/templates/hook.yaml", &format!("---\n{hook}"))])?;
-    eventually(|| world.on("a", "get job slow"))?;
-    folder(&world, "two", "", false, &taken)?;
-    let commit = world.push(&[])?;
-    names[..3].iter().try_for_each(|name| world.until_values(name, "two"))?;
-    assert_eq!(are_kept(), [true; 4]);
-
-    world.on("a", r#"patch job slow --type=merge -p {"spec":{"suspend":false}}"#)?;
-    world.settle(commit)?;
-    assert_eq!(uids(), before);
-    assert_eq!(are_kept(), [false, false, true, true]);
-    Ok(())
 }
 
 #[test]

@@ -15,6 +15,7 @@ use tidegate::render::protection::{RESOURCE_POLICY, is_part_of_agent};
 use tidegate::runtime::connect::describe;
 
 use super::{DEFAULT_ACCOUNT, marks};
+use crate::deployment::chart::shield;
 use crate::deployment::desired::{HELM_MANAGER, Kept, Wanted, owner};
 use crate::deployment::scale::REPLICAS;
 use crate::fleet::{self, Fleet};
@@ -131,7 +132,7 @@ async fn give(
             "{key} is scaled away from its manifest, on which Fleet's upgrade fails; take replicas out of git"
         );
     }
-    let ours = [FIELD_MANAGER, HELM_MANAGER, marks::KEEPER, &format!("{FIELD_MANAGER}-{name}")];
+    let ours = [FIELD_MANAGER, HELM_MANAGER, marks::KEEPER, &format!("{FIELD_MANAGER}-{name}"), &shield::manager(name)];
     let is_ours = |entry: &Value| ours.iter().any(|manager| managers::is_of(entry, manager));
     managers::rewrite(objects, &served, key, &live, |entries| managers::fold(entries, is_ours, fleet::MANAGER)).await?;
     // Fleet counts on the live object having this, when the CRD leaves its render.

@@ -2,7 +2,7 @@
 
 mod pass;
 mod release;
-mod shield;
+pub mod shield;
 
 use anyhow::anyhow;
 use serde_json::{Map, Value};

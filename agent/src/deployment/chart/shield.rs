@@ -4,13 +4,19 @@ use serde_json::{Value, json};
 use tidegate::api::ResourceKey;
 use tidegate::compare::fields;
 use tidegate::render::protection::{RESOURCE_POLICY, SHIELDED};
-use tidegate::runtime::connect::code;
+use tidegate::runtime::connect::{code, describe};
 
 use crate::deployment::Job;
 use crate::member::Served;
 
-/// A manager of its own, so that the shield outlasts the apply of a bundle that takes the object meanwhile.
-const MANAGER: &str = "tidegate.io/shield";
+const MANAGERS: &str = "tidegate.io/shield-";
+/// How the server refuses every apply to an object that was once written in a version which its CRD has dropped.
+const STALE_VERSION: &str = "request to convert CR to an invalid group/version";
+
+/// Each deployment's shield has its own field manager, so that it outlasts what a bundle does that takes the object.
+pub fn manager(deployment: &str) -> String {
+    format!("{MANAGERS}{deployment}")
+}
 
 /// Puts Helm's `keep` on a live object, or takes it off again unless someone else has set it too.
 /// What the account may not read or patch, Helm cannot have applied as that account, and is reported by the prune.
@@ -26,6 +32,18 @@ pub async fn shield(job: &Job<'_>, key: &ResourceKey, on: bool) -> kube::Result<
     }
 }
 
+/// Takes off the shields of an upgrade that was cut short. One that stays can only spare an object, so it stops nothing.
+pub async fn lower_leftovers(job: &Job<'_>) {
+    if !job.record.unfinished || job.record.releases.is_empty() {
+        return;
+    }
+    for item in &job.record.inventory {
+        if let Err(error) = shield(job, &item.key, false).await {
+            tracing::warn!("cannot check {} for a leftover {RESOURCE_POLICY}: {}", item.key, describe(&error));
+        }
+    }
+}
+
 struct Object<'a> {
     job: &'a Job<'a>,
     served: Served,
@@ -35,37 +53,56 @@ struct Object<'a> {
 
 impl Object<'_> {
     async fn raise(self) -> kube::Result<()> {
+        let policy = self.annotation(RESOURCE_POLICY).unwrap_or_default();
+        // No apply removes what nobody holds, such as a webhook's addition. Lowering the shield would.
+        if policy == "keep" && self.holders().next().is_none() {
+            return Ok(());
+        }
         let mut annotations = json!({RESOURCE_POLICY: "keep"});
         // The mark holds what the policy was before, so that it can be put back.
-        let policy = Some(self.annotation(RESOURCE_POLICY).unwrap_or_default()).filter(|policy| *policy != "keep");
-        if let Some(earlier) = policy.or(self.annotation(SHIELDED)) {
+        if let Some(earlier) = if policy == "keep" { self.annotation(SHIELDED) } else { Some(policy) } {
             annotations[SHIELDED] = earlier.into();
         }
-        self.apply(Some(annotations)).await.map(drop)
+        match self.apply(Some(&annotations)).await {
+            Err(error) if describe(&error).contains(STALE_VERSION) => self.merge(annotations).await,
+            other => other.map(drop),
+        }
     }
 
     async fn lower(mut self) -> kube::Result<()> {
-        if self.annotation(SHIELDED).is_none_or(str::is_empty) && !fields::applied(&self.live, MANAGER).is_null() {
+        let ours = manager(self.job.name);
+        let is_shared = self.holders().any(|holder| holder.starts_with(MANAGERS) && holder != ours);
+        let has_earlier = self.annotation(SHIELDED).is_some_and(|earlier| !earlier.is_empty());
+        if !fields::applied(&self.live, &ours).is_null() && (is_shared || !has_earlier) {
             self.live = self.apply(None).await?;
         }
-        // There is a policy to put back, or the shield is a patch by an agent of 0.1.
-        let Some(earlier) = self.annotation(SHIELDED) else { return Ok(()) };
-        let annotations = json!({RESOURCE_POLICY: Some(earlier).filter(|policy| !policy.is_empty()), SHIELDED: null});
-        self.job.objects.merge(&self.served, self.key, &json!({"metadata": {"annotations": annotations}})).await
+        // A mark is left if there is a policy to put back, or if the shield came by a patch.
+        let Some(earlier) = self.annotation(SHIELDED).filter(|_| !is_shared) else { return Ok(()) };
+        self.merge(json!({RESOURCE_POLICY: Some(earlier).filter(|policy| !policy.is_empty()), SHIELDED: null})).await
     }
 
     fn annotation(&self, name: &str) -> Option<&str> {
         self.live["metadata"]["annotations"][name].as_str()
     }
 
+    /// The field managers that hold the policy.
+    fn holders(&self) -> impl Iterator<Item = &str> {
+        let holds = |set: &Value| !set["f:metadata"]["f:annotations"][format!("f:{RESOURCE_POLICY}")].is_null();
+        fields::sets(&self.live).filter_map(move |(manager, set)| holds(set).then_some(manager))
+    }
+
     /// The UID keeps the apply from creating an object that has gone.
-    async fn apply(&self, annotations: Option<Value>) -> kube::Result<Value> {
+    async fn apply(&self, annotations: Option<&Value>) -> kube::Result<Value> {
         let Self { job, served, key, live } = self;
         let mut metadata = json!({"name": key.name, "uid": live["metadata"]["uid"]});
         if let Some(annotations) = annotations {
-            metadata["annotations"] = annotations;
+            metadata["annotations"] = annotations.clone();
         }
         let object = json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata});
-        job.objects.apply(served, key, &object, MANAGER, false).await
+        job.objects.apply(served, key, &object, &manager(job.name), false).await
+    }
+
+    async fn merge(&self, annotations: Value) -> kube::Result<()> {
+        self.job.objects.merge(&self.served, self.key, &json!({"metadata": {"annotations": annotations}})).await
     }
 }
