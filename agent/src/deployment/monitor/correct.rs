@@ -11,7 +11,7 @@ use tidegate::base::object::{self, ObjectId, text};
 use tidegate::compare::{self, Exemptions, fields};
 use tidegate::runtime::connect::describe;
 
-use super::tracked::Tracked;
+use super::tracked::{ATTEMPTS, Tracked};
 use super::{Findings, Monitor, drift};
 use crate::deployment::desired::{owner, unserved};
 use crate::deployment::scale::{REPLICAS, Scalers};
@@ -130,12 +130,19 @@ async fn repair(
             wanted.spared = Some(compare::spare(&wanted.object, &wanted.object, live, &pointers));
         }
     }
-    let mut answer: Value = apply::write(job, &wanted, tokio::time::Instant::now()).await?;
-    if tracked.seen.as_ref().and_then(|seen| seen.drift.as_ref()).is_some_and(|drift| drift.has_additions) {
+    let has_additions = tracked.seen.as_ref().and_then(|seen| seen.drift.as_ref()).is_some_and(|it| it.has_additions);
+    let mut retries = 1..ATTEMPTS;
+    let answer: Value = loop {
+        let answer = apply::write(job, &wanted, tokio::time::Instant::now()).await?;
+        if !has_additions {
+            break answer;
+        }
         let added = drift::additions(&answer, fields::applied(&answer, &wanted.manager(job.name)), &exempt);
-        let stripped = drift::strip(&job.objects, served, &wanted, &answer, &added, false).await;
-        answer = stripped.map_err(|error| apply::refusal(&wanted, &error))?.unwrap_or(answer);
-    }
+        match drift::strip(&job.objects, served, &wanted, &answer, &added, false).await {
+            Err(error) if drift::is_overtaken(&error) && retries.next().is_some() => {}
+            stripped => break stripped.map_err(|error| apply::refusal(&wanted, &error))?.unwrap_or(answer),
+        }
+    };
     claim::note_written(job, [(&wanted, &answer)].into_iter()).await
 }
 

@@ -19,7 +19,7 @@ pub struct Drift {
     pub has_additions: bool,
 }
 
-/// Whether the object changed between the read and a dry run.
+/// Whether the object changed between the read and a request that counted on it.
 pub fn is_overtaken(error: &kube::Error) -> bool {
     code(error) == Some(409)
 }

@@ -19,8 +19,8 @@ use crate::deployment::desired::{Wanted, owner};
 use crate::deployment::scale::REPLICAS;
 use crate::member::{Ending, Objects, Record, Served, Watch};
 
-/// How often a check starts over because the object changed in the middle of it.
-const ATTEMPTS: usize = 4;
+/// How often a check or a repair starts over because the object changed in the middle of it.
+pub const ATTEMPTS: usize = 4;
 const RECHECK: Duration = Duration::from_secs(10);
 
 pub struct Tracked {
