@@ -142,16 +142,15 @@ fn source<K: Resource>(hub: &Hub, change: Change<K>) {
 
 /// Whether more than the status changed.
 fn is_edit<K: Resource>(change: &Change<K>) -> bool {
+    is_users_edit(change)
+        || matches!(change, Change::Object { before: Some(before), latest, .. } if before.finalizers() != latest.finalizers())
+}
+
+/// Whether more than the status and the finalizers changed.
+fn is_users_edit<K: Resource>(change: &Change<K>) -> bool {
     let essence = |object: &K| {
         let meta = object.meta();
-        (
-            meta.uid.clone(),
-            meta.generation,
-            meta.labels.clone(),
-            meta.annotations.clone(),
-            meta.finalizers.clone(),
-            is_deleted(object),
-        )
+        (meta.uid.clone(), meta.generation, meta.labels.clone(), meta.annotations.clone(), is_deleted(object))
     };
     matches!(change, Change::Object { before, latest, gone } if *gone || before.map(essence) != Some(essence(latest)))
 }
@@ -167,7 +166,10 @@ fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
     hub.queues.gitrepo_status.wake_after(key.clone(), if is_edit(&change) { COALESCE } else { hub.summary_wait() });
     if is_edit(&change) {
         hub.caches.bundles_of(&key).iter().for_each(|bundle| hub.queues.bundles.wake(Key::of(&**bundle)));
-        hub.queues.gitrepos.wake(key);
+        // The poll that puts our finalizer on needs no second one.
+        if is_users_edit(&change) || !latest.finalizers().iter().any(|name| name == labels::GITREPO_FINALIZER) {
+            hub.queues.gitrepos.wake(key);
+        }
     }
 }
 
