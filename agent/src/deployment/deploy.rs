@@ -7,11 +7,11 @@ use tidegate::api::ResourceKey;
 use tidegate::base::object;
 use tidegate::runtime::connect::describe;
 
-use super::desired::{self, Desired, Kept};
+use super::desired::{self, Desired, Kept, Wanted};
 use super::monitor::Monitor;
 use super::prune::{self, Leftover};
 use super::{Job, adopt, apply, chart, namespace};
-use crate::member::{Item, Release, Revision};
+use crate::member::{Release, Revision};
 
 pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Monitor> {
     let (agent, name) = (job.agent, job.name);
@@ -39,13 +39,7 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
             (wanted, answers)
         }
     };
-    // A mistyped key is enough to change where a bundle goes, and must not cost its data.
-    if job.record.applied.as_ref().is_some_and(|old| Release::of(name, &old.options) != Release::of(name, job.options))
-    {
-        let is_left =
-            |item: &&mut Item| object::is_volume(&item.key) && objects.iter().all(|wanted| wanted.key != item.key);
-        job.record.inventory.iter_mut().filter(is_left).for_each(|item| item.stranded = true);
-    }
+    strand_volumes(job, &objects);
     let kept = Kept { objects };
     agent.records.save_content(name, &mut revision, &kept).await?;
     (job.record.applied, job.record.unfinished) = (Some(revision.clone()), false);
@@ -56,6 +50,21 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
         tracing::warn!("cannot delete old content: {}", describe(&error));
     }
     Monitor::new(agent, name, &revision, kept.objects, answers).await
+}
+
+/// A mistyped key is enough to change where a bundle goes, and must not cost its data.
+fn strand_volumes(job: &mut Job<'_>, wanted: &[Wanted]) {
+    let (here, record) = (Release::of(job.name, job.options), &mut job.record);
+    let applied = record.applied.as_ref().map(|old| Release::of(job.name, &old.options));
+    let has_moved = applied.iter().chain(&record.releases).any(|earlier| *earlier != here);
+    // Of raw YAML that was never applied in full, only the objects tell where it went.
+    let is_deserted = |namespace: &str| {
+        applied.is_none() && !namespace.is_empty() && wanted.iter().all(|wanted| wanted.key.namespace != namespace)
+    };
+    for item in &mut record.inventory {
+        let is_left = object::is_volume(&item.key) && wanted.iter().all(|wanted| wanted.key != item.key);
+        item.stranded |= is_left && (has_moved || is_deserted(&item.key.namespace));
+    }
 }
 
 /// The server lets anyone's name be impersonated, so a misspelt account would only show as a lack of rights.

@@ -121,6 +121,7 @@ fn a_renamed_folder_keeps_its_objects_and_a_renamed_release_waits_for_approval()
     )?;
     eventually(|| world.lab.tidegate("-n renamed approve renamed-last"))?;
     until_null(|| world.deployment("a", "renamed-app"))?;
+    world.until("bundles", "renamed-last", "Ready", "")?;
     assert_eq!(uids(), [&before[0], &before[1], ""].map(String::from));
     assert_eq!(
         world.values("renamed-last")? + &world.helm("a", "list -q")? + &world.uid("configmaps/hook")?,
@@ -155,6 +156,7 @@ fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
     names.iter().try_for_each(|name| until_held(name, 1))?;
     gitrepo(ring)?;
     world.until_commit(&commit, "Ready", "")?;
+    names.iter().try_for_each(|name| until_held(name, 0))?;
 
     // A label takes four bundles from one cluster. An approval does not hold for the next time.
     world.kubectl("label cluster c ring-")?;
@@ -166,6 +168,7 @@ fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
     world.kubectl("label cluster c ring=1")?;
     world.until_values("p", "ppp")?;
     world.until_commit(&commit, "Ready", "")?;
+    names.iter().try_for_each(|name| until_held(name, 0))?;
     world.kubectl("label cluster c ring-")?;
     names.iter().try_for_each(|name| until_held(name, 1))?;
     assert_eq!(all()?, "pppqqqrrrsss");
@@ -176,6 +179,7 @@ fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
     world.until_commit(&world.push(&[])?, "Stalled", "tidegate approve brake-p")?;
     world.repo.git(&["revert", "--no-commit", "HEAD"])?;
     world.settle(world.push(&[])?)?;
+    names.iter().try_for_each(|name| until_held(name, 0))?;
     assert_eq!(all()?, "pppqqqrrrsss");
     world.repo.git(&["rm", "-r", "p"])?;
     world.push(&[])?;
@@ -187,7 +191,7 @@ fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
     // Three folders take three bundles from one cluster. Deleting the GitRepo needs no approval.
     names[1..].iter().try_for_each(|name| folder(&world, name, "", false, &[name]))?;
     world.gitrepo("rolloutStrategy: {removalLimit: 3}, targets: [{clusterName: a}]")?;
-    world.until_values("s", "s--")?;
+    names[1..].iter().try_for_each(|name| world.until_values(name, &format!("{name}--")))?;
     gitrepo("{clusterName: a}")?;
     world.until("gitrepos", "brake", "Ready", "")?;
     world.repo.git(&["rm", "-r", "q", "r", "s"])?;
@@ -233,6 +237,45 @@ fn no_rename_or_typing_error_costs_a_volume() -> Result<()> {
     }
     world.push(&[("new/two/fleet.yaml", &settings("helm: {releaseNam: volumes-old-two}"))])?;
     world.until("bundles", "volumes-new-two", "NotReady", "volumes-old-two extra (is kept")?;
+    assert_eq!(uids(), before);
+    Ok(())
+}
+
+#[test]
+fn a_volume_outlives_a_typing_error_even_if_no_deploy_has_succeeded() -> Result<()> {
+    let world = World::new("unproven", &["a"])?;
+    let claim = |name| {
+        format!(
+            "---\n{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: '{name}'}},
+              spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}} }} }} }}"
+        )
+    };
+    // Both fail only after the claim is written.
+    let hook =
+        job("h", "failing", "").replace("name: h", "name: h, annotations: {helm.sh/hook: 'post-install,post-upgrade'}");
+    let site = "{apiVersion: unproven.example.com/v1, kind: Site, metadata: {name: Not_Valid}}";
+    folder(&world, "chart", "", true, &[])?;
+    folder(&world, "raw", "", false, &[])?;
+    world.push(&[
+        ("chart/templates/all.yaml", &claim("{{ .Release.Name }}")),
+        ("chart/templates/bad.yaml", &format!("---\n{hook}")),
+        ("raw/templates/all.yaml", &claim("unproven-raw")),
+        ("raw/bad.yaml", &format!("---\n{}\n---\n{site}", crd("unproven.example.com"))),
+    ])?;
+    world.gitrepo(EVERYWHERE)?;
+    let names = ["unproven-chart", "unproven-raw"];
+    names.iter().try_for_each(|name| world.until("bundles", name, "ErrApplied", "").map(drop))?;
+    let uids = || names.map(|name| world.uid(&format!("persistentvolumeclaims/{name}")).unwrap());
+    let before = eventually(|| Some(uids()).filter(|uids| !uids.contains(&String::new())).context("no claim"))?;
+
+    world.repo.git(&["rm", "chart/templates/bad.yaml", "raw/bad.yaml"])?;
+    world.push(&[
+        ("chart/fleet.yaml", "defaultNamespace: unproven\nhelm: {releaseName: typo}"),
+        ("raw/fleet.yaml", "defaultNamespace: unproven-typo"),
+    ])?;
+    for name in names {
+        world.until("bundles", name, "NotReady", &format!("unproven/{name} extra (is kept"))?;
+    }
     assert_eq!(uids(), before);
     Ok(())
 }
