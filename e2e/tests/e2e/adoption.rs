@@ -150,6 +150,7 @@ fn there_and_back(mut world: World) -> Result<()> {
     member.apply(FLEET_AGENT)?;
     member.apply(&FLEET_AGENT.replace(FLEET_HOME, "default"))?;
     world.on("a", "wait --for=condition=Available deployments --all --timeout=80s")?;
+    world.on("a", "rollout status deployment/edited --timeout=80s")?;
     let (identity, versions) = ("U:.metadata.uid,G:.metadata.generation", "V:.metadata.resourceVersion");
     let (before, untouched) = (census(&world, identity)?, census(&world, versions)?);
 

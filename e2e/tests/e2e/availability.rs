@@ -8,7 +8,7 @@ use tidegate_e2e::{Lab, Link, Process, Relay, eventually, free_port, http, http_
 
 use crate::world::*;
 
-const ELECT: [&str; 3] = ["--leader-elect", "--lease-duration=15s", "--log-format=json"];
+const ELECT: [&str; 3] = ["--leader-elect", "--lease-duration=24s", "--log-format=json"];
 
 fn until_answer(port: u16, path: &str, words: &str) -> Result<()> {
     eventually(|| {

@@ -46,7 +46,7 @@ fn a_commit_that_never_becomes_ready_reaches_the_canary_only_and_is_rolled_back(
     let bad = [&config_map("v", "2"), &config_map("new", "2"), claim, &web("web:missing")];
     world.push_bundle("", &bad)?;
     world.until_values("v", "21")?;
-    world.until("bundles", "canary", "OutOfSync", "NotReady(1)")?;
+    world.until("bundles", "canary", "OutOfSync", "web:missing")?;
     let settings = "rolloutStrategy: {progressDeadline: 10s}";
     world.push_bundle(settings, &bad)?;
     let bundle = world.until(

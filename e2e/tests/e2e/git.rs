@@ -3,7 +3,8 @@
 use std::fs;
 use std::net::TcpListener;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use tidegate_e2e::eventually;
 
 use crate::world::*;
 
@@ -119,14 +120,17 @@ fn a_gitrepo_restores_its_own_bundles_and_never_takes_anothers() -> Result<()> {
     let commit = world.push_bundle("", &[&config_map("v", "1")])?;
     world.gitrepo(EVERYWHERE)?;
     world.until_commit(&commit, "Stalled", "the Bundle names belongs to someone else")?;
-    world.kubectl("delete bundle names --timeout=60s")?;
+    // kubectl might wait for the Bundle that takes its place.
+    world.kubectl("delete bundle names --wait=false")?;
     world.until_commit(&commit, "Ready", "")?;
     world.kubectl(
         r#"patch bundle names --type=json -p [{"op":"replace","path":"/spec/defaultNamespace","value":"Bad"}]"#,
     )?;
     assert_eq!(world.until("bundles", "names", "Ready", "")?["spec"]["defaultNamespace"], "names");
     let uid = world.get("bundles", "names")?["metadata"]["uid"].clone();
-    world.kubectl("delete bundle names --timeout=60s")?;
-    assert_ne!(world.until("bundles", "names", "Ready", "")?["metadata"]["uid"], uid);
-    Ok(())
+    world.kubectl("delete bundle names --wait=false")?;
+    eventually(|| {
+        ensure!(world.until("bundles", "names", "Ready", "")?["metadata"]["uid"] != uid, "it is the old Bundle");
+        Ok(())
+    })
 }

@@ -48,7 +48,7 @@ fn a_chart_is_a_release_with_hooks_lookup_crds_and_history() -> Result<()> {
             .join(" ")
     };
     assert_eq!(all(), "hunter2 Namespace 1 - - 1 1");
-    let (bundle, deployment) = (world.get("bundles", "release")?, world.deployment("a", "release")?);
+    let (bundle, deployment) = (world.until("bundles", "release", "Ready", "")?, world.deployment("a", "release")?);
     assert_eq!(deployment["status"]["release"], "release/release:1");
     assert!(!json!([bundle, deployment]).to_string().contains("hunter2"));
     assert!(bundle["status"]["resourceKey"].to_string().contains(r#""kind":"Site""#), "{}", bundle["status"]);

@@ -51,6 +51,7 @@ fn deleting_the_folder_of_a_halted_bundle_is_a_fix_that_wait_waits_for() -> Resu
     ])?;
     world.gitrepo(&format!("{EVERYWHERE}, rolloutStrategy: {{removalLimit: 0}}"))?;
     world.until("bundles", "unhalted-bad", "Stalled", "has halted")?;
+    world.until("bundles", "unhalted-good", "Ready", "")?;
     world.repo.git(&["rm", "-r", "bad"])?;
     let commit = world.push(&[])?;
     world.until_commit(&commit, "Stalled", "the removal waits")?;

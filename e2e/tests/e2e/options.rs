@@ -81,7 +81,8 @@ fn a_deployment_waits_for_values_that_are_missing() -> Result<()> {
     world.until("clusters", "a", "Ready", "")?;
     world.agents.clear();
     let settings = "patches: [{operations: [{path: /data/value, value: patched}]}]";
-    let commit = world.push_bundle(settings, &[&config_map("v", "1")])?;
+    // No other test shares this Content.
+    let commit = world.push_bundle(settings, &[&config_map("v", "partial")])?;
     world.gitrepo(EVERYWHERE)?;
     world.until_commit(&commit, "WaitApplied", "")?;
     let namespace = tidegate::base::names::cluster_namespace("partial", "a");

@@ -1,6 +1,6 @@
 //! What is deleted from a member, and what never is.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tidegate_e2e::eventually;
 
 use crate::world::*;
@@ -76,7 +76,7 @@ fn only_an_order_removes() -> Result<()> {
     // Paused, the order waits; with the targets mended, it is taken back.
     world.gitrepo("paused: true, targets: [{clusterName: nobody}]")?;
     world.until_commit(&commit, "NoTargets", "")?;
-    assert_eq!(world.deployment("a", "orders")?["spec"]["remove"], true);
+    eventually(|| (world.deployment("a", "orders")?["spec"]["remove"] == true).then_some(()).context("no order"))?;
     world.gitrepo(&format!("paused: true, {EVERYWHERE}"))?;
     world.until_commit(&commit, "Ready", "")?;
     world.gitrepo(EVERYWHERE)?;

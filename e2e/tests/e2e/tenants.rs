@@ -24,10 +24,6 @@ fn a_restriction_holds_for_gitrepos_and_for_bundles_written_by_hand() -> Result<
         world.put("GitRepoRestriction", "rules", &format!("{lists}, allowedRepoPatterns: ['{pattern}'], {more}"))
     };
     restrict("git://127.0.0.1:[0-9]+/restricted", "")?;
-    let commit = world.push_bundle(
-        "targetCustomizations: [{clusterName: a, serviceAccount: other, namespace: default}]",
-        &[&config_map("v", "1")],
-    )?;
     let allowed = "serviceAccount: tenant, targetNamespace: restricted";
     for (spec, refusal) in [
         ("targetNamespace: restricted", "spec.serviceAccount is required"),
@@ -43,6 +39,13 @@ fn a_restriction_holds_for_gitrepos_and_for_bundles_written_by_hand() -> Result<
             "False"
         );
     }
+    // By now the controller has surely seen the restriction.
+    let commit = world.push_bundle(
+        "targetCustomizations: [{clusterName: a, serviceAccount: other, namespace: default}]",
+        &[&config_map("v", "1")],
+    )?;
+    world.gitrepo(&format!("{EVERYWHERE}, {allowed}, branch: main"))?;
+    world.until("gitrepos", "restricted", "Stalled", "spec.repo is not allowed")?;
     assert_eq!(world.kubectl("get bundles -o name")?, "");
     restrict(".*/restricted.git", "allowedTargetNamespaceSelector: {matchLabels: {team: web}}")?;
     world.until_commit(&commit, "ErrApplied", "allowedTargetNamespaceSelector team in (web)")?;
