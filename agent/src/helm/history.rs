@@ -36,6 +36,10 @@ pub fn number(revision: &impl ResourceExt) -> u64 {
     label(revision, "version").parse().unwrap_or_default()
 }
 
+fn is_deployed(revision: &Secret) -> bool {
+    label(revision, "status") == "deployed"
+}
+
 pub fn decode(revision: &Secret) -> anyhow::Result<Value> {
     let decode = || {
         let packed = BASE64_STANDARD.decode(&revision.data.as_ref()?.get(DATA_KEY)?.0).ok()?;
@@ -70,10 +74,21 @@ impl History {
 
     /// The objects that an upgrade could compare with: those of the deployed revision and of any after it.
     pub fn objects(&self) -> anyhow::Result<BTreeSet<ResourceKey>> {
-        let deployed =
-            self.revisions.iter().rposition(|revision| label(revision, "status") == "deployed").unwrap_or_default();
+        self.objects_of(self.since_deployed())
+    }
+
+    /// The objects that a rollback would leave in place.
+    pub fn deployed_objects(&self) -> anyhow::Result<BTreeSet<ResourceKey>> {
+        self.objects_of(self.since_deployed().first().filter(|revision| is_deployed(revision)))
+    }
+
+    fn since_deployed(&self) -> &[Secret] {
+        &self.revisions[self.revisions.iter().rposition(is_deployed).unwrap_or_default()..]
+    }
+
+    fn objects_of<'a>(&self, revisions: impl IntoIterator<Item = &'a Secret>) -> anyhow::Result<BTreeSet<ResourceKey>> {
         let mut keys = BTreeSet::new();
-        for revision in &self.revisions[deployed..] {
+        for revision in revisions {
             keys.extend(
                 objects_in(text(&decode(revision)?, "/manifest").as_bytes())?.iter().map(|found| self.key(found)),
             );

@@ -77,6 +77,23 @@ fn an_upgrade_that_is_cut_short_leaves_no_shield() -> Result<()> {
 }
 
 #[test]
+fn a_rollback_spares_what_an_interrupted_upgrade_has_adopted() -> Result<()> {
+    let world = World::new("shield-undone", &["a"])?;
+    let settings = "helm: {atomic: true, takeOwnership: true}";
+    folder(&world, "one", settings, true, &["a"])?;
+    world.settle(world.push(&[])?)?;
+    world.on("a", "create configmap theirs")?;
+    let before = world.uid("configmaps/theirs")?;
+    folder(&world, "one", settings, true, &["a", "theirs"])?;
+    start_slow_upgrade(&world)?;
+    let failing = web("web:1").replace("replicas: 2", "replicas: -1");
+    let commit = world.push(&[("one/templates/hook.yaml", &format!("---\n{failing}"))])?;
+    world.until_commit(&commit, "ErrApplied", "rolled back")?;
+    assert_eq!(world.uid("configmaps/theirs")?, before);
+    Ok(())
+}
+
+#[test]
 fn odd_managed_fields_change_nothing_about_what_is_pruned() -> Result<()> {
     let world = World::new("shield-odd", &["a"])?;
     let (member, crd) = (world.member("a"), crd("shield.example.com"));

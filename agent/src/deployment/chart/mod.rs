@@ -70,6 +70,7 @@ async fn deploy_unmasked(
     let mut pass = Pass {
         had_objects: before.iter().any(|key| all.iter().all(|other| other.key != *key)),
         released: history.objects()?,
+        deployed: history.deployed_objects()?,
         wanted: Vec::new(),
         found: Vec::new(),
         shielded: Vec::new(),

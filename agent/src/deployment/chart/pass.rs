@@ -24,6 +24,8 @@ pub struct Pass {
     pub had_objects: bool,
     /// The objects of the release's stored revisions.
     pub released: BTreeSet<ResourceKey>,
+    /// Those of them that a rollback would leave in place.
+    pub deployed: BTreeSet<ResourceKey>,
     pub wanted: Vec<Wanted>,
     /// Those objects as they were before, where they existed.
     pub found: Vec<Option<Value>>,
@@ -92,14 +94,14 @@ impl Pass {
     /// Helm deletes what left the manifest, and on a rollback what is new to it, without asking whose it is now.
     async fn shield_from_helm(&mut self, job: &Job<'_>) -> anyhow::Result<()> {
         let ids = |keys: &mut dyn Iterator<Item = &ResourceKey>| keys.map(ObjectId::from).collect::<BTreeSet<_>>();
-        let (wanted, released) = (
+        let (wanted, deployed) = (
             ids(&mut self.wanted.iter().filter(|wanted| !wanted.is_given).map(|wanted| &wanted.key)),
-            ids(&mut self.released.iter()),
+            ids(&mut self.deployed.iter()),
         );
         let leaving = self.released.iter().filter(|key| !wanted.contains(&ObjectId::from(*key)));
-        let may_roll_back = job.options.helm.atomic == Some(true) && !released.is_empty();
+        let may_roll_back = job.options.helm.atomic == Some(true) && !self.released.is_empty();
         let adopted = self.adopted();
-        let joining = adopted.iter().filter(|key| may_roll_back && !released.contains(&ObjectId::from(*key)));
+        let joining = adopted.iter().filter(|key| may_roll_back && !deployed.contains(&ObjectId::from(*key)));
         for key in leaving.chain(joining) {
             self.shielded.push(key.clone());
             shield(job, key, true).await?;

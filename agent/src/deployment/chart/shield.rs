@@ -10,8 +10,6 @@ use crate::deployment::Job;
 use crate::member::Served;
 
 const MANAGERS: &str = "tidegate.io/shield-";
-/// How the server refuses every apply to an object that was once written in a version which its CRD has dropped.
-const STALE_VERSION: &str = "request to convert CR to an invalid group/version";
 
 /// Each deployment's shield has its own field manager, so that it outlasts what a bundle does that takes the object.
 pub fn manager(deployment: &str) -> String {
@@ -64,20 +62,23 @@ impl Object<'_> {
             annotations[SHIELDED] = earlier.into();
         }
         match self.apply(Some(&annotations)).await {
-            Err(error) if describe(&error).contains(STALE_VERSION) => self.merge(annotations).await,
+            // Its own policy keeps it, and a bundle that takes it would be refused as well.
+            Err(error) if policy == "keep" && code(&error).is_some() => Ok(()),
+            // The server refuses every apply to a custom resource that holds a version or a type which its CRD has dropped.
+            Err(error) if code(&error) == Some(500) => self.merge(annotations).await,
             other => other.map(drop),
         }
     }
 
     async fn lower(mut self) -> kube::Result<()> {
         let ours = manager(self.job.name);
-        let is_shared = self.holders().any(|holder| holder.starts_with(MANAGERS) && holder != ours);
+        let is_shared = |object: &Self| object.holders().any(|holder| holder.starts_with(MANAGERS) && holder != ours);
         let has_earlier = self.annotation(SHIELDED).is_some_and(|earlier| !earlier.is_empty());
-        if !fields::applied(&self.live, &ours).is_null() && (is_shared || !has_earlier) {
+        if !fields::applied(&self.live, &ours).is_null() && (is_shared(&self) || !has_earlier) {
             self.live = self.apply(None).await?;
         }
         // A mark is left if there is a policy to put back, or if the shield came by a patch.
-        let Some(earlier) = self.annotation(SHIELDED).filter(|_| !is_shared) else { return Ok(()) };
+        let Some(earlier) = self.annotation(SHIELDED).filter(|_| !is_shared(&self)) else { return Ok(()) };
         self.merge(json!({RESOURCE_POLICY: Some(earlier).filter(|policy| !policy.is_empty()), SHIELDED: null})).await
     }
 
