@@ -70,6 +70,8 @@ bench: $(LAB_INSTALLED) ## Measure speed and memory; ARGS='--help' lists the par
 chaos: $(LAB_INSTALLED) build ## Run rollouts under faults, once for each of SEEDS
 	$(BIN)/tidegate-chaos $(or $(SEEDS),1 2 3)
 
+# Unoptimized, compiling a deeply nested regular expression overflows a test's 2 MiB of stack. A release needs under 512 KiB.
+fuzz: export RUST_MIN_STACK = 8388608
 fuzz: ## Fuzz the parsers for longer than `make test` does, with another seed each time
 	FUZZ_CASES=100000 FUZZ_SEED=$$(date +%s) cargo test --locked --workspace --lib --bins -- fuzz
 
