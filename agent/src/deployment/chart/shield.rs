@@ -42,6 +42,14 @@ pub async fn lower_leftovers(job: &Job<'_>) {
     }
 }
 
+/// The server refuses every apply to a custom resource that holds a version or a type which its CRD has dropped.
+fn is_unappliable(error: &kube::Error) -> bool {
+    let said = describe(error);
+    ["request to convert CR to an invalid group/version", "failed to create typed live object"]
+        .iter()
+        .any(|words| said.contains(words))
+}
+
 struct Object<'a> {
     job: &'a Job<'a>,
     served: Served,
@@ -63,9 +71,11 @@ impl Object<'_> {
         }
         match self.apply(Some(&annotations)).await {
             // Its own policy keeps it, and a bundle that takes it would be refused as well.
-            Err(error) if policy == "keep" && code(&error).is_some() => Ok(()),
-            // The server refuses every apply to a custom resource that holds a version or a type which its CRD has dropped.
-            Err(error) if code(&error) == Some(500) => self.merge(annotations).await,
+            Err(error) if policy == "keep" && (is_unappliable(&error) || matches!(code(&error), Some(400 | 422))) => {
+                Ok(())
+            }
+            Err(error) if is_unappliable(&error) => self.merge(annotations).await,
+            // An error that may pass must stop the upgrade: a bundle that takes the object would undo a patch.
             other => other.map(drop),
         }
     }
