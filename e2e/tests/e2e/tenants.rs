@@ -25,6 +25,13 @@ fn a_restriction_holds_for_gitrepos_and_for_bundles_written_by_hand() -> Result<
     };
     restrict("git://127.0.0.1:[0-9]+/restricted", "")?;
     let allowed = "serviceAccount: tenant, targetNamespace: restricted";
+    // There is no commit until the controller has seen the restriction.
+    world.gitrepo(&format!("{EVERYWHERE}, {allowed}"))?;
+    world.until("gitrepos", "restricted", "Stalled", "spec.repo is not allowed")?;
+    let commit = world.push_bundle(
+        "targetCustomizations: [{clusterName: a, serviceAccount: other, namespace: default}]",
+        &[&config_map("v", "1")],
+    )?;
     for (spec, refusal) in [
         ("targetNamespace: restricted", "spec.serviceAccount is required"),
         ("serviceAccount: other", "spec.serviceAccount \"other\" is not allowed"),
@@ -39,13 +46,6 @@ fn a_restriction_holds_for_gitrepos_and_for_bundles_written_by_hand() -> Result<
             "False"
         );
     }
-    // By now the controller has surely seen the restriction.
-    let commit = world.push_bundle(
-        "targetCustomizations: [{clusterName: a, serviceAccount: other, namespace: default}]",
-        &[&config_map("v", "1")],
-    )?;
-    world.gitrepo(&format!("{EVERYWHERE}, {allowed}, branch: main"))?;
-    world.until("gitrepos", "restricted", "Stalled", "spec.repo is not allowed")?;
     assert_eq!(world.kubectl("get bundles -o name")?, "");
     restrict(".*/restricted.git", "allowedTargetNamespaceSelector: {matchLabels: {team: web}}")?;
     world.until_commit(&commit, "ErrApplied", "allowedTargetNamespaceSelector team in (web)")?;
