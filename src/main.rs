@@ -1,7 +1,5 @@
 //! The `tidegate` program.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main()
+    tidegate::cli::main()
 }

@@ -11,7 +11,8 @@ use kube::api::{ListParams, ObjectList};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tidegate::runtime::connect::{code, describe};
+use tidegate_model::error::describe;
+use tidegate_runtime::connect::code;
 
 use crate::helm::history;
 use crate::member::{Records, Release};

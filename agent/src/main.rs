@@ -15,20 +15,20 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use clap::Parser;
+use deployment::{Agent, Deployments, Wishes, adopt};
+use fleet::{Fleet, is_held};
+use hub::bootstrap::Source;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
-use tidegate::api::BundleDeployment;
-use tidegate::base::{names, program, syntax};
-use tidegate::runtime::connect::{self, Connection, patiently};
-use tidegate::runtime::process::{self, Daemon};
-use tidegate::runtime::{Change, Queue, Store, write};
-
-use deployment::{Agent, Deployments, Wishes, adopt};
-use fleet::{Fleet, is_held};
-use hub::bootstrap::Source;
 use member::{Accounts, Identities, Objects, Records, Watches};
+use tidegate_api::BundleDeployment;
+use tidegate_model::base::{names, syntax};
+use tidegate_render::program;
+use tidegate_runtime::connect::{Connection, patiently};
+use tidegate_runtime::process::Daemon;
+use tidegate_runtime::{Change, Queue, Store, connect, process, write};
 
 /// Most only wait, for Helm or for their turn to apply, and must leave room for drift to be reported.
 const WORKERS: usize = 64;

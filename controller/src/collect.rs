@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
-use tidegate::api::{Bundle, Content, labels};
-use tidegate::dispatch::Deployment;
-use tidegate::runtime::connect::{describe, found};
-use tidegate::runtime::{Key, write};
-use tidegate::stored::{DeploymentId, first_chunk_name, values};
+use tidegate_api::{Bundle, Content, labels};
+use tidegate_model::Key;
+use tidegate_model::error::describe;
+use tidegate_model::stored::{DeploymentId, first_chunk_name, values};
+use tidegate_runtime::connect::found;
+use tidegate_runtime::dispatch::Deployment;
+use tidegate_runtime::write;
 
 use crate::hub::Hub;
 
@@ -104,7 +106,7 @@ mod tests {
         });
         let used = references(
             [&serde_json::from_value(bundle).unwrap()].into_iter(),
-            [&serde_json::from_value::<tidegate::api::BundleDeployment>(deployment).unwrap().into()].into_iter(),
+            [&serde_json::from_value::<tidegate_api::BundleDeployment>(deployment).unwrap().into()].into_iter(),
         );
         let contents =
             ["staged", "live", "applied", "old", "good", &large, &format!("{large}-1")].map(|name| Key::new("", name));

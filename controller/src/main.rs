@@ -21,13 +21,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Parser;
-use tidegate::base::names::SYSTEM_NAMESPACE;
-use tidegate::runtime::Queue;
-use tidegate::runtime::connect::{self, Connection};
-use tidegate::runtime::process::{self, Daemon};
-
 use cluster::install;
 use hub::{Hub, address};
+use tidegate_model::base::names::SYSTEM_NAMESPACE;
+use tidegate_runtime::connect::Connection;
+use tidegate_runtime::process::Daemon;
+use tidegate_runtime::{Queue, connect, process};
 
 const LEASE: &str = "tidegate-controller";
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
@@ -42,10 +41,10 @@ struct Arguments {
     #[arg(long, value_name = "FOLDER")]
     cache_dir: Option<PathBuf>,
     /// How long a git server may stay silent. A whole fetch may take ten times as long
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = tidegate::base::syntax::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = tidegate_model::base::syntax::duration)]
     git_timeout: Duration,
     #[command(flatten)]
-    render: tidegate::render::Settings,
+    render: tidegate_render::Settings,
     /// The address to take webhooks on, such as 0.0.0.0:8080 [default: none]
     #[arg(long, value_name = "ADDR")]
     webhook_listen: Option<SocketAddr>,
@@ -56,7 +55,7 @@ struct Arguments {
     #[arg(long)]
     deployment_metrics: bool,
     /// Look after only the objects whose label fleet.cattle.io/shard-ref is this [default: those without it]
-    #[arg(long, value_name = "ID", value_parser = tidegate::base::syntax::dns_label_flag)]
+    #[arg(long, value_name = "ID", value_parser = tidegate_model::base::syntax::dns_label_flag)]
     shard: Option<String>,
     #[command(flatten)]
     address: address::Settings,
@@ -72,7 +71,7 @@ fn main() -> ExitCode {
     let timeouts = git::set_timeouts(arguments.git_timeout);
     Daemon::run(arguments.operation.clone(), async |daemon| {
         timeouts?;
-        tidegate::base::program::warn_of_missing();
+        tidegate_render::program::warn_of_missing();
         run(daemon, &arguments).await
     })
 }
@@ -113,7 +112,7 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
     }
 }
 
-async fn work(hub: &Arc<Hub>, render: tidegate::render::Settings, sources: git::Sources) -> anyhow::Result<()> {
+async fn work(hub: &Arc<Hub>, render: tidegate_render::Settings, sources: git::Sources) -> anyhow::Result<()> {
     let (renders, sources) = (Arc::new(bundle::Renders::new(render)), Arc::new(sources));
     hub.until_current().await;
     *hub.seeing_since.lock() = k8s_openapi::jiff::Timestamp::now();

@@ -8,10 +8,11 @@ use kube::ResourceExt;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
-use tidegate::api::{Bundle, Cluster, ClusterGroup, GitRepo, ResourceCounts, State, labels};
-use tidegate::dispatch::repo_of;
-use tidegate::runtime::Key;
-use tidegate::status::conditions::{self, RECONCILING, STALLED};
+use tidegate_api::{Bundle, Cluster, ClusterGroup, GitRepo, ResourceCounts, State, labels};
+use tidegate_model::Key;
+use tidegate_model::relations::repo_of;
+use tidegate_model::status::conditions;
+use tidegate_model::status::conditions::{RECONCILING, STALLED};
 
 use crate::hub::Hub;
 
@@ -126,8 +127,8 @@ impl Samples {
 
     fn gitrepo(&mut self, repo: &GitRepo) {
         let (spec, status) = (&repo.spec, repo.status.clone().unwrap_or_default());
-        let url = tidegate::fetch::git::Address::parse(&spec.repo)
-            .map(|_| tidegate::base::secrets::mask_url(&spec.repo))
+        let url = tidegate_fetch::git::Address::parse(&spec.repo)
+            .map(|_| tidegate_model::base::secrets::mask_url(&spec.repo))
             .unwrap_or_default();
         let labels = marked(repo, &[("repo", &url), ("branch", &spec.branch), ("paths", &spec.paths.join(";"))]);
         self.add(
@@ -282,7 +283,7 @@ impl Samples {
             self.add("tidegate_rollout_", &marked(bundle, &[("reason", &hold)]), [("held", 1)]);
         }
         for deployment in if per_deployment { hub.caches.deployments_of(&key) } else { Vec::new() } {
-            let Some((cluster, report)) = tidegate::dispatch::cluster_of(&*deployment)
+            let Some((cluster, report)) = tidegate_model::relations::cluster_of(&*deployment)
                 .and_then(|cluster| account.reports.get_key_value(&cluster))
             else {
                 continue;

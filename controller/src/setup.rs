@@ -10,9 +10,9 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
-use tidegate::base::names::{DEFAULT_WORKSPACE, LOCAL_WORKSPACE, SYSTEM_NAMESPACE};
-use tidegate::runtime::connect::patiently;
-use tidegate::runtime::{Backoff, write};
+use tidegate_model::base::names::{DEFAULT_WORKSPACE, LOCAL_WORKSPACE, SYSTEM_NAMESPACE};
+use tidegate_runtime::connect::patiently;
+use tidegate_runtime::{Backoff, write};
 
 use crate::hub::crds_are_installed;
 

@@ -8,7 +8,7 @@ use anyhow::Context;
 use kube::Client;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tidegate::runtime::connect::{Connection, found};
+use tidegate_runtime::connect::{Connection, found};
 
 use crate::processes::{Process, Processes, free_port};
 use crate::{RUNTIME, kubelet, run, tool};

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use http::StatusCode;
 use serde_json::json;
-use tidegate::runtime::connect;
+use tidegate_runtime::connect;
 use tokio::sync::{Notify, watch};
 
 use crate::{Cluster, RUNTIME, Relay, free_port};

@@ -8,8 +8,9 @@ use kube::api::{Patch, PatchParams};
 use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
-use tidegate::runtime::connect::found;
-use tidegate::runtime::{Change, Key, Queue, Store};
+use tidegate_model::Key;
+use tidegate_runtime::connect::found;
+use tidegate_runtime::{Change, Queue, Store};
 
 /// A pod with this in the name of an image never starts.
 const UNPULLABLE: &str = "missing";

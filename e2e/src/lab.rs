@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::anyhow;
 use parking_lot::Mutex;
-use tidegate::base::names::SYSTEM_NAMESPACE;
+use tidegate_model::base::names::SYSTEM_NAMESPACE;
 
 use crate::etcd::Etcd;
 use crate::processes::{Process, Processes};

@@ -24,17 +24,16 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use hmac::{Hmac, KeyInit, Mac};
-use serde_json::json;
-use sha2::Sha256;
-
 pub use charts::{ChartGit, ChartRepository, Guard, PASSWORD, Registry, USERNAME};
 pub use cluster::Cluster;
 pub use git::{GitServer, Repository};
+use hmac::{Hmac, KeyInit, Mac};
 pub use lab::Lab;
 pub use processes::{Process, free_port};
 pub use relay::{Link, Relay};
+use serde_json::json;
 pub use server::Certificate;
+use sha2::Sha256;
 
 /// How long the lab waits for anything. Generous, as it only matters when something is wrong.
 const PATIENCE: Duration = Duration::from_secs(90);

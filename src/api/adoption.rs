@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ModifiedStatus, ResourceKey, is_default};
+use crate::{ModifiedStatus, ResourceKey, is_default};
 
 /// What deploying the newest revision would do to what Fleet deployed. Afterwards only `unclaimed` is left of it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
+use crate::{
     Condition, CustomizationMode, Matcher, Options, ResourceKey, RolloutStatus, RolloutStrategy, State, Summary,
     Target, is_default,
 };
@@ -48,7 +48,7 @@ pub struct BundleSpec {
 
 impl BundleSpec {
     /// The bundle's own options, and then those of each target.
-    pub(crate) fn all_options(&mut self) -> impl Iterator<Item = &mut Options> {
+    pub fn all_options(&mut self) -> impl Iterator<Item = &mut Options> {
         std::iter::once(&mut self.options).chain(self.targets.iter_mut().map(|target| &mut target.options))
     }
 }

@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AnyMap, Condition, ResourceCounts, Summary, is_default};
+use crate::{AnyMap, Condition, ResourceCounts, Summary, is_default};
 
 /// The settings of one member.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use crate::is_default;
 
 /// The fields of a Content.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
+use crate::{
     Adoption, AppliedObject, Condition, Dependency, LastReady, ModifiedStatus, NonReadyStatus, Options, ReadBackStatus,
     ResourceCounts, ResourceKey, is_default,
 };

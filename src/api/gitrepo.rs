@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, CorrectDrift, Matcher, ResourceCounts, ResourceKey, RolloutStrategy, Summary, is_default};
+use crate::{Condition, CorrectDrift, Matcher, ResourceCounts, ResourceKey, RolloutStrategy, Summary, is_default};
 
 /// What to read from a repository, and where to deploy it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AnyMap, ResourceKey, is_default};
+use crate::{AnyMap, ResourceKey, is_default};
 
 /// An object on the member to mirror into the deployment's status.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

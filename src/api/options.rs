@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AnyMap, AnyValue, ReadBack, ResourceKey, is_default};
+use crate::{AnyMap, AnyValue, ReadBack, ResourceKey, is_default};
 
 /// How a bundle is deployed.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

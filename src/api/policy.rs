@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AnyMap, is_default};
+use crate::{AnyMap, is_default};
 
 /// The fields of a GitRepoRestriction. An empty list allows everything.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, is_default};
+use crate::{Condition, is_default};
 
 /// How long a token lasts, and which Clusters it may create.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

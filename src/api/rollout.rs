@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Matcher, Options, is_default};
+use crate::{Matcher, Options, is_default};
 
 /// How fast a change spreads.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

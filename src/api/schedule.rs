@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Matcher, is_default};
+use crate::{Condition, Matcher, is_default};
 
 /// A recurring window, and the clusters that it is for.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Options, is_default};
+use crate::{Options, is_default};
 
 /// Picks clusters. Every criterion that is set must hold; with none set, no cluster matches.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

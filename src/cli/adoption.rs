@@ -6,15 +6,17 @@ use anyhow::ensure;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::json;
-use tidegate::api::{Adoption, Cluster, State};
-use tidegate::dispatch::{Caches, Deployment, cluster_of};
-use tidegate::runtime::Key;
-use tidegate::status::Report;
+use tidegate_api::{Adoption, Cluster, State};
+use tidegate_model::Key;
+use tidegate_model::relations::cluster_of;
+use tidegate_model::status::Report;
+use tidegate_runtime::dispatch::{Caches, Deployment};
+use tidegate_view::load;
+use tidegate_view::text::plain;
 
-use super::output::{self, Shape, plain};
-use super::style::{self, BAD, BUSY, GOOD, STRONG};
-use super::view::load;
-use super::{CHANGES, Hub};
+use crate::cli::output::Shape;
+use crate::cli::style::{BAD, BUSY, GOOD, STRONG};
+use crate::cli::{CHANGES, Hub, output, style};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,19 +5,21 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use serde_json::json;
-use tidegate::api::{Bundle, BundlePath, CorrectDrift, GitRepoSpec, Matcher, labels};
-use tidegate::base::diagnostic::Diagnostic;
-use tidegate::base::{paths, resources, syntax};
-use tidegate::fetch::charts::Fetcher;
-use tidegate::hub::publish::Owner;
-use tidegate::source::{self, Request, Scan, conform, folder_of};
-use tidegate::targeting::Choice;
-use tidegate::variant::Checked;
+use tidegate_api::{Bundle, BundlePath, CorrectDrift, GitRepoSpec, Matcher, labels};
+use tidegate_fetch::charts::Fetcher;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::{paths, resources, syntax};
+use tidegate_model::source::{Scan, folder_of};
+use tidegate_model::targeting::Choice;
+use tidegate_model::variant::Checked;
+use tidegate_render::scan;
+use tidegate_render::scan::{Request, conform};
+use tidegate_runtime::hub::publish::Owner;
 
-use super::Hub;
-use super::offline::ChartAccess;
-use super::output::{self, Format};
-use super::workdir::Workdir;
+use crate::cli::offline::ChartAccess;
+use crate::cli::output::Format;
+use crate::cli::workdir::Workdir;
+use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -93,7 +95,7 @@ struct TargetsFile {
 pub async fn run(arguments: Arguments, hub: &Hub) -> anyhow::Result<()> {
     let workdir = Workdir::new(&arguments.paths)?;
     let request = request(&arguments, hub, &workdir)?;
-    let mut scan = source::scan(&workdir.tree, &Fetcher::default().reader(arguments.charts.access()?), &request);
+    let mut scan = scan::scan(&workdir.tree, &Fetcher::default().reader(arguments.charts.access()?), &request);
     for bundle in &mut scan.bundles {
         bundle.annotations_mut().insert(labels::APPLIED_IN.into(), workdir.place());
     }
@@ -181,7 +183,9 @@ fn renders_for_someone(bundle: &Bundle) -> Result<(), Diagnostic> {
     if files.keys().any(|name| name.to_lowercase().contains("kustomization")) {
         return Ok(());
     }
-    let renders = |entries: Vec<usize>| checked.variant(&files, &Choice(entries), Default::default()).map(drop);
+    let renders = |entries: Vec<usize>| {
+        tidegate_render::variant(&checked, &files, &Choice(entries), Default::default()).map(drop)
+    };
     let customized = || (0..bundle.spec.targets.len()).any(|entry| renders(vec![entry]).is_ok());
     renders(Vec::new()).or_else(|error| if customized() { Ok(()) } else { Err(error) })
 }

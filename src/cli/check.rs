@@ -5,15 +5,17 @@ use std::collections::BTreeSet;
 use anyhow::ensure;
 use kube::ResourceExt;
 use serde_json::json;
-use tidegate::api::Bundle;
-use tidegate::base::diagnostic::Diagnostic;
-use tidegate::base::resources;
-use tidegate::source::Scan;
-use tidegate::targeting::Choice;
-use tidegate::variant::{Checked, preview};
+use tidegate_api::Bundle;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::resources;
+use tidegate_model::source::Scan;
+use tidegate_model::targeting::Choice;
+use tidegate_model::variant::Checked;
+use tidegate_render::preview;
 
-use super::offline::Repository;
-use super::output::{self, Shape};
+use crate::cli::offline::Repository;
+use crate::cli::output;
+use crate::cli::output::Shape;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -42,9 +44,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         }
     }
     output::result(&match arguments.output {
-        Shape::Text => {
-            findings.iter().map(|(finding, severity)| output::plain(&format!("{severity}: {finding}")) + "\n").collect()
-        }
+        Shape::Text => findings
+            .iter()
+            .map(|(finding, severity)| tidegate_view::text::plain(&format!("{severity}: {finding}")) + "\n")
+            .collect(),
         Shape::Json => {
             let item = |(found, severity): &(Diagnostic, _)| json!({"severity": severity, "file": found.file, "line": found.line, "message": found.message});
             output::json(
@@ -67,7 +70,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
 fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut Findings) -> Result<(), Diagnostic> {
     let (checked, files) = (Checked::new(&bundle.spec)?, resources::decode(&bundle.spec.resources)?);
     let attempt = |entry: Option<usize>| {
-        let mut variant = checked.variant(&files, &Choice(entry.into_iter().collect()), repository.settings)?;
+        let mut variant =
+            tidegate_render::variant(&checked, &files, &Choice(entry.into_iter().collect()), repository.settings)?;
         variant.recipe.check_window(k8s_openapi::jiff::Timestamp::now())?;
         let warnings = std::mem::take(&mut variant.rendered.warnings);
         // With no cluster, templates and values that come from one can only be checked for their syntax.

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
-use tidegate::base::{names, syntax};
-use tidegate::hub::join;
-use tidegate::runtime::connect;
-use tidegate::runtime::kubeconfig::Access;
+use tidegate_model::base::{names, syntax};
+use tidegate_runtime::connect;
+use tidegate_runtime::hub::join;
+use tidegate_runtime::kubeconfig::Access;
 
-use super::Hub;
-use super::output::{self, Format};
+use crate::cli::output::Format;
+use crate::cli::{Hub, output};
 
 /// Stands in the printed commands, which would otherwise install the agent on the hub that this shell points at.
 const MEMBER: &str = "MEMBER.kubeconfig";
@@ -61,7 +61,7 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
     let client = connect::client(config.clone())?;
     let labels = add.labels.iter().cloned().collect();
     let (namespace, token, lifetime) = join::add(&client, (&hub.namespace, &add.name), labels, add.ttl).await?;
-    let cluster = Api::<tidegate::api::Cluster>::namespaced(client.clone(), &hub.namespace).get(&add.name).await?;
+    let cluster = Api::<tidegate_api::Cluster>::namespaced(client.clone(), &hub.namespace).get(&add.name).await?;
     // Not everyone who may add a cluster may read what the chart has noted.
     let settings = Api::<ConfigMap>::namespaced(client, names::SYSTEM_NAMESPACE).get(names::JOIN_SETTINGS).await;
     let settings = settings.ok().and_then(|settings| settings.data).unwrap_or_default();
@@ -73,11 +73,12 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
         Format::Json => output::json(&access.to_json()),
     })?;
     let saved_to = std::fs::read_link("/proc/self/fd/1").ok().filter(|path| path.is_file());
-    let file =
-        output::quoted(&saved_to.map_or_else(|| format!("{}.bootstrap", add.name), |path| path.display().to_string()));
+    let file = tidegate_view::text::quoted(
+        &saved_to.map_or_else(|| format!("{}.bootstrap", add.name), |path| path.display().to_string()),
+    );
     let image: String = ["repository", "tag"]
         .iter()
-        .filter_map(|key| Some(format!(" --set-string image.{key}={}", output::quoted(setting(key)?))))
+        .filter_map(|key| Some(format!(" --set-string image.{key}={}", tidegate_view::text::quoted(setting(key)?))))
         .collect();
     output::note(format_args!(
         "Cluster {}/{} is ready for its agent. Within {} minutes, run this, with the member's own kubeconfig in place of {MEMBER}:\n  \

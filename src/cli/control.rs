@@ -5,16 +5,16 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{ApiResource, DynamicObject, ListParams, Patch};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
-use tidegate::api::{Bundle, Cluster, GitRepo, labels};
-use tidegate::base::names::FIELD_MANAGER;
-use tidegate::base::syntax;
-use tidegate::compare::fields;
-use tidegate::hub::publish::Owner;
-use tidegate::runtime::write;
-use tidegate::status::conditions::exact_time;
+use tidegate_api::{Bundle, Cluster, GitRepo, labels};
+use tidegate_model::base::names::FIELD_MANAGER;
+use tidegate_model::base::syntax;
+use tidegate_model::compare::fields;
+use tidegate_model::status::conditions::exact_time;
+use tidegate_runtime::hub::publish::Owner;
+use tidegate_runtime::write;
 
-use super::Hub;
-use super::output::{self, Shape};
+use crate::cli::output::Shape;
+use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
 pub struct Subject {

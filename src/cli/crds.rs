@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::output::{self, Format};
+use crate::cli::output;
+use crate::cli::output::Format;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -12,7 +13,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let mut crds: Vec<_> = tidegate::api::crds().iter().map(|crd| json!(crd)).collect();
+    let mut crds: Vec<_> = tidegate_api::crds().iter().map(|crd| json!(crd)).collect();
     for crd in &mut crds {
         // Deleting a CRD deletes all its objects, so uninstalling a chart must not.
         crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});

@@ -6,17 +6,19 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use kube::ResourceExt;
 use serde_json::{Value, json};
-use tidegate::api::{ComparePatch, ModifiedStatus, Operation, ResourceKey, labels};
-use tidegate::base::syntax;
-use tidegate::dispatch::cluster_of;
-use tidegate::runtime::Key;
-use tidegate::status::conditions::{self, MONITORED};
+use tidegate_api::{ComparePatch, ModifiedStatus, Operation, ResourceKey, labels};
+use tidegate_model::Key;
+use tidegate_model::base::syntax;
+use tidegate_model::relations::cluster_of;
+use tidegate_model::status::conditions;
+use tidegate_model::status::conditions::MONITORED;
+use tidegate_view::drift::Drift;
+use tidegate_view::load;
+use tidegate_view::text::plain;
 
-use super::output::{self, Shape, plain};
-use super::style::{self, BAD, BUSY, STRONG};
-use super::view::drift::Drift;
-use super::view::load;
-use super::{CHANGES, Hub};
+use crate::cli::output::Shape;
+use crate::cli::style::{BAD, BUSY, STRONG};
+use crate::cli::{CHANGES, Hub, output, style};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -103,7 +105,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
             let document = |(bundle, patches)| {
                 Ok(format!(
                     "# {bundle}\n{}",
-                    tidegate::base::yaml::write(&json!({"diff": {"comparePatches": patches}}))?
+                    tidegate_model::base::yaml::write(&json!({"diff": {"comparePatches": patches}}))?
                 ))
             };
             accepting(&groups).into_iter().map(document).collect::<anyhow::Result<Vec<_>>>()?.join("---\n")

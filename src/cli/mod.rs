@@ -17,7 +17,6 @@ mod status;
 mod steer;
 mod style;
 mod ui;
-mod view;
 mod wait;
 mod why;
 mod workdir;
@@ -26,9 +25,10 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tidegate::base::{names, syntax};
-use tidegate::runtime::Key;
-use tidegate::runtime::connect::{Connection, code, describe};
+use tidegate_model::Key;
+use tidegate_model::base::{names, syntax};
+use tidegate_model::error::describe;
+use tidegate_runtime::connect::{Connection, code};
 
 /// The exit code of `plan`, `diff` and `adoption` when they find something.
 const CHANGES: u8 = 2;
@@ -152,7 +152,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let timeouts = tidegate::fetch::git::set_timeouts(std::time::Duration::from_secs(30));
+    let timeouts = tidegate_fetch::git::set_timeouts(std::time::Duration::from_secs(30));
     let run = async {
         timeouts?;
         match command {
@@ -161,7 +161,7 @@ pub fn main() -> ExitCode {
             Command::Apply(arguments) => apply::run(arguments, &hub).await,
             Command::Render(arguments) => render::run(&arguments, &hub),
             Command::Check(arguments) => check::run(&arguments),
-            Command::Schema => Ok(output::result(&output::json(&tidegate::source::schema()))?),
+            Command::Schema => Ok(output::result(&output::json(&tidegate_render::scan::schema()))?),
             Command::Approve(arguments) => steer::approve(&arguments, &hub).await,
             Command::Rollback(subject) => steer::rollback(&subject, &hub).await,
             Command::Retry(subject) => steer::retry(&subject, &hub).await,

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
-use tidegate::api::GitRepoSpec;
-use tidegate::fetch::charts::{Access, Fetcher};
-use tidegate::render::Settings;
-use tidegate::source::{self, Request, Scan};
+use tidegate_api::GitRepoSpec;
+use tidegate_fetch::charts::{Access, Fetcher};
+use tidegate_model::source::Scan;
+use tidegate_render::scan::Request;
+use tidegate_render::{Settings, scan};
 
-use super::workdir::Workdir;
+use crate::cli::workdir::Workdir;
 
 /// The flags of `fleet apply` that stand in for a GitRepo's chart Secrets.
 #[derive(clap::Args)]
@@ -91,8 +92,9 @@ impl Repository {
     /// Reads it as a GitRepo would that targets every cluster.
     pub fn scan(&self) -> anyhow::Result<Scan> {
         let Workdir { tree, base, paths } = Workdir::new(std::slice::from_ref(&self.path))?;
-        let spec = GitRepoSpec { paths, targets: vec![tidegate::targeting::everyone()], ..GitRepoSpec::default() };
+        let spec =
+            GitRepoSpec { paths, targets: vec![tidegate_model::targeting::everyone()], ..GitRepoSpec::default() };
         let request = Request { name: self.name.clone(), base, spec, ..Request::default() };
-        Ok(source::scan(&tree, &Fetcher::default().reader(self.charts.access()?), &request))
+        Ok(scan::scan(&tree, &Fetcher::default().reader(self.charts.access()?), &request))
     }
 }

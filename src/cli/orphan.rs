@@ -4,12 +4,12 @@ use anyhow::{Context, ensure};
 use kube::api::Patch;
 use kube::{Api, ResourceExt};
 use serde_json::json;
-use tidegate::api::{BundleDeployment, BundleDeploymentSpec, Cluster, Options, labels};
-use tidegate::base::{names, syntax};
-use tidegate::runtime::write;
+use tidegate_api::{BundleDeployment, BundleDeploymentSpec, Cluster, Options, labels};
+use tidegate_model::base::{names, syntax};
+use tidegate_runtime::write;
 
-use super::Hub;
-use super::output::{self, Shape};
+use crate::cli::output::Shape;
+use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
+use tidegate_view::text::plain;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -28,17 +29,6 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
 }
 
-/// Text from a repository or a cluster, on one line and unable to steer the terminal.
-pub fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-/// A word for a command that the user will paste into a shell.
-pub fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:@".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
 /// The first few names, and how many more there are.
 pub fn some_of(names: &[String]) -> String {
     const SHOWN: usize = 8;
@@ -54,7 +44,7 @@ pub fn json(value: &Value) -> String {
 pub fn objects(objects: &[Value], format: Format) -> anyhow::Result<String> {
     Ok(match format {
         Format::Json => json(&json!({"apiVersion": "v1", "kind": "List", "items": objects})),
-        Format::Yaml => tidegate::base::yaml::write_all(objects)?,
+        Format::Yaml => tidegate_model::base::yaml::write_all(objects)?,
     })
 }
 

@@ -6,17 +6,19 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use serde_json::Value;
-use tidegate::api::Bundle;
-use tidegate::base::diagnostic::Diagnostic;
-use tidegate::base::{resources, syntax};
-use tidegate::source::{folder_of, values_in};
-use tidegate::targeting::{ClusterFacts, Group};
-use tidegate::template;
-use tidegate::variant::{Checked, preview};
+use tidegate_api::Bundle;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::{resources, syntax};
+use tidegate_model::source::folder_of;
+use tidegate_model::targeting::merge::values_in;
+use tidegate_model::targeting::{ClusterFacts, Group};
+use tidegate_model::template;
+use tidegate_model::variant::Checked;
+use tidegate_render::preview;
 
-use super::Hub;
-use super::offline::Repository;
-use super::output::{self, Format};
+use crate::cli::offline::Repository;
+use crate::cli::output::Format;
+use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -97,8 +99,12 @@ fn objects_of(
         output::note(format_args!("note: the bundle in {} is not for this cluster", folder_of(bundle)));
         return Ok(Vec::new());
     };
-    let mut variant =
-        checked.variant(&resources::decode(&bundle.spec.resources)?, &choice, arguments.repository.settings)?;
+    let mut variant = tidegate_render::variant(
+        &checked,
+        &resources::decode(&bundle.spec.resources)?,
+        &choice,
+        arguments.repository.settings,
+    )?;
     warnings.append(&mut variant.rendered.warnings);
     let preview = preview::of(&bundle.name_any(), &variant, cluster, arguments.repository.kube_version.as_deref())?;
     warnings.extend(preview.doubts);

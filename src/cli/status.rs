@@ -7,13 +7,13 @@ use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::runtime::watcher;
 use kube::{Api, Client};
 use serde_json::json;
-use tidegate::api::{Bundle, Cluster, ClusterGroup, GitRepo};
-use tidegate::base::limits;
-use tidegate::runtime::Store;
-use tidegate::status::conditions::time;
+use tidegate_api::{Bundle, Cluster, ClusterGroup, GitRepo};
+use tidegate_model::base::limits;
+use tidegate_model::status::conditions::time;
+use tidegate_runtime::Store;
+use tidegate_view::row::{Row, STATES, severity};
 
-use super::view::row::{Row, STATES, severity};
-use super::{Hub, output, style};
+use crate::cli::{Hub, output, style};
 
 /// The bytes of a message in the table.
 const MESSAGE_WIDTH: usize = 300;

@@ -6,12 +6,13 @@ use anyhow::{Context, bail, ensure};
 use kube::api::Patch;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
-use tidegate::api::{Bundle, Cluster, HeldRemovals, Requests, RolloutStatus, labels};
-use tidegate::hub::publish::Owner;
-use tidegate::runtime::{Key, write};
+use tidegate_api::{Bundle, Cluster, HeldRemovals, Requests, RolloutStatus, labels};
+use tidegate_model::Key;
+use tidegate_runtime::hub::publish::Owner;
+use tidegate_runtime::write;
 
-use super::Hub;
-use super::output::{self, Shape};
+use crate::cli::output::Shape;
+use crate::cli::{Hub, output};
 
 const UNTOUCHED: &str = "the latest change did not touch it";
 
@@ -109,7 +110,7 @@ impl Subject {
                         json!({"metadata": {"annotations": {labels::REQUESTS: json!(requests).to_string()}}}),
                     );
                     write::api_of(client, &bundle).patch(&name, &write::patch_params(), &patch).await?;
-                    text += &format!("{name}: revision {} {}\n", rollout.revision, output::plain(&done));
+                    text += &format!("{name}: revision {} {}\n", rollout.revision, tidegate_view::text::plain(&done));
                     results.push(json!({"name": name, "revision": rollout.revision, "result": done}));
                 }
                 Err(why) => output::note(format_args!("{name}: {why}")),
@@ -193,7 +194,7 @@ async fn held_removals(
 ) -> kube::Result<BTreeMap<String, (Bundle, HeldRemovals)>> {
     let (api, mut all) = (Api::<Bundle>::namespaced(client.clone(), namespace), Vec::new());
     for (bundle, _) in bundles {
-        for earlier in tidegate::source::succession::renamed_from(&bundle) {
+        for earlier in tidegate_model::source::succession::renamed_from(&bundle) {
             all.extend(api.get_opt(earlier).await?);
         }
         all.push(bundle);

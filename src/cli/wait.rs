@@ -10,16 +10,17 @@ use anyhow::ensure;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
-use tidegate::api::{Bundle, GitRepo, labels};
-use tidegate::base::{limits, syntax};
-use tidegate::dispatch::repo_of;
-use tidegate::runtime::Key;
-use tidegate::status::conditions;
+use tidegate_api::{Bundle, GitRepo, labels};
+use tidegate_model::Key;
+use tidegate_model::base::{limits, syntax};
+use tidegate_model::relations::repo_of;
+use tidegate_model::status::conditions;
+use tidegate_view::load::Watches;
+use tidegate_view::text::plain;
+use tidegate_view::{Entry, View, load};
 
-use super::Hub;
-use super::output::{self, Shape, plain};
-use super::view::load::{self, Watches};
-use super::view::{Entry, View};
+use crate::cli::output::Shape;
+use crate::cli::{Hub, output};
 
 const TIMED_OUT: u8 = 3;
 const BAR_WIDTH: usize = 24;
@@ -194,7 +195,7 @@ impl Arguments {
     }
 
     fn selects(&self, view: &View, hub: &Hub, key: &Key) -> bool {
-        let has_labels = |cluster: Arc<tidegate::api::Cluster>| {
+        let has_labels = |cluster: Arc<tidegate_api::Cluster>| {
             self.labels.iter().all(|(key, value)| cluster.labels().get(key) == Some(value))
         };
         (self.clusters.is_empty() || self.clusters.iter().any(|name| hub.cluster(name) == *key))
@@ -228,7 +229,7 @@ impl Arguments {
         for bundle in &bundles {
             let (name, status) = (bundle.name_any(), bundle.status.clone().unwrap_or_default());
             let is_meant = is_read
-                && (tidegate::source::is_retired(bundle)
+                && (tidegate_model::source::is_retired(bundle)
                     || self.is_at_commit(bundle.labels().get(labels::COMMIT).map_or("", String::as_str)));
             let is_seen = is_meant && Some(status.observed_generation) == bundle.metadata.generation;
             waits.extend((!is_seen).then(|| format!("the Bundle {name} is not at this change yet")));

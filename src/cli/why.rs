@@ -3,14 +3,15 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use serde_json::json;
-use tidegate::api::{Bundle, labels};
-use tidegate::base::syntax;
-use tidegate::runtime::Key;
+use tidegate_api::{Bundle, labels};
+use tidegate_model::Key;
+use tidegate_model::base::syntax;
+use tidegate_view::why::Why;
+use tidegate_view::{View, load};
 
-use super::Hub;
-use super::output::{self, Shape};
-use super::view::why::Why;
-use super::view::{View, load};
+use super::style;
+use crate::cli::output::Shape;
+use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,5 +32,9 @@ pub async fn run(Arguments { bundle, cluster, output }: &Arguments, hub: &Hub) -
     let deployments = if stands_alone { format!("{}={bundle}", labels::BUNDLE_NAME) } else { String::new() };
     let view = View::of(load::snapshot(&client, &hub.namespace, Some(&deployments)).await?, Timestamp::now());
     let why = Why::of(&view, &Key::new(&hub.namespace, bundle), &hub.cluster(cluster))?;
-    Ok(output::result(&if *output == Shape::Json { output::json(&json!(why)) } else { why.text() })?)
+    Ok(output::result(&if *output == Shape::Json {
+        output::json(&json!(why))
+    } else {
+        why.text(|state| style::paint(style::of_state(state), state), |step| style::paint(style::STRONG, step))
+    })?)
 }

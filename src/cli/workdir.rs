@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, bail};
-use tidegate::source::Folder;
+use tidegate_render::scan::Folder;
 
 pub struct Workdir {
     /// The enclosing git checkout, or else the base. No link may leave it.

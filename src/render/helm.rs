@@ -4,13 +4,13 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Map, Value, json};
+use tidegate_api::Options;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::resources::Files;
+use tidegate_model::manifest::chart::{Chart, objects_in, release_name};
 
-use crate::api::Options;
-use crate::base::diagnostic::Diagnostic;
-use crate::base::names;
-use crate::base::program::{self, Scratch};
-use crate::base::resources::Files;
-use crate::render::chart::{Chart, objects_in};
+use crate::program;
+use crate::program::Scratch;
 
 const VALUES_FILE: &str = "values.yaml";
 
@@ -22,15 +22,11 @@ pub struct Helm {
 
 impl Helm {
     pub fn new(bundle: &str, options: &Options) -> Result<Self, Diagnostic> {
-        Self::of_release(&Self::release_name(bundle, options), options.target_namespace())
+        Self::of_release(&release_name(bundle, options), options.target_namespace())
     }
 
     pub fn of_release(release: &str, namespace: &str) -> Result<Self, Diagnostic> {
         Ok(Self { scratch: Scratch::new()?, release: release.into(), namespace: namespace.into() })
-    }
-
-    pub fn release_name(bundle: &str, options: &Options) -> String {
-        if options.helm.release_name.is_empty() { names::release(bundle) } else { options.helm.release_name.clone() }
     }
 
     /// `helm <verb> <release>`, for the release's namespace.
@@ -59,7 +55,7 @@ impl Helm {
         options: &Options,
     ) -> Result<Command, Diagnostic> {
         self.scratch.write_all(folder, files)?;
-        self.scratch.write(VALUES_FILE, crate::base::yaml::write(&values.clone().into())?.as_bytes())?;
+        self.scratch.write(VALUES_FILE, tidegate_model::base::yaml::write(&values.clone().into())?.as_bytes())?;
         let mut command = self.command(verb)?;
         command.args([&format!("./{folder}"), "--values", VALUES_FILE]);
         command.args(options.helm.skip_schema_validation.filter(|skip| *skip).map(|_| "--skip-schema-validation"));
@@ -94,7 +90,7 @@ impl Helm {
         // agent has one, as Fleet's does. The comment keeps the output from being empty, which Helm refuses.
         let end = self.scratch.write("end", b"# end\n")?;
         command.arg(self.post_renderer(&program::find("cat")?, &["-".as_ref(), &end])?);
-        chart.post_render(&self.scratch.run(command.args(flags))?)
+        crate::kustomize::post_render(chart, &self.scratch.run(command.args(flags))?)
     }
 
     /// The objects in `crds/` of the chart and of those dependencies that the values turn on. It blocks.

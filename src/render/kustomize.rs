@@ -2,98 +2,86 @@
 
 use std::process::Command;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tidegate_api::Options;
+use tidegate_model::base::diagnostic::{Diagnostic, suggestion};
+use tidegate_model::base::resources::Files;
+use tidegate_model::base::yaml;
+use tidegate_model::manifest::chart::{Chart, objects_in};
+use tidegate_model::manifest::references::{CHART_OUTPUT, UP};
+use tidegate_model::manifest::{Kustomization, references};
 
-use super::Settings;
-use super::references::{self, CHART_OUTPUT, UP};
-use crate::api::Options;
-use crate::base::diagnostic::{Diagnostic, suggestion};
-use crate::base::program::{self, Scratch};
-use crate::base::resources::{Files, as_list};
-use crate::base::yaml;
+use crate::program::Scratch;
+use crate::{Settings, program};
 
-/// A kustomization, with every file that it needs and no other.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Kustomization {
-    /// The name of the kustomization file.
-    root: String,
-    #[serde(with = "as_list")]
-    files: Files,
-    /// It refers to URLs, as the operator allows.
-    remote: bool,
+/// `None` if the options name no folder and the bundle's own has no kustomization.
+pub fn find(files: &Files, options: &Options, settings: Settings) -> Result<Option<Kustomization>, Diagnostic> {
+    let folder = &options.kustomize.dir;
+    let followed = references::follow(folder, &|path| Ok(files.get(&references::stored_name(path)).cloned()))?;
+    let Some(root) = followed.root else {
+        if folder.is_empty() {
+            return Ok(None);
+        }
+        let folders = files
+            .keys()
+            .filter_map(|path| path.rsplit_once('/'))
+            .filter(|(_, name)| name.to_lowercase().starts_with("kustomization"));
+        let mend = suggestion(folder, folders.map(|(folder, _)| folder));
+        return Err(Diagnostic::new(format!("kustomize.dir: there is no kustomization in {folder:?}{mend}"))
+            .about("/kustomize/dir"));
+    };
+    let remote = !followed.remote.is_empty();
+    match followed.broken.into_iter().chain(followed.remote.into_iter().filter(|_| !settings.allow_remote_bases)).next()
+    {
+        Some(error) => Err(error),
+        None => Ok(Some(Kustomization { root, files: followed.files, remote })),
+    }
 }
 
-impl Kustomization {
-    /// `None` if the options name no folder and the bundle's own has no kustomization.
-    pub fn find(files: &Files, options: &Options, settings: Settings) -> Result<Option<Self>, Diagnostic> {
-        let folder = &options.kustomize.dir;
-        let followed = references::follow(folder, &|path| Ok(files.get(&references::stored_name(path)).cloned()))?;
-        let Some(root) = followed.root else {
-            if folder.is_empty() {
-                return Ok(None);
-            }
-            let folders = files
-                .keys()
-                .filter_map(|path| path.rsplit_once('/'))
-                .filter(|(_, name)| name.to_lowercase().starts_with("kustomization"));
-            let mend = suggestion(folder, folders.map(|(folder, _)| folder));
-            return Err(Diagnostic::new(format!("kustomize.dir: there is no kustomization in {folder:?}{mend}"))
-                .about("/kustomize/dir"));
-        };
-        let remote = !followed.remote.is_empty();
-        match followed
-            .broken
-            .into_iter()
-            .chain(followed.remote.into_iter().filter(|_| !settings.allow_remote_bases))
-            .next()
-        {
-            Some(error) => Err(error),
-            None => Ok(Some(Self { root, files: followed.files, remote })),
-        }
+/// Runs kustomize, with a chart's output as one more resource. It blocks.
+pub fn build(kustomization: &Kustomization, chart_output: Option<&[u8]>) -> Result<Vec<u8>, Diagnostic> {
+    // The bundle's folder lies as deep in the scratch folder as its references climb.
+    let climb = |name: &str| name.split('/').take_while(|part| *part == UP).count();
+    let depth = kustomization.files.keys().map(|name| climb(name)).max().unwrap_or_default();
+    let place = |name: &str| {
+        format!("{}{}", "_/".repeat(depth + 1 - climb(name)), &name[(climb(name) * (UP.len() + 1)).min(name.len())..])
+    };
+    let scratch = Scratch::new()?;
+    kustomization.files.iter().try_for_each(|(name, bytes)| scratch.write(&place(name), bytes).map(drop))?;
+    let root = place(&kustomization.root);
+    let folder = root.rsplit_once('/').map_or("", |(folder, _)| folder);
+    if let Some(output) = chart_output {
+        scratch.write(&format!("{folder}/{CHART_OUTPUT}"), output)?;
+        scratch.write(&root, with_chart_output(kustomization)?.as_bytes())?;
     }
-
-    /// Runs kustomize, with a chart's output as one more resource. It blocks.
-    pub fn build(&self, chart_output: Option<&[u8]>) -> Result<Vec<u8>, Diagnostic> {
-        // The bundle's folder lies as deep in the scratch folder as its references climb.
-        let climb = |name: &str| name.split('/').take_while(|part| *part == UP).count();
-        let depth = self.files.keys().map(|name| climb(name)).max().unwrap_or_default();
-        let place = |name: &str| {
-            format!(
-                "{}{}",
-                "_/".repeat(depth + 1 - climb(name)),
-                &name[(climb(name) * (UP.len() + 1)).min(name.len())..]
-            )
-        };
-        let scratch = Scratch::new()?;
-        self.files.iter().try_for_each(|(name, bytes)| scratch.write(&place(name), bytes).map(drop))?;
-        let root = place(&self.root);
-        let folder = root.rsplit_once('/').map_or("", |(folder, _)| folder);
-        if let Some(output) = chart_output {
-            scratch.write(&format!("{folder}/{CHART_OUTPUT}"), output)?;
-            scratch.write(&root, self.with_chart_output()?.as_bytes())?;
-        }
-        let mut command = Command::new(program::find("kustomize")?);
-        if !self.remote {
-            // With no PATH it cannot run git.
-            command.env_clear();
-        }
-        command.arg("build").current_dir(scratch.path().join(folder));
-        let shown = self.root.replace(&format!("{UP}/"), "../");
-        scratch
-            .run(&mut command)
-            .map_err(|error| Diagnostic::new(error.message.replace(&"_/".repeat(depth + 1), "")).in_file(&shown))
+    let mut command = Command::new(program::find("kustomize")?);
+    if !kustomization.remote {
+        // With no PATH it cannot run git.
+        command.env_clear();
     }
+    command.arg("build").current_dir(scratch.path().join(folder));
+    let shown = kustomization.root.replace(&format!("{UP}/"), "../");
+    scratch
+        .run(&mut command)
+        .map_err(|error| Diagnostic::new(error.message.replace(&"_/".repeat(depth + 1), "")).in_file(&shown))
+}
 
-    fn with_chart_output(&self) -> Result<String, Diagnostic> {
-        let documents = yaml::read(self.files.get(&self.root).map_or(&[], Vec::as_slice))?;
-        let mut kustomization =
-            documents.into_iter().map(|document| document.value).find(Value::is_object).unwrap_or(json!({}));
-        let mut resources = crate::base::object::items(&kustomization, "/resources").to_vec();
-        if !resources.iter().filter_map(Value::as_str).any(|name| name.trim_start_matches("./") == CHART_OUTPUT) {
-            resources.insert(0, CHART_OUTPUT.into());
-        }
-        kustomization["resources"] = resources.into();
-        yaml::write(&kustomization)
+fn with_chart_output(of: &Kustomization) -> Result<String, Diagnostic> {
+    let documents = yaml::read(of.files.get(&of.root).map_or(&[], Vec::as_slice))?;
+    let mut kustomization =
+        documents.into_iter().map(|document| document.value).find(Value::is_object).unwrap_or(json!({}));
+    let mut resources = tidegate_model::base::object::items(&kustomization, "/resources").to_vec();
+    if !resources.iter().filter_map(Value::as_str).any(|name| name.trim_start_matches("./") == CHART_OUTPUT) {
+        resources.insert(0, CHART_OUTPUT.into());
+    }
+    kustomization["resources"] = resources.into();
+    yaml::write(&kustomization)
+}
+
+/// The objects and hooks in Helm's output, after the chart's kustomization. It blocks.
+pub fn post_render(chart: &Chart, output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
+    match &chart.kustomization {
+        Some(kustomization) => objects_in(&build(kustomization, Some(output))?),
+        None => objects_in(output),
     }
 }

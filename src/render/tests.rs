@@ -1,7 +1,8 @@
-use serde_json::json;
+use serde_json::{Value, json};
+use tidegate_model::manifest::normalize;
+use tidegate_testing::parse;
 
 use super::*;
-use crate::testing::parse;
 
 const WEB: &str = "
 apiVersion: apps/v1

@@ -1,14 +1,14 @@
 //! Finds a cluster as kubectl does, and explains why a call to it failed.
 
-use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
+use tidegate_model::error::{ApiError, describe};
 
-use super::Backoff;
+use crate::Backoff;
 
 /// The flags that pick a cluster.
 #[derive(Clone, Debug, clap::Args)]
@@ -49,7 +49,8 @@ pub fn client(config: Config) -> anyhow::Result<Client> {
 
 /// Whether an API server was out of reach or out of sorts, so that trying again may help.
 pub fn is_passing(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|error| code(error).is_none_or(|code| code >= 429))
+    let from_client = error.downcast_ref::<kube::Error>().map(ApiError::from);
+    from_client.as_ref().or(error.downcast_ref()).is_some_and(ApiError::is_transient)
 }
 
 /// Tries until `server` answers. A refusal is final once it repeats: a server that is starting knows nobody's rights.
@@ -81,27 +82,4 @@ pub fn found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
         Err(error) if code(&error) == Some(404) => Ok(None),
         other => other.map(Some),
     }
-}
-
-/// An error and its causes on one line, without the client library's wrapping.
-pub fn describe(error: &(dyn Error + 'static)) -> String {
-    let mut parts = Vec::new();
-    for cause in std::iter::successors(Some(error), |error| (*error).source()) {
-        match cause.downcast_ref::<kube::Error>() {
-            Some(kube::Error::Api(status)) => parts.push(status.message.trim().to_owned()),
-            Some(error @ (kube::Error::Service(_) | kube::Error::HyperError(_))) => {
-                let root = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last();
-                parts.push(format!("cannot reach the API server: {}", root.unwrap_or(error)));
-            }
-            _ => {
-                let text = cause.to_string();
-                if !parts.last().is_some_and(|last: &String| last.contains(&text)) {
-                    parts.push(text);
-                }
-                continue;
-            }
-        }
-        break;
-    }
-    parts.join(": ")
 }

@@ -41,8 +41,10 @@ impl Access {
     }
 
     pub fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
-        let file = crate::base::yaml::read(bytes)?.into_iter().next().context("it is empty")?.value;
-        let text = |pointer| Some(crate::base::object::text(&file, pointer).to_owned()).filter(|text| !text.is_empty());
+        let file = tidegate_model::base::yaml::read(bytes)?.into_iter().next().context("it is empty")?.value;
+        let text = |pointer| {
+            Some(tidegate_model::base::object::text(&file, pointer).to_owned()).filter(|text| !text.is_empty())
+        };
         let mend = "it is not what `tidegate cluster add` prints: a kubeconfig with a server, a namespace and a token";
         text("/clusters/0/cluster/server").context(mend)?;
         Ok(Self {
@@ -80,7 +82,7 @@ impl Access {
     }
 
     pub fn to_yaml(&self) -> String {
-        crate::base::yaml::write(&self.to_json()).expect("a kubeconfig is YAML")
+        tidegate_model::base::yaml::write(&self.to_json()).expect("a kubeconfig is YAML")
     }
 
     pub async fn config(&self) -> anyhow::Result<Config> {

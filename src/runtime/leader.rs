@@ -9,10 +9,11 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client, ResourceExt};
+use tidegate_model::error::describe;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::connect::{code, describe};
-use super::write;
+use crate::connect::code;
+use crate::write;
 
 pub struct Candidate {
     leases: Api<Lease>,

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::Client;
+use tidegate_model::error::describe;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use super::connect::describe;
-use super::leader::Candidate;
-use super::vitals::Vitals;
+use crate::leader::Candidate;
+use crate::vitals::Vitals;
 
 /// The flags that both daemons have.
 #[derive(Clone, clap::Args)]
@@ -44,7 +44,7 @@ enum LogFormat {
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
     let is_sane = |duration: &Duration| (3..=3600).contains(&duration.as_secs());
-    Some(crate::base::syntax::duration(text)?).filter(is_sane).ok_or_else(|| "it must be from 3s to 1h".into())
+    Some(tidegate_model::base::syntax::duration(text)?).filter(is_sane).ok_or_else(|| "it must be from 3s to 1h".into())
 }
 
 pub struct Daemon {

@@ -8,12 +8,13 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tidegate_model::error::describe;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::Instrument;
 
-use super::connect::{code, describe};
+use crate::connect::code;
 
 /// A last guard against an answer that starts and never ends. Helm may rightly wait for a long time.
 const TASK_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);

@@ -10,10 +10,10 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
+use tidegate_api::Content;
+use tidegate_model::base::names::FIELD_MANAGER;
 
-use super::connect::{code, found};
-use crate::api::Content;
-use crate::base::names::FIELD_MANAGER;
+use crate::connect::{code, found};
 
 /// A kind that is known at compile time.
 pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned {}

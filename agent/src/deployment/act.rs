@@ -5,14 +5,15 @@ use std::time::Duration;
 use anyhow::bail;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate::api::BundleDeployment;
-use tidegate::runtime::connect::is_passing;
-use tidegate::runtime::{Key, write};
-use tidegate::status::is_too_late;
+use tidegate_api::BundleDeployment;
+use tidegate_model::Key;
+use tidegate_model::status::is_too_late;
+use tidegate_runtime::connect::is_passing;
+use tidegate_runtime::write;
 
 use super::desired::Desired;
-use super::report::{self, Outcome};
-use super::{Job, Memory, deploy, monitor_of, order, prune, remove};
+use super::report::Outcome;
+use super::{Job, Memory, deploy, monitor_of, order, prune, remove, report};
 use crate::deployment::Agent;
 use crate::member::Record;
 

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use serde_json::{Value, json};
-use tidegate::api::{BundleDeployment, Options, labels};
-use tidegate::base::limits;
-use tidegate::runtime::connect::{self};
-use tidegate::runtime::{Key, Store};
+use tidegate_api::{BundleDeployment, Options, labels};
+use tidegate_model::Key;
+use tidegate_model::base::limits;
+use tidegate_model::error::describe;
+use tidegate_runtime::Store;
 
 use super::{Deployments, Wishes, adopt};
 use crate::fleet::Fleet;
@@ -68,7 +69,7 @@ impl Agent {
                 *self.member_version.lock() = Some(version.git_version);
             }
             if let Err(error) = self.fleet.scan(&self.records).await {
-                tracing::warn!("cannot look for Fleet's releases: {}", connect::describe(&error));
+                tracing::warn!("cannot look for Fleet's releases: {}", describe(&error));
             }
             tokio::time::sleep(Duration::from_secs(300)).await;
         }

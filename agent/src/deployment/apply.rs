@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
-use tidegate::base::object::{self, ObjectId};
-use tidegate::base::secrets::Masker;
-use tidegate::compare::{self, Exemptions};
-use tidegate::render::placement::Scopes;
-use tidegate::runtime::connect::describe;
+use tidegate_model::base::object;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::compare;
+use tidegate_model::compare::Exemptions;
+use tidegate_model::error::describe;
+use tidegate_model::manifest::placement::Scopes;
 use tokio::time::{Instant, sleep};
 
-use super::desired::{self, Wanted, owner, unserved};
+use super::desired::{Wanted, owner, unserved};
 use super::monitor::health;
 use super::scale::{REPLICAS, Scalers};
-use super::{Job, claim, namespace, replace};
+use super::{Job, claim, desired, namespace, replace};
 use crate::member::Served;
 
 /// How long a new CRD may take to be served.

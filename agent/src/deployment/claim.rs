@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{bail, ensure};
 use serde_json::Value;
-use tidegate::api::ResourceKey;
-use tidegate::base::names::FIELD_MANAGER;
-use tidegate::base::object::{self, ObjectId, text};
-use tidegate::render::placement::Scopes;
-use tidegate::runtime::Key;
+use tidegate_api::ResourceKey;
+use tidegate_model::Key;
+use tidegate_model::base::names::FIELD_MANAGER;
+use tidegate_model::base::object;
+use tidegate_model::base::object::{ObjectId, text};
+use tidegate_model::manifest::placement::Scopes;
 
 use super::Job;
 use super::adopt::marks;
@@ -123,7 +124,7 @@ fn is_foreign(job: &Job<'_>, key: &ResourceKey, live: &Value) -> bool {
 
 /// Helm deletes whatever has a hook's name before it creates the hook, so that must not be somebody else's.
 pub async fn check_hooks(job: &Job<'_>, hooks: &mut [Value], own_kinds: &Scopes) -> anyhow::Result<()> {
-    for hook in hooks.iter_mut().filter(|hook| !tidegate::render::chart::is_test(hook)) {
+    for hook in hooks.iter_mut().filter(|hook| !tidegate_model::manifest::chart::is_test(hook)) {
         // A hook of a kind that the cluster lacks so far can replace nothing.
         if let Ok(key) = place_one(job, &mut hook.clone(), job.options, own_kinds).await {
             if let Some(holder) = holders(job, &ObjectId::from(&key)).first() {

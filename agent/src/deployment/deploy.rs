@@ -3,14 +3,14 @@
 use anyhow::ensure;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
-use tidegate::api::ResourceKey;
-use tidegate::base::object;
-use tidegate::runtime::connect::describe;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object;
+use tidegate_model::error::describe;
 
-use super::desired::{self, Desired, Kept, Wanted};
+use super::desired::{Desired, Kept, Wanted};
 use super::monitor::Monitor;
-use super::prune::{self, Leftover};
-use super::{Job, adopt, apply, chart, namespace};
+use super::prune::Leftover;
+use super::{Job, adopt, apply, chart, desired, namespace, prune};
 use crate::member::{Release, Revision};
 
 pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Monitor> {

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tidegate::api::{Options, ResourceKey, labels};
-use tidegate::base::names::FIELD_MANAGER;
-use tidegate::base::object::{self, ObjectId};
-use tidegate::compare::Imprint;
-use tidegate::hub::read;
-use tidegate::render::placement::{self, Scopes};
-use tidegate::render::{kinds, normalize, patches};
-use tidegate::stored::{DeploymentId, Payload, values};
-use tidegate::variant::Parcel;
+use tidegate_api::{Options, ResourceKey, labels};
+use tidegate_model::base::names::FIELD_MANAGER;
+use tidegate_model::base::object;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::compare::Imprint;
+use tidegate_model::manifest::placement::Scopes;
+use tidegate_model::manifest::{kinds, normalize, patches, placement};
+use tidegate_model::stored::{DeploymentId, Payload, values};
+use tidegate_model::variant::Parcel;
+use tidegate_runtime::hub::read;
 
 use super::Job;
 use crate::deployment::Agent;
@@ -98,7 +99,7 @@ pub async fn applied_manifests(agent: &Agent, deployment: &str) -> anyhow::Resul
         return Ok(BTreeMap::new());
     };
     let kept = match agent.records.content(deployment, &applied).await {
-        Err(error) if tidegate::runtime::connect::is_passing(&error) => return Err(error),
+        Err(error) if tidegate_runtime::connect::is_passing(&error) => return Err(error),
         kept => kept.map_or(Vec::new(), |kept: Kept| kept.objects),
     };
     Ok(kept.into_iter().map(|wanted| (ObjectId::from(&wanted.key), wanted.object)).collect())

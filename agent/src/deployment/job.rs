@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tidegate::api::Options;
-use tidegate::base::object::ObjectId;
+use tidegate_api::Options;
+use tidegate_model::base::object::ObjectId;
 
 use super::adopt;
 use crate::deployment::Agent;

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use tidegate::api::Stamp;
-use tidegate::runtime::Backoff;
+use tidegate_api::Stamp;
+use tidegate_runtime::Backoff;
 
 use super::desired::Desired;
 use super::monitor::Monitor;

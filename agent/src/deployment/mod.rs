@@ -26,21 +26,22 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use kube::ResourceExt;
-use tidegate::api::{BundleDeployment, BundleDeploymentStatus};
-use tidegate::base::object::ObjectId;
-use tidegate::runtime::connect::{describe, is_passing};
-use tidegate::runtime::{Backoff, Key, write};
-
 pub use agent::Agent;
-pub use memory::Deployments;
-pub use moves::Wishes;
-
-use crate::member::Ending;
 use job::Job;
+use kube::ResourceExt;
+pub use memory::Deployments;
 use memory::{Failure, Memory, monitor_of};
+pub use moves::Wishes;
 use order::Order;
 use report::Outcome;
+use tidegate_api::{BundleDeployment, BundleDeploymentStatus};
+use tidegate_model::Key;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::error::describe;
+use tidegate_runtime::connect::is_passing;
+use tidegate_runtime::{Backoff, write};
+
+use crate::member::Ending;
 
 /// The longest wait before a failed order is tried again.
 const LONGEST_RETRY: Duration = Duration::from_secs(60);

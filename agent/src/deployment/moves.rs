@@ -7,15 +7,17 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate::api::{BundleDeployment, Options};
-use tidegate::base::object::{self, ObjectId};
-use tidegate::base::secrets::Masker;
-use tidegate::dispatch::source_of;
-use tidegate::render::chart::is_hook;
-use tidegate::render::helm::Helm;
-use tidegate::render::patches;
-use tidegate::runtime::Key;
-use tidegate::runtime::connect::{describe, is_passing};
+use tidegate_api::{BundleDeployment, Options};
+use tidegate_model::Key;
+use tidegate_model::base::object;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::error::describe;
+use tidegate_model::manifest::chart::is_hook;
+use tidegate_model::manifest::patches;
+use tidegate_model::relations::source_of;
+use tidegate_render::helm::Helm;
+use tidegate_runtime::connect::is_passing;
 use tokio::task::block_in_place;
 
 use super::desired::{Desired, Kept};

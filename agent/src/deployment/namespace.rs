@@ -8,17 +8,18 @@ use kube::api::{Patch, PatchParams, PropagationPolicy};
 use kube::core::SelectorExt;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
-use tidegate::api::{BundleDeployment, ResourceKey};
-use tidegate::base::names::FIELD_MANAGER;
-use tidegate::base::object::is_namespace;
-use tidegate::render::protection;
-use tidegate::runtime::connect::{self, code, describe};
-use tidegate::runtime::write;
-use tidegate::targeting::selector;
+use tidegate_api::{BundleDeployment, ResourceKey};
+use tidegate_model::base::names::FIELD_MANAGER;
+use tidegate_model::base::object::is_namespace;
+use tidegate_model::error::describe;
+use tidegate_model::manifest::protection;
+use tidegate_model::targeting::selector;
+use tidegate_runtime::connect::code;
+use tidegate_runtime::{connect, write};
 
-use super::Job;
 use super::desired::Wanted;
-use super::prune::{self, Leftover};
+use super::prune::Leftover;
+use super::{Job, prune};
 
 /// Marks a namespace that an agent created. The value is that agent's own namespace.
 const MADE_BY: &str = "tidegate.io/made-by";

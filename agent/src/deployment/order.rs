@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate::api::{BundleDeployment, BundleDeploymentSpec, Stamp};
-use tidegate::base::names::ORPHAN;
-use tidegate::runtime::Key;
+use tidegate_api::{BundleDeployment, BundleDeploymentSpec, Stamp};
+use tidegate_model::Key;
+use tidegate_model::base::names::ORPHAN;
 
 use crate::deployment::Agent;
 use crate::member::{Record, Standing};

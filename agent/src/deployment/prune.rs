@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 
 use kube::api::PropagationPolicy;
 use serde_json::Value;
-use tidegate::api::ResourceKey;
-use tidegate::base::object::{self, ObjectId, items, text};
-use tidegate::render::kinds;
-use tidegate::render::protection::is_kept;
-use tidegate::runtime::connect::describe;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object;
+use tidegate_model::base::object::{ObjectId, items, text};
+use tidegate_model::error::describe;
+use tidegate_model::manifest::kinds;
+use tidegate_model::manifest::protection::is_kept;
 
 use super::Job;
 use super::desired::owner;

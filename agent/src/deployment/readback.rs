@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use serde_json::Value;
-use tidegate::api::{AnyMap, Options, Presence, ReadBack, ReadBackStatus};
-use tidegate::base::limits;
-use tidegate::compare::readback;
-use tidegate::render::kinds;
-use tidegate::runtime::Key;
-use tidegate::runtime::connect::describe;
+use tidegate_api::{AnyMap, Options, Presence, ReadBack, ReadBackStatus};
+use tidegate_model::Key;
+use tidegate_model::base::limits;
+use tidegate_model::compare::readback;
+use tidegate_model::error::describe;
+use tidegate_model::manifest::kinds;
 
 use crate::deployment::Agent;
 use crate::member::{Served, Watch};

@@ -1,14 +1,14 @@
 //! The steps of removing a deployment.
 
 use anyhow::Context;
-use tidegate::api::ResourceKey;
-use tidegate::render::protection;
-use tidegate::runtime::connect::is_passing;
+use tidegate_api::ResourceKey;
+use tidegate_model::manifest::protection;
+use tidegate_runtime::connect::is_passing;
 
 use super::desired::owner;
 use super::moves::Thing;
-use super::prune::{self, Leftover};
-use super::{Job, chart, deploy, namespace};
+use super::prune::Leftover;
+use super::{Job, chart, deploy, namespace, prune};
 use crate::member::{Record, Stage};
 
 /// Gives what is still there. Nothing is deleted until all that moves to other bundles has been taken over.

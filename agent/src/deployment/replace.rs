@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use kube::api::PropagationPolicy;
 use serde_json::Value;
-use tidegate::api::labels;
-use tidegate::render::protection;
-use tidegate::runtime::connect::code;
+use tidegate_api::labels;
+use tidegate_model::manifest::protection;
+use tidegate_runtime::connect::code;
 use tokio::time::{Instant, sleep};
 
 use super::apply::{refusal, refused_fields};

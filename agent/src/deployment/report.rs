@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate::api::{
+use tidegate_api::{
     Adoption, AppliedObject, BundleDeployment, BundleDeploymentDisplay, BundleDeploymentStatus, ModifiedStatus,
     ReadBackStatus, ResourceCounts, ResourceKey, Stamp,
 };
-use tidegate::base::limits::{self, STATUS_ENTRIES};
-use tidegate::status::conditions::{self, DEPLOYED, MONITORED, READY, SCHEDULED, Verdict};
+use tidegate_model::base::limits;
+use tidegate_model::base::limits::STATUS_ENTRIES;
+use tidegate_model::status::conditions;
+use tidegate_model::status::conditions::{DEPLOYED, MONITORED, READY, SCHEDULED, Verdict};
 
 use super::monitor::Findings;
 use super::prune::{Delay, Leftover};
@@ -114,7 +116,7 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
     // A pause, a suspension or a closed window stops the retries, and does not mend the failure.
     let is_held = order.spec.paused
         || findings.suspension.is_some()
-        || tidegate::status::is_too_late(&order.spec, Timestamp::now());
+        || tidegate_model::status::is_too_late(&order.spec, Timestamp::now());
     let earlier =
         conditions::find(old, DEPLOYED).filter(|found| is_held && !is_current && found.reason == conditions::ERROR);
     let failure = outcome.failure.clone().or(earlier.map(|found| found.message.clone()));
@@ -161,7 +163,7 @@ pub fn status(order: &BundleDeployment, outcome: &Outcome) -> BundleDeploymentSt
         [ready, deployed, monitored, scheduled.unwrap_or(Verdict::plain(SCHEDULED, false))],
         Timestamp::now(),
     );
-    let state = tidegate::status::state(&order.spec, &status).to_string();
+    let state = tidegate_model::status::state(&order.spec, &status).to_string();
     status.display = BundleDeploymentDisplay { deployed: shown_deployed, monitored: shown_monitored, state };
     status
 }

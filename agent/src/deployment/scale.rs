@@ -4,9 +4,9 @@ use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use kube::Api;
 use kube::api::ListParams;
 use serde_json::{Value, json};
-use tidegate::api::ResourceKey;
-use tidegate::base::object::text;
-use tidegate::runtime::connect::code;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object::text;
+use tidegate_runtime::connect::code;
 
 use super::desired::{Wanted, owner};
 use crate::member::Objects;

@@ -9,12 +9,12 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
-use tidegate::api::{ResourceKey, labels};
-use tidegate::base::object::{self, text};
-use tidegate::base::{gzip, limits, yaml};
-use tidegate::render::chart::objects_in;
-use tidegate::runtime::connect::found;
-use tidegate::runtime::write;
+use tidegate_api::{ResourceKey, labels};
+use tidegate_model::base::object::text;
+use tidegate_model::base::{gzip, limits, object, yaml};
+use tidegate_model::manifest::chart::objects_in;
+use tidegate_runtime::connect::found;
+use tidegate_runtime::write;
 
 use super::RELEASE_LABEL;
 use crate::member::Release;

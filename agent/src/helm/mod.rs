@@ -7,16 +7,15 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+pub use history::History;
 use kube::Config;
 use serde_json::{Map, Value, json};
-use tidegate::api::Options;
-use tidegate::base::limits;
-use tidegate::render::chart::Chart;
-use tidegate::render::helm::Helm;
-use tidegate::runtime::kubeconfig::Access;
+use tidegate_api::Options;
+use tidegate_model::base::limits;
+use tidegate_model::manifest::chart::Chart;
+use tidegate_render::helm::Helm;
+use tidegate_runtime::kubeconfig::Access;
 use tokio::sync::{Semaphore, SemaphorePermit};
-
-pub use history::History;
 
 /// Marks the releases that an agent made.
 const RELEASE_LABEL: &str = "tidegate.io/managed";

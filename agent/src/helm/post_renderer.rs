@@ -7,9 +7,9 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use serde_json::Value;
-use tidegate::base::program::Scratch;
-use tidegate::base::{limits, yaml};
-use tidegate::render::helm::Helm;
+use tidegate_model::base::{limits, yaml};
+use tidegate_render::helm::Helm;
+use tidegate_render::program::Scratch;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
 

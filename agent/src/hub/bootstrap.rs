@@ -8,13 +8,13 @@ use k8s_openapi::api::core::v1::{Namespace, Secret, ServiceAccount};
 use kube::api::DeleteParams;
 use kube::{Api, Client, Config, ResourceExt};
 use serde_json::json;
-use tidegate::api::{ClusterRegistration, ClusterRegistrationSpec};
-use tidegate::base::names::{self, AGENT, RENEWAL, sha256_hex};
-use tidegate::base::syntax;
-use tidegate::hub::join;
-use tidegate::runtime::connect::{self, code, found};
-use tidegate::runtime::kubeconfig::Access;
-use tidegate::runtime::write;
+use tidegate_api::{ClusterRegistration, ClusterRegistrationSpec};
+use tidegate_model::base::names::{AGENT, RENEWAL, sha256_hex};
+use tidegate_model::base::{names, syntax};
+use tidegate_runtime::connect::{code, found};
+use tidegate_runtime::hub::join;
+use tidegate_runtime::kubeconfig::Access;
+use tidegate_runtime::{connect, write};
 
 /// On the member. With what it holds, the agent can enrol into its own Cluster again.
 const PROOF_SECRET: &str = "tidegate-agent-enrolment";

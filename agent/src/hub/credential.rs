@@ -5,8 +5,8 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ObjectMeta, Patch};
-use tidegate::runtime::kubeconfig::Access;
-use tidegate::runtime::write;
+use tidegate_runtime::kubeconfig::Access;
+use tidegate_runtime::write;
 
 const SECRET: &str = "tidegate-agent";
 const FORMAT_VERSION: &str = "1";

@@ -6,15 +6,16 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
-use tidegate::base::names::{AGENT, LASTING_TOKEN, RENEWAL};
-use tidegate::runtime::Backoff;
-use tidegate::runtime::connect::{self, code, describe};
-use tidegate::runtime::kubeconfig::{Access, LONG_ABSENCE, request_token};
-use tidegate::runtime::vitals::Vitals;
+use tidegate_model::base::names::{AGENT, LASTING_TOKEN, RENEWAL};
+use tidegate_model::error::describe;
+use tidegate_runtime::connect::code;
+use tidegate_runtime::kubeconfig::{Access, LONG_ABSENCE, request_token};
+use tidegate_runtime::vitals::Vitals;
+use tidegate_runtime::{Backoff, connect};
 
-use super::bootstrap::{self, Offer, Source};
+use super::bootstrap::{Offer, Source};
 use super::credential::Credential;
-use super::{Link, bearer};
+use super::{Link, bearer, bootstrap};
 
 const WORKING_LIFETIME: Duration = Duration::from_secs(60 * 60);
 /// How long a member may stay switched off and still come back by itself.

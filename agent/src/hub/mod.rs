@@ -12,18 +12,17 @@ use http::{HeaderValue, StatusCode};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
+pub use keeper::Keeper;
 use kube::api::Patch;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tidegate::base::names;
-use tidegate::runtime::connect::{self, describe};
-use tidegate::runtime::kubeconfig::Access;
-use tidegate::runtime::{Backoff, write};
+use tidegate_model::base::names;
+use tidegate_model::error::describe;
+use tidegate_runtime::kubeconfig::Access;
+use tidegate_runtime::{Backoff, connect, write};
 use tokio::sync::Notify;
-
-pub use keeper::Keeper;
 
 pub struct Link {
     pub client: Client,

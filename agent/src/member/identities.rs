@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use kube::Config;
 use parking_lot::Mutex;
-use tidegate::api::Options;
-use tidegate::base::syntax;
+use tidegate_api::Options;
+use tidegate_model::base::syntax;
 
 use super::Objects;
 

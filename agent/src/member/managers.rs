@@ -1,9 +1,9 @@
 //! Moves the fields of a live object from one field manager to another. No value changes.
 
 use serde_json::{Value, json};
-use tidegate::api::ResourceKey;
-use tidegate::base::object::items;
-use tidegate::runtime::connect::code;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object::items;
+use tidegate_runtime::connect::code;
 
 use super::{Objects, Served};
 

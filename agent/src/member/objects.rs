@@ -12,10 +12,10 @@ use kube::discovery::{ApiGroup, Scope};
 use kube::{Api, Client, Config, Discovery, Resource, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tidegate::api::{ResourceKey, labels};
-use tidegate::render::kinds;
-use tidegate::runtime::connect::{self, found};
-use tidegate::runtime::write;
+use tidegate_api::{ResourceKey, labels};
+use tidegate_model::manifest::kinds;
+use tidegate_runtime::connect::found;
+use tidegate_runtime::{connect, write};
 
 /// A kind as this cluster serves it.
 #[derive(Clone, Debug)]

@@ -1,11 +1,11 @@
 //! What the member remembers of one deployment, in its stored form.
 
 use serde::{Deserialize, Serialize};
-use tidegate::api::{Options, ResourceKey, Stamp};
-use tidegate::base::object::ObjectId;
-use tidegate::base::{gzip, limits};
-use tidegate::render::helm::Helm;
-use tidegate::stored::versioned;
+use tidegate_api::{Options, ResourceKey, Stamp};
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::{gzip, limits};
+use tidegate_model::manifest::chart::release_name;
+use tidegate_model::stored::versioned;
 
 use super::Ending;
 
@@ -94,7 +94,7 @@ impl std::fmt::Display for Release {
 
 impl Release {
     pub fn of(deployment: &str, options: &Options) -> Self {
-        Self { namespace: options.target_namespace().into(), name: Helm::release_name(deployment, options) }
+        Self { namespace: options.target_namespace().into(), name: release_name(deployment, options) }
     }
 }
 

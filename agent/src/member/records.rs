@@ -10,12 +10,12 @@ use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tidegate::base::names::sha256_hex;
-use tidegate::base::object::ObjectId;
-use tidegate::base::{gzip, limits};
-use tidegate::runtime::connect::found;
-use tidegate::runtime::write;
-use tidegate::stored::versioned;
+use tidegate_model::base::names::sha256_hex;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::{gzip, limits};
+use tidegate_model::stored::versioned;
+use tidegate_runtime::connect::found;
+use tidegate_runtime::write;
 
 use super::record::{FORMAT_VERSION, Record, Release, Revision};
 

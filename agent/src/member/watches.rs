@@ -11,10 +11,11 @@ use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tidegate::api::{ResourceKey, labels};
-use tidegate::base::limits;
-use tidegate::base::object::{items, text};
-use tidegate::runtime::{Change, Key, Queue, Store};
+use tidegate_api::{ResourceKey, labels};
+use tidegate_model::Key;
+use tidegate_model::base::limits;
+use tidegate_model::base::object::{items, text};
+use tidegate_runtime::{Change, Queue, Store};
 use tokio::task::AbortHandle;
 
 use super::Served;

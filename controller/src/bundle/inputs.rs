@@ -6,10 +6,10 @@ use anyhow::{Context, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
-use tidegate::api::{Bundle, BundleSpec, DownstreamResource, labels};
-use tidegate::hub::read;
-use tidegate::runtime::Key;
-use tidegate::stored::Parts;
+use tidegate_api::{Bundle, BundleSpec, DownstreamResource, labels};
+use tidegate_model::Key;
+use tidegate_model::stored::Parts;
+use tidegate_runtime::hub::read;
 
 use crate::cluster::{install, token};
 use crate::hub::Hub;
@@ -49,7 +49,7 @@ impl Copies {
             let version = cached_version(hub, &source);
             let copy = copy_of(hub, &source)
                 .await
-                .map_err(|error| format!("downstreamResources: {}", tidegate::runtime::connect::describe(&*error)));
+                .map_err(|error| format!("downstreamResources: {}", tidegate_model::error::describe(&*error)));
             self.0.insert(source.clone(), (version, copy));
         }
         self.0[&source].1.clone()
@@ -66,7 +66,7 @@ impl Copies {
 
 async fn copy_of(hub: &Hub, (is_secret, key): &Source) -> anyhow::Result<Value> {
     // A repository must not be able to help itself to the credentials of the GitRepos beside it.
-    let is_credential = |repo: &std::sync::Arc<tidegate::api::GitRepo>| {
+    let is_credential = |repo: &std::sync::Arc<tidegate_api::GitRepo>| {
         let spec = &repo.spec;
         [&spec.client_secret_name, &spec.helm_secret_name, &spec.helm_secret_name_for_paths, &spec.webhook_secret]
             .contains(&&key.name)

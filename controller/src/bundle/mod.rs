@@ -10,19 +10,20 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate::api::{Bundle, BundleStatus, ResourceKey, labels};
-use tidegate::base::limits;
-use tidegate::dispatch::decide::{Decision, Intent, Write};
-use tidegate::dispatch::places::Place;
-use tidegate::dispatch::targets::Resolved;
-use tidegate::dispatch::{Account, Pass, Version, is_deleted, repo_of, shadow};
-use tidegate::rollout::Hold;
-use tidegate::runtime::connect::found;
-use tidegate::runtime::{Key, write};
-use tidegate::source::is_retired;
-use tidegate::stored::DeploymentId;
-
 pub use resolve::Renders;
+use tidegate_api::{Bundle, BundleStatus, ResourceKey, labels};
+use tidegate_model::Key;
+use tidegate_model::base::limits;
+use tidegate_model::relations::{is_deleted, repo_of};
+use tidegate_model::source::is_retired;
+use tidegate_model::stored::DeploymentId;
+use tidegate_plan::rollout::Hold;
+use tidegate_runtime::connect::found;
+use tidegate_runtime::dispatch::decide::{Decision, Intent, Write};
+use tidegate_runtime::dispatch::places::Place;
+use tidegate_runtime::dispatch::targets::Resolved;
+use tidegate_runtime::dispatch::{Account, Pass, Version, shadow};
+use tidegate_runtime::write;
 
 use crate::hub::{Hub, time_until};
 use crate::rollup;

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate::api::{Bundle, BundleSpec, Content};
-use tidegate::base::diagnostic::Diagnostic;
-use tidegate::base::resources;
-use tidegate::dispatch::targets::Stored;
-use tidegate::render::Settings;
-use tidegate::runtime::{Key, write};
-use tidegate::stored::{Payload, chunk_name};
-use tidegate::targeting::Choice;
-use tidegate::targeting::policy::Rules;
-use tidegate::variant::{Checked, Variant};
+use tidegate_api::{Bundle, BundleSpec, Content};
+use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::resources;
+use tidegate_model::stored::{Payload, chunk_name};
+use tidegate_model::targeting::Choice;
+use tidegate_model::targeting::policy::Rules;
+use tidegate_model::variant::{Checked, Variant};
+use tidegate_render::Settings;
+use tidegate_runtime::dispatch::targets::Stored;
+use tidegate_runtime::write;
 
 use super::inputs;
 use crate::hub::Hub;
@@ -77,7 +78,7 @@ fn render(
 ) -> Result<Vec<(Choice, Sealed)>, Diagnostic> {
     let (checked, files) = (Checked::new(spec)?, resources::decode(&spec.resources)?);
     let seal = |choice: &Choice| {
-        let Variant { mut options, recipe, rendered } = checked.variant(&files, choice, settings)?;
+        let Variant { mut options, recipe, rendered } = tidegate_render::variant(&checked, &files, choice, settings)?;
         rules.confine(&mut options).map_err(Diagnostic::new)?;
         let is_empty = rendered.objects.is_empty() && rendered.chart.is_none();
         let chunks = Payload { objects: rendered.objects, chart: rendered.chart, ..Payload::default() }.seal(key)?;

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use futures::StreamExt;
 use kube::ResourceExt;
 use kube::core::PartialObjectMetaExt;
-use tidegate::dispatch::Deployment;
-use tidegate::dispatch::decide::{Decision, Write};
-use tidegate::dispatch::places::Place;
-use tidegate::runtime::connect::{code, describe, found};
-use tidegate::runtime::{Key, write};
+use tidegate_model::Key;
+use tidegate_model::error::describe;
+use tidegate_runtime::connect::{code, found};
+use tidegate_runtime::dispatch::Deployment;
+use tidegate_runtime::dispatch::decide::{Decision, Write};
+use tidegate_runtime::dispatch::places::Place;
+use tidegate_runtime::write;
 
 use crate::hub::Hub;
 

@@ -5,9 +5,9 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
 use kube::api::DeleteParams;
 use kube::{Api, Client};
 use serde_json::{Value, json};
-use tidegate::base::names::{AGENT, BOOTSTRAP, ENROLMENT, RENEWAL};
-use tidegate::runtime::connect::found;
-use tidegate::runtime::write;
+use tidegate_model::base::names::{AGENT, BOOTSTRAP, ENROLMENT, RENEWAL};
+use tidegate_runtime::connect::found;
+use tidegate_runtime::write;
 
 pub const CONTENT_ROLE: &str = "tidegate-content";
 

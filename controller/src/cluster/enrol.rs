@@ -7,15 +7,14 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Resource, ResourceExt};
 use serde_json::json;
-use tidegate::api::{
-    Cluster, ClusterRegistrationSpec, ClusterRegistrationStatus, ClusterRegistrationTokenSpec, labels,
-};
-use tidegate::base::names::{self, BOOTSTRAP, sha256_hex};
-use tidegate::base::{limits, syntax};
-use tidegate::dispatch::is_deleted;
-use tidegate::runtime::connect::found;
-use tidegate::runtime::kubeconfig::request_token;
-use tidegate::runtime::{Key, write};
+use tidegate_api::{Cluster, ClusterRegistrationSpec, ClusterRegistrationStatus, ClusterRegistrationTokenSpec, labels};
+use tidegate_model::Key;
+use tidegate_model::base::names::{BOOTSTRAP, sha256_hex};
+use tidegate_model::base::{limits, names, syntax};
+use tidegate_model::relations::is_deleted;
+use tidegate_runtime::connect::found;
+use tidegate_runtime::kubeconfig::request_token;
+use tidegate_runtime::write;
 
 use super::token;
 use crate::hub::{COALESCE, Hub, Request, time_until};

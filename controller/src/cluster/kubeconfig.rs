@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail, ensure};
 use serde_json::{Map, Value, json};
-use tidegate::base::object::{items, text};
+use tidegate_model::base::object::{items, text};
 
 const OF_A_CLUSTER: [&str; 6] = [
     "server",
@@ -16,7 +16,7 @@ const OF_A_USER: [&str; 5] = ["token", "client-certificate-data", "client-key-da
 
 /// A kubeconfig with nothing but the current context's server and credentials. No error repeats a value.
 pub fn flatten(bytes: &[u8]) -> anyhow::Result<Value> {
-    let file = tidegate::base::yaml::read(bytes)
+    let file = tidegate_model::base::yaml::read(bytes)
         .ok()
         .and_then(|documents| documents.into_iter().next())
         .context("is not YAML")?

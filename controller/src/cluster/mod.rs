@@ -8,6 +8,8 @@ pub mod token;
 
 use std::sync::Arc;
 
+use access::CONTENT_ROLE;
+pub use access::ensure_roles;
 use anyhow::{anyhow, ensure};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
@@ -15,19 +17,18 @@ use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use kube::api::DeleteParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
-use tidegate::api::labels;
-use tidegate::base::names::{self, AGENT, BOOTSTRAP, LASTING_TOKEN, RENEWAL};
-use tidegate::base::syntax;
-use tidegate::dispatch::is_deleted;
-use tidegate::runtime::connect::{describe, found};
-use tidegate::runtime::kubeconfig::{LONG_ABSENCE, request_token};
-use tidegate::runtime::{Key, write};
-
-pub use access::ensure_roles;
+use tidegate_api::labels;
+use tidegate_model::Key;
+use tidegate_model::base::names::{AGENT, BOOTSTRAP, LASTING_TOKEN, RENEWAL};
+use tidegate_model::base::{names, syntax};
+use tidegate_model::error::describe;
+use tidegate_model::relations::is_deleted;
+use tidegate_runtime::connect::found;
+use tidegate_runtime::kubeconfig::{LONG_ABSENCE, request_token};
+use tidegate_runtime::write;
 
 use crate::hub::Hub;
 use crate::hub::ledger::Provision;
-use access::CONTENT_ROLE;
 
 const ACCOUNTS: [&str; 3] = [AGENT, RENEWAL, BOOTSTRAP];
 

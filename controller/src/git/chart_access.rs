@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, anyhow};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
-use tidegate::api::GitRepo;
-use tidegate::fetch::charts::Access;
+use tidegate_api::GitRepo;
+use tidegate_fetch::charts::Access;
 
 /// Also gives the versions of the Secrets that they came from.
 pub async fn of(client: &Client, repo: &GitRepo) -> anyhow::Result<(Access, Vec<String>)> {

@@ -3,10 +3,10 @@
 use anyhow::{anyhow, bail};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client, ResourceExt};
-use tidegate::api::GitRepo;
-use tidegate::base::names::SYSTEM_NAMESPACE;
-use tidegate::fetch::git::Auth;
-use tidegate::runtime::connect::describe;
+use tidegate_api::GitRepo;
+use tidegate_fetch::git::Auth;
+use tidegate_model::base::names::SYSTEM_NAMESPACE;
+use tidegate_model::error::describe;
 
 const DEFAULT_SECRET: &str = "gitcredential";
 const HOSTS_CONFIG_MAP: &str = "known-hosts";

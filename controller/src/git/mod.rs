@@ -9,22 +9,26 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use cache::CacheFolder;
 use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
-use tidegate::api::{Bundle, GitRepo, GitRepoSpec, labels};
-use tidegate::base::{secrets, support, syntax};
-use tidegate::dispatch::{Version, is_deleted};
-use tidegate::fetch::charts::Fetcher;
-use tidegate::fetch::git::{Address, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
-use tidegate::hub::publish::Owner;
-use tidegate::runtime::connect::{describe, found};
-use tidegate::runtime::{Backoff, Key, write};
-use tidegate::source::{self, Request, Scan, read_at};
-use tidegate::targeting::Criteria;
-use tidegate::targeting::policy::Rules;
-
-pub use cache::CacheFolder;
-pub use tidegate::fetch::git::set_timeouts;
+use tidegate_api::{Bundle, GitRepo, GitRepoSpec, labels};
+use tidegate_fetch::charts::Fetcher;
+pub use tidegate_fetch::git::set_timeouts;
+use tidegate_fetch::git::{Address, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
+use tidegate_model::Key;
+use tidegate_model::base::{secrets, support, syntax};
+use tidegate_model::error::describe;
+use tidegate_model::relations::is_deleted;
+use tidegate_model::source::{Scan, read_at};
+use tidegate_model::targeting::Criteria;
+use tidegate_model::targeting::policy::Rules;
+use tidegate_render::scan;
+use tidegate_render::scan::Request;
+use tidegate_runtime::connect::found;
+use tidegate_runtime::dispatch::Version;
+use tidegate_runtime::hub::publish::Owner;
+use tidegate_runtime::{Backoff, write};
 
 use crate::hub::Hub;
 use crate::hub::ledger::Reading;
@@ -207,7 +211,7 @@ async fn sync(
             }
             let tree = Commit::fetch(&mut mirrors, &origin, &head)?;
             request.labels.insert(labels::COMMIT.into(), tree.id());
-            let scan = source::scan(&tree, &shared.charts.reader(access), &request);
+            let scan = scan::scan(&tree, &shared.charts.reader(access), &request);
             anyhow::Ok(Some((tree.id(), scan, tree.unfetched())))
         })();
         (mirrors, seen, read)

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use kube::Config;
-use tidegate::base::syntax;
-use tidegate::runtime::kubeconfig::Access;
+use tidegate_model::base::syntax;
+use tidegate_runtime::kubeconfig::Access;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Joining")]

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::{Mutex, RwLock};
-use tidegate::dispatch::Version;
-use tidegate::runtime::Key;
+use tidegate_model::Key;
+use tidegate_runtime::dispatch::Version;
 
 /// The latest attempt to read a GitRepo.
 #[derive(Clone, Debug, Default, PartialEq)]

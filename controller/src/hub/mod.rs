@@ -10,22 +10,21 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use address::Address;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client, Resource, ResourceExt};
-use parking_lot::Mutex;
-use tidegate::api::{Bundle, labels};
-use tidegate::dispatch::{Caches, is_deleted};
-use tidegate::runtime::Key;
-use tidegate::runtime::vitals::Vitals;
-
-pub use queues::{Queues, Request};
-
-use address::Address;
 use ledger::Ledger;
 use pace::Pace;
+use parking_lot::Mutex;
+pub use queues::{Queues, Request};
 use stopwatch::Stopwatch;
+use tidegate_api::{Bundle, labels};
+use tidegate_model::Key;
+use tidegate_model::relations::is_deleted;
+use tidegate_runtime::dispatch::Caches;
+use tidegate_runtime::vitals::Vitals;
 
 /// How long a roll-up waits for more changes, so that a burst costs one write.
 pub const COALESCE: Duration = Duration::from_millis(200);
@@ -132,7 +131,7 @@ impl Hub {
     }
 
     pub fn has_values(&self, namespace: &str, hash: &str) -> bool {
-        self.caches.secrets.get(&Key::new(namespace, &tidegate::stored::values::secret_name(hash))).is_some()
+        self.caches.secrets.get(&Key::new(namespace, &tidegate_model::stored::values::secret_name(hash))).is_some()
     }
 
     /// A deployment's place that has become free may be wanted by a Bundle of the same name in any namespace.
@@ -185,7 +184,7 @@ pub fn time_until(instant: Timestamp) -> Duration {
 /// Whether every CRD exists and none is being deleted, by a live read.
 pub async fn crds_are_installed(client: &Client) -> kube::Result<bool> {
     let api = Api::<CustomResourceDefinition>::all(client.clone());
-    for plural in tidegate::api::PLURALS {
+    for plural in tidegate_api::PLURALS {
         let crd = api.get_metadata_opt(&format!("{plural}.fleet.cattle.io")).await?;
         if crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()) {
             return Ok(false);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate::runtime::Key;
+use tidegate_model::Key;
 use tokio::time::Instant;
 
 const SECOND: Duration = Duration::from_secs(1);

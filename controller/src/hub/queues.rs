@@ -1,6 +1,7 @@
 //! The work that waits, by kind.
 
-use tidegate::runtime::{Key, Queue};
+use tidegate_model::Key;
+use tidegate_runtime::Queue;
 
 #[derive(Default)]
 pub struct Queues {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
-use tidegate::runtime::Key;
+use tidegate_model::Key;
 use tokio::time::Instant;
 
 pub struct Stopwatch {

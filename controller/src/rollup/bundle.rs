@@ -1,13 +1,14 @@
 //! The status of a Bundle.
 
-use tidegate::api::{Bundle, BundleDisplay, BundleStatus, PartitionStatus, ResourceKey};
-use tidegate::dispatch::Account;
-use tidegate::dispatch::decide::Decision;
-use tidegate::rollout::{Hold, PartitionPlan};
-use tidegate::status::Tally;
-use tidegate::status::conditions::{SCHEDULED, Verdict};
+use tidegate_api::{Bundle, BundleDisplay, BundleStatus, PartitionStatus, ResourceKey};
+use tidegate_model::status::Tally;
+use tidegate_model::status::conditions::{SCHEDULED, Verdict};
+use tidegate_plan::rollout::{Hold, PartitionPlan};
+use tidegate_runtime::dispatch::Account;
+use tidegate_runtime::dispatch::decide::Decision;
 
-use super::headline::{self, EXPEDITED, Headline};
+use super::headline;
+use super::headline::{EXPEDITED, Headline};
 use crate::hub::Hub;
 
 const MOST_PARTITIONS: usize = 100;

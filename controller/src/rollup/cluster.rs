@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate::api::{AgentStatus, ClusterDisplay, ClusterStatus, State};
-use tidegate::base::{names, support};
-use tidegate::dispatch::is_deleted;
-use tidegate::dispatch::windows::Calendars;
-use tidegate::rollout::window::{self, Phase};
-use tidegate::runtime::Key;
-use tidegate::status::Tally;
-use tidegate::status::conditions::{self, STALLED, Verdict, WARNING};
-use tidegate::variant::Recipe;
+use tidegate_api::{AgentStatus, ClusterDisplay, ClusterStatus, State};
+use tidegate_model::base::{names, support};
+use tidegate_model::relations::is_deleted;
+use tidegate_model::status::conditions::{STALLED, Verdict, WARNING};
+use tidegate_model::status::{Tally, conditions};
+use tidegate_model::variant::Recipe;
+use tidegate_model::window::Phase;
+use tidegate_model::{Key, window};
+use tidegate_runtime::dispatch::windows::Calendars;
 
-use super::headline::{self, Headline, OFFLINE};
+use super::headline;
+use super::headline::{Headline, OFFLINE};
 use super::lease::{check_in, orphans, unclaimed};
 use crate::hub::{Hub, time_until};
 
@@ -47,7 +48,7 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let (agent, dark_at) = check_in(&hub, &namespace, &old.agent);
     let now = Timestamp::now();
     let own = Recipe::default()
-        .window(&tidegate::dispatch::targets::context(&cluster), &cluster.spec)
+        .window(&tidegate_runtime::dispatch::targets::context(&cluster), &cluster.spec)
         .map_err(|error| error.to_string());
     let windows =
         own.and_then(|own| Calendars::default().of(&hub.caches, &cluster, &hub.caches.facts_of(&cluster), own));

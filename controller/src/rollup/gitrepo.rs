@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate::api::{GitRepo, GitRepoDisplay, GitRepoStatus, State};
-use tidegate::base::limits;
-use tidegate::dispatch::{Version, is_deleted};
-use tidegate::runtime::Key;
-use tidegate::status::Tally;
-use tidegate::status::conditions::{self, Verdict, WARNING};
+use tidegate_api::{GitRepo, GitRepoDisplay, GitRepoStatus, State};
+use tidegate_model::Key;
+use tidegate_model::base::limits;
+use tidegate_model::relations::is_deleted;
+use tidegate_model::status::conditions::{Verdict, WARNING};
+use tidegate_model::status::{Tally, conditions};
+use tidegate_runtime::dispatch::Version;
 
-use super::headline::{self, Headline};
+use super::headline;
+use super::headline::Headline;
 use super::resources::Resources;
 use crate::hub::Hub;
 use crate::hub::ledger::Reading;

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use tidegate::api::{ClusterGroupDisplay, ClusterGroupStatus, State};
-use tidegate::base::limits;
-use tidegate::dispatch::is_offline;
-use tidegate::runtime::Key;
-use tidegate::status::Tally;
-use tidegate::status::conditions::Verdict;
-use tidegate::targeting::selector;
+use tidegate_api::{ClusterGroupDisplay, ClusterGroupStatus, State};
+use tidegate_model::Key;
+use tidegate_model::base::limits;
+use tidegate_model::relations::is_offline;
+use tidegate_model::status::Tally;
+use tidegate_model::status::conditions::Verdict;
+use tidegate_model::targeting::selector;
 
 use super::cluster::{PROCESSED, WAIT_CHECK_IN};
-use super::headline::{self, Headline, OFFLINE};
+use super::headline;
+use super::headline::{Headline, OFFLINE};
 use crate::hub::Hub;
 
 pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {

@@ -7,12 +7,13 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use kube::{Api, ResourceExt};
 use serde::Serialize;
-use tidegate::api::{Condition, State};
-use tidegate::base::limits;
-use tidegate::runtime::connect::describe;
-use tidegate::runtime::write::{self, Kind};
-use tidegate::status::Tally;
-use tidegate::status::conditions::{self, READY, RECONCILING, STALLED, Verdict, WARNING};
+use tidegate_api::{Condition, State};
+use tidegate_model::base::limits;
+use tidegate_model::error::describe;
+use tidegate_model::status::conditions::{READY, RECONCILING, STALLED, Verdict, WARNING};
+use tidegate_model::status::{Tally, conditions};
+use tidegate_runtime::write;
+use tidegate_runtime::write::Kind;
 
 use crate::hub::Hub;
 

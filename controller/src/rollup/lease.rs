@@ -2,11 +2,11 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use tidegate::api::{AgentStatus, labels};
-use tidegate::base::{limits, names, syntax};
-use tidegate::dispatch::bundle_of;
-use tidegate::runtime::Key;
-use tidegate::status::conditions::{self};
+use tidegate_api::{AgentStatus, labels};
+use tidegate_model::Key;
+use tidegate_model::base::{limits, names, syntax};
+use tidegate_model::relations::bundle_of;
+use tidegate_model::status::conditions;
 
 use crate::hub::Hub;
 
@@ -41,7 +41,7 @@ pub fn orphans(hub: &Hub, namespace: &str) -> Vec<String> {
     };
     let mut deployed = hub.caches.deployments.in_namespace(namespace);
     deployed.retain(|found| {
-        !found.spec.remove && bundle_of(found).is_some_and(|bundle| hub.caches.bundles.get(&bundle).is_none())
+        !found.spec.remove && bundle_of(&**found).is_some_and(|bundle| hub.caches.bundles.get(&bundle).is_none())
     });
     let all = told.split(',').filter(is_unknown).map(String::from).chain(deployed.iter().map(|found| found.name_any()));
     all.take(limits::ORPHANS).collect()

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use tidegate::api::{GitRepoResource, PerClusterState, ResourceCounts, ResourceKey, State};
-use tidegate::dispatch::{Account, Caches, cluster_of};
-use tidegate::runtime::Key;
-use tidegate::status::{Report, add_counts};
+use tidegate_api::{GitRepoResource, PerClusterState, ResourceCounts, ResourceKey, State};
+use tidegate_model::Key;
+use tidegate_model::relations::cluster_of;
+use tidegate_model::status::{Report, add_counts};
+use tidegate_runtime::dispatch::{Account, Caches};
 
 const MOST_RESOURCES: usize = 300;
 const MOST_CLUSTERS: usize = 200;
@@ -134,7 +135,7 @@ impl Resources {
 
 #[cfg(test)]
 mod tests {
-    use tidegate::api::ModifiedStatus;
+    use tidegate_api::ModifiedStatus;
 
     use super::*;
 

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate::api::ScheduleStatus;
-use tidegate::base::limits;
-use tidegate::dispatch::windows;
-use tidegate::rollout::window::Window;
-use tidegate::runtime::{Key, write};
-use tidegate::status::conditions::{self, READY, Verdict};
+use tidegate_api::ScheduleStatus;
+use tidegate_model::Key;
+use tidegate_model::base::limits;
+use tidegate_model::status::conditions;
+use tidegate_model::status::conditions::{READY, Verdict};
+use tidegate_model::window::Window;
+use tidegate_runtime::dispatch::windows;
+use tidegate_runtime::write;
 
 use crate::hub::{Hub, time_until};
 

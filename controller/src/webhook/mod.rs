@@ -15,19 +15,20 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::Patch;
 use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
-use serde_json::json;
-use tidegate::api::{GitRepo, labels};
-use tidegate::base::names::SYSTEM_NAMESPACE;
-use tidegate::runtime::connect::{describe, found};
-use tidegate::runtime::{Key, write};
-use tidegate::status::conditions::exact_time;
-use tokio::task::{AbortHandle, spawn_blocking};
-
-pub use server::{listen, serve};
-
-use crate::hub::Hub;
 use provider::Provider;
 use repository::Repository;
+use serde_json::json;
+pub use server::{listen, serve};
+use tidegate_api::{GitRepo, labels};
+use tidegate_model::Key;
+use tidegate_model::base::names::SYSTEM_NAMESPACE;
+use tidegate_model::error::describe;
+use tidegate_model::status::conditions::exact_time;
+use tidegate_runtime::connect::found;
+use tidegate_runtime::write;
+use tokio::task::{AbortHandle, spawn_blocking};
+
+use crate::hub::Hub;
 
 const SHARED_SECRET: &str = "gitjob-webhook";
 /// The seconds between further looks. A host may announce a commit before all its servers have it.

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use axum::http::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
-use tidegate::api::GitRepoSpec;
-use tidegate::base::object::{items, text};
-use tidegate::fetch::git::Wanted;
+use tidegate_api::GitRepoSpec;
+use tidegate_fetch::git::Wanted;
+use tidegate_model::base::object::{items, text};
 
 use super::provider::{Provider, header};
 
@@ -114,10 +114,6 @@ fn json(body: &[u8]) -> Cow<'_, [u8]> {
 }
 
 #[cfg(test)]
-#[path = "../../../src/fuzz/mutate.rs"]
-mod mutate;
-
-#[cfg(test)]
 mod tests {
     use super::super::provider::tests::headers;
     use super::*;
@@ -150,11 +146,14 @@ mod tests {
             let (headers, want) = (headers(mark), Update { reference: "refs/heads/main".into(), commit: "c1".into() });
             assert_eq!(urls(body.as_bytes()), ["U"], "{mark}");
             assert_eq!(push(Provider::of(&headers).unwrap(), &headers, body.as_bytes()), Some(vec![want]), "{mark}");
-            mutate::fuzz(&[&body.replace("\"U\"", "\"ssh://git@ssh.dev.azure.com:22/v3/a/b/c.git\"")], |body| {
-                urls(body.as_bytes()).iter().for_each(|url| drop(super::super::repository::Repository::of(url)));
-                push(Provider::of(&headers).unwrap(), &headers, body.as_bytes())
-                    .is_some_and(|all| all.iter().any(|one| one.commit == "c1"))
-            });
+            tidegate_testing::fuzz(
+                &[&body.replace("\"U\"", "\"ssh://git@ssh.dev.azure.com:22/v3/a/b/c.git\"")],
+                |body| {
+                    urls(body.as_bytes()).iter().for_each(|url| drop(super::super::repository::Repository::of(url)));
+                    push(Provider::of(&headers).unwrap(), &headers, body.as_bytes())
+                        .is_some_and(|all| all.iter().any(|one| one.commit == "c1"))
+                },
+            );
         }
         assert_eq!(push(Provider::GitHub, &headers("X-GitHub-Event: ping"), b"{}"), None);
         assert!(urls(b"not JSON").is_empty());

@@ -1,6 +1,6 @@
 //! Tells whether two URLs mean the same repository.
 
-use tidegate::fetch::git::{Address, Scheme};
+use tidegate_fetch::git::{Address, Scheme};
 
 const AZURE: &str = "dev.azure.com";
 

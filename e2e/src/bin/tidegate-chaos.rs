@@ -11,7 +11,7 @@ struct Arguments {
     #[arg(required = true)]
     seeds: Vec<u64>,
     /// How long a fault may last
-    #[arg(long, default_value = "4s", value_parser = tidegate::base::syntax::duration)]
+    #[arg(long, default_value = "4s", value_parser = tidegate_model::base::syntax::duration)]
     longest: Duration,
 }
 

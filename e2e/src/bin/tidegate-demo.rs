@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde_json::Value;
-use tidegate::base::object::{items, text};
 use tidegate_e2e::{Lab, Repository, eventually, free_port, program, tool};
+use tidegate_model::base::object::{items, text};
 
 const MEMBERS: [&str; 3] = ["dev", "test", "prod"];
 const API: &str = "/apis/fleet.cattle.io/v1alpha1/namespaces/fleet-default";

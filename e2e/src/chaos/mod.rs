@@ -8,16 +8,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use faults::Fault;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use tidegate::api::labels::COMMIT;
+use source::Source;
+use tidegate_api::labels::COMMIT;
+use witness::Witness;
 
 use crate::gremlin::Gremlin;
 use crate::{Lab, Process, eventually, program};
-use faults::Fault;
-use source::Source;
-use witness::Witness;
 
 pub const MEMBERS: [&str; 3] = ["a", "b", "c"];
 

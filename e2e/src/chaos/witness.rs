@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use serde_json::Value;
-use tidegate::base::object::{items, text};
+use tidegate_model::base::object::{items, text};
 
 use super::source::{SOAK, Source};
 use crate::Lab;

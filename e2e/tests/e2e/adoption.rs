@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tidegate::base::object::{items, text};
-use tidegate::base::{gzip, yaml};
 use tidegate_e2e::{Lab, eventually, program, run, tool};
+use tidegate_model::base::object::{items, text};
+use tidegate_model::base::{gzip, yaml};
 
 use crate::world::*;
 
@@ -308,7 +308,7 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
     old.install_crds(&kinds.map(loose).concat())?;
     old.hub.apply("---\n{apiVersion: v1, kind: Namespace, metadata: {name: from-fleet, labels: {team: shop}}}")?;
     let chart =
-        format!(".chart/{}/web/Chart.yaml", tidegate::base::names::sha256_hex("web:https://charts.example.com:"));
+        format!(".chart/{}/web/Chart.yaml", tidegate_model::base::names::sha256_hex("web:https://charts.example.com:"));
     let of_shop = "labels: {fleet.cattle.io/repo-name: shop}";
     for (kind, metadata, fields) in [
         ("GitRepoRestriction", "name: rule", "allowedRepoPatterns: [example.com/shop]".into()),

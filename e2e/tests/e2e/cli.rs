@@ -4,8 +4,8 @@ use std::process::Command;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tidegate::base::object::items;
 use tidegate_e2e::{program, run};
+use tidegate_model::base::object::items;
 
 use crate::world::*;
 
@@ -65,7 +65,7 @@ fn render_needs_no_cluster() -> Result<()> {
     };
     let list: Value = serde_json::from_str(&render("../examples/shop --label env=prod -o json")?)?;
     let names: Vec<String> =
-        items(&list, "/items").iter().map(|object| tidegate::base::object::key(object).to_string()).collect();
+        items(&list, "/items").iter().map(|object| tidegate_model::base::object::key(object).to_string()).collect();
     assert_eq!(names, ["configmap.v1 shop/settings", "service.v1 shop/web", "deployment.apps shop/web"]);
     assert_eq!(json!([list["kind"], list["items"][2]["spec"]["replicas"]]), json!(["List", 3]));
     assert!(render("../examples/shop/web")?.contains("replicas: 1"));

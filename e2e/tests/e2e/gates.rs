@@ -16,7 +16,7 @@ fn canary(gate: &str, more: &str) -> String {
 fn outcomes(world: &World) -> Result<Vec<String>> {
     let history: Value =
         serde_json::from_str(&world.lab.tidegate(&format!("history {0} -n {0} -o json", world.name))?)?;
-    Ok(tidegate::base::object::items(&history, "/bundles/0/history")
+    Ok(tidegate_model::base::object::items(&history, "/bundles/0/history")
         .iter()
         .map(|entry| entry["outcome"].as_str().unwrap().into())
         .collect())

@@ -6,9 +6,10 @@ use std::process::Command;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use tidegate::base::yaml;
-use tidegate::template::{self, Context};
 use tidegate_e2e::{run, tool};
+use tidegate_model::base::yaml;
+use tidegate_model::template;
+use tidegate_model::template::Context;
 
 /// One template a line, in Helm's delimiters. A line that is only an expression is printed.
 const TEMPLATES: &str = r#"

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
-use tidegate::base::names::cluster_namespace;
-use tidegate::runtime::kubeconfig::Access;
 use tidegate_e2e::eventually;
+use tidegate_model::base::names::cluster_namespace;
+use tidegate_runtime::kubeconfig::Access;
 
 use crate::world::*;
 

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
-use tidegate::base::names::cluster_namespace;
-use tidegate::base::object::text;
-use tidegate::runtime::kubeconfig::Access;
 use tidegate_e2e::{Cluster, Lab, Process, eventually, program, run};
+use tidegate_model::base::names::cluster_namespace;
+use tidegate_model::base::object::text;
+use tidegate_runtime::kubeconfig::Access;
 
 use crate::world::*;
 
@@ -59,7 +59,10 @@ fn a_token_enrols_clusters_within_its_bounds_and_ends() -> Result<()> {
     let (mut named, _unnamed) = (start("a", "one", "--cluster-name=store-1 --label=site=1")?, start("b", "two", "")?);
     let cluster = world.until("clusters", "store-1", "Ready", "")?;
     assert_eq!(cluster["metadata"]["labels"], json!({"ring": "store", "site": "1"}));
-    assert_eq!(cluster["metadata"]["annotations"]["tidegate.io/enrolled-by"], tidegate::base::names::sha256_hex(proof));
+    assert_eq!(
+        cluster["metadata"]["annotations"]["tidegate.io/enrolled-by"],
+        tidegate_model::base::names::sha256_hex(proof)
+    );
     eventually(|| {
         let agent = world.get("clusters", "store-1")?["status"]["agent"].clone();
         ensure!(

@@ -4,10 +4,9 @@ use std::process::Command;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tidegate::api::Options;
-use tidegate::base::yaml;
-use tidegate::render;
+use tidegate_api::Options;
 use tidegate_e2e::{run, tool};
+use tidegate_model::base::yaml;
 
 fn kubectl_patch(object: &str, type_: &str, patch: &str) -> Result<Value> {
     let mut kubectl = Command::new(tool("kubectl")?);
@@ -101,7 +100,7 @@ spec:
         let options: Options = serde_json::from_value(json!({"yaml": {"overlays": ["x"]}}))?;
         let as_json = yaml::read(patch.as_bytes())?[0].value.to_string();
         assert_eq!(
-            render::render(&files, &options, Default::default())?.objects,
+            tidegate_render::render(&files, &options, Default::default())?.objects,
             [kubectl_patch(base, "strategic", &as_json)?],
             "{patch}"
         );

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tidegate::base::yaml;
-use tidegate::source::{FleetYaml, conform};
 use tidegate_e2e::{run, tool};
+use tidegate_model::base::yaml;
+use tidegate_render::scan::{FleetYaml, conform};
 
 use crate::world::shared_lab;
 

@@ -4,8 +4,8 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use tidegate::base::object::{items, text};
 use tidegate_e2e::{Lab, eventually, free_port, http_get, run};
+use tidegate_model::base::object::{items, text};
 
 use crate::world::*;
 
@@ -63,7 +63,7 @@ fn prometheus_scrapes_them_and_runs_the_charts_rules_and_panels() -> Result<()> 
     world.lab.tidegate("-n measured pause bundle measured")?;
     world.push_bundle("", &[&config_map("v", "2")])?;
     let dashboard: Value = serde_json::from_slice(&std::fs::read(format!("{MONITORING}/dashboard.json"))?)?;
-    let rules = tidegate::base::yaml::read(&std::fs::read(&alerts)?)?.remove(0).value;
+    let rules = tidegate_model::base::yaml::read(&std::fs::read(&alerts)?)?.remove(0).value;
     let panels = items(&dashboard, "/panels").iter().flat_map(|panel| items(panel, "/targets"));
     for expression in panels.chain(items(&rules, "/groups/0/rules")).map(|one| text(one, "/expr")) {
         query(&expression.replace("$namespace", ".*"))?;

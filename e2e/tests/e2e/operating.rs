@@ -4,8 +4,8 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use tidegate::base::object::{items, text};
 use tidegate_e2e::{eventually, free_port, http_get, program};
+use tidegate_model::base::object::{items, text};
 
 use crate::world::*;
 

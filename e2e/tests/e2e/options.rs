@@ -85,7 +85,7 @@ fn a_deployment_waits_for_values_that_are_missing() -> Result<()> {
     let commit = world.push_bundle(settings, &[&config_map("v", "partial")])?;
     world.gitrepo(EVERYWHERE)?;
     world.until_commit(&commit, "WaitApplied", "")?;
-    let namespace = tidegate::base::names::cluster_namespace("partial", "a");
+    let namespace = tidegate_model::base::names::cluster_namespace("partial", "a");
     assert!(
         world.lab.hub.kubectl(&format!("-n {namespace} delete secrets -l tidegate.io/values"))?.contains("deleted")
     );

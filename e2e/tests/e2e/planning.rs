@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde_json::Value;
-use tidegate::base::object::{items, text};
+use tidegate_model::base::object::{items, text};
 
 use crate::world::*;
 

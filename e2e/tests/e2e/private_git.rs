@@ -5,10 +5,11 @@ use std::fs;
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tidegate::fetch::git::{self, Auth};
 use tidegate_e2e::git_https::{HttpsServer, Proxy};
 use tidegate_e2e::git_ssh::SshServer;
 use tidegate_e2e::{Certificate, Lab, Repository, eventually};
+use tidegate_fetch::git;
+use tidegate_fetch::git::Auth;
 
 use crate::world::*;
 

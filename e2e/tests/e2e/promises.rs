@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tidegate::base::object::items;
-use tidegate::base::{names, yaml};
 use tidegate_e2e::{Lab, eventually, free_port, help, http_get, program};
+use tidegate_model::base::object::items;
+use tidegate_model::base::{names, yaml};
 
 use crate::world::*;
 
@@ -109,7 +109,7 @@ fn hold(name: &str, lines: &BTreeSet<String>) -> Result<Vec<String>> {
 #[test]
 fn no_field_flag_chart_value_or_rust_item_is_withdrawn() -> Result<()> {
     let (root, mut lines) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), BTreeSet::new());
-    for crd in tidegate::api::crds() {
+    for crd in tidegate_api::crds() {
         fields(&crd.spec.names.kind, &json!(crd.spec.versions[0].schema)["openAPIV3Schema"], &mut lines);
     }
     help::PROGRAMS.iter().try_for_each(|program| flags(program, &mut lines))?;

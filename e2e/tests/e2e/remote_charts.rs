@@ -6,10 +6,10 @@ use std::process::Command;
 
 use anyhow::Result;
 use tempfile::TempDir;
-use tidegate::api::HelmOptions;
-use tidegate::base::resources::Files;
-use tidegate::fetch::charts::{Access, Error, Fetcher};
+use tidegate_api::HelmOptions;
 use tidegate_e2e::{ChartGit, ChartRepository, Guard, PASSWORD, Registry, USERNAME, run, tool};
+use tidegate_fetch::charts::{Access, Error, Fetcher};
+use tidegate_model::base::resources::Files;
 
 const LOGIN: [(&str, &str); 2] = [("username", USERNAME), ("password", PASSWORD)];
 const PLAIN: (&str, &str) = ("basicHTTP", "true");

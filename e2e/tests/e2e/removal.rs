@@ -210,7 +210,7 @@ fn a_release_has_one_owner_and_goes_by_its_record_even_past_a_failing_hook() -> 
         world.push(&[(&format!("{folder}/templates/all.yaml"), templates)])
     };
     world.settle(write(long, "", &maps.join("\n---\n"))?)?;
-    let name = tidegate::base::names::bundle("recorded", long, "");
+    let name = tidegate_model::base::names::bundle("recorded", long, "");
     let rival = write("rival", &format!("helm: {{releaseName: {name}}}"), &config_map("rival", "1"))?;
     world.until_commit(&rival, "ErrApplied", &format!("belongs to the bundle {name}; set another helm.releaseName"))?;
     world.repo.git(&["rm", "-r", "rival"])?;

@@ -8,9 +8,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tidegate::base::object::{items, text};
-use tidegate::base::{gzip, names};
 use tidegate_e2e::{Cluster, Lab, eventually, program, run, tool};
+use tidegate_model::base::object::{items, text};
+use tidegate_model::base::{gzip, names};
 
 use crate::promises::PROMISES;
 use crate::world::*;

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use tidegate::api::ModifiedStatus;
-use tidegate::base::names;
-use tidegate::base::object::{items, text};
+use tidegate_api::ModifiedStatus;
 use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually, program, run, tool};
+use tidegate_model::base::names;
+use tidegate_model::base::object::{items, text};
 
 pub const CHART: &str = "apiVersion: v2\nname: app\nversion: 1.0.0";
 pub const EVERYWHERE: &str = "targets: [{clusterSelector: {}}]";

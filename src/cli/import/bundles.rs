@@ -2,14 +2,13 @@
 
 use kube::CustomResourceExt;
 use serde_json::Value;
-use tidegate::api::{Bundle, BundleSpec, HelmOptions, Options, labels};
-use tidegate::base::object::{items, text};
-use tidegate::base::resources::{self, Files};
-use tidegate::base::{secrets, support, version_range, yaml};
-use tidegate::fetch::charts;
-use tidegate::render;
-use tidegate::render::chart::{CHART_FILE, stored_folder};
-use tidegate::targeting::merge;
+use tidegate_api::{Bundle, BundleSpec, HelmOptions, Options, labels};
+use tidegate_fetch::charts;
+use tidegate_model::base::object::{items, text};
+use tidegate_model::base::resources::Files;
+use tidegate_model::base::{resources, secrets, support, version_range, yaml};
+use tidegate_model::manifest::chart::{CHART_FILE, stored_folder};
+use tidegate_model::targeting::merge;
 
 use super::report::Report;
 use super::report::Section::{Differs, Unpinned, Unsupported};
@@ -88,7 +87,7 @@ fn check(bundle: &Value, spec: &BundleSpec, report: &mut Report) {
         if files.is_empty() {
             report.add(Differs, bundle, "its files are not on the hub; run `tidegate check` in its repository");
         } else if !charts::is_remote(&options.helm) {
-            match render::render(&files, options, render::Settings::default()) {
+            match tidegate_render::render(&files, options, tidegate_render::Settings::default()) {
                 Ok(rendered) => rendered.warnings.iter().for_each(|warning| report.add(Differs, bundle, warning)),
                 Err(error) => report.add(Unsupported, bundle, format!("it will not render: {error}")),
             }
@@ -123,8 +122,9 @@ fn unpinned(helm: &HelmOptions, files: &Files) -> Vec<String> {
     };
     let read = |name: &str| Some(yaml::read(files.get(name)?).ok()?.pop()?.value);
     if !charts::is_remote(helm) {
-        let folder =
-            tidegate::base::paths::clean(&helm.chart).filter(|folder| !folder.is_empty()).map(|folder| folder + "/");
+        let folder = tidegate_model::base::paths::clean(&helm.chart)
+            .filter(|folder| !folder.is_empty())
+            .map(|folder| folder + "/");
         let file = |name: &str| format!("{}{name}", folder.as_deref().unwrap_or_default());
         let chart = read(&file(CHART_FILE)).filter(|_| !files.contains_key(&file("Chart.lock"))).unwrap_or_default();
         let loose = items(&chart, "/dependencies").iter();

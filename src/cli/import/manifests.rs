@@ -4,7 +4,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 use kube::api::ObjectMeta;
 use serde_json::{Map, Value, json};
-use tidegate::api::{BundleNamespaceMapping, Cluster, ClusterGroup, GitRepo, GitRepoRestriction, Policy, Schedule};
+use tidegate_api::{BundleNamespaceMapping, Cluster, ClusterGroup, GitRepo, GitRepoRestriction, Policy, Schedule};
 
 use super::report::{Report, Section};
 

@@ -12,13 +12,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use serde_json::Value;
-use tidegate::base::object::text;
-
-use super::Hub;
-use super::output::{self, Format, Shape};
 use report::Report;
+use serde_json::Value;
 use source::Source;
+use tidegate_model::base::object::text;
+
+use crate::cli::output::{Format, Shape};
+use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -76,7 +76,7 @@ pub async fn run(Arguments { folder, all_namespaces, output }: &Arguments, hub: 
         Shape::Text => report.text(),
         Shape::Json => output::json(&report.json()),
     })?;
-    let shown = output::quoted(&folder.display().to_string());
+    let shown = tidegate_view::text::quoted(&folder.display().to_string());
     output::note(format_args!(
         "\nCopy what copy.txt lists to the new hub, and run there: kubectl apply --server-side -f {shown}"
     ));

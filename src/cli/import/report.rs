@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use tidegate::base::object::text;
+use tidegate_model::base::object::text;
+use tidegate_view::text::plain;
 
-use crate::cli::output::{plain, some_of};
+use crate::cli::output::some_of;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Section {

@@ -2,12 +2,12 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tidegate::api::{Cluster, GitRepo, GitRepoRestriction, Policy, labels};
-use tidegate::base::names::LOCAL_WORKSPACE;
-use tidegate::base::object::text;
-use tidegate::base::support;
-use tidegate::fetch::git::{Address, Scheme};
-use tidegate::targeting::policy::Rules;
+use tidegate_api::{Cluster, GitRepo, GitRepoRestriction, Policy, labels};
+use tidegate_fetch::git::{Address, Scheme};
+use tidegate_model::base::names::LOCAL_WORKSPACE;
+use tidegate_model::base::object::text;
+use tidegate_model::base::support;
+use tidegate_model::targeting::policy::Rules;
 
 use super::manifests::is_unset;
 use super::report::Report;

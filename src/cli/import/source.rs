@@ -5,8 +5,8 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta};
 use kube::{Api, Client};
 use serde_json::{Value, json};
-use tidegate::base::limits;
-use tidegate::runtime::connect::{code, found};
+use tidegate_model::base::limits;
+use tidegate_runtime::connect::{code, found};
 
 pub struct Source {
     pub client: Client,
@@ -23,7 +23,7 @@ impl Source {
         let api = match &self.namespace {
             Some(namespace) if plural != "bundledeployments" => Api::namespaced_with(client, namespace, &resource),
             namespace => {
-                let label = tidegate::api::labels::BUNDLE_NAMESPACE;
+                let label = tidegate_api::labels::BUNDLE_NAMESPACE;
                 page.label_selector = namespace.as_ref().map(|namespace| format!("{label}={namespace}"));
                 Api::<DynamicObject>::all_with(client, &resource)
             }

@@ -5,21 +5,24 @@ use std::rc::Rc;
 
 use kube::ResourceExt;
 use serde_json::{Value, json};
-use tidegate::api::{Bundle, Options};
-use tidegate::base::diagnostic::Diagnostic;
-use tidegate::base::names::sha256_hex;
-use tidegate::base::resources::{self, Files};
-use tidegate::dispatch::targets::{self, Chosen, Stored, Wanted, context};
-use tidegate::dispatch::windows::Calendars;
-use tidegate::render::helm::Helm;
-use tidegate::runtime::Key;
-use tidegate::stored::DeploymentId;
-use tidegate::targeting::Choice;
-use tidegate::variant::{Checked, Recipe, Variant, preview};
+use tidegate_api::{Bundle, Options};
+use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::names::sha256_hex;
+use tidegate_model::base::resources;
+use tidegate_model::base::resources::Files;
+use tidegate_model::manifest::chart::release_name;
+use tidegate_model::stored::DeploymentId;
+use tidegate_model::targeting::Choice;
+use tidegate_model::variant::{Checked, Recipe, Variant};
+use tidegate_render::preview;
+use tidegate_runtime::dispatch::targets;
+use tidegate_runtime::dispatch::targets::{Chosen, Stored, Wanted, context};
+use tidegate_runtime::dispatch::windows::Calendars;
 
 use super::groups::{Change, Changes};
-use super::waves::{self, Mover};
-use super::{Plan, Source, difference};
+use super::waves::Mover;
+use super::{Plan, Source, difference, waves};
 
 /// The bundle at one revision.
 struct Side<'a> {
@@ -51,7 +54,12 @@ impl<'a> Side<'a> {
     fn run(&mut self, cluster: &Key) -> Result<Option<Run>, Diagnostic> {
         let Some(one) = self.chosen.get(cluster) else { return Ok(None) };
         let found = self.variants.entry(one.choice.clone()?).or_insert_with_key(|choice| {
-            let mut variant = self.checked.variant(&self.files, choice, self.source.arguments.repository.settings)?;
+            let mut variant = tidegate_render::variant(
+                &self.checked,
+                &self.files,
+                choice,
+                self.source.arguments.repository.settings,
+            )?;
             self.source
                 .caches
                 .rules(&self.source.request.namespace)
@@ -181,7 +189,7 @@ fn change_of(
     {
         return Err(Diagnostic::new("the bundle has no objects left; to prune them all, set `allowEmpty: true`"));
     }
-    let place = |options: &Options| (options.target_namespace().to_owned(), Helm::release_name(name, options));
+    let place = |options: &Options| (options.target_namespace().to_owned(), release_name(name, options));
     let fate = difference::Fate {
         options: &options,
         is_removal: will.is_none(),

@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidegate::api::{Options, ResourceKey};
-use tidegate::base::names::sha256_hex;
-use tidegate::base::object::{self, ObjectId};
-use tidegate::base::secrets;
-use tidegate::render::chart::is_hook;
-use tidegate::render::protection;
+use tidegate_api::{Options, ResourceKey};
+use tidegate_model::base::names::sha256_hex;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::{object, secrets};
+use tidegate_model::manifest::chart::is_hook;
+use tidegate_model::manifest::protection;
 
 use super::immutable::is_fixed;
 
@@ -195,7 +195,7 @@ mod tests {
             ("Secret", "", "metadata: {annotations: {a: secret}}", r#"metadata null {"annotations":{"a":"***"}}"#),
         ] {
             let [old, new] = [old, new].map(|fields| {
-                tidegate::base::yaml::read(format!("{{apiVersion: v1, kind: {kind}, {fields}}}").as_bytes())
+                tidegate_model::base::yaml::read(format!("{{apiVersion: v1, kind: {kind}, {fields}}}").as_bytes())
                     .unwrap()
                     .remove(0)
                     .value

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::Serialize;
-use tidegate::base::object::ObjectId;
-use tidegate::runtime::Key;
+use tidegate_model::Key;
+use tidegate_model::base::object::ObjectId;
 
 use super::difference::{Fate, ObjectChange, between};
 use super::{Plan, waves};

@@ -1,7 +1,7 @@
 //! The well-known fields that no update can change. Only the API server knows them all.
 
 use serde_json::Value;
-use tidegate::base::object::text;
+use tidegate_model::base::object::text;
 
 /// Kinds, and the starts of paths.
 const FIELDS: [(&[&str], &[&str]); 9] = [

@@ -7,13 +7,13 @@ use anyhow::{Context, anyhow, ensure};
 use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tidegate::api::{GitRepo, GitRepoSpec};
-use tidegate::base::object::{items, text};
-use tidegate::base::paths;
-use tidegate::dispatch::Caches;
-use tidegate::fetch::git::{Address, Checkout};
-use tidegate::runtime::Store;
-use tidegate::source::Request;
+use tidegate_api::{GitRepo, GitRepoSpec};
+use tidegate_fetch::git::{Address, Checkout};
+use tidegate_model::base::object::{items, text};
+use tidegate_model::base::paths;
+use tidegate_render::scan::Request;
+use tidegate_runtime::Store;
+use tidegate_runtime::dispatch::Caches;
 
 use super::{Arguments, Plan};
 use crate::cli::Hub;
@@ -26,7 +26,7 @@ pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
     }
     let (name, caches) = (file.display().to_string(), Caches::default());
     let bytes = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
-    for document in tidegate::base::yaml::read(&bytes).map_err(|error| error.in_file(&name))? {
+    for document in tidegate_model::base::yaml::read(&bytes).map_err(|error| error.in_file(&name))? {
         let is_list = document.value["items"].is_array();
         for mut object in if is_list { items(&document.value, "/items").to_vec() } else { vec![document.value.clone()] }
         {
@@ -81,7 +81,7 @@ pub fn requests(
     if all.is_empty() && arguments.gitrepos.is_empty() {
         let spec = GitRepoSpec {
             paths: workdir.paths.clone(),
-            targets: vec![tidegate::targeting::everyone()],
+            targets: vec![tidegate_model::targeting::everyone()],
             ..GitRepoSpec::default()
         };
         let request =

@@ -15,18 +15,20 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use kube::ResourceExt;
 use serde::Serialize;
-use tidegate::api::{Bundle, Cluster, labels};
-use tidegate::base::diagnostic::Diagnostic;
-use tidegate::dispatch::Caches;
-use tidegate::fetch::charts::Fetcher;
-use tidegate::fetch::git::{Checkout, Revision};
-use tidegate::runtime::Key;
-use tidegate::source::{self, Request, Scan, Tree, folder_of, succession};
+use tidegate_api::{Bundle, Cluster, labels};
+use tidegate_fetch::charts::Fetcher;
+use tidegate_fetch::git::{Checkout, Revision};
+use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::source::{Scan, folder_of, succession};
+use tidegate_render::scan;
+use tidegate_render::scan::{Request, Tree};
+use tidegate_runtime::dispatch::Caches;
+use tidegate_view::load;
 
-use super::offline::Repository;
-use super::view::load;
-use super::workdir::Workdir;
-use super::{CHANGES, Hub, output};
+use crate::cli::offline::Repository;
+use crate::cli::workdir::Workdir;
+use crate::cli::{CHANGES, Hub, output};
 
 /// How many commits before the base are searched for a folder that cannot be read there.
 const LOOK_BACK: usize = 20;
@@ -89,7 +91,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     let (mut plan, mut changes, fetcher) = (Plan::default(), groups::Changes::default(), Fetcher::default());
     for (request, within) in inputs::requests(arguments, hub, &caches, &workdir, &checkout, &mut plan)? {
         let scan = |tree: &dyn Tree| {
-            anyhow::Ok(source::scan(tree, &fetcher.reader(arguments.repository.charts.access()?), &request))
+            anyhow::Ok(scan::scan(tree, &fetcher.reader(arguments.repository.charts.access()?), &request))
         };
         let is_there = |tree: &dyn Tree| tree.entry(&within).is_ok_and(|entry| entry.is_some());
         ensure!(

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
+use tidegate_view::text::plain;
 
 use super::Plan;
 use super::difference::{Field, ObjectChange};
 use super::groups::Group;
-use crate::cli::output::{plain, some_of};
-use crate::cli::style::{self, ALARM, BAD, BUSY, GOOD, PLAIN, STRONG};
+use crate::cli::output::some_of;
+use crate::cli::style;
+use crate::cli::style::{ALARM, BAD, BUSY, GOOD, PLAIN, STRONG};
 
 /// GitHub takes a comment of 65,536 characters.
 const COMMENT_BYTES: usize = 60_000;
@@ -66,7 +68,7 @@ fn lines(ObjectChange { key, action, note, fields, manifest, .. }: &ObjectChange
     }];
     if !manifest.is_null() {
         lines.extend(
-            tidegate::base::yaml::write(manifest).unwrap_or_default().lines().map(|line| format!("+     {line}")),
+            tidegate_model::base::yaml::write(manifest).unwrap_or_default().lines().map(|line| format!("+     {line}")),
         );
     }
     for Field { path, before, after } in fields {
@@ -139,7 +141,7 @@ pub fn text(plan: &Plan) -> String {
 /// All text from the repository stands in fenced blocks, where it can be neither markup nor a mention.
 pub fn markdown(plan: &Plan) -> String {
     let fenced = |language: &str, lines: &[String]| {
-        let text = tidegate::base::limits::cut(
+        let text = tidegate_model::base::limits::cut(
             &lines.iter().map(|line| plain(line)).collect::<Vec<_>>().join("\n"),
             COMMENT_BYTES / 4,
         );

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
-use tidegate::api::{Bundle, Requests, RolloutStatus};
-use tidegate::dispatch::targets::Target;
-use tidegate::rollout::window::{self, Opening, Phase};
-use tidegate::rollout::{self, Hold, Seat, Strategy};
-use tidegate::runtime::Key;
-use tidegate::status::Running;
-use tidegate::status::conditions::time;
+use tidegate_api::{Bundle, Requests, RolloutStatus};
+use tidegate_model::status::Running;
+use tidegate_model::status::conditions::time;
+use tidegate_model::strategy::Strategy;
+use tidegate_model::window::{Opening, Phase};
+use tidegate_model::{Key, window};
+use tidegate_plan::rollout;
+use tidegate_plan::rollout::{Hold, Seat};
+use tidegate_runtime::dispatch::targets::Target;
 
 const MOST_STEPS: usize = 200;
 

@@ -13,15 +13,15 @@ use axum::routing::get;
 use futures::Stream;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidegate::api::{Bundle, Cluster};
-use tidegate::dispatch;
-use tidegate::runtime::write::Kind;
-use tidegate::runtime::{Key, Store};
+use tidegate_api::{Bundle, Cluster};
+use tidegate_model::Key;
+use tidegate_model::relations::is_offline;
+use tidegate_runtime::write::Kind;
+use tidegate_runtime::Store;
+use tidegate_view::row::{Row, severity};
+use tidegate_view::why::Why;
+use tidegate_view::{Entry, View};
 use tokio::sync::watch;
-
-use crate::cli::view::row::{Row, severity};
-use crate::cli::view::why::Why;
-use crate::cli::view::{Entry, View};
 
 pub struct Shared {
     pub view: View,
@@ -120,7 +120,7 @@ impl Shared {
         let letter = |entry: Option<&Entry>| {
             entry.map_or('-', |entry| if entry.removing { 'X' } else { entry.state.chars().next().unwrap_or('-') })
         };
-        let is_offline = |key: &Key| caches.clusters.get(key).is_none_or(|cluster| dispatch::is_offline(&cluster));
+        let is_offline = |key: &Key| caches.clusters.get(key).is_none_or(|cluster| is_offline(&cluster));
         json!({
             "bundles": rollouts.iter().map(|(bundle, _)| bundle.to_string()).collect::<Vec<_>>(),
             "clusters": clusters.iter().map(ToString::to_string).collect::<Vec<_>>(),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use api::{News, Shared};
 use axum::Router;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, Uri, header};
@@ -15,16 +16,15 @@ use axum::response::{IntoResponse, Response};
 use include_dir::{Dir, include_dir};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
-use tidegate::base::secrets::mask_url;
-use tidegate::runtime::connect;
+use tidegate_model::base::secrets::mask_url;
+use tidegate_runtime::connect;
+use tidegate_view::View;
+use tidegate_view::load::{Touch, Watches};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use super::Hub;
-use super::output::{self, Shape};
-use super::view::View;
-use super::view::load::{Touch, Watches};
-use api::{News, Shared};
+use crate::cli::output::Shape;
+use crate::cli::{Hub, output};
 
 static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/cli/ui/assets");
 const PACE: Duration = Duration::from_millis(500);

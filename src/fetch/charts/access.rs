@@ -6,10 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use globset::GlobBuilder;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use tidegate_model::base::{paths, yaml};
 
 use super::cache::Key;
 use super::scope::Scope;
-use crate::base::{paths, yaml};
 
 const PATHS_KEY: &str = "secrets-path.yaml";
 

@@ -2,9 +2,10 @@
 
 use std::io::{self, Cursor, Read};
 
+use tidegate_model::base::resources::Files;
+use tidegate_model::base::{limits, paths};
+
 use super::{Error, layout};
-use crate::base::resources::Files;
-use crate::base::{limits, paths};
 
 /// What may be decompressed in the search for one folder of a larger archive.
 const SCANNED_BYTES: usize = 4 * limits::BUNDLE_BYTES;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+use tidegate_model::base::resources::Files;
 
 use super::Error;
-use crate::base::resources::Files;
 
 /// Long enough for the bundles of one commit to share an answer.
 const BRIEFLY: Duration = Duration::from_secs(30);

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::archive::{self, Room};
-use super::layout::{self, CHART_FILE};
+use tidegate_model::base::paths;
+use tidegate_model::base::resources::Files;
+
+use super::archive::Room;
+use super::layout::CHART_FILE;
 use super::location::Location;
-use super::metadata::{self, Named};
-use super::{Error, versions};
-use crate::base::paths;
-use crate::base::resources::Files;
+use super::metadata::Named;
+use super::{Error, archive, layout, metadata, versions};
 
 const DEPTH: usize = 16;
 /// For one chart, since each may cost a request.

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use tidegate_model::base::resources::Files;
 use url::{Position, Url};
 
 use super::access::Identity;
 use super::cache::Keep;
 use super::location::{Checkout, Remote};
 use super::{Error, Fetcher, http, layout};
-use crate::base::resources::Files;
-use crate::fetch::git::{self, Auth};
+use crate::git;
+use crate::git::Auth;
 
 pub fn chart(fetcher: &Fetcher, checkout: &Checkout, identity: &Identity) -> Result<Arc<Files>, Error> {
     let Checkout { remote, reference, subdir, ssh_key } = checkout;

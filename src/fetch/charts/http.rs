@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
+use tidegate_model::base::{gzip, limits};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use url::{Position, Url};
 
 use super::Error;
 use super::access::Identity;
-use crate::base::{gzip, limits};
-use crate::fetch::proxy;
+use crate::proxy;
 
 /// For a request with its redirects, to the last byte.
 const TIME_LIMIT: Duration = Duration::from_secs(300);

@@ -1,9 +1,9 @@
 //! Moves around in the files of a chart.
 
-pub use crate::render::chart::CHART_FILE;
+use tidegate_model::base::resources::Files;
+pub use tidegate_model::manifest::chart::CHART_FILE;
 
 use super::Error;
-use crate::base::resources::Files;
 
 /// The paths below `folder`, from there, with their contents.
 pub fn below<'a>(files: &'a Files, folder: &str) -> impl Iterator<Item = (&'a str, &'a Vec<u8>)> + use<'a> {

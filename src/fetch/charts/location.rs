@@ -2,12 +2,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
+use tidegate_api::HelmOptions;
+use tidegate_model::base::paths;
 use url::Url;
 
 use super::Error;
 use super::checksum::Checksum;
-use crate::api::HelmOptions;
-use crate::base::paths;
 
 /// Hosts whose repositories may be named with no scheme.
 const FORGES: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];

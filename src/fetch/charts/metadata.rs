@@ -1,11 +1,11 @@
 //! Reads what a chart says about itself.
 
 use serde_json::Value;
+use tidegate_model::base::resources::Files;
+use tidegate_model::base::yaml;
 
 use super::layout::CHART_FILE;
 use super::{Error, versions};
-use crate::base::resources::Files;
-use crate::base::yaml;
 
 /// A chart's own name and version, or those of one that it depends on.
 #[derive(Clone, Debug, Default, PartialEq)]

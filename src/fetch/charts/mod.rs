@@ -25,16 +25,15 @@ mod versions;
 use std::fmt;
 use std::sync::Arc;
 
+pub use access::Access;
+pub use location::is_remote;
+use tidegate_api::HelmOptions;
+use tidegate_model::base::limits;
+use tidegate_model::base::resources::Files;
+
 use self::access::Identity;
 use self::cache::{Cache, Keep};
 use self::location::{Download, Location};
-
-pub use access::Access;
-pub use location::is_remote;
-
-use crate::api::HelmOptions;
-use crate::base::limits;
-use crate::base::resources::Files;
 
 /// Why a chart could not be had. The message holds no credentials.
 #[derive(Clone, Debug)]

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use tidegate_model::base::resources::Files;
+use tidegate_model::base::version_range::Range;
 
 use super::access::Identity;
 use super::cache::Keep;
@@ -11,8 +13,6 @@ use super::http::{Wanted, shown};
 use super::location::Reference;
 use super::registry::{JSON, Registry};
 use super::{Error, Fetcher, archive, versions};
-use crate::base::resources::Files;
-use crate::base::version_range::Range;
 
 const MANIFEST: Wanted = Wanted { accept: "application/vnd.oci.image.manifest.v1+json", limit: 4 << 20, is_text: true };
 /// The second is what early versions of Helm 3 pushed.

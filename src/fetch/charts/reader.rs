@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 
+use tidegate_api::HelmOptions;
+use tidegate_model::base::resources::Files;
+use tidegate_render::scan::ChartSource;
+
 use super::{Access, Error, Fetcher, is_remote};
-use crate::api::HelmOptions;
-use crate::base::resources::Files;
-use crate::source::ChartSource;
 
 pub struct Reader<'a> {
     fetcher: &'a Fetcher,

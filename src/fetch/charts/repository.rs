@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
+use tidegate_model::base::diagnostic::suggestion;
+use tidegate_model::base::resources::Files;
 use url::Url;
 
 use super::access::Identity;
 use super::cache::Keep;
 use super::checksum::Checksum;
 use super::http::{Client, Wanted, shown};
-use super::index::{self, Index, Release};
-use super::{Error, Fetcher, archive, versions};
-use crate::base::diagnostic::suggestion;
-use crate::base::resources::Files;
+use super::index::{Index, Release};
+use super::{Error, Fetcher, archive, index, versions};
 
 const INDEX: Wanted = Wanted { accept: "*/*", limit: 256 << 20, is_text: true };
 

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tar::EntryType;
+use tidegate_model::base::gzip;
 use url::Url;
 
 use super::dependencies::Sources;
@@ -9,7 +10,6 @@ use super::location::Remote;
 use super::registry::Challenge;
 use super::scope::Scope;
 use super::*;
-use crate::base::gzip;
 
 fn url(text: &str) -> Url {
     text.parse().unwrap()
@@ -180,7 +180,7 @@ fn an_index_gives_each_release_its_own_fields() {
 fn a_large_index_is_read_whole() {
     let release = serde_json::json!({"version": "1.0.0", "urls": ["a.tgz"], "description": "Wordy. ".repeat(100)});
     let index = serde_json::json!({"entries": {"web": vec![release; 5_000]}});
-    for text in [index.to_string(), crate::base::yaml::write(&index).unwrap()] {
+    for text in [index.to_string(), tidegate_model::base::yaml::write(&index).unwrap()] {
         assert_eq!(index::read(text.as_bytes()).unwrap().0["web"].len(), 5_000);
     }
 }
@@ -336,7 +336,7 @@ fn packages_become_folders_at_every_depth() {
 
 #[test]
 fn fuzzed_answers_of_servers_never_panic() {
-    use crate::fuzz::fuzz;
+    use tidegate_testing::fuzz;
     let index = "apiVersion: v1\nentries:\n  web:\n  - {version: 1.2.3, digest: ab12, urls: [a/web-1.2.3.tgz]}\n";
     fuzz(&[index], |text| index::read(text.as_bytes()).is_ok());
     let challenge = r#"Bearer realm="https://a.example/token",service="a",scope="repository:b:pull,push""#;

@@ -1,7 +1,8 @@
 //! Chooses among the versions of a chart, as Helm does.
 
+use tidegate_model::base::version_range::{Range, version};
+
 use super::Error;
-use crate::base::version_range::{Range, version};
 
 /// Whether `wanted` names one version in full. `1.2` is a range.
 pub fn is_exact(wanted: &str) -> bool {

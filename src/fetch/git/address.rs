@@ -84,7 +84,7 @@ impl Address {
 
     /// The address that a URL starting with `./` or `../` means in this repository's `.gitmodules`.
     pub(super) fn join(&self, relative: &str) -> anyhow::Result<Self> {
-        let path = crate::base::paths::clean(&format!("{}/{relative}", self.path));
+        let path = tidegate_model::base::paths::clean(&format!("{}/{relative}", self.path));
         let root = if self.path.starts_with('/') { "/" } else { "" };
         Ok(Self { path: format!("{root}{}", path.context("its URL climbs above the host")?), ..self.clone() })
     }

@@ -3,9 +3,9 @@
 use std::io;
 
 use git2::{Index, Repository};
+use tidegate_render::scan::{Entry, Folder, Tree};
 
 use super::transport::plain;
-use crate::source::{Entry, Folder, Tree};
 
 pub struct Checkout<'a> {
     folder: &'a Folder,

@@ -1,11 +1,12 @@
 //! Downloads one folder of a repository.
 
 use anyhow::{Context, ensure};
+use tidegate_model::base::limits::{BUNDLE_BYTES, BUNDLE_FILES, FOLDER_DEPTH, SCAN_ENTRIES};
+use tidegate_model::base::resources::Files;
+use tidegate_render::scan;
+use tidegate_render::scan::{Entry, Tree};
 
 use super::{Auth, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
-use crate::base::limits::{BUNDLE_BYTES, BUNDLE_FILES, FOLDER_DEPTH, SCAN_ENTRIES};
-use crate::base::resources::Files;
-use crate::source::{self, Entry, Tree};
 
 /// All files below `subdir` at `reference`: a branch, a tag or a commit ID, or empty for the default branch. Links
 /// and submodules are followed. The URL may be a tenant's, so it may not be a local path.
@@ -45,5 +46,5 @@ fn collect(tree: &dyn Tree, subdir: &str) -> anyhow::Result<Files> {
 
 /// What is at `path` from the real folder `from`, or at the end of the links that start there.
 fn follow(tree: &dyn Tree, from: &str, path: &str) -> anyhow::Result<(String, Entry)> {
-    source::resolve(tree, from, path)?.context("does not exist")
+    scan::resolve(tree, from, path)?.context("does not exist")
 }

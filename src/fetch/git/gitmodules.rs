@@ -14,8 +14,9 @@ pub fn urls(text: &str) -> BTreeMap<String, String> {
             sections.entry(section).or_default().insert(key.trim().to_ascii_lowercase(), value(written));
         }
     }
-    let located =
-        |mut keys: BTreeMap<String, String>| Some((crate::base::paths::clean(keys.get("path")?)?, keys.remove("url")?));
+    let located = |mut keys: BTreeMap<String, String>| {
+        Some((tidegate_model::base::paths::clean(keys.get("path")?)?, keys.remove("url")?))
+    };
     sections.into_values().filter_map(located).collect()
 }
 

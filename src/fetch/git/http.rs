@@ -11,7 +11,7 @@ use url::Url;
 
 use super::tls::Tls;
 use super::{Address, Origin, Scheme, transport};
-use crate::fetch::proxy;
+use crate::proxy;
 
 const REDIRECTS: usize = 5;
 /// Some servers speak git only to an agent whose name starts so.

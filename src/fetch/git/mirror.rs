@@ -8,8 +8,8 @@ use anyhow::{Context, anyhow};
 use git2::{AutotagOption, FetchOptions, Oid, RemoteCallbacks, Repository};
 use tempfile::TempDir;
 
-use super::transport::{self, plain};
-use super::{Address, Head, Origin};
+use super::transport::plain;
+use super::{Address, Head, Origin, transport};
 
 const FETCHED: &str = "refs/tidegate/fetched";
 /// Each fetch leaves a pack behind, and libgit2 collects none, so the clone starts afresh after this many.

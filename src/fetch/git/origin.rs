@@ -3,9 +3,9 @@
 use anyhow::{anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use tidegate_model::base::limits;
 
 use super::{Address, Scheme};
-use crate::base::limits;
 
 /// The credentials for a server, and what to trust it by. Empty fields are unset.
 #[derive(Clone, Default)]

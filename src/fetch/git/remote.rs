@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use anyhow::{Context, bail};
 use git2::{Direction, Remote, RemoteHead};
+use tidegate_api::GitRepoSpec;
+use tidegate_model::base::diagnostic::suggestion;
 
-use super::Origin;
-use super::transport::{self, plain};
-use crate::api::GitRepoSpec;
-use crate::base::diagnostic::suggestion;
+use super::transport::plain;
+use super::{Origin, transport};
 
 const BRANCHES: &str = "refs/heads/";
 const TAGS: &str = "refs/tags/";

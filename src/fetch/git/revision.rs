@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use git2::{FileMode, Oid, Repository};
+use tidegate_render::scan::{Entry, Tree};
 
 use super::transport::plain;
-use crate::source::{Entry, Tree};
 
 pub struct Revision {
     repository: Repository,

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use git2::{FileMode, Oid, Repository};
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::secrets;
+use tidegate_render::scan::{Entry, Tree};
 
-use super::transport::{self, plain};
-use super::{Head, Mirrors, Origin, Wanted, gitmodules, resolve};
-use crate::base::diagnostic::Diagnostic;
-use crate::base::secrets;
-use crate::source::{Entry, Tree};
+use super::transport::plain;
+use super::{Head, Mirrors, Origin, Wanted, gitmodules, resolve, transport};
 
 const SUBMODULES: usize = 100;
 const SUBMODULE_DEPTH: usize = 10;
@@ -89,7 +89,7 @@ impl<'a> Commit<'a> {
     }
 
     fn find(&self, path: &str) -> io::Result<Option<(Rc<Module>, Oid, i32)>> {
-        if path.len() > PATH_BYTES || path.matches('/').count() > 2 * crate::base::limits::FOLDER_DEPTH {
+        if path.len() > PATH_BYTES || path.matches('/').count() > 2 * tidegate_model::base::limits::FOLDER_DEPTH {
             return Err(io::Error::other("the path is too long"));
         }
         let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));

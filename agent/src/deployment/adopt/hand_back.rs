@@ -7,18 +7,19 @@ use std::collections::BTreeSet;
 use anyhow::{Context, bail, ensure};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
-use tidegate::api::ResourceKey;
-use tidegate::base::names::FIELD_MANAGER;
-use tidegate::base::object::ObjectId;
-use tidegate::base::{object, yaml};
-use tidegate::render::protection::{RESOURCE_POLICY, is_part_of_agent};
-use tidegate::runtime::connect::describe;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::names::FIELD_MANAGER;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::{object, yaml};
+use tidegate_model::error::describe;
+use tidegate_model::manifest::protection::{RESOURCE_POLICY, is_part_of_agent};
 
 use super::{DEFAULT_ACCOUNT, marks};
 use crate::deployment::chart::shield;
 use crate::deployment::desired::{HELM_MANAGER, Kept, Wanted, owner};
 use crate::deployment::scale::REPLICAS;
-use crate::fleet::{self, Fleet};
+use crate::fleet;
+use crate::fleet::Fleet;
 use crate::helm::{History, history};
 use crate::member::{Adopted, Objects, Record, Records, Release, Revision, managers};
 

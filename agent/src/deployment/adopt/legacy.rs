@@ -4,10 +4,11 @@ use anyhow::{bail, ensure};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use serde_json::Value;
-use tidegate::api::ResourceKey;
-use tidegate::base::object::{self, items, text};
-use tidegate::render::chart::{is_hook, objects_in};
-use tidegate::render::kinds;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object;
+use tidegate_model::base::object::{items, text};
+use tidegate_model::manifest::chart::{is_hook, objects_in};
+use tidegate_model::manifest::kinds;
 
 use super::marks::{COPY_OF, RELEASE_NAME, RELEASE_NAMESPACE, SET_ID};
 use crate::deployment::Job;
@@ -100,7 +101,7 @@ impl Legacy {
         let left = self.objects().map(|(key, _)| key);
         let left = left.filter(|key| !all.iter().any(|wanted| is_same(key, &wanted.key)));
         let sorted: std::collections::BTreeSet<_> = left.cloned().collect();
-        sorted.into_iter().take(tidegate::base::limits::ORPHANS).collect()
+        sorted.into_iter().take(tidegate_model::base::limits::ORPHANS).collect()
     }
 
     /// Fails if the deployment would get more rights than it had. Tells whether it ran as Fleet's default account.

@@ -2,8 +2,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
-use tidegate::base::object::{items, text};
-use tidegate::render::chart::{CHART_FILE, Chart};
+use tidegate_model::base::object::{items, text};
+use tidegate_model::manifest::chart::{CHART_FILE, Chart};
 
 use crate::deployment::desired::Wanted;
 
@@ -19,7 +19,7 @@ pub fn is_recorded_in_full(chart: &Chart) -> bool {
 /// As far as the release has recorded them.
 pub fn has_same_inputs(release: &Value, chart: &Chart, values: &Map<String, Value>) -> bool {
     let parsed = |name: &str| {
-        let documents = tidegate::base::yaml::read(chart.files.get(name).map_or(&[][..], Vec::as_slice));
+        let documents = tidegate_model::base::yaml::read(chart.files.get(name).map_or(&[][..], Vec::as_slice));
         documents.ok().and_then(|mut documents| documents.pop()).map(|document| document.value).unwrap_or_default()
     };
     let (stored, metadata, values) = (&release["chart"], parsed(CHART_FILE), Value::from(values.clone()));

@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tidegate::api::ResourceKey;
-use tidegate::base::object;
-use tidegate::compare::fields;
-use tidegate::render::protection::RESOURCE_POLICY;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object;
+use tidegate_model::compare::fields;
+use tidegate_model::manifest::protection::RESOURCE_POLICY;
 
 use super::Legacy;
 use crate::deployment::Job;

@@ -12,16 +12,15 @@ mod survey;
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use kube::ResourceExt;
-use serde_json::json;
-use tidegate::api::BundleDeployment;
-use tidegate::base::object::ObjectId;
-use tidegate::base::secrets::Masker;
-use tidegate::runtime::connect::describe;
-
 pub use hand_back::hand_back;
+use kube::ResourceExt;
 pub use legacy::{DEFAULT_ACCOUNT, Legacy};
+use serde_json::json;
 pub use survey::{Survey, survey};
+use tidegate_api::BundleDeployment;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::error::describe;
 
 use super::claim::HOOK_OF;
 use super::desired::{Desired, Wanted};

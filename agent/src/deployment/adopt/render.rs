@@ -4,20 +4,21 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use serde_json::{Map, Value};
-use tidegate::api::ResourceKey;
-use tidegate::base::object::{self, ObjectId};
-use tidegate::base::secrets::Masker;
-use tidegate::render::chart::{Chart, is_hook};
-use tidegate::render::helm::Helm;
-use tidegate::render::placement::Scopes;
-use tidegate::render::protection::{RESOURCE_POLICY, is_kept};
-use tidegate::render::{kinds, patches};
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::manifest::chart::{Chart, is_hook};
+use tidegate_model::manifest::placement::Scopes;
+use tidegate_model::manifest::protection::{RESOURCE_POLICY, is_kept};
+use tidegate_model::manifest::{kinds, patches};
+use tidegate_render::helm::Helm;
 use tokio::task::block_in_place;
 
 use super::likeness::{are_alike, has_same_inputs, is_recorded_in_full};
 use super::{Legacy, marks};
-use crate::deployment::desired::{self, Desired, Wanted};
-use crate::deployment::{Job, chart, values};
+use crate::deployment::desired::{Desired, Wanted};
+use crate::deployment::{Job, chart, desired, values};
 use crate::helm;
 use crate::member::{Release, ValuesSource};
 
@@ -105,7 +106,7 @@ async fn as_upgrade(
         Ok(Vec::new())
     };
     helm::run(helm, command, job.options, &job.objects.config, helm::Turn::take().await, keep).await?;
-    let mut objects = block_in_place(|| chart.post_render(&rendered.unwrap_or_default()))?;
+    let mut objects = block_in_place(|| tidegate_render::kustomize::post_render(chart, &rendered.unwrap_or_default()))?;
     objects.iter_mut().for_each(|object| drop(helm::post_renderer::take_note(object)));
     Ok(objects)
 }

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
 use serde_json::Value;
-use tidegate::api::{Adoption, BundleDeployment, ModifiedStatus, Options, labels};
-use tidegate::base::secrets::Masker;
-use tidegate::base::{limits, pointer};
-use tidegate::compare::{Exemptions, fields};
-use tidegate::render::placement::Scopes;
-use tidegate::runtime::connect::describe;
+use tidegate_api::{Adoption, BundleDeployment, ModifiedStatus, Options, labels};
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::base::{limits, pointer};
+use tidegate_model::compare::{Exemptions, fields};
+use tidegate_model::error::describe;
+use tidegate_model::manifest::placement::Scopes;
 
 use super::render::render;
 use super::{Legacy, marks, remember_manifests};

@@ -5,25 +5,26 @@ mod release;
 pub mod shield;
 
 use anyhow::anyhow;
+use pass::Pass;
+pub use release::{claim_release, retire_old_releases, uninstall};
 use serde_json::{Map, Value};
-use tidegate::api::{Options, ResourceKey};
-use tidegate::base::object::{self, ObjectId};
-use tidegate::base::secrets::Masker;
-use tidegate::render::chart::Chart;
-use tidegate::render::helm::Helm;
-use tidegate::runtime::connect::describe;
-use tidegate::variant::Parcel;
+use shield::shield;
+use tidegate_api::{Options, ResourceKey};
+use tidegate_model::base::object;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::error::describe;
+use tidegate_model::manifest::chart::Chart;
+use tidegate_model::variant::Parcel;
+use tidegate_render::helm::Helm;
 use tokio::task::block_in_place;
 
-pub use release::{claim_release, retire_old_releases, uninstall};
-
 use crate::deployment::adopt::Legacy;
-use crate::deployment::desired::{self, Wanted, owner};
-use crate::deployment::{Job, apply, claim, namespace, prune, values};
-use crate::helm::{self, History};
+use crate::deployment::desired::{Wanted, owner};
+use crate::deployment::{Job, apply, claim, desired, namespace, prune, values};
+use crate::helm;
+use crate::helm::History;
 use crate::member::{Release, Revision};
-use pass::Pass;
-use shield::shield;
 
 /// Gives all the objects of the revision.
 pub async fn deploy(

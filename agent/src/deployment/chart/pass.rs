@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 
 use anyhow::ensure;
 use serde_json::Value;
-use tidegate::api::ResourceKey;
-use tidegate::base::object::ObjectId;
-use tidegate::base::secrets::Masker;
-use tidegate::render::chart::{Chart, is_hook, is_test};
-use tidegate::render::patches;
-use tidegate::render::placement::Scopes;
-use tidegate::variant::Parcel;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::manifest::chart::{Chart, is_hook, is_test};
+use tidegate_model::manifest::patches;
+use tidegate_model::manifest::placement::Scopes;
+use tidegate_model::variant::Parcel;
 use tokio::task::block_in_place;
 
 use super::enter_in_release;
 use super::shield::shield;
-use crate::deployment::desired::{self, Wanted};
-use crate::deployment::{Job, apply, claim};
-use crate::helm::{self};
+use crate::deployment::desired::Wanted;
+use crate::deployment::{Job, apply, claim, desired};
+use crate::helm;
 
 pub struct Pass {
     /// The deployment holds more than copies and CRDs, in whichever style it was deployed.
@@ -51,7 +51,7 @@ impl Pass {
         masker: &mut Masker,
     ) -> anyhow::Result<Vec<Value>> {
         let options = job.options;
-        let mut objects = block_in_place(|| chart.post_render(output))?;
+        let mut objects = block_in_place(|| tidegate_render::kustomize::post_render(chart, output))?;
         patches::apply(&mut objects, &parcel.patches, options)?;
         let (mut hooks, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(is_hook);
         let own_kinds = Scopes::defined_by(objects.iter().chain(&hooks));

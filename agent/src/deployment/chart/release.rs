@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::{bail, ensure};
 use kube::api::PropagationPolicy;
-use tidegate::base::object::ObjectId;
-use tidegate::render::helm::Helm;
+use tidegate_model::base::object::ObjectId;
+use tidegate_render::helm::Helm;
 
 use crate::deployment::moves::{Thing, still_wants};
 use crate::deployment::{Job, prune};
-use crate::helm::{self, History};
+use crate::helm;
+use crate::helm::History;
 use crate::member::Release;
 
 /// Enters the release in the record, unless it is somebody else's.

@@ -1,10 +1,11 @@
 //! Keeps Helm from deleting an object, so that the agent can decide.
 
 use serde_json::{Value, json};
-use tidegate::api::ResourceKey;
-use tidegate::compare::fields;
-use tidegate::render::protection::{RESOURCE_POLICY, SHIELDED};
-use tidegate::runtime::connect::{code, describe};
+use tidegate_api::ResourceKey;
+use tidegate_model::compare::fields;
+use tidegate_model::error::describe;
+use tidegate_model::manifest::protection::{RESOURCE_POLICY, SHIELDED};
+use tidegate_runtime::connect::code;
 
 use crate::deployment::Job;
 use crate::member::Served;

@@ -6,10 +6,10 @@ use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::Api;
 use kube::api::ListParams;
 use serde_json::{Value, json};
-use tidegate::api::ResourceKey;
-use tidegate::base::limits;
-use tidegate::base::object::text;
-use tidegate::targeting::selector;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::limits;
+use tidegate_model::base::object::text;
+use tidegate_model::targeting::selector;
 
 use super::health;
 use crate::member::Objects;

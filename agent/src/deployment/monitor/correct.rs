@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, ensure};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
-use tidegate::api::DiffOptions;
-use tidegate::base::limits;
-use tidegate::base::object::{self, ObjectId, text};
-use tidegate::compare::{self, Exemptions, fields};
-use tidegate::runtime::connect::describe;
+use tidegate_api::DiffOptions;
+use tidegate_model::base::object::{ObjectId, text};
+use tidegate_model::base::{limits, object};
+use tidegate_model::compare;
+use tidegate_model::compare::{Exemptions, fields};
+use tidegate_model::error::describe;
 
 use super::tracked::{ATTEMPTS, Tracked};
 use super::{Findings, Monitor, drift};

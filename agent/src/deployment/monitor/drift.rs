@@ -1,10 +1,11 @@
 //! Asks the API server, by dry runs, how a live object differs from what its manifest gives.
 
 use serde_json::{Value, json};
-use tidegate::api::ModifiedStatus;
-use tidegate::base::{limits, pointer};
-use tidegate::compare::{self, Addition, Restore, fields};
-use tidegate::runtime::connect::code;
+use tidegate_api::ModifiedStatus;
+use tidegate_model::base::{limits, pointer};
+use tidegate_model::compare;
+use tidegate_model::compare::{Addition, Restore, fields};
+use tidegate_runtime::connect::code;
 
 use super::Context;
 use crate::deployment::apply::is_invalid;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tidegate::api::{HealthSummary, IgnoreOptions, ResourceKey};
-use tidegate::base::limits;
-use tidegate::base::object::{is_job, items, text};
-use tidegate::render::kinds;
+use tidegate_api::{HealthSummary, IgnoreOptions, ResourceKey};
+use tidegate_model::base::limits;
+use tidegate_model::base::object::{is_job, items, text};
+use tidegate_model::manifest::kinds;
 
 /// The status that a condition gets from `ignore.conditions`. It is neither missed nor held against the object.
 const IGNORED: &str = "Ignored";
@@ -306,8 +306,9 @@ mod tests {
             let text = format!(
                 "{{apiVersion: {api_version}, kind: {kind}, metadata: {{generation: 2}}, spec: {{replicas: 2}}, status: {{{status}}}}}"
             );
-            let object = tidegate::base::yaml::read(text.as_bytes()).unwrap().remove(0).value;
-            let trouble = super::trouble(&tidegate::base::object::key(&object), &object, &ignore, kind == "Promising");
+            let object = tidegate_model::base::yaml::read(text.as_bytes()).unwrap().remove(0).value;
+            let trouble =
+                super::trouble(&tidegate_model::base::object::key(&object), &object, &ignore, kind == "Promising");
             let verdict =
                 trouble.map_or("healthy".into(), |trouble| format!("{} {}", trouble.state, trouble.message[0]));
             assert!(verdict.contains(want), "{kind} {status}: {verdict}");

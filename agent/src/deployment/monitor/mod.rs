@@ -9,13 +9,14 @@ mod tracked;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tidegate::api::{
+use tidegate_api::{
     DiffOptions, HealthSummary, IgnoreOptions, ModifiedStatus, NonReadyStatus, Options, ResourceCounts, ResourceKey,
 };
-use tidegate::base::limits;
-use tidegate::base::object::ObjectId;
-use tidegate::compare::Exemptions;
-use tidegate::runtime::connect::describe;
+use tidegate_model::base::limits;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::compare::Exemptions;
+use tidegate_model::error::describe;
+use tracked::{Seen, Tracked};
 
 use super::apply;
 use super::desired::Wanted;
@@ -23,7 +24,6 @@ use super::scale::Scalers;
 use super::values::Sources;
 use crate::deployment::Agent;
 use crate::member::{Ending, Objects, Record, Revision};
-use tracked::{Seen, Tracked};
 
 pub struct Monitor {
     /// The revision that is monitored.

@@ -4,16 +4,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tidegate::api::{HealthSummary, IgnoreOptions, labels};
-use tidegate::base::names::sha256_hex;
-use tidegate::base::object::{self, ObjectId, text};
-use tidegate::base::{limits, pointer};
-use tidegate::compare::{self, fields};
+use tidegate_api::{HealthSummary, IgnoreOptions, labels};
+use tidegate_model::base::names::sha256_hex;
+use tidegate_model::base::object::{ObjectId, text};
+use tidegate_model::base::{limits, object, pointer};
+use tidegate_model::compare;
+use tidegate_model::compare::fields;
 
 use super::cause::Inquiry;
 use super::correct::Correction;
-use super::drift::{self, Drift};
-use super::{Context, health};
+use super::drift::Drift;
+use super::{Context, drift, health};
 use crate::deployment::Agent;
 use crate::deployment::desired::{Wanted, owner};
 use crate::deployment::scale::REPLICAS;

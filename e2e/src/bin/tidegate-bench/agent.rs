@@ -6,13 +6,14 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::Patch;
 use serde_json::json;
-use tidegate::api::Bundle;
-use tidegate::runtime::write;
+use tidegate_api::Bundle;
 use tidegate_e2e::{Lab, Link, Process, RUNTIME, Relay};
+use tidegate_runtime::write;
 
 use crate::contender::Contender;
-use crate::input::{self, Summaries, bundle_name};
-use crate::meter::{self, DEPLOYMENTS, line};
+use crate::input::{Summaries, bundle_name};
+use crate::meter::{DEPLOYMENTS, line};
+use crate::{input, meter};
 
 const BUNDLES: usize = 100;
 const LOOK: Duration = Duration::from_millis(5);

@@ -8,11 +8,12 @@ use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleBinding};
 use kube::Api;
 use kube::api::Patch;
 use serde_json::json;
-use tidegate::api::{Cluster, labels};
-use tidegate::base::names::{self, AGENT, DEFAULT_WORKSPACE};
-use tidegate::runtime::kubeconfig::{Access, LONG_ABSENCE, request_token};
-use tidegate::runtime::write;
+use tidegate_api::{Cluster, labels};
 use tidegate_e2e::{Lab, Process, Relay};
+use tidegate_model::base::names;
+use tidegate_model::base::names::{AGENT, DEFAULT_WORKSPACE};
+use tidegate_runtime::kubeconfig::{Access, LONG_ABSENCE, request_token};
+use tidegate_runtime::write;
 
 use crate::input::{SECOND_SHARD, Summaries, cluster_name, shard_labels};
 use crate::meter;
@@ -144,7 +145,7 @@ async fn register_with_fleet(client: &kube::Client, clusters: &Api<Cluster>, nam
     };
     write::apply(&Api::<RoleBinding>::namespaced(client.clone(), &namespace), AGENT, binding("fleet-agent")).await?;
     write::apply(&Api::<ClusterRoleBinding>::all(client.clone()), &namespace, binding("fleet-content")).await?;
-    let now = tidegate::status::conditions::time(k8s_openapi::jiff::Timestamp::now());
+    let now = tidegate_model::status::conditions::time(k8s_openapi::jiff::Timestamp::now());
     let status = Patch::Merge(json!({"status": {"namespace": namespace, "agent": {"lastSeen": now}}}));
     Ok(clusters.patch_status(name, &write::patch_params(), &status).await.map(drop)?)
 }

@@ -3,13 +3,14 @@
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use tidegate::api::{Bundle, Cluster};
+use tidegate_api::{Bundle, Cluster};
 use tidegate_e2e::{Lab, Process, free_port, http_get, program};
 
 use crate::contender::Contender;
-use crate::input::{self, BUNDLES, Size, Summaries};
-use crate::meter::{self, Asked, line};
+use crate::input::{BUNDLES, Size, Summaries};
+use crate::meter::{Asked, line};
 use crate::simulated::Agents;
+use crate::{input, meter};
 
 const LOOK: Duration = Duration::from_millis(100);
 /// What the bounds on its lists leave room for, with this input.

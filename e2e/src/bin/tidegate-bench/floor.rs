@@ -4,14 +4,15 @@ use std::time::Instant;
 
 use kube::{Api, ResourceExt};
 use serde_json::json;
-use tidegate::api::{BundleDeployment, labels};
-use tidegate::base::names::{self, DEFAULT_WORKSPACE, sha256_hex};
-use tidegate::runtime::write;
+use tidegate_api::{BundleDeployment, labels};
 use tidegate_e2e::Lab;
+use tidegate_model::base::names;
+use tidegate_model::base::names::{DEFAULT_WORKSPACE, sha256_hex};
+use tidegate_runtime::write;
 
 use crate::input::{Size, bundle_name, cluster_name};
-use crate::meter::{self, Asked, line};
-use crate::simulated;
+use crate::meter::{Asked, line};
+use crate::{meter, simulated};
 
 pub fn run(size: Size) -> anyhow::Result<()> {
     meter::heading(format_args!("The floor: {size}"));

@@ -8,10 +8,10 @@ use kube::Api;
 use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher;
 use serde_json::{Value, json};
-use tidegate::api::{Bundle, labels};
-use tidegate::base::names::{DEFAULT_WORKSPACE, sha256_hex};
-use tidegate::runtime::{Change, Store, write};
+use tidegate_api::{Bundle, labels};
 use tidegate_e2e::{Cluster, RUNTIME};
+use tidegate_model::base::names::{DEFAULT_WORKSPACE, sha256_hex};
+use tidegate_runtime::{Change, Store, write};
 
 use crate::meter;
 

@@ -13,7 +13,6 @@ mod simulated;
 use std::path::PathBuf;
 
 use clap::Parser;
-
 use contender::Contender;
 use input::Size;
 

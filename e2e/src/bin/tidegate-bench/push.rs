@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use tidegate::base::names::DEFAULT_WORKSPACE;
 use tidegate_e2e::{Lab, announce, free_port};
+use tidegate_model::base::names::DEFAULT_WORKSPACE;
 
 use crate::input::config_map;
-use crate::meter::{self, DEPLOYMENTS, line};
+use crate::meter;
+use crate::meter::{DEPLOYMENTS, line};
 
 const MEMBERS: [&str; 3] = ["a", "b", "c"];
 const LOOK: Duration = Duration::from_millis(10);

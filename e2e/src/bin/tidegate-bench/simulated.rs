@@ -15,12 +15,12 @@ use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tidegate::api::{BundleDeployment, labels};
-use tidegate::base::names::AGENT;
-use tidegate::runtime::kubeconfig::Access;
-use tidegate::runtime::{connect, write};
-use tidegate::stored::DeploymentId;
+use tidegate_api::{BundleDeployment, labels};
 use tidegate_e2e::RUNTIME;
+use tidegate_model::base::names::AGENT;
+use tidegate_model::stored::DeploymentId;
+use tidegate_runtime::kubeconfig::Access;
+use tidegate_runtime::{connect, write};
 use tokio::task::JoinSet;
 
 const BEAT: Duration = Duration::from_secs(60);
@@ -104,7 +104,7 @@ async fn serve(client: Client, namespace: String, is_fleet: bool, objects: usize
 }
 
 fn conditions(types: &[(&str, &str)], times: &[&str]) -> Vec<Value> {
-    let now = tidegate::status::conditions::time(Timestamp::now());
+    let now = tidegate_model::status::conditions::time(Timestamp::now());
     let condition = |(type_, status): &(&str, &str)| {
         let mut condition = json!({"type": type_, "status": status});
         times.iter().for_each(|time| condition[time] = now.as_str().into());

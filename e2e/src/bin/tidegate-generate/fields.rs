@@ -3,9 +3,9 @@
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value};
-use tidegate::api::*;
-use tidegate::base::object::{items, text};
-use tidegate::source::FleetYaml;
+use tidegate_api::*;
+use tidegate_model::base::object::{items, text};
+use tidegate_render::scan::FleetYaml;
 
 use crate::cell;
 

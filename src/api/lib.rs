@@ -1,0 +1,91 @@
+//! The Kubernetes API of Tidegate: Fleet's `fleet.cattle.io/v1alpha1`, with a few more fields.
+
+#![deny(missing_docs)]
+#![expect(clippy::duplicated_attributes, reason = "clippy takes printer columns of one type for repeats")]
+
+mod adoption;
+mod bundle;
+mod cluster;
+mod content;
+mod deployment;
+mod gitrepo;
+pub mod labels;
+mod observed;
+mod options;
+mod policy;
+mod registration;
+mod rollout;
+mod schedule;
+mod status;
+mod target;
+mod value;
+
+pub use adoption::*;
+pub use bundle::*;
+pub use cluster::*;
+pub use content::*;
+pub use deployment::*;
+pub use gitrepo::*;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON};
+use kube::CustomResourceExt;
+pub use observed::*;
+pub use options::*;
+pub use policy::*;
+pub use registration::*;
+pub use rollout::*;
+pub use schedule::*;
+pub use status::*;
+pub use target::*;
+pub use value::*;
+
+/// The plural names of the kinds in this API.
+pub const PLURALS: [&str; 12] = [
+    "gitrepos",
+    "bundles",
+    "bundledeployments",
+    "bundlenamespacemappings",
+    "contents",
+    "clusters",
+    "clustergroups",
+    "schedules",
+    "clusterregistrationtokens",
+    "clusterregistrations",
+    "gitreporestrictions",
+    "policies",
+];
+
+/// The definitions of every kind in this API.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![
+        GitRepo::crd(),
+        Bundle::crd(),
+        BundleDeployment::crd(),
+        BundleNamespaceMapping::crd(),
+        Content::crd(),
+        with_optional_spec(Cluster::crd()),
+        with_optional_spec(ClusterGroup::crd()),
+        Schedule::crd(),
+        with_optional_spec(ClusterRegistrationToken::crd()),
+        ClusterRegistration::crd(),
+        GitRepoRestriction::crd(),
+        Policy::crd(),
+    ]
+}
+
+/// A Cluster is often no more than a name and labels. The server then fills in an empty spec.
+fn with_optional_spec(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    for schema in
+        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+    {
+        schema.required = None;
+        if let Some(spec) = schema.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
+            spec.default = Some(JSON(serde_json::json!({})));
+        }
+    }
+    crd
+}
+
+/// Fleet leaves zero values out of its objects, and dashboards expect the same of us.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

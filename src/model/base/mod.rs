@@ -1,0 +1,15 @@
+//! What all the rules are written in: names, objects, files, YAML, limits and messages.
+
+pub mod diagnostic;
+pub mod gzip;
+pub mod limits;
+pub mod names;
+pub mod object;
+pub mod paths;
+pub mod pointer;
+pub mod resources;
+pub mod secrets;
+pub mod support;
+pub mod syntax;
+pub mod version_range;
+pub mod yaml;

@@ -1,0 +1,49 @@
+//! Users' YAML and JSON, read and written as kubectl does.
+//!
+//! kubectl reads YAML 1.1: `yes` is a boolean, `0644` is octal and `<<` merges. No serde crate agrees with it on
+//! all of that, so users' files go through this module alone.
+
+mod scalar;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+pub use stream::decode;
+
+use crate::base::diagnostic::Diagnostic;
+
+/// One document of a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    pub value: Value,
+    /// The line of the file on which it starts.
+    pub line: usize,
+}
+
+/// The line of each key and list item of a document, by JSON Pointer.
+pub type Lines = BTreeMap<String, usize>;
+
+/// Every document of a file that is not empty.
+pub fn read(bytes: &[u8]) -> Result<Vec<Document>, Diagnostic> {
+    stream::documents(bytes, None)
+}
+
+/// Like [`read`], and also the lines of the first document.
+pub fn read_with_lines(bytes: &[u8]) -> Result<(Vec<Document>, Lines), Diagnostic> {
+    let mut lines = Lines::new();
+    Ok((stream::documents(bytes, Some(&mut lines))?, lines))
+}
+
+/// One document that [`read`] and kubectl turn back into `value`.
+pub fn write(value: &Value) -> Result<String, Diagnostic> {
+    serde_saphyr::to_string(value).map_err(|error| Diagnostic::new(format!("cannot write YAML: {error}")))
+}
+
+/// A stream of documents.
+pub fn write_all<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<String, Diagnostic> {
+    Ok(values.into_iter().map(write).collect::<Result<Vec<_>, _>>()?.join("---\n"))
+}

@@ -1,0 +1,113 @@
+//! Makes an apply leave some fields as they are on the cluster, unless the manifest itself changes them.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use tidegate_api::labels;
+
+use super::fields;
+use crate::base::pointer::{is_within, join};
+
+/// `manifest` with the live values at `pointers`, which point into `live`. `previous` is the manifest that was
+/// applied before.
+pub fn spare(manifest: &Value, previous: &Value, live: &Value, pointers: &[String]) -> Value {
+    let paths = fields::sets(live).flat_map(|(_, set)| fields::leaves(set));
+    let wholes =
+        paths.filter_map(|path| fields::locate(live, &path)).filter(|(_, value)| value.is_array() || value.is_object());
+    let sparing = Sparing { manifest, previous, live, wholes: wholes.map(|(pointer, _)| pointer).collect() };
+    let mut result = manifest.clone();
+    pointers.iter().for_each(|pointer| sparing.field(&mut result, pointer));
+    result
+}
+
+struct Sparing<'a> {
+    manifest: &'a Value,
+    previous: &'a Value,
+    live: &'a Value,
+    /// The lists and maps that an apply replaces whole. Elsewhere it leaves alone what the manifest lacks.
+    wholes: Vec<String>,
+}
+
+impl Sparing<'_> {
+    fn field(&self, result: &mut Value, pointer: &str) {
+        let at = |object| translate(pointer, self.live, object).and_then(|pointer| Value::pointer(object, &pointer));
+        let (wanted, live) = (at(self.manifest), self.live.pointer(pointer));
+        if let (Some(Value::Object(wanted)), Some(Value::Object(live))) = (wanted, live) {
+            let keys: BTreeSet<&String> = wanted.keys().chain(live.keys()).collect();
+            return keys.into_iter().for_each(|key| self.field(result, &join(pointer, key)));
+        }
+        if wanted == live || wanted != at(self.previous) || !is_spareable(pointer) {
+            return;
+        }
+        let Some(target) = translate(pointer, self.live, result) else { return };
+        let operation = match (wanted, live) {
+            (Some(_), Some(_)) => "replace",
+            (Some(_), None) => "remove",
+            (None, _) if !self.wholes.iter().any(|whole| is_within(pointer, whole)) => return,
+            (None, _) => "add",
+        };
+        // As with the comparison, an operation that does not apply is skipped.
+        if let Ok(operation) =
+            serde_json::from_value(serde_json::json!({"op": operation, "path": target, "value": live}))
+        {
+            let _ = json_patch::patch(result, &[operation]);
+        }
+    }
+}
+
+/// What names an object, or marks it as ours, is always applied.
+fn is_spareable(pointer: &str) -> bool {
+    let is_ours = [labels::DEPLOYMENT, "app.kubernetes.io/managed-by"].map(|key| join("/metadata/labels", key));
+    let is_mark = ["/metadata/labels/", "/metadata/annotations/"].iter().any(|map| pointer.starts_with(map));
+    match is_mark {
+        true => !is_ours.iter().any(|ours| ours == pointer),
+        false => !["/apiVersion", "/kind", "/metadata", "/status"].iter().any(|part| is_within(pointer, part)),
+    }
+}
+
+/// The pointer in `to` that means what `pointer` means in `from`. List items with a name are matched by it, as a
+/// webhook or a new revision may have put others before them.
+fn translate(pointer: &str, mut from: &Value, mut to: &Value) -> Option<String> {
+    let mut translated = String::new();
+    for step in pointer.split('/').skip(1) {
+        from = from.pointer(&format!("/{step}")).unwrap_or(&Value::Null);
+        let step = match (to.as_array(), from["name"].as_str()) {
+            (Some(list), Some(name)) => list.iter().position(|item| item["name"] == name)?.to_string(),
+            _ => step.into(),
+        };
+        to = to.pointer(&format!("/{step}")).unwrap_or(&Value::Null);
+        translated = format!("{translated}/{step}");
+    }
+    Some(translated)
+}
+
+#[cfg(test)]
+mod tests {
+    use tidegate_testing::parse;
+
+    #[test]
+    fn a_field_is_spared_unless_the_manifest_changes_it() {
+        let owned = "metadata: {managedFields: [{manager: x, fieldsV1: {'f:whole': {}}}]}";
+        for (pointer, previous, manifest, live, want) in [
+            ("/a", "a: 1, b: 1", "a: 1, b: 1", "a: 5, b: 5", "a: 5, b: 1"),
+            ("/a", "a: 1", "a: 2", "a: 5", "a: 2"),
+            ("/a", "a: 1, b: 1", "a: 1, b: 1", "b: 1", "b: 1"),
+            ("/a", "a: 1, b: 1", "b: 1", "a: 5", "b: 1"),
+            ("/m", "m: {a: 1, b: 1}", "m: {a: 1, b: 2}", "m: {a: 5, b: 5, c: 5}", "m: {a: 5, b: 2}"),
+            ("/whole/c", "whole: {a: 1}", "whole: {a: 2}", "whole: {a: 1, c: 5}", "whole: {a: 2, c: 5}"),
+            ("/nothing/0/a", "a: 1", "a: 1", "a: 5", "a: 1"),
+            (
+                "/l/1/v",
+                "l: [{name: web, v: 1}]",
+                "l: [{name: new, v: 1}, {name: other, v: 1}, {name: web, v: 1}]",
+                "l: [{name: injected, v: 7}, {name: web, v: 5}]",
+                "l: [{name: new, v: 1}, {name: other, v: 1}, {name: web, v: 5}]",
+            ),
+            ("", "kind: A, a: 1", "kind: A, a: 1", "kind: B, a: 5", "kind: A, a: 5"),
+        ] {
+            let [previous, manifest, live, want] =
+                [previous, manifest, &format!("{live}, {owned}"), want].map(|fields| parse(&format!("{{{fields}}}")));
+            assert_eq!(super::spare(&manifest, &previous, &live, &[pointer.into()]), want, "{pointer} {live}");
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The data that Tidegate's decisions are made from, and the rules for one value of it: targeting, templates,
+//! manifests, drift, status and the stored formats. It runs no program and calls no server.
+
+pub mod base;
+pub mod compare;
+pub mod error;
+#[cfg(test)]
+mod fuzz;
+mod key;
+pub mod manifest;
+pub mod relations;
+pub mod source;
+pub mod status;
+pub mod stored;
+pub mod strategy;
+pub mod targeting;
+pub mod template;
+pub mod variant;
+pub mod window;
+
+pub use key::Key;

@@ -1,0 +1,137 @@
+//! Picks a bundle's chart, and reads what Helm made of it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tidegate_api::{HelmOptions, Options};
+
+use super::kustomization::Kustomization;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::names;
+use crate::base::names::sha256_hex;
+use crate::base::paths::clean;
+use crate::base::resources::{Files, as_list};
+use crate::manifest::document::Manifest;
+
+pub const CHART_FILE: &str = "Chart.yaml";
+
+/// What Helm reads of a chart whose templates do not use `.Files`.
+const READ_BY_HELM: [&str; 8] =
+    [CHART_FILE, "Chart.lock", "requirements.", "values.yaml", "values.schema.json", "templates/", "charts/", "crds/"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chart {
+    #[serde(with = "as_list")]
+    pub files: Files,
+    /// What to run on the chart's output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kustomization: Option<Kustomization>,
+}
+
+/// The name of the Helm release of a bundle.
+pub fn release_name(bundle: &str, options: &Options) -> String {
+    if options.helm.release_name.is_empty() { names::release(bundle) } else { options.helm.release_name.clone() }
+}
+
+/// Where in a Bundle a chart from elsewhere is stored, as in Fleet.
+pub fn stored_folder(helm: &HelmOptions) -> String {
+    format!(".chart/{}", sha256_hex(format!("{}:{}:{}", helm.chart, helm.repo, helm.version)))
+}
+
+/// The files of the chart that the options name, or else of the one at the root; `None` if there is neither.
+pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diagnostic> {
+    let local = clean(&helm.chart)
+        .filter(|_| helm.repo.is_empty())
+        .map(|folder| if folder.is_empty() { folder } else { folder + "/" });
+    let mut folders = [Some(stored_folder(helm) + "/"), local].into_iter().flatten();
+    let Some(folder) = folders.find(|folder| files.contains_key(&format!("{folder}{CHART_FILE}"))) else {
+        if helm.chart.is_empty() && helm.repo.is_empty() {
+            return Ok(None);
+        }
+        let source = crate::base::secrets::mask_url(
+            [&helm.repo, &helm.chart, &helm.version].map(String::as_str).join(" ").trim(),
+        );
+        let mend = "a Bundle holds its charts, so make it with a GitRepo or `tidegate apply`";
+        return Err(
+            Diagnostic::new(format!("the chart {source} is not among the bundle's files; {mend}")).about("/helm/chart")
+        );
+    };
+    let within = || {
+        files
+            .iter()
+            .filter_map(|(path, bytes)| Some((path.strip_prefix(&folder)?, bytes)))
+            .filter(|(name, _)| !name.starts_with('.'))
+    };
+    // Leaving the rest out keeps a README or another cluster's kustomization from changing the deployment.
+    let reads_files = within().any(|(name, bytes)| {
+        !name.ends_with(".md") && (name.ends_with(".tgz") || String::from_utf8_lossy(bytes).contains("Files"))
+    });
+    // `tpl` can run a template that comes from the values.
+    let runs_values =
+        within().any(|(name, bytes)| name.contains("templates/") && String::from_utf8_lossy(bytes).contains("tpl "));
+    let needed = within().filter(|(name, _)| {
+        reads_files || (runs_values && *name != "README.md") || READ_BY_HELM.iter().any(|start| name.starts_with(start))
+    });
+    for (name, bytes) in
+        within().filter(|(name, _)| name.ends_with("values.schema.json") && helm.skip_schema_validation != Some(true))
+    {
+        let schema: Value = serde_json::from_slice(bytes).unwrap_or_default();
+        if let Some(target) = file_reference(&schema, crate::base::object::text(&schema, "/$id").starts_with("http")) {
+            let message = format!(
+                "{target:?} makes Helm read a file outside the chart; inline it, or set helm.skipSchemaValidation"
+            );
+            return Err(Diagnostic::new(message).in_file(&format!("{folder}{name}")));
+        }
+    }
+    Ok(Some(needed.map(|(name, bytes)| (name.to_owned(), bytes.clone())).collect()))
+}
+
+/// A reference in a JSON Schema that Helm would look for on disk. Without a web `$id`, a relative one is such.
+fn file_reference(schema: &Value, has_web_id: bool) -> Option<&str> {
+    let is_file = |key: &str, target: &str| {
+        let is_elsewhere = ["#", "http:", "https:", "urn:"].iter().any(|start| target.starts_with(start));
+        let is_followed = matches!(key, "$ref" | "$dynamicRef" | "$recursiveRef" | "$schema");
+        (is_followed || matches!(key, "$id" | "id")) && target.to_lowercase().starts_with("file:")
+            || (is_followed && !is_elsewhere && !has_web_id)
+    };
+    match schema {
+        Value::Array(items) => items.iter().find_map(|item| file_reference(item, has_web_id)),
+        Value::Object(map) => map.iter().find_map(|(key, value)| {
+            value.as_str().filter(|target| is_file(key, target)).or_else(|| file_reference(value, has_web_id))
+        }),
+        _ => None,
+    }
+}
+
+impl Chart {
+    /// Whether a template may read a Secret on the cluster, and so put its data into any object.
+    pub fn may_look_up_secrets(&self) -> bool {
+        self.mentions(&["lookup ", "Secret"])
+    }
+
+    /// Whether some template has all of these words.
+    pub fn mentions(&self, words: &[&str]) -> bool {
+        self.files.iter().any(|(name, bytes)| {
+            let packed = name
+                .ends_with(".tgz")
+                .then(|| crate::base::gzip::unpack(bytes, crate::base::limits::BUNDLE_BYTES).unwrap_or_default());
+            let text = String::from_utf8_lossy(packed.as_ref().unwrap_or(bytes));
+            (packed.is_some() || name.contains("templates/")) && words.iter().all(|word| text.contains(word))
+        })
+    }
+}
+
+pub fn objects_in(output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
+    let found = Manifest::all_in(output, "the chart's output", &mut Vec::new())?;
+    Ok(found.into_iter().map(|manifest| manifest.value).collect())
+}
+
+/// Whether a hook is only for `helm test`.
+pub fn is_test(hook: &Value) -> bool {
+    crate::base::object::text(hook, "/metadata/annotations/helm.sh~1hook")
+        .split(',')
+        .all(|event| event.trim().starts_with("test"))
+}
+
+pub fn is_hook(object: &Value) -> bool {
+    object.pointer("/metadata/annotations/helm.sh~1hook").is_some()
+}

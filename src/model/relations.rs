@@ -1,0 +1,37 @@
+//! How the hub's objects refer to each other, and the simplest facts about them.
+
+use kube::{Resource, ResourceExt};
+use tidegate_api::{Bundle, Cluster, labels};
+
+use crate::Key;
+use crate::source::Source;
+
+pub fn is_deleted(object: &impl Resource) -> bool {
+    object.meta().deletion_timestamp.is_some()
+}
+
+/// So is one that has never checked in.
+pub fn is_offline(cluster: &Cluster) -> bool {
+    cluster.status.as_ref().is_none_or(|status| status.agent.offline)
+}
+
+/// The GitRepo that made a Bundle.
+pub fn repo_of(bundle: &Bundle) -> Option<Key> {
+    Source::of_bundle(bundle)?.gitrepo().cloned()
+}
+
+/// The Bundle of a deployment.
+pub fn bundle_of(deployment: &impl Resource) -> Option<Key> {
+    Some(Key::new(deployment.labels().get(labels::BUNDLE_NAMESPACE)?, &deployment.name_any()))
+}
+
+/// The Cluster that a deployment, a Lease or a cluster namespace is for.
+pub fn cluster_of(object: &impl Resource) -> Option<Key> {
+    let mark = |key| object.labels().get(key).or(object.annotations().get(key));
+    Some(Key::new(mark(labels::CLUSTER_NAMESPACE)?, mark(labels::CLUSTER)?))
+}
+
+/// The namespace of a deployment's Bundle, and the GitRepo or the `tidegate apply` that made it.
+pub fn source_of(deployment: &impl ResourceExt) -> [Option<&String>; 3] {
+    [labels::BUNDLE_NAMESPACE, labels::REPO_NAME, labels::APPLIED_AS].map(|label| deployment.labels().get(label))
+}

@@ -1,0 +1,81 @@
+//! The result of reading a repository: its Bundles, and what could not be read.
+
+use std::collections::BTreeMap;
+
+use kube::ResourceExt;
+use tidegate_api::Bundle;
+
+use super::marks::folder_of;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::yaml::Lines;
+
+/// All that came of reading a tree.
+#[derive(Debug, Default)]
+pub struct Scan {
+    pub bundles: Vec<Bundle>,
+    /// The folders that could not be read.
+    pub failures: Vec<(String, Diagnostic)>,
+    /// The folders that hold nothing to deploy.
+    pub empty: Vec<String>,
+    /// Why the search may have missed bundles. While there is any, none may be deleted.
+    pub doubts: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
+    /// Some failure may pass by itself, such as a chart repository that is down.
+    pub transient: bool,
+    /// Where the settings of each Bundle were read from, by its name.
+    pub origins: BTreeMap<String, Origin>,
+}
+
+impl Scan {
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.doubts.iter().chain(self.failures.iter().map(|(_, error)| error))
+    }
+
+    /// Turns a message about one of the Bundles into one with a path and, if it is about an option, a line.
+    pub fn locate(&self, bundle: &Bundle, diagnostic: Diagnostic, entry: Option<usize>) -> Diagnostic {
+        let located = match self.origins.get(&bundle.name_any()) {
+            Some(origin) => origin.locate(diagnostic, entry),
+            None => diagnostic,
+        };
+        located.under(folder_of(bundle))
+    }
+
+    /// Withdraws each Bundle for which `check` fails, and records its folder as unreadable.
+    pub fn reject(&mut self, check: impl Fn(&Bundle) -> Result<(), Diagnostic>) {
+        self.bundles.retain(|bundle| {
+            let folder = folder_of(bundle);
+            check(bundle).map_err(|error| self.failures.push((folder.to_owned(), error.under(folder)))).is_ok()
+        });
+    }
+}
+
+/// The file that a bundle's settings came from, if there is one.
+#[derive(Debug, Default)]
+pub struct Origin {
+    pub file: String,
+    pub lines: Lines,
+}
+
+impl Origin {
+    /// Gives a message that names no file the file and line of the option that it is about. The option is looked
+    /// for in `entry`, which is an index into the Bundle's targets, then at the top, then in any customization.
+    pub fn locate(&self, diagnostic: Diagnostic, entry: Option<usize>) -> Diagnostic {
+        if !diagnostic.file.is_empty() {
+            return diagnostic;
+        }
+        let lines = self.lines.iter().map(|(pointer, line)| (pointer.to_lowercase(), *line)).collect::<Lines>();
+        let entries = |list: &'static str| {
+            (0..).map(move |index| format!("/{list}/{index}")).take_while(|entry| lines.contains_key(entry))
+        };
+        let entries: Vec<String> = entries("targets").chain(entries("targetcustomizations")).collect();
+        let parents = entry
+            .and_then(|entry| entries.get(entry))
+            .into_iter()
+            .map(String::as_str)
+            .chain([""])
+            .chain(entries.iter().map(String::as_str));
+        let option = diagnostic.option.to_lowercase();
+        let line = parents.filter(|_| !option.is_empty()).find_map(|parent| lines.get(&format!("{parent}{option}")));
+        Diagnostic { line: diagnostic.line.or(line.copied()), ..diagnostic.in_file(&self.file) }
+    }
+}

@@ -1,0 +1,142 @@
+//! The state of one deployment.
+
+use k8s_openapi::jiff::Timestamp;
+use tidegate_api::{
+    BundleDeploymentSpec, BundleDeploymentStatus, ModifiedStatus, NonReadyStatus, ResourceCounts, State,
+};
+
+use super::conditions;
+use super::conditions::{DEPLOYED, MONITORED};
+use crate::base::limits;
+
+/// What a cluster runs of a bundle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Running {
+    #[default]
+    Nothing,
+    /// The revision that it was given is applied and healthy.
+    Available,
+    Unavailable,
+}
+
+/// Why the agent could not carry out its order, if it could not.
+fn failure(status: &BundleDeploymentStatus) -> Option<&str> {
+    let deployed = conditions::find(&status.conditions, DEPLOYED)?;
+    (deployed.reason == conditions::ERROR).then_some(&deployed.message)
+}
+
+/// Whether the agent has something to delete, and waits for the hub to clear the order's `heirs`.
+pub fn awaits_heirs(status: &BundleDeploymentStatus) -> bool {
+    conditions::find(&status.conditions, DEPLOYED).is_some_and(|found| found.reason == conditions::AWAITING_HEIRS)
+}
+
+pub fn state(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> State {
+    if spec.deployment_id.is_empty() {
+        State::Pending
+    } else if failure(status).is_some() {
+        State::ErrApplied
+    } else if status.applied_deployment_id != spec.deployment_id {
+        State::WaitApplied
+    } else if !status.ready {
+        State::NotReady
+    } else if spec.deployment_id != spec.staged_deployment_id {
+        State::OutOfSync
+    } else if awaits_heirs(status) {
+        State::WaitApplied
+    } else if !status.non_modified {
+        State::Modified
+    } else {
+        State::Ready
+    }
+}
+
+/// Whether the agent has begun on the deployment that it was given.
+pub fn has_begun(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> bool {
+    let reason = conditions::find(&status.conditions, DEPLOYED).map(|deployed| deployed.reason.as_str());
+    status.applied_deployment_id == spec.deployment_id
+        || matches!(reason, Some(conditions::ERROR | conditions::UNDER_WAY))
+}
+
+/// Whether the window in which the agent may start a change has closed.
+pub fn is_too_late(spec: &BundleDeploymentSpec, now: Timestamp) -> bool {
+    spec.not_after.parse().is_ok_and(|end| now >= end)
+}
+
+/// Drift plays no part in a rollout.
+pub fn running(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> Running {
+    match state(spec, status) {
+        State::Pending => Running::Nothing,
+        // Only its pruning is left, and another bundle holds that up.
+        State::WaitApplied if status.applied_deployment_id == spec.deployment_id => Running::Available,
+        State::ErrApplied | State::WaitApplied | State::NotReady => Running::Unavailable,
+        State::OutOfSync | State::Modified | State::Ready => Running::Available,
+    }
+}
+
+/// What every roll-up knows of one deployment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub state: State,
+    pub message: String,
+    pub modified: Vec<ModifiedStatus>,
+    pub non_ready: Vec<NonReadyStatus>,
+    pub counts: ResourceCounts,
+    /// The cluster is offline, so this is the last that is known.
+    pub offline: bool,
+    /// The rollout counts it as failed.
+    pub blamed: bool,
+    /// The cluster has applied the newest revision.
+    pub current: bool,
+    /// The deployment is no longer wanted, and its agent has yet to remove it.
+    pub removing: bool,
+    /// The cluster's deployment names the newest revision, so its agent can tell which objects that has.
+    pub staged: bool,
+    /// What a person should know even if the deployment is Ready.
+    pub notice: String,
+}
+
+impl Report {
+    pub fn new(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> Self {
+        let state = state(spec, status);
+        let complaint = |type_| conditions::find(&status.conditions, type_).filter(|found| !found.message.is_empty());
+        let message = complaint(DEPLOYED).or(complaint(MONITORED)).map_or("", |condition| &condition.message);
+        let mut report = Self { state, removing: spec.remove, ..Self::default() };
+        // With nothing promoted, the hold says it.
+        if !status.suspended.is_empty() && state != State::Pending {
+            report.notice = limits::cut(&status.suspended, limits::DETAIL_BYTES);
+        } else if complaint(DEPLOYED).is_some_and(|found| found.reason == conditions::HANDING_OVER) {
+            report.notice = limits::cut(message, limits::DETAIL_BYTES);
+        }
+        let message = if message.is_empty() { &status.suspended } else { message };
+        report.current = state != State::Pending
+            && [&spec.deployment_id, &status.applied_deployment_id] == [&spec.staged_deployment_id; 2];
+        if matches!(state, State::Pending | State::WaitApplied | State::ErrApplied) {
+            // The agent's findings are about another revision.
+            let objects = status.resource_counts.desired_ready;
+            report.counts = ResourceCounts { desired_ready: objects, wait_applied: objects, ..Default::default() };
+        } else {
+            report.counts = status.resource_counts;
+            report.modified = status.modified_status.iter().take(limits::STATUS_OBJECTS).cloned().collect();
+            report.non_ready = status.non_ready_status.iter().take(limits::STATUS_OBJECTS).cloned().collect();
+        }
+        report.explained(message.into())
+    }
+
+    /// The most telling thing that it has to say, or nothing. One unhealthy object may only wait for another.
+    pub fn cause(&self) -> String {
+        let unhealthy = self.non_ready.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        let all = [self.message.clone(), self.notice.clone(), limits::cut(&unhealthy, limits::DETAIL_BYTES)];
+        let mut all = all.into_iter().chain(self.modified.iter().map(ToString::to_string));
+        all.find(|message| !message.is_empty()).unwrap_or_default()
+    }
+
+    /// The same report with another cause.
+    pub fn explained(self, message: String) -> Self {
+        Self { message: limits::cut(&message, limits::DETAIL_BYTES), ..self }
+    }
+
+    /// The report of a cluster that the hub could not give its revision. It goes on running what it has.
+    pub fn failed(self, message: String) -> Self {
+        Self { state: State::ErrApplied, current: false, removing: false, staged: false, ..self }.explained(message)
+    }
+}

@@ -1,0 +1,54 @@
+use k8s_openapi::jiff::Timestamp;
+use tidegate_api::State;
+use tidegate_testing::parse;
+
+use super::conditions::{READY, Verdict, settle};
+use super::*;
+
+#[test]
+fn each_state_follows_from_spec_and_status() {
+    let (current, held) = ("{deploymentID: a, stagedDeploymentID: a}", "{deploymentID: a, stagedDeploymentID: b}");
+    let failed = "conditions: [{type: Deployed, status: 'False', reason: Error}]";
+    for (spec, status, want) in [
+        ("stagedDeploymentID: a", "{}", State::Pending),
+        (current, "{appliedDeploymentID: old, ready: true, nonModified: true}", State::WaitApplied),
+        (current, failed, State::ErrApplied),
+        (held, "{appliedDeploymentID: a, nonModified: true}", State::NotReady),
+        (held, "{appliedDeploymentID: a, ready: true}", State::OutOfSync),
+        (current, "{appliedDeploymentID: a, ready: true}", State::Modified),
+        (current, "{appliedDeploymentID: a, ready: true, nonModified: true}", State::Ready),
+    ] {
+        assert_eq!(state(&parse(spec), &parse(status)), want);
+    }
+}
+
+#[test]
+fn a_summary_stays_small_and_never_hides_the_worst() {
+    let mut tally = Tally::default();
+    for index in 0..500 {
+        tally.add(|| format!("c{index}"), &Report { state: State::NotReady, ..Report::default() });
+    }
+    let modified = vec![parse("{apiVersion: v1, kind: ConfigMap, namespace: web, name: cfg, missing: true}")];
+    tally.add(|| "edited".into(), &Report { state: State::Modified, modified, ..Report::default() });
+    tally.add(|| "last".into(), &Report::default().failed("refused".into()));
+    tally.add(|| "leaving".into(), &Report { removing: true, ..Report::default() });
+    assert_eq!((tally.worst(), tally.fraction()), (Some(State::ErrApplied), "0/502".into()));
+    assert_eq!((tally.summary.non_ready_resources.len(), tally.summary.removing), (10, 1));
+    assert_eq!(
+        tally.message("Cluster"),
+        "ErrApplied(1) [Cluster last: refused]; Modified(1) [Cluster edited]; configmap.v1 web/cfg missing; NotReady(500) [Cluster c0]"
+    );
+}
+
+#[test]
+fn timestamps_move_only_with_the_verdict() {
+    let step = |old: &[_], holds, message, second| {
+        settle(old, [Verdict::because(READY, holds, "", message)], Timestamp::from_second(second).unwrap())
+    };
+    let first = step(&[], false, "a", 1);
+    assert_eq!(step(&first, false, "a", 2), first);
+    let reworded = step(&first, false, "b", 3);
+    assert_eq!(reworded[0].last_update_time, "1970-01-01T00:00:03Z");
+    assert_eq!(reworded[0].last_transition_time, "1970-01-01T00:00:01Z");
+    assert_eq!(step(&reworded, true, "b", 4)[0].last_transition_time, "1970-01-01T00:00:04Z");
+}

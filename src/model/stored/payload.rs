@@ -1,0 +1,81 @@
+//! What a Content holds: gzipped JSON, in as many chunks as it takes.
+
+use k8s_openapi::ByteString;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tidegate_api::{BundleResource, Content, ContentFields};
+
+use super::{keyed_hash, versioned};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::names::sha256_hex;
+use crate::base::{gzip, limits};
+use crate::manifest::chart::Chart;
+
+const FORMAT_VERSION: u32 = 1;
+/// `s-` and 61 digits.
+const NAME_BYTES: usize = 63;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Payload {
+    /// What the hub rendered for a deployment.
+    pub objects: Vec<Value>,
+    /// What the member is to render instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<Chart>,
+    /// The files of a Bundle that is too large to hold them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<BundleResource>,
+}
+
+impl Payload {
+    /// The Contents for this payload. Their name is a keyed hash, so that only those who were told it can get them.
+    pub fn seal(&self, key: &[u8]) -> Result<Vec<Content>, Diagnostic> {
+        let json = versioned::write(self, FORMAT_VERSION);
+        if json.len() > limits::PAYLOAD_BYTES {
+            let limit = limits::PAYLOAD_BYTES >> 20;
+            return Err(Diagnostic::new(format!(
+                "the bundle comes to more than the limit of {limit} MiB of JSON; split it"
+            )));
+        }
+        let (name, packed) = (name_of(key, &json), gzip::pack(&json));
+        let chunk = |(index, bytes): (usize, &[u8])| {
+            Content::new(
+                &chunk_name(&name, index),
+                ContentFields { content: ByteString(bytes.into()), ..ContentFields::default() },
+            )
+        };
+        let mut chunks: Vec<Content> = packed.chunks(limits::CHUNK_BYTES).enumerate().map(chunk).collect();
+        (chunks[0].spec.sha256sum, chunks[0].spec.chunks) = (sha256_hex(&json), chunks[1..].iter().map(|_| 1).sum());
+        Ok(chunks)
+    }
+
+    /// The name that [`Self::seal`] gives the first Content.
+    pub fn name(&self, key: &[u8]) -> String {
+        name_of(key, &versioned::write(self, FORMAT_VERSION))
+    }
+
+    /// Unpacks the joined chunks, and verifies them.
+    pub fn open(packed: &[u8], sha256sum: &str) -> Result<Self, Diagnostic> {
+        let wrong = |error: String| Diagnostic::new(format!("the stored content {error}"));
+        let json =
+            gzip::unpack(packed, limits::PAYLOAD_BYTES).map_err(|error| wrong(format!("is damaged: {error}")))?;
+        if sha256_hex(&json) != sha256sum {
+            return Err(wrong("is damaged: its checksum does not match".into()));
+        }
+        versioned::read(&json, FORMAT_VERSION).map_err(wrong)
+    }
+}
+
+fn name_of(key: &[u8], json: &[u8]) -> String {
+    format!("s-{}", &keyed_hash(key, json)[..NAME_BYTES - 2])
+}
+
+pub fn chunk_name(first: &str, index: usize) -> String {
+    if index == 0 { first.into() } else { format!("{first}-{index}") }
+}
+
+/// The name by which a chunk is referred to.
+pub fn first_chunk_name(chunk: &str) -> &str {
+    chunk.get(..NAME_BYTES).unwrap_or(chunk)
+}

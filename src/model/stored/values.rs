@@ -1,0 +1,73 @@
+//! Values travel in Secrets that are named by their hash, beside the object that refers to them.
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ObjectMeta;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tidegate_api::labels;
+
+use super::{keyed_hash, versioned};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::names::sha256_hex;
+use crate::base::{gzip, limits};
+
+const FORMAT_VERSION: u32 = 1;
+const HASH_DIGITS: usize = 40;
+const DATA_KEY: &str = "json.gz";
+const CHECKSUM_KEY: &str = "sha256sum";
+
+pub fn secret_name(hash: &str) -> String {
+    format!("tidegate-values-{hash}")
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Sealed {
+    /// Keyed, so that it does not help to guess a password among the values.
+    pub hash: String,
+    sha256sum: String,
+    packed: Vec<u8>,
+}
+
+impl Sealed {
+    pub fn new(values: &impl Serialize, key: &[u8]) -> Result<Self, Diagnostic> {
+        let json = versioned::write(values, FORMAT_VERSION);
+        let packed = gzip::pack(&json);
+        if packed.len() > limits::CHUNK_BYTES {
+            let limit = limits::CHUNK_BYTES;
+            return Err(Diagnostic::new(format!(
+                "the values take more than the limit of {limit} bytes compressed; move some into the chart"
+            )));
+        }
+        Ok(Self { hash: keyed_hash(key, &json)[..HASH_DIGITS].into(), sha256sum: sha256_hex(&json), packed })
+    }
+
+    pub fn secret(&self, namespace: &str) -> Secret {
+        let data = [(DATA_KEY, self.packed.clone()), (CHECKSUM_KEY, self.sha256sum.clone().into_bytes())];
+        Secret {
+            metadata: ObjectMeta {
+                name: Some(secret_name(&self.hash)),
+                namespace: Some(namespace.into()),
+                labels: Some([(labels::VALUES.into(), "true".into())].into()),
+                ..ObjectMeta::default()
+            },
+            type_: Some(labels::VALUES.into()),
+            immutable: Some(true),
+            data: Some(data.into_iter().map(|(key, bytes)| (key.into(), ByteString(bytes))).collect()),
+            ..Secret::default()
+        }
+    }
+}
+
+pub fn open<T: DeserializeOwned>(secret: &Secret) -> Result<T, Diagnostic> {
+    let bytes = |key: &str| secret.data.as_ref().and_then(|data| data.get(key)).map_or(&[][..], |bytes| &bytes.0);
+    let json = gzip::unpack(bytes(DATA_KEY), limits::PAYLOAD_BYTES)
+        .ok()
+        .filter(|json| sha256_hex(json).as_bytes() == bytes(CHECKSUM_KEY));
+    let read = json
+        .ok_or_else(|| "is damaged; delete it, and it is written again".to_owned())
+        .and_then(|json| versioned::read(&json, FORMAT_VERSION));
+    read.map_err(|error| {
+        Diagnostic::new(format!("the hub's Secret {} {error}", secret.metadata.name.as_deref().unwrap_or_default()))
+    })
+}

@@ -1,0 +1,182 @@
+//! A `rolloutStrategy`, checked and with its defaults, and the partitions that it makes of a fleet.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use tidegate_api::{OfflinePolicy, OnFailure, RolloutStrategy};
+
+use crate::base::syntax;
+
+/// A number, or a share of a count.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Limit {
+    Count(usize),
+    Percent(f64),
+}
+
+impl Limit {
+    fn parse(field: &str, written: Option<&IntOrString>, default: Self) -> Result<Self, String> {
+        let text = match written {
+            None => return Ok(default),
+            Some(IntOrString::Int(count)) => &count.to_string(),
+            Some(IntOrString::String(text)) => text,
+        };
+        let limit = match text.strip_suffix('%') {
+            Some(share) => {
+                share.parse().ok().filter(|share: &f64| share.is_finite() && *share >= 0.0).map(Self::Percent)
+            }
+            None => text.parse().ok().map(Self::Count),
+        };
+        limit.ok_or_else(|| format!("{field}: {text:?} is neither a number such as 2 nor a percentage such as 25%"))
+    }
+
+    /// A percentage rounds down, but not to 0.
+    fn of(self, count: usize) -> usize {
+        match self {
+            _ if count == 0 => 1,
+            Self::Count(limit) => limit.min(count),
+            Self::Percent(share) => ((count as f64 * share / 100.0) as usize).clamp(1, count),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Gate {
+    pub soak: Duration,
+    pub approval: bool,
+    pub max_failures: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Strategy {
+    max_unavailable: Limit,
+    max_unavailable_partitions: Limit,
+    auto_size: Limit,
+    auto_threshold: usize,
+    manual: Vec<(String, Limit, Option<Gate>)>,
+    pub max_new: Option<usize>,
+    pub progress_deadline: Duration,
+    pub on_failure: Option<OnFailure>,
+    pub skips_offline: bool,
+    pub removal_limit: usize,
+}
+
+/// One partition of a fleet.
+pub struct Group {
+    pub name: String,
+    /// Indexes of clusters.
+    pub members: Vec<usize>,
+    /// How many of them may be unfinished when the next partition starts. As many may be unavailable, but at least 1.
+    pub limit: usize,
+    pub gate: Option<Gate>,
+}
+
+impl Default for Strategy {
+    fn default() -> Self {
+        Self::parse(&RolloutStrategy::default(), 0).expect("the defaults are valid")
+    }
+}
+
+impl Strategy {
+    /// `helm_seconds` is the bundle's longest Helm timeout.
+    pub fn parse(written: &RolloutStrategy, helm_seconds: u64) -> Result<Self, String> {
+        let duration = |field: &str, text: &str, default| {
+            if text.is_empty() {
+                Ok(default)
+            } else {
+                syntax::duration(text).map_err(|error| format!("{field}: {error}"))
+            }
+        };
+        let max_unavailable = Limit::parse("maxUnavailable", written.max_unavailable.as_ref(), Limit::Percent(100.0))?;
+        let mut manual: Vec<(String, _, _)> = Vec::new();
+        for (index, partition) in written.partitions.iter().enumerate() {
+            let field = |name| format!("partitions[{index}].{name}");
+            let name = partition.name(index);
+            let gate = |gate: &tidegate_api::Gate| {
+                let soak = duration(&field("gate.soak"), &gate.soak, Duration::ZERO)?;
+                Ok::<_, String>(Gate { soak, approval: gate.approval, max_failures: gate.max_failures as usize })
+            };
+            let gate = partition.gate.as_ref().map(gate).transpose()?;
+            if gate.is_some()
+                && manual.iter().any(|(other, _, gate): &(_, _, Option<Gate>)| *other == name && gate.is_some())
+            {
+                return Err(format!("{}: two gates are called {name:?}; rename one", field("name")));
+            }
+            manual.push((
+                name,
+                Limit::parse(&field("maxUnavailable"), partition.max_unavailable.as_ref(), max_unavailable)?,
+                gate,
+            ));
+        }
+        Ok(Self {
+            max_unavailable,
+            max_unavailable_partitions: Limit::parse(
+                "maxUnavailablePartitions",
+                written.max_unavailable_partitions.as_ref(),
+                Limit::Count(0),
+            )?,
+            auto_size: Limit::parse("autoPartitionSize", written.auto_partition_size.as_ref(), Limit::Percent(25.0))?,
+            auto_threshold: written.auto_partition_threshold.unwrap_or(200).try_into().unwrap_or(0),
+            manual,
+            max_new: (written.max_new.map(|most| usize::try_from(most).ok().filter(|most| *most > 0)))
+                .map(|most| most.ok_or("maxNew: it must be at least 1"))
+                .transpose()?,
+            progress_deadline: duration(
+                "progressDeadline",
+                &written.progress_deadline,
+                Duration::from_secs(helm_seconds.clamp(600, 3600)),
+            )?,
+            on_failure: written.on_failure,
+            removal_limit: written.removal_limit.unwrap_or(10).into(),
+            skips_offline: written.offline != Some(OfflinePolicy::Wait),
+        })
+    }
+
+    /// At least 1, as 0 would stop every rollout for good.
+    pub fn max_unavailable(&self, clusters: usize) -> usize {
+        self.max_unavailable.of(clusters).max(1)
+    }
+
+    /// Each pass looks at every cluster, so a fixed number would make a first install grow with the square of the fleet.
+    pub fn max_new(&self, clusters: usize) -> usize {
+        self.max_new.unwrap_or((clusters / 10).max(50))
+    }
+
+    pub fn max_unavailable_partitions(&self, partitions: usize) -> usize {
+        self.max_unavailable_partitions.of(partitions)
+    }
+
+    /// `memberships` has, for each cluster, the indexes of the manual partitions that it is in.
+    pub fn groups(&self, memberships: &[&[usize]]) -> Vec<Group> {
+        let all: Vec<usize> = (0..memberships.len()).collect();
+        let group = |name: String, members: Vec<usize>, limit: Limit, gate| Group {
+            name,
+            limit: limit.of(members.len()),
+            members,
+            gate,
+        };
+        if !self.manual.is_empty() {
+            let members =
+                |index| all.iter().copied().filter(|cluster| memberships[*cluster].contains(&index)).collect();
+            return self
+                .manual
+                .iter()
+                .enumerate()
+                .map(|(index, (name, limit, gate))| group(name.clone(), members(index), *limit, *gate))
+                .collect();
+        }
+        let size = self.auto_size.of(all.len());
+        if size == 0 || self.auto_threshold == 0 || all.len() < self.auto_threshold {
+            return vec![group("All".into(), all, self.max_unavailable, None)];
+        }
+        let slice = |members: &[usize]| {
+            group(
+                format!("Partition {} - {}", members[0], members[0] + members.len()),
+                members.to_vec(),
+                self.max_unavailable,
+                None,
+            )
+        };
+        all.chunks(size).map(slice).collect()
+    }
+}

@@ -1,0 +1,182 @@
+//! The rules for the tenant of one namespace, from all its GitRepoRestrictions and Policies.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use serde_json::json;
+use tidegate_api::{GitRepoSpec, Options, PolicyFields, RestrictionFields};
+
+use crate::base::diagnostic::Diagnostic;
+use crate::base::syntax::matches_whole;
+use crate::targeting::selector;
+
+/// They stand beside the tenants' accounts, and are administrators.
+const OWN_ACCOUNTS: [&str; 2] = ["tidegate-agent", "tidegate-controller"];
+const BY: &str = "the GitRepoRestrictions and Policies of this namespace";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rules {
+    lists: RestrictionFields,
+    requires_account: bool,
+    forbids_namespaces: bool,
+    pub forbids_override_targets: bool,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Rules {
+    /// Each in the order of their names. Lists are united, the first default counts, and all selectors must match.
+    pub fn new(restrictions: &[&RestrictionFields], policies: &[&PolicyFields]) -> Self {
+        let as_restriction = |policy: &&PolicyFields| RestrictionFields {
+            default_service_account: policy.git_repo.default_service_account.clone(),
+            allowed_service_accounts: policy.allowed_service_accounts.clone(),
+            default_client_secret_name: policy.git_repo.default_client_secret_name.clone(),
+            allowed_client_secret_names: policy.git_repo.allowed_client_secret_names.clone(),
+            allowed_repo_patterns: policy.git_repo.allowed_repo_patterns.clone(),
+            ..RestrictionFields::default()
+        };
+        let mut all = RestrictionFields::default();
+        for one in restrictions.iter().copied().cloned().chain(policies.iter().map(as_restriction)) {
+            or_default(&mut all.default_service_account, &one.default_service_account);
+            or_default(&mut all.default_client_secret_name, &one.default_client_secret_name);
+            all.allowed_service_accounts.extend(one.allowed_service_accounts);
+            all.allowed_client_secret_names.extend(one.allowed_client_secret_names);
+            all.allowed_repo_patterns.extend(one.allowed_repo_patterns);
+            all.allowed_target_namespaces.extend(one.allowed_target_namespaces);
+            narrow(&mut all.allowed_target_namespace_selector, one.allowed_target_namespace_selector);
+        }
+        let any = |is_so: fn(&PolicyFields) -> bool| policies.iter().any(|policy| is_so(policy));
+        let idle = any(|policy| !policy.helm_op.0.is_empty())
+            .then_some("a Policy's helmOp is not supported and has no effect");
+        Self {
+            requires_account: any(|policy| policy.require_service_account) || !all.allowed_service_accounts.is_empty(),
+            forbids_namespaces: any(|policy| policy.require_service_account)
+                && !any(|policy| policy.allow_namespace_creation),
+            forbids_override_targets: any(|policy| policy.git_repo.forbid_override_targets),
+            warnings: idle.into_iter().map(Diagnostic::new).collect(),
+            lists: all,
+        }
+    }
+
+    pub fn default_secret(&self) -> &str {
+        &self.lists.default_client_secret_name
+    }
+
+    /// The spec with the defaults, unless it breaks a rule.
+    pub fn admit(&self, spec: &GitRepoSpec) -> Result<GitRepoSpec, String> {
+        let (mut spec, lists) = (spec.clone(), &self.lists);
+        or_default(&mut spec.service_account, &lists.default_service_account);
+        or_default(&mut spec.client_secret_name, &lists.default_client_secret_name);
+        self.check_account("spec.serviceAccount", &spec.service_account)?;
+        self.check_namespace("spec.targetNamespace", &spec.target_namespace)?;
+        if !spec.client_secret_name.is_empty() {
+            one_of("spec.clientSecretName", &spec.client_secret_name, &lists.allowed_client_secret_names)?;
+        }
+        let (patterns, url) = (&lists.allowed_repo_patterns, spec.repo.trim());
+        let matches: Result<Vec<bool>, _> = patterns.iter().map(|pattern| matches_whole(pattern, url)).collect();
+        let matches = matches.map_err(|error| format!("allowedRepoPatterns in {BY}: {error}"))?;
+        // A server resolves these, and the URL would then lead out of what a pattern has matched.
+        let climbs = ["..", "%2e", "%2E", "\\"].iter().any(|trick| url.contains(trick));
+        if !patterns.is_empty() && (climbs || !matches.contains(&true)) {
+            return Err(format!(
+                "spec.repo is not allowed by {BY}; all of it must match one of: {}",
+                patterns.join(", ")
+            ));
+        }
+        Ok(spec)
+    }
+
+    /// Holds the merged options of one cluster to the rules, whoever wrote the Bundle.
+    pub fn confine(&self, options: &mut Options) -> Result<(), String> {
+        or_default(&mut options.service_account, &self.lists.default_service_account);
+        self.check_account("serviceAccount", &options.service_account)?;
+        self.check_namespace("namespace", &options.namespace)?;
+        if self.forbids_namespaces {
+            options.create_namespace = Some(false);
+        }
+        narrow(&mut options.allowed_target_namespace_selector, self.lists.allowed_target_namespace_selector.clone());
+        let parsed = options.allowed_target_namespace_selector.as_ref().map(selector::parse).transpose();
+        parsed.map(drop).map_err(|error| format!("allowedTargetNamespaceSelector: {error}"))
+    }
+
+    fn check_account(&self, field: &str, account: &str) -> Result<(), String> {
+        let allowed = &self.lists.allowed_service_accounts;
+        let is_restricted = self.requires_account || !self.lists.default_service_account.is_empty();
+        if account.is_empty() && self.requires_account {
+            return Err(format!("{field} is required by {BY}; set it"));
+        } else if is_restricted && allowed.is_empty() && OWN_ACCOUNTS.contains(&account) {
+            return Err(format!("{field} {account} is Tidegate's own, which {BY} do not allow; name another"));
+        }
+        one_of(field, account, allowed)
+    }
+
+    fn check_namespace(&self, field: &str, namespace: &str) -> Result<(), String> {
+        let allowed = &self.lists.allowed_target_namespaces;
+        if namespace.is_empty() && (!allowed.is_empty() || self.lists.allowed_target_namespace_selector.is_some()) {
+            return Err(format!("{field} is required by {BY}; set it"));
+        }
+        one_of(field, namespace, allowed)
+    }
+}
+
+fn or_default(value: &mut String, default: &str) {
+    if value.is_empty() {
+        default.clone_into(value);
+    }
+}
+
+fn one_of(field: &str, value: &str, allowed: &[String]) -> Result<(), String> {
+    let is_allowed = allowed.is_empty() || allowed.iter().any(|other| other == value);
+    is_allowed
+        .then_some(())
+        .ok_or_else(|| format!("{field} {} is not allowed by {BY}; use one of: {}", json!(value), allowed.join(", ")))
+}
+
+fn narrow(selector: &mut Option<LabelSelector>, by: Option<LabelSelector>) {
+    let Some(LabelSelector { match_labels, match_expressions }) = by else { return };
+    let equals = |(key, value)| LabelSelectorRequirement { key, operator: "In".into(), values: Some(vec![value]) };
+    let more = match_labels.into_iter().flatten().map(equals).chain(match_expressions.into_iter().flatten());
+    selector.get_or_insert_default().match_expressions.get_or_insert_default().extend(more);
+}
+
+#[cfg(test)]
+mod tests {
+    use tidegate_testing::parse;
+
+    use super::*;
+
+    #[test]
+    fn each_rule_refuses_what_it_forbids() {
+        let (team, url) =
+            ("allowedRepoPatterns: ['https://git.example.com/team/.*']", "repo: 'https://git.example.com/team");
+        for (restriction, policy, spec, want) in [
+            ("", "", "repo: a", "ok  "),
+            (
+                "defaultServiceAccount: r",
+                "gitRepo: {defaultServiceAccount: p, defaultClientSecretName: s}",
+                "repo: a",
+                "ok r s",
+            ),
+            ("allowedServiceAccounts: [r]", "allowedServiceAccounts: [p]", "repo: a, serviceAccount: p", "ok p "),
+            ("allowedServiceAccounts: [r]", "", "repo: a, serviceAccount: other", "use one of: r"),
+            ("allowedServiceAccounts: [r]", "", "repo: a", "serviceAccount is required"),
+            ("", "requireServiceAccount: true", "repo: a, serviceAccount: tidegate-agent", "Tidegate's own"),
+            (
+                "allowedClientSecretNames: [s]",
+                "",
+                "repo: a, clientSecretName: other",
+                "clientSecretName \"other\" is not",
+            ),
+            ("allowedTargetNamespaces: [web]", "", "repo: a", "targetNamespace is required"),
+            ("allowedTargetNamespaceSelector: {}", "", "repo: a", "targetNamespace is required"),
+            (team, "", &format!("{url}/web'"), "ok"),
+            (team, "", &format!("{url}/../other/web'"), "spec.repo is not allowed"),
+            (team, "", "repo: 'https://evil.example/https://git.example.com/team/web'", "spec.repo is not allowed"),
+            ("allowedRepoPatterns: ['a|b']", "", "repo: ab", "spec.repo is not allowed"),
+            ("allowedRepoPatterns: ['a)|(?:b', a]", "", "repo: a", "not a regular expression"),
+        ] {
+            let rules = Rules::new(&[&parse(&format!("{{{restriction}}}"))], &[&parse(&format!("{{{policy}}}"))]);
+            let admitted = rules.admit(&parse(&format!("{{{spec}}}")));
+            let said = admitted
+                .map_or_else(|error| error, |spec| format!("ok {} {}", spec.service_account, spec.client_secret_name));
+            assert!(said.contains(want), "{restriction} {policy} {spec}: {said}");
+        }
+    }
+}

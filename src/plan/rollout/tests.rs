@@ -1,0 +1,307 @@
+use tidegate_api::{Requests, RolloutStatus};
+use tidegate_model::strategy::Strategy;
+use tidegate_testing::parse;
+
+use super::*;
+
+/// Clusters c1, c2 and so on, which are Ready on an old revision. c1 and c2 are in the first manual partition, and
+/// c3 to c9 in the second.
+struct Fleet {
+    seats: Vec<Seat>,
+    strategy: Strategy,
+    memory: RolloutStatus,
+    requests: Requests,
+    second: i64,
+}
+
+impl Fleet {
+    fn new(clusters: usize, strategy: &str) -> Self {
+        let seat = |number| Seat {
+            name: format!("c{number}"),
+            partitions: [(0, 1..=2), (1, 3..=9)]
+                .into_iter()
+                .filter(|(_, range)| range.contains(&number))
+                .map(|(index, _)| index)
+                .collect(),
+            running: Running::Available,
+            behind: true,
+            been_ready: true,
+            ..Seat::default()
+        };
+        let strategy = Strategy::parse(&parse(&format!("{{{strategy}}}")), 0).unwrap();
+        Self {
+            seats: (1..=clusters).map(seat).collect(),
+            strategy,
+            memory: RolloutStatus::default(),
+            requests: Requests::default(),
+            second: 0,
+        }
+    }
+
+    fn pass(&mut self) -> Plan {
+        let now = Timestamp::from_second(self.second).unwrap();
+        let plan = plan(&self.seats, &self.strategy, &self.memory, &self.requests, now);
+        for (seat, _) in self.seats.iter_mut().zip(&plan.steps).filter(|(_, step)| **step == Step::Promote) {
+            let can_roll_back = seat.running == Running::Available;
+            *seat = Seat {
+                running: Running::Unavailable,
+                behind: false,
+                touched: true,
+                been_ready: false,
+                is_new: false,
+                since: now,
+                can_roll_back,
+                ..seat.clone()
+            };
+        }
+        self.memory = plan.memory.clone();
+        plan
+    }
+
+    /// The numbers promoted in each wave, when all but the `broken` ones become Ready in between.
+    fn waves(&mut self, broken: &[usize]) -> Vec<Vec<usize>> {
+        let mut waves = Vec::new();
+        loop {
+            let steps = self.pass().steps;
+            let wave: Vec<usize> = (1..=steps.len()).filter(|number| steps[number - 1] == Step::Promote).collect();
+            for number in wave.iter().filter(|number| !broken.contains(number)) {
+                (self.seats[number - 1].running, self.seats[number - 1].been_ready) = (Running::Available, true);
+            }
+            if wave.is_empty() {
+                return waves;
+            }
+            waves.push(wave);
+        }
+    }
+
+    fn hold(&mut self, number: usize) -> &'static str {
+        match &self.pass().steps[number - 1] {
+            Step::Hold(hold) => hold.reason(),
+            Step::RollBack => "RollBack",
+            Step::Stay | Step::Promote => "none",
+        }
+    }
+
+    fn darken(&mut self, numbers: &[usize]) {
+        numbers.iter().for_each(|number| self.seats[number - 1].dark_since = Timestamp::from_second(self.second).ok());
+    }
+}
+
+fn gated(gate: &str, more: &str) -> Fleet {
+    Fleet::new(4, &format!("partitions: [{{name: canary, gate: {{{gate}}}}}, {{name: prod}}], {more}"))
+}
+
+#[test]
+fn by_default_a_large_fleet_is_partitioned_and_goes_at_once() {
+    let plan = Fleet::new(230, "").pass();
+    assert_eq!(
+        plan.partitions.iter().map(|partition| partition.members.len()).collect::<Vec<_>>(),
+        [57, 57, 57, 57, 2]
+    );
+    assert_eq!(
+        (plan.partitions[4].name.as_str(), plan.unavailable, plan.max_unavailable),
+        ("Partition 228 - 230", 230, 230)
+    );
+}
+
+#[test]
+fn the_budget_paces_updates_and_first_installs() {
+    let sizes = |waves: Vec<Vec<usize>>| waves.iter().map(Vec::len).collect::<Vec<_>>();
+    assert_eq!(sizes(Fleet::new(10, "maxUnavailable: 25%").waves(&[])), [2; 5]);
+    assert_eq!(sizes(Fleet::new(10, "maxUnavailable: 25%").waves(&[1])), [2, 1, 1, 1, 1, 1, 1, 1, 1]);
+    let mut waiting = Fleet::new(10, "maxUnavailable: 25%, offline: Wait");
+    waiting.darken(&[1, 2]);
+    assert_eq!(waiting.waves(&[1, 2]), [[1, 2]]);
+
+    let waves = Fleet::new(230, "maxUnavailable: 10%").waves(&[]);
+    assert_eq!((&waves[10], &waves[11]), (&(51..=55).collect(), &(56..=62).collect()));
+
+    for (strategy, want) in [("maxUnavailable: 2", 2), ("maxUnavailable: 0", 1), ("", 50), ("maxNew: 7", 7)] {
+        let mut fresh = Fleet::new(100, strategy);
+        fresh.seats.iter_mut().for_each(|seat| (seat.running, seat.is_new) = (Running::Nothing, true));
+        assert_eq!(fresh.pass().unavailable, want, "{strategy}");
+    }
+}
+
+#[test]
+fn manual_partitions_go_in_order() {
+    let fleet = |limit| Fleet::new(10, &format!("partitions: [{{name: canary, {limit}}}, {{name: prod}}]"));
+    let from = |first| (first..=9).collect::<Vec<_>>();
+    assert_eq!(fleet("maxUnavailable: 1").waves(&[]), [vec![1], from(2)]);
+    assert_eq!(fleet("maxUnavailable: 1").waves(&[1]), [[1]]);
+    assert_eq!(fleet("maxUnavailable: 0").waves(&[]), [vec![1], vec![2], from(3)]);
+    assert_eq!(fleet("").waves(&[]), [from(1)]);
+    assert_eq!(fleet("").pass().steps[9], Step::Hold(Hold::NoPartition));
+}
+
+#[test]
+fn a_gate_waits_for_readiness_then_the_soak_then_an_approval_of_this_revision() {
+    let mut fleet = gated("soak: 1m, approval: true", "");
+    assert_eq!((fleet.waves(&[]), fleet.hold(3)), (vec![vec![1, 2]], "Soak"));
+    assert_eq!(fleet.pass().wake_at, Timestamp::from_second(60).ok());
+    fleet.second = 60;
+    fleet.requests = parse("{revision: another, approved: [canary]}");
+    assert_eq!(fleet.hold(3), "Approval");
+    fleet.requests.revision.clear();
+    assert_eq!((fleet.waves(&[]), outcome(&fleet.memory)), (vec![vec![3, 4]], "Complete"));
+}
+
+#[test]
+fn a_failure_halts_or_rolls_back() {
+    for (gate, more, first, third, want) in [
+        ("", "", "none", "Halted", "Halted"),
+        ("", "onFailure: Rollback", "RollBack", "Halted", "RolledBack"),
+        ("maxFailures: 1", "onFailure: Rollback", "none", "none", "Progressing"),
+    ] {
+        let mut fleet = gated(gate, more);
+        fleet.waves(&[2]);
+        fleet.second = 599;
+        assert_eq!(outcome(&fleet.pass().memory), "Progressing");
+        fleet.second = 600;
+        assert_eq!((fleet.hold(1), fleet.hold(3), outcome(&fleet.memory)), (first, third, want), "{gate} {more}");
+    }
+}
+
+#[test]
+fn a_rollback_ignores_a_closed_window_but_not_a_pause_or_a_freeze() {
+    let mut fleet = Fleet::new(4, "");
+    fleet.seats[3].running = Running::Nothing;
+    fleet.waves(&[]);
+    fleet.requests.rollback = true;
+    (fleet.seats[0].window, fleet.seats[1].window, fleet.seats[2].paused) = (Phase::Closed, Phase::Frozen, true);
+    assert_eq!([1, 2, 3, 4].map(|number| fleet.hold(number)), ["RollBack", "Window", "Paused", "none"]);
+}
+
+#[test]
+fn a_stumble_during_the_soak_fails_but_a_reboot_does_not() {
+    let mut fleet = gated("soak: 1h", "");
+    fleet.waves(&[]);
+    fleet.second = 900;
+    fleet.darken(&[1]);
+    assert_eq!(fleet.hold(3), "Partition");
+    (fleet.seats[0].dark_since, fleet.seats[0].running) = (None, Running::Unavailable);
+    assert_eq!(fleet.hold(3), "Partition");
+    fleet.seats[0].running = Running::Available;
+    assert_eq!(fleet.hold(3), "Soak");
+    fleet.seats[0].running = Running::Unavailable;
+    assert!(fleet.pass().memory.halted.contains("c1 stopped being Ready during the soak"));
+    fleet.requests.retries = 1;
+    assert!(fleet.pass().memory.halted.contains("c1 is still not Ready"));
+}
+
+#[test]
+fn a_cluster_that_was_offline_is_skipped_and_one_that_goes_dark_counts() {
+    let mut fleet = Fleet::new(3, "maxUnavailable: 1, onFailure: Halt");
+    fleet.darken(&[1]);
+    assert_eq!((fleet.waves(&[]), fleet.hold(1)), (vec![vec![2], vec![3]], "Offline"));
+    fleet.seats[0].dark_since = None;
+    assert_eq!(fleet.waves(&[]), [[1]]);
+
+    let mut fleet = Fleet::new(3, "maxUnavailable: 1, onFailure: Halt");
+    fleet.pass();
+    fleet.darken(&[1]);
+    assert_eq!(fleet.hold(2), "Budget");
+    fleet.second = 600;
+    assert_eq!(fleet.hold(2), "Halted");
+
+    let mut fleet = gated("", "");
+    fleet.darken(&[1, 2]);
+    assert_eq!(fleet.pass().steps[2], Step::Hold(Hold::EmptyGate { partition: "canary".into() }));
+}
+
+#[test]
+fn a_closed_window_holds_a_gate_but_not_a_partition_nor_an_emergency() {
+    let mut fleet = Fleet::new(4, "partitions: [{maxUnavailable: 0}, {}]");
+    fleet.seats[0].window = Phase::Closed;
+    assert_eq!((fleet.waves(&[]), fleet.hold(1)), (vec![vec![2], vec![3, 4]], "Window"));
+
+    let mut fleet = gated("maxFailures: 1", "");
+    fleet.seats[0].window = Phase::Frozen;
+    assert_eq!(fleet.waves(&[]), [[2]]);
+    fleet.requests.now = vec!["c4".into()];
+    assert_eq!(fleet.waves(&[]), [[4]]);
+    fleet.requests.now = vec!["*".into()];
+    assert_eq!(fleet.waves(&[]), [[1, 3]]);
+}
+
+#[test]
+fn an_emergency_ends_a_halt_and_is_over_once_it_is_applied() {
+    let mut fleet = gated("", "onFailure: Rollback");
+    fleet.seats.iter_mut().for_each(|seat| seat.running = Running::Nothing);
+    fleet.waves(&[1]);
+    fleet.second = 600;
+    assert_eq!(outcome(&fleet.pass().memory), "Halted");
+    fleet.requests.now = vec!["*".into()];
+    assert_eq!((fleet.waves(&[]), outcome(&fleet.memory)), (vec![vec![3, 4]], "Progressing"));
+    (fleet.seats[3].behind, fleet.seats[3].window) = (true, Phase::Frozen);
+    assert_eq!(fleet.hold(4), "Window");
+}
+
+#[test]
+fn a_retry_counts_once_and_goes_through_the_gate_again() {
+    let mut fleet = gated("", "");
+    fleet.waves(&[1]);
+    (fleet.second, fleet.seats[0].trouble) = (600, "no such image".into());
+    assert!(fleet.pass().memory.halted.ends_with("c1 was not Ready within 600s (no such image)"));
+    fleet.requests.retries = 1;
+    assert_eq!(fleet.hold(3), "Halted");
+    (fleet.seats[0].running, fleet.seats[0].been_ready) = (Running::Available, true);
+    assert_eq!(fleet.hold(3), "Halted");
+    fleet.requests.retries = 2;
+    assert_eq!((fleet.waves(&[]), outcome(&fleet.memory)), (vec![vec![3, 4]], "Complete"));
+}
+
+#[test]
+fn a_rollback_by_hand_keeps_the_cause_of_a_halt_and_may_have_nowhere_to_go() {
+    for (before, want) in [(Running::Available, "RolledBack"), (Running::Nothing, "Halted")] {
+        let mut fleet = gated("", "");
+        advance(&mut fleet.memory, "inputs", Some(true), "c1", Timestamp::UNIX_EPOCH);
+        fleet.seats.iter_mut().for_each(|seat| seat.running = before);
+        fleet.waves(&[1]);
+        fleet.second = 600;
+        assert_eq!(fleet.pass().memory.irreversible, before == Running::Nothing);
+        fleet.requests = Requests { revision: fleet.memory.revision.clone(), rollback: true, ..Requests::default() };
+        let entry = &fleet.pass().memory.history[0];
+        assert_eq!(entry.outcome, want);
+        assert!(entry.cause.contains("c1 was not Ready"), "{}", entry.cause);
+    }
+}
+
+#[test]
+fn gaps_in_the_partitions_are_found_while_no_change_waits() {
+    for (clusters, partitions, unplaced, empty_gates) in [
+        (4, "{gate: {}}", vec![2, 3], vec![]),
+        (2, "{}, {name: last, gate: {}}", vec![], vec![]),
+        (4, "{name: canary, gate: {}}, {}", vec![0, 1], vec!["canary"]),
+    ] {
+        let mut fleet = Fleet::new(clusters, &format!("partitions: [{partitions}]"));
+        fleet.seats.iter_mut().for_each(|seat| seat.behind = false);
+        unplaced.iter().for_each(|seat| fleet.seats[*seat].partitions.clear());
+        let plan = fleet.pass();
+        assert_eq!(plan.unplaced, unplaced, "{partitions}");
+        assert_eq!(plan.empty_gates, empty_gates, "{partitions}");
+    }
+}
+
+#[test]
+fn a_rollout_that_needs_no_approval_is_complete_without_one() {
+    let mut fleet = gated("approval: true", "");
+    fleet.seats[2..].iter_mut().for_each(|seat| seat.behind = false);
+    fleet.waves(&[]);
+    assert_eq!(outcome(&fleet.memory), "Complete");
+}
+
+#[test]
+fn only_inputs_that_change_something_start_a_revision() {
+    let (mut memory, now) = (RolloutStatus::default(), Timestamp::UNIX_EPOCH);
+    advance(&mut memory, "a", Some(true), "c1", now);
+    let first = memory.revision.clone();
+    advance(&mut memory, "b", Some(false), "c2", now);
+    advance(&mut memory, "hidden", None, "c3", now);
+    assert_eq!(memory.revision, first);
+    advance(&mut memory, "hidden", Some(true), "c3", now);
+    assert_ne!(memory.revision, first);
+    (0..20).for_each(|index| advance(&mut memory, ["a", "b"][index % 2], Some(true), "c3", now));
+    assert!(memory.history.len() == 10 && memory.history.iter().all(|entry| entry.revision != first));
+    assert_eq!(memory.history[1].outcome, "Superseded");
+}

@@ -1,0 +1,58 @@
+//! Turns a repository into Bundles, and a Bundle's files into the objects to apply. It runs `helm` and `kustomize`,
+//! and needs no cluster.
+
+pub mod helm;
+pub mod kustomize;
+pub mod preview;
+pub mod program;
+pub mod scan;
+#[cfg(test)]
+mod tests;
+
+use tidegate_api::Options;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::resources::Files;
+use tidegate_model::manifest::chart::{self, Chart};
+use tidegate_model::manifest::{Manifest, Rendered, arrange, raw};
+use tidegate_model::targeting::Choice;
+use tidegate_model::variant::{Checked, Variant};
+
+/// What the operator, and not a repository, decides about rendering.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Settings {
+    /// Let kustomizations fetch bases and files from URLs
+    #[arg(long)]
+    pub allow_remote_bases: bool,
+}
+
+/// Messages are relative to the bundle's folder.
+pub fn render(files: &Files, options: &Options, settings: Settings) -> Result<Rendered, Diagnostic> {
+    let (chart, kustomization) = (chart::files_of(files, &options.helm)?, kustomize::find(files, options, settings)?);
+    let mut warnings = Vec::new();
+    if (chart.is_some() || kustomization.is_some()) && !options.yaml.overlays.is_empty() {
+        warnings.push(
+            Diagnostic::new("yaml.overlays has no effect on a chart or a kustomization; use `patches`")
+                .about("/yaml/overlays"),
+        );
+    }
+    let manifests = match (chart, kustomization) {
+        (Some(files), kustomization) => {
+            return Ok(Rendered { chart: Some(Chart { files, kustomization }), warnings, ..Rendered::default() });
+        }
+        (None, Some(kustomization)) => {
+            Manifest::all_in(&kustomize::build(&kustomization, None)?, "the output of kustomize", &mut warnings)?
+        }
+        (None, None) => raw::manifests(files, &options.yaml.overlays, &mut warnings)?,
+    };
+    for hook in manifests.iter().filter(|manifest| chart::is_hook(&manifest.value)) {
+        warnings.push(hook.says("helm.sh/hook has no effect outside a chart; the object is applied like any other"));
+    }
+    arrange(manifests, options, &[], warnings)
+}
+
+/// Renders a bundle for one choice of targets. It blocks while kustomize runs.
+pub fn variant(checked: &Checked, files: &Files, choice: &Choice, settings: Settings) -> Result<Variant, Diagnostic> {
+    let options = checked.options(choice)?;
+    let rendered = render(files, &options, settings)?;
+    Variant::new(options, files, rendered)
+}

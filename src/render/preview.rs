@@ -1,0 +1,64 @@
+//! The objects that a cluster would get, as far as that can be told without it.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::object;
+use tidegate_model::manifest::placement::Scopes;
+use tidegate_model::manifest::{chart, patches, placement};
+use tidegate_model::template;
+use tidegate_model::variant::Variant;
+
+use crate::helm::Helm;
+
+pub struct Preview {
+    /// With their namespaces. A chart's hooks are left out.
+    pub objects: Vec<Value>,
+    /// Without those that only `helm test` runs.
+    pub hooks: Vec<Value>,
+    /// Where the cluster could come to another result.
+    pub doubts: Vec<Diagnostic>,
+}
+
+/// It blocks while `helm` and `kustomize` run.
+pub fn of(
+    bundle: &str,
+    variant: &Variant,
+    cluster: &template::Context,
+    kube_version: Option<&str>,
+) -> Result<Preview, Diagnostic> {
+    let Variant { options, recipe, rendered } = variant;
+    let (parcel, mut doubts) = (recipe.parcel(cluster)?, Vec::new());
+    let (mut crds, mut objects) = (Vec::new(), rendered.objects.clone());
+    if let Some(chart) = &rendered.chart {
+        let helm = Helm::new(bundle, options)?;
+        let about_chart = |error: Diagnostic| error.about("/helm");
+        crds = helm.crds(chart, &parcel.values, options, kube_version).map_err(about_chart)?;
+        let flags = Vec::from_iter(kube_version.map(|version| format!("--kube-version={version}")));
+        objects = helm.template(chart, &parcel.values, options, &flags).map_err(about_chart)?;
+        if !options.helm.values_from.is_empty() {
+            doubts.push(
+                Diagnostic::new("the values of helm.valuesFrom are on the cluster, and are left out")
+                    .about("/helm/valuesFrom"),
+            );
+        }
+    }
+    patches::apply(&mut objects, &parcel.patches, options)?;
+    let mut hooks: Vec<Value> =
+        objects.extract_if(.., |object| rendered.chart.is_some() && chart::is_hook(object)).collect();
+    hooks.retain(|hook| !chart::is_test(hook));
+    let mut arranged = tidegate_model::manifest::arrange_objects(objects, options, &crds)?;
+    arranged.objects.iter_mut().zip(&arranged.keys).for_each(|(object, key)| placement::fill(object, key));
+    crds.append(&mut arranged.objects);
+
+    let scopes = Scopes::defined_by(&crds);
+    let guessed: BTreeSet<String> =
+        crds.iter().map(object::key).filter(|key| scopes.is_namespaced(key).is_none()).map(|key| key.kind).collect();
+    doubts.extend(
+        guessed.iter().map(|kind| {
+            Diagnostic::new(format!("{kind} is shown as namespaced; only a cluster can tell whether it is"))
+        }),
+    );
+    Ok(Preview { objects: crds, hooks, doubts })
+}

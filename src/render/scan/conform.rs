@@ -1,0 +1,154 @@
+//! Reads a settings file into a type as leniently as Fleet does, but says what it passes over.
+//!
+//! The type's schema guides the walk: keys match in any letter case, null is absent, an unknown key is a warning and
+//! a wrong type is an error. So is a misspelt guard, without which a change would go out unchecked. Each message has the line and the field.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use tidegate_model::base::diagnostic::{Diagnostic, suggestion};
+use tidegate_model::base::yaml::Lines;
+use tidegate_model::base::{pointer, yaml};
+
+use super::guards;
+
+/// The first document of `bytes` as a `T`, with the lines of its keys. An empty file gives the default.
+pub fn read<T: JsonSchema + DeserializeOwned + Default>(
+    bytes: &[u8],
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<(T, Lines), Diagnostic> {
+    let (documents, lines) = yaml::read_with_lines(bytes)?;
+    let mut documents = documents.into_iter();
+    let Some(first) = documents.next() else { return Ok(Default::default()) };
+    if let Some(second) = documents.next() {
+        warnings.push(Diagnostic::new("only the first document is read; merge this one into it").at_line(second.line));
+    }
+    let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
+    let schema = settings.into_generator().into_root_schema_for::<T>();
+    let value = Walk { lines: &lines, warnings }.value(first.value, schema.as_value(), &Place::default())?;
+    Ok((serde_json::from_value(value).map_err(|error| Diagnostic::new(error.to_string()))?, lines))
+}
+
+/// Where a value is: as a pointer into the file, and as a field for people.
+#[derive(Default)]
+struct Place {
+    pointer: String,
+    field: String,
+}
+
+impl Place {
+    fn key(&self, written: &str, name: &str) -> Self {
+        let dot = if self.field.is_empty() { "" } else { "." };
+        Self { pointer: pointer::join(&self.pointer, written), field: format!("{}{dot}{name}", self.field) }
+    }
+
+    fn item(&self, index: usize) -> Self {
+        Self { pointer: format!("{}/{index}", self.pointer), field: format!("{}[{index}]", self.field) }
+    }
+
+    fn is_selector(&self) -> bool {
+        self.field.ends_with("elector")
+    }
+
+    fn is_in_selector(&self) -> bool {
+        self.field.contains("elector.")
+    }
+}
+
+struct Walk<'a> {
+    lines: &'a Lines,
+    warnings: &'a mut Vec<Diagnostic>,
+}
+
+impl Walk<'_> {
+    fn value(&mut self, value: Value, schema: &Value, at: &Place) -> Result<Value, Diagnostic> {
+        if let Some(choices) = choices(schema) {
+            let fits = value.as_str().is_some_and(|text| choices.contains(&text));
+            return if fits { Ok(value) } else { Err(self.wrong(at, &format!("one of {}", choices.join(", ")))) };
+        }
+        let wanted = if schema["x-kubernetes-int-or-string"] == true { Some("limit") } else { schema["type"].as_str() };
+        match (wanted, value) {
+            (None, value)
+            | (Some("string" | "limit"), value @ Value::String(_))
+            | (Some("boolean"), value @ Value::Bool(_)) => Ok(value),
+            (Some("integer"), value) if value.is_i64() => Ok(value),
+            (Some("limit"), value) if value.as_i64().is_some_and(|number| i32::try_from(number).is_ok()) => Ok(value),
+            (Some("object"), Value::Object(map)) => self.map(map, schema, at).map(Value::Object),
+            (Some("array"), Value::Array(items)) => (items.into_iter().enumerate())
+                .filter(|(_, item)| !item.is_null())
+                .map(|(index, item)| self.value(item, &schema["items"], &at.item(index)))
+                .collect(),
+            (Some("string"), Value::Null) => Ok("".into()),
+            (Some("string"), value @ (Value::Bool(_) | Value::Number(_))) if at.is_in_selector() => {
+                self.warn(at, format!("{} is read as \"{value}\"; put it in quotes to keep it as written", at.field));
+                Ok(value.to_string().into())
+            }
+            (Some("string"), Value::Bool(_) | Value::Number(_)) => Err(self.wrong(at, "text; put it in quotes")),
+            (Some("string"), _) => Err(self.wrong(at, "text")),
+            (Some("boolean"), _) => Err(self.wrong(at, "true or false, without quotes")),
+            (Some("integer"), _) => Err(self.wrong(at, "a whole number, without quotes")),
+            (Some("limit"), _) => Err(self.wrong(at, "a whole number or a percentage")),
+            (Some("array"), _) => Err(self.wrong(at, "a list")),
+            (Some(_), _) => Err(self.wrong(at, "a map")),
+        }
+    }
+
+    fn map(&mut self, map: Map<String, Value>, schema: &Value, at: &Place) -> Result<Map<String, Value>, Diagnostic> {
+        let Some(fields) = schema["properties"].as_object() else {
+            let entry = |(key, value): (String, Value)| {
+                self.value(value, &schema["additionalProperties"], &at.key(&key, &key)).map(|value| (key, value))
+            };
+            return map.into_iter().map(entry).collect();
+        };
+        let mut known = Map::new();
+        for (key, value) in map {
+            match fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(&key)) {
+                Some((name, _)) if value.is_null() && name == "gate" => {
+                    return Err(self.wrong(&at.key(&key, name), "a map; `gate: {}` waits for all its clusters"));
+                }
+                Some(_) if value.is_null() => {}
+                Some((name, field)) => drop(known.insert(name.clone(), self.value(value, field, &at.key(&key, name))?)),
+                None => {
+                    let mut mend = suggestion(&key, fields.keys().map(String::as_str));
+                    if at.is_selector() {
+                        mend = format!(", so the selector may match everything; labels go under matchLabels{mend}");
+                    }
+                    let (is_guard, at) = (guards::is_lost_with(&at.field, fields, &key, &value), at.key(&key, &key));
+                    if is_guard {
+                        let mend = if mend.is_empty() { "; check its spelling and its indentation" } else { &mend };
+                        return Err(
+                            self.said(&at, format!("the unknown key {} would hold nothing back{mend}", at.field))
+                        );
+                    }
+                    self.warn(&at, format!("the unknown key {} is ignored{mend}", at.field));
+                }
+            }
+        }
+        let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        match required.find(|name| !known.contains_key(*name)) {
+            Some(name) => Err(self.wrong(at, &format!("a map with the key {name}"))),
+            None => Ok(known),
+        }
+    }
+
+    fn warn(&mut self, at: &Place, message: String) {
+        self.warnings.push(self.said(at, message));
+    }
+
+    fn wrong(&self, at: &Place, wanted: &str) -> Diagnostic {
+        let field = if at.field.is_empty() { "the file" } else { &at.field };
+        self.said(at, format!("{field} must be {wanted}"))
+    }
+
+    fn said(&self, at: &Place, message: String) -> Diagnostic {
+        Diagnostic { line: self.lines.get(&at.pointer).copied(), ..Diagnostic::new(message) }
+    }
+}
+
+/// The values of an enum's schema.
+fn choices(schema: &Value) -> Option<Vec<&str>> {
+    // One that is optional is the first of two alternatives.
+    let schema = schema["anyOf"].get(0).unwrap_or(schema);
+    Some(schema["oneOf"].as_array()?.iter().filter_map(|choice| choice["enum"][0].as_str()).collect())
+}

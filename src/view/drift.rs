@@ -1,0 +1,56 @@
+//! A report of drift, in a form that is easy to read.
+
+use serde::Serialize;
+use serde_json::Value;
+use tidegate_api::ModifiedStatus;
+use tidegate_model::base::pointer::join;
+
+#[derive(Serialize)]
+pub struct Drift {
+    pub object: String,
+    pub change: &'static str,
+    pub manager: String,
+    pub note: String,
+    pub patch: String,
+    /// Empty if the patch was cut.
+    pub fields: Vec<Field>,
+}
+
+#[derive(Serialize)]
+pub struct Field {
+    pub path: String,
+    /// What git has there.
+    pub value: Value,
+}
+
+impl Drift {
+    pub fn of(status: &ModifiedStatus) -> Self {
+        let mut fields = Vec::new();
+        if let Ok(patch) = serde_json::from_str(&status.patch) {
+            flatten(String::new(), patch, &mut fields);
+        }
+        Self {
+            object: status.key.to_string(),
+            change: if status.missing {
+                "missing"
+            } else if status.delete {
+                "extra"
+            } else {
+                "modified"
+            },
+            manager: status.manager.clone(),
+            note: status.note.clone(),
+            patch: status.patch.clone(),
+            fields,
+        }
+    }
+}
+
+fn flatten(path: String, value: Value, fields: &mut Vec<Field>) {
+    match value {
+        Value::Object(map) if !map.is_empty() => {
+            map.into_iter().for_each(|(key, value)| flatten(join(&path, &key), value, fields))
+        }
+        value => fields.push(Field { path, value }),
+    }
+}

@@ -1,0 +1,87 @@
+use std::collections::HashSet;
+
+use tidegate_runtime::dispatch::Caches;
+
+use super::*;
+
+const NOW: &str = "2026-03-02T12:00:00Z";
+const CANARY: &str = "partitions: [{name: canary, clusterName: a, gate: GATE}, {name: rest, clusterName: b}]";
+
+/// A Bundle `web` whose new revision `a` runs and `b` lacks, and then `changes` as merge patches by name.
+fn fleet(changes: &str) -> View {
+    let parse = |text: &str| tidegate_model::base::yaml::read(text.as_bytes()).unwrap().remove(0).value;
+    let mut all = parse(
+        "{web: {metadata: {generation: 1, labels: {fleet.cattle.io/repo-name: shop, fleet.cattle.io/commit: 0123456789abcdef},
+                           annotations: {tidegate.io/folder: web}},
+                spec: {targets: [{name: stores, clusterSelector: {matchLabels: {ring: store}}}]},
+                status: {observedGeneration: 1, rollout: {revision: r2, history: [{revision: r2, startedAt: '2026-03-02T11:00:00Z'}]}}}}",
+    );
+    for (name, runs) in [("a", "new:1"), ("b", "old:1")] {
+        let namespace = names::cluster_namespace("fleet-default", name);
+        all[name] = json!({"metadata": {"labels": {"ring": "store"}}, "spec": {}, "status": {"namespace": namespace}});
+        all[format!("on-{name}")] = json!({
+            "metadata": {"name": "web", "namespace": namespace, "labels": {
+                labels::BUNDLE_NAMESPACE: "fleet-default", labels::CLUSTER_NAMESPACE: "fleet-default", labels::CLUSTER: name,
+            }},
+            "spec": {"stagedDeploymentID": "new:1", "deploymentID": runs},
+            "status": {"appliedDeploymentID": runs, "ready": true, "nonModified": true, "resourceCounts": {"desiredReady": 1}},
+        });
+    }
+    json_patch::merge(&mut all, &parse(&format!("{{{changes}}}")));
+    let caches = Caches::default();
+    for (name, mut object) in all.as_object().cloned().unwrap() {
+        if !name.starts_with("on-") {
+            json_patch::merge(&mut object, &json!({"metadata": {"name": name, "namespace": "fleet-default"}}));
+        }
+        match name.as_str() {
+            "a" | "b" => caches.clusters.remember(serde_json::from_value(object).unwrap()),
+            "on-a" | "on-b" => caches
+                .deployments
+                .remember(serde_json::from_value::<tidegate_api::BundleDeployment>(object).unwrap().into()),
+            "freeze" => caches.schedules.remember(serde_json::from_value(object).unwrap()),
+            _ => caches.bundles.remember(serde_json::from_value(object).unwrap()),
+        }
+    }
+    View::of(caches, NOW.parse().unwrap())
+}
+
+#[test]
+fn every_hold_is_explained() {
+    let strategy = |text: &str| format!("web: {{spec: {{rolloutStrategy: {{{text}}}}}}}");
+    let gate = |gate: &str, more: &str| format!("{}, {more}", strategy(&CANARY.replace("GATE", gate)));
+    let (sick, dark) =
+        ("on-a: {status: {ready: false}}", "{status: {agent: {offline: true, lastSeen: '2026-03-01T09:00:00Z'}}}");
+    let (mut told, mut holds) = (String::new(), HashSet::new());
+    for (case, changes) in [
+        ("approval", gate("{approval: true}", "")),
+        ("soak", gate("{soak: 30m}", "")),
+        ("partition", gate("{}", sick)),
+        ("empty gate", gate("{}", &format!("a: {dark}"))),
+        ("budget", format!("{}, {sick}", strategy("maxUnavailable: 1"))),
+        ("no partition", strategy("partitions: [{clusterName: a}]")),
+        ("max new", format!("{}, on-a: null, on-b: null", strategy("maxNew: 1"))),
+        ("halted", "web: {status: {rollout: {halted: a was not Ready within 600s}}}".into()),
+        ("rolled back", "web: {status: {rollout: {halted: a was not Ready within 600s, rolledBack: true}}}".into()),
+        ("paused bundle", "web: {spec: {paused: true}}".into()),
+        ("paused cluster", "b: {spec: {paused: true}}".into()),
+        ("suspended", "on-b: {status: {suspended: suspended on the member by an annotation on configmap.v1 shop/v}}".into()),
+        ("still Fleet's", "on-b: {status: {suspended: Fleet's agent runs on the member, adoption: {waiting: true}}}".into()),
+        ("window", "b: {spec: {schedule: '0 2 * * *', scheduleTimeZone: Europe/Berlin}}".into()),
+        ("freeze", "freeze: {spec: {schedule: '0 0 * * *', duration: 18h, deny: true, targets: {clusters: [{clusterName: b}]}}}".into()),
+        ("dependency", "web: {spec: {dependsOn: [{name: db}]}}, db: {spec: {}}".into()),
+        ("offline", format!("b: {dark}")),
+        ("held removal", "b: {metadata: {labels: null}}, on-b: {spec: {heldAt: '2026-03-02T11:30:00.000Z'}}".into()),
+        ("not targeted", "b: {metadata: {labels: {ring: lab}}}, on-b: null".into()),
+        ("excluded", "on-b: null, web: {spec: {targets: [{name: small, clusterName: b, doNotDeploy: true, customization: true}, {clusterSelector: {}}]}}".into()),
+        ("unrendered", "on-b: {spec: {lastReady: {deploymentID: 'older:1'}}}, web: {status: {unrendered: {clusters: [fleet-default/b]}, conditions: [{type: Stalled, status: 'True', message: 'web/a.yaml:2: invalid YAML'}]}}".into()),
+        ("modified", "web: {spec: {targets: [{name: small, clusterName: b, customization: true}, {clusterSelector: {}}]}}, on-b: {spec: {deploymentID: 'new:1'},
+            status: {appliedDeploymentID: 'new:1', nonModified: false, modifiedStatus: [{apiVersion: v1, kind: ConfigMap, namespace: shop, name: v, missing: true}]}}".into()),
+    ] {
+        let why = Why::of(&fleet(&changes), &Key::new("fleet-default", "web"), &Key::new("fleet-default", "b")).unwrap();
+        holds.extend(why.entry.held.as_ref().map(|(hold, _)| std::mem::discriminant(hold)));
+        let text = why.text(str::to_owned, str::to_owned);
+        told += &format!("# {case}\n{text}\n");
+    }
+    assert_eq!(holds.len(), 12, "a kind of hold has no case");
+    insta::assert_snapshot!(told);
+}
