@@ -93,7 +93,7 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
         stopwatch: Default::default(),
         caches: Default::default(),
         queues: Default::default(),
-        ledger: Default::default(),
+        state: Default::default(),
         fleet_epoch: Default::default(),
         seeing_since: Default::default(),
     });

@@ -215,7 +215,7 @@ impl Samples {
 
     fn bundle(&mut self, hub: &Hub, bundle: &Bundle, per_deployment: bool) {
         let (key, status) = (Key::of(bundle), bundle.status.clone().unwrap_or_default());
-        let (summary, account) = (&status.summary, hub.caches.accounts.get(&key).unwrap_or_default());
+        let (summary, account) = (&status.summary, hub.caches.reports.get(&key).unwrap_or_default());
         let (repo, commit) =
             (repo_of(bundle).unwrap_or_default().name, bundle.labels().get(labels::COMMIT).map_or("", String::as_str));
         let labels = marked(

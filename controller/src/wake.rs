@@ -61,7 +61,7 @@ fn lease(hub: &Hub, change: Change<Lease>) {
     let home = hub.caches.namespaces.get(&Key::new("", &latest.namespace().unwrap_or_default()));
     let Some(cluster) = home.and_then(|home| cluster_of(&*home)) else { return };
     if gone {
-        hub.ledger.provisions.write().entry(cluster.clone()).and_modify(|provision| provision.is_damaged = true);
+        hub.state.provisions.write().entry(cluster.clone()).and_modify(|provision| provision.is_damaged = true);
         hub.queues.clusters.wake_after(cluster.clone(), COALESCE);
     }
     hub.queues.cluster_status.wake(cluster);
@@ -117,7 +117,7 @@ fn secret<K: Resource>(hub: &Hub, change: Change<K>) {
         home.and_then(|home| cluster_of(&*home))
             .into_iter()
             .for_each(|cluster| hub.queues.clusters.wake_after(cluster, COALESCE));
-        let installs = hub.ledger.installs.read();
+        let installs = hub.state.installs.read();
         let uses_it = |cluster: &&Key| {
             hub.caches.clusters.get(cluster).and_then(|found| install::secret_of(&found)).as_ref() == Some(&key)
         };
@@ -158,7 +158,7 @@ fn is_users_edit<K: Resource>(change: &Change<K>) -> bool {
 
 fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
     let Change::Object { latest, .. } = change else {
-        let readings = hub.ledger.readings.read();
+        let readings = hub.state.readings.read();
         let failed =
             readings.iter().filter(|(_, reading)| reading.fetch_error.is_some() || reading.sync_error.is_some());
         return failed.for_each(|(repo, _)| hub.queues.gitrepos.wake(repo.clone()));
@@ -257,7 +257,7 @@ fn retarget(hub: &Hub) {
 /// The ledger also knows the Bundles that are gone, and whose deployments are still to be removed.
 fn wake_bundles(hub: &Hub) {
     let existing = hub.caches.bundles.all().into_iter().map(|bundle| Key::of(&*bundle));
-    for key in existing.chain(hub.caches.accounts.all().into_iter().map(|(key, _)| key)) {
+    for key in existing.chain(hub.caches.reports.all().into_iter().map(|(key, _)| key)) {
         hub.wake_bundle_soon(key);
     }
 }

@@ -48,7 +48,7 @@ pub fn client(config: Config) -> anyhow::Result<Client> {
 }
 
 /// Whether an API server was out of reach or out of sorts, so that trying again may help.
-pub fn is_passing(error: &anyhow::Error) -> bool {
+pub fn is_transient(error: &anyhow::Error) -> bool {
     let from_client = error.downcast_ref::<kube::Error>().map(ApiError::from);
     from_client.as_ref().or(error.downcast_ref()).is_some_and(ApiError::is_transient)
 }
@@ -63,7 +63,7 @@ pub async fn patiently<T>(server: &str, mut attempt: impl AsyncFnMut() -> anyhow
         };
         let is_refusal = matches!(error.downcast_ref().and_then(code), Some(401 | 403));
         refusals = if is_refusal { refusals + 1 } else { 0 };
-        if !is_passing(&error) && !(1..=5).contains(&refusals) {
+        if !is_transient(&error) && !(1..=5).contains(&refusals) {
             return Err(error);
         }
         tracing::warn!("waiting for {server}: {}", describe(&*error));

@@ -104,7 +104,7 @@ impl View {
         let is_touched = |bundle: &Bundle| touched.as_ref().is_none_or(|keys| keys.contains(&Key::of(bundle)));
         for bundle in bundles.iter().filter(|bundle| is_touched(bundle)) {
             let key = Key::of(&**bundle);
-            caches.accounts.enter(&key, Some(Arc::new(shadow::account(caches, &key, Some(bundle)))));
+            caches.reports.enter(&key, Some(Arc::new(shadow::account(caches, &key, Some(bundle)))));
         }
         let any = touched.as_ref().is_none_or(|keys| !keys.is_empty());
         for bundle in bundles.iter().filter(|bundle| is_touched(bundle) || (any && !bundle.spec.depends_on.is_empty()))

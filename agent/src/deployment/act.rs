@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use tidegate_api::BundleDeployment;
 use tidegate_model::Key;
 use tidegate_model::status::is_too_late;
-use tidegate_runtime::connect::is_passing;
+use tidegate_runtime::connect::is_transient;
 use tidegate_runtime::write;
 
 use super::desired::Desired;
@@ -67,7 +67,7 @@ async fn carry_out(
     }
     let monitor = match monitor_of(agent, name, &job.record, &mut memory.monitor).await {
         // Without it, a suspension would go unseen.
-        Err(error) if is_passing(&error) => return Err(error),
+        Err(error) if is_transient(&error) => return Err(error),
         monitor => monitor,
     };
     if let Ok(monitor) = monitor {

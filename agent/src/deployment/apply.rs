@@ -14,7 +14,7 @@ use tidegate_model::error::describe;
 use tidegate_model::manifest::placement::Scopes;
 use tokio::time::{Instant, sleep};
 
-use super::desired::{Wanted, owner, unserved};
+use super::desired::{DesiredObject, owner, unserved};
 use super::monitor::health;
 use super::scale::{REPLICAS, Scalers};
 use super::{Job, claim, desired, namespace, replace};
@@ -27,7 +27,7 @@ const ESTABLISH_POLL: Duration = Duration::from_millis(100);
 const UNTYPED: &str = "failed to create typed patch object";
 
 /// Gives the server's answer for each object.
-pub async fn apply(job: &mut Job<'_>, all: &mut [Wanted]) -> anyhow::Result<Vec<Value>> {
+pub async fn apply(job: &mut Job<'_>, all: &mut [DesiredObject]) -> anyhow::Result<Vec<Value>> {
     let own_kinds = Scopes::defined_by(all.iter().map(|wanted| &wanted.object));
     let found = claim::look_up(job, all).await?;
     claim::check(job, all, &found).await?;
@@ -44,7 +44,7 @@ pub async fn apply(job: &mut Job<'_>, all: &mut [Wanted]) -> anyhow::Result<Vec<
 }
 
 /// Has the write leave alone what `comparePatches` exempts or an autoscaler has set, unless this revision changes it.
-pub async fn spare(job: &Job<'_>, all: &mut [Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
+pub async fn spare(job: &Job<'_>, all: &mut [DesiredObject], found: &[Option<Value>]) -> anyhow::Result<()> {
     let (exemptions, scalers) = (Exemptions::new(&job.options.diff)?, Scalers::among(all));
     let mut given = BTreeMap::new();
     for (wanted, live) in all.iter_mut().zip(found).filter_map(|(wanted, live)| Some((wanted, live.as_ref()?))) {
@@ -66,7 +66,7 @@ pub async fn spare(job: &Job<'_>, all: &mut [Wanted], found: &[Option<Value>]) -
 
 /// Tries each object as a dry run, so that an invalid one stops the revision before anything changes. Gives those
 /// that must be replaced.
-pub async fn rehearse<'a>(job: &Job<'_>, all: Vec<&'a Wanted>) -> anyhow::Result<Vec<&'a Wanted>> {
+pub async fn rehearse<'a>(job: &Job<'_>, all: Vec<&'a DesiredObject>) -> anyhow::Result<Vec<&'a DesiredObject>> {
     let mut to_replace = Vec::new();
     for wanted in all.into_iter().filter(|wanted| !wanted.is_given) {
         let served = served(job, wanted, Instant::now()).await?;
@@ -98,7 +98,7 @@ pub fn refused_fields(error: &kube::Error) -> Vec<&str> {
 }
 
 /// The server's complaint about an object, without the data of a Secret.
-pub fn refusal(wanted: &Wanted, error: &kube::Error) -> anyhow::Error {
+pub fn refusal(wanted: &DesiredObject, error: &kube::Error) -> anyhow::Error {
     let mut message = describe(error);
     if let Some((_, cause)) = message.strip_prefix(UNTYPED).and_then(|rest| rest.split_once("): ")) {
         message = cause.to_owned();
@@ -108,7 +108,12 @@ pub fn refusal(wanted: &Wanted, error: &kube::Error) -> anyhow::Error {
     anyhow!("{}: {}", wanted.key, masker.mask(&message))
 }
 
-async fn write_all(job: &Job<'_>, all: &[Wanted], own_kinds: &Scopes, answers: &mut Vec<Value>) -> anyhow::Result<()> {
+async fn write_all(
+    job: &Job<'_>,
+    all: &[DesiredObject],
+    own_kinds: &Scopes,
+    answers: &mut Vec<Value>,
+) -> anyhow::Result<()> {
     let (crds, rest) = all.split_at(all.iter().take_while(|wanted| object::is_crd(&wanted.key)).count());
     for wanted in crds {
         answers.push(write(job, wanted, Instant::now()).await?);
@@ -125,7 +130,7 @@ async fn write_all(job: &Job<'_>, all: &[Wanted], own_kinds: &Scopes, answers: &
     Ok(())
 }
 
-async fn served(job: &Job<'_>, Wanted { key, .. }: &Wanted, deadline: Instant) -> anyhow::Result<Served> {
+async fn served(job: &Job<'_>, DesiredObject { key, .. }: &DesiredObject, deadline: Instant) -> anyhow::Result<Served> {
     loop {
         match job.objects.served(&key.api_version, &key.kind).await? {
             Some(served) => return Ok(served),
@@ -136,7 +141,7 @@ async fn served(job: &Job<'_>, Wanted { key, .. }: &Wanted, deadline: Instant) -
 }
 
 /// Gives the server's answer, or null for an object that is not ours to write.
-pub async fn write(job: &Job<'_>, wanted: &Wanted, served_by: Instant) -> anyhow::Result<Value> {
+pub async fn write(job: &Job<'_>, wanted: &DesiredObject, served_by: Instant) -> anyhow::Result<Value> {
     if wanted.is_given {
         return Ok(Value::Null);
     }
@@ -156,7 +161,7 @@ pub async fn write(job: &Job<'_>, wanted: &Wanted, served_by: Instant) -> anyhow
     Ok(live)
 }
 
-async fn establish(job: &Job<'_>, crd: &Wanted, live: &mut Value) -> anyhow::Result<()> {
+async fn establish(job: &Job<'_>, crd: &DesiredObject, live: &mut Value) -> anyhow::Result<()> {
     let (key, deadline) = (&crd.key, Instant::now() + ESTABLISH_TIMEOUT);
     while let Some(trouble) = health::trouble(key, live, &Default::default(), false).filter(|_| !crd.is_given) {
         ensure!(!trouble.error && Instant::now() < deadline, "{key}: {}", trouble.message.join(", "));

@@ -14,14 +14,14 @@ use tidegate_model::manifest::placement::Scopes;
 use super::Job;
 use super::adopt::marks;
 use super::apply::refusal;
-use super::desired::{HELM_MANAGER, Wanted, owner, place_one};
+use super::desired::{DesiredObject, HELM_MANAGER, owner, place_one};
 use super::moves::{Thing, still_wants};
 use crate::member::{Item, managers};
 
 /// Each object, where it exists.
-pub async fn look_up(job: &Job<'_>, all: &[Wanted]) -> anyhow::Result<Vec<Option<Value>>> {
+pub async fn look_up(job: &Job<'_>, all: &[DesiredObject]) -> anyhow::Result<Vec<Option<Value>>> {
     let mut found = Vec::new();
-    for wanted @ Wanted { key, .. } in all {
+    for wanted @ DesiredObject { key, .. } in all {
         let live = match job.objects.served(&key.api_version, &key.kind).await? {
             Some(served) => job.objects.get(&served, key).await,
             None => job.objects.find(key).await.map(|found| found.map(|(_, live)| live)),
@@ -41,7 +41,7 @@ pub fn holders(job: &Job<'_>, id: &ObjectId) -> Vec<String> {
 }
 
 /// Fails if some object is somebody else's. `found` is what [`look_up`] gave.
-pub async fn check(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
+pub async fn check(job: &mut Job<'_>, all: &mut [DesiredObject], found: &[Option<Value>]) -> anyhow::Result<()> {
     let known: BTreeSet<&str> = job.record.inventory.iter().map(|item| item.uid.as_str()).collect();
     // A Namespace can be shared, as it is never pruned.
     for (wanted, live) in all.iter_mut().zip(found).filter(|(wanted, _)| !object::is_namespace(&wanted.key)) {
@@ -82,14 +82,14 @@ pub async fn check(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>
 }
 
 /// Enters the objects in the stored record.
-pub async fn claim(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
+pub async fn claim(job: &mut Job<'_>, all: &mut [DesiredObject], found: &[Option<Value>]) -> anyhow::Result<()> {
     let agent = job.agent;
     let alone = agent.records.claiming.lock().await;
     check(job, all, found).await?;
     let mut inventory: BTreeMap<ObjectId, Item> =
         job.record.inventory.iter().map(|item| (ObjectId::from(&item.key), item.clone())).collect();
     let ours = || all.iter().zip(found).filter(|(wanted, _)| !wanted.is_given);
-    for (Wanted { key, .. }, live) in ours().filter(|(wanted, _)| !object::is_namespace(&wanted.key)) {
+    for (DesiredObject { key, .. }, live) in ours().filter(|(wanted, _)| !object::is_namespace(&wanted.key)) {
         let item = inventory.entry(ObjectId::from(key)).or_default();
         (item.key, item.stranded) = (key.clone(), false);
         let uid = live.as_ref().map_or("", |live| text(live, "/metadata/uid"));
@@ -105,7 +105,7 @@ pub async fn claim(job: &mut Job<'_>, all: &mut [Wanted], found: &[Option<Value>
     for (wanted, live) in ours().filter_map(|(wanted, live)| Some((wanted, live.as_ref()?))) {
         hand_over(job, wanted, live).await.map_err(|error| refusal(wanted, &error))?;
     }
-    if let Some(Wanted { key, .. }) = all.iter().find(|wanted| object::is_job(&wanted.key))
+    if let Some(DesiredObject { key, .. }) = all.iter().find(|wanted| object::is_job(&wanted.key))
         && let Some(served) = job.objects.served(&key.api_version, &key.kind).await?
     {
         job.job_watch.insert(agent.watches.join(&served, None, job.name)).catch_up().await;
@@ -143,7 +143,7 @@ pub async fn check_hooks(job: &Job<'_>, hooks: &mut [Value], own_kinds: &Scopes)
 
 /// When a bundle comes from Fleet, or changes between a chart and another style, the fields that the old manager
 /// applied go to the new one. Otherwise a field that is later dropped from git would stay for ever.
-async fn hand_over(job: &Job<'_>, wanted: &Wanted, live: &Value) -> kube::Result<()> {
+async fn hand_over(job: &Job<'_>, wanted: &DesiredObject, live: &Value) -> kube::Result<()> {
     let key = &wanted.key;
     if let Some(legacy) = job.legacy.as_ref().filter(|legacy| legacy.owns(job.name, key, live)) {
         marks::take(job, legacy, wanted, live).await?;
@@ -161,7 +161,7 @@ async fn hand_over(job: &Job<'_>, wanted: &Wanted, live: &Value) -> kube::Result
 /// Records the UIDs and generations of objects that are now known to exist.
 pub async fn note_written<'a>(
     job: &mut Job<'_>,
-    written: impl Iterator<Item = (&'a Wanted, &'a Value)>,
+    written: impl Iterator<Item = (&'a DesiredObject, &'a Value)>,
 ) -> anyhow::Result<()> {
     let written: BTreeMap<ObjectId, &Value> =
         written.map(|(wanted, live)| (ObjectId::from(&wanted.key), live)).collect();

@@ -7,7 +7,7 @@ use tidegate_api::ResourceKey;
 use tidegate_model::base::object;
 use tidegate_model::error::describe;
 
-use super::desired::{Desired, Kept, Wanted};
+use super::desired::{Desired, DesiredObject, Kept};
 use super::monitor::Monitor;
 use super::prune::Leftover;
 use super::{Job, adopt, apply, chart, desired, namespace, prune};
@@ -53,7 +53,7 @@ pub async fn deploy(job: &mut Job<'_>, desired: &Desired) -> anyhow::Result<Moni
 }
 
 /// A mistyped key is enough to change where a bundle goes, and must not cost its data.
-fn strand_volumes(job: &mut Job<'_>, wanted: &[Wanted]) {
+fn strand_volumes(job: &mut Job<'_>, wanted: &[DesiredObject]) {
     let (here, record) = (Release::of(job.name, job.options), &mut job.record);
     let applied = record.applied.as_ref().map(|old| Release::of(job.name, &old.options));
     let has_moved = applied.iter().chain(&record.releases).any(|earlier| *earlier != here);

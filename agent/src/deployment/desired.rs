@@ -31,7 +31,7 @@ pub struct Desired {
 /// An object with its namespace and our label, ready to apply.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Wanted {
+pub struct DesiredObject {
     pub key: ResourceKey,
     pub object: Value,
     /// It is part of a release.
@@ -49,7 +49,7 @@ pub struct Wanted {
 /// What the member keeps of an applied revision.
 #[derive(Serialize, Deserialize)]
 pub struct Kept {
-    pub objects: Vec<Wanted>,
+    pub objects: Vec<DesiredObject>,
 }
 
 impl Desired {
@@ -66,14 +66,14 @@ impl Desired {
     }
 
     /// The objects of a revision that is not a chart.
-    pub async fn place_objects(&self, job: &Job<'_>) -> anyhow::Result<Vec<Wanted>> {
+    pub async fn place_objects(&self, job: &Job<'_>) -> anyhow::Result<Vec<DesiredObject>> {
         let mut objects = self.payload.objects.clone();
         patches::apply(&mut objects, &self.parcel.patches, job.options)?;
         place(job, [self.parcel.copies.clone(), objects].concat(), job.options).await
     }
 }
 
-impl Wanted {
+impl DesiredObject {
     pub fn to_send(&self) -> &Value {
         self.spared.as_ref().unwrap_or(&self.object)
     }
@@ -99,14 +99,14 @@ pub async fn applied_manifests(agent: &Agent, deployment: &str) -> anyhow::Resul
         return Ok(BTreeMap::new());
     };
     let kept = match agent.records.content(deployment, &applied).await {
-        Err(error) if tidegate_runtime::connect::is_passing(&error) => return Err(error),
+        Err(error) if tidegate_runtime::connect::is_transient(&error) => return Err(error),
         kept => kept.map_or(Vec::new(), |kept: Kept| kept.objects),
     };
     Ok(kept.into_iter().map(|wanted| (ObjectId::from(&wanted.key), wanted.object)).collect())
 }
 
 /// The objects in the order to apply them, placed as `options` say.
-pub async fn place(job: &Job<'_>, objects: Vec<Value>, options: &Options) -> anyhow::Result<Vec<Wanted>> {
+pub async fn place(job: &Job<'_>, objects: Vec<Value>, options: &Options) -> anyhow::Result<Vec<DesiredObject>> {
     let scopes = Scopes::defined_by(&objects);
     place_among(job, objects, options, &scopes).await
 }
@@ -117,14 +117,17 @@ pub async fn place_among(
     objects: Vec<Value>,
     options: &Options,
     scopes: &Scopes,
-) -> anyhow::Result<Vec<Wanted>> {
+) -> anyhow::Result<Vec<DesiredObject>> {
     let mut placed = BTreeMap::new();
     for mut object in objects {
         let key = place_one(job, &mut object, options, scopes).await?;
         normalize::for_apply(&mut object).map_err(|error| anyhow!("{key}: {error}"))?;
         object["metadata"]["labels"][labels::DEPLOYMENT] =
             if object::is_namespace(&key) { "" } else { job.name }.into();
-        placed.insert((kinds::apply_rank(&key), ObjectId::from(&key)), Wanted { key, object, ..Wanted::default() });
+        placed.insert(
+            (kinds::apply_rank(&key), ObjectId::from(&key)),
+            DesiredObject { key, object, ..DesiredObject::default() },
+        );
     }
     Ok(placed.into_values().collect())
 }

@@ -25,7 +25,10 @@ pub struct Deployments {
 impl Deployments {
     /// What failed while the hub was out of reach need not wait any longer.
     pub fn hurry(&self) {
-        self.memories.lock().values_mut().for_each(|memory| drop(memory.failure.take_if(|failure| failure.is_passing)));
+        self.memories
+            .lock()
+            .values_mut()
+            .for_each(|memory| drop(memory.failure.take_if(|failure| failure.is_transient)));
     }
 
     /// Notes that some order has changed. Gives the deployments that wait for another to let go of something.
@@ -59,7 +62,7 @@ pub struct Failure {
     pub changes: u64,
     pub message: String,
     /// A server was out of reach.
-    pub is_passing: bool,
+    pub is_transient: bool,
     pub retry_at: Instant,
 }
 

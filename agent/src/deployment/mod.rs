@@ -38,7 +38,7 @@ use tidegate_api::{BundleDeployment, BundleDeploymentStatus};
 use tidegate_model::Key;
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::error::describe;
-use tidegate_runtime::connect::is_passing;
+use tidegate_runtime::connect::is_transient;
 use tidegate_runtime::{Backoff, write};
 
 use crate::member::Ending;
@@ -100,7 +100,7 @@ async fn attempt(agent: &Agent, order: &BundleDeployment, memory: &mut Memory, o
                     order: this_order,
                     changes,
                     message,
-                    is_passing: is_passing(&error),
+                    is_transient: is_transient(&error),
                     retry_at: Instant::now() + wait,
                 }
             },

@@ -17,7 +17,7 @@ use tidegate_model::manifest::chart::is_hook;
 use tidegate_model::manifest::patches;
 use tidegate_model::relations::source_of;
 use tidegate_render::helm::Helm;
-use tidegate_runtime::connect::is_passing;
+use tidegate_runtime::connect::is_transient;
 use tokio::task::block_in_place;
 
 use super::desired::{Desired, Kept};
@@ -92,7 +92,7 @@ impl Receivers {
             && newest(giving).0 != if record.unfinished { &giving.spec.deployment_id } else { record.applied_id() }
         {
             match wish(agent, giving, newest(giving)).await {
-                Err(error) if !is_passing(&error) => {}
+                Err(error) if !is_transient(&error) => {}
                 wish => all.push((giver.to_owned(), wish.map_err(|error| describe(&*error)))),
             }
         }
@@ -107,7 +107,7 @@ impl Receivers {
             for revision in revisions.into_iter().filter(|(id, _)| !id.is_empty() && is_open(id)) {
                 match wish(agent, order, revision).await {
                     // Only what one commit does to one source can be a move that nobody may see yet.
-                    Err(error) if own != Some(source_of(&**order)) && !is_passing(&error) => {}
+                    Err(error) if own != Some(source_of(&**order)) && !is_transient(&error) => {}
                     wish => all.push((name.clone(), wish.map_err(|error| describe(&*error)))),
                 }
             }

@@ -17,7 +17,7 @@ use tidegate_model::targeting::selector;
 use tidegate_runtime::connect::code;
 use tidegate_runtime::{connect, write};
 
-use super::desired::Wanted;
+use super::desired::DesiredObject;
 use super::prune::Leftover;
 use super::{Job, prune};
 
@@ -68,9 +68,9 @@ pub async fn prepare(job: &mut Job<'_>) -> anyhow::Result<()> {
 }
 
 /// Marks the Namespaces among `all` that did not exist before.
-pub async fn note_made(job: &Job<'_>, all: &[Wanted], found: &[Option<Value>]) -> anyhow::Result<()> {
+pub async fn note_made(job: &Job<'_>, all: &[DesiredObject], found: &[Option<Value>]) -> anyhow::Result<()> {
     let mark = Patch::Merge(json!({"metadata": {"annotations": {MADE_BY: job.agent.records.home}}}));
-    for (Wanted { key, .. }, _) in
+    for (DesiredObject { key, .. }, _) in
         all.iter().zip(found).filter(|(wanted, live)| is_namespace(&wanted.key) && live.is_none())
     {
         connect::found(api(job).patch_metadata(&key.name, &write::patch_params(), &mark).await)?;

@@ -3,7 +3,7 @@
 use anyhow::Context;
 use tidegate_api::ResourceKey;
 use tidegate_model::manifest::protection;
-use tidegate_runtime::connect::is_passing;
+use tidegate_runtime::connect::is_transient;
 
 use super::desired::owner;
 use super::moves::Thing;
@@ -19,7 +19,7 @@ pub async fn remove(job: &mut Job<'_>, skips_hooks: bool) -> anyhow::Result<Vec<
         let live = match job.objects.find(&item.key).await.with_context(|| format!("cannot read {}", item.key)) {
             Ok(Some((_, live))) => live,
             // Helm would delete it without asking whether it moves.
-            Err(error) if is_passing(&error) && !job.record.releases.is_empty() && !skips_hooks => return Err(error),
+            Err(error) if is_transient(&error) && !job.record.releases.is_empty() && !skips_hooks => return Err(error),
             // An object that cannot be read is reported when its turn comes.
             _ => continue,
         };

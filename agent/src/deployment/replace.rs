@@ -11,14 +11,19 @@ use tidegate_runtime::connect::code;
 use tokio::time::{Instant, sleep};
 
 use super::apply::{refusal, refused_fields};
-use super::desired::Wanted;
+use super::desired::DesiredObject;
 use super::{Job, prune};
 use crate::member::Served;
 
 const GONE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Decides on an apply that the server refused with `error`. Succeeds if the object is to be replaced, and gives it.
-pub async fn permit(job: &Job<'_>, served: &Served, wanted: &Wanted, error: kube::Error) -> anyhow::Result<Value> {
+pub async fn permit(
+    job: &Job<'_>,
+    served: &Served,
+    wanted: &DesiredObject,
+    error: kube::Error,
+) -> anyhow::Result<Value> {
     // An apply gets as far as validating values only if every field is known, which a create does not check.
     let (key, fields) = (&wanted.key, refused_fields(&error));
     // The server validates a new object before it finds the name taken. So a wrong value cannot pass for this.
@@ -41,7 +46,7 @@ pub async fn permit(job: &Job<'_>, served: &Served, wanted: &Wanted, error: kube
 }
 
 /// Deletes the object and waits until it is gone. A StatefulSet leaves its pods and claims to its successor.
-pub async fn clear(job: &Job<'_>, served: &Served, wanted: &Wanted, live: &Value) -> anyhow::Result<()> {
+pub async fn clear(job: &Job<'_>, served: &Served, wanted: &DesiredObject, live: &Value) -> anyhow::Result<()> {
     let (key, deadline) = (&wanted.key, Instant::now() + GONE_TIMEOUT);
     let policy = if key.kind == "StatefulSet" { PropagationPolicy::Orphan } else { PropagationPolicy::Background };
     tracing::info!("replacing {key}");

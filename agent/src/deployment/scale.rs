@@ -8,7 +8,7 @@ use tidegate_api::ResourceKey;
 use tidegate_model::base::object::text;
 use tidegate_runtime::connect::code;
 
-use super::desired::{Wanted, owner};
+use super::desired::{DesiredObject, owner};
 use crate::member::Objects;
 
 pub const REPLICAS: &str = "/spec/replicas";
@@ -17,7 +17,7 @@ pub const REPLICAS: &str = "/spec/replicas";
 pub struct Scalers(Vec<Value>);
 
 impl Scalers {
-    pub fn among(all: &[Wanted]) -> Self {
+    pub fn among(all: &[DesiredObject]) -> Self {
         let is_scaler =
             |key: &ResourceKey| (key.group(), key.kind.as_str()) == ("autoscaling", "HorizontalPodAutoscaler");
         Self(all.iter().filter(|wanted| is_scaler(&wanted.key)).map(|wanted| wanted.object.clone()).collect())
@@ -29,7 +29,7 @@ impl Scalers {
         &self,
         objects: &Objects,
         deployment: &str,
-        wanted: &Wanted,
+        wanted: &DesiredObject,
         live: &Value,
     ) -> kube::Result<bool> {
         let Some(running) = other_replicas(wanted, live) else { return Ok(false) };
@@ -45,13 +45,13 @@ impl Scalers {
     }
 
     /// Whether that depends on autoscalers that we do not watch.
-    pub fn rest_on_others(&self, wanted: &Wanted, live: &Value) -> bool {
+    pub fn rest_on_others(&self, wanted: &DesiredObject, live: &Value) -> bool {
         other_replicas(wanted, live)
             .is_some_and(|running| !self.0.iter().any(|scaler| allows(scaler, &wanted.key, running)))
     }
 }
 
-fn other_replicas(wanted: &Wanted, live: &Value) -> Option<i64> {
+fn other_replicas(wanted: &DesiredObject, live: &Value) -> Option<i64> {
     let [asked, running] = [&wanted.object, live].map(|object| object.pointer(REPLICAS)?.as_i64());
     running.filter(|_| asked.is_some() && asked != running && !wanted.key.namespace.is_empty())
 }

@@ -108,7 +108,7 @@ impl Keeper {
                 Err(error) => {
                     tracing::warn!("cannot renew the credential: {}", describe(&*error));
                     self.fresh_for = Duration::ZERO;
-                    backoff.next(Duration::from_secs(if connect::is_passing(&error) { 8 } else { 30 }))
+                    backoff.next(Duration::from_secs(if connect::is_transient(&error) { 8 } else { 30 }))
                 }
             };
             tokio::time::sleep(rest).await;

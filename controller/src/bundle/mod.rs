@@ -20,9 +20,9 @@ use tidegate_model::stored::DeploymentId;
 use tidegate_plan::rollout::Hold;
 use tidegate_runtime::connect::found;
 use tidegate_runtime::dispatch::decide::{Decision, Intent, Write};
-use tidegate_runtime::dispatch::places::Place;
+use tidegate_runtime::dispatch::places::ClusterState;
 use tidegate_runtime::dispatch::targets::Resolved;
-use tidegate_runtime::dispatch::{Account, Pass, Version, shadow};
+use tidegate_runtime::dispatch::{BundleReport, Pass, Version, shadow};
 use tidegate_runtime::write;
 
 use crate::hub::{Hub, time_until};
@@ -61,8 +61,8 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
     }
     // What it waited for may have come between the look at the siblings and this entry.
     if !decision.awaits_siblings {
-        hub.ledger.awaiting_siblings.lock().remove(&key);
-    } else if hub.ledger.awaiting_siblings.lock().insert(key.clone()) {
+        hub.state.awaiting_siblings.lock().remove(&key);
+    } else if hub.state.awaiting_siblings.lock().insert(key.clone()) {
         hub.queues.bundles.wake(key.clone());
     }
     let mut failure = None;
@@ -79,10 +79,10 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> anyhow
         hub.queues.bundles.wake(key.clone());
     }
 
-    let account = Arc::new(Account {
+    let account = Arc::new(BundleReport {
         version: bundle.as_deref().map(Version::of).unwrap_or_default(),
         // A Bundle that is gone still counts for its GitRepo until its objects are.
-        repo: bundle.as_deref().map_or_else(|| hub.caches.accounts.get(&key)?.repo.clone(), repo_of),
+        repo: bundle.as_deref().map_or_else(|| hub.caches.reports.get(&key)?.repo.clone(), repo_of),
         labels: bundle.as_ref().map(|bundle| bundle.labels().clone()).unwrap_or_default(),
         problem: decision.halt(&key.name).or(resolved.problem.clone()).or(decision.braked.clone()),
         knows_targets: resolved.unresolved.is_none(),
@@ -122,7 +122,7 @@ async fn intent(hub: &Hub, bundle: &Bundle) -> kube::Result<Intent> {
 }
 
 /// What the hub rendered, and what the agents report of charts.
-fn resource_keys(resolved: &Resolved, places: &[Place]) -> Vec<ResourceKey> {
+fn resource_keys(resolved: &Resolved, places: &[ClusterState]) -> Vec<ResourceKey> {
     let reported = places
         .iter()
         .filter(|place| place.wanted.is_some())
@@ -160,8 +160,8 @@ async fn guard(hub: &Hub, bundle: &Bundle, decision: &mut Decision) -> anyhow::R
 }
 
 /// Enters the account, and wakes the roll-ups that it changes.
-fn enter(hub: &Hub, bundle: &Key, account: Option<Arc<Account>>) {
-    let before = hub.caches.accounts.enter(bundle, account.clone()).unwrap_or_default();
+fn enter(hub: &Hub, bundle: &Key, account: Option<Arc<BundleReport>>) {
+    let before = hub.caches.reports.enter(bundle, account.clone()).unwrap_or_default();
     let after = account.unwrap_or_default();
     if before == after {
         return;

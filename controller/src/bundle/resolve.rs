@@ -19,7 +19,7 @@ use tidegate_model::targeting::policy::Rules;
 use tidegate_model::variant::{Checked, Parcel};
 use tidegate_plan::rollout;
 use tidegate_render::Settings;
-use tidegate_runtime::dispatch::targets::{Resolved, Stored, Wanted, context, said};
+use tidegate_runtime::dispatch::targets::{DesiredDeployment, Resolved, Stored, context, said};
 use tidegate_runtime::dispatch::windows::Calendars;
 use tidegate_runtime::dispatch::{Version, targets};
 
@@ -143,7 +143,7 @@ impl Cached {
         bundle: &Bundle,
         variant: Arc<Stored>,
         cluster: &Cluster,
-    ) -> Result<Arc<Wanted>, String> {
+    ) -> Result<Arc<DesiredDeployment>, String> {
         let mut parcel = tokio::task::block_in_place(|| variant.recipe.parcel(&context(cluster)))
             .map_err(|error| said(bundle, &error))?;
         for resource in &variant.options.downstream_resources {
@@ -154,7 +154,7 @@ impl Cached {
             .transpose()
             .map_err(|error| said(bundle, &error))?;
         let id = DeploymentId::new(&variant.content, &variant.options);
-        Ok(Arc::new(Wanted {
+        Ok(Arc::new(DesiredDeployment {
             id: values.as_ref().map_or_else(|| id.clone(), |values| id.with_values(&values.hash)),
             variant,
             values,

@@ -10,7 +10,7 @@ use tidegate_model::error::describe;
 use tidegate_runtime::connect::{code, found};
 use tidegate_runtime::dispatch::Deployment;
 use tidegate_runtime::dispatch::decide::{Decision, Write};
-use tidegate_runtime::dispatch::places::Place;
+use tidegate_runtime::dispatch::places::ClusterState;
 use tidegate_runtime::write;
 
 use crate::hub::Hub;
@@ -19,7 +19,7 @@ use crate::hub::Hub;
 const WRITERS: usize = 16;
 
 /// Makes every write that it can, a cluster's values before its deployment. A cluster whose write fails says so.
-pub async fn carry_out(hub: &Hub, places: &[Place], decision: &mut Decision) -> anyhow::Result<()> {
+pub async fn carry_out(hub: &Hub, places: &[ClusterState], decision: &mut Decision) -> anyhow::Result<()> {
     let mut writes: BTreeMap<Key, Write> = std::mem::take(&mut decision.writes).into_iter().collect();
     let mut jobs = Vec::new();
     for place in places {

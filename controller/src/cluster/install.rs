@@ -23,7 +23,7 @@ use tokio::time::Instant;
 
 use super::kubeconfig;
 use crate::hub::Hub;
-use crate::hub::ledger::Install;
+use crate::hub::state::Install;
 
 /// Most of the time is spent waiting for members, of which some are out of reach.
 pub const WORKERS: usize = 4;
@@ -55,11 +55,11 @@ pub fn secret_of(cluster: &Cluster) -> Option<Key> {
 pub async fn reconcile(hub: Arc<Hub>, key: Key) -> anyhow::Result<Option<Duration>> {
     let cluster = hub.caches.clusters.get(&key).filter(|cluster| hub.owns(&**cluster) && !is_deleted(&**cluster));
     let Some((secret, cluster)) = cluster.and_then(|cluster| Some((secret_of(&cluster)?, cluster))) else {
-        hub.ledger.installs.write().remove(&key);
+        hub.state.installs.write().remove(&key);
         return Ok(None);
     };
     let status = cluster.status.clone().unwrap_or_default();
-    let known = hub.ledger.installs.read().get(&key).filter(|known| known.cluster_uid == cluster.uid()).cloned();
+    let known = hub.state.installs.read().get(&key).filter(|known| known.cluster_uid == cluster.uid()).cloned();
     let mut install =
         known.unwrap_or(Install { cluster_uid: cluster.uid(), inputs: status.agent_install, ..Install::default() });
     // An agent that has not come up before its bootstrap kubeconfig ran out needs another.
@@ -69,7 +69,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> anyhow::Result<Option<Duratio
     }
     let result = run(&hub, &cluster, &secret, &mut install).await;
     install.error = result.as_ref().err().map(|error| describe(&**error));
-    hub.ledger.installs.write().insert(key.clone(), install);
+    hub.state.installs.write().insert(key.clone(), install);
     hub.queues.cluster_status.wake(key);
     result.map(|()| is_waiting.then_some(BOOTSTRAP_LIFETIME))
 }

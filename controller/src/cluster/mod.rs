@@ -28,13 +28,13 @@ use tidegate_runtime::kubeconfig::{LONG_ABSENCE, request_token};
 use tidegate_runtime::write;
 
 use crate::hub::Hub;
-use crate::hub::ledger::Provision;
+use crate::hub::state::Provision;
 
 const ACCOUNTS: [&str; 3] = [AGENT, RENEWAL, BOOTSTRAP];
 
 pub async fn reconcile(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let Some(cluster) = hub.caches.clusters.get(&key).filter(|cluster| hub.owns(&**cluster)) else {
-        hub.ledger.provisions.write().remove(&key);
+        hub.state.provisions.write().remove(&key);
         return Ok(());
     };
     // The name is derived and never read from the status, so nothing can point the hub at another namespace.
@@ -50,10 +50,10 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let standing = hub.caches.namespaces.get(&Key::new("", &namespace)).filter(|found| !is_deleted(&**found));
     let entry = |outcome| Provision { cluster_uid: cluster.uid(), outcome, is_damaged: false };
     let done = standing.and_then(|found| found.uid()).map(|uid| entry(Ok(uid)));
-    if done.is_none() || hub.ledger.provisions.read().get(&key) != done.as_ref() {
+    if done.is_none() || hub.state.provisions.read().get(&key) != done.as_ref() {
         let result = provision(&hub.client, &key, &namespace).await;
         let outcome = result.as_ref().cloned().map_err(|error| describe(&**error));
-        hub.ledger.provisions.write().insert(key.clone(), entry(outcome));
+        hub.state.provisions.write().insert(key.clone(), entry(outcome));
         hub.queues.cluster_status.wake(key.clone());
         result?;
     }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tidegate_api::{Bundle, GitRepo, GitRepoSpec, labels};
 use tidegate_fetch::charts::Fetcher;
 pub use tidegate_fetch::git::set_timeouts;
-use tidegate_fetch::git::{Address, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
+use tidegate_fetch::git::{Address, Commit, GitRef, Mirrors, Origin, Scheme, resolve};
 use tidegate_model::Key;
 use tidegate_model::base::{secrets, support, syntax};
 use tidegate_model::error::describe;
@@ -31,7 +31,7 @@ use tidegate_runtime::hub::publish::Owner;
 use tidegate_runtime::{Backoff, write};
 
 use crate::hub::Hub;
-use crate::hub::ledger::Reading;
+use crate::hub::state::Reading;
 
 /// Most of a worker's time is spent waiting for a server, and one that hangs must leave room for the others.
 pub const WORKERS: usize = 32;
@@ -95,7 +95,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow
     let repo = match hub.caches.gitrepos.get(&key).filter(|repo| hub.owns(&**repo)) {
         Some(repo) if !is_deleted(&*repo) => repo,
         gone => {
-            hub.ledger.readings.write().remove(&key);
+            hub.state.readings.write().remove(&key);
             hub.stopwatch.start(&key, None);
             return if let Some(repo) = gone { finalize(&hub, &repo).await.map(|()| None) } else { Ok(None) };
         }
@@ -103,7 +103,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow
     write::finalizer(&hub.client, &*repo, labels::GITREPO_FINALIZER, true).await?;
 
     let version = Version::of(&*repo);
-    let last = hub.ledger.readings.read().get(&key).filter(|last| last.version.uid == version.uid).cloned();
+    let last = hub.state.readings.read().get(&key).filter(|last| last.version.uid == version.uid).cloned();
     let last = last.unwrap_or_else(|| crate::rollup::reading_in(&repo));
     let Ok(_worker) =
         (last.fetch_error.is_some() && last.version == version).then(|| sources.doubtful.try_acquire()).transpose()
@@ -132,7 +132,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow
         }
     };
     sources.known.lock().insert(key.clone(), source);
-    if hub.ledger.readings.write().insert(key.clone(), reading.clone()).as_ref() != Some(&reading) {
+    if hub.state.readings.write().insert(key.clone(), reading.clone()).as_ref() != Some(&reading) {
         hub.queues.gitrepo_status.wake(key);
     }
     Ok(next)
@@ -204,7 +204,7 @@ async fn sync(
         let mut seen = None;
         let read = (|| {
             let origin = Origin::new(&spec.spec.repo, &auth)?;
-            let head = resolve(&origin, Wanted::of(&spec.spec))?;
+            let head = resolve(&origin, GitRef::of(&spec.spec))?;
             seen = Some(head.commit.clone());
             if seen == standing {
                 return Ok(None);

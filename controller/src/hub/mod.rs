@@ -1,9 +1,9 @@
 //! All that the controller knows of the hub.
 
 pub mod address;
-pub mod ledger;
 mod pace;
 mod queues;
+pub mod state;
 mod stopwatch;
 
 use std::sync::Arc;
@@ -15,10 +15,10 @@ use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client, Resource, ResourceExt};
-use ledger::Ledger;
 use pace::Pace;
 use parking_lot::Mutex;
 pub use queues::{Queues, Request};
+use state::ControllerState;
 use stopwatch::Stopwatch;
 use tidegate_api::{Bundle, labels};
 use tidegate_model::Key;
@@ -46,7 +46,7 @@ pub struct Hub {
     pub stopwatch: Stopwatch,
     pub caches: Caches,
     pub queues: Queues,
-    pub ledger: Ledger,
+    pub state: ControllerState,
     /// Rises whenever something changes that targeting looks at, other than a Bundle.
     pub fleet_epoch: AtomicU64,
     /// Since when the hub has been in sight without a break. No deadline and no missed beat counts from earlier.
@@ -78,7 +78,7 @@ impl Hub {
             registrations,
             restrictions,
             policies,
-            accounts: _,
+            reports: _,
         } = &self.caches;
         gitrepos.is_current()
             && bundles.is_current()
@@ -109,7 +109,7 @@ impl Hub {
         let bundles: Vec<Key> = self.caches.bundles.all().iter().map(|bundle| Key::of(&**bundle)).collect();
         for key in bundles {
             while self.caches.bundles.get(&key).is_some_and(|bundle| !is_deleted(&*bundle))
-                && self.caches.accounts.get(&key).is_none()
+                && self.caches.reports.get(&key).is_none()
             {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
@@ -151,7 +151,7 @@ impl Hub {
 
     /// A pass costs in proportion to the Bundle's clusters.
     pub fn wake_bundle_soon(&self, bundle: Key) {
-        let clusters = || self.caches.accounts.get(&bundle).map_or(0, |account| account.reports.len());
+        let clusters = || self.caches.reports.get(&bundle).map_or(0, |account| account.reports.len());
         let wait = self.pace.wait(REPORTS, || Duration::from_millis(5 * clusters() as u64));
         self.queues.bundles.wake_after(bundle, wait);
     }
@@ -162,7 +162,7 @@ impl Hub {
     }
 
     pub fn wake_awaiting_siblings(&self, namespace: &str) {
-        for key in self.ledger.awaiting_siblings.lock().iter().filter(|key| key.namespace == namespace) {
+        for key in self.state.awaiting_siblings.lock().iter().filter(|key| key.namespace == namespace) {
             self.queues.bundles.wake_after(key.clone(), COALESCE / 4);
         }
     }

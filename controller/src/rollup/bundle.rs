@@ -4,7 +4,7 @@ use tidegate_api::{Bundle, BundleDisplay, BundleStatus, PartitionStatus, Resourc
 use tidegate_model::status::Tally;
 use tidegate_model::status::conditions::{SCHEDULED, Verdict};
 use tidegate_plan::rollout::{Hold, PartitionPlan};
-use tidegate_runtime::dispatch::Account;
+use tidegate_runtime::dispatch::BundleReport;
 use tidegate_runtime::dispatch::decide::Decision;
 
 use super::headline;
@@ -20,7 +20,7 @@ fn count(number: usize) -> i64 {
 pub async fn bundle(
     hub: &Hub,
     bundle: &Bundle,
-    account: &Account,
+    account: &BundleReport,
     decision: &Decision,
     keys: &[ResourceKey],
 ) -> anyhow::Result<()> {

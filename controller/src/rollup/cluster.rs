@@ -31,11 +31,11 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     else {
         return Ok(());
     };
-    let provision = hub.ledger.provisions.read().get(&key).filter(|found| found.cluster_uid == cluster.uid()).cloned();
+    let provision = hub.state.provisions.read().get(&key).filter(|found| found.cluster_uid == cluster.uid()).cloned();
     // Provisioning wakes this when it is done.
     let Some(provision) = provision else { return Ok(()) };
     let (mut tally, mut repos) = (Tally::default(), BTreeMap::new());
-    for (bundle, account) in hub.caches.accounts.all() {
+    for (bundle, account) in hub.caches.reports.all() {
         let Some(report) = account.reports.get(&key) else { continue };
         tally.add(|| bundle.name.clone(), report);
         if let Some(repo) = account.repo.clone().filter(|_| !report.removing) {
@@ -65,7 +65,7 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         seen if agent.offline => Headline::other(OFFLINE, &format!("its agent was last seen at {seen}"), false),
         _ => Headline::of(&tally, "Bundle"),
     };
-    let install = hub.ledger.installs.read().get(&key).filter(|found| found.cluster_uid == cluster.uid()).cloned();
+    let install = hub.state.installs.read().get(&key).filter(|found| found.cluster_uid == cluster.uid()).cloned();
     let mut steps = vec![Verdict::unless(PROCESSED, error)];
     let imported = match &install {
         Some(install) => Some(Verdict::unless(IMPORTED, install.error.as_deref())),

@@ -17,7 +17,7 @@ use super::headline;
 use super::headline::Headline;
 use super::resources::Resources;
 use crate::hub::Hub;
-use crate::hub::ledger::Reading;
+use crate::hub::state::Reading;
 
 const ACCEPTED: &str = "Accepted";
 const GIT_POLLING: &str = "GitPolling";
@@ -60,7 +60,7 @@ impl Bundles {
     fn of(hub: &Hub, repo: &Key) -> Self {
         let mut all = Self::default();
         for bundle in hub.caches.bundles_of(repo).iter().filter(|bundle| !is_deleted(&***bundle)) {
-            let account = hub.caches.accounts.get(&Key::of(&**bundle)).unwrap_or_default();
+            let account = hub.caches.reports.get(&Key::of(&**bundle)).unwrap_or_default();
             let rendered = bundle.status.as_ref().map_or(&[][..], |status| &status.resource_key);
             all.resources.add(&hub.caches, &Key::of(&**bundle), rendered, &account);
             all.behind |= account.version != Version::of(&**bundle);
@@ -75,7 +75,7 @@ impl Bundles {
             }
         }
         for (bundle, account) in
-            hub.caches.accounts.all().iter().filter(|(_, account)| account.repo.as_ref() == Some(repo))
+            hub.caches.reports.all().iter().filter(|(_, account)| account.repo.as_ref() == Some(repo))
         {
             if hub.caches.bundles.get(bundle).is_none_or(|bundle| is_deleted(&*bundle)) {
                 account
@@ -96,7 +96,7 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     };
     let version = Version::of(&*repo);
     // The reading comes first: the Bundles that are read after it are then at least as new as its commit.
-    let reading = hub.ledger.readings.read().get(&key).filter(|reading| reading.version.uid == version.uid).cloned();
+    let reading = hub.state.readings.read().get(&key).filter(|reading| reading.version.uid == version.uid).cloned();
     let reading = reading.unwrap_or_else(|| reading_in(&repo));
     let bundles = Bundles::of(&hub, &key);
     if bundles.behind && reading.version == version {

@@ -19,7 +19,7 @@ pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let Some(group) = hub.caches.groups.get(&key).filter(|group| hub.owns(&**group)) else { return Ok(()) };
     let mut members = hub.caches.members(&key.namespace);
     members.retain(|(_, facts)| facts.groups.iter().any(|joined| joined.name == key.name));
-    let (accounts, mut tally, mut not_ready) = (hub.caches.accounts.all(), Tally::default(), Vec::new());
+    let (accounts, mut tally, mut not_ready) = (hub.caches.reports.all(), Tally::default(), Vec::new());
     for (cluster, facts) in &members {
         let (cluster_key, mut ready) = (Key::of(&**cluster), !is_offline(cluster));
         for (bundle, report) in

@@ -6,7 +6,7 @@ use tidegate_api::{GitRepoResource, PerClusterState, ResourceCounts, ResourceKey
 use tidegate_model::Key;
 use tidegate_model::relations::cluster_of;
 use tidegate_model::status::{Report, add_counts};
-use tidegate_runtime::dispatch::{Account, Caches};
+use tidegate_runtime::dispatch::{BundleReport, Caches};
 
 const MOST_RESOURCES: usize = 300;
 const MOST_CLUSTERS: usize = 200;
@@ -39,7 +39,7 @@ fn usual(report: &Report) -> (&'static str, bool) {
 
 impl Resources {
     /// `rendered` stands in for the objects of a cluster that has reported none.
-    pub fn add(&mut self, caches: &Caches, bundle: &Key, rendered: &[ResourceKey], account: &Account) {
+    pub fn add(&mut self, caches: &Caches, bundle: &Key, rendered: &[ResourceKey], account: &BundleReport) {
         let deployments: BTreeMap<Key, _> =
             caches.deployments_of(bundle).into_iter().filter_map(|found| Some((cluster_of(&*found)?, found))).collect();
         // Most clusters are alike, so each object is visited once for all of them.
@@ -147,7 +147,7 @@ mod tests {
             namespace: "monitoring".into(),
             name: format!("object-{index:04}"),
         };
-        let mut account = Account::default();
+        let mut account = BundleReport::default();
         let healthy = Report { state: State::Ready, ..Report::default() };
         account
             .reports

@@ -112,7 +112,7 @@ impl Receiver {
         let looks = tokio::spawn(async move {
             for seconds in LOOKS {
                 tokio::time::sleep(Duration::from_secs(seconds)).await;
-                if hub.ledger.readings.read().get(&key).is_some_and(|read| commits.contains(&read.polling_commit)) {
+                if hub.state.readings.read().get(&key).is_some_and(|read| commits.contains(&read.polling_commit)) {
                     break;
                 }
                 hub.queues.gitrepos.wake(key.clone());

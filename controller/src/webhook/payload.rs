@@ -6,7 +6,7 @@ use axum::http::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
 use tidegate_api::GitRepoSpec;
-use tidegate_fetch::git::Wanted;
+use tidegate_fetch::git::GitRef;
 use tidegate_model::base::object::{items, text};
 
 use super::provider::{Provider, header};
@@ -66,11 +66,11 @@ pub struct Update {
 impl Update {
     pub fn concerns(&self, spec: &GitRepoSpec) -> bool {
         let is = |prefix: &str, name: &str| self.reference == name || self.reference.strip_prefix(prefix) == Some(name);
-        match Wanted::of(spec) {
+        match GitRef::of(spec) {
             _ if self.reference.is_empty() => true,
-            Wanted::Branch(branch) => is("refs/heads/", branch),
-            Wanted::Revision(tag) => is("refs/tags/", tag),
-            Wanted::DefaultBranch | Wanted::Any(_) => !self.reference.starts_with("refs/tags/"),
+            GitRef::Branch(branch) => is("refs/heads/", branch),
+            GitRef::Revision(tag) => is("refs/tags/", tag),
+            GitRef::DefaultBranch | GitRef::Any(_) => !self.reference.starts_with("refs/tags/"),
         }
     }
 }

@@ -17,7 +17,7 @@ use tidegate_model::targeting::Choice;
 use tidegate_model::variant::{Checked, Recipe, Variant};
 use tidegate_render::preview;
 use tidegate_runtime::dispatch::targets;
-use tidegate_runtime::dispatch::targets::{Chosen, Stored, Wanted, context};
+use tidegate_runtime::dispatch::targets::{Chosen, DesiredDeployment, Stored, context};
 use tidegate_runtime::dispatch::windows::Calendars;
 
 use super::groups::{Change, Changes};
@@ -221,7 +221,11 @@ fn movers(side: &Side, moving: &BTreeMap<Key, bool>, plan: &mut Plan) -> Vec<Mov
         let wanted = windows.entry(one.choice.clone().ok()?).or_insert_with_key(|choice| {
             let variant =
                 Stored { recipe: Recipe::with_window_of(&side.checked.targeting.options(choice)), ..Stored::default() };
-            std::sync::Arc::new(Wanted { id: DeploymentId::written(""), variant: variant.into(), values: None })
+            std::sync::Arc::new(DesiredDeployment {
+                id: DeploymentId::written(""),
+                variant: variant.into(),
+                values: None,
+            })
         });
         let target = one.target(side.source.caches, (side.bundle, &side.checked), Ok(wanted.clone()), &mut calendars);
         plan.errors.extend(target.wanted.as_ref().err().cloned());

@@ -14,7 +14,7 @@ use tidegate_model::strategy::Strategy;
 use tidegate_model::window::{Opening, Phase};
 use tidegate_model::{Key, window};
 use tidegate_plan::rollout;
-use tidegate_plan::rollout::{Hold, Seat};
+use tidegate_plan::rollout::{Hold, RolloutTarget};
 use tidegate_runtime::dispatch::targets::Target;
 
 const MOST_STEPS: usize = 200;
@@ -55,16 +55,16 @@ impl Simulated {
 }
 
 pub fn simulate(bundle: &Bundle, strategy: &Strategy, movers: Vec<Mover>, mut now: Timestamp) -> Simulated {
-    let seat = |mover: &Mover| Seat {
+    let seat = |mover: &Mover| RolloutTarget {
         partitions: mover.target.partitions.clone(),
         running: if mover.had_one == Some(false) { Running::Nothing } else { Running::Available },
         behind: mover.had_one.is_some(),
         paused: mover.is_paused,
         dark_since: mover.is_offline.then_some(now),
         been_ready: true,
-        ..Seat::default()
+        ..RolloutTarget::default()
     };
-    let (mut seats, mut steps): (Vec<Seat>, _) = (movers.iter().map(seat).collect(), Vec::new());
+    let (mut seats, mut steps): (Vec<RolloutTarget>, _) = (movers.iter().map(seat).collect(), Vec::new());
     let mut step = |kind, text: String, seats: Vec<usize>| {
         steps.push(Step {
             kind,

@@ -26,14 +26,14 @@ static SYSTEM_ROOTS: LazyLock<Vec<Certificate<'static>>> = LazyLock::new(|| {
 
 /// The kind of answer that a request is for.
 #[derive(Clone, Copy)]
-pub struct Wanted {
+pub struct ExpectedResponse {
     pub accept: &'static str,
     pub limit: usize,
     /// Whether the server may compress it. An archive must arrive as it is stored, for its checksum.
     pub is_text: bool,
 }
 
-impl Wanted {
+impl ExpectedResponse {
     pub const ARCHIVE: Self = Self { accept: "*/*", limit: limits::BUNDLE_BYTES, is_text: false };
 }
 
@@ -50,7 +50,7 @@ pub struct Response {
     pub url: Url,
     /// Whether the request had an `Authorization` header.
     pub authorized: bool,
-    wanted: Wanted,
+    wanted: ExpectedResponse,
     inner: ureq::http::Response<ureq::Body>,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Client<'a> {
     }
 
     /// The body at `url`. What is allowed for the source is allowed for what lies below it.
-    pub fn get(&self, url: &Url, wanted: Wanted) -> Result<Vec<u8>, Error> {
+    pub fn get(&self, url: &Url, wanted: ExpectedResponse) -> Result<Vec<u8>, Error> {
         let login = |url: &Url| {
             let below = url.path().strip_prefix(self.source.path().trim_end_matches('/'));
             let is_below = below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
@@ -104,7 +104,7 @@ impl<'a> Client<'a> {
     pub fn send(
         &self,
         url: &Url,
-        wanted: Wanted,
+        wanted: ExpectedResponse,
         authorization: &dyn Fn(&Url) -> Option<String>,
     ) -> Result<Response, Error> {
         let (mut url, start) = (url.clone(), Instant::now());
@@ -119,7 +119,13 @@ impl<'a> Client<'a> {
         Err(Error::transient(format!("{} redirects more than {REDIRECTS} times; check the URL", shown(&url))))
     }
 
-    fn once(&self, url: &Url, wanted: Wanted, header: Option<String>, time: Duration) -> Result<Response, Error> {
+    fn once(
+        &self,
+        url: &Url,
+        wanted: ExpectedResponse,
+        header: Option<String>,
+        time: Duration,
+    ) -> Result<Response, Error> {
         if !matches!(url.scheme(), "http" | "https") {
             let (source, scheme) = (shown(self.source), url.scheme());
             return Err(Error::permanent(format!("{source} refers to a {scheme}: URL; it must use https: or http:")));

@@ -111,7 +111,7 @@ impl Fetcher {
         let Download { url, subdir, checksum } = download;
         let keep = if checksum.is_some() { Keep::Always } else { Keep::Briefly };
         self.charts.get(identity.key(&["archive", url.as_str(), subdir, &format!("{checksum:?}")]), keep, || {
-            let bytes = http::Client::new(identity, url).get(url, http::Wanted::ARCHIVE)?;
+            let bytes = http::Client::new(identity, url).get(url, http::ExpectedResponse::ARCHIVE)?;
             if let Some(actual) = checksum.as_ref().and_then(|checksum| checksum.mismatch(&bytes)) {
                 let message = format!("its checksum is {actual}; if that is the right file, correct ?checksum=");
                 return Err(Error::permanent(message).about(http::shown(url)));

@@ -9,12 +9,13 @@ use tidegate_model::base::version_range::Range;
 use super::access::Identity;
 use super::cache::Keep;
 use super::checksum::Checksum;
-use super::http::{Wanted, shown};
+use super::http::{ExpectedResponse, shown};
 use super::location::Reference;
 use super::registry::{JSON, Registry};
 use super::{Error, Fetcher, archive, versions};
 
-const MANIFEST: Wanted = Wanted { accept: "application/vnd.oci.image.manifest.v1+json", limit: 4 << 20, is_text: true };
+const MANIFEST: ExpectedResponse =
+    ExpectedResponse { accept: "application/vnd.oci.image.manifest.v1+json", limit: 4 << 20, is_text: true };
 /// The second is what early versions of Helm 3 pushed.
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 const TAG_PAGES: usize = 200;
@@ -104,7 +105,7 @@ fn pull(registry: &mut Registry, source: &str, version: &str) -> Result<Files, E
     })?;
     let digest = layer["digest"].as_str().unwrap_or_default();
     let checksum = Checksum::parse(digest).ok_or_else(|| registry.confused("a layer that has no digest"))?;
-    let response = registry.send(&format!("blobs/{digest}"), Wanted::ARCHIVE)?;
+    let response = registry.send(&format!("blobs/{digest}"), ExpectedResponse::ARCHIVE)?;
     let bytes = registry.body(response)?;
     verify(Some(checksum), &bytes)?;
     archive::chart(&bytes, "").map_err(|error| error.about(source))

@@ -9,9 +9,9 @@ use url::{Position, Url};
 
 use super::Error;
 use super::access::Identity;
-use super::http::{Client, Response, Wanted, shown};
+use super::http::{Client, ExpectedResponse, Response, shown};
 
-pub const JSON: Wanted = Wanted { accept: "application/json", limit: 16 << 20, is_text: true };
+pub const JSON: ExpectedResponse = ExpectedResponse { accept: "application/json", limit: 16 << 20, is_text: true };
 
 pub struct Registry<'a> {
     client: Client<'a>,
@@ -41,7 +41,7 @@ impl<'a> Registry<'a> {
     }
 
     /// Asks for `path`, which is relative to the repository or a whole URL. Answers one challenge.
-    pub fn send(&mut self, path: &str, wanted: Wanted) -> Result<Response, Error> {
+    pub fn send(&mut self, path: &str, wanted: ExpectedResponse) -> Result<Response, Error> {
         let url = self.base.join(path).map_err(|_| self.confused("a link that is no URL"))?;
         let response = self.attempt(&url, wanted)?;
         // A challenge from where we were redirected to is not the registry's.
@@ -73,7 +73,7 @@ impl<'a> Registry<'a> {
         Error::transient(format!("{source} answered with {what}; check that the host serves an OCI registry's API"))
     }
 
-    fn attempt(&self, url: &Url, wanted: Wanted) -> Result<Response, Error> {
+    fn attempt(&self, url: &Url, wanted: ExpectedResponse) -> Result<Response, Error> {
         self.client.send(url, wanted, &|url| self.authorization.clone().filter(|_| url.origin() == self.base.origin()))
     }
 

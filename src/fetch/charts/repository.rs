@@ -9,11 +9,11 @@ use url::Url;
 use super::access::Identity;
 use super::cache::Keep;
 use super::checksum::Checksum;
-use super::http::{Client, Wanted, shown};
+use super::http::{Client, ExpectedResponse, shown};
 use super::index::{Index, Release};
 use super::{Error, Fetcher, archive, index, versions};
 
-const INDEX: Wanted = Wanted { accept: "*/*", limit: 256 << 20, is_text: true };
+const INDEX: ExpectedResponse = ExpectedResponse { accept: "*/*", limit: 256 << 20, is_text: true };
 
 pub fn chart(
     fetcher: &Fetcher,
@@ -58,7 +58,7 @@ fn release(index: &Index, name: &str, version: &str) -> Result<Release, Error> {
 
 fn download(repository: &Url, release: &Release, identity: &Identity) -> Result<Files, Error> {
     let url = resolve(repository, &release.url)?;
-    let bytes = Client::new(identity, repository).get(&url, Wanted::ARCHIVE)?;
+    let bytes = Client::new(identity, repository).get(&url, ExpectedResponse::ARCHIVE)?;
     if let Some(actual) = Checksum::parse(&release.digest).and_then(|digest| digest.mismatch(&bytes)) {
         let (url, listed) = (shown(&url), &release.digest);
         let message = format!("{url} has the digest {actual}, but the index says {listed}; have the index rebuilt");

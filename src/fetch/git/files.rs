@@ -6,14 +6,14 @@ use tidegate_model::base::resources::Files;
 use tidegate_render::scan;
 use tidegate_render::scan::{Entry, Tree};
 
-use super::{Auth, Commit, Mirrors, Origin, Scheme, Wanted, resolve};
+use super::{Auth, Commit, GitRef, Mirrors, Origin, Scheme, resolve};
 
 /// All files below `subdir` at `reference`: a branch, a tag or a commit ID, or empty for the default branch. Links
 /// and submodules are followed. The URL may be a tenant's, so it may not be a local path.
 pub fn files(url: &str, reference: &str, subdir: &str, auth: &Auth) -> anyhow::Result<Files> {
     let origin = Origin::new(url, auth)?;
     ensure!(origin.address.scheme != Scheme::Local, "it is not on a server; use an https, ssh or git URL");
-    let head = resolve(&origin, Wanted::Any(reference))?;
+    let head = resolve(&origin, GitRef::Any(reference))?;
     let mut mirrors = Mirrors::new(&std::env::temp_dir());
     collect(&Commit::fetch(&mut mirrors, &origin, &head)?, subdir)
 }

@@ -23,7 +23,7 @@ pub use checkout::Checkout;
 pub use files::files;
 pub use mirror::Mirrors;
 pub use origin::{Auth, Origin};
-pub use remote::{Head, Wanted, resolve};
+pub use remote::{GitRef, Head, resolve};
 pub use revision::Revision;
 pub use transport::set_timeouts;
 pub use tree::Commit;

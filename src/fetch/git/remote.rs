@@ -14,7 +14,7 @@ const BRANCHES: &str = "refs/heads/";
 const TAGS: &str = "refs/tags/";
 
 #[derive(Clone, Copy)]
-pub enum Wanted<'a> {
+pub enum GitRef<'a> {
     DefaultBranch,
     Branch(&'a str),
     /// A tag, or a whole commit ID.
@@ -23,7 +23,7 @@ pub enum Wanted<'a> {
     Any(&'a str),
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> GitRef<'a> {
     pub fn of(spec: &'a GitRepoSpec) -> Self {
         match (spec.revision.as_str(), spec.branch.as_str()) {
             ("", "") => Self::DefaultBranch,
@@ -41,7 +41,7 @@ pub struct Head {
 
 /// Asks the server even for a commit ID. A clone is read only by way of a `Head`, and so only while the server
 /// takes the credentials.
-pub fn resolve(origin: &Origin, wanted: Wanted) -> anyhow::Result<Head> {
+pub fn resolve(origin: &Origin, wanted: GitRef) -> anyhow::Result<Head> {
     transport::with(origin, Instant::now() + transport::longest_fetch(), |url| {
         let mut remote = Remote::create_detached(url).map_err(plain)?;
         let connection = remote.connect_auth(Direction::Fetch, None, None).map_err(plain)?;
@@ -49,7 +49,7 @@ pub fn resolve(origin: &Origin, wanted: Wanted) -> anyhow::Result<Head> {
     })
 }
 
-fn choose(heads: &[RemoteHead], wanted: Wanted) -> anyhow::Result<Head> {
+fn choose(heads: &[RemoteHead], wanted: GitRef) -> anyhow::Result<Head> {
     let find = |name: &str| heads.iter().find(|head| head.name() == name);
     let named = |prefix: &str, name: &str| {
         let reference = format!("{prefix}{}", name.strip_prefix(prefix).unwrap_or(name));
@@ -61,17 +61,17 @@ fn choose(heads: &[RemoteHead], wanted: Wanted) -> anyhow::Result<Head> {
         is_id.then(|| Head { commit: id.to_ascii_lowercase(), reference: None })
     };
     let (found, name, prefix, noun, hint) = match wanted {
-        Wanted::DefaultBranch | Wanted::Any("" | "HEAD") => {
+        GitRef::DefaultBranch | GitRef::Any("" | "HEAD") => {
             let head = find("HEAD").context("it has no default branch; push to it, or name a branch")?;
             let reference = Some(head.symref_target().unwrap_or("HEAD").into());
             return Ok(Head { commit: head.oid().to_string(), reference });
         }
-        Wanted::Branch(name) => (named(BRANCHES, name), name, BRANCHES, "branch", ""),
-        Wanted::Revision(name) => {
+        GitRef::Branch(name) => (named(BRANCHES, name), name, BRANCHES, "branch", ""),
+        GitRef::Revision(name) => {
             let hint = " (spec.revision takes a tag, or a commit ID of all 40 digits)";
             (by_id(name, 40).or_else(|| named(TAGS, name)), name, TAGS, "tag", hint)
         }
-        Wanted::Any(name) => {
+        GitRef::Any(name) => {
             let found = named(BRANCHES, name).or_else(|| named(TAGS, name)).or_else(|| by_id(name, 7));
             (found, name, BRANCHES, "branch, tag or commit", "")
         }

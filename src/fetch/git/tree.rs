@@ -13,7 +13,7 @@ use tidegate_model::base::secrets;
 use tidegate_render::scan::{Entry, Tree};
 
 use super::transport::plain;
-use super::{Head, Mirrors, Origin, Wanted, gitmodules, resolve, transport};
+use super::{GitRef, Head, Mirrors, Origin, gitmodules, resolve, transport};
 
 const SUBMODULES: usize = 100;
 const SUBMODULE_DEPTH: usize = 10;
@@ -126,7 +126,7 @@ impl Fetcher<'_> {
         let url = parent.urls()?.remove(folder[parent.folder.len()..].trim_start_matches('/'));
         let url = url.context(".gitmodules gives no URL for it; add one, or remove it with `git rm`")?;
         let (origin, start) = (parent.origin.submodule(&url)?, Instant::now());
-        let fetched = resolve(&origin, Wanted::Revision(&commit.to_string()))
+        let fetched = resolve(&origin, GitRef::Revision(&commit.to_string()))
             .and_then(|head| self.module(folder, origin, &head, parent.depth + 1));
         self.spent += start.elapsed();
         Ok(fetched.context(secrets::mask_url(&url))?.1)

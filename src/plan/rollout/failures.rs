@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{OnFailure, RolloutStatus};
 use tidegate_model::strategy::{Group, Strategy};
 
-use super::{Running, Seat};
+use super::{RolloutTarget, Running};
 
 const MOST_REMEMBERED: usize = 100;
 
@@ -20,7 +20,7 @@ enum Trial {
 /// Enters new failures in `memory`, and halts if there are too many. Gives the next deadline. On a retry, those that
 /// `failed_before` and still do get no more time.
 pub fn judge(
-    seats: &[Seat],
+    seats: &[RolloutTarget],
     groups: &[Group],
     strategy: &Strategy,
     memory: &mut RolloutStatus,
@@ -63,7 +63,7 @@ pub fn judge(
         }
         if let Some(cause) = cause.filter(|_| failures > tolerated) {
             memory.rolled_back =
-                strategy.on_failure == Some(OnFailure::Rollback) && seats.iter().any(Seat::would_go_back);
+                strategy.on_failure == Some(OnFailure::Rollback) && seats.iter().any(RolloutTarget::would_go_back);
             memory.halted = format!("{failures} of the clusters in {} failed: {cause}", group.name);
         }
     }
@@ -71,7 +71,7 @@ pub fn judge(
 }
 
 /// When a cluster counts as failed if nothing changes, and why.
-fn due(seat: &Seat, trial: Trial, strategy: &Strategy) -> Option<(Timestamp, String)> {
+fn due(seat: &RolloutTarget, trial: Trial, strategy: &Strategy) -> Option<(Timestamp, String)> {
     let deadline = strategy.progress_deadline;
     let is_given = !seat.behind && !seat.broken && !seat.paused && seat.running != Running::Nothing;
     let is_on_trial = !seat.been_ready || (seat.touched && trial != Trial::Passed);

@@ -20,7 +20,7 @@ use tidegate_model::window::Phase;
 
 /// What the plan sees of one targeted cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Seat {
+pub struct RolloutTarget {
     pub name: String,
     /// The manual partitions that it is in.
     pub partitions: Vec<usize>,
@@ -49,7 +49,7 @@ pub struct Seat {
     pub can_roll_back: bool,
 }
 
-impl Seat {
+impl RolloutTarget {
     /// Whether a rollback of the current revision would change it.
     fn would_go_back(&self) -> bool {
         !self.behind && (self.touched || !self.been_ready) && self.can_roll_back

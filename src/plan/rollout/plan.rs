@@ -5,7 +5,7 @@ use tidegate_api::{GateStatus, Requests, RolloutStatus};
 use tidegate_model::strategy::{Gate, Group, Strategy};
 use tidegate_model::window::Phase;
 
-use super::{Hold, Running, Seat, failures, outcome};
+use super::{Hold, RolloutTarget, Running, failures, outcome};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -50,7 +50,13 @@ pub struct Plan {
 }
 
 /// Earlier seats go first. `requests` count only if they are for the revision in `memory`.
-pub fn plan(seats: &[Seat], strategy: &Strategy, memory: &RolloutStatus, requests: &Requests, now: Timestamp) -> Plan {
+pub fn plan(
+    seats: &[RolloutTarget],
+    strategy: &Strategy,
+    memory: &RolloutStatus,
+    requests: &Requests,
+    now: Timestamp,
+) -> Plan {
     let memberships: Vec<&[usize]> = seats.iter().map(|seat| seat.partitions.as_slice()).collect();
     let groups = strategy.groups(&memberships);
     let none = Requests::default();
@@ -66,7 +72,7 @@ pub fn plan(seats: &[Seat], strategy: &Strategy, memory: &RolloutStatus, request
     let failed_before = if is_retried { &memory.failed[..] } else { &[] };
     plan.wake_at = failures::judge(seats, &groups, strategy, &mut plan.memory, failed_before, now);
     if requests.rollback && !plan.memory.rolled_back {
-        plan.memory.rolled_back = seats.iter().any(Seat::would_go_back);
+        plan.memory.rolled_back = seats.iter().any(RolloutTarget::would_go_back);
         if plan.memory.halted.is_empty() {
             plan.memory.halted = "someone ran `tidegate rollback`".into();
         }
@@ -76,8 +82,9 @@ pub fn plan(seats: &[Seat], strategy: &Strategy, memory: &RolloutStatus, request
         plan.memory.halted.clear();
     }
     // What changes for a cluster after it has applied the revision, such as a label, is no emergency.
-    let is_hurried =
-        |seat: &Seat| (is_emergency || requests.now.contains(&seat.name)) && !(seat.touched && seat.been_ready);
+    let is_hurried = |seat: &RolloutTarget| {
+        (is_emergency || requests.now.contains(&seat.name)) && !(seat.touched && seat.been_ready)
+    };
     plan.hurried = seats.iter().map(is_hurried).collect();
     let mut pass = Pass { seats, strategy, requests, now, plan, created: 0 };
     pass.plan.unavailable = (0..seats.len()).filter(|index| pass.uses_budget(*index)).count();
@@ -101,7 +108,7 @@ pub fn plan(seats: &[Seat], strategy: &Strategy, memory: &RolloutStatus, request
 }
 
 struct Pass<'a> {
-    seats: &'a [Seat],
+    seats: &'a [RolloutTarget],
     strategy: &'a Strategy,
     requests: &'a Requests,
     now: Timestamp,
@@ -230,7 +237,7 @@ impl Pass<'_> {
         let memory = &mut self.plan.memory;
         memory.complete |= is_complete && memory.halted.is_empty();
         let is_over = memory.complete || !memory.halted.is_empty();
-        memory.irreversible = is_over && !memory.rolled_back && !self.seats.iter().any(Seat::would_go_back);
+        memory.irreversible = is_over && !memory.rolled_back && !self.seats.iter().any(RolloutTarget::would_go_back);
         for ((seat, step), is_placed) in self.seats.iter().zip(&mut self.plan.steps).zip(placed) {
             if memory.rolled_back && seat.would_go_back() {
                 let hold =

@@ -17,7 +17,7 @@ const CALM_TICKS: i64 = 150;
 
 #[derive(Default)]
 struct Member {
-    seat: Seat,
+    seat: RolloutTarget,
     given: u32,
     last_ready: u32,
     /// Since when it has been online and Ready on the newest commit, without a break.
@@ -56,7 +56,11 @@ impl World {
             "offline": (["Skip", "Wait"][random.random_range(0..2)]),
         });
         let member = |index: usize| Member {
-            seat: Seat { name: index.to_string(), partitions: vec![index % count], ..Seat::default() },
+            seat: RolloutTarget {
+                name: index.to_string(),
+                partitions: vec![index % count],
+                ..RolloutTarget::default()
+            },
             ..Member::default()
         };
         let members = (0..random.random_range(count..12)).map(member).collect();
@@ -129,7 +133,7 @@ impl World {
         self.audit_gates();
     }
 
-    fn is_excused(&self, seat: &Seat) -> bool {
+    fn is_excused(&self, seat: &RolloutTarget) -> bool {
         self.written.offline != Some(tidegate_api::OfflinePolicy::Wait) && seat.dark_since.is_some() && !seat.touched
     }
 
@@ -159,7 +163,7 @@ impl World {
     fn pass(&mut self, seed: u64) {
         let (now, strategy) = (self.now(), Strategy::parse(&self.written, 0).unwrap());
         advance(&mut self.memory, &self.commit.to_string(), Some(true), "", now);
-        let seats: Vec<Seat> = self.members.iter().map(|member| member.seat.clone()).collect();
+        let seats: Vec<RolloutTarget> = self.members.iter().map(|member| member.seat.clone()).collect();
         let down = |world: &Self| {
             world
                 .members

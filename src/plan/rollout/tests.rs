@@ -7,7 +7,7 @@ use super::*;
 /// Clusters c1, c2 and so on, which are Ready on an old revision. c1 and c2 are in the first manual partition, and
 /// c3 to c9 in the second.
 struct Fleet {
-    seats: Vec<Seat>,
+    seats: Vec<RolloutTarget>,
     strategy: Strategy,
     memory: RolloutStatus,
     requests: Requests,
@@ -16,7 +16,7 @@ struct Fleet {
 
 impl Fleet {
     fn new(clusters: usize, strategy: &str) -> Self {
-        let seat = |number| Seat {
+        let seat = |number| RolloutTarget {
             name: format!("c{number}"),
             partitions: [(0, 1..=2), (1, 3..=9)]
                 .into_iter()
@@ -26,7 +26,7 @@ impl Fleet {
             running: Running::Available,
             behind: true,
             been_ready: true,
-            ..Seat::default()
+            ..RolloutTarget::default()
         };
         let strategy = Strategy::parse(&parse(&format!("{{{strategy}}}")), 0).unwrap();
         Self {
@@ -43,7 +43,7 @@ impl Fleet {
         let plan = plan(&self.seats, &self.strategy, &self.memory, &self.requests, now);
         for (seat, _) in self.seats.iter_mut().zip(&plan.steps).filter(|(_, step)| **step == Step::Promote) {
             let can_roll_back = seat.running == Running::Available;
-            *seat = Seat {
+            *seat = RolloutTarget {
                 running: Running::Unavailable,
                 behind: false,
                 touched: true,

@@ -9,7 +9,7 @@ use tidegate_model::status::Report;
 
 /// One Bundle on all its clusters.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Account {
+pub struct BundleReport {
     /// The UID and generation of the Bundle that this is about.
     pub version: Version,
     pub labels: BTreeMap<String, String>,
@@ -36,19 +36,19 @@ impl Version {
 }
 
 #[derive(Default)]
-pub struct Accounts(RwLock<BTreeMap<Key, Arc<Account>>>);
+pub struct StatusIndex(RwLock<BTreeMap<Key, Arc<BundleReport>>>);
 
-impl Accounts {
-    pub fn get(&self, bundle: &Key) -> Option<Arc<Account>> {
+impl StatusIndex {
+    pub fn get(&self, bundle: &Key) -> Option<Arc<BundleReport>> {
         self.0.read().get(bundle).cloned()
     }
 
-    pub fn all(&self) -> Vec<(Key, Arc<Account>)> {
+    pub fn all(&self) -> Vec<(Key, Arc<BundleReport>)> {
         self.0.read().iter().map(|(key, account)| (key.clone(), account.clone())).collect()
     }
 
     /// Enters or, with `None`, closes an account. Gives the one that it replaces.
-    pub fn enter(&self, bundle: &Key, account: Option<Arc<Account>>) -> Option<Arc<Account>> {
+    pub fn enter(&self, bundle: &Key, account: Option<Arc<BundleReport>>) -> Option<Arc<BundleReport>> {
         match account {
             Some(account) => self.0.write().insert(bundle.clone(), account),
             None => self.0.write().remove(bundle),

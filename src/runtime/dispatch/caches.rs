@@ -15,7 +15,7 @@ use tidegate_model::relations::{bundle_of, is_deleted};
 use tidegate_model::targeting::ClusterFacts;
 use tidegate_model::targeting::policy::Rules;
 
-use super::{Accounts, Deployment};
+use super::{Deployment, StatusIndex};
 use crate::Store;
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub struct Caches {
     pub registrations: Store<ClusterRegistration>,
     pub restrictions: Store<GitRepoRestriction>,
     pub policies: Store<Policy>,
-    pub accounts: Accounts,
+    pub reports: StatusIndex,
 }
 
 impl Caches {

@@ -13,17 +13,17 @@ use tidegate_model::status::conditions::{exact_time, time};
 use tidegate_model::status::{Report, Running};
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::window::{Opening, Phase};
-use tidegate_plan::rollout::{Hold, Seat, Step};
+use tidegate_plan::rollout::{Hold, RolloutTarget, Step};
 
-use super::decide::Orders;
-use super::places::Place;
-use super::targets::Wanted;
+use super::decide::BundleContext;
+use super::places::ClusterState;
+use super::targets::DesiredDeployment;
 use super::{Deployment, stamp};
 
 pub struct Candidate<'a> {
-    pub place: &'a Place,
+    pub place: &'a ClusterState,
     pub existing: Option<&'a Deployment>,
-    pub wanted: Result<&'a Wanted, String>,
+    pub wanted: Result<&'a DesiredDeployment, String>,
     pub paused: bool,
     /// Its window closed before its agent began, or it awaits Fleet, so it counts as not promoted.
     missed: bool,
@@ -42,13 +42,13 @@ fn has_been_ready(deployment: &Deployment) -> bool {
 }
 
 /// What a rollback goes back to. The tenant's rules of today hold for it too.
-fn fallback(spec: &BundleDeploymentSpec, orders: &Orders) -> Option<LastReady> {
+fn fallback(spec: &BundleDeploymentSpec, orders: &BundleContext) -> Option<LastReady> {
     let mut last = spec.last_ready.clone()?;
     orders.resolved.rules.confine(&mut last.options).ok().map(|()| last)
 }
 
 /// With none left, the order is as new as anything that is staged on its cluster.
-pub fn name_heirs(spec: &mut BundleDeploymentSpec, place: &Place, orders: &Orders) {
+pub fn name_heirs(spec: &mut BundleDeploymentSpec, place: &ClusterState, orders: &BundleContext) {
     spec.heirs = orders.siblings.heirs(&place.cluster);
     if spec.heirs.is_empty() && spec.staged_at < place.last_staged_at {
         spec.staged_at.clone_from(&place.last_staged_at);
@@ -70,9 +70,9 @@ pub fn arm(spec: &mut BundleDeploymentSpec, opening: Opening, now: Timestamp) {
 
 impl<'a> Candidate<'a> {
     pub fn new(
-        orders: &Orders,
-        place: &'a Place,
-        wanted: &'a Result<Arc<Wanted>, String>,
+        orders: &BundleContext,
+        place: &'a ClusterState,
+        wanted: &'a Result<Arc<DesiredDeployment>, String>,
         bundle_paused: bool,
     ) -> Self {
         let bundle = orders.bundle;
@@ -124,9 +124,9 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    pub fn seat(&self, orders: &Orders, revision: &str) -> Seat {
+    pub fn seat(&self, orders: &BundleContext, revision: &str) -> RolloutTarget {
         let place = self.place;
-        let mut seat = Seat {
+        let mut seat = RolloutTarget {
             name: place.cluster.to_string(),
             partitions: place.partitions.clone(),
             is_new: true,
@@ -139,7 +139,7 @@ impl<'a> Candidate<'a> {
                 .dark_since
                 .or(self.awaits_fleet.then_some(orders.now))
                 .map(|since| since.max(orders.seeing_since)),
-            ..Seat::default()
+            ..RolloutTarget::default()
         };
         let Some(existing) = self.existing else { return seat };
         let spec = self.effective(existing);
@@ -169,7 +169,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// The deployment as it should be. Staging and promoting are one write when nothing holds the cluster.
-    pub fn next(&self, orders: &Orders, step: &Step, revision: &str, is_hurried: bool) -> Option<Deployment> {
+    pub fn next(&self, orders: &BundleContext, step: &Step, revision: &str, is_hurried: bool) -> Option<Deployment> {
         let mut next = match self.existing {
             Some(existing) => existing.clone(),
             None if self.wanted.is_err() || !self.place.prepared || *step == Step::Hold(Hold::MaxNew) => return None,
@@ -243,7 +243,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// Stamps an order that is new, and names the bundles that its prune must wait for.
-    fn date(&self, next: &mut Deployment, orders: &Orders) {
+    fn date(&self, next: &mut Deployment, orders: &BundleContext) {
         let later = stamp::refused(next).cloned();
         let is_new =
             self.existing.is_none_or(|old| old.spec.remove || old.spec.deployment_id != next.spec.deployment_id);
@@ -265,7 +265,7 @@ impl<'a> Candidate<'a> {
         } else if let Some(later) =
             later.filter(|_| self.wanted.is_ok() && spec.deployment_id == spec.staged_deployment_id)
         {
-            // Orders of one time differ by the labels of a cluster, which no fetch brings up to date.
+            // BundleContext of one time differ by the labels of a cluster, which no fetch brings up to date.
             if orders.approves(held_at) || (spec.stamp.time < later.time && later.time < orders.read_at) {
                 spec.stamp = stamp::after(&later, &orders.read_at);
             } else {
@@ -279,7 +279,7 @@ impl<'a> Candidate<'a> {
         next: &mut Deployment,
         bundle: &tidegate_model::Key,
         bundle_labels: &BTreeMap<String, String>,
-        wanted: &Wanted,
+        wanted: &DesiredDeployment,
     ) {
         let restaged = self.is_restaged() || next.spec.staged_options != wanted.variant.options;
         let commit =

@@ -11,7 +11,7 @@ use tidegate_plan::rollout;
 use tidegate_plan::rollout::{Hold, PartitionPlan, Plan, Step};
 
 use super::candidate::{Candidate, status_of};
-use super::places::Place;
+use super::places::ClusterState;
 use super::siblings::Siblings;
 use super::targets::Resolved;
 use super::{Deployment, stamp, withdraw};
@@ -29,7 +29,7 @@ pub enum Intent {
 }
 
 /// What holds for all the clusters of a Bundle.
-pub struct Orders<'a> {
+pub struct BundleContext<'a> {
     pub bundle: &'a Key,
     pub labels: &'a BTreeMap<String, String>,
     pub depends_on: &'a [Dependency],
@@ -51,7 +51,7 @@ pub struct Orders<'a> {
     pub approved_until: String,
 }
 
-impl Orders<'_> {
+impl BundleContext<'_> {
     pub fn approves(&self, held_at: &str) -> bool {
         !held_at.is_empty() && held_at <= self.approved_until.as_str()
     }
@@ -133,7 +133,7 @@ impl Decision {
     }
 }
 
-pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
+pub fn decide(orders: &BundleContext, places: &[ClusterState]) -> Decision {
     let (bundle_paused, Resolved { strategy, inputs, .. }) =
         (orders.intent == Intent::Deploy { paused: true }, orders.resolved);
     let mut decision = Decision {
@@ -214,7 +214,7 @@ pub fn decide(orders: &Orders, places: &[Place]) -> Decision {
     }
 }
 
-pub fn explain(hold: &Hold, place: &Place, bundle: &str, bundle_paused: bool) -> String {
+pub fn explain(hold: &Hold, place: &ClusterState, bundle: &str, bundle_paused: bool) -> String {
     let what = if place.opening.phase == Phase::Frozen { "a freeze to end" } else { "its window" };
     match (hold, &place.waits_for, place.opening.opens_at) {
         (Hold::Paused, ..) if !bundle_paused && !place.paused => place.suspension().into(),

@@ -9,7 +9,7 @@ use tidegate_model::Key;
 use tidegate_model::relations::{is_deleted, repo_of};
 use tidegate_model::source::is_dependency;
 
-use super::{Account, Caches, Version};
+use super::{BundleReport, Caches, Version};
 
 pub struct Dependencies<'a> {
     bundle: &'a Bundle,
@@ -22,7 +22,7 @@ pub struct Dependencies<'a> {
 struct Needed {
     name: String,
     /// `None` while its newest revision has not been worked out.
-    account: Option<Arc<Account>>,
+    account: Option<Arc<BundleReport>>,
     /// It is from another commit of the same repository: its turn to be read has not come, or reading it failed.
     trails: bool,
 }
@@ -32,7 +32,7 @@ impl<'a> Dependencies<'a> {
         let mut all = caches.bundles.all();
         all.retain(|other| !is_deleted(&**other));
         let needed = |other: &Bundle| {
-            let account = caches.accounts.get(&Key::of(other));
+            let account = caches.reports.get(&Key::of(other));
             let same_repo = repo_of(other).is_some() && repo_of(other) == repo_of(bundle);
             Needed {
                 name: other.name_any(),

@@ -18,7 +18,7 @@ mod tests;
 pub mod windows;
 mod withdraw;
 
-pub use account::{Account, Accounts, Version};
+pub use account::{BundleReport, StatusIndex, Version};
 pub use caches::Caches;
 pub use deployment::Deployment;
 pub use pass::Pass;

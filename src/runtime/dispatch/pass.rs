@@ -8,15 +8,15 @@ use tidegate_model::source::is_retired;
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::{Key, source};
 
-use super::decide::{Decision, Intent, Orders};
+use super::decide::{BundleContext, Decision, Intent};
 use super::depends::Dependencies;
-use super::places::Place;
+use super::places::ClusterState;
 use super::siblings::Siblings;
 use super::targets::Resolved;
 use super::{Caches, Version, decide, places};
 
 pub struct Pass {
-    pub places: Vec<Place>,
+    pub places: Vec<ClusterState>,
     pub decision: Decision,
 }
 
@@ -61,7 +61,7 @@ impl Pass {
         }
         let repo = bundle.and_then(repo_of).and_then(|repo| caches.gitrepos.get(&repo));
         let annotation = |key| bundle.and_then(|bundle| bundle.annotations().get(key).cloned()).unwrap_or_default();
-        let orders = Orders {
+        let orders = BundleContext {
             bundle: key,
             labels: &labels,
             depends_on: bundle.map_or(&[], |bundle| &bundle.spec.depends_on),

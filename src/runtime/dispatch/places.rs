@@ -14,14 +14,14 @@ use tidegate_model::variant::Recipe;
 use tidegate_model::window::{Opening, Phase};
 use tidegate_model::{Key, window};
 
-use super::targets::{Resolved, Wanted, context, reach};
+use super::targets::{DesiredDeployment, Resolved, context, reach};
 use super::windows::{Calendars, Windows};
 use super::withdraw::unordered;
 use super::{Caches, Deployment};
 
 /// One cluster, as one Bundle sees it.
 #[derive(Default)]
-pub struct Place {
+pub struct ClusterState {
     pub cluster: Key,
     pub namespace: String,
     /// Whether that namespace is ready for deployments.
@@ -30,7 +30,7 @@ pub struct Place {
     /// If it is offline, when it was last seen.
     pub dark_since: Option<Timestamp>,
     /// `None` if the cluster is not targeted. After an error it keeps what it has.
-    pub wanted: Option<Result<Arc<Wanted>, String>>,
+    pub wanted: Option<Result<Arc<DesiredDeployment>, String>>,
     pub existing: Option<Arc<Deployment>>,
     /// The dependency that it would have to wait for. An error if waiting cannot help.
     pub waits_for: Option<Result<String, String>>,
@@ -42,7 +42,7 @@ pub struct Place {
     pub last_staged_at: String,
 }
 
-impl Place {
+impl ClusterState {
     /// What the agent says of a suspension on the member, or nothing.
     pub fn suspension(&self) -> &str {
         self.existing.as_ref().and_then(|existing| existing.status.as_ref()).map_or("", |status| &status.suspended)
@@ -50,13 +50,19 @@ impl Place {
 }
 
 /// The targeted clusters, and then the others that still have a deployment of this Bundle.
-pub fn of(caches: &Caches, key: &Key, bundle: Option<&Bundle>, resolved: &Resolved, now: Timestamp) -> Vec<Place> {
+pub fn of(
+    caches: &Caches,
+    key: &Key,
+    bundle: Option<&Bundle>,
+    resolved: &Resolved,
+    now: Timestamp,
+) -> Vec<ClusterState> {
     // A deployment whose Cluster is going is left alone: retiring a cluster removes nothing from it.
     let find = |cluster: &Key| caches.clusters.get(cluster).filter(|found| !is_deleted(&**found));
     let place = |cluster: &Key, namespace: &str| {
         let found = find(cluster)?;
         let agent = found.status.as_ref().map(|status| &status.agent);
-        Some(Place {
+        Some(ClusterState {
             cluster: cluster.clone(),
             namespace: namespace.into(),
             prepared: found.status.as_ref().is_some_and(|status| status.namespace == namespace),
@@ -65,7 +71,7 @@ pub fn of(caches: &Caches, key: &Key, bundle: Option<&Bundle>, resolved: &Resolv
                 .is_none_or(|agent| agent.offline)
                 .then(|| agent.and_then(|agent| agent.last_seen.parse().ok()).unwrap_or_default()),
             existing: caches.deployments.get(&Key::new(namespace, &key.name)),
-            ..Place::default()
+            ..ClusterState::default()
         })
     };
     // An error in a window, or in what decides the window, must not open it.
@@ -76,7 +82,7 @@ pub fn of(caches: &Caches, key: &Key, bundle: Option<&Bundle>, resolved: &Resolv
             |windows: &Windows| *openings.entry(Arc::as_ptr(windows)).or_insert_with(|| window::opening(windows, now));
         let opening = target.windows.as_ref().map_or(shut, of);
         let (wanted, partitions) = (Some(target.wanted.clone()), target.partitions.clone());
-        places.extend(place(&target.cluster, &target.namespace).map(|place| Place {
+        places.extend(place(&target.cluster, &target.namespace).map(|place| ClusterState {
             wanted,
             partitions,
             opening,
@@ -96,7 +102,7 @@ pub fn of(caches: &Caches, key: &Key, bundle: Option<&Bundle>, resolved: &Resolv
         let windows = own.and_then(|own| calendars.of(caches, &cluster, &caches.facts_of(&cluster), own));
         let opening = windows.map_or(shut, |windows| window::opening(&windows, now));
         let wanted = resolved.unresolved.clone().filter(|_| !deployment.spec.remove).map(Err);
-        places.extend(place(&Key::of(&*cluster), &namespace).map(|place| Place { wanted, opening, ..place }));
+        places.extend(place(&Key::of(&*cluster), &namespace).map(|place| ClusterState { wanted, opening, ..place }));
     }
     for place in &mut places {
         if let Some(own) = place.existing.as_ref().filter(|own| own.status.iter().any(|status| awaits_heirs(status))) {
@@ -106,7 +112,7 @@ pub fn of(caches: &Caches, key: &Key, bundle: Option<&Bundle>, resolved: &Resolv
         }
     }
     let leaving = places.iter_mut().filter(|place| unordered(place).is_some_and(|old| old.spec.held_at.is_empty()));
-    let leaving: Vec<&mut Place> = leaving.collect();
+    let leaving: Vec<&mut ClusterState> = leaving.collect();
     if leaving.len() <= resolved.strategy.removal_limit && bundle.is_some_and(|bundle| !is_deleted(bundle)) {
         leaving.into_iter().for_each(|place| place.leaving_bundles = leaving_bundles(caches, place));
     }
@@ -114,7 +120,7 @@ pub fn of(caches: &Caches, key: &Key, bundle: Option<&Bundle>, resolved: &Resolv
 }
 
 /// Each Bundle has its own pass, so the others' targets are matched here: none may have noticed the change yet.
-fn leaving_bundles(caches: &Caches, place: &Place) -> usize {
+fn leaving_bundles(caches: &Caches, place: &ClusterState) -> usize {
     let Some(cluster) = caches.clusters.get(&place.cluster) else { return 0 };
     let facts = caches.facts_of(&cluster);
     let is_leaving = |bundle: &Arc<Bundle>| {

@@ -18,9 +18,9 @@ use tidegate_model::variant::{Checked, Recipe};
 
 use super::candidate::status_of;
 use super::decide::Intent;
-use super::targets::{Chosen, Resolved, Stored, Wanted};
+use super::targets::{Chosen, DesiredDeployment, Resolved, Stored};
 use super::windows::Calendars;
-use super::{Account, Caches, Pass, Version, targets};
+use super::{BundleReport, Caches, Pass, Version, targets};
 
 fn problem(status: &BundleStatus) -> Option<&str> {
     conditions::find(&status.conditions, STALLED).filter(|found| found.is_true()).map(|found| found.message.as_str())
@@ -34,15 +34,15 @@ fn failure(status: &BundleStatus, cluster: &Key) -> Option<String> {
     status.unrendered.has(&name).then(|| example().or(problem(status)).unwrap_or_default().into())
 }
 
-pub fn account(caches: &Caches, key: &Key, bundle: Option<&Bundle>) -> Account {
+pub fn account(caches: &Caches, key: &Key, bundle: Option<&Bundle>) -> BundleReport {
     let status = bundle.and_then(|bundle| bundle.status.clone()).unwrap_or_default();
-    let mut account = Account {
+    let mut account = BundleReport {
         version: Version { generation: status.observed_generation, ..bundle.map(Version::of).unwrap_or_default() },
         labels: bundle.map(|bundle| bundle.labels().clone()).unwrap_or_default(),
         repo: bundle.and_then(repo_of),
         knows_targets: !status.unrendered.all_but,
         problem: problem(&status).map(String::from),
-        ..Account::default()
+        ..BundleReport::default()
     };
     for deployment in caches.deployments_of(key) {
         let Some(cluster) = cluster_of(&*deployment).and_then(|cluster| caches.clusters.get(&cluster)) else {
@@ -100,7 +100,7 @@ fn resolved(caches: &Caches, bundle: &Bundle) -> Resolved {
                 recipe: Recipe::with_window_of(&checked.targeting.options(choice)),
                 ..Stored::default()
             };
-            Arc::new(Wanted { id: DeploymentId::written(staged), variant: Arc::new(variant), values: None })
+            Arc::new(DesiredDeployment { id: DeploymentId::written(staged), variant: Arc::new(variant), values: None })
         });
         Ok(Arc::clone(wanted))
     };

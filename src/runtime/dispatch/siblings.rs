@@ -10,7 +10,7 @@ use tidegate_model::relations::is_deleted;
 use tidegate_model::source::is_retired;
 use tidegate_model::source::succession::renamed_from;
 
-use super::{Account, Caches, Version};
+use super::{BundleReport, Caches, Version};
 
 const MOST_HEIRS: usize = 3;
 
@@ -24,7 +24,7 @@ pub struct Siblings {
     pub predecessors: Vec<String>,
     /// Those of which nothing is known for any cluster.
     unknown: Vec<String>,
-    known: Vec<(String, Arc<Account>)>,
+    known: Vec<(String, Arc<BundleReport>)>,
 }
 
 impl Siblings {
@@ -49,7 +49,7 @@ impl Siblings {
                 if renamed_from(bundle).any(|old| old == key.name) {
                     siblings.successor = Some(name.clone());
                 }
-                let account = caches.accounts.get(&Key::of(&**bundle));
+                let account = caches.reports.get(&Key::of(&**bundle));
                 match account.filter(|account| account.version == Version::of(&**bundle) && account.knows_targets) {
                     Some(account) => siblings.known.push((name, account)),
                     None => siblings.unknown.push(format!("the bundle {name}")),
@@ -61,8 +61,9 @@ impl Siblings {
 
     /// Those that may be for this cluster, and whose newest revision its agent cannot see yet.
     pub fn heirs(&self, cluster: &Key) -> Vec<String> {
-        let is_unseen =
-            |account: &Account| account.reports.get(cluster).is_some_and(|report| !report.staged && !report.removing);
+        let is_unseen = |account: &BundleReport| {
+            account.reports.get(cluster).is_some_and(|report| !report.staged && !report.removing)
+        };
         let unseen =
             self.known.iter().filter(|(_, account)| is_unseen(account)).map(|(name, _)| format!("the bundle {name}"));
         let rest = self.is_publishing.then(|| "the rest of this change".into());

@@ -34,7 +34,7 @@ pub struct Stored {
 
 /// What one cluster should run.
 #[derive(Debug)]
-pub struct Wanted {
+pub struct DesiredDeployment {
     pub id: DeploymentId,
     pub variant: Arc<Stored>,
     pub values: Option<Sealed>,
@@ -44,7 +44,7 @@ pub struct Target {
     pub cluster: Key,
     /// The cluster's namespace on the hub.
     pub namespace: String,
-    pub wanted: Result<Arc<Wanted>, String>,
+    pub wanted: Result<Arc<DesiredDeployment>, String>,
     /// The manual partitions that it is in.
     pub partitions: Vec<usize>,
     /// `None` if they cannot be read.
@@ -100,7 +100,7 @@ impl Chosen {
         &self,
         caches: &Caches,
         (bundle, checked): (&Bundle, &Checked),
-        wanted: Result<Arc<Wanted>, String>,
+        wanted: Result<Arc<DesiredDeployment>, String>,
         calendars: &mut Calendars,
     ) -> Target {
         let (Self { cluster, facts, .. }, key) = (self, Key::of(&*self.cluster));

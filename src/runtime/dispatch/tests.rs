@@ -11,37 +11,43 @@ use tidegate_model::stored::DeploymentId;
 use tidegate_model::window::{Opening, Phase};
 
 use super::Deployment;
-use super::decide::{Decision, Intent, Orders, Write, decide};
-use super::places::Place;
+use super::decide::{BundleContext, Decision, Intent, Write, decide};
+use super::places::ClusterState;
 use super::siblings::Siblings;
-use super::targets::{Stored, Wanted};
+use super::targets::{DesiredDeployment, Stored};
 
 const DEPLOY: Intent = Intent::Deploy { paused: false };
 
-fn wanted(content: &str, objects: usize) -> Option<Result<Arc<Wanted>, String>> {
+fn wanted(content: &str, objects: usize) -> Option<Result<Arc<DesiredDeployment>, String>> {
     let variant = Arc::new(Stored { content: content.into(), is_empty: objects == 0, ..Stored::default() });
-    Some(Ok(Arc::new(Wanted { id: DeploymentId::new(content, &Options::default()), variant, values: None })))
+    Some(Ok(Arc::new(DesiredDeployment { id: DeploymentId::new(content, &Options::default()), variant, values: None })))
 }
 
 fn pass(
     intent: Intent,
     commit: &str,
-    wanted: Option<Result<Arc<Wanted>, String>>,
+    wanted: Option<Result<Arc<DesiredDeployment>, String>>,
     existing: Option<&Deployment>,
 ) -> Decision {
     let (cluster, existing) = (Key::new("fleet", "edge"), existing.cloned().map(Arc::new));
-    let place =
-        Place { cluster, namespace: "cluster-edge".into(), prepared: true, wanted, existing, ..Place::default() };
+    let place = ClusterState {
+        cluster,
+        namespace: "cluster-edge".into(),
+        prepared: true,
+        wanted,
+        existing,
+        ..ClusterState::default()
+    };
     pass_over(place, intent, commit, 0)
 }
 
-fn pass_over(place: Place, intent: Intent, commit: &str, second: i64) -> Decision {
+fn pass_over(place: ClusterState, intent: Intent, commit: &str, second: i64) -> Decision {
     let (bundle, labels) =
         (&Key::new("fleet", "web"), &BTreeMap::from([(labels::COMMIT.to_owned(), commit.to_owned())]));
     let (memory, requests, resolved) = Default::default();
     let (now, keep) = (Timestamp::from_second(second).unwrap(), commit == "keep");
     decide(
-        &Orders {
+        &BundleContext {
             bundle,
             labels,
             depends_on: &[],
@@ -67,13 +73,13 @@ fn a_promotion_that_missed_its_window_waits_for_the_next() {
     let pass = |existing: &Deployment, second, phase, until| {
         let (opening, existing) =
             (Opening { phase, until: at(until), opens_at: at(until) }, Some(Arc::new(existing.clone())));
-        let place = Place {
+        let place = ClusterState {
             cluster: Key::new("fleet", "edge"),
             namespace: "cluster-edge".into(),
             wanted: wanted("s-2", 1),
             existing,
             opening,
-            ..Place::default()
+            ..ClusterState::default()
         };
         pass_over(place, DEPLOY, "c2", second)
     };

@@ -7,18 +7,18 @@ use tidegate_model::window::Phase;
 use tidegate_plan::rollout::Hold;
 
 use super::candidate::{arm, name_heirs, status_of};
-use super::decide::{Decision, Intent, Orders, Write, explain};
-use super::places::Place;
+use super::decide::{BundleContext, Decision, Intent, Write, explain};
+use super::places::ClusterState;
 use super::{Deployment, stamp};
 
 /// The deployment of a place that is not targeted, if it has not been ordered to go.
-pub fn unordered(place: &Place) -> Option<&Deployment> {
+pub fn unordered(place: &ClusterState) -> Option<&Deployment> {
     let existing = place.existing.as_deref().filter(|_| place.wanted.is_none());
     existing.filter(|existing| !existing.spec.remove && !existing.spec.deployment_id.is_empty())
 }
 
 /// `leaving` counts the Bundle's places that are [`unordered`].
-pub fn decide(place: &Place, orders: &Orders, leaving: usize, decision: &mut Decision) {
+pub fn decide(place: &ClusterState, orders: &BundleContext, leaving: usize, decision: &mut Decision) {
     let Some(existing) = place.existing.as_deref() else { return };
     let (spec, status, is_living) =
         (&existing.spec, status_of(existing), matches!(orders.intent, Intent::Deploy { .. }));
@@ -87,7 +87,7 @@ pub fn decide(place: &Place, orders: &Orders, leaving: usize, decision: &mut Dec
     }
 }
 
-fn order(next: &mut Deployment, place: &Place, orders: &Orders) {
+fn order(next: &mut Deployment, place: &ClusterState, orders: &BundleContext) {
     if !next.spec.remove || status::awaits_heirs(&status_of(next)) {
         name_heirs(&mut next.spec, place, orders);
     }

@@ -16,7 +16,7 @@ use tidegate_model::manifest::protection::{RESOURCE_POLICY, is_part_of_agent};
 
 use super::{DEFAULT_ACCOUNT, marks};
 use crate::deployment::chart::shield;
-use crate::deployment::desired::{HELM_MANAGER, Kept, Wanted, owner};
+use crate::deployment::desired::{DesiredObject, HELM_MANAGER, Kept, owner};
 use crate::deployment::scale::REPLICAS;
 use crate::fleet;
 use crate::fleet::Fleet;
@@ -74,7 +74,7 @@ async fn leave_release(
     name: &str,
     revision: &Revision,
     adopted: Option<&Adopted>,
-    applied: &[Wanted],
+    applied: &[DesiredObject],
     moved: &BTreeSet<ObjectId>,
 ) -> anyhow::Result<()> {
     let release = Release::of(name, &revision.options);
@@ -145,13 +145,14 @@ async fn give(
 
 /// The release in which Fleet keeps raw YAML. Its next upgrade deletes what is in here and not in its own render, so
 /// copies, CRDs and Namespaces are left out.
-fn wrapper(name: &str, release: &Release, revision: &Revision, all: &[Wanted]) -> anyhow::Result<Value> {
+fn wrapper(name: &str, release: &Release, revision: &Revision, all: &[DesiredObject]) -> anyhow::Result<Value> {
     let is_copy = |key: &ResourceKey| {
         let mut copies = revision.options.downstream_resources.iter();
         copies.any(|copy| copy.kind.eq_ignore_ascii_case(&key.kind) && copy.name == key.name)
     };
-    let listed =
-        all.iter().filter(|Wanted { key, .. }| !is_copy(key) && !object::is_crd(key) && !object::is_namespace(key));
+    let listed = all
+        .iter()
+        .filter(|DesiredObject { key, .. }| !is_copy(key) && !object::is_crd(key) && !object::is_namespace(key));
     let now = Timestamp::now();
     Ok(json!({
         "name": release.name, "namespace": release.namespace,

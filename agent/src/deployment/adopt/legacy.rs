@@ -12,7 +12,7 @@ use tidegate_model::manifest::kinds;
 
 use super::marks::{COPY_OF, RELEASE_NAME, RELEASE_NAMESPACE, SET_ID};
 use crate::deployment::Job;
-use crate::deployment::desired::Wanted;
+use crate::deployment::desired::DesiredObject;
 use crate::fleet;
 use crate::helm::History;
 use crate::member::{Release, Stage, managers};
@@ -97,7 +97,7 @@ impl Legacy {
     }
 
     /// Its objects that are not among `all`.
-    pub fn unclaimed(&self, all: &[Wanted]) -> Vec<ResourceKey> {
+    pub fn unclaimed(&self, all: &[DesiredObject]) -> Vec<ResourceKey> {
         let left = self.objects().map(|(key, _)| key);
         let left = left.filter(|key| !all.iter().any(|wanted| is_same(key, &wanted.key)));
         let sorted: std::collections::BTreeSet<_> = left.cloned().collect();

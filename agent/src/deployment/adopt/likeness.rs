@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use tidegate_model::base::object::{items, text};
 use tidegate_model::manifest::chart::{CHART_FILE, Chart};
 
-use crate::deployment::desired::Wanted;
+use crate::deployment::desired::DesiredObject;
 
 /// What a release holds of a chart in another form, or not at all.
 const NOT_AS_FILES: [&str; 7] =
@@ -49,7 +49,7 @@ pub fn has_same_inputs(release: &Value, chart: &Chart, values: &Map<String, Valu
         && is_alike(&release["config"], &values, &values)
 }
 
-pub fn are_alike(stored: &[Wanted], rendered: &[Wanted], again: &[Wanted]) -> bool {
+pub fn are_alike(stored: &[DesiredObject], rendered: &[DesiredObject], again: &[DesiredObject]) -> bool {
     let mut all = stored.iter().zip(rendered).zip(again);
     (stored.len(), again.len()) == (rendered.len(), rendered.len())
         && all.all(|((old, new), again)| old.key == new.key && is_alike(&old.object, &new.object, &again.object))

@@ -12,7 +12,7 @@ use tidegate_model::manifest::protection::RESOURCE_POLICY;
 
 use super::Legacy;
 use crate::deployment::Job;
-use crate::deployment::desired::Wanted;
+use crate::deployment::desired::DesiredObject;
 use crate::fleet;
 use crate::member::{Served, managers};
 
@@ -59,7 +59,7 @@ fn is_fleets(entry: &Value) -> bool {
 }
 
 /// The set of the fields that Fleet set, less its marks.
-pub async fn of_fleet(job: &Job<'_>, legacy: &Legacy, served: &Served, wanted: &Wanted, live: &Value) -> Value {
+pub async fn of_fleet(job: &Job<'_>, legacy: &Legacy, served: &Served, wanted: &DesiredObject, live: &Value) -> Value {
     let mut set = json!({});
     for entry in managers::entries(live).iter().filter(|entry| is_fleets(entry)) {
         // A client-side write also owns the server's defaults. Were those ours, an apply would have them worked out
@@ -78,7 +78,7 @@ pub async fn of_fleet(job: &Job<'_>, legacy: &Legacy, served: &Served, wanted: &
 }
 
 /// Otherwise a field that is later dropped from git would stay for ever.
-pub async fn take(job: &Job<'_>, legacy: &Legacy, wanted: &Wanted, live: &Value) -> kube::Result<()> {
+pub async fn take(job: &Job<'_>, legacy: &Legacy, wanted: &DesiredObject, live: &Value) -> kube::Result<()> {
     let Some(served) = job.objects.served(&wanted.key.api_version, &wanted.key.kind).await? else { return Ok(()) };
     let (set, mut marks) = (of_fleet(job, legacy, &served, wanted, live).await, json!({}));
     for (map, key) in marks_of(job, &wanted.key).filter(|(map, key)| !live["metadata"][map][key].is_null()) {

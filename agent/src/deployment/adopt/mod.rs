@@ -23,7 +23,7 @@ use tidegate_model::base::secrets::Masker;
 use tidegate_model::error::describe;
 
 use super::claim::HOOK_OF;
-use super::desired::{Desired, Wanted};
+use super::desired::{Desired, DesiredObject};
 use super::{Job, chart};
 use crate::deployment::Agent;
 use crate::fleet;
@@ -52,7 +52,7 @@ pub async fn begin(
     job: &mut Job<'_>,
     desired: &Desired,
     revision: &mut Revision,
-) -> anyhow::Result<Option<Vec<Wanted>>> {
+) -> anyhow::Result<Option<Vec<DesiredObject>>> {
     let Some(legacy) = Legacy::find(job).await?.map(Arc::new) else { return Ok(None) };
     let (needs_account, mut masker) = (legacy.check_account(job).await?, Masker::default());
     let rendering = render::render(job, Some(&legacy), desired, &mut masker).await;
@@ -83,8 +83,8 @@ pub async fn begin(
 }
 
 /// Fleet's manifests tell which of the fields that `comparePatches` exempts this revision changes.
-fn remember_manifests(job: &mut Job<'_>, legacy: &Legacy, all: &[Wanted]) {
-    for Wanted { key, .. } in all {
+fn remember_manifests(job: &mut Job<'_>, legacy: &Legacy, all: &[DesiredObject]) {
+    for DesiredObject { key, .. } in all {
         job.previous.extend(legacy.manifest(key).map(|manifest| (ObjectId::from(key), marks::unmarked(manifest))));
     }
 }

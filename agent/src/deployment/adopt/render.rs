@@ -17,14 +17,14 @@ use tokio::task::block_in_place;
 
 use super::likeness::{are_alike, has_same_inputs, is_recorded_in_full};
 use super::{Legacy, marks};
-use crate::deployment::desired::{Desired, Wanted};
+use crate::deployment::desired::{Desired, DesiredObject};
 use crate::deployment::{Job, chart, desired, values};
 use crate::helm;
 use crate::member::{Release, ValuesSource};
 
 #[derive(Default)]
 pub struct Rendering {
-    pub objects: Vec<Wanted>,
+    pub objects: Vec<DesiredObject>,
     /// It is a chart, and Fleet's release needs no upgrade.
     pub keeps_release: bool,
     pub values_sources: Vec<ValuesSource>,
@@ -41,8 +41,10 @@ pub async fn render(
     let (options, parcel) = (job.options, &desired.parcel);
     let Some(chart) = &desired.payload.chart else {
         let objects = desired.place_objects(job).await?;
-        let was_hook = |wanted: &&Wanted| legacy.and_then(|legacy| legacy.manifest(&wanted.key)).is_some_and(is_hook);
-        if let Some(Wanted { key, .. }) = objects.iter().filter(|wanted| is_hook(&wanted.object)).find(was_hook) {
+        let was_hook =
+            |wanted: &&DesiredObject| legacy.and_then(|legacy| legacy.manifest(&wanted.key)).is_some_and(is_hook);
+        if let Some(DesiredObject { key, .. }) = objects.iter().filter(|wanted| is_hook(&wanted.object)).find(was_hook)
+        {
             anyhow::bail!(
                 "Fleet ran {key} as a Helm hook, and outside a chart it would be applied now; make the bundle a chart, \
                  or take off its helm.sh/hook annotation"
@@ -112,7 +114,11 @@ async fn as_upgrade(
 }
 
 /// `crds` tell the scope of kinds that the cluster may lack so far.
-async fn place_in_release(job: &Job<'_>, mut objects: Vec<Value>, crds: &[Wanted]) -> anyhow::Result<Vec<Wanted>> {
+async fn place_in_release(
+    job: &Job<'_>,
+    mut objects: Vec<Value>,
+    crds: &[DesiredObject],
+) -> anyhow::Result<Vec<DesiredObject>> {
     let own_kinds = Scopes::defined_by(objects.iter().chain(crds.iter().map(|crd| &crd.object)));
     objects.retain(|object| !is_hook(object));
     let mut all = desired::place_among(job, objects, job.options, &own_kinds).await?;
@@ -121,10 +127,10 @@ async fn place_in_release(job: &Job<'_>, mut objects: Vec<Value>, crds: &[Wanted
 }
 
 /// The objects of Fleet's release, as we would have written them.
-fn stored(legacy: &Legacy, rendered: &[Wanted]) -> Vec<Value> {
+fn stored(legacy: &Legacy, rendered: &[DesiredObject]) -> Vec<Value> {
     let unmarked = |(key, manifest): (&ResourceKey, &Value)| {
         let mut manifest = marks::unmarked(manifest);
-        let is_kept_by_git = |wanted: &Wanted| wanted.key.name == key.name && is_kept(&wanted.object);
+        let is_kept_by_git = |wanted: &DesiredObject| wanted.key.name == key.name && is_kept(&wanted.object);
         if object::is_crd(key) && !rendered.iter().any(is_kept_by_git) {
             marks::remove(&mut manifest, "/metadata/annotations", RESOURCE_POLICY);
         }

@@ -14,7 +14,7 @@ use tidegate_model::manifest::placement::Scopes;
 
 use super::render::render;
 use super::{Legacy, marks, remember_manifests};
-use crate::deployment::desired::{Desired, Wanted};
+use crate::deployment::desired::{Desired, DesiredObject};
 use crate::deployment::monitor::drift;
 use crate::deployment::moves::newest;
 use crate::deployment::{Agent, Job, apply, claim, deploy};
@@ -105,7 +105,7 @@ async fn look(
     Ok(())
 }
 
-async fn change(job: &Job<'_>, wanted: &Wanted, live: &Value) -> anyhow::Result<Option<ModifiedStatus>> {
+async fn change(job: &Job<'_>, wanted: &DesiredObject, live: &Value) -> anyhow::Result<Option<ModifiedStatus>> {
     let (key, manager) = (&wanted.key, wanted.manager(job.name));
     let Some(served) = job.objects.served(&key.api_version, &key.kind).await? else { return Ok(None) };
     let mut then = match job.objects.apply(&served, key, wanted.to_send(), &manager, true).await {

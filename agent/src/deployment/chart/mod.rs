@@ -20,7 +20,7 @@ use tidegate_render::helm::Helm;
 use tokio::task::block_in_place;
 
 use crate::deployment::adopt::Legacy;
-use crate::deployment::desired::{Wanted, owner};
+use crate::deployment::desired::{DesiredObject, owner};
 use crate::deployment::{Job, apply, claim, desired, namespace, prune, values};
 use crate::helm;
 use crate::helm::History;
@@ -32,7 +32,7 @@ pub async fn deploy(
     chart: &Chart,
     parcel: &Parcel,
     revision: &mut Revision,
-) -> anyhow::Result<Vec<Wanted>> {
+) -> anyhow::Result<Vec<DesiredObject>> {
     let mut masker = Masker::default();
     parcel.values.values().for_each(|value| masker.learn_values(value));
     let deployed = deploy_unmasked(job, chart, parcel, revision, &mut masker).await;
@@ -45,7 +45,7 @@ async fn deploy_unmasked(
     parcel: &Parcel,
     revision: &mut Revision,
     masker: &mut Masker,
-) -> anyhow::Result<Vec<Wanted>> {
+) -> anyhow::Result<Vec<DesiredObject>> {
     let (options, objects) = (job.options, job.objects.clone());
     let helm = Helm::new(job.name, options)?;
     let release = Release::of(job.name, options);
@@ -107,7 +107,7 @@ pub async fn crds(
     helm: &Helm,
     chart: &Chart,
     values: &Map<String, Value>,
-) -> anyhow::Result<Vec<Wanted>> {
+) -> anyhow::Result<Vec<DesiredObject>> {
     let version = job.objects.client.apiserver_version().await?.git_version;
     let crds = block_in_place(|| helm.crds(chart, values, job.options, Some(&version)))?;
     let (definitions, others) = crds.into_iter().partition(|found| object::is_crd(&object::key(found)));
@@ -125,7 +125,7 @@ pub async fn crds(
     Ok(wanted)
 }
 
-pub fn enter_in_release(job: &Job<'_>, all: &mut [Wanted]) {
+pub fn enter_in_release(job: &Job<'_>, all: &mut [DesiredObject]) {
     let release = Release::of(job.name, job.options);
     for wanted in all {
         helm::mark(&mut wanted.object, &release.name, &release.namespace);

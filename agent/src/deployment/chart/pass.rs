@@ -15,7 +15,7 @@ use tokio::task::block_in_place;
 
 use super::enter_in_release;
 use super::shield::shield;
-use crate::deployment::desired::Wanted;
+use crate::deployment::desired::DesiredObject;
 use crate::deployment::{Job, apply, claim, desired};
 use crate::helm;
 
@@ -26,7 +26,7 @@ pub struct Pass {
     pub released: BTreeSet<ResourceKey>,
     /// Those of them that a rollback would leave in place.
     pub deployed: BTreeSet<ResourceKey>,
-    pub wanted: Vec<Wanted>,
+    pub wanted: Vec<DesiredObject>,
     /// Those objects as they were before, where they existed.
     pub found: Vec<Option<Value>>,
     pub shielded: Vec<ResourceKey>,
@@ -78,7 +78,7 @@ impl Pass {
             let is_known = own_kinds.of_own_crd(&wanted.key).is_none();
             is_known && live.is_some() && job.previous.get(&ObjectId::from(&wanted.key)) != Some(&wanted.object)
         });
-        let to_replace: Vec<Wanted> =
+        let to_replace: Vec<DesiredObject> =
             apply::rehearse(job, changed.map(|(wanted, _)| wanted).collect()).await?.into_iter().cloned().collect();
         claim::claim(job, &mut wanted, &found).await?;
         for wanted in &to_replace {

@@ -9,7 +9,7 @@ use tidegate_runtime::connect::code;
 
 use super::Context;
 use crate::deployment::apply::is_invalid;
-use crate::deployment::desired::Wanted;
+use crate::deployment::desired::DesiredObject;
 use crate::deployment::scale::REPLICAS;
 use crate::member::{Objects, Served};
 
@@ -28,10 +28,10 @@ pub fn is_overtaken(error: &kube::Error) -> bool {
 pub(super) async fn find(
     context: &Context<'_>,
     served: &Served,
-    wanted: &Wanted,
+    wanted: &DesiredObject,
     live: &Value,
 ) -> kube::Result<Option<Drift>> {
-    let (Wanted { key, object, imprint, .. }, manager) = (wanted, &wanted.manager(context.name));
+    let (DesiredObject { key, object, imprint, .. }, manager) = (wanted, &wanted.manager(context.name));
     let (mut pinned, mut target) = (object.clone(), live.clone());
     pinned["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
     let exempt = context.exemptions.pointers(key);
@@ -97,7 +97,7 @@ pub fn additions(live: &Value, ours: &Value, exempt: &[String]) -> Vec<Addition>
 pub async fn strip(
     objects: &Objects,
     served: &Served,
-    wanted: &Wanted,
+    wanted: &DesiredObject,
     live: &Value,
     added: &[Addition],
     dry_run: bool,

@@ -19,7 +19,7 @@ use tidegate_model::error::describe;
 use tracked::{Seen, Tracked};
 
 use super::apply;
-use super::desired::Wanted;
+use super::desired::DesiredObject;
 use super::scale::Scalers;
 use super::values::Sources;
 use crate::deployment::Agent;
@@ -72,7 +72,7 @@ impl Monitor {
         agent: &Agent,
         name: &str,
         revision: &Revision,
-        wanted: Vec<Wanted>,
+        wanted: Vec<DesiredObject>,
         answers: Vec<Value>,
     ) -> anyhow::Result<Self> {
         let options = &revision.options;

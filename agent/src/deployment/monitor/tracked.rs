@@ -16,7 +16,7 @@ use super::correct::Correction;
 use super::drift::Drift;
 use super::{Context, drift, health};
 use crate::deployment::Agent;
-use crate::deployment::desired::{Wanted, owner};
+use crate::deployment::desired::{DesiredObject, owner};
 use crate::deployment::scale::REPLICAS;
 use crate::member::{Ending, Objects, Record, Served, Watch};
 
@@ -25,7 +25,7 @@ pub const ATTEMPTS: usize = 4;
 const RECHECK: Duration = Duration::from_secs(10);
 
 pub struct Tracked {
-    pub wanted: Wanted,
+    pub wanted: DesiredObject,
     pub watch: Option<(Served, Arc<Watch>)>,
     /// Its kind promises a `Ready` condition.
     expects_ready: bool,
@@ -57,7 +57,7 @@ fn shape(live: &Value) -> String {
 }
 
 impl Tracked {
-    pub fn new(wanted: Wanted) -> Self {
+    pub fn new(wanted: DesiredObject) -> Self {
         let (watch, expects_ready, seen, is_settled, expires_at, suspension, ending, inquiry, correction) =
             Default::default();
         Self { wanted, watch, expects_ready, seen, is_settled, expires_at, suspension, ending, inquiry, correction }

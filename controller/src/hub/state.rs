@@ -43,7 +43,7 @@ pub struct Install {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct ControllerState {
     /// The Bundles that wait for another of their source.
     pub awaiting_siblings: Mutex<BTreeSet<Key>>,
     pub readings: RwLock<BTreeMap<Key, Reading>>,
