@@ -29,6 +29,8 @@ pub const ENROLLED_BY: &str = "tidegate.io/enrolled-by";
 pub const SHARED_WITH: &str = "tidegate.io/shared-with";
 /// An annotation on an agent's Lease: its version.
 pub const AGENT_VERSION: &str = "tidegate.io/agent-version";
+/// An annotation on an agent's Lease: its version, a space, and what that version can read, with commas between.
+pub const AGENT_FEATURES: &str = "tidegate.io/agent-features";
 /// An annotation on an agent's Lease: its member's version.
 pub const KUBERNETES_VERSION: &str = "tidegate.io/kubernetes-version";
 /// A GitRepo's annotation. Any change to it has the repository polled now.

@@ -4,6 +4,7 @@
 pub mod base;
 pub mod compare;
 pub mod error;
+pub mod features;
 #[cfg(test)]
 mod fuzz;
 mod key;

@@ -9,6 +9,7 @@ use tidegate_api::{BundleDeployment, Options, labels};
 use tidegate_model::Key;
 use tidegate_model::base::limits;
 use tidegate_model::error::describe;
+use tidegate_model::features::Features;
 use tidegate_runtime::Store;
 
 use super::{Deployments, Wishes, adopt};
@@ -43,7 +44,11 @@ impl Agent {
 
     /// The annotations of its Lease.
     pub fn notes(&self) -> Value {
-        let mut notes = json!({labels::AGENT_VERSION: env!("CARGO_PKG_VERSION"), labels::KUBERNETES_VERSION: *self.member_version.lock()});
+        let mut notes = json!({
+            labels::AGENT_VERSION: env!("CARGO_PKG_VERSION"),
+            labels::AGENT_FEATURES: Features::of_this_release().annotation(env!("CARGO_PKG_VERSION")),
+            labels::KUBERNETES_VERSION: *self.member_version.lock(),
+        });
         if !self.orders.is_current() {
             return notes;
         }

@@ -12,7 +12,7 @@ use tidegate_model::base::object::ObjectId;
 use tidegate_model::compare::Imprint;
 use tidegate_model::manifest::placement::Scopes;
 use tidegate_model::manifest::{kinds, normalize, patches, placement};
-use tidegate_model::stored::{DeploymentId, Payload, values};
+use tidegate_model::stored::{DeploymentId, Payload, values, versioned};
 use tidegate_model::variant::Parcel;
 use tidegate_runtime::hub::read;
 
@@ -50,6 +50,14 @@ pub struct DesiredObject {
 #[derive(Serialize, Deserialize)]
 pub struct Kept {
     pub objects: Vec<DesiredObject>,
+}
+
+impl versioned::Format for Kept {
+    const NEWEST: u32 = 1;
+
+    fn lowest_version(&self) -> u32 {
+        1
+    }
 }
 
 impl Desired {

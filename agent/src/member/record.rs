@@ -9,8 +9,6 @@ use tidegate_model::stored::versioned;
 
 use super::Ending;
 
-pub(super) const FORMAT_VERSION: u32 = 1;
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
@@ -127,6 +125,14 @@ pub struct Item {
     pub ending: Option<Ending>,
 }
 
+impl versioned::Format for Record {
+    const NEWEST: u32 = 1;
+
+    fn lowest_version(&self) -> u32 {
+        1
+    }
+}
+
 impl Record {
     /// Empty if nothing is applied.
     pub fn applied_id(&self) -> &str {
@@ -139,12 +145,12 @@ impl Record {
     }
 
     pub(super) fn pack(&self) -> Vec<u8> {
-        gzip::pack(&versioned::write(self, FORMAT_VERSION))
+        gzip::pack(&versioned::write(self))
     }
 
     pub(super) fn unpack(packed: &[u8]) -> Result<Self, String> {
         let json = gzip::unpack(packed, limits::BUNDLE_BYTES).map_err(|error| format!("is damaged: {error}"))?;
-        versioned::read(&json, FORMAT_VERSION)
+        versioned::read(&json).map_err(|error| error.to_string())
     }
 }
 

@@ -8,8 +8,6 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::base::{gzip, limits};
@@ -17,7 +15,7 @@ use tidegate_model::stored::versioned;
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
 
-use super::record::{FORMAT_VERSION, Record, Release, Revision};
+use super::record::{Record, Release, Revision};
 
 /// The labels, whose value is the deployment's name.
 const RECORD_OF: &str = "tidegate.io/record-of";
@@ -127,7 +125,7 @@ impl Records {
     }
 
     /// The objects that a revision applied.
-    pub async fn content<T: DeserializeOwned>(&self, deployment: &str, revision: &Revision) -> anyhow::Result<T> {
+    pub async fn content<T: versioned::Format>(&self, deployment: &str, revision: &Revision) -> anyhow::Result<T> {
         let mut packed = Vec::new();
         for name in content_names(deployment, revision) {
             packed.extend(self.secrets.get_opt(&name).await?.map(data_of).unwrap_or_default());
@@ -136,8 +134,7 @@ impl Records {
             gzip::unpack(&packed, limits::PAYLOAD_BYTES).ok().filter(|json| sha256_hex(json) == revision.sha256sum);
         let json = json
             .context("the member's copy of the applied objects is lost; change forceSyncGeneration to deploy again")?;
-        versioned::read(&json, FORMAT_VERSION)
-            .map_err(|error| anyhow!("the member's copy of the applied objects {error}"))
+        versioned::read(&json).map_err(|error| anyhow!("the member's copy of the applied objects {error}"))
     }
 
     /// Stores the objects that a revision applied, and enters in it where they are.
@@ -145,10 +142,10 @@ impl Records {
         &self,
         deployment: &str,
         revision: &mut Revision,
-        content: &impl Serialize,
+        content: &impl versioned::Format,
     ) -> anyhow::Result<()> {
         let (sha256sum, packed) = tokio::task::block_in_place(|| {
-            let json = versioned::write(content, FORMAT_VERSION);
+            let json = versioned::write(content);
             (sha256_hex(&json), gzip::pack(&json))
         });
         (revision.sha256sum, revision.chunks) = (sha256sum, packed.len().div_ceil(limits::CHUNK_BYTES));

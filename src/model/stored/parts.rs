@@ -22,6 +22,15 @@ struct BundleValues {
     values: Vec<AnyMap>,
 }
 
+impl super::versioned::Format for BundleValues {
+    const NEWEST: u32 = 1;
+
+    fn lowest_version(&self) -> u32 {
+        let Self { values: _ } = self;
+        1
+    }
+}
+
 /// With the namespace in the name of its Content, a Bundle cannot refer to the files of another tenant.
 fn key_of(bundle: &Bundle) -> Vec<u8> {
     format!("bundle files of {}", bundle.namespace().unwrap_or_default()).into_bytes()

@@ -11,7 +11,6 @@ use crate::base::names::sha256_hex;
 use crate::base::{gzip, limits};
 use crate::manifest::chart::Chart;
 
-const FORMAT_VERSION: u32 = 1;
 /// `s-` and 61 digits.
 const NAME_BYTES: usize = 63;
 
@@ -28,10 +27,21 @@ pub struct Payload {
     pub resources: Vec<BundleResource>,
 }
 
+impl versioned::Format for Payload {
+    const NEWEST: u32 = 1;
+
+    fn lowest_version(&self) -> u32 {
+        // Every field is named, so that a new one does not compile until it has its version.
+        let Self { objects: _, chart, resources: _ } = self;
+        let (None | Some(Chart { files: _, kustomization: _ })) = chart;
+        1
+    }
+}
+
 impl Payload {
     /// The Contents for this payload. Their name is a keyed hash, so that only those who were told it can get them.
     pub fn seal(&self, key: &[u8]) -> Result<Vec<Content>, Diagnostic> {
-        let json = versioned::write(self, FORMAT_VERSION);
+        let json = versioned::write(self);
         if json.len() > limits::PAYLOAD_BYTES {
             let limit = limits::PAYLOAD_BYTES >> 20;
             return Err(Diagnostic::new(format!(
@@ -46,13 +56,14 @@ impl Payload {
             )
         };
         let mut chunks: Vec<Content> = packed.chunks(limits::CHUNK_BYTES).enumerate().map(chunk).collect();
-        (chunks[0].spec.sha256sum, chunks[0].spec.chunks) = (sha256_hex(&json), chunks[1..].iter().map(|_| 1).sum());
+        chunks[0].spec.sha256sum = sha256_hex(&json);
+        chunks[0].spec.chunks = chunks[1..].iter().map(|_| 1).sum();
         Ok(chunks)
     }
 
     /// The name that [`Self::seal`] gives the first Content.
     pub fn name(&self, key: &[u8]) -> String {
-        name_of(key, &versioned::write(self, FORMAT_VERSION))
+        name_of(key, &versioned::write(self))
     }
 
     /// Unpacks the joined chunks, and verifies them.
@@ -63,7 +74,7 @@ impl Payload {
         if sha256_hex(&json) != sha256sum {
             return Err(wrong("is damaged: its checksum does not match".into()));
         }
-        versioned::read(&json, FORMAT_VERSION).map_err(wrong)
+        versioned::read(&json).map_err(|error| wrong(error.to_string()))
     }
 }
 

@@ -26,7 +26,7 @@ fn names_and_ids_never_change() {
     let id = DeploymentId::new("s-1", &parse("{namespace: web, forceSyncGeneration: 2}"));
     assert_eq!(id.as_str(), "s-1:ed915210b3053dcb58de64514f5672e149fdf44a837b95462eb954f406566368");
     assert_eq!(
-        values::Sealed::new(&json!({"values": {"a": 1}}), b"key").unwrap().hash,
+        values::Sealed::new(&parse::<crate::variant::Parcel>("{values: {a: 1}}"), b"key").unwrap().hash,
         "fa11ec72b671b6420aa32f3e4ddafd4bb6593137"
     );
 }
@@ -44,7 +44,8 @@ fn only_whole_content_of_a_known_version_opens() {
     let chunks = payload().seal(b"key").unwrap();
     assert_eq!(open(&chunks), Ok(payload()));
     assert!(Payload::open(&chunks[0].spec.content.0, "0").unwrap_err().message.contains("damaged"));
-    assert!(versioned::read::<Payload>(&versioned::write(&payload(), 2), 1).unwrap_err().contains("upgrade"));
+    let refusal = versioned::read::<Payload>(br#"{"version": 2}"#);
+    assert_eq!(refusal, Err(versioned::ReadError::TooNew { version: 2, newest: 1 }));
 }
 
 #[test]

@@ -3,8 +3,6 @@
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tidegate_api::labels;
 
 use super::{keyed_hash, versioned};
@@ -12,7 +10,6 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::names::sha256_hex;
 use crate::base::{gzip, limits};
 
-const FORMAT_VERSION: u32 = 1;
 const HASH_DIGITS: usize = 40;
 const DATA_KEY: &str = "json.gz";
 const CHECKSUM_KEY: &str = "sha256sum";
@@ -30,8 +27,8 @@ pub struct Sealed {
 }
 
 impl Sealed {
-    pub fn new(values: &impl Serialize, key: &[u8]) -> Result<Self, Diagnostic> {
-        let json = versioned::write(values, FORMAT_VERSION);
+    pub fn new(values: &impl versioned::Format, key: &[u8]) -> Result<Self, Diagnostic> {
+        let json = versioned::write(values);
         let packed = gzip::pack(&json);
         if packed.len() > limits::CHUNK_BYTES {
             let limit = limits::CHUNK_BYTES;
@@ -59,14 +56,14 @@ impl Sealed {
     }
 }
 
-pub fn open<T: DeserializeOwned>(secret: &Secret) -> Result<T, Diagnostic> {
+pub fn open<T: versioned::Format>(secret: &Secret) -> Result<T, Diagnostic> {
     let bytes = |key: &str| secret.data.as_ref().and_then(|data| data.get(key)).map_or(&[][..], |bytes| &bytes.0);
     let json = gzip::unpack(bytes(DATA_KEY), limits::PAYLOAD_BYTES)
         .ok()
         .filter(|json| sha256_hex(json).as_bytes() == bytes(CHECKSUM_KEY));
     let read = json
         .ok_or_else(|| "is damaged; delete it, and it is written again".to_owned())
-        .and_then(|json| versioned::read(&json, FORMAT_VERSION));
+        .and_then(|json| versioned::read(&json).map_err(|error| error.to_string()));
     read.map_err(|error| {
         Diagnostic::new(format!("the hub's Secret {} {error}", secret.metadata.name.as_deref().unwrap_or_default()))
     })

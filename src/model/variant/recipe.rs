@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use tidegate_api::{AnyValue, ClusterSpec, HelmOptions, ObjectPatch, Options};
 
 use crate::base::diagnostic::Diagnostic;
+use crate::stored::versioned::Format;
 use crate::{template, window};
 
 /// What is evaluated for each cluster.
@@ -29,6 +30,16 @@ pub struct Parcel {
     /// The objects that `downstreamResources` names.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub copies: Vec<Value>,
+}
+
+impl Format for Parcel {
+    const NEWEST: u32 = 1;
+
+    fn lowest_version(&self) -> u32 {
+        // Every field is named, so that a new one does not compile until it has its version.
+        let Self { values: _, patches: _, copies: _ } = self;
+        1
+    }
 }
 
 impl Recipe {
