@@ -5,6 +5,7 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use tidegate_api::{OfflinePolicy, OnFailure, RolloutStrategy};
 
+use crate::base::diagnostic::Diagnostic;
 use crate::base::syntax;
 
 /// A number, or a share of a count.
@@ -15,7 +16,7 @@ enum Limit {
 }
 
 impl Limit {
-    fn parse(field: &str, written: Option<&IntOrString>, default: Self) -> Result<Self, String> {
+    fn parse(field: &str, written: Option<&IntOrString>, default: Self) -> Result<Self, Diagnostic> {
         let text = match written {
             None => return Ok(default),
             Some(IntOrString::Int(count)) => &count.to_string(),
@@ -27,7 +28,9 @@ impl Limit {
             }
             None => text.parse().ok().map(Self::Count),
         };
-        limit.ok_or_else(|| format!("{field}: {text:?} is neither a number such as 2 nor a percentage such as 25%"))
+        limit.ok_or_else(|| {
+            Diagnostic::new(format!("{field}: {text:?} is neither a number such as 2 nor a percentage such as 25%"))
+        })
     }
 
     /// A percentage rounds down, but not to 0.
@@ -79,12 +82,12 @@ impl Default for Strategy {
 
 impl Strategy {
     /// `helm_seconds` is the bundle's longest Helm timeout.
-    pub fn parse(written: &RolloutStrategy, helm_seconds: u64) -> Result<Self, String> {
+    pub fn parse(written: &RolloutStrategy, helm_seconds: u64) -> Result<Self, Diagnostic> {
         let duration = |field: &str, text: &str, default| {
             if text.is_empty() {
                 Ok(default)
             } else {
-                syntax::duration(text).map_err(|error| format!("{field}: {error}"))
+                syntax::duration(text).map_err(|error| Diagnostic::new(format!("{field}: {error}")))
             }
         };
         let max_unavailable = Limit::parse("maxUnavailable", written.max_unavailable.as_ref(), Limit::Percent(100.0))?;
@@ -100,7 +103,7 @@ impl Strategy {
             if gate.is_some()
                 && manual.iter().any(|(other, _, gate): &(_, _, Option<Gate>)| *other == name && gate.is_some())
             {
-                return Err(format!("{}: two gates are called {name:?}; rename one", field("name")));
+                return Err(Diagnostic::new(format!("{}: two gates are called {name:?}; rename one", field("name"))));
             }
             manual.push((
                 name,

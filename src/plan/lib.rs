@@ -2,4 +2,7 @@
 //!
 //! Nothing here may use a client, a lock, the clock or async code; `clippy.toml` in this folder enforces that.
 
+pub mod bundle;
+pub mod member;
+pub mod publish;
 pub mod rollout;

@@ -18,7 +18,8 @@ pub async fn schedule(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let Some(schedule) = hub.caches.schedules.get(&key).filter(|schedule| hub.owns(&**schedule)) else { return Ok(()) };
     let now = Timestamp::now();
     let (window, criteria) = (Window::parse(&windows::written(&schedule), now), windows::criteria(&schedule));
-    let error = window.as_ref().err().or(criteria.as_ref().err()).map(String::as_str);
+    let error = window.as_ref().err().map(|error| error.message.as_str());
+    let error = error.or(criteria.as_ref().err().map(String::as_str));
     let (closes, opens) =
         window.as_ref().map(|window| (window.open_until(now), window.next_start(now))).unwrap_or_default();
     if let Some(next) = closes.or(opens) {

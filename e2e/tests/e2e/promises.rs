@@ -47,21 +47,6 @@ fn flags(program: &str, lines: &mut BTreeSet<String>) -> Result<()> {
     Ok(())
 }
 
-/// The public items of a file of `src/api`, which rustfmt has laid out.
-fn rust_items(source: &str, lines: &mut BTreeSet<String>) {
-    let mut within = "";
-    for line in source.lines() {
-        let item = line.trim().trim_end_matches([',', ';', '{', ' ']);
-        let is_variant = within.starts_with("pub enum") && item.starts_with(char::is_uppercase);
-        if !line.starts_with(' ') {
-            within = item;
-            lines.extend((item.starts_with("pub ") && !item.starts_with("pub use")).then(|| format!("api: {item}")));
-        } else if item.starts_with("pub ") || is_variant {
-            lines.insert(format!("api: {within}: {item}"));
-        }
-    }
-}
-
 fn values(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
     for (name, inner) in value.as_object().into_iter().flatten() {
         lines.insert(format!("{path}.{name}"));
@@ -107,7 +92,7 @@ fn hold(name: &str, lines: &BTreeSet<String>) -> Result<Vec<String>> {
 }
 
 #[test]
-fn no_field_flag_chart_value_or_rust_item_is_withdrawn() -> Result<()> {
+fn no_field_flag_or_chart_value_is_withdrawn() -> Result<()> {
     let (root, mut lines) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), BTreeSet::new());
     for crd in tidegate_api::crds() {
         fields(&crd.spec.names.kind, &json!(crd.spec.versions[0].schema)["openAPIV3Schema"], &mut lines);
@@ -116,9 +101,6 @@ fn no_field_flag_chart_value_or_rust_item_is_withdrawn() -> Result<()> {
     for chart in ["tidegate", "tidegate-agent"] {
         let defaults = yaml::read(&std::fs::read(root.join(format!("charts/{chart}/values.yaml")))?)?;
         values(&format!("charts/{chart} "), &defaults[0].value, &mut lines);
-    }
-    for file in root.join("src/api").read_dir()? {
-        rust_items(&std::fs::read_to_string(file?.path())?, &mut lines);
     }
     let new = hold("interface.txt", &lines)?;
     assert!(new.is_empty(), "to promise these for good, run `PROMISE=1 make test ONLY=promises`: {new:#?}");

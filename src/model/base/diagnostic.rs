@@ -1,8 +1,10 @@
-//! A message about a user's input, with the place that it is about.
+//! A message about a user's input, with the file and line that it is about.
 
 use std::fmt;
 
 /// An error or a warning. The message says what is wrong and how to mend it.
+///
+/// As an error it is never transient: only a change to the input clears it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Diagnostic {
     /// The file or folder; empty where the input is no file.
@@ -49,6 +51,24 @@ impl fmt::Display for Diagnostic {
 }
 
 impl std::error::Error for Diagnostic {}
+
+impl From<String> for Diagnostic {
+    fn from(message: String) -> Self {
+        Self::new(message)
+    }
+}
+
+impl From<&str> for Diagnostic {
+    fn from(message: &str) -> Self {
+        Self::new(message)
+    }
+}
+
+impl From<Diagnostic> for String {
+    fn from(diagnostic: Diagnostic) -> Self {
+        diagnostic.to_string()
+    }
+}
 
 /// `; did you mean "x"?` for the candidate closest to `word`, or nothing if none is close.
 pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::base::diagnostic::Diagnostic;
+
 fn is_word(text: &str, is_edge: fn(char) -> bool, inner: &str) -> bool {
     (1..=63).contains(&text.len())
         && text.chars().all(|c| is_edge(c) || inner.contains(c))
@@ -18,35 +20,41 @@ fn is_label_value(text: &str) -> bool {
 }
 
 /// A name that can be that of a namespace.
-pub fn dns_label(name: &str) -> Result<(), String> {
+pub fn dns_label(name: &str) -> Result<(), Diagnostic> {
     if is_word(name, is_lower, "-") {
         return Ok(());
     }
-    Err(format!("{name:?} is not a valid name; use at most 63 lower-case letters, digits and inner dashes"))
+    Err(Diagnostic::new(format!(
+        "{name:?} is not a valid name; use at most 63 lower-case letters, digits and inner dashes"
+    )))
 }
 
 /// The name of an object that labels refer to.
-pub fn short_name(name: &str) -> Result<(), String> {
+pub fn short_name(name: &str) -> Result<(), Diagnostic> {
     if name.len() <= 63 && name.split('.').all(|part| is_word(part, is_lower, "-")) {
         return Ok(());
     }
-    Err(format!("{name:?} is not a valid name; use at most 63 lower-case letters, digits, inner dashes and dots"))
+    Err(Diagnostic::new(format!(
+        "{name:?} is not a valid name; use at most 63 lower-case letters, digits, inner dashes and dots"
+    )))
 }
 
-pub fn label(key: &str, value: &str) -> Result<(), String> {
+pub fn label(key: &str, value: &str) -> Result<(), Diagnostic> {
     let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
     let rule = "use at most 63 letters, digits, and inner dashes, dots and underscores";
     if prefix.len() > 253 || !prefix.split('.').all(|part| is_word(part, is_lower, "-")) || !is_label_value(name) {
-        return Err(format!("{key:?} is not a valid label key; {rule}, after an optional domain and a slash"));
+        return Err(Diagnostic::new(format!(
+            "{key:?} is not a valid label key; {rule}, after an optional domain and a slash"
+        )));
     }
     if !value.is_empty() && !is_label_value(value) {
-        return Err(format!("{value:?} is not a valid value for the label {key}; {rule}"));
+        return Err(Diagnostic::new(format!("{value:?} is not a valid value for the label {key}; {rule}")));
     }
     Ok(())
 }
 
 /// A duration such as `90s` or `1h30m`.
-pub fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, Diagnostic> {
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     // The parser panics on numbers that overflow.
     let digits = text.split(|c: char| !c.is_ascii_digit()).map(str::len).max().unwrap_or(0);
@@ -55,40 +63,40 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .flatten()
         .filter(|duration| !duration.is_negative() && *duration <= CENTURY)
         .map(Duration::from)
-        .ok_or_else(|| format!("{text:?} is not a duration; write it like 90s, 5m or 1h30m"))
+        .ok_or_else(|| Diagnostic::new(format!("{text:?} is not a duration; write it like 90s, 5m or 1h30m")))
 }
 
-pub fn server_url(text: &str) -> Result<String, String> {
+pub fn server_url(text: &str) -> Result<String, Diagnostic> {
     let rest =
         text.trim().strip_prefix("https://").filter(|rest| !rest.is_empty() && !rest.contains(char::is_whitespace));
     rest.map(|_| text.trim().into())
-        .ok_or_else(|| format!("{text:?} is not an address such as https://hub.example.com:6443"))
+        .ok_or_else(|| Diagnostic::new(format!("{text:?} is not an address such as https://hub.example.com:6443")))
 }
 
 /// [`dns_label`], for the value of a flag.
-pub fn dns_label_flag(text: &str) -> Result<String, String> {
+pub fn dns_label_flag(text: &str) -> Result<String, Diagnostic> {
     dns_label(text).map(|()| text.into())
 }
 
 /// [`short_name`], for the value of a flag.
-pub fn short_name_flag(text: &str) -> Result<String, String> {
+pub fn short_name_flag(text: &str) -> Result<String, Diagnostic> {
     short_name(text).map(|()| text.into())
 }
 
 /// A label that is written as `key=value`.
-pub fn label_pair(text: &str) -> Result<(String, String), String> {
+pub fn label_pair(text: &str) -> Result<(String, String), Diagnostic> {
     let (key, value) = text.split_once('=').ok_or("write it as key=value")?;
     label(key, value).map(|()| (key.into(), value.into()))
 }
 
 /// A regular expression that matches only all of a text.
-pub fn whole_regex(pattern: &str) -> Result<regex::Regex, String> {
+pub fn whole_regex(pattern: &str) -> Result<regex::Regex, Diagnostic> {
     // On its own first, as one such as `a)|(b` would slip out of the anchors.
     let whole = regex::Regex::new(pattern).and_then(|_| regex::Regex::new(&format!("^(?:{pattern})$")));
-    whole.map_err(|_| format!("{pattern:?} is not a regular expression"))
+    whole.map_err(|_| Diagnostic::new(format!("{pattern:?} is not a regular expression")))
 }
 
-pub fn matches_whole(pattern: &str, text: &str) -> Result<bool, String> {
+pub fn matches_whole(pattern: &str, text: &str) -> Result<bool, Diagnostic> {
     Ok(whole_regex(pattern)?.is_match(text))
 }
 

@@ -4,6 +4,8 @@
 
 use semver::{BuildMetadata, Prerelease, Version};
 
+use crate::base::diagnostic::Diagnostic;
+
 /// The version in `text`, which may start with `v` and may lack its minor and patch numbers.
 ///
 /// Sort with [`Version::cmp_precedence`] to ignore what follows a `+`, as Helm does.
@@ -45,10 +47,11 @@ pub struct Range {
 
 impl Range {
     /// Empty text is an error: whether it means any version is for the caller to say.
-    pub fn parse(text: &str) -> Result<Range, String> {
+    pub fn parse(text: &str) -> Result<Range, Diagnostic> {
         let alternatives = text.split("||").map(conditions).collect::<Option<_>>();
         alternatives.map(|alternatives| Range { alternatives }).ok_or_else(|| {
             format!("{text:?} is not a version or a range; write one such as \"1.2.3\", \"1.2.x\" or \">=1.2 <2\"")
+                .into()
         })
     }
 
@@ -219,7 +222,7 @@ mod tests {
     #[test]
     fn what_is_no_range_is_refused() {
         for text in ["", " ", "latest", ">=", "1.2.3.4", "1 ||", "1,,2", "1,", "1 -", "==1", ">=1<2", "1 && 2"] {
-            assert!(Range::parse(text).unwrap_err().contains("not a version or a range"), "{text}");
+            assert!(Range::parse(text).unwrap_err().message.contains("not a version or a range"), "{text}");
         }
     }
 }

@@ -85,7 +85,7 @@ impl Exemptions {
 }
 
 impl Exemption {
-    fn new(patch: &ComparePatch) -> Result<Self, String> {
+    fn new(patch: &ComparePatch) -> Result<Self, Diagnostic> {
         let pointers = patch.json_pointers.iter().map(|path| json!({"op": "remove", "path": path}));
         let listed = patch.operations.iter().filter(|operation| operation.op != "ignore");
         let listed =
@@ -93,12 +93,12 @@ impl Exemption {
         let operation = |operation: Value| match (object::text(&operation, "/op"), object::text(&operation, "/path")) {
             ("remove" | "replace" | "add" | "test", path) => {
                 serde_json::from_value(operation.clone()).ok().filter(|_| !path.is_empty()).ok_or_else(|| {
-                    format!(
+                    Diagnostic::new(format!(
                         "{path:?} is not a JSON Pointer; write it like /spec/replicas, with ~1 for a slash in a key"
-                    )
+                    ))
                 })
             }
-            (op, _) => Err(format!("{op:?} is not an operation; use remove, replace, add or ignore")),
+            (op, _) => Err(Diagnostic::new(format!("{op:?} is not an operation; use remove, replace, add or ignore"))),
         };
         let operations = pointers.chain(listed).map(operation).collect::<Result<_, _>>()?;
         Ok(Self { patch: patch.clone(), name: crate::base::syntax::whole_regex(&patch.name).ok(), operations })

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use tidegate_api::ReadBack;
 
+use crate::base::diagnostic::Diagnostic;
 use crate::base::pointer::is_within;
 use crate::base::{limits, object};
 
@@ -22,27 +23,34 @@ const OF_A_SECRET: [&str; 12] = [
     "/data/tls.crt",
 ];
 
-pub fn check(entries: &[ReadBack]) -> Result<(), String> {
+pub fn check(entries: &[ReadBack]) -> Result<(), Diagnostic> {
     if entries.len() > limits::READ_BACK_ENTRIES {
-        return Err(format!("it has more than the limit of {} entries; take some out", limits::READ_BACK_ENTRIES));
+        return Err(Diagnostic::new(format!(
+            "it has more than the limit of {} entries; take some out",
+            limits::READ_BACK_ENTRIES
+        )));
     }
     for (index, ReadBack { key, json_pointers }) in entries.iter().enumerate() {
         let is_plain = |name: &str| !matches!(name, "" | "." | "..") && !name.contains(['/', '%', ',', '=', '\\']);
         if key.api_version.is_empty() || key.kind.is_empty() || !is_plain(&key.name) {
-            return Err(format!("entry {index} must have an apiVersion, a kind and the name of one object"));
+            return Err(Diagnostic::new(format!(
+                "entry {index} must have an apiVersion, a kind and the name of one object"
+            )));
         }
         if !key.namespace.is_empty() {
             crate::base::syntax::dns_label(&key.namespace)
-                .map_err(|error| format!("entry {index}: the namespace {error}"))?;
+                .map_err(|error| Diagnostic::new(format!("entry {index}: the namespace {error}")))?;
         }
         for pointer in json_pointers {
             let is_public = OF_A_SECRET.iter().any(|part| is_within(pointer, part) || is_within(part, pointer));
             if !pointer.starts_with('/') {
-                return Err(format!("entry {index}: {pointer:?} is not a JSON Pointer; write it like /status/phase"));
+                return Err(Diagnostic::new(format!(
+                    "entry {index}: {pointer:?} is not a JSON Pointer; write it like /status/phase"
+                )));
             } else if object::is_secret(key) && !is_public {
-                return Err(format!(
+                return Err(Diagnostic::new(format!(
                     "entry {index}: {pointer} of a Secret stays on the member; read its labels, its type or /data/tls.crt"
-                ));
+                )));
             }
         }
     }
@@ -121,7 +129,7 @@ mod tests {
             ("kind: Secret, name: a, jsonPointers: [/data/password]", "stays on the member"),
         ] {
             let error = check(&[parse(&format!("{{apiVersion: v1, {entry}}}"))]).unwrap_err();
-            assert!(error.starts_with("entry 0") && error.contains(want), "{error}");
+            assert!(error.message.starts_with("entry 0") && error.message.contains(want), "{error}");
         }
     }
 }

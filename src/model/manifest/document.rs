@@ -80,26 +80,32 @@ impl Manifest {
         Ok(())
     }
 
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), Diagnostic> {
         let (kind, metadata) = (text(&self.value, "/kind"), &self.value["metadata"]);
         for field in ["name", "namespace"] {
             match &metadata[field] {
                 Value::Null => {}
                 // The name becomes part of a URL.
                 Value::String(name) if name.contains(['/', '%']) || name == "." || name == ".." => {
-                    return Err(format!(
+                    return Err(Diagnostic::new(format!(
                         "metadata.{field} of this {kind} is {name:?}; it cannot be a path or hold a %"
-                    ));
+                    )));
                 }
                 Value::String(_) => {}
-                _ => return Err(format!("metadata.{field} of this {kind} must be text; put it in quotes")),
+                _ => {
+                    return Err(Diagnostic::new(format!(
+                        "metadata.{field} of this {kind} must be text; put it in quotes"
+                    )));
+                }
             }
         }
         if text(metadata, "/name").is_empty() {
-            return Err(format!("this {kind} has no metadata.name; add one (generateName cannot be tracked)"));
+            return Err(Diagnostic::new(format!(
+                "this {kind} has no metadata.name; add one (generateName cannot be tracked)"
+            )));
         }
         match ["labels", "annotations"].into_iter().find(|map| !metadata[map].is_null() && !metadata[map].is_object()) {
-            Some(map) => Err(format!("metadata.{map} of this {kind} must be a map")),
+            Some(map) => Err(Diagnostic::new(format!("metadata.{map} of this {kind} must be a map"))),
             None => Ok(()),
         }
     }

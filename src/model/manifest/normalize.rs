@@ -5,6 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use super::kinds;
+use crate::base::diagnostic::Diagnostic;
 use crate::base::object;
 
 const AS_IN_GO: GeneralPurpose =
@@ -27,7 +28,7 @@ pub fn dedupe_env(object: &mut Value) -> Vec<String> {
     notes
 }
 
-pub fn for_apply(object: &mut Value) -> Result<(), String> {
+pub fn for_apply(object: &mut Value) -> Result<(), Diagnostic> {
     let key = object::key(object);
     dedupe_env(object);
     if kinds::has_merge_keys(&key) {
@@ -98,13 +99,13 @@ fn keep_last_of_each_name(variables: &mut Vec<Value>, notes: &mut Vec<String>) {
 }
 
 /// The server does the same, but would then not delete a key that is later dropped from `stringData`.
-fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
+fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), Diagnostic> {
     // The server would echo whatever stands here.
     for (key, value) in
         secret.get("data").map(|data| data.as_object().ok_or("data must be a map")).transpose()?.into_iter().flatten()
     {
         if value.as_str().is_none_or(|text| AS_IN_GO.decode(text.replace(['\n', '\r'], "")).is_err()) {
-            return Err(format!("data.{key} must be text in base64; put plain text under stringData"));
+            return Err(Diagnostic::new(format!("data.{key} must be text in base64; put plain text under stringData")));
         }
     }
     let Some(plain) = secret.remove("stringData") else { return Ok(()) };
@@ -114,7 +115,9 @@ fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
         return Err("data and stringData must be maps".into());
     };
     for (key, value) in plain {
-        let text = value.as_str().ok_or_else(|| format!("stringData.{key} must be text; put it in quotes"))?;
+        let text = value
+            .as_str()
+            .ok_or_else(|| Diagnostic::new(format!("stringData.{key} must be text; put it in quotes")))?;
         data.insert(key, BASE64_STANDARD.encode(text).into());
     }
     Ok(())

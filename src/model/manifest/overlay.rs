@@ -81,7 +81,7 @@ impl File<'_> {
 }
 
 /// The first document with the kind and name that the patch gives. A file's only document can be renamed.
-fn addressee(documents: &[Document], patch: &Value) -> Result<usize, String> {
+fn addressee(documents: &[Document], patch: &Value) -> Result<usize, Diagnostic> {
     let agrees = |document: &Document| {
         ["/kind", "/metadata/name"]
             .iter()
@@ -89,16 +89,16 @@ fn addressee(documents: &[Document], patch: &Value) -> Result<usize, String> {
     };
     (documents.iter().position(agrees))
         .or((documents.len() == 1).then_some(0))
-        .ok_or_else(|| "it holds no object of this kind and name".to_owned())
+        .ok_or_else(|| "it holds no object of this kind and name".into())
 }
 
-fn patch_one(base: &mut Value, patch: Value) -> Result<(), String> {
+fn patch_one(base: &mut Value, patch: Value) -> Result<(), Diagnostic> {
     let key = object::key(base);
     match patch {
         Value::Array(_) => {
-            let operations: json_patch::Patch =
-                serde_json::from_value(patch).map_err(|error| format!("a list must be a JSON Patch: {error}"))?;
-            json_patch::patch(base, &operations).map_err(|error| error.to_string())
+            let operations: json_patch::Patch = serde_json::from_value(patch)
+                .map_err(|error| Diagnostic::new(format!("a list must be a JSON Patch: {error}")))?;
+            json_patch::patch(base, &operations).map_err(|error| Diagnostic::new(error.to_string()))
         }
         Value::Object(patch) if kinds::has_merge_keys(&key) => strategic::patch(base, patch),
         Value::Object(_) => {

@@ -37,7 +37,7 @@ pub fn apply(objects: &mut [Value], patches: &[ObjectPatch], options: &Options) 
             let key = object::key(object);
             let mut patched = Manifest { value: object.take(), file: String::new(), line: 0 };
             let result = json_patch::patch(&mut patched.value, &operations)
-                .map_err(|error| error.to_string())
+                .map_err(|error| Diagnostic::new(error.to_string()))
                 .and_then(|()| patched.check());
             (*object, matched) = (patched.value, true);
             result.map_err(|error| wrong(index, &format!(" cannot be applied to {key}: {error}")))?;

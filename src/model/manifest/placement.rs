@@ -6,6 +6,7 @@ use serde_json::Value;
 use tidegate_api::{Options, ResourceKey};
 
 use super::kinds;
+use crate::base::diagnostic::Diagnostic;
 use crate::base::object;
 use crate::base::object::text;
 
@@ -35,18 +36,19 @@ impl Scopes {
 }
 
 /// The key that an object written as `key` has on the cluster.
-pub fn place(key: &ResourceKey, options: &Options, namespaced: bool) -> Result<ResourceKey, String> {
+pub fn place(key: &ResourceKey, options: &Options, namespaced: bool) -> Result<ResourceKey, Diagnostic> {
     let forced = !options.namespace.is_empty();
     let namespace = match namespaced {
         false if forced => {
-            return Err(format!(
+            return Err(Diagnostic::new(format!(
                 "{key} is cluster-scoped, which `namespace` and a GitRepo's `targetNamespace` forbid; use `defaultNamespace`"
-            ));
+            )));
         }
         false => "",
         true if forced || key.namespace.is_empty() => options.target_namespace(),
         true => {
-            crate::base::syntax::dns_label(&key.namespace).map_err(|error| format!("{key}: the namespace {error}"))?;
+            crate::base::syntax::dns_label(&key.namespace)
+                .map_err(|error| Diagnostic::new(format!("{key}: the namespace {error}")))?;
             &key.namespace
         }
     };

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::base::diagnostic::Diagnostic;
 use crate::base::object::text;
 
 type Fields = Map<String, Value>;
@@ -49,7 +50,7 @@ fn identity(kind: &str, parent: &str, field: &str) -> Option<Identity> {
     }))
 }
 
-pub fn patch(object: &mut Value, patch: Fields) -> Result<(), String> {
+pub fn patch(object: &mut Value, patch: Fields) -> Result<(), Diagnostic> {
     let kind = text(object, "/kind").to_owned();
     *object = Merge { kind: &kind }.map(object.take(), patch, "")?.into();
     Ok(())
@@ -61,13 +62,13 @@ struct Merge<'a> {
 
 impl Merge<'_> {
     /// Merges into the map that is the value, or an item, of the field `name`.
-    fn map(&self, base: Value, mut patch: Fields, name: &str) -> Result<Fields, String> {
+    fn map(&self, base: Value, mut patch: Fields, name: &str) -> Result<Fields, Diagnostic> {
         let mut merged = if let Value::Object(base) = base { base } else { Fields::new() };
         match patch.remove("$patch") {
             None => {}
             Some(directive) if directive == "replace" => merged.clear(),
             Some(directive) if directive == "delete" => return Ok(Fields::new()),
-            Some(directive) => return Err(format!("$patch is {directive}; use replace or delete")),
+            Some(directive) => return Err(Diagnostic::new(format!("$patch is {directive}; use replace or delete"))),
         }
         if let Some(Value::Array(retained)) = patch.remove("$retainKeys") {
             merged.retain(|key, _| retained.iter().any(|kept| kept == key));
@@ -93,7 +94,7 @@ impl Merge<'_> {
         Ok(merged)
     }
 
-    fn field(&self, base: Option<Value>, patch: Value, parent: &str, name: &str) -> Result<Option<Value>, String> {
+    fn field(&self, base: Option<Value>, patch: Value, parent: &str, name: &str) -> Result<Option<Value>, Diagnostic> {
         Ok(match patch {
             Value::Null => None,
             Value::Object(patch) => {
@@ -114,20 +115,20 @@ impl Merge<'_> {
         patch: Vec<Value>,
         identity: Identity,
         name: &str,
-    ) -> Result<Vec<Value>, String> {
+    ) -> Result<Vec<Value>, Diagnostic> {
         let mut merged = if let Some(Value::Array(base)) = base { base } else { Vec::new() };
         let (directives, patch): (Vec<_>, Vec<_>) = patch.into_iter().partition(|item| !item["$patch"].is_null());
         let deletions = directives.iter().filter(|item| item["$patch"] == "delete");
         if let Identity::Key(key) = identity
             && patch.iter().chain(deletions).any(|item| item[key].is_null())
         {
-            return Err(format!("each item of {name} needs the key {key}, by which it is merged"));
+            return Err(Diagnostic::new(format!("each item of {name} needs the key {key}, by which it is merged")));
         }
         for directive in &directives {
             match text(directive, "/$patch") {
                 "delete" => merged.retain(|item| identity.of(item) != identity.of(directive)),
                 "replace" => merged.clear(),
-                other => return Err(format!("$patch is {other:?} in {name}; use replace or delete")),
+                other => return Err(Diagnostic::new(format!("$patch is {other:?} in {name}; use replace or delete"))),
             }
         }
         let before = merged.clone();

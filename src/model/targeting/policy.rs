@@ -60,7 +60,7 @@ impl Rules {
     }
 
     /// The spec with the defaults, unless it breaks a rule.
-    pub fn admit(&self, spec: &GitRepoSpec) -> Result<GitRepoSpec, String> {
+    pub fn admit(&self, spec: &GitRepoSpec) -> Result<GitRepoSpec, Diagnostic> {
         let (mut spec, lists) = (spec.clone(), &self.lists);
         or_default(&mut spec.service_account, &lists.default_service_account);
         or_default(&mut spec.client_secret_name, &lists.default_client_secret_name);
@@ -71,20 +71,20 @@ impl Rules {
         }
         let (patterns, url) = (&lists.allowed_repo_patterns, spec.repo.trim());
         let matches: Result<Vec<bool>, _> = patterns.iter().map(|pattern| matches_whole(pattern, url)).collect();
-        let matches = matches.map_err(|error| format!("allowedRepoPatterns in {BY}: {error}"))?;
+        let matches = matches.map_err(|error| Diagnostic::new(format!("allowedRepoPatterns in {BY}: {error}")))?;
         // A server resolves these, and the URL would then lead out of what a pattern has matched.
         let climbs = ["..", "%2e", "%2E", "\\"].iter().any(|trick| url.contains(trick));
         if !patterns.is_empty() && (climbs || !matches.contains(&true)) {
-            return Err(format!(
+            return Err(Diagnostic::new(format!(
                 "spec.repo is not allowed by {BY}; all of it must match one of: {}",
                 patterns.join(", ")
-            ));
+            )));
         }
         Ok(spec)
     }
 
     /// Holds the merged options of one cluster to the rules, whoever wrote the Bundle.
-    pub fn confine(&self, options: &mut Options) -> Result<(), String> {
+    pub fn confine(&self, options: &mut Options) -> Result<(), Diagnostic> {
         or_default(&mut options.service_account, &self.lists.default_service_account);
         self.check_account("serviceAccount", &options.service_account)?;
         self.check_namespace("namespace", &options.namespace)?;
@@ -93,24 +93,26 @@ impl Rules {
         }
         narrow(&mut options.allowed_target_namespace_selector, self.lists.allowed_target_namespace_selector.clone());
         let parsed = options.allowed_target_namespace_selector.as_ref().map(selector::parse).transpose();
-        parsed.map(drop).map_err(|error| format!("allowedTargetNamespaceSelector: {error}"))
+        parsed.map(drop).map_err(|error| Diagnostic::new(format!("allowedTargetNamespaceSelector: {error}")))
     }
 
-    fn check_account(&self, field: &str, account: &str) -> Result<(), String> {
+    fn check_account(&self, field: &str, account: &str) -> Result<(), Diagnostic> {
         let allowed = &self.lists.allowed_service_accounts;
         let is_restricted = self.requires_account || !self.lists.default_service_account.is_empty();
         if account.is_empty() && self.requires_account {
-            return Err(format!("{field} is required by {BY}; set it"));
+            return Err(Diagnostic::new(format!("{field} is required by {BY}; set it")));
         } else if is_restricted && allowed.is_empty() && OWN_ACCOUNTS.contains(&account) {
-            return Err(format!("{field} {account} is Tidegate's own, which {BY} do not allow; name another"));
+            return Err(Diagnostic::new(format!(
+                "{field} {account} is Tidegate's own, which {BY} do not allow; name another"
+            )));
         }
         one_of(field, account, allowed)
     }
 
-    fn check_namespace(&self, field: &str, namespace: &str) -> Result<(), String> {
+    fn check_namespace(&self, field: &str, namespace: &str) -> Result<(), Diagnostic> {
         let allowed = &self.lists.allowed_target_namespaces;
         if namespace.is_empty() && (!allowed.is_empty() || self.lists.allowed_target_namespace_selector.is_some()) {
-            return Err(format!("{field} is required by {BY}; set it"));
+            return Err(Diagnostic::new(format!("{field} is required by {BY}; set it")));
         }
         one_of(field, namespace, allowed)
     }
@@ -122,11 +124,11 @@ fn or_default(value: &mut String, default: &str) {
     }
 }
 
-fn one_of(field: &str, value: &str, allowed: &[String]) -> Result<(), String> {
+fn one_of(field: &str, value: &str, allowed: &[String]) -> Result<(), Diagnostic> {
     let is_allowed = allowed.is_empty() || allowed.iter().any(|other| other == value);
-    is_allowed
-        .then_some(())
-        .ok_or_else(|| format!("{field} {} is not allowed by {BY}; use one of: {}", json!(value), allowed.join(", ")))
+    is_allowed.then_some(()).ok_or_else(|| {
+        Diagnostic::new(format!("{field} {} is not allowed by {BY}; use one of: {}", json!(value), allowed.join(", ")))
+    })
 }
 
 fn narrow(selector: &mut Option<LabelSelector>, by: Option<LabelSelector>) {
@@ -174,8 +176,10 @@ mod tests {
         ] {
             let rules = Rules::new(&[&parse(&format!("{{{restriction}}}"))], &[&parse(&format!("{{{policy}}}"))]);
             let admitted = rules.admit(&parse(&format!("{{{spec}}}")));
-            let said = admitted
-                .map_or_else(|error| error, |spec| format!("ok {} {}", spec.service_account, spec.client_secret_name));
+            let said = admitted.map_or_else(
+                |error| error.message,
+                |spec| format!("ok {} {}", spec.service_account, spec.client_secret_name),
+            );
             assert!(said.contains(want), "{restriction} {policy} {spec}: {said}");
         }
     }

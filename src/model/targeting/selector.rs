@@ -3,9 +3,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 
+use crate::base::diagnostic::Diagnostic;
 use crate::base::syntax;
 
-pub fn parse(selector: &LabelSelector) -> Result<Selector, String> {
+pub fn parse(selector: &LabelSelector) -> Result<Selector, Diagnostic> {
     for (key, value) in selector.match_labels.iter().flatten() {
         syntax::label(key, value)?;
     }
@@ -15,10 +16,18 @@ pub fn parse(selector: &LabelSelector) -> Result<Selector, String> {
         values.iter().try_for_each(|value| syntax::label(key, value))?;
         match (operator, values.is_empty()) {
             ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}
-            ("In" | "NotIn", true) => return Err(format!("{key} {operator} needs at least one value")),
-            ("Exists" | "DoesNotExist", false) => return Err(format!("{key} {operator} takes no values")),
-            _ => return Err(format!("{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist")),
+            ("In" | "NotIn", true) => {
+                return Err(Diagnostic::new(format!("{key} {operator} needs at least one value")));
+            }
+            ("Exists" | "DoesNotExist", false) => {
+                return Err(Diagnostic::new(format!("{key} {operator} takes no values")));
+            }
+            _ => {
+                return Err(Diagnostic::new(format!(
+                    "{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist"
+                )));
+            }
         }
     }
-    Selector::try_from(selector.clone()).map_err(|error| error.to_string())
+    Selector::try_from(selector.clone()).map_err(|error| Diagnostic::new(error.to_string()))
 }

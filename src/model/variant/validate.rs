@@ -8,10 +8,11 @@ use crate::compare;
 use crate::compare::readback;
 
 pub fn options(options: &Options) -> Result<(), Diagnostic> {
-    let check = |option: &'static str, result: Result<(), String>| {
+    let check = |option: &'static str, result: Result<(), Diagnostic>| {
         result.map_err(|error| Diagnostic::new(format!("{}: {error}", option[1..].replace('/', "."))).about(option))
     };
-    let if_set = |text: &str, rule: fn(&str) -> Result<(), String>| if text.is_empty() { Ok(()) } else { rule(text) };
+    let if_set =
+        |text: &str, rule: fn(&str) -> Result<(), Diagnostic>| if text.is_empty() { Ok(()) } else { rule(text) };
     check("/namespace", if_set(&options.namespace, syntax::dns_label))?;
     check("/defaultNamespace", if_set(&options.default_namespace, syntax::dns_label))?;
     check("/serviceAccount", if_set(&options.service_account, syntax::short_name))?;

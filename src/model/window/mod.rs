@@ -1,5 +1,7 @@
 //! Windows for changes. Whether one is open is computed from the clock, so there is no timer to lose.
 
+use crate::base::diagnostic::Diagnostic;
+
 #[cfg(test)]
 mod tests;
 mod ticks;
@@ -35,10 +37,12 @@ pub struct Window {
 
 impl Window {
     /// A window that allows and will never open again is an error. A freeze may lie in the past.
-    pub fn parse(written: &Written, now: Timestamp) -> Result<Self, String> {
+    pub fn parse(written: &Written, now: Timestamp) -> Result<Self, Diagnostic> {
         let Written { schedule, length, zone, deny } = written;
         let zone = if zone.is_empty() { Ok(chrono_tz::UTC) } else { zone.parse() };
-        let zone = zone.map_err(|_| format!("{:?} is not a time zone; write it like Europe/Berlin", written.zone))?;
+        let zone = zone.map_err(|_| {
+            Diagnostic::new(format!("{:?} is not a time zone; write it like Europe/Berlin", written.zone))
+        })?;
         let length = syntax::duration(if length.is_empty() { DEFAULT_LENGTH } else { length })?;
         let window = Self { ticks: Ticks::parse(schedule, zone)?, length, deny: *deny };
         if length < Duration::from_secs(1) {
@@ -49,7 +53,7 @@ impl Window {
             .ticks
             .after(from)
             .map(|_| window)
-            .ok_or_else(|| format!("{schedule:?} never fires; check its day, month and year"))
+            .ok_or_else(|| Diagnostic::new(format!("{schedule:?} never fires; check its day, month and year")))
     }
 
     pub fn next_start(&self, now: Timestamp) -> Option<Timestamp> {

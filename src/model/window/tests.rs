@@ -4,7 +4,7 @@ fn at(time: &str) -> Timestamp {
     format!("{time}:00Z").parse().unwrap()
 }
 
-fn window(schedule: &str, length: &str, zone: &str, deny: bool) -> Result<Window, String> {
+fn window(schedule: &str, length: &str, zone: &str, deny: bool) -> Result<Window, Diagnostic> {
     Window::parse(
         &Written { schedule: schedule.into(), length: length.into(), zone: zone.into(), deny },
         at("2027-01-01T00:00"),
@@ -56,7 +56,7 @@ fn a_line_that_is_invalid_or_never_fires_is_an_error() {
         ("0 2 * * *", "1d", "", "not a duration"),
         ("0 2 * * *", "", "Berlin", "not a time zone"),
     ] {
-        assert!(window(line, length, zone, false).unwrap_err().contains(want), "{line}");
+        assert!(window(line, length, zone, false).unwrap_err().message.contains(want), "{line}");
     }
     assert!(window("0 0 0 1 1 ? 2020", "", "", true).is_ok());
 }

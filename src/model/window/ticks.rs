@@ -4,6 +4,8 @@ use chrono::{DateTime, Datelike, Days, NaiveDate, NaiveDateTime, TimeDelta, Time
 use chrono_tz::Tz;
 use k8s_openapi::jiff::Timestamp;
 
+use crate::base::diagnostic::Diagnostic;
+
 const DAY_NAMES: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
 /// More days than lie between any two ticks, such as the fifth Monday of February.
 const LONGEST_GAP_DAYS: usize = 15_000;
@@ -43,8 +45,8 @@ enum DayOfWeek {
 }
 
 impl Ticks {
-    pub fn parse(line: &str, zone: Tz) -> Result<Self, String> {
-        let invalid = |what: &str| format!("{line:?} is not a cron line: {what}");
+    pub fn parse(line: &str, zone: Tz) -> Result<Self, Diagnostic> {
+        let invalid = |what: &str| Diagnostic::new(format!("{line:?} is not a cron line: {what}"));
         let upper = line.trim().to_uppercase();
         let fields: Vec<&str> = match upper.as_str() {
             "@YEARLY" | "@ANNUALLY" => "0 0 1 1 *",

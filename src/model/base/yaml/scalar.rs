@@ -3,8 +3,10 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use crate::base::diagnostic::Diagnostic;
+
 /// The value of a scalar. `tag` is the name of its `!!` tag, or empty for a tag of another kind.
-pub fn resolve(text: &str, plain: bool, tag: Option<&str>) -> Result<Value, String> {
+pub fn resolve(text: &str, plain: bool, tag: Option<&str>) -> Result<Value, Diagnostic> {
     let tag = match tag {
         None if plain => return untagged(text),
         None => return Ok(text.into()),
@@ -21,15 +23,19 @@ pub fn resolve(text: &str, plain: bool, tag: Option<&str>) -> Result<Value, Stri
         }
         _ => return Ok(text.into()),
     };
-    Some(untagged(text)?).filter(fits).ok_or_else(|| format!("the value does not fit its tag !!{tag}; drop the tag"))
+    Some(untagged(text)?)
+        .filter(fits)
+        .ok_or_else(|| Diagnostic::new(format!("the value does not fit its tag !!{tag}; drop the tag")))
 }
 
-fn untagged(text: &str) -> Result<Value, String> {
+fn untagged(text: &str) -> Result<Value, Diagnostic> {
     Ok(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
-        _ if is_not_finite(text) => return Err(format!("Kubernetes cannot hold the number {text}; put it in quotes")),
+        _ if is_not_finite(text) => {
+            return Err(Diagnostic::new(format!("Kubernetes cannot hold the number {text}; put it in quotes")));
+        }
         // After a leading dot, an underscore must stand between two digits.
         _ if text.starts_with('.') && has_loose_underscore(text) => text.into(),
         _ if text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {

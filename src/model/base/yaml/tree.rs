@@ -18,12 +18,14 @@ pub struct Budget {
 
 impl Budget {
     /// Counts one copy of `value`, to be placed at `depth`. Fails at once past a limit.
-    fn spend(&mut self, value: &Value, depth: usize) -> Result<(), String> {
+    fn spend(&mut self, value: &Value, depth: usize) -> Result<(), Diagnostic> {
         self.nodes += 1;
         self.bytes += value.as_str().map_or(0, str::len);
         if self.nodes > limits::YAML_ALIAS_NODES || self.bytes > limits::BUNDLE_BYTES {
             let (nodes, mib) = (limits::YAML_ALIAS_NODES, limits::BUNDLE_BYTES >> 20);
-            return Err(format!("aliases expand past the limit of {nodes} nodes or {mib} MiB; use fewer of them"));
+            return Err(Diagnostic::new(format!(
+                "aliases expand past the limit of {nodes} nodes or {mib} MiB; use fewer of them"
+            )));
         }
         check_depth(depth)?;
         match value {
@@ -37,9 +39,9 @@ impl Budget {
     }
 }
 
-fn check_depth(depth: usize) -> Result<(), String> {
+fn check_depth(depth: usize) -> Result<(), Diagnostic> {
     if depth > limits::YAML_DEPTH {
-        return Err(format!("the document is nested deeper than the limit of {}", limits::YAML_DEPTH));
+        return Err(Diagnostic::new(format!("the document is nested deeper than the limit of {}", limits::YAML_DEPTH)));
     }
     Ok(())
 }
@@ -67,7 +69,7 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn document(&mut self) -> Result<Option<Document>, String> {
+    fn document(&mut self) -> Result<Option<Document>, Diagnostic> {
         let mut document = None;
         while let Some(event) = self.next()? {
             if !event.is_node() {
@@ -82,19 +84,19 @@ impl<'a> Builder<'a> {
         Ok(document.filter(|document| !document.value.is_null()))
     }
 
-    fn next(&mut self) -> Result<Option<Event<'a>>, String> {
+    fn next(&mut self) -> Result<Option<Event<'a>>, Diagnostic> {
         let Some(next) = self.parser.next_event() else { return Ok(None) };
         let line = next.as_ref().map_or_else(|error| error.marker().line(), |(_, span)| span.start.line());
         self.line = self.first_line + line.saturating_sub(1);
-        next.map(|(event, _)| Some(event)).map_err(|error| format!("invalid YAML: {}", error.info()))
+        next.map(|(event, _)| Some(event)).map_err(|error| Diagnostic::new(format!("invalid YAML: {}", error.info())))
     }
 
     /// The next event within a list or map, or `None` at its end.
-    fn next_inside(&mut self) -> Result<Option<Event<'a>>, String> {
+    fn next_inside(&mut self) -> Result<Option<Event<'a>>, Diagnostic> {
         Ok(self.next()?.filter(Event::is_node))
     }
 
-    fn node(&mut self, event: Event<'a>, path: &str, depth: usize) -> Result<Value, String> {
+    fn node(&mut self, event: Event<'a>, path: &str, depth: usize) -> Result<Value, Diagnostic> {
         check_depth(depth)?;
         let anchor = event.anchor_id();
         let value = match event {
@@ -124,7 +126,7 @@ impl<'a> Builder<'a> {
         Ok(value)
     }
 
-    fn map(&mut self, path: &str, depth: usize) -> Result<Map<String, Value>, String> {
+    fn map(&mut self, path: &str, depth: usize) -> Result<Map<String, Value>, Diagnostic> {
         let mut map = Map::new();
         while let Some(event) = self.next_inside()? {
             let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
@@ -156,7 +158,7 @@ impl<'a> Builder<'a> {
 }
 
 /// `<<` overrides the keys before it, and of several maps the first wins.
-fn merge(map: &mut Map<String, Value>, value: Value) -> Result<(), String> {
+fn merge(map: &mut Map<String, Value>, value: Value) -> Result<(), Diagnostic> {
     let sources = if let Value::Array(items) = value { items } else { vec![value] };
     for source in sources.into_iter().rev() {
         let Value::Object(source) = source else { return Err("\"<<\" takes a map or a list of maps".into()) };
