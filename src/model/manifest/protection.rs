@@ -1,7 +1,7 @@
 //! Which objects are kept from being deleted. The agent acts on this, and `plan` foretells it.
 
 use serde_json::Value;
-use tidegate_api::{ResourceKey, labels};
+use tidegate_api::{Options, ResourceKey, labels};
 
 use super::kinds;
 use crate::base::object;
@@ -9,6 +9,11 @@ use crate::base::object;
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 /// Says that the agent, and not a user, set the resource policy, so that Helm would leave the deleting to it.
 pub const SHIELDED: &str = "tidegate.io/shielded";
+
+/// Whether a bundle may be left with no objects. An empty result is usually a mistake, and would prune everything.
+pub fn allows_empty(options: &Options) -> bool {
+    options.allow_empty == Some(true)
+}
 
 pub fn is_part_of_agent(object: &Value) -> bool {
     object["metadata"]["annotations"][labels::PART_OF_AGENT] == "true"
