@@ -25,7 +25,6 @@ for chart in *; do
     helm lint --strict --quiet --namespace tidegate-system "$chart"
     [[ $(grep -cxE "(version|appVersion): $1" "$chart/Chart.yaml") == 2 ]] || fail "$chart is not at version $1"
 done
-cmp {tidegate,tidegate-agent}/templates/_daemon.tpl || fail "the two copies of _daemon.tpl must be equal"
 
 for chart in tidegate tidegate-agent; do
     helm lint --strict --quiet --namespace tidegate-system $chart --values "$fixtures/all.yaml,$fixtures/all-$chart.yaml"

@@ -1,6 +1,6 @@
 {{- /*
-What the charts tidegate and tidegate-agent share. Each has a copy, since the agent's is deployed as a lone folder, and
-`make lint` keeps the copies equal. Each chart defines for itself, under the daemon's name:
+What the charts tidegate and tidegate-agent share. The file is in the agent's chart, which users copy as a lone folder,
+and the hub's chart links to it. Each chart defines for itself, under the daemon's name:
 
   <daemon>.annotations   the annotations of every object
   <daemon>.args          the daemon's own flags
