@@ -38,8 +38,9 @@ BIN := $(TARGET)/debug
 PROFILE ?= release
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE := $(TARGET)/image/tidegate.tar
+DIST := $(TARGET)/dist/tidegate-$(VERSION)-linux-$(shell uname -m).tar.gz
 
-.PHONY: help build demo test test-ui test-install bench chaos fuzz image image-root lint lint-charts generate
+.PHONY: help build demo test test-ui test-install bench chaos fuzz programs dist image image-root lint lint-charts lint-crates generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
@@ -60,8 +61,8 @@ test-ui: $(LAB_INSTALLED) $(LINT)/.installed ## Test the dashboard; needs chromi
 
 test-install: $(LAB_INSTALLED) ## Install, upgrade and uninstall the charts on a real node; needs root, or SUDO=sudo
 	@$(SUDO) e2e/install/run.sh --check
-	$(MAKE) image PROFILE=dev IMAGE='$(TARGET)/image/test.tar'
-	$(SUDO) e2e/install/run.sh '$(TARGET)/image/test.tar' '$(BIN)' '$(LAB_BIN)'
+	$(MAKE) image dist PROFILE=dev IMAGE='$(TARGET)/image/test.tar' DIST='$(TARGET)/dist/test.tar.gz'
+	$(SUDO) e2e/install/run.sh '$(TARGET)/image/test.tar' '$(TARGET)/dist/test.tar.gz' '$(LAB_BIN)'
 
 bench: $(LAB_INSTALLED) ## Measure speed and memory; ARGS='--help' lists the parts and sizes
 	cargo build --locked --workspace --release
@@ -75,12 +76,18 @@ fuzz: export RUST_MIN_STACK = 8388608
 fuzz: ## Fuzz the parsers for longer than `make test` does, with another seed each time
 	FUZZ_CASES=100000 FUZZ_SEED=$$(date +%s) cargo test --locked --workspace --lib --bins -- fuzz
 
+programs:
+	cargo build --locked --workspace --profile $(PROFILE) --bin tidegate --bin tidegate-controller --bin tidegate-agent
+
+dist: programs ## Make an archive of the programs, charts and docs, for this machine's architecture
+	image/dist.sh '$(DIST)' '$(TARGET)/$(PROFILE:dev=debug)'
+	@echo "Made $(DIST)"
+
 image: image-root ## Make the image as an OCI archive, without Docker or root; PROFILE=dev is quicker
 	image/pack.sh '$(TARGET)/image/root' '$(IMAGE)' '$(VERSION)' tidegate --help
 	@echo "Push it with: skopeo copy oci-archive:$(IMAGE) docker://REGISTRY/tidegate:$(VERSION)"
 
-image-root: $(IMAGE_TOOLS)/.installed
-	cargo build --locked --workspace --profile $(PROFILE) --bin tidegate --bin tidegate-controller --bin tidegate-agent
+image-root: $(IMAGE_TOOLS)/.installed programs
 	image/root.sh '$(TARGET)/image/root' '$(TARGET)/$(PROFILE:dev=debug)' '$(IMAGE_TOOLS)'
 
 lint: $(LINT)/.installed lint-charts ## Check formatting, lints, types, licences, the charts, and that the generated files are current
@@ -96,6 +103,12 @@ lint: $(LINT)/.installed lint-charts ## Check formatting, lints, types, licences
 
 lint-charts: $(LAB_INSTALLED)
 	e2e/install/charts.sh '$(VERSION)'
+
+# Cargo joins the features of all the crates that it builds together, which hides one that a crate forgot to ask for.
+lint-crates: ## Check that each crate builds alone
+	set -e; for manifest in src/*/Cargo.toml Cargo.toml agent/Cargo.toml controller/Cargo.toml; do \
+	    cargo check --locked --manifest-path $$manifest; \
+	done
 
 generate: build ## Generate the CRD chart, the schema of fleet.yaml and the references in the docs
 	$(BIN)/tidegate-generate

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the install test in namespaces and cgroups of its own, and leaves nothing behind.
-#   run.sh IMAGE BIN LAB_BIN   the OCI archive, the folder with `tidegate`, and the folder with Kubernetes
-#   run.sh --check             says why this machine cannot run it; exits 77 if installing programs would not help
+#   run.sh IMAGE DIST LAB_BIN   the archives of `make image` and `make dist`, and the folder with Kubernetes
+#   run.sh --check              says why this machine cannot run it; exits 77 if installing programs would not help
 set -euo pipefail
 
 TIME_LIMIT=8m
@@ -73,12 +73,15 @@ clean_up() {
 
 check
 [[ ${1:-} != --check ]] || exit 0
-image=$(realpath "$1") bin=$(realpath "$2") lab_bin=$(realpath "$3")
+image=$(realpath "$1") dist=$(realpath "$2") lab_bin=$(realpath "$3")
 
 cgroups=()
 scratch=$(mktemp -d -t tidegate-install-XXXXXX)
 trap clean_up EXIT
 trap 'exit 130' INT TERM HUP
+# The CLI and the charts under test are the archive's, and not the checkout's.
+mkdir "$scratch/dist"
+tar --extract --file "$dist" --strip-components=1 --directory "$scratch/dist"
 for parent in $(cgroup_parents); do
     mkdir "$parent/${scratch##*/}"
     cgroups+=("$parent/${scratch##*/}")
@@ -93,7 +96,7 @@ done
     cd "$scratch"
     # The caller's kubeconfig, proxies and Helm settings must not reach the test. `timeout` runs under a shell, since
     # the first process must reap containerd's orphans.
-    exec env -i "PATH=$bin:$lab_bin:$PATH" "HOME=$scratch" "TMPDIR=$scratch" "${isolate[@]}" \
+    exec env -i "PATH=$scratch/dist/bin:$lab_bin:$PATH" "HOME=$scratch" "TMPDIR=$scratch" "${isolate[@]}" \
         bash -c '"$@"; exit' init timeout --kill-after=60 "$TIME_LIMIT" "$here/test.sh" "$image"
 ) &
 test=$!

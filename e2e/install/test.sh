@@ -116,7 +116,7 @@ version=$(tidegate --version | cut -d ' ' -f 2)
 ctr images tag "localhost/tidegate:$version" localhost/tidegate:next >/dev/null
 start_kubelet
 
-helm package --destination packages "$source"/charts/* >/dev/null
+helm package --destination packages dist/charts/* >/dev/null
 
 step "Serve a repository and a chart"
 git init --quiet --initial-branch=main repository
@@ -139,7 +139,7 @@ for chart in tidegate tidegate-agent; do
     off=metrics.serviceMonitor.enabled=false
     [[ $chart == tidegate-agent ]] || off+=,monitoring.alerts.enabled=false
     for values in /dev/null "$fixtures/all.yaml,$fixtures/all-$chart.yaml"; do
-        helm template $chart "$source/charts/$chart" --values "$values" --set "$off" |
+        helm template $chart dist/charts/$chart --values "$values" --set "$off" |
             kubectl apply --server-side --dry-run=server --warnings-as-errors -f - >/dev/null
     done
 done
@@ -207,7 +207,7 @@ eventually 20 "the new controller leads" leads tidegate-controller
 workload_is_untouched
 
 step "Upgrade the agent with a bundle"
-cp -R "$source/charts/tidegate-agent" repository/agent
+cp -R dist/charts/tidegate-agent repository/agent
 sed 's/pullPolicy: Never/&, tag: next/' values.yaml >repository/agent/next.yaml
 cat >repository/agent/fleet.yaml <<END
 defaultNamespace: $SYSTEM
