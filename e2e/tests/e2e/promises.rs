@@ -1,4 +1,5 @@
-//! What programs may be written against only ever grows. The files in `promises` list it, a line for each thing.
+//! What the user docs show keeps working, or has its upgrade step in the changelog. The files in `promises` list it, a
+//! line for each thing.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -13,17 +14,18 @@ use crate::world::*;
 
 pub const PROMISES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/promises");
 
-/// Types, the choices of an enumeration, and that a field may be left out.
-fn fields(path: &str, schema: &Value, lines: &mut BTreeSet<String>) {
-    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+/// Of each field that has one of these keys: its type, the choices of an enumeration, and whether it may be left out.
+fn fields(path: &str, schema: &Value, keys: &BTreeSet<String>, lines: &mut BTreeSet<String>) {
+    for (name, field) in schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| keys.contains(*name))
+    {
         let is_required = items(schema, "/required").contains(&name.as_str().into());
         let type_ = field["type"].as_str().unwrap_or("any");
         lines.insert(format!("{path}.{name}: {type_}{}", if is_required { ", required" } else { "" }));
-        fields(&format!("{path}.{name}"), field, lines);
+        fields(&format!("{path}.{name}"), field, keys, lines);
     }
     lines.extend(items(schema, "/enum").iter().map(|choice| format!("{path} = {choice}")));
     for inner in [&schema["items"], &schema["additionalProperties"]].into_iter().filter(|inner| inner.is_object()) {
-        fields(&format!("{path}[]"), inner, lines);
+        fields(&format!("{path}[]"), inner, keys, lines);
     }
 }
 
@@ -54,32 +56,70 @@ fn values(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
     }
 }
 
-/// The path and the type of each part. Manifests are the user's.
-fn shape(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
+/// The words that the references set as code, among which are the keys of the JSON that they describe.
+fn documented_keys() -> Result<BTreeSet<String>> {
+    let pages = [read("docs/cli.md")?, read("docs/crds.md")?, read("docs/fleet-yaml.md")?].concat();
+    let code = pages.split('`').skip(1).step_by(2);
+    Ok(code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric())).map(String::from).collect())
+}
+
+/// The path and the type of each part that has one of these keys. Manifests and labels are the user's.
+fn shape(path: &str, value: &Value, keys: &BTreeSet<String>, lines: &mut BTreeSet<String>) {
     let type_ = match value {
         Value::Null => return,
         Value::Bool(_) => "boolean",
         Value::Number(_) => "number",
         Value::String(_) => "string",
         Value::Array(items) => {
-            items.iter().for_each(|item| shape(&format!("{path}[]"), item, lines));
+            items.iter().for_each(|item| shape(&format!("{path}[]"), item, keys, lines));
             "array"
         }
+        Value::Object(map) if map.contains_key("metadata") || path.ends_with(".labels") => "object",
         Value::Object(map) => {
-            let fields = map.iter().filter(|_| !map.contains_key("metadata"));
-            fields.for_each(|(key, inner)| shape(&format!("{path}.{key}"), inner, lines));
+            let fields = map.iter().filter(|(key, _)| keys.contains(*key));
+            fields.for_each(|(key, inner)| shape(&format!("{path}.{key}"), inner, keys, lines));
             "object"
         }
     };
     lines.insert(format!("{path}: {type_}"));
 }
 
-/// Fails if a line of the file is not among `lines`, and gives those that the file lacks.
+fn read(path: &str) -> Result<String> {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).context(path.to_owned())
+}
+
+/// Whether the changelog has an entry such as ``- **Removed `GitRepo.spec.old`.** Set `new` instead.`` for this line.
+/// An entry covers all that is below what it names, and counts only with a step after it.
+fn has_upgrade_step(changelog: &str, line: &str) -> bool {
+    let entries = changelog.lines().filter_map(|entry| entry.strip_prefix("- **Removed `")?.split_once("`.**"));
+    let mut removed = entries.filter(|(_, step)| !step.trim().is_empty()).map(|(name, _)| name);
+    removed.any(|name| {
+        line.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '.', ':', '[']))
+    })
+}
+
+#[test]
+fn a_line_may_go_only_with_its_upgrade_step() {
+    let changelog =
+        "- **Removed `GitRepo.spec.old`.** Set `new`.\n- **Removed `tidegate sync --force`.**\n`tidegate ui`";
+    for (line, may_go) in [
+        ("GitRepo.spec.old: object", true),
+        ("GitRepo.spec.old[].name: string", true),
+        ("GitRepo.spec.older: string", false),
+        ("tidegate sync --force", false),
+        ("tidegate ui", false),
+    ] {
+        assert_eq!(has_upgrade_step(changelog, line), may_go, "{line}");
+    }
+}
+
+/// Fails if a line of the file is not among `lines` and has no upgrade step. Gives the lines that the file lacks.
 fn hold(name: &str, lines: &BTreeSet<String>) -> Result<Vec<String>> {
     let file = Path::new(PROMISES).join(name);
     let promised: BTreeSet<String> = std::fs::read_to_string(&file)?.lines().map(String::from).collect();
-    let withdrawn: Vec<_> = promised.difference(lines).collect();
-    assert!(withdrawn.is_empty(), "programs count on these: {withdrawn:#?}");
+    let changelog = read("CHANGELOG.md")?;
+    let withdrawn: Vec<_> = promised.difference(lines).filter(|line| !has_upgrade_step(&changelog, line)).collect();
+    assert!(withdrawn.is_empty(), "keep these, or give their upgrade step in CHANGELOG.md: {withdrawn:#?}");
     for line in lines.difference(&promised).filter(|line| line.ends_with(", required")) {
         let parent = format!("{}.", line.rsplit_once('.').unwrap_or_default().0);
         assert!(!promised.iter().any(|old| old.starts_with(&parent)), "no earlier program writes {line}");
@@ -93,17 +133,18 @@ fn hold(name: &str, lines: &BTreeSet<String>) -> Result<Vec<String>> {
 
 #[test]
 fn no_field_flag_or_chart_value_is_withdrawn() -> Result<()> {
-    let (root, mut lines) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), BTreeSet::new());
+    let mut lines = BTreeSet::new();
+    let keys = documented_keys()?;
     for crd in tidegate_api::crds() {
-        fields(&crd.spec.names.kind, &json!(crd.spec.versions[0].schema)["openAPIV3Schema"], &mut lines);
+        fields(&crd.spec.names.kind, &json!(crd.spec.versions[0].schema)["openAPIV3Schema"], &keys, &mut lines);
     }
     help::PROGRAMS.iter().try_for_each(|program| flags(program, &mut lines))?;
     for chart in ["tidegate", "tidegate-agent"] {
-        let defaults = yaml::read(&std::fs::read(root.join(format!("charts/{chart}/values.yaml")))?)?;
+        let defaults = yaml::read(read(&format!("charts/{chart}/values.yaml"))?.as_bytes())?;
         values(&format!("charts/{chart} "), &defaults[0].value, &mut lines);
     }
     let new = hold("interface.txt", &lines)?;
-    assert!(new.is_empty(), "to promise these for good, run `PROMISE=1 make test ONLY=promises`: {new:#?}");
+    assert!(new.is_empty(), "to promise these, run `PROMISE=1 make test ONLY=promises`: {new:#?}");
     Ok(())
 }
 
@@ -133,7 +174,10 @@ fn troubled(lab: &Lab) -> Result<World<'_>> {
 
 #[test]
 fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
-    let (lab, metrics, port, mut lines) = (Lab::start(&["a", "b"])?, free_port()?, free_port()?, BTreeSet::new());
+    let lab = Lab::start(&["a", "b"])?;
+    let metrics = free_port()?;
+    let port = free_port()?;
+    let mut lines = BTreeSet::new();
     let listen = format!("--metrics-listen=127.0.0.1:{metrics}");
     let _controller = lab.controller_with(&[&listen, "--deployment-metrics"], &[])?;
     let world = troubled(&lab)?;
@@ -144,9 +188,10 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
         lines.extend(labels.map(|label| format!("metric {name} {label}")).chain([format!("metric {name}")]));
     }
 
+    let keys = documented_keys()?;
     let mut ui = lab.hub.command(program("tidegate")?);
     let ui = lab.spawn("ui", ui.args(["-n", "told", "ui", "-o", "json", &format!("--listen=127.0.0.1:{port}")]))?;
-    shape("tidegate ui ", &eventually(|| Ok(serde_json::from_str(&ui.whole_log())?))?, &mut lines);
+    shape("tidegate ui ", &eventually(|| Ok(serde_json::from_str(&ui.whole_log())?))?, &BTreeSet::new(), &mut lines);
     let deployment = "bundles/NAMESPACE/NAME/clusters/NAMESPACE/NAME";
     for (route, example) in [
         ("gitrepos", "gitrepos"),
@@ -161,7 +206,7 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
         (deployment, "bundles/told/told-sick/clusters/told/a"),
     ] {
         let (status, body) = http_get(port, "localhost", &format!("/api/v1/{example}"))?;
-        shape(&format!("GET /api/v1/{route} {status} "), &serde_json::from_str(&body)?, &mut lines);
+        shape(&format!("GET /api/v1/{route} {status} "), &serde_json::from_str(&body)?, &keys, &mut lines);
     }
 
     // Those that change something come last.
@@ -180,7 +225,9 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
         let (code, out, errors) = world.cli(&format!("{command} -o json"))?;
         let name: Vec<_> = command.split(' ').take(1 + usize::from(command.starts_with("cluster"))).collect();
         let json = serde_json::from_str(&out).with_context(|| format!("{command}: {errors}"))?;
-        shape(&format!("tidegate {} exits {code} ", name.join(" ")), &json, &mut lines);
+        // Of the other commands, the docs give only the exit code, and that they print JSON.
+        let keys = if ["status", "why", "plan"].contains(&name[0]) { &keys } else { &BTreeSet::new() };
+        shape(&format!("tidegate {} exits {code} ", name.join(" ")), &json, keys, &mut lines);
     }
     // A counter that is zero is left out, so a line more may be chance.
     hold("output.txt", &lines).map(drop)
