@@ -12,7 +12,8 @@ use crate::server::{Certificate, Head, serve, tls};
 
 /// Has `mutate` give a JSON Patch for each request to create or update a Deployment in the namespace.
 pub fn mutate_deployments(cluster: &Cluster, namespace: &str, mutate: fn(&Value) -> Value) -> anyhow::Result<()> {
-    let ((tls, authority), listener) = (tls(Certificate::Issued)?, TcpListener::bind("127.0.0.1:0")?);
+    let (tls, authority) = tls(Certificate::Issued)?;
+    let listener = TcpListener::bind("127.0.0.1:0")?;
     let url = format!("https://127.0.0.1:{}", listener.local_addr()?.port());
     serve(listener, move |socket| {
         let mut stream = BufReader::new(StreamOwned::new(ServerConnection::new(tls.clone())?, socket));
@@ -21,8 +22,8 @@ pub fn mutate_deployments(cluster: &Cluster, namespace: &str, mutate: fn(&Value)
         let patch = BASE64_STANDARD.encode(mutate(&review["request"]).to_string());
         review["response"] =
             json!({"uid": review["request"]["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
-        let (body, head) =
-            (review.to_string(), "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: application/json");
+        let body = review.to_string();
+        let head = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: application/json";
         write!(stream.get_mut(), "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len())?;
         Ok(stream.get_mut().flush()?)
     });

@@ -78,7 +78,8 @@ impl ChartRepository {
 
     /// Packs the chart in `folder`, and lists it in the index. Gives the package.
     pub fn add(&self, folder: &Path) -> anyhow::Result<PathBuf> {
-        let (package, home) = (package(folder, self.folder())?, tempfile::tempdir()?);
+        let package = package(folder, self.folder())?;
+        let home = tempfile::tempdir()?;
         run(helm(home.path())?.args(["repo", "index"]).arg(self.folder()), "")?;
         Ok(package)
     }
@@ -105,7 +106,8 @@ impl Drop for ChartRepository {
 }
 
 async fn answer(State(site): State<Arc<Site>>, uri: Uri, headers: HeaderMap) -> Response {
-    let (file, login) = (uri.path().trim_start_matches('/'), headers.get("authorization"));
+    let file = uri.path().trim_start_matches('/');
+    let login = headers.get("authorization");
     lock(&site.requests).push((file.into(), login.is_some()));
     let expected = format!("Basic {}", BASE64_STANDARD.encode(format!("{USERNAME}:{PASSWORD}")));
     if site.is_private && login.is_none_or(|login| *login != *expected) {
@@ -146,7 +148,8 @@ impl Registry {
     }
 
     pub fn start_with(guard: Guard) -> anyhow::Result<Self> {
-        let (processes, port) = (Processes::new()?, free_port()?);
+        let processes = Processes::new()?;
+        let port = free_port()?;
         let write = |name: &str, content: &str| {
             let path = processes.folder.join(name);
             fs::write(&path, content).map(|()| path)

@@ -32,9 +32,11 @@ impl Cluster {
         let folder = processes.folder.join(name);
         fs::create_dir(&folder)?;
         let file = |name: &str| folder.join(name).display().to_string();
-        let (port, token) = (free_port()?, hex::encode(rand::random::<[u8; 16]>()));
+        let port = free_port()?;
+        let token = hex::encode(rand::random::<[u8; 16]>());
         fs::write(file("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
-        let (key, certificate) = (file("accounts.key"), file("apiserver.crt"));
+        let key = file("accounts.key");
+        let certificate = file("apiserver.crt");
         let pair = rcgen::KeyPair::generate()?;
         fs::write(&key, pair.serialize_pem())?;
         fs::write(file("accounts.pub"), pair.public_key_pem())?;

@@ -17,8 +17,10 @@ pub struct Etcd {
 
 impl Etcd {
     pub fn start(processes: &Processes, name: &str) -> anyhow::Result<Self> {
-        let (port, data) = (free_port()?, processes.folder.join(name));
-        let (url, peer) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{}", free_port()?));
+        let port = free_port()?;
+        let data = processes.folder.join(name);
+        let url = format!("http://127.0.0.1:{port}");
+        let peer = format!("http://127.0.0.1:{}", free_port()?);
         let mut command = Command::new(tool("etcd")?);
         command.arg("--data-dir").arg(&data).args([
             "--unsafe-no-fsync".into(),

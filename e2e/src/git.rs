@@ -35,7 +35,8 @@ pub(crate) fn git() -> Command {
 
 impl GitServer {
     pub(crate) fn start(processes: &Processes) -> anyhow::Result<Self> {
-        let (root, port) = (processes.folder.join("git"), free_port()?);
+        let root = processes.folder.join("git");
+        let port = free_port()?;
         fs::create_dir(&root)?;
         let arguments = [
             "daemon",
@@ -63,7 +64,8 @@ impl GitServer {
 
     /// A new, empty repository whose default branch is `main`.
     pub fn create(&self, name: &str) -> anyhow::Result<Repository> {
-        let (folder, bare) = (self.root.join(format!("{name}.work")), self.root.join(format!("{name}.git")));
+        let folder = self.root.join(format!("{name}.work"));
+        let bare = self.root.join(format!("{name}.git"));
         run(git().args(["init", "--bare", "--initial-branch=main"]).arg(&bare), "")?;
         run(git().args(["init", "--initial-branch=main"]).arg(&folder), "")?;
         let repository = Repository { url: format!("git://127.0.0.1:{}/{name}.git", self.port), folder, bare };

@@ -100,7 +100,8 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start(port: u16) -> anyhow::Result<Self> {
-        let (listener, tunnels) = (TcpListener::bind("127.0.0.1:0")?, Arc::new(AtomicUsize::new(0)));
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let tunnels = Arc::new(AtomicUsize::new(0));
         let proxy = Self { url: format!("http://{}", listener.local_addr()?), tunnels: tunnels.clone() };
         serve(listener, move |client| {
             let mut from_client = BufReader::new(&client);

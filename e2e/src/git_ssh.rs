@@ -44,7 +44,8 @@ impl SshServer {
         ] {
             run(Command::new(tool("ssh-keygen")?).args(options.split(' ')).arg("-f").arg(folder.join(name)), "")?;
         }
-        let (at, path) = (folder.display(), std::env::var("PATH")?);
+        let at = folder.display();
+        let path = std::env::var("PATH")?;
         let settings = format!(
             "ListenAddress 127.0.0.1:{port}
              HostKey {at}/host-ecdsa

@@ -30,8 +30,10 @@ struct Shared {
 
 impl Gremlin {
     pub fn before(cluster: &Cluster) -> anyhow::Result<Self> {
-        let (mut config, port) = (cluster.config()?, free_port()?);
-        (config.auth_info, config.default_retry) = (Default::default(), false);
+        let mut config = cluster.config()?;
+        let port = free_port()?;
+        config.auth_info = Default::default();
+        config.default_retry = false;
         let server = RUNTIME.block_on(async { connect::client(config) })?;
         let shared = Arc::new(Shared { server, failure: watch::Sender::new(None), expiry: Notify::new() });
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind(("127.0.0.1", port)))?;

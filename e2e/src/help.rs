@@ -28,7 +28,8 @@ pub struct Entry {
 pub fn pages(command: &str) -> anyhow::Result<Vec<Page>> {
     let words: Vec<&str> = command.split(' ').collect();
     let help = run(Command::new(program(words[0])?).env_clear().args(&words[1..]).arg("-h"), "")?;
-    let (mut page, mut section) = (Page { command: command.into(), ..Page::default() }, "");
+    let mut page = Page { command: command.into(), ..Page::default() };
+    let mut section = "";
     for line in help.lines().filter(|line| !line.trim().is_empty()) {
         let (name, text) = line.trim().split_once("  ").unwrap_or((line.trim(), ""));
         match (line.strip_prefix("Usage: "), line.len() - line.trim_start().len(), page.entries.last_mut()) {

@@ -18,14 +18,16 @@ const UNPULLABLE: &str = "missing";
 const FAILING: &str = "failing";
 
 pub async fn run(client: Client) {
-    let (pods, queue) = (Arc::new(Store::<Pod>::default()), Queue::default());
+    let pods = Arc::new(Store::<Pod>::default());
+    let queue = Queue::default();
     let wake = |change: Change<Pod>| {
         if let Change::Object { before: None, latest, .. } = change {
             queue.wake(Key::of(latest));
         }
     };
     let start = |key: Key| {
-        let (pod, api) = (pods.get(&key), Api::<Pod>::namespaced(client.clone(), &key.namespace));
+        let pod = pods.get(&key);
+        let api = Api::<Pod>::namespaced(client.clone(), &key.namespace);
         async move {
             if let Some(pod) = pod {
                 found(

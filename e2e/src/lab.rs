@@ -50,9 +50,11 @@ impl Lab {
                 .map(|(name, processes)| scope.spawn(move || Etcd::start(processes, name)));
             starting.map(|thread| thread.join().map_err(|_| anyhow!("starting etcd panicked"))?)
         });
-        let (hub_etcd, members_etcd) = (hub_etcd?, members_etcd?);
+        let hub_etcd = hub_etcd?;
+        let members_etcd = members_etcd?;
         let mut clusters = std::thread::scope(|scope| {
-            let (processes, url) = (&processes, |name| if name == "hub" { &hub_etcd.url } else { &members_etcd.url });
+            let processes = &processes;
+            let url = |name| if name == "hub" { &hub_etcd.url } else { &members_etcd.url };
             let starting: Vec<_> = ["hub"]
                 .iter()
                 .chain(members)

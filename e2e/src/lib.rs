@@ -90,7 +90,8 @@ pub fn announce(port: u16, url: &str, commit: &str, key: &str) -> anyhow::Result
 
 /// Sends a request as it is to a server on loopback, which must close after its answer.
 pub fn http(port: u16, request: &str) -> anyhow::Result<(u16, String)> {
-    let (mut stream, mut answer) = (std::net::TcpStream::connect(("127.0.0.1", port))?, String::new());
+    let mut stream = std::net::TcpStream::connect(("127.0.0.1", port))?;
+    let mut answer = String::new();
     std::io::Write::write_all(&mut stream, request.as_bytes())?;
     std::io::Read::read_to_string(&mut stream, &mut answer)?;
     let (head, body) = answer.split_once("\r\n\r\n").context("the answer has no body")?;

@@ -46,8 +46,8 @@ impl Processes {
     /// Starts a child whose output goes to `<name>.log`.
     pub fn spawn(&self, name: &str, command: &mut Command) -> anyhow::Result<Process> {
         let log = self.folder.join(format!("{name}.log"));
-        let (file, mut command) =
-            (File::options().create(true).append(true).open(&log)?, std::mem::replace(command, Command::new("")));
+        let file = File::options().create(true).append(true).open(&log)?;
+        let mut command = std::mem::replace(command, Command::new(""));
         command.process_group(self.anchor.id().try_into()?).env("TMPDIR", &self.folder);
         let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn();
         Ok(Process { child: child.with_context(|| format!("cannot start {name}"))?, log, command })

@@ -38,10 +38,13 @@ impl Relay {
 
     /// With another server, at the port `next`, between it and the cluster.
     pub(crate) fn through(cluster: &Cluster, next: u16) -> anyhow::Result<Self> {
-        let (port, target, bytes) = (free_port()?, cluster.port, Arc::new(AtomicU64::new(0)));
-        let (listener, link) =
-            (RUNTIME.block_on(TcpListener::bind(("127.0.0.1", port)))?, watch::Sender::new(Link::Up(Duration::ZERO)));
-        let (state, counter) = (link.subscribe(), bytes.clone());
+        let port = free_port()?;
+        let target = cluster.port;
+        let bytes = Arc::new(AtomicU64::new(0));
+        let listener = RUNTIME.block_on(TcpListener::bind(("127.0.0.1", port)))?;
+        let link = watch::Sender::new(Link::Up(Duration::ZERO));
+        let state = link.subscribe();
+        let counter = bytes.clone();
         let accept = async move {
             let mut connections = JoinSet::new();
             while let Ok((near, _)) = listener.accept().await {
@@ -82,8 +85,9 @@ async fn connect(
 ) -> anyhow::Result<()> {
     let far = TcpStream::connect(("127.0.0.1", target)).await?;
     near.set_nodelay(true).and(far.set_nodelay(true))?;
-    let ((near_in, near_out), (far_in, far_out), [one, other]) =
-        (near.into_split(), far.into_split(), [link.clone(), link.clone()]);
+    let (near_in, near_out) = near.into_split();
+    let (far_in, far_out) = far.into_split();
+    let [one, other] = [link.clone(), link.clone()];
     tokio::select! {
         biased;
         _ = link.wait_for(|link| *link == Link::Down) => Ok(()),

@@ -49,7 +49,8 @@ impl Head {
 /// The settings of a server on loopback, and its authority in PEM.
 pub(crate) fn tls(certificate: Certificate) -> anyhow::Result<(Arc<ServerConfig>, String)> {
     let mut names = CertificateParams::new(["localhost".into(), "127.0.0.1".into()])?;
-    let (mut ca, ca_key) = (names.clone(), KeyPair::generate()?);
+    let mut ca = names.clone();
+    let ca_key = KeyPair::generate()?;
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     names.distinguished_name.push(DnType::CommonName, "git");
     let authority = ca.self_signed(&ca_key)?;

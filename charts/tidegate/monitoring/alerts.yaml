@@ -20,7 +20,7 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: The brake holds {{ $value }} removals of {{ $labels.namespace }}/{{ $labels.name }}.
+          summary: The removal limit holds {{ $value }} removals of {{ $labels.namespace }}/{{ $labels.name }}.
           description: "Mend the mistake, or run: tidegate -n {{ $labels.namespace }} approve {{ $labels.name }}"
       - alert: TidegateGitRepoFailing
         expr: tidegate_gitrepo_failing == 1

@@ -24,7 +24,7 @@ rules:
   - apiGroups: [fleet.cattle.io]
     resources: [bundles, contents]
     verbs: [get, list, watch, create, patch, delete]
-  # It gives the agents their orders.
+  # It writes what each agent is to deploy.
   - apiGroups: [fleet.cattle.io]
     resources: [bundledeployments]
     verbs: [list, watch, create, update, delete]
@@ -103,7 +103,7 @@ rules:
     verbs: [list, watch]
 
   # Without `escalate` and `bind`, it can grant only what it holds. The next two are held for that reason.
-  # An agent reads its orders.
+  # An agent reads its deployments.
   - apiGroups: [fleet.cattle.io]
     resources: [bundledeployments]
     verbs: [get]
@@ -112,7 +112,7 @@ rules:
     resources: [bundledeployments/status]
     verbs: [patch]
 
-  # It waits for its CRDs, and tells their removal from an order to delete workloads.
+  # It waits for its CRDs, and must not take their removal for a request to delete workloads.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:

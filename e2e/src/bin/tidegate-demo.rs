@@ -106,8 +106,8 @@ fn follow(lab: &Lab, commit: &str, state: &str, members: [&str; 3]) -> anyhow::R
 fn settle(lab: &Lab, commit: &str, state: &str, members: [&str; 3]) -> anyhow::Result<()> {
     let mut shown = String::new();
     eventually(|| {
-        let (repo, bundle) =
-            (lab.hub.get(&format!("{API}/gitrepos/shop"))?, lab.hub.get(&format!("{API}/bundles/shop-web"))?);
+        let repo = lab.hub.get(&format!("{API}/gitrepos/shop"))?;
+        let bundle = lab.hub.get(&format!("{API}/bundles/shop-web"))?;
         ensure!(repo["status"]["commit"] == commit, "the commit has not been read: {}", repo["status"]);
         ensure!(
             bundle["status"]["observedGeneration"] == bundle["metadata"]["generation"],

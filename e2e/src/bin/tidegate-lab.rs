@@ -10,7 +10,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [members, name, rest @ ..] = &arguments[..] else { anyhow::bail!("usage: tidegate-lab MEMBER,… COMMAND…") };
     let lab = Lab::start(&members.split(',').filter(|member| !member.is_empty()).collect::<Vec<_>>())?;
-    let (repository, own) = (lab.git.create("repository")?, program("tidegate")?);
+    let repository = lab.git.create("repository")?;
+    let own = program("tidegate")?;
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::join_paths(own.parent().map(Into::into).into_iter().chain(std::env::split_paths(&inherited)))?;
     let mut command = lab.hub.command(name.into());

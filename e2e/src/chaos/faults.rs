@@ -49,8 +49,10 @@ pub const ALL: [Fault; 13] = {
 impl Fault {
     /// Tells whether there was something to strike.
     pub(super) fn strike(self, stage: &mut Stage, random: &mut StdRng, longest: Duration) -> anyhow::Result<bool> {
-        let (lab, lasts) = (stage.lab, longest.mul_f64(random.random()));
-        let (member, daemon) = (random.random_range(0..lab.members.len()), random.random_range(0..stage.daemons.len()));
+        let lab = stage.lab;
+        let lasts = longest.mul_f64(random.random());
+        let member = random.random_range(0..lab.members.len());
+        let daemon = random.random_range(0..stage.daemons.len());
         let gremlins = || stage.daemons.iter().map(|(_, gremlin)| gremlin);
         match self {
             Self::KillController | Self::KillAgent => {

@@ -31,8 +31,10 @@ struct Stage<'a> {
 
 /// Meets each fault once, in some order, in a lab that has [`MEMBERS`] and no controller. `longest` bounds each fault.
 pub fn run(lab: &Lab, seed: u64, longest: Duration) -> anyhow::Result<()> {
-    let (mut stage, mut random) = (Stage::new(lab, format!("chaos-{seed}"))?, StdRng::seed_from_u64(seed));
-    let (name, is_over) = (stage.name.clone(), AtomicBool::new(false));
+    let mut stage = Stage::new(lab, format!("chaos-{seed}"))?;
+    let mut random = StdRng::seed_from_u64(seed);
+    let name = stage.name.clone();
+    let is_over = AtomicBool::new(false);
     let source = Source::new(lab, &name)?;
     converge(lab, &name, &source.begin()?)?;
     lab.back_up_hub()?;
@@ -40,10 +42,12 @@ pub fn run(lab: &Lab, seed: u64, longest: Duration) -> anyhow::Result<()> {
     let result = std::thread::scope(|scope| {
         let watching = scope.spawn(|| witness.watch(&is_over));
         let mut story = || {
-            let (mut all, mut last) = (faults::ALL, String::new());
+            let mut all = faults::ALL;
+            let mut last = String::new();
             all.shuffle(&mut random);
             for (index, fault) in all.into_iter().enumerate() {
-                let (is_bad, is_left) = (index + 1 < all.len() && random.random_ratio(1, 4), random.random());
+                let is_bad = index + 1 < all.len() && random.random_ratio(1, 4);
+                let is_left = random.random();
                 let pause = longest.mul_f64(random.random::<f64>() / 2.);
                 let mut chance = StdRng::seed_from_u64(random.random());
                 println!("seed {seed}: {fault:?}");
@@ -80,12 +84,14 @@ pub fn run(lab: &Lab, seed: u64, longest: Duration) -> anyhow::Result<()> {
 impl<'a> Stage<'a> {
     fn new(lab: &'a Lab, name: String) -> anyhow::Result<Self> {
         lab.hub.kubectl(&format!("create namespace {name}"))?;
-        let (gremlin, kubeconfig) = (Gremlin::before(&lab.hub)?, lab.folder().join(format!("{name}.kubeconfig")));
+        let gremlin = Gremlin::before(&lab.hub)?;
+        let kubeconfig = lab.folder().join(format!("{name}.kubeconfig"));
         gremlin.reroute(&lab.controller_kubeconfig(), &kubeconfig)?;
         let mut command = lab.hub.command(program("tidegate-controller")?);
         let mut daemons = vec![(lab.spawn(&name, command.env("KUBECONFIG", kubeconfig))?, gremlin)];
         for member in &lab.members {
-            let (gremlin, bootstrap) = (Gremlin::before(&lab.hub)?, lab.add_cluster(&name, &member.name, &[])?);
+            let gremlin = Gremlin::before(&lab.hub)?;
+            let bootstrap = lab.add_cluster(&name, &member.name, &[])?;
             gremlin.reroute(&bootstrap, &bootstrap)?;
             let flags = [&format!("--system-namespace={name}-agent"), "--checkin-interval=2s"];
             daemons.push((lab.agent(member, &bootstrap, &flags)?, gremlin));
@@ -108,7 +114,8 @@ fn converge_but_for_the_window(lab: &Lab, name: &str, commit: &str) -> anyhow::R
     let is_ready = |folder: &str| {
         let bundle =
             lab.hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{name}/bundles/{name}-{folder}"))?;
-        let (metadata, status) = (&bundle["metadata"], &bundle["status"]);
+        let metadata = &bundle["metadata"];
+        let status = &bundle["status"];
         let is_current = metadata["labels"][COMMIT] == commit && status["observedGeneration"] == metadata["generation"];
         ensure!(is_current && status["display"]["state"] == "Ready", "{folder}: {}", status["display"]);
         Ok(())

@@ -34,7 +34,8 @@ impl<'a> Source<'a> {
 
     /// Pushes commit 1, which has no window, and makes the GitRepo.
     pub fn begin(&self) -> anyhow::Result<String> {
-        let (commit, name) = (self.commit(false, false)?, self.name);
+        let commit = self.commit(false, false)?;
+        let name = self.name;
         self.lab.hub.apply(&format!(
             "{{apiVersion: fleet.cattle.io/v1alpha1, kind: GitRepo, metadata: {{name: {name}, namespace: {name}}},
               spec: {{repo: '{}', pollingInterval: 500ms, paths: ['*'], targets: [{{clusterSelector: {{}}}}]}}}}",

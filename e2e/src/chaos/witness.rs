@@ -22,12 +22,12 @@ pub struct Witness<'a> {
     /// When the canary was last seen with each commit.
     canary_had: BTreeMap<u64, Instant>,
     /// By cluster: the chart's deployment as it was last seen.
-    orders: BTreeMap<String, Value>,
+    deployments: BTreeMap<String, Value>,
 }
 
 impl<'a> Witness<'a> {
     pub fn new(lab: &'a Lab, name: &'a str, source: &'a Source) -> Self {
-        Self { lab, name, source, objects: BTreeMap::new(), canary_had: BTreeMap::new(), orders: BTreeMap::new() }
+        Self { lab, name, source, objects: BTreeMap::new(), canary_had: BTreeMap::new(), deployments: BTreeMap::new() }
     }
 
     pub fn watch(&mut self, is_over: &AtomicBool) -> anyhow::Result<()> {
@@ -43,9 +43,9 @@ impl<'a> Witness<'a> {
         self.look_at_members()?;
         self.look_at_budget()?;
         ensure!(
-            self.orders.len() == self.lab.members.len(),
+            self.deployments.len() == self.lab.members.len(),
             "the budget was watched on {} clusters",
-            self.orders.len()
+            self.deployments.len()
         );
         let latest = self.source.story.lock().latest;
         let behind = self.objects.iter().filter(|(_, (_, number))| *number != latest);
@@ -59,20 +59,22 @@ impl<'a> Witness<'a> {
 
     fn look_at_members(&mut self) -> anyhow::Result<()> {
         for member in &self.lab.members {
-            let (asked_at, place) = (Instant::now(), format!("namespaces/{}", self.name));
+            let asked_at = Instant::now();
+            let place = format!("namespaces/{}", self.name);
             let lists = [format!("/api/v1/{place}/configmaps"), format!("/apis/apps/v1/{place}/deployments")];
             let [Ok(maps), Ok(workloads)] = lists.map(|path| member.get(&path)) else { continue };
             // A server that is starting may not know the kind yet.
             if maps.is_null() || workloads.is_null() {
                 continue;
             }
-            let (story, cluster) = (self.source.story.lock().clone(), member.name.as_str());
+            let story = self.source.story.lock().clone();
+            let cluster = member.name.as_str();
             for name in WANTED {
                 let mut all = items(&maps, "/items").iter().chain(items(&workloads, "/items"));
                 let live = all.find(|object| object["metadata"]["name"] == name).unwrap_or(&Value::Null);
                 let tag = text(live, "/spec/template/spec/containers/0/image").split_once(':').map(|(_, tag)| tag);
-                let (uid, number) =
-                    (text(live, "/metadata/uid"), tag.unwrap_or(text(live, "/data/value")).parse().unwrap_or_default());
+                let uid = text(live, "/metadata/uid");
+                let number = tag.unwrap_or(text(live, "/data/value")).parse().unwrap_or_default();
                 let (first, before) =
                     self.objects.insert((cluster, name), (uid.into(), number)).unwrap_or((uid.into(), number));
                 ensure!(!uid.is_empty() && uid == first, "{name} on {cluster} was deleted");
@@ -105,24 +107,29 @@ impl<'a> Witness<'a> {
         let list =
             self.lab.hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/bundledeployments?labelSelector={selector}"));
         let now = items(list.as_ref().unwrap_or(&Value::Null), "/items");
-        let is_on_its_way = |order: &&Value| order["status"]["appliedDeploymentID"] != order["spec"]["deploymentID"];
+        let is_on_its_way =
+            |deployment: &&Value| deployment["status"]["appliedDeploymentID"] != deployment["spec"]["deploymentID"];
         // An agent that is ahead of a restored hub is on its way to nothing.
-        let moving: Vec<&Value> =
-            now.iter().filter(is_on_its_way).filter(|order| order["status"]["laterStamp"].is_null()).collect();
-        let was_healthy = |order: &&&Value| {
-            let before = self.orders.get(text(order, "/metadata/namespace"));
+        let moving: Vec<&Value> = now
+            .iter()
+            .filter(is_on_its_way)
+            .filter(|deployment| deployment["status"]["laterStamp"].is_null())
+            .collect();
+        let was_healthy = |deployment: &&&Value| {
+            let before = self.deployments.get(text(deployment, "/metadata/namespace"));
             before.is_some_and(|before| {
                 !is_on_its_way(&before)
-                    && before["status"] == order["status"]
+                    && before["status"] == deployment["status"]
                     && before["status"]["ready"] == true
                     && before["status"]["display"]["deployed"] == "True"
             })
         };
         ensure!(
-            moving.len() < 2 || !moving.iter().any(|order| was_healthy(&order)),
+            moving.len() < 2 || !moving.iter().any(|deployment| was_healthy(&deployment)),
             "the budget is broken: {moving:?}"
         );
-        self.orders = now.iter().map(|order| (text(order, "/metadata/namespace").into(), order.clone())).collect();
+        self.deployments =
+            now.iter().map(|deployment| (text(deployment, "/metadata/namespace").into(), deployment.clone())).collect();
         Ok(())
     }
 }

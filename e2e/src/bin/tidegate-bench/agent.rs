@@ -34,7 +34,8 @@ impl Site {
     fn new(contender: &Contender) -> anyhow::Result<Self> {
         meter::heading(format_args!("{contender}: one real agent with {BUNDLES} raw bundles"));
         let (lab, _controllers) = contender.start(&["a"])?;
-        let (relay, bundles) = (Relay::to(&lab.hub)?, Summaries::of::<Bundle>(&lab.hub));
+        let relay = Relay::to(&lab.hub)?;
+        let bundles = Summaries::of::<Bundle>(&lab.hub);
         let agent = contender.agent(&lab, &relay)?;
         input::put_bundles(&lab.hub, BUNDLES, |index| input::bundle(index, 1, false))?;
         line("First install", format_args!("{:.1?}", meter::until(LOOK, || Ok(bundles.ready(1) == BUNDLES))?));
@@ -54,7 +55,8 @@ pub fn busy(contender: &Contender) -> anyhow::Result<()> {
     site.memory("Memory")?;
     let maps = Api::<ConfigMap>::namespaced(site.lab.members[0].client.clone(), "default");
     let edit = |index: usize| {
-        let (patch, start) = (Patch::Merge(json!({"data": {"value": "edited"}})), Instant::now());
+        let patch = Patch::Merge(json!({"data": {"value": "edited"}}));
+        let start = Instant::now();
         RUNTIME.block_on(maps.patch(&bundle_name(index), &Default::default(), &patch))?;
         meter::until(LOOK, || {
             anyhow::ensure!(start.elapsed() < UNSEEN, "not seen within {UNSEEN:?}");
@@ -90,7 +92,8 @@ pub fn busy(contender: &Contender) -> anyhow::Result<()> {
 
 pub fn idle(contender: &Contender) -> anyhow::Result<()> {
     let site = Site::new(contender)?;
-    let (bytes, writes) = (site.relay.bytes(), site.lab.hub.writes(DEPLOYMENTS)?);
+    let bytes = site.relay.bytes();
+    let writes = site.lab.hub.writes(DEPLOYMENTS)?;
     std::thread::sleep(IDLE);
     let daily = (site.relay.bytes() - bytes) as f64 * 86_400. / IDLE.as_secs_f64() / 1e6;
     line(&format!("Idle traffic, from {IDLE:?}"), format_args!("{daily:.2} MB a day"));

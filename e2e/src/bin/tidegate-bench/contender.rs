@@ -84,7 +84,9 @@ impl Contender {
 
     /// Makes the Clusters, and gives each agent's way to the hub. For Fleet it also does what registering would.
     pub fn join(&self, lab: &Lab, count: usize) -> anyhow::Result<Vec<Access>> {
-        let (client, config, all) = (&lab.hub.client, lab.hub.config()?, Summaries::of::<Cluster>(&lab.hub));
+        let client = &lab.hub.client;
+        let config = lab.hub.config()?;
+        let all = Summaries::of::<Cluster>(&lab.hub);
         let clusters = Api::<Cluster>::namespaced(client.clone(), DEFAULT_WORKSPACE);
         meter::each(count, async |index| {
             let cluster = json!({"metadata": {"labels": shard_labels(self.has_shards(), index)}, "spec": {}});
@@ -102,7 +104,8 @@ impl Contender {
 
     /// The real agent on the first member, which reaches the hub through the relay.
     pub fn agent(&self, lab: &Lab, relay: &Relay) -> anyhow::Result<Process> {
-        let (member, name) = (&lab.members[0], cluster_name(0));
+        let member = &lab.members[0];
+        let name = cluster_name(0);
         let Self::Fleet(folder) = self else {
             let bootstrap = lab.add_cluster(DEFAULT_WORKSPACE, &name, &[])?;
             relay.reroute(&bootstrap, &bootstrap)?;

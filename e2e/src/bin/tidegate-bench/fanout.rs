@@ -20,12 +20,15 @@ pub fn run(contender: &Contender, size: Size) -> anyhow::Result<()> {
     meter::heading(format_args!("{contender}: {size}, with simulated agents"));
     let (lab, controllers) = contender.start(&[])?;
     let agents = Agents::start(&contender.join(&lab, size.clusters)?, contender.is_fleet(), size.objects())?;
-    let (bundles, clusters) = (Summaries::of::<Bundle>(&lab.hub), Summaries::of::<Cluster>(&lab.hub));
+    let bundles = Summaries::of::<Bundle>(&lab.hub);
+    let clusters = Summaries::of::<Cluster>(&lab.hub);
     let is_online = |cluster: &kube::api::DynamicObject| cluster.data["status"]["agent"]["lastSeen"].is_string();
     meter::until(LOOK, || Ok(clusters.count(is_online) == size.clusters))?;
     for (round, title) in [(1, "First install"), (2, "Update")] {
         let cpu = || controllers.iter().map(|one| meter::cpu_seconds(one.id())).collect::<anyhow::Result<Vec<_>>>();
-        let (asked, cpu_before, start) = (Asked::of(&lab.hub)?, cpu()?, Instant::now());
+        let asked = Asked::of(&lab.hub)?;
+        let cpu_before = cpu()?;
+        let start = Instant::now();
         input::put_bundles(&lab.hub, BUNDLES, |index| {
             let mut bundle = input::bundle(index, round, size.is_large);
             bundle["metadata"] = json!({"labels": input::shard_labels(contender.has_shards(), index)});
@@ -65,7 +68,8 @@ fn is_quiet(lab: &Lab) -> anyhow::Result<bool> {
 }
 
 fn dashboard(lab: &Lab) -> anyhow::Result<()> {
-    let (port, mut command) = (free_port()?, lab.hub.command(program("tidegate")?));
+    let port = free_port()?;
+    let mut command = lab.hub.command(program("tidegate")?);
     let ui = lab.spawn("ui", command.args(["ui", &format!("--listen=127.0.0.1:{port}")]))?;
     let answers = |path: &str| Ok(http_get(port, "localhost", path).is_ok_and(|(status, _)| status == 200));
     let [first, map, clusters] =

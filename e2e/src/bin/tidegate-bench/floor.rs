@@ -1,4 +1,5 @@
-//! The least that the hub can be asked: an order and a report for each deployment, with nobody watching or reading.
+//! The least that the hub can be asked: one write of the spec and one of the status of each deployment, with nobody
+//! watching or reading.
 
 use std::time::Instant;
 
@@ -17,23 +18,27 @@ use crate::{meter, simulated};
 pub fn run(size: Size) -> anyhow::Result<()> {
     meter::heading(format_args!("The floor: {size}"));
     let lab = Lab::start(&[])?;
-    let (client, home) = (&lab.hub.client, |index| names::cluster_namespace(DEFAULT_WORKSPACE, &cluster_name(index)));
+    let client = &lab.hub.client;
+    let home = |index| names::cluster_namespace(DEFAULT_WORKSPACE, &cluster_name(index));
     meter::each(size.clusters, async |index| Ok(write::ensure_namespace(client, &home(index)).await?))?;
     let mut versions = Vec::new();
     for (round, title) in [(1, "First install"), (2, "Update")] {
-        let (asked, start) = (Asked::of(&lab.hub)?, Instant::now());
+        let asked = Asked::of(&lab.hub)?;
+        let start = Instant::now();
         versions = meter::each(size.deployments(), async |index| {
-            let (name, cluster) = (bundle_name(index / size.clusters), index % size.clusters);
-            let (api, mut order) = (Api::namespaced(client.clone(), &home(cluster)), order(&name, cluster, round)?);
+            let name = bundle_name(index / size.clusters);
+            let cluster = index % size.clusters;
+            let api = Api::namespaced(client.clone(), &home(cluster));
+            let mut deployment = deployment(&name, cluster, round)?;
             let stored = match versions.get(index).cloned() {
-                None => api.create(&write::post_params(), &order).await?,
+                None => api.create(&write::post_params(), &deployment).await?,
                 Some(version) => {
-                    (order.metadata.resource_version, order.metadata.managed_fields) =
-                        (version, Some(vec![Default::default()]));
-                    api.replace(&name, &write::post_params(), &order).await?
+                    deployment.metadata.resource_version = version;
+                    deployment.metadata.managed_fields = Some(vec![Default::default()]);
+                    api.replace(&name, &write::post_params(), &deployment).await?
                 }
             };
-            let status = simulated::status(&name, &order.spec.deployment_id, size.objects());
+            let status = simulated::status(&name, &deployment.spec.deployment_id, size.objects());
             Ok(write::status(client, &stored, &status).await?.and_then(|stored| stored.resource_version()))
         })?;
         line(title, format_args!("{:.1} s", start.elapsed().as_secs_f64()));
@@ -43,10 +48,10 @@ pub fn run(size: Size) -> anyhow::Result<()> {
 }
 
 /// With the fields that Tidegate's controller writes.
-fn order(name: &str, cluster: usize, round: usize) -> serde_json::Result<BundleDeployment> {
+fn deployment(name: &str, cluster: usize, round: usize) -> serde_json::Result<BundleDeployment> {
     let content = |round: usize| format!("s-{:.61}", sha256_hex(format!("{name} {round}")));
-    let (id, options) =
-        (|round| format!("{}:{}", content(round), sha256_hex(name)), json!({"defaultNamespace": "default"}));
+    let id = |round| format!("{}:{}", content(round), sha256_hex(name));
+    let options = json!({"defaultNamespace": "default"});
     serde_json::from_value(json!({
         "metadata": {"name": name, "labels": {
             labels::BUNDLE_NAME: name, labels::BUNDLE_NAMESPACE: DEFAULT_WORKSPACE, labels::MANAGED: "true",

@@ -90,9 +90,11 @@ pub struct Summaries {
 impl Summaries {
     pub fn of<K: kube::Resource<DynamicType = ()>>(hub: &Cluster) -> Self {
         let api = Api::namespaced_with(hub.client.clone(), DEFAULT_WORKSPACE, &ApiResource::erase::<K>(&()));
-        let (store, config) = (Arc::<Store<_>>::default(), watcher::Config::default());
+        let store = Arc::<Store<_>>::default();
+        let config = watcher::Config::default();
         let largest = Arc::<AtomicUsize>::default();
-        let (own, noted) = (store.clone(), largest.clone());
+        let own = store.clone();
+        let noted = largest.clone();
         let measure = move |change: Change<DynamicObject>| {
             if let Change::Object { latest, .. } = change {
                 noted.fetch_max(latest.data["status"].to_string().len(), Ordering::Relaxed);

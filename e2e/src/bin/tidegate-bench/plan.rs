@@ -19,7 +19,8 @@ targetCustomizations: [{clusterSelector: {matchLabels: {ring: '1'}}, defaultName
 pub fn run() -> anyhow::Result<()> {
     meter::heading(format_args!("Tidegate: plan for {BUNDLES} raw bundles on {CLUSTERS} clusters"));
     let lab = Lab::bare(&[], &[])?;
-    let (repository, export) = (lab.git.create("plan")?, lab.folder().join("clusters.yaml"));
+    let repository = lab.git.create("plan")?;
+    let export = lab.folder().join("clusters.yaml");
     lab.hub.stop();
     let cluster = |index| {
         format!("---\nkind: Cluster\nmetadata: {{name: {}, labels: {{ring: '{}'}}}}\n", cluster_name(index), index % 20)
@@ -35,7 +36,8 @@ pub fn run() -> anyhow::Result<()> {
     repository.push("Base")?;
     write("new")?;
     let once = |_| {
-        let (mut command, start) = (Command::new(program("tidegate")?), Instant::now());
+        let mut command = Command::new(program("tidegate")?);
+        let start = Instant::now();
         let output = command
             .current_dir(&repository.folder)
             .args(["plan", "--base=HEAD", "--clusters"])

@@ -15,7 +15,8 @@ const LOOK: Duration = Duration::from_millis(10);
 
 pub fn run() -> anyhow::Result<()> {
     meter::heading("Tidegate: one bundle on three real agents");
-    let (lab, port) = (Lab::start(&MEMBERS)?, free_port()?);
+    let lab = Lab::start(&MEMBERS)?;
+    let port = free_port()?;
     let mut running = vec![lab.controller_with(&["--webhook-listen", &format!("127.0.0.1:{port}")], &[])?];
     for member in &lab.members {
         running.push(lab.agent(member, &lab.add_cluster(DEFAULT_WORKSPACE, &member.name, &[])?, &[])?);
@@ -29,7 +30,8 @@ pub fn run() -> anyhow::Result<()> {
     ))?;
     let push = |path: &str, content: &str| {
         repository.write(path, content)?;
-        let (commit, start) = (repository.push("Change")?, Instant::now());
+        let commit = repository.push("Change")?;
+        let start = Instant::now();
         ensure!(announce(port, &repository.url, &commit, "key")?.0 == 200, "the webhook was refused");
         meter::until(LOOK, || {
             let repo =

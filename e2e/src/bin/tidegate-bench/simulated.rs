@@ -25,10 +25,10 @@ use tokio::task::JoinSet;
 
 const BEAT: Duration = Duration::from_secs(60);
 
-/// The little that a simulated agent reads of its order.
+/// The little that a simulated agent reads of its deployment.
 #[derive(Clone, Debug, Deserialize, Serialize, kube::Resource)]
 #[resource(inherit = BundleDeployment)]
-pub struct Order {
+pub struct SlimDeployment {
     pub metadata: ObjectMeta,
     spec: Spec,
 }
@@ -46,7 +46,8 @@ pub struct Agents {
 
 impl Agents {
     pub fn start(accesses: &[Access], is_fleet: bool, objects: usize) -> anyhow::Result<Self> {
-        let (reports, mut tasks) = (Arc::<AtomicUsize>::default(), JoinSet::new());
+        let reports = Arc::<AtomicUsize>::default();
+        let mut tasks = JoinSet::new();
         for access in accesses {
             let client = RUNTIME.block_on(async { connect::client(access.config().await?) })?;
             let namespace = access.namespace.clone();
@@ -77,11 +78,13 @@ async fn check_in(leases: Api<PartialObjectMeta<Lease>>) {
 }
 
 async fn serve(client: Client, namespace: String, is_fleet: bool, objects: usize, reports: Arc<AtomicUsize>) {
-    let (api, mut applied) = (Api::<Order>::namespaced(client.clone(), &namespace), HashMap::new());
-    let mut orders = watcher(api.clone(), watcher::Config::default()).default_backoff().applied_objects().boxed();
-    while let Some(order) = orders.next().await {
-        let Some(order) = order.ok().filter(|order| !order.spec.id.is_empty()) else { continue };
-        let (name, id) = (order.name_any(), &order.spec.id);
+    let api = Api::<SlimDeployment>::namespaced(client.clone(), &namespace);
+    let mut applied = HashMap::new();
+    let mut deployments = watcher(api.clone(), watcher::Config::default()).default_backoff().applied_objects().boxed();
+    while let Some(deployment) = deployments.next().await {
+        let Some(deployment) = deployment.ok().filter(|deployment| !deployment.spec.id.is_empty()) else { continue };
+        let name = deployment.name_any();
+        let id = &deployment.spec.id;
         if applied.insert(name.clone(), id.clone()).as_ref() == Some(id) {
             continue;
         }
@@ -93,7 +96,7 @@ async fn serve(client: Client, namespace: String, is_fleet: bool, objects: usize
                     let status = Patch::Merge(json!({"status": fleet_status(&name, id, objects)}));
                     Ok(api.patch_status(&name, &write::patch_params(), &status).await.map(drop)?)
                 }
-                false => write::status(&client, &order, &status(&name, id, objects)).await.map(drop),
+                false => write::status(&client, &deployment, &status(&name, id, objects)).await.map(drop),
             }
         };
         while attempt().await.is_err() {
@@ -128,7 +131,8 @@ pub fn status(name: &str, id: &str, objects: usize) -> Value {
         "display": {"deployed": "True", "monitored": "True", "state": "Ready"},
     });
     if objects > 1 {
-        (status["release"], status["resources"]) = (format!("default/{name}:1").into(), keys(name, objects).collect());
+        status["release"] = format!("default/{name}:1").into();
+        status["resources"] = keys(name, objects).collect();
     }
     status
 }

@@ -7,13 +7,15 @@ use tidegate_e2e::help::{self, Entry, Page};
 use crate::cell;
 
 pub fn all() -> anyhow::Result<String> {
-    let (mut text, mut shared) = (String::from("## Commands and flags\n"), Vec::<(Entry, String)>::new());
+    let mut text = String::from("## Commands and flags\n");
+    let mut shared = Vec::<(Entry, String)>::new();
     for program in help::PROGRAMS {
         for Page { command, about, usage, entries } in help::pages(program)? {
             let example = entries.iter().filter(|entry| entry.section == "Example");
             let example: String = example.map(|entry| format!("# For example:\n{}\n", entry.name)).collect();
             text += &format!("\n### `{command}`\n\n{}.\n\n```\n{usage}\n{example}```\n", about.trim_end_matches('.'));
-            let (mut rows, mut elsewhere) = (String::new(), BTreeMap::<_, Vec<_>>::new());
+            let mut rows = String::new();
+            let mut elsewhere = BTreeMap::<_, Vec<_>>::new();
             for entry in entries.iter().filter(|entry| is_worth_a_row(entry, &command)) {
                 // The flags under a heading of their own are the same in each command that has them.
                 match shared.iter().find(|(known, _)| known == entry && entry.section != "Options") {

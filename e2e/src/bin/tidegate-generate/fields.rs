@@ -26,7 +26,8 @@ pub fn of_crds() -> String {
     reference.listed.iter_mut().for_each(|(_, link)| link.insert_str(0, FLEET_YAML_PAGE));
     let mut roots = Vec::new();
     for kind in crds().into_iter().map(|crd| crd.spec.names.kind) {
-        let (spec, status) = (format!("{kind}Spec"), format!("{kind}Status"));
+        let spec = format!("{kind}Spec");
+        let status = format!("{kind}Status");
         match kind.as_str() {
             "BundleNamespaceMapping" => roots.push((format!("{kind} fields"), "MappingFields".into())),
             "GitRepoRestriction" => roots.push((format!("{kind} fields"), "RestrictionFields".into())),
@@ -68,7 +69,8 @@ impl Reference {
     }
 
     fn page(&mut self, roots: Vec<(String, String)>) -> String {
-        let (mut page, mut done) = (String::from("## Fields\n"), 0);
+        let mut page = String::from("## Fields\n");
+        let mut done = 0;
         self.tables = roots;
         while let Some((heading, name)) = self.tables.get(done).cloned() {
             page += &format!("\n### {heading}\n\n{}", self.table(&name));
@@ -78,7 +80,8 @@ impl Reference {
     }
 
     fn table(&mut self, name: &str) -> String {
-        let (mut fields, mut text_before) = (self.fields(name), String::new());
+        let mut fields = self.fields(name);
+        let mut text_before = String::new();
         for part in FLATTENED.into_iter().filter(|part| *part != name) {
             let shared = self.fields(part);
             if shared.iter().all(|(field, schema)| fields.get(field) == Some(schema)) {

@@ -12,8 +12,8 @@ use tidegate_e2e::{program, run};
 const MARK: &str = "<!-- Generated from here on by `make generate`. -->\n";
 
 fn main() -> anyhow::Result<()> {
-    let (root, only_checks) =
-        (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), std::env::args().any(|flag| flag == "--check"));
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let only_checks = std::env::args().any(|flag| flag == "--check");
     let printed = |command: &str| run(Command::new(program("tidegate")?).arg(command), "");
     for (file, made) in [
         ("charts/tidegate-crd/templates/crds.yaml", printed("crds")?),
