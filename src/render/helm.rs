@@ -1,4 +1,4 @@
-//! The `helm` program, with a chart and its values laid out for it, and none of the user's own Helm settings.
+//! Prepares and runs `helm` commands in a temporary folder, without any of the user's own Helm settings.
 
 use std::path::Path;
 use std::process::Command;
@@ -14,6 +14,7 @@ use crate::program::Scratch;
 
 const VALUES_FILE: &str = "values.yaml";
 
+/// The commands for one release.
 pub struct Helm {
     pub scratch: Scratch,
     pub release: String,
@@ -58,7 +59,9 @@ impl Helm {
         self.scratch.write(VALUES_FILE, tidegate_model::base::yaml::write(&values.clone().into())?.as_bytes())?;
         let mut command = self.command(verb)?;
         command.args([&format!("./{folder}"), "--values", VALUES_FILE]);
-        command.args(options.helm.skip_schema_validation.filter(|skip| *skip).map(|_| "--skip-schema-validation"));
+        if options.helm.skip_schema_validation == Some(true) {
+            command.arg("--skip-schema-validation");
+        }
         Ok(command)
     }
 
@@ -72,9 +75,8 @@ impl Helm {
             "runtime": "subprocess",
             "runtimeConfig": {"platformCommand": [{"command": program, "args": arguments}]},
         });
-        self.scratch
-            .write("plugins/tidegate/plugin.yaml", plugin.to_string().as_bytes())
-            .map(|_| "--post-renderer=tidegate")
+        self.scratch.write("plugins/tidegate/plugin.yaml", plugin.to_string().as_bytes())?;
+        Ok("--post-renderer=tidegate")
     }
 
     /// The objects and hooks of a first install, rendered with no cluster unless `flags` say otherwise. It blocks.
@@ -86,8 +88,9 @@ impl Helm {
         flags: &[String],
     ) -> Result<Vec<Value>, Diagnostic> {
         let mut command = self.with_chart("template", "chart", &chart.files, values, options)?;
-        // Helm rewrites its output for a post-renderer, which costs the last block of a document its newline. The
-        // agent has one, as Fleet's does. The comment keeps the output from being empty, which Helm refuses.
+        // Helm rewrites its output for a post-renderer, which drops the newline of a document's last block scalar.
+        // The agent uses a post-renderer, as Fleet's does, so `cat` stands in for it here to give the same objects.
+        // It appends a comment, since Helm refuses empty output.
         let end = self.scratch.write("end", b"# end\n")?;
         command.arg(self.post_renderer(&program::find("cat")?, &["-".as_ref(), &end])?);
         crate::kustomize::post_render(chart, &self.scratch.run(command.args(flags))?)
@@ -106,7 +109,7 @@ impl Helm {
         if !chart.files.keys().any(|name| has_part(name, "crds") || name.ends_with(".tgz")) {
             return Ok(Vec::new());
         }
-        // Without its templates, a chart cannot fail for want of these very CRDs.
+        // Without its templates, a chart cannot fail because these CRDs are not installed yet.
         let is_template = |name: &str| {
             has_part(name, "templates") && !name.rsplit('/').next().is_some_and(|file| file.starts_with('_'))
         };
@@ -137,7 +140,7 @@ fn collect_crds(folder: &Path, in_crds: bool, objects: &mut Vec<Value>) -> Resul
         match path.is_dir() {
             true if path.ends_with("templates") => {}
             true => collect_crds(&path, in_crds || path.ends_with("crds"), objects)?,
-            // Some charts keep one beside their CRDs, and leave it out of their package.
+            // Some charts keep this file beside their CRDs, and leave it out of their package.
             false if path.ends_with("kustomization.yaml") => {}
             false if in_crds => objects.extend(objects_in(&std::fs::read(&path).map_err(unreadable)?)?),
             false => {}

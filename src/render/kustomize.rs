@@ -11,9 +11,12 @@ use tidegate_model::manifest::chart::{Chart, objects_in};
 use tidegate_model::manifest::references::{CHART_OUTPUT, UP};
 use tidegate_model::manifest::{Kustomization, references};
 
+use crate::program;
 use crate::program::Scratch;
-use crate::{Settings, program};
+use crate::settings::Settings;
 
+/// The kustomization that the options select, with the files that it refers to.
+///
 /// `None` if the options name no folder and the bundle's own has no kustomization.
 pub fn find(files: &Files, options: &Options, settings: Settings) -> Result<Option<Kustomization>, Diagnostic> {
     let folder = &options.kustomize.dir;
@@ -26,13 +29,13 @@ pub fn find(files: &Files, options: &Options, settings: Settings) -> Result<Opti
             .keys()
             .filter_map(|path| path.rsplit_once('/'))
             .filter(|(_, name)| name.to_lowercase().starts_with("kustomization"));
-        let mend = suggestion(folder, folders.map(|(folder, _)| folder));
-        return Err(Diagnostic::new(format!("kustomize.dir: there is no kustomization in {folder:?}{mend}"))
+        let hint = suggestion(folder, folders.map(|(folder, _)| folder));
+        return Err(Diagnostic::new(format!("kustomize.dir: there is no kustomization in {folder:?}{hint}"))
             .about("/kustomize/dir"));
     };
     let remote = !followed.remote.is_empty();
-    match followed.broken.into_iter().chain(followed.remote.into_iter().filter(|_| !settings.allow_remote_bases)).next()
-    {
+    let forbidden = followed.remote.into_iter().filter(|_| !settings.allow_remote_bases);
+    match followed.broken.into_iter().chain(forbidden).next() {
         Some(error) => Err(error),
         None => Ok(Some(Kustomization { root, files: followed.files, remote })),
     }
@@ -40,15 +43,16 @@ pub fn find(files: &Files, options: &Options, settings: Settings) -> Result<Opti
 
 /// Runs kustomize, with a chart's output as one more resource. It blocks.
 pub fn build(kustomization: &Kustomization, chart_output: Option<&[u8]>) -> Result<Vec<u8>, Diagnostic> {
-    // The bundle's folder lies as deep in the scratch folder as its references climb.
-    let climb = |name: &str| name.split('/').take_while(|part| *part == UP).count();
-    let depth = kustomization.files.keys().map(|name| climb(name)).max().unwrap_or_default();
-    let place = |name: &str| {
-        format!("{}{}", "_/".repeat(depth + 1 - climb(name)), &name[(climb(name) * (UP.len() + 1)).min(name.len())..])
+    // A reference may start with `../`, so the bundle's folder is nested deeply enough for each to stay in `scratch`.
+    let levels_up = |name: &str| name.split('/').take_while(|part| *part == UP).count();
+    let depth = kustomization.files.keys().map(|name| levels_up(name)).max().unwrap_or_default();
+    let scratch_path = |name: &str| {
+        let below = name.get(levels_up(name) * (UP.len() + 1)..).unwrap_or_default();
+        format!("{}{below}", "_/".repeat(depth + 1 - levels_up(name)))
     };
     let scratch = Scratch::new()?;
-    kustomization.files.iter().try_for_each(|(name, bytes)| scratch.write(&place(name), bytes).map(drop))?;
-    let root = place(&kustomization.root);
+    kustomization.files.iter().try_for_each(|(name, bytes)| scratch.write(&scratch_path(name), bytes).map(drop))?;
+    let root = scratch_path(&kustomization.root);
     let folder = root.rsplit_once('/').map_or("", |(folder, _)| folder);
     if let Some(output) = chart_output {
         scratch.write(&format!("{folder}/{CHART_OUTPUT}"), output)?;

@@ -6,6 +6,7 @@ pub mod kustomize;
 pub mod preview;
 pub mod program;
 pub mod scan;
+mod settings;
 #[cfg(test)]
 mod tests;
 
@@ -17,17 +18,13 @@ use tidegate_model::manifest::{Manifest, Rendered, arrange, raw};
 use tidegate_model::targeting::Choice;
 use tidegate_model::variant::{Checked, Variant};
 
-/// What the operator, and not a repository, decides about rendering.
-#[derive(Clone, Copy, Debug, Default, clap::Args)]
-pub struct Settings {
-    /// Let kustomizations fetch bases and files from URLs
-    #[arg(long)]
-    pub allow_remote_bases: bool,
-}
+pub use self::settings::Settings;
 
-/// Messages are relative to the bundle's folder.
+/// Renders a bundle's files in the style that they and the options select: a chart, a kustomization or raw YAML. A
+/// chart is only picked out here, as the agent runs Helm. Messages are relative to the bundle's folder.
 pub fn render(files: &Files, options: &Options, settings: Settings) -> Result<Rendered, Diagnostic> {
-    let (chart, kustomization) = (chart::files_of(files, &options.helm)?, kustomize::find(files, options, settings)?);
+    let chart = chart::files_of(files, &options.helm)?;
+    let kustomization = kustomize::find(files, options, settings)?;
     let mut warnings = Vec::new();
     if (chart.is_some() || kustomization.is_some()) && !options.yaml.overlays.is_empty() {
         warnings.push(

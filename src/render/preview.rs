@@ -1,4 +1,4 @@
-//! The objects that a cluster would get, as far as that can be told without it.
+//! The objects that a cluster would get, as far as they can be known without access to it.
 
 use std::collections::BTreeSet;
 
@@ -17,8 +17,14 @@ pub struct Preview {
     pub objects: Vec<Value>,
     /// Without those that only `helm test` runs.
     pub hooks: Vec<Value>,
-    /// Where the cluster could come to another result.
     pub doubts: Vec<Diagnostic>,
+}
+
+impl Preview {
+    /// The ways in which the result on the cluster could differ.
+    pub fn caveats(&self) -> &[Diagnostic] {
+        &self.doubts
+    }
 }
 
 /// It blocks while `helm` and `kustomize` run.
@@ -29,14 +35,16 @@ pub fn of(
     kube_version: Option<&str>,
 ) -> Result<Preview, Diagnostic> {
     let Variant { options, recipe, rendered } = variant;
-    let (parcel, mut doubts) = (recipe.parcel(cluster)?, Vec::new());
-    let (mut crds, mut objects) = (Vec::new(), rendered.objects.clone());
+    let for_cluster = recipe.parcel(cluster)?;
+    let mut doubts = Vec::new();
+    let mut crds = Vec::new();
+    let mut objects = rendered.objects.clone();
     if let Some(chart) = &rendered.chart {
         let helm = Helm::new(bundle, options)?;
         let about_chart = |error: Diagnostic| error.about("/helm");
-        crds = helm.crds(chart, &parcel.values, options, kube_version).map_err(about_chart)?;
+        crds = helm.crds(chart, &for_cluster.values, options, kube_version).map_err(about_chart)?;
         let flags = Vec::from_iter(kube_version.map(|version| format!("--kube-version={version}")));
-        objects = helm.template(chart, &parcel.values, options, &flags).map_err(about_chart)?;
+        objects = helm.template(chart, &for_cluster.values, options, &flags).map_err(about_chart)?;
         if !options.helm.values_from.is_empty() {
             doubts.push(
                 Diagnostic::new("the values of helm.valuesFrom are on the cluster, and are left out")
@@ -44,7 +52,7 @@ pub fn of(
             );
         }
     }
-    patches::apply(&mut objects, &parcel.patches, options)?;
+    patches::apply(&mut objects, &for_cluster.patches, options)?;
     let mut hooks: Vec<Value> =
         objects.extract_if(.., |object| rendered.chart.is_some() && chart::is_hook(object)).collect();
     hooks.retain(|hook| !chart::is_test(hook));
@@ -55,10 +63,8 @@ pub fn of(
     let scopes = Scopes::defined_by(&crds);
     let guessed: BTreeSet<String> =
         crds.iter().map(object::key).filter(|key| scopes.is_namespaced(key).is_none()).map(|key| key.kind).collect();
-    doubts.extend(
-        guessed.iter().map(|kind| {
-            Diagnostic::new(format!("{kind} is shown as namespaced; only a cluster can tell whether it is"))
-        }),
-    );
+    for kind in guessed {
+        doubts.push(Diagnostic::new(format!("{kind} is shown as namespaced; only a cluster can tell whether it is")));
+    }
     Ok(Preview { objects: crds, hooks, doubts })
 }

@@ -2,29 +2,31 @@
 
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::limits;
 use tidegate_model::base::resources::Files;
 
+/// The absolute path of a program on the PATH.
 pub fn find(name: &str) -> Result<PathBuf, Diagnostic> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
     found.and_then(|file| std::path::absolute(file).ok()).ok_or_else(|| {
-        let version = [("helm", " 4"), ("kustomize", " 5")]
-            .iter()
-            .find(|(known, _)| *known == name)
-            .map_or("", |(_, version)| version);
-        // In a status, it could be the hub's or the member's.
+        let version = match name {
+            "helm" => " 4",
+            "kustomize" => " 5",
+            _ => "",
+        };
+        // The message names this program, since in a status it could come from the hub or from the member.
         let own = std::env::current_exe().unwrap_or_default();
         let own = own.file_name().unwrap_or("tidegate".as_ref()).display();
         Diagnostic::new(format!("{own} needs the program {name}{version} for this; install it and put it on the PATH"))
     })
 }
 
-/// For a daemon's start, so that the first chart or kustomization is not what shows the lack.
+/// For a daemon's start, so that a missing program is noticed before a bundle needs it.
 pub fn warn_of_missing() {
     for (name, input) in [("helm", "a chart"), ("kustomize", "a kustomization")] {
         if find(name).is_err() {
@@ -33,7 +35,7 @@ pub fn warn_of_missing() {
     }
 }
 
-/// A folder that only we can read, and that is deleted when dropped.
+/// A temporary folder that only this user can read, and that is deleted when dropped.
 pub struct Scratch(tempfile::TempDir);
 
 impl Scratch {
@@ -50,11 +52,8 @@ impl Scratch {
     /// `name` is a clean relative path.
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf, Diagnostic> {
         let path = self.path().join(name);
-        path.parent()
-            .map(std::fs::create_dir_all)
-            .transpose()
-            .and_then(|_| std::fs::write(&path, bytes))
-            .map_err(unwritable)?;
+        std::fs::create_dir_all(path.parent().unwrap_or(self.path())).map_err(unwritable)?;
+        std::fs::write(&path, bytes).map_err(unwritable)?;
         Ok(path)
     }
 
@@ -62,7 +61,7 @@ impl Scratch {
         files.iter().try_for_each(|(name, bytes)| self.write(&format!("{folder}/{name}"), bytes).map(drop))
     }
 
-    /// A program's complaint on one line, without its warnings and without this folder, whose name differs each time.
+    /// A program's error message on one line, without its warnings and without this folder, whose name differs each time.
     pub fn complaint(&self, stderr: &[u8]) -> String {
         let text = String::from_utf8_lossy(stderr).replace(&format!("{}/", self.path().display()), "");
         let error = text.find("Error: ").map_or(text.as_str(), |at| &text[at + "Error: ".len()..]);
@@ -74,8 +73,8 @@ impl Scratch {
     pub fn run(&self, command: &mut Command) -> Result<Vec<u8>, Diagnostic> {
         let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
         match output(command) {
-            Ok((true, stdout, _)) => Ok(stdout),
-            Ok((false, _, stderr)) => Err(Diagnostic::new(format!("{name}: {}", self.complaint(&stderr)))),
+            Ok(output) if output.status.success() => Ok(output.stdout),
+            Ok(output) => Err(Diagnostic::new(format!("{name}: {}", self.complaint(&output.stderr)))),
             Err(error) => Err(Diagnostic::new(format!("{name}: {error}"))),
         }
     }
@@ -88,33 +87,32 @@ fn unwritable(error: io::Error) -> Diagnostic {
     ))
 }
 
-fn output(command: &mut Command) -> io::Result<(bool, Vec<u8>, Vec<u8>)> {
-    let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+/// Like [`Command::output`], but kills a program that prints too much or runs too long.
+fn output(command: &mut Command) -> io::Result<Output> {
+    let mut stdout = tempfile::tempfile()?;
+    let mut stderr = tempfile::tempfile()?;
     let mut child = command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-    let (start, limit) = (Instant::now(), limits::PAYLOAD_BYTES as u64);
-    let status = loop {
+    let start = Instant::now();
+    let excess = loop {
         let ended = child.try_wait()?;
-        let excess = match () {
-            () if stdout.metadata()?.len().max(stderr.metadata()?.len()) > limit => {
-                format!("printed more than the limit of {} MiB", limit >> 20)
-            }
-            () if ended.is_none() && start.elapsed() > limits::RENDER_TIME => {
-                format!("ran for longer than the limit of {:?}", limits::RENDER_TIME)
-            }
-            () => match ended {
-                Some(status) => break status,
-                None => {
-                    std::thread::sleep(Duration::from_millis(5));
-                    continue;
-                }
-            },
-        };
-        let _ = child.kill().and_then(|()| child.wait());
-        return Err(io::Error::other(excess));
+        if stdout.metadata()?.len().max(stderr.metadata()?.len()) > limits::PAYLOAD_BYTES as u64 {
+            break format!("printed more than the limit of {} MiB", limits::PAYLOAD_BYTES >> 20);
+        }
+        if let Some(status) = ended {
+            return Ok(Output { status, stdout: read_all(&mut stdout)?, stderr: read_all(&mut stderr)? });
+        }
+        if start.elapsed() > limits::RENDER_TIME {
+            break format!("ran for longer than the limit of {:?}", limits::RENDER_TIME);
+        }
+        std::thread::sleep(Duration::from_millis(5));
     };
-    let read = |file: &mut std::fs::File| {
-        let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
-    };
-    Ok((status.success(), read(&mut stdout)?, read(&mut stderr)?))
+    let _ = child.kill().and_then(|()| child.wait());
+    Err(io::Error::other(excess))
+}
+
+fn read_all(file: &mut std::fs::File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -1,3 +1,5 @@
+//! Tests of rendering raw YAML and overlays, which need no program.
+
 use serde_json::{Value, json};
 use tidegate_model::manifest::normalize;
 use tidegate_testing::parse;
@@ -46,8 +48,8 @@ fn only_manifest_files_count() {
     files.extend(["a.txt", "a.YAML", "other/a.yaml", "overlays/x/a.yaml"].map(|name| (name, unused.as_str())));
     let rendered = try_render("", &files).unwrap();
     assert_eq!(keys(&rendered), ["secret.v1 default/listed", "configmap.v1 default/kept"]);
-    let places: Vec<_> = rendered.warnings.iter().map(|warning| (warning.file.as_str(), warning.line)).collect();
-    assert_eq!(places, [("mixed.yml", Some(1)), ("values.yaml", Some(1))]);
+    let locations: Vec<_> = rendered.warnings.iter().map(|warning| (warning.file.as_str(), warning.line)).collect();
+    assert_eq!(locations, [("mixed.yml", Some(1)), ("values.yaml", Some(1))]);
 }
 
 #[test]
@@ -106,7 +108,8 @@ spec: {group: example.com, scope: Cluster, names: {kind: Site}}";
 
 #[test]
 fn overlays_replace_add_and_patch_in_order() {
-    let (one, two) = (config_map("a", 1), config_map("b", 2));
+    let one = config_map("a", 1);
+    let two = config_map("b", 2);
     let rendered = try_render(
         "yaml: {overlays: [first, second, frist]}",
         &[
@@ -173,9 +176,9 @@ fn manifests_are_made_fit_for_server_side_apply() {
             "kind: Pod, metadata: {name: a}, spec: {containers: [{env: [{name: B}, {name: A, value: z}]}]}",
         ),
     ] {
-        let [written, want] = [written, want].map(|fields| format!("{{apiVersion: v1, {fields}}}"));
-        let mut object = parse(&written);
+        let with_fields = |fields| parse::<Value>(&format!("{{apiVersion: v1, {fields}}}"));
+        let mut object = with_fields(written);
         normalize::for_apply(&mut object).unwrap();
-        assert_eq!(object, parse::<Value>(&want));
+        assert_eq!(object, with_fields(want));
     }
 }

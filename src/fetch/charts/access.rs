@@ -6,18 +6,20 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use globset::GlobBuilder;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{paths, yaml};
 
 use super::cache::Key;
 use super::scope::Scope;
+use crate::http::{self, Login};
 
 const PATHS_KEY: &str = "secrets-path.yaml";
 
-/// What one GitRepo may present to chart servers, and to which.
+/// One GitRepo's credentials for chart servers, and the servers that may get them.
 #[derive(Clone, Default)]
 pub struct Access {
     common: Credentials,
-    /// By bundle folder, or by a glob for some.
+    /// By a bundle's folder, or by a glob of folders.
     by_path: BTreeMap<String, Credentials>,
     scope: Scope,
     insecure: bool,
@@ -35,7 +37,7 @@ pub(super) struct Credentials {
     pub basic_http: bool,
 }
 
-/// The access of one bundle.
+/// The credentials of one bundle, and the servers that may get them.
 pub(super) struct Identity<'a> {
     pub credentials: Credentials,
     pub scope: &'a Scope,
@@ -48,7 +50,7 @@ impl Access {
         for_paths: Option<&BTreeMap<String, Vec<u8>>>,
         url_regex: &str,
         insecure_skip_tls_verify: bool,
-    ) -> Result<Access, String> {
+    ) -> Result<Access, Diagnostic> {
         let common = secret.map(from_keys).transpose().map_err(|error| format!("helmSecretName: {error}"))?;
         let by_path = for_paths.map(by_path).transpose().map_err(|error| format!("helmSecretNameForPaths: {error}"))?;
         Ok(Self {
@@ -74,7 +76,7 @@ impl Access {
 }
 
 impl Identity<'_> {
-    /// The cache key of `what`. It covers all that decides whether a fetch succeeds, and whom it trusts.
+    /// The cache key of `what`. It covers the credentials and the TLS settings, so no tenant is served another's chart.
     pub fn key(&self, what: &[&str]) -> Key {
         let Credentials { username, password, ssh_private_key, known_hosts, ca_bundle, insecure, basic_http } =
             &self.credentials;
@@ -87,17 +89,18 @@ impl Identity<'_> {
         hash.finalize().into()
     }
 
-    pub fn has_login(&self) -> bool {
-        !self.credentials.username.is_empty() || !self.credentials.password.is_empty()
+    pub fn login(&self) -> Option<Login> {
+        let Credentials { username, password, .. } = self.credentials.clone();
+        (!username.is_empty() || !password.is_empty()).then_some(Login { username, password })
     }
 
     /// Says why `url` was asked with no credentials, and how to change that.
     pub fn why_none_sent(&self, url: &str) -> String {
-        let reason = if !self.has_login() && self.credentials.ssh_private_key.is_empty() {
+        let reason = if self.login().is_none() && self.credentials.ssh_private_key.is_empty() {
             "the GitRepo has none for this bundle; set helmSecretName and helmRepoURLRegex".into()
         } else if self.scope.pattern().is_empty() {
             format!("the GitRepo's helmRepoURLRegex is empty; set it to match {url}")
-        } else if !self.has_login() && !url.contains('@') && !url.starts_with("ssh:") {
+        } else if self.login().is_none() && !url.contains('@') && !url.starts_with("ssh:") {
             "the Secret has only an SSH key; add username and password".into()
         } else {
             format!("the GitRepo's helmRepoURLRegex does not allow {url}; widen it if you trust that server")
@@ -106,7 +109,8 @@ impl Identity<'_> {
     }
 }
 
-fn from_keys(data: &BTreeMap<String, Vec<u8>>) -> Result<Credentials, String> {
+/// From the keys of the Secret that `helmSecretName` names.
+fn from_keys(data: &BTreeMap<String, Vec<u8>>) -> Result<Credentials, Diagnostic> {
     let bytes = |key: &str| data.get(key).cloned().unwrap_or_default();
     let text = |key: &str| utf8(key, bytes(key));
     Ok(Credentials {
@@ -120,7 +124,7 @@ fn from_keys(data: &BTreeMap<String, Vec<u8>>) -> Result<Credentials, String> {
     })
 }
 
-fn by_path(data: &BTreeMap<String, Vec<u8>>) -> Result<BTreeMap<String, Credentials>, String> {
+fn by_path(data: &BTreeMap<String, Vec<u8>>) -> Result<BTreeMap<String, Credentials>, Diagnostic> {
     let file = data.get(PATHS_KEY).ok_or_else(|| format!("the Secret has no key {PATHS_KEY}; add it"))?;
     // The parser's own message could quote a password.
     let documents = yaml::read(file).map_err(|error| {
@@ -135,7 +139,8 @@ fn by_path(data: &BTreeMap<String, Vec<u8>>) -> Result<BTreeMap<String, Credenti
     document.value.as_object().ok_or_else(shape)?.iter().map(entry).collect()
 }
 
-fn from_fields(fields: &serde_json::Map<String, Value>) -> Result<Credentials, String> {
+/// From one entry of `secrets-path.yaml`.
+fn from_fields(fields: &serde_json::Map<String, Value>) -> Result<Credentials, Diagnostic> {
     let text = |key: &str| match fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)) {
         Some((_, value)) => super::metadata::text(value),
         None => String::new(),
@@ -155,21 +160,21 @@ fn from_fields(fields: &serde_json::Map<String, Value>) -> Result<Credentials, S
     })
 }
 
-fn utf8(key: &str, bytes: Vec<u8>) -> Result<String, String> {
-    String::from_utf8(bytes).map_err(|_| format!("{key} is not text; save it as UTF-8"))
+fn utf8(key: &str, bytes: Vec<u8>) -> Result<String, Diagnostic> {
+    String::from_utf8(bytes).map_err(|_| format!("{key} is not text; save it as UTF-8").into())
 }
 
-fn flag(key: &str, text: &str) -> Result<bool, String> {
+fn flag(key: &str, text: &str) -> Result<bool, Diagnostic> {
     match text.trim().to_ascii_lowercase().as_str() {
         "true" | "t" | "1" => Ok(true),
         "false" | "f" | "0" | "" => Ok(false),
-        _ => Err(format!("{key} must be true or false")),
+        _ => Err(format!("{key} must be true or false").into()),
     }
 }
 
-fn certificates(key: &str, pem: Vec<u8>) -> Result<Vec<u8>, String> {
-    if !pem.trim_ascii().is_empty() && super::http::certificates(&pem).next().is_none() {
-        return Err(format!("{key} holds no certificate; give it in PEM form"));
+fn certificates(key: &str, pem: Vec<u8>) -> Result<Vec<u8>, Diagnostic> {
+    if !pem.trim_ascii().is_empty() && http::certificates(&pem).is_empty() {
+        return Err(format!("{key} holds no certificate; give it in PEM form").into());
     }
     Ok(pem)
 }

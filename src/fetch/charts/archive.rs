@@ -11,13 +11,13 @@ use super::{Error, layout};
 const SCANNED_BYTES: usize = 4 * limits::BUNDLE_BYTES;
 const PATH_BYTES: usize = 1_024;
 
-/// What a chart may still grow by.
-pub struct Room {
+/// The bytes and files that a chart may still grow by, within the limits of a bundle.
+pub struct SizeBudget {
     bytes: usize,
     files: usize,
 }
 
-impl Room {
+impl SizeBudget {
     pub fn new() -> Self {
         Self { bytes: limits::BUNDLE_BYTES, files: limits::BUNDLE_FILES }
     }
@@ -26,44 +26,45 @@ impl Room {
         files.values().try_for_each(|content| self.spend(content))
     }
 
-    /// Gives back what a file took.
+    /// Undoes the spending for a file that is removed again.
     pub fn refund(&mut self, content: &[u8]) {
         self.bytes += content.len();
         self.files += 1;
     }
 
     fn spend(&mut self, content: &[u8]) -> Result<(), Error> {
-        let left = self.bytes.checked_sub(content.len()).zip(self.files.checked_sub(1));
-        (self.bytes, self.files) = left.ok_or_else(|| {
-            let (mib, files) = (limits::BUNDLE_BYTES >> 20, limits::BUNDLE_FILES);
-            Error::permanent(format!("the chart is past the limit of {mib} MiB or {files} files; use a smaller one"))
-        })?;
+        if content.len() > self.bytes || self.files == 0 {
+            let limit = format!("{} MiB or {} files", limits::BUNDLE_BYTES >> 20, limits::BUNDLE_FILES);
+            return Err(Error::permanent(format!("the chart is past the limit of {limit}; use a smaller one")));
+        }
+        self.bytes -= content.len();
+        self.files -= 1;
         Ok(())
     }
 }
 
 /// The chart in the folder `subdir` of an archive.
 pub fn chart(bytes: &[u8], subdir: &str) -> Result<Files, Error> {
-    layout::chart(unpack(bytes, subdir, &mut Room::new())?)
+    layout::chart(unpack(bytes, subdir, &mut SizeBudget::new())?)
 }
 
 /// The files in the folder `subdir` of an archive. Its first bytes tell the format.
-pub fn unpack(bytes: &[u8], subdir: &str, room: &mut Room) -> Result<Files, Error> {
-    let mut unpacked = Unpacked { subdir, room, files: Files::new(), links: Vec::new() };
+pub fn unpack(bytes: &[u8], subdir: &str, budget: &mut SizeBudget) -> Result<Files, Error> {
+    let mut unpacker = Unpacker { subdir, budget, files: Files::new(), links: Vec::new() };
     match bytes {
-        [b'P', b'K', 3, 4, ..] => unpacked.zip(bytes),
-        [0x1f, 0x8b, ..] => unpacked.tar(&mut flate2::read::MultiGzDecoder::new(bytes)),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => unpacked.tar(&mut bzip2::read::MultiBzDecoder::new(bytes)),
+        [b'P', b'K', 3, 4, ..] => unpacker.zip(bytes),
+        [0x1f, 0x8b, ..] => unpacker.tar(&mut flate2::read::MultiGzDecoder::new(bytes)),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => unpacker.tar(&mut bzip2::read::MultiBzDecoder::new(bytes)),
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-            unpacked.tar(&mut lzma_rust2::XzReader::new_mem_limit(bytes, true, (SCANNED_BYTES >> 10) as u32))
+            unpacker.tar(&mut lzma_rust2::XzReader::new_mem_limit(bytes, true, (SCANNED_BYTES >> 10) as u32))
         }
         [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            unpacked.tar(&mut ruzstd::decoding::StreamingDecoder::new(bytes).map_err(damaged)?)
+            unpacker.tar(&mut ruzstd::decoding::StreamingDecoder::new(bytes).map_err(damaged)?)
         }
-        _ if bytes.get(257..262) == Some(b"ustar") => unpacked.tar(&mut { bytes }),
+        _ if bytes.get(257..262) == Some(b"ustar") => unpacker.tar(&mut { bytes }),
         _ => Err(Error::permanent("is not a tar or zip archive; check that this is the chart's file, not a web page")),
     }?;
-    unpacked.finish()
+    unpacker.finish()
 }
 
 fn damaged(error: impl ToString) -> Error {
@@ -71,16 +72,16 @@ fn damaged(error: impl ToString) -> Error {
     Error::permanent(format!("the archive cannot be read ({}); pack it again", cause.escape_debug()))
 }
 
-struct Unpacked<'a> {
+struct Unpacker<'a> {
     subdir: &'a str,
-    room: &'a mut Room,
+    budget: &'a mut SizeBudget,
     /// By their paths in the archive.
     files: Files,
     /// The path of each link, and that of its target.
     links: Vec<(String, String)>,
 }
 
-impl Unpacked<'_> {
+impl Unpacker<'_> {
     fn tar(&mut self, stream: &mut dyn Read) -> Result<(), Error> {
         let mut stream = stream.take(SCANNED_BYTES as u64);
         let outcome = self.tar_entries(&mut stream);
@@ -101,7 +102,7 @@ impl Unpacked<'_> {
             if !is_file && !kind.is_symlink() && !kind.is_hard_link() {
                 continue;
             }
-            let Some(path) = self.wanted(&String::from_utf8_lossy(&entry.path_bytes()))? else { continue };
+            let Some(path) = self.selected_path(&String::from_utf8_lossy(&entry.path_bytes()))? else { continue };
             if is_file {
                 self.file(path, &mut entry)?;
             } else {
@@ -116,7 +117,7 @@ impl Unpacked<'_> {
         let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
         for index in 0..archive.len() {
             let mut entry = archive.by_index(index).map_err(damaged)?;
-            let Some(path) = self.wanted(entry.name())?.filter(|_| !entry.is_dir()) else { continue };
+            let Some(path) = self.selected_path(entry.name())?.filter(|_| !entry.is_dir()) else { continue };
             if entry.is_symlink() {
                 self.link(path, &io::read_to_string(entry.take(PATH_BYTES as u64)).map_err(damaged)?, true)?;
             } else {
@@ -127,7 +128,7 @@ impl Unpacked<'_> {
     }
 
     /// The clean path of an entry, unless it lies outside the wanted folder.
-    fn wanted(&self, name: &str) -> Result<Option<String>, Error> {
+    fn selected_path(&self, name: &str) -> Result<Option<String>, Error> {
         let refuse = |fault| Error::permanent(format!("the entry {:?} {fault}; pack it again", limits::cut(name, 200)));
         if name.len() > PATH_BYTES || name.contains('\0') {
             return Err(refuse("has a name that no file can have"));
@@ -144,8 +145,8 @@ impl Unpacked<'_> {
 
     fn file(&mut self, path: String, stream: &mut dyn Read) -> Result<(), Error> {
         let mut content = Vec::new();
-        stream.take(self.room.bytes as u64 + 1).read_to_end(&mut content).map_err(damaged)?;
-        self.room.spend(&content)?;
+        stream.take(self.budget.bytes as u64 + 1).read_to_end(&mut content).map_err(damaged)?;
+        self.budget.spend(&content)?;
         self.files.insert(path, content);
         Ok(())
     }
@@ -155,7 +156,7 @@ impl Unpacked<'_> {
         if target.starts_with('/') || target.len() > PATH_BYTES {
             return Err(stray_link(&path));
         }
-        self.room.spend(&[])?;
+        self.budget.spend(&[])?;
         let from = if is_symbolic { format!("{path}/..") } else { String::new() };
         self.links.push((path, paths::normalize(&format!("{from}/{target}"))));
         Ok(())
@@ -165,8 +166,8 @@ impl Unpacked<'_> {
     fn finish(mut self) -> Result<Files, Error> {
         for (path, target) in self.links {
             let content = self.files.get(&target).ok_or_else(|| stray_link(&path))?.clone();
-            self.room.refund(&[]);
-            self.room.spend(&content)?;
+            self.budget.refund(&[]);
+            self.budget.spend(&content)?;
             self.files.insert(path, content);
         }
         Ok(if self.subdir.is_empty() { self.files } else { layout::take(&mut self.files, self.subdir) })

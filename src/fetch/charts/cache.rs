@@ -1,4 +1,4 @@
-//! Remembers what was fetched, within a bound in bytes.
+//! A least-recently-used cache of what was fetched, bounded in bytes, in which callers of one key share a fetch.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -18,11 +18,12 @@ pub type Key = [u8; 32];
 
 #[derive(Clone, Copy)]
 pub enum Keep {
-    /// For what never changes. It goes only to make room.
+    /// For what never changes. It is evicted only when the cache is full.
     Always,
     Briefly,
 }
 
+/// A value whose size in memory can be estimated.
 pub trait Weigh {
     /// The bytes that a cache of such values may hold.
     const CAPACITY: usize;
@@ -53,8 +54,8 @@ pub struct Cache<T> {
 struct State<T> {
     entries: HashMap<Key, Entry<T>>,
     fetching: HashSet<Key>,
-    /// The fetches that have hung lately.
-    hung: HashMap<Key, (Error, Instant)>,
+    /// Recent fetches that failed only after a long wait, so that each bundle of a commit does not wait again.
+    slow_failures: HashMap<Key, (Error, Instant)>,
 }
 
 struct Entry<T> {
@@ -64,24 +65,27 @@ struct Entry<T> {
     expires: Option<Instant>,
 }
 
-/// The right to fetch one key. Dropping it wakes those who wait for that key.
-struct Claim<'a, T>(&'a Cache<T>, Key);
+/// The lock on one key. Dropping it wakes the threads that wait for that key.
+struct KeyLock<'a, T> {
+    cache: &'a Cache<T>,
+    key: Key,
+}
 
-impl<T> Drop for Claim<'_, T> {
+impl<T> Drop for KeyLock<'_, T> {
     fn drop(&mut self) {
-        self.0.state.lock().fetching.remove(&self.1);
-        self.0.released.notify_all();
+        self.cache.state.lock().fetching.remove(&self.key);
+        self.cache.released.notify_all();
     }
 }
 
 impl<T: Weigh> Cache<T> {
-    /// What is held for `key`, or else the result of `fetch`. Callers of one key share a fetch; an error is kept only
+    /// The cached value for `key`, or else the result of `fetch`. Callers of one key share a fetch; an error is kept only
     /// if it was slow to come.
     pub fn get(&self, key: Key, keep: Keep, fetch: impl FnOnce() -> Result<T, Error>) -> Result<Arc<T>, Error> {
         self.get_if(key, keep, |_| true, fetch)
     }
 
-    /// Like [`Self::get`], but fetches anew if what is held is not `enough`.
+    /// Like [`Self::get`], but fetches again if the cached value is not `enough`.
     pub fn get_if(
         &self,
         key: Key,
@@ -94,20 +98,21 @@ impl<T: Weigh> Cache<T> {
             self.released.wait(&mut state);
         }
         let held = state.find(&key, Instant::now());
-        state.hung.retain(|_, (_, at)| at.elapsed() < BRIEFLY);
-        let hung = state.hung.get(&key).map(|(error, _)| error.clone());
+        state.slow_failures.retain(|_, (_, at)| at.elapsed() < BRIEFLY);
+        let slow_failure = state.slow_failures.get(&key).map(|(error, _)| error.clone());
         drop(state);
-        let _claim = Claim(self, key);
+        let _lock = KeyLock { cache: self, key };
         if let Some(value) = held.filter(|value| enough(value)) {
             return Ok(value);
         }
-        hung.map_or(Ok(()), Err)?;
+        if let Some(error) = slow_failure {
+            return Err(error);
+        }
         let start = Instant::now();
         let value = Arc::new(fetch().inspect_err(|error| {
-            self.state
-                .lock()
-                .hung
-                .extend((start.elapsed() > BRIEFLY / 2).then(|| (key, (error.clone(), Instant::now()))))
+            if start.elapsed() > BRIEFLY / 2 {
+                self.state.lock().slow_failures.insert(key, (error.clone(), Instant::now()));
+            }
         })?);
         self.state.lock().store(key, value.clone(), keep, Instant::now());
         Ok(value)
@@ -150,7 +155,8 @@ mod tests {
 
     #[test]
     fn only_what_may_change_expires() {
-        let (mut state, now) = (State::<usize>::default(), Instant::now());
+        let mut state = State::<usize>::default();
+        let now = Instant::now();
         state.store([1; 32], Arc::new(1), Keep::Always, now);
         state.store([2; 32], Arc::new(2), Keep::Briefly, now);
         assert!(state.find(&[2; 32], now + BRIEFLY / 2).is_some());
@@ -160,7 +166,8 @@ mod tests {
 
     #[test]
     fn the_least_recently_used_makes_room() {
-        let (mut state, start) = (State::<usize>::default(), Instant::now());
+        let mut state = State::<usize>::default();
+        let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
         state.store([1; 32], Arc::new(1_000), Keep::Always, at(0));
         state.store([2; 32], Arc::new(1_000), Keep::Always, at(1));

@@ -1,36 +1,37 @@
-//! Gives a chart all of its subcharts, each as a folder in `charts/`.
+//! Unpacks or downloads all the subcharts of a chart, each as a folder in `charts/`.
 
 use std::collections::BTreeSet;
 
 use tidegate_model::base::paths;
 use tidegate_model::base::resources::Files;
+use tidegate_render::scan::ReadChart;
 
-use super::archive::Room;
+use super::archive::SizeBudget;
 use super::layout::CHART_FILE;
 use super::location::Location;
-use super::metadata::Named;
+use super::metadata::ChartRef;
 use super::{Error, archive, layout, metadata, versions};
 
 const DEPTH: usize = 16;
-/// For one chart, since each may cost a request.
+/// The limit for one chart, since each may cost a request.
 const DEPENDENCIES: usize = 500;
 
 /// Where absent dependencies come from.
 pub struct Sources<'a> {
-    pub local: &'a dyn Fn(&str) -> Result<Files, Error>,
+    pub local: &'a ReadChart<'a>,
     pub remote: &'a dyn Fn(&Location) -> Result<Files, Error>,
 }
 
-/// With no `sources`, only unpacks.
+/// Returns the chart with its subcharts. With no `sources`, it only unpacks those that are there.
 pub fn complete(chart: Files, sources: Option<&Sources>) -> Result<Files, Error> {
-    let mut walk = Walk { sources, room: Room::new(), above: Vec::new() };
-    walk.room.spend_on(&chart)?;
+    let mut walk = Walk { sources, budget: SizeBudget::new(), above: Vec::new() };
+    walk.budget.spend_on(&chart)?;
     walk.chart(chart, Some(String::new()))
 }
 
 struct Walk<'a> {
     sources: Option<&'a Sources<'a>>,
-    room: Room,
+    budget: SizeBudget,
     /// The `origin` of each chart from the root down to here.
     above: Vec<Option<String>>,
 }
@@ -63,12 +64,12 @@ impl Walk<'_> {
         Ok(files)
     }
 
-    fn unpack(&mut self, files: &mut Files, path: &str) -> Result<Named, Error> {
+    fn unpack(&mut self, files: &mut Files, path: &str) -> Result<ChartRef, Error> {
         let package = files.remove(path).unwrap_or_default();
-        self.room.refund(&package);
-        let subchart = layout::chart(archive::unpack(&package, "", &mut self.room)?)?;
+        self.budget.refund(&package);
+        let subchart = layout::chart(archive::unpack(&package, "", &mut self.budget)?)?;
         let own = metadata::identify(&subchart)?;
-        place(files, &own, self.chart(subchart, None)?);
+        insert_subchart(files, &own, self.chart(subchart, None)?);
         Ok(own)
     }
 
@@ -90,8 +91,8 @@ impl Walk<'_> {
             let own = metadata::identify(&subchart).and_then(|own| check(own, dependency)).map_err(about)?;
             // Aliases of one version share one copy.
             if !added.contains(&own) {
-                self.room.spend_on(&subchart).map_err(about)?;
-                place(files, &own, self.chart(subchart, origin).map_err(about)?);
+                self.budget.spend_on(&subchart).map_err(about)?;
+                insert_subchart(files, &own, self.chart(subchart, origin).map_err(about)?);
                 added.push(own);
             }
         }
@@ -102,11 +103,11 @@ impl Walk<'_> {
     fn obtain(
         &self,
         parent: &Files,
-        dependency: &Named,
+        dependency: &ChartRef,
         sources: &Sources,
         origin: &str,
     ) -> Result<(Files, Option<String>), Error> {
-        let Named { name, version, repository } = dependency;
+        let ChartRef { name, version, repository } = dependency;
         let Some(relative) = repository.strip_prefix("file://") else {
             if !repository.contains("://") {
                 return Err(Error::permanent("is not in charts/ and has no URL as its repository; give it one"));
@@ -134,9 +135,9 @@ fn check_count(subcharts: usize) -> Result<(), Error> {
 }
 
 /// Helm would not connect a chart of another name or version with the declaration, and would ignore its alias.
-fn check(own: Named, wanted: &Named) -> Result<Named, Error> {
+fn check(own: ChartRef, wanted: &ChartRef) -> Result<ChartRef, Error> {
     if own.name != wanted.name || !versions::satisfies(&own.version, &wanted.version) {
-        let (name, version) = (&own.name, &own.version);
+        let ChartRef { name, version, .. } = &own;
         return Err(Error::permanent(format!("the chart there is {name} {version}; declare that name and version")));
     }
     Ok(own)
@@ -144,7 +145,8 @@ fn check(own: Named, wanted: &Named) -> Result<Named, Error> {
 
 /// The folders and the packages in `charts/` that Helm loads.
 fn subcharts(files: &Files) -> (Vec<String>, Vec<String>) {
-    let (mut folders, mut packages) = (Vec::new(), Vec::new());
+    let mut folders = Vec::new();
+    let mut packages = Vec::new();
     for (path, _) in layout::below(files, "charts").filter(|(path, _)| !path.starts_with(['.', '_'])) {
         match path.split_once('/') {
             Some((folder, CHART_FILE)) => folders.push(format!("charts/{folder}")),
@@ -156,7 +158,7 @@ fn subcharts(files: &Files) -> (Vec<String>, Vec<String>) {
 }
 
 /// Puts a subchart into a free folder. Helm goes by `Chart.yaml`, so the folder's name need only be one that it loads.
-fn place(files: &mut Files, own: &Named, subchart: Files) {
+fn insert_subchart(files: &mut Files, own: &ChartRef, subchart: Files) {
     let name: String = own.name.chars().take(100).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     let mut folder = format!("charts/{name}");
     for number in 2.. {

@@ -3,17 +3,37 @@
 use std::sync::Arc;
 
 use tidegate_model::base::resources::Files;
-use url::{Position, Url};
 
 use super::access::Identity;
-use super::cache::Keep;
-use super::location::{Checkout, Remote};
-use super::{Error, Fetcher, http, layout};
-use crate::git;
-use crate::git::Auth;
+use super::cache::{Cache, Keep};
+use super::location::GitFolder;
+use super::{Error, layout};
+use crate::git::{self, Auth, Scheme, Spelling};
 
-pub fn chart(fetcher: &Fetcher, checkout: &Checkout, identity: &Identity) -> Result<Arc<Files>, Error> {
-    let Checkout { remote, reference, subdir, ssh_key } = checkout;
+pub fn chart(cache: &Cache<Files>, folder: &GitFolder, identity: &Identity) -> Result<Arc<Files>, Error> {
+    let GitFolder { url, reference, subdir, .. } = folder;
+    let address = url.spelling.to_string();
+    let auth = auth_for(folder, identity);
+    let is_commit = matches!(reference.len(), 40 | 64) && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let key =
+        identity.key(&["git", &address, reference, subdir, &auth.username, &auth.password, &auth.ssh_private_key]);
+    cache.get(key, if is_commit { Keep::Always } else { Keep::Briefly }, || {
+        let mut files = git::files(&address, reference, subdir, &auth).map_err(|error| {
+            let mut message = format!("{address}: {error}");
+            let is_anonymous = [&auth.username, &auth.password, &auth.ssh_private_key].iter().all(|it| it.is_empty());
+            if is_anonymous && url.address.scheme != Scheme::Git {
+                message += &format!(" (in case it is private: {})", identity.why_none_sent(&address));
+            }
+            if error.is_transient() { Error::transient(message) } else { Error::permanent(message) }
+        })?;
+        // Hidden files are left out, as in a bundle's own folder.
+        files.retain(|path, _| !path.split('/').any(|name| name.starts_with('.')));
+        layout::chart(files).map_err(|error| error.about(&address))
+    })
+}
+
+/// The Secret's credentials, if `helmRepoURLRegex` allows them there. Those in the URL take precedence.
+fn auth_for(folder: &GitFolder, identity: &Identity) -> Auth {
     let credentials = &identity.credentials;
     let mut auth = Auth {
         known_hosts: credentials.known_hosts.clone(),
@@ -21,63 +41,56 @@ pub fn chart(fetcher: &Fetcher, checkout: &Checkout, identity: &Identity) -> Res
         insecure_skip_tls_verify: credentials.insecure,
         ..Auth::default()
     };
-    let (before, authority, path) = parts(remote);
-    let address = format!("{before}{authority}{path}");
-    if is_allowed(identity, &before, &authority, &path) {
-        (auth.username, auth.password) = (credentials.username.clone(), credentials.password.clone());
-        auth.ssh_private_key = credentials.ssh_private_key.clone();
+    let mut login = folder.url.login.clone();
+    let mut ssh_key = folder.ssh_key.as_ref();
+    if is_allowed(identity, &folder.url.spelling) {
+        login = login.or(identity.login());
+        ssh_key = ssh_key.or(Some(&credentials.ssh_private_key));
     }
-    if let Remote::Url(url) = remote
-        && url.scheme() != "ssh"
-        && let Some(login) = http::login_in(url)
-    {
-        (auth.username, auth.password) = login;
+    if let Some(login) = login {
+        auth.username = login.username;
+        auth.password = login.password;
     }
-    if let Some(key) = ssh_key {
-        auth.ssh_private_key = key.clone();
-    }
-
-    let is_commit = matches!(reference.len(), 40 | 64) && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let key =
-        identity.key(&["git", &address, reference, subdir, &auth.username, &auth.password, &auth.ssh_private_key]);
-    fetcher.charts.get(key, if is_commit { Keep::Always } else { Keep::Briefly }, || {
-        let mut files = git::files(&address, reference, subdir, &auth).map_err(|error| {
-            let is_anonymous = [&auth.username, &auth.password, &auth.ssh_private_key].iter().all(|it| it.is_empty());
-            let note = if is_anonymous && before != "git://" {
-                format!(" (in case it is private: {})", identity.why_none_sent(&address))
-            } else {
-                String::new()
-            };
-            Error::transient(format!("{address}: {error:#}{note}"))
-        })?;
-        // As in a bundle's own folder.
-        files.retain(|path, _| !path.split('/').any(|name| name.starts_with('.')));
-        layout::chart(files).map_err(|error| error.about(&address))
-    })
-}
-
-/// What precedes the host, the host with any port, and the rest. Of a login, only SSH's user name stays.
-fn parts(remote: &Remote) -> (String, String, String) {
-    let user = |url: &Url| match (url.scheme(), url.username()) {
-        ("ssh", user) if !user.is_empty() => format!("{user}@"),
-        _ => String::new(),
-    };
-    match remote {
-        Remote::Scp { user, host, path } => (format!("{user}@"), host.clone(), format!(":{path}")),
-        Remote::Url(url) => {
-            let authority = url[Position::BeforeHost..Position::AfterPort].to_owned();
-            (format!("{}://{}", url.scheme(), user(url)), authority, url.path().to_owned())
-        }
-    }
+    auth.ssh_private_key = ssh_key.cloned().unwrap_or_default();
+    auth
 }
 
 /// A pattern may spell the address in any of the ways that `helm.chart` can.
-fn is_allowed(identity: &Identity, before: &str, authority: &str, path: &str) -> bool {
-    let mut spellings = vec![before.to_owned(), format!("git::{before}")];
-    if before.starts_with("ssh://") {
-        spellings.push("ssh://".into());
-    } else if before == "https://" {
-        spellings.push(String::new());
+fn is_allowed(identity: &Identity, Spelling { prefix, authority, path }: &Spelling) -> bool {
+    let mut prefixes = vec![prefix.clone(), format!("git::{prefix}")];
+    if prefix.starts_with("ssh://") {
+        prefixes.push("ssh://".into());
+    } else if prefix == "https://" {
+        prefixes.push(String::new());
     }
-    spellings.iter().any(|before| identity.scope.allows_parts(before, authority, path))
+    prefixes.iter().any(|prefix| identity.scope.allows_parts(prefix, authority, path))
+}
+
+#[cfg(test)]
+mod tests {
+    use tidegate_api::HelmOptions;
+
+    use super::super::access::Access;
+    use super::super::location::Location;
+
+    #[test]
+    fn the_secret_goes_only_to_a_repository_that_the_pattern_allows() {
+        let secret = [("password".into(), "secret".into()), ("ssh-privatekey".into(), "key".into())].into();
+        for (chart, pattern, want) in [
+            ("git@h.test:o/r.git", r"git@h\.test:o/", "secret key"),
+            ("git@h.test:other/r.git", r"git@h\.test:o/", " "),
+            ("git@h.test.other.test:o/r.git", r"git@h\.test", " "),
+            ("ssh://git@h.test/r.git", r"ssh://h\.test/", "secret key"),
+            ("git::https://h.test/r", r"git::https://h\.test/", "secret key"),
+            ("git::http://h.test/r", r"https://h\.test/", " "),
+            ("https://h.test@other.test/r.git", r"https://h\.test.*", " "),
+            ("https://me:own@h.test/r.git?sshkey=b3du", r"h\.test/", "own own"),
+        ] {
+            let access = Access::from_secrets(Some(&secret), None, pattern, false).unwrap();
+            let location = Location::of(&HelmOptions { chart: chart.into(), ..HelmOptions::default() });
+            let Ok(Location::Git(folder)) = location else { panic!("{chart} is not in git") };
+            let auth = super::auth_for(&folder, &access.identity("app"));
+            assert_eq!(format!("{} {}", auth.password, auth.ssh_private_key), want, "{chart}");
+        }
+    }
 }

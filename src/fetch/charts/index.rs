@@ -31,8 +31,22 @@ impl Weigh for Index {
 /// The longest text that is kept, so that aliases cannot multiply a long one.
 const TEXT_BYTES: usize = 4_096;
 const RELEASES: usize = 500_000;
+const KEPT_BYTES: usize = 4 * Index::CAPACITY;
 
-pub fn read(bytes: &[u8]) -> Result<Index, String> {
+/// Why a text is not a usable index. The message completes "it is not a chart index, as ...".
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum IndexError {
+    #[error("invalid YAML at line {0}")]
+    Syntax(usize),
+    #[error("a key has no value")]
+    NoValue,
+    #[error("it has no `entries`")]
+    NoEntries,
+    #[error("it lists more than the limit of {RELEASES} releases or {} MiB", KEPT_BYTES >> 20)]
+    TooLarge,
+}
+
+pub fn read(bytes: &[u8]) -> Result<Index, IndexError> {
     let text = String::from_utf8_lossy(bytes);
     let parser = Parser::new_from_str(text.trim_start_matches('\u{feff}'));
     let mut reader = Reader { parser, anchors: HashMap::new(), releases: 0, kept: 0 };
@@ -46,7 +60,7 @@ pub fn read(bytes: &[u8]) -> Result<Index, String> {
             break;
         }
     }
-    index.ok_or_else(|| "it has no `entries`".into())
+    index.ok_or(IndexError::NoEntries)
 }
 
 struct Reader<'a> {
@@ -54,21 +68,25 @@ struct Reader<'a> {
     /// The scalars that have an anchor. An alias of anything else reads as empty.
     anchors: HashMap<usize, String>,
     releases: usize,
+    /// The bytes of text in the releases so far.
     kept: usize,
 }
 
 impl<'a> Reader<'a> {
-    fn entries(&mut self, start: Event<'a>, index: &mut Index) -> Result<(), String> {
+    fn entries(&mut self, start: Event<'a>, index: &mut Index) -> Result<(), IndexError> {
         self.map(start, |reader, name, list| {
             let releases = index.0.entry(name.to_owned()).or_default();
             reader.list(list, |reader, item| {
-                releases.extend(Some(reader.release(item)?).filter(|release| !release.url.is_empty()));
+                let release = reader.release(item)?;
+                if !release.url.is_empty() {
+                    releases.push(release);
+                }
                 Ok(())
             })
         })
     }
 
-    fn release(&mut self, start: Event<'a>) -> Result<Release, String> {
+    fn release(&mut self, start: Event<'a>) -> Result<Release, IndexError> {
         let mut release = Release::default();
         self.map(start, |reader, key, value| match key {
             "version" => reader.text(value).map(|text| release.version = text),
@@ -80,18 +98,15 @@ impl<'a> Reader<'a> {
         })?;
         self.releases += 1;
         self.kept += release.version.len() + release.url.len() + release.digest.len();
-        if self.releases > RELEASES || self.kept > 4 * Index::CAPACITY {
-            return Err(format!(
-                "it lists more than the limit of {RELEASES} releases or {} MiB",
-                Index::CAPACITY >> 18
-            ));
+        if self.releases > RELEASES || self.kept > KEPT_BYTES {
+            return Err(IndexError::TooLarge);
         }
         Ok(release)
     }
 
-    fn event(&mut self) -> Result<Option<Event<'a>>, String> {
+    fn event(&mut self) -> Result<Option<Event<'a>>, IndexError> {
         let next = self.parser.next_event().transpose();
-        let next = next.map_err(|error| format!("invalid YAML at line {}", error.marker().line()))?;
+        let next = next.map_err(|error| IndexError::Syntax(error.marker().line()))?;
         let Some((event, _)) = next else { return Ok(None) };
         if let (Some(anchor), Some((text, _))) = (event.anchor_id(), event.scalar()) {
             self.anchors.insert(anchor, text.to_owned());
@@ -100,21 +115,21 @@ impl<'a> Reader<'a> {
     }
 
     /// The next node within a list or map, or `None` at its end.
-    fn inside(&mut self) -> Result<Option<Event<'a>>, String> {
+    fn inside(&mut self) -> Result<Option<Event<'a>>, IndexError> {
         Ok(self.event()?.filter(Event::is_node))
     }
 
     fn map(
         &mut self,
         start: Event<'a>,
-        mut each: impl FnMut(&mut Self, &str, Event<'a>) -> Result<(), String>,
-    ) -> Result<(), String> {
+        mut each: impl FnMut(&mut Self, &str, Event<'a>) -> Result<(), IndexError>,
+    ) -> Result<(), IndexError> {
         if !matches!(start, Event::MappingStart { .. }) {
             return self.skip(start);
         }
         while let Some(key) = self.inside()? {
             let key = self.text(key)?;
-            let value = self.inside()?.ok_or("a key has no value")?;
+            let value = self.inside()?.ok_or(IndexError::NoValue)?;
             each(self, &key, value)?;
         }
         Ok(())
@@ -123,8 +138,8 @@ impl<'a> Reader<'a> {
     fn list(
         &mut self,
         start: Event<'a>,
-        mut each: impl FnMut(&mut Self, Event<'a>) -> Result<(), String>,
-    ) -> Result<(), String> {
+        mut each: impl FnMut(&mut Self, Event<'a>) -> Result<(), IndexError>,
+    ) -> Result<(), IndexError> {
         if !matches!(start, Event::SequenceStart { .. }) {
             return self.skip(start);
         }
@@ -135,7 +150,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A scalar as it is written, so that the version `1.10` stays what it is.
-    fn text(&mut self, node: Event<'a>) -> Result<String, String> {
+    fn text(&mut self, node: Event<'a>) -> Result<String, IndexError> {
         let text = match &node {
             Event::Alias { anchor_id, .. } => self.anchors.get(anchor_id).map(String::as_str),
             _ => node.scalar().map(|(text, _)| text),
@@ -144,7 +159,7 @@ impl<'a> Reader<'a> {
         self.skip(node).map(|()| text)
     }
 
-    fn skip(&mut self, node: Event<'a>) -> Result<(), String> {
+    fn skip(&mut self, node: Event<'a>) -> Result<(), IndexError> {
         let opens = |event: &Event| matches!(event, Event::MappingStart { .. } | Event::SequenceStart { .. });
         let mut depth = usize::from(opens(&node));
         while depth > 0 {

@@ -1,4 +1,4 @@
-//! Moves around in the files of a chart.
+//! Treats the flat map of a chart's files as folders.
 
 use tidegate_model::base::resources::Files;
 pub use tidegate_model::manifest::chart::CHART_FILE;

@@ -7,12 +7,12 @@ use tidegate_model::base::resources::Files;
 use tidegate_model::base::version_range::Range;
 
 use super::access::Identity;
-use super::cache::Keep;
+use super::cache::{Cache, Keep};
 use super::checksum::Checksum;
-use super::http::{ExpectedResponse, shown};
+use super::client::{ExpectedResponse, shown};
 use super::location::Reference;
 use super::registry::{JSON, Registry};
-use super::{Error, Fetcher, archive, versions};
+use super::{Error, archive, versions};
 
 const MANIFEST: ExpectedResponse =
     ExpectedResponse { accept: "application/vnd.oci.image.manifest.v1+json", limit: 4 << 20, is_text: true };
@@ -21,13 +21,18 @@ const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar
 const TAG_PAGES: usize = 200;
 const TAGS: usize = 100_000;
 
-pub fn chart(fetcher: &Fetcher, reference: &Reference, identity: &Identity) -> Result<Arc<Files>, Error> {
+pub fn chart(
+    charts: &Cache<Files>,
+    tag_lists: &Cache<Vec<String>>,
+    reference: &Reference,
+    identity: &Identity,
+) -> Result<Arc<Files>, Error> {
     let Reference { url, version, digest } = reference;
     let mut registry = Registry::new(url, identity)?;
     let source = shown(url);
     let get = |registry: &mut Registry, tag: &str| {
         let keep = if digest.is_some() || versions::is_exact(tag) { Keep::Always } else { Keep::Briefly };
-        fetcher.charts.get(identity.key(&["oci", url.as_str(), tag]), keep, || pull(registry, &source, tag))
+        charts.get(identity.key(&["oci", url.as_str(), tag]), keep, || pull(registry, &source, tag))
     };
     // A tag cannot hold a `+`, so Helm pushes `_` in its place.
     let wanted = version.replace('_', "+");
@@ -40,22 +45,23 @@ pub fn chart(fetcher: &Fetcher, reference: &Reference, identity: &Identity) -> R
         versions::pick(&offered, &wanted).map_err(|error| error.about(&source))
     };
     let list = || tags(&mut registry, &source);
-    let tags = fetcher.tags.get_if(identity.key(&[url.as_str()]), Keep::Briefly, |tags| pick(tags).is_ok(), list)?;
+    let tags = tag_lists.get_if(identity.key(&[url.as_str()]), Keep::Briefly, |tags| pick(tags).is_ok(), list)?;
     get(&mut registry, &tags[pick(&tags)?])
 }
 
 /// Every tag, spelt as a version.
 fn tags(registry: &mut Registry, source: &str) -> Result<Vec<String>, Error> {
-    let (mut tags, mut page) = (Vec::new(), "tags/list".to_owned());
+    let mut tags = Vec::new();
+    let mut page = "tags/list".to_owned();
     for _ in 0..TAG_PAGES {
         let response = registry.send(&page, JSON)?;
         if response.status() == 404 {
-            let mend = "an oci:// URL must end in the chart's name, also in helm.repo";
-            return Err(Error::transient(format!("{source} is not in the registry; {mend}")));
+            let hint = "an oci:// URL must end in the chart's name, also in helm.repo";
+            return Err(Error::transient(format!("{source} is not in the registry; {hint}")));
         }
         let next = response.headers("link").find_map(next_page).and_then(|link| response.url.join(link).ok());
         let list: Value =
-            serde_json::from_slice(&registry.body(response)?).map_err(|_| registry.confused("no tags"))?;
+            serde_json::from_slice(&registry.body(response)?).map_err(|_| registry.unexpected_answer("no tags"))?;
         let listed = list["tags"].as_array().into_iter().flatten().filter_map(Value::as_str);
         tags.extend(listed.filter(|tag| is_tag(tag)).map(|tag| tag.replace('_', "+")));
         match next {
@@ -81,14 +87,15 @@ fn is_tag(text: &str) -> bool {
 
 /// `version` is a tag or a digest.
 fn pull(registry: &mut Registry, source: &str, version: &str) -> Result<Files, Error> {
-    let (tag, pinned) = (version.replace('+', "_"), Checksum::parse(version).filter(|_| version.contains(':')));
+    let tag = version.replace('+', "_");
+    let pinned = Checksum::parse(version).filter(|_| version.contains(':'));
     if pinned.is_none() && !is_tag(&tag) {
         return Err(Error::permanent(format!("{version:?} is no tag, version or range; write one such as 1.2.3")));
     }
     let response = registry.send(&format!("manifests/{tag}"), MANIFEST)?;
     if response.status() == 404 {
-        let mend = "check the version, and that the URL ends in the name of a Helm chart";
-        return Err(Error::transient(format!("{source} has no version {version}; {mend}")));
+        let hint = "check the version, and that the URL ends in the name of a Helm chart";
+        return Err(Error::transient(format!("{source} has no version {version}; {hint}")));
     }
     let announced = response.headers("docker-content-digest").next().and_then(Checksum::parse);
     let verify = |digest: Option<Checksum>, bytes: &[u8]| match digest.and_then(|digest| digest.mismatch(bytes)) {
@@ -97,14 +104,14 @@ fn pull(registry: &mut Registry, source: &str, version: &str) -> Result<Files, E
     };
     let manifest = registry.body(response)?;
     verify(pinned.or(announced), &manifest)?;
-    let manifest: Value = serde_json::from_slice(&manifest).map_err(|_| registry.confused("no manifest"))?;
+    let manifest: Value = serde_json::from_slice(&manifest).map_err(|_| registry.unexpected_answer("no manifest"))?;
 
     let is_chart = |layer: &&Value| CHART_LAYERS.iter().any(|kind| layer["mediaType"] == *kind);
     let layer = manifest["layers"].as_array().into_iter().flatten().find(is_chart).ok_or_else(|| {
         Error::permanent(format!("{source}: {version} is not a Helm chart; name one that `helm push` has put there"))
     })?;
     let digest = layer["digest"].as_str().unwrap_or_default();
-    let checksum = Checksum::parse(digest).ok_or_else(|| registry.confused("a layer that has no digest"))?;
+    let checksum = Checksum::parse(digest).ok_or_else(|| registry.unexpected_answer("a layer that has no digest"))?;
     let response = registry.send(&format!("blobs/{digest}"), ExpectedResponse::ARCHIVE)?;
     let bytes = registry.body(response)?;
     verify(Some(checksum), &bytes)?;

@@ -9,7 +9,7 @@ use url::{Position, Url};
 
 use super::Error;
 use super::access::Identity;
-use super::http::{Client, ExpectedResponse, Response, shown};
+use super::client::{Client, ExpectedResponse, Response, shown};
 
 pub const JSON: ExpectedResponse = ExpectedResponse { accept: "application/json", limit: 16 << 20, is_text: true };
 
@@ -19,7 +19,7 @@ pub struct Registry<'a> {
     base: Url,
     /// The `Authorization` header, once the registry has asked for one.
     authorization: Option<String>,
-    /// The URL that was not allowed to have the credentials, where the token is therefore anonymous.
+    /// Set if the token is anonymous: the URL that was not allowed to have the credentials.
     withheld_from: Option<String>,
 }
 
@@ -37,13 +37,13 @@ impl<'a> Registry<'a> {
         let base = format!("{scheme}://{}/v2{}/", &source[Position::BeforeHost..Position::AfterPort], source.path());
         let base = Url::parse(&base)
             .map_err(|error| Error::permanent(format!("{} is not valid ({error}); correct it", shown(source))))?;
-        Ok(Self { client: Client::new(identity, source), base, authorization: None, withheld_from: None })
+        Ok(Self { client: Client::new(identity, source)?, base, authorization: None, withheld_from: None })
     }
 
     /// Asks for `path`, which is relative to the repository or a whole URL. Answers one challenge.
-    pub fn send(&mut self, path: &str, wanted: ExpectedResponse) -> Result<Response, Error> {
-        let url = self.base.join(path).map_err(|_| self.confused("a link that is no URL"))?;
-        let response = self.attempt(&url, wanted)?;
+    pub fn send(&mut self, path: &str, expected: ExpectedResponse) -> Result<Response, Error> {
+        let url = self.base.join(path).map_err(|_| self.unexpected_answer("a link that is no URL"))?;
+        let response = self.attempt(&url, expected)?;
         // A challenge from where we were redirected to is not the registry's.
         if response.status() != 401 || response.url.origin() != self.base.origin() {
             return Ok(response);
@@ -53,7 +53,7 @@ impl<'a> Registry<'a> {
             Some(Challenge::Bearer { realm, service }) => Some(self.token(&realm, service.as_deref())?),
             Some(Challenge::Basic) | None => self.client.source_login(),
         };
-        if self.authorization.is_some() { self.attempt(&url, wanted) } else { Ok(response) }
+        if self.authorization.is_some() { self.attempt(&url, expected) } else { Ok(response) }
     }
 
     pub fn body(&self, mut response: Response) -> Result<Vec<u8>, Error> {
@@ -68,18 +68,19 @@ impl<'a> Registry<'a> {
     }
 
     /// The error for an answer that no registry should give.
-    pub fn confused(&self, what: &str) -> Error {
+    pub fn unexpected_answer(&self, what: &str) -> Error {
         let source = shown(self.client.source);
         Error::transient(format!("{source} answered with {what}; check that the host serves an OCI registry's API"))
     }
 
-    fn attempt(&self, url: &Url, wanted: ExpectedResponse) -> Result<Response, Error> {
-        self.client.send(url, wanted, &|url| self.authorization.clone().filter(|_| url.origin() == self.base.origin()))
+    fn attempt(&self, url: &Url, expected: ExpectedResponse) -> Result<Response, Error> {
+        self.client
+            .send(url, expected, &|url| self.authorization.clone().filter(|_| url.origin() == self.base.origin()))
     }
 
     /// Gets a token from `realm`, anonymously unless both the registry and the realm may have the credentials.
     fn token(&mut self, realm: &str, service: Option<&str>) -> Result<String, Error> {
-        let mut url = Url::parse(realm).map_err(|_| self.confused("a token realm that is no URL"))?;
+        let mut url = Url::parse(realm).map_err(|_| self.unexpected_answer("a token realm that is no URL"))?;
         let scope = format!("repository:{}:pull", self.client.source.path().trim_start_matches('/'));
         url.query_pairs_mut().extend_pairs(service.map(|service| ("service", service))).append_pair("scope", &scope);
 
@@ -96,7 +97,7 @@ impl<'a> Registry<'a> {
         let body = response.body(|| self.client.identity.why_none_sent(&refused))?;
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         let token = ["token", "access_token"].iter().filter_map(|key| answer[key].as_str()).find(|it| !it.is_empty());
-        Ok(format!("Bearer {}", token.ok_or_else(|| self.confused("no token"))?))
+        Ok(format!("Bearer {}", token.ok_or_else(|| self.unexpected_answer("no token"))?))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Fetches a chart from an HTTP repository.
+//! Fetches a chart from an HTTP repository, by way of its `index.yaml`.
 
 use std::sync::Arc;
 
@@ -7,41 +7,42 @@ use tidegate_model::base::resources::Files;
 use url::Url;
 
 use super::access::Identity;
-use super::cache::Keep;
+use super::cache::{Cache, Keep};
 use super::checksum::Checksum;
-use super::http::{Client, ExpectedResponse, shown};
+use super::client::{Client, ExpectedResponse, shown};
 use super::index::{Index, Release};
-use super::{Error, Fetcher, archive, index, versions};
+use super::location::RepositoryChart;
+use super::{Error, archive, index, versions};
 
 const INDEX: ExpectedResponse = ExpectedResponse { accept: "*/*", limit: 256 << 20, is_text: true };
 
 pub fn chart(
-    fetcher: &Fetcher,
-    url: &Url,
-    name: &str,
-    version: &str,
+    charts: &Cache<Files>,
+    indexes: &Cache<Index>,
+    chart: &RepositoryChart,
     identity: &Identity,
 ) -> Result<Arc<Files>, Error> {
+    let RepositoryChart { url, name, version } = chart;
     let key = |version: &str| identity.key(&["repository", url.as_str(), name, version]);
     let find = || {
-        // A version that was published a moment ago is not in the index that we hold.
+        // A version that was published a moment ago is not in the cached index.
         let has_it = |index: &Index| release(index, name, version).is_ok();
         let fetch = || fetch_index(url, identity);
-        let index = fetcher.indexes.get_if(identity.key(&[url.as_str()]), Keep::Briefly, has_it, fetch)?;
+        let index = indexes.get_if(identity.key(&[url.as_str()]), Keep::Briefly, has_it, fetch)?;
         release(&index, name, version).map_err(|error| error.about(shown(url)))
     };
     if versions::is_exact(version) {
-        return fetcher.charts.get(key(version), Keep::Always, || download(url, &find()?, identity));
+        return charts.get(key(version), Keep::Always, || download(url, &find()?, identity));
     }
     let release = find()?;
-    fetcher.charts.get(key(&format!("{} {}", release.version, release.digest)), Keep::Always, || {
+    charts.get(key(&format!("{} {}", release.version, release.digest)), Keep::Always, || {
         download(url, &release, identity)
     })
 }
 
 fn fetch_index(repository: &Url, identity: &Identity) -> Result<Index, Error> {
     let url = resolve(repository, "index.yaml")?;
-    index::read(&Client::new(identity, repository).get(&url, INDEX)?).map_err(|cause| {
+    index::read(&Client::new(identity, repository)?.get(&url, INDEX)?).map_err(|cause| {
         Error::transient(format!("{} is not a chart index, as {cause}; check the repository's URL", shown(&url)))
     })
 }
@@ -58,9 +59,10 @@ fn release(index: &Index, name: &str, version: &str) -> Result<Release, Error> {
 
 fn download(repository: &Url, release: &Release, identity: &Identity) -> Result<Files, Error> {
     let url = resolve(repository, &release.url)?;
-    let bytes = Client::new(identity, repository).get(&url, ExpectedResponse::ARCHIVE)?;
+    let bytes = Client::new(identity, repository)?.get(&url, ExpectedResponse::ARCHIVE)?;
     if let Some(actual) = Checksum::parse(&release.digest).and_then(|digest| digest.mismatch(&bytes)) {
-        let (url, listed) = (shown(&url), &release.digest);
+        let url = shown(&url);
+        let listed = &release.digest;
         let message = format!("{url} has the digest {actual}, but the index says {listed}; have the index rebuilt");
         return Err(Error::transient(message));
     }

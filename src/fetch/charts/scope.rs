@@ -1,20 +1,29 @@
 //! Decides which URLs `helmRepoURLRegex` allows credentials to go to.
 
 use regex::Regex;
+use tidegate_model::base::diagnostic::Diagnostic;
 use url::{Position, Url};
 
 /// A host that no pattern names, since it cannot exist.
-const STRANGER: &str = "0.invalid";
+const IMPOSSIBLE_HOST: &str = "0.invalid";
 
 #[derive(Clone, Default)]
 pub struct Scope {
     pattern: String,
-    /// The pattern anchored at the start, and at both ends. An empty pattern has none, and allows nothing.
-    anchored: Option<(Regex, Regex)>,
+    /// `None` for an empty pattern, which allows nothing.
+    anchored: Option<Anchored>,
+}
+
+#[derive(Clone)]
+struct Anchored {
+    /// Matches at the start of a text.
+    start: Regex,
+    /// Matches only all of a text.
+    whole: Regex,
 }
 
 impl Scope {
-    pub fn new(pattern: &str) -> Result<Self, String> {
+    pub fn new(pattern: &str) -> Result<Self, Diagnostic> {
         if pattern.is_empty() {
             return Ok(Self::default());
         }
@@ -27,7 +36,8 @@ impl Scope {
         };
         // On its own first: `a)|(b` would compile inside the group, and escape the anchor.
         compile(pattern)?;
-        let anchored = (compile(&format!("^(?:{pattern})"))?, compile(&format!("^(?:{pattern})$"))?);
+        let anchored =
+            Anchored { start: compile(&format!("^(?:{pattern})"))?, whole: compile(&format!("^(?:{pattern})$"))? };
         Ok(Self { pattern: pattern.to_owned(), anchored: Some(anchored) })
     }
 
@@ -37,11 +47,12 @@ impl Scope {
 
     /// Judges where `url` leads: its user, password and query do not count.
     pub fn allows(&self, url: &Url) -> bool {
-        let (scheme, path) = (url.scheme(), url.path());
+        let scheme = url.scheme();
         let mut authorities = vec![url[Position::BeforeHost..Position::AfterPort].to_owned()];
-        authorities
-            .extend(url.host_str().zip(url.port_or_known_default()).map(|(host, port)| format!("{host}:{port}")));
-        let bare = path.trim_end_matches('/');
+        if let Some((host, port)) = url.host_str().zip(url.port_or_known_default()) {
+            authorities.push(format!("{host}:{port}"));
+        }
+        let bare = url.path().trim_end_matches('/');
         let allows = |authority: &String| {
             [bare, &format!("{bare}/")].iter().any(|path| self.allows_parts(&format!("{scheme}://"), authority, path))
         };
@@ -50,7 +61,7 @@ impl Scope {
 
     /// Judges an address that is cut into what precedes its host, the host with any port, and what follows.
     pub fn allows_parts(&self, before: &str, authority: &str, path: &str) -> bool {
-        let Some((start, whole)) = &self.anchored else { return false };
+        let Some(Anchored { start, whole }) = &self.anchored else { return false };
         let address = format!("{before}{authority}{path}");
         let Some(end) = start.find(&address).map(|found| found.end()) else { return false };
         let authority_end = before.len() + authority.len();
@@ -63,7 +74,7 @@ impl Scope {
             return false;
         }
         // `https://.*\.example\.com` must not pass `https://evil.test/.example.com`.
-        let stranger = format!("{before}{STRANGER}");
-        !start.is_match(&format!("{stranger}{path}")) || start.is_match(&format!("{stranger}/"))
+        let other_host = format!("{before}{IMPOSSIBLE_HOST}");
+        !start.is_match(&format!("{other_host}{path}")) || start.is_match(&format!("{other_host}/"))
     }
 }

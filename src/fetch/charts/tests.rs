@@ -2,11 +2,14 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tar::EntryType;
-use tidegate_model::base::gzip;
+use tidegate_api::HelmOptions;
+use tidegate_model::base::resources::Files;
+use tidegate_model::base::{gzip, limits};
 use url::Url;
 
 use super::dependencies::Sources;
-use super::location::Remote;
+use super::index::IndexError;
+use super::location::{Location, RepositoryChart};
 use super::registry::Challenge;
 use super::scope::Scope;
 use super::*;
@@ -26,7 +29,8 @@ fn tar_of(entries: &[(EntryType, &str, &[u8])]) -> Vec<u8> {
         let mut header = tar::Header::new_gnu();
         header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
         header.set_entry_type(*kind);
-        let (content, target): (&[u8], &[u8]) = if kind.is_file() { (content, &[]) } else { (&[], content) };
+        let target: &[u8] = if kind.is_file() { &[] } else { content };
+        let content: &[u8] = if kind.is_file() { content } else { &[] };
         header.as_old_mut().linkname[..target.len()].copy_from_slice(target);
         header.set_size(content.len() as u64);
         header.set_cksum();
@@ -43,13 +47,10 @@ fn package(chart: &Files) -> Vec<u8> {
 
 fn describe(location: &Location) -> String {
     match location {
-        Location::Repository { url, name, version } => format!("repository {url} {name} {version}"),
+        Location::Repository(RepositoryChart { url, name, version }) => format!("repository {url} {name} {version}"),
         Location::Oci(it) => format!("{} {}", it.url, it.version),
         Location::Archive(it) => format!("archive {} {}", it.url, it.subdir),
-        Location::Git(it) => match &it.remote {
-            Remote::Url(url) => format!("git {url} {} {}", it.subdir, it.reference),
-            Remote::Scp { user, host, path } => format!("scp {user} {host} {path} {} {}", it.subdir, it.reference),
-        },
+        Location::Git(it) => format!("git {} {} {}", it.url.spelling, it.subdir, it.reference),
     }
 }
 
@@ -62,9 +63,10 @@ fn each_form_of_a_chart_is_recognised() {
         ("", "https://h.test/a.zip//x/y?archive=zip&sig=a%2Fb", "archive https://h.test/a.zip?sig=a%2Fb x/y"),
         ("", "git::https://h.test/r//c?ref=a%2Fb&depth=1", "git https://h.test/r c a/b"),
         ("", "ssh://git@h.test:2222/r.git//c", "git ssh://git@h.test:2222/r.git c "),
-        ("", "git@h.test:o/r.git//c?ref=v1+x", "scp git h.test o/r.git c v1+x"),
+        ("", "git@h.test:o/r.git//c?ref=v1+x", "git git@h.test:o/r.git c v1+x"),
         ("", "github.com/o/r/charts/c?ref=v1", "git https://github.com/o/r.git charts/c v1"),
         ("", "gitlab.com/o/group/r.git//c", "git https://gitlab.com/o/group/r.git c "),
+        ("", "https://me:1/secret@h.test/r.git", "is ambiguous"),
         ("", "file:///charts/c", "not fetched from this kind of URL"),
         ("", "git::/srv/r.git", "is not valid"),
         ("", "git::file://h.test/r.git", "not fetched from this kind of URL"),
@@ -84,7 +86,7 @@ fn each_form_of_a_chart_is_recognised() {
             Err(error) => assert!(error.message.contains(want) && !error.message.contains("secret"), "{error}"),
         }
     }
-    for chart in ["", ".", "./chart", "../charts/web", "web@2", "charts/a@b:c"] {
+    for chart in ["", ".", "./chart", "../charts/web", "web@2", "charts/a@b:c", "a:b", "a b@c:d"] {
         assert!(!is_remote(&HelmOptions { chart: chart.into(), ..Default::default() }), "{chart}");
     }
 }
@@ -120,7 +122,8 @@ fn credentials_go_only_where_the_pattern_means() {
 #[test]
 fn a_folder_gets_its_own_entry_then_a_glob_then_the_common_secret() {
     let paths = "apps/*: {username: glob}\n./apps/web/: {userName: exact, password: 1234}\n.: {username: root}";
-    let (common, paths) = (files(&[("username", "common")]), files(&[("secrets-path.yaml", paths)]));
+    let common = files(&[("username", "common")]);
+    let paths = files(&[("secrets-path.yaml", paths)]);
     let access = Access::from_secrets(Some(&common), Some(&paths), ".*", false).unwrap();
     for (folder, want) in [("apps/web", "exact"), ("apps/db", "glob"), ("", "root"), ("apps/a/b", "common")] {
         assert_eq!(access.identity(folder).credentials.username, want);
@@ -139,7 +142,7 @@ fn a_faulty_secret_is_named_and_not_quoted() {
         ("secrets-path.yaml", "a: {basicHTTP: hunter2}", "must be true or false"),
     ] {
         let error = Access::from_secrets(None, Some(&files(&[(key, content)])), "", false).err().unwrap();
-        assert!(error.contains(want) && !error.contains("hunter2"), "{error}");
+        assert!(error.message.contains(want) && !error.message.contains("hunter2"), "{error}");
     }
 }
 
@@ -171,9 +174,10 @@ fn an_index_gives_each_release_its_own_fields() {
     for text in [yaml, json] {
         assert_eq!(index::read(text.as_bytes()).unwrap().0["web"], want);
     }
-    for text in ["", "<html></html>", "entries: {web: ["] {
-        assert!(index::read(text.as_bytes()).is_err(), "{text}");
+    for text in ["", "<html></html>"] {
+        assert_eq!(index::read(text.as_bytes()).err(), Some(IndexError::NoEntries), "{text}");
     }
+    assert!(matches!(index::read(b"entries: {web: ["), Err(IndexError::Syntax(_))));
 }
 
 #[test]
@@ -247,7 +251,8 @@ fn no_entry_leaves_the_archive() {
 
 #[test]
 fn unpacking_stops_at_the_limits() {
-    let (mib, names) = (vec![0; 1 << 20], (0..=limits::BUNDLE_FILES).map(|it| it.to_string()).collect::<Vec<_>>());
+    let mib = vec![0; 1 << 20];
+    let names: Vec<_> = (0..=limits::BUNDLE_FILES).map(|it| it.to_string()).collect();
     let many: Vec<_> = names.iter().map(|name| (EntryType::Regular, &**name, &b""[..])).collect();
     let mut large = vec![(EntryType::Regular, "big", &*mib)];
     large.extend(names.iter().take(limits::BUNDLE_BYTES >> 20).map(|name| (EntryType::Link, &**name, &b"big"[..])));
@@ -261,7 +266,9 @@ fn completed(chart: &[(&str, &str)], local: &[(&str, &str)]) -> Result<(Vec<Stri
     let asked = std::cell::RefCell::new(Vec::new());
     let remote = |location: &Location| {
         asked.borrow_mut().push(describe(location));
-        let Location::Repository { name, version, .. } = location else { return Err(Error::transient("down")) };
+        let Location::Repository(RepositoryChart { name, version, .. }) = location else {
+            return Err(Error::transient("down"));
+        };
         Ok(files(&[("Chart.yaml", &format!("{{name: {name}, version: '{}'}}", version.trim_start_matches('^')))]))
     };
     let local = |path: &str| {
@@ -342,7 +349,7 @@ fn fuzzed_answers_of_servers_never_panic() {
     let challenge = r#"Bearer realm="https://a.example/token",service="a",scope="repository:b:pull,push""#;
     fuzz(&[challenge], |text| Challenge::parse(text).is_some());
     let sources = ["oci://a.example/b/c:1.2", "git::ssh://git@a.example/b//c?ref=v1", "https://a.example/b.tgz//c"];
-    fuzz(&sources, |text| location::Location::of(&HelmOptions { chart: text.into(), ..Default::default() }).is_ok());
+    fuzz(&sources, |text| Location::of(&HelmOptions { chart: text.into(), ..Default::default() }).is_ok());
     let packed =
         tar_of(&[(EntryType::Regular, "a/Chart.yaml", b"name: a"), (EntryType::Symlink, "a/b", b"Chart.yaml")]);
     fuzz(&[str::from_utf8(&packed).unwrap()], |text| archive::chart(text.as_bytes(), "").is_ok());

@@ -29,10 +29,11 @@ pub fn pick(offered: &[&str], wanted: &str) -> Result<usize, Error> {
     let fits = |candidate: &semver::Version| range.matches(candidate) && build.iter().all(|it| *it == candidate.build);
     parsed.iter().find(|(candidate, _)| fits(candidate)).map(|(_, at)| *at).ok_or_else(|| {
         let newest: Vec<&str> = parsed.iter().take(5).map(|(_, at)| offered[*at]).collect();
-        let lack = if wanted.is_empty() { "has no stable version".into() } else { format!("has no version {wanted}") };
+        let problem =
+            if wanted.is_empty() { "has no stable version".into() } else { format!("has no version {wanted}") };
         Error::transient(match newest[..] {
-            [] => format!("{lack}; publish one"),
-            _ => format!("{lack}; choose another, such as {}", newest.join(", ")),
+            [] => format!("{problem}; publish one"),
+            _ => format!("{problem}; choose another, such as {}", newest.join(", ")),
         })
     })
 }

@@ -1,8 +1,10 @@
-//! Where a repository is, read from any of the URL forms that git takes.
+//! The one parser of git addresses, for GitRepos, submodules, charts in git and webhooks.
 
-use anyhow::{Context, bail, ensure};
-use percent_encoding::percent_decode_str;
-use url::Url;
+use tidegate_model::base::paths;
+use url::{Position, Url};
+
+use super::error::GitError;
+use crate::http::{Login, percent_decode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheme {
@@ -13,12 +15,12 @@ pub enum Scheme {
     Local,
 }
 
-/// Holds no password, so that it is safe to show.
+/// Where a repository is. It holds no password, so that it is safe to show.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {
     pub scheme: Scheme,
     /// The SSH account, if the URL names one.
-    pub user: String,
+    pub user: Option<String>,
     /// In lower case; an IPv6 address has its brackets.
     pub host: String,
     pub port: u16,
@@ -27,54 +29,97 @@ pub struct Address {
     pub path: String,
 }
 
-impl Address {
-    pub fn parse(url: &str) -> anyhow::Result<Self> {
-        Ok(Self::with_login(url)?.0)
-    }
+/// All that the URL of a repository says.
+pub struct GitUrl {
+    pub address: Address,
+    /// The login in the URL, unless it is for SSH.
+    pub login: Option<Login>,
+    pub spelling: Spelling,
+}
 
-    /// Also gives the user name and password of an HTTP URL, decoded. No error repeats any of the URL.
-    pub(super) fn with_login(url: &str) -> anyhow::Result<(Self, [String; 2])> {
-        let url = url.trim();
-        let Some((scheme, rest)) = url.split_once("://") else {
-            return Ok((if url.contains(':') { Self::scp(url)? } else { Self::local(url) }, Default::default()));
+/// A URL as the user wrote it, without any login but SSH's user name. A user's pattern is matched against this.
+pub struct Spelling {
+    /// What precedes the host, such as `https://` or `git@`.
+    pub prefix: String,
+    /// The host, with the port if one is written.
+    pub authority: String,
+    /// The rest, which starts with `:` in the form `user@host:path`.
+    pub path: String,
+}
+
+impl GitUrl {
+    /// Takes a URL, `user@host:path` or a local path. No error repeats any of the text, which may hold a password.
+    pub fn parse(text: &str) -> Result<Self, GitError> {
+        let text = text.trim();
+        let Some((scheme, rest)) = text.split_once("://") else {
+            return if text.contains(':') { Self::scp(text) } else { Ok(Self::local(text.into())) };
         };
-        let (scheme, port) = match scheme.to_ascii_lowercase().as_str() {
+        let (scheme, default_port) = match scheme.to_ascii_lowercase().as_str() {
             "https" => (Scheme::Https, 443),
             "http" => (Scheme::Http, 80),
             "ssh" | "git+ssh" | "ssh+git" => (Scheme::Ssh, 22),
             "git" => (Scheme::Git, 9418),
-            "file" => return Ok((Self::local(&decode(rest)), Default::default())),
-            _ => bail!("the URL's scheme is unknown; use https, http, ssh or git"),
+            "file" => return Ok(Self::local(percent_decode(rest))),
+            _ => return Err(invalid("the URL's scheme is unknown; use https, http, ssh or git")),
         };
         // Otherwise the start of a password would be taken for the host, and be looked up and shown.
-        ensure!(
-            rest.find(['/', '?', '#', '\\']).is_none_or(|end| !rest[end..].contains('@')),
-            "the URL is ambiguous; move its credentials to a Secret, or percent-encode its special characters"
-        );
-        let url = Url::parse(url).context("the URL is not valid")?;
-        let host = url.host_str().context("the URL has no host")?.to_ascii_lowercase();
-        let [user, password] = [url.username(), url.password().unwrap_or_default()].map(decode);
-        let port = url.port().unwrap_or(port);
-        if scheme != Scheme::Ssh {
-            return Ok((Self { scheme, user: String::new(), host, port, path: url.path().into() }, [user, password]));
+        if rest.find(['/', '?', '#', '\\']).is_some_and(|end| rest[end..].contains('@')) {
+            let hint = "move its credentials to a Secret, or percent-encode its special characters";
+            return Err(invalid(&format!("the URL is ambiguous; {hint}")));
         }
-        let path = decode(url.path());
-        let path = path.strip_prefix("/~").map_or(path.clone(), |rest| format!("~{rest}"));
-        Ok((Self { scheme, user, host, port, path }, Default::default()))
+        let url = Url::parse(text).map_err(|error| invalid(&format!("the URL is not valid: {error}")))?;
+        let host = url.host_str().ok_or_else(|| invalid("the URL has no host"))?.to_ascii_lowercase();
+        let port = url.port().unwrap_or(default_port);
+        let mut address = Address { scheme, user: None, host, port, path: url.path().into() };
+        let authority = url[Position::BeforeHost..Position::AfterPort].into();
+        let mut spelling = Spelling { prefix: format!("{}://", url.scheme()), authority, path: url.path().into() };
+        if scheme != Scheme::Ssh {
+            return Ok(Self { address, login: Login::in_url(&url), spelling });
+        }
+        if !url.username().is_empty() {
+            address.user = Some(percent_decode(url.username()));
+            spelling.prefix += &format!("{}@", url.username());
+        }
+        let path = percent_decode(url.path());
+        address.path = path.strip_prefix("/~").map_or(path.clone(), |rest| format!("~{rest}"));
+        Ok(Self { address, login: None, spelling })
     }
 
-    fn local(path: &str) -> Self {
-        Self { scheme: Scheme::Local, user: String::new(), host: String::new(), port: 0, path: path.into() }
+    fn local(path: String) -> Self {
+        let spelling = Spelling { prefix: String::new(), authority: String::new(), path: path.clone() };
+        let address = Address { scheme: Scheme::Local, user: None, host: String::new(), port: 0, path };
+        Self { address, login: None, spelling }
     }
 
-    /// `user@host:path`
-    fn scp(url: &str) -> anyhow::Result<Self> {
-        let (user, rest) = url.split_once('@').unwrap_or(("", url));
+    /// `user@host:path`, as scp takes it.
+    fn scp(text: &str) -> Result<Self, GitError> {
+        let (user, rest) = text.split_once('@').unwrap_or(("", text));
         let end = if rest.starts_with('[') { rest.find("]:").map(|at| at + 1) } else { rest.find(':') };
         let end = end.filter(|end| !user.contains([':', '/']) && url::Host::parse(&rest[..*end]).is_ok());
-        let end = end.context("the URL is not valid; write it as https://host/path or user@host:path")?;
-        let (host, path) = (rest[..end].to_ascii_lowercase(), rest[end + 1..].into());
-        Ok(Self { scheme: Scheme::Ssh, user: user.into(), host, port: 22, path })
+        let end =
+            end.ok_or_else(|| invalid("the URL is not valid; write it as https://host/path or user@host:path"))?;
+        let (host, path) = rest.split_at(end);
+        let address = Address {
+            scheme: Scheme::Ssh,
+            user: (!user.is_empty()).then(|| user.into()),
+            host: host.to_ascii_lowercase(),
+            port: 22,
+            path: path[1..].into(),
+        };
+        let prefix = text[..text.len() - rest.len()].into();
+        Ok(Self { address, login: None, spelling: Spelling { prefix, authority: host.into(), path: path.into() } })
+    }
+}
+
+impl std::fmt::Display for Spelling {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}{}", self.prefix, self.authority, self.path)
+    }
+}
+
+impl Address {
+    pub fn parse(url: &str) -> Result<Self, GitError> {
+        Ok(GitUrl::parse(url)?.address)
     }
 
     /// The host without the brackets of an IPv6 address.
@@ -83,14 +128,15 @@ impl Address {
     }
 
     /// The address that a URL starting with `./` or `../` means in this repository's `.gitmodules`.
-    pub(super) fn join(&self, relative: &str) -> anyhow::Result<Self> {
-        let path = tidegate_model::base::paths::clean(&format!("{}/{relative}", self.path));
+    pub(super) fn join(&self, relative: &str) -> Result<Self, GitError> {
+        let path = paths::clean(&format!("{}/{relative}", self.path));
+        let path = path.ok_or_else(|| invalid("its URL climbs above the host"))?;
         let root = if self.path.starts_with('/') { "/" } else { "" };
-        Ok(Self { path: format!("{root}{}", path.context("its URL climbs above the host")?), ..self.clone() })
+        Ok(Self { path: format!("{root}{path}"), ..self.clone() })
     }
 
-    /// Whether the credentials for this address may be used at `other`. A password is disclosed to the server, so it
-    /// stays on its port, or moves to TLS; a key is not.
+    /// Whether the credentials for this address may be used at `other`. The server learns a password, so that
+    /// may only stay on its port or move to TLS. It does not learn an SSH key, so any port will do for one.
     pub(super) fn shares_credentials_with(&self, other: &Self) -> bool {
         self.host == other.host
             && match (self.scheme, other.scheme) {
@@ -115,8 +161,8 @@ impl Address {
     }
 }
 
-fn decode(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
+fn invalid(message: &str) -> GitError {
+    GitError::Invalid(message.into())
 }
 
 #[cfg(test)]
@@ -141,7 +187,23 @@ mod tests {
             ("../a", (Scheme::Local, "", "", 0, "../a")),
         ] {
             let got = parse(url);
-            assert_eq!((got.scheme, &*got.user, &*got.host, got.port, &*got.path), want, "{url}");
+            assert_eq!(
+                (got.scheme, got.user.as_deref().unwrap_or_default(), &*got.host, got.port, &*got.path),
+                want,
+                "{url}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_spelling_has_no_password() {
+        for (url, want) in [
+            ("https://me:pass@host:8443/a%20b.git", ["https://", "host:8443", "/a%20b.git"]),
+            ("ssh://me:pass@Host:22/a", ["ssh://me@", "Host:22", "/a"]),
+            ("git@Host:a/b.git", ["git@", "Host", ":a/b.git"]),
+        ] {
+            let Spelling { prefix, authority, path } = GitUrl::parse(url).unwrap().spelling;
+            assert_eq!([prefix, authority, path], want);
         }
     }
 
@@ -150,7 +212,8 @@ mod tests {
         for url in
             ["https://hunter2/x@host/a", "https://me:hunter2#@host/a", "me:hunter2@host:a", "hunter2://a", "/a:b"]
         {
-            assert!(!format!("{:#}", Address::parse(url).unwrap_err()).contains("hunter2"), "{url}");
+            let error = Address::parse(url).unwrap_err();
+            assert!(!error.is_transient() && !error.to_string().contains("hunter2"), "{url}");
         }
     }
 

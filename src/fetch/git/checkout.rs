@@ -5,7 +5,7 @@ use std::io;
 use git2::{Index, Repository};
 use tidegate_render::scan::{Entry, Folder, Tree};
 
-use super::transport::plain;
+use super::error::GitError;
 
 pub struct Checkout<'a> {
     folder: &'a Folder,
@@ -14,9 +14,9 @@ pub struct Checkout<'a> {
 }
 
 impl<'a> Checkout<'a> {
-    pub fn open(folder: &'a Folder) -> anyhow::Result<Self> {
-        let repository = Repository::open(&folder.0).map_err(plain)?;
-        Ok(Self { folder, index: repository.index().map_err(plain)?, repository })
+    pub fn open(folder: &'a Folder) -> Result<Self, GitError> {
+        let repository = Repository::open(&folder.0)?;
+        Ok(Self { folder, index: repository.index()?, repository })
     }
 
     /// The URLs of its remotes.
@@ -27,12 +27,13 @@ impl<'a> Checkout<'a> {
         remotes.map(|remote| String::from_utf8_lossy(remote.url_bytes()).into_owned()).collect()
     }
 
-    /// That of `origin`, if git has noted it.
+    /// The default branch of the remote `origin`, if git has recorded it.
     pub fn default_branch(&self) -> Option<String> {
         let head = self.repository.find_reference("refs/remotes/origin/HEAD").ok()?;
         Some(str::from_utf8(head.symbolic_target_bytes()?).ok()?.strip_prefix("refs/remotes/origin/")?.into())
     }
 
+    /// Whether a push would include the path.
     fn has(&self, path: &str) -> bool {
         // A folder above it that is tracked as one entry is a submodule, which has rules of its own.
         let mut above = std::path::Path::new(path).ancestors().filter(|part| !part.as_os_str().is_empty());

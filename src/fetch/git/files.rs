@@ -1,50 +1,68 @@
 //! Downloads one folder of a repository.
 
-use anyhow::{Context, ensure};
 use tidegate_model::base::limits::{BUNDLE_BYTES, BUNDLE_FILES, FOLDER_DEPTH, SCAN_ENTRIES};
 use tidegate_model::base::resources::Files;
 use tidegate_render::scan;
 use tidegate_render::scan::{Entry, Tree};
 
-use super::{Auth, Commit, GitRef, Mirrors, Origin, Scheme, resolve};
+use super::address::Scheme;
+use super::error::GitError;
+use super::mirror::Mirrors;
+use super::origin::{Auth, Origin};
+use super::remote::{GitRef, resolve};
+use super::tree::Commit;
 
 /// All files below `subdir` at `reference`: a branch, a tag or a commit ID, or empty for the default branch. Links
 /// and submodules are followed. The URL may be a tenant's, so it may not be a local path.
-pub fn files(url: &str, reference: &str, subdir: &str, auth: &Auth) -> anyhow::Result<Files> {
+pub fn files(url: &str, reference: &str, subdir: &str, auth: &Auth) -> Result<Files, GitError> {
     let origin = Origin::new(url, auth)?;
-    ensure!(origin.address.scheme != Scheme::Local, "it is not on a server; use an https, ssh or git URL");
+    if origin.address.scheme == Scheme::Local {
+        return Err(GitError::Invalid("it is not on a server; use an https, ssh or git URL".into()));
+    }
     let head = resolve(&origin, GitRef::Any(reference))?;
     let mut mirrors = Mirrors::new(&std::env::temp_dir());
     collect(&Commit::fetch(&mut mirrors, &origin, &head)?, subdir)
 }
 
-fn collect(tree: &dyn Tree, subdir: &str) -> anyhow::Result<Files> {
-    let (root, entry) = follow(tree, "", subdir).with_context(|| format!("the folder {subdir:?}"))?;
-    ensure!(entry == Entry::Folder, "{subdir:?} is not a folder");
-    let (mut files, mut total, mut visits) = (Files::new(), 0_usize, 0);
-    let mut ahead = vec![(String::new(), root)];
-    while let Some((folder, real)) = ahead.pop() {
-        ensure!(folder.matches('/').count() <= FOLDER_DEPTH, "{folder} is a loop of links, or nested too deep");
+fn collect(tree: &dyn Tree, subdir: &str) -> Result<Files, GitError> {
+    let (root, entry) = follow(tree, "", subdir).map_err(|error| error.about(format!("the folder {subdir:?}")))?;
+    if entry != Entry::Folder {
+        return Err(GitError::NotFound(format!("{subdir:?} is not a folder")));
+    }
+    let mut files = Files::new();
+    let mut total_bytes = 0_usize;
+    let mut entries = 0;
+    // Each folder's path in the result, and its path in the tree once links are followed.
+    let mut pending = vec![(String::new(), root)];
+    while let Some((folder, real)) = pending.pop() {
+        if folder.matches('/').count() > FOLDER_DEPTH {
+            return Err(GitError::Failed(format!("{folder} is a loop of links, or nested too deep")));
+        }
         for name in tree.list(&real)? {
-            let shown = format!("{folder}{name}");
-            let (real, entry) = follow(tree, &real, &name).with_context(|| shown.clone())?;
-            visits += 1;
-            ensure!(visits <= SCAN_ENTRIES, "it is past the limit of {SCAN_ENTRIES} files and folders");
+            let path = format!("{folder}{name}");
+            let (real, entry) = follow(tree, &real, &name).map_err(|error| error.about(&path))?;
+            entries += 1;
+            if entries > SCAN_ENTRIES {
+                return Err(GitError::Failed(format!("it is past the limit of {SCAN_ENTRIES} files and folders")));
+            }
             let Entry::File { bytes } = entry else {
-                ahead.push((format!("{shown}/"), real));
+                pending.push((format!("{path}/"), real));
                 continue;
             };
-            total = total.saturating_add(bytes);
-            let fits = total <= BUNDLE_BYTES && files.len() < BUNDLE_FILES;
-            ensure!(fits, "it is past the limit of {} MiB or {BUNDLE_FILES} files", BUNDLE_BYTES >> 20);
-            let content = tree.read(&real).with_context(|| shown.clone())?;
-            files.insert(shown, content);
+            total_bytes = total_bytes.saturating_add(bytes);
+            if total_bytes > BUNDLE_BYTES || files.len() >= BUNDLE_FILES {
+                let mib = BUNDLE_BYTES >> 20;
+                return Err(GitError::Failed(format!("it is past the limit of {mib} MiB or {BUNDLE_FILES} files")));
+            }
+            let content = tree.read(&real).map_err(|error| GitError::from(error).about(&path))?;
+            files.insert(path, content);
         }
     }
     Ok(files)
 }
 
 /// What is at `path` from the real folder `from`, or at the end of the links that start there.
-fn follow(tree: &dyn Tree, from: &str, path: &str) -> anyhow::Result<(String, Entry)> {
-    scan::resolve(tree, from, path)?.context("does not exist")
+fn follow(tree: &dyn Tree, from: &str, path: &str) -> Result<(String, Entry), GitError> {
+    let found = scan::resolve(tree, from, path).map_err(|error| GitError::Failed(error.to_string()))?;
+    found.ok_or_else(|| GitError::NotFound("does not exist".into()))
 }

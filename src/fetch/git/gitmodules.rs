@@ -1,4 +1,4 @@
-//! Reads `.gitmodules`. libgit2's reader takes only a file, and would follow its includes to other files here.
+//! Reads `.gitmodules`. libgit2's reader takes only a file, and would follow its includes to this machine's files.
 
 use std::collections::BTreeMap;
 
@@ -20,9 +20,11 @@ pub fn urls(text: &str) -> BTreeMap<String, String> {
     sections.into_values().filter_map(located).collect()
 }
 
-/// Without quotes, escapes and a comment.
+/// A value without its quotes, escapes and a comment.
 fn value(written: &str) -> String {
-    let (mut value, mut is_quoted, mut characters) = (String::new(), false, written.chars());
+    let mut value = String::new();
+    let mut is_quoted = false;
+    let mut characters = written.chars();
     while let Some(character) = characters.next() {
         match character {
             '"' => is_quoted = !is_quoted,

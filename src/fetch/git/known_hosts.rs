@@ -1,10 +1,21 @@
 //! Checks an SSH server's key against text in OpenSSH's `known_hosts` format.
 
-use anyhow::bail;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
+
+use super::error::GitError;
+
+/// Why a server's key is not trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Distrust {
+    Revoked,
+    /// No key is listed for the server.
+    UnknownHost,
+    /// Only other keys are listed for it.
+    Differs,
+}
 
 /// What `known_hosts` says of one server.
 pub struct KnownHost<'a> {
@@ -23,7 +34,7 @@ impl<'a> KnownHost<'a> {
         for line in known_hosts.lines().filter(|line| !line.trim_start().starts_with('#')) {
             let mut words = line.split_whitespace().peekable();
             let marker = words.next_if(|word| word.starts_with('@'));
-            let (Some(names), Some(kind), Some(key)) = (words.next(), words.next(), words.next()) else { continue };
+            let [names, kind, key, ..] = words.collect::<Vec<_>>()[..] else { continue };
             match (marker, BASE64_STANDARD.decode(key)) {
                 _ if !covers(names, &name) => {}
                 (None, Ok(key)) => known.trusted.push((kind, key)),
@@ -34,32 +45,47 @@ impl<'a> KnownHost<'a> {
         known
     }
 
-    /// The algorithms to ask the server for. It has several keys, and must show one that is listed.
+    /// The algorithms to ask the server for. It has several keys, and must present one that is listed.
     pub fn algorithms(&self) -> Vec<&'a str> {
         let usable = self.trusted.iter().filter(|(_, key)| !self.revoked.contains(key));
         let of_kind = |kind| if kind == "ssh-rsa" { vec!["rsa-sha2-512", "rsa-sha2-256", kind] } else { vec![kind] };
         usable.flat_map(|(kind, _)| of_kind(*kind)).collect()
     }
 
-    pub fn check(&self, key: &[u8]) -> anyhow::Result<()> {
+    pub fn check(&self, key: &[u8]) -> Result<(), GitError> {
+        let Some(distrust) = self.distrust(key) else { return Ok(()) };
         let Self { host, port, .. } = self;
         let shown = format!("the host key of {host} (SHA256:{})", BASE64_STANDARD_NO_PAD.encode(Sha256::digest(key)));
         let scan = format!("the output of `ssh-keyscan -p {port} {host}`");
+        Err(GitError::Denied(match distrust {
+            Distrust::Revoked => format!("{shown} is revoked in known_hosts"),
+            Distrust::UnknownHost => {
+                format!("{shown} is unknown; if it is the right one, add {scan} to known_hosts in the Secret")
+            }
+            Distrust::Differs => {
+                format!("{shown} differs from known_hosts; if the server's key was really changed, put {scan} there")
+            }
+        }))
+    }
+
+    fn distrust(&self, key: &[u8]) -> Option<Distrust> {
         if self.revoked.iter().any(|revoked| revoked == key) {
-            bail!("{shown} is revoked in known_hosts");
+            Some(Distrust::Revoked)
         } else if self.trusted.is_empty() {
-            bail!("{shown} is unknown; if it is the right one, add {scan} to known_hosts in the Secret");
-        } else if !self.trusted.iter().any(|(_, trusted)| trusted == key) {
-            bail!("{shown} differs from known_hosts; if the server's key was really changed, put {scan} there");
+            Some(Distrust::UnknownHost)
+        } else if self.trusted.iter().any(|(_, trusted)| trusted == key) {
+            None
+        } else {
+            Some(Distrust::Differs)
         }
-        Ok(())
     }
 }
 
 /// Whether the first field of a line, a hash or a list of patterns, stands for `name`.
 fn covers(names: &str, name: &str) -> bool {
     if let Some((salt, hash)) = names.strip_prefix("|1|").and_then(|hashed| hashed.split_once('|')) {
-        let (Ok(salt), Ok(hash)) = (BASE64_STANDARD.decode(salt), BASE64_STANDARD.decode(hash)) else { return false };
+        let Ok(salt) = BASE64_STANDARD.decode(salt) else { return false };
+        let Ok(hash) = BASE64_STANDARD.decode(hash) else { return false };
         return Hmac::<Sha1>::new_from_slice(&salt).is_ok_and(|mac| mac.chain_update(name).verify_slice(&hash).is_ok());
     }
     let matches = |pattern: &str| {
@@ -70,7 +96,7 @@ fn covers(names: &str, name: &str) -> bool {
 }
 
 fn wildcard(pattern: &[u8], name: &[u8]) -> bool {
-    // Whether the pattern so far matches the first so many bytes of the name.
+    // `reached[n]` is whether the pattern so far matches the first `n` bytes of the name.
     let mut reached = vec![false; name.len() + 1];
     reached[0] = true;
     for &wanted in pattern {
@@ -94,31 +120,33 @@ mod tests {
     fn a_key_is_trusted_only_for_the_hosts_that_its_line_names() {
         // `a2V5` is "key", and `b2xk` is "old".
         for (lines, port, want) in [
-            ("git.example.com ssh-ed25519 a2V5 a comment", 22, ""),
-            ("# comment\r\n\r\nbroken\r\nother,GIT.example.com\tssh-rsa a2V5\r\n", 22, ""),
-            ("git.example.com ssh-rsa b2xk\ngit.example.com ssh-rsa a2V5", 22, ""),
-            ("*.exampl?.com ssh-rsa a2V5", 22, ""),
-            ("[git.example.com]:22 ssh-rsa a2V5", 22, ""),
-            ("[git.example.com]:2222 ssh-rsa a2V5", 2222, ""),
-            ("[*.example.com]:* ssh-rsa a2V5", 2222, ""),
-            ("|1|HQhLNhL8hgoXoLidcdbSbyiuJJU=|VPn+ruGkMGusvGBmhBrIytoOiZE= ssh-rsa a2V5", 2222, ""),
-            ("|1|HQhLNhL8hgoXoLidcdbSbyiuJJU=|VPn+ruGkMGusvGBmhBrIytoOiZE= ssh-rsa a2V5", 22, "is unknown"),
-            ("", 2222, "`ssh-keyscan -p 2222 git.example.com`"),
-            ("git.example.com ssh-rsa a2V5", 2222, "is unknown"),
-            ("[git.example.com]:2222 ssh-rsa a2V5", 22, "is unknown"),
-            ("example.com,git.example,*.org ssh-rsa a2V5", 22, "is unknown"),
-            ("*.example.com,!git.* ssh-rsa a2V5", 22, "is unknown"),
-            ("#,git.example.com ssh-rsa a2V5", 22, "is unknown"),
-            ("@cert-authority * ssh-rsa a2V5", 22, "is unknown"),
-            ("git.example.com ssh-rsa b2xk", 22, "differs"),
-            ("git.example.com ssh-rsa a2V5\n@revoked * ssh-rsa a2V5", 22, "is revoked"),
-            ("git.example.com ssh-rsa a2V5\n@revoked * ssh-rsa b2xk", 22, ""),
+            ("git.example.com ssh-ed25519 a2V5 a comment", 22, None),
+            ("# comment\r\n\r\nbroken\r\nother,GIT.example.com\tssh-rsa a2V5\r\n", 22, None),
+            ("git.example.com ssh-rsa b2xk\ngit.example.com ssh-rsa a2V5", 22, None),
+            ("*.exampl?.com ssh-rsa a2V5", 22, None),
+            ("[git.example.com]:22 ssh-rsa a2V5", 22, None),
+            ("[git.example.com]:2222 ssh-rsa a2V5", 2222, None),
+            ("[*.example.com]:* ssh-rsa a2V5", 2222, None),
+            ("|1|HQhLNhL8hgoXoLidcdbSbyiuJJU=|VPn+ruGkMGusvGBmhBrIytoOiZE= ssh-rsa a2V5", 2222, None),
+            (
+                "|1|HQhLNhL8hgoXoLidcdbSbyiuJJU=|VPn+ruGkMGusvGBmhBrIytoOiZE= ssh-rsa a2V5",
+                22,
+                Some(Distrust::UnknownHost),
+            ),
+            ("", 2222, Some(Distrust::UnknownHost)),
+            ("git.example.com ssh-rsa a2V5", 2222, Some(Distrust::UnknownHost)),
+            ("[git.example.com]:2222 ssh-rsa a2V5", 22, Some(Distrust::UnknownHost)),
+            ("example.com,git.example,*.org ssh-rsa a2V5", 22, Some(Distrust::UnknownHost)),
+            ("*.example.com,!git.* ssh-rsa a2V5", 22, Some(Distrust::UnknownHost)),
+            ("#,git.example.com ssh-rsa a2V5", 22, Some(Distrust::UnknownHost)),
+            ("@cert-authority * ssh-rsa a2V5", 22, Some(Distrust::UnknownHost)),
+            ("git.example.com ssh-rsa b2xk", 22, Some(Distrust::Differs)),
+            ("git.example.com ssh-rsa a2V5\n@revoked * ssh-rsa a2V5", 22, Some(Distrust::Revoked)),
+            ("git.example.com ssh-rsa a2V5\n@revoked * ssh-rsa b2xk", 22, None),
         ] {
-            let error = KnownHost::find(lines, "git.example.com", port).check(b"key").err().map(|e| e.to_string());
-            assert!(
-                error.as_ref().map_or(want.is_empty(), |e| !want.is_empty() && e.contains(want)),
-                "{lines}: {error:?}"
-            );
+            let known = KnownHost::find(lines, "git.example.com", port);
+            assert_eq!(known.distrust(b"key"), want, "{lines}");
+            assert_eq!(known.check(b"key").is_ok(), want.is_none(), "{lines}");
         }
     }
 

@@ -1,15 +1,17 @@
-//! The bare clones that spare a fetch what the last one brought.
+//! Keeps a bare clone of each repository, so that a fetch downloads only what is new.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, anyhow};
 use git2::{AutotagOption, FetchOptions, Oid, RemoteCallbacks, Repository};
 use tempfile::TempDir;
 
-use super::transport::plain;
-use super::{Address, Head, Origin, transport};
+use super::address::Address;
+use super::error::GitError;
+use super::origin::Origin;
+use super::remote::Head;
+use super::{timeouts, transport};
 
 const FETCHED: &str = "refs/tidegate/fetched";
 /// Each fetch leaves a pack behind, and libgit2 collects none, so the clone starts afresh after this many.
@@ -26,23 +28,23 @@ impl Mirrors {
         Self { cache: cache.into(), by_folder: BTreeMap::new() }
     }
 
-    /// Gives the commit that was fetched, which is newer than `head` if its branch has moved on meanwhile. After a
+    /// Returns the commit that was fetched, which is newer than `head` if its branch has moved on meanwhile. After a
     /// failure the clone is dropped, in case the clone was the cause.
-    pub(super) fn fetch(&mut self, folder: &str, origin: &Origin, head: &Head) -> anyhow::Result<(Repository, Oid)> {
-        let is_fit = |mirror: &Mirror| mirror.address == origin.address && mirror.fetches < FETCHES_PER_CLONE;
-        let mut mirror = match self.by_folder.remove(folder).filter(is_fit) {
+    pub(super) fn fetch(&mut self, folder: &str, origin: &Origin, head: &Head) -> Result<(Repository, Oid), GitError> {
+        let is_reusable = |mirror: &Mirror| mirror.address == origin.address && mirror.fetches < FETCHES_PER_CLONE;
+        let mut mirror = match self.by_folder.remove(folder).filter(is_reusable) {
             Some(mirror) => mirror,
             None => Mirror::empty(&self.cache, origin)?,
         };
-        let deadline = Instant::now() + transport::longest_fetch();
+        let deadline = Instant::now() + timeouts::fetch();
         let mut name = head.commit.as_str();
         if mirror.open()?.find_commit_by_prefix(name).is_err() {
             let refspec = format!("+{}:{FETCHED}", head.reference.as_ref().unwrap_or(&head.commit));
             let is_abbreviated = head.reference.is_none() && name.len() < 40;
             // Not every server and transport can do a shallow fetch, or one by commit ID.
-            let has_worked = mirror.open()?.is_shallow() && head.reference.is_some();
+            let shallow_has_worked = mirror.open()?.is_shallow() && head.reference.is_some();
             let shallow = (!is_abbreviated).then(|| mirror.download(origin, &[&refspec], 1, deadline));
-            if has_worked {
+            if shallow_has_worked {
                 shallow.transpose()?;
             } else if shallow.is_none_or(|fetched| fetched.is_err()) {
                 mirror = Mirror::empty(&self.cache, origin)?;
@@ -56,7 +58,7 @@ impl Mirrors {
         }
         let repository = mirror.open()?;
         let commit = repository.revparse_single(name).and_then(|found| Ok(found.peel_to_commit()?.id()));
-        let commit = commit.map_err(|_| anyhow!("it has no commit {}", head.commit))?;
+        let commit = commit.map_err(|_| GitError::NotFound(format!("it has no commit {}", head.commit)))?;
         self.by_folder.insert(folder.into(), mirror);
         Ok((repository, commit))
     }
@@ -73,18 +75,19 @@ struct Mirror {
 }
 
 impl Mirror {
-    fn empty(cache: &Path, origin: &Origin) -> anyhow::Result<Self> {
-        std::fs::create_dir_all(cache).context("cannot make the cache folder")?;
-        let folder = tempfile::tempdir_in(cache).context("cannot write to the cache folder")?;
-        Repository::init_bare(folder.path()).map_err(plain)?;
+    fn empty(cache: &Path, origin: &Origin) -> Result<Self, GitError> {
+        std::fs::create_dir_all(cache).map_err(|error| GitError::from(error).about("cannot make the cache folder"))?;
+        let folder = tempfile::tempdir_in(cache);
+        let folder = folder.map_err(|error| GitError::from(error).about("cannot write to the cache folder"))?;
+        Repository::init_bare(folder.path())?;
         Ok(Self { folder, address: origin.address.clone(), fetches: 0 })
     }
 
-    fn open(&self) -> anyhow::Result<Repository> {
-        Repository::open_bare(self.folder.path()).map_err(plain)
+    fn open(&self) -> Result<Repository, GitError> {
+        Ok(Repository::open_bare(self.folder.path())?)
     }
 
-    fn download(&mut self, origin: &Origin, refspecs: &[&str], depth: i32, deadline: Instant) -> anyhow::Result<()> {
+    fn download(&mut self, origin: &Origin, refspecs: &[&str], depth: i32, deadline: Instant) -> Result<(), GitError> {
         let mut callbacks = RemoteCallbacks::new();
         callbacks.transfer_progress(|_| Instant::now() < deadline).sideband_progress(|_| Instant::now() < deadline);
         let mut options = FetchOptions::new();
@@ -92,8 +95,8 @@ impl Mirror {
         self.fetches += 1;
         transport::with(origin, deadline, |url| {
             let repository = self.open()?;
-            let mut remote = repository.remote_anonymous(url).map_err(plain)?;
-            remote.fetch(refspecs, Some(&mut options), None).map_err(plain)
+            let mut remote = repository.remote_anonymous(url)?;
+            Ok(remote.fetch(refspecs, Some(&mut options), None)?)
         })
     }
 }

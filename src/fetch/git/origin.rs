@@ -1,13 +1,14 @@
-//! A repository together with the means to reach it.
+//! A repository's address with its credentials, and git's rules for where those credentials may go.
 
-use anyhow::{anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tidegate_model::base::limits;
 
-use super::{Address, Scheme};
+use super::address::{Address, GitUrl, Scheme};
+use super::error::GitError;
+use crate::http::Login;
 
-/// The credentials for a server, and what to trust it by. Empty fields are unset.
+/// The credentials for a server, and the keys and certificates that verify it. As in a Secret, empty means unset.
 #[derive(Clone, Default)]
 pub struct Auth {
     pub username: String,
@@ -26,8 +27,9 @@ pub struct Origin {
 
 impl Origin {
     /// The credentials in the URL fill in for those that `auth` lacks.
-    pub fn new(url: &str, auth: &Auth) -> anyhow::Result<Self> {
-        let (address, [username, password]) = Address::with_login(url)?;
+    pub fn new(url: &str, auth: &Auth) -> Result<Self, GitError> {
+        let GitUrl { address, login, .. } = GitUrl::parse(url)?;
+        let Login { username, password } = login.unwrap_or_default();
         let mut auth = auth.clone();
         if auth.username.is_empty() {
             auth.username = username;
@@ -38,13 +40,12 @@ impl Origin {
         Ok(Self { address, auth })
     }
 
-    /// What is left of the credentials at another address. The trust goes along everywhere.
+    /// The credentials that may be used at another address. The CA bundle and the known hosts apply everywhere.
     fn auth_at(&self, address: &Address) -> Auth {
         if self.address.shares_credentials_with(address) {
             return self.auth.clone();
         }
-        let (username, password, ssh_private_key) = Default::default();
-        Auth { username, password, ssh_private_key, ..self.auth.clone() }
+        Auth { username: String::new(), password: String::new(), ssh_private_key: String::new(), ..self.auth.clone() }
     }
 
     pub(super) fn redirected(&self, address: Address) -> Self {
@@ -52,34 +53,34 @@ impl Origin {
     }
 
     /// The origin of a submodule, from its URL in `.gitmodules`.
-    pub(super) fn submodule(&self, url: &str) -> anyhow::Result<Self> {
+    pub(super) fn submodule(&self, url: &str) -> Result<Self, GitError> {
         if url.starts_with("./") || url.starts_with("../") {
             return Ok(Self { address: self.address.join(url)?, auth: self.auth.clone() });
         }
         let address = Address::parse(url)?;
-        ensure!(
-            address.scheme != Scheme::Local || self.address.scheme == Scheme::Local,
-            "its URL is a local path; use an https, ssh or git URL, or one that starts with ../"
-        );
+        if address.scheme == Scheme::Local && self.address.scheme != Scheme::Local {
+            let message = "its URL is a local path; use an https, ssh or git URL, or one that starts with ../";
+            return Err(GitError::Invalid(message.into()));
+        }
         Self::new(url, &self.auth_at(&address))
     }
 
-    /// HTTP basic credentials. A password alone is a token, which goes in the place of the user's name.
-    pub(super) fn basic(&self) -> Option<String> {
+    /// A password alone is a token, which is sent as the user name.
+    pub(super) fn login(&self) -> Option<Login> {
         match (self.auth.username.as_str(), self.auth.password.as_str()) {
             ("", "") => None,
-            ("", token) => Some(BASE64_STANDARD.encode(format!("{token}:"))),
-            (username, password) => Some(BASE64_STANDARD.encode(format!("{username}:{password}"))),
+            ("", token) => Some(Login { username: token.into(), password: String::new() }),
+            (username, password) => Some(Login { username: username.into(), password: password.into() }),
         }
     }
 
     /// The error without the credentials, which a server may have echoed into it.
-    pub(super) fn scrub(&self, error: anyhow::Error) -> anyhow::Error {
+    pub(super) fn mask(&self, error: GitError) -> GitError {
         let secret = if self.auth.password.is_empty() { &self.auth.username } else { &self.auth.password };
         let encoded = utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string();
         let unreserved = [("%2D", "-"), ("%2E", "."), ("%5F", "_"), ("%7E", "~")];
         let forms = [
-            self.basic().unwrap_or_default().trim_end_matches('=').into(),
+            self.login().map(|login| login.encoded()).unwrap_or_default().trim_end_matches('=').into(),
             BASE64_STANDARD.encode(secret).trim_end_matches('=').into(),
             url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
             unreserved.iter().fold(encoded.clone(), |text, (code, plain)| text.replace(code, plain)),
@@ -87,8 +88,8 @@ impl Origin {
             secret.clone(),
         ];
         let forms = forms.iter().filter(|form| !form.is_empty());
-        let message = forms.fold(format!("{error:#}"), |message, form| message.replace(form, "***"));
-        anyhow!(limits::cut(&message, limits::DETAIL_BYTES))
+        let masked = forms.fold(error.to_string(), |message, form| message.replace(form, "***"));
+        error.map_message(|_| limits::cut(&masked, limits::DETAIL_BYTES))
     }
 }
 
@@ -101,7 +102,7 @@ mod tests {
     }
 
     fn login(origin: &Origin) -> String {
-        String::from_utf8(BASE64_STANDARD.decode(origin.basic().unwrap_or_default()).unwrap()).unwrap()
+        origin.login().map(|login| format!("{}:{}", login.username, login.password)).unwrap_or_default()
     }
 
     #[test]
@@ -130,7 +131,8 @@ mod tests {
 
     #[test]
     fn no_form_of_a_password_is_shown() {
-        let echo = anyhow!("p@s s-1, p%40s%20s-1, p%40s+s-1, cEBzIHMtMQ, Basic bWU6cEBzIHMtMQ");
-        assert_eq!(origin("https://host/a", "me", "p@s s-1").scrub(echo).to_string(), "***, ***, ***, ***, Basic ***");
+        let echo = GitError::Denied("p@s s-1, p%40s%20s-1, p%40s+s-1, cEBzIHMtMQ, Basic bWU6cEBzIHMtMQ".into());
+        let masked = GitError::Denied("***, ***, ***, ***, Basic ***".into());
+        assert_eq!(origin("https://host/a", "me", "p@s s-1").mask(echo), masked);
     }
 }

@@ -2,17 +2,18 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, bail};
 use git2::{Direction, Remote, RemoteHead};
 use tidegate_api::GitRepoSpec;
 use tidegate_model::base::diagnostic::suggestion;
 
-use super::transport::plain;
-use super::{Origin, transport};
+use super::error::GitError;
+use super::origin::Origin;
+use super::{timeouts, transport};
 
 const BRANCHES: &str = "refs/heads/";
 const TAGS: &str = "refs/tags/";
 
+/// What to look for on a server.
 #[derive(Clone, Copy)]
 pub enum GitRef<'a> {
     DefaultBranch,
@@ -39,17 +40,17 @@ pub struct Head {
     pub(super) reference: Option<String>,
 }
 
-/// Asks the server even for a commit ID. A clone is read only by way of a `Head`, and so only while the server
-/// takes the credentials.
-pub fn resolve(origin: &Origin, wanted: GitRef) -> anyhow::Result<Head> {
-    transport::with(origin, Instant::now() + transport::longest_fetch(), |url| {
-        let mut remote = Remote::create_detached(url).map_err(plain)?;
-        let connection = remote.connect_auth(Direction::Fetch, None, None).map_err(plain)?;
-        choose(connection.list().map_err(plain)?, wanted)
+/// Asks the server even for a commit ID. A cached clone can only be read with a `Head`, so it is out of reach
+/// once the server refuses the credentials.
+pub fn resolve(origin: &Origin, wanted: GitRef) -> Result<Head, GitError> {
+    transport::with(origin, Instant::now() + timeouts::fetch(), |url| {
+        let mut remote = Remote::create_detached(url)?;
+        let connection = remote.connect_auth(Direction::Fetch, None, None)?;
+        choose(connection.list()?, wanted)
     })
 }
 
-fn choose(heads: &[RemoteHead], wanted: GitRef) -> anyhow::Result<Head> {
+fn choose(heads: &[RemoteHead], wanted: GitRef) -> Result<Head, GitError> {
     let find = |name: &str| heads.iter().find(|head| head.name() == name);
     let named = |prefix: &str, name: &str| {
         let reference = format!("{prefix}{}", name.strip_prefix(prefix).unwrap_or(name));
@@ -60,25 +61,26 @@ fn choose(heads: &[RemoteHead], wanted: GitRef) -> anyhow::Result<Head> {
         let is_id = (shortest..=40).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_id.then(|| Head { commit: id.to_ascii_lowercase(), reference: None })
     };
-    let (found, name, prefix, noun, hint) = match wanted {
+    let missing = |what: String, name: &str, prefix: &str| {
+        let hint = suggestion(name, heads.iter().filter_map(|head| head.name().strip_prefix(prefix)));
+        GitError::NotFound(format!("it has no {what}{hint}"))
+    };
+    match wanted {
         GitRef::DefaultBranch | GitRef::Any("" | "HEAD") => {
-            let head = find("HEAD").context("it has no default branch; push to it, or name a branch")?;
-            let reference = Some(head.symref_target().unwrap_or("HEAD").into());
-            return Ok(Head { commit: head.oid().to_string(), reference });
+            let none = || GitError::NotFound("it has no default branch; push to it, or name a branch".into());
+            let head = find("HEAD").ok_or_else(none)?;
+            Ok(Head { commit: head.oid().to_string(), reference: Some(head.symref_target().unwrap_or("HEAD").into()) })
         }
-        GitRef::Branch(name) => (named(BRANCHES, name), name, BRANCHES, "branch", ""),
+        GitRef::Branch(name) => {
+            named(BRANCHES, name).ok_or_else(|| missing(format!("branch {name:?}"), name, BRANCHES))
+        }
         GitRef::Revision(name) => {
-            let hint = " (spec.revision takes a tag, or a commit ID of all 40 digits)";
-            (by_id(name, 40).or_else(|| named(TAGS, name)), name, TAGS, "tag", hint)
+            let what = format!("tag {name:?} (spec.revision takes a tag, or a commit ID of all 40 digits)");
+            by_id(name, 40).or_else(|| named(TAGS, name)).ok_or_else(|| missing(what, name, TAGS))
         }
         GitRef::Any(name) => {
             let found = named(BRANCHES, name).or_else(|| named(TAGS, name)).or_else(|| by_id(name, 7));
-            (found, name, BRANCHES, "branch, tag or commit", "")
+            found.ok_or_else(|| missing(format!("branch, tag or commit {name:?}"), name, BRANCHES))
         }
-    };
-    let Some(head) = found else {
-        let mend = suggestion(name, heads.iter().filter_map(|head| head.name().strip_prefix(prefix)));
-        bail!("it has no {noun} {name:?}{hint}{mend}")
-    };
-    Ok(head)
+    }
 }

@@ -3,11 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow};
 use git2::{FileMode, Oid, Repository};
 use tidegate_render::scan::{Entry, Tree};
 
-use super::transport::plain;
+use super::error::{GitError, to_io};
 
 pub struct Revision {
     repository: Repository,
@@ -16,37 +15,41 @@ pub struct Revision {
 }
 
 impl Revision {
-    pub fn open(checkout: &Path, name: &str) -> anyhow::Result<Self> {
+    pub fn open(checkout: &Path, name: &str) -> Result<Self, GitError> {
+        let shown = checkout.display();
         let repository = Repository::open(checkout)
-            .map_err(plain)
-            .with_context(|| format!("{} is not a git checkout", checkout.display()))?;
+            .map_err(|error| GitError::from(error).about(format!("{shown} is not a git checkout")))?;
         let root = repository.revparse_single(name).and_then(|found| found.peel_to_tree()).map(|tree| tree.id());
-        let root = root
-            .map_err(|_| anyhow!("{} has no revision {name:?}; check its spelling, or fetch it", checkout.display()))?;
+        let root = root.map_err(|_| {
+            GitError::NotFound(format!("{shown} has no revision {name:?}; check its spelling, or fetch it"))
+        })?;
         Ok(Self { repository, checkout: checkout.into(), root })
     }
 
-    /// Calls `look` with the object and the mode at a path, which may lead into a submodule.
+    /// Calls `read_object` with the object and the mode at a path, which may lead into a submodule.
     fn at<T>(
         &self,
         path: &str,
-        look: &dyn Fn(&Repository, Oid, i32) -> Result<T, git2::Error>,
+        read_object: &dyn Fn(&Repository, Oid, i32) -> Result<T, git2::Error>,
     ) -> io::Result<Option<T>> {
-        let failed = |error: git2::Error| io::Error::other(error.message().to_owned());
-        let (mut id, mut mode, mut rest) = (self.root, i32::from(FileMode::Tree), path);
+        let mut id = self.root;
+        let mut mode = i32::from(FileMode::Tree);
+        let mut rest = path;
         while !rest.is_empty() {
             let (name, below) = rest.split_once('/').unwrap_or((rest, ""));
             let tree = self.repository.find_tree(id).ok();
             let Some(entry) = tree.as_ref().and_then(|tree| tree.get_name(name)) else { return Ok(None) };
-            (id, mode, rest) = (entry.id(), entry.filemode(), below);
+            id = entry.id();
+            mode = entry.filemode();
+            rest = below;
             if mode == i32::from(FileMode::Commit) {
                 let folder = path[..path.len() - rest.len()].trim_end_matches('/');
                 return Self::open(&self.checkout.join(folder), &id.to_string())
                     .map_err(io::Error::other)?
-                    .at(rest, look);
+                    .at(rest, read_object);
             }
         }
-        look(&self.repository, id, mode).map(Some).map_err(failed)
+        read_object(&self.repository, id, mode).map(Some).map_err(to_io)
     }
 }
 

@@ -1,54 +1,60 @@
-//! Runs `git-upload-pack` over SSH, with no key or setting of the user that runs us.
+//! Runs `git-upload-pack` over SSH, without the keys and settings in this machine's `~/.ssh`.
 
 use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 
-use anyhow::{Context, anyhow, ensure};
 use ssh2::{Channel, ErrorCode, MethodType, Session};
 
+use super::address::Address;
+use super::error::GitError;
 use super::known_hosts::KnownHost;
-use super::{Address, Origin, transport};
+use super::origin::Origin;
+use super::timeouts;
 
 /// libssh2's codes for a server that was offered the key and did not take it.
 const REFUSED: ErrorCode = ErrorCode::Session(-18);
 const UNVERIFIED: ErrorCode = ErrorCode::Session(-19);
 const TIMEOUT: ErrorCode = ErrorCode::Session(-9);
-const COMPLAINT_BYTES: u64 = 4_096;
+const STDERR_BYTES: u64 = 4_096;
 
-pub fn open(Origin { address, auth }: &Origin) -> anyhow::Result<UploadPack> {
-    ensure!(!auth.ssh_private_key.is_empty(), "it needs an SSH key, and there is none for it");
-    ensure!(!address.path.starts_with('-'), "its path would be taken for an option");
-    let plain = |error: ssh2::Error| anyhow!("SSH: {}", error.message());
+pub fn open(Origin { address, auth }: &Origin) -> Result<UploadPack, GitError> {
+    if auth.ssh_private_key.is_empty() {
+        return Err(GitError::Denied("it needs an SSH key, and there is none for it".into()));
+    }
+    if address.path.starts_with('-') {
+        return Err(GitError::Invalid("its path would be taken for an option".into()));
+    }
     let known = KnownHost::find(&auth.known_hosts, address.bare_host(), address.port);
 
-    let mut session = Session::new().map_err(plain)?;
-    session.set_timeout(transport::longest_silence().as_millis().try_into()?);
+    let mut session = Session::new()?;
+    session.set_timeout(timeouts::idle().as_millis().try_into().unwrap_or(u32::MAX));
     // The unlisted kinds come last, so that a server with none of the listed ones fails the check and not the handshake.
-    let mut algorithms = session.supported_algs(MethodType::HostKey).map_err(plain)?;
+    let mut algorithms = session.supported_algs(MethodType::HostKey)?;
     algorithms.retain(|name| !name.contains("-cert-"));
     let listed = known.algorithms();
     algorithms.sort_by_key(|name| !listed.contains(name));
-    session.method_pref(MethodType::HostKey, &algorithms.join(",")).map_err(plain)?;
-    session.set_tcp_stream(connect(address).context("cannot connect")?);
-    session.handshake().map_err(plain)?;
-    known.check(session.host_key().context("it shows no host key")?.0)?;
+    session.method_pref(MethodType::HostKey, &algorithms.join(","))?;
+    session.set_tcp_stream(connect(address).map_err(|error| GitError::from(error).about("cannot connect"))?);
+    session.handshake()?;
+    let (host_key, _) = session.host_key().ok_or_else(|| GitError::Denied("it shows no host key".into()))?;
+    known.check(host_key)?;
 
-    let user = if address.user.is_empty() { "git" } else { &address.user };
+    let user = address.user.as_deref().unwrap_or("git");
     let key = format!("{}\n", auth.ssh_private_key.trim().replace('\r', ""));
     session.userauth_pubkey_memory(user, None, &key, Some("")).map_err(|error| match error.code() {
-        REFUSED | UNVERIFIED => anyhow!("it refuses the SSH key for the user {user}"),
-        TIMEOUT => plain(error),
-        _ => plain(error).context("cannot use the SSH key, which must be a private key with no passphrase"),
+        REFUSED | UNVERIFIED => GitError::Denied(format!("it refuses the SSH key for the user {user}")),
+        TIMEOUT => error.into(),
+        _ => GitError::from(error).about("cannot use the SSH key, which must be a private key with no passphrase"),
     })?;
-    let mut channel = session.channel_session().map_err(plain)?;
-    channel.exec(&format!("git-upload-pack '{}'", address.path.replace('\'', r"'\''"))).map_err(plain)?;
+    let mut channel = session.channel_session()?;
+    channel.exec(&format!("git-upload-pack '{}'", address.path.replace('\'', r"'\''")))?;
     Ok(UploadPack(channel))
 }
 
 fn connect(address: &Address) -> io::Result<TcpStream> {
     let mut last = io::Error::other("the host has no address");
     for candidate in (address.bare_host(), address.port).to_socket_addrs()? {
-        match TcpStream::connect_timeout(&candidate, transport::longest_silence()) {
+        match TcpStream::connect_timeout(&candidate, timeouts::idle()) {
             Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
             Err(error) => last = error,
         }
@@ -62,11 +68,11 @@ impl Read for UploadPack {
     /// The protocol marks its own end, so the stream's end is a failure, which the server explains on standard error.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let bytes = self.0.read(buffer)?;
-        let mut complaint = Vec::new();
+        let mut stderr = Vec::new();
         if bytes == 0 {
-            self.0.stderr().take(COMPLAINT_BYTES).read_to_end(&mut complaint)?;
+            self.0.stderr().take(STDERR_BYTES).read_to_end(&mut stderr)?;
         }
-        if complaint.is_empty() { Ok(bytes) } else { Err(io::Error::other(String::from_utf8_lossy(&complaint).trim())) }
+        if stderr.is_empty() { Ok(bytes) } else { Err(io::Error::other(String::from_utf8_lossy(&stderr).trim())) }
     }
 }
 

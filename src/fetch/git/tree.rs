@@ -6,22 +6,24 @@ use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
 use git2::{FileMode, Oid, Repository};
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::secrets;
 use tidegate_render::scan::{Entry, Tree};
 
-use super::transport::plain;
-use super::{GitRef, Head, Mirrors, Origin, gitmodules, resolve, transport};
+use super::error::{GitError, to_io};
+use super::mirror::Mirrors;
+use super::origin::Origin;
+use super::remote::{GitRef, Head, resolve};
+use super::{gitmodules, timeouts};
 
 const SUBMODULES: usize = 100;
 const SUBMODULE_DEPTH: usize = 10;
 const GITMODULES_BYTES: usize = 1 << 20;
 /// No file system has a longer path or link.
 const PATH_BYTES: usize = 4_096;
-/// All that a submodule lists when it cannot be fetched: a file that cannot be read. A search for bundles thus goes on
-/// to the other folders, while whatever takes in the submodule's files fails.
+/// A submodule that cannot be fetched lists only this one unreadable file. A search for bundles thus goes on to the
+/// other folders, while a bundle that includes the submodule's files fails.
 const UNFETCHED: &str = "(submodule)";
 
 pub struct Commit<'a> {
@@ -31,9 +33,23 @@ pub struct Commit<'a> {
 }
 
 enum Folder {
-    /// The object and the mode of each name.
-    Listed(Rc<Module>, BTreeMap<String, (Oid, i32)>),
+    Listed(BTreeMap<String, Node>),
+    /// A submodule, with the message that says why it could not be fetched.
     Unfetched(String),
+}
+
+/// One entry of a folder.
+#[derive(Clone)]
+struct Node {
+    module: Rc<Module>,
+    id: Oid,
+    mode: i32,
+}
+
+impl Node {
+    fn is(&self, mode: FileMode) -> bool {
+        self.mode == i32::from(mode)
+    }
 }
 
 /// The repository itself, or a submodule.
@@ -46,6 +62,7 @@ struct Module {
     depth: usize,
 }
 
+/// Fetches submodules, within limits on their number and total time.
 struct Fetcher<'a> {
     mirrors: &'a mut Mirrors,
     submodules: usize,
@@ -53,7 +70,7 @@ struct Fetcher<'a> {
 }
 
 impl<'a> Commit<'a> {
-    pub fn fetch(mirrors: &'a mut Mirrors, origin: &Origin, head: &Head) -> anyhow::Result<Self> {
+    pub fn fetch(mirrors: &'a mut Mirrors, origin: &Origin, head: &Head) -> Result<Self, GitError> {
         let mut fetcher = Fetcher { mirrors, submodules: 0, spent: Duration::ZERO };
         let (id, root) = fetcher.module("", origin.clone(), head, 0)?;
         Ok(Self { id, folders: RefCell::new([(String::new(), Rc::new(root))].into()), fetcher: fetcher.into() })
@@ -77,10 +94,10 @@ impl<'a> Commit<'a> {
             return Ok(folder.clone());
         }
         let folder = Rc::new(match self.find(path)? {
-            Some((module, id, mode)) if mode == i32::from(FileMode::Tree) => listing(module, id).map_err(failed)?,
-            Some((module, id, mode)) if mode == i32::from(FileMode::Commit) => {
-                let fetched = self.fetcher.borrow_mut().submodule(&module, path, id);
-                fetched.unwrap_or_else(|error| Folder::Unfetched(format!("cannot fetch the submodule: {error:#}")))
+            Some(node) if node.is(FileMode::Tree) => listing(&node.module, node.id).map_err(to_io)?,
+            Some(node) if node.is(FileMode::Commit) => {
+                let fetched = self.fetcher.borrow_mut().submodule(&node.module, path, node.id);
+                fetched.unwrap_or_else(|error| Folder::Unfetched(format!("cannot fetch the submodule: {error}")))
             }
             _ => return Err(io::Error::new(io::ErrorKind::NotFound, "no such folder")),
         });
@@ -88,7 +105,7 @@ impl<'a> Commit<'a> {
         Ok(folder)
     }
 
-    fn find(&self, path: &str) -> io::Result<Option<(Rc<Module>, Oid, i32)>> {
+    fn find(&self, path: &str) -> io::Result<Option<Node>> {
         if path.len() > PATH_BYTES || path.matches('/').count() > 2 * tidegate_model::base::limits::FOLDER_DEPTH {
             return Err(io::Error::other("the path is too long"));
         }
@@ -96,7 +113,7 @@ impl<'a> Commit<'a> {
         match self.folder(parent) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             folder => match &*folder? {
-                Folder::Listed(module, entries) => Ok(entries.get(name).map(|&(id, mode)| (module.clone(), id, mode))),
+                Folder::Listed(entries) => Ok(entries.get(name).cloned()),
                 Folder::Unfetched(reason) => Err(io::Error::other(reason.as_str())),
             },
         }
@@ -111,34 +128,45 @@ impl Drop for Commit<'_> {
 }
 
 impl Fetcher<'_> {
-    fn module(&mut self, folder: &str, origin: Origin, head: &Head, depth: usize) -> anyhow::Result<(Oid, Folder)> {
+    fn module(&mut self, folder: &str, origin: Origin, head: &Head, depth: usize) -> Result<(Oid, Folder), GitError> {
         let (repository, commit) = self.mirrors.fetch(folder, &origin, head)?;
-        let root = repository.find_commit(commit).map_err(plain)?.tree_id();
+        let root = repository.find_commit(commit)?.tree_id();
         let module = Module { repository, origin, folder: folder.into(), root, depth };
-        Ok((commit, listing(Rc::new(module), root).map_err(plain)?))
+        Ok((commit, listing(&Rc::new(module), root)?))
     }
 
-    fn submodule(&mut self, parent: &Module, folder: &str, commit: Oid) -> anyhow::Result<Folder> {
+    fn submodule(&mut self, parent: &Module, folder: &str, commit: Oid) -> Result<Folder, GitError> {
         self.submodules += 1;
-        ensure!(self.submodules <= SUBMODULES, "there are more than the limit of {SUBMODULES}");
-        ensure!(parent.depth < SUBMODULE_DEPTH, "they are nested deeper than the limit of {SUBMODULE_DEPTH}");
-        ensure!(self.spent < transport::longest_fetch(), "the others took too long");
+        if self.submodules > SUBMODULES {
+            return Err(GitError::Failed(format!("there are more than the limit of {SUBMODULES}")));
+        }
+        if parent.depth >= SUBMODULE_DEPTH {
+            return Err(GitError::Failed(format!("they are nested deeper than the limit of {SUBMODULE_DEPTH}")));
+        }
+        if self.spent >= timeouts::fetch() {
+            return Err(GitError::Failed("the others took too long".into()));
+        }
         let url = parent.urls()?.remove(folder[parent.folder.len()..].trim_start_matches('/'));
-        let url = url.context(".gitmodules gives no URL for it; add one, or remove it with `git rm`")?;
-        let (origin, start) = (parent.origin.submodule(&url)?, Instant::now());
+        let url = url.ok_or_else(|| {
+            GitError::Invalid(".gitmodules gives no URL for it; add one, or remove it with `git rm`".into())
+        })?;
+        let origin = parent.origin.submodule(&url)?;
+        let start = Instant::now();
         let fetched = resolve(&origin, GitRef::Revision(&commit.to_string()))
             .and_then(|head| self.module(folder, origin, &head, parent.depth + 1));
         self.spent += start.elapsed();
-        Ok(fetched.context(secrets::mask_url(&url))?.1)
+        fetched.map(|(_, root)| root).map_err(|error| error.about(secrets::mask_url(&url)))
     }
 }
 
 impl Module {
-    fn urls(&self) -> anyhow::Result<BTreeMap<String, String>> {
-        let root = self.repository.find_tree(self.root).map_err(plain)?;
+    fn urls(&self) -> Result<BTreeMap<String, String>, GitError> {
+        let root = self.repository.find_tree(self.root)?;
         let Some(id) = root.get_name(".gitmodules").map(|entry| entry.id()) else { return Ok(BTreeMap::new()) };
-        ensure!(self.size(id).map_err(plain)? <= GITMODULES_BYTES, ".gitmodules is too large");
-        Ok(gitmodules::urls(&String::from_utf8_lossy(self.repository.find_blob(id).map_err(plain)?.content())))
+        if self.size(id)? > GITMODULES_BYTES {
+            return Err(GitError::Invalid(".gitmodules is too large".into()));
+        }
+        Ok(gitmodules::urls(&String::from_utf8_lossy(self.repository.find_blob(id)?.content())))
     }
 
     fn size(&self, id: Oid) -> Result<usize, git2::Error> {
@@ -146,42 +174,38 @@ impl Module {
     }
 }
 
-fn listing(module: Rc<Module>, id: Oid) -> Result<Folder, git2::Error> {
-    let entries = module
-        .repository
-        .find_tree(id)?
-        .iter()
-        .map(|entry| (String::from_utf8_lossy(entry.name_bytes()).into_owned(), (entry.id(), entry.filemode())))
-        .filter(|(name, _)| !matches!(name.as_str(), "" | "." | "..") && !name.contains('/'))
-        .collect();
-    Ok(Folder::Listed(module, entries))
-}
-
-fn failed(error: git2::Error) -> io::Error {
-    io::Error::other(error.message().to_owned())
+/// Leaves out the names that no checkout could have, which could lead out of the folder.
+fn listing(module: &Rc<Module>, id: Oid) -> Result<Folder, git2::Error> {
+    let mut entries = BTreeMap::new();
+    for entry in &module.repository.find_tree(id)? {
+        let name = String::from_utf8_lossy(entry.name_bytes()).into_owned();
+        if !matches!(name.as_str(), "" | "." | "..") && !name.contains('/') {
+            entries.insert(name, Node { module: module.clone(), id: entry.id(), mode: entry.filemode() });
+        }
+    }
+    Ok(Folder::Listed(entries))
 }
 
 impl Tree for Commit<'_> {
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
         Ok(match &*self.folder(folder)? {
-            Folder::Listed(_, entries) => entries.keys().cloned().collect(),
+            Folder::Listed(entries) => entries.keys().cloned().collect(),
             Folder::Unfetched(_) => vec![UNFETCHED.into()],
         })
     }
 
     fn entry(&self, path: &str) -> io::Result<Option<Entry>> {
-        let (module, id, mode) = match self.find(path) {
+        let node = match self.find(path) {
             Ok(Some(found)) => found,
             Ok(None) => return Ok(path.is_empty().then_some(Entry::Folder)),
             Err(_) if path.ends_with(UNFETCHED) => return Ok(Some(Entry::File { bytes: 0 })),
             Err(error) => return Err(error),
         };
-        let is = |wanted: FileMode| mode == i32::from(wanted);
-        if is(FileMode::Tree) || is(FileMode::Commit) {
+        if node.is(FileMode::Tree) || node.is(FileMode::Commit) {
             return Ok(Some(Entry::Folder));
         }
-        Ok(Some(match module.size(id).map_err(failed)? {
-            ..=PATH_BYTES if is(FileMode::Link) => {
+        Ok(Some(match node.module.size(node.id).map_err(to_io)? {
+            ..=PATH_BYTES if node.is(FileMode::Link) => {
                 Entry::Link { target: String::from_utf8_lossy(&self.read(path)?).into_owned() }
             }
             bytes => Entry::File { bytes },
@@ -189,7 +213,7 @@ impl Tree for Commit<'_> {
     }
 
     fn read(&self, file: &str) -> io::Result<Vec<u8>> {
-        let (module, id, _) = self.find(file)?.ok_or(io::ErrorKind::NotFound)?;
-        Ok(module.repository.find_blob(id).map_err(failed)?.content().to_vec())
+        let node = self.find(file)?.ok_or(io::ErrorKind::NotFound)?;
+        Ok(node.module.repository.find_blob(node.id).map_err(to_io)?.content().to_vec())
     }
 }

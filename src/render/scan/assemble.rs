@@ -6,23 +6,27 @@ use kube::api::ObjectMeta;
 use tidegate_api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, RolloutStrategy, Target, labels};
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{names, resources, syntax};
-use tidegate_model::source::Origin;
+use tidegate_model::source::{Origin, Source};
 use tidegate_model::targeting;
 use tidegate_model::targeting::Targeting;
 
-use super::attach::{Attach, ChartSource};
-use super::discover::{FLEET_FILES, Found};
+use super::attach::{Attach, Notes};
+use super::charts::ChartSource;
+use super::discover::{BundleFolder, FLEET_FILES};
 use super::fleet_yaml::FleetYaml;
-use super::{Request, Tree, files, fleet_yaml};
+use super::request::Request;
+use super::tree::Tree;
+use super::{files, fleet_yaml};
 
 /// The Bundle of a folder, or `None` if it holds nothing. Messages are relative to the folder.
 pub fn bundle(
     tree: &dyn Tree,
     charts: &dyn ChartSource,
     request: &Request,
-    found: &Found,
-    warnings: &mut Vec<Diagnostic>,
+    found: &BundleFolder,
+    notes: &mut Notes,
 ) -> Result<Option<(Bundle, Origin)>, Diagnostic> {
+    let warnings = &mut notes.warnings;
     let (settings, origin) = fleet_yaml::load(tree, found, warnings)?;
     if request.forbids_override_targets && !settings.override_targets.is_empty() {
         let refusal =
@@ -35,9 +39,10 @@ pub fn bundle(
 
     let files::Collected { mut files, has_nested } = files::collect(tree, &found.real)?;
     files.retain(|name, _| *name != origin.file && !FLEET_FILES.contains(&name.as_str()));
-    let mut noticed = Vec::new();
-    let attached = Attach { tree, charts, found, files: &mut files }.all(&mut spec, &mut noticed);
-    warnings.extend(noticed.into_iter().map(|warning| origin.locate(warning, None)));
+    let mut attach_notes = Notes::default();
+    let attached = Attach { tree, charts, found, files: &mut files }.all(&mut spec, &mut attach_notes);
+    notes.has_transient_failure = attach_notes.has_transient_failure;
+    warnings.extend(attach_notes.warnings.into_iter().map(|warning| origin.locate(warning, None)));
     attached.map_err(|error| origin.locate(error, None))?;
     if files.is_empty() && !has_nested && spec.options.allow_empty != Some(true) {
         warnings.push(Diagnostic::new("holds no files to deploy, and is skipped"));
@@ -49,7 +54,7 @@ pub fn bundle(
 
 fn metadata(
     request: &Request,
-    found: &Found,
+    found: &BundleFolder,
     settings: &FleetYaml,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<ObjectMeta, Diagnostic> {
@@ -79,7 +84,7 @@ fn metadata(
 
 /// A repository must not be able to pass its Bundles off as another's, or approve its own rollout.
 fn is_reserved(key: &str) -> bool {
-    [labels::REPO_NAME, labels::COMMIT].contains(&key) || key.starts_with("tidegate.io/")
+    Source::is_label(key) || key == labels::COMMIT || key.starts_with("tidegate.io/")
 }
 
 fn spec(repo: &GitRepoSpec, settings: FleetYaml) -> BundleSpec {
@@ -109,11 +114,11 @@ fn spec(repo: &GitRepoSpec, settings: FleetYaml) -> BundleSpec {
         depends_on: settings.depends_on,
         ..BundleSpec::default()
     };
-    spec.all_options().for_each(|options| impose(repo, options));
+    spec.all_options().for_each(|options| override_options(repo, options));
     spec
 }
 
-/// Field by field, so that a bundle which sets only a budget keeps its GitRepo's gates.
+/// Merges field by field, so that a bundle which sets only `maxUnavailable` keeps its GitRepo's gates.
 fn with_defaults(own: RolloutStrategy, default: RolloutStrategy) -> RolloutStrategy {
     RolloutStrategy {
         max_unavailable: own.max_unavailable.or(default.max_unavailable),
@@ -134,7 +139,7 @@ fn with_defaults(own: RolloutStrategy, default: RolloutStrategy) -> RolloutStrat
 }
 
 /// What the GitRepo sets holds for every target, so that a customization cannot undo it.
-fn impose(repo: &GitRepoSpec, options: &mut Options) {
+fn override_options(repo: &GitRepoSpec, options: &mut Options) {
     if !repo.target_namespace.is_empty() {
         options.namespace.clone_from(&repo.target_namespace);
     }

@@ -1,4 +1,4 @@
-//! Brings in what a bundle's options refer to: values files, charts, and what its kustomizations need.
+//! Adds to a bundle what its options refer to: values files, charts, and the files that its kustomizations need.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,40 +12,33 @@ use tidegate_model::manifest::{chart, references};
 use tidegate_model::targeting::merge;
 use tidegate_model::targeting::merge::values_in;
 
-use super::discover::Found;
+use super::charts::{ChartError, ChartSource};
+use super::discover::BundleFolder;
 use super::tree::{Entry, Tree};
 use super::{files, tree};
 
-/// Where charts come from that are not in the repository. `folder` is the bundle's, and picks the credentials.
-pub trait ChartSource {
-    /// The chart that the options name, or `None` if they name a path.
-    fn remote(&self, helm: &HelmOptions, folder: &str) -> Option<Result<Files, String>>;
-    /// Unpacks a chart's dependencies and, if `download` is set, adds the absent ones. `local` reads a chart by its
-    /// path from this one.
-    fn complete(
-        &self,
-        chart: &mut Files,
-        folder: &str,
-        download: bool,
-        local: &dyn Fn(&str) -> Result<Files, String>,
-    ) -> Result<(), String>;
-    /// Whether any failure so far may pass by itself.
-    fn may_recover(&self) -> bool;
+/// What came up while a bundle was read, apart from the error that stopped it.
+#[derive(Default)]
+pub struct Notes {
+    pub warnings: Vec<Diagnostic>,
+    /// Whether some chart could not be fetched for a reason that may clear with no new commit.
+    pub has_transient_failure: bool,
 }
 
+/// Adds to `files`, which starts with the files in the bundle's own folder.
 pub struct Attach<'a> {
     pub tree: &'a dyn Tree,
     pub charts: &'a dyn ChartSource,
-    pub found: &'a Found,
+    pub found: &'a BundleFolder,
     pub files: &'a mut Files,
 }
 
 impl Attach<'_> {
-    pub fn all(&mut self, spec: &mut BundleSpec, warnings: &mut Vec<Diagnostic>) -> Result<(), Diagnostic> {
+    pub fn all(&mut self, spec: &mut BundleSpec, notes: &mut Notes) -> Result<(), Diagnostic> {
         let top = &mut spec.options.helm;
         if !top.values_files.is_empty() && top.chart.is_empty() && top.repo.is_empty() {
             let message = "helm.valuesFiles is not read, as in Fleet, since helm.chart is not set; for a chart in this folder, set it to \".\"";
-            warnings.push(Diagnostic::new(message).about("/helm/valuesFiles"));
+            notes.warnings.push(Diagnostic::new(message).about("/helm/valuesFiles"));
             let unread = std::mem::take(&mut top.values_files);
             unread.iter().for_each(|path| self.leave_out(path));
         }
@@ -59,11 +52,12 @@ impl Attach<'_> {
                 values_files.push(path);
             }
         }
-        for (helm, is_certain) in charts_named(spec)? {
-            let added = self.chart(&helm);
+        for (name, is_certain) in charts_named(spec)? {
+            let Err(error) = self.chart(&name.into_options(&spec.options.helm)) else { continue };
+            notes.has_transient_failure |= error.transient;
             // No cluster may ever get this mix of customizations. If one does, its render fails.
             if is_certain {
-                added?;
+                return Err(Diagnostic::new(error.message).about("/helm/chart"));
             }
         }
         values_files.iter().for_each(|path| self.leave_out(path));
@@ -90,80 +84,94 @@ impl Attach<'_> {
         }
     }
 
-    fn chart(&mut self, helm: &HelmOptions) -> Result<(), Diagnostic> {
-        let failed = |error: String| Diagnostic::new(error).about("/helm/chart");
-        let (folder, is_here) = (self.found.shown(), helm.repo.is_empty() && clean(&helm.chart).as_deref() == Some(""));
+    /// Adds one chart with its dependencies.
+    fn chart(&mut self, helm: &HelmOptions) -> Result<(), ChartError> {
+        let folder = self.found.shown();
+        let is_here = helm.repo.is_empty() && clean(&helm.chart).as_deref() == Some("");
+        // `home` is the chart's real folder, unless it is downloaded.
         let (mut chart, home) = match self.charts.remote(helm, folder) {
-            Some(fetched) => (fetched.map_err(failed)?, None),
+            Some(fetched) => (fetched?, None),
             None if helm.chart.is_empty() && !self.files.contains_key(CHART_FILE) => return Ok(()),
             None if is_here && self.files.contains_key(CHART_FILE) => {
                 (self.files.clone(), Some(self.found.real.clone()))
             }
-            None => self
-                .local_chart(&self.found.real, &helm.chart)
-                .map(|(chart, real)| (chart, Some(real)))
-                .map_err(failed)?,
+            None => self.local_chart(&self.found.real, &helm.chart).map(|(chart, real)| (chart, Some(real)))?,
         };
         let local = |path: &str| match &home {
             Some(home) => self.local_chart(home, path).map(|(chart, _)| chart),
-            None => Err(format!("the dependency file://{path} is not packed in the chart that was downloaded")),
+            None => Err(ChartError::permanent(format!(
+                "the dependency file://{path} is not packed in the chart that was downloaded"
+            ))),
         };
         let packed: Vec<String> = chart.keys().cloned().collect();
-        self.charts
-            .complete(&mut chart, folder, helm.disable_dependency_update != Some(true), &local)
-            .map_err(failed)?;
+        self.charts.complete(&mut chart, folder, helm.disable_dependency_update != Some(true), &local)?;
         let prefix = clean(&helm.chart).filter(|_| home.is_some()).unwrap_or_else(|| chart::stored_folder(helm));
-        packed.iter().for_each(|name| drop(self.files.remove(&join(&prefix, name))));
+        for name in packed {
+            self.files.remove(&join(&prefix, &name));
+        }
         self.files.extend(chart.into_iter().map(|(name, bytes)| (join(&prefix, &name), bytes)));
         Ok(())
     }
 
     /// The files of the chart at `path` from the real folder `from`, and its own real folder.
-    fn local_chart(&self, from: &str, path: &str) -> Result<(Files, String), String> {
-        let said = |error: Diagnostic| error.under(path).to_string();
-        if let Some((real, Entry::Folder)) = tree::resolve(self.tree, from, path).map_err(said)? {
-            let mut files = files::collect(self.tree, &real).map_err(said)?.files;
+    fn local_chart(&self, from: &str, path: &str) -> Result<(Files, String), ChartError> {
+        let unreadable = |error: Diagnostic| ChartError::permanent(error.under(path));
+        if let Some((real, Entry::Folder)) = tree::resolve(self.tree, from, path).map_err(unreadable)? {
+            let mut files = files::collect(self.tree, &real).map_err(unreadable)?.files;
             files.retain(|name, _| !super::discover::FLEET_FILES.contains(&name.as_str()));
             if files.contains_key(CHART_FILE) {
                 return Ok((files, real));
             }
         }
-        Err(format!(
-            "there is no {CHART_FILE} in {path:?}; mend the path, or set helm.repo for a chart from a repository"
-        ))
+        let hint = "correct the path, or set helm.repo for a chart from a repository";
+        Err(ChartError::permanent(format!("there is no {CHART_FILE} in {path:?}; {hint}")))
+    }
+}
+
+/// The three options that together name a chart.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct ChartName {
+    chart: String,
+    repo: String,
+    version: String,
+}
+
+impl ChartName {
+    /// With those of the three replaced that `helm` sets.
+    fn overridden_by(&self, helm: &HelmOptions) -> Self {
+        let pick = |own: &String, new: &String| if new.is_empty() { own.clone() } else { new.clone() };
+        Self {
+            chart: pick(&self.chart, &helm.chart),
+            repo: pick(&self.repo, &helm.repo),
+            version: pick(&self.version, &helm.version),
+        }
+    }
+
+    fn into_options(self, top: &HelmOptions) -> HelmOptions {
+        let Self { chart, repo, version } = self;
+        let disable_dependency_update = top.disable_dependency_update;
+        HelmOptions { chart, repo, version, disable_dependency_update, ..HelmOptions::default() }
     }
 }
 
 /// Each chart that a cluster could get, and whether it is named outright rather than by a mix of customizations.
-fn charts_named(spec: &BundleSpec) -> Result<Vec<(HelmOptions, bool)>, Diagnostic> {
-    let base = &spec.options.helm;
-    let mut named = BTreeMap::from([([base.chart.clone(), base.repo.clone(), base.version.clone()], true)]);
-    let first = named.keys().next().cloned().unwrap_or_default();
+fn charts_named(spec: &BundleSpec) -> Result<BTreeMap<ChartName, bool>, Diagnostic> {
+    let top = ChartName::default().overridden_by(&spec.options.helm);
+    let mut named = BTreeMap::from([(top.clone(), true)]);
     for target in &spec.targets {
-        let own = &target.options.helm;
-        let over = |under: &[String; 3]| {
-            let own = [&own.chart, &own.repo, &own.version];
-            std::array::from_fn(|index| if own[index].is_empty() { under[index].clone() } else { own[index].clone() })
-        };
         if spec.target_customization_mode == CustomizationMode::AllMatches {
-            for mix in named.keys().map(over).collect::<Vec<_>>() {
+            let mixes: Vec<_> = named.keys().map(|name| name.overridden_by(&target.options.helm)).collect();
+            for mix in mixes {
                 named.entry(mix).or_insert(false);
             }
         }
-        named.insert(over(&first), true);
+        named.insert(top.overridden_by(&target.options.helm), true);
         if named.len() > limits::CHARTS {
-            return Err(Diagnostic::new(format!(
-                "the customizations name more than the limit of {} charts; split the bundle",
-                limits::CHARTS
-            )));
+            let limit = limits::CHARTS;
+            return Err(
+                format!("the customizations name more than the limit of {limit} charts; split the bundle").into()
+            );
         }
     }
-    let options = |[chart, repo, version]: [String; 3]| HelmOptions {
-        chart,
-        repo,
-        version,
-        disable_dependency_update: base.disable_dependency_update,
-        ..HelmOptions::default()
-    };
-    Ok(named.into_iter().map(|(source, is_certain)| (options(source), is_certain)).collect())
+    Ok(named)
 }

@@ -1,7 +1,8 @@
-//! Reads a settings file into a type as leniently as Fleet does, but says what it passes over.
+//! Reads a settings file into a type as leniently as Fleet does, but reports what it ignores.
 //!
 //! The type's schema guides the walk: keys match in any letter case, null is absent, an unknown key is a warning and
-//! a wrong type is an error. So is a misspelt guard, without which a change would go out unchecked. Each message has the line and the field.
+//! a wrong type is an error. So is a misspelt gate or schedule, without which a change would go out unchecked. Each
+//! message has the line and the field.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -11,7 +12,7 @@ use tidegate_model::base::diagnostic::{Diagnostic, suggestion};
 use tidegate_model::base::yaml::Lines;
 use tidegate_model::base::{pointer, yaml};
 
-use super::guards;
+use super::safety_keys;
 
 /// The first document of `bytes` as a `T`, with the lines of its keys. An empty file gives the default.
 pub fn read<T: JsonSchema + DeserializeOwned + Default>(
@@ -26,18 +27,18 @@ pub fn read<T: JsonSchema + DeserializeOwned + Default>(
     }
     let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
     let schema = settings.into_generator().into_root_schema_for::<T>();
-    let value = Walk { lines: &lines, warnings }.value(first.value, schema.as_value(), &Place::default())?;
+    let value = Walk { lines: &lines, warnings }.value(first.value, schema.as_value(), &Position::default())?;
     Ok((serde_json::from_value(value).map_err(|error| Diagnostic::new(error.to_string()))?, lines))
 }
 
-/// Where a value is: as a pointer into the file, and as a field for people.
+/// Where a value is: as a JSON Pointer into the file, and as a field's name for messages.
 #[derive(Default)]
-struct Place {
+struct Position {
     pointer: String,
     field: String,
 }
 
-impl Place {
+impl Position {
     fn key(&self, written: &str, name: &str) -> Self {
         let dot = if self.field.is_empty() { "" } else { "." };
         Self { pointer: pointer::join(&self.pointer, written), field: format!("{}{dot}{name}", self.field) }
@@ -47,6 +48,7 @@ impl Place {
         Self { pointer: format!("{}/{index}", self.pointer), field: format!("{}[{index}]", self.field) }
     }
 
+    /// Matches both `selector` and names such as `clusterSelector`.
     fn is_selector(&self) -> bool {
         self.field.ends_with("elector")
     }
@@ -62,7 +64,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn value(&mut self, value: Value, schema: &Value, at: &Place) -> Result<Value, Diagnostic> {
+    fn value(&mut self, value: Value, schema: &Value, at: &Position) -> Result<Value, Diagnostic> {
         if let Some(choices) = choices(schema) {
             let fits = value.as_str().is_some_and(|text| choices.contains(&text));
             return if fits { Ok(value) } else { Err(self.wrong(at, &format!("one of {}", choices.join(", ")))) };
@@ -94,7 +96,12 @@ impl Walk<'_> {
         }
     }
 
-    fn map(&mut self, map: Map<String, Value>, schema: &Value, at: &Place) -> Result<Map<String, Value>, Diagnostic> {
+    fn map(
+        &mut self,
+        map: Map<String, Value>,
+        schema: &Value,
+        at: &Position,
+    ) -> Result<Map<String, Value>, Diagnostic> {
         let Some(fields) = schema["properties"].as_object() else {
             let entry = |(key, value): (String, Value)| {
                 self.value(value, &schema["additionalProperties"], &at.key(&key, &key)).map(|value| (key, value))
@@ -108,20 +115,23 @@ impl Walk<'_> {
                     return Err(self.wrong(&at.key(&key, name), "a map; `gate: {}` waits for all its clusters"));
                 }
                 Some(_) if value.is_null() => {}
-                Some((name, field)) => drop(known.insert(name.clone(), self.value(value, field, &at.key(&key, name))?)),
+                Some((name, field)) => {
+                    known.insert(name.clone(), self.value(value, field, &at.key(&key, name))?);
+                }
                 None => {
-                    let mut mend = suggestion(&key, fields.keys().map(String::as_str));
+                    let mut hint = suggestion(&key, fields.keys().map(String::as_str));
                     if at.is_selector() {
-                        mend = format!(", so the selector may match everything; labels go under matchLabels{mend}");
+                        hint = format!(", so the selector may match everything; labels go under matchLabels{hint}");
                     }
-                    let (is_guard, at) = (guards::is_lost_with(&at.field, fields, &key, &value), at.key(&key, &key));
-                    if is_guard {
-                        let mend = if mend.is_empty() { "; check its spelling and its indentation" } else { &mend };
+                    let is_unsafe = safety_keys::is_unsafe_to_ignore(&at.field, fields, &key, &value);
+                    let at = at.key(&key, &key);
+                    if is_unsafe {
+                        let hint = if hint.is_empty() { "; check its spelling and its indentation" } else { &hint };
                         return Err(
-                            self.said(&at, format!("the unknown key {} would hold nothing back{mend}", at.field))
+                            self.message_at(&at, format!("the unknown key {} would hold nothing back{hint}", at.field))
                         );
                     }
-                    self.warn(&at, format!("the unknown key {} is ignored{mend}", at.field));
+                    self.warn(&at, format!("the unknown key {} is ignored{hint}", at.field));
                 }
             }
         }
@@ -132,23 +142,23 @@ impl Walk<'_> {
         }
     }
 
-    fn warn(&mut self, at: &Place, message: String) {
-        self.warnings.push(self.said(at, message));
+    fn warn(&mut self, at: &Position, message: String) {
+        self.warnings.push(self.message_at(at, message));
     }
 
-    fn wrong(&self, at: &Place, wanted: &str) -> Diagnostic {
+    fn wrong(&self, at: &Position, wanted: &str) -> Diagnostic {
         let field = if at.field.is_empty() { "the file" } else { &at.field };
-        self.said(at, format!("{field} must be {wanted}"))
+        self.message_at(at, format!("{field} must be {wanted}"))
     }
 
-    fn said(&self, at: &Place, message: String) -> Diagnostic {
+    fn message_at(&self, at: &Position, message: String) -> Diagnostic {
         Diagnostic { line: self.lines.get(&at.pointer).copied(), ..Diagnostic::new(message) }
     }
 }
 
 /// The values of an enum's schema.
 fn choices(schema: &Value) -> Option<Vec<&str>> {
-    // One that is optional is the first of two alternatives.
+    // An optional enum is the first of two alternatives.
     let schema = schema["anyOf"].get(0).unwrap_or(schema);
     Some(schema["oneOf"].as_array()?.iter().filter_map(|choice| choice["enum"][0].as_str()).collect())
 }

@@ -9,15 +9,16 @@ use tidegate_model::base::limits;
 use tidegate_model::base::paths::{clean, join};
 use tidegate_model::source::Scan;
 
+use super::request::Request;
+use super::tree;
 use super::tree::{Entry, Tree};
-use super::{Request, tree};
 
 /// The names of a bundle's settings file, the preferred one first.
 pub const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];
 
 /// A bundle's folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Found {
+pub struct BundleFolder {
     /// As the user spells it, relative to the request's base. It names the Bundle.
     pub folder: String,
     /// Where it is in the tree, once links are followed.
@@ -26,18 +27,19 @@ pub struct Found {
     pub options_file: String,
 }
 
-impl Found {
+impl BundleFolder {
     fn new(folder: String, real: String) -> Self {
         Self { folder, real, options_file: String::new() }
     }
 
+    /// The folder's name in messages and annotations.
     pub fn shown(&self) -> &str {
         if self.folder.is_empty() { "." } else { &self.folder }
     }
 }
 
 /// The bundles that a request names. What goes wrong is added to `scan`.
-pub fn bundles(tree: &dyn Tree, request: &Request, scan: &mut Scan) -> BTreeSet<Found> {
+pub fn bundles(tree: &dyn Tree, request: &Request, scan: &mut Scan) -> BTreeSet<BundleFolder> {
     let mut search = Search { tree, base: &request.base, visits: 0, found: BTreeSet::new() };
     let spec = &request.spec;
     for listed in &spec.bundles {
@@ -56,7 +58,15 @@ struct Search<'a> {
     tree: &'a dyn Tree,
     base: &'a str,
     visits: usize,
-    found: BTreeSet<Found>,
+    found: BTreeSet<BundleFolder>,
+}
+
+/// What lies at and below one folder.
+#[derive(Default)]
+struct Contents {
+    has_fleet_file: bool,
+    /// YAML that no folder with a fleet file covers. It makes a bundle of the folder where the search began.
+    has_loose_yaml: bool,
 }
 
 fn inside(path: &str) -> Result<String, Diagnostic> {
@@ -66,23 +76,23 @@ fn inside(path: &str) -> Result<String, Diagnostic> {
 impl Search<'_> {
     fn listed(&mut self, listed: &BundlePath) -> Result<(), Diagnostic> {
         let folder = inside(&listed.base)?;
-        let root = self.enter(&Found::new(String::new(), self.base.to_owned()), &folder)?;
+        let root = self.enter(&BundleFolder::new(String::new(), self.base.to_owned()), &folder)?;
         let root = root.ok_or_else(|| Diagnostic::new(format!("the base {:?} is not a folder", listed.base)))?;
         let options_file = clean(&listed.options).unwrap_or_else(|| listed.options.clone());
-        self.found.insert(Found { options_file, ..root });
+        self.found.insert(BundleFolder { options_file, ..root });
         Ok(())
     }
 
     fn pattern(&mut self, pattern: &str) -> Result<(), Diagnostic> {
         let roots = self.expand(pattern)?;
         if roots.is_empty() {
-            return Err(Diagnostic::new(format!("the path {pattern:?} matches no folder; mend it or take it out")));
+            return Err(Diagnostic::new(format!("the path {pattern:?} matches no folder; correct it or take it out")));
         }
         let mut holds_a_bundle = false;
         for root in roots {
-            let (loose_yaml, any_bundle) = self.walk(&root)?;
-            holds_a_bundle |= loose_yaml || any_bundle;
-            if loose_yaml {
+            let contents = self.walk(&root)?;
+            holds_a_bundle |= contents.has_loose_yaml || contents.has_fleet_file;
+            if contents.has_loose_yaml {
                 self.found.insert(root);
             }
         }
@@ -95,8 +105,8 @@ impl Search<'_> {
     }
 
     /// The folders that a glob matches. As in Go, `**` is just `*`, and braces are plain characters.
-    fn expand(&mut self, pattern: &str) -> Result<Vec<Found>, Diagnostic> {
-        let mut folders = vec![Found::new(String::new(), self.base.to_owned())];
+    fn expand(&mut self, pattern: &str) -> Result<Vec<BundleFolder>, Diagnostic> {
+        let mut folders = vec![BundleFolder::new(String::new(), self.base.to_owned())];
         for part in inside(pattern)?.split('/').filter(|part| !part.is_empty()) {
             let glob = Glob::new(&part.replace('{', "\\{").replace('}', "\\}"))
                 .map_err(|error| Diagnostic::new(format!("the path {pattern:?} is not a glob: {}", error.kind())))?
@@ -112,37 +122,39 @@ impl Search<'_> {
         Ok(folders)
     }
 
-    fn enter(&self, parent: &Found, path: &str) -> Result<Option<Found>, Diagnostic> {
+    fn enter(&self, parent: &BundleFolder, path: &str) -> Result<Option<BundleFolder>, Diagnostic> {
         let folder = join(&parent.folder, path);
         match tree::resolve(self.tree, &parent.real, path).map_err(|error| error.in_file(&folder))? {
-            Some((real, Entry::Folder)) => Ok(Some(Found::new(folder, real))),
+            Some((real, Entry::Folder)) => Ok(Some(BundleFolder::new(folder, real))),
             _ => Ok(None),
         }
     }
 
-    /// Records each folder with a fleet file at or below `root`. Tells whether there is YAML that belongs to none
-    /// of them, and whether there is any such folder.
-    fn walk(&mut self, root: &Found) -> Result<(bool, bool), Diagnostic> {
-        let (mut loose_yaml, mut any_bundle) = (false, false);
-        let mut ahead = vec![(root.clone(), false)];
-        while let Some((here, mut claimed)) = ahead.pop() {
+    /// Records each folder with a fleet file at or below `root`.
+    fn walk(&mut self, root: &BundleFolder) -> Result<Contents, Diagnostic> {
+        let mut contents = Contents::default();
+        let mut pending = vec![(root.clone(), false)];
+        while let Some((here, mut is_in_bundle)) = pending.pop() {
             let names = self.names(&here)?;
             if names.iter().any(|name| FLEET_FILES.contains(&name.as_str())) {
                 self.found.insert(here.clone());
-                (claimed, any_bundle) = (true, true);
+                is_in_bundle = true;
+                contents.has_fleet_file = true;
             }
             for name in names {
-                let child = Found::new(join(&here.folder, &name), join(&here.real, &name));
+                let child = BundleFolder::new(join(&here.folder, &name), join(&here.real, &name));
                 match self.tree.entry(&child.real).map_err(|error| tree::unreadable(error).in_file(&child.folder))? {
-                    Some(Entry::Folder) => ahead.push((child, claimed)),
-                    _ => loose_yaml |= !claimed && (name.ends_with(".yaml") || name.ends_with(".yml")),
+                    Some(Entry::Folder) => pending.push((child, is_in_bundle)),
+                    _ => {
+                        contents.has_loose_yaml |= !is_in_bundle && (name.ends_with(".yaml") || name.ends_with(".yml"))
+                    }
                 }
             }
         }
-        Ok((loose_yaml, any_bundle))
+        Ok(contents)
     }
 
-    fn names(&mut self, folder: &Found) -> Result<Vec<String>, Diagnostic> {
+    fn names(&mut self, folder: &BundleFolder) -> Result<Vec<String>, Diagnostic> {
         let names = tree::names(self.tree, &folder.real).map_err(|error| error.in_file(folder.shown()))?;
         self.visits += names.len();
         if self.visits > limits::SCAN_ENTRIES {

@@ -75,7 +75,7 @@ impl Walk<'_> {
         }
     }
 
-    /// The nearest rule that speaks of the path decides.
+    /// The rules of the nearest folder that match the path decide.
     fn is_ignored(&self, path: &str, is_folder: bool) -> bool {
         let path = format!("/{path}");
         let mut verdicts = self.above.iter().rev().map(|(_, rules)| rules.matched(&path, is_folder));

@@ -1,4 +1,4 @@
-//! The settings file of a bundle.
+//! `fleet.yaml`, the settings file of a bundle: its type, its schema and its checks.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use tidegate_model::base::yaml::Lines;
 use tidegate_model::source::Origin;
 use tidegate_model::targeting::is_blank;
 
-use super::discover::{FLEET_FILES, Found};
+use super::discover::{BundleFolder, FLEET_FILES};
 use super::tree::Tree;
 use super::{conform, tree};
 
@@ -61,17 +61,23 @@ pub fn schema() -> Value {
     schema.to_value()
 }
 
-pub fn load(tree: &dyn Tree, found: &Found, warnings: &mut Vec<Diagnostic>) -> Result<(FleetYaml, Origin), Diagnostic> {
+/// A bundle's settings, which are the defaults if it has no such file.
+pub fn load(
+    tree: &dyn Tree,
+    found: &BundleFolder,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<(FleetYaml, Origin), Diagnostic> {
     let named = [found.options_file.as_str()];
     for file in if found.options_file.is_empty() { &FLEET_FILES[..] } else { &named } {
         let Some(bytes) = tree::read(tree, &found.real, file)? else { continue };
-        let mut noticed = Vec::new();
-        let read = conform::read::<FleetYaml>(&bytes, &mut noticed);
-        warnings.extend(noticed.drain(..).map(|warning| warning.in_file(file)));
+        let mut file_warnings = Vec::new();
+        let read = conform::read::<FleetYaml>(&bytes, &mut file_warnings);
+        warnings.extend(file_warnings.drain(..).map(|warning| warning.in_file(file)));
         let (settings, lines) = read.map_err(|error| error.in_file(file))?;
         let origin = Origin { file: (*file).to_owned(), lines };
-        let settings = settings.checked(&origin.lines, &mut noticed).map_err(|error| origin.locate(error, None))?;
-        warnings.extend(noticed.into_iter().map(|warning| origin.locate(warning, None)));
+        let settings =
+            settings.checked(&origin.lines, &mut file_warnings).map_err(|error| origin.locate(error, None))?;
+        warnings.extend(file_warnings.into_iter().map(|warning| origin.locate(warning, None)));
         return Ok((settings, origin));
     }
     if !found.options_file.is_empty() {
@@ -119,9 +125,9 @@ impl FleetYaml {
             ));
         }
         if self.options.force_sync_generation != 0 {
-            let mend =
+            let message =
                 "forceSyncGeneration has no effect here, as the GitRepo's holds: run `tidegate sync --force GITREPO`";
-            warnings.push(Diagnostic::new(mend).about("/forceSyncGeneration"));
+            warnings.push(Diagnostic::new(message).about("/forceSyncGeneration"));
         }
         if !self.image_scans.is_empty() {
             warnings.push(Diagnostic::new("imageScans is not supported and has no effect").about("/imageScans"));

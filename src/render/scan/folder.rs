@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use super::{Entry, Tree};
+use super::tree::{Entry, Tree};
 
 pub struct Folder(pub PathBuf);
 

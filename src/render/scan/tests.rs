@@ -1,3 +1,5 @@
+//! Tests of scanning folders on disk into Bundles.
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -10,30 +12,20 @@ use super::*;
 
 const CONFIG_MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
 
-/// Scans a folder of these files. A content of `-> target` makes a link.
-/// A source of charts with no server, for charts that are complete in their folders.
+/// Has no server: every chart repository is down, and a chart in a folder is taken to be complete.
 struct LocalCharts;
 
 impl ChartSource for LocalCharts {
-    fn remote(&self, _: &tidegate_api::HelmOptions, _: &str) -> Option<Result<Files, String>> {
-        None
+    fn remote(&self, helm: &tidegate_api::HelmOptions, _: &str) -> Option<Result<Files, ChartError>> {
+        (!helm.repo.is_empty()).then(|| Err(ChartError::transient("down")))
     }
 
-    fn complete(
-        &self,
-        _: &mut Files,
-        _: &str,
-        _: bool,
-        _: &dyn Fn(&str) -> Result<Files, String>,
-    ) -> Result<(), String> {
+    fn complete(&self, _: &mut Files, _: &str, _: bool, _: &ReadChart) -> Result<(), ChartError> {
         Ok(())
-    }
-
-    fn may_recover(&self) -> bool {
-        false
     }
 }
 
+/// Scans a folder of these files. A content of `-> target` makes a link.
 fn scan_of(spec: &str, files: &[(&str, &str)]) -> Scan {
     let root = tempfile::tempdir().unwrap();
     for (path, content) in files {
@@ -126,6 +118,14 @@ fn a_bad_folder_fails_alone() {
 }
 
 #[test]
+fn a_scan_is_transient_only_if_a_failure_of_a_chart_is() {
+    for (fleet_yaml, want) in [("helm: {repo: any, chart: web}", true), ("helm: {chart: nowhere}", false)] {
+        let scan = only("", fleet_yaml);
+        assert_eq!((scan.failures.len(), scan.transient), (1, want), "{fleet_yaml}");
+    }
+}
+
+#[test]
 fn folders_that_share_a_name_both_fail() {
     let scan =
         scan_of("paths: [a/b, a-b, c]", &["a/b/x.yaml", "a-b/x.yaml", "c/x.yaml"].map(|path| (path, CONFIG_MAP)));
@@ -177,7 +177,7 @@ fn fleet_yaml_is_read_as_leniently_as_in_fleet() {
 }
 
 #[test]
-fn a_misspelt_or_misplaced_guard_is_an_error() {
+fn a_misspelt_or_misplaced_gate_or_schedule_is_an_error() {
     for (text, key) in [
         ("shedule: '@daily'", "shedule"),
         ("onFailure: Halt", "onFailure"),
@@ -189,17 +189,17 @@ fn a_misspelt_or_misplaced_guard_is_an_error() {
         ("rolloutStrategy: {partitions: [{gate: {manual: true}}]}", "rolloutStrategy.partitions[0].gate.manual"),
     ] {
         let scan = only("", text);
-        let said: String = scan.errors().map(ToString::to_string).collect();
+        let errors: String = scan.errors().map(ToString::to_string).collect();
         assert!(
-            said.starts_with(&format!("app/fleet.yaml:1: the unknown key {key} would hold nothing back; ")),
-            "{said}"
+            errors.starts_with(&format!("app/fleet.yaml:1: the unknown key {key} would hold nothing back; ")),
+            "{errors}"
         );
         assert!(scan.bundles.is_empty());
     }
 }
 
 #[test]
-fn a_wrong_type_names_the_line_the_field_and_the_mend() {
+fn a_wrong_type_names_the_line_the_field_and_the_fix() {
     for (text, want) in [
         ("helm:\n  version: 1.2", ":2: helm.version must be text; put it in quotes"),
         ("helm: {force: 'true'}", ":1: helm.force must be true or false, without quotes"),

@@ -1,4 +1,6 @@
-//! A repository's files, seen in a way that no path or link can leave.
+//! The interface to a repository's files, and the resolution of paths in it. No path or link can leave the repository.
+//!
+//! A *real* path is one in which every link has been followed.
 
 use std::io;
 
@@ -39,9 +41,11 @@ pub fn names(tree: &dyn Tree, folder: &str) -> Result<Vec<String>, Diagnostic> {
 /// Follows `path` from the real folder `from`. Gives the real path and what is there, which is never a link.
 pub fn resolve(tree: &dyn Tree, from: &str, path: &str) -> Result<Option<(String, Entry)>, Diagnostic> {
     let leaves = || Diagnostic::new("leads out of the repository; keep links and paths within it");
-    let mut ahead: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
-    let (mut real, mut entry, mut hops) = (from.to_owned(), Entry::Folder, 0);
-    while let Some(part) = ahead.pop() {
+    let mut pending: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
+    let mut real = from.to_owned();
+    let mut entry = Entry::Folder;
+    let mut hops = 0;
+    while let Some(part) = pending.pop() {
         match (&entry, part.as_str()) {
             (Entry::File { .. }, _) => return Ok(None),
             (_, "" | ".") => {}
@@ -53,9 +57,12 @@ pub fn resolve(tree: &dyn Tree, from: &str, path: &str) -> Result<Option<(String
                 Some(Entry::Link { .. }) if hops == MAX_LINK_HOPS => return Err(Diagnostic::new("is a loop of links")),
                 Some(Entry::Link { target }) => {
                     hops += 1;
-                    ahead.extend(target.rsplit('/').map(str::to_owned));
+                    pending.extend(target.rsplit('/').map(str::to_owned));
                 }
-                Some(found) => (real, entry) = (join(&real, name), found),
+                Some(found) => {
+                    real = join(&real, name);
+                    entry = found;
+                }
             },
         }
     }
@@ -74,5 +81,5 @@ pub fn read(tree: &dyn Tree, from: &str, path: &str) -> Result<Option<Vec<u8>>, 
 }
 
 pub fn dangling() -> Diagnostic {
-    Diagnostic::new("is a link to nothing; mend it, or list it in .fleetignore")
+    Diagnostic::new("is a link to nothing; correct it, or list it in .fleetignore")
 }

@@ -1,12 +1,11 @@
-//! TLS for ureq, with the trust of one repository.
+//! TLS for ureq, with a CA bundle for each client.
 //!
-//! ureq's own refuses a self-signed certificate that is marked as a CA, which is what `openssl req -x509` makes, even
+//! ureq's own TLS refuses a self-signed certificate that is marked as a CA, which is what `openssl req -x509` makes, even
 //! when that very certificate is the CA bundle.
 
 use std::io::{Read, Write};
 use std::sync::{Arc, LazyLock};
 
-use anyhow::ensure;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
@@ -21,43 +20,52 @@ use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport, TransportAdapter,
 };
 
-use super::Auth;
-
 static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     roots
 });
 
-#[derive(Clone, Debug)]
+/// The certificates in a PEM text. Anything else in it is skipped.
+pub fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
+    CertificateDer::pem_slice_iter(pem).flatten().collect()
+}
+
+/// Whether a PEM text has a certificate that can serve as a trust anchor.
+pub fn has_authority(pem: &[u8]) -> bool {
+    let (usable, _) = RootCertStore::empty().add_parsable_certificates(certificates(pem));
+    usable > 0
+}
+
+#[derive(Debug)]
 pub struct Tls(Arc<ClientConfig>);
 
 impl Tls {
     /// Trusts the system's authorities, and those of the CA bundle.
-    pub fn new(auth: &Auth) -> anyhow::Result<Self> {
-        let bundle: Vec<_> = CertificateDer::pem_slice_iter(&auth.ca_bundle).flatten().collect();
+    pub fn new(ca_bundle: &[u8], insecure: bool) -> Result<Self, Error> {
+        let bundle = certificates(ca_bundle);
         let mut roots = SYSTEM_ROOTS.clone();
-        let (added, _) = roots.add_parsable_certificates(bundle.iter().cloned());
-        ensure!(added > 0 || auth.ca_bundle.is_empty(), "the CA bundle holds no PEM certificate");
+        roots.add_parsable_certificates(bundle.iter().cloned());
         #[expect(deprecated, reason = "kube and ureq use ring, and with a second provider built in kube would panic")]
         let provider = crypto::ring::default_provider();
         let config = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
         let algorithms = config.crypto_provider().signature_verification_algorithms;
-        let trust = Trust { roots, bundle, algorithms, anyone: auth.insecure_skip_tls_verify };
-        let config = config.dangerous().with_custom_certificate_verifier(Arc::new(trust));
+        let verifier = Verifier { roots, bundle, algorithms, insecure };
+        let config = config.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         Ok(Self(Arc::new(config.with_no_client_auth())))
     }
 }
 
 #[derive(Debug)]
-struct Trust {
+struct Verifier {
     roots: RootCertStore,
     bundle: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
-    anyone: bool,
+    /// Accepts any certificate.
+    insecure: bool,
 }
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
@@ -66,7 +74,7 @@ impl ServerCertVerifier for Trust {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if !self.anyone {
+        if !self.insecure {
             let parsed = ParsedCertificate::try_from(certificate)?;
             match verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, self.algorithms.all) {
                 // The dates are checked before these, so a listed certificate still expires.
@@ -85,7 +93,7 @@ impl ServerCertVerifier for Trust {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        if self.anyone {
+        if self.insecure {
             return Ok(HandshakeSignatureValid::assertion());
         }
         crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
@@ -97,7 +105,7 @@ impl ServerCertVerifier for Trust {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        if self.anyone {
+        if self.insecure {
             return Ok(HandshakeSignatureValid::assertion());
         }
         crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)

@@ -2,19 +2,27 @@
 
 use std::net::IpAddr;
 
-use anyhow::Context;
 use ureq::{Proxy, ProxyProtocol};
+use url::Url;
+
+/// Holds the name of the variable, and not its value, which may have a password.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is not an http or https URL")]
+pub struct InvalidProxy(&'static str);
 
 /// ureq's own choice ignores the scheme, and the address ranges that clusters put in `NO_PROXY`.
-pub fn for_server(is_https: bool, host: &str, port: u16) -> anyhow::Result<Option<Proxy>> {
+pub fn for_url(url: &Url) -> Result<Option<Proxy>, InvalidProxy> {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let port = url.port_or_known_default().unwrap_or_default();
     let variable = |name: &str| {
         [name, &name.to_lowercase()].iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.is_empty())
     };
-    let name = if is_https { "HTTPS_PROXY" } else { "HTTP_PROXY" };
-    let exempt = variable("NO_PROXY").is_some_and(|list| is_exempt(&list, host.trim_matches(['[', ']']), port));
-    let Some(url) = variable(name).filter(|_| !exempt) else { return Ok(None) };
-    let proxy = Proxy::new(&url).ok().filter(|it| matches!(it.protocol(), ProxyProtocol::Http | ProxyProtocol::Https));
-    proxy.map(Some).with_context(|| format!("{name} is not an http or https URL"))
+    let name = if url.scheme() == "https" { "HTTPS_PROXY" } else { "HTTP_PROXY" };
+    let exempt = variable("NO_PROXY").is_some_and(|list| is_exempt(&list, host, port));
+    let Some(value) = variable(name).filter(|_| !exempt) else { return Ok(None) };
+    let proxy =
+        Proxy::new(&value).ok().filter(|it| matches!(it.protocol(), ProxyProtocol::Http | ProxyProtocol::Https));
+    proxy.map(Some).ok_or(InvalidProxy(name))
 }
 
 fn is_exempt(list: &str, host: &str, port: u16) -> bool {
