@@ -1,4 +1,4 @@
-//! `tidegate apply`
+//! `tidegate apply`: scans a folder on this machine, and publishes its Bundles to the hub or writes them as YAML.
 
 use std::path::{Path, PathBuf};
 
@@ -7,17 +7,18 @@ use kube::ResourceExt;
 use serde_json::json;
 use tidegate_api::{Bundle, BundlePath, CorrectDrift, GitRepoSpec, Matcher, labels};
 use tidegate_fetch::charts::Fetcher;
+use tidegate_model::Key;
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{paths, resources, syntax};
-use tidegate_model::source::{Scan, folder_of};
+use tidegate_model::source::{Scan, Source, folder_of};
 use tidegate_model::targeting::Choice;
 use tidegate_model::variant::Checked;
 use tidegate_render::scan;
 use tidegate_render::scan::{Request, conform};
-use tidegate_runtime::hub::publish::Owner;
+use tidegate_runtime::hub::publish;
 
 use crate::cli::offline::ChartAccess;
-use crate::cli::output::Format;
+use crate::cli::output::{Format, Shape};
 use crate::cli::workdir::Workdir;
 use crate::cli::{Hub, output};
 
@@ -97,14 +98,14 @@ pub async fn run(arguments: Arguments, hub: &Hub) -> anyhow::Result<()> {
     let request = request(&arguments, hub, &workdir)?;
     let mut scan = scan::scan(&workdir.tree, &Fetcher::default().reader(arguments.charts.access()?), &request);
     for bundle in &mut scan.bundles {
-        bundle.annotations_mut().insert(labels::APPLIED_IN.into(), workdir.place());
+        bundle.annotations_mut().insert(labels::APPLIED_IN.into(), workdir.identity());
     }
-    scan.reject(renders_for_someone);
+    scan.reject(check_renders);
     scan.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     scan.errors().for_each(|error| output::note(format_args!("error: {error}")));
     match arguments.output.as_deref() {
-        None => publish(&scan, &request, workdir.place(), hub, false).await,
-        Some("json") => publish(&scan, &request, workdir.place(), hub, true).await,
+        None => apply(&scan, &request, &workdir, hub, Shape::Text).await,
+        Some("json") => apply(&scan, &request, &workdir, hub, Shape::Json).await,
         Some(file) => {
             ensure!(scan.errors().next().is_none(), "nothing is written, as not every folder could be read");
             let text =
@@ -157,7 +158,8 @@ fn request(arguments: &Arguments, hub: &Hub, workdir: &Workdir) -> anyhow::Resul
 }
 
 fn targets(path: &Path) -> anyhow::Result<Vec<Matcher>> {
-    let (name, mut warnings) = (path.to_string_lossy(), Vec::new());
+    let name = path.to_string_lossy();
+    let mut warnings = Vec::new();
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
     let (file, _): (TargetsFile, _) = conform::read(&bytes, &mut warnings).map_err(|error| error.in_file(&name))?;
     warnings.into_iter().for_each(|warning| output::note(format_args!("warning: {}", warning.in_file(&name))));
@@ -175,8 +177,8 @@ fn targets(path: &Path) -> anyhow::Result<Vec<Matcher>> {
     Ok(file.targets)
 }
 
-/// Refuses a bundle that no cluster could get, while its author is still at the terminal.
-fn renders_for_someone(bundle: &Bundle) -> Result<(), Diagnostic> {
+/// Refuses a bundle that renders with none of its targets, while its author is still at the terminal.
+fn check_renders(bundle: &Bundle) -> Result<(), Diagnostic> {
     let checked = Checked::new(&bundle.spec)?;
     let files = resources::decode(&bundle.spec.resources)?;
     // Only the hub's operator can say whether a remote base is allowed, and only the hub must have kustomize.
@@ -186,31 +188,34 @@ fn renders_for_someone(bundle: &Bundle) -> Result<(), Diagnostic> {
     let renders = |entries: Vec<usize>| {
         tidegate_render::variant(&checked, &files, &Choice(entries), Default::default()).map(drop)
     };
-    let customized = || (0..bundle.spec.targets.len()).any(|entry| renders(vec![entry]).is_ok());
-    renders(Vec::new()).or_else(|error| if customized() { Ok(()) } else { Err(error) })
+    match renders(Vec::new()) {
+        Err(_) if (0..bundle.spec.targets.len()).any(|entry| renders(vec![entry]).is_ok()) => Ok(()),
+        result => result,
+    }
 }
 
-async fn publish(scan: &Scan, request: &Request, place: String, hub: &Hub, as_json: bool) -> anyhow::Result<()> {
+async fn apply(scan: &Scan, request: &Request, workdir: &Workdir, hub: &Hub, shape: Shape) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
-    let owner = Owner { namespace: &hub.namespace, label: labels::APPLIED_AS, name: &request.name };
+    let source = Source::Applied(Key::new(&hub.namespace, &request.name));
+    let identity = workdir.identity();
     // Applying one folder must not delete the Bundles of another.
-    let searched = |bundle: &Bundle| {
+    let was_searched = |bundle: &Bundle| {
         let mut roots = request.spec.paths.iter().filter_map(|path| paths::clean(path));
-        let is_from_here = bundle.annotations().get(labels::APPLIED_IN) == Some(&place);
-        is_from_here
+        bundle.annotations().get(labels::APPLIED_IN) == Some(&identity)
             && request.spec.bundles.is_empty()
             && roots.any(|root| Path::new(folder_of(bundle)).starts_with(root))
     };
-    let published = owner.publish(&client, scan, |bundle| !request.spec.paused && searched(bundle)).await?;
+    let may_retire = |bundle: &Bundle| !request.spec.paused && was_searched(bundle);
+    let published = publish::publish(&client, &source, scan, may_retire).await?;
     published.errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
-    let written = published.written.iter().map(|(bundle, done)| (bundle.name_any(), *done));
+    let written = published.written.iter().map(|(bundle, result)| (bundle.name_any(), result.as_str()));
     let results = written.chain(published.retired.into_iter().map(|name| (name, "deleted")));
-    output::result(&if as_json {
-        output::json(
-            &json!({"bundles": results.map(|(name, result)| json!({"name": name, "result": result})).collect::<Vec<_>>()}),
-        )
-    } else {
-        results.map(|(name, result)| format!("bundle {}/{name} {result}\n", hub.namespace)).collect()
+    output::result(&match shape {
+        Shape::Text => results.map(|(name, result)| format!("bundle {}/{name} {result}\n", hub.namespace)).collect(),
+        Shape::Json => {
+            let bundles: Vec<_> = results.map(|(name, result)| json!({"name": name, "result": result})).collect();
+            output::json(&json!({"bundles": bundles}))
+        }
     })?;
     ensure!(
         published.errors.is_empty() && scan.errors().next().is_none(),

@@ -1,4 +1,4 @@
-//! `tidegate check`
+//! `tidegate check`: reads and renders a repository with no cluster, and lists its errors and warnings.
 
 use std::collections::BTreeSet;
 
@@ -32,6 +32,7 @@ pub struct Arguments {
 const ERROR: &str = "error";
 const WARNING: &str = "warning";
 
+/// Each message with its severity, sorted by file and line.
 type Findings = BTreeSet<(Diagnostic, &'static str)>;
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
@@ -49,10 +50,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             .map(|(finding, severity)| tidegate_view::text::plain(&format!("{severity}: {finding}")) + "\n")
             .collect(),
         Shape::Json => {
-            let item = |(found, severity): &(Diagnostic, _)| json!({"severity": severity, "file": found.file, "line": found.line, "message": found.message});
-            output::json(
-                &json!({"bundles": scan.bundles.len(), "findings": findings.iter().map(item).collect::<Vec<_>>()}),
-            )
+            let items = findings.iter().map(|(Diagnostic { file, line, message, .. }, severity)| {
+                json!({"severity": severity, "file": file, "line": line, "message": message})
+            });
+            output::json(&json!({"bundles": scan.bundles.len(), "findings": items.collect::<Vec<_>>()}))
         }
     })?;
     let errors = findings.iter().filter(|(_, severity)| *severity == ERROR).count();
@@ -68,7 +69,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
 
 /// Renders the bundle as it is, and with each customization.
 fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut Findings) -> Result<(), Diagnostic> {
-    let (checked, files) = (Checked::new(&bundle.spec)?, resources::decode(&bundle.spec.resources)?);
+    let checked = Checked::new(&bundle.spec)?;
+    let files = resources::decode(&bundle.spec.resources)?;
     let attempt = |entry: Option<usize>| {
         let mut variant =
             tidegate_render::variant(&checked, &files, &Choice(entry.into_iter().collect()), repository.settings)?;
@@ -84,18 +86,21 @@ fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut F
         bundle.spec.targets.iter().enumerate().filter(|(_, target)| target.customization && !target.do_not_deploy);
     let results: Vec<_> =
         customizations.map(|(entry, _)| Some(entry)).chain([None]).map(|entry| (entry, attempt(entry))).collect();
-    let is_customized = results.len() > 1 && results.iter().all(|(entry, result)| entry.is_none() || result.is_ok());
+    let all_customizations_render =
+        results.len() > 1 && results.iter().all(|(entry, result)| entry.is_none() || result.is_ok());
     for (entry, result) in results {
         match result.map_err(|error| scan.locate(bundle, error, entry)) {
             Ok(warnings) => {
                 findings.extend(warnings.into_iter().map(|warning| (scan.locate(bundle, warning, entry), WARNING)))
             }
             // The GitRepo may well target only clusters that a customization matches.
-            Err(error) if is_customized => {
+            Err(error) if all_customizations_render => {
                 let message = format!("for a cluster that no customization matches: {}", error.message);
                 findings.insert((Diagnostic { message, ..error }, WARNING));
             }
-            Err(error) => drop(findings.insert((error, ERROR))),
+            Err(error) => {
+                findings.insert((error, ERROR));
+            }
         }
     }
     Ok(())

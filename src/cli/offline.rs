@@ -1,9 +1,9 @@
-//! What the commands that read a folder share: access to charts, and the search for bundles.
+//! The flags of the commands that read a repository from this machine: its path, and the credentials for charts.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use tidegate_api::GitRepoSpec;
 use tidegate_fetch::charts::{Access, Fetcher};
 use tidegate_model::source::Scan;
@@ -65,8 +65,7 @@ impl ChartAccess {
         let for_paths = read(&self.helm_credentials_by_path_file)?
             .map(|bytes| BTreeMap::from([("secrets-path.yaml".into(), bytes)]));
         let secret = Some(&secret).filter(|secret| !secret.is_empty());
-        Access::from_secrets(secret, for_paths.as_ref(), &self.helm_repo_url_regex, self.helm_insecure_skip_tls)
-            .map_err(|error| anyhow!(error))
+        Ok(Access::from_secrets(secret, for_paths.as_ref(), &self.helm_repo_url_regex, self.helm_insecure_skip_tls)?)
     }
 }
 

@@ -1,4 +1,4 @@
-//! `tidegate render`
+//! `tidegate render`: prints the objects that a repository would deploy to a cluster which the flags describe.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -47,21 +47,23 @@ pub struct Arguments {
     repository: Repository,
 }
 
-fn annotation(text: &str) -> Result<(String, String), String> {
+fn annotation(text: &str) -> Result<(String, String), Diagnostic> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it as key=value".into())
 }
 
 pub fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
-    let (scan, cluster) = (arguments.repository.scan()?, context(arguments, hub)?);
-    let (mut objects, mut warnings) = (Vec::new(), scan.warnings.iter().cloned().collect::<BTreeSet<_>>());
+    let scan = arguments.repository.scan()?;
+    let cluster = context(arguments, hub)?;
+    let mut objects = Vec::new();
+    let mut warnings: BTreeSet<_> = scan.warnings.iter().cloned().collect();
     let mut errors: Vec<Diagnostic> = scan.errors().cloned().collect();
     for bundle in &scan.bundles {
-        let mut noticed = Vec::new();
-        match objects_of(arguments, bundle, &cluster, &mut noticed) {
+        let mut bundle_warnings = Vec::new();
+        match objects_of(arguments, bundle, &cluster, &mut bundle_warnings) {
             Ok(more) => objects.extend(more),
             Err(error) => errors.push(scan.locate(bundle, error, None)),
         }
-        warnings.extend(noticed.into_iter().map(|warning| scan.locate(bundle, warning, None)));
+        warnings.extend(bundle_warnings.into_iter().map(|warning| scan.locate(bundle, warning, None)));
     }
     warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
@@ -107,6 +109,6 @@ fn objects_of(
     )?;
     warnings.append(&mut variant.rendered.warnings);
     let preview = preview::of(&bundle.name_any(), &variant, cluster, arguments.repository.kube_version.as_deref())?;
-    warnings.extend(preview.doubts);
+    warnings.extend_from_slice(preview.caveats());
     Ok(preview.objects)
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use tidegate_render::scan::Folder;
 
 pub struct Workdir {
-    /// The enclosing git checkout, or else the base. No link may leave it.
+    /// The enclosing git checkout or, outside one, the base folder itself. No link may leave it.
     pub tree: Folder,
     /// The folder that `paths` are relative to, within the tree.
     pub base: String,
@@ -35,8 +35,8 @@ impl Workdir {
         Ok(Self { base: base.strip_prefix(&root)?.to_string_lossy().into_owned(), tree: Folder(root), paths })
     }
 
-    /// Tells this base from others: by its path within the checkout, or else by its name.
-    pub fn place(&self) -> String {
+    /// Identifies the base, wherever the checkout is: by its path within the checkout, or else by its name.
+    pub fn identity(&self) -> String {
         let name = self.tree.0.file_name().filter(|_| !self.tree.0.join(".git").exists()).unwrap_or_default();
         format!("{}/{}", name.display(), self.base)
     }

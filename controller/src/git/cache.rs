@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::path::Path;
 
-use anyhow::Context;
 use tempfile::TempDir;
+use tidegate_model::base::diagnostic::Diagnostic;
 
 const PREFIX: &str = "tidegate-clones-";
 const LOCK: &str = "lock";
 
+/// Deleted when dropped. Its file lock tells other controllers on this machine that it is in use.
 pub struct CacheFolder {
     folder: TempDir,
     _lock: File,
@@ -16,7 +17,7 @@ pub struct CacheFolder {
 
 impl CacheFolder {
     /// Also deletes those that killed controllers have left, as a pod's volume outlives its container.
-    pub fn within(parent: &Path) -> anyhow::Result<Self> {
+    pub fn within(parent: &Path) -> Result<Self, Diagnostic> {
         let make = || {
             for old in parent.read_dir()?.flatten().filter(|old| old.file_name().to_string_lossy().starts_with(PREFIX))
             {
@@ -25,12 +26,13 @@ impl CacheFolder {
                 }
             }
             let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
-            // It gets its name only once it is held.
+            // The lock file gets its name only once it is locked, or another controller could delete the folder.
             let lock = tempfile::NamedTempFile::new_in(&folder)?;
             lock.as_file().lock()?;
             std::io::Result::Ok(Self { _lock: lock.persist(folder.path().join(LOCK))?, folder })
         };
-        make().with_context(|| format!("cannot write to {}; pass another --cache-dir", parent.display()))
+        make()
+            .map_err(|error| format!("cannot write to {}; pass another --cache-dir: {error}", parent.display()).into())
     }
 
     pub fn path(&self) -> &Path {

@@ -1,4 +1,4 @@
-//! Reads what a git host says of a push.
+//! Parses the body of a push webhook, in the format of each git host.
 
 use std::borrow::Cow;
 
@@ -11,9 +11,9 @@ use tidegate_model::base::object::{items, text};
 
 use super::provider::{Provider, header};
 
-const URLS: usize = 8;
+const MAX_URLS: usize = 8;
 
-/// The places where any of the hosts names the repository.
+/// The fields in which any of the hosts names the repository.
 #[derive(Deserialize)]
 struct Envelope {
     repository: Option<Names>,
@@ -43,7 +43,7 @@ struct Link {
     href: String,
 }
 
-/// The URLs of the repository. This runs before the caller is known, so it keeps nothing else of the body.
+/// The URLs of the repository. This runs before the caller is authenticated, so it keeps nothing else of the body.
 pub fn urls(body: &[u8]) -> Vec<String> {
     let Ok(envelope) = serde_json::from_slice::<Envelope>(&json(body)) else { return Vec::new() };
     let all = [envelope.repository, envelope.project, envelope.resource.and_then(|resource| resource.repository)];
@@ -53,7 +53,7 @@ pub fn urls(body: &[u8]) -> Vec<String> {
         let plain = [names.html_url, names.clone_url, names.ssh_url, names.git_ssh_url];
         plain.into_iter().flatten().chain(links.map(|link| link.href))
     });
-    urls.take(URLS).collect()
+    urls.take(MAX_URLS).collect()
 }
 
 /// A ref, by its full name, and where it points now.
@@ -64,6 +64,7 @@ pub struct Update {
 }
 
 impl Update {
+    /// Whether a GitRepo with this spec may follow the ref.
     pub fn concerns(&self, spec: &GitRepoSpec) -> bool {
         let is = |prefix: &str, name: &str| self.reference == name || self.reference.strip_prefix(prefix) == Some(name);
         match GitRef::of(spec) {
@@ -120,7 +121,7 @@ mod tests {
 
     #[test]
     fn each_providers_push_is_read_and_fuzzed() {
-        for (mark, body) in [
+        for (event, body) in [
             ("X-GitHub-Event: push", r#"{"ref":"refs/heads/main","after":"c1","repository":{"html_url":"U"}}"#),
             (
                 "X-Gogs-Event: push",
@@ -143,9 +144,10 @@ mod tests {
                     "repository":{"remoteUrl":"U"}}}"#,
             ),
         ] {
-            let (headers, want) = (headers(mark), Update { reference: "refs/heads/main".into(), commit: "c1".into() });
-            assert_eq!(urls(body.as_bytes()), ["U"], "{mark}");
-            assert_eq!(push(Provider::of(&headers).unwrap(), &headers, body.as_bytes()), Some(vec![want]), "{mark}");
+            let headers = headers(event);
+            let want = Update { reference: "refs/heads/main".into(), commit: "c1".into() };
+            assert_eq!(urls(body.as_bytes()), ["U"], "{event}");
+            assert_eq!(push(Provider::of(&headers).unwrap(), &headers, body.as_bytes()), Some(vec![want]), "{event}");
             tidegate_testing::fuzz(
                 &[&body.replace("\"U\"", "\"ssh://git@ssh.dev.azure.com:22/v3/a/b/c.git\"")],
                 |body| {

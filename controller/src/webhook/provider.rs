@@ -1,4 +1,4 @@
-//! How each git host proves that a call is its own.
+//! Tells which git host sent a webhook, and verifies its signature or token.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,22 @@ use hmac::{Hmac, KeyInit, Mac};
 use k8s_openapi::ByteString;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use tidegate_model::error::ApiError;
+
+/// Why a Secret does not authenticate a call. The message follows the Secret's name in the log. No call is retried.
+#[derive(Debug, thiserror::Error)]
+pub enum VerifyError {
+    #[error("cannot be read: {0}")]
+    Unreadable(ApiError),
+    #[error("does not exist")]
+    NoSecret,
+    #[error("has no key {0}")]
+    NoKey(&'static str),
+    #[error("does not match the call")]
+    Mismatch,
+    #[error("cannot be checked: {0}")]
+    Panicked(#[from] tokio::task::JoinError),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Provider {
@@ -21,7 +37,7 @@ pub enum Provider {
 }
 
 /// In this order, because Gitea also sends GitHub's headers, and Bitbucket Cloud those of Bitbucket Server.
-const MARKS: [(&str, Provider); 8] = [
+const IDENTIFYING_HEADERS: [(&str, Provider); 8] = [
     ("x-gogs-event", Provider::Gogs),
     ("x-gitea-event", Provider::Gogs),
     ("x-github-event", Provider::GitHub),
@@ -32,21 +48,26 @@ const MARKS: [(&str, Provider); 8] = [
     ("x-vss-subscriptionid", Provider::AzureDevOps),
 ];
 
-/// The first of these headers that is there, or nothing.
+/// The first of these headers that is present, or the empty string.
 pub fn header<'a>(headers: &'a HeaderMap, names: &[&str]) -> &'a str {
     names.iter().find_map(|name| headers.get(*name)?.to_str().ok()).unwrap_or_default()
 }
 
 impl Provider {
     pub fn of(headers: &HeaderMap) -> Option<Self> {
-        MARKS.iter().find(|(name, _)| headers.contains_key(*name)).map(|(_, provider)| *provider)
+        IDENTIFYING_HEADERS.iter().find(|(name, _)| headers.contains_key(*name)).map(|(_, provider)| *provider)
     }
 
-    /// The error completes "the Secret …". A key that is empty vouches for nothing.
-    pub fn verify(self, headers: &HeaderMap, body: &[u8], secret: &BTreeMap<String, ByteString>) -> Result<(), String> {
-        let key = |name: &str| {
+    /// `secret` is the Secret's data. An empty key counts as absent, so that it cannot match an absent header.
+    pub fn verify(
+        self,
+        headers: &HeaderMap,
+        body: &[u8],
+        secret: &BTreeMap<String, ByteString>,
+    ) -> Result<(), VerifyError> {
+        let key = |name: &'static str| {
             let value = secret.get(name).map(|value| value.0.trim_ascii_end());
-            value.filter(|value| !value.is_empty()).ok_or_else(|| format!("has no key {name}"))
+            value.filter(|value| !value.is_empty()).ok_or(VerifyError::NoKey(name))
         };
         let sent = |names| header(headers, names);
         let is_authentic = match self {
@@ -60,7 +81,7 @@ impl Provider {
                 is_same(format!("Basic {login}").as_bytes(), sent(&["authorization"]).as_bytes())
             }
         };
-        if is_authentic { Ok(()) } else { Err("does not match the call".into()) }
+        if is_authentic { Ok(()) } else { Err(VerifyError::Mismatch) }
     }
 }
 
@@ -69,7 +90,7 @@ fn is_signed(key: &[u8], body: &[u8], signature: &str) -> bool {
     Hmac::<Sha256>::new_from_slice(key).is_ok_and(|mac| mac.chain_update(body).verify_slice(&signature).is_ok())
 }
 
-/// Compares hashes, so that the time does not tell the secret's length either.
+/// Compares hashes, so that the timing does not reveal the secret's length either.
 fn is_same(secret: &[u8], sent: &[u8]) -> bool {
     Sha256::digest(secret)[..].ct_eq(&Sha256::digest(sent)[..]).into()
 }
@@ -88,7 +109,7 @@ pub mod tests {
     fn each_provider_passes_with_its_own_key_and_proof_only() {
         // printf body | openssl dgst -sha256 -hmac right
         let mac = "50a860dcf0fb2e138d223c7c12206af706ad63d5a9d8d7554b6c4174323c48d2";
-        for (mark, proof, keys) in [
+        for (event, proof, keys) in [
             ("X-Gogs-Event: push\nX-GitHub-Event: push", format!("X-Gogs-Signature: {mac}"), "gogs"),
             ("X-Gitea-Event: push", format!("X-Gitea-Signature: {mac}"), "gogs"),
             ("X-GitHub-Event: push", format!("X-Hub-Signature-256: sha256={mac}"), "github"),
@@ -101,10 +122,10 @@ pub mod tests {
                 let secret = keys.split(' ').map(|key| (key.into(), ByteString(value.into()))).collect();
                 Provider::of(&headers(lines)).unwrap().verify(&headers(lines), body.as_bytes(), &secret).is_ok()
             };
-            let proven = format!("{mark}\n{proof}");
+            let proven = format!("{event}\n{proof}");
             assert!(passes(&proven, "body", keys, "right") && passes(&proven, "body", keys, "right\n"), "{proven}");
             assert!(!passes(&proven, "body", keys, "wrong") && !passes(&proven, "body", "other", "right"), "{proven}");
-            assert!(!passes(mark, "body", keys, "right") && !passes(mark, "body", keys, ""), "{mark}");
+            assert!(!passes(event, "body", keys, "right") && !passes(event, "body", keys, ""), "{event}");
             assert_eq!(passes(&proven, "edited", keys, "right"), !proof.contains(mac), "{proven}");
         }
         assert_eq!(Provider::of(&headers("Host: hub")), None);

@@ -1,4 +1,4 @@
-//! Tells whether two URLs mean the same repository.
+//! Normalizes git URLs, so that the one in a webhook can be compared with a GitRepo's.
 
 use tidegate_fetch::git::{Address, Scheme};
 
@@ -17,7 +17,7 @@ impl Repository {
         let path = percent_encoding::percent_decode_str(&address.path).decode_utf8_lossy().to_lowercase();
         let path = path.trim_matches('/');
         let mut parts: Vec<&str> = path.strip_suffix(".git").unwrap_or(path).split('/').collect();
-        // The large hosts take SSH under another name too.
+        // The large hosts also serve SSH under a second host name.
         let mut host = ["ssh.", "altssh."].iter().find_map(|it| address.host.strip_prefix(it)).unwrap_or(&address.host);
         if let Some(organization) = host.strip_suffix(".visualstudio.com") {
             if organization != "vs-ssh" {
@@ -27,7 +27,9 @@ impl Repository {
             host = AZURE;
         }
         match parts[..] {
-            ["v3", ..] if host == AZURE && address.scheme == Scheme::Ssh => drop(parts.remove(0)),
+            ["v3", ..] if host == AZURE && address.scheme == Scheme::Ssh => {
+                parts.remove(0);
+            }
             // The project may be left out when it has the repository's name.
             [_, "_git", name] if host == AZURE => parts[1] = name,
             _ => parts.retain(|part| *part != "_git"),

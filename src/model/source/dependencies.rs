@@ -1,4 +1,4 @@
-//! Which Bundles a `dependsOn` entry means.
+//! Resolves `dependsOn` entries to Bundles, and sorts Bundles by them.
 
 use kube::ResourceExt;
 use kube::core::SelectorExt;
@@ -6,8 +6,8 @@ use tidegate_api::{Bundle, Dependency, labels};
 
 use crate::targeting::selector;
 
-/// Whether `entry` of `dependant` means `other`. A name is one in the same namespace. A selector also sees the labels
-/// that a deployment has for its Bundle's name and namespace.
+/// Whether `entry` of `dependant` refers to `other`. A name refers to a Bundle in the same namespace. A selector can
+/// also match on the labels with the Bundle's name and namespace, which only its deployments really have.
 pub fn is_dependency(dependant: &Bundle, entry: &Dependency, other: &Bundle) -> bool {
     let same_namespace = other.metadata.namespace == dependant.metadata.namespace;
     let is_named = same_namespace && other.metadata.name.as_ref() == Some(&entry.name);

@@ -1,4 +1,12 @@
 //! The kinds of source, and the labels that tie a Bundle or a deployment to its own. No other code reads those labels.
+//!
+//! To add a kind of source:
+//!
+//! 1. Add a variant to [`Source`], with a label of its own.
+//! 2. Present its files as a `tidegate_render::scan::Tree`, which `scan` turns into Bundles.
+//! 3. Pass that scan to `tidegate_runtime::hub::publish::publish`.
+//!
+//! `src/cli/apply.rs` does so once, and `controller/src/git` at each poll. The rest is the same for every kind.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -56,6 +64,12 @@ impl Source {
             Self::GitRepo(key) => (labels::REPO_NAME, &key.name),
             Self::Applied(key) => (labels::APPLIED_AS, &key.name),
         }
+    }
+
+    /// Whether these labels of a Bundle in its namespace mark that Bundle as one of its own.
+    pub fn owns(&self, found: &BTreeMap<String, String>) -> bool {
+        let (label, name) = self.label();
+        found.get(label).is_some_and(|value| value == name)
     }
 
     /// The label selector for its Bundles.

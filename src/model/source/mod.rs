@@ -1,12 +1,13 @@
-//! Where Bundles come from, and what the Bundles of one source know of each other.
+//! The sources of Bundles: their kinds, the result of scanning one, and how the Bundles of one source relate.
 
+mod annotations;
 pub mod dependencies;
 mod kind;
-mod marks;
+pub mod renames;
 mod scan;
-pub mod succession;
 
+pub use annotations::{Unpublished, folder_of, is_retired, read_at, read_time, retired_time};
 pub use dependencies::is_dependency;
 pub use kind::Source;
-pub use marks::{folder_of, is_retired, read_at};
+pub use renames as succession;
 pub use scan::{Origin, Scan};

@@ -5,28 +5,33 @@ use std::collections::BTreeMap;
 use kube::ResourceExt;
 use tidegate_api::Bundle;
 
-use super::marks::folder_of;
+use super::annotations::folder_of;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::yaml::Lines;
 
-/// All that came of reading a tree.
+/// What a search of a tree for bundles found.
 #[derive(Debug, Default)]
 pub struct Scan {
     pub bundles: Vec<Bundle>,
-    /// The folders that could not be read.
+    /// Each folder that could not be read, with the error.
     pub failures: Vec<(String, Diagnostic)>,
     /// The folders that hold nothing to deploy.
     pub empty: Vec<String>,
     /// Why the search may have missed bundles. While there is any, none may be deleted.
     pub doubts: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
-    /// Some failure may pass by itself, such as a chart repository that is down.
+    /// Some failure may clear with no new commit, such as a chart repository that is down.
     pub transient: bool,
     /// Where the settings of each Bundle were read from, by its name.
     pub origins: BTreeMap<String, Origin>,
 }
 
 impl Scan {
+    /// Whether every bundle folder was found, so that a Bundle with no folder is known to be gone.
+    pub fn is_search_complete(&self) -> bool {
+        self.doubts.is_empty()
+    }
+
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.doubts.iter().chain(self.failures.iter().map(|(_, error)| error))
     }
@@ -40,11 +45,13 @@ impl Scan {
         located.under(folder_of(bundle))
     }
 
-    /// Withdraws each Bundle for which `check` fails, and records its folder as unreadable.
+    /// Drops each Bundle for which `check` fails, and records its folder as unreadable.
     pub fn reject(&mut self, check: impl Fn(&Bundle) -> Result<(), Diagnostic>) {
         self.bundles.retain(|bundle| {
             let folder = folder_of(bundle);
-            check(bundle).map_err(|error| self.failures.push((folder.to_owned(), error.under(folder)))).is_ok()
+            let Err(error) = check(bundle) else { return true };
+            self.failures.push((folder.to_owned(), error.under(folder)));
+            false
         });
     }
 }

@@ -1,0 +1,162 @@
+//! The GitRepo reconciler's effects: it fetches and publishes a commit, or deletes a deleted GitRepo's Bundles.
+
+use std::sync::Arc;
+
+use kube::{Api, ResourceExt};
+use tidegate_api::{Bundle, GitRepo, labels};
+use tidegate_fetch::charts::{Access, Fetcher};
+use tidegate_fetch::git::{Auth, Commit, GitError, GitRef, Mirrors, Origin, resolve};
+use tidegate_model::Key;
+use tidegate_model::relations::is_deleted;
+use tidegate_model::source::{Scan, Source};
+use tidegate_model::targeting::policy::Rules;
+use tidegate_plan::publish::PublishError;
+use tidegate_render::scan::{Request, scan};
+use tidegate_runtime::connect::found;
+use tidegate_runtime::dispatch::Version;
+use tidegate_runtime::hub::publish::{Owner, Published, publish};
+use tidegate_runtime::write;
+use tokio::task::{JoinError, spawn_blocking};
+
+use super::context::{RepoMemory, Sources};
+use super::outcome::Outcome;
+use super::plan::{BundleVersion, Inputs, Publication};
+use super::{credentials, observe, plan};
+use crate::hub::Hub;
+
+/// One poll of an admitted GitRepo.
+pub struct Poll<'a> {
+    pub hub: &'a Hub,
+    pub sources: &'a Arc<Sources>,
+    pub repo: &'a GitRepo,
+    pub rules: &'a Rules,
+}
+
+impl Poll<'_> {
+    /// Fails only if the thread that fetches panics.
+    pub async fn run(&self, memory: &mut RepoMemory) -> Result<Outcome, JoinError> {
+        let Self { hub, sources, repo, rules } = *self;
+        let charts = match credentials::for_charts(&hub.client, repo).await {
+            Ok(charts) => charts,
+            Err(error) => {
+                memory.published = None;
+                return Ok(Outcome::NoChartCredentials(error));
+            }
+        };
+        let git = match credentials::for_git(&hub.client, repo).await {
+            Ok(git) => git,
+            Err(error) => return Ok(Outcome::NoGitCredentials(error)),
+        };
+        let inputs = Inputs {
+            version: Version::of(repo),
+            labels: repo.labels().clone(),
+            rules: rules.clone(),
+            secret_versions: charts.secret_versions,
+        };
+        let last = memory.published.as_ref();
+        let mut fetch = Fetch {
+            mirrors: memory.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)),
+            auth: git.auth,
+            request: Request::of(repo, rules),
+            current: last.and_then(|last| plan::current_commit(last, &inputs, &observe::live_bundles(hub, repo, last))),
+        };
+        let shared = sources.clone();
+        let (fetched, mirrors) =
+            spawn_blocking(move || (fetch.run(&shared.charts, charts.access), fetch.mirrors)).await?;
+        memory.mirrors = Some(mirrors);
+
+        let (head, commit, scan) = match fetched {
+            Fetched::Failed { head, error } => {
+                return Ok(Outcome::FetchFailed { head, error, ignored_secret: git.ignored_secret });
+            }
+            Fetched::Unchanged { head } => return Ok(Outcome::Unchanged { head }),
+            Fetched::Scanned { head, commit, scan } => (head, commit, scan),
+        };
+        memory.published = None;
+        let published = match self.publish(&scan).await {
+            Ok(published) => published,
+            Err(error) => return Ok(Outcome::PublishFailed { head, error }),
+        };
+        let bundles = published.written.iter().map(|(bundle, _)| BundleVersion::of(bundle)).collect();
+        let outcome = Outcome::Published { commit: commit.clone(), scan, published };
+        if !plan::needs_retry(&outcome) {
+            memory.published = Some(Publication { commit, inputs, bundles });
+        }
+        Ok(outcome)
+    }
+
+    async fn publish(&self, scan: &Scan) -> Result<Published, PublishError> {
+        let _lock = self.sources.publishing.lock().await;
+        let source = Source::GitRepo(Key::of(self.repo));
+        let published = publish(&self.hub.client, &source, scan, |_| !self.repo.spec.paused).await?;
+        // The last write is to the first Bundle. Until the watch has delivered that, the cache may lack retirements.
+        if let Some((first, _)) = published.written.first() {
+            self.hub.caches.bundles.until_seen(first).await;
+        }
+        for (bundle, _) in &published.written {
+            self.hub.caches.bundles.remember(bundle.clone());
+        }
+        Ok(published)
+    }
+}
+
+/// The part of a poll that blocks.
+struct Fetch {
+    mirrors: Mirrors,
+    auth: Auth,
+    request: Request,
+    /// The commit that need not be read again.
+    current: Option<String>,
+}
+
+/// `head` is the commit that the server named. `commit` is a later one if the branch moved before the fetch.
+enum Fetched {
+    Failed { head: Option<String>, error: GitError },
+    Unchanged { head: String },
+    Scanned { head: String, commit: String, scan: Box<Scan> },
+}
+
+impl Fetch {
+    fn run(&mut self, charts: &Fetcher, access: Access) -> Fetched {
+        let spec = &self.request.spec;
+        let resolved = Origin::new(&spec.repo, &self.auth)
+            .and_then(|origin| resolve(&origin, GitRef::of(spec)).map(|head| (origin, head)));
+        let (origin, head) = match resolved {
+            Ok(resolved) => resolved,
+            Err(error) => return Fetched::Failed { head: None, error },
+        };
+        if self.current.as_ref() == Some(&head.commit) {
+            return Fetched::Unchanged { head: head.commit };
+        }
+        let tree = match Commit::fetch(&mut self.mirrors, &origin, &head) {
+            Ok(tree) => tree,
+            Err(error) => return Fetched::Failed { head: Some(head.commit), error },
+        };
+        self.request.labels.insert(labels::COMMIT.into(), tree.id());
+        let mut scan = Box::new(scan(&tree, &charts.reader(access), &self.request));
+        // A submodule that could not be fetched may hold bundles, and its server may come back.
+        let unfetched = tree.unfetched();
+        scan.transient |= !unfetched.is_empty();
+        scan.doubts.splice(..0, unfetched);
+        Fetched::Scanned { head: head.commit, commit: tree.id(), scan }
+    }
+}
+
+/// Deletes the Bundles of a deleted GitRepo, and removes its finalizer once they are gone. The deletion of each Bundle
+/// wakes the reconciler again.
+pub async fn finalize(hub: &Hub, repo: &GitRepo) -> kube::Result<()> {
+    let key = Key::of(repo);
+    let has_finalizer = repo.finalizers().iter().any(|name| name == labels::GITREPO_FINALIZER);
+    if has_finalizer && !hub.is_being_dismantled(&key.namespace).await? {
+        let bundles =
+            Owner { namespace: &key.namespace, label: labels::REPO_NAME, name: &key.name }.bundles(&hub.client).await?;
+        let api = Api::<Bundle>::namespaced(hub.client.clone(), &key.namespace);
+        for bundle in bundles.iter().filter(|bundle| !is_deleted(*bundle)) {
+            found(api.delete(&bundle.name_any(), &write::delete_params(bundle.uid(), None)).await)?;
+        }
+        if !bundles.is_empty() {
+            return Ok(());
+        }
+    }
+    write::finalizer(&hub.client, repo, labels::GITREPO_FINALIZER, false).await
+}

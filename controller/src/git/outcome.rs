@@ -1,0 +1,37 @@
+//! The ways in which one poll of a GitRepo can end.
+
+use tidegate_fetch::git::GitError;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::source::Scan;
+use tidegate_plan::publish::PublishError;
+use tidegate_runtime::hub::publish::Published;
+
+use super::credentials::CredentialsError;
+
+pub enum Outcome {
+    /// The spec is invalid, or breaks a rule of its namespace.
+    Refused(Diagnostic),
+    NoChartCredentials(CredentialsError),
+    NoGitCredentials(CredentialsError),
+    FetchFailed {
+        /// The commit that the server named, if the poll came that far.
+        head: Option<String>,
+        error: GitError,
+        /// Why the default Secret was not used, which may be the cause.
+        ignored_secret: Option<Diagnostic>,
+    },
+    /// The Bundles of this commit are on the hub already.
+    Unchanged {
+        head: String,
+    },
+    PublishFailed {
+        head: String,
+        error: PublishError,
+    },
+    /// Single folders may still have failed: see the errors of `scan` and `published`.
+    Published {
+        commit: String,
+        scan: Box<Scan>,
+        published: Published,
+    },
+}

@@ -1,0 +1,205 @@
+//! The GitRepo reconciler's decisions, as pure functions: whether to poll, whether to read again, and when to go on.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate_api::{Bundle, GitRepo, GitRepoSpec};
+use tidegate_fetch::git::{Address, Scheme};
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::syntax;
+use tidegate_model::source::read_time;
+use tidegate_model::targeting::Criteria;
+use tidegate_model::targeting::policy::Rules;
+use tidegate_runtime::dispatch::Version;
+
+use super::outcome::Outcome;
+use crate::hub::state::Reading;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+/// A GitRepo that may be polled.
+pub struct Admitted {
+    /// With the defaults of its namespace's rules.
+    pub spec: GitRepoSpec,
+    /// The time between polls, unless polling is disabled.
+    pub interval: Option<Duration>,
+}
+
+pub fn admit(repo: &GitRepo, rules: &Rules, allows_local: bool) -> Result<Admitted, Diagnostic> {
+    let spec = &repo.spec;
+    syntax::short_name(&repo.name_any()).map_err(|error| format!("metadata.name: {error}"))?;
+    if spec.repo.is_empty() {
+        return Err("spec.repo is empty; give the repository's URL".into());
+    }
+    if !allows_local && Address::parse(&spec.repo).is_ok_and(|address| address.scheme == Scheme::Local) {
+        let hint = "give an https or ssh URL";
+        return Err(format!("spec.repo is a path on the hub, which this controller does not read; {hint}").into());
+    }
+    Criteria::of_each("target", &spec.targets)?;
+    let written = if spec.polling_interval.is_empty() { "0" } else { &spec.polling_interval };
+    let interval = syntax::duration(written).map_err(|error| format!("spec.pollingInterval: {error}"))?;
+    let interval = if interval.is_zero() { DEFAULT_INTERVAL } else { interval.max(SHORTEST_INTERVAL) };
+    Ok(Admitted { spec: rules.admit(spec)?, interval: (!spec.disable_polling).then_some(interval) })
+}
+
+/// Whether a poll would repeat a fetch that has failed under this same spec.
+pub fn is_retry_of_fetch(last: &Reading, version: &Version) -> bool {
+    last.fetch_error.is_some() && last.version == *version
+}
+
+/// All that a GitRepo's Bundles depend on, apart from the commit.
+#[derive(Clone, Default, PartialEq)]
+pub struct Inputs {
+    pub version: Version,
+    pub labels: BTreeMap<String, String>,
+    pub rules: Rules,
+    /// The `resourceVersion` of each Secret with chart credentials.
+    pub secret_versions: Vec<String>,
+}
+
+/// Changes when a Bundle is edited or recreated, and when the hub is restored from a backup.
+#[derive(Clone, Default, PartialEq)]
+pub struct BundleVersion {
+    pub name: String,
+    version: Version,
+    read_at: Option<Timestamp>,
+}
+
+impl BundleVersion {
+    pub fn of(bundle: &Bundle) -> Self {
+        Self { name: bundle.name_any(), version: Version::of(bundle), read_at: read_time(bundle) }
+    }
+}
+
+/// A commit that was published, with what it was read with and what it produced.
+pub struct Publication {
+    pub commit: String,
+    pub inputs: Inputs,
+    pub bundles: Vec<BundleVersion>,
+}
+
+/// The commit that need not be read again, as that would only produce the Bundles that are `live` on the hub.
+pub fn current_commit(last: &Publication, inputs: &Inputs, live: &[BundleVersion]) -> Option<String> {
+    (last.inputs == *inputs && last.bundles == live).then(|| last.commit.clone())
+}
+
+/// Whether to poll again soon, although neither the repository nor the GitRepo changes. Secrets are not watched, so
+/// every error in credentials is retried.
+pub fn needs_retry(outcome: &Outcome) -> bool {
+    match outcome {
+        Outcome::Refused(_) | Outcome::Unchanged { .. } => false,
+        Outcome::Published { scan, published, .. } => scan.transient || published.has_transient_error,
+        Outcome::NoChartCredentials(_)
+        | Outcome::NoGitCredentials(_)
+        | Outcome::FetchFailed { .. }
+        | Outcome::PublishFailed { .. } => true,
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum NextPoll {
+    /// Not until the GitRepo changes or a webhook arrives.
+    Never,
+    After(Duration),
+    /// With a growing delay.
+    Retry {
+        longest: Duration,
+    },
+}
+
+pub fn next_poll(interval: Option<Duration>, outcome: &Outcome) -> NextPoll {
+    if needs_retry(outcome) {
+        return NextPoll::Retry { longest: interval.unwrap_or(LONGEST_RETRY).min(LONGEST_RETRY) };
+    }
+    interval.map_or(NextPoll::Never, NextPoll::After)
+}
+
+#[cfg(test)]
+mod tests {
+    use tidegate_fetch::git::GitError;
+    use tidegate_model::source::Scan;
+    use tidegate_runtime::hub::publish::Published;
+    use tidegate_testing::parse;
+
+    use super::*;
+
+    fn generation(generation: i64) -> Version {
+        Version { generation, ..Version::default() }
+    }
+
+    #[test]
+    fn a_spec_is_refused_or_gives_its_interval() {
+        for (spec, want) in [
+            ("repo: 'https://host/a'", Ok(Some(DEFAULT_INTERVAL))),
+            ("repo: 'https://host/a', pollingInterval: 0s", Ok(Some(DEFAULT_INTERVAL))),
+            ("repo: 'https://host/a', pollingInterval: 1ms", Ok(Some(SHORTEST_INTERVAL))),
+            ("repo: 'https://host/a', pollingInterval: 5m", Ok(Some(Duration::from_secs(300)))),
+            ("repo: 'https://host/a', disablePolling: true", Ok(None)),
+            ("repo: 'https://host/a', pollingInterval: soon", Err(())),
+            ("repo: ''", Err(())),
+            ("repo: /srv/a", Err(())),
+        ] {
+            let repo = GitRepo::new("shop", parse(&format!("{{{spec}}}")));
+            let admitted = admit(&repo, &Rules::default(), false);
+            assert_eq!(admitted.map(|admitted| admitted.interval).map_err(drop), want, "{spec}");
+        }
+        assert!(admit(&GitRepo::new("shop", parse("repo: /srv/a")), &Rules::default(), true).is_ok());
+    }
+
+    #[test]
+    fn an_edit_of_the_spec_does_not_wait_among_the_retries() {
+        for (fetch_error, now, want) in [(Some("down"), 1, true), (Some("down"), 2, false), (None, 1, false)] {
+            let fetch_error = fetch_error.map(Into::into);
+            let last = Reading { version: generation(1), fetch_error, ..Reading::default() };
+            assert_eq!(is_retry_of_fetch(&last, &generation(now)), want);
+        }
+    }
+
+    #[test]
+    fn a_commit_is_read_again_when_an_input_or_a_bundle_differs() {
+        let same = Inputs::default;
+        let intact = || vec![BundleVersion::default()];
+        let last = Publication { commit: "c1".into(), inputs: same(), bundles: intact() };
+        assert_eq!(current_commit(&last, &same(), &intact()).as_deref(), Some("c1"));
+
+        let edited = BundleVersion { version: generation(2), ..BundleVersion::default() };
+        let restored = BundleVersion { read_at: Some(Timestamp::UNIX_EPOCH), ..BundleVersion::default() };
+        for (what, inputs, live) in [
+            ("spec", Inputs { version: generation(2), ..same() }, intact()),
+            ("labels", Inputs { labels: [("a".into(), "b".into())].into(), ..same() }, intact()),
+            ("Secret", Inputs { secret_versions: vec!["2".into()], ..same() }, intact()),
+            ("deleted Bundle", same(), vec![]),
+            ("edited Bundle", same(), vec![edited]),
+            ("restored Bundle", same(), vec![restored]),
+        ] {
+            assert_eq!(current_commit(&last, &inputs, &live), None, "{what}");
+        }
+    }
+
+    #[test]
+    fn only_what_may_clear_by_itself_is_retried() {
+        let unchanged = || Outcome::Unchanged { head: "c1".into() };
+        let down = || Outcome::FetchFailed { head: None, error: GitError::Failed("down".into()), ignored_secret: None };
+        let published = |transient, has_transient_error| Outcome::Published {
+            commit: "c1".into(),
+            scan: Box::new(Scan { transient, failures: vec![Default::default()], ..Scan::default() }),
+            published: Published { has_transient_error, ..Published::default() },
+        };
+        let short = Duration::from_secs(5);
+        for (interval, outcome, want) in [
+            (Some(short), unchanged(), NextPoll::After(short)),
+            (None, unchanged(), NextPoll::Never),
+            (Some(short), published(false, false), NextPoll::After(short)),
+            (Some(short), published(true, false), NextPoll::Retry { longest: short }),
+            (Some(short), published(false, true), NextPoll::Retry { longest: short }),
+            (Some(short * 100), down(), NextPoll::Retry { longest: LONGEST_RETRY }),
+            (None, down(), NextPoll::Retry { longest: LONGEST_RETRY }),
+        ] {
+            assert_eq!(next_poll(interval, &outcome), want);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Records the outcome of a poll as the [`Reading`] from which `rollup` computes the GitRepo's status.
+
+use std::fmt::Display;
+
+use tidegate_api::{GitRepo, GitRepoSpec};
+use tidegate_fetch::git::Address;
+use tidegate_model::Key;
+use tidegate_model::base::{secrets, support};
+use tidegate_model::source::Scan;
+use tidegate_runtime::dispatch::Version;
+use tidegate_runtime::hub::publish::Published;
+
+use super::outcome::Outcome;
+use crate::hub::Hub;
+use crate::hub::state::Reading;
+
+pub fn record(hub: &Hub, repo: &GitRepo, last: Reading, outcome: &Outcome) {
+    let key = Key::of(repo);
+    if let Outcome::Published { commit, .. } = outcome
+        && last.commit != *commit
+    {
+        tracing::info!("read commit {commit}");
+        hub.stopwatch.start(&key, Some(commit));
+    }
+    let reading = next_reading(last, repo, outcome);
+    let stored = hub.state.readings.write().insert(key.clone(), reading.clone());
+    if stored != Some(reading) {
+        hub.queues.gitrepo_status.wake(key);
+    }
+}
+
+/// For a GitRepo that is deleted, or belongs to another shard.
+pub fn forget(hub: &Hub, key: &Key) {
+    hub.state.readings.write().remove(key);
+    hub.stopwatch.start(key, None);
+}
+
+/// A step that the poll did not reach keeps its last result.
+fn next_reading(last: Reading, repo: &GitRepo, outcome: &Outcome) -> Reading {
+    let mut reading = Reading { version: Version::of(repo), refusal: None, ..last };
+    match outcome {
+        Outcome::Refused(refusal) => reading.refusal = Some(refusal.to_string()),
+        Outcome::NoChartCredentials(error) => reading.sync_error = Some(error.to_string()),
+        Outcome::NoGitCredentials(error) => reading.fetch_error = Some(cannot_fetch(&repo.spec, error)),
+        Outcome::FetchFailed { head, error, ignored_secret } => {
+            let note = ignored_secret.as_ref().map(|reason| format!("; {reason}")).unwrap_or_default();
+            reading.fetch_error = Some(cannot_fetch(&repo.spec, error) + &note);
+            reading.polling_commit = head.clone().unwrap_or(reading.polling_commit);
+        }
+        Outcome::Unchanged { head } => set_fetched(&mut reading, head),
+        Outcome::PublishFailed { head, error } => {
+            set_fetched(&mut reading, head);
+            reading.sync_error = Some(format!("cannot write the Bundles: {error}"));
+        }
+        Outcome::Published { commit, scan, published } => {
+            set_fetched(&mut reading, commit);
+            set_messages(&mut reading, &repo.spec, scan, published);
+            reading.commit.clone_from(commit);
+            reading.force_sync_generation = repo.spec.force_sync_generation;
+        }
+    }
+    reading
+}
+
+fn set_fetched(reading: &mut Reading, commit: &str) {
+    reading.fetch_error = None;
+    reading.polling_commit = commit.into();
+}
+
+fn set_messages(reading: &mut Reading, spec: &GitRepoSpec, scan: &Scan, published: &Published) {
+    let mut errors: Vec<String> = scan.errors().chain(&published.errors).map(ToString::to_string).collect();
+    reading.warnings = support::gitrepo(spec).iter().chain(&scan.warnings).map(ToString::to_string).collect();
+    if !published.kept.is_empty() {
+        let notes = if errors.is_empty() { &mut reading.warnings } else { &mut errors };
+        let until = if spec.paused { " while the GitRepo is paused" } else { "" };
+        notes.push(format!("kept as they were{until}: {}", published.kept.join(", ")));
+    }
+    reading.sync_error = (!errors.is_empty()).then(|| errors.join("; "));
+}
+
+fn cannot_fetch(spec: &GitRepoSpec, error: &dyn Display) -> String {
+    // If the URL does not parse, any part of it may be a password.
+    let url = Address::parse(&spec.repo).map_or("spec.repo".into(), |_| secrets::mask_url(&spec.repo));
+    format!("cannot fetch {url}: {error}")
+}

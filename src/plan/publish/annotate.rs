@@ -1,0 +1,51 @@
+//! Adds to the Bundles of a scan the annotations that depend on what the hub had before.
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::json;
+use tidegate_api::{Bundle, labels};
+use tidegate_model::base::names::sha256_hex;
+use tidegate_model::source::{Scan, is_retired, renames};
+use tidegate_model::status::conditions::exact_time;
+
+use super::state::SourceState;
+
+pub struct Annotated {
+    pub bundle: Bundle,
+    /// Whether the hub lacks it, or has it with another content.
+    pub is_changed: bool,
+}
+
+/// The scan's Bundles, in its order. `removed` are the hub's Bundles whose folders are gone.
+pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Timestamp) -> Vec<Annotated> {
+    let mut scanned = scan.bundles.clone();
+    for bundle in &mut scanned {
+        if let Some(hashes) = renames::chart_hashes(&bundle.spec) {
+            bundle.annotations_mut().insert(labels::CHART.into(), hashes);
+        }
+    }
+    let predecessors: Vec<_> = scanned.iter().map(|bundle| renames::predecessors(bundle, &scanned, removed)).collect();
+
+    let annotate = |(mut bundle, predecessors): (Bundle, Vec<&Bundle>)| {
+        let old = state.bundles.get(&bundle.name_any());
+        let mut names: Vec<String> = predecessors.iter().map(|removed| removed.name_any()).collect();
+        // A Bundle that existed before the other was removed is not a rename of it.
+        names.retain(|name| old.is_none_or(|old| renames::renamed_from(old).any(|known| known == name)));
+        if !names.is_empty() {
+            bundle.annotations_mut().insert(labels::RENAMED_FROM.into(), names.join(","));
+        }
+
+        let hash = content_hash(&bundle);
+        let old_read = old.filter(|old| !is_retired(old)).and_then(|old| old.annotations().get(labels::READ));
+        let unchanged = old_read.filter(|read| read.ends_with(&hash));
+        let read = unchanged.cloned().unwrap_or_else(|| format!("{} {hash}", exact_time(now)));
+        bundle.annotations_mut().insert(labels::READ.into(), read);
+        Annotated { bundle, is_changed: unchanged.is_none() }
+    };
+    scanned.into_iter().zip(predecessors).map(annotate).collect()
+}
+
+/// Hubs store this hash. If its input changed, an upgrade would make every Bundle look newly read.
+fn content_hash(bundle: &Bundle) -> String {
+    sha256_hex(json!([bundle.labels(), bundle.spec]).to_string())[..16].into()
+}

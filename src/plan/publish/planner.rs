@@ -1,0 +1,171 @@
+//! The publisher's rules: which Bundles are written, retired or kept, and in which order.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate_api::{Bundle, labels};
+use tidegate_model::source::{Scan, Source, Unpublished, folder_of, is_retired, renames, retired_time};
+use tidegate_model::stored::Parts;
+
+use super::annotate::{self, Annotated};
+use super::state::SourceState;
+use super::step::{KeepReason, PublishError, PublishStep};
+
+/// The steps that are left of this run, in the order in which they must be taken: the writes, the retirements, and
+/// last the removal of the annotation that the first write has set.
+pub fn plan(scan: &Scan, state: &SourceState, now: Timestamp) -> Vec<PublishStep> {
+    let scanned: BTreeSet<String> = scan.bundles.iter().map(ResourceExt::name_any).collect();
+    let absent: Vec<&Bundle> = state.bundles.values().filter(|old| !scanned.contains(&old.name_any())).collect();
+    let mut draft = Draft {
+        scan,
+        state,
+        steps: Vec::new(),
+        accepted: Vec::new(),
+        unread: scan.failures.iter().map(|(folder, _)| folder.clone()).collect(),
+        changes: 0,
+    };
+    let removed: Vec<&Bundle> = absent.iter().copied().filter(|old| !draft.unread.contains(folder_of(old))).collect();
+    for annotated in annotate::bundles(scan, state, &removed, now) {
+        draft.write(annotated);
+    }
+    for old in absent {
+        draft.retire(old, now);
+    }
+    draft.finish()
+}
+
+/// A plan while it is put together.
+struct Draft<'a> {
+    scan: &'a Scan,
+    state: &'a SourceState,
+    steps: Vec<PublishStep>,
+    /// The Bundles that this run has written or will write, in order.
+    accepted: Vec<String>,
+    /// The folders whose Bundles do not reach the hub.
+    unread: BTreeSet<String>,
+    /// How many Bundles the steps change.
+    changes: usize,
+}
+
+impl Draft<'_> {
+    fn write(&mut self, Annotated { bundle, is_changed }: Annotated) {
+        let name = bundle.name_any();
+        let folder = folder_of(&bundle).to_owned();
+        if self.state.written.contains(&name) {
+            self.accepted.push(name);
+            return;
+        }
+        if self.state.refused.contains(&name) {
+            self.unread.insert(folder);
+            return;
+        }
+        match stored_form(bundle, self.state) {
+            Ok(parts) => {
+                self.steps.push(PublishStep::Write(Box::new(parts)));
+                if self.had_annotation(&name, labels::RETIRED) {
+                    self.steps.push(PublishStep::Unretire { name: name.clone() });
+                }
+                self.accepted.push(name);
+                self.changes += usize::from(is_changed);
+            }
+            Err(error) => {
+                self.unread.insert(folder.clone());
+                self.steps.push(PublishStep::Refuse { name, folder, error });
+            }
+        }
+    }
+
+    /// `old` is on the hub and not in the scan.
+    fn retire(&mut self, old: &Bundle, now: Timestamp) {
+        let name = old.name_any();
+        if let Some(reason) = self.reason_to_keep(old) {
+            self.steps.push(PublishStep::Keep { name: name.clone(), folder: folder_of(old).into(), reason });
+        } else {
+            self.steps.push(PublishStep::Retire { name: name.clone(), since: retired_time(old).unwrap_or(now) });
+            self.changes += usize::from(!is_retired(old));
+        }
+        if !self.accepted.is_empty() && Unpublished::of(old).is_some() {
+            self.steps.push(PublishStep::SetUnpublished { name, value: None });
+        }
+    }
+
+    /// Every rule that stops a Bundle from being retired.
+    fn reason_to_keep(&self, old: &Bundle) -> Option<KeepReason> {
+        let folder = folder_of(old);
+        if self.scan.empty.iter().any(|empty| empty == folder) {
+            Some(KeepReason::FolderEmpty)
+        } else if self.unread.contains(folder) {
+            Some(KeepReason::FolderUnreadable)
+        } else if !self.scan.is_search_complete() {
+            Some(KeepReason::SearchIncomplete)
+        } else if self.accepted.is_empty() {
+            Some(KeepReason::NothingWritten)
+        } else if renames::is_chart(old) && !self.unread.is_empty() {
+            Some(KeepReason::MayBeRenamed)
+        } else if self.state.protected.contains(&old.name_any()) {
+            Some(KeepReason::Protected)
+        } else {
+            None
+        }
+    }
+
+    /// Has the first write set `tidegate.io/unpublished`, and the last step give it its final value.
+    fn finish(mut self) -> Vec<PublishStep> {
+        let Some((first, rest)) = self.accepted.split_first() else { return self.steps };
+        let at_end = self.unread_part();
+        // What an interrupted run has written counts as one more change.
+        let is_resumed = self.state.bundles.values().any(|old| Unpublished::of(old).is_some());
+        let is_atomic = self.changes + usize::from(is_resumed) <= 1;
+        let at_start = if is_atomic { at_end.clone() } else { Some(Unpublished::InProgress) };
+        let first_write = self.steps.iter_mut().find_map(|step| match step {
+            PublishStep::Write(parts) if parts.bundle.name_any() == *first => Some(&mut parts.bundle),
+            _ => None,
+        });
+        if let (Some(bundle), Some(value)) = (first_write, at_start) {
+            bundle.annotations_mut().insert(labels::UNPUBLISHED.into(), value.into_annotation());
+        }
+        for name in rest {
+            if self.had_annotation(name, labels::UNPUBLISHED) {
+                self.steps.push(PublishStep::SetUnpublished { name: name.clone(), value: None });
+            }
+        }
+        self.steps.push(PublishStep::SetUnpublished { name: first.clone(), value: at_end });
+        self.steps
+    }
+
+    /// What the hub still lacks of the source after the last step.
+    fn unread_part(&self) -> Option<Unpublished> {
+        match self.unread.first() {
+            Some(folder) => Some(Unpublished::Unread(format!("the folder {folder:?}"))),
+            None if self.scan.is_search_complete() => None,
+            None => Some(Unpublished::Unread("the folders that the search may have missed".into())),
+        }
+    }
+
+    fn had_annotation(&self, name: &str, key: &str) -> bool {
+        let annotations = self.state.existing(name).and_then(|old| old.annotations.as_ref());
+        annotations.is_some_and(|annotations| annotations.contains_key(key))
+    }
+}
+
+/// The objects to write for a Bundle, if its source may use its name.
+fn stored_form(mut bundle: Bundle, state: &SourceState) -> Result<Parts, PublishError> {
+    let name = bundle.name_any();
+    if let Some(old) = state.existing(&name) {
+        let old_labels = old.labels.clone().unwrap_or_default();
+        if !state.source.owns(&old_labels) {
+            let owner = Source::from_labels(&state.source.key().namespace, &old_labels);
+            return Err(PublishError::OwnedBy { name, owner });
+        }
+        if old.deletion_timestamp.is_some() {
+            return Err(PublishError::BeingDeleted { name });
+        }
+        // A precondition: the write fails if another Bundle has taken the name since it was observed.
+        bundle.metadata.uid.clone_from(&old.uid);
+    }
+    let (label, value) = state.source.label();
+    bundle.labels_mut().insert(label.into(), value.into());
+    bundle.finalizers_mut().push(labels::BUNDLE_FINALIZER.into());
+    Parts::of(bundle).map_err(PublishError::Invalid)
+}

@@ -1,0 +1,39 @@
+//! The input of the publisher's planner: what the hub holds of a source, and how far this run has come.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::core::ObjectMeta;
+use tidegate_api::Bundle;
+use tidegate_model::source::Source;
+
+pub struct SourceState {
+    pub source: Source,
+    /// The source's Bundles as they were before this run, by name.
+    pub bundles: BTreeMap<String, Bundle>,
+    /// The other Bundles that have a name which the scan uses: those of other owners, and those that do not parse.
+    pub others: BTreeMap<String, ObjectMeta>,
+    /// The Bundles that this run may not retire, as when the source is paused.
+    pub protected: BTreeSet<String>,
+    /// The Bundles that this run has written.
+    pub written: BTreeSet<String>,
+    /// The Bundles that this run has given up on.
+    pub refused: BTreeSet<String>,
+}
+
+impl SourceState {
+    pub fn new(source: Source, bundles: BTreeMap<String, Bundle>) -> Self {
+        Self {
+            source,
+            bundles,
+            others: BTreeMap::new(),
+            protected: BTreeSet::new(),
+            written: BTreeSet::new(),
+            refused: BTreeSet::new(),
+        }
+    }
+
+    /// The metadata of the Bundle that had this name before this run wrote it, whoever owned it.
+    pub fn existing(&self, name: &str) -> Option<&ObjectMeta> {
+        self.bundles.get(name).map(|bundle| &bundle.metadata).or(self.others.get(name))
+    }
+}

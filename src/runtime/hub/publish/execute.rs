@@ -1,0 +1,109 @@
+//! Carries out the publisher's steps against the hub, in order. It decides nothing.
+
+use kube::api::Patch;
+use kube::{Api, Client, ResourceExt};
+use serde_json::json;
+use tidegate_api::{Bundle, labels};
+use tidegate_model::error::ApiError;
+use tidegate_model::source::{Unpublished, folder_of};
+use tidegate_model::status::conditions::exact_time;
+use tidegate_model::stored::Parts;
+use tidegate_plan::publish::{PublishError, PublishStep, SourceState};
+
+use super::report::{Published, WriteResult};
+use crate::connect::found;
+use crate::write;
+
+#[derive(PartialEq)]
+pub enum Progress {
+    Done,
+    /// The hub differs from what the plan assumed, so its remaining steps must not be taken.
+    PlanAgain,
+}
+
+pub struct Executor<'a> {
+    client: &'a Client,
+    api: Api<Bundle>,
+    /// Updated at each step, so that a new plan continues where the last one stopped.
+    pub state: SourceState,
+    pub published: Published,
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(client: &'a Client, state: SourceState) -> Self {
+        let api = Api::namespaced(client.clone(), &state.source.key().namespace);
+        Self { client, api, state, published: Published::default() }
+    }
+
+    pub async fn run(&mut self, steps: Vec<PublishStep>) -> Result<Progress, ApiError> {
+        for step in steps {
+            match step {
+                PublishStep::Write(parts) => {
+                    if self.write(*parts).await? == Progress::PlanAgain {
+                        return Ok(Progress::PlanAgain);
+                    }
+                }
+                PublishStep::Refuse { name, folder, error } => self.refuse(name, &folder, &error),
+                PublishStep::Retire { name, since } => {
+                    self.annotate(&name, labels::RETIRED, Some(exact_time(since))).await?;
+                    self.published.retired.push(name);
+                }
+                PublishStep::Unretire { name } => self.annotate(&name, labels::RETIRED, None).await?,
+                PublishStep::Keep { name, folder, reason } => self.published.add_kept(name, &folder, reason),
+                PublishStep::SetUnpublished { name, value } => {
+                    self.annotate(&name, labels::UNPUBLISHED, value.map(Unpublished::into_annotation)).await?;
+                }
+            }
+        }
+        Ok(Progress::Done)
+    }
+
+    async fn write(&mut self, Parts { bundle, values, contents }: Parts) -> Result<Progress, ApiError> {
+        let name = bundle.name_any();
+        // An apply has no precondition for "does not exist", so a name that was free is looked up once more.
+        if self.state.existing(&name).is_none()
+            && let Some(other) = self.api.get_metadata_opt(&name).await?
+        {
+            self.state.others.insert(name, other.metadata);
+            return Ok(Progress::PlanAgain);
+        }
+        write::contents(self.client, &contents).await?;
+        if let Some(values) = &values {
+            write::create_if_absent(&write::api_of(self.client, values), values).await?;
+        }
+        let applied = self.api.patch(&name, &write::apply_params(), &Patch::Apply(&bundle)).await;
+        match applied.map_err(|error| PublishError::of_apply(&name, error.into())) {
+            Ok(stored) => {
+                let result = WriteResult::between(self.state.existing(&name), &stored.metadata);
+                self.published.written.push((stored, result));
+                self.state.written.insert(name);
+                Ok(Progress::Done)
+            }
+            Err(PublishError::Api(error)) => Err(error),
+            Err(refusal) => {
+                self.refuse(name, folder_of(&bundle), &refusal);
+                Ok(Progress::PlanAgain)
+            }
+        }
+    }
+
+    fn refuse(&mut self, name: String, folder: &str, error: &PublishError) {
+        self.published.add_refusal(folder, error);
+        self.state.refused.insert(name);
+    }
+
+    /// Sets or removes an annotation, if that changes anything.
+    async fn annotate(&mut self, name: &str, key: &str, value: Option<String>) -> Result<(), ApiError> {
+        let written = self.published.written.iter_mut().map(|(bundle, _)| bundle).find(|it| it.name_any() == name);
+        let latest = written.as_deref().or(self.state.bundles.get(name));
+        if latest.is_some_and(|latest| latest.annotations().get(key) == value.as_ref()) {
+            return Ok(());
+        }
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
+        let stored = found(self.api.patch(name, &write::patch_params(), &patch).await)?;
+        if let (Some(written), Some(stored)) = (written, stored) {
+            *written = stored;
+        }
+        Ok(())
+    }
+}
