@@ -18,15 +18,15 @@ pub const WORKERS: usize = 32;
 /// What all GitRepos share.
 pub struct Sources {
     /// The folder for the clones.
-    pub(super) cache: PathBuf,
+    pub cache: PathBuf,
     /// Whether a repository may be a path on this machine.
-    pub(super) allows_local: bool,
-    pub(super) charts: Fetcher,
-    pub(super) memory: Mutex<BTreeMap<Key, RepoMemory>>,
+    pub allows_local: bool,
+    pub charts: Fetcher,
+    pub memory: Mutex<BTreeMap<Key, RepoMemory>>,
     /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
-    pub(super) publishing: tokio::sync::Mutex<()>,
+    pub publishing: tokio::sync::Mutex<()>,
     /// Limits the workers that retry a failed fetch, so that servers which hang cannot occupy them all.
-    pub(super) retry_permits: Semaphore,
+    pub retry_permits: Semaphore,
 }
 
 #[derive(Default)]

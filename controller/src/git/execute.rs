@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::{Api, ResourceExt};
 use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_fetch::charts::{Access, Fetcher};
-use tidegate_fetch::git::{Auth, Commit, GitError, GitRef, Mirrors, Origin, resolve};
+use tidegate_fetch::git::{Commit, GitRef, Mirrors, Origin, resolve};
 use tidegate_model::Key;
 use tidegate_model::relations::is_deleted;
 use tidegate_model::source::{Scan, Source};
@@ -19,6 +19,7 @@ use tidegate_runtime::write;
 use tokio::task::{JoinError, spawn_blocking};
 
 use super::context::{RepoMemory, Sources};
+use super::credentials::GitCredentials;
 use super::outcome::Outcome;
 use super::plan::{BundleVersion, Inputs, Publication};
 use super::{credentials, observe, plan};
@@ -56,7 +57,7 @@ impl Poll<'_> {
         let last = memory.published.as_ref();
         let mut fetch = Fetch {
             mirrors: memory.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)),
-            auth: git.auth,
+            credentials: git,
             request: Request::of(repo, rules),
             current: last.and_then(|last| plan::current_commit(last, &inputs, &observe::live_bundles(hub, repo, last))),
         };
@@ -65,12 +66,9 @@ impl Poll<'_> {
             spawn_blocking(move || (fetch.run(&shared.charts, charts.access), fetch.mirrors)).await?;
         memory.mirrors = Some(mirrors);
 
-        let (head, commit, scan) = match fetched {
-            Fetched::Failed { head, error } => {
-                return Ok(Outcome::FetchFailed { head, error, ignored_secret: git.ignored_secret });
-            }
-            Fetched::Unchanged { head } => return Ok(Outcome::Unchanged { head }),
-            Fetched::Scanned { head, commit, scan } => (head, commit, scan),
+        let Scanned { head, commit, scan } = match fetched {
+            Ok(scanned) => scanned,
+            Err(outcome) => return Ok(*outcome),
         };
         memory.published = None;
         let published = match self.publish(&scan).await {
@@ -103,42 +101,40 @@ impl Poll<'_> {
 /// The part of a poll that blocks.
 struct Fetch {
     mirrors: Mirrors,
-    auth: Auth,
+    credentials: GitCredentials,
     request: Request,
     /// The commit that need not be read again.
     current: Option<String>,
 }
 
-/// `head` is the commit that the server named. `commit` is a later one if the branch moved before the fetch.
-enum Fetched {
-    Failed { head: Option<String>, error: GitError },
-    Unchanged { head: String },
-    Scanned { head: String, commit: String, scan: Box<Scan> },
+struct Scanned {
+    /// The commit that the server named.
+    head: String,
+    /// The commit that was scanned, which is a later one if the branch moved before the fetch.
+    commit: String,
+    scan: Box<Scan>,
 }
 
 impl Fetch {
-    fn run(&mut self, charts: &Fetcher, access: Access) -> Fetched {
+    /// The error is the outcome of a poll that ends here, with nothing to publish.
+    fn run(&mut self, charts: &Fetcher, access: Access) -> Result<Scanned, Box<Outcome>> {
         let spec = &self.request.spec;
-        let resolved = Origin::new(&spec.repo, &self.auth)
-            .and_then(|origin| resolve(&origin, GitRef::of(spec)).map(|head| (origin, head)));
-        let (origin, head) = match resolved {
-            Ok(resolved) => resolved,
-            Err(error) => return Fetched::Failed { head: None, error },
-        };
+        let GitCredentials { auth, ignored_secret } = &self.credentials;
+        let failed = |head, error| Outcome::FetchFailed { head, error, ignored_secret: ignored_secret.clone() };
+        let origin = Origin::new(&spec.repo, auth).map_err(|error| failed(None, error))?;
+        let head = resolve(&origin, GitRef::of(spec)).map_err(|error| failed(None, error))?;
         if self.current.as_ref() == Some(&head.commit) {
-            return Fetched::Unchanged { head: head.commit };
+            return Err(Outcome::Unchanged { head: head.commit }.into());
         }
-        let tree = match Commit::fetch(&mut self.mirrors, &origin, &head) {
-            Ok(tree) => tree,
-            Err(error) => return Fetched::Failed { head: Some(head.commit), error },
-        };
+        let tree = Commit::fetch(&mut self.mirrors, &origin, &head);
+        let tree = tree.map_err(|error| failed(Some(head.commit.clone()), error))?;
         self.request.labels.insert(labels::COMMIT.into(), tree.id());
         let mut scan = Box::new(scan(&tree, &charts.reader(access), &self.request));
         // A submodule that could not be fetched may hold bundles, and its server may come back.
         let unfetched = tree.unfetched();
         scan.transient |= !unfetched.is_empty();
         scan.doubts.splice(..0, unfetched);
-        Fetched::Scanned { head: head.commit, commit: tree.id(), scan }
+        Ok(Scanned { head: head.commit, commit: tree.id(), scan })
     }
 }
 

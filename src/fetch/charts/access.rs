@@ -11,6 +11,7 @@ use tidegate_model::base::{paths, yaml};
 
 use super::cache::Key;
 use super::scope::Scope;
+use crate::git::Auth;
 use crate::http::{self, Login};
 
 const PATHS_KEY: &str = "secrets-path.yaml";
@@ -27,12 +28,7 @@ pub struct Access {
 
 #[derive(Clone, Default)]
 pub(super) struct Credentials {
-    pub username: String,
-    pub password: String,
-    pub ssh_private_key: String,
-    pub known_hosts: String,
-    pub ca_bundle: Vec<u8>,
-    pub insecure: bool,
+    pub auth: Auth,
     /// Whether OCI registries are reached without TLS.
     pub basic_http: bool,
 }
@@ -70,7 +66,7 @@ impl Access {
         };
         let by_glob = || self.by_path.iter().find(|(pattern, _)| matches(pattern)).map(|(_, found)| found);
         let mut credentials = self.by_path.get(&folder).or_else(by_glob).unwrap_or(&self.common).clone();
-        credentials.insecure |= self.insecure;
+        credentials.auth.insecure_skip_tls_verify |= self.insecure;
         Identity { credentials, scope: &self.scope }
     }
 }
@@ -78,10 +74,10 @@ impl Access {
 impl Identity<'_> {
     /// The cache key of `what`. It covers the credentials and the TLS settings, so no tenant is served another's chart.
     pub fn key(&self, what: &[&str]) -> Key {
-        let Credentials { username, password, ssh_private_key, known_hosts, ca_bundle, insecure, basic_http } =
-            &self.credentials;
+        let Credentials { auth, basic_http } = &self.credentials;
+        let Auth { username, password, ssh_private_key, known_hosts, ca_bundle, insecure_skip_tls_verify } = auth;
         let texts = [username, password, ssh_private_key, known_hosts, self.scope.pattern()];
-        let mut hash = Sha256::new_with_prefix([u8::from(*insecure), u8::from(*basic_http)]);
+        let mut hash = Sha256::new_with_prefix([u8::from(*insecure_skip_tls_verify), u8::from(*basic_http)]);
         for part in texts.iter().chain(what).map(|text| text.as_bytes()).chain([ca_bundle.as_slice()]) {
             hash.update(part.len().to_le_bytes());
             hash.update(part);
@@ -90,13 +86,13 @@ impl Identity<'_> {
     }
 
     pub fn login(&self) -> Option<Login> {
-        let Credentials { username, password, .. } = self.credentials.clone();
+        let Auth { username, password, .. } = self.credentials.auth.clone();
         (!username.is_empty() || !password.is_empty()).then_some(Login { username, password })
     }
 
     /// Says why `url` was asked with no credentials, and how to change that.
     pub fn why_none_sent(&self, url: &str) -> String {
-        let reason = if self.login().is_none() && self.credentials.ssh_private_key.is_empty() {
+        let reason = if self.login().is_none() && self.credentials.auth.ssh_private_key.is_empty() {
             "the GitRepo has none for this bundle; set helmSecretName and helmRepoURLRegex".into()
         } else if self.scope.pattern().is_empty() {
             format!("the GitRepo's helmRepoURLRegex is empty; set it to match {url}")
@@ -113,15 +109,15 @@ impl Identity<'_> {
 fn from_keys(data: &BTreeMap<String, Vec<u8>>) -> Result<Credentials, Diagnostic> {
     let bytes = |key: &str| data.get(key).cloned().unwrap_or_default();
     let text = |key: &str| utf8(key, bytes(key));
-    Ok(Credentials {
+    let auth = Auth {
         username: text("username")?,
         password: text("password")?,
         ssh_private_key: text("ssh-privatekey")?,
         known_hosts: text("known_hosts")?,
         ca_bundle: certificates("cacerts", bytes("cacerts"))?,
-        insecure: flag("insecureSkipVerify", &text("insecureSkipVerify")?)?,
-        basic_http: flag("basicHTTP", &text("basicHTTP")?)?,
-    })
+        insecure_skip_tls_verify: flag("insecureSkipVerify", &text("insecureSkipVerify")?)?,
+    };
+    Ok(Credentials { auth, basic_http: flag("basicHTTP", &text("basicHTTP")?)? })
 }
 
 fn by_path(data: &BTreeMap<String, Vec<u8>>) -> Result<BTreeMap<String, Credentials>, Diagnostic> {
@@ -149,15 +145,15 @@ fn from_fields(fields: &serde_json::Map<String, Value>) -> Result<Credentials, D
         let encoded = text(key).replace(char::is_whitespace, "");
         BASE64_STANDARD.decode(encoded).map_err(|_| format!("{key} is not base64; encode it"))
     };
-    Ok(Credentials {
+    let auth = Auth {
         username: text("username"),
         password: text("password"),
         ssh_private_key: utf8("sshPrivateKey", bytes("sshPrivateKey")?)?,
         known_hosts: utf8("sshKnownHosts", bytes("sshKnownHosts")?)?,
         ca_bundle: certificates("caBundle", bytes("caBundle")?)?,
-        insecure: flag("insecureSkipVerify", &text("insecureSkipVerify"))?,
-        basic_http: flag("basicHTTP", &text("basicHTTP"))?,
-    })
+        insecure_skip_tls_verify: flag("insecureSkipVerify", &text("insecureSkipVerify"))?,
+    };
+    Ok(Credentials { auth, basic_http: flag("basicHTTP", &text("basicHTTP"))? })
 }
 
 fn utf8(key: &str, bytes: Vec<u8>) -> Result<String, Diagnostic> {

@@ -50,8 +50,8 @@ impl<'a> Client<'a> {
     pub fn new(identity: &'a Identity<'a>, source: &'a Url) -> Result<Self, Error> {
         let agent = Agent::new(&http::Settings {
             user_agent: concat!("tidegate/", env!("CARGO_PKG_VERSION")),
-            ca_bundle: &identity.credentials.ca_bundle,
-            insecure_skip_verify: identity.credentials.insecure,
+            ca_bundle: &identity.credentials.auth.ca_bundle,
+            insecure_skip_verify: identity.credentials.auth.insecure_skip_tls_verify,
             connect_timeout: CONNECT_LIMIT,
             idle_timeout: IDLE_LIMIT,
         });

@@ -62,7 +62,8 @@ impl Fetcher {
     fn download(&self, download: &Download, identity: &Identity) -> Result<Arc<Files>, Error> {
         let Download { url, subdir, checksum } = download;
         let keep = if checksum.is_some() { Keep::Always } else { Keep::Briefly };
-        self.charts.get(identity.key(&["archive", url.as_str(), subdir, &format!("{checksum:?}")]), keep, || {
+        let hash = checksum.as_ref().map(|checksum| checksum.hex()).unwrap_or_default();
+        self.charts.get(identity.key(&["archive", url.as_str(), subdir, &hash]), keep, || {
             let bytes = Client::new(identity, url)?.get(url, ExpectedResponse::ARCHIVE)?;
             if let Some(actual) = checksum.as_ref().and_then(|checksum| checksum.mismatch(&bytes)) {
                 let message = format!("its checksum is {actual}; if that is the right file, correct ?checksum=");

@@ -34,24 +34,17 @@ pub fn chart(cache: &Cache<Files>, folder: &GitFolder, identity: &Identity) -> R
 
 /// The Secret's credentials, if `helmRepoURLRegex` allows them there. Those in the URL take precedence.
 fn auth_for(folder: &GitFolder, identity: &Identity) -> Auth {
-    let credentials = &identity.credentials;
-    let mut auth = Auth {
-        known_hosts: credentials.known_hosts.clone(),
-        ca_bundle: credentials.ca_bundle.clone(),
-        insecure_skip_tls_verify: credentials.insecure,
-        ..Auth::default()
-    };
-    let mut login = folder.url.login.clone();
-    let mut ssh_key = folder.ssh_key.as_ref();
-    if is_allowed(identity, &folder.url.spelling) {
-        login = login.or(identity.login());
-        ssh_key = ssh_key.or(Some(&credentials.ssh_private_key));
+    let mut auth = identity.credentials.auth.clone();
+    if !is_allowed(identity, &folder.url.spelling) {
+        auth = auth.without_credentials();
     }
-    if let Some(login) = login {
+    if let Some(login) = folder.url.login.clone() {
         auth.username = login.username;
         auth.password = login.password;
     }
-    auth.ssh_private_key = ssh_key.cloned().unwrap_or_default();
+    if let Some(key) = folder.ssh_key.clone() {
+        auth.ssh_private_key = key;
+    }
     auth
 }
 

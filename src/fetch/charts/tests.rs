@@ -126,7 +126,7 @@ fn a_folder_gets_its_own_entry_then_a_glob_then_the_common_secret() {
     let paths = files(&[("secrets-path.yaml", paths)]);
     let access = Access::from_secrets(Some(&common), Some(&paths), ".*", false).unwrap();
     for (folder, want) in [("apps/web", "exact"), ("apps/db", "glob"), ("", "root"), ("apps/a/b", "common")] {
-        assert_eq!(access.identity(folder).credentials.username, want);
+        assert_eq!(access.identity(folder).credentials.auth.username, want);
     }
     assert_ne!(access.identity("apps/web").key(&["x"]), access.identity("apps/db").key(&["x"]));
 }

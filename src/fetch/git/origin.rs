@@ -19,6 +19,13 @@ pub struct Auth {
     pub insecure_skip_tls_verify: bool,
 }
 
+impl Auth {
+    /// Keeps only what verifies a server, which is safe to use with any.
+    pub(crate) fn without_credentials(self) -> Self {
+        Self { username: String::new(), password: String::new(), ssh_private_key: String::new(), ..self }
+    }
+}
+
 #[derive(Clone)]
 pub struct Origin {
     pub(super) address: Address,
@@ -40,12 +47,10 @@ impl Origin {
         Ok(Self { address, auth })
     }
 
-    /// The credentials that may be used at another address. The CA bundle and the known hosts apply everywhere.
+    /// The credentials that may be used at another address.
     fn auth_at(&self, address: &Address) -> Auth {
-        if self.address.shares_credentials_with(address) {
-            return self.auth.clone();
-        }
-        Auth { username: String::new(), password: String::new(), ssh_private_key: String::new(), ..self.auth.clone() }
+        let auth = self.auth.clone();
+        if self.address.shares_credentials_with(address) { auth } else { auth.without_credentials() }
     }
 
     pub(super) fn redirected(&self, address: Address) -> Self {

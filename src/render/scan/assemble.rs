@@ -6,6 +6,7 @@ use kube::api::ObjectMeta;
 use tidegate_api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, RolloutStrategy, Target, labels};
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{names, resources, syntax};
+use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::source::{Origin, Source};
 use tidegate_model::targeting;
 use tidegate_model::targeting::Targeting;
@@ -44,7 +45,7 @@ pub fn bundle(
     notes.has_transient_failure = attach_notes.has_transient_failure;
     warnings.extend(attach_notes.warnings.into_iter().map(|warning| origin.locate(warning, None)));
     attached.map_err(|error| origin.locate(error, None))?;
-    if files.is_empty() && !has_nested && spec.options.allow_empty != Some(true) {
+    if files.is_empty() && !has_nested && !allows_empty(&spec.options) {
         warnings.push(Diagnostic::new("holds no files to deploy, and is skipped"));
         return Ok(None);
     }

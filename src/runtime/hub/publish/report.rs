@@ -18,12 +18,12 @@ pub struct Published {
 }
 
 impl Published {
-    pub(super) fn add_refusal(&mut self, folder: &str, error: &PublishError) {
+    pub(crate) fn add_refusal(&mut self, folder: &str, error: &PublishError) {
         self.errors.push(Diagnostic::new(error.to_string()).under(folder));
         self.has_transient_error |= error.is_transient();
     }
 
-    pub(super) fn add_kept(&mut self, name: String, folder: &str, reason: KeepReason) {
+    pub(crate) fn add_kept(&mut self, name: String, folder: &str, reason: KeepReason) {
         // The other reasons follow from an error that is already reported, or are no error.
         if reason == KeepReason::FolderEmpty {
             let hint = "to remove what it deployed, delete the folder or set `allowEmpty: true`";
@@ -42,7 +42,7 @@ pub enum WriteResult {
 }
 
 impl WriteResult {
-    pub(super) fn between(old: Option<&ObjectMeta>, new: &ObjectMeta) -> Self {
+    pub(crate) fn between(old: Option<&ObjectMeta>, new: &ObjectMeta) -> Self {
         match old {
             None => Self::Created,
             Some(old) if old.generation == new.generation && old.labels == new.labels => Self::Unchanged,
