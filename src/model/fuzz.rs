@@ -1,4 +1,4 @@
-//! The parsers that we wrote, under damaged input.
+//! Fuzz tests: our own parsers must not panic on damaged input.
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
@@ -42,8 +42,9 @@ fn a_window_opens_and_closes_after_now() {
     let examples =
         ["*/15 2-4,22 1 jan-mar MON-FRI;1h30m;Europe/Berlin", "0 30 2 ? * 7 2026-2030;0.5h;", "@daily;90s;Asia/Tokyo"];
     fuzz(&examples, |text| {
-        let [schedule, length, zone] = [0, 1, 2].map(|index| text.split(';').nth(index).unwrap_or_default().to_owned());
-        let Ok(window) = Window::parse(&Written { schedule, length, zone, deny: text.len() % 2 == 0 }, now) else {
+        let part = |index| text.split(';').nth(index).unwrap_or_default().to_owned();
+        let spec = Written { schedule: part(0), length: part(1), zone: part(2), deny: text.len() % 2 == 0 };
+        let Ok(window) = Window::parse(&spec, now) else {
             return false;
         };
         let opening = opening(&[window], now);
@@ -57,7 +58,9 @@ fn version_ranges_and_names_never_panic() {
     fuzz(
         &[">=1.2.3-rc.1 <2.x || ^0.0.3, !=1.4", "~1.2 || 1 - 2.3.*", "v1.2.3+build", "https://a:b@[::1]:8/c.git"],
         |text| {
-            let _ = (syntax::duration(text), syntax::label_pair(text), crate::base::secrets::mask_url(text));
+            let _ = syntax::duration(text);
+            let _ = syntax::label_pair(text);
+            crate::base::secrets::mask_url(text);
             let versions = ["0.0.0", "1.2.3-rc.2", text].into_iter().filter_map(version);
             Range::parse(text).map(|range| versions.filter(|version| range.matches(version)).count()).is_ok()
         },
@@ -80,7 +83,8 @@ fn patches_of_each_kind_never_panic() {
             else {
                 return false;
             };
-            let (wanted, mut live) = (workload(), workload());
+            let wanted = workload();
+            let mut live = workload();
             live["spec"]["template"]["spec"]["containers"] = json!([{"name": "b"}]);
             assert_eq!(exemptions.drift(&object::key(&wanted), &wanted, &wanted, &wanted), None);
             exemptions.drift(&object::key(&wanted), &live, &wanted, &wanted);

@@ -16,8 +16,8 @@ enum Limit {
 }
 
 impl Limit {
-    fn parse(field: &str, written: Option<&IntOrString>, default: Self) -> Result<Self, Diagnostic> {
-        let text = match written {
+    fn parse(field: &str, spec: Option<&IntOrString>, default: Self) -> Result<Self, Diagnostic> {
+        let text = match spec {
             None => return Ok(default),
             Some(IntOrString::Int(count)) => &count.to_string(),
             Some(IntOrString::String(text)) => text,
@@ -43,11 +43,20 @@ impl Limit {
     }
 }
 
+/// What must hold for a partition before the rollout goes past it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gate {
     pub soak: Duration,
     pub approval: bool,
     pub max_failures: usize,
+}
+
+/// An entry of `partitions`.
+#[derive(Clone, Debug, PartialEq)]
+struct ManualPartition {
+    name: String,
+    max_unavailable: Limit,
+    gate: Option<Gate>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +65,7 @@ pub struct Strategy {
     max_unavailable_partitions: Limit,
     auto_size: Limit,
     auto_threshold: usize,
-    manual: Vec<(String, Limit, Option<Gate>)>,
+    manual: Vec<ManualPartition>,
     pub max_new: Option<usize>,
     pub progress_deadline: Duration,
     pub on_failure: Option<OnFailure>,
@@ -74,6 +83,31 @@ pub struct Group {
     pub gate: Option<Gate>,
 }
 
+fn duration(field: &str, text: &str, default: Duration) -> Result<Duration, Diagnostic> {
+    if text.is_empty() { Ok(default) } else { syntax::duration(text).map_err(|error| error.prefixed(field)) }
+}
+
+fn manual_partitions(spec: &RolloutStrategy, default_limit: Limit) -> Result<Vec<ManualPartition>, Diagnostic> {
+    let mut all: Vec<ManualPartition> = Vec::new();
+    for (index, partition) in spec.partitions.iter().enumerate() {
+        let field = |name| format!("partitions[{index}].{name}");
+        let name = partition.name(index);
+        let mut gate = None;
+        if let Some(given) = &partition.gate {
+            let soak = duration(&field("gate.soak"), &given.soak, Duration::ZERO)?;
+            // An approval names its gate.
+            if all.iter().any(|other| other.name == name && other.gate.is_some()) {
+                return Err(Diagnostic::new(format!("{}: two gates are called {name:?}; rename one", field("name"))));
+            }
+            gate = Some(Gate { soak, approval: given.approval, max_failures: given.max_failures as usize });
+        }
+        let max_unavailable =
+            Limit::parse(&field("maxUnavailable"), partition.max_unavailable.as_ref(), default_limit)?;
+        all.push(ManualPartition { name, max_unavailable, gate });
+    }
+    Ok(all)
+}
+
 impl Default for Strategy {
     fn default() -> Self {
         Self::parse(&RolloutStrategy::default(), 0).expect("the defaults are valid")
@@ -82,56 +116,31 @@ impl Default for Strategy {
 
 impl Strategy {
     /// `helm_seconds` is the bundle's longest Helm timeout.
-    pub fn parse(written: &RolloutStrategy, helm_seconds: u64) -> Result<Self, Diagnostic> {
-        let duration = |field: &str, text: &str, default| {
-            if text.is_empty() {
-                Ok(default)
-            } else {
-                syntax::duration(text).map_err(|error| Diagnostic::new(format!("{field}: {error}")))
-            }
-        };
-        let max_unavailable = Limit::parse("maxUnavailable", written.max_unavailable.as_ref(), Limit::Percent(100.0))?;
-        let mut manual: Vec<(String, _, _)> = Vec::new();
-        for (index, partition) in written.partitions.iter().enumerate() {
-            let field = |name| format!("partitions[{index}].{name}");
-            let name = partition.name(index);
-            let gate = |gate: &tidegate_api::Gate| {
-                let soak = duration(&field("gate.soak"), &gate.soak, Duration::ZERO)?;
-                Ok::<_, String>(Gate { soak, approval: gate.approval, max_failures: gate.max_failures as usize })
-            };
-            let gate = partition.gate.as_ref().map(gate).transpose()?;
-            if gate.is_some()
-                && manual.iter().any(|(other, _, gate): &(_, _, Option<Gate>)| *other == name && gate.is_some())
-            {
-                return Err(Diagnostic::new(format!("{}: two gates are called {name:?}; rename one", field("name"))));
-            }
-            manual.push((
-                name,
-                Limit::parse(&field("maxUnavailable"), partition.max_unavailable.as_ref(), max_unavailable)?,
-                gate,
-            ));
-        }
+    pub fn parse(spec: &RolloutStrategy, helm_seconds: u64) -> Result<Self, Diagnostic> {
+        let max_unavailable = Limit::parse("maxUnavailable", spec.max_unavailable.as_ref(), Limit::Percent(100.0))?;
+        let manual = manual_partitions(spec, max_unavailable)?;
         Ok(Self {
             max_unavailable,
             max_unavailable_partitions: Limit::parse(
                 "maxUnavailablePartitions",
-                written.max_unavailable_partitions.as_ref(),
+                spec.max_unavailable_partitions.as_ref(),
                 Limit::Count(0),
             )?,
-            auto_size: Limit::parse("autoPartitionSize", written.auto_partition_size.as_ref(), Limit::Percent(25.0))?,
-            auto_threshold: written.auto_partition_threshold.unwrap_or(200).try_into().unwrap_or(0),
+            auto_size: Limit::parse("autoPartitionSize", spec.auto_partition_size.as_ref(), Limit::Percent(25.0))?,
+            auto_threshold: spec.auto_partition_threshold.unwrap_or(200).try_into().unwrap_or(0),
             manual,
-            max_new: (written.max_new.map(|most| usize::try_from(most).ok().filter(|most| *most > 0)))
-                .map(|most| most.ok_or("maxNew: it must be at least 1"))
-                .transpose()?,
+            max_new: match spec.max_new {
+                Some(..=0) => return Err("maxNew: it must be at least 1".into()),
+                max_new => max_new.map(|most| most as usize),
+            },
             progress_deadline: duration(
                 "progressDeadline",
-                &written.progress_deadline,
+                &spec.progress_deadline,
                 Duration::from_secs(helm_seconds.clamp(600, 3600)),
             )?,
-            on_failure: written.on_failure,
-            removal_limit: written.removal_limit.unwrap_or(10).into(),
-            skips_offline: written.offline != Some(OfflinePolicy::Wait),
+            on_failure: spec.on_failure,
+            removal_limit: spec.removal_limit.unwrap_or(10).into(),
+            skips_offline: spec.offline != Some(OfflinePolicy::Wait),
         })
     }
 
@@ -140,7 +149,8 @@ impl Strategy {
         self.max_unavailable.of(clusters).max(1)
     }
 
-    /// Each pass looks at every cluster, so a fixed number would make a first install grow with the square of the fleet.
+    /// How many deployments one pass may create. Each pass looks at every cluster, so a fixed default would make the
+    /// time of a first install grow with the square of the fleet.
     pub fn max_new(&self, clusters: usize) -> usize {
         self.max_new.unwrap_or((clusters / 10).max(50))
     }
@@ -149,7 +159,8 @@ impl Strategy {
         self.max_unavailable_partitions.of(partitions)
     }
 
-    /// `memberships` has, for each cluster, the indexes of the manual partitions that it is in.
+    /// The partitions, manual or automatic. `memberships` has, for each cluster, the indexes of the manual ones that it
+    /// is in.
     pub fn groups(&self, memberships: &[&[usize]]) -> Vec<Group> {
         let all: Vec<usize> = (0..memberships.len()).collect();
         let group = |name: String, members: Vec<usize>, limit: Limit, gate| Group {
@@ -165,7 +176,7 @@ impl Strategy {
                 .manual
                 .iter()
                 .enumerate()
-                .map(|(index, (name, limit, gate))| group(name.clone(), members(index), *limit, *gate))
+                .map(|(index, one)| group(one.name.clone(), members(index), one.max_unavailable, one.gate))
                 .collect();
         }
         let size = self.auto_size.of(all.len());

@@ -1,4 +1,4 @@
-//! Damages examples at random. `FUZZ_CASES` and `FUZZ_SEED` make a longer run, or another.
+//! A small fuzzer that damages examples at random. `FUZZ_CASES` and `FUZZ_SEED` make a longer run, or another.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -9,12 +9,13 @@ use rand::{RngExt, SeedableRng};
 const PIECES: &str = "0 -1 60 1e999 4294967296 9223372036854775807 18446744073709551615 99999999999999999999999 é 日 \u{feff} \0 \r \n \t \
     * / - , . : ; ? # ~ ^ = < > || & ! | % $ @ \\ ' \" ` [ ] { } ( ) null [] {} \"\" ~0 ~1 .. x L W --- << ${ \\u \\x !!binary";
 
-/// `check` tells whether it accepted the text, and must not panic. Some cases must be accepted, and some not.
+/// `check` returns whether it accepted the text, and must not panic. Some cases must be accepted, and some not.
 pub fn fuzz(examples: &[&str], check: impl Fn(&str) -> bool) {
     let setting = |name| std::env::var(name).ok().and_then(|text| text.parse::<u64>().ok());
-    let (mut random, cases) =
-        (StdRng::seed_from_u64(setting("FUZZ_SEED").unwrap_or(1)), setting("FUZZ_CASES").unwrap_or(1_000));
-    let (pieces, mut accepted): (Vec<&str>, _) = (PIECES.split(' ').chain([" "]).collect(), 0);
+    let mut random = StdRng::seed_from_u64(setting("FUZZ_SEED").unwrap_or(1));
+    let cases = setting("FUZZ_CASES").unwrap_or(1_000);
+    let pieces: Vec<&str> = PIECES.split(' ').chain([" "]).collect();
+    let mut accepted = 0;
     for _ in 0..cases {
         let mut text: Vec<char> = examples.choose(&mut random).unwrap().chars().collect();
         for _ in 0..random.random_range(1..4) {

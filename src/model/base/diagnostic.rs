@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// An error or a warning. The message says what is wrong and how to mend it.
+/// An error or a warning. The message says what is wrong and how to fix it.
 ///
 /// As an error it is never transient: only a change to the input clears it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +18,11 @@ pub struct Diagnostic {
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
+    }
+
+    /// A new message that starts with what this one is about: `<subject>: <this>`.
+    pub fn prefixed(self, subject: impl fmt::Display) -> Self {
+        Self::new(format!("{subject}: {self}"))
     }
 
     pub fn at_line(self, line: usize) -> Self {
@@ -76,7 +81,7 @@ pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>)
     candidates
         .into_iter()
         .map(|candidate| (strsim::normalized_damerau_levenshtein(&word, &candidate.to_lowercase()), candidate))
-        .filter(|(likeness, _)| *likeness >= 0.55)
+        .filter(|(similarity, _)| *similarity >= 0.55)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| format!("; did you mean {candidate:?}?"))
         .unwrap_or_default()

@@ -1,4 +1,4 @@
-//! The bounds on what users may hand in, and on what a status may hold.
+//! The limits on users' input, and on the size of a status.
 
 /// The bytes of one bundle, unpacked. Also bounds what its YAML may expand to.
 pub const BUNDLE_BYTES: usize = 64 << 20;
@@ -28,13 +28,13 @@ pub const YAML_ALIAS_NODES: usize = 500_000;
 
 /// The entries of each list of examples in a status.
 pub const STATUS_ENTRIES: usize = 10;
-/// The objects named for each of those entries in a roll-up.
+/// The objects named for each of those entries in a summary.
 pub const STATUS_OBJECTS: usize = 4;
 /// The objects in a Bundle's `resourceKey`.
 pub const RESOURCE_KEYS: usize = 1_000;
 /// The objects in the `resources` of a deployment.
 pub const STATUS_RESOURCES: usize = 200;
-/// The orphans that a Cluster lists, and likewise what Fleet left that nothing claims.
+/// The orphaned deployments that a Cluster lists, and likewise Fleet's releases that no bundle takes over.
 pub const ORPHANS: usize = 20;
 /// The entries of `readBack`.
 pub const READ_BACK_ENTRIES: usize = 20;

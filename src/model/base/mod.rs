@@ -1,4 +1,4 @@
-//! What all the rules are written in: names, objects, files, YAML, limits and messages.
+//! The basics that the rest of the model uses: names, objects, files, YAML, limits and messages.
 
 pub mod diagnostic;
 pub mod gzip;

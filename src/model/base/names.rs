@@ -5,21 +5,22 @@ use sha2::{Digest, Sha256};
 
 /// The namespace of Tidegate's own objects, on the hub and on members.
 pub const SYSTEM_NAMESPACE: &str = "tidegate-system";
-/// The hub namespace that the CLI uses unless told otherwise.
+/// The hub namespace that the CLI uses by default.
 pub const DEFAULT_WORKSPACE: &str = "fleet-default";
 /// The hub namespace that Fleet's examples use for a single cluster.
 pub const LOCAL_WORKSPACE: &str = "fleet-local";
 /// The field manager of everything that Tidegate writes.
 pub const FIELD_MANAGER: &str = "tidegate";
 
-/// In a cluster namespace: the account that the agent works as, and the Lease that it renews.
+/// In a cluster namespace: the agent's service account, and the Lease that it renews as its heartbeat.
 pub const AGENT: &str = "agent";
 /// In a cluster namespace: the account that can only request tokens for itself and for [`AGENT`].
 pub const RENEWAL: &str = "agent-renewal";
 /// In a cluster namespace: the account that can only request a token for [`RENEWAL`].
 pub const BOOTSTRAP: &str = "agent-bootstrap";
 
-/// In a cluster namespace on a hub that issues only short tokens: the Secret with a lasting one for [`RENEWAL`].
+/// In a cluster namespace on a hub that issues only short-lived tokens: the Secret with a token for [`RENEWAL`] that
+/// does not expire.
 pub const LASTING_TOKEN: &str = "agent-renewal-token";
 /// In a token's namespace: the account that can only ask to enrol.
 pub const ENROLMENT: &str = "enrolment";
@@ -28,7 +29,7 @@ pub const TOKEN_PREFIX: &str = "token-";
 /// In the hub's system namespace: the ConfigMap in which the chart says how members join.
 pub const JOIN_SETTINGS: &str = "tidegate-join";
 
-/// The deployment ID in an order to remove what the hub knows nothing else of.
+/// The deployment ID that `tidegate cluster remove-orphan` writes, as the hub no longer knows the real one.
 pub const ORPHAN: &str = "orphan";
 
 const MAX_BUNDLE_NAME: usize = 53;
@@ -41,7 +42,7 @@ fn md5_hex(text: &str) -> String {
     hex::encode(Md5::digest(text))
 }
 
-fn is_plain(c: char) -> bool {
+fn is_lower_alphanumeric(c: char) -> bool {
     c.is_ascii_lowercase() || c.is_ascii_digit()
 }
 
@@ -58,13 +59,14 @@ pub fn release(bundle: &str) -> String {
     slug(bundle)
 }
 
+/// Makes a DNS label of a path as Fleet does. A hash keeps two paths apart if characters are dropped or it is cut.
 fn slug(path: &str) -> String {
     let mut flat = path.replace('/', "-");
-    if !flat.chars().all(|c| is_plain(c) || c == '-') {
+    if !flat.chars().all(|c| is_lower_alphanumeric(c) || c == '-') {
         flat = format!("{flat}-{}", &md5_hex(&flat)[..8]);
     }
     let lower = flat.to_lowercase();
-    let words: Vec<&str> = lower.split(|c| !is_plain(c)).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = lower.split(|c| !is_lower_alphanumeric(c)).filter(|word| !word.is_empty()).collect();
     let name = words.join("-");
     match name.len() {
         0 => md5_hex(path)[..24].to_owned(),
@@ -79,7 +81,7 @@ pub fn concat(parts: &[&str]) -> String {
     if whole.len() < 64 {
         return whole;
     }
-    let keep = whole.floor_char_boundary(if is_plain(whole.as_bytes()[56].into()) { 57 } else { 56 });
+    let keep = whole.floor_char_boundary(if is_lower_alphanumeric(whole.as_bytes()[56].into()) { 57 } else { 56 });
     format!("{}-{}", &whole[..keep], &sha256_hex(&whole)[..62 - keep])
 }
 

@@ -12,8 +12,10 @@ use crate::base::{gzip, limits};
 /// A bundle's files, by their path within it.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
+/// The error for the file that takes a bundle past its limits.
 pub fn too_large() -> Diagnostic {
-    let (mib, files) = (limits::BUNDLE_BYTES >> 20, limits::BUNDLE_FILES);
+    let mib = limits::BUNDLE_BYTES >> 20;
+    let files = limits::BUNDLE_FILES;
     Diagnostic::new(format!(
         "takes the bundle past the limit of {mib} MiB or {files} files; split the bundle, or list files in .fleetignore"
     ))
@@ -31,16 +33,18 @@ pub fn encode(files: &Files, compress: bool) -> Vec<BundleResource> {
     files.iter().map(resource).collect()
 }
 
+/// The reverse of [`encode`]. A resource without a name gets one, as in Fleet.
 pub fn decode(resources: &[BundleResource]) -> Result<Files, Diagnostic> {
-    let (mut files, mut room) = (Files::new(), limits::BUNDLE_BYTES);
+    let mut files = Files::new();
+    let mut bytes_left = limits::BUNDLE_BYTES;
     for (index, resource) in resources.iter().enumerate() {
         let name = match clean(&resource.name) {
             Some(name) if name.is_empty() => format!("manifests/file{index:03}.yaml"),
             Some(name) => name,
             None => return Err(Diagnostic::new("leads out of the bundle; drop the \"..\"").in_file(&resource.name)),
         };
-        let bytes = content(resource, room).map_err(|error| error.in_file(&name))?;
-        room = room.checked_sub(bytes.len()).ok_or_else(|| too_large().in_file(&name))?;
+        let bytes = content(resource, bytes_left).map_err(|error| error.in_file(&name))?;
+        bytes_left = bytes_left.checked_sub(bytes.len()).ok_or_else(|| too_large().in_file(&name))?;
         if files.insert(name.clone(), bytes).is_some() {
             return Err(Diagnostic::new("is listed twice in `resources`; rename one").in_file(&name));
         }
@@ -48,14 +52,14 @@ pub fn decode(resources: &[BundleResource]) -> Result<Files, Diagnostic> {
     Ok(files)
 }
 
-fn content(resource: &BundleResource, room: usize) -> Result<Vec<u8>, Diagnostic> {
+fn content(resource: &BundleResource, bytes_left: usize) -> Result<Vec<u8>, Diagnostic> {
     let encoding = resource.encoding.as_str();
     let wrong = |error: &dyn std::fmt::Display| Diagnostic::new(format!("cannot be decoded as {encoding}: {error}"));
     let base64 = || BASE64_STANDARD.decode(resource.content.replace(['\n', '\r'], "")).map_err(|error| wrong(&error));
     match encoding {
         "" => Ok(resource.content.clone().into_bytes()),
         "base64" => base64(),
-        "base64+gz" => gzip::unpack(&base64()?, room).map_err(|error| wrong(&error)),
+        "base64+gz" => gzip::unpack(&base64()?, bytes_left).map_err(|error| wrong(&error)),
         _ => Err(Diagnostic::new(format!("has the unknown encoding {encoding:?}; use base64, base64+gz or none"))),
     }
 }

@@ -23,12 +23,13 @@ pub fn mask_leaves(patch: &mut Value) {
     }
 }
 
-/// Whether a Secret's value, in base64, is anything but public parts of PEM.
+/// Whether a Secret's value, in base64, holds a private key in PEM, or cannot be decoded to tell.
 pub fn may_hold_a_key(encoded: &str) -> bool {
     BASE64_STANDARD.decode(encoded).map_or(true, |bytes| String::from_utf8_lossy(&bytes).contains("PRIVATE KEY"))
 }
 
-/// Hides secret values in the messages of servers and programs, which echo what they refuse.
+/// Hides secret values in the messages of servers and programs, which echo what they refuse. It is first given the
+/// values to hide, with the `learn_` methods.
 #[derive(Default)]
 pub struct Masker(Vec<String>);
 
@@ -36,11 +37,10 @@ impl Masker {
     /// Learns the data of an object, if it is a Secret, in both its forms.
     pub fn learn_object(&mut self, object: &Value) {
         if crate::base::object::is_secret(&crate::base::object::key(object)) {
-            for written in
-                object["data"].as_object().into_iter().flat_map(|data| data.values()).filter_map(Value::as_str)
-            {
-                self.0.extend(BASE64_STANDARD.decode(written).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
-                self.0.push(written.into());
+            let data = object["data"].as_object().into_iter().flat_map(|data| data.values());
+            for encoded in data.filter_map(Value::as_str) {
+                self.0.extend(BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
+                self.0.push(encoded.into());
             }
             self.learn_strings(&object["stringData"]);
         }
@@ -57,7 +57,8 @@ impl Masker {
         }
     }
 
-    /// Learns Helm values from git, as a chart's schema quotes them. Most are plain names, which other messages need.
+    /// Learns Helm values from git, but only in the single quotes that Helm's schema errors put them in. Most values
+    /// are ordinary names, which other messages must be able to show.
     pub fn learn_values(&mut self, values: &Value) {
         let mut plain = Self::default();
         plain.learn_strings(values);

@@ -1,11 +1,13 @@
-//! The fields that the API accepts and this release does not act on. None of them is passed over in silence.
+//! Warns of the fields that the API accepts but that have no effect, so that none is ignored silently.
 
 use serde::Serialize;
 use serde_json::json;
-use tidegate_api::{ClusterSpec, GitRepoSpec, Options};
+use tidegate_api::{ClusterSpec, GitRepoSpec, HelmOptions, Options};
 
 use crate::base::diagnostic::Diagnostic;
+use crate::base::{limits, syntax};
 
+/// Those of `fields` that are set. `fields` are dotted paths with spaces between them.
 fn set_fields<'a>(spec: &impl Serialize, fields: &'a str) -> Vec<&'a str> {
     let spec = json!(spec);
     let is_set =
@@ -26,44 +28,43 @@ pub fn options(options: &Options, is_chart: bool) -> Vec<Diagnostic> {
         warnings.push(Diagnostic::new("correctDrift.force has no effect without correctDrift.enabled"));
     }
     for (index, patch) in options.diff.compare_patches.iter().enumerate() {
-        let is_idle = patch.name != "*" && crate::base::syntax::whole_regex(&patch.name).is_err();
-        let notes = [
-            (is_idle, "name is not a regular expression, and matches no object; for any text, write .*"),
-            (patch.operations.iter().any(|one| one.op == "test"), "operations has a test, which has no effect"),
-        ];
-        for (_, note) in notes.iter().filter(|(holds, _)| *holds) {
-            warnings
-                .push(Diagnostic::new(format!("diff.comparePatches[{index}].{note}")).about("/diff/comparePatches"));
+        let mut warn = |note| {
+            warnings.push(Diagnostic::new(format!("diff.comparePatches[{index}].{note}")).about("/diff/comparePatches"))
+        };
+        if patch.name != "*" && syntax::whole_regex(&patch.name).is_err() {
+            warn("name is not a regular expression, and matches no object; for any text, write .*");
+        }
+        if patch.operations.iter().any(|operation| operation.op == "test") {
+            warn("operations has a test, which has no effect");
         }
     }
-    let settings = &options.helm;
-    let notes = [
-        (
-            settings.wait_for_jobs == Some(true) && settings.timeout_seconds <= 0 && settings.atomic != Some(true),
-            "waitForJobs has no effect without timeoutSeconds",
-        ),
-        (
-            settings.timeout_seconds.unsigned_abs() > crate::base::limits::HELM_TIMEOUT.as_secs(),
-            "timeoutSeconds is cut to 3600",
-        ),
-        (settings.max_history < 0, "maxHistory is negative, so the default holds"),
-    ];
-    warnings.extend(
-        notes
-            .iter()
-            .filter(|(holds, _)| *holds && is_chart)
-            .map(|(_, note)| Diagnostic::new(format!("helm.{note}")).about("/helm")),
-    );
-    let helm = json!(options.helm);
-    let set = helm
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(field, value)| !["takeOwnership", "force"].contains(&field.as_str()) && **value != false);
-    let warning =
-        |field| Diagnostic::new(format!("helm.{field} has no effect, as this bundle is not a chart")).about("/helm");
-    warnings.extend(set.filter(|_| !is_chart).map(|(field, _)| warning(field)));
+    let notes = if is_chart { helm_notes_for_chart(&options.helm) } else { helm_notes_for_manifests(&options.helm) };
+    warnings.extend(notes.iter().map(|note| Diagnostic::new(format!("helm.{note}")).about("/helm")));
     warnings
+}
+
+fn helm_notes_for_chart(helm: &HelmOptions) -> Vec<String> {
+    let mut notes = Vec::new();
+    if helm.wait_for_jobs == Some(true) && helm.timeout_seconds <= 0 && helm.atomic != Some(true) {
+        notes.push("waitForJobs has no effect without timeoutSeconds".into());
+    }
+    if helm.timeout_seconds.unsigned_abs() > limits::HELM_TIMEOUT.as_secs() {
+        notes.push("timeoutSeconds is cut to 3600".into());
+    }
+    if helm.max_history < 0 {
+        notes.push("maxHistory is negative, so the default holds".into());
+    }
+    notes
+}
+
+/// Only `takeOwnership` and `force` also apply to a bundle that is not a chart.
+fn helm_notes_for_manifests(helm: &HelmOptions) -> Vec<String> {
+    let helm = json!(helm);
+    let fields = helm.as_object().into_iter().flatten();
+    fields
+        .filter(|(field, value)| !["takeOwnership", "force"].contains(&field.as_str()) && **value != false)
+        .map(|(field, _)| format!("{field} has no effect, as this bundle is not a chart"))
+        .collect()
 }
 
 pub fn gitrepo(spec: &GitRepoSpec) -> Vec<Diagnostic> {
@@ -73,9 +74,9 @@ pub fn gitrepo(spec: &GitRepoSpec) -> Vec<Diagnostic> {
 pub fn cluster(spec: &ClusterSpec) -> Vec<Diagnostic> {
     let for_install = "kubeConfigSecretNamespace redeployAgentGeneration agentNamespace agentEnvVars agentTolerations \
         agentAffinity agentResources agentPullSecrets agentSchedulingCustomization hostNetwork privateRepoURL";
-    let idle = set_fields(spec, if spec.kube_config_secret.is_empty() { for_install } else { "" });
-    let idle = idle.iter().map(|field| Diagnostic::new(format!("{field} has no effect without kubeConfigSecret")));
-    check(spec, "clientID").into_iter().chain(idle).collect()
+    let unused = set_fields(spec, if spec.kube_config_secret.is_empty() { for_install } else { "" });
+    let unused = unused.iter().map(|field| Diagnostic::new(format!("{field} has no effect without kubeConfigSecret")));
+    check(spec, "clientID").into_iter().chain(unused).collect()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::base::diagnostic::Diagnostic;
 
+/// Whether `text` has 1 to 63 characters. All must pass `is_edge`, except that those in `inner` may stand inside.
 fn is_word(text: &str, is_edge: fn(char) -> bool, inner: &str) -> bool {
     (1..=63).contains(&text.len())
         && text.chars().all(|c| is_edge(c) || inner.contains(c))
@@ -58,19 +59,21 @@ pub fn duration(text: &str) -> Result<Duration, Diagnostic> {
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     // The parser panics on numbers that overflow.
     let digits = text.split(|c: char| !c.is_ascii_digit()).map(str::len).max().unwrap_or(0);
-    ((1..=12).contains(&digits) && text.len() <= 32)
-        .then(|| text.parse::<kube::core::Duration>().ok())
-        .flatten()
-        .filter(|duration| !duration.is_negative() && *duration <= CENTURY)
-        .map(Duration::from)
-        .ok_or_else(|| Diagnostic::new(format!("{text:?} is not a duration; write it like 90s, 5m or 1h30m")))
+    let invalid = || Diagnostic::new(format!("{text:?} is not a duration; write it like 90s, 5m or 1h30m"));
+    if !(1..=12).contains(&digits) || text.len() > 32 {
+        return Err(invalid());
+    }
+    match text.parse::<kube::core::Duration>() {
+        Ok(duration) if !duration.is_negative() && duration <= CENTURY => Ok(duration.into()),
+        _ => Err(invalid()),
+    }
 }
 
 pub fn server_url(text: &str) -> Result<String, Diagnostic> {
-    let rest =
-        text.trim().strip_prefix("https://").filter(|rest| !rest.is_empty() && !rest.contains(char::is_whitespace));
-    rest.map(|_| text.trim().into())
-        .ok_or_else(|| Diagnostic::new(format!("{text:?} is not an address such as https://hub.example.com:6443")))
+    match text.trim().strip_prefix("https://") {
+        Some(rest) if !rest.is_empty() && !rest.contains(char::is_whitespace) => Ok(text.trim().into()),
+        _ => Err(Diagnostic::new(format!("{text:?} is not an address such as https://hub.example.com:6443"))),
+    }
 }
 
 /// [`dns_label`], for the value of a flag.

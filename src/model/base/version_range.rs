@@ -22,14 +22,17 @@ fn split_suffixes(text: &str) -> Option<(&str, Version)> {
     let mut text = text.strip_prefix('v').unwrap_or(text);
     let mut version = Version::new(0, 0, 0);
     if let Some((rest, build)) = text.split_once('+') {
-        (text, version.build) = (rest, BuildMetadata::new(build).ok().filter(|build| !build.is_empty())?);
+        text = rest;
+        version.build = BuildMetadata::new(build).ok().filter(|build| !build.is_empty())?;
     }
     if let Some((rest, pre)) = text.split_once('-') {
-        (text, version.pre) = (rest, Prerelease::new(pre).ok().filter(|pre| !pre.is_empty())?);
+        text = rest;
+        version.pre = Prerelease::new(pre).ok().filter(|pre| !pre.is_empty())?;
     }
     Some((text, version))
 }
 
+/// The major, minor or patch number.
 fn slot(version: &mut Version, index: usize) -> Option<&mut u64> {
     [&mut version.major, &mut version.minor, &mut version.patch].into_iter().nth(index)
 }
@@ -131,7 +134,8 @@ impl Condition {
             if !matches!(part, "x" | "X" | "*") {
                 let number = number(part)?;
                 if given == index {
-                    (*slot, given) = (number, index + 1);
+                    *slot = number;
+                    given += 1;
                 }
             }
         }
@@ -139,9 +143,11 @@ impl Condition {
     }
 
     fn holds(&self, version: &Version) -> bool {
-        let (base, given) = (&self.base, self.given);
+        let base = &self.base;
+        let given = self.given;
         let order = version.cmp_precedence(base);
         let numbers = |version: &Version| [version.major, version.minor, version.patch];
+        // Compares only the first `count` numbers.
         let first = |count: usize| numbers(version)[..count].cmp(&numbers(base)[..count]);
         match (self.operator, given) {
             (Operator::Is, 3) => order.is_eq(),

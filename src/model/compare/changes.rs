@@ -1,4 +1,6 @@
-//! Tells what someone changed in a live object from what the server and its webhooks do by themselves.
+//! Separates what someone changed in a live object from what the API server and its webhooks do to every write.
+//!
+//! A "set" here is a manager's entry in `managedFields`, as [`fields`] reads it.
 
 use std::collections::BTreeSet;
 
@@ -12,42 +14,44 @@ use crate::base::{object, pointer};
 use crate::manifest::kinds;
 
 const POD_SPECS: [&str; 2] = ["/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
-/// What `kubectl scale` and `kubectl rollout restart` write is no change to a manifest that leaves it open.
-const OPEN_TO_HANDS: [&str; 2] = ["/spec/replicas", "/spec/template/metadata"];
-/// It restarts pods by adding a variable.
+/// What `kubectl scale` and `kubectl rollout restart` write. It is not drift if the manifest does not set it.
+const SET_BY_KUBECTL: [&str; 2] = ["/spec/replicas", "/spec/template/metadata"];
+/// The field manager of Stakater's Reloader, which restarts pods by adding an environment variable.
 const RELOADER: &str = "Reloader";
 
-/// Hashes of what the server made of our own write, where that is not what we sent. A webhook that acts only on
-/// creation would not do the same to a dry run.
+/// Hashes of the fields that the server stored differently from how we sent them, and one of the whole body. While a
+/// field still has that value, it has not drifted. A dry run cannot show this for a webhook that acts only on creation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Imprint(BTreeSet<String>);
 
 impl Imprint {
-    pub fn of(sent: &Value, answer: &Value, manager: &str) -> Self {
-        let adjusted = fields::leaves(fields::applied(answer, manager)).into_iter().filter_map(|path| {
-            let [sent, stored] = [sent, answer].map(|object| fields::locate(object, &path).map(|(_, value)| value));
-            (sent != stored).then(|| mark(&path, stored.unwrap_or(&Value::Null)))
+    pub fn of(sent: &Value, response: &Value, manager: &str) -> Self {
+        let adjusted = fields::leaves(fields::applied(response, manager)).into_iter().filter_map(|path| {
+            let value_in = |object| fields::locate(object, &path).map(|(_, value)| value);
+            let stored = value_in(response);
+            (value_in(sent) != stored).then(|| field_hash(&path, stored.unwrap_or(&Value::Null)))
         });
-        Self(adjusted.chain([mark(&[], &body(answer))]).collect())
+        Self(adjusted.chain([field_hash(&[], &body(response))]).collect())
     }
 
     /// Whether all but the metadata and the status is as our write left it.
     pub fn has_body_of(&self, live: &Value) -> bool {
-        self.0.contains(&mark(&[], &body(live)))
+        self.0.contains(&field_hash(&[], &body(live)))
     }
 }
 
-fn mark(path: &[&str], value: &Value) -> String {
+fn field_hash(path: &[&str], value: &Value) -> String {
     sha256_hex(json!([path, value]).to_string())[..16].into()
 }
 
+/// An object without its metadata and its status.
 fn body(object: &Value) -> Value {
     let fields = object.as_object().into_iter().flatten();
     fields.filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status")).map(|(k, v)| (k, v.clone())).collect()
 }
 
-/// Puts into an object the values that a dry run gives to the fields that we apply. What a webhook adds anew on
-/// each write is not among them.
+/// Undoes drift in a copy of a live object: each field that we apply gets the value that it has in a dry run of our
+/// apply. Fields that a webhook adds on each write are not ours, so they stay as they are.
 pub struct Restore<'a> {
     imprint: &'a Imprint,
     path: Path<'a>,
@@ -56,7 +60,7 @@ pub struct Restore<'a> {
 }
 
 impl<'a> Restore<'a> {
-    /// Gives the paths that differed.
+    /// Changes `object`, and returns the paths that differed.
     pub fn run(object: &mut Value, dry_run: &'a Value, manager: &str, imprint: &'a Imprint) -> Vec<Path<'a>> {
         let mut restore = Self { imprint, path: Vec::new(), changed: Vec::new() };
         let set = fields::applied(dry_run, manager);
@@ -69,35 +73,38 @@ impl<'a> Restore<'a> {
         restore.changed
     }
 
-    fn node(&mut self, object: &mut Value, then: &Value, set: &'a Value) {
-        match (&mut *object, then) {
-            (object, _) if object == then => {}
+    fn node(&mut self, object: &mut Value, desired: &Value, set: &'a Value) {
+        match (&mut *object, desired) {
+            (object, _) if object == desired => {}
             (Value::Object(map), _) if !fields::is_leaf(set) => {
                 for (step, set) in fields::children(set) {
                     let field = step.strip_prefix("f:").unwrap_or(step);
-                    let (had_null, mut value) = (map.get(field) == Some(&Value::Null), map.remove(field));
-                    self.below(step, value.get_or_insert_default(), &then[field], set);
-                    map.extend(value.filter(|value| had_null || !value.is_null()).map(|value| (field.into(), value)));
+                    let had_null = map.get(field) == Some(&Value::Null);
+                    let mut value = map.remove(field).unwrap_or_default();
+                    self.child(step, &mut value, &desired[field], set);
+                    if had_null || !value.is_null() {
+                        map.insert(field.into(), value);
+                    }
                 }
             }
             (Value::Array(list), Value::Array(wanted)) if has_same_items(list, wanted, set) => {
                 for (step, set) in fields::children(set) {
                     if let (Some(at), Some(from)) = (fields::position(list, step), fields::position(wanted, step)) {
-                        self.below(step, &mut list[at], &wanted[from], set);
+                        self.child(step, &mut list[at], &wanted[from], set);
                     }
                 }
             }
-            (object, _) if self.imprint.0.contains(&mark(&self.path, object)) => {}
+            (object, _) if self.imprint.0.contains(&field_hash(&self.path, object)) => {}
             _ => {
                 self.changed.push(self.path.clone());
-                object.clone_from(then);
+                object.clone_from(desired);
             }
         }
     }
 
-    fn below(&mut self, step: &'a str, object: &mut Value, then: &Value, set: &'a Value) {
+    fn child(&mut self, step: &'a str, object: &mut Value, desired: &Value, set: &'a Value) {
         self.path.push(step);
-        self.node(object, then, set);
+        self.node(object, desired, set);
         self.path.pop();
     }
 }
@@ -125,10 +132,10 @@ pub fn additions(live: &Value, ours: &Value) -> Vec<Addition> {
     let has_pods = kinds::has_merge_keys(&object::key(live));
     let mut found = Vec::new();
     for (manager, set) in fields::sets(live).filter(|(name, _)| *name != RELOADER) {
-        for path in beyond(&set["f:spec"], &ours["f:spec"]) {
+        for path in only_in(&set["f:spec"], &ours["f:spec"]) {
             let Some((pointer, _)) = fields::locate(live, &[vec!["f:spec"], path].concat()) else { continue };
-            let is_in = |places: &[&str]| places.iter().any(|place| pointer::is_within(&pointer, place));
-            if (has_pods && is_in(&POD_SPECS)) || (manager.starts_with("kubectl") && !is_in(&OPEN_TO_HANDS)) {
+            let is_in = |parents: &[&str]| parents.iter().any(|parent| pointer::is_within(&pointer, parent));
+            if (has_pods && is_in(&POD_SPECS)) || (manager.starts_with("kubectl") && !is_in(&SET_BY_KUBECTL)) {
                 found.push(Addition { pointer, manager: manager.into() });
             }
         }
@@ -140,12 +147,12 @@ pub fn additions(live: &Value, ours: &Value) -> Vec<Addition> {
 }
 
 /// The outermost nodes that `theirs` made and `ours` lacks.
-fn beyond<'a>(theirs: &'a Value, ours: &Value) -> Vec<Path<'a>> {
-    let below = |(step, set): (&'a str, &'a Value)| match ours.get(step) {
+fn only_in<'a>(theirs: &'a Value, ours: &Value) -> Vec<Path<'a>> {
+    let child = |(step, set): (&'a str, &'a Value)| match ours.get(step) {
         None if fields::is_leaf(set) || set.get(".").is_some() => vec![vec![step]],
-        _ => beyond(set, &ours[step]).into_iter().map(|rest| [vec![step], rest].concat()).collect(),
+        _ => only_in(set, &ours[step]).into_iter().map(|rest| [vec![step], rest].concat()).collect(),
     };
-    fields::children(theirs).flat_map(below).collect()
+    fields::children(theirs).flat_map(child).collect()
 }
 
 /// The managers that hold any of these fields now.

@@ -32,10 +32,13 @@ pub fn is_leaf(set: &Value) -> bool {
     children(set).next().is_none()
 }
 
+/// The path of each field in the set that has no children.
 pub fn leaves(set: &Value) -> Vec<Path<'_>> {
-    let below = |(step, set)| match is_leaf(set) {
-        true => vec![vec![step]],
-        false => leaves(set).into_iter().map(|rest| [vec![step], rest].concat()).collect(),
+    let below = |(step, set)| {
+        if is_leaf(set) {
+            return vec![vec![step]];
+        }
+        leaves(set).into_iter().map(|rest| [vec![step], rest].concat()).collect()
     };
     children(set).flat_map(below).collect()
 }
@@ -46,7 +49,8 @@ pub fn contains(set: &Value, path: &[&str]) -> bool {
 
 /// The index of the item that a step names.
 pub fn position(list: &[Value], step: &str) -> Option<usize> {
-    let (kind, wanted) = (step.get(..2)?, serde_json::from_str::<Value>(step.get(2..)?).ok()?);
+    let kind = step.get(..2)?;
+    let wanted = serde_json::from_str::<Value>(step.get(2..)?).ok()?;
     list.iter().position(|item| match (kind, wanted.as_object()) {
         ("k:", Some(key)) => key.iter().all(|(field, value)| item[field] == *value),
         _ => *item == wanted,

@@ -7,8 +7,8 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::pointer::is_within;
 use crate::base::{limits, object};
 
-/// All that may leave the member of a Secret. Any annotation could embed its data.
-const OF_A_SECRET: [&str; 12] = [
+/// The only parts of a Secret that may leave the member. Any annotation could embed its data.
+const PUBLIC_SECRET_FIELDS: [&str; 12] = [
     "/apiVersion",
     "/kind",
     "/metadata/name",
@@ -42,7 +42,8 @@ pub fn check(entries: &[ReadBack]) -> Result<(), Diagnostic> {
                 .map_err(|error| Diagnostic::new(format!("entry {index}: the namespace {error}")))?;
         }
         for pointer in json_pointers {
-            let is_public = OF_A_SECRET.iter().any(|part| is_within(pointer, part) || is_within(part, pointer));
+            let is_public =
+                PUBLIC_SECRET_FIELDS.iter().any(|part| is_within(pointer, part) || is_within(part, pointer));
             if !pointer.starts_with('/') {
                 return Err(Diagnostic::new(format!(
                     "entry {index}: {pointer:?} is not a JSON Pointer; write it like /status/phase"
@@ -57,10 +58,10 @@ pub fn check(entries: &[ReadBack]) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-/// The parts of `live` that `entry` asks for, each in its place.
+/// The parts of `live` that `entry` asks for, at the same paths as in `live`.
 pub fn mirror(entry: &ReadBack, mut live: Value) -> Value {
     if object::is_secret(&entry.key) {
-        live = pick(&live, OF_A_SECRET);
+        live = pick(&live, PUBLIC_SECRET_FIELDS);
         // A combined PEM file has the key beside the certificate.
         if crate::base::secrets::may_hold_a_key(object::text(&live, "/data/tls.crt")) {
             live.as_object_mut().map(|fields| fields.remove("data"));
@@ -76,11 +77,12 @@ pub fn mirror(entry: &ReadBack, mut live: Value) -> Value {
     if entry.json_pointers.is_empty() { live } else { pick(&live, entry.json_pointers.iter().map(String::as_str)) }
 }
 
-/// An item of a list keeps its index, with empty maps before it.
+/// A copy of `object` with only the values at `pointers`. An item of a list keeps its index, with empty maps before it.
 fn pick<'a>(object: &Value, pointers: impl IntoIterator<Item = &'a str>) -> Value {
     let mut picked = json!({});
     for (pointer, value) in pointers.into_iter().filter_map(|pointer| Some((pointer, object.pointer(pointer)?))) {
-        let (mut from, mut to) = (object, &mut picked);
+        let mut from = object;
+        let mut to = &mut picked;
         for step in pointer.split('/').skip(1) {
             to = match step.parse::<usize>().ok().filter(|_| from.is_array()) {
                 Some(index) => {
@@ -106,7 +108,8 @@ mod tests {
 
     #[test]
     fn parts_keep_their_place_and_a_secret_keeps_its_data() {
-        let (site, secret) = ("{a: {b: 1, c/d: 2}, l: [{x: 1}, {x: 2, z: 3}]}", "apiVersion: v1, kind: Secret");
+        let site = "{a: {b: 1, c/d: 2}, l: [{x: 1}, {x: 2, z: 3}]}";
+        let secret = "apiVersion: v1, kind: Secret";
         let private = "{type: t, metadata: {name: s, annotations: {a: b}}, data: {tls.crt: Y3J0, tls.key: a2V5}}";
         for (entry, live, want) in [
             ("jsonPointers: [/a/c~1d, /nothing, /l/1/x]", site, "{a: {c/d: 2}, l: [{}, {x: 2}]}"),

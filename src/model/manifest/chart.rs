@@ -1,4 +1,4 @@
-//! Picks a bundle's chart, and reads what Helm made of it.
+//! Picks a bundle's chart from its files, and reads the objects in Helm's output.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,6 +18,7 @@ pub const CHART_FILE: &str = "Chart.yaml";
 const READ_BY_HELM: [&str; 8] =
     [CHART_FILE, "Chart.lock", "requirements.", "values.yaml", "values.schema.json", "templates/", "charts/", "crds/"];
 
+/// A chart as it is sent to an agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Chart {
     #[serde(with = "as_list")]
@@ -50,29 +51,28 @@ pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diag
         let source = crate::base::secrets::mask_url(
             [&helm.repo, &helm.chart, &helm.version].map(String::as_str).join(" ").trim(),
         );
-        let mend = "a Bundle holds its charts, so make it with a GitRepo or `tidegate apply`";
-        return Err(
-            Diagnostic::new(format!("the chart {source} is not among the bundle's files; {mend}")).about("/helm/chart")
-        );
+        let advice = "a Bundle holds its charts, so make it with a GitRepo or `tidegate apply`";
+        return Err(Diagnostic::new(format!("the chart {source} is not among the bundle's files; {advice}"))
+            .about("/helm/chart"));
     };
-    let within = || {
+    let chart_files = || {
         files
             .iter()
             .filter_map(|(path, bytes)| Some((path.strip_prefix(&folder)?, bytes)))
             .filter(|(name, _)| !name.starts_with('.'))
     };
     // Leaving the rest out keeps a README or another cluster's kustomization from changing the deployment.
-    let reads_files = within().any(|(name, bytes)| {
+    let reads_files = chart_files().any(|(name, bytes)| {
         !name.ends_with(".md") && (name.ends_with(".tgz") || String::from_utf8_lossy(bytes).contains("Files"))
     });
     // `tpl` can run a template that comes from the values.
-    let runs_values =
-        within().any(|(name, bytes)| name.contains("templates/") && String::from_utf8_lossy(bytes).contains("tpl "));
-    let needed = within().filter(|(name, _)| {
+    let runs_values = chart_files()
+        .any(|(name, bytes)| name.contains("templates/") && String::from_utf8_lossy(bytes).contains("tpl "));
+    let needed = chart_files().filter(|(name, _)| {
         reads_files || (runs_values && *name != "README.md") || READ_BY_HELM.iter().any(|start| name.starts_with(start))
     });
-    for (name, bytes) in
-        within().filter(|(name, _)| name.ends_with("values.schema.json") && helm.skip_schema_validation != Some(true))
+    for (name, bytes) in chart_files()
+        .filter(|(name, _)| name.ends_with("values.schema.json") && helm.skip_schema_validation != Some(true))
     {
         let schema: Value = serde_json::from_slice(bytes).unwrap_or_default();
         if let Some(target) = file_reference(&schema, crate::base::object::text(&schema, "/$id").starts_with("http")) {
@@ -85,7 +85,7 @@ pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diag
     Ok(Some(needed.map(|(name, bytes)| (name.to_owned(), bytes.clone())).collect()))
 }
 
-/// A reference in a JSON Schema that Helm would look for on disk. Without a web `$id`, a relative one is such.
+/// A reference in a JSON Schema that Helm would look for on disk. A relative one is that unless `$id` is a web address.
 fn file_reference(schema: &Value, has_web_id: bool) -> Option<&str> {
     let is_file = |key: &str, target: &str| {
         let is_elsewhere = ["#", "http:", "https:", "urn:"].iter().any(|start| target.starts_with(start));
@@ -120,6 +120,7 @@ impl Chart {
     }
 }
 
+/// The objects in what Helm printed.
 pub fn objects_in(output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
     let found = Manifest::all_in(output, "the chart's output", &mut Vec::new())?;
     Ok(found.into_iter().map(|manifest| manifest.value).collect())

@@ -1,11 +1,11 @@
-//! Tells Kubernetes objects from other documents.
+//! Finds the Kubernetes objects in a YAML document, unpacks lists of them, and checks their metadata.
 
 use serde_json::Value;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::base::object::text;
 
-/// An object, with the place that defines it.
+/// An object, with the file and line that define it.
 #[derive(Debug)]
 pub struct Manifest {
     pub value: Value,
@@ -14,6 +14,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// An error or a warning at this object's file and line.
     pub fn says(&self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(message).in_file(&self.file).at_line(self.line)
     }
@@ -45,7 +46,7 @@ impl Manifest {
                 return Ok(());
             }
             Value::Object(_) => {}
-            _ => return Err(self.says("the document is not a map; mend it, or list the file in .fleetignore")),
+            _ => return Err(self.says("the document is not a map; fix it, or list the file in .fleetignore")),
         }
         for (field, other) in [("apiVersion", "kind"), ("kind", "apiVersion")] {
             if self.value[field].as_str().is_none_or(str::is_empty) {
@@ -56,7 +57,7 @@ impl Manifest {
         if is_list && let Some(items @ (Value::Array(_) | Value::Null)) = self.value.get_mut("items").map(Value::take) {
             return self.unfold_items(items, found, warnings);
         }
-        self.check().map_err(|error| self.says(error))?;
+        self.check().map_err(|error| self.says(error.message))?;
         found.push(self);
         Ok(())
     }
@@ -80,8 +81,10 @@ impl Manifest {
         Ok(())
     }
 
+    /// Checks the metadata that Tidegate itself relies on.
     pub fn check(&self) -> Result<(), Diagnostic> {
-        let (kind, metadata) = (text(&self.value, "/kind"), &self.value["metadata"]);
+        let kind = text(&self.value, "/kind");
+        let metadata = &self.value["metadata"];
         for field in ["name", "namespace"] {
             match &metadata[field] {
                 Value::Null => {}

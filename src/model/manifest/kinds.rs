@@ -34,8 +34,8 @@ const CLUSTER_SCOPED: &str = "APIService CSIDriver CSINode CertificateSigningReq
     ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment \
     VolumeAttributesClass";
 
-/// What others need comes first. `*` stands for every other kind. What intercepts requests comes last, so that it
-/// cannot block the objects that serve it.
+/// Kinds that others depend on come first. `*` stands for every other kind. Admission webhooks and policies come last,
+/// so that they cannot block the objects that serve them.
 const APPLY_ORDER: &str = "CustomResourceDefinition Namespace PriorityClass RuntimeClass StorageClass IngressClass \
     NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget ServiceAccount ClusterRole ClusterRoleBinding Role \
     RoleBinding Secret ConfigMap PersistentVolume PersistentVolumeClaim Service DaemonSet Pod ReplicationController \
@@ -47,7 +47,7 @@ fn is_built_in(key: &ResourceKey) -> bool {
     !key.api_version.is_empty() && !key.kind.is_empty() && GROUPS.contains(&key.group())
 }
 
-/// Whether a map patches this kind strategically. As in Fleet, the rest take a plain merge patch.
+/// Whether this kind takes a strategic merge patch. As in Fleet, the rest take a JSON merge patch.
 pub fn has_merge_keys(key: &ResourceKey) -> bool {
     is_built_in(key) && !matches!(key.group(), "apiextensions.k8s.io" | "apiregistration.k8s.io")
 }

@@ -11,6 +11,6 @@ pub struct Kustomization {
     pub root: String,
     #[serde(with = "as_list")]
     pub files: Files,
-    /// It refers to URLs, as the operator allows.
+    /// It refers to URLs, which `--allow-remote-bases` permits.
     pub remote: bool,
 }

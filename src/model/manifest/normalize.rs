@@ -8,6 +8,7 @@ use super::kinds;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::object;
 
+/// Base64 as the API server decodes it.
 const AS_IN_GO: GeneralPurpose =
     GeneralPurpose::new(&base64::alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 
@@ -15,7 +16,7 @@ const AS_IN_GO: GeneralPurpose =
 const SERVER_FIELDS: [&str; 7] =
     ["creationTimestamp", "deletionTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
 
-/// Drops repeated variables, which server-side apply refuses. Returns what the user should be told.
+/// Drops repeated variables, which server-side apply refuses. Returns a warning for each.
 pub fn dedupe_env(object: &mut Value) -> Vec<String> {
     let mut notes = Vec::new();
     if kinds::has_merge_keys(&object::key(object)) {
@@ -28,6 +29,7 @@ pub fn dedupe_env(object: &mut Value) -> Vec<String> {
     notes
 }
 
+/// Removes what the server or a controller fills in, so that applying the object neither fails nor fights them.
 pub fn for_apply(object: &mut Value) -> Result<(), Diagnostic> {
     let key = object::key(object);
     dedupe_env(object);
@@ -57,7 +59,7 @@ pub fn for_apply(object: &mut Value) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-/// An empty `caBundle`, or one of a single line break, only marks the place for an injector.
+/// An empty `caBundle`, or one of a single line break, is only a placeholder for a CA injector.
 fn drop_empty_ca_bundles(object: &mut Value) {
     let key = object::key(object);
     let holders = match (key.group(), key.kind.as_str()) {
@@ -92,28 +94,27 @@ fn keep_last_of_each_name(variables: &mut Vec<Value>, notes: &mut Vec<String>) {
     variables.retain(|variable| {
         let Some(name) = variable["name"].as_str() else { return true };
         let is_last = seen.insert(name.to_owned());
-        notes.extend((!is_last).then(|| format!("the variable {name} is set twice in env; the last one wins")));
+        if !is_last {
+            notes.push(format!("the variable {name} is set twice in env; the last one wins"));
+        }
         is_last
     });
     variables.reverse();
 }
 
-/// The server does the same, but would then not delete a key that is later dropped from `stringData`.
+/// Moves `stringData` into `data`. The server does the same, but would then not delete a key that is later dropped.
 fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), Diagnostic> {
-    // The server would echo whatever stands here.
-    for (key, value) in
-        secret.get("data").map(|data| data.as_object().ok_or("data must be a map")).transpose()?.into_iter().flatten()
-    {
+    // Checked here, as the server's error would quote the secret value.
+    let data = secret.get("data").map(|data| data.as_object().ok_or("data must be a map")).transpose()?;
+    for (key, value) in data.into_iter().flatten() {
         if value.as_str().is_none_or(|text| AS_IN_GO.decode(text.replace(['\n', '\r'], "")).is_err()) {
             return Err(Diagnostic::new(format!("data.{key} must be text in base64; put plain text under stringData")));
         }
     }
     let Some(plain) = secret.remove("stringData") else { return Ok(()) };
-    let (Value::Object(plain), Value::Object(data)) =
-        (plain, secret.entry("data").or_insert_with(|| Map::new().into()))
-    else {
-        return Err("data and stringData must be maps".into());
-    };
+    let not_maps = "data and stringData must be maps";
+    let Value::Object(plain) = plain else { return Err(not_maps.into()) };
+    let data = secret.entry("data").or_insert_with(|| Map::new().into()).as_object_mut().ok_or(not_maps)?;
     for (key, value) in plain {
         let text = value
             .as_str()

@@ -38,9 +38,9 @@ pub fn apply<'a>(
         let (patches, replacements): (Vec<_>, Vec<_>) = under(format!("{OVERLAYS}{}/", overlay.trim_matches('/')))
             .partition(|(path, _)| patched_path(path).is_some());
         if patches.is_empty() && replacements.is_empty() {
-            let mend = suggestion(overlay, under(OVERLAYS.into()).filter_map(|(path, _)| path.split('/').next()));
+            let hint = suggestion(overlay, under(OVERLAYS.into()).filter_map(|(path, _)| path.split('/').next()));
             warnings.push(
-                Diagnostic::new(format!("the overlay {overlay:?} has no files under {OVERLAYS}{mend}"))
+                Diagnostic::new(format!("the overlay {overlay:?} has no files under {OVERLAYS}{hint}"))
                     .about("/yaml/overlays"),
             );
         }
@@ -48,8 +48,8 @@ pub fn apply<'a>(
         for (path, patch) in patches {
             let target = patched_path(path).unwrap_or_default();
             let Some(base) = result.get_mut(target.as_str()) else {
-                let mend = suggestion(&target, result.keys().copied());
-                return Err(Diagnostic::new(format!("there is no file {target} to patch{mend}")).in_file(patch.name));
+                let hint = suggestion(&target, result.keys().copied());
+                return Err(Diagnostic::new(format!("there is no file {target} to patch{hint}")).in_file(patch.name));
             };
             base.patches.push(patch);
         }
@@ -72,7 +72,7 @@ impl File<'_> {
                 let failed = |error| {
                     Diagnostic::new(format!("cannot patch {}: {error}", self.name)).in_file(name).at_line(patch.line)
                 };
-                let at = addressee(&documents, &patch.value).map_err(failed)?;
+                let at = patch_target(&documents, &patch.value).map_err(failed)?;
                 patch_one(&mut documents[at].value, patch.value).map_err(failed)?;
             }
         }
@@ -81,17 +81,20 @@ impl File<'_> {
 }
 
 /// The first document with the kind and name that the patch gives. A file's only document can be renamed.
-fn addressee(documents: &[Document], patch: &Value) -> Result<usize, Diagnostic> {
+fn patch_target(documents: &[Document], patch: &Value) -> Result<usize, Diagnostic> {
     let agrees = |document: &Document| {
         ["/kind", "/metadata/name"]
             .iter()
             .all(|at| patch.pointer(at).is_none_or(|value| document.value.pointer(at) == Some(value)))
     };
-    (documents.iter().position(agrees))
-        .or((documents.len() == 1).then_some(0))
-        .ok_or_else(|| "it holds no object of this kind and name".into())
+    match documents.iter().position(agrees) {
+        Some(index) => Ok(index),
+        None if documents.len() == 1 => Ok(0),
+        None => Err("it holds no object of this kind and name".into()),
+    }
 }
 
+/// A list is a JSON Patch. A map is a strategic merge patch for a built-in kind, and otherwise a JSON merge patch.
 fn patch_one(base: &mut Value, patch: Value) -> Result<(), Diagnostic> {
     let key = object::key(base);
     match patch {

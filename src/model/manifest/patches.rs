@@ -7,7 +7,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::object;
 use crate::manifest::document::Manifest;
 
-fn wrong(index: usize, message: &str) -> Diagnostic {
+fn patch_error(index: usize, message: &str) -> Diagnostic {
     Diagnostic::new(format!("patches[{index}]{message}")).about("/patches")
 }
 
@@ -17,9 +17,9 @@ fn compile(patch: &ObjectPatch, index: usize) -> Result<Vec<json_patch::PatchOpe
         let compiled = serde_json::from_value(json!({"op": op, "path": path, "from": from, "value": value})).ok();
         let lacks_source = from.is_empty() && matches!(op, "move" | "copy");
         compiled.filter(|_| !path.is_empty() && !lacks_source).ok_or_else(|| {
-            let mend =
+            let advice =
                 "op is add, remove, replace, move, copy or test, and path and from are pointers like /spec/replicas";
-            wrong(index, &format!(".operations[{at}] is invalid; {mend}"))
+            patch_error(index, &format!(".operations[{at}] is invalid; {advice}"))
         })
     };
     patch.operations.iter().enumerate().map(operation).collect()
@@ -29,21 +29,23 @@ pub fn check(patches: &[ObjectPatch]) -> Result<(), Diagnostic> {
     patches.iter().enumerate().try_for_each(|(index, patch)| compile(patch, index).map(drop))
 }
 
-/// Patches objects that are not placed yet, so that a patch cannot get round `namespace`.
+/// Patches objects before their namespaces are filled in, so that a patch cannot get round `namespace`.
 pub fn apply(objects: &mut [Value], patches: &[ObjectPatch], options: &Options) -> Result<(), Diagnostic> {
     for (index, patch) in patches.iter().enumerate() {
-        let (operations, mut matched) = (compile(patch, index)?, false);
+        let operations = compile(patch, index)?;
+        let mut matched = false;
         for object in objects.iter_mut().filter(|object| is_target(&patch.target, &object::key(object), options)) {
             let key = object::key(object);
             let mut patched = Manifest { value: object.take(), file: String::new(), line: 0 };
             let result = json_patch::patch(&mut patched.value, &operations)
                 .map_err(|error| Diagnostic::new(error.to_string()))
                 .and_then(|()| patched.check());
-            (*object, matched) = (patched.value, true);
-            result.map_err(|error| wrong(index, &format!(" cannot be applied to {key}: {error}")))?;
+            *object = patched.value;
+            matched = true;
+            result.map_err(|error| patch_error(index, &format!(" cannot be applied to {key}: {error}")))?;
         }
         if !matched {
-            return Err(wrong(index, &format!(" matches no object; check its target, {}", json!(patch.target))));
+            return Err(patch_error(index, &format!(" matches no object; check its target, {}", json!(patch.target))));
         }
     }
     Ok(())

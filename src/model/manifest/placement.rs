@@ -10,19 +10,20 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::object;
 use crate::base::object::text;
 
-/// The scopes that are known without a cluster: those of built-in kinds, and of a bundle's own CRDs.
+/// Which kinds are namespaced, as far as that is known without a cluster: the built-in kinds, and those of a bundle's
+/// own CRDs, which this holds by group and kind.
 pub struct Scopes(BTreeMap<(String, String), bool>);
 
 impl Scopes {
     pub fn defined_by<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Self {
         let crds = objects.into_iter().filter(|object| object::is_crd(&object::key(object)));
-        let scope = |crd| {
-            (
-                (text(crd, "/spec/group").into(), text(crd, "/spec/names/kind").into()),
-                text(crd, "/spec/scope") != "Cluster",
-            )
-        };
-        Self(crds.map(scope).collect())
+        let mut scopes = BTreeMap::new();
+        for crd in crds {
+            let group = text(crd, "/spec/group").into();
+            let kind = text(crd, "/spec/names/kind").into();
+            scopes.insert((group, kind), text(crd, "/spec/scope") != "Cluster");
+        }
+        Self(scopes)
     }
 
     /// Whether a kind that the bundle itself defines is namespaced.

@@ -9,7 +9,7 @@ use crate::manifest::document::Manifest;
 /// A folder with one of these is a bundle or a chart of its own.
 const BOUNDARIES: [&str; 3] = ["fleet.yaml", "fleet.yml", "Chart.yaml"];
 
-/// Such files were brought in for a chart or a kustomization that another target uses.
+/// A hidden path holds files that were stored for a chart or a kustomization, which another target uses.
 fn is_hidden(path: &str) -> bool {
     path.starts_with('.') || path.contains("/.")
 }
@@ -20,10 +20,10 @@ pub fn manifests(
     overlays: &[String],
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Manifest>, Diagnostic> {
-    let mut foreign = Vec::new();
+    let mut nested = Vec::new();
     for path in files.keys().filter(|path| !path.starts_with(OVERLAYS) && !is_hidden(path)) {
         if let Some((folder, name)) = path.rsplit_once('/').filter(|(_, name)| BOUNDARIES.contains(name)) {
-            foreign.push(format!("{folder}/"));
+            nested.push(format!("{folder}/"));
             if name == "Chart.yaml" {
                 warnings
                     .push(Diagnostic::new("skipped: it is a chart, and `helm.chart` does not name it").in_file(folder));
@@ -34,7 +34,7 @@ pub fn manifests(
         [".yaml", ".yml", ".json"].iter().any(|extension| path.ends_with(extension))
             && !is_hidden(path)
             && !BOUNDARIES.contains(&path)
-            && !foreign.iter().any(|folder| path.starts_with(folder))
+            && !nested.iter().any(|folder| path.starts_with(folder))
     };
     let mut found = Vec::new();
     for file in overlay::apply(files, overlays, is_manifest, warnings)? {

@@ -21,8 +21,10 @@ const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
 const PATHS: [&str; 9] =
     ["path", "paths", "files", "env", "envs", "crds", "configurations", "patches", "patchesstrategicmerge"];
 
+/// Reads a file, or returns `None` if there is none.
 type Read<'a> = &'a dyn Fn(&str) -> Result<Option<Vec<u8>>, Diagnostic>;
 
+/// What [`follow`] found.
 #[derive(Default)]
 pub struct Followed {
     /// The kustomization file in the folder that was asked for, if it has one.
@@ -35,11 +37,12 @@ pub struct Followed {
     pub broken: Vec<Diagnostic>,
 }
 
-/// `read` takes a path from the bundle's folder, which may start with `..`.
+/// Collects the files that the kustomization in `folder` needs. `read` takes a path from the bundle's folder, which may
+/// start with `..`.
 pub fn follow(folder: &str, read: Read) -> Result<Followed, Diagnostic> {
-    let mut walk = Walk { read, followed: Followed::default(), seen: BTreeSet::new(), bytes: 0, ahead: Vec::new() };
+    let mut walk = Walk { read, followed: Followed::default(), seen: BTreeSet::new(), bytes: 0, pending: Vec::new() };
     walk.followed.root = walk.enter(&resolve("", folder), false)?.as_deref().map(stored_name);
-    while let Some(file) = walk.ahead.pop() {
+    while let Some(file) = walk.pending.pop() {
         match yaml::read(&walk.followed.files[&stored_name(&file.path)]) {
             Ok(documents) => documents.iter().try_for_each(|document| walk.value(&file, "", &document.value))?,
             Err(error) => walk.followed.broken.push(error.in_file(&file.path)),
@@ -48,6 +51,7 @@ pub fn follow(folder: &str, read: Read) -> Result<Followed, Diagnostic> {
     Ok(walk.followed)
 }
 
+/// The name under which a file is stored in a Bundle, where no name may have `..` in it.
 pub fn stored_name(path: &str) -> String {
     path.split('/').map(|part| if part == ".." { UP } else { part }).collect::<Vec<_>>().join("/")
 }
@@ -71,10 +75,11 @@ struct Walk<'a> {
     followed: Followed,
     seen: BTreeSet<String>,
     bytes: usize,
-    ahead: Vec<Referrer>,
+    pending: Vec<Referrer>,
 }
 
 impl Walk<'_> {
+    /// Reads and keeps a file. Returns whether it exists.
     fn take(&mut self, path: &str) -> Result<bool, Diagnostic> {
         let name = stored_name(path);
         if !self.followed.files.contains_key(&name) {
@@ -90,11 +95,11 @@ impl Walk<'_> {
 
     fn queue(&mut self, path: &str, folder: &str, in_plugin: bool) {
         if self.seen.insert(format!("{in_plugin} {folder} {path}")) {
-            self.ahead.push(Referrer { path: path.into(), folder: folder.into(), in_plugin });
+            self.pending.push(Referrer { path: path.into(), folder: folder.into(), in_plugin });
         }
     }
 
-    /// Gives the kustomization file of a folder, if it has one.
+    /// Queues the kustomization file of a folder, and returns its path if there is one.
     fn enter(&mut self, folder: &str, in_plugin: bool) -> Result<Option<String>, Diagnostic> {
         for path in FILE_NAMES.map(|name| resolve(folder, name)) {
             if self.take(&path)? {
@@ -105,6 +110,7 @@ impl Walk<'_> {
         Ok(None)
     }
 
+    /// Follows the references in `value`, which stands under `key` in `file`.
     fn value(&mut self, file: &Referrer, key: &str, value: &Value) -> Result<(), Diagnostic> {
         match value {
             Value::Array(items) => items.iter().try_for_each(|item| self.value(file, key, item)),
@@ -129,12 +135,15 @@ impl Walk<'_> {
         }
     }
 
+    /// Follows one item of a key in [`PARTS`] or [`PLUGINS`]: a file, a folder, a URL or an inline plugin
+    /// configuration.
     fn part(&mut self, file: &Referrer, is_plugin: bool, text: &str) -> Result<(), Diagnostic> {
         let inline = yaml::read(text.as_bytes()).unwrap_or_default();
         if is_plugin && inline.iter().any(|document| document.value.is_object()) {
             return inline.iter().try_for_each(|document| self.value(file, "", &document.value));
         }
-        let (path, in_plugin) = (resolve(&file.folder, text), is_plugin || file.in_plugin);
+        let path = resolve(&file.folder, text);
+        let in_plugin = is_plugin || file.in_plugin;
         // kustomize tries these as URLs first, whatever is on disk.
         if text.contains(':') || text.to_lowercase().starts_with("github.com/") {
             self.followed.remote.push(remote(file, text));
@@ -147,7 +156,7 @@ impl Walk<'_> {
                 self.queue(&path, &file.folder, true);
             }
         } else if self.enter(&path, in_plugin)?.is_none() && !text.ends_with(CHART_OUTPUT) {
-            let message = format!("{text:?} is neither a file nor a folder with a kustomization; mend the path");
+            let message = format!("{text:?} is neither a file nor a folder with a kustomization; fix the path");
             self.followed.broken.push(Diagnostic::new(message).in_file(&file.path));
         }
         Ok(())

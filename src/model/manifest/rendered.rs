@@ -25,9 +25,9 @@ pub struct Rendered {
 /// Arranges objects that come from no file, such as those of a chart. `crds` tell the scope of more kinds.
 pub fn arrange_objects(objects: Vec<Value>, options: &Options, crds: &[Value]) -> Result<Rendered, Diagnostic> {
     let manifests = objects.into_iter().map(|value| Manifest { value, file: String::new(), line: 0 });
-    let unplaced = |diagnostic| Diagnostic { line: None, ..diagnostic };
-    let mut rendered = arrange(manifests.collect(), options, crds, Vec::new()).map_err(unplaced)?;
-    rendered.warnings = rendered.warnings.into_iter().map(unplaced).collect();
+    let without_line = |diagnostic| Diagnostic { line: None, ..diagnostic };
+    let mut rendered = arrange(manifests.collect(), options, crds, Vec::new()).map_err(without_line)?;
+    rendered.warnings = rendered.warnings.into_iter().map(without_line).collect();
     Ok(rendered)
 }
 
@@ -43,7 +43,7 @@ pub fn arrange(
     for mut manifest in manifests {
         let written = object::key(&manifest.value);
         let key = placement::place(&written, options, scopes.is_namespaced(&written).unwrap_or(true))
-            .map_err(|error| manifest.says(error))?;
+            .map_err(|error| manifest.says(error.message))?;
         if !written.namespace.is_empty() && !key.namespace.is_empty() && key.namespace != written.namespace {
             warnings.push(manifest.says(format!("{written} is moved to {}, which `namespace` names", key.namespace)));
         }
@@ -55,12 +55,12 @@ pub fn arrange(
         warnings.extend(notes.iter().map(|note| manifest.says(format!("{key}: {note}"))));
         let slot = (kinds::apply_rank(&key), ObjectId::from(&key));
         if let Some((_, earlier)) = arranged.get(&slot) {
-            let place = if earlier.file.is_empty() {
+            let location = if earlier.file.is_empty() {
                 "elsewhere".into()
             } else {
                 format!("at {}:{}", earlier.file, earlier.line)
             };
-            warnings.push(manifest.says(format!("{key} is also defined {place}; the last one wins")));
+            warnings.push(manifest.says(format!("{key} is also defined {location}; the last one wins")));
         }
         arranged.insert(slot, (key, manifest));
     }

@@ -27,7 +27,7 @@ impl Identity {
     }
 }
 
-/// The lists that merge in the built-in kinds. A patch replaces any other list whole.
+/// How the items of the list `parent.field` are matched, if it merges. A patch replaces any other list whole.
 fn identity(kind: &str, parent: &str, field: &str) -> Option<Identity> {
     Some(Identity::Key(match (kind, parent, field) {
         (_, "metadata", "finalizers") | ("Node", "spec", "podCIDRs") => return Some(Identity::Itself),
@@ -146,13 +146,14 @@ impl Merge<'_> {
     }
 }
 
-/// Puts the items that `order` names in that order. Any other item goes as late as it can while it stays ahead of
-/// the next named one that it was ahead of `before`. New items so come first, as they do with kubectl.
+/// Sorts the items that `order` names into that order. Each other item goes as late as it can while staying ahead of
+/// the named items that followed it in `before`. New items thus come first, as they do with kubectl.
 fn interleave(items: Vec<Value>, order: &[Value], before: &[Value], identity: Identity) -> Vec<Value> {
     let (mut named, others): (Vec<_>, Vec<_>) =
         items.into_iter().partition(|item| identity.position(order, item).is_some());
     named.sort_by_key(|item| identity.position(order, item));
-    let (mut result, mut others) = (Vec::new(), others.into_iter().peekable());
+    let mut result = Vec::new();
+    let mut others = others.into_iter().peekable();
     for item in named {
         let was_at = identity.position(before, &item);
         while let Some(other) = others.next_if(|other| identity.position(before, other) < was_at) {

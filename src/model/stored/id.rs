@@ -31,7 +31,7 @@ impl DeploymentId {
         Self(format!("{content_name}:{}", sha256_hex(json!(hashed).to_string())))
     }
 
-    /// One that a deployment has.
+    /// An ID as it was read from a deployment.
     pub fn written(id: &str) -> Self {
         Self(id.into())
     }

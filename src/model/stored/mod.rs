@@ -1,7 +1,8 @@
 //! The forms in which bundles, rendered objects and values are stored on the hub, and the names derived from them.
 //!
-//! All are promises: a change to the bytes that are hashed here would redeploy every fleet.
+//! These formats must stay stable: a change to the bytes that are hashed here would redeploy every fleet.
 
+mod hash;
 mod id;
 mod parts;
 mod payload;
@@ -10,14 +11,6 @@ mod tests;
 pub mod values;
 pub mod versioned;
 
-use hmac::{Hmac, KeyInit, Mac};
 pub use id::DeploymentId;
 pub use parts::Parts;
 pub use payload::{Payload, chunk_name, first_chunk_name};
-use sha2::Sha256;
-
-fn keyed_hash(key: &[u8], bytes: &[u8]) -> String {
-    hex::encode(
-        Hmac::<Sha256>::new_from_slice(key).expect("any length is a key").chain_update(bytes).finalize().into_bytes(),
-    )
-}

@@ -10,6 +10,7 @@ use super::{Payload, values};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{limits, resources};
 
+/// The objects that one Bundle is stored as.
 pub struct Parts {
     pub bundle: Bundle,
     pub values: Option<Secret>,
@@ -31,44 +32,46 @@ impl super::versioned::Format for BundleValues {
     }
 }
 
-/// With the namespace in the name of its Content, a Bundle cannot refer to the files of another tenant.
+/// The key for the hashes. It holds the namespace, so that a Bundle cannot refer to the files of another tenant.
 fn key_of(bundle: &Bundle) -> Vec<u8> {
     format!("bundle files of {}", bundle.namespace().unwrap_or_default()).into_bytes()
 }
 
+/// Compresses the files if they do not fit one object. If they still do not, moves them into the returned Contents.
+fn shrink_files(spec: &mut BundleSpec, key: &[u8]) -> Result<Vec<Content>, Diagnostic> {
+    let size = |files: &[BundleResource]| serde_json::to_vec(files).map_or(usize::MAX, |json| json.len());
+    let plain_size = size(&spec.resources);
+    if plain_size <= limits::CHUNK_BYTES {
+        return Ok(Vec::new());
+    }
+    // Text shrinks to a tenth at best, so larger files are not worth trying.
+    if plain_size < 10 * limits::CHUNK_BYTES {
+        let compressed = resources::encode(&resources::decode(&spec.resources)?, true);
+        if size(&compressed) <= limits::CHUNK_BYTES {
+            spec.resources = compressed;
+            return Ok(Vec::new());
+        }
+    }
+    let contents = Payload { resources: std::mem::take(&mut spec.resources), ..Payload::default() }.seal(key)?;
+    spec.contents_id = contents[0].name_any();
+    Ok(contents)
+}
+
 impl Parts {
+    /// Moves a Bundle's values into a Secret, and its files into Contents if they are too large to stay.
     pub fn of(mut bundle: Bundle) -> Result<Self, Diagnostic> {
         let key = key_of(&bundle);
         let values: Vec<AnyMap> =
             bundle.spec.all_options().map(|options| std::mem::take(&mut options.helm.values)).collect();
-        let sealed = values
-            .iter()
-            .any(|values| !values.0.is_empty())
-            .then(|| Sealed::new(&BundleValues { values }, &key))
-            .transpose()?;
-        bundle.spec.values_hash = sealed.as_ref().map(|sealed| sealed.hash.clone()).unwrap_or_default();
-
-        let size = |files: &[BundleResource]| serde_json::to_vec(files).map_or(usize::MAX, |json| json.len());
-        let (mut contents, plain) = (Vec::new(), size(&bundle.spec.resources));
-        if plain > limits::CHUNK_BYTES {
-            // Text shrinks to a tenth at best, so larger files are not worth the try.
-            let files =
-                (plain < 10 * limits::CHUNK_BYTES).then(|| resources::decode(&bundle.spec.resources)).transpose()?;
-            match files.map(|files| resources::encode(&files, true)).filter(|files| size(files) <= limits::CHUNK_BYTES)
-            {
-                Some(compressed) => bundle.spec.resources = compressed,
-                None => {
-                    contents = Payload { resources: std::mem::take(&mut bundle.spec.resources), ..Payload::default() }
-                        .seal(&key)?;
-                    bundle.spec.contents_id = contents[0].name_any();
-                }
-            }
+        let mut secret = None;
+        bundle.spec.values_hash.clear();
+        if values.iter().any(|values| !values.0.is_empty()) {
+            let packed = Sealed::new(&BundleValues { values }, &key)?;
+            secret = Some(packed.secret(&bundle.namespace().unwrap_or_default()));
+            bundle.spec.values_hash = packed.hash;
         }
-        Ok(Self {
-            values: sealed.map(|sealed| sealed.secret(&bundle.namespace().unwrap_or_default())),
-            bundle,
-            contents,
-        })
+        let contents = shrink_files(&mut bundle.spec, &key)?;
+        Ok(Self { bundle, values: secret, contents })
     }
 
     /// The whole spec again, from what `contentsId` and `valuesHash` refer to.

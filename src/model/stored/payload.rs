@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tidegate_api::{BundleResource, Content, ContentFields};
 
-use super::{keyed_hash, versioned};
+use super::hash::keyed_hash;
+use super::versioned;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::names::sha256_hex;
 use crate::base::{gzip, limits};
@@ -39,7 +40,8 @@ impl versioned::Format for Payload {
 }
 
 impl Payload {
-    /// The Contents for this payload. Their name is a keyed hash, so that only those who were told it can get them.
+    /// The Contents that store this payload. Agents may get Contents but not list them, and the name is a keyed hash,
+    /// so only an agent whose deployment names it can read it.
     pub fn seal(&self, key: &[u8]) -> Result<Vec<Content>, Diagnostic> {
         let json = versioned::write(self);
         if json.len() > limits::PAYLOAD_BYTES {
@@ -48,7 +50,8 @@ impl Payload {
                 "the bundle comes to more than the limit of {limit} MiB of JSON; split it"
             )));
         }
-        let (name, packed) = (name_of(key, &json), gzip::pack(&json));
+        let name = name_of(key, &json);
+        let packed = gzip::pack(&json);
         let chunk = |(index, bytes): (usize, &[u8])| {
             Content::new(
                 &chunk_name(&name, index),
@@ -57,7 +60,7 @@ impl Payload {
         };
         let mut chunks: Vec<Content> = packed.chunks(limits::CHUNK_BYTES).enumerate().map(chunk).collect();
         chunks[0].spec.sha256sum = sha256_hex(&json);
-        chunks[0].spec.chunks = chunks[1..].iter().map(|_| 1).sum();
+        chunks[0].spec.chunks = (chunks.len() - 1) as _;
         Ok(chunks)
     }
 
@@ -68,13 +71,13 @@ impl Payload {
 
     /// Unpacks the joined chunks, and verifies them.
     pub fn open(packed: &[u8], sha256sum: &str) -> Result<Self, Diagnostic> {
-        let wrong = |error: String| Diagnostic::new(format!("the stored content {error}"));
+        let unreadable = |error: String| Diagnostic::new(format!("the stored content {error}"));
         let json =
-            gzip::unpack(packed, limits::PAYLOAD_BYTES).map_err(|error| wrong(format!("is damaged: {error}")))?;
+            gzip::unpack(packed, limits::PAYLOAD_BYTES).map_err(|error| unreadable(format!("is damaged: {error}")))?;
         if sha256_hex(&json) != sha256sum {
-            return Err(wrong("is damaged: its checksum does not match".into()));
+            return Err(unreadable("is damaged: its checksum does not match".into()));
         }
-        versioned::read(&json).map_err(|error| wrong(error.to_string()))
+        versioned::read(&json).map_err(|error| unreadable(error.to_string()))
     }
 }
 

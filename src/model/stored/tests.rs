@@ -1,3 +1,5 @@
+//! Pins the names and hashes of what is stored, and checks that it reads back the same.
+
 use kube::ResourceExt;
 use serde_json::json;
 use tidegate_api::{Bundle, BundleResource, Content, Options};
@@ -67,7 +69,8 @@ fn a_bundle_is_stored_without_its_values_and_its_large_files() {
     );
 
     let joined = Parts::join(&parts.bundle, open(&parts.contents).ok(), parts.values.as_ref()).unwrap();
-    assert_eq!((joined.resources, joined.targets), (bundle.spec.resources, bundle.spec.targets));
+    assert_eq!(joined.resources, bundle.spec.resources);
+    assert_eq!(joined.targets, bundle.spec.targets);
     parts.bundle.metadata.namespace = Some("two".into());
     assert!(
         Parts::join(&parts.bundle, open(&parts.contents).ok(), None).unwrap_err().message.contains("this namespace")

@@ -1,11 +1,12 @@
-//! Values travel in Secrets that are named by their hash, beside the object that refers to them.
+//! Stores values in Secrets that are named by their hash, in the namespace of the object that refers to them.
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
 use tidegate_api::labels;
 
-use super::{keyed_hash, versioned};
+use super::hash::keyed_hash;
+use super::versioned;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::names::sha256_hex;
 use crate::base::{gzip, limits};
@@ -18,6 +19,7 @@ pub fn secret_name(hash: &str) -> String {
     format!("tidegate-values-{hash}")
 }
 
+/// Values as compressed JSON, ready to be stored in a Secret. They are not encrypted.
 #[derive(Debug, PartialEq)]
 pub struct Sealed {
     /// Keyed, so that it does not help to guess a password among the values.
@@ -56,15 +58,13 @@ impl Sealed {
     }
 }
 
+/// The values in a Secret, verified by their checksum.
 pub fn open<T: versioned::Format>(secret: &Secret) -> Result<T, Diagnostic> {
     let bytes = |key: &str| secret.data.as_ref().and_then(|data| data.get(key)).map_or(&[][..], |bytes| &bytes.0);
     let json = gzip::unpack(bytes(DATA_KEY), limits::PAYLOAD_BYTES)
         .ok()
         .filter(|json| sha256_hex(json).as_bytes() == bytes(CHECKSUM_KEY));
-    let read = json
-        .ok_or_else(|| "is damaged; delete it, and it is written again".to_owned())
-        .and_then(|json| versioned::read(&json).map_err(|error| error.to_string()));
-    read.map_err(|error| {
-        Diagnostic::new(format!("the hub's Secret {} {error}", secret.metadata.name.as_deref().unwrap_or_default()))
-    })
+    let name = secret.metadata.name.as_deref().unwrap_or_default();
+    let json = json.ok_or_else(|| format!("the hub's Secret {name} is damaged; delete it, and it is written again"))?;
+    versioned::read(&json).map_err(|error| Diagnostic::new(format!("the hub's Secret {name} {error}")))
 }

@@ -1,53 +1,65 @@
-//! Says why a bundle is or is not for a cluster.
+//! Explains, for `tidegate why`, why a bundle is or is not for a cluster.
 
-use super::{ClusterFacts, Targeting};
+use super::choose::Targeting;
+use super::matcher::ClusterFacts;
+
+pub struct Explanation {
+    /// Which target matches, or why none does.
+    pub targets: String,
+    /// Which customizations apply, if there is anything to say about them.
+    pub customizations: Option<String>,
+}
 
 impl Targeting<'_> {
-    /// What the targets come to, and what the customizations do.
-    pub fn explain(&self, cluster: &ClusterFacts) -> (String, Option<String>) {
-        let shown = |index: &usize| {
-            let name = &self.spec.targets[*index].matcher.name;
-            let terms = &self.targets[*index];
-            // Fleet's name for a customization that has none.
-            if name.is_empty() || *name == format!("target{index:03}") {
-                format!("the entry for {terms}")
-            } else {
-                format!("{name:?} ({terms})")
-            }
+    pub fn explanation(&self, cluster: &ClusterFacts) -> Explanation {
+        let matches = |index: &usize| self.targets[*index].matches(cluster);
+        let candidates = if self.selecting.is_empty() { &self.customizations } else { &self.selecting };
+        let Some(target) = candidates.iter().copied().find(matches) else {
+            return Explanation { targets: self.no_match(candidates, cluster), customizations: None };
         };
-        let matching = |indexes: &[usize]| indexes.iter().copied().find(|index| self.targets[*index].matches(cluster));
-        let pool = if self.real.is_empty() { &self.customizations } else { &self.real };
-        let Some(target) = matching(pool) else {
-            let tried: Vec<String> = pool.iter().take(5).map(shown).collect();
-            let labels: Vec<String> = cluster.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            let groups: Vec<&str> = cluster.groups.iter().map(|group| group.name.as_str()).collect();
-            let [tried, labels, groups] = [tried.join("; "), labels.join(", "), groups.join(", ")]
-                .map(|list| if list.is_empty() { "none".into() } else { list });
-            return (
-                format!("none matches. Tried: {tried}. The cluster's labels: {labels}. Its groups: {groups}"),
-                None,
-            );
-        };
-        let matched = format!("{} matches", shown(&target));
+        let mut targets = format!("{} matches", self.describe(target));
+        let mut customizations = None;
         match self.choose(cluster) {
-            Err(error) => (error.to_string(), None),
+            Err(error) => targets = error.to_string(),
+            Ok(Some(_)) if self.customizations.is_empty() => {}
             Ok(Some(choice)) => {
-                let used: Vec<String> =
-                    choice.0.iter().filter(|index| self.customizations.contains(index)).map(shown).collect();
-                (
-                    matched,
-                    (!self.customizations.is_empty())
-                        .then(|| if used.is_empty() { "none matches".into() } else { used.join(", then ") }),
-                )
+                let used = choice.0.into_iter().filter(|index| self.customizations.contains(index));
+                let used: Vec<String> = used.map(|index| self.describe(index)).collect();
+                customizations = Some(if used.is_empty() { "none matches".into() } else { used.join(", then ") });
             }
             Ok(None) => {
-                let excludes =
-                    |index: &usize| self.spec.targets[*index].do_not_deploy && self.targets[*index].matches(cluster);
-                match (0..self.targets.len()).find(excludes) {
-                    Some(index) => (matched, Some(format!("{} says doNotDeploy", shown(&index)))),
-                    None => (format!("{matched}, but none of targetRestrictions does"), None),
+                match (0..self.targets.len()).filter(matches).find(|index| self.spec.targets[*index].do_not_deploy) {
+                    Some(index) => customizations = Some(format!("{} says doNotDeploy", self.describe(index))),
+                    None => targets += ", but none of targetRestrictions does",
                 }
             }
+        }
+        Explanation { targets, customizations }
+    }
+
+    /// [`Self::explanation`], as a pair.
+    pub fn explain(&self, cluster: &ClusterFacts) -> (String, Option<String>) {
+        let Explanation { targets, customizations } = self.explanation(cluster);
+        (targets, customizations)
+    }
+
+    fn no_match(&self, candidates: &[usize], cluster: &ClusterFacts) -> String {
+        let list = |items: Vec<String>, separator| if items.is_empty() { "none".into() } else { items.join(separator) };
+        let tried = list(candidates.iter().take(5).map(|index| self.describe(*index)).collect(), "; ");
+        let labels = list(cluster.labels.iter().map(|(key, value)| format!("{key}={value}")).collect(), ", ");
+        let groups = list(cluster.groups.iter().map(|group| group.name.clone()).collect(), ", ");
+        format!("none matches. Tried: {tried}. The cluster's labels: {labels}. Its groups: {groups}")
+    }
+
+    /// The name and the criteria of one entry.
+    fn describe(&self, index: usize) -> String {
+        let name = &self.spec.targets[index].matcher.name;
+        let criteria = &self.targets[index];
+        // `target000` is Fleet's name for a customization that has none.
+        if name.is_empty() || *name == format!("target{index:03}") {
+            format!("the entry for {criteria}")
+        } else {
+            format!("{name:?} ({criteria})")
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The four criteria that pick clusters.
+//! Matches a cluster against `clusterName`, `clusterSelector`, `clusterGroup` and `clusterGroupSelector`.
 
 use std::collections::BTreeMap;
 
@@ -58,6 +58,7 @@ pub fn default_group() -> Matcher {
     Matcher { name: "default".into(), cluster_group: "default".into(), ..Matcher::default() }
 }
 
+/// The target that matches every cluster.
 pub fn everyone() -> Matcher {
     Matcher { cluster_selector: Some(Default::default()), ..Matcher::default() }
 }

@@ -9,6 +9,7 @@ use tidegate_api::Options;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::yaml;
 
+/// How an option merges, where it does not follow the general rule.
 enum Rule {
     Append,
     /// An item replaces the one that agrees with it at all these pointers, and is appended otherwise.
@@ -27,6 +28,7 @@ fn rule(path: &str) -> Option<Rule> {
     })
 }
 
+/// `base` with each of `overlays` merged over it. As in Fleet, `-` clears a namespace or a service account.
 pub fn options<'a>(base: &Options, overlays: impl IntoIterator<Item = &'a Options>) -> Options {
     let json = |options: &Options| {
         let mut options = options.clone();

@@ -8,9 +8,10 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::syntax::matches_whole;
 use crate::targeting::selector;
 
-/// They stand beside the tenants' accounts, and are administrators.
+/// Tidegate's own service accounts. They are administrators, and share a namespace with the tenants' accounts.
 const OWN_ACCOUNTS: [&str; 2] = ["tidegate-agent", "tidegate-controller"];
-const BY: &str = "the GitRepoRestrictions and Policies of this namespace";
+/// How messages refer to the rules.
+const RULES: &str = "the GitRepoRestrictions and Policies of this namespace";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
@@ -22,7 +23,8 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// Each in the order of their names. Lists are united, the first default counts, and all selectors must match.
+    /// Both are given in the order of their names. Lists are joined, the first default counts, and all selectors must
+    /// match.
     pub fn new(restrictions: &[&RestrictionFields], policies: &[&PolicyFields]) -> Self {
         let as_restriction = |policy: &&PolicyFields| RestrictionFields {
             default_service_account: policy.git_repo.default_service_account.clone(),
@@ -43,14 +45,16 @@ impl Rules {
             narrow(&mut all.allowed_target_namespace_selector, one.allowed_target_namespace_selector);
         }
         let any = |is_so: fn(&PolicyFields) -> bool| policies.iter().any(|policy| is_so(policy));
-        let idle = any(|policy| !policy.helm_op.0.is_empty())
-            .then_some("a Policy's helmOp is not supported and has no effect");
+        let mut warnings = Vec::new();
+        if any(|policy| !policy.helm_op.0.is_empty()) {
+            warnings.push(Diagnostic::new("a Policy's helmOp is not supported and has no effect"));
+        }
         Self {
             requires_account: any(|policy| policy.require_service_account) || !all.allowed_service_accounts.is_empty(),
             forbids_namespaces: any(|policy| policy.require_service_account)
                 && !any(|policy| policy.allow_namespace_creation),
             forbids_override_targets: any(|policy| policy.git_repo.forbid_override_targets),
-            warnings: idle.into_iter().map(Diagnostic::new).collect(),
+            warnings,
             lists: all,
         }
     }
@@ -61,7 +65,8 @@ impl Rules {
 
     /// The spec with the defaults, unless it breaks a rule.
     pub fn admit(&self, spec: &GitRepoSpec) -> Result<GitRepoSpec, Diagnostic> {
-        let (mut spec, lists) = (spec.clone(), &self.lists);
+        let mut spec = spec.clone();
+        let lists = &self.lists;
         or_default(&mut spec.service_account, &lists.default_service_account);
         or_default(&mut spec.client_secret_name, &lists.default_client_secret_name);
         self.check_account("spec.serviceAccount", &spec.service_account)?;
@@ -69,21 +74,22 @@ impl Rules {
         if !spec.client_secret_name.is_empty() {
             one_of("spec.clientSecretName", &spec.client_secret_name, &lists.allowed_client_secret_names)?;
         }
-        let (patterns, url) = (&lists.allowed_repo_patterns, spec.repo.trim());
+        let patterns = &lists.allowed_repo_patterns;
+        let url = spec.repo.trim();
         let matches: Result<Vec<bool>, _> = patterns.iter().map(|pattern| matches_whole(pattern, url)).collect();
-        let matches = matches.map_err(|error| Diagnostic::new(format!("allowedRepoPatterns in {BY}: {error}")))?;
+        let matches = matches.map_err(|error| Diagnostic::new(format!("allowedRepoPatterns in {RULES}: {error}")))?;
         // A server resolves these, and the URL would then lead out of what a pattern has matched.
         let climbs = ["..", "%2e", "%2E", "\\"].iter().any(|trick| url.contains(trick));
         if !patterns.is_empty() && (climbs || !matches.contains(&true)) {
             return Err(Diagnostic::new(format!(
-                "spec.repo is not allowed by {BY}; all of it must match one of: {}",
+                "spec.repo is not allowed by {RULES}; all of it must match one of: {}",
                 patterns.join(", ")
             )));
         }
         Ok(spec)
     }
 
-    /// Holds the merged options of one cluster to the rules, whoever wrote the Bundle.
+    /// Applies the rules to the merged options of one cluster, whoever wrote the Bundle.
     pub fn confine(&self, options: &mut Options) -> Result<(), Diagnostic> {
         or_default(&mut options.service_account, &self.lists.default_service_account);
         self.check_account("serviceAccount", &options.service_account)?;
@@ -93,17 +99,17 @@ impl Rules {
         }
         narrow(&mut options.allowed_target_namespace_selector, self.lists.allowed_target_namespace_selector.clone());
         let parsed = options.allowed_target_namespace_selector.as_ref().map(selector::parse).transpose();
-        parsed.map(drop).map_err(|error| Diagnostic::new(format!("allowedTargetNamespaceSelector: {error}")))
+        parsed.map(drop).map_err(|error| error.prefixed("allowedTargetNamespaceSelector"))
     }
 
     fn check_account(&self, field: &str, account: &str) -> Result<(), Diagnostic> {
         let allowed = &self.lists.allowed_service_accounts;
         let is_restricted = self.requires_account || !self.lists.default_service_account.is_empty();
         if account.is_empty() && self.requires_account {
-            return Err(Diagnostic::new(format!("{field} is required by {BY}; set it")));
+            return Err(Diagnostic::new(format!("{field} is required by {RULES}; set it")));
         } else if is_restricted && allowed.is_empty() && OWN_ACCOUNTS.contains(&account) {
             return Err(Diagnostic::new(format!(
-                "{field} {account} is Tidegate's own, which {BY} do not allow; name another"
+                "{field} {account} is Tidegate's own, which {RULES} do not allow; name another"
             )));
         }
         one_of(field, account, allowed)
@@ -112,7 +118,7 @@ impl Rules {
     fn check_namespace(&self, field: &str, namespace: &str) -> Result<(), Diagnostic> {
         let allowed = &self.lists.allowed_target_namespaces;
         if namespace.is_empty() && (!allowed.is_empty() || self.lists.allowed_target_namespace_selector.is_some()) {
-            return Err(Diagnostic::new(format!("{field} is required by {BY}; set it")));
+            return Err(Diagnostic::new(format!("{field} is required by {RULES}; set it")));
         }
         one_of(field, namespace, allowed)
     }
@@ -124,13 +130,16 @@ fn or_default(value: &mut String, default: &str) {
     }
 }
 
+/// An empty list allows any value.
 fn one_of(field: &str, value: &str, allowed: &[String]) -> Result<(), Diagnostic> {
-    let is_allowed = allowed.is_empty() || allowed.iter().any(|other| other == value);
-    is_allowed.then_some(()).ok_or_else(|| {
-        Diagnostic::new(format!("{field} {} is not allowed by {BY}; use one of: {}", json!(value), allowed.join(", ")))
-    })
+    if allowed.is_empty() || allowed.iter().any(|other| other == value) {
+        return Ok(());
+    }
+    let allowed = allowed.join(", ");
+    Err(Diagnostic::new(format!("{field} {} is not allowed by {RULES}; use one of: {allowed}", json!(value))))
 }
 
+/// Makes `selector` also require all that `by` does.
 fn narrow(selector: &mut Option<LabelSelector>, by: Option<LabelSelector>) {
     let Some(LabelSelector { match_labels, match_expressions }) = by else { return };
     let equals = |(key, value)| LabelSelectorRequirement { key, operator: "In".into(), values: Some(vec![value]) };
@@ -146,8 +155,8 @@ mod tests {
 
     #[test]
     fn each_rule_refuses_what_it_forbids() {
-        let (team, url) =
-            ("allowedRepoPatterns: ['https://git.example.com/team/.*']", "repo: 'https://git.example.com/team");
+        let team = "allowedRepoPatterns: ['https://git.example.com/team/.*']";
+        let url = "repo: 'https://git.example.com/team";
         for (restriction, policy, spec, want) in [
             ("", "", "repo: a", "ok  "),
             (
@@ -176,11 +185,11 @@ mod tests {
         ] {
             let rules = Rules::new(&[&parse(&format!("{{{restriction}}}"))], &[&parse(&format!("{{{policy}}}"))]);
             let admitted = rules.admit(&parse(&format!("{{{spec}}}")));
-            let said = admitted.map_or_else(
+            let outcome = admitted.map_or_else(
                 |error| error.message,
                 |spec| format!("ok {} {}", spec.service_account, spec.client_secret_name),
             );
-            assert!(said.contains(want), "{restriction} {policy} {spec}: {said}");
+            assert!(outcome.contains(want), "{restriction} {policy} {spec}: {outcome}");
         }
     }
 }

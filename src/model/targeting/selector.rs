@@ -11,7 +11,9 @@ pub fn parse(selector: &LabelSelector) -> Result<Selector, Diagnostic> {
         syntax::label(key, value)?;
     }
     for rule in selector.match_expressions.iter().flatten() {
-        let (key, operator, values) = (&rule.key, rule.operator.as_str(), rule.values.as_deref().unwrap_or_default());
+        let key = &rule.key;
+        let operator = rule.operator.as_str();
+        let values = rule.values.as_deref().unwrap_or_default();
         syntax::label(key, "")?;
         values.iter().try_for_each(|value| syntax::label(key, value))?;
         match (operator, values.is_empty()) {

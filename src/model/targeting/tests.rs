@@ -1,5 +1,7 @@
+//! Which clusters a bundle targets, and how their options merge.
+
 use serde_json::{Value, json};
-use tidegate_api::ClusterGroup;
+use tidegate_api::{BundleSpec, ClusterGroup};
 use tidegate_testing::parse;
 
 use super::*;
@@ -73,7 +75,7 @@ fn customizations_change_options_and_never_add_a_cluster() {
 }
 
 #[test]
-fn real_targets_obey_order_and_restrictions() {
+fn targets_obey_order_and_restrictions() {
     for (spec, want) in [
         ("targets: [{clusterName: a, doNotDeploy: true}, {clusterSelector: {}}]", "b c"),
         ("{targets: [{clusterSelector: {}}], targetRestrictions: [{clusterName: a}, {clusterName: c}]}", "a c"),

@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 
+use crate::base::diagnostic::Diagnostic;
 use gotmpl::Value;
 
 /// Roughly, the bytes that may be read and made.
@@ -17,12 +18,13 @@ thread_local! {
     static LEFT: Cell<usize> = const { Cell::new(0) };
 }
 
+/// Starts a new budget on this thread.
 pub fn refill() {
     LEFT.set(WORK);
 }
 
 /// Call this before making anything that can be much larger than what it is made from.
-pub fn spend(work: usize) -> Result<(), String> {
+pub fn spend(work: usize) -> Result<(), Diagnostic> {
     let left = LEFT.get().checked_sub(work).ok_or_else(|| {
         format!("the templates handle more than the limit of {} MiB of data; use smaller counts and loops", WORK >> 20)
     })?;
@@ -30,18 +32,18 @@ pub fn spend(work: usize) -> Result<(), String> {
     Ok(())
 }
 
-pub fn spend_each(count: usize, work: usize) -> Result<(), String> {
+pub fn spend_each(count: usize, work: usize) -> Result<(), Diagnostic> {
     spend(count.saturating_mul(work))
 }
 
-/// Pays for all of `value`. A part that is shared counts each time, as it would be printed each time.
-pub fn spend_on(value: &Value) -> Result<(), String> {
+/// Counts all of `value`. A part that is shared counts each time, as it would be printed each time.
+pub fn spend_on(value: &Value) -> Result<(), Diagnostic> {
     spend_below(value, 0)
 }
 
-fn spend_below(value: &Value, depth: usize) -> Result<(), String> {
+fn spend_below(value: &Value, depth: usize) -> Result<(), Diagnostic> {
     if depth > DEPTH {
-        return Err(format!("a value is nested deeper than the limit of {DEPTH}"));
+        return Err(format!("a value is nested deeper than the limit of {DEPTH}").into());
     }
     spend(ITEM + value.as_str().map_or(0, str::len))?;
     match value {
@@ -51,8 +53,8 @@ fn spend_below(value: &Value, depth: usize) -> Result<(), String> {
     }
 }
 
-/// Pays for a result, which YAML aliases can make larger than its text.
-pub fn keep(result: serde_json::Value) -> Result<serde_json::Value, String> {
+/// Counts a result, which YAML aliases can make larger than its text.
+pub fn spend_on_result(result: serde_json::Value) -> Result<serde_json::Value, Diagnostic> {
     spend_on(&super::data::from_json(&result))?;
     Ok(result)
 }

@@ -1,4 +1,4 @@
-//! Turns the text of a template into a checked tree that pays for its own work.
+//! Turns the text of a template into a checked tree, with calls added that count its work against the budget.
 //!
 //! The engine alone would notice a bad function only on reaching it, and would let a loop run for minutes.
 
@@ -9,8 +9,11 @@ use gotmpl::parse::{
     ActionNode, BranchNode, CommandNode, Expr, ListNode, Node, Number, Parser, PipeNode, Pos, SmolStr,
 };
 
-use super::{OPEN, budget, functions};
+use super::{budget, functions};
+use crate::base::diagnostic::Diagnostic;
 
+/// What starts an action, in position of Go's `{{`.
+pub const OPEN: &str = "${";
 const KEEP_AS_TEXT: &str =
     "to keep ${NAME} as text, write ${`${NAME}`}, or set helm.disablePreProcess to leave all Helm values alone";
 const NO_DEFINITIONS: &str = "define, block and template are not available, as each string is a template of its own";
@@ -21,7 +24,7 @@ const DEPTH: usize = 50;
 /// The parser recurses on `else if` with no bound of its own.
 const CHAINED_ELSES: usize = 100;
 
-pub fn compile(source: &str) -> Result<ListNode, String> {
+pub fn compile(source: &str) -> Result<ListNode, Diagnostic> {
     let openings = source.matches(OPEN).count() + source.matches('(').count();
     let mut tree = if openings <= DEPTH { parse(source) } else { parse_on_large_stack(source) }?;
     Compiler { variables: vec!["$".into()], operands: 0, depth: 0 }.list(&mut tree)?;
@@ -29,7 +32,7 @@ pub fn compile(source: &str) -> Result<ListNode, String> {
 }
 
 /// Within its own bounds, the parser can still use up the 2 MiB of an ordinary thread.
-fn parse_on_large_stack(source: &str) -> Result<ListNode, String> {
+fn parse_on_large_stack(source: &str) -> Result<ListNode, Diagnostic> {
     thread::scope(|scope| {
         let parser = thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, || parse(source));
         let parser = parser.map_err(|error| format!("cannot start a thread to read the template: {error}"))?;
@@ -37,11 +40,12 @@ fn parse_on_large_stack(source: &str) -> Result<ListNode, String> {
     })
 }
 
-fn parse(source: &str) -> Result<ListNode, String> {
+fn parse(source: &str) -> Result<ListNode, Diagnostic> {
     if source.split(OPEN).filter(|action| is_chained_else(action)).count() > CHAINED_ELSES {
         return Err(format!(
             "the string has more than the limit of {CHAINED_ELSES} \"else if\"; look up a dict instead"
-        ));
+        )
+        .into());
     }
     let read = |text: &str| Parser::new(text, OPEN, "}").and_then(Parser::parse);
     // The parser lets an `end` be missing or one too many. An action added at the end shows both, as it then does
@@ -53,7 +57,7 @@ fn parse(source: &str) -> Result<ListNode, String> {
     }
     match tree.nodes.pop() {
         Some(Node::Action(last)) if last.pos.offset >= source.len() => Ok(tree),
-        _ => Err(format!("invalid template: an end is missing, or an end or else has no block; {KEEP_AS_TEXT}")),
+        _ => Err(format!("invalid template: an end is missing, or an end or else has no block; {KEEP_AS_TEXT}").into()),
     }
 }
 
@@ -72,16 +76,17 @@ fn syntax_error(error: TemplateError) -> String {
     format!("invalid template at line {line}, column {col} of the string: {reason}; {KEEP_AS_TEXT}")
 }
 
+/// Walks a parsed template, checks its functions and variables, and adds the calls to the budget.
 struct Compiler {
-    /// Those in scope.
+    /// The variables that are in scope.
     variables: Vec<SmolStr>,
-    /// How many were seen so far.
+    /// The number of operands so far, as a measure of the template's size.
     operands: usize,
     depth: usize,
 }
 
 impl Compiler {
-    fn list(&mut self, list: &mut ListNode) -> Result<(), String> {
+    fn list(&mut self, list: &mut ListNode) -> Result<(), Diagnostic> {
         let scope = self.variables.len();
         for node in &mut list.nodes {
             match node {
@@ -102,9 +107,13 @@ impl Compiler {
         Ok(())
     }
 
-    fn nested(&mut self, levels: usize, inside: impl FnOnce(&mut Self) -> Result<(), String>) -> Result<(), String> {
+    fn nested(
+        &mut self,
+        levels: usize,
+        inside: impl FnOnce(&mut Self) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
         if self.depth + levels > DEPTH {
-            return Err(format!("the template is nested deeper than the limit of {DEPTH}"));
+            return Err(format!("the template is nested deeper than the limit of {DEPTH}").into());
         }
         self.depth += levels;
         inside(self)?;
@@ -112,7 +121,7 @@ impl Compiler {
         Ok(())
     }
 
-    fn branch(&mut self, branch: &mut BranchNode) -> Result<(), String> {
+    fn branch(&mut self, branch: &mut BranchNode) -> Result<(), Diagnostic> {
         let scope = self.variables.len();
         self.pipe(&mut branch.pipe)?;
         self.nested(1, |this| {
@@ -122,9 +131,10 @@ impl Compiler {
         Ok(())
     }
 
-    /// Makes each turn start by paying for the size of the loop.
-    fn range(&mut self, branch: &mut BranchNode) -> Result<(), String> {
-        let (before, pos) = (self.operands, branch.pos);
+    /// Makes each iteration start by counting the size of the loop's body against the budget.
+    fn range(&mut self, branch: &mut BranchNode) -> Result<(), Diagnostic> {
+        let before = self.operands;
+        let pos = branch.pos;
         self.branch(branch)?;
         let work = Number::Int(((self.operands - before) * budget::ITEM) as i64);
         let commands = vec![call(pos, functions::SPEND, Some(Expr::Number(pos, work)))];
@@ -133,7 +143,7 @@ impl Compiler {
         Ok(())
     }
 
-    fn pipe(&mut self, pipe: &mut PipeNode) -> Result<(), String> {
+    fn pipe(&mut self, pipe: &mut PipeNode) -> Result<(), Diagnostic> {
         // Each mutation will put parentheses around all that comes before it.
         let mutations = pipe.commands.iter().filter(|command| is_mutation(command)).count();
         self.nested(mutations, |this| this.commands(&mut pipe.commands))?;
@@ -145,18 +155,18 @@ impl Compiler {
         assign_mutations(pipe)
     }
 
-    fn commands(&mut self, commands: &mut [CommandNode]) -> Result<(), String> {
+    fn commands(&mut self, commands: &mut [CommandNode]) -> Result<(), Diagnostic> {
         for (index, command) in commands.iter_mut().enumerate() {
             let arguments = command.args.len().saturating_sub(1) + usize::from(index > 0);
-            for (place, operand) in command.args.iter_mut().enumerate() {
-                self.operand(operand, if place == 0 { arguments } else { 0 })?;
+            for (position, operand) in command.args.iter_mut().enumerate() {
+                self.operand(operand, if position == 0 { arguments } else { 0 })?;
             }
         }
         Ok(())
     }
 
     /// `arguments` is how many the operand is given, should it be a function.
-    fn operand(&mut self, operand: &mut Expr, arguments: usize) -> Result<(), String> {
+    fn operand(&mut self, operand: &mut Expr, arguments: usize) -> Result<(), Diagnostic> {
         self.operands += 1;
         match operand {
             Expr::Identifier(_, name) => function(name, arguments),
@@ -167,18 +177,18 @@ impl Compiler {
         }
     }
 
-    fn variable(&self, name: &SmolStr) -> Result<(), String> {
+    fn variable(&self, name: &SmolStr) -> Result<(), Diagnostic> {
         if self.variables.iter().rev().any(|known| known == name) {
             return Ok(());
         }
-        Err(format!("the variable {name} is not defined in this string; {KEEP_AS_TEXT}"))
+        Err(format!("the variable {name} is not defined in this string; {KEEP_AS_TEXT}").into())
     }
 }
 
-fn function(name: &str, arguments: usize) -> Result<(), String> {
+fn function(name: &str, arguments: usize) -> Result<(), Diagnostic> {
     // A word on its own is more likely meant for a shell than for us.
     functions::check(name, arguments).map_err(|problem| match arguments {
-        0 => format!("{problem}; {KEEP_AS_TEXT}"),
+        0 => format!("{problem}; {KEEP_AS_TEXT}").into(),
         _ => problem,
     })
 }
@@ -188,8 +198,9 @@ fn is_mutation(command: &CommandNode) -> bool {
 }
 
 /// The engine's values cannot change, so `set $d "k" 1` becomes `($d = set $d "k" 1)`.
-fn assign_mutations(pipe: &mut PipeNode) -> Result<(), String> {
-    let (pos, discarded) = (pipe.pos, pipe.decl.iter().any(|name| name == "$_"));
+fn assign_mutations(pipe: &mut PipeNode) -> Result<(), Diagnostic> {
+    let pos = pipe.pos;
+    let discarded = pipe.decl.iter().any(|name| name == "$_");
     for command in mem::take(&mut pipe.commands) {
         let target = is_mutation(&command).then(|| command.args.get(1).cloned());
         pipe.commands.push(command);

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::data;
 
-/// A cluster, with all its labels and annotations. Those that Fleet hides from templates are hidden here.
+/// A cluster, with all its labels and annotations. Templates do not see those that Fleet hides from them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Context {
     pub name: String,
@@ -23,12 +23,12 @@ pub const VARIABLES: [&str; 5] =
 
 impl Context {
     /// The value of a visible label, or empty.
-    pub(super) fn label(&self, key: &str) -> &str {
+    pub(crate) fn label(&self, key: &str) -> &str {
         self.labels.get(key).filter(|_| is_visible_label(key)).map_or("", String::as_str)
     }
 
     /// What `.` is at the top of a template.
-    pub(super) fn variables(&self) -> gotmpl::Value {
+    pub(crate) fn variables(&self) -> gotmpl::Value {
         let visible = |map: &BTreeMap<String, String>, keep: fn(&str) -> bool| {
             data::dict(map.iter().filter(|(key, _)| keep(key)).map(|(key, text)| (key.as_str(), text.as_str().into())))
         };

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::base::diagnostic::Diagnostic;
 use gotmpl::Value;
 use serde_json::Value as Json;
 
@@ -34,7 +35,7 @@ pub fn from_json_map(map: &serde_json::Map<String, Json>) -> Value {
     dict(map.iter().map(|(key, item)| (key.as_str(), from_json(item))))
 }
 
-pub fn to_json(value: &Value) -> Result<Json, String> {
+pub fn to_json(value: &Value) -> Result<Json, Diagnostic> {
     Ok(match value {
         Value::Bool(flag) => (*flag).into(),
         Value::Int(number) => (*number).into(),
@@ -46,12 +47,13 @@ pub fn to_json(value: &Value) -> Result<Json, String> {
         Value::String(text) => (**text).into(),
         Value::List(items) => items.iter().map(to_json).collect::<Result<_, _>>()?,
         Value::Map(map) => {
-            map.iter().map(|(key, item)| Ok((key.to_string(), to_json(item)?))).collect::<Result<_, String>>()?
+            map.iter().map(|(key, item)| Ok((key.to_string(), to_json(item)?))).collect::<Result<_, Diagnostic>>()?
         }
         _ => Json::Null,
     })
 }
 
+/// The integer that a float equals, if there is one.
 pub fn whole(number: f64) -> Option<i64> {
     (number.fract() == 0.0 && number.abs() < i64::MAX as f64).then_some(number as i64)
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use gotmpl::{MissingKey, Template, TemplateError, Value};
 
 use super::{compile, context, functions};
-use crate::base::diagnostic::suggestion;
+use crate::base::diagnostic::{Diagnostic, suggestion};
 
 /// How much longer than its source the output of a template may be.
 const OUTPUT_BYTES: usize = 1 << 20;
@@ -16,13 +16,14 @@ const NAME: &str = "value";
 static ENGINE: LazyLock<Template> =
     LazyLock::new(|| Template::new("").missing_key(MissingKey::Error).funcs(functions::for_engine()));
 
-pub fn run(source: &str, variables: &Value) -> Result<String, String> {
+pub fn run(source: &str, variables: &Value) -> Result<String, Diagnostic> {
     let template = ENGINE.clone().add_parse_tree(NAME, compile::compile(source)?);
     let mut output = Bounded { text: String::new(), limit: source.len() + OUTPUT_BYTES };
     template.execute_template_fmt(&mut output, NAME, variables).map_err(|error| explain(error, source))?;
     Ok(output.text)
 }
 
+/// A buffer that refuses to grow past its limit.
 struct Bounded {
     text: String,
     limit: usize,
@@ -37,7 +38,8 @@ impl fmt::Write for Bounded {
     }
 }
 
-/// A message that holds nothing of the cluster's data, as it ends up in a status.
+/// A message that holds nothing of the cluster's data, as it ends up in a status. The gotmpl crate reports a failed
+/// function only as text, so this is the one place that reads such text.
 fn explain(error: TemplateError, source: &str) -> String {
     match error {
         TemplateError::MissingKey { key } if key.starts_with("Cluster") => {

@@ -14,16 +14,13 @@ mod tests;
 mod typing;
 mod walk;
 
+use compile::OPEN;
 pub use context::Context;
 use serde_json::{Map, Value};
 use tidegate_api::HelmOptions;
-use walk::{Path, Walk};
+use walk::{LABEL_PREFIX, Path, Walk};
 
 use crate::base::diagnostic::Diagnostic;
-
-const OPEN: &str = "${";
-/// A string that starts with this stands for the label that the rest names.
-const LABEL_PREFIX: &str = "global.fleet.clusterLabels.";
 
 const VALUES: Path = Path::Field("helm.values");
 const TEMPLATE_VALUES: Path = Path::Field("helm.templateValues");
@@ -65,7 +62,7 @@ pub fn check_values(helm: &HelmOptions) -> Result<(), Diagnostic> {
     helm.template_values.iter().try_for_each(|(key, source)| {
         let path = Path::Key(&TEMPLATE_VALUES, key);
         if !source.contains(OPEN) {
-            typing::document(source).map_err(|problem| path.error(&problem))?;
+            typing::document(source).map_err(|problem| path.error(problem))?;
         }
         check_text(source, &path)
     })
@@ -97,7 +94,7 @@ fn check_map(map: &Map<String, Value>, path: &Path) -> Result<(), Diagnostic> {
 
 fn check_text(text: &str, path: &Path) -> Result<(), Diagnostic> {
     if text.contains(OPEN) {
-        compile::compile(text).map_err(|problem| path.error(&problem))?;
+        compile::compile(text).map_err(|problem| path.error(problem))?;
     }
     Ok(())
 }

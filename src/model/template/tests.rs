@@ -127,7 +127,7 @@ fn helm_options_combine_as_in_fleet() {
 }
 
 #[test]
-fn a_shell_variable_is_told_both_ways_out() {
+fn the_error_for_a_shell_variable_names_both_ways_to_keep_it() {
     for source in ["${NAME}", "${env:USER}", "${A:-b}", "${title}", "${date}", "${a.b}", "${}", "${", "${$a}", "${A%/}"]
     {
         let message = error(source);

@@ -5,10 +5,11 @@
 
 use serde_json::Value;
 
+use crate::base::diagnostic::Diagnostic;
 use crate::base::yaml;
 
 /// The value of the string `source`, whose templates gave `output`.
-pub fn scalar(source: &str, output: String) -> Result<Value, String> {
+pub fn scalar(source: &str, output: String) -> Result<Value, Diagnostic> {
     if !is_plain(source) {
         return Ok(output.into());
     }
@@ -25,7 +26,7 @@ pub fn scalar(source: &str, output: String) -> Result<Value, String> {
 }
 
 /// The value of a whole document. The parser's own message is left out, as it may quote the text.
-pub fn document(text: &str) -> Result<Value, String> {
+pub fn document(text: &str) -> Result<Value, Diagnostic> {
     let mut documents = yaml::read(text.as_bytes()).map_err(|error| {
         let line = error.line.unwrap_or(1);
         format!("line {line} of the result is not valid YAML; check its indentation, and use quote or toJson on data")

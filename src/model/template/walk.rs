@@ -5,9 +5,14 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
-use super::{Context, LABEL_PREFIX, OPEN, budget, engine, typing};
+use super::compile::OPEN;
+use super::context::Context;
+use super::{budget, engine, typing};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::limits;
+
+/// A string that starts with this stands for the label that the rest names.
+pub const LABEL_PREFIX: &str = "global.fleet.clusterLabels.";
 
 /// Where a value is. It is spelt out only for an error.
 pub enum Path<'a> {
@@ -17,9 +22,9 @@ pub enum Path<'a> {
 }
 
 impl Path<'_> {
-    pub fn error(&self, problem: &str) -> Diagnostic {
+    pub fn error(&self, problem: impl fmt::Display) -> Diagnostic {
         let cut = |text: &str| limits::cut(text, limits::DETAIL_BYTES);
-        Diagnostic::new(format!("{}: {}", cut(&self.to_string()), cut(problem)))
+        Diagnostic::new(format!("{}: {}", cut(&self.to_string()), cut(&problem.to_string())))
     }
 }
 
@@ -34,6 +39,7 @@ impl fmt::Display for Path<'_> {
     }
 }
 
+/// Evaluates the templates in one set of values, for one cluster.
 pub struct Walk<'a> {
     cluster: &'a Context,
     /// Whether `${ }` is evaluated. Labels are substituted either way.
@@ -91,7 +97,7 @@ impl<'a> Walk<'a> {
         } else {
             typing::document(source)
         };
-        value.and_then(budget::keep).map_err(|problem| path.error(&problem))
+        value.and_then(budget::spend_on_result).map_err(|problem| path.error(problem))
     }
 
     fn key(&self, source: &str, path: &Path) -> Result<String, Diagnostic> {
@@ -104,10 +110,10 @@ impl<'a> Walk<'a> {
 
     fn scalar(&self, source: &str, path: &Path) -> Result<Value, Diagnostic> {
         let value = self.run(source).and_then(|output| typing::scalar(source, output));
-        value.and_then(budget::keep).map_err(|problem| path.error(&problem))
+        value.and_then(budget::spend_on_result).map_err(|problem| path.error(problem))
     }
 
-    fn run(&self, source: &str) -> Result<String, String> {
+    fn run(&self, source: &str) -> Result<String, Diagnostic> {
         engine::run(source, self.variables.get_or_init(|| self.cluster.variables()))
     }
 

@@ -9,7 +9,7 @@ use crate::compare::readback;
 
 pub fn options(options: &Options) -> Result<(), Diagnostic> {
     let check = |option: &'static str, result: Result<(), Diagnostic>| {
-        result.map_err(|error| Diagnostic::new(format!("{}: {error}", option[1..].replace('/', "."))).about(option))
+        result.map_err(|error| error.prefixed(option[1..].replace('/', ".")).about(option))
     };
     let if_set =
         |text: &str, rule: fn(&str) -> Result<(), Diagnostic>| if text.is_empty() { Ok(()) } else { rule(text) };
@@ -20,19 +20,17 @@ pub fn options(options: &Options) -> Result<(), Diagnostic> {
     check("/namespaceLabels", options.namespace_labels.iter().try_for_each(|(key, value)| syntax::label(key, value)))?;
     for resource in &options.downstream_resources {
         let is_valid = matches!(resource.kind.as_str(), "secret" | "configmap") && !resource.name.is_empty();
-        check(
-            "/downstreamResources",
-            is_valid.then_some(()).ok_or_else(|| "each needs a name, and the kind Secret or ConfigMap".into()),
-        )?;
+        if !is_valid {
+            return check("/downstreamResources", Err("each needs a name, and the kind Secret or ConfigMap".into()));
+        }
     }
     for source in &options.helm.values_from {
         let names: Vec<_> =
             source.config_map_key_ref.iter().chain(&source.secret_key_ref).map(|source| &source.name).collect();
         let is_valid = !names.is_empty() && names.iter().all(|name| !name.is_empty());
-        check(
-            "/helm/valuesFrom",
-            is_valid.then_some(()).ok_or_else(|| "each needs a configMapKeyRef or a secretKeyRef with a name".into()),
-        )?;
+        if !is_valid {
+            return check("/helm/valuesFrom", Err("each needs a configMapKeyRef or a secretKeyRef with a name".into()));
+        }
     }
     check("/readBack", readback::check(&options.read_back))?;
     compare::Exemptions::new(&options.diff).map_err(|error| error.about("/diff/comparePatches"))?;

@@ -1,6 +1,6 @@
-//! Windows for changes. Whether one is open is computed from the clock, so there is no timer to lose.
-
-use crate::base::diagnostic::Diagnostic;
+//! Maintenance windows and freezes. Each opens at the ticks of a cron line, and lasts for a fixed time.
+//!
+//! Whether one is open is computed from the time that is passed in, so there is no timer to lose.
 
 #[cfg(test)]
 mod tests;
@@ -11,6 +11,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use ticks::Ticks;
 
+use crate::base::diagnostic::Diagnostic;
 use crate::base::syntax;
 
 const DEFAULT_LENGTH: &str = "1h";
@@ -19,12 +20,13 @@ const CHAINED_TICKS: usize = 32;
 /// How many changes of phase are looked through for the next opening.
 const PHASES_AHEAD: usize = 8;
 
-/// A window as it is written. Empty fields take their defaults.
+/// A window as users write it, before it is parsed. Empty fields take their defaults.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Written {
     pub schedule: String,
     pub length: String,
     pub zone: String,
+    /// It is a freeze: no change may be made while it is open.
     pub deny: bool,
 }
 
@@ -37,23 +39,21 @@ pub struct Window {
 
 impl Window {
     /// A window that allows and will never open again is an error. A freeze may lie in the past.
-    pub fn parse(written: &Written, now: Timestamp) -> Result<Self, Diagnostic> {
-        let Written { schedule, length, zone, deny } = written;
+    pub fn parse(spec: &Written, now: Timestamp) -> Result<Self, Diagnostic> {
+        let Written { schedule, length, zone, deny } = spec;
         let zone = if zone.is_empty() { Ok(chrono_tz::UTC) } else { zone.parse() };
-        let zone = zone.map_err(|_| {
-            Diagnostic::new(format!("{:?} is not a time zone; write it like Europe/Berlin", written.zone))
-        })?;
+        let zone = zone
+            .map_err(|_| Diagnostic::new(format!("{:?} is not a time zone; write it like Europe/Berlin", spec.zone)))?;
         let length = syntax::duration(if length.is_empty() { DEFAULT_LENGTH } else { length })?;
         let window = Self { ticks: Ticks::parse(schedule, zone)?, length, deny: *deny };
         if length < Duration::from_secs(1) {
             return Err("a window must last at least 1s".into());
         }
         let from = if *deny { Timestamp::UNIX_EPOCH } else { now - length };
-        window
-            .ticks
-            .after(from)
-            .map(|_| window)
-            .ok_or_else(|| Diagnostic::new(format!("{schedule:?} never fires; check its day, month and year")))
+        if window.ticks.after(from).is_none() {
+            return Err(Diagnostic::new(format!("{schedule:?} never fires; check its day, month and year")));
+        }
+        Ok(window)
     }
 
     pub fn next_start(&self, now: Timestamp) -> Option<Timestamp> {
@@ -86,7 +86,7 @@ pub enum Phase {
     Frozen,
 }
 
-/// What a cluster's windows come to at one instant.
+/// The combined state of a cluster's windows at one instant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Opening {
     pub phase: Phase,
@@ -103,12 +103,13 @@ pub fn opening(windows: &[Window], now: Timestamp) -> Opening {
     Opening { phase, until, opens_at: ahead.take(PHASES_AHEAD).find(|at| self::phase(windows, *at).0 == Phase::Open) }
 }
 
+/// The phase at `now`, and when it may next change.
 fn phase(windows: &[Window], now: Timestamp) -> (Phase, Option<Timestamp>) {
     let those = |deny: bool| windows.iter().filter(move |window| window.deny == deny);
     let open_until = |deny| those(deny).filter_map(|window| window.open_until(now)).max();
     let next_start = |deny| those(deny).filter_map(|window| window.next_start(now)).min();
     let (phase, change) = match (open_until(true), open_until(false)) {
-        (Some(thaw), _) => return (Phase::Frozen, Some(thaw)),
+        (Some(end), _) => return (Phase::Frozen, Some(end)),
         (None, None) if those(false).next().is_some() => (Phase::Closed, next_start(false)),
         (None, end) => (Phase::Open, end),
     };

@@ -1,3 +1,5 @@
+//! When cron lines fire, and how several windows combine.
+
 use super::*;
 
 fn at(time: &str) -> Timestamp {

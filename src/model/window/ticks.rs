@@ -1,4 +1,4 @@
-//! The instants at which a cron line fires in a time zone. The number of fields picks the dialect.
+//! The instants at which a cron line fires in a time zone. Five fields are read as crontab, and more as Quartz.
 
 use chrono::{DateTime, Datelike, Days, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
 use chrono_tz::Tz;
@@ -18,12 +18,12 @@ pub struct Ticks {
     zone: Tz,
 }
 
-/// A day fits if it is in either list. `None` stands for any day.
+/// The days on which a line fires: those in either list. `None` stands for any day.
 #[derive(Clone, Debug)]
 struct DayRules {
     of_month: Option<Vec<DayOfMonth>>,
     of_week: Option<Vec<DayOfWeek>>,
-    /// crontab asks for both when one of the two starts with `*`.
+    /// A day must be in both lists, as crontab requires when one of the two fields starts with `*`.
     both: bool,
 }
 
@@ -32,7 +32,7 @@ enum DayOfMonth {
     Listed(Box<cron::Schedule>),
     /// `L`, or `L-3`.
     BeforeLast(u32),
-    /// The weekday nearest to this day, `15W`, or to the last, `LW`.
+    /// The working day nearest to this day, `15W`. 0 stands for the last day, `LW`.
     WeekdayNear(u32),
 }
 
@@ -48,7 +48,7 @@ impl Ticks {
     pub fn parse(line: &str, zone: Tz) -> Result<Self, Diagnostic> {
         let invalid = |what: &str| Diagnostic::new(format!("{line:?} is not a cron line: {what}"));
         let upper = line.trim().to_uppercase();
-        let fields: Vec<&str> = match upper.as_str() {
+        let mut fields: Vec<&str> = match upper.as_str() {
             "@YEARLY" | "@ANNUALLY" => "0 0 1 1 *",
             "@MONTHLY" => "0 0 1 * *",
             "@WEEKLY" => "0 0 * * 0",
@@ -58,44 +58,19 @@ impl Ticks {
         }
         .split_whitespace()
         .collect();
-        let (second, [minute, hour, day, month, weekday], year, sunday) = match fields[..] {
-            [a, b, c, d, e] => ("0", [a, b, c, d, e], "*", 0),
-            [second, a, b, c, d, e] => (second, [a, b, c, d, e], "*", 1),
-            [second, a, b, c, d, e, year] => (second, [a, b, c, d, e], year, 1),
-            _ => {
-                return Err(invalid(
-                    "write five fields as in a crontab, or six or seven, with seconds first, as in Quartz",
-                ));
-            }
-        };
-        let is_any = |field: &str| matches!(field, "*" | "?");
-        if sunday == 1 && !is_any(day) && !is_any(weekday) {
-            return Err(invalid("with seconds, either the day of the month or the weekday must be ?"));
+        let is_quartz = fields.len() > 5;
+        if !is_quartz {
+            fields.insert(0, "0");
         }
-        let of_month = (!is_any(day)).then(|| {
-            day.split(',')
-                .map(day_of_month)
-                .collect::<Option<Vec<_>>>()
-                .ok_or_else(|| invalid("check the day of the month"))
-        });
-        let weekdays = |field: &str| {
-            field
-                .split(',')
-                .map(|item| days_of_week(item, sunday))
-                .collect::<Option<Vec<_>>>()
-                .map(|days| days.concat())
+        if fields.len() == 6 {
+            fields.push("*");
+        }
+        let [second, minute, hour, day, month, weekday, year] = fields[..] else {
+            return Err(invalid(
+                "write five fields as in a crontab, or six or seven, with seconds first, as in Quartz",
+            ));
         };
-        let range = if sunday == 0 {
-            "weekdays are 0 to 7, and Sunday is 0 or 7"
-        } else {
-            "weekdays are 1 to 7, and Sunday is 1"
-        };
-        let of_week = (!is_any(weekday)).then(|| weekdays(weekday).ok_or_else(|| invalid(range)));
-        let days = DayRules {
-            of_month: of_month.transpose()?,
-            of_week: of_week.transpose()?,
-            both: day.starts_with(['*', '?']) || weekday.starts_with(['*', '?']),
-        };
+        let days = DayRules::parse(day, weekday, is_quartz).map_err(|error| invalid(&error.message))?;
         let times = format!("{second} {minute} {hour} * {month} * {year}")
             .parse()
             .map_err(|_| invalid("check the time, the month and the year"))?;
@@ -117,6 +92,7 @@ impl Ticks {
         None
     }
 
+    /// The first instant with this local time or, if daylight saving skips it, the first minute after the gap.
     fn instant_of(&self, local: NaiveDateTime) -> Option<Timestamp> {
         let to_minute = local - TimeDelta::seconds(local.and_utc().timestamp().rem_euclid(60));
         let mut candidates =
@@ -137,7 +113,7 @@ fn day_of_month(item: &str) -> Option<DayOfMonth> {
     })
 }
 
-/// `sunday` is the number that the dialect gives it.
+/// Parses one item of the weekday field. `sunday` is the number that the dialect gives to Sunday.
 fn days_of_week(item: &str, sunday: u32) -> Option<Vec<DayOfWeek>> {
     let day = |text: &str| match DAY_NAMES.iter().position(|name| *name == text) {
         Some(index) => u32::try_from(index).ok(),
@@ -149,9 +125,10 @@ fn days_of_week(item: &str, sunday: u32) -> Option<Vec<DayOfWeek>> {
     if let Some(weekday) = item.strip_suffix('L') {
         return Some(vec![if weekday.is_empty() { DayOfWeek::Every(6) } else { DayOfWeek::Last(day(weekday)? % 7) }]);
     }
-    let (range, step) = item
-        .split_once('/')
-        .map_or(Some((item, None)), |(range, step)| Some((range, Some(step.parse().ok().filter(|step| *step > 0)?))))?;
+    let (range, step) = match item.split_once('/') {
+        Some((range, step)) => (range, Some(step.parse().ok().filter(|step| *step > 0)?)),
+        None => (item, None),
+    };
     let (first, last) = match range.split_once('-') {
         Some((first, last)) => (day(first)?, day(last)?),
         None if range == "*" => (0, 6),
@@ -162,9 +139,30 @@ fn days_of_week(item: &str, sunday: u32) -> Option<Vec<DayOfWeek>> {
 }
 
 impl DayRules {
+    fn parse(day: &str, weekday: &str, is_quartz: bool) -> Result<Self, Diagnostic> {
+        let is_any = |field: &str| matches!(field, "*" | "?");
+        if is_quartz && !is_any(day) && !is_any(weekday) {
+            return Err("with seconds, either the day of the month or the weekday must be ?".into());
+        }
+        let both = day.starts_with(['*', '?']) || weekday.starts_with(['*', '?']);
+        let mut rules = Self { of_month: None, of_week: None, both };
+        if !is_any(day) {
+            let days: Option<Vec<_>> = day.split(',').map(day_of_month).collect();
+            rules.of_month = Some(days.ok_or("check the day of the month")?);
+        }
+        if !is_any(weekday) {
+            let sunday = u32::from(is_quartz);
+            let days: Option<Vec<_>> = weekday.split(',').map(|item| days_of_week(item, sunday)).collect();
+            let range = if is_quartz { "1 to 7, and Sunday is 1" } else { "0 to 7, and Sunday is 0 or 7" };
+            rules.of_week = Some(days.ok_or(format!("weekdays are {range}"))?.concat());
+        }
+        Ok(rules)
+    }
+
     fn fit(&self, date: NaiveDate) -> bool {
-        let (day, weekday, last) =
-            (date.day(), date.weekday().num_days_from_sunday(), u32::from(date.num_days_in_month()));
+        let day = date.day();
+        let weekday = date.weekday().num_days_from_sunday();
+        let last = u32::from(date.num_days_in_month());
         let in_month = |rule: &DayOfMonth| match rule {
             DayOfMonth::Listed(days) => {
                 date.and_hms_opt(0, 0, 0).is_some_and(|midnight| days.includes(midnight.and_utc()))

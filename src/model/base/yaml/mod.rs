@@ -3,29 +3,18 @@
 //! kubectl reads YAML 1.1: `yes` is a boolean, `0644` is octal and `<<` merges. No serde crate agrees with it on
 //! all of that, so users' files go through this module alone.
 
+mod document;
 mod scalar;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod tree;
 
-use std::collections::BTreeMap;
-
+pub use document::{Document, Lines};
 use serde_json::Value;
 pub use stream::decode;
 
 use crate::base::diagnostic::Diagnostic;
-
-/// One document of a file.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Document {
-    pub value: Value,
-    /// The line of the file on which it starts.
-    pub line: usize,
-}
-
-/// The line of each key and list item of a document, by JSON Pointer.
-pub type Lines = BTreeMap<String, usize>;
 
 /// Every document of a file that is not empty.
 pub fn read(bytes: &[u8]) -> Result<Vec<Document>, Diagnostic> {

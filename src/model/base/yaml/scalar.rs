@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::base::diagnostic::Diagnostic;
 
-/// The value of a scalar. `tag` is the name of its `!!` tag, or empty for a tag of another kind.
+/// The value of a scalar. `plain` means without quotes. `tag` is the name of its `!!` tag, or empty for another tag.
 pub fn resolve(text: &str, plain: bool, tag: Option<&str>) -> Result<Value, Diagnostic> {
     let tag = match tag {
         None if plain => return untagged(text),
@@ -23,9 +23,11 @@ pub fn resolve(text: &str, plain: bool, tag: Option<&str>) -> Result<Value, Diag
         }
         _ => return Ok(text.into()),
     };
-    Some(untagged(text)?)
-        .filter(fits)
-        .ok_or_else(|| Diagnostic::new(format!("the value does not fit its tag !!{tag}; drop the tag")))
+    let value = untagged(text)?;
+    if !fits(&value) {
+        return Err(Diagnostic::new(format!("the value does not fit its tag !!{tag}; drop the tag")));
+    }
+    Ok(value)
 }
 
 fn untagged(text: &str) -> Result<Value, Diagnostic> {

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{Document, Lines, scalar, tree};
+use super::document::{Document, Lines};
+use super::{scalar, tree};
 use crate::base::diagnostic::Diagnostic;
 
 pub fn documents(bytes: &[u8], mut lines: Option<&mut Lines>) -> Result<Vec<Document>, Diagnostic> {
@@ -52,7 +53,9 @@ fn newlines(bytes: &[u8]) -> usize {
 /// The values of a JSON stream, or `None` if the text is not one.
 fn json_documents(text: &str) -> Option<Vec<Document>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
+    let mut documents = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
         let Some(value) = stream.next() else { return Some(documents) };
@@ -76,7 +79,10 @@ fn whole_floats_to_integers(value: &mut Value) {
 /// The parts between `---` lines, each with its first line. kubectl splits before it parses, so anchors do not
 /// cross a separator and a byte order mark may follow one.
 fn split(text: &str) -> Result<Vec<(usize, &str)>, Diagnostic> {
-    let (mut parts, mut first_line, mut start, mut at) = (Vec::new(), 1, 0, 0);
+    let mut parts = Vec::new();
+    let mut first_line = 1;
+    let mut start = 0;
+    let mut at = 0;
     for (index, line) in text.split_inclusive('\n').enumerate() {
         if let Some(rest) = line.strip_prefix("---") {
             let rest = rest.trim();
@@ -85,7 +91,8 @@ fn split(text: &str) -> Result<Vec<(usize, &str)>, Diagnostic> {
                 return Err(Diagnostic::new(message).at_line(index + 1));
             }
             parts.push((first_line, &text[start..at]));
-            (first_line, start) = (index + 2, at + line.len());
+            first_line = index + 2;
+            start = at + line.len();
         }
         at += line.len();
     }

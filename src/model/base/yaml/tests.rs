@@ -1,3 +1,5 @@
+//! What the YAML reader accepts and refuses. The end-to-end tests compare it with kubectl itself.
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

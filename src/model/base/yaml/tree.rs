@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 use serde_json::{Map, Value};
 
-use super::{Document, Lines, scalar};
+use super::document::{Document, Lines};
+use super::scalar;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{limits, pointer};
 
@@ -22,7 +23,8 @@ impl Budget {
         self.nodes += 1;
         self.bytes += value.as_str().map_or(0, str::len);
         if self.nodes > limits::YAML_ALIAS_NODES || self.bytes > limits::BUNDLE_BYTES {
-            let (nodes, mib) = (limits::YAML_ALIAS_NODES, limits::BUNDLE_BYTES >> 20);
+            let nodes = limits::YAML_ALIAS_NODES;
+            let mib = limits::BUNDLE_BYTES >> 20;
             return Err(Diagnostic::new(format!(
                 "aliases expand past the limit of {nodes} nodes or {mib} MiB; use fewer of them"
             )));
@@ -55,7 +57,7 @@ pub fn parse(
 ) -> Result<Option<Document>, Diagnostic> {
     let parser = Parser::new_from_str(text);
     let mut builder = Builder { parser, first_line, line: first_line, anchors: HashMap::new(), budget, lines };
-    builder.document().map_err(|message| Diagnostic::new(message).at_line(builder.line))
+    builder.document().map_err(|error| error.at_line(builder.line))
 }
 
 struct Builder<'a> {

@@ -1,10 +1,19 @@
-//! Reads the arguments of a function by type.
+//! The signature of a template function, and the reading of its arguments by type.
+
+use std::ops::RangeInclusive;
 
 use gotmpl::Value;
 
-use super::Outcome;
+use crate::base::diagnostic::Diagnostic;
 use crate::template::data;
 use crate::template::data::Dict;
+
+/// An error must not quote an argument, which may be a cluster's data.
+pub type Outcome<T = Value> = Result<T, Diagnostic>;
+/// The names of a function with spaces between them, how many arguments it takes, and its body.
+pub type Function = (&'static str, RangeInclusive<usize>, fn(Args) -> Outcome);
+/// No limit on the number of arguments.
+pub const MANY: usize = usize::MAX;
 
 #[derive(Clone, Copy)]
 pub struct Args<'a>(pub &'a [Value]);
@@ -38,7 +47,7 @@ impl<'a> Args<'a> {
     }
 
     pub fn count(self, at: usize) -> Outcome<usize> {
-        usize::try_from(self.int(at)?).map_err(|_| format!("argument {} must not be negative", at + 1))
+        usize::try_from(self.int(at)?).map_err(|_| format!("argument {} must not be negative", at + 1).into())
     }
 
     pub fn list(self, at: usize) -> Outcome<&'a [Value]> {
@@ -54,7 +63,7 @@ impl<'a> Args<'a> {
         }
     }
 
-    pub fn wrong(self, at: usize, wanted: &str) -> String {
-        format!("argument {} must be {wanted}, not {}", at + 1, self.any(at).type_name())
+    pub fn wrong(self, at: usize, wanted: &str) -> Diagnostic {
+        format!("argument {} must be {wanted}, not {}", at + 1, self.any(at).type_name()).into()
     }
 }

@@ -1,6 +1,6 @@
 //! Functions that change the case of a string.
 
-use super::Function;
+use super::args::Function;
 
 pub const FUNCTIONS: &[Function] = &[
     ("upper", 1..=1, |a| Ok(a.str(0)?.chars().map(upper).collect::<String>().into())),
@@ -33,7 +33,8 @@ fn is_connector(c: char) -> bool {
 /// A word starts at a capital, or at digits that lead into small letters, as in `floor_3rd`.
 fn separated(text: &str, separator: char) -> String {
     let chars: Vec<char> = text.chars().collect();
-    let (mut result, mut in_numbered_word) = (String::new(), false);
+    let mut result = String::new();
+    let mut in_numbered_word = false;
     for (at, &c) in chars.iter().enumerate() {
         let before = at.checked_sub(1).map_or(' ', |before| chars[before]);
         let mut after = chars[at + 1..].iter();
@@ -56,14 +57,17 @@ fn separated(text: &str, separator: char) -> String {
 
 /// Drops the last connector before each word but the first, and gives every word a capital.
 fn camel(text: &str) -> String {
-    let (mut result, mut has_word) = (String::new(), false);
-    let (mut before, mut in_capitals) = (' ', false);
+    let mut result = String::new();
+    let mut has_word = false;
+    let mut before = ' ';
+    let mut in_capitals = false;
     for c in text.chars() {
         if is_connector(before) && !is_connector(c) {
             if has_word {
                 result.pop();
             }
-            (has_word, in_capitals) = (true, c.is_uppercase());
+            has_word = true;
+            in_capitals = c.is_uppercase();
             result.push(upper(c));
         } else {
             in_capitals &= c.is_uppercase();

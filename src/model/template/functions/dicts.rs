@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gotmpl::Value::{self, Bool};
 
-use super::{Args, Function, MANY, Outcome};
+use super::args::{Args, Function, MANY, Outcome};
 use crate::template::data;
 use crate::template::data::{Dict, dict, list};
 
@@ -40,7 +40,9 @@ fn dig(args: Args) -> Outcome {
     let keys = args.0.len() - 2;
     let mut found = args.any(keys + 1);
     for at in 0..keys {
-        let Value::Map(within) = found else { return Err(format!("key {} is looked up in what is no dict", at + 1)) };
+        let Value::Map(within) = found else {
+            return Err(format!("key {} is looked up in what is no dict", at + 1).into());
+        };
         let Some(next) = within.get(args.str(at)?) else { return Ok(args.any(keys).clone()) };
         found = next;
     }
@@ -60,7 +62,7 @@ fn merge_all(args: Args, overwrite: bool) -> Outcome {
     Ok(merged.into())
 }
 
-/// Even without `overwrite`, an empty value such as `false` gives way.
+/// Even without `overwrite`, an empty value such as `false` is replaced.
 fn merge(into: &mut Dict, source: &Dict, overwrite: bool) {
     for (key, value) in source {
         match (into.get_mut(key), value) {

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use gotmpl::Value;
 use sha2::Digest;
 
-use super::{Args, Function, Outcome};
+use super::args::{Args, Function, Outcome};
 use crate::template::{budget, data};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -47,9 +47,12 @@ fn base32(bytes: &[u8]) -> String {
 }
 
 fn from_base32(text: &str) -> Option<Vec<u8>> {
-    let (mut bytes, mut bits, mut held) = (Vec::new(), 0usize, 0);
+    let mut bytes = Vec::new();
+    let mut bits = 0usize;
+    let mut held = 0;
     for digit in text.trim_end_matches('=').bytes() {
-        (bits, held) = (bits << 5 | BASE32.iter().position(|known| *known == digit)?, held + 5);
+        bits = bits << 5 | BASE32.iter().position(|known| *known == digit)?;
+        held += 5;
         if held >= 8 {
             held -= 8;
             bytes.push((bits >> held) as u8);
@@ -64,10 +67,12 @@ fn hash<H: Digest>(args: Args) -> Outcome {
 
 fn adler32(text: &str) -> u32 {
     const MODULUS: u32 = 65521;
-    let (low, high) = text.bytes().fold((1, 0), |(low, high), byte| {
-        let low = (low + u32::from(byte)) % MODULUS;
-        (low, (high + low) % MODULUS)
-    });
+    let mut low = 1;
+    let mut high = 0;
+    for byte in text.bytes() {
+        low = (low + u32::from(byte)) % MODULUS;
+        high = (high + low) % MODULUS;
+    }
     high << 16 | low
 }
 

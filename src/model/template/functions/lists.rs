@@ -2,7 +2,7 @@
 
 use gotmpl::Value::{self, Bool, Int, Nil};
 
-use super::{Args, Function, MANY, Outcome};
+use super::args::{Args, Function, MANY, Outcome};
 use crate::template::budget;
 use crate::template::data::list;
 
@@ -55,11 +55,11 @@ fn copy<'a>(items: impl IntoIterator<Item = &'a Value>) -> Value {
 fn index(within: Value, at: &Value) -> Outcome {
     within.index(at).map_err(|error| match error {
         gotmpl::TemplateError::IndexOutOfRange { .. } => "the position is out of range".into(),
-        _ => format!("cannot index {} with {}", within.type_name(), at.type_name()),
+        _ => format!("cannot index {} with {}", within.type_name(), at.type_name()).into(),
     })
 }
 
-/// Pays for each comparison, as its callers make a quadratic number of them.
+/// Counts each comparison against the budget, as its callers make a quadratic number of them.
 fn contains(items: &[Value], wanted: &Value) -> Outcome<bool> {
     for item in items {
         budget::spend_on(wanted)?;
@@ -89,7 +89,8 @@ fn steps(start: i128, stop: i128, step: i128) -> Outcome<impl Iterator<Item = i6
 
 fn seq(args: Args) -> Outcome {
     let given = args.0.len();
-    let (start, end) = (i128::from(if given == 1 { 1 } else { args.int(0)? }), i128::from(args.int(given - 1)?));
+    let start = i128::from(if given == 1 { 1 } else { args.int(0)? });
+    let end = i128::from(args.int(given - 1)?);
     let direction = if end < start { -1 } else { 1 };
     let step = if given == 3 { args.int(1)?.into() } else { direction };
     Ok(steps(start, end + direction, step)?.map(|number| number.to_string()).collect::<Vec<_>>().join(" ").into())

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use gotmpl::Value::{self, Bool};
 
-use super::{Args, Function, MANY, Outcome};
+use super::args::{Args, Function, MANY, Outcome};
 
 pub const FUNCTIONS: &[Function] = &[
     ("eq", 2..=MANY, |a| equals_any(a).map(Bool)),
@@ -47,7 +47,7 @@ fn equals_any(args: Args) -> Outcome<bool> {
 fn order(left: &Value, right: &Value) -> Outcome<Ordering> {
     (left.partial_cmp(right))
         .or_else(|| left.as_float()?.partial_cmp(&right.as_float()?))
-        .ok_or_else(|| format!("cannot compare {} with {}", left.type_name(), right.type_name()))
+        .ok_or_else(|| format!("cannot compare {} with {}", left.type_name(), right.type_name()).into())
 }
 
 fn kind(value: &Value) -> &'static str {

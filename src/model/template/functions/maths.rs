@@ -2,7 +2,7 @@
 
 use gotmpl::Value::{self, Float, Int};
 
-use super::{Args, Function, MANY, Outcome};
+use super::args::{Args, Function, MANY, Outcome};
 
 pub const FUNCTIONS: &[Function] = &[
     ("int int64", 1..=1, |a| Ok(Int(int(a.any(0))))),
@@ -28,7 +28,8 @@ pub const FUNCTIONS: &[Function] = &[
     ("ceil", 1..=1, |a| Ok(Float(float(a.any(0)).ceil()))),
     ("round", 2..=3, |a| {
         let scale = 10f64.powf(a.int(1)? as f64);
-        let (scaled, half) = (float(a.any(0)) * scale, a.any(2).as_float().unwrap_or(0.5));
+        let scaled = float(a.any(0)) * scale;
+        let half = a.any(2).as_float().unwrap_or(0.5);
         Ok(Float(if scaled.fract() >= half { scaled.ceil() } else { scaled.floor() } / scale))
     }),
 ];
@@ -72,7 +73,7 @@ fn floats(args: Args, combine: fn(f64, f64) -> f64) -> Outcome {
     if result.is_finite() { Ok(Float(result)) } else { Err("division by zero, or a number that is too large".into()) }
 }
 
-/// Sprig reckons in decimals, so 0.1 and 0.2 make 0.3. Rounding to the places of the exact result does the same.
+/// Sprig calculates in decimals, so 0.1 and 0.2 make 0.3. Rounding to the places of the exact result does the same.
 fn add(x: f64, y: f64) -> f64 {
     to_places(x + y, places(x).max(places(y)))
 }

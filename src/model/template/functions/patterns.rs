@@ -3,7 +3,7 @@
 use gotmpl::Value::Bool;
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::{Args, Function, Outcome};
+use super::args::{Args, Function, Outcome};
 use crate::template::budget;
 use crate::template::data::list;
 
@@ -11,7 +11,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("regexMatch mustRegexMatch", 2..=2, |a| Ok(Bool(pattern(a)?.is_match(a.str(1)?)))),
     ("regexFind mustRegexFind", 2..=2, |a| Ok(pattern(a)?.find(a.str(1)?).map_or("", |found| found.as_str()).into())),
     ("regexFindAll mustRegexFindAll", 3..=3, |a| {
-        Ok(list(matches(a, most(a)?)?.iter().map(|found| found.get_match().as_str())))
+        Ok(list(matches(a, limit(a)?)?.iter().map(|found| found.get_match().as_str())))
     }),
     ("regexReplaceAll mustRegexReplaceAll", 3..=3, |a| replace(a, a.str(2)?)),
     ("regexReplaceAllLiteral mustRegexReplaceAllLiteral", 3..=3, |a| replace(a, &a.str(2)?.replace('$', "$$"))),
@@ -27,7 +27,7 @@ const COMPILED_BYTES: usize = 1 << 20;
 /// What compiling one counts for.
 const COMPILE_WORK: usize = 16 << 10;
 
-/// The pattern in the first argument, paid for one search of the second.
+/// The pattern in the first argument. Counts one search of the second against the budget.
 fn pattern(args: Args) -> Outcome<Regex> {
     budget::spend(COMPILE_WORK)?;
     budget::spend_each(args.str(0)?.len(), budget::ITEM + args.str(1)?.len())?;
@@ -35,9 +35,12 @@ fn pattern(args: Args) -> Outcome<Regex> {
     built.map_err(|_| "the regular expression is not valid, or is too large".into())
 }
 
-/// In Go, `\d`, `\w`, `\s` and `\b` know only ASCII, and sets neither nest nor have operators.
+/// Translates a pattern of Go's. There, `\d`, `\w`, `\s` and `\b` match only ASCII, and sets neither nest nor have
+/// operators.
 fn from_go(pattern: &str) -> String {
-    let (mut result, mut in_set, mut rest) = (String::new(), false, pattern);
+    let mut result = String::new();
+    let mut in_set = false;
+    let mut rest = pattern;
     while let Some(first) = rest.chars().next() {
         let length = match first {
             '\\' => 1 + rest[1..].chars().next().map_or(0, char::len_utf8),
@@ -47,8 +50,8 @@ fn from_go(pattern: &str) -> String {
             }
             _ => first.len_utf8(),
         };
-        let token;
-        (token, rest) = rest.split_at(length);
+        let token = &rest[..length];
+        rest = &rest[length..];
         result += match token {
             r"\d" => "[0-9]",
             r"\D" => "[^0-9]",
@@ -69,20 +72,23 @@ fn from_go(pattern: &str) -> String {
 }
 
 /// A negative count means all.
-fn most(args: Args) -> Outcome<usize> {
+fn limit(args: Args) -> Outcome<usize> {
     Ok(args.int(2)?.try_into().unwrap_or(usize::MAX))
 }
 
 /// Each match may have cost a search to the end of the text, though that is rare enough to count for little.
-fn matches(args: Args<'_>, most: usize) -> Outcome<Vec<Captures<'_>>> {
-    let (pattern, text) = (pattern(args)?, args.str(1)?);
+fn matches(args: Args<'_>, limit: usize) -> Outcome<Vec<Captures<'_>>> {
+    let pattern = pattern(args)?;
+    let text = args.str(1)?;
     let work = pattern.captures_len() * budget::ITEM + text.len() / 16;
-    pattern.captures_iter(text).take(most).map(|found| budget::spend(work).map(|()| found)).collect()
+    pattern.captures_iter(text).take(limit).map(|found| budget::spend(work).map(|()| found)).collect()
 }
 
 fn replace(args: Args, replacement: &str) -> Outcome {
-    let (text, references) = (args.str(1)?, replacement.matches('$').count());
-    let (mut result, mut done) = (String::new(), 0);
+    let text = args.str(1)?;
+    let references = replacement.matches('$').count();
+    let mut result = String::new();
+    let mut done = 0;
     for found in matches(args, usize::MAX)? {
         let whole = found.get_match();
         budget::spend(replacement.len())?;
@@ -96,14 +102,18 @@ fn replace(args: Args, replacement: &str) -> Outcome {
 
 /// An empty match at either end of the text splits nothing off.
 fn split(args: Args) -> Outcome {
-    let (text, most) = (args.str(1)?, most(args)?);
-    let found = matches(args, most)?;
+    let text = args.str(1)?;
+    let limit = limit(args)?;
+    let found = matches(args, limit)?;
     let cuts = found.iter().map(Captures::get_match).filter(|cut| cut.end() > 0 && cut.start() < text.len());
-    let (mut parts, mut done) = (Vec::new(), 0);
-    for cut in cuts.take(most.saturating_sub(1)) {
+    let mut parts = Vec::new();
+    let mut done = 0;
+    for cut in cuts.take(limit.saturating_sub(1)) {
         parts.push(&text[done..cut.start()]);
         done = cut.end();
     }
-    parts.extend((most > 0).then_some(&text[done..]));
+    if limit > 0 {
+        parts.push(&text[done..]);
+    }
     Ok(list(parts))
 }

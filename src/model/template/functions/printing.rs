@@ -2,7 +2,7 @@
 
 use gotmpl::Value;
 
-use super::{Args, Function, MANY, Outcome};
+use super::args::{Args, Function, MANY, Outcome};
 use crate::template::{budget, data};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -50,15 +50,17 @@ fn is_invisible(c: char) -> bool {
         || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
-/// Pays for the widest result that the format allows, and then has the engine's own `printf` make it.
+/// Counts the widest result that the format allows against the budget, and then has the engine's own `printf` make it.
 fn printf(args: Args) -> Outcome {
     /// The engine cuts a width or precision down to this.
     const WIDEST: usize = u16::MAX as usize;
     let mut values = args.0.to_vec();
-    let (mut rest, mut next) = (args.str(0)?, 1);
+    let mut rest = args.str(0)?;
+    let mut next = 1;
     while let Some((_, after)) = rest.split_once('%') {
         let tail = after.trim_start_matches(|c: char| c.is_ascii_digit() || "+-# .*[]".contains(c));
-        let (flags, mut tail) = (&after[..after.len() - tail.len()], tail.chars());
+        let flags = &after[..after.len() - tail.len()];
+        let mut tail = tail.chars();
         let verb = tail.next();
         rest = tail.as_str();
         let widths = flags.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());

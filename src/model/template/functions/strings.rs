@@ -2,7 +2,7 @@
 
 use gotmpl::Value::{self, Bool};
 
-use super::{Args, Function, Outcome};
+use super::args::{Args, Function, Outcome};
 use crate::template::{budget, data};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -70,7 +70,8 @@ fn bytes(text: &str, start: usize, end: usize) -> Outcome<String> {
 }
 
 fn trunc(args: Args) -> Outcome {
-    let (count, text) = (args.int(0)?, args.str(1)?);
+    let count = args.int(0)?;
+    let text = args.str(1)?;
     let kept = usize::try_from(count.unsigned_abs()).map_or(text.len(), |kept| kept.min(text.len()));
     let start = if count < 0 { text.len() - kept } else { 0 };
     Ok(bytes(text, start, start + kept)?.into())

@@ -3,7 +3,7 @@
 use gotmpl::Value::{Bool, Uint};
 use semver::Version;
 
-use super::{Args, Function, Outcome};
+use super::args::{Args, Function, Outcome};
 use crate::base::version_range;
 use crate::base::version_range::Range;
 use crate::template::data;
@@ -29,5 +29,5 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn version(args: Args, at: usize) -> Outcome<Version> {
-    version_range::version(args.str(at)?).ok_or_else(|| format!("argument {} is not a version", at + 1))
+    version_range::version(args.str(at)?).ok_or_else(|| format!("argument {} is not a version", at + 1).into())
 }

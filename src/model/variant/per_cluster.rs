@@ -9,17 +9,18 @@ use crate::base::diagnostic::Diagnostic;
 use crate::stored::versioned::Format;
 use crate::{template, window};
 
-/// What is evaluated for each cluster.
+/// The options that may hold `${ }` templates, before they are evaluated for a cluster.
 #[derive(Debug, Default)]
 pub struct Recipe {
-    pub(super) helm: HelmOptions,
-    pub(super) patches: Vec<ObjectPatch>,
+    pub(crate) helm: HelmOptions,
+    pub(crate) patches: Vec<ObjectPatch>,
     window: window::Written,
     /// Whether two clusters can get different results.
     pub varies: bool,
 }
 
-/// What travels beside a Content: it may differ for each cluster, and may be secret.
+/// What one deployment gets besides its Content. It is stored in a Secret, as it may differ for each cluster and may be
+/// secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Parcel {
@@ -45,9 +46,13 @@ impl Format for Parcel {
 impl Recipe {
     /// One that has nothing but the window of these options.
     pub fn with_window_of(options: &Options) -> Self {
-        let [schedule, length, zone] =
-            [&options.schedule, &options.schedule_window, &options.schedule_time_zone].map(String::clone);
-        Self { window: window::Written { schedule, length, zone, deny: false }, ..Self::default() }
+        let window = window::Written {
+            schedule: options.schedule.clone(),
+            length: options.schedule_window.clone(),
+            zone: options.schedule_time_zone.clone(),
+            deny: false,
+        };
+        Self { window, ..Self::default() }
     }
 
     /// The bundle's window on a cluster, if either has one. Each field that the cluster sets wins.
@@ -57,8 +62,8 @@ impl Recipe {
         own: &ClusterSpec,
     ) -> Result<Option<window::Written>, Diagnostic> {
         let pick = |own: &String, bundle: &String| if own.is_empty() { bundle.clone() } else { own.clone() };
-        let (schedule, length) =
-            (pick(&own.schedule, &self.window.schedule), pick(&own.schedule_window, &self.window.length));
+        let schedule = pick(&own.schedule, &self.window.schedule);
+        let length = pick(&own.schedule_window, &self.window.length);
         if schedule.is_empty() {
             return Ok(None);
         }
@@ -74,12 +79,17 @@ impl Recipe {
 
     /// Checks the window as far as that can be done with no cluster.
     pub fn check_window(&self, now: Timestamp) -> Result<(), Diagnostic> {
-        let zone = Some(self.window.zone.clone()).filter(|zone| !zone.contains("${")).unwrap_or_default();
-        let parsed = (!self.window.schedule.is_empty())
-            .then(|| window::Window::parse(&window::Written { zone, ..self.window.clone() }, now));
-        parsed.transpose().map(drop).map_err(|error| Diagnostic::new(format!("schedule: {error}")).about("/schedule"))
+        if self.window.schedule.is_empty() {
+            return Ok(());
+        }
+        let mut spec = self.window.clone();
+        if spec.zone.contains("${") {
+            spec.zone.clear();
+        }
+        window::Window::parse(&spec, now).map(drop).map_err(|error| error.prefixed("schedule").about("/schedule"))
     }
 
+    /// Evaluates the values and the patches for one cluster. The caller adds the copies.
     pub fn parcel(&self, cluster: &template::Context) -> Result<Parcel, Diagnostic> {
         let mut patches = self.patches.clone();
         for (index, patch) in patches.iter_mut().enumerate() {

@@ -1,4 +1,4 @@
-//! Makes an apply leave some fields as they are on the cluster, unless the manifest itself changes them.
+//! Makes an apply preserve the live values of exempt fields, unless the manifest itself changes them.
 
 use std::collections::BTreeSet;
 
@@ -12,38 +12,40 @@ use crate::base::pointer::{is_within, join};
 /// applied before.
 pub fn spare(manifest: &Value, previous: &Value, live: &Value, pointers: &[String]) -> Value {
     let paths = fields::sets(live).flat_map(|(_, set)| fields::leaves(set));
-    let wholes =
+    let atomic =
         paths.filter_map(|path| fields::locate(live, &path)).filter(|(_, value)| value.is_array() || value.is_object());
-    let sparing = Sparing { manifest, previous, live, wholes: wholes.map(|(pointer, _)| pointer).collect() };
+    let versions = Versions { manifest, previous, live, atomic: atomic.map(|(pointer, _)| pointer).collect() };
     let mut result = manifest.clone();
-    pointers.iter().for_each(|pointer| sparing.field(&mut result, pointer));
+    pointers.iter().for_each(|pointer| versions.preserve(&mut result, pointer));
     result
 }
 
-struct Sparing<'a> {
+/// The three versions of one object.
+struct Versions<'a> {
     manifest: &'a Value,
     previous: &'a Value,
     live: &'a Value,
     /// The lists and maps that an apply replaces whole. Elsewhere it leaves alone what the manifest lacks.
-    wholes: Vec<String>,
+    atomic: Vec<String>,
 }
 
-impl Sparing<'_> {
-    fn field(&self, result: &mut Value, pointer: &str) {
+impl Versions<'_> {
+    fn preserve(&self, result: &mut Value, pointer: &str) {
         let at = |object| translate(pointer, self.live, object).and_then(|pointer| Value::pointer(object, &pointer));
-        let (wanted, live) = (at(self.manifest), self.live.pointer(pointer));
-        if let (Some(Value::Object(wanted)), Some(Value::Object(live))) = (wanted, live) {
-            let keys: BTreeSet<&String> = wanted.keys().chain(live.keys()).collect();
-            return keys.into_iter().for_each(|key| self.field(result, &join(pointer, key)));
+        let desired = at(self.manifest);
+        let live = self.live.pointer(pointer);
+        if let (Some(Value::Object(desired)), Some(Value::Object(live))) = (desired, live) {
+            let keys: BTreeSet<&String> = desired.keys().chain(live.keys()).collect();
+            return keys.into_iter().for_each(|key| self.preserve(result, &join(pointer, key)));
         }
-        if wanted == live || wanted != at(self.previous) || !is_spareable(pointer) {
+        if desired == live || desired != at(self.previous) || !may_preserve(pointer) {
             return;
         }
         let Some(target) = translate(pointer, self.live, result) else { return };
-        let operation = match (wanted, live) {
+        let operation = match (desired, live) {
             (Some(_), Some(_)) => "replace",
             (Some(_), None) => "remove",
-            (None, _) if !self.wholes.iter().any(|whole| is_within(pointer, whole)) => return,
+            (None, _) if !self.atomic.iter().any(|parent| is_within(pointer, parent)) => return,
             (None, _) => "add",
         };
         // As with the comparison, an operation that does not apply is skipped.
@@ -56,13 +58,14 @@ impl Sparing<'_> {
 }
 
 /// What names an object, or marks it as ours, is always applied.
-fn is_spareable(pointer: &str) -> bool {
+fn may_preserve(pointer: &str) -> bool {
     let is_ours = [labels::DEPLOYMENT, "app.kubernetes.io/managed-by"].map(|key| join("/metadata/labels", key));
-    let is_mark = ["/metadata/labels/", "/metadata/annotations/"].iter().any(|map| pointer.starts_with(map));
-    match is_mark {
-        true => !is_ours.iter().any(|ours| ours == pointer),
-        false => !["/apiVersion", "/kind", "/metadata", "/status"].iter().any(|part| is_within(pointer, part)),
+    let is_label_or_annotation =
+        ["/metadata/labels/", "/metadata/annotations/"].iter().any(|map| pointer.starts_with(map));
+    if is_label_or_annotation {
+        return !is_ours.iter().any(|ours| ours == pointer);
     }
+    !["/apiVersion", "/kind", "/metadata", "/status"].iter().any(|part| is_within(pointer, part))
 }
 
 /// The pointer in `to` that means what `pointer` means in `from`. List items with a name are matched by it, as a
@@ -86,7 +89,7 @@ mod tests {
     use tidegate_testing::parse;
 
     #[test]
-    fn a_field_is_spared_unless_the_manifest_changes_it() {
+    fn a_field_is_preserved_unless_the_manifest_changes_it() {
         let owned = "metadata: {managedFields: [{manager: x, fieldsV1: {'f:whole': {}}}]}";
         for (pointer, previous, manifest, live, want) in [
             ("/a", "a: 1, b: 1", "a: 1, b: 1", "a: 5, b: 5", "a: 5, b: 1"),
@@ -105,9 +108,14 @@ mod tests {
             ),
             ("", "kind: A, a: 1", "kind: A, a: 1", "kind: B, a: 5", "kind: A, a: 5"),
         ] {
-            let [previous, manifest, live, want] =
-                [previous, manifest, &format!("{live}, {owned}"), want].map(|fields| parse(&format!("{{{fields}}}")));
-            assert_eq!(super::spare(&manifest, &previous, &live, &[pointer.into()]), want, "{pointer} {live}");
+            let object = |fields: &str| parse(&format!("{{{fields}}}"));
+            let result = super::spare(
+                &object(manifest),
+                &object(previous),
+                &object(&format!("{live}, {owned}")),
+                &[pointer.into()],
+            );
+            assert_eq!(result, object(want), "{pointer} {live}");
         }
     }
 }
