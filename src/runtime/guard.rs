@@ -7,12 +7,18 @@ use kube::api::ObjectMeta;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+use tidegate_model::base::diagnostic::Diagnostic;
 
 /// The object, or else its name and what is wrong with it.
 #[derive(Clone, Debug)]
 pub struct Guard<K>(Result<K, (ObjectMeta, String)>);
 
 impl<K> Guard<K> {
+    pub fn parsed(self) -> Result<K, Diagnostic> {
+        self.0.map_err(|(_, error)| Diagnostic::new(error))
+    }
+
+    /// [`Self::parsed`], with the error as text.
     pub fn open(self) -> Result<K, String> {
         self.0.map_err(|(_, error)| error)
     }
@@ -22,12 +28,13 @@ impl<'de, K: DeserializeOwned> Deserialize<'de> for Guard<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         struct Head {
-            metadata: Name,
+            metadata: Identity,
         }
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Name {
+        struct Identity {
             name: Option<String>,
+            uid: Option<String>,
             namespace: Option<String>,
             resource_version: Option<String>,
         }
@@ -36,9 +43,9 @@ impl<'de, K: DeserializeOwned> Deserialize<'de> for Guard<K> {
             Ok(object) => return Ok(Self(Ok(object))),
             Err(error) => error.to_string(),
         };
-        let Head { metadata: Name { name, namespace, resource_version } } =
+        let Head { metadata: Identity { name, uid, namespace, resource_version } } =
             serde_json::from_str(text.get()).map_err(D::Error::custom)?;
-        Ok(Self(Err((ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() }, error))))
+        Ok(Self(Err((ObjectMeta { name, uid, namespace, resource_version, ..ObjectMeta::default() }, error))))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A cache of one kind, kept current by a watch.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::fmt::Debug;
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,19 +9,24 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource};
+use kube::{Api, Resource, ResourceExt};
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::error::describe;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::{Backoff, Guard};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 const PAGE_TIMEOUT: Duration = Duration::from_secs(300);
 
-/// What a store tells its owner, after it has taken the change in.
+/// How long the UID of a deleted object is kept. It must exceed the time that the response to a write can take.
+const TOMBSTONE_LIFETIME: Duration = Duration::from_secs(300);
+
+/// What a store reports to its owner, after the cache has been updated.
 pub enum Change<'a, K> {
     /// `latest` is the object as it is now, or as it last was if `gone`.
     Object { before: Option<&'a K>, latest: &'a K, gone: bool },
@@ -39,11 +44,38 @@ struct Objects<K> {
     by_key: BTreeMap<Key, Arc<K>>,
     /// Name, then namespace.
     by_name: BTreeSet<(String, String)>,
+    tombstones: Tombstones,
+}
+
+/// The UIDs of the objects that the watch has lately reported as deleted.
+#[derive(Default)]
+struct Tombstones {
+    uids: HashSet<String>,
+    oldest_first: VecDeque<(Instant, String)>,
+}
+
+impl Tombstones {
+    fn add(&mut self, uid: String) {
+        while let Some((_, expired)) = self.oldest_first.pop_front_if(|(at, _)| at.elapsed() > TOMBSTONE_LIFETIME) {
+            self.uids.remove(&expired);
+        }
+        self.oldest_first.push_back((Instant::now(), uid.clone()));
+        self.uids.insert(uid);
+    }
+}
+
+/// Where an object that enters the cache comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    List,
+    Watch,
+    /// The response to one of our own writes, which may arrive after later events of the watch.
+    Write,
 }
 
 impl<K> Default for Store<K> {
     fn default() -> Self {
-        let objects = Objects { by_key: BTreeMap::new(), by_name: BTreeSet::new() };
+        let objects = Objects { by_key: BTreeMap::new(), by_name: BTreeSet::new(), tombstones: Tombstones::default() };
         Self { objects: RwLock::new(objects), current: watch::Sender::new(false), has_listed: AtomicBool::new(false) }
     }
 }
@@ -92,28 +124,28 @@ impl<K: Resource> Store<K> {
         let _ = self.current.subscribe().wait_for(|current| *current).await;
     }
 
-    /// Takes in the answer to a write of ours, so that the next pass does not plan from before it. The watch still
-    /// reports the write, with `before` equal to `latest`.
+    /// Caches the response to one of our own writes, so that the next pass does not plan from an older state. The watch
+    /// still reports the write, with `before` equal to `latest`. An object that has been deleted since stays out.
     pub fn remember(&self, object: K) {
-        self.insert(object, false);
+        self.insert(object, Origin::Write, &|_| ());
     }
 
-    /// Waits briefly for the watch to bring a write of ours. Unlike [`Self::remember`], this hides no change from
-    /// those who compare `before` with `latest`.
+    /// Waits briefly for the watch to deliver one of our own writes. Unlike [`Self::remember`], this hides no change
+    /// from an owner that compares `before` with `latest`.
     pub async fn catch_up(&self, written: Option<&K>) {
         if let Some(written) = written.filter(|written| self.get(&Key::of(*written)).is_some()) {
             self.wait_for(written, Duration::from_secs(1), true).await;
         }
     }
 
-    /// The same with more patience, and also for an object that the write created.
+    /// Like [`Self::catch_up`], but waits longer, and also for an object that the write created.
     pub async fn until_seen(&self, written: &K) {
         self.wait_for(written, Duration::from_secs(10), false).await;
     }
 
-    async fn wait_for(&self, written: &K, patience: Duration, may_be_gone: bool) {
-        let deadline = tokio::time::Instant::now() + patience;
-        while tokio::time::Instant::now() < deadline {
+    async fn wait_for(&self, written: &K, timeout: Duration, may_be_gone: bool) {
+        let deadline = Instant::now() + timeout;
+        while Instant::now() < deadline {
             if self.get(&Key::of(written)).map_or(may_be_gone, |cached| version(&*cached) >= version(written)) {
                 return;
             }
@@ -121,40 +153,65 @@ impl<K: Resource> Store<K> {
         }
     }
 
+    /// Removes an object from the cache without reporting it.
     pub fn forget(&self, key: &Key) -> Option<Arc<K>> {
         let mut objects = self.objects.write();
         objects.by_name.remove(&(key.name.clone(), key.namespace.clone()));
         objects.by_key.remove(key)
     }
 
-    /// Gives the object as it was and as it is. A version that is behind the cache is dropped, unless it is `listed`:
-    /// a server that was restored from a backup is behind for good.
-    fn insert(&self, mut object: K, listed: bool) -> (Option<Arc<K>>, Arc<K>) {
+    /// Caches an object and reports the change. A version that is older than the cached one is ignored, unless it comes
+    /// from a list: a server that was restored from a backup stays behind for good.
+    fn insert(&self, mut object: K, origin: Origin, on_change: &impl Fn(Change<K>)) {
         object.meta_mut().managed_fields = None;
-        let (key, mut objects) = (Key::of(&object), self.objects.write());
+        let key = Key::of(&object);
+        let mut objects = self.objects.write();
+        if let Some(uid) = &object.meta().uid {
+            if origin == Origin::Write && objects.tombstones.uids.contains(uid) {
+                return;
+            }
+            // A deleted UID comes back after a restore, or when the object matches the watch's selector again.
+            objects.tombstones.uids.remove(uid);
+        }
         let before = objects.by_key.get(&key).cloned();
-        let latest = before.clone().filter(|before| !listed && version(&**before) > version(&object));
-        let latest = latest.unwrap_or_else(|| Arc::new(object));
+        let latest = match &before {
+            Some(cached) if origin != Origin::List && version(&**cached) > version(&object) => cached.clone(),
+            _ => Arc::new(object),
+        };
         objects.by_name.insert((key.name.clone(), key.namespace.clone()));
         objects.by_key.insert(key, latest.clone());
-        (before, latest)
+        drop(objects);
+        on_change(Change::Object { before: before.as_deref(), latest: &latest, gone: false });
     }
 
     /// Follows a typed API for ever. An object that does not parse stays as it last did, and stops no other.
-    pub async fn follow(&self, api: Api<Guard<K>>, config: watcher::Config, tell: impl Fn(Change<K>))
+    pub async fn follow(&self, api: Api<Guard<K>>, config: watcher::Config, on_change: impl Fn(Change<K>))
     where
         K: Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        self.follow_as(api, config, Guard::open, tell).await;
+        self.follow_mapped(api, config, Guard::parsed, on_change).await;
     }
 
-    /// Follows an API for ever, and keeps what `read` makes of each object.
+    /// [`Self::follow_mapped`], with errors as text.
     pub async fn follow_as<W>(
         &self,
         api: Api<W>,
         config: watcher::Config,
         read: impl Fn(W) -> Result<K, String>,
-        tell: impl Fn(Change<K>),
+        on_change: impl Fn(Change<K>),
+    ) where
+        W: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
+    {
+        self.follow_mapped(api, config, |object| Ok(read(object)?), on_change).await;
+    }
+
+    /// Follows an API for ever, and caches what `read` makes of each object.
+    pub async fn follow_mapped<W>(
+        &self,
+        api: Api<W>,
+        config: watcher::Config,
+        read: impl Fn(W) -> Result<K, Diagnostic>,
+        on_change: impl Fn(Change<K>),
     ) where
         W: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
     {
@@ -162,29 +219,31 @@ impl<K: Resource> Store<K> {
         loop {
             // Every break leads to a new list: a watch from a version ahead of a restored server would stay silent.
             let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
-            let (mut listed, mut since) = (BTreeSet::new(), None);
+            let mut listed = BTreeSet::new();
+            let mut current_since = None;
             let error = loop {
                 let next = if self.is_current() {
                     Ok(events.next().await)
                 } else {
                     tokio::time::timeout(PAGE_TIMEOUT, events.next()).await
                 };
-                let (object, in_list) = match next {
+                let (object, origin) = match next {
                     Ok(Some(Ok(Event::Init))) => continue,
-                    Ok(Some(Ok(Event::InitApply(object)))) => (object, true),
-                    Ok(Some(Ok(Event::Apply(object)))) => (object, false),
+                    Ok(Some(Ok(Event::InitApply(object)))) => (object, Origin::List),
+                    Ok(Some(Ok(Event::Apply(object)))) => (object, Origin::Watch),
                     Ok(Some(Ok(Event::Delete(object)))) => {
-                        self.drop_object(&Key::of(&object), &tell);
+                        self.drop_object(&object, &on_change);
                         continue;
                     }
                     Ok(Some(Ok(Event::InitDone))) => {
                         let listed = std::mem::take(&mut listed);
-                        let known = self.all().into_iter().map(|object| Key::of(&*object));
-                        known.filter(|key| !listed.contains(key)).for_each(|key| self.drop_object(&key, &tell));
-                        since = Some(tokio::time::Instant::now());
+                        for unlisted in self.all().iter().filter(|cached| !listed.contains(&Key::of(&***cached))) {
+                            self.drop_object(&**unlisted, &on_change);
+                        }
+                        current_since = Some(Instant::now());
                         self.has_listed.store(true, Ordering::SeqCst);
                         self.current.send_replace(true);
-                        tell(Change::Link);
+                        on_change(Change::Link);
                         continue;
                     }
                     Ok(Some(Err(error))) => {
@@ -194,28 +253,81 @@ impl<K: Resource> Store<K> {
                 };
                 let key = Key::of(&object);
                 match read(object) {
-                    Ok(object) => {
-                        let (before, latest) = self.insert(object, in_list);
-                        tell(Change::Object { before: before.as_deref(), latest: &latest, gone: false });
-                    }
+                    Ok(object) => self.insert(object, origin, &on_change),
                     Err(error) => tracing::error!("cannot read {key} of {}: {error}", api.resource_url()),
                 }
-                listed.extend(in_list.then_some(key));
+                if origin == Origin::List {
+                    listed.insert(key);
+                }
             };
             tracing::warn!("cannot watch {}: {error}", api.resource_url());
             if self.current.send_replace(false) {
-                tell(Change::Link);
+                on_change(Change::Link);
             }
-            if since.is_some_and(|since| since.elapsed() > LONGEST_BACKOFF) {
+            if current_since.is_some_and(|since| since.elapsed() > LONGEST_BACKOFF) {
                 backoff = Backoff::default();
             }
             tokio::time::sleep(backoff.next(LONGEST_BACKOFF)).await;
         }
     }
 
-    fn drop_object(&self, key: &Key, tell: &impl Fn(Change<K>)) {
-        if let Some(last) = self.forget(key) {
-            tell(Change::Object { before: Some(&last), latest: &last, gone: true });
+    /// Removes an object that the server has deleted, and reports that.
+    fn drop_object(&self, deleted: &impl Resource, on_change: &impl Fn(Change<K>)) {
+        if let Some(uid) = deleted.uid() {
+            self.objects.write().tombstones.add(uid);
         }
+        if let Some(last) = self.forget(&Key::of(deleted)) {
+            on_change(Change::Object { before: Some(&last), latest: &last, gone: true });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(uid: &str, version: u32) -> ConfigMap {
+        let metadata = json!({"namespace": "shop", "name": "web", "uid": uid, "resourceVersion": version.to_string()});
+        serde_json::from_value(json!({"metadata": metadata})).unwrap()
+    }
+
+    fn cached(store: &Store<ConfigMap>) -> Option<ConfigMap> {
+        store.get(&Key::new("shop", "web")).as_deref().cloned()
+    }
+
+    #[test]
+    fn a_late_response_does_not_bring_a_deleted_object_back() {
+        let store = Store::default();
+        store.remember(object("old", 1));
+        store.drop_object(&object("old", 3), &|_| ());
+        store.remember(object("old", 2));
+        assert_eq!(cached(&store), None);
+        assert!(store.named("web").is_empty());
+
+        store.remember(object("new", 4));
+        assert_eq!(cached(&store), Some(object("new", 4)));
+    }
+
+    #[test]
+    fn the_server_may_bring_a_deleted_object_back() {
+        for origin in [Origin::List, Origin::Watch] {
+            let store = Store::default();
+            store.drop_object(&object("old", 3), &|_| ());
+            store.insert(object("old", 1), origin, &|_| ());
+            store.remember(object("old", 2));
+            assert_eq!(cached(&store), Some(object("old", 2)));
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn tombstones_expire() {
+        let mut tombstones = Tombstones::default();
+        tombstones.add("first".into());
+        tokio::time::advance(TOMBSTONE_LIFETIME * 2).await;
+        tombstones.add("second".into());
+        assert_eq!(tombstones.uids, HashSet::from(["second".into()]));
     }
 }
