@@ -1,14 +1,35 @@
-//! Finds a cluster as kubectl does, and explains why a call to it failed.
+//! Makes a client for a cluster, which it finds as kubectl does, and waits for an API server at start-up.
 
+use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
-use tidegate_model::error::{ApiError, describe};
+use tidegate_model::error::{ApiError, BoxError, describe};
 
 use crate::Backoff;
+
+/// How often in a row a 401 or 403 is retried. An API server that is starting has not loaded its RBAC rules yet.
+const DENIALS_RETRIED: u32 = 5;
+
+/// Why no client can be made. No server has been called yet, so none of these is transient.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("cannot read {}", path.display())]
+    Unreadable { path: PathBuf, source: Box<KubeconfigError> },
+    #[error("cannot tell which cluster to use; set KUBECONFIG or pass --kubeconfig ({0})")]
+    NoCluster(Box<KubeconfigError>),
+    /// Holds the cause as text, so that it is not mistaken for a failed API call.
+    #[error("cannot use the kubeconfig: {0}")]
+    Unusable(String),
+}
+
+impl ConnectError {
+    pub fn unusable(cause: impl Into<BoxError>) -> Self {
+        Self::Unusable(describe(&*cause.into()))
+    }
+}
 
 /// The flags that pick a cluster.
 #[derive(Clone, Debug, clap::Args)]
@@ -22,53 +43,76 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn config(&self) -> anyhow::Result<Config> {
-        let mend = "cannot tell which cluster to use; set KUBECONFIG or pass --kubeconfig";
+    /// Tries `--kubeconfig`, then `$KUBECONFIG` or `~/.kube/config`, and then the pod's service account.
+    pub async fn load_config(&self) -> Result<Config, ConnectError> {
         let kubeconfig = match &self.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path).with_context(|| format!("cannot read {}", path.display()))?,
-            None => match (Kubeconfig::read(), &self.context) {
-                (Ok(kubeconfig), _) => kubeconfig,
-                (Err(error), None) if std::env::var_os("KUBECONFIG").is_none() => {
-                    return Config::incluster().map_err(|_| anyhow::anyhow!("{mend} ({error})"));
+            Some(path) => Kubeconfig::read_from(path)
+                .map_err(|error| ConnectError::Unreadable { path: path.clone(), source: error.into() })?,
+            None => match Kubeconfig::read() {
+                Ok(kubeconfig) => kubeconfig,
+                Err(error) if self.context.is_none() && std::env::var_os("KUBECONFIG").is_none() => {
+                    return Config::incluster().map_err(|_| ConnectError::NoCluster(error.into()));
                 }
-                (Err(error), _) => anyhow::bail!("{mend} ({error})"),
+                Err(error) => return Err(ConnectError::NoCluster(error.into())),
             },
         };
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(kubeconfig, &options).await.context("cannot use the kubeconfig")
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(ConnectError::unusable)
     }
 
-    pub async fn client(&self) -> anyhow::Result<Client> {
-        client(self.config().await?)
+    /// [`Self::load_config`], for callers that have no typed error.
+    pub async fn config(&self) -> anyhow::Result<Config> {
+        Ok(self.load_config().await?)
+    }
+
+    pub async fn client(&self) -> Result<Client, ConnectError> {
+        client(self.load_config().await?)
     }
 }
 
-pub fn client(config: Config) -> anyhow::Result<Client> {
-    super::transport::client(config).context("cannot use the kubeconfig")
+pub fn client(config: Config) -> Result<Client, ConnectError> {
+    super::transport::client(config).map_err(ConnectError::unusable)
 }
 
-/// Whether an API server was out of reach or out of sorts, so that trying again may help.
-pub fn is_transient(error: &anyhow::Error) -> bool {
-    let from_client = error.downcast_ref::<kube::Error>().map(ApiError::from);
-    from_client.as_ref().or(error.downcast_ref()).is_some_and(ApiError::is_transient)
+/// The configuration in a kubeconfig that is given as JSON.
+pub async fn config_from(kubeconfig: serde_json::Value) -> Result<Config, ConnectError> {
+    let kubeconfig = serde_json::from_value(kubeconfig).map_err(ConnectError::unusable)?;
+    Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.map_err(ConnectError::unusable)
 }
 
-/// Tries until `server` answers. A refusal is final once it repeats: a server that is starting knows nobody's rights.
-pub async fn patiently<T>(server: &str, mut attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
-    let (mut backoff, mut refusals) = (Backoff::default(), 0);
+/// Repeats `attempt` for as long as it fails with a transient [`ApiError`]. `server` is for the log.
+pub async fn until_answered<T, E: Error + 'static>(
+    server: &str,
+    mut attempt: impl AsyncFnMut() -> Result<T, E>,
+) -> Result<T, E> {
+    let mut backoff = Backoff::default();
+    let mut denials = 0;
     loop {
         let error = match attempt().await {
             Ok(done) => return Ok(done),
             Err(error) => error,
         };
-        let is_refusal = matches!(error.downcast_ref().and_then(code), Some(401 | 403));
-        refusals = if is_refusal { refusals + 1 } else { 0 };
-        if !is_transient(&error) && !(1..=5).contains(&refusals) {
-            return Err(error);
+        match ApiError::find(&error) {
+            Some(cause) if cause.is_transient() => denials = 0,
+            Some(cause) if matches!(cause.code(), Some(401 | 403)) && denials < DENIALS_RETRIED => denials += 1,
+            _ => return Err(error),
         }
-        tracing::warn!("waiting for {server}: {}", describe(&*error));
+        tracing::warn!("waiting for {server}: {}", describe(&error));
         tokio::time::sleep(backoff.next(Duration::from_secs(5))).await;
     }
+}
+
+/// [`ApiError::is_transient`], for callers that have no typed error.
+pub fn is_transient(error: &anyhow::Error) -> bool {
+    ApiError::find(&**error).is_some_and(|cause| cause.is_transient())
+}
+
+/// [`until_answered`], for callers that have no typed error.
+pub async fn patiently<T>(server: &str, mut attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    #[derive(Debug, thiserror::Error)]
+    #[error("{0}")]
+    struct Untyped(#[source] anyhow::Error);
+    until_answered(server, async move || attempt().await.map_err(Untyped)).await.map_err(|error| error.0)
 }
 
 /// The HTTP status with which the API server refused a call, if it answered at all.

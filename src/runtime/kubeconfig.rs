@@ -2,19 +2,23 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::api::PostParams;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use serde_json::{Value, json};
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::{object, yaml};
+use tidegate_model::error::ApiError;
 
-/// A member that is switched off for this long must come back by itself.
+use crate::connect::{self, ConnectError};
+
+/// A member that is switched off for this long must still reconnect by itself, so its renewal token must outlast it.
 pub const LONG_ABSENCE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
-/// A way into one namespace of the hub. It is data: unlike any kubeconfig, it runs no program and reads no file.
+/// The hub's address and a token for one of its namespaces. Unlike a kubeconfig in general, it runs no program and
+/// reads no file.
 #[derive(Clone, PartialEq)]
 pub struct Access {
     /// The `cluster` entry of a kubeconfig.
@@ -26,7 +30,8 @@ pub struct Access {
 impl Access {
     /// Access to the server of `config`, at `url` if that is how others reach it.
     pub fn new(config: &Config, url: Option<&str>, namespace: String, token: String) -> Self {
-        let mut server = json!({"server": url.map_or_else(|| config.cluster_url.to_string().trim_end_matches('/').into(), str::to_owned)});
+        let own_url = config.cluster_url.to_string();
+        let mut server = json!({"server": url.unwrap_or(own_url.trim_end_matches('/'))});
         if let Some(certificates) = &config.root_cert {
             server["certificate-authority-data"] =
                 BASE64_STANDARD.encode(certificates.iter().map(|der| pem(der)).collect::<String>()).into();
@@ -40,21 +45,23 @@ impl Access {
         Self { server, namespace, token }
     }
 
-    pub fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
-        let file = tidegate_model::base::yaml::read(bytes)?.into_iter().next().context("it is empty")?.value;
-        let text = |pointer| {
-            Some(tidegate_model::base::object::text(&file, pointer).to_owned()).filter(|text| !text.is_empty())
+    pub fn parse(bytes: &[u8]) -> Result<Self, Diagnostic> {
+        let file = yaml::read(bytes)?.into_iter().next().ok_or("it is empty")?.value;
+        let required = |pointer| match object::text(&file, pointer) {
+            "" => {
+                Err("it is not what `tidegate cluster add` prints: a kubeconfig with a server, a namespace and a token")
+            }
+            text => Ok(text.to_owned()),
         };
-        let mend = "it is not what `tidegate cluster add` prints: a kubeconfig with a server, a namespace and a token";
-        text("/clusters/0/cluster/server").context(mend)?;
+        required("/clusters/0/cluster/server")?;
         Ok(Self {
             server: file["clusters"][0]["cluster"].clone(),
-            namespace: text("/contexts/0/context/namespace").context(mend)?,
-            token: text("/users/0/user/token").context(mend)?,
+            namespace: required("/contexts/0/context/namespace")?,
+            token: required("/users/0/user/token")?,
         })
     }
 
-    /// With another authority, in PEM, if one is given.
+    /// Replaces the certificate authority, if one is given in PEM.
     pub fn trusting(mut self, authority: Option<&str>) -> Self {
         if let Some(authority) = authority {
             self.server = json!({"server": self.server["server"], "certificate-authority-data": BASE64_STANDARD.encode(authority)});
@@ -82,12 +89,15 @@ impl Access {
     }
 
     pub fn to_yaml(&self) -> String {
-        tidegate_model::base::yaml::write(&self.to_json()).expect("a kubeconfig is YAML")
+        yaml::write(&self.to_json()).expect("a kubeconfig is YAML")
     }
 
-    pub async fn config(&self) -> anyhow::Result<Config> {
-        let kubeconfig: Kubeconfig = serde_json::from_value(self.to_json())?;
-        Ok(Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?)
+    pub async fn config(&self) -> Result<Config, ConnectError> {
+        connect::config_from(self.to_json()).await
+    }
+
+    pub async fn client(&self) -> Result<Client, ConnectError> {
+        connect::client(self.config().await?)
     }
 }
 
@@ -102,11 +112,13 @@ pub async fn request_token(
     namespace: &str,
     account: &str,
     lifetime: Duration,
-) -> anyhow::Result<(String, Duration)> {
-    let spec = TokenRequestSpec { expiration_seconds: Some(lifetime.as_secs().try_into()?), ..Default::default() };
+) -> Result<(String, Duration), ApiError> {
+    let seconds = lifetime.as_secs().try_into().unwrap_or(i64::MAX);
+    let spec = TokenRequestSpec { expiration_seconds: Some(seconds), ..Default::default() };
     let request = TokenRequest { spec, ..TokenRequest::default() };
     let accounts = Api::<ServiceAccount>::namespaced(client.clone(), namespace);
     let granted = json!(accounts.create_token_request(account, &PostParams::default(), &request).await?);
-    let token = granted["status"]["token"].as_str().context("the server sent no token")?;
+    let token =
+        granted["status"]["token"].as_str().ok_or_else(|| ApiError::NoAnswer("the server sent no token".into()))?;
     Ok((token.to_owned(), granted["spec"]["expirationSeconds"].as_u64().map_or(lifetime, Duration::from_secs)))
 }

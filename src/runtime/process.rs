@@ -1,17 +1,23 @@
-//! The life of a daemon: logging, ports, leading, signals and the exit code.
+//! What the controller and the agent do alike as processes: logging, ports, leader election, signals and the exit code.
 
+use std::error::Error;
 use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::ops::Deref;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use kube::Client;
-use tidegate_model::error::describe;
+use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::syntax;
+use tidegate_model::error::{BoxError, describe};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use crate::leader::Candidate;
+pub use crate::leader::LeaseLost;
 use crate::vitals::Vitals;
 
 /// The flags that both daemons have.
@@ -42,9 +48,9 @@ enum LogFormat {
     Json,
 }
 
-fn lease_duration(text: &str) -> Result<Duration, String> {
-    let is_sane = |duration: &Duration| (3..=3600).contains(&duration.as_secs());
-    Some(tidegate_model::base::syntax::duration(text)?).filter(is_sane).ok_or_else(|| "it must be from 3s to 1h".into())
+fn lease_duration(text: &str) -> Result<Duration, Diagnostic> {
+    let duration = syntax::duration(text)?;
+    if (3..=3600).contains(&duration.as_secs()) { Ok(duration) } else { Err("it must be from 3s to 1h".into()) }
 }
 
 pub struct Daemon {
@@ -55,64 +61,80 @@ pub struct Daemon {
 
 impl Daemon {
     /// Runs `work` until it fails or a signal asks to stop. Every step of a daemon is safe to interrupt.
-    pub fn run(settings: Settings, work: impl AsyncFnOnce(&Self) -> anyhow::Result<()>) -> ExitCode {
+    /// `work` fails with any boxed error, such as [`BoxError`].
+    pub fn run<E>(settings: Settings, work: impl AsyncFnOnce(&Self) -> Result<(), E>) -> ExitCode
+    where
+        E: Deref<Target = dyn Error + Send + Sync>,
+    {
         start_log(settings.log_format);
         let daemon = Self { settings, vitals: Arc::default(), candidate: Default::default() };
-        let run = || {
-            let runtime = tokio::runtime::Runtime::new()?;
-            let result = runtime.block_on(daemon.until_signal(work));
-            runtime.shutdown_background();
-            result
+        let work = async { work(&daemon).await.map_or_else(|error| fail(&*error), |()| ExitCode::SUCCESS) };
+        let runtime = match tokio::runtime::Runtime::new() {
+            Ok(runtime) => runtime,
+            Err(error) => return fail(&error),
         };
-        match run() {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => {
-                tracing::error!("{}", describe(&*error));
-                ExitCode::FAILURE
-            }
-        }
+        let result = runtime.block_on(daemon.until_signal(work));
+        runtime.shutdown_background();
+        result.unwrap_or_else(|error| fail(&*error))
     }
 
-    async fn until_signal(&self, work: impl AsyncFnOnce(&Self) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    async fn until_signal(&self, work: impl Future<Output = ExitCode>) -> Result<ExitCode, BoxError> {
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         self.vitals.serve_probes(self.settings.probe_listen).await?;
         self.vitals.serve_metrics(self.settings.metrics_listen).await?;
         tokio::select! {
-            result = work(self) => return result,
-            () = self.vitals.turn() => {}
+            code = work => return Ok(code),
+            () = self.vitals.prove_liveness() => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
         tracing::info!("stopping");
         if let Some(candidate) = &*self.candidate.lock().await {
-            candidate.resign().await;
+            candidate.release().await;
         }
-        Ok(())
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// [`Self::as_leader`], with the Lease's namespace and name apart.
+    pub async fn lead<E: From<LeaseLost>>(
+        &self,
+        client: &Client,
+        lease: (&str, &str),
+        work: impl Future<Output = Result<(), E>>,
+    ) -> Result<(), E> {
+        self.as_leader(client, &Key::new(lease.0, lease.1), work).await
     }
 
     /// Runs `work`, with --leader-elect only while this process holds the Lease. Losing it is an error.
-    pub async fn lead(
+    pub async fn as_leader<E: From<LeaseLost>>(
         &self,
         client: &Client,
-        (namespace, lease): (&str, &str),
-        work: impl Future<Output = anyhow::Result<()>>,
-    ) -> anyhow::Result<()> {
+        lease: &Key,
+        work: impl Future<Output = Result<(), E>>,
+    ) -> Result<(), E> {
         if !self.settings.leader_elect {
             self.vitals.leading.set(1);
             return work.await;
         }
         let mut slot = self.candidate.lock().await;
-        let candidate = slot.insert(Candidate::new(client, namespace, lease, self.settings.lease_duration));
-        tracing::info!("standing for the Lease {namespace}/{lease}");
-        let won = candidate.win().await;
+        let candidate =
+            slot.insert(Candidate::new(client, &lease.namespace, &lease.name, self.settings.lease_duration));
+        tracing::info!("standing for the Lease {lease}");
+        let acquired_at = candidate.acquire().await;
         tracing::info!("leading");
         self.vitals.leading.set(1);
         tokio::select! {
             biased;
-            lost = candidate.keep(won) => Err(lost),
+            lost = candidate.renew_until_lost(acquired_at) => Err(lost.into()),
             result = work => result,
         }
     }
+}
+
+fn fail(error: &(dyn Error + 'static)) -> ExitCode {
+    tracing::error!("{}", describe(error));
+    ExitCode::FAILURE
 }
 
 fn start_log(format: LogFormat) {

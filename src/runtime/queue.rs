@@ -1,25 +1,25 @@
 //! A work queue that runs each key once at a time, merges repeated wake-ups and backs off on failure.
 //!
-//! kube's controller runs only for objects that exist. Ours must also run for a Bundle that is gone while its orders
-//! to remove are not yet carried out.
+//! kube's controller runs only for objects that exist. Ours must also run for a Bundle that has been deleted while its
+//! deployments still wait to be removed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::error::Error;
 use std::fmt::Display;
+use std::ops::Deref;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate_model::error::describe;
+use tidegate_model::error::{ApiError, describe};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::Instrument;
 
-use crate::connect::code;
-
-/// A last guard against an answer that starts and never ends. Helm may rightly wait for a long time.
+/// Ends a task that hangs. It is long because Helm may rightly wait for a long time.
 const TASK_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
 
-/// Growing delays, with jitter so that a returning server is not met by everyone at once.
+/// Exponential back-off, with jitter so that the clients of a server that comes back do not all call at once.
 #[derive(Clone, Debug, Default)]
 pub struct Backoff {
     failures: u32,
@@ -37,9 +37,18 @@ pub struct Queue<K> {
     changed: Notify,
 }
 
+/// When each waiting key is due, indexed both ways.
 struct Due<K> {
     by_key: BTreeMap<K, Instant>,
     by_time: BTreeSet<(Instant, K)>,
+}
+
+/// What the queue has for a worker.
+enum Next<K> {
+    Run(K),
+    /// Nothing is due before this time.
+    At(Instant),
+    Nothing,
 }
 
 impl<K> Default for Queue<K> {
@@ -55,7 +64,8 @@ impl<K: Clone + Ord + Display + Send + 'static> Queue<K> {
 
     /// Of several wake-ups for one key, the earliest counts.
     pub fn wake_after(&self, key: K, delay: Duration) {
-        let (at, mut due) = (Instant::now() + delay, self.due.lock());
+        let at = Instant::now() + delay;
+        let mut due = self.due.lock();
         match due.by_key.get(&key).copied() {
             Some(earlier) if earlier <= at => return,
             Some(later) => drop(due.by_time.remove(&(later, key.clone()))),
@@ -67,59 +77,76 @@ impl<K: Clone + Ord + Display + Send + 'static> Queue<K> {
     }
 
     /// Takes the first key that is due and not running, or tells when one will be.
-    fn take(&self, is_running: impl Fn(&K) -> bool) -> Result<K, Option<Instant>> {
+    fn take(&self, is_running: impl Fn(&K) -> bool) -> Next<K> {
         let mut due = self.due.lock();
-        let next = due.by_time.iter().find(|(_, key)| !is_running(key)).cloned().ok_or(None)?;
-        if next.0 > Instant::now() {
-            return Err(Some(next.0));
+        let Some((at, key)) = due.by_time.iter().find(|(_, key)| !is_running(key)).cloned() else {
+            return Next::Nothing;
+        };
+        if at > Instant::now() {
+            return Next::At(at);
         }
-        due.by_time.remove(&next);
-        due.by_key.remove(&next.1);
-        Ok(next.1)
+        due.by_time.remove(&(at, key.clone()));
+        due.by_key.remove(&key);
+        Next::Run(key)
     }
 
-    /// Runs `work` for each key that is woken. It may ask to run again after a while. `noun` is for the log.
+    /// [`Self::process`], for work that has no typed error.
     pub async fn run<F>(&self, noun: &str, workers: usize, longest_backoff: Duration, work: impl Fn(K) -> F)
     where
         F: Future<Output = anyhow::Result<Option<Duration>>> + Send + 'static,
     {
-        let (mut tasks, mut running, mut failing) = (JoinSet::new(), HashMap::new(), BTreeMap::<K, Backoff>::new());
+        self.process(noun, workers, longest_backoff, work).await;
+    }
+
+    /// Runs `work` for each key that is woken. It may ask to run again after a while. `noun` is for the log.
+    /// It fails with any boxed error, such as `BoxError`, which is logged and retried with back-off.
+    pub async fn process<F, E>(&self, noun: &str, workers: usize, longest_backoff: Duration, work: impl Fn(K) -> F)
+    where
+        F: Future<Output = Result<Option<Duration>, E>> + Send + 'static,
+        E: Deref<Target = dyn Error + Send + Sync> + Send + 'static,
+    {
+        let mut tasks = JoinSet::new();
+        let mut running = HashMap::new();
+        let mut failing = BTreeMap::<K, Backoff>::new();
         loop {
             let next = if tasks.len() < workers {
                 self.take(|key| running.values().any(|other| other == key))
             } else {
-                Err(None)
+                Next::Nothing
             };
             let next_at = match next {
-                Ok(key) => {
+                Next::Run(key) => {
                     let work = work(key.clone()).instrument(tracing::warn_span!("pass", kind = noun, name = %key));
                     running.insert(tasks.spawn(timeout(TASK_TIMEOUT, work)).id(), key);
                     continue;
                 }
-                Err(at) => at,
+                Next::At(at) => Some(at),
+                Next::Nothing => None,
             };
-            let (id, result) = tokio::select! {
-                Some(joined) = tasks.join_next_with_id() => match joined {
-                    Ok((id, result)) => (id, result.unwrap_or_else(|elapsed| Err(elapsed.into()))),
-                    Err(panic) => (panic.id(), Err(panic.into())),
-                },
+            let joined = tokio::select! {
+                Some(joined) = tasks.join_next_with_id() => joined,
                 () = self.changed.notified() => continue,
                 () = sleep_until(next_at.unwrap_or_else(Instant::now)), if next_at.is_some() => continue,
             };
+            let id = joined.as_ref().map_or_else(|panic| panic.id(), |(id, _)| *id);
             let Some(key) = running.remove(&id) else { continue };
-            match result {
-                Ok(again) => {
+            let error: &(dyn Error + 'static) = match &joined {
+                Ok((_, Ok(Ok(again)))) => {
                     failing.remove(&key);
-                    again.into_iter().for_each(|delay| self.wake_after(key.clone(), delay));
-                }
-                Err(error) => {
-                    // A conflict only means that our cache was a step behind.
-                    if error.downcast_ref().and_then(code) != Some(409) {
-                        tracing::warn!(kind = noun, name = %key, "{}", describe(&*error));
+                    if let Some(delay) = again {
+                        self.wake_after(key, *delay);
                     }
-                    self.wake_after(key.clone(), failing.entry(key).or_default().next(longest_backoff));
+                    continue;
                 }
+                Ok((_, Ok(Err(failure)))) => &**failure,
+                Ok((_, Err(timed_out))) => timed_out,
+                Err(panic) => panic,
+            };
+            // A conflict only means that the cache was a step behind.
+            if ApiError::find(error).and_then(|cause| cause.code()) != Some(409) {
+                tracing::warn!(kind = noun, name = %key, "{}", describe(error));
             }
+            self.wake_after(key.clone(), failing.entry(key).or_default().next(longest_backoff));
         }
     }
 }
@@ -136,13 +163,14 @@ mod tests {
         fails: bool,
         meanwhile: impl Future<Output = ()>,
     ) -> Vec<(&'static str, u64)> {
-        let (log, start) = (Arc::new(Mutex::new(Vec::new())), Instant::now());
-        let run = queue.run("test", 4, Duration::from_secs(8), |key| {
+        let log = Arc::new(Mutex::new(Vec::new()));
+        let start = Instant::now();
+        let run = queue.process("test", 4, Duration::from_secs(8), |key| {
             log.lock().push((key, start.elapsed().as_secs()));
             async move {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 assert!(!fails, "a task panics");
-                Ok(None)
+                Ok::<_, tidegate_model::error::BoxError>(None)
             }
         });
         let _ = tokio::join!(timeout(Duration::from_secs(60), run), meanwhile);

@@ -1,5 +1,5 @@
-//! The connections to an API server. kube's own have no keepalive, so a watch on a server that has vanished would look
-//! whole for five minutes, and an answer that stops halfway would never end.
+//! Builds the HTTP stack of a client. kube's own has no TCP keepalive, so a watch on a server that has vanished would
+//! look healthy for five minutes, and a response that stops halfway would never end.
 
 use std::time::Duration;
 
@@ -18,9 +18,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The silence after which a connection is probed. Three more probes without an answer end it.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
-pub fn client(mut config: Config) -> anyhow::Result<Client> {
+pub fn client(mut config: Config) -> Result<Client, BoxError> {
     let timeout = tower::timeout::TimeoutLayer::new(CALL_TIMEOUT);
-    // Only the proxy could tell that the server is gone.
+    // Keepalive would only probe the proxy, so kube's own stack is as good.
     if config.proxy_url.is_some() {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         return Ok(ClientBuilder::try_from(config)?.with_layer(&timeout).build());

@@ -1,51 +1,61 @@
-//! What a daemon tells the kubelet and Prometheus of itself.
+//! Serves a daemon's liveness and readiness probes, and its Prometheus metrics.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
 use axum::routing::get;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
+use tidegate_model::error::BoxError;
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep};
 
-/// A main loop that has not turned for this long is stuck.
+/// A main loop that has not been polled for this long is stuck.
 const STUCK: Duration = Duration::from_secs(60);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub struct Vitals {
     pub metrics: Mutex<Registry>,
     pub(super) leading: Gauge,
-    /// What keeps the daemon from doing its work.
-    readiness: Mutex<Result<(), String>>,
-    turned: Mutex<Instant>,
+    /// Why the daemon is not ready, or `None` if it is.
+    not_ready: Mutex<Option<String>>,
+    last_polled: Mutex<Instant>,
 }
 
 impl Default for Vitals {
     fn default() -> Self {
-        let (mut metrics, leading) = (Registry::default(), Gauge::default());
+        let mut metrics = Registry::default();
+        let leading = Gauge::default();
         metrics.register("tidegate_build", "The version", Info::new(vec![("version", env!("CARGO_PKG_VERSION"))]));
         metrics.register("tidegate_leading", "1 while this process does the work, 0 on a standby", leading.clone());
         Self {
             metrics: Mutex::new(metrics),
             leading,
-            readiness: Mutex::new(Err("starting".into())),
-            turned: Mutex::new(Instant::now()),
+            not_ready: Mutex::new(Some("starting".into())),
+            last_polled: Mutex::new(Instant::now()),
         }
     }
 }
 
 impl Vitals {
+    pub fn set_ready(&self) {
+        *self.not_ready.lock() = None;
+    }
+
+    /// `/readyz` shows the reason.
+    pub fn set_not_ready(&self, reason: &str) {
+        *self.not_ready.lock() = Some(reason.into());
+    }
+
+    /// [`Self::set_ready`] or [`Self::set_not_ready`].
     pub fn set_readiness(&self, readiness: Result<(), String>) {
-        *self.readiness.lock() = readiness;
+        *self.not_ready.lock() = readiness.err();
     }
 
     pub fn is_leading(&self) -> bool {
@@ -53,23 +63,24 @@ impl Vitals {
     }
 
     /// Must be polled by the task that runs the daemon's watches and queues, so that it stops when they do.
-    pub(super) async fn turn(&self) {
+    pub(super) async fn prove_liveness(&self) {
         loop {
-            *self.turned.lock() = Instant::now();
+            *self.last_polled.lock() = Instant::now();
             sleep(STUCK / 6).await;
         }
     }
 
-    pub(super) async fn serve_probes(self: &Arc<Self>, address: Option<SocketAddr>) -> anyhow::Result<()> {
+    pub(super) async fn serve_probes(self: &Arc<Self>, address: Option<SocketAddr>) -> Result<(), BoxError> {
         let live = async |State(vitals): State<Arc<Self>>| {
-            verdict((vitals.turned.lock().elapsed() < STUCK).then_some(()).ok_or("the main loop is stuck".into()))
+            let is_stuck = vitals.last_polled.lock().elapsed() >= STUCK;
+            probe_response(is_stuck.then_some("the main loop is stuck"))
         };
-        let ready = async |State(vitals): State<Arc<Self>>| verdict(vitals.readiness.lock().clone());
+        let ready = async |State(vitals): State<Arc<Self>>| probe_response(vitals.not_ready.lock().as_deref());
         self.serve(address, "--probe-listen", Router::new().route("/healthz", get(live)).route("/readyz", get(ready)))
             .await
     }
 
-    pub(super) async fn serve_metrics(self: &Arc<Self>, address: Option<SocketAddr>) -> anyhow::Result<()> {
+    pub(super) async fn serve_metrics(self: &Arc<Self>, address: Option<SocketAddr>) -> Result<(), BoxError> {
         let metrics = async |State(vitals): State<Arc<Self>>| {
             let mut text = String::new();
             tokio::task::block_in_place(|| prometheus_client::encoding::text::encode(&mut text, &vitals.metrics.lock()))
@@ -84,16 +95,20 @@ impl Vitals {
         address: Option<SocketAddr>,
         flag: &str,
         routes: Router<Arc<Self>>,
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), BoxError> {
         if let Some(address) = address {
             let listener = TcpListener::bind(address).await;
-            let listener = listener.with_context(|| format!("cannot listen on {address}; pass another {flag}"))?;
+            let listener =
+                listener.map_err(|error| format!("cannot listen on {address}; pass another {flag}: {error}"))?;
             tokio::spawn(axum::serve(listener, routes.with_state(self.clone())).into_future());
         }
         Ok(())
     }
 }
 
-fn verdict(result: Result<(), String>) -> impl IntoResponse {
-    result.map(|()| "ok\n").map_err(|cause| (StatusCode::SERVICE_UNAVAILABLE, cause + "\n"))
+fn probe_response(problem: Option<&str>) -> (StatusCode, String) {
+    match problem {
+        Some(problem) => (StatusCode::SERVICE_UNAVAILABLE, format!("{problem}\n")),
+        None => (StatusCode::OK, "ok\n".into()),
+    }
 }

@@ -1,4 +1,4 @@
-//! The writes that several programs make in the same way.
+//! Writes to an API server that work for any kind, all under Tidegate's field manager.
 
 use std::fmt::Debug;
 
@@ -9,11 +9,14 @@ use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 use tidegate_api::Content;
 use tidegate_model::base::names::FIELD_MANAGER;
 
 use crate::connect::{code, found};
+
+/// How often [`read_modify_write`] tries. During a rollout, the controller's status writes cause conflicts too.
+const WRITE_ATTEMPTS: usize = 20;
 
 /// A kind that is known at compile time.
 pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned {}
@@ -51,16 +54,43 @@ pub async fn create_if_absent<K: Kind>(api: &Api<K>, object: &K) -> kube::Result
 }
 
 /// A forced server-side apply of the fields in `object`.
-pub async fn apply<K: Kind>(api: &Api<K>, name: &str, mut object: serde_json::Value) -> kube::Result<K> {
+pub async fn apply<K: Kind>(api: &Api<K>, name: &str, mut object: Value) -> kube::Result<K> {
     object["apiVersion"] = K::api_version(&()).into();
     object["kind"] = K::kind(&()).into();
     object["metadata"]["name"] = name.into();
     api.patch(name, &apply_params(), &Patch::Apply(object)).await
 }
 
+/// Writes the merge patch that `decide` makes for `object`, but only to the `resourceVersion` that it was made for.
+///
+/// After a conflict, it reads the object again and calls `decide` again, which can stop with an error.
+pub async fn read_modify_write<K, E>(
+    api: &Api<K>,
+    mut object: K,
+    mut decide: impl FnMut(&K) -> Result<Value, E>,
+) -> Result<(), E>
+where
+    K: Resource + Clone + Debug + DeserializeOwned,
+    E: From<kube::Error>,
+{
+    let name = object.name_any();
+    let mut attempts = 0;
+    loop {
+        let mut patch = decide(&object)?;
+        patch["metadata"]["resourceVersion"] = object.resource_version().into();
+        attempts += 1;
+        match api.patch(&name, &patch_params(), &Patch::Merge(patch)).await {
+            Ok(_) => return Ok(()),
+            Err(error) if code(&error) == Some(409) && attempts < WRITE_ATTEMPTS => object = api.get(&name).await?,
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
 /// Stores the chunks of one payload, unless they all are there. The first, which names the rest, is written last.
 pub async fn contents(client: &Client, chunks: &[Content]) -> kube::Result<Vec<PartialObjectMeta<Content>>> {
-    let (api, mut stored) = (Api::<Content>::all(client.clone()), Vec::new());
+    let api = Api::<Content>::all(client.clone());
+    let mut stored = Vec::new();
     for chunk in chunks {
         stored.extend(api.get_metadata_opt(&chunk.name_any()).await?);
     }
@@ -85,17 +115,26 @@ pub async fn ensure_namespace(client: &Client, name: &str) -> kube::Result<()> {
 
 /// Replaces the whole status of this very object, not of a successor with its name. Each status has one writer, so
 /// no version is needed. Gives `None` if the object is gone.
+pub async fn replace_status<K: Kind<Scope = NamespaceResourceScope>>(
+    client: &Client,
+    object: &K,
+    status: &impl Serialize,
+) -> kube::Result<Option<K>> {
+    let operations = json!([
+        {"op": "test", "path": "/metadata/uid", "value": object.uid()},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    let patch = Patch::Json::<()>(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+    found(api_of(client, object).patch_status(&object.name_any(), &patch_params(), &patch).await)
+}
+
+/// [`replace_status`], for callers that have no typed error.
 pub async fn status<K: Kind<Scope = NamespaceResourceScope>>(
     client: &Client,
     object: &K,
     status: &impl Serialize,
 ) -> anyhow::Result<Option<K>> {
-    let operations = json!([
-        {"op": "test", "path": "/metadata/uid", "value": object.uid()},
-        {"op": "add", "path": "/status", "value": status},
-    ]);
-    let patch = Patch::Json::<()>(serde_json::from_value(operations)?);
-    Ok(found(api_of(client, object).patch_status(&object.name_any(), &patch_params(), &patch).await)?)
+    Ok(replace_status(client, object, status).await?)
 }
 
 /// Adds or removes one finalizer, if that changes anything.
@@ -108,8 +147,11 @@ pub async fn finalizer<K: Kind<Scope = NamespaceResourceScope>>(
     if object.finalizers().iter().any(|other| other == name) == wanted {
         return Ok(());
     }
-    let others = object.finalizers().iter().map(String::as_str).filter(|other| *other != name);
-    let finalizers: Vec<&str> = others.chain(wanted.then_some(name)).collect();
+    let mut finalizers = object.finalizers().to_vec();
+    finalizers.retain(|other| other != name);
+    if wanted {
+        finalizers.push(name.into());
+    }
     let patch = json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": finalizers}});
     found(api_of(client, object).patch(&object.name_any(), &patch_params(), &Patch::Merge(patch)).await).map(drop)
 }

@@ -1,72 +1,102 @@
-//! Creates a Cluster and gets its bootstrap kubeconfig, for `tidegate cluster add` and for the hub's own agent.
+//! Creates a Cluster and gets its bootstrap token, for `tidegate cluster add` and for the hub's own agent.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::Patch;
-use kube::runtime::wait::await_condition;
+use kube::runtime::wait::{self, await_condition};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tidegate_api::{Cluster, ClusterGroup};
+use tidegate_model::Key;
 use tidegate_model::base::names;
+use tidegate_model::error::ApiError;
 
 use crate::kubeconfig::request_token;
 use crate::{connect, write};
 
 const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(60);
+/// The name of the Cluster that stands for the hub itself.
 pub const LOCAL: &str = "local";
 pub const BOOTSTRAP_LIFETIME: Duration = Duration::from_secs(60 * 60);
 
-/// Gives the Cluster's namespace, a bootstrap token and its lifetime. A Cluster that exists gets the labels.
-pub async fn add(
-    client: &Client,
-    (workspace, name): (&str, &str),
-    labels: BTreeMap<String, String>,
-    ttl: Duration,
-) -> anyhow::Result<(String, String, Duration)> {
-    let clusters = Api::<Cluster>::namespaced(client.clone(), workspace);
-    let mut cluster = Cluster::new(name, Default::default());
-    cluster.metadata.labels = Some(labels);
-    save(client, &clusters, cluster, workspace).await?;
-
-    let namespace = names::cluster_namespace(workspace, name);
-    let prepared = await_condition(clusters, name, |cluster: Option<&Cluster>| {
-        cluster.and_then(|cluster| cluster.status.as_ref()).is_some_and(|status| status.namespace == namespace)
-    });
-    let Ok(prepared) = tokio::time::timeout(CONTROLLER_TIMEOUT, prepared).await else {
-        bail!(
-            "the Cluster exists, but has not been prepared; check that tidegate-controller runs, then run this again"
-        );
-    };
-    prepared?;
-    let (token, lifetime) =
-        request_token(client, &namespace, names::BOOTSTRAP, ttl).await.context("cannot get a bootstrap token")?;
-    Ok((namespace, token, lifetime))
+/// Why a Cluster cannot be added. It is transient if the [`ApiError`] among its causes is.
+#[derive(Debug, thiserror::Error)]
+pub enum JoinError {
+    #[error("{0}")]
+    Api(#[from] ApiError),
+    #[error("the Cluster {0} is being deleted; run this again once it is gone")]
+    BeingDeleted(String),
+    #[error("the Cluster exists, but has not been prepared; check that tidegate-controller runs, then run this again")]
+    NotPrepared,
+    #[error("cannot watch the Cluster")]
+    Watch(#[source] Box<wait::Error>),
+    #[error("cannot get a bootstrap token")]
+    Token(#[source] ApiError),
 }
 
-async fn save(client: &Client, clusters: &Api<Cluster>, mut cluster: Cluster, workspace: &str) -> anyhow::Result<()> {
-    let name = &cluster.name_any();
-    if let Some(existing) = clusters.get_metadata_opt(name).await? {
-        if existing.metadata.deletion_timestamp.is_some() {
-            bail!("the Cluster {name} is being deleted; run this again once it is gone");
-        }
-        let patch = Patch::Merge(json!({"metadata": {"labels": cluster.labels()}}));
-        return Ok(clusters.patch(name, &write::patch_params(), &patch).await.map(drop)?);
+impl From<kube::Error> for JoinError {
+    fn from(error: kube::Error) -> Self {
+        Self::Api(error.into())
     }
-    // Fleet comes with this cluster and this group, and its single-cluster examples count on them.
-    let is_local = (workspace, name.as_str()) == (names::LOCAL_WORKSPACE, LOCAL);
+}
+
+/// What an agent needs to register as one Cluster.
+pub struct BootstrapToken {
+    /// The Cluster's own namespace on the hub.
+    pub namespace: String,
+    pub token: String,
+    pub lifetime: Duration,
+}
+
+/// Creates the Cluster, or adds the labels if it exists. Then waits for the controller to set up its namespace.
+pub async fn add(
+    client: &Client,
+    cluster: &Key,
+    labels: BTreeMap<String, String>,
+    ttl: Duration,
+) -> Result<BootstrapToken, JoinError> {
+    let clusters = Api::<Cluster>::namespaced(client.clone(), &cluster.namespace);
+    match clusters.get_metadata_opt(&cluster.name).await? {
+        Some(existing) if existing.metadata.deletion_timestamp.is_some() => {
+            return Err(JoinError::BeingDeleted(cluster.name.clone()));
+        }
+        Some(_) => {
+            let patch = Patch::Merge(json!({"metadata": {"labels": labels}}));
+            clusters.patch(&cluster.name, &write::patch_params(), &patch).await?;
+        }
+        None => create(client, cluster, labels).await?,
+    }
+
+    let namespace = names::cluster_namespace(&cluster.namespace, &cluster.name);
+    let prepared = await_condition(clusters, &cluster.name, |found: Option<&Cluster>| {
+        found.and_then(|found| found.status.as_ref()).is_some_and(|status| status.namespace == namespace)
+    });
+    let prepared = tokio::time::timeout(CONTROLLER_TIMEOUT, prepared).await.map_err(|_| JoinError::NotPrepared)?;
+    prepared.map_err(|error| JoinError::Watch(error.into()))?;
+    let (token, lifetime) = request_token(client, &namespace, names::BOOTSTRAP, ttl).await.map_err(JoinError::Token)?;
+    Ok(BootstrapToken { namespace, token, lifetime })
+}
+
+async fn create(client: &Client, key: &Key, labels: BTreeMap<String, String>) -> kube::Result<()> {
+    let mut cluster = Cluster::new(&key.name, Default::default());
+    cluster.metadata.labels = Some(labels);
+    // Fleet comes with this cluster in a group called `default`, and its single-cluster examples count on both.
+    let is_local = key.namespace == names::LOCAL_WORKSPACE && key.name == LOCAL;
     if is_local {
         cluster.labels_mut().entry("name".into()).or_insert(LOCAL.into());
     }
-    if connect::found(write::create_if_absent(clusters, &cluster).await)?.is_none() {
-        write::ensure_namespace(client, workspace).await?;
-        write::create_if_absent(clusters, &cluster).await?;
+    let clusters = Api::namespaced(client.clone(), &key.namespace);
+    if connect::found(write::create_if_absent(&clusters, &cluster).await)?.is_none() {
+        write::ensure_namespace(client, &key.namespace).await?;
+        write::create_if_absent(&clusters, &cluster).await?;
     }
     if is_local {
-        let spec = serde_json::from_value(json!({"selector": {"matchLabels": {"name": LOCAL}}}))?;
-        write::create_if_absent(&Api::namespaced(client.clone(), workspace), &ClusterGroup::new("default", spec))
-            .await?;
+        let match_labels = Some([("name".into(), LOCAL.into())].into());
+        let mut group = ClusterGroup::new("default", Default::default());
+        group.spec.selector = Some(LabelSelector { match_labels, ..LabelSelector::default() });
+        write::create_if_absent(&Api::namespaced(client.clone(), &key.namespace), &group).await?;
     }
     Ok(())
 }

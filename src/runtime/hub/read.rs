@@ -1,33 +1,74 @@
-//! Reads what is stored beside a Bundle or a deployment.
+//! Reads from the hub the Bundles of a source, and the Contents and values Secrets that an object refers to.
 
-use anyhow::Context;
 use k8s_openapi::api::core::v1::Secret;
+use kube::api::ListParams;
 use kube::{Api, Client};
-use tidegate_api::Content;
+use tidegate_api::{Bundle, Content};
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::limits;
+use tidegate_model::error::ApiError;
+use tidegate_model::source::Source;
 use tidegate_model::stored::{Payload, chunk_name, values};
 
-/// The payload in a Content and its chunks, verified.
-pub async fn payload(client: &Client, name: &str) -> anyhow::Result<Payload> {
+use crate::Guard;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    #[error("cannot get the {what} from the hub")]
+    Api { what: &'static str, source: ApiError },
+    /// What is stored is missing, damaged, or from a newer release.
+    #[error("{0}")]
+    Invalid(#[from] Diagnostic),
+}
+
+impl ReadError {
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Api { source, .. } if source.is_transient())
+    }
+}
+
+/// The payload in a Content and its chunks, verified by its checksum.
+pub async fn payload(client: &Client, name: &str) -> Result<Payload, ReadError> {
     let api = Api::<Content>::all(client.clone());
-    let get = async |name: &str| {
-        let content = api.get_opt(name).await.context("cannot get the Content from the hub")?;
-        anyhow::Ok(content.context("the Content is missing on the hub")?.spec)
+    let get = async |name: &str| match api.get_opt(name).await {
+        Ok(Some(content)) => Ok(content.spec),
+        Ok(None) => Err(ReadError::Invalid("the Content is missing on the hub".into())),
+        Err(error) => Err(ReadError::Api { what: "Content", source: error.into() }),
     };
     let first = get(name).await?;
     let mut packed = first.content.0;
-    for index in 1..=usize::try_from(first.chunks)?.min(limits::PAYLOAD_BYTES / limits::CHUNK_BYTES + 1) {
+    // A count that is wrong shows in the checksum.
+    let further_chunks = usize::try_from(first.chunks).unwrap_or(0);
+    for index in 1..=further_chunks.min(limits::PAYLOAD_BYTES / limits::CHUNK_BYTES + 1) {
         packed.extend(get(&chunk_name(name, index)).await?.content.0);
     }
-    Ok(tokio::task::spawn_blocking(move || Payload::open(&packed, &first.sha256sum)).await??)
+    let opened = tokio::task::spawn_blocking(move || Payload::open(&packed, &first.sha256sum)).await;
+    Ok(opened.map_err(|panic| Diagnostic::new(panic.to_string()))??)
 }
 
-/// The values Secret of this hash. Absent values are an error, and never empty ones.
-pub async fn values(client: &Client, namespace: &str, hash: &str) -> anyhow::Result<Secret> {
+/// The values Secret of this hash. An absent one is an error, and never read as empty values.
+pub async fn values(client: &Client, namespace: &str, hash: &str) -> Result<Secret, ReadError> {
     let name = values::secret_name(hash);
-    let secret = Api::namespaced(client.clone(), namespace)
-        .get_opt(&name)
-        .await
-        .context("cannot get the values from the hub")?;
-    secret.with_context(|| format!("the Secret {name}, which holds the values, is missing on the hub"))
+    match Api::namespaced(client.clone(), namespace).get_opt(&name).await {
+        Ok(Some(secret)) => Ok(secret),
+        Ok(None) => {
+            Err(Diagnostic::new(format!("the Secret {name}, which holds the values, is missing on the hub")).into())
+        }
+        Err(error) => Err(ReadError::Api { what: "values", source: error.into() }),
+    }
+}
+
+/// The Bundles of a source. One that does not parse is left out.
+pub async fn bundles(client: &Client, source: &Source) -> kube::Result<Vec<Bundle>> {
+    let api = Api::<Guard<Bundle>>::namespaced(client.clone(), &source.key().namespace);
+    let mut page = ListParams::default().labels(&source.selector()).limit(limits::BUNDLE_PAGE);
+    let mut all = Vec::new();
+    loop {
+        let list = api.list(&page).await?;
+        all.extend(list.items.into_iter().filter_map(|guard| guard.parsed().ok()));
+        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
+        if page.continue_token.is_none() {
+            return Ok(all);
+        }
+    }
 }
