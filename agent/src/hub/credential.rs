@@ -1,53 +1,69 @@
-//! The agent's credential as it is stored on the member.
+//! The agent's credential for the hub, as it is stored in a Secret on the member.
 
-use anyhow::{Context, ensure};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ObjectMeta, Patch};
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_runtime::kubeconfig::Access;
 use tidegate_runtime::write;
+
+use super::error::HubError;
 
 const SECRET: &str = "tidegate-agent";
 const FORMAT_VERSION: &str = "1";
 
 #[derive(Clone)]
 pub struct Credential {
-    /// With the short-lived working token.
+    /// Holds the short-lived token that the agent works with.
     pub access: Access,
-    /// Long-lived, and good for nothing but requesting the two tokens.
+    /// Long-lived. Its only right is to request the two tokens.
     pub renewal_token: String,
-    /// The SHA-256 of the bootstrap token that was traded for this credential.
+    /// The hash of the join method with which the agent registered.
     pub bootstrap_hash: String,
 }
 
 impl Credential {
-    pub async fn load(secrets: &Api<Secret>) -> anyhow::Result<Option<Self>> {
+    pub async fn load(secrets: &Api<Secret>) -> Result<Option<Self>, HubError> {
         let Some(secret) = secrets.get_opt(SECRET).await? else { return Ok(None) };
-        let data = secret.data.unwrap_or_default();
-        let mend = "delete it, and register again with `tidegate cluster add`";
-        let text = |key: &str| {
-            let text = data.get(key).and_then(|bytes| String::from_utf8(bytes.0.clone()).ok());
-            text.with_context(|| format!("the Secret {SECRET} has no {key}; {mend}"))
+        let advice = "delete it, and register again with `tidegate cluster add`";
+        let text = |key| {
+            secret_text(&secret, key)
+                .ok_or_else(|| Diagnostic::new(format!("the Secret {SECRET} has no {key}; {advice}")))
         };
-        ensure!(text("version")? == FORMAT_VERSION, "the Secret {SECRET} is from a newer release; upgrade the agent");
+        check_version(SECRET, &text("version")?)?;
         let access = Access::parse(text("kubeconfig")?.as_bytes())
-            .with_context(|| format!("the Secret {SECRET} is damaged; {mend}"))?;
+            .map_err(|error| Diagnostic::new(format!("the Secret {SECRET} is damaged; {advice}: {error}")))?;
         Ok(Some(Self { access, renewal_token: text("renewalToken")?, bootstrap_hash: text("bootstrapHash")? }))
     }
 
     pub async fn save(&self, secrets: &Api<Secret>) -> kube::Result<()> {
         let data = [
-            ("version", FORMAT_VERSION.into()),
             ("kubeconfig", self.access.to_yaml()),
             ("renewalToken", self.renewal_token.clone()),
             ("bootstrapHash", self.bootstrap_hash.clone()),
         ];
-        let secret = Secret {
-            metadata: ObjectMeta { name: Some(SECRET.into()), ..ObjectMeta::default() },
-            data: Some(data.into_iter().map(|(key, text)| (key.into(), ByteString(text.into_bytes()))).collect()),
-            ..Secret::default()
-        };
-        secrets.patch(SECRET, &write::apply_params(), &Patch::Apply(secret)).await.map(drop)
+        secrets.patch(SECRET, &write::apply_params(), &Patch::Apply(versioned_secret(SECRET, data))).await.map(drop)
     }
+}
+
+/// A Secret with `data` and the key `version`.
+pub fn versioned_secret<const N: usize>(name: &str, data: [(&str, String); N]) -> Secret {
+    let data = data.into_iter().chain([("version", FORMAT_VERSION.into())]);
+    Secret {
+        metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() },
+        data: Some(data.map(|(key, text)| (key.into(), ByteString(text.into_bytes()))).collect()),
+        ..Secret::default()
+    }
+}
+
+pub fn check_version(secret: &str, version: &str) -> Result<(), Diagnostic> {
+    if version != FORMAT_VERSION {
+        return Err(Diagnostic::new(format!("the Secret {secret} is from a newer release; upgrade the agent")));
+    }
+    Ok(())
+}
+
+pub fn secret_text(secret: &Secret, key: &str) -> Option<String> {
+    String::from_utf8(secret.data.as_ref()?.get(key)?.0.clone()).ok()
 }

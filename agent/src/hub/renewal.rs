@@ -1,0 +1,195 @@
+//! Keeps the agent's credential valid: registers when there is a new bootstrap kubeconfig, and renews the tokens.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client};
+use tidegate_model::error::{ApiError, describe};
+use tidegate_runtime::Backoff;
+use tidegate_runtime::connect::code;
+use tidegate_runtime::kubeconfig::Access;
+use tidegate_runtime::vitals::Vitals;
+
+use super::bootstrap::{Bootstrapper, JoinMethod};
+use super::connection::HubConnection;
+use super::credential::Credential;
+use super::error::HubError;
+use super::tokens;
+
+/// The least time between renewals, in case the hub refuses even a new token.
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(5);
+/// How long start-up tries a new bootstrap kubeconfig before it goes on with the stored credential.
+const REGISTRATION_TIMEOUT: Duration = Duration::from_secs(20);
+const REGISTRATION_RETRY: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct CredentialManager {
+    secrets: Api<Secret>,
+    bootstrapper: Bootstrapper,
+    credential: Option<Credential>,
+    /// The hash of a join method that has failed for good. It is not tried again.
+    rejected: Option<String>,
+    /// How long the working token is used before it is renewed.
+    renew_after: Duration,
+}
+
+impl CredentialManager {
+    pub fn new(member: &Client, bootstrapper: Bootstrapper) -> Self {
+        let secrets = Api::namespaced(member.clone(), &bootstrapper.home);
+        Self { secrets, bootstrapper, credential: None, rejected: None, renew_after: Duration::ZERO }
+    }
+
+    /// Registers if there is a join method that has not been used. With a stored credential, the hub may be down.
+    pub async fn connect(&mut self) -> Result<HubConnection, HubError> {
+        self.credential = Credential::load(&self.secrets).await?;
+        if self.credential.is_some() {
+            let _ = tokio::time::timeout(REGISTRATION_TIMEOUT, self.register_if_new()).await;
+        } else {
+            let method =
+                self.bootstrapper.join_method().map_err(|error| HubError::NotRegistered(Some(error.into())))?;
+            self.register(&method.ok_or(HubError::NotRegistered(None))?).await?;
+        }
+        HubConnection::new(&self.credential.as_ref().ok_or(HubError::NotRegistered(None))?.access).await
+    }
+
+    /// Marks the agent ready once the hub has answered it, and never unready again. A new pod that cannot reach the hub
+    /// then never replaces one that can, and a later outage of the hub is not blamed on the pod.
+    pub async fn report_readiness(self, vitals: Arc<Vitals>) {
+        let mut backoff = Backoff::default();
+        while let Err(error) = self.check_reachable(vitals.is_leading()).await {
+            vitals.set_not_ready(&describe(&error));
+            tokio::time::sleep(backoff.next(Duration::from_secs(30))).await;
+        }
+        vitals.set_ready();
+    }
+
+    async fn check_reachable(&self, is_leading: bool) -> Result<(), HubError> {
+        let stored = Credential::load(&self.secrets).await?;
+        // Only the leader registers, and that may be an old pod which cannot reach the hub. So a standby is also
+        // ready if a new bootstrap kubeconfig reaches it.
+        if !is_leading
+            && let Some(method) = self.unused_method(stored.as_ref())
+            && let Some(access) = method.access()
+            && ping(access).await.is_ok()
+        {
+            return Ok(());
+        }
+        ping(&stored.ok_or(HubError::NotRegistered(None))?.access).await
+    }
+
+    /// Renews both tokens at half the working token's lifetime, and whenever the hub answers 401.
+    pub async fn renew_forever(&mut self, connection: &HubConnection) -> Result<(), HubError> {
+        let mut backoff = Backoff::default();
+        loop {
+            let mut wait = self.renew_after;
+            // A bootstrap kubeconfig that met a transient error would expire before the next renewal.
+            if self.new_method().is_some() {
+                wait = wait.min(REGISTRATION_RETRY);
+            }
+            let _ = tokio::time::timeout(wait, connection.unauthorized.notified()).await;
+            let renewed = self.renew().await;
+            if let Some(credential) = &self.credential {
+                connection.replace_token(&credential.access)?;
+            }
+            let pause = match renewed {
+                Ok(()) => {
+                    backoff = Backoff::default();
+                    SHORTEST_INTERVAL
+                }
+                Err(error) => {
+                    tracing::warn!("cannot renew the credential: {}", describe(&error));
+                    self.renew_after = Duration::ZERO;
+                    backoff.next(Duration::from_secs(if error.is_transient() { 8 } else { 30 }))
+                }
+            };
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// The join method, unless `credential` came from it. A file that cannot be read counts as none.
+    fn unused_method(&self, credential: Option<&Credential>) -> Option<JoinMethod> {
+        let method = self.bootstrapper.join_method().ok()??;
+        let is_used = credential.is_some_and(|credential| credential.bootstrap_hash == method.hash());
+        if is_used { None } else { Some(method) }
+    }
+
+    fn new_method(&self) -> Option<JoinMethod> {
+        self.unused_method(self.credential.as_ref()).filter(|method| self.rejected != Some(method.hash()))
+    }
+
+    /// Returns whether the agent has registered again.
+    async fn register_if_new(&mut self) -> bool {
+        let Some(method) = self.new_method() else { return false };
+        let Err(error) = self.register(&method).await else { return true };
+        tracing::warn!("going on with the stored credential: {}", describe(&error));
+        if ApiError::find(&error).is_none() {
+            self.rejected = Some(method.hash());
+        }
+        false
+    }
+
+    async fn register(&mut self, method: &JoinMethod) -> Result<(), HubError> {
+        let register = async {
+            let bootstrap = self.bootstrapper.kubeconfig(method).await?;
+            tokens::revoke_earlier(&bootstrap).await?;
+            self.replace_credential(&bootstrap, method.hash()).await
+        };
+        match register.await {
+            Err(error) if error.is_denied() && method.access().is_some() => {
+                Err(HubError::BootstrapRefused(describe(&error)))
+            }
+            other => other.inspect(|()| tracing::info!("registered with the hub")),
+        }
+    }
+
+    /// If the credential was revoked or the hub has moved, a new bootstrap file at the same path is enough. A token
+    /// that has been used is not used again, or deleting the Cluster would not revoke anything.
+    async fn renew(&mut self) -> Result<(), HubError> {
+        if self.register_if_new().await {
+            return Ok(());
+        }
+        let old = self.credential.clone().ok_or(HubError::NotRegistered(None))?;
+        match self.replace_credential(&old.access.with_token(old.renewal_token), old.bootstrap_hash).await {
+            Err(error) if error.is_denied() => match self.bootstrapper.join_method() {
+                Ok(Some(method @ JoinMethod::Local(_))) => self.register(&method).await,
+                _ => Err(HubError::Revoked),
+            },
+            other => other,
+        }
+    }
+
+    /// Requests new tokens with `from`, and stores them.
+    async fn replace_credential(&mut self, from: &Access, bootstrap_hash: String) -> Result<(), HubError> {
+        let tokens = tokens::request(from).await?;
+        self.renew_after = tokens.renew_after;
+        let access = from.with_token(tokens.working);
+        // The tokens are used even if the member cannot store them, so that the agent can still report to the hub.
+        let credential = self.credential.insert(Credential { access, renewal_token: tokens.renewal, bootstrap_hash });
+        Ok(credential.save(&self.secrets).await?)
+    }
+}
+
+/// A 401 counts as an answer: an expired token shows that the hub can be reached, and will be renewed.
+async fn ping(access: &Access) -> Result<(), HubError> {
+    match access.client().await?.apiserver_version().await {
+        Err(error) if code(&error) != Some(401) => Err(HubError::Unreachable(error.into())),
+        _ => Ok(()),
+    }
+}
+
+/// The same methods for a caller that has no typed errors.
+#[allow(dead_code)]
+impl CredentialManager {
+    pub async fn link(&mut self) -> anyhow::Result<HubConnection> {
+        Ok(self.connect().await?)
+    }
+
+    pub async fn keep_fresh(&mut self, connection: &HubConnection) -> anyhow::Result<()> {
+        Ok(self.renew_forever(connection).await?)
+    }
+
+    pub async fn prove_the_way(self, vitals: Arc<Vitals>) {
+        self.report_readiness(vitals).await;
+    }
+}

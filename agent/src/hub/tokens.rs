@@ -1,0 +1,77 @@
+//! Requests the agent's two tokens from the hub: a long-lived one for renewals, and a short-lived one for its work.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use kube::Api;
+use kube::api::DeleteParams;
+use serde_json::json;
+use tidegate_model::base::names::{AGENT, LASTING_TOKEN, RENEWAL};
+use tidegate_runtime::connect::found;
+use tidegate_runtime::kubeconfig::{Access, LONG_ABSENCE, request_token};
+use tidegate_runtime::{Backoff, write};
+
+use super::credential::secret_text;
+use super::error::HubError;
+
+const WORKING_LIFETIME: Duration = Duration::from_secs(60 * 60);
+/// How long a member may stay switched off and still reconnect by itself.
+const RENEWAL_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// The API server's cache may not yet have a service account that was just created.
+const DENIALS_RETRIED: usize = 5;
+
+pub struct Tokens {
+    pub working: String,
+    pub renewal: String,
+    pub renew_after: Duration,
+}
+
+/// Revokes every earlier token of this Cluster's agent, by deleting its service accounts and creating them again.
+pub async fn revoke_earlier(bootstrap: &Access) -> Result<(), HubError> {
+    let accounts = Api::<ServiceAccount>::namespaced(bootstrap.client().await?, &bootstrap.namespace);
+    for account in [AGENT, RENEWAL] {
+        found(accounts.delete(account, &DeleteParams::default()).await)?;
+        write::apply(&accounts, account, json!({})).await?;
+    }
+    Ok(())
+}
+
+/// `from` holds a bootstrap token or the previous renewal token.
+pub async fn request(from: &Access) -> Result<Tokens, HubError> {
+    let (renewal, renewal_lifetime) =
+        request_token(&from.client().await?, &from.namespace, RENEWAL, RENEWAL_LIFETIME).await?;
+    let mut backoff = Backoff::default();
+    let mut denials = 0;
+    let (working, lifetime) = loop {
+        match working_token(&from.with_token(renewal.clone())).await {
+            Err(error) if error.is_denied() && denials < DENIALS_RETRIED => denials += 1,
+            other => break other?,
+        }
+        tokio::time::sleep(backoff.next(Duration::from_secs(5))).await;
+    };
+    let mut tokens = Tokens { working, renewal, renew_after: lifetime / 2 };
+    if renewal_lifetime < LONG_ABSENCE {
+        if let Some(lasting) = lasting_token(&from.with_token(tokens.working.clone())).await {
+            tokens.renewal = lasting;
+        } else {
+            tracing::warn!(
+                "the hub's tokens last only {renewal_lifetime:?}, and it has not made the Secret {LASTING_TOKEN} yet"
+            );
+            tokens.renew_after = tokens.renew_after.min(Duration::from_secs(30));
+        }
+    }
+    Ok(tokens)
+}
+
+async fn working_token(renewal: &Access) -> Result<(String, Duration), HubError> {
+    Ok(request_token(&renewal.client().await?, &renewal.namespace, AGENT, WORKING_LIFETIME).await?)
+}
+
+/// The renewal token without expiry that the controller provides on a hub which shortens requested tokens.
+async fn lasting_token(working: &Access) -> Option<String> {
+    let secrets = Api::<Secret>::namespaced(working.client().await.ok()?, &working.namespace);
+    let token = secret_text(&secrets.get(LASTING_TOKEN).await.ok()?, "token")?;
+    // The Secret of a deleted account stays for a moment, so its token is tried first.
+    working_token(&working.with_token(token.clone())).await.ok()?;
+    Some(token)
+}
