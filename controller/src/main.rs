@@ -137,24 +137,27 @@ async fn work(hub: &Arc<Hub>, render: tidegate_render::Settings, sources: git::S
         serve(hub, &queues.clusters, "Cluster", cluster::reconcile),
         serve(hub, &queues.tokens, "ClusterRegistrationToken", cluster::token::reconcile),
         serve(hub, &queues.registrations, "ClusterRegistration", cluster::enrol::reconcile),
-        queues.installs.run("agent of Cluster", install::WORKERS, install::LONGEST_RETRY, |key| install::reconcile(
-            hub.clone(),
-            key
-        )),
+        queues.installs.process(
+            "agent of Cluster",
+            install::WORKERS,
+            install::LONGEST_RETRY,
+            |key| install::reconcile(hub.clone(), key)
+        ),
         collect::unused(hub),
         rollups,
     );
     Ok(())
 }
 
-async fn serve<K, F>(hub: &Arc<Hub>, queue: &Queue<K>, noun: &str, work: impl Fn(Arc<Hub>, K) -> F)
+async fn serve<K, F, E>(hub: &Arc<Hub>, queue: &Queue<K>, noun: &str, work: impl Fn(Arc<Hub>, K) -> F)
 where
     K: Clone + Ord + std::fmt::Display + Send + 'static,
-    F: Future<Output = anyhow::Result<()>> + Send + 'static,
+    F: Future<Output = Result<(), E>> + Send + 'static,
+    E: Into<anyhow::Error>,
 {
     let once = |key| {
         let work = work(hub.clone(), key);
-        async { work.await.map(|()| None) }
+        async { work.await.map(|()| None).map_err(Into::<anyhow::Error>::into) }
     };
-    queue.run(noun, 8, LONGEST_BACKOFF, once).await;
+    queue.process(noun, 8, LONGEST_BACKOFF, once).await;
 }

@@ -1,4 +1,4 @@
-//! The roles that agents and tokens have on the hub, and the accounts that are bound to them.
+//! The roles that agents and tokens have on the hub, and the service accounts that are bound to them.
 
 use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
@@ -9,9 +9,10 @@ use tidegate_model::base::names::{AGENT, BOOTSTRAP, ENROLMENT, RENEWAL};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
 
+/// The one role that is bound cluster-wide, as Contents are cluster-scoped.
 pub const CONTENT_ROLE: &str = "tidegate-content";
 
-/// Each account has a ClusterRole of its name, with `tidegate-` before it, that is bound within its own namespace.
+/// Applies the ClusterRole `tidegate-<account>` for each account. It is bound only within the account's namespace.
 pub async fn ensure_roles(client: &Client) -> kube::Result<()> {
     let rule = |group: &str, resource: &str, names: &[&str], verbs: &[&str]| json!({"apiGroups": [group], "resources": [resource], "resourceNames": names, "verbs": verbs});
     let tokens = |accounts| rule("", "serviceaccounts/token", accounts, &["create"]);
@@ -29,7 +30,7 @@ pub async fn ensure_roles(client: &Client) -> kube::Result<()> {
             ]),
         ),
         (role_of(RENEWAL), json!([tokens(&[AGENT, RENEWAL])])),
-        // Making the accounts anew revokes the tokens of an earlier registration.
+        // Deleting and creating the accounts revokes the tokens of an earlier registration.
         (
             role_of(BOOTSTRAP),
             json!([tokens(&[RENEWAL]), rule("", "serviceaccounts", &[AGENT, RENEWAL], &["create", "patch", "delete"])]),
@@ -42,13 +43,14 @@ pub async fn ensure_roles(client: &Client) -> kube::Result<()> {
     Ok(())
 }
 
+/// Creates a service account, and binds its role.
 pub async fn grant(client: &Client, namespace: &str, account: &str) -> kube::Result<()> {
     write::apply(&Api::<ServiceAccount>::namespaced(client.clone(), namespace), account, json!({})).await?;
     let bound = binding(&role_of(account), namespace, account);
     write::apply(&Api::<RoleBinding>::namespaced(client.clone(), namespace), account, bound).await.map(drop)
 }
 
-/// Takes effect at once, while a namespace can take long to go.
+/// Deletes an account's RoleBinding. That takes effect at once, while a namespace can take long to terminate.
 pub async fn revoke(client: &Client, namespace: &str, account: &str) -> kube::Result<()> {
     found(Api::<RoleBinding>::namespaced(client.clone(), namespace).delete(account, &DeleteParams::default()).await)
         .map(drop)
