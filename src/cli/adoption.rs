@@ -1,8 +1,10 @@
-//! `tidegate adoption`
+//! `tidegate adoption`: shows, for each cluster, what taking its bundles over from Rancher Fleet will change.
+//!
+//! The agents work that out and report it in each deployment's status. This only reads it.
 
 use std::process::ExitCode;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::json;
@@ -31,12 +33,15 @@ pub struct Arguments {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 enum Verdict {
+    /// The agent cannot take it over.
     Blocked,
     Changes,
     /// Fleet has not deployed it on the cluster.
     New,
+    /// The agent has not reported yet.
     Unknown,
     Unchanged,
+    /// Tidegate has it already.
     Deployed,
 }
 
@@ -54,8 +59,10 @@ struct Bundle {
 struct Member {
     name: String,
     is_offline: bool,
+    /// Fleet's agent still runs there, so nothing is changed yet.
     awaits_fleet: bool,
     bundles: Vec<Bundle>,
+    /// Fleet's Helm releases that no bundle takes over.
     unclaimed: Vec<String>,
 }
 
@@ -64,16 +71,19 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     let mut clusters =
         if arguments.clusters.is_empty() { caches.clusters.in_namespace(&hub.namespace) } else { Vec::new() };
     for key in arguments.clusters.iter().map(|name| hub.cluster(name)) {
-        let found = caches.clusters.get(&key);
-        ensure!(found.is_some(), "there is no Cluster {key}; `tidegate status` lists them");
-        clusters.extend(found);
+        clusters.push(
+            caches
+                .clusters
+                .get(&key)
+                .with_context(|| format!("there is no Cluster {key}; `tidegate status` lists them"))?,
+        );
     }
     ensure!(!clusters.is_empty(), "{} has no Clusters; apply what `tidegate import` wrote", hub.namespace);
     for cluster in &clusters {
         let agent = cluster.status.clone().unwrap_or_default().agent;
         ensure!(
             agent.last_seen.is_empty() || !agent.version.is_empty(),
-            "the agent of {} is Fleet's, or older than 0.2.0; point --kubeconfig at Tidegate's hub, or upgrade that agent",
+            "the agent of {} is Fleet's; point --kubeconfig at Tidegate's hub",
             cluster.name_any()
         );
     }
@@ -87,16 +97,18 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
             online.into_iter().map(text).chain(rest).collect::<Vec<_>>().join("\n")
         }
     })?;
-    let is_calm = |bundle: &Bundle| {
+    let stays_the_same = |bundle: &Bundle| {
         (bundle.verdict == Verdict::Unchanged || bundle.state == State::Ready) && bundle.adoption.unclaimed.is_empty()
     };
-    let is_calm =
-        |member: &Member| !member.is_offline && member.unclaimed.is_empty() && member.bundles.iter().all(is_calm);
-    Ok(if members.iter().all(is_calm) { ExitCode::SUCCESS } else { CHANGES.into() })
+    let has_no_findings = |member: &Member| {
+        !member.is_offline && member.unclaimed.is_empty() && member.bundles.iter().all(stays_the_same)
+    };
+    Ok(if members.iter().all(has_no_findings) { ExitCode::SUCCESS } else { CHANGES.into() })
 }
 
 fn member(caches: &Caches, cluster: &Cluster, hub: &Hub) -> Member {
-    let (key, status) = (Key::of(cluster), cluster.status.clone().unwrap_or_default());
+    let key = Key::of(cluster);
+    let status = cluster.status.clone().unwrap_or_default();
     let mut deployments = caches.deployments.in_namespace(&status.namespace);
     deployments.retain(|one| !one.spec.remove && cluster_of(&**one).as_ref() == Some(&key));
     let mut bundles: Vec<Bundle> = deployments.iter().map(|deployment| bundle(deployment)).collect();
@@ -112,26 +124,25 @@ fn member(caches: &Caches, cluster: &Cluster, hub: &Hub) -> Member {
 
 fn bundle(deployment: &Deployment) -> Bundle {
     let status = deployment.status.as_deref().cloned().unwrap_or_default();
-    let (report, adoption) = (Report::new(&deployment.spec, &status), status.adoption.clone().unwrap_or_default());
+    let report = Report::new(&deployment.spec, &status);
+    let adoption = status.adoption.clone().unwrap_or_default();
     let Adoption { changed, unchanged, .. } = adoption;
     let objects = |count: i64| format!("{count} object{}", if count == 1 { "" } else { "s" });
-    let (verdict, message) = match () {
-        () if !status.applied_deployment_id.is_empty() => {
-            (Verdict::Deployed, [report.state.to_string(), report.notice].join("; ").trim_end_matches("; ").into())
-        }
-        () if report.state == State::ErrApplied => (Verdict::Blocked, report.message),
-        () if adoption.deployment_id != deployment.spec.staged_deployment_id => {
-            (Verdict::Unknown, "the agent has not reported on the newest revision".into())
-        }
-        () if !adoption.obstacle.is_empty() => (Verdict::Blocked, adoption.obstacle.clone()),
-        () if adoption.release.is_empty() => {
-            (Verdict::New, format!("Fleet has not deployed it; {}", objects(changed + unchanged)))
-        }
-        () if changed == 0 && !adoption.upgrades => (Verdict::Unchanged, objects(unchanged)),
-        () => {
-            let hooks = if adoption.upgrades { "; Helm upgrades the release, and runs its upgrade hooks" } else { "" };
-            (Verdict::Changes, format!("{changed} of {}{hooks}", objects(changed + unchanged)))
-        }
+    let (verdict, message) = if !status.applied_deployment_id.is_empty() {
+        (Verdict::Deployed, [report.state.to_string(), report.notice].join("; ").trim_end_matches("; ").into())
+    } else if report.state == State::ErrApplied {
+        (Verdict::Blocked, report.message)
+    } else if adoption.deployment_id != deployment.spec.staged_deployment_id {
+        (Verdict::Unknown, "the agent has not reported on the newest revision".into())
+    } else if !adoption.obstacle.is_empty() {
+        (Verdict::Blocked, adoption.obstacle.clone())
+    } else if adoption.release.is_empty() {
+        (Verdict::New, format!("Fleet has not deployed it; {}", objects(changed + unchanged)))
+    } else if changed == 0 && !adoption.upgrades {
+        (Verdict::Unchanged, objects(unchanged))
+    } else {
+        let hooks = if adoption.upgrades { "; Helm upgrades the release, and runs its upgrade hooks" } else { "" };
+        (Verdict::Changes, format!("{changed} of {}{hooks}", objects(changed + unchanged)))
     };
     let is_held = (deployment.spec.deployment_id.is_empty() || deployment.spec.paused) && !adoption.waiting;
     let hold =

@@ -1,18 +1,21 @@
-//! `tidegate cluster`
+//! `tidegate cluster`, and its subcommand `add`, which creates a Cluster and prints how to install its agent.
 
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
+use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{names, syntax};
 use tidegate_runtime::connect;
-use tidegate_runtime::hub::join;
+use tidegate_runtime::hub::join::{self, BootstrapToken};
 use tidegate_runtime::kubeconfig::Access;
+use tidegate_view::text::quoted;
 
 use crate::cli::output::Format;
 use crate::cli::{Hub, output};
 
-/// Stands in the printed commands, which would otherwise install the agent on the hub that this shell points at.
+/// A placeholder in the printed commands. Without it they would install the agent on the hub that this shell points at.
 const MEMBER: &str = "MEMBER.kubeconfig";
 
 #[derive(clap::Subcommand)]
@@ -44,7 +47,7 @@ pub struct Add {
     output: Format,
 }
 
-fn ttl(text: &str) -> Result<Duration, String> {
+fn ttl(text: &str) -> Result<Duration, Diagnostic> {
     let ttl = syntax::duration(text)?;
     if ttl < Duration::from_secs(600) { Err("Kubernetes issues no token for less than 10m".into()) } else { Ok(ttl) }
 }
@@ -57,12 +60,13 @@ pub async fn run(command: Command, hub: &Hub) -> anyhow::Result<()> {
 }
 
 async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
-    let config = hub.connection.config().await?;
+    let config = hub.connection.load_config().await?;
     let client = connect::client(config.clone())?;
     let labels = add.labels.iter().cloned().collect();
-    let (namespace, token, lifetime) = join::add(&client, (&hub.namespace, &add.name), labels, add.ttl).await?;
+    let BootstrapToken { namespace, token, lifetime } =
+        join::add(&client, &Key::new(&hub.namespace, &add.name), labels, add.ttl).await?;
     let cluster = Api::<tidegate_api::Cluster>::namespaced(client.clone(), &hub.namespace).get(&add.name).await?;
-    // Not everyone who may add a cluster may read what the chart has noted.
+    // Not everyone who may add a cluster may read the ConfigMap that the hub's chart writes.
     let settings = Api::<ConfigMap>::namespaced(client, names::SYSTEM_NAMESPACE).get(names::JOIN_SETTINGS).await;
     let settings = settings.ok().and_then(|settings| settings.data).unwrap_or_default();
     let setting = |key: &str| settings.get(key).map(String::as_str).filter(|text| !text.is_empty());
@@ -72,13 +76,12 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
         Format::Yaml => access.to_yaml(),
         Format::Json => output::json(&access.to_json()),
     })?;
+    // If the output is redirected to a file, the commands can name that file.
     let saved_to = std::fs::read_link("/proc/self/fd/1").ok().filter(|path| path.is_file());
-    let file = tidegate_view::text::quoted(
-        &saved_to.map_or_else(|| format!("{}.bootstrap", add.name), |path| path.display().to_string()),
-    );
+    let file = quoted(&saved_to.map_or_else(|| format!("{}.bootstrap", add.name), |path| path.display().to_string()));
     let image: String = ["repository", "tag"]
         .iter()
-        .filter_map(|key| Some(format!(" --set-string image.{key}={}", tidegate_view::text::quoted(setting(key)?))))
+        .filter_map(|key| Some(format!(" --set-string image.{key}={}", quoted(setting(key)?))))
         .collect();
     output::note(format_args!(
         "Cluster {}/{} is ready for its agent. Within {} minutes, run this, with the member's own kubeconfig in place of {MEMBER}:\n  \

@@ -1,4 +1,4 @@
-//! `tidegate crds`
+//! `tidegate crds`: prints the CustomResourceDefinitions, which are generated from the API types.
 
 use serde_json::json;
 

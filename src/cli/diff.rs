@@ -1,4 +1,4 @@
-//! `tidegate diff`
+//! `tidegate diff`: shows the drift that agents have reported, grouped across the clusters that have the same.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
@@ -43,9 +43,19 @@ struct Group {
     clusters: Vec<String>,
 }
 
+impl Group {
+    /// Groups with the same key are merged.
+    fn key(&self) -> impl Ord + use<> {
+        let ModifiedStatus { key, missing, delete, patch, paths, manager, .. } = self.status.clone();
+        (self.bundle.clone(), key, missing, delete, patch, paths, manager)
+    }
+}
+
 pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
-    let of_one = arguments.bundle.iter().map(|name| format!(",{}={name}", labels::BUNDLE_NAME));
-    let selector = format!("{}={}{}", labels::BUNDLE_NAMESPACE, hub.namespace, of_one.collect::<String>());
+    let mut selector = format!("{}={}", labels::BUNDLE_NAMESPACE, hub.namespace);
+    if let Some(name) = &arguments.bundle {
+        selector += &format!(",{}={name}", labels::BUNDLE_NAME);
+    }
     let caches = load::snapshot(&hub.connection.client().await?, &hub.namespace, Some(&selector)).await?;
     let wanted: BTreeSet<Key> = arguments.clusters.iter().map(|name| hub.cluster(name)).collect();
     if let Some(name) = &arguments.bundle {
@@ -58,12 +68,13 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     for cluster in &wanted {
         ensure!(caches.clusters.get(cluster).is_some(), "there is no Cluster {cluster}; `tidegate status` lists them");
     }
-    let (mut groups, mut doubts) = (BTreeMap::<_, Group>::new(), BTreeMap::<&str, BTreeSet<String>>::new());
+    let mut groups = BTreeMap::<_, Group>::new();
+    let mut warnings = BTreeMap::<&str, BTreeSet<String>>::new();
     for deployment in caches.deployments.all() {
         let cluster = cluster_of(&*deployment).filter(|cluster| wanted.is_empty() || wanted.contains(cluster));
         let (Some(cluster), Some(status)) = (cluster, &deployment.status) else { continue };
         let is_offline = caches.clusters.get(&cluster).and_then(|found| Some(found.status.as_ref()?.agent.offline));
-        for (doubt, holds) in [
+        for (warning, holds) in [
             ("are offline, so this is the last that is known of them", is_offline == Some(true)),
             ("have more drift than a status lists", status.incomplete_state),
             (
@@ -71,34 +82,27 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
                 conditions::find(&status.conditions, MONITORED).is_some_and(|found| !found.is_true()),
             ),
         ] {
-            doubts.entry(doubt).or_default().extend(holds.then(|| hub.shown(&cluster)));
+            if holds {
+                warnings.entry(warning).or_default().insert(hub.shown(&cluster));
+            }
         }
         for one in &status.modified_status {
-            let same = (
-                deployment.name_any(),
-                one.key.clone(),
-                one.missing,
-                one.delete,
-                one.patch.clone(),
-                one.paths.clone(),
-                one.manager.clone(),
-            );
-            let fresh = || Group { bundle: deployment.name_any(), status: one.clone(), clusters: Vec::new() };
-            groups.entry(same).or_insert_with(fresh).clusters.push(hub.shown(&cluster));
+            let group = Group { bundle: deployment.name_any(), status: one.clone(), clusters: Vec::new() };
+            groups.entry(group.key()).or_insert(group).clusters.push(hub.shown(&cluster));
         }
     }
-    for (doubt, clusters) in doubts.iter().filter(|(_, clusters)| !clusters.is_empty()) {
+    for (warning, clusters) in &warnings {
         output::note(format_args!(
-            "warning: these {doubt}: {}",
+            "warning: these {warning}: {}",
             output::some_of(&Vec::from_iter(clusters.iter().cloned()))
         ));
     }
     let groups: Vec<Group> = groups.into_values().collect();
     output::result(&match (arguments.output, arguments.compare_patches) {
         (Shape::Json, _) => {
-            let group = |group: &Group| json!({"bundle": group.bundle, "clusters": group.clusters, "paths": group.status.paths, "drift": Drift::of(&group.status)});
+            let group = |Group { bundle, status, clusters }: &Group| json!({"bundle": bundle, "clusters": clusters, "paths": status.paths, "drift": Drift::of(status)});
             output::json(
-                &json!({"groups": groups.iter().map(group).collect::<Vec<_>>(), "comparePatches": accepting(&groups)}),
+                &json!({"groups": groups.iter().map(group).collect::<Vec<_>>(), "comparePatches": compare_patches(&groups)}),
             )
         }
         (Shape::Text, true) => {
@@ -108,7 +112,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
                     tidegate_model::base::yaml::write(&json!({"diff": {"comparePatches": patches}}))?
                 ))
             };
-            accepting(&groups).into_iter().map(document).collect::<anyhow::Result<Vec<_>>>()?.join("---\n")
+            compare_patches(&groups).into_iter().map(document).collect::<anyhow::Result<Vec<_>>>()?.join("---\n")
         }
         (Shape::Text, false) => groups.iter().map(text).collect::<Vec<_>>().join("\n"),
     })?;
@@ -126,17 +130,18 @@ fn text(Group { bundle, status, clusters }: &Group) -> String {
         style::paint(STRONG, &format!("{bundle} on {}", output::some_of(clusters))),
         format!("  {} {}", plain(&object), style::paint(colour, &plain(&format!("{change}{by}")))),
     ];
-    let told =
+    let in_git =
         |value: &Value| if value.is_null() { "git has nothing there".into() } else { format!("git has {value}") };
-    let details = fields.iter().map(|field| format!("{}: {}", field.path, told(&field.value)));
+    let details = fields.iter().map(|field| format!("{}: {}", field.path, in_git(&field.value)));
     let rest =
         [if fields.is_empty() { patch } else { String::new() }, note].into_iter().filter(|line| !line.is_empty());
     lines.extend(details.chain(rest).map(|line| format!("    {}", plain(&line))));
     lines.join("\n") + "\n"
 }
 
-/// By bundle. No comparePatch accepts an extra object, or a changed source of `valuesFrom` but by ignoring it.
-fn accepting(groups: &[Group]) -> BTreeMap<&str, Vec<ComparePatch>> {
+/// The comparePatches that would accept the drift, by bundle. None accepts an extra object. Drift with no known fields,
+/// such as a missing object, can only be ignored as a whole; the empty pointer stands for that.
+fn compare_patches(groups: &[Group]) -> BTreeMap<&str, Vec<ComparePatch>> {
     let mut pointers = BTreeMap::<(&str, &ResourceKey), BTreeSet<String>>::new();
     for Group { bundle, status, .. } in groups.iter().filter(|group| !group.status.delete) {
         let of_patch = Drift::of(status).fields.into_iter().map(|field| field.path).filter(|_| status.paths.is_empty());
@@ -151,9 +156,10 @@ fn accepting(groups: &[Group]) -> BTreeMap<&str, Vec<ComparePatch>> {
     for ((bundle, key), pointers) in pointers {
         let ResourceKey { api_version, kind, namespace, name } = key.clone();
         let mut patch = ComparePatch { api_version, kind, namespace, name, ..ComparePatch::default() };
-        match pointers.contains("") {
-            true => patch.operations.push(Operation { op: "ignore".into(), ..Operation::default() }),
-            false => patch.json_pointers.extend(pointers),
+        if pointers.contains("") {
+            patch.operations.push(Operation { op: "ignore".into(), ..Operation::default() });
+        } else {
+            patch.json_pointers.extend(pointers);
         }
         all.entry(bundle).or_default().push(patch);
     }

@@ -1,37 +1,34 @@
-//! The commands and their shared flags.
+//! Parses the command line, and runs the command. Each command has a module of its own.
 
 mod adoption;
 mod apply;
 mod check;
 mod cluster;
-mod control;
 mod crds;
 mod diff;
+mod exit;
+mod hub;
 mod import;
 mod offline;
 mod orphan;
 mod output;
+mod pause;
 mod plan;
 mod render;
+mod rollout;
 mod status;
-mod steer;
 mod style;
+mod sync;
 mod ui;
 mod wait;
 mod why;
 mod workdir;
 
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tidegate_model::Key;
-use tidegate_model::base::{names, syntax};
-use tidegate_model::error::describe;
-use tidegate_runtime::connect::{Connection, code};
-
-/// The exit code of `plan`, `diff` and `adoption` when they find something.
-const CHANGES: u8 = 2;
+use exit::CHANGES;
+use hub::Hub;
 
 /// Rolls what is in git out to a fleet of Kubernetes clusters.
 #[derive(Parser)]
@@ -41,29 +38,6 @@ struct Arguments {
     command: Command,
     #[command(flatten)]
     hub: Hub,
-}
-
-/// Where on which hub a command works.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Hub")]
-struct Hub {
-    #[command(flatten)]
-    connection: Connection,
-    /// The namespace on the hub
-    #[arg(short, long, global = true, default_value = names::DEFAULT_WORKSPACE, value_parser = syntax::dns_label_flag)]
-    namespace: String,
-}
-
-impl Hub {
-    /// A Cluster that is given as NAME or NAMESPACE/NAME.
-    fn cluster(&self, name: &str) -> Key {
-        name.split_once('/')
-            .map_or_else(|| Key::new(&self.namespace, name), |(namespace, name)| Key::new(namespace, name))
-    }
-
-    fn shown(&self, cluster: &Key) -> String {
-        if cluster.namespace == self.namespace { cluster.name.clone() } else { cluster.to_string() }
-    }
 }
 
 #[derive(Subcommand)]
@@ -88,16 +62,16 @@ enum Command {
     Schema,
     /// Open the next gate that waits for approval, or let a held removal go ahead
     #[command(after_help = "Example:\n  tidegate approve shop-web")]
-    Approve(steer::Approve),
+    Approve(rollout::Approve),
     /// Return the clusters that the current revision reached to their last Ready deployment
     #[command(after_help = "Example:\n  tidegate rollback shop --gitrepo")]
-    Rollback(steer::Subject),
+    Rollback(rollout::Selection),
     /// Start a halted or rolled-back revision again, through its gates and windows
     #[command(after_help = "Example:\n  tidegate retry shop-web")]
-    Retry(steer::Subject),
+    Retry(rollout::Selection),
     /// List the latest revisions, and what became of each
     #[command(after_help = "Example:\n  tidegate history shop-web")]
-    History(steer::Subject),
+    History(rollout::Selection),
     /// Show the state of GitRepos, Bundles, Clusters and ClusterGroups
     #[command(after_help = "Example:\n  tidegate status -A")]
     Status(status::Arguments),
@@ -115,13 +89,13 @@ enum Command {
     Wait(wait::Arguments),
     /// Stop applying and removing for a GitRepo, Bundle or Cluster. No commit undoes it
     #[command(after_help = "Example:\n  tidegate pause cluster edge-01")]
-    Pause(control::Subject),
+    Pause(pause::Arguments),
     /// Go on after a pause
     #[command(after_help = "Example:\n  tidegate resume cluster edge-01")]
-    Resume(control::Subject),
+    Resume(pause::Arguments),
     /// Poll repositories now
     #[command(after_help = "Example:\n  tidegate sync shop")]
-    Sync(control::Sync),
+    Sync(sync::Arguments),
     /// Serve the dashboard on this machine
     #[command(after_help = "Example:\n  tidegate ui -A")]
     Ui(ui::Arguments),
@@ -142,7 +116,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let Arguments { command, hub } = match Arguments::try_parse() {
         Ok(arguments) => arguments,
-        // A pipeline must not take a mistyped flag for changes.
+        // clap exits with 2 for a mistyped flag, which for these commands means that there are changes.
         Err(error)
             if error.use_stderr()
                 && std::env::args_os().any(|word| word == "plan" || word == "diff" || word == "adoption") =>
@@ -162,18 +136,18 @@ pub fn main() -> ExitCode {
             Command::Render(arguments) => render::run(&arguments, &hub),
             Command::Check(arguments) => check::run(&arguments),
             Command::Schema => Ok(output::result(&output::json(&tidegate_render::scan::schema()))?),
-            Command::Approve(arguments) => steer::approve(&arguments, &hub).await,
-            Command::Rollback(subject) => steer::rollback(&subject, &hub).await,
-            Command::Retry(subject) => steer::retry(&subject, &hub).await,
-            Command::History(subject) => steer::history(&subject, &hub).await,
+            Command::Approve(arguments) => rollout::approve(&arguments, &hub).await,
+            Command::Rollback(arguments) => rollout::rollback(&arguments, &hub).await,
+            Command::Retry(arguments) => rollout::retry(&arguments, &hub).await,
+            Command::History(arguments) => rollout::history(&arguments, &hub).await,
             Command::Status(arguments) => status::run(&arguments, &hub).await,
             Command::Plan(arguments) => return plan::run(&arguments, &hub).await,
             Command::Why(arguments) => why::run(&arguments, &hub).await,
             Command::Diff(arguments) => return diff::run(&arguments, &hub).await,
             Command::Wait(arguments) => return wait::run(&arguments, &hub).await,
-            Command::Pause(subject) => control::set_paused(&subject, true, &hub).await,
-            Command::Resume(subject) => control::set_paused(&subject, false, &hub).await,
-            Command::Sync(arguments) => control::sync(&arguments, &hub).await,
+            Command::Pause(arguments) => pause::set_paused(&arguments, true, &hub).await,
+            Command::Resume(arguments) => pause::set_paused(&arguments, false, &hub).await,
+            Command::Sync(arguments) => sync::run(&arguments, &hub).await,
             Command::Ui(arguments) => ui::run(&arguments, &hub).await,
             Command::Import(arguments) => import::run(&arguments, &hub).await,
             Command::Adoption(arguments) => return adoption::run(&arguments, &hub).await,
@@ -186,34 +160,8 @@ pub fn main() -> ExitCode {
         .map(|()| ExitCode::SUCCESS)
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(run)) {
-        Ok(code) => code,
-        Err(error)
-            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            output::note(format_args!("error: {}", explain(&error)));
-            ExitCode::FAILURE
-        }
-    }
-}
-
-/// The error and, for a failed call to the hub, what to do about it.
-fn explain(error: &anyhow::Error) -> String {
-    let said = describe(&**error);
-    let mend = match error.downcast_ref::<kube::Error>().map(|error| (code(error), describe(error))) {
-        Some((None, _)) => "Check that the hub is up, and that KUBECONFIG or --kubeconfig and --context point at it.",
-        Some((Some(401), _)) => "The hub does not accept the kubeconfig's credentials. Log in again.",
-        Some((Some(403), _)) => "Ask the hub's administrator for that right, or pick another namespace with -n.",
-        // The server quotes the name of an object that it lacks.
-        Some((Some(404), cause)) if !cause.contains('"') => {
-            return "this cluster lacks Tidegate's CRDs\nIf it is the hub, install them: tidegate crds | kubectl apply --server-side -f -".into();
-        }
-        _ => return said,
-    };
-    format!("{said}\n{mend}")
+    let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(run));
+    result.unwrap_or_else(|error| exit::report(&error))
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
-//! `tidegate cluster remove-orphan`
+//! `tidegate cluster remove-orphan`: has an agent remove a deployment that it still runs and the hub no longer has.
+//!
+//! An agent removes nothing just because it is absent on the hub, so this writes a BundleDeployment with `spec.remove`.
 
 use anyhow::{Context, ensure};
-use kube::api::Patch;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 use tidegate_api::{BundleDeployment, BundleDeploymentSpec, Cluster, Options, labels};
@@ -37,26 +38,68 @@ pub async fn run(Arguments { cluster, orphans, no_hooks, keep, output }: &Argume
         found.with_context(|| format!("{} has no Cluster {cluster}; `tidegate status` lists them", hub.namespace))?;
     let listed = found.status.unwrap_or_default().orphans;
     let api = Api::<BundleDeployment>::namespaced(client, &names::cluster_namespace(&hub.namespace, cluster));
+    let mut checked = Vec::new();
     for name in orphans {
-        let is_ordered = api.get_opt(name).await?.is_some_and(|order| order.spec.remove);
+        let deployment = api.get_opt(name).await?;
+        let is_being_removed = deployment.as_ref().is_some_and(|deployment| deployment.spec.remove);
         let has = if listed.is_empty() { "none".into() } else { listed.join(", ") };
-        ensure!(listed.contains(name) || is_ordered, "{name} is not an orphan on {cluster}, which has {has}");
+        ensure!(listed.contains(name) || is_being_removed, "{name} is not an orphan on {cluster}, which has {has}");
+        checked.push(deployment);
     }
     let options = Options { keep_resources: keep.then_some(true), ..Options::default() };
     let removal = BundleDeploymentSpec { remove: true, skip_hooks: *no_hooks, options, ..Default::default() };
-    for name in orphans {
+    for (name, checked) in orphans.iter().zip(checked) {
         let spec = BundleDeploymentSpec { deployment_id: names::ORPHAN.into(), ..removal.clone() };
-        let mut order = BundleDeployment::new(name, spec);
-        let (namespace, marks) = (&hub.namespace, order.labels_mut());
-        marks.extend([labels::BUNDLE_NAMESPACE, labels::CLUSTER_NAMESPACE].map(|key| (key.into(), namespace.clone())));
-        marks.extend([(labels::BUNDLE_NAME.into(), name.clone()), (labels::CLUSTER.into(), cluster.clone())]);
-        // One whose Bundle went with its namespace or CRD still has a BundleDeployment.
-        if write::create_if_absent(&api, &order).await?.is_none() {
-            api.patch(name, &write::patch_params(), &Patch::Merge(json!({"spec": removal}))).await?;
+        let mut deployment = BundleDeployment::new(name, spec);
+        deployment.labels_mut().extend([
+            (labels::BUNDLE_NAMESPACE.into(), hub.namespace.clone()),
+            (labels::BUNDLE_NAME.into(), name.clone()),
+            (labels::CLUSTER_NAMESPACE.into(), hub.namespace.clone()),
+            (labels::CLUSTER.into(), cluster.clone()),
+        ]);
+        // An orphan whose Bundle was deleted with its namespace or CRD still has a BundleDeployment.
+        if write::create_if_absent(&api, &deployment).await?.is_none() {
+            let patch = |current: &BundleDeployment| {
+                ensure!(
+                    may_remove(checked.as_ref(), current),
+                    "{name} was deployed to {cluster} while this command ran, and is left alone"
+                );
+                Ok(json!({"spec": removal}))
+            };
+            write::read_modify_write(&api, api.get(name).await?, patch).await?;
         }
     }
     Ok(output::result(&match output {
         Shape::Text => orphans.iter().map(|name| format!("{name} will be removed from {cluster}\n")).collect(),
         Shape::Json => output::json(&json!({"cluster": cluster, "removing": orphans})),
     })?)
+}
+
+/// Whether `current` is being removed already, or is still the deployment that was checked to be an orphan.
+fn may_remove(checked: Option<&BundleDeployment>, current: &BundleDeployment) -> bool {
+    current.spec.remove || checked.is_some_and(|checked| checked.uid() == current.uid() && checked.spec == current.spec)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_deployed_since_the_check_is_not_removed() {
+        let deployment = |id: &str, remove| {
+            BundleDeployment::new(
+                "web",
+                BundleDeploymentSpec { deployment_id: id.into(), remove, ..Default::default() },
+            )
+        };
+        for (checked, current, want) in [
+            (Some(deployment("old", false)), deployment("old", false), true),
+            (None, deployment("old", true), true),
+            (None, deployment("new", false), false),
+            (Some(deployment("old", false)), deployment("new", false), false),
+            (Some(deployment("old", true)), deployment("old", false), false),
+        ] {
+            assert_eq!(may_remove(checked.as_ref(), &current), want, "{checked:?} {current:?}");
+        }
+    }
 }

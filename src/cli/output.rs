@@ -1,4 +1,4 @@
-//! Results go to standard output, and everything else to standard error.
+//! Prints for the commands. Results go to standard output, and everything else to standard error.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 use tidegate_view::text::plain;
 
+/// The format of Kubernetes objects.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Yaml,
@@ -24,6 +25,7 @@ pub fn result(text: &str) -> io::Result<()> {
     io::stdout().lock().write_all(text.as_bytes())
 }
 
+/// Prints to standard error, without control characters.
 pub fn note(text: impl Display) {
     let lines: Vec<String> = text.to_string().lines().map(plain).collect();
     let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
@@ -32,8 +34,10 @@ pub fn note(text: impl Display) {
 /// The first few names, and how many more there are.
 pub fn some_of(names: &[String]) -> String {
     const SHOWN: usize = 8;
-    let more = names.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    names[..names.len().min(SHOWN)].join(", ") + &more.unwrap_or_default()
+    if names.len() <= SHOWN {
+        return names.join(", ");
+    }
+    format!("{} and {} more", names[..SHOWN].join(", "), names.len() - SHOWN)
 }
 
 pub fn json(value: &Value) -> String {

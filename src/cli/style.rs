@@ -15,8 +15,8 @@ pub const PLAIN: Style = Style::new();
 static IS_COLOURED: LazyLock<bool> = LazyLock::new(|| {
     let is_set =
         |name| std::env::var_os(name).is_some_and(|value| !value.is_empty() && (name == "NO_COLOR" || value != "0"));
-    let is_able = std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-    !is_set("NO_COLOR") && (is_able || is_set("CLICOLOR_FORCE"))
+    let supports_colour = std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    !is_set("NO_COLOR") && (supports_colour || is_set("CLICOLOR_FORCE"))
 });
 
 pub fn paint(style: Style, text: &str) -> String {

@@ -1,55 +1,52 @@
-//! What Fleet's Bundles tell of the repositories, and its deployments of the members.
+//! Finds what will behave differently for Fleet's Bundles, and which service accounts their deployments use.
 
 use kube::CustomResourceExt;
 use serde_json::Value;
-use tidegate_api::{Bundle, BundleSpec, HelmOptions, Options, labels};
+use tidegate_api::{Bundle, BundleSpec, Options, labels};
 use tidegate_fetch::charts;
-use tidegate_model::base::object::{items, text};
-use tidegate_model::base::resources::Files;
-use tidegate_model::base::{resources, secrets, support, version_range, yaml};
-use tidegate_model::manifest::chart::{CHART_FILE, stored_folder};
+use tidegate_model::Key;
+use tidegate_model::base::object::text;
+use tidegate_model::base::{resources, support};
+use tidegate_model::manifest::chart::CHART_FILE;
+use tidegate_model::source::Source;
 use tidegate_model::targeting::merge;
 
-use super::report::Report;
+use super::fleet_hub::FleetHub;
+use super::manifests::ManifestFile;
+use super::pinning::unpinned;
 use super::report::Section::{Differs, Unpinned, Unsupported};
-use super::source::Source;
+use super::report::{DELETES_NAMESPACE, Report};
 use super::{manifests, settings};
 
-pub const DELETES_NAMESPACE: &str = "deleteNamespace acts on the member, and only on a namespace that Tidegate creates";
-
-/// Gives the Bundles that were written by hand.
-pub async fn review(
-    source: &Source,
-    files: &[(String, Vec<Value>)],
-    report: &mut Report,
-) -> anyhow::Result<Vec<Value>> {
-    let (crd, mut by_hand) = (Bundle::crd(), Vec::new());
-    let has_gitrepo = |bundle: &Value| {
-        let name = &bundle["metadata"]["labels"][labels::REPO_NAME];
-        let mut repos = files.iter().flat_map(|(_, objects)| objects).filter(|object| object["kind"] == "GitRepo");
-        repos.any(|repo| {
-            repo["metadata"]["name"] == *name && repo["metadata"]["namespace"] == bundle["metadata"]["namespace"]
-        })
-    };
-    let take = |live: Value| {
+/// Returns the Bundles that were written by hand. The others are made again by their GitRepos, which are in `files`.
+pub async fn review(fleet: &FleetHub, files: &[ManifestFile], report: &mut Report) -> anyhow::Result<Vec<Value>> {
+    let crd = Bundle::crd();
+    let gitrepos: Vec<Key> = files
+        .iter()
+        .flat_map(|file| &file.objects)
+        .filter(|object| object["kind"] == "GitRepo")
+        .map(|repo| Key::new(text(repo, "/metadata/namespace"), text(repo, "/metadata/name")))
+        .collect();
+    let mut by_hand = Vec::new();
+    let review_bundle = |live: Value| {
         if text(&live, "/metadata/name").starts_with("fleet-agent") || !live["spec"]["helmOpOptions"].is_null() {
             return;
         }
         let Some(manifest) = manifests::of(&crd, live, report) else { return };
-        let Some(Bundle { spec, .. }) = settings::parse(&manifest, report) else { return };
-        check(&manifest, &spec, report);
-        let is_whole = spec.contents_id.is_empty() && spec.values_hash.is_empty();
-        match (has_gitrepo(&manifest), manifest["metadata"]["labels"][labels::REPO_NAME].is_null() && is_whole) {
-            (true, _) => {}
-            (false, true) => by_hand.push(manifest),
-            (false, false) => report.add(
+        let Some(bundle) = settings::parse::<Bundle>(&manifest, report) else { return };
+        check(&manifest, &bundle.spec, report);
+        let is_self_contained = bundle.spec.contents_id.is_empty() && bundle.spec.values_hash.is_empty();
+        match Source::of_bundle(&bundle).as_ref().and_then(Source::gitrepo) {
+            Some(gitrepo) if gitrepos.contains(gitrepo) => {}
+            None if is_self_contained => by_hand.push(manifest),
+            _ => report.add(
                 Unsupported,
                 &manifest,
                 "no GitRepo makes it, and it is left out; make it with `tidegate apply`",
             ),
         }
     };
-    source.each("bundles", take).await?;
+    fleet.each("bundles", review_bundle).await?;
     let note_account = |deployment: Value| {
         let label = |key: &str| deployment["metadata"]["labels"][key].as_str().unwrap_or_default();
         let cluster = format!("{}/{}", label(labels::CLUSTER_NAMESPACE), label(labels::CLUSTER));
@@ -58,15 +55,19 @@ pub async fn review(
             report.accounts.entry(account.into()).or_default().insert(cluster);
         }
     };
-    source.each("bundledeployments", note_account).await.map(|()| by_hand)
+    fleet.each("bundledeployments", note_account).await?;
+    Ok(by_hand)
 }
 
+/// Reviews each distinct set of options that the Bundle's targets come to.
 fn check(bundle: &Value, spec: &BundleSpec, report: &mut Report) {
     let files = resources::decode(&spec.resources).unwrap_or_default();
     let mut all: Vec<Options> = Vec::new();
     for target in spec.targets.iter().filter(|target| !target.do_not_deploy) {
         let options = merge::options(&spec.options, [&target.options]);
-        all.extend((!all.contains(&options)).then_some(options));
+        if !all.contains(&options) {
+            all.push(options);
+        }
     }
     if !manifests::is_unset(&bundle["spec"]["rolloutStrategy"]) {
         report.add(
@@ -95,6 +96,7 @@ fn check(bundle: &Value, spec: &BundleSpec, report: &mut Report) {
     }
 }
 
+/// The options that are set, and that Tidegate reads differently from Fleet.
 fn differences(options: &Options) -> impl Iterator<Item = &'static str> {
     let patches = &options.diff.compare_patches;
     let is_pattern = |name: &str| name.contains(|c: char| "^$*+?([|".contains(c));
@@ -113,77 +115,4 @@ fn differences(options: &Options) -> impl Iterator<Item = &'static str> {
     ]
     .into_iter()
     .filter_map(|(holds, message)| holds.then_some(message))
-}
-
-/// Fleet stores a chart as it was when the commit was read. A new hub fetches what is newest today.
-fn unpinned(helm: &HelmOptions, files: &Files) -> Vec<String> {
-    let is_exact = |version: &str| {
-        version.split('.').count() >= 3 && version_range::version(version.trim_start_matches('=')).is_some()
-    };
-    let read = |name: &str| Some(yaml::read(files.get(name)?).ok()?.pop()?.value);
-    if !charts::is_remote(helm) {
-        let folder = tidegate_model::base::paths::clean(&helm.chart)
-            .filter(|folder| !folder.is_empty())
-            .map(|folder| folder + "/");
-        let file = |name: &str| format!("{}{name}", folder.as_deref().unwrap_or_default());
-        let chart = read(&file(CHART_FILE)).filter(|_| !files.contains_key(&file("Chart.lock"))).unwrap_or_default();
-        let loose = items(&chart, "/dependencies").iter();
-        let loose = loose
-            .filter(|one| text(one, "/repository").contains("://") && !text(one, "/repository").starts_with("file:"));
-        let loose = loose.filter(|one| !is_exact(text(one, "/version")));
-        return loose
-            .map(|one| format!("the dependency {} has a range and no Chart.lock; commit one", text(one, "/name")))
-            .collect();
-    }
-    let address = if helm.repo.is_empty() || helm.repo.starts_with("oci://") {
-        [&*helm.repo, &helm.chart].concat()
-    } else {
-        String::new()
-    };
-    let (is_pinned, field) = match address.split_once("://") {
-        _ if address.is_empty() => (is_exact(&helm.version), "helm.version"),
-        Some(("oci", rest)) => {
-            (is_exact(&helm.version) || rest.rsplit('/').next().is_some_and(|name| name.contains(':')), "helm.version")
-        }
-        _ => (["ref=", ".tgz", ".tar"].iter().any(|sign| address.contains(sign)), "a ?ref="),
-    };
-    let stored = files.keys().filter(|name| name.starts_with(&stored_folder(helm)) && name.ends_with(CHART_FILE));
-    let stored = stored.min_by_key(|name| name.len()).and_then(|name| read(name));
-    let has = stored.map_or(String::new(), |chart| format!("; Fleet has {}", text(&chart, "/version")));
-    let chart = secrets::mask_url(if helm.chart.is_empty() { &helm.repo } else { &helm.chart });
-    Vec::from_iter(
-        (!is_pinned).then(|| format!("the chart {chart} will jump to its newest version unless {field} pins it{has}")),
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_chart_that_could_jump_is_found() {
-        for (helm, jumps) in [
-            (r#"{"repo": "https://a.example", "chart": "web"}"#, true),
-            (r#"{"repo": "https://a.example", "chart": "web", "version": "1.2"}"#, true),
-            (r#"{"repo": "https://a.example", "chart": "web", "version": "1.2.x"}"#, true),
-            (r#"{"repo": "https://a.example", "chart": "web", "version": "v1.2.3-rc.1"}"#, false),
-            (r#"{"chart": "oci://a.example:5000/web"}"#, true),
-            (r#"{"chart": "oci://a.example/web:1.2.3"}"#, false),
-            (r#"{"repo": "oci://a.example/web", "version": "1.2.3"}"#, false),
-            (r#"{"chart": "git::https://a.example/web.git"}"#, true),
-            (r#"{"chart": "git::https://a.example/web.git?ref=v1"}"#, false),
-            (r#"{"chart": "https://a.example/web-1.2.3.tgz"}"#, false),
-            (r#"{"chart": "./loose"}"#, true),
-            (r#"{"chart": "locked"}"#, false),
-        ] {
-            let chart = b"dependencies: [{name: a, version: ^1.0.0, repository: 'https://a.example'}]";
-            let files =
-                ["loose/Chart.yaml", "locked/Chart.yaml", "locked/Chart.lock"].map(|name| (name.into(), chart.into()));
-            assert_eq!(
-                unpinned(&serde_json::from_str(helm).unwrap(), &files.into()).len(),
-                usize::from(jumps),
-                "{helm}"
-            );
-        }
-    }
 }

@@ -8,8 +8,16 @@ use tidegate_api::{BundleNamespaceMapping, Cluster, ClusterGroup, GitRepo, GitRe
 
 use super::report::{Report, Section};
 
+/// The prefixes of annotations that tools keep for themselves.
 const BOOKKEEPING: [&str; 3] = ["objectset.rio.cattle.io/", "meta.helm.sh/", "kubectl.kubernetes.io/last-applied"];
 
+/// The manifests of one kind.
+pub struct ManifestFile {
+    pub plural: String,
+    pub objects: Vec<Value>,
+}
+
+/// The kinds that are copied, in the order to apply them: no GitRepo may run before its rules and clusters are there.
 pub fn kinds() -> [CustomResourceDefinition; 7] {
     [
         GitRepoRestriction::crd(),
@@ -39,13 +47,15 @@ pub fn namespace(name: &str, live: Option<ObjectMeta>) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata(&json!({"name": name, "labels": labels}))})
 }
 
+/// The manifest for a live object. A field that is set and left out goes into the report.
 pub fn of(crd: &CustomResourceDefinition, live: Value, report: &mut Report) -> Option<Value> {
     let Value::Object(mut fields) = live else { return None };
     let head = json!({
         "apiVersion": "fleet.cattle.io/v1alpha1", "kind": crd.spec.names.kind, "metadata": metadata(fields.get("metadata")?),
     });
     fields.retain(|field, _| !["apiVersion", "kind", "metadata", "status"].contains(&field.as_str()));
-    let (mut manifest, mut unknown) = (Value::Object(fields), Vec::new());
+    let mut manifest = Value::Object(fields);
+    let mut unknown = Vec::new();
     prune(&mut manifest, &json!(crd.spec.versions[0].schema)["openAPIV3Schema"], "", &mut unknown);
     json_patch::merge(&mut manifest, &head);
     for field in unknown {
@@ -54,6 +64,7 @@ pub fn of(crd: &CustomResourceDefinition, live: Value, report: &mut Report) -> O
     Some(manifest)
 }
 
+/// Whether a value is Go's zero value, which Fleet writes for a field that is not set.
 pub fn is_unset(value: &Value) -> bool {
     match value {
         Value::Object(map) => map.values().all(|value| *value != "" && is_unset(value)),
@@ -61,16 +72,17 @@ pub fn is_unset(value: &Value) -> bool {
     }
 }
 
+/// Removes nulls, and the fields that `schema` lacks. Adds the paths of the latter to `unknown`, if they were set.
 fn prune(value: &mut Value, schema: &Value, path: &str, unknown: &mut Vec<String>) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| prune(item, &schema["items"], path, unknown)),
         Value::Object(map) if schema["properties"].is_object() => Map::retain(map, |field, value| {
-            let (known, path) =
-                (&schema["properties"][field], [path, field].join(if path.is_empty() { "" } else { "." }));
-            if known.is_null() {
-                unknown.extend((!is_unset(value)).then_some(path));
-            } else {
+            let known = &schema["properties"][field];
+            let path = if path.is_empty() { field.clone() } else { format!("{path}.{field}") };
+            if !known.is_null() {
                 prune(value, known, &path, unknown);
+            } else if !is_unset(value) {
+                unknown.push(path);
             }
             !known.is_null() && !value.is_null()
         }),

@@ -1,20 +1,22 @@
-//! `tidegate import`: reads a Fleet hub, and writes what a hub of ours needs to take its place.
+//! `tidegate import`: reads a Fleet hub, and writes the manifests that a Tidegate hub needs to replace it.
 
 mod bundles;
+mod fleet_hub;
 mod manifests;
+mod pinning;
 mod report;
 mod settings;
-mod source;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use fleet_hub::FleetHub;
+use manifests::ManifestFile;
 use report::Report;
-use serde_json::Value;
-use source::Source;
 use tidegate_model::base::object::text;
 
 use crate::cli::output::{Format, Shape};
@@ -36,42 +38,17 @@ pub async fn run(Arguments { folder, all_namespaces, output }: &Arguments, hub: 
     let is_empty = folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
     ensure!(is_empty, "{} is not an empty folder; name a new one", folder.display());
     let namespace = (!all_namespaces).then(|| hub.namespace.clone());
-    let (source, mut report) = (Source { client: hub.connection.client().await?, namespace }, Report::default());
-
-    // In the order to apply them: no GitRepo may run before the rules for it and the clusters' labels are there.
-    let mut files: Vec<(String, Vec<Value>)> = Vec::new();
-    for crd in manifests::kinds() {
-        let mut objects = Vec::new();
-        source.each(&crd.spec.names.plural, |object| objects.extend(manifests::of(&crd, object, &mut report))).await?;
-        files.push((crd.spec.names.plural, objects));
+    let fleet = FleetHub { client: hub.connection.client().await?, namespace };
+    let mut report = Report::default();
+    for (index, file) in read(&fleet, &mut report).await?.iter().enumerate() {
+        if !file.objects.is_empty() {
+            let name = format!("{index}-{}.yaml", file.plural);
+            write_private(folder, &name, &output::objects(&file.objects, Format::Yaml)?)?;
+            report.files.insert(name, file.objects.len());
+        }
     }
-    ensure!(
-        files.iter().any(|(_, objects)| !objects.is_empty()),
-        "found nothing of Fleet's; point --kubeconfig at Fleet's hub, and pass -A or -n"
-    );
-    settings::review(&source, &mut files, &mut report).await?;
-    files.push(("bundles".into(), bundles::review(&source, &files, &mut report).await?));
-    let homes = files.iter().flat_map(|(_, objects)| objects).map(|object| text(object, "/metadata/namespace"));
-    let mut namespaces = Vec::new();
-    for name in homes.chain(report.copied_from()).collect::<std::collections::BTreeSet<_>>() {
-        namespaces.push(manifests::namespace(name, source.namespace(name).await?));
-    }
-    files.insert(0, ("namespaces".into(), namespaces));
-
-    let write = |name: &str, content: &str| {
-        // Hand-written Bundles and templateValues may hold secrets.
-        let create = |()| File::options().write(true).create_new(true).mode(0o600).open(folder.join(name));
-        let written =
-            std::fs::create_dir_all(folder).and_then(create).and_then(|mut file| file.write_all(content.as_bytes()));
-        written.with_context(|| format!("cannot write {}", folder.join(name).display()))
-    };
-    for (index, (plural, objects)) in files.iter().enumerate().filter(|(_, (_, objects))| !objects.is_empty()) {
-        let name = format!("{index}-{plural}.yaml");
-        write(&name, &output::objects(objects, Format::Yaml)?)?;
-        report.files.insert(name, objects.len());
-    }
-    write("copy.txt", &report.copy_list())?;
-    write("report.txt", &report.text())?;
+    write_private(folder, "copy.txt", &report.copy_list())?;
+    write_private(folder, "report.txt", &report.text())?;
     output::result(&match output {
         Shape::Text => report.text(),
         Shape::Json => output::json(&report.json()),
@@ -81,4 +58,37 @@ pub async fn run(Arguments { folder, all_namespaces, output }: &Arguments, hub: 
         "\nCopy what copy.txt lists to the new hub, and run there: kubectl apply --server-side -f {shown}"
     ));
     Ok(())
+}
+
+/// The manifests, in the order to apply them.
+async fn read(fleet: &FleetHub, report: &mut Report) -> anyhow::Result<Vec<ManifestFile>> {
+    let mut files = Vec::new();
+    for crd in manifests::kinds() {
+        let mut objects = Vec::new();
+        fleet.each(&crd.spec.names.plural, |object| objects.extend(manifests::of(&crd, object, report))).await?;
+        files.push(ManifestFile { plural: crd.spec.names.plural, objects });
+    }
+    ensure!(
+        files.iter().any(|file| !file.objects.is_empty()),
+        "found nothing of Fleet's; point --kubeconfig at Fleet's hub, and pass -A or -n"
+    );
+    settings::review(fleet, &mut files, report).await?;
+    files.push(ManifestFile { plural: "bundles".into(), objects: bundles::review(fleet, &files, report).await? });
+    let used = files.iter().flat_map(|file| &file.objects).map(|object| text(object, "/metadata/namespace"));
+    let mut objects = Vec::new();
+    for name in used.chain(report.copied_from()).collect::<BTreeSet<_>>() {
+        objects.push(manifests::namespace(name, fleet.namespace(name).await?));
+    }
+    files.insert(0, ManifestFile { plural: "namespaces".into(), objects });
+    Ok(files)
+}
+
+/// Only the user may read the file, as hand-written Bundles and templateValues may hold secrets.
+fn write_private(folder: &Path, name: &str, content: &str) -> anyhow::Result<()> {
+    let path = folder.join(name);
+    let write = || {
+        std::fs::create_dir_all(folder)?;
+        File::options().write(true).create_new(true).mode(0o600).open(&path)?.write_all(content.as_bytes())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

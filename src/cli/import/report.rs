@@ -1,12 +1,16 @@
-//! What the operator must know before the move.
+//! The report of an import: what the operator must know before moving from Fleet, as text and as JSON.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use tidegate_model::base::object::text;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object;
 use tidegate_view::text::plain;
 
 use crate::cli::output::some_of;
+
+/// The finding for `deleteNamespace`, which both GitRepos and Bundles have.
+pub const DELETES_NAMESPACE: &str = "deleteNamespace acts on the member, and only on a namespace that Tidegate creates";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Section {
@@ -24,11 +28,11 @@ const SECTIONS: [(Section, &str, &str); 3] = [
 
 #[derive(Default)]
 pub struct Report {
-    /// With the number of objects in each.
+    /// The files that were written, with the number of objects in each.
     pub files: BTreeMap<String, usize>,
     /// The objects that each message is about.
     findings: BTreeMap<(Section, String), BTreeSet<String>>,
-    /// Namespace, kind and name.
+    /// The Secrets and ConfigMaps that the operator must copy, each as namespace, kind and name.
     copies: BTreeSet<[String; 3]>,
     /// The clusters that use each service account. The empty name stands for bundles that name none.
     pub accounts: BTreeMap<String, BTreeSet<String>>,
@@ -36,15 +40,18 @@ pub struct Report {
 
 impl Report {
     pub fn add(&mut self, section: Section, object: &Value, message: impl ToString) {
-        let [kind, namespace, name] =
-            ["/kind", "/metadata/namespace", "/metadata/name"].map(|field| text(object, field));
+        let ResourceKey { kind, namespace, name, .. } = object::key(object);
         self.findings.entry((section, message.to_string())).or_default().insert(format!("{kind} {namespace}/{name}"));
     }
 
+    /// Notes an object that the operator must copy. An empty name stands for none.
     pub fn copy(&mut self, namespace: &str, kind: &str, name: &str) {
-        self.copies.extend((!name.is_empty()).then(|| [namespace, kind, name].map(plain)));
+        if !name.is_empty() {
+            self.copies.insert([namespace, kind, name].map(plain));
+        }
     }
 
+    /// The namespaces of those objects.
     pub fn copied_from(&self) -> impl Iterator<Item = &str> {
         self.copies.iter().map(|[namespace, ..]| namespace.as_str())
     }

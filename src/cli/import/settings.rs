@@ -1,4 +1,5 @@
-//! What differs for GitRepos, Clusters, Schedules and tenants. Where a field can keep Fleet's behaviour, it is set.
+//! Finds what will behave differently for GitRepos, Clusters, Schedules and tenants' rules. Where a field can keep
+//! Fleet's behaviour, it is set in the manifest.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -9,14 +10,15 @@ use tidegate_model::base::object::text;
 use tidegate_model::base::support;
 use tidegate_model::targeting::policy::Rules;
 
-use super::manifests::is_unset;
-use super::report::Report;
+use super::fleet_hub::FleetHub;
+use super::manifests::ManifestFile;
 use super::report::Section::{Differs, Unsupported};
-use super::source::Source;
+use super::report::{DELETES_NAMESPACE, Report};
 
-pub async fn review(source: &Source, files: &mut [(String, Vec<Value>)], report: &mut Report) -> anyhow::Result<()> {
-    let (mut restrictions, mut policies) = (Vec::<GitRepoRestriction>::new(), Vec::<Policy>::new());
-    for object in files.iter_mut().flat_map(|(_, objects)| objects) {
+pub async fn review(fleet: &FleetHub, files: &mut [ManifestFile], report: &mut Report) -> anyhow::Result<()> {
+    let mut restrictions = Vec::<GitRepoRestriction>::new();
+    let mut policies = Vec::<Policy>::new();
+    for object in files.iter_mut().flat_map(|file| &mut file.objects) {
         let shard = text(object, &format!("/metadata/labels/{}", labels::SHARD.replace('/', "~1")));
         if !shard.is_empty() {
             report.add(Differs, object, format!("the new hub needs a controller for the shard {shard}"));
@@ -37,14 +39,14 @@ pub async fn review(source: &Source, files: &mut [(String, Vec<Value>)], report:
             ),
             "Cluster" => cluster(object, report),
             "GitRepo" => {
-                let home = object["metadata"]["namespace"].as_str();
-                let restrictions = restrictions.iter().filter(|one| one.metadata.namespace.as_deref() == home);
-                let policies = policies.iter().filter(|one| one.metadata.namespace.as_deref() == home);
+                let namespace = object["metadata"]["namespace"].as_str();
+                let restrictions = restrictions.iter().filter(|one| one.metadata.namespace.as_deref() == namespace);
+                let policies = policies.iter().filter(|one| one.metadata.namespace.as_deref() == namespace);
                 let rules = Rules::new(
                     &restrictions.map(|one| &one.spec).collect::<Vec<_>>(),
                     &policies.map(|one| &one.spec).collect::<Vec<_>>(),
                 );
-                gitrepo(source, object, &rules, report).await?;
+                gitrepo(fleet, object, &rules, report).await?;
             }
             _ => {}
         }
@@ -53,20 +55,23 @@ pub async fn review(source: &Source, files: &mut [(String, Vec<Value>)], report:
         ("helmops", "HelmOp does not exist; put its chart and values into a fleet.yaml with that bundle's name"),
         ("imagescans", "ImageScan does not exist; have another tool commit new tags"),
     ] {
-        source.each(plural, |object| report.add(Unsupported, &object, what)).await?;
+        fleet.each(plural, |object| report.add(Unsupported, &object, what)).await?;
     }
     Ok(())
 }
 
+/// The typed object, or `None` and a finding in the report.
 pub fn parse<K: DeserializeOwned>(object: &Value, report: &mut Report) -> Option<K> {
-    let mend =
-        |error| report.add(Unsupported, object, format!("it cannot be read: {error}; mend it before you apply it"));
-    serde_json::from_value(object.clone()).map_err(mend).ok()
+    let note =
+        |error| report.add(Unsupported, object, format!("it cannot be read: {error}; fix it before you apply it"));
+    serde_json::from_value(object.clone()).map_err(note).ok()
 }
 
-/// Takes a field out of the spec. Tells whether it was set.
-fn leave_out(object: &mut Value, field: &str) -> bool {
-    object["spec"].as_object_mut().and_then(|spec| spec.remove(field)).is_some_and(|value| !is_unset(&value))
+/// Removes a field from the spec.
+fn leave_out(object: &mut Value, field: &str) {
+    if let Some(spec) = object["spec"].as_object_mut() {
+        spec.remove(field);
+    }
 }
 
 fn cluster(object: &mut Value, report: &mut Report) {
@@ -85,8 +90,8 @@ fn cluster(object: &mut Value, report: &mut Report) {
     let Some(Cluster { spec, metadata, .. }) = parse(object, report) else { return };
     support::cluster(&spec).iter().for_each(|warning| report.add(Unsupported, object, warning));
     let own = metadata.namespace.unwrap_or_default();
-    let home = Some(&spec.kube_config_secret_namespace).filter(|home| !home.is_empty()).unwrap_or(&own);
-    report.copy(home, "secret", &spec.kube_config_secret);
+    let namespace = Some(&spec.kube_config_secret_namespace).filter(|namespace| !namespace.is_empty()).unwrap_or(&own);
+    report.copy(namespace, "secret", &spec.kube_config_secret);
     if !spec.kube_config_secret.is_empty() {
         report.add(
             Differs,
@@ -94,7 +99,7 @@ fn cluster(object: &mut Value, report: &mut Report) {
             "the hub installs its agent once the kubeconfig is copied, which must not lead through Fleet's hub",
         );
     }
-    if *home != own {
+    if *namespace != own {
         report.add(
             Differs,
             object,
@@ -103,7 +108,7 @@ fn cluster(object: &mut Value, report: &mut Report) {
     }
 }
 
-async fn gitrepo(source: &Source, object: &mut Value, rules: &Rules, report: &mut Report) -> kube::Result<()> {
+async fn gitrepo(fleet: &FleetHub, object: &mut Value, rules: &Rules, report: &mut Report) -> kube::Result<()> {
     if text(object, "/spec/branch").is_empty() && text(object, "/spec/revision").is_empty() {
         object["spec"]["branch"] = "master".into();
         report.add(Differs, object, "no branch would mean the remote's default one, so `branch: master` is set");
@@ -112,7 +117,8 @@ async fn gitrepo(source: &Source, object: &mut Value, rules: &Rules, report: &mu
     for warning in support::gitrepo(&spec).iter().chain(&rules.warnings) {
         report.add(Unsupported, object, warning);
     }
-    let (home, admitted) = (&metadata.namespace.unwrap_or_default(), rules.admit(&spec));
+    let namespace = &metadata.namespace.unwrap_or_default();
+    let admitted = rules.admit(&spec);
     if let Err(refusal) = &admitted {
         report.add(Differs, object, format!("it will be refused: {refusal}"));
     }
@@ -120,15 +126,15 @@ async fn gitrepo(source: &Source, object: &mut Value, rules: &Rules, report: &mu
     for name in
         [&spec.client_secret_name, &spec.helm_secret_name, &spec.helm_secret_name_for_paths, &spec.webhook_secret]
     {
-        report.copy(home, "secret", name);
+        report.copy(namespace, "secret", name);
     }
-    if spec.client_secret_name.is_empty() && source.may_have_secret(home, "gitcredential").await? {
-        report.copy(home, "secret", "gitcredential");
+    if spec.client_secret_name.is_empty() && fleet.may_have_secret(namespace, "gitcredential").await? {
+        report.copy(namespace, "secret", "gitcredential");
     }
     let scheme = Address::parse(&spec.repo).map(|address| address.scheme).ok();
     let relies_on_rancher = scheme == Some(Scheme::Https)
         && spec.ca_bundle.0.is_empty()
-        && source.may_have_secret("cattle-system", "tls-ca-additional").await?;
+        && fleet.may_have_secret("cattle-system", "tls-ca-additional").await?;
     for (holds, message) in [
         (
             scheme == Some(Scheme::Ssh),
@@ -143,9 +149,11 @@ async fn gitrepo(source: &Source, object: &mut Value, rules: &Rules, report: &mu
             spec.disable_polling || !spec.webhook_secret.is_empty(),
             "its webhook must point at the new hub, and have a secret",
         ),
-        (spec.delete_namespace, super::bundles::DELETES_NAMESPACE),
+        (spec.delete_namespace, DELETES_NAMESPACE),
     ] {
-        holds.then(|| report.add(Differs, object, message));
+        if holds {
+            report.add(Differs, object, message);
+        }
     }
     Ok(())
 }

@@ -1,14 +1,14 @@
-//! Gathers the clusters that get one and the same change.
+//! Groups the clusters that get the same change, and recognises objects that move between bundles.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use serde::Serialize;
 use tidegate_model::Key;
 use tidegate_model::base::object::ObjectId;
 
 use super::difference::{Fate, ObjectChange, between};
-use super::{Plan, waves};
+use super::result::{Group, Plan};
+use super::waves;
 
 /// What becomes of one bundle on some cluster.
 pub struct Change {
@@ -19,15 +19,7 @@ pub struct Change {
     pub removal_limit: usize,
 }
 
-#[derive(Serialize)]
-pub struct Group {
-    pub namespace: String,
-    pub bundle: String,
-    pub action: &'static str,
-    pub clusters: Vec<String>,
-    pub objects: Vec<ObjectChange>,
-}
-
+/// The changes of all bundles, before they are grouped. Clusters with the same change share one [`Change`].
 #[derive(Default)]
 pub struct Changes {
     /// With the namespace of each Bundle.
@@ -40,31 +32,35 @@ impl Changes {
         self.by_cluster.entry(cluster.clone()).or_default().push((namespace.into(), change));
     }
 
-    pub fn conclude(self, plan: &mut Plan, shown: &dyn Fn(&Key) -> String) {
-        let mut alike = BTreeMap::<Vec<*const Change>, (&Vec<(String, Rc<Change>)>, Vec<String>)>::new();
+    /// Fills in the plan's groups and rollouts. `shown` gives the name to print for a cluster.
+    pub fn add_to(self, plan: &mut Plan, shown: &dyn Fn(&Key) -> String) {
+        // Moves depend on all the changes of a cluster, so they are looked for once for each distinct set.
+        let mut alike = BTreeMap::new();
         for (cluster, changes) in &self.by_cluster {
-            alike
-                .entry(changes.iter().map(|(_, change)| Rc::as_ptr(change)).collect())
-                .or_insert((changes, Vec::new()))
-                .1
-                .push(shown(cluster));
+            let identity: Vec<*const Change> = changes.iter().map(|(_, change)| Rc::as_ptr(change)).collect();
+            let (_, clusters) = alike.entry(identity).or_insert((changes, Vec::new()));
+            clusters.push(shown(cluster));
         }
-        let (mut groups, mut removals) = (BTreeMap::<_, Group>::new(), BTreeMap::<_, usize>::new());
+        let mut groups = BTreeMap::<_, Group>::new();
+        let mut removals = BTreeMap::<_, usize>::new();
         for (changes, clusters) in alike.values() {
-            let leaving = changes.iter().filter(|(_, change)| change.action == "remove").count();
+            let removed_from_cluster = changes.iter().filter(|(_, change)| change.action == "remove").count();
             for (namespace, change) in *changes {
                 let objects = with_moves(change, changes);
                 if change.action == "remove" && objects.iter().any(|object| object.action != "move") {
                     let count = removals.entry((namespace, &change.bundle)).or_default();
                     *count += clusters.len();
-                    if leaving.max(*count) > change.removal_limit {
-                        let (bundle, limit) = (&change.bundle, change.removal_limit);
-                        plan.notes.insert(format!("the removal of {bundle} will wait for `tidegate approve`, as it is past the removalLimit of {limit}"));
+                    if removed_from_cluster.max(*count) > change.removal_limit {
+                        let bundle = &change.bundle;
+                        let limit = change.removal_limit;
+                        plan.notes.insert(format!(
+                            "the removal of {bundle} will wait for `tidegate approve`, as it is past the removalLimit of {limit}"
+                        ));
                     }
                 }
-                let same =
+                let fingerprints =
                     objects.iter().map(|object| format!("{}{}", object.fingerprint, object.note)).collect::<Vec<_>>();
-                let fresh = || Group {
+                let new_group = || Group {
                     namespace: namespace.clone(),
                     bundle: change.bundle.clone(),
                     action: change.action,
@@ -72,8 +68,8 @@ impl Changes {
                     objects,
                 };
                 groups
-                    .entry((namespace, &change.bundle, change.action, same))
-                    .or_insert_with(fresh)
+                    .entry((namespace, &change.bundle, change.action, fingerprints))
+                    .or_insert_with(new_group)
                     .clusters
                     .extend(clusters.iter().cloned());
             }
@@ -92,26 +88,27 @@ fn with_moves(own: &Change, all: &[(String, Rc<Change>)]) -> Vec<ObjectChange> {
     let is_leaving = |object: &ObjectChange| matches!(object.action, "delete" | "keep");
     let mut objects = own.objects.clone();
     for object in objects.iter_mut().filter(|object| object.whole.is_some()) {
-        let (id, goes) = (ObjectId::from(&object.key), is_leaving(object));
+        let id = ObjectId::from(&object.key);
+        let leaves = is_leaving(object);
         let is_counterpart = |other: &ObjectChange| {
             other.whole.is_some()
-                && is_leaving(other) != goes
+                && is_leaving(other) != leaves
                 && other.key.name == id.name
                 && ObjectId::from(&other.key) == id
         };
         let found =
             all.iter().find_map(|(_, other)| Some((other, other.objects.iter().find(|one| is_counterpart(one))?)));
         if let Some((other, counterpart)) = found {
-            if !goes {
+            if !leaves {
                 let fate =
                     Fate { options: &Default::default(), is_removal: false, is_chart: false, is_displaced: false };
                 let edits = between(counterpart.whole.as_deref(), object.whole.as_deref(), &fate);
-                (object.manifest, object.fields) =
-                    (Default::default(), edits.map(|edits| edits.fields).unwrap_or_default());
+                object.manifest = Default::default();
+                object.fields = edits.map(|edits| edits.fields).unwrap_or_default();
                 object.fingerprint += &counterpart.fingerprint;
             }
-            (object.action, object.note) =
-                ("move", format!("{} the bundle {}", if goes { "to" } else { "from" }, other.bundle));
+            object.action = "move";
+            object.note = format!("{} the bundle {}", if leaves { "to" } else { "from" }, other.bundle);
         }
     }
     objects

@@ -1,4 +1,4 @@
-//! The fleet that a plan is for, and the GitRepos that deploy the checkout to it.
+//! Finds the fleet that a plan is for, and the GitRepos that deploy the checkout to it.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -15,24 +15,27 @@ use tidegate_render::scan::Request;
 use tidegate_runtime::Store;
 use tidegate_runtime::dispatch::Caches;
 
-use super::{Arguments, Plan};
+use super::arguments::Arguments;
+use super::result::Plan;
 use crate::cli::Hub;
 use crate::cli::workdir::Workdir;
 
-/// Objects that name no namespace are in `namespace`.
+/// Reads the file of `--clusters`. Objects that name no namespace are in `namespace`.
 pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
     fn put<K: kube::Resource + DeserializeOwned>(store: &Store<K>, object: Value) -> serde_json::Result<()> {
         serde_json::from_value(object).map(|object| store.remember(object))
     }
-    let (name, caches) = (file.display().to_string(), Caches::default());
+    let name = file.display().to_string();
+    let caches = Caches::default();
     let bytes = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
     for document in tidegate_model::base::yaml::read(&bytes).map_err(|error| error.in_file(&name))? {
         let is_list = document.value["items"].is_array();
         for mut object in if is_list { items(&document.value, "/items").to_vec() } else { vec![document.value.clone()] }
         {
-            let (kind, own) = (text(&object, "/kind").to_owned(), text(&object, "/metadata/name").to_owned());
+            let kind = text(&object, "/kind").to_owned();
+            let object_name = text(&object, "/metadata/name").to_owned();
             ensure!(
-                !kind.is_empty() && !own.is_empty(),
+                !kind.is_empty() && !object_name.is_empty(),
                 "{name}:{}: an object has no kind or no metadata.name; export it with `kubectl get -o yaml`",
                 document.line
             );
@@ -53,11 +56,14 @@ pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
                 "GitRepoRestriction" => put(&caches.restrictions, object),
                 "Policy" => put(&caches.policies, object),
                 _ => {
-                    crate::cli::output::note(format_args!("warning: {name}: the {kind} {own} plays no part in a plan"));
+                    crate::cli::output::note(format_args!(
+                        "warning: {name}: the {kind} {object_name} plays no part in a plan"
+                    ));
                     continue;
                 }
             };
-            stored.map_err(|error| anyhow!("{name}:{}: the {kind} {own} is not valid: {error}", document.line))?;
+            stored
+                .map_err(|error| anyhow!("{name}:{}: the {kind} {object_name} is not valid: {error}", document.line))?;
         }
     }
     ensure!(
@@ -99,9 +105,12 @@ pub fn requests(
     let within = paths::clean(&format!("{}/{}", workdir.base, workdir.paths.join(""))).unwrap_or_default();
     let mut requests = Vec::new();
     for repo in pick(arguments, all.iter().map(AsRef::as_ref).collect(), checkout, plan)? {
-        let (name, rules) = (repo.name_any(), caches.rules(&repo.namespace().unwrap_or_default()));
+        let name = repo.name_any();
+        let rules = caches.rules(&repo.namespace().unwrap_or_default());
         match rules.admit(&repo.spec) {
-            Err(refusal) => plan.errors.extend([format!("the GitRepo {name}: {refusal}")]),
+            Err(refusal) => {
+                plan.errors.insert(format!("the GitRepo {name}: {refusal}"));
+            }
             Ok(spec) if !spec.revision.is_empty() && arguments.gitrepos.is_empty() => {
                 plan.notes.insert(format!(
                     "the GitRepo {name} is pinned to {}, and is left out; pass --gitrepo to plan for it",
@@ -114,6 +123,7 @@ pub fn requests(
     Ok(requests)
 }
 
+/// The GitRepos that `--gitrepo` names, or else those that follow this checkout's remote and the base's branch.
 fn pick<'a>(
     arguments: &Arguments,
     all: Vec<&'a GitRepo>,
@@ -127,21 +137,22 @@ fn pick<'a>(
         }
         return Ok(all.into_iter().filter(|repo| arguments.gitrepos.contains(&repo.name_any())).collect());
     }
-    let place = |url: &str| {
+    let host_and_path = |url: &str| {
         Address::parse(url)
             .ok()
             .map(|address| (address.host, address.path.trim_matches('/').trim_end_matches(".git").to_lowercase()))
     };
-    let remotes: Vec<_> = checkout.remotes().iter().filter_map(|url| place(url)).collect();
+    let remotes: Vec<_> = checkout.remotes().iter().filter_map(|url| host_and_path(url)).collect();
     let mut ours: Vec<&GitRepo> = all
         .iter()
         .copied()
-        .filter(|repo| place(&repo.spec.repo).is_some_and(|place| remotes.contains(&place)))
+        .filter(|repo| host_and_path(&repo.spec.repo).is_some_and(|repo| remotes.contains(&repo)))
         .collect();
     if ours.is_empty() {
-        let is_one = all.iter().all(|repo| place(&repo.spec.repo) == place(&all[0].spec.repo));
+        let is_one_repository =
+            all.iter().all(|repo| host_and_path(&repo.spec.repo) == host_and_path(&all[0].spec.repo));
         ensure!(
-            is_one,
+            is_one_repository,
             "no GitRepo has the URL of a remote of this checkout; pick with --gitrepo from: {}",
             names.join(", ")
         );
@@ -158,9 +169,11 @@ fn pick<'a>(
     if ours.iter().any(follows_base) {
         ours.retain(|repo| follows_base(repo) || branch_of(repo).is_empty());
         for repo in ours.iter().filter(|repo| !follows_base(repo)) {
-            let mend = "`git remote set-head origin --auto` tells which that is";
-            plan.notes
-                .insert(format!("the GitRepo {} follows the default branch, and is included; {mend}", repo.name_any()));
+            let advice = "`git remote set-head origin --auto` tells which that is";
+            plan.notes.insert(format!(
+                "the GitRepo {} follows the default branch, and is included; {advice}",
+                repo.name_any()
+            ));
         }
     }
     Ok(ours)

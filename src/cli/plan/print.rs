@@ -1,4 +1,4 @@
-//! A plan for a terminal, and for a comment on a pull request.
+//! Formats a plan as text for a terminal, and as Markdown for a comment on a pull request.
 
 use std::collections::BTreeSet;
 
@@ -6,9 +6,8 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 use tidegate_view::text::plain;
 
-use super::Plan;
 use super::difference::{Field, ObjectChange};
-use super::groups::Group;
+use super::result::{Group, Plan};
 use crate::cli::output::some_of;
 use crate::cli::style;
 use crate::cli::style::{ALARM, BAD, BUSY, GOOD, PLAIN, STRONG};
@@ -26,7 +25,7 @@ fn summary(plan: &Plan) -> String {
     let errors =
         if plan.errors.is_empty() { String::new() } else { format!(" {}.", count(plan.errors.len(), "error")) };
     match bundles.len() {
-        0 if plan.is_blind => format!("The changes are not known.{errors}"),
+        0 if plan.is_incomplete => format!("The changes are not known.{errors}"),
         0 => format!("No cluster changes.{errors}"),
         bundles => format!("Changes to {} on {}.{errors}", count(bundles, "bundle"), count(clusters.len(), "cluster")),
     }
@@ -36,13 +35,13 @@ fn deletions(plan: &Plan) -> Vec<String> {
     let of = |group: &Group| {
         let deleted = group.objects.iter().filter(|object| object.deletes());
         deleted
-            .map(|object| format!("{} on {}{}", object.key, some_of(&group.clusters), aside(&object.note)))
+            .map(|object| format!("{} on {}{}", object.key, some_of(&group.clusters), in_parentheses(&object.note)))
             .collect::<Vec<_>>()
     };
     plan.groups.iter().flat_map(of).collect()
 }
 
-fn aside(note: &str) -> String {
+fn in_parentheses(note: &str) -> String {
     if note.is_empty() { String::new() } else { format!(" ({note})") }
 }
 
@@ -64,7 +63,7 @@ fn lines(ObjectChange { key, action, note, fields, manifest, .. }: &ObjectChange
         "replace" => format!("- {key} is DELETED and created anew"),
         "keep" => format!("  {key} leaves git and stays, as {note}"),
         "move" => format!("~ {key} moves {note}"),
-        _ => format!("~ {key}{}", aside(note)),
+        _ => format!("~ {key}{}", in_parentheses(note)),
     }];
     if !manifest.is_null() {
         lines.extend(
@@ -113,13 +112,13 @@ pub fn text(plan: &Plan) -> String {
         )
     };
     let coloured = |line: String| {
-        style::paint(
-            [('+', GOOD), ('-', BAD), ('~', BUSY)]
-                .iter()
-                .find(|(sign, _)| line.starts_with(*sign))
-                .map_or(PLAIN, |(_, colour)| *colour),
-            &line,
-        )
+        let colour = match line.chars().next() {
+            Some('+') => GOOD,
+            Some('-') => BAD,
+            Some('~') => BUSY,
+            _ => PLAIN,
+        };
+        style::paint(colour, &line)
     };
     let mut parts: Vec<String> = plan
         .groups
@@ -133,7 +132,9 @@ pub fn text(plan: &Plan) -> String {
     );
     // Last, where a terminal's reader looks.
     let deleted: Vec<String> = deletions(plan).iter().map(|line| style::paint(BAD, &plain(line))).collect();
-    parts.extend((!deleted.is_empty()).then(|| part("DELETES", ALARM, deleted)));
+    if !deleted.is_empty() {
+        parts.push(part("DELETES", ALARM, deleted));
+    }
     parts.push(part(&summary(plan), STRONG, Vec::new()));
     parts.join("\n")
 }
@@ -149,14 +150,17 @@ pub fn markdown(plan: &Plan) -> String {
         format!("{fence}{language}\n{text}\n{fence}\n")
     };
     let mut parts = vec![format!("### Tidegate plan\n\n{}\n", summary(plan))];
-    let (errors, deleted) = (Vec::from_iter(plan.errors.iter().cloned()), deletions(plan));
-    parts.extend((!errors.is_empty()).then(|| format!("**Errors**\n\n{}", fenced("text", &errors))));
-    parts.extend(
-        (!deleted.is_empty())
-            .then(|| format!("> [!CAUTION]\n> This **deletes** objects.\n\n{}", fenced("text", &deleted))),
-    );
+    let errors = Vec::from_iter(plan.errors.iter().cloned());
+    let deleted = deletions(plan);
+    if !errors.is_empty() {
+        parts.push(format!("**Errors**\n\n{}", fenced("text", &errors)));
+    }
+    if !deleted.is_empty() {
+        parts.push(format!("> [!CAUTION]\n> This **deletes** objects.\n\n{}", fenced("text", &deleted)));
+    }
     for group in &plan.groups {
-        let (bundle, clusters) = (&group.bundle, count(group.clusters.len(), "cluster"));
+        let bundle = &group.bundle;
+        let clusters = count(group.clusters.len(), "cluster");
         let body: Vec<String> =
             std::iter::once(format!("# {}", heading(group))).chain(group.objects.iter().flat_map(lines)).collect();
         let open = if body.len() < 40 { " open" } else { "" };
@@ -167,14 +171,14 @@ pub fn markdown(plan: &Plan) -> String {
         ));
     }
     parts.extend(lists(plan).iter().map(|(title, lines)| format!("**{title}**\n\n{}", fenced("text", lines))));
-    let (all, mut bytes) = (parts.len(), 0);
+    let all = parts.len();
+    let mut bytes = 0;
     parts.retain(|part| {
         bytes += part.len();
         bytes <= COMMENT_BYTES
     });
-    parts.extend(
-        (parts.len() < all)
-            .then(|| format!("{} did not fit; run `tidegate plan` for all.\n", count(all - parts.len(), "more part"))),
-    );
+    if parts.len() < all {
+        parts.push(format!("{} did not fit; run `tidegate plan` for all.\n", count(all - parts.len(), "more part")));
+    }
     parts.join("\n")
 }

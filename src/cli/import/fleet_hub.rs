@@ -1,4 +1,4 @@
-//! Fleet's hub. Nothing is written to it, and of a Secret only the metadata is read.
+//! Reads from Fleet's hub. Nothing is written to it, and of a Secret only the metadata is read.
 
 use anyhow::Context;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
@@ -8,17 +8,18 @@ use serde_json::{Value, json};
 use tidegate_model::base::limits;
 use tidegate_runtime::connect::{code, found};
 
-pub struct Source {
+pub struct FleetHub {
     pub client: Client,
     /// `None` for all.
     pub namespace: Option<String>,
 }
 
-impl Source {
-    /// Goes through the objects of one of Fleet's kinds, less those that are being deleted. An older Fleet lacks some kinds.
-    pub async fn each(&self, plural: &str, mut take: impl FnMut(Value)) -> anyhow::Result<()> {
+impl FleetHub {
+    /// Visits the objects of one of Fleet's kinds, except those being deleted. An older Fleet lacks some kinds.
+    pub async fn each(&self, plural: &str, mut visit: impl FnMut(Value)) -> anyhow::Result<()> {
         let kind = GroupVersionKind::gvk("fleet.cattle.io", "v1alpha1", "");
-        let (resource, client) = (ApiResource::from_gvk_with_plural(&kind, plural), self.client.clone());
+        let resource = ApiResource::from_gvk_with_plural(&kind, plural);
+        let client = self.client.clone();
         let mut page = ListParams::default().limit(if plural == "bundles" { limits::BUNDLE_PAGE } else { 500 });
         let api = match &self.namespace {
             Some(namespace) if plural != "bundledeployments" => Api::namespaced_with(client, namespace, &resource),
@@ -30,7 +31,7 @@ impl Source {
         };
         while let Some(list) = found(api.list(&page).await).with_context(|| format!("cannot list {plural}"))? {
             let alive = list.items.into_iter().filter(|object| object.metadata.deletion_timestamp.is_none());
-            alive.for_each(|object| take(json!(object)));
+            alive.for_each(|object| visit(json!(object)));
             page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
             if page.continue_token.is_none() {
                 break;
@@ -47,7 +48,7 @@ impl Source {
         }
     }
 
-    /// One that the user may not read counts as there.
+    /// A Secret that the user may not read counts as present.
     pub async fn may_have_secret(&self, namespace: &str, name: &str) -> kube::Result<bool> {
         match Api::<Secret>::namespaced(self.client.clone(), namespace).get_metadata_opt(name).await {
             Err(error) if code(&error) == Some(403) => Ok(true),

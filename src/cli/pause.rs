@@ -1,0 +1,104 @@
+//! `tidegate pause` and `resume`: set or clear `spec.paused` on a GitRepo, a Bundle or a Cluster.
+
+use anyhow::{Context, bail, ensure};
+use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
+use kube::{Api, Client, ResourceExt};
+use serde_json::json;
+use tidegate_api::{Bundle, Cluster, GitRepo, labels};
+use tidegate_model::base::names::FIELD_MANAGER;
+use tidegate_model::base::syntax;
+use tidegate_model::compare::fields;
+use tidegate_model::source::Source;
+use tidegate_runtime::write;
+
+use crate::cli::output::Shape;
+use crate::cli::{Hub, output};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// gitrepo, bundle or cluster, then the name. The kind may be left out if only one has that name
+    #[arg(required = true, num_args = 1..=2, value_name = "[KIND] NAME")]
+    words: Vec<String>,
+    /// The format
+    #[arg(short, long, default_value = "text")]
+    output: Shape,
+}
+
+/// An object that the arguments name.
+struct Found {
+    /// In lower case.
+    kind: String,
+    api: Api<DynamicObject>,
+    object: DynamicObject,
+}
+
+/// A patch makes this command the field's manager. So the next commit, a server-side apply without it, leaves it alone.
+pub async fn set_paused(arguments: &Arguments, paused: bool, hub: &Hub) -> anyhow::Result<()> {
+    let client = hub.connection.client().await?;
+    let Found { kind, api, object } = find(&arguments.words, &client, &hub.namespace).await?;
+    let name = object.name_any();
+    let is_bundle = kind == "bundle";
+    let mut was_paused = false;
+    let patch = |current: &DynamicObject| {
+        was_paused = current.data["spec"]["paused"] == true;
+        let mut patch = json!({"spec": {"paused": paused.then_some(true)}});
+        if is_bundle {
+            if !paused {
+                ensure_not_paused_by_source(current)?;
+            }
+            patch["metadata"] = json!({"annotations": {labels::PAUSED: paused.then_some("true")}});
+        }
+        anyhow::Ok(patch)
+    };
+    write::read_modify_write(&api, object, patch).await?;
+    // A patch takes over only a field that it changes. An apply shares one that has the value already.
+    if is_bundle && paused && was_paused {
+        let shared = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Bundle", "spec": {"paused": true}});
+        api.patch(&name, &PatchParams::apply("tidegate-pause"), &Patch::Apply(shared)).await?;
+    }
+    Ok(output::result(&match arguments.output {
+        Shape::Text => format!("{kind} {name} {}\n", if paused { "paused" } else { "resumed" }),
+        Shape::Json => output::json(&json!({"kind": kind, "name": name, "paused": paused})),
+    })?)
+}
+
+fn ensure_not_paused_by_source(bundle: &DynamicObject) -> anyhow::Result<()> {
+    if fields::contains(fields::applied(&json!(bundle), FIELD_MANAGER), &["f:spec", "f:paused"]) {
+        let or_else = gitrepo_of(bundle).map(|repo| format!(", or run `tidegate resume gitrepo {repo}`"));
+        let name = bundle.name_any();
+        bail!("{name} is paused by its source; take `paused` out of its fleet.yaml{}", or_else.unwrap_or_default());
+    }
+    Ok(())
+}
+
+fn gitrepo_of(bundle: &DynamicObject) -> Option<String> {
+    Some(Source::of_bundle(bundle)?.gitrepo()?.name.clone())
+}
+
+/// `words` are `KIND NAME`, `KIND/NAME` or `NAME`.
+async fn find(words: &[String], client: &Client, namespace: &str) -> anyhow::Result<Found> {
+    let (kind, name) = match words {
+        [kind, name] => (kind.as_str(), name.as_str()),
+        _ => words[0].split_once('/').unwrap_or(("", &words[0])),
+    };
+    syntax::short_name(name)?;
+    let mut resources =
+        vec![ApiResource::erase::<GitRepo>(&()), ApiResource::erase::<Bundle>(&()), ApiResource::erase::<Cluster>(&())];
+    resources.retain(|known| kind.is_empty() || known.kind.eq_ignore_ascii_case(kind) || known.plural == kind);
+    ensure!(!resources.is_empty(), "a {kind} cannot be paused; write gitrepo, bundle or cluster");
+    let mut found = Vec::new();
+    for resource in resources {
+        let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
+        for object in api.list(&ListParams::default().fields(&format!("metadata.name={name}"))).await? {
+            // The Bundle at the root of a repository has the name of its GitRepo, which a bare name then means.
+            let is_root_bundle = resource.kind == "Bundle" && gitrepo_of(&object).as_deref() == Some(name);
+            if !(is_root_bundle && kind.is_empty()) {
+                found.push(Found { kind: resource.kind.to_lowercase(), api: api.clone(), object });
+            }
+        }
+    }
+    let kinds: Vec<&str> = found.iter().map(|one| one.kind.as_str()).collect();
+    ensure!(kinds.len() < 2, "a {} have the name {name}; put the kind before it", kinds.join(" and a "));
+    let kind = if kind.is_empty() { "GitRepo, Bundle or Cluster" } else { kind };
+    found.pop().with_context(|| format!("{namespace} has no {kind} {name}; `tidegate status` lists them"))
+}

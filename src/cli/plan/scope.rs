@@ -1,0 +1,27 @@
+//! What the comparison of each bundle needs to know about the GitRepo and the fleet.
+
+use kube::ResourceExt;
+use tidegate_api::{Bundle, Cluster, labels};
+use tidegate_model::Key;
+use tidegate_render::scan::Request;
+use tidegate_runtime::dispatch::Caches;
+
+use super::arguments::Arguments;
+
+/// One of the GitRepos that a plan is for.
+pub struct Scope<'a> {
+    pub arguments: &'a Arguments,
+    pub caches: &'a Caches,
+    /// How the GitRepo reads the repository.
+    pub request: &'a Request,
+    /// The folder that the plan is limited to.
+    pub within: &'a str,
+}
+
+impl Scope<'_> {
+    pub fn is_paused(&self, bundle: &Bundle, cluster: &Cluster) -> bool {
+        let live = self.caches.bundles.get(&Key::new(&self.request.namespace, &bundle.name_any()));
+        let by_command = live.is_some_and(|live| live.annotations().contains_key(labels::PAUSED));
+        by_command || bundle.spec.paused || cluster.spec.paused || self.request.spec.paused
+    }
+}

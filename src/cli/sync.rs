@@ -1,0 +1,73 @@
+//! `tidegate sync`: asks the controller to poll GitRepos now, and with `--force` to deploy them again.
+
+use anyhow::{bail, ensure};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{ListParams, Patch};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use tidegate_api::{Bundle, GitRepo, labels};
+use tidegate_model::Key;
+use tidegate_model::base::syntax;
+use tidegate_model::source::Source;
+use tidegate_model::status::conditions::exact_time;
+use tidegate_runtime::hub::read;
+use tidegate_runtime::write;
+
+use crate::cli::output::Shape;
+use crate::cli::{Hub, output};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The GitRepo [default: all of the namespace]
+    #[arg(value_name = "GITREPO", value_parser = syntax::short_name_flag)]
+    name: Option<String>,
+    /// Also deploy everything again, through its gates and windows. That undoes drift, and runs upgrade hooks. Refused while a rollout is halted
+    #[arg(long, requires = "name")]
+    force: bool,
+    /// The format
+    #[arg(short, long, default_value = "text")]
+    output: Shape,
+}
+
+pub async fn run(Arguments { name, force, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
+    let client = hub.connection.client().await?;
+    if let Some(repo) = name.as_ref().filter(|_| *force) {
+        let source = Source::GitRepo(Key::new(&hub.namespace, repo));
+        let has_halted =
+            |bundle: &Bundle| bundle.status.as_ref().is_some_and(|status| !status.rollout.halted.is_empty());
+        if let Some(halted) = read::bundles(&client, &source).await?.into_iter().find(has_halted) {
+            bail!(
+                "that would send the halted revision of {0} out again; push a fix, or run `tidegate retry {0}`",
+                halted.name_any()
+            );
+        }
+    }
+    let api = Api::<GitRepo>::namespaced(client, &hub.namespace);
+    let named = name.as_ref().map(|name| format!("metadata.name={name}")).unwrap_or_default();
+    let repos = api.list(&ListParams::default().fields(&named)).await?.items;
+    ensure!(
+        !repos.is_empty(),
+        "{} has no GitRepo {}; `tidegate status` lists them",
+        hub.namespace,
+        name.as_deref().unwrap_or("at all")
+    );
+    for repo in &repos {
+        let poll = json!({"metadata": {"annotations": {labels::POLL: exact_time(Timestamp::now())}}});
+        if *force {
+            let patch = |current: &GitRepo| {
+                let mut patch = poll.clone();
+                patch["spec"] = json!({"forceSyncGeneration": current.spec.force_sync_generation.saturating_add(1)});
+                anyhow::Ok(patch)
+            };
+            write::read_modify_write(&api, repo.clone(), patch).await?;
+        } else {
+            api.patch(&repo.name_any(), &write::patch_params(), &Patch::Merge(poll)).await?;
+        }
+    }
+    let names = repos.iter().map(ResourceExt::name_any);
+    let done = if *force { "polled and deployed again" } else { "polled" };
+    Ok(output::result(&match output {
+        Shape::Text => names.map(|name| format!("gitrepo {name} will be {done}\n")).collect(),
+        Shape::Json => output::json(&json!({"gitrepos": names.collect::<Vec<_>>(), "force": force})),
+    })?)
+}
