@@ -61,7 +61,7 @@ impl Scratch {
         files.iter().try_for_each(|(name, bytes)| self.write(&format!("{folder}/{name}"), bytes).map(drop))
     }
 
-    /// A program's error message on one line, without its warnings and without this folder, whose name differs each time.
+    /// A program's error message on one line, without its warnings and this folder's name, which differs each time.
     pub fn complaint(&self, stderr: &[u8]) -> String {
         let text = String::from_utf8_lossy(stderr).replace(&format!("{}/", self.path().display()), "");
         let error = text.find("Error: ").map_or(text.as_str(), |at| &text[at + "Error: ".len()..]);

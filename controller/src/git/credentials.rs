@@ -80,7 +80,7 @@ fn git_auth(secret: &Secret) -> Result<Auth, Diagnostic> {
         _ if !text("github_app_id").is_empty() => {
             unusable("is for a GitHub App, which is not supported; use a token or a deploy key")
         }
-        other => unusable(&format!("has the type {other}; make it anew as {BASIC} or {SSH}")),
+        other => unusable(&format!("has the type {other}; create it again as {BASIC} or {SSH}")),
     }
 }
 

@@ -87,8 +87,8 @@ impl Receiver {
         Ok(is_authentic)
     }
 
-    /// The GitRepos that follow a `named` repository, by their webhook Secret. The shared Secret is always among the keys, so
-    /// that a call about a repository which no GitRepo follows can still be authentic.
+    /// The GitRepos that follow a `named` repository, by their webhook Secret. The shared Secret is always among the
+    /// keys, so that a call about a repository which no GitRepo follows can still be authentic.
     fn repos_by_secret(&self, named: &BTreeSet<Repository>) -> BTreeMap<Key, Vec<Arc<GitRepo>>> {
         let shared = Key::new(SYSTEM_NAMESPACE, SHARED_SECRET);
         let mut by_secret = BTreeMap::from([(shared.clone(), Vec::new())]);

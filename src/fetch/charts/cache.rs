@@ -79,8 +79,8 @@ impl<T> Drop for KeyLock<'_, T> {
 }
 
 impl<T: Weigh> Cache<T> {
-    /// The cached value for `key`, or else the result of `fetch`. Callers of one key share a fetch; an error is kept only
-    /// if it was slow to come.
+    /// The cached value for `key`, or else the result of `fetch`. Callers of one key share a fetch; an error is kept
+    /// only if it was slow to come.
     pub fn get(&self, key: Key, keep: Keep, fetch: impl FnOnce() -> Result<T, Error>) -> Result<Arc<T>, Error> {
         self.get_if(key, keep, |_| true, fetch)
     }

@@ -28,7 +28,7 @@ pub fn open(Origin { address, auth }: &Origin) -> Result<UploadPack, GitError> {
 
     let mut session = Session::new()?;
     session.set_timeout(timeouts::idle().as_millis().try_into().unwrap_or(u32::MAX));
-    // The unlisted kinds come last, so that a server with none of the listed ones fails the check and not the handshake.
+    // The unlisted kinds come last, so that a server with only those fails the check and not the handshake.
     let mut algorithms = session.supported_algs(MethodType::HostKey)?;
     algorithms.retain(|name| !name.contains("-cert-"));
     let listed = known.algorithms();

@@ -1,7 +1,7 @@
 //! TLS for ureq, with a CA bundle for each client.
 //!
-//! ureq's own TLS refuses a self-signed certificate that is marked as a CA, which is what `openssl req -x509` makes, even
-//! when that very certificate is the CA bundle.
+//! ureq's own TLS refuses a self-signed certificate that is marked as a CA, which is what `openssl req -x509` makes,
+//! even when that very certificate is the CA bundle.
 
 use std::io::{Read, Write};
 use std::sync::{Arc, LazyLock};

@@ -37,7 +37,8 @@ impl Attach<'_> {
     pub fn all(&mut self, spec: &mut BundleSpec, notes: &mut Notes) -> Result<(), Diagnostic> {
         let top = &mut spec.options.helm;
         if !top.values_files.is_empty() && top.chart.is_empty() && top.repo.is_empty() {
-            let message = "helm.valuesFiles is not read, as in Fleet, since helm.chart is not set; for a chart in this folder, set it to \".\"";
+            let message = "helm.valuesFiles is not read, as in Fleet, since helm.chart is not set; \
+                           for a chart in this folder, set it to \".\"";
             notes.warnings.push(Diagnostic::new(message).about("/helm/valuesFiles"));
             let unread = std::mem::take(&mut top.values_files);
             unread.iter().for_each(|path| self.leave_out(path));
