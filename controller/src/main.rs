@@ -128,7 +128,7 @@ async fn work(hub: &Arc<Hub>, render: tidegate_render::Settings, sources: git::S
         )
     };
     tokio::join!(
-        queues.gitrepos.run("GitRepo", git::WORKERS, LONGEST_BACKOFF, |key| git::reconcile(
+        queues.gitrepos.process("GitRepo", git::WORKERS, LONGEST_BACKOFF, |key| git::reconcile(
             hub.clone(),
             sources.clone(),
             key

@@ -14,7 +14,8 @@ use tidegate_plan::publish::PublishError;
 use tidegate_render::scan::{Request, scan};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::dispatch::Version;
-use tidegate_runtime::hub::publish::{Owner, Published, publish};
+use tidegate_runtime::hub::publish::{Published, publish};
+use tidegate_runtime::hub::read;
 use tidegate_runtime::write;
 use tokio::task::{JoinError, spawn_blocking};
 
@@ -144,8 +145,7 @@ pub async fn finalize(hub: &Hub, repo: &GitRepo) -> kube::Result<()> {
     let key = Key::of(repo);
     let has_finalizer = repo.finalizers().iter().any(|name| name == labels::GITREPO_FINALIZER);
     if has_finalizer && !hub.is_being_dismantled(&key.namespace).await? {
-        let bundles =
-            Owner { namespace: &key.namespace, label: labels::REPO_NAME, name: &key.name }.bundles(&hub.client).await?;
+        let bundles = read::bundles(&hub.client, &Source::GitRepo(key.clone())).await?;
         let api = Api::<Bundle>::namespaced(hub.client.clone(), &key.namespace);
         for bundle in bundles.iter().filter(|bundle| !is_deleted(*bundle)) {
             found(api.delete(&bundle.name_any(), &write::delete_params(bundle.uid(), None)).await)?;

@@ -20,6 +20,7 @@ pub use context::{Sources, WORKERS};
 use tidegate_api::{GitRepo, labels};
 pub use tidegate_fetch::git::set_timeouts;
 use tidegate_model::Key;
+use tidegate_model::error::BoxError;
 use tidegate_model::relations::is_deleted;
 use tidegate_runtime::dispatch::Version;
 use tidegate_runtime::{Backoff, write};
@@ -30,7 +31,7 @@ use self::plan::NextPoll;
 use crate::hub::Hub;
 
 /// Returns the time until the next poll, or `None` if only a change or a webhook is to start one.
-pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> anyhow::Result<Option<Duration>> {
+pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result<Option<Duration>, BoxError> {
     hub.until_current().await;
     let mut memory = sources.memory.lock().remove(&key).unwrap_or_default();
     let Some(repo) = hub.caches.gitrepos.get(&key).filter(|repo| hub.owns(&**repo)) else {

@@ -14,6 +14,7 @@ use serde_json::json;
 use tidegate_api::{GitRepo, labels};
 use tidegate_model::Key;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
+use tidegate_model::error::BoxError;
 use tidegate_model::status::conditions::exact_time;
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
@@ -47,7 +48,7 @@ impl Receiver {
     }
 
     /// Triggers a poll of each GitRepo whose own Secret authenticates the call. Returns whether any Secret did.
-    pub async fn receive(&self, call: Arc<Call>) -> anyhow::Result<bool> {
+    pub async fn receive(&self, call: Arc<Call>) -> Result<bool, BoxError> {
         self.hub.until_current().await;
         let shared_call = call.clone();
         let named = move || payload::urls(&shared_call.body).iter().filter_map(|url| Repository::of(url)).collect();

@@ -2,12 +2,10 @@
 
 mod execute;
 mod observe;
-mod owner;
 mod report;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
-pub use owner::Owner;
 pub use report::{Published, WriteResult};
 use tidegate_api::Bundle;
 use tidegate_model::source::{Scan, Source};

@@ -6,7 +6,7 @@ use tidegate_model::error::ApiError;
 use tidegate_model::source::{Scan, Source};
 use tidegate_plan::publish::SourceState;
 
-use super::owner::Owner;
+use crate::hub::read;
 
 /// Asks the API server and not a cache, which could lack the writes of the last run.
 pub async fn source(
@@ -15,8 +15,7 @@ pub async fn source(
     scan: &Scan,
     may_retire: impl Fn(&Bundle) -> bool,
 ) -> Result<SourceState, ApiError> {
-    let (label, name) = source.label();
-    let bundles = Owner { namespace: &source.key().namespace, label, name }.bundles(client).await?;
+    let bundles = read::bundles(client, source).await?;
     let protected = bundles.iter().filter(|bundle| !may_retire(bundle)).map(ResourceExt::name_any).collect();
     let by_name = bundles.into_iter().map(|bundle| (bundle.name_any(), bundle)).collect();
     let mut state = SourceState { protected, ..SourceState::new(source.clone(), by_name) };
