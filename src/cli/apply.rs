@@ -17,10 +17,11 @@ use tidegate_render::scan;
 use tidegate_render::scan::{Request, conform};
 use tidegate_runtime::hub::publish;
 
+use crate::cli::hub::Hub;
 use crate::cli::offline::ChartAccess;
+use crate::cli::output;
 use crate::cli::output::{Format, Shape};
 use crate::cli::workdir::Workdir;
-use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -16,9 +16,10 @@ use tidegate_model::template;
 use tidegate_model::variant::Checked;
 use tidegate_render::preview;
 
+use crate::cli::hub::Hub;
 use crate::cli::offline::Repository;
+use crate::cli::output;
 use crate::cli::output::Format;
-use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
