@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 use tidegate_api::{ComparePatch, ModifiedStatus, Operation, ResourceKey, labels};
 use tidegate_model::Key;
-use tidegate_model::base::syntax;
+use tidegate_model::base::{syntax, yaml};
 use tidegate_model::relations::cluster_of;
 use tidegate_model::status::conditions;
 use tidegate_model::status::conditions::MONITORED;
@@ -92,34 +92,35 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         }
     }
     for (warning, clusters) in &warnings {
-        output::note(format_args!(
-            "warning: these {warning}: {}",
-            output::some_of(&Vec::from_iter(clusters.iter().cloned()))
-        ));
+        output::note(format_args!("warning: these {warning}: {}", output::some_of(clusters)));
     }
     let groups: Vec<Group> = groups.into_values().collect();
-    output::result(&match (arguments.output, arguments.compare_patches) {
-        (Shape::Json, _) => {
-            let group = |Group { bundle, status, clusters }: &Group| json!({"bundle": bundle, "clusters": clusters, "paths": status.paths, "drift": Drift::of(status)});
-            output::json(
-                &json!({"groups": groups.iter().map(group).collect::<Vec<_>>(), "comparePatches": compare_patches(&groups)}),
-            )
-        }
-        (Shape::Text, true) => {
-            let document = |(bundle, patches)| {
-                Ok(format!(
-                    "# {bundle}\n{}",
-                    tidegate_model::base::yaml::write(&json!({"diff": {"comparePatches": patches}}))?
-                ))
-            };
-            compare_patches(&groups).into_iter().map(document).collect::<anyhow::Result<Vec<_>>>()?.join("---\n")
-        }
-        (Shape::Text, false) => groups.iter().map(text).collect::<Vec<_>>().join("\n"),
+    output::result(&match arguments.output {
+        Shape::Json => output::json(&json(&groups)),
+        Shape::Text if arguments.compare_patches => compare_patches_yaml(&groups)?,
+        Shape::Text => groups.iter().map(text).collect::<Vec<_>>().join("\n"),
     })?;
     if groups.is_empty() {
         output::note("No drift.");
     }
     Ok(if groups.is_empty() { ExitCode::SUCCESS } else { CHANGES.into() })
+}
+
+fn json(groups: &[Group]) -> Value {
+    let mut items = Vec::new();
+    for Group { bundle, status, clusters } in groups {
+        items.push(json!({"bundle": bundle, "clusters": clusters, "paths": status.paths, "drift": Drift::of(status)}));
+    }
+    json!({"groups": items, "comparePatches": compare_patches(groups)})
+}
+
+/// One document for each bundle, to paste into its fleet.yaml.
+fn compare_patches_yaml(groups: &[Group]) -> anyhow::Result<String> {
+    let mut documents = Vec::new();
+    for (bundle, patches) in compare_patches(groups) {
+        documents.push(format!("# {bundle}\n{}", yaml::write(&json!({"diff": {"comparePatches": patches}}))?));
+    }
+    Ok(documents.join("---\n"))
 }
 
 fn text(Group { bundle, status, clusters }: &Group) -> String {
@@ -144,13 +145,14 @@ fn text(Group { bundle, status, clusters }: &Group) -> String {
 fn compare_patches(groups: &[Group]) -> BTreeMap<&str, Vec<ComparePatch>> {
     let mut pointers = BTreeMap::<(&str, &ResourceKey), BTreeSet<String>>::new();
     for Group { bundle, status, .. } in groups.iter().filter(|group| !group.status.delete) {
-        let of_patch = Drift::of(status).fields.into_iter().map(|field| field.path).filter(|_| status.paths.is_empty());
-        let found: Vec<String> = status.paths.iter().cloned().chain(of_patch).collect();
-        pointers.entry((bundle, &status.key)).or_default().extend(if found.is_empty() {
-            vec![String::new()]
-        } else {
-            found
-        });
+        let mut paths = status.paths.clone();
+        if paths.is_empty() {
+            paths.extend(Drift::of(status).fields.into_iter().map(|field| field.path));
+        }
+        if paths.is_empty() {
+            paths.push(String::new());
+        }
+        pointers.entry((bundle, &status.key)).or_default().extend(paths);
     }
     let mut all = BTreeMap::<_, Vec<_>>::new();
     for ((bundle, key), pointers) in pointers {

@@ -32,8 +32,9 @@ pub fn note(text: impl Display) {
 }
 
 /// The first few names, and how many more there are.
-pub fn some_of(names: &[String]) -> String {
+pub fn some_of<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     const SHOWN: usize = 8;
+    let names: Vec<&str> = names.into_iter().map(String::as_str).collect();
     if names.len() <= SHOWN {
         return names.join(", ");
     }

@@ -76,7 +76,7 @@ impl<K: Clone + Ord + Display + Send + 'static> Queue<K> {
         self.changed.notify_one();
     }
 
-    /// Takes the first key that is due and not running, or tells when one will be.
+    /// Takes the first key that is due and not running, or says when one will be due.
     fn take(&self, is_running: impl Fn(&K) -> bool) -> Next<K> {
         let mut due = self.due.lock();
         let Some((at, key)) = due.by_time.iter().find(|(_, key)| !is_running(key)).cloned() else {

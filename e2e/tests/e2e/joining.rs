@@ -243,7 +243,10 @@ fn the_hub_manages_itself_and_a_credential_outlasts_a_month_even_where_tokens_ar
     eventually(|| {
         lab.hub.kubectl("-n fleet-local wait --for=condition=Ready cluster/local clustergroup/default --timeout=1s")
     })?;
-    eventually(|| lasts(&lab.hub, "tidegate-system")?.is_none().then_some(()).context("it expires"))?;
+    eventually(|| {
+        ensure!(lasts(&lab.hub, "tidegate-system")?.is_none(), "it expires");
+        Ok(())
+    })?;
     agent.restart()?;
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("a.yaml"), config_map("v", "1"))?;

@@ -50,9 +50,8 @@ pub fn namespace(name: &str, live: Option<ObjectMeta>) -> Value {
 /// The manifest for a live object. A field that is set and left out goes into the report.
 pub fn of(crd: &CustomResourceDefinition, live: Value, report: &mut Report) -> Option<Value> {
     let Value::Object(mut fields) = live else { return None };
-    let head = json!({
-        "apiVersion": "fleet.cattle.io/v1alpha1", "kind": crd.spec.names.kind, "metadata": metadata(fields.get("metadata")?),
-    });
+    let metadata = metadata(fields.get("metadata")?);
+    let head = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": crd.spec.names.kind, "metadata": metadata});
     fields.retain(|field, _| !["apiVersion", "kind", "metadata", "status"].contains(&field.as_str()));
     let mut manifest = Value::Object(fields);
     let mut unknown = Vec::new();

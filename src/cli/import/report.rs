@@ -68,7 +68,7 @@ impl Report {
     }
 
     pub fn text(&self) -> String {
-        let few = |names: &BTreeSet<String>| plain(&some_of(&Vec::from_iter(names.iter().cloned())));
+        let few = |names: &BTreeSet<String>| plain(&some_of(names));
         let mut parts = vec![("Written", self.files.iter().map(|(name, count)| format!("{name}: {count}")).collect())];
         for (section, _, heading) in SECTIONS {
             let finding = |(message, objects): (&String, _)| format!("{}\n      {}", plain(message), few(objects));
@@ -90,11 +90,12 @@ impl Report {
     }
 
     pub fn json(&self) -> Value {
+        let account = |(name, clusters): (&String, &BTreeSet<String>)| json!({"name": name, "clusters": clusters});
         let copy = |[namespace, kind, name]: &[String; 3]| json!({"namespace": namespace, "kind": kind, "name": name});
         let mut report = json!({
             "files": self.files,
             "copy": self.copies.iter().map(copy).collect::<Value>(),
-            "serviceAccounts": self.accounts.iter().map(|(name, clusters)| json!({"name": name, "clusters": clusters})).collect::<Value>(),
+            "serviceAccounts": self.accounts.iter().map(account).collect::<Value>(),
         });
         for (section, key, _) in SECTIONS {
             report[key] =

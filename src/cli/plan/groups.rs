@@ -60,18 +60,14 @@ impl Changes {
                 }
                 let fingerprints =
                     objects.iter().map(|object| format!("{}{}", object.fingerprint, object.note)).collect::<Vec<_>>();
-                let new_group = || Group {
+                let group = groups.entry((namespace, &change.bundle, change.action, fingerprints)).or_insert(Group {
                     namespace: namespace.clone(),
                     bundle: change.bundle.clone(),
                     action: change.action,
                     clusters: Vec::new(),
                     objects,
-                };
-                groups
-                    .entry((namespace, &change.bundle, change.action, fingerprints))
-                    .or_insert_with(new_group)
-                    .clusters
-                    .extend(clusters.iter().cloned());
+                });
+                group.clusters.extend_from_slice(clusters);
             }
         }
         plan.groups = groups.into_values().collect();

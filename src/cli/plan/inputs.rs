@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -17,8 +17,8 @@ use tidegate_runtime::dispatch::Caches;
 
 use super::arguments::Arguments;
 use super::result::Plan;
-use crate::cli::Hub;
 use crate::cli::workdir::Workdir;
+use crate::cli::{Hub, output};
 
 /// Reads the file of `--clusters`. Objects that name no namespace are in `namespace`.
 pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
@@ -29,15 +29,15 @@ pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
     let caches = Caches::default();
     let bytes = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
     for document in tidegate_model::base::yaml::read(&bytes).map_err(|error| error.in_file(&name))? {
+        let location = format!("{name}:{}", document.line);
         let is_list = document.value["items"].is_array();
-        for mut object in if is_list { items(&document.value, "/items").to_vec() } else { vec![document.value.clone()] }
-        {
+        let objects = if is_list { items(&document.value, "/items").to_vec() } else { vec![document.value] };
+        for mut object in objects {
             let kind = text(&object, "/kind").to_owned();
             let object_name = text(&object, "/metadata/name").to_owned();
             ensure!(
                 !kind.is_empty() && !object_name.is_empty(),
-                "{name}:{}: an object has no kind or no metadata.name; export it with `kubectl get -o yaml`",
-                document.line
+                "{location}: an object has no kind or no metadata.name; export it with `kubectl get -o yaml`"
             );
             if kind != "Namespace" && object["metadata"]["namespace"].is_null() {
                 object["metadata"]["namespace"] = namespace.into();
@@ -56,14 +56,11 @@ pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
                 "GitRepoRestriction" => put(&caches.restrictions, object),
                 "Policy" => put(&caches.policies, object),
                 _ => {
-                    crate::cli::output::note(format_args!(
-                        "warning: {name}: the {kind} {object_name} plays no part in a plan"
-                    ));
+                    output::note(format_args!("warning: {name}: the {kind} {object_name} plays no part in a plan"));
                     continue;
                 }
             };
-            stored
-                .map_err(|error| anyhow!("{name}:{}: the {kind} {object_name} is not valid: {error}", document.line))?;
+            stored.with_context(|| format!("{location}: the {kind} {object_name} is not valid"))?;
         }
     }
     ensure!(
@@ -84,6 +81,7 @@ pub fn requests(
 ) -> anyhow::Result<Vec<(Request, String)>> {
     let is_file = arguments.clusters.is_some();
     let all = if is_file { caches.gitrepos.all() } else { caches.gitrepos.in_namespace(&hub.namespace) };
+    // With no GitRepo, the plan is for one that deploys the checkout to every cluster.
     if all.is_empty() && arguments.gitrepos.is_empty() {
         let spec = GitRepoSpec {
             paths: workdir.paths.clone(),
@@ -138,16 +136,12 @@ fn pick<'a>(
         return Ok(all.into_iter().filter(|repo| arguments.gitrepos.contains(&repo.name_any())).collect());
     }
     let host_and_path = |url: &str| {
-        Address::parse(url)
-            .ok()
-            .map(|address| (address.host, address.path.trim_matches('/').trim_end_matches(".git").to_lowercase()))
+        let address = Address::parse(url).ok()?;
+        Some((address.host, address.path.trim_matches('/').trim_end_matches(".git").to_lowercase()))
     };
     let remotes: Vec<_> = checkout.remotes().iter().filter_map(|url| host_and_path(url)).collect();
-    let mut ours: Vec<&GitRepo> = all
-        .iter()
-        .copied()
-        .filter(|repo| host_and_path(&repo.spec.repo).is_some_and(|repo| remotes.contains(&repo)))
-        .collect();
+    let mut ours = all.clone();
+    ours.retain(|repo| host_and_path(&repo.spec.repo).is_some_and(|repo| remotes.contains(&repo)));
     if ours.is_empty() {
         let is_one_repository =
             all.iter().all(|repo| host_and_path(&repo.spec.repo) == host_and_path(&all[0].spec.repo));

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use kube::ResourceExt;
 use tidegate_api::{Bundle, labels};
-use tidegate_model::source::{Scan, folder_of, succession};
+use tidegate_model::source::{Scan, folder_of, renames};
 
 use super::bundle;
 use super::groups::Changes;
@@ -33,8 +33,8 @@ pub fn add_last_readable(base: &mut Scan, mut earlier: impl Iterator<Item = Scan
 /// Pairs the Bundles by name, and compares each pair that differs.
 pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan, changes: &mut Changes) {
     for bundle in before.bundles.iter_mut().chain(&mut after.bundles) {
-        if let Some(marks) = succession::chart_marks(&bundle.spec) {
-            bundle.annotations_mut().insert(labels::CHART.into(), marks);
+        if let Some(hashes) = renames::chart_hashes(&bundle.spec) {
+            bundle.annotations_mut().insert(labels::CHART.into(), hashes);
         }
     }
     let mut unpaired: BTreeMap<String, &Bundle> = before.bundles.iter().map(|old| (old.name_any(), old)).collect();
@@ -42,7 +42,7 @@ pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan
     let removed = removed(unpaired.into_values(), &after, plan);
     for pair in &pairs {
         let [None, Some(added)] = pair else { continue };
-        for old in succession::predecessors(added, &after.bundles, &removed) {
+        for old in renames::predecessors(added, &after.bundles, &removed) {
             plan.notes.insert(format!(
                 "{} would replace the Helm release of {}, so both wait for `tidegate approve`; set helm.releaseName to keep it",
                 added.name_any(),
@@ -74,7 +74,7 @@ fn removed<'a>(missing: impl Iterator<Item = &'a Bundle>, after: &Scan, plan: &m
         let folder = folder_of(bundle);
         if after.empty.iter().any(|empty| empty == folder) {
             plan.errors.insert(format!("{folder} has no files left; delete the folder, or set `allowEmpty: true`"));
-        } else if after.doubts.is_empty() && !after.failures.iter().any(|(failed, _)| failed == folder) {
+        } else if after.is_search_complete() && !after.failures.iter().any(|(failed, _)| failed == folder) {
             removed.push(bundle);
         }
     }

@@ -18,7 +18,7 @@ pub use select::Selection;
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, Cluster};
 use tidegate_model::Key;
-use tidegate_model::source::succession;
+use tidegate_model::source::renames;
 use tidegate_view::text::plain;
 
 use crate::cli::output::Shape;
@@ -137,7 +137,7 @@ async fn with_held_removals(
     let api = Api::<Bundle>::namespaced(client.clone(), namespace);
     let mut all = bundles.to_vec();
     for bundle in bundles {
-        for earlier in succession::renamed_from(bundle) {
+        for earlier in renames::renamed_from(bundle) {
             all.extend(api.get_opt(earlier).await?);
         }
     }

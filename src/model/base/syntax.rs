@@ -25,9 +25,7 @@ pub fn dns_label(name: &str) -> Result<(), Diagnostic> {
     if is_word(name, is_lower, "-") {
         return Ok(());
     }
-    Err(Diagnostic::new(format!(
-        "{name:?} is not a valid name; use at most 63 lower-case letters, digits and inner dashes"
-    )))
+    Err(format!("{name:?} is not a valid name; use at most 63 lower-case letters, digits and inner dashes").into())
 }
 
 /// The name of an object that labels refer to.
@@ -44,9 +42,7 @@ pub fn label(key: &str, value: &str) -> Result<(), Diagnostic> {
     let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
     let rule = "use at most 63 letters, digits, and inner dashes, dots and underscores";
     if prefix.len() > 253 || !prefix.split('.').all(|part| is_word(part, is_lower, "-")) || !is_label_value(name) {
-        return Err(Diagnostic::new(format!(
-            "{key:?} is not a valid label key; {rule}, after an optional domain and a slash"
-        )));
+        return Err(format!("{key:?} is not a valid label key; {rule}, after an optional domain and a slash").into());
     }
     if !value.is_empty() && !is_label_value(value) {
         return Err(Diagnostic::new(format!("{value:?} is not a valid value for the label {key}; {rule}")));

@@ -33,9 +33,7 @@ pub fn check(entries: &[ReadBack]) -> Result<(), Diagnostic> {
     for (index, ReadBack { key, json_pointers }) in entries.iter().enumerate() {
         let is_plain = |name: &str| !matches!(name, "" | "." | "..") && !name.contains(['/', '%', ',', '=', '\\']);
         if key.api_version.is_empty() || key.kind.is_empty() || !is_plain(&key.name) {
-            return Err(Diagnostic::new(format!(
-                "entry {index} must have an apiVersion, a kind and the name of one object"
-            )));
+            return Err(format!("entry {index} must have an apiVersion, a kind and the name of one object").into());
         }
         if !key.namespace.is_empty() {
             crate::base::syntax::dns_label(&key.namespace)

@@ -6,10 +6,11 @@ use tidegate_api::{HelmOptions, Options};
 
 use super::kustomization::Kustomization;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::names;
 use crate::base::names::sha256_hex;
+use crate::base::object::text;
 use crate::base::paths::clean;
 use crate::base::resources::{Files, as_list};
+use crate::base::{gzip, limits, names, secrets};
 use crate::manifest::document::Manifest;
 
 pub const CHART_FILE: &str = "Chart.yaml";
@@ -40,49 +41,56 @@ pub fn stored_folder(helm: &HelmOptions) -> String {
 
 /// The files of the chart that the options name, or else of the one at the root; `None` if there is neither.
 pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diagnostic> {
-    let local = clean(&helm.chart)
-        .filter(|_| helm.repo.is_empty())
-        .map(|folder| if folder.is_empty() { folder } else { folder + "/" });
-    let mut folders = [Some(stored_folder(helm) + "/"), local].into_iter().flatten();
-    let Some(folder) = folders.find(|folder| files.contains_key(&format!("{folder}{CHART_FILE}"))) else {
+    let Some(folder) = folder_of(files, helm) else {
         if helm.chart.is_empty() && helm.repo.is_empty() {
             return Ok(None);
         }
-        let source = crate::base::secrets::mask_url(
-            [&helm.repo, &helm.chart, &helm.version].map(String::as_str).join(" ").trim(),
-        );
+        let source = secrets::mask_url(format!("{} {} {}", helm.repo, helm.chart, helm.version).trim());
         let advice = "a Bundle holds its charts, so make it with a GitRepo or `tidegate apply`";
-        return Err(Diagnostic::new(format!("the chart {source} is not among the bundle's files; {advice}"))
-            .about("/helm/chart"));
+        let message = format!("the chart {source} is not among the bundle's files; {advice}");
+        return Err(Diagnostic::new(message).about("/helm/chart"));
     };
-    let chart_files = || {
-        files
-            .iter()
-            .filter_map(|(path, bytes)| Some((path.strip_prefix(&folder)?, bytes)))
-            .filter(|(name, _)| !name.starts_with('.'))
-    };
-    // Leaving the rest out keeps a README or another cluster's kustomization from changing the deployment.
-    let reads_files = chart_files().any(|(name, bytes)| {
-        !name.ends_with(".md") && (name.ends_with(".tgz") || String::from_utf8_lossy(bytes).contains("Files"))
-    });
-    // `tpl` can run a template that comes from the values.
-    let runs_values = chart_files()
-        .any(|(name, bytes)| name.contains("templates/") && String::from_utf8_lossy(bytes).contains("tpl "));
-    let needed = chart_files().filter(|(name, _)| {
-        reads_files || (runs_values && *name != "README.md") || READ_BY_HELM.iter().any(|start| name.starts_with(start))
-    });
-    for (name, bytes) in chart_files()
-        .filter(|(name, _)| name.ends_with("values.schema.json") && helm.skip_schema_validation != Some(true))
-    {
-        let schema: Value = serde_json::from_slice(bytes).unwrap_or_default();
-        if let Some(target) = file_reference(&schema, crate::base::object::text(&schema, "/$id").starts_with("http")) {
-            let message = format!(
-                "{target:?} makes Helm read a file outside the chart; inline it, or set helm.skipSchemaValidation"
-            );
-            return Err(Diagnostic::new(message).in_file(&format!("{folder}{name}")));
+    let mut chart: Files = files
+        .iter()
+        .filter_map(|(path, bytes)| Some((path.strip_prefix(&folder)?.to_owned(), bytes.clone())))
+        .collect();
+    chart.retain(|name, _| !name.starts_with('.'));
+    for (name, bytes) in &chart {
+        if name.ends_with("values.schema.json") && helm.skip_schema_validation != Some(true) {
+            check_schema(bytes).map_err(|error| error.in_file(&format!("{folder}{name}")))?;
         }
     }
-    Ok(Some(needed.map(|(name, bytes)| (name.to_owned(), bytes.clone())).collect()))
+    drop_unread_files(&mut chart);
+    Ok(Some(chart))
+}
+
+/// The prefix of the chart's files: that of a fetched chart, or else `helm.chart` as a folder of the bundle.
+fn folder_of(files: &Files, helm: &HelmOptions) -> Option<String> {
+    let local = clean(&helm.chart).filter(|_| helm.repo.is_empty());
+    let folders = [Some(stored_folder(helm)), local].into_iter().flatten();
+    let mut prefixes = folders.map(|folder| if folder.is_empty() { folder } else { folder + "/" });
+    prefixes.find(|prefix| files.contains_key(&format!("{prefix}{CHART_FILE}")))
+}
+
+/// Drops the files that Helm cannot read, so that a README or another cluster's kustomization changes no deployment.
+fn drop_unread_files(chart: &mut Files) {
+    let has = |bytes: &[u8], word| String::from_utf8_lossy(bytes).contains(word);
+    // A template can read any file through `.Files`, and a packed subchart may do so unseen.
+    if chart.iter().any(|(name, bytes)| !name.ends_with(".md") && (name.ends_with(".tgz") || has(bytes, "Files"))) {
+        return;
+    }
+    // `tpl` can run a template that comes from the values.
+    let uses_tpl = chart.iter().any(|(name, bytes)| name.contains("templates/") && has(bytes, "tpl "));
+    chart.retain(|name, _| {
+        (uses_tpl && name != "README.md") || READ_BY_HELM.iter().any(|start| name.starts_with(start))
+    });
+}
+
+fn check_schema(bytes: &[u8]) -> Result<(), Diagnostic> {
+    let schema: Value = serde_json::from_slice(bytes).unwrap_or_default();
+    let Some(target) = file_reference(&schema, text(&schema, "/$id").starts_with("http")) else { return Ok(()) };
+    Err(format!("{target:?} makes Helm read a file outside the chart; inline it, or set helm.skipSchemaValidation")
+        .into())
 }
 
 /// A reference in a JSON Schema that Helm would look for on disk. A relative one is that unless `$id` is a web address.
@@ -111,9 +119,7 @@ impl Chart {
     /// Whether some template has all of these words.
     pub fn mentions(&self, words: &[&str]) -> bool {
         self.files.iter().any(|(name, bytes)| {
-            let packed = name
-                .ends_with(".tgz")
-                .then(|| crate::base::gzip::unpack(bytes, crate::base::limits::BUNDLE_BYTES).unwrap_or_default());
+            let packed = name.ends_with(".tgz").then(|| gzip::unpack(bytes, limits::BUNDLE_BYTES).unwrap_or_default());
             let text = String::from_utf8_lossy(packed.as_ref().unwrap_or(bytes));
             (packed.is_some() || name.contains("templates/")) && words.iter().all(|word| text.contains(word))
         })
@@ -128,9 +134,7 @@ pub fn objects_in(output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
 
 /// Whether a hook is only for `helm test`.
 pub fn is_test(hook: &Value) -> bool {
-    crate::base::object::text(hook, "/metadata/annotations/helm.sh~1hook")
-        .split(',')
-        .all(|event| event.trim().starts_with("test"))
+    text(hook, "/metadata/annotations/helm.sh~1hook").split(',').all(|event| event.trim().starts_with("test"))
 }
 
 pub fn is_hook(object: &Value) -> bool {

@@ -96,16 +96,12 @@ impl Manifest {
                 }
                 Value::String(_) => {}
                 _ => {
-                    return Err(Diagnostic::new(format!(
-                        "metadata.{field} of this {kind} must be text; put it in quotes"
-                    )));
+                    return Err(format!("metadata.{field} of this {kind} must be text; put it in quotes").into());
                 }
             }
         }
         if text(metadata, "/name").is_empty() {
-            return Err(Diagnostic::new(format!(
-                "this {kind} has no metadata.name; add one (generateName cannot be tracked)"
-            )));
+            return Err(format!("this {kind} has no metadata.name; add one (generateName cannot be tracked)").into());
         }
         match ["labels", "annotations"].into_iter().find(|map| !metadata[map].is_null() && !metadata[map].is_object()) {
             Some(map) => Err(Diagnostic::new(format!("metadata.{map} of this {kind} must be a map"))),

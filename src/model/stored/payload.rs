@@ -46,9 +46,7 @@ impl Payload {
         let json = versioned::write(self);
         if json.len() > limits::PAYLOAD_BYTES {
             let limit = limits::PAYLOAD_BYTES >> 20;
-            return Err(Diagnostic::new(format!(
-                "the bundle comes to more than the limit of {limit} MiB of JSON; split it"
-            )));
+            return Err(format!("the bundle comes to more than the limit of {limit} MiB of JSON; split it").into());
         }
         let name = name_of(key, &json);
         let packed = gzip::pack(&json);

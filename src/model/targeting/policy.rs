@@ -108,9 +108,7 @@ impl Rules {
         if account.is_empty() && self.requires_account {
             return Err(Diagnostic::new(format!("{field} is required by {RULES}; set it")));
         } else if is_restricted && allowed.is_empty() && OWN_ACCOUNTS.contains(&account) {
-            return Err(Diagnostic::new(format!(
-                "{field} {account} is Tidegate's own, which {RULES} do not allow; name another"
-            )));
+            return Err(format!("{field} {account} is Tidegate's own, which {RULES} do not allow; name another").into());
         }
         one_of(field, account, allowed)
     }

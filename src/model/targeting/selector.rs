@@ -25,9 +25,7 @@ pub fn parse(selector: &LabelSelector) -> Result<Selector, Diagnostic> {
                 return Err(Diagnostic::new(format!("{key} {operator} takes no values")));
             }
             _ => {
-                return Err(Diagnostic::new(format!(
-                    "{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist"
-                )));
+                return Err(format!("{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist").into());
             }
         }
     }

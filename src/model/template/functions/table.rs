@@ -21,12 +21,12 @@ const LOOKUPS: [&str; 5] = ["dig", "get", "hasKey", "index", "len"];
 /// The functions of Sprig and Helm that are left out on purpose, after the reason.
 const REFUSED: [(&str, &str); 5] = [
     (
-        "is random, so every pass would deploy anew",
+        "is random, so every pass would deploy again",
         "randAlpha randAlphaNum randAscii randNumeric randBytes randInt shuffle uuidv4 bcrypt htpasswd encryptAES \
          genPrivateKey genCA genCAWithKey genSelfSignedCert genSelfSignedCertWithKey genSignedCert genSignedCertWithKey",
     ),
     (
-        "depends on the clock or the time zone, so a later pass could deploy anew",
+        "depends on the clock or the time zone, so a later pass could deploy again",
         "now ago date dateInZone date_in_zone dateModify date_modify mustDateModify must_date_modify htmlDate \
          htmlDateInZone toDate mustToDate unixEpoch durationRound",
     ),
