@@ -39,12 +39,12 @@ pub async fn run(client: Client) {
                     .await,
                 )?;
             }
-            Ok(None)
+            anyhow::Ok(None)
         }
     };
     tokio::join!(
         pods.follow(Api::all(client.clone()), watcher::Config::default(), wake),
-        queue.run("pod", 4, Duration::from_secs(2), start)
+        queue.process("pod", 4, Duration::from_secs(2), start)
     );
 }
 

@@ -100,7 +100,7 @@ impl Summaries {
                 noted.fetch_max(latest.data["status"].to_string().len(), Ordering::Relaxed);
             }
         };
-        let task = RUNTIME.spawn(async move { own.follow_as(api, config, Ok, measure).await }).abort_handle();
+        let task = RUNTIME.spawn(async move { own.follow_mapped(api, config, Ok, measure).await }).abort_handle();
         Self { store, largest, task }
     }
 

@@ -94,9 +94,11 @@ async fn serve(client: Client, namespace: String, is_fleet: bool, objects: usize
             match is_fleet {
                 true => {
                     let status = Patch::Merge(json!({"status": fleet_status(&name, id, objects)}));
-                    Ok(api.patch_status(&name, &write::patch_params(), &status).await.map(drop)?)
+                    anyhow::Ok(api.patch_status(&name, &write::patch_params(), &status).await.map(drop)?)
                 }
-                false => write::status(&client, &deployment, &status(&name, id, objects)).await.map(drop),
+                false => {
+                    Ok(write::replace_status(&client, &deployment, &status(&name, id, objects)).await.map(drop)?)
+                }
             }
         };
         while attempt().await.is_err() {
