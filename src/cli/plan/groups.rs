@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use tidegate_model::Key;
 use tidegate_model::base::object::ObjectId;
+use tidegate_plan::member::deletion::Forecast;
 
-use super::difference::{Fate, ObjectChange, between};
+use super::difference::{ObjectChange, between};
 use super::result::{Group, Plan};
 use super::waves;
 
@@ -96,9 +97,9 @@ fn with_moves(own: &Change, all: &[(String, Rc<Change>)]) -> Vec<ObjectChange> {
             all.iter().find_map(|(_, other)| Some((other, other.objects.iter().find(|one| is_counterpart(one))?)));
         if let Some((other, counterpart)) = found {
             if !leaves {
-                let fate =
-                    Fate { options: &Default::default(), is_removal: false, is_chart: false, is_displaced: false };
-                let edits = between(counterpart.whole.as_deref(), object.whole.as_deref(), &fate);
+                let forecast =
+                    Forecast { options: &Default::default(), is_removal: false, is_chart: false, is_displaced: false };
+                let edits = between(counterpart.whole.as_deref(), object.whole.as_deref(), &forecast);
                 object.manifest = Default::default();
                 object.fields = edits.map(|edits| edits.fields).unwrap_or_default();
                 object.fingerprint += &counterpart.fingerprint;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tidegate_model::base::object::text;
 
-/// Kinds, and the starts of paths.
+/// Each entry has some kinds, and the prefixes of the paths that are immutable in them.
 const FIELDS: [(&[&str], &[&str]); 9] = [
     (&["Deployment", "DaemonSet", "ReplicaSet", "StatefulSet", "Job"], &["spec.selector"]),
     (&["StatefulSet"], &["spec.volumeClaimTemplates", "spec.serviceName", "spec.podManagementPolicy"]),
@@ -16,7 +16,8 @@ const FIELDS: [(&[&str], &[&str]); 9] = [
     (&["CustomResourceDefinition"], &["spec.scope"]),
 ];
 
-pub fn is_fixed(old: &Value, path: &str) -> bool {
+/// Whether the field at `path`, such as `spec.selector.matchLabels`, cannot be changed in the object `old`.
+pub fn is_immutable(old: &Value, path: &str) -> bool {
     let starts = |parts: &[&str]| parts.iter().any(|part| path.starts_with(part));
     let kind = text(old, "/kind");
     FIELDS.iter().any(|(kinds, parts)| kinds.contains(&kind) && starts(parts))

@@ -1,0 +1,136 @@
+//! Why a deployment could not be applied or removed, and how soon to try again.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use tidegate_api::BundleDeploymentSpec;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::error::ApiError;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum DeployError {
+    /// A call to the member or the hub failed.
+    #[error("{0}")]
+    Api(#[from] ApiError),
+    /// A run of `helm` against the member failed, perhaps after it had run hooks and written objects.
+    #[error("{0}")]
+    Helm(String),
+    /// A `valuesFrom` source is absent or is not valid YAML.
+    #[error("{0}")]
+    Values(String),
+    /// An object or a Helm release belongs to someone else.
+    #[error("{message}")]
+    Conflict { reason: ConflictReason, message: String },
+    /// The bundle, or the member's set-up for it, must be corrected.
+    #[error("{0}")]
+    Invalid(#[from] Diagnostic),
+    /// Something on the member is not in the state that the next step needs, such as an object that is terminating.
+    #[error("{0}")]
+    Member(String),
+    /// The work was dropped halfway, because the deployment spec changed. This is not reported.
+    #[error("the deployment spec has changed")]
+    Superseded,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConflictReason {
+    /// Another bundle holds it, and its newest revision still has it.
+    HeldByBundle,
+    /// Another bundle is giving it up, but is suspended.
+    HolderSuspended,
+    /// A hook has the name of another bundle's object.
+    HookCollision,
+    /// Tidegate did not deploy it.
+    Foreign,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    /// A server was unreachable or failing. The back-off ends early when the connection to the hub returns.
+    Transient,
+    Usual,
+    /// Each attempt disturbs the workloads.
+    Costly,
+}
+
+impl Retry {
+    /// The longest back-off, except for a costly retry.
+    pub const LONGEST: Duration = Duration::from_secs(60);
+
+    /// The time until the next attempt, given the usual back-off.
+    pub fn delay(self, backoff: Duration) -> Duration {
+        match self {
+            Self::Transient | Self::Usual => backoff,
+            Self::Costly => (backoff * 30).max(Self::LONGEST),
+        }
+    }
+}
+
+impl DeployError {
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid(Diagnostic::new(message))
+    }
+
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Api(error) if error.is_transient())
+    }
+
+    /// Whether a change to another deployment's spec may clear it.
+    pub fn waits_for_other_bundle(&self) -> bool {
+        matches!(self, Self::Conflict { reason: ConflictReason::HeldByBundle | ConflictReason::HolderSuspended, .. })
+    }
+
+    pub fn retry(&self, spec: &BundleDeploymentSpec) -> Retry {
+        match self {
+            // Each attempt at an atomic chart runs its hooks, and rolls its workloads forward and back.
+            Self::Helm(_) if spec.options.helm.atomic == Some(true) && !spec.remove => Retry::Costly,
+            _ if self.is_transient() => Retry::Transient,
+            _ => Retry::Usual,
+        }
+    }
+
+    /// The same kind of error, with secret values hidden.
+    pub fn masked(self, masker: &Masker) -> Self {
+        let message = masker.mask(&self.to_string());
+        self.with_message(message)
+    }
+
+    fn with_message(self, message: String) -> Self {
+        match self {
+            Self::Api(error) => match error.code() {
+                Some(code) => Self::Api(ApiError::Status { code, message }),
+                None => Self::Api(ApiError::NoAnswer(message)),
+            },
+            Self::Helm(_) => Self::Helm(message),
+            Self::Values(_) => Self::Values(message),
+            Self::Conflict { reason, .. } => Self::Conflict { reason, message },
+            Self::Invalid(_) => Self::invalid(message),
+            Self::Member(_) => Self::Member(message),
+            Self::Superseded => Self::Superseded,
+        }
+    }
+
+    /// The same kind of error, with `context: ` before its message.
+    pub fn context(self, context: impl Display) -> Self {
+        let message = format!("{context}: {self}");
+        self.with_message(message)
+    }
+}
+
+impl From<kube::Error> for DeployError {
+    fn from(error: kube::Error) -> Self {
+        Self::Api(error.into())
+    }
+}
+
+/// [`DeployError::context`] for a result.
+pub trait WithContext<T> {
+    fn context(self, context: impl Display) -> Result<T, DeployError>;
+}
+
+impl<T, E: Into<DeployError>> WithContext<T> for Result<T, E> {
+    fn context(self, context: impl Display) -> Result<T, DeployError> {
+        self.map_err(|error| error.into().context(context))
+    }
+}

@@ -1,0 +1,65 @@
+//! How a deployment's inventory changes as its objects are claimed and written.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use tidegate_model::base::object::{self, ObjectId};
+
+use super::desired::{DesiredObject, owner, uid};
+use super::record::{Item, Record, Release};
+
+/// The inventory with these objects in it, each given with its live state. A Namespace is never listed.
+pub fn with_claimed<'a>(
+    inventory: &[Item],
+    claimed: impl IntoIterator<Item = (&'a DesiredObject, Option<&'a Value>)>,
+) -> Vec<Item> {
+    let mut items: BTreeMap<ObjectId, Item> =
+        inventory.iter().map(|item| (ObjectId::from(&item.key), item.clone())).collect();
+    for (desired, live) in claimed {
+        if object::is_namespace(&desired.key) {
+            continue;
+        }
+        let item = items.entry(desired.id()).or_default();
+        item.key = desired.key.clone();
+        item.stranded = false;
+        item.created = match live {
+            None => true,
+            // Without a UID, an earlier attempt was interrupted, and the label shows that it made the object.
+            Some(live) if item.uid.is_empty() => item.created && owner(live).is_some(),
+            Some(live) => item.created && item.uid == uid(live),
+        };
+        set_uid(item, live.map_or("", uid));
+    }
+    items.into_values().collect()
+}
+
+/// Notes the UID and generation of an object that is known to exist.
+pub fn note_written(inventory: &mut [Item], desired: &DesiredObject, live: &Value) {
+    let id = desired.id();
+    if let Ok(index) = inventory.binary_search_by(|item| ObjectId::from(&item.key).cmp(&id)) {
+        set_uid(&mut inventory[index], uid(live));
+        inventory[index].generation = live["metadata"]["generation"].as_i64();
+    }
+}
+
+fn set_uid(item: &mut Item, uid: &str) {
+    if item.uid != uid {
+        item.job_state = None;
+        item.uid = uid.into();
+    }
+}
+
+/// Marks the volumes that a change of namespace or release name leaves behind, so that no prune deletes them. One
+/// mistyped key is enough to cause such a change.
+pub fn mark_stranded_volumes(record: &mut Record, deployment: &str, release: &Release, desired: &[DesiredObject]) {
+    let applied = record.applied.as_ref().map(|revision| Release::of(deployment, &revision.options));
+    let has_moved = applied.iter().chain(&record.releases).any(|earlier| earlier != release);
+    // If raw YAML was never applied in full, only its objects show which namespace it went to.
+    let is_abandoned = |namespace: &str| {
+        applied.is_none() && !namespace.is_empty() && desired.iter().all(|object| object.key.namespace != namespace)
+    };
+    for item in &mut record.inventory {
+        let is_left = object::is_volume(&item.key) && desired.iter().all(|object| object.key != item.key);
+        item.stranded |= is_left && (has_moved || is_abandoned(&item.key.namespace));
+    }
+}

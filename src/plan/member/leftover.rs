@@ -1,0 +1,93 @@
+//! An object that is no longer desired and is still there, and why its deletion waits.
+
+use std::fmt;
+
+use serde_json::Value;
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object::items;
+
+use super::seen::Cause;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leftover {
+    pub key: ResourceKey,
+    pub reason: WaitReason,
+}
+
+/// Its text completes a sentence that begins with the object's name.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WaitReason {
+    /// Something that the decision needs is unknown, or the deletion itself failed.
+    Unknown(Cause),
+    Terminating {
+        finalizers: Vec<String>,
+    },
+    StrandedVolume,
+    WindowClosed,
+    /// A rollback does not delete it. The next revision decides.
+    RolledBack,
+    /// Helm is upgrading the release. The prune that follows decides.
+    HelmUpgrade,
+    /// The hub has not staged these bundles or folders yet (`spec.heirs`).
+    PendingReceivers(Vec<String>),
+    /// The hub has staged a later change for another bundle of the same source, and not yet for this one.
+    LaterChange,
+    /// This bundle's newest revision has the object.
+    MovingTo(String),
+    /// It is not known which objects this bundle's newest revision has.
+    ReceiverUnknown(String),
+}
+
+/// What a leftover waits for. The status names a leftover of the first class that has any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WaitClass {
+    Hub,
+    Deletion,
+    OtherBundle,
+}
+
+impl WaitReason {
+    pub fn terminating(live: &Value) -> Self {
+        let finalizers = items(live, "/metadata/finalizers").iter().chain(items(live, "/spec/finalizers"));
+        Self::Terminating { finalizers: finalizers.filter_map(Value::as_str).map(String::from).collect() }
+    }
+
+    pub fn class(&self) -> WaitClass {
+        match self {
+            Self::PendingReceivers(_) | Self::LaterChange => WaitClass::Hub,
+            Self::MovingTo(_) | Self::ReceiverUnknown(_) => WaitClass::OtherBundle,
+            _ => WaitClass::Deletion,
+        }
+    }
+
+    /// Whether the plan should be made again once the agent has read what it put off.
+    pub fn needs_observation(&self) -> bool {
+        *self == Self::Unknown(Cause::NotRead)
+    }
+}
+
+impl fmt::Display for WaitReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown(Cause::Failed(error)) => write!(f, "cannot be deleted: {error}"),
+            Self::Unknown(Cause::NotRead) => write!(f, "has not been checked yet"),
+            Self::Terminating { finalizers } if finalizers.is_empty() => write!(f, "is being deleted"),
+            Self::Terminating { finalizers } => write!(f, "is being deleted, and waits for {}", finalizers.join(", ")),
+            Self::StrandedVolume => write!(
+                f,
+                "is kept, as the bundle's namespace or release name has changed; take that back, or delete it by hand"
+            ),
+            Self::WindowClosed => write!(f, "waits for the window to be deleted"),
+            Self::RolledBack => write!(f, "stays until the revision after the rollback"),
+            Self::HelmUpgrade => write!(f, "stays until Helm has upgraded the release"),
+            Self::PendingReceivers(names) => {
+                write!(f, "stays until the hub has staged {}, which may take it over", names.join(", "))
+            }
+            Self::LaterChange => write!(f, "stays until the hub has staged the rest of a later change"),
+            Self::MovingTo(bundle) => write!(f, "stays until the bundle {bundle} has taken it over"),
+            Self::ReceiverUnknown(bundle) => {
+                write!(f, "stays until the bundle {bundle} can be rendered, as it may take it over")
+            }
+        }
+    }
+}
