@@ -1,13 +1,31 @@
-//! `tidegate-agent`: carries out the hub's orders on one member, and reports what is really there.
+//! `tidegate-agent`: applies the hub's deployments on one member cluster, and reports what is really there.
 //!
-//! `hub` is the way to the hub, `member` the way to this cluster, `helm` runs Helm, `fleet` looks for what Rancher Fleet
-//! has there, and `deployment` joins them.
+//! The rules are in `tidegate_plan::member`. This crate does the I/O. Each folder uses only those above it here.
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `hub`, `member`, `helm`, `fleet` | Clients for the hub, this cluster, Helm, and what Rancher Fleet has left |
+//! | `context` | The state that the steps below share |
+//! | `render` | From a revision to the objects that it has on this cluster |
+//! | `observe` | Reads what the planner needs |
+//! | `execute` | Carries out the planner's actions |
+//! | `monitor` | Drift and health, and the correction of drift |
+//! | `adopt` | Takes deployments over from Fleet, and hands them back |
+//! | `report` | Writes statuses and the Lease's annotations |
+//! | `reconcile` | Runs those steps for one deployment |
 
-mod deployment;
+mod adopt;
+mod context;
+mod execute;
 mod fleet;
 mod helm;
 mod hub;
 mod member;
+mod monitor;
+mod observe;
+mod reconcile;
+mod render;
+mod report;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -15,25 +33,28 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use clap::Parser;
-use deployment::{Agent, Deployments, Wishes, adopt};
+use context::Agent;
 use fleet::{Fleet, is_held};
-use hub::bootstrap::Source;
+use hub::CredentialManager;
+use hub::bootstrap::Bootstrapper;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Namespace;
+use kube::Api;
 use kube::runtime::watcher;
-use kube::{Api, ResourceExt};
 use member::{Accounts, Identities, Objects, Records, Watches};
-use tidegate_api::BundleDeployment;
+use reconcile::Reconciler;
+use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{names, syntax};
 use tidegate_render::program;
-use tidegate_runtime::connect::{Connection, patiently};
+use tidegate_runtime::connect::{Connection, until_answered};
 use tidegate_runtime::process::Daemon;
-use tidegate_runtime::{Change, Queue, Store, connect, process, write};
+use tidegate_runtime::{Queue, Store, connect, process, write};
 
-/// Most only wait, for Helm or for their turn to apply, and must leave room for drift to be reported.
+/// Most workers only wait, for Helm or for their turn to apply, and must leave room for drift to be reported.
 const WORKERS: usize = 64;
-/// How long the hub has to answer before the agent goes on under the orders that it remembers.
-const HEAD_START: Duration = Duration::from_secs(3);
+/// How long the hub has to answer at start-up before the agent goes on with the specs that the member remembers.
+const HUB_GRACE: Duration = Duration::from_secs(3);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const LEASE: &str = "tidegate-agent";
 
@@ -63,8 +84,9 @@ struct Arguments {
     operation: process::Settings,
 }
 
-fn interval(text: &str) -> Result<Duration, String> {
-    Some(syntax::duration(text)?).filter(|interval| !interval.is_zero()).ok_or_else(|| "it must be above zero".into())
+fn interval(text: &str) -> Result<Duration, Diagnostic> {
+    let interval = syntax::duration(text)?;
+    if interval.is_zero() { Err(Diagnostic::new("it must be above zero")) } else { Ok(interval) }
 }
 
 fn main() -> ExitCode {
@@ -73,77 +95,69 @@ fn main() -> ExitCode {
     }
     let arguments = Arguments::parse();
     Daemon::run(arguments.operation.clone(), async |daemon| {
-        let config = arguments.connection.config().await?;
-        let (member, home) = (connect::client(config.clone())?, &arguments.system_namespace);
+        let config = arguments.connection.load_config().await?;
+        let namespace = &arguments.system_namespace;
         if arguments.hand_back {
-            return hand_back(config, home).await;
+            return hand_back(config, namespace).await;
         }
+        let member = connect::client(config.clone())?;
         program::warn_of_missing();
-        patiently("the member", async || Ok(write::ensure_namespace(&member, home).await?)).await?;
-        let keeper = hub::Keeper::new(
-            &member,
-            Source { settings: arguments.joining.clone(), member: config.clone(), home: home.clone() },
-        );
-        let readiness = keeper.clone().prove_the_way(daemon.vitals.clone());
-        tokio::spawn(readiness);
-        daemon.lead(&member, (home, LEASE), run(&arguments, config, keeper)).await
+        until_answered("the member", async || write::ensure_namespace(&member, namespace).await).await?;
+        let bootstrapper =
+            Bootstrapper { settings: arguments.joining.clone(), member: config.clone(), home: namespace.clone() };
+        let credentials = CredentialManager::new(&member, bootstrapper);
+        tokio::spawn(credentials.clone().report_readiness(daemon.vitals.clone()));
+        daemon.as_leader(&member, &Key::new(namespace, LEASE), run(&arguments, config, credentials)).await
     })
 }
 
-async fn hand_back(config: kube::Config, home: &str) -> anyhow::Result<()> {
+async fn hand_back(config: kube::Config, namespace: &str) -> anyhow::Result<()> {
     let objects = Objects::new(config)?;
-    let lease = Api::<Lease>::namespaced(objects.client.clone(), home).get_opt(LEASE).await?;
+    let lease = Api::<Lease>::namespaced(objects.client.clone(), namespace).get_opt(LEASE).await?;
     ensure!(
         !lease.as_ref().is_some_and(is_held),
-        "Tidegate's agent runs on the member; first run `kubectl -n {home} scale deployment/tidegate-agent --replicas=0`, \
-         and wait until its pod is gone"
+        "Tidegate's agent runs on the member; first run `kubectl -n {namespace} scale deployment/tidegate-agent \
+         --replicas=0`, and wait until its pod is gone"
     );
-    let records = Records::load(&objects.client, home).await?;
-    let found = Api::<Namespace>::all(objects.client.clone()).get_metadata_opt(home).await?;
-    ensure!(found.is_some(), "the cluster has no namespace {home}; check --kubeconfig and --system-namespace");
-    adopt::hand_back(&objects, &records, &Fleet::look(&objects.client).await?).await
+    let records = Records::load(&objects.client, namespace).await?;
+    let found = Api::<Namespace>::all(objects.client.clone()).get_metadata_opt(namespace).await?;
+    ensure!(found.is_some(), "the cluster has no namespace {namespace}; check --kubeconfig and --system-namespace");
+    Ok(adopt::hand_back(&objects, &records, &Fleet::detect(&objects.client).await?).await?)
 }
 
-async fn run(arguments: &Arguments, config: kube::Config, mut keeper: hub::Keeper) -> anyhow::Result<()> {
-    let (member, home) = (connect::client(config.clone())?, &arguments.system_namespace);
-    let records = patiently("the member", async || Records::load(&member, home).await).await?;
-    let fleet = patiently("the member", async || Ok(Fleet::look(&member).await?)).await?;
-    let link = patiently("the hub", async || keeper.link().await).await?;
-    tracing::info!("serving {}", link.namespace);
+/// Runs while this process is the leader.
+async fn run(arguments: &Arguments, config: kube::Config, mut credentials: CredentialManager) -> anyhow::Result<()> {
+    let member = connect::client(config.clone())?;
+    let namespace = &arguments.system_namespace;
+    let records = until_answered("the member", async || Records::load(&member, namespace).await).await?;
+    let fleet = until_answered("the member", async || Fleet::detect(&member).await).await?;
+    let hub = until_answered("the hub", async || credentials.connect().await).await?;
+    tracing::info!("serving {}", hub.namespace);
 
     let queue = Arc::new(Queue::default());
-    let agent = Arc::new(Agent {
-        hub: link,
-        orders: Store::default(),
-        identities: Identities::new(config, home, arguments.accounts.clone())?,
+    let reconciler = Arc::new(Reconciler::new(Agent {
+        hub,
+        deployments: Store::default(),
+        identities: Identities::new(config, namespace, arguments.accounts.clone())?,
         fleet,
         is_beside_fleet: arguments.beside_fleet,
         records,
         watches: Watches::new(member, queue.clone()),
-        deployments: Deployments::default(),
-        wishes: Wishes::default(),
+        look_aheads: Default::default(),
         member_version: Default::default(),
-    });
-    let orders = Api::namespaced(agent.hub.client.clone(), &agent.hub.namespace);
-    let wake = |change: Change<BundleDeployment>| match change {
-        Change::Object { before, latest, gone } => {
-            queue.wake(latest.name_any());
-            if gone || before.is_none_or(|before| before.spec != latest.spec) {
-                agent.deployments.unblock().into_iter().for_each(|name| queue.wake(name));
-            }
-        }
-        Change::Link => {
-            agent.deployments.hurry();
-            let ordered = agent.orders.all().into_iter().map(|order| order.name_any());
-            ordered.chain(agent.records.names()).for_each(|name| queue.wake(name));
-        }
+    }));
+    let agent = &reconciler.agent;
+    let deployments = Api::namespaced(agent.hub.client.clone(), &agent.hub.namespace);
+    let reconcile = |name| {
+        let reconciled = reconciler.clone().reconcile(name);
+        async { anyhow::Ok(reconciled.await?) }
     };
-    agent.records.names().into_iter().for_each(|name| queue.wake_after(name, HEAD_START));
+    agent.records.names().into_iter().for_each(|name| queue.wake_after(name, HUB_GRACE));
     tokio::select! {
-        result = keeper.keep_fresh(&agent.hub) => result,
-        () = agent.hub.check_in(arguments.checkin_interval, home, || agent.notes()) => Ok(()),
-        () = agent.follow_member() => Ok(()),
-        () = agent.orders.follow(orders, watcher::Config::default(), wake) => Ok(()),
-        () = queue.run("deployment", WORKERS, LONGEST_BACKOFF, |name| deployment::reconcile(agent.clone(), name)) => Ok(()),
+        result = credentials.renew_forever(&agent.hub) => Ok(result?),
+        () = agent.hub.check_in(arguments.checkin_interval, namespace, || report::lease::annotations(agent)) => Ok(()),
+        () = report::lease::refresh_forever(agent) => Ok(()),
+        () = agent.deployments.follow(deployments, watcher::Config::default(), |change| reconciler.wake(change, &queue)) => Ok(()),
+        () = queue.process("deployment", WORKERS, LONGEST_BACKOFF, reconcile) => Ok(()),
     }
 }

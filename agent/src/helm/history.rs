@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
@@ -13,12 +12,13 @@ use tidegate_api::{ResourceKey, labels};
 use tidegate_model::base::object::text;
 use tidegate_model::base::{gzip, limits, object, yaml};
 use tidegate_model::manifest::chart::objects_in;
+use tidegate_plan::member::record::Release;
+use tidegate_plan::member::{DeployError, WithContext};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
 
-use super::RELEASE_LABEL;
-use crate::member::Release;
-
+/// The label on the revisions that an agent made.
+pub const RELEASE_LABEL: &str = "tidegate.io/managed";
 const DATA_KEY: &str = "release";
 
 pub struct History {
@@ -40,45 +40,50 @@ fn is_deployed(revision: &Secret) -> bool {
     label(revision, "status") == "deployed"
 }
 
-pub fn decode(revision: &Secret) -> anyhow::Result<Value> {
-    let decode = || {
+pub fn decode(revision: &Secret) -> Result<Value, DeployError> {
+    let decode = || -> Option<Value> {
         let packed = BASE64_STANDARD.decode(&revision.data.as_ref()?.get(DATA_KEY)?.0).ok()?;
-        serde_json::from_slice(&gzip::unpack(&packed, limits::PAYLOAD_BYTES).ok()?)
-            .ok()
-            .filter(|release: &Value| release["info"].is_object())
+        serde_json::from_slice(&gzip::unpack(&packed, limits::PAYLOAD_BYTES).ok()?).ok()
     };
-    decode().with_context(|| format!("Helm's Secret {} is damaged; delete it", revision.name_any()))
+    match decode() {
+        Some(release) if release["info"].is_object() => Ok(release),
+        _ => Err(DeployError::Member(format!("Helm's Secret {} is damaged; delete it", revision.name_any()))),
+    }
 }
 
 impl History {
-    pub async fn read(client: &Client, release: &Release) -> anyhow::Result<Self> {
+    pub async fn read(client: &Client, release: &Release) -> Result<Self, DeployError> {
         let secrets = Api::<Secret>::namespaced(client.clone(), &release.namespace);
-        let of_it = ListParams::default().labels(&format!("owner=helm,name={}", release.name));
-        let mut revisions = secrets.list(&of_it).await.context("cannot read the Helm release")?.items;
+        let selector = ListParams::default().labels(&format!("owner=helm,name={}", release.name));
+        let mut revisions = secrets.list(&selector).await.context("cannot read the Helm release")?.items;
         revisions.sort_by_key(number);
         Ok(Self { secrets, namespace: release.namespace.clone(), revisions })
     }
 
-    /// 0 if there is no release.
-    pub fn latest_number(&self) -> u64 {
-        self.revisions.last().map_or(0, number)
+    /// `None` if there is no release.
+    pub fn latest_number(&self) -> Option<u64> {
+        self.revisions.last().map(number)
     }
 
-    pub fn decoded(&self) -> anyhow::Result<Vec<Value>> {
+    fn latest_status(&self) -> &str {
+        self.revisions.last().map_or("", |latest| label(latest, "status"))
+    }
+
+    pub fn decoded(&self) -> Result<Vec<Value>, DeployError> {
         self.revisions.iter().map(decode).collect()
     }
 
-    pub fn is_ours(&self) -> bool {
+    pub fn is_made_by_agent(&self) -> bool {
         self.revisions.iter().any(|revision| !label(revision, RELEASE_LABEL).is_empty())
     }
 
     /// The objects that an upgrade could compare with: those of the deployed revision and of any after it.
-    pub fn objects(&self) -> anyhow::Result<BTreeSet<ResourceKey>> {
+    pub fn objects(&self) -> Result<BTreeSet<ResourceKey>, DeployError> {
         self.objects_of(self.since_deployed())
     }
 
     /// The objects that a rollback would leave in place.
-    pub fn deployed_objects(&self) -> anyhow::Result<BTreeSet<ResourceKey>> {
+    pub fn deployed_objects(&self) -> Result<BTreeSet<ResourceKey>, DeployError> {
         self.objects_of(self.since_deployed().first().filter(|revision| is_deployed(revision)))
     }
 
@@ -86,70 +91,74 @@ impl History {
         &self.revisions[self.revisions.iter().rposition(is_deployed).unwrap_or_default()..]
     }
 
-    fn objects_of<'a>(&self, revisions: impl IntoIterator<Item = &'a Secret>) -> anyhow::Result<BTreeSet<ResourceKey>> {
+    fn objects_of<'a>(
+        &self,
+        revisions: impl IntoIterator<Item = &'a Secret>,
+    ) -> Result<BTreeSet<ResourceKey>, DeployError> {
         let mut keys = BTreeSet::new();
         for revision in revisions {
-            keys.extend(
-                objects_in(text(&decode(revision)?, "/manifest").as_bytes())?.iter().map(|found| self.key(found)),
-            );
+            let objects = objects_in(text(&decode(revision)?, "/manifest").as_bytes())?;
+            keys.extend(objects.iter().map(|manifest| self.key(manifest)));
         }
         Ok(keys)
     }
 
-    /// Our manifests name the namespace of every object that has one. Others leave it to the release.
-    fn key(&self, found: &Value) -> ResourceKey {
-        let mut key = object::key(found);
-        if key.namespace.is_empty() && found["metadata"]["labels"][labels::DEPLOYMENT].is_null() {
+    /// Our manifests name the namespace of every object that has one. Other manifests leave it to the release.
+    fn key(&self, manifest: &Value) -> ResourceKey {
+        let mut key = object::key(manifest);
+        if key.namespace.is_empty() && manifest["metadata"]["labels"][labels::DEPLOYMENT].is_null() {
             key.namespace.clone_from(&self.namespace);
         }
         key
     }
 
-    /// Makes a release fit for Helm after a run that was cut short or failed, and deletes no object. Tells whether
-    /// the next run is an install: one that never succeeded starts afresh, so that its install hooks run, unless
-    /// it was Fleet's, whose hooks have run.
-    pub async fn settle(&mut self, is_adopted: bool) -> anyhow::Result<bool> {
-        let is_gone = self.revisions.last().is_some_and(|latest| label(latest, "status").starts_with("uninstall"));
-        if is_gone
-            || !self
-                .revisions
-                .iter()
-                .any(|revision| is_adopted || matches!(label(revision, "status"), "deployed" | "superseded"))
-        {
+    /// Makes a release usable after a run that was interrupted or failed. This deletes no object.
+    ///
+    /// A release that never succeeded is erased, so that its install hooks run, unless it was Fleet's, whose hooks
+    /// have run.
+    pub async fn recover(&mut self, is_adopted: bool) -> Result<(), DeployError> {
+        let has_succeeded =
+            self.revisions.iter().any(|revision| matches!(label(revision, "status"), "deployed" | "superseded"));
+        if self.latest_status().starts_with("uninstall") || !(has_succeeded || is_adopted) {
             self.erase().await?;
         }
-        self.end_pending("failed", "Interrupted").await.map(|()| self.revisions.is_empty())
+        self.end_pending("failed", "Interrupted").await
     }
 
-    /// Gives the number of the revision that has just succeeded. Helm only logs it if it cannot record that.
-    pub async fn confirm(mut self) -> anyhow::Result<u64> {
-        self.end_pending("deployed", "Complete").await.map(|()| self.latest_number())
+    /// Returns the number of the revision that has just succeeded. If Helm cannot record the success, it only logs that.
+    pub async fn confirm(mut self) -> Result<u64, DeployError> {
+        self.end_pending("deployed", "Complete").await?;
+        Ok(self.latest_number().unwrap_or_default())
     }
 
-    async fn end_pending(&mut self, status: &str, description: &str) -> anyhow::Result<()> {
-        if !self.revisions.last().is_some_and(|latest| label(latest, "status").starts_with("pending")) {
+    async fn end_pending(&mut self, status: &str, description: &str) -> Result<(), DeployError> {
+        if !self.latest_status().starts_with("pending") {
             return Ok(());
         }
-        self.edit_latest(|release| {
-            (release["info"]["status"], release["info"]["description"]) = (status.into(), description.into());
-            Ok(())
-        })
-        .await
+        let index = self.revisions.len() - 1;
+        let mut release = decode(&self.revisions[index])?;
+        release["info"]["status"] = status.into();
+        release["info"]["description"] = description.into();
+        self.replace(index, &release).await
     }
 
-    /// Takes all but the `deletable` objects out of the latest manifest, which is what an uninstall deletes.
-    pub async fn narrow(&mut self, deletable: impl Fn(&ResourceKey) -> bool) -> anyhow::Result<()> {
-        self.edit_latest(|release| narrow(release, deletable)).await
+    /// Leaves only some objects in the latest manifest, which is what an uninstall deletes.
+    pub async fn retain_objects(&mut self, keep: impl Fn(&ResourceKey) -> bool) -> Result<(), DeployError> {
+        let Some(latest) = self.revisions.last() else { return Ok(()) };
+        let mut release = decode(latest)?;
+        retain_objects(&mut release, keep)?;
+        self.replace(self.revisions.len() - 1, &release).await
     }
 
-    pub async fn erase(&mut self) -> anyhow::Result<()> {
+    /// Deletes every revision, and no object.
+    pub async fn erase(&mut self) -> Result<(), DeployError> {
         while let Some(oldest) = self.revisions.first() {
             self.remove(number(oldest)).await?;
         }
         Ok(())
     }
 
-    pub async fn remove(&mut self, revision: u64) -> anyhow::Result<()> {
+    pub async fn remove(&mut self, revision: u64) -> Result<(), DeployError> {
         for gone in self.revisions.extract_if(.., |secret| number(secret) == revision).collect::<Vec<_>>() {
             found(self.secrets.delete(&gone.name_any(), &write::delete_params(gone.uid(), None)).await)?;
         }
@@ -157,8 +166,9 @@ impl History {
     }
 
     /// Stores a revision that Helm has not made.
-    pub async fn append(&mut self, release: &Value) -> anyhow::Result<()> {
-        let (name, number) = (text(release, "/name"), release["version"].to_string());
+    pub async fn append(&mut self, release: &Value) -> Result<(), DeployError> {
+        let name = text(release, "/name");
+        let number = release["version"].to_string();
         let labels = [("owner", "helm"), ("name", name), ("version", &number), (RELEASE_LABEL, "true")];
         let metadata = ObjectMeta {
             name: Some(format!("sh.helm.release.v1.{name}.v{number}")),
@@ -171,35 +181,27 @@ impl History {
         Ok(())
     }
 
-    pub async fn edit_all(&mut self, edit: impl Fn(&mut Value)) -> anyhow::Result<()> {
+    pub async fn edit_all(&mut self, edit: impl Fn(&mut Value)) -> Result<(), DeployError> {
         for index in 0..self.revisions.len() {
-            self.edit(index, |release| {
-                edit(release);
-                Ok(())
-            })
-            .await?;
+            let mut release = decode(&self.revisions[index])?;
+            edit(&mut release);
+            self.replace(index, &release).await?;
         }
         Ok(())
     }
 
-    async fn edit_latest(&mut self, edit: impl FnOnce(&mut Value) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        self.edit(self.revisions.len().saturating_sub(1), edit).await
-    }
-
-    async fn edit(&mut self, index: usize, edit: impl FnOnce(&mut Value) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let Some(revision) = self.revisions.get_mut(index) else { return Ok(()) };
-        let mut release = decode(revision)?;
-        edit(&mut release)?;
-        encode(&release, revision);
+    async fn replace(&mut self, index: usize, release: &Value) -> Result<(), DeployError> {
+        let revision = &mut self.revisions[index];
+        encode(release, revision);
         *revision = self.secrets.replace(&revision.name_any(), &write::post_params(), revision).await?;
         Ok(())
     }
 }
 
-/// Leaves in a revision's manifest only the objects that are `wanted`.
-pub fn narrow(release: &mut Value, wanted: impl Fn(&ResourceKey) -> bool) -> anyhow::Result<()> {
+/// Leaves only some objects in the manifest of a decoded revision.
+pub fn retain_objects(release: &mut Value, keep: impl Fn(&ResourceKey) -> bool) -> Result<(), DeployError> {
     let mut objects = objects_in(text(release, "/manifest").as_bytes())?;
-    objects.retain(|found| wanted(&object::key(found)));
+    objects.retain(|manifest| keep(&object::key(manifest)));
     release["manifest"] = yaml::write_all(&objects)?.into();
     Ok(())
 }

@@ -33,8 +33,6 @@ pub struct Settings {
     labels: Vec<(String, String)>,
 }
 
-pub use self::Bootstrapper as Source;
-
 /// Finds out how the agent is to register, and gets the bootstrap kubeconfig for that.
 #[derive(Clone)]
 pub struct Bootstrapper {

@@ -12,5 +12,5 @@ mod error;
 mod renewal;
 mod tokens;
 
-pub use connection::HubConnection as Link;
-pub use renewal::CredentialManager as Keeper;
+pub use connection::HubConnection;
+pub use renewal::CredentialManager;

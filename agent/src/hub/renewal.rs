@@ -177,19 +177,3 @@ async fn ping(access: &Access) -> Result<(), HubError> {
         _ => Ok(()),
     }
 }
-
-/// The same methods for a caller that has no typed errors.
-#[allow(dead_code)]
-impl CredentialManager {
-    pub async fn link(&mut self) -> anyhow::Result<HubConnection> {
-        Ok(self.connect().await?)
-    }
-
-    pub async fn keep_fresh(&mut self, connection: &HubConnection) -> anyhow::Result<()> {
-        Ok(self.renew_forever(connection).await?)
-    }
-
-    pub async fn prove_the_way(self, vitals: Arc<Vitals>) {
-        self.report_readiness(vitals).await;
-    }
-}

@@ -1,4 +1,4 @@
-//! As whom the agent acts for a deployment: itself, or a service account that it impersonates.
+//! The identity under which the agent acts for a deployment: its own, or a service account that it impersonates.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,8 +7,9 @@ use kube::Config;
 use parking_lot::Mutex;
 use tidegate_api::Options;
 use tidegate_model::base::syntax;
+use tidegate_plan::member::DeployError;
 
-use super::Objects;
+use super::objects::Objects;
 
 #[derive(Clone, clap::Args)]
 pub struct Accounts {
@@ -24,17 +25,17 @@ pub struct Identities {
     own: Arc<Objects>,
     /// Where service accounts are looked up.
     pub namespace: String,
-    default: String,
-    known: Mutex<HashMap<String, Arc<Objects>>>,
+    default_account: Option<String>,
+    by_account: Mutex<HashMap<String, Arc<Objects>>>,
 }
 
 impl Identities {
-    pub fn new(own: Config, home: &str, accounts: Accounts) -> anyhow::Result<Self> {
+    pub fn new(own: Config, agent_namespace: &str, accounts: Accounts) -> Result<Self, DeployError> {
         Ok(Self {
             own: Arc::new(Objects::new(own)?),
-            namespace: accounts.service_account_namespace.unwrap_or_else(|| home.into()),
-            default: accounts.default_service_account.unwrap_or_default(),
-            known: Mutex::default(),
+            namespace: accounts.service_account_namespace.unwrap_or_else(|| agent_namespace.into()),
+            default_account: accounts.default_service_account.filter(|name| !name.is_empty()),
+            by_account: Mutex::default(),
         })
     }
 
@@ -42,20 +43,27 @@ impl Identities {
         &self.own
     }
 
-    /// Empty for the agent itself.
-    pub fn account<'a>(&'a self, options: &'a Options) -> &'a str {
-        if options.service_account.is_empty() { &self.default } else { &options.service_account }
+    /// `None` if the agent acts with its own rights.
+    pub fn account<'a>(&'a self, options: &'a Options) -> Option<&'a str> {
+        match options.service_account.as_str() {
+            "" => self.default_account.as_deref(),
+            named => Some(named),
+        }
     }
 
-    pub fn of(&self, options: &Options) -> anyhow::Result<Arc<Objects>> {
-        let (account, mut known) = (self.account(options), self.known.lock());
-        if let Some(objects) = known.get(account).or(account.is_empty().then_some(&self.own)) {
+    pub fn of(&self, options: &Options) -> Result<Arc<Objects>, DeployError> {
+        let Some(account) = self.account(options) else { return Ok(self.own.clone()) };
+        let mut by_account = self.by_account.lock();
+        if let Some(objects) = by_account.get(account) {
             return Ok(objects.clone());
         }
         let mut config = self.own.config.clone();
-        let user = &mut config.auth_info;
-        user.impersonate = Some(format!("system:serviceaccount:{}:{account}", self.namespace));
-        (user.impersonate_uid, user.impersonate_groups, user.impersonate_user_extra) = (None, None, None);
-        Ok(known.entry(account.into()).insert_entry(Arc::new(Objects::new(config)?)).get().clone())
+        config.auth_info.impersonate = Some(format!("system:serviceaccount:{}:{account}", self.namespace));
+        config.auth_info.impersonate_uid = None;
+        config.auth_info.impersonate_groups = None;
+        config.auth_info.impersonate_user_extra = None;
+        let objects = Arc::new(Objects::new(config)?);
+        by_account.insert(account.into(), objects.clone());
+        Ok(objects)
     }
 }

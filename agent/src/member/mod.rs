@@ -1,14 +1,13 @@
-//! The agent's way to its own cluster: objects of any kind, watches on them, and the stored records.
+//! The clients for the agent's own cluster: objects of any kind, watches on them, and the stored records.
 
 mod identities;
 pub mod managers;
 mod objects;
-mod record;
 mod records;
+pub mod refusal;
 mod watches;
 
 pub use identities::{Accounts, Identities};
 pub use objects::{Objects, Served};
-pub use record::{Adopted, Item, Record, Release, Revision, Stage, Standing, ValuesSource};
 pub use records::Records;
-pub use watches::{Ending, Watch, Watches};
+pub use watches::{Watch, Watches};

@@ -1,4 +1,4 @@
-//! Watches the objects that we deployed or were told to read, and no others. It keeps only their versions.
+//! Watches the objects that the agent deployed or was asked to read, and no others. It keeps only their versions.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
@@ -9,67 +9,54 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tidegate_api::{ResourceKey, labels};
 use tidegate_model::Key;
-use tidegate_model::base::limits;
-use tidegate_model::base::object::{items, text};
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_plan::member::record::JobState;
 use tidegate_runtime::{Change, Queue, Store};
 use tokio::task::AbortHandle;
 
-use super::Served;
+use super::objects::Served;
 
-/// Longer than a pass that waits for Helm can take to come to a Job that is gone.
-const JOBS_KEPT: Duration = Duration::from_secs(24 * 60 * 60);
-const CATCH_UP: Duration = Duration::from_secs(2);
+/// How long the state of a deleted Job is kept. A reconciliation that waits for Helm may come to it hours later.
+const JOB_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Meta = PartialObjectMeta<DynamicObject>;
 
-/// A kind, and the one object of it if not all of ours are meant.
-type Scope = (ApiResource, Option<Key>);
-
-/// How far a Job has come.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Ending {
-    Running,
-    Complete,
-    Failed(String),
-    /// It was deleted before its end.
-    Cut,
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Scope {
+    kind: ApiResource,
+    /// `None` stands for every object of the kind that has our label.
+    only: Option<Key>,
 }
 
-impl Ending {
-    pub fn of(job: &Value) -> Self {
-        let holds = |type_: &str| {
-            items(job, "/status/conditions").iter().find(|found| found["type"] == type_ && found["status"] == "True")
-        };
-        match holds("Failed") {
-            Some(failed) => Self::Failed(limits::cut(text(failed, "/message"), limits::DETAIL_BYTES / 2)),
-            None => holds("Complete").map_or(Self::Running, |_| Self::Complete),
-        }
-    }
-}
-
+/// All open watches. Deployments share them.
 pub struct Watches {
     client: Client,
     queue: Arc<Queue<String>>,
     open: Mutex<HashMap<Scope, Weak<Watch>>>,
 }
 
-/// The watch on one kind. It ends when the last deployment lets go of it.
+/// The watch on one scope. It ends when the last deployment drops it.
 pub struct Watch {
-    shared: Arc<Shared>,
+    state: Arc<WatchState>,
     task: AbortHandle,
 }
 
 #[derive(Default)]
-struct Shared {
-    seen: Store<Meta>,
-    /// The deployments that have used it, which are woken by a change that names no owner.
+struct WatchState {
+    store: Store<Meta>,
+    /// The deployments that have joined it. A change that names no owner wakes them all.
     users: Mutex<BTreeSet<String>>,
-    /// The UID and the last state of each Job. It may be cleaned up before anyone can read it.
-    jobs: Mutex<HashMap<Key, (String, Ending, Instant)>>,
+    /// A Job may be cleaned up before anyone can read it.
+    jobs: Mutex<HashMap<Key, LastSeenJob>>,
+}
+
+struct LastSeenJob {
+    uid: String,
+    state: JobState,
+    at: Instant,
 }
 
 impl Watches {
@@ -77,84 +64,99 @@ impl Watches {
         Self { client, queue, open: Mutex::default() }
     }
 
-    /// The watch on our objects of a kind or, with `only`, on that one object, whoever's it is.
+    /// The watch on our objects of a kind or, with `only`, on that one object, whoever owns it.
     pub fn join(&self, served: &Served, only: Option<Key>, deployment: &str) -> Arc<Watch> {
-        let (mut open, scope) = (self.open.lock(), (served.resource.clone(), only));
+        let scope = Scope { kind: served.resource.clone(), only };
+        let mut open = self.open.lock();
         open.retain(|_, watch| watch.strong_count() > 0);
-        let watch = open.get(&scope).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(self.start(scope.clone())));
-        open.insert(scope, Arc::downgrade(&watch));
-        watch.shared.users.lock().insert(deployment.into());
-        watch
-    }
-
-    fn start(&self, (resource, only): Scope) -> Watch {
-        let (shared, all) = (Arc::<Shared>::default(), watcher::Config::default());
-        let ours = match &only {
-            Some(key) => all.fields(&format!("metadata.name={}", key.name)),
-            None => all.labels(labels::DEPLOYMENT),
-        };
-        let (own, client, queue) = (shared.clone(), self.client.clone(), self.queue.clone());
-        let task = tokio::spawn(async move {
-            let wake = |change: Change<Meta>| {
-                let versions =
-                    if let Change::Object { before, latest, .. } = change { [before, Some(latest)] } else { [None; 2] };
-                let owners = versions.iter().flatten().filter_map(|object| object.labels().get(labels::DEPLOYMENT));
-                match owners.filter(|owner| only.is_none() && !owner.is_empty()).collect::<Vec<_>>() {
-                    owners if owners.is_empty() => own.users.lock().iter().for_each(|user| queue.wake(user.clone())),
-                    owners => owners.into_iter().for_each(|owner| queue.wake(owner.clone())),
-                }
-            };
-            let metadata: Api<Meta> = match &only {
-                Some(key) if !key.namespace.is_empty() => Api::namespaced_with(client, &key.namespace, &resource),
-                None if (resource.group.as_str(), resource.kind.as_str()) == ("batch", "Job") => {
-                    let read = |job: DynamicObject| {
-                        let mut jobs = own.jobs.lock();
-                        jobs.retain(|key, (.., at)| at.elapsed() < JOBS_KEPT || own.seen.get(key).is_some());
-                        jobs.insert(
-                            Key::of(&job),
-                            (job.uid().unwrap_or_default(), Ending::of(&job.data), Instant::now()),
-                        );
-                        Ok(slim(job.metadata))
-                    };
-                    return own.seen.follow_as(Api::all_with(client, &resource), ours, read, wake).await;
-                }
-                _ => Api::all_with(client, &resource),
-            };
-            own.seen.follow_as(metadata, ours, |object| Ok(slim(object.metadata)), wake).await;
+        let watch = open.get(&scope).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let state = Arc::<WatchState>::default();
+            let task = tokio::spawn(follow(state.clone(), scope.clone(), self.client.clone(), self.queue.clone()));
+            Arc::new(Watch { state, task: task.abort_handle() })
         });
-        Watch { shared, task: task.abort_handle() }
+        open.insert(scope, Arc::downgrade(&watch));
+        watch.state.users.lock().insert(deployment.into());
+        watch
     }
 }
 
-fn slim(ObjectMeta { name, namespace, resource_version, mut labels, .. }: ObjectMeta) -> Meta {
-    labels.iter_mut().for_each(|labels| labels.retain(|key, _| key == labels::DEPLOYMENT));
+async fn follow(state: Arc<WatchState>, Scope { kind, only }: Scope, client: Client, queue: Arc<Queue<String>>) {
+    let config = match &only {
+        Some(key) => watcher::Config::default().fields(&format!("metadata.name={}", key.name)),
+        None => watcher::Config::default().labels(labels::DEPLOYMENT),
+    };
+    let wake = |change: Change<Meta>| {
+        let mut deployments = BTreeSet::new();
+        if let Change::Object { before, latest, .. } = change
+            && only.is_none()
+        {
+            let owners =
+                before.into_iter().chain([latest]).filter_map(|object| object.labels().get(labels::DEPLOYMENT));
+            deployments.extend(owners.filter(|owner| !owner.is_empty()).cloned());
+        }
+        if deployments.is_empty() {
+            deployments.clone_from(&state.users.lock());
+        }
+        deployments.into_iter().for_each(|deployment| queue.wake(deployment));
+    };
+    if only.is_none() && kind.group == "batch" && kind.kind == "Job" {
+        let read = |job: DynamicObject| {
+            state.note_job(&job);
+            slim(job.metadata)
+        };
+        return state.store.follow_mapped(Api::all_with(client, &kind), config, read, wake).await;
+    }
+    let api: Api<Meta> = match &only {
+        Some(key) if !key.namespace.is_empty() => Api::namespaced_with(client, &key.namespace, &kind),
+        _ => Api::all_with(client, &kind),
+    };
+    state.store.follow_mapped(api, config, |object| slim(object.metadata), wake).await;
+}
+
+impl WatchState {
+    fn note_job(&self, job: &DynamicObject) {
+        let last =
+            LastSeenJob { uid: job.uid().unwrap_or_default(), state: JobState::of(&job.data), at: Instant::now() };
+        let mut jobs = self.jobs.lock();
+        jobs.retain(|key, job| job.at.elapsed() < JOB_RETENTION || self.store.get(key).is_some());
+        jobs.insert(Key::of(job), last);
+    }
+}
+
+/// Drops all that the store need not hold.
+fn slim(ObjectMeta { name, namespace, resource_version, mut labels, .. }: ObjectMeta) -> Result<Meta, Diagnostic> {
+    if let Some(labels) = &mut labels {
+        labels.retain(|key, _| key == labels::DEPLOYMENT);
+    }
     let metadata = ObjectMeta { name, namespace, resource_version, labels, ..ObjectMeta::default() };
-    Meta { metadata, types: None, _phantom: std::marker::PhantomData }
+    Ok(Meta { metadata, types: None, _phantom: std::marker::PhantomData })
 }
 
 impl Watch {
     pub fn is_current(&self) -> bool {
-        self.shared.seen.is_current()
+        self.state.store.is_current()
     }
 
     /// Waits briefly for the first list.
     pub async fn catch_up(&self) {
-        let _ = tokio::time::timeout(CATCH_UP, self.shared.seen.until_current()).await;
+        let _ = tokio::time::timeout(CATCH_UP_TIMEOUT, self.state.store.until_current()).await;
     }
 
-    /// The object's current version, if the watch is whole and sees it.
+    /// The object's resource version, if the watch is up to date and sees it.
     pub fn version_of(&self, key: &ResourceKey) -> Option<String> {
-        self.shared.seen.get(&Key::new(&key.namespace, &key.name)).filter(|_| self.is_current())?.resource_version()
+        self.state.store.get(&Key::new(&key.namespace, &key.name)).filter(|_| self.is_current())?.resource_version()
     }
 
-    /// The last state of a Job that is gone, if the watch saw it. Helm does not tell the UID of one that went at once.
-    pub async fn ending_of(&self, key: &ResourceKey, uid: &str) -> Option<Ending> {
-        let deadline = Instant::now() + CATCH_UP;
+    /// The last state of a Job that is gone, if the watch saw it. `uid` is empty for one that Helm made and that was
+    /// gone before it could be read.
+    pub async fn last_job_state(&self, key: &ResourceKey, uid: &str) -> Option<JobState> {
+        let deadline = Instant::now() + CATCH_UP_TIMEOUT;
         while self.version_of(key).is_some() && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        let last = self.shared.jobs.lock().get(&Key::new(&key.namespace, &key.name)).cloned();
-        last.filter(|(seen, ..)| uid.is_empty() || seen == uid).map(|(_, ending, _)| ending)
+        let jobs = self.state.jobs.lock();
+        let job = jobs.get(&Key::new(&key.namespace, &key.name)).filter(|job| uid.is_empty() || job.uid == uid)?;
+        Some(job.state.clone())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Modified means that someone changed it.
+//! Finding drift: a deployment is Modified when someone has changed or deleted one of its objects.
 
 use anyhow::Result;
 use serde_json::json;

@@ -1,0 +1,74 @@
+//! The state of one deployment while it is being applied, pruned, corrected or removed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tidegate_api::Options;
+use tidegate_model::base::object::ObjectId;
+use tidegate_plan::member::deletion::{PruneContext, Trigger};
+use tidegate_plan::member::moves::Receivers;
+use tidegate_plan::member::record::Record;
+use tidegate_plan::member::{DeployError, Seen};
+
+use super::agent::Agent;
+use crate::fleet::FleetRelease;
+use crate::member::{Objects, Watch};
+
+pub struct DeployContext<'a> {
+    pub agent: &'a Agent,
+    pub name: &'a str,
+    pub options: &'a Options,
+    /// The client with the deployment's identity.
+    pub objects: Arc<Objects>,
+    /// A working copy, which [`Self::save`] stores.
+    pub record: Record,
+    /// Whether objects leave by a prune, a rollback or a removal.
+    pub trigger: Trigger<'static>,
+    pub is_window_closed: bool,
+    /// The deployment's `spec.heirs`.
+    pub pending_receivers: &'a [String],
+    /// `helm.force`, or `correctDrift.force` during a correction.
+    pub is_replace_forced: bool,
+    /// The manifests of the revision before.
+    pub previous: BTreeMap<ObjectId, Value>,
+    /// Keeps the watch on Jobs open from before one is written until the monitor has joined it.
+    pub job_watch: Option<Arc<Watch>>,
+    /// What Fleet deployed, while that is being adopted.
+    pub fleet_release: Option<Arc<FleetRelease>>,
+}
+
+impl<'a> DeployContext<'a> {
+    pub fn new(agent: &'a Agent, name: &'a str, options: &'a Options) -> Result<Self, DeployError> {
+        Ok(Self {
+            agent,
+            name,
+            options,
+            record: agent.records.get(name)?,
+            objects: agent.identity(name, options)?,
+            trigger: Trigger::Prune,
+            is_window_closed: false,
+            pending_receivers: &[],
+            is_replace_forced: options.helm.force == Some(true),
+            previous: BTreeMap::new(),
+            job_watch: None,
+            fleet_release: None,
+        })
+    }
+
+    pub async fn save(&self) -> Result<(), DeployError> {
+        self.agent.records.save(self.name, &self.record).await
+    }
+
+    /// What the deletion rules need to know of this deployment.
+    pub fn for_deletion<'b>(&'b self, receivers: &'b Seen<Receivers>) -> PruneContext<'b> {
+        PruneContext {
+            deployment: self.name,
+            options: self.options,
+            trigger: self.trigger,
+            is_window_closed: self.is_window_closed,
+            pending_receivers: self.pending_receivers,
+            receivers,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Takes over the fields that an object's previous writer set. Otherwise one that is later dropped from git would stay.
+
+use serde_json::{Value, json};
+use tidegate_api::ResourceKey;
+use tidegate_model::base::names::FIELD_MANAGER;
+use tidegate_model::base::object;
+use tidegate_model::compare::fields;
+use tidegate_model::manifest::protection::RESOURCE_POLICY;
+use tidegate_plan::member::desired::{DesiredObject, HELM_MANAGER, namespace_key};
+
+use crate::context::DeployContext;
+use crate::fleet::marks::{self, MARKS_MANAGER};
+use crate::member::{Served, managers};
+
+/// Moves fields between Helm and the agent, for a bundle that has changed between a chart and another style.
+pub async fn take_from_other_writer(cx: &DeployContext<'_>, desired: &DesiredObject, live: &Value) -> kube::Result<()> {
+    let Some(served) = cx.objects.served(&desired.key).await? else { return Ok(()) };
+    let edit = |entries: &[Value]| {
+        if desired.by_helm {
+            let is_agents = |entry: &Value| managers::is_of(entry, FIELD_MANAGER) && entry["operation"] == "Apply";
+            managers::transfer(entries, is_agents, HELM_MANAGER)
+        } else {
+            managers::transfer(entries, |entry| managers::is_of(entry, HELM_MANAGER), FIELD_MANAGER)
+        }
+    };
+    managers::rewrite(&cx.objects, &served, &desired.key, live, edit).await
+}
+
+/// Takes Fleet's fields, and gives its labels and annotations to a field manager of their own.
+pub async fn adopt_from_fleet(cx: &DeployContext<'_>, desired: &DesiredObject, live: &Value) -> kube::Result<()> {
+    let Some(served) = cx.objects.served(&desired.key).await? else { return Ok(()) };
+    let fleet_fields = set_by_fleet(cx, &served, desired, live).await;
+    let mut mark_fields = json!({});
+    for (map, key) in marks_on(cx, &desired.key).into_iter().filter(|(map, key)| !live["metadata"][map][key].is_null())
+    {
+        mark_fields["f:metadata"][format!("f:{map}")][format!("f:{key}")] = json!({});
+    }
+    let edit = |entries: &[Value]| {
+        let mut marks_entry = entries.iter().find(|entry| is_fleets(entry))?.clone();
+        marks_entry["manager"] = MARKS_MANAGER.into();
+        marks_entry["operation"] = "Apply".into();
+        marks_entry["fieldsV1"] = mark_fields.clone();
+        let mut entries = entries.to_vec();
+        entries.retain(|entry| !managers::is_of(entry, MARKS_MANAGER));
+        for entry in entries.iter_mut().filter(|entry| is_fleets(entry)) {
+            entry["fieldsV1"] = fleet_fields.clone();
+        }
+        entries.push(marks_entry);
+        managers::transfer(&entries, is_fleets, &desired.manager(cx.name))
+    };
+    managers::rewrite(&cx.objects, &served, &desired.key, live, edit).await
+}
+
+/// The fields that Fleet set, without its labels and annotations, in the form of `fieldsV1`.
+pub async fn set_by_fleet(cx: &DeployContext<'_>, served: &Served, desired: &DesiredObject, live: &Value) -> Value {
+    let key = &desired.key;
+    let manifest = cx.fleet_release.as_ref().and_then(|release| release.manifest(key)).unwrap_or(&desired.object);
+    let mut set = json!({});
+    for entry in managers::entries(live).iter().filter(|entry| is_fleets(entry)) {
+        // A client-side write also owns the server's defaults. If those became ours, an apply would compute them
+        // again, and an imagePullPolicy could change. So a dry run tells which fields the manifest itself sets.
+        if entry["operation"] != "Apply"
+            && let Ok(answer) = cx.objects.apply(served, key, manifest, MARKS_MANAGER, true).await
+        {
+            json_patch::merge(&mut set, fields::applied(&answer, MARKS_MANAGER));
+        } else {
+            json_patch::merge(&mut set, &entry["fieldsV1"]);
+        }
+    }
+    for (map, key) in marks_on(cx, key) {
+        marks::remove(&mut set, &format!("/f:metadata/f:{map}"), &format!("f:{key}"));
+    }
+    set
+}
+
+/// Ends Fleet's share in the bundle's `namespaceLabels` and `namespaceAnnotations`.
+pub async fn adopt_namespace_metadata(cx: &DeployContext<'_>) -> kube::Result<()> {
+    if cx.record.marked_namespace.is_empty() {
+        return Ok(());
+    }
+    let key = namespace_key(&cx.record.marked_namespace);
+    let Some((served, live)) = cx.objects.find(&key).await? else { return Ok(()) };
+    let edit = |before: &[Value]| {
+        let mut entries = before.to_vec();
+        for entry in entries.iter_mut().filter(|entry| is_fleets(entry)) {
+            for label in cx.options.namespace_labels.keys() {
+                marks::remove(entry, "/fieldsV1/f:metadata/f:labels", &format!("f:{label}"));
+            }
+            for annotation in cx.options.namespace_annotations.keys() {
+                marks::remove(entry, "/fieldsV1/f:metadata/f:annotations", &format!("f:{annotation}"));
+            }
+        }
+        (entries != before).then_some(entries)
+    };
+    managers::rewrite(&cx.objects, &served, &key, &live, edit).await
+}
+
+/// On a CRD they include the resource policy with which Fleet keeps Helm from deleting it, in case Fleet comes back.
+fn marks_on(cx: &DeployContext<'_>, key: &ResourceKey) -> Vec<(&'static str, &'static str)> {
+    let mut all = marks::ON_OBJECTS.to_vec();
+    if object::is_crd(key) && cx.options.delete_crd_resources != Some(true) {
+        all.push(("annotations", RESOURCE_POLICY));
+    }
+    all
+}
+
+fn is_fleets(entry: &Value) -> bool {
+    managers::is_of(entry, marks::MANAGER)
+}

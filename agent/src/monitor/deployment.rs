@@ -1,0 +1,177 @@
+//! Sums up the drift and health of all the objects of an applied revision. Only an object that changed is read again.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tidegate_api::{DiffOptions, IgnoreOptions, ModifiedStatus, NonReadyStatus, Options, ResourceKey};
+use tidegate_model::base::limits;
+use tidegate_model::compare::Exemptions;
+use tidegate_model::error::describe;
+use tidegate_plan::member::desired::DesiredObject;
+use tidegate_plan::member::record::{JobState, Record, Revision};
+use tidegate_plan::member::status::Findings;
+use tidegate_plan::member::{DeployError, health};
+
+use super::drift::CheckContext;
+use super::tracked::Tracked;
+use super::values_from::WatchedSource;
+use crate::context::Agent;
+use crate::member::{Objects, refusal};
+use crate::observe::autoscalers::Autoscalers;
+
+pub struct Monitor {
+    pub revision_id: String,
+    name: String,
+    identity: Arc<Objects>,
+    pub(super) tracked: Vec<Tracked>,
+    pub(super) autoscalers: Autoscalers,
+    values_sources: Vec<WatchedSource>,
+    /// Any value may have come from a Secret, so the status shows none.
+    hides_values: bool,
+    /// The options under which the objects were last checked.
+    diff: DiffOptions,
+    ignore: IgnoreOptions,
+}
+
+impl Monitor {
+    /// `answers` are the server's answers to the writes of the objects, if any. They serve as first observations, so
+    /// that a report needs no further read.
+    pub async fn new(
+        agent: &Agent,
+        name: &str,
+        revision: &Revision,
+        objects: Vec<DesiredObject>,
+        answers: Vec<Value>,
+    ) -> Result<Self, DeployError> {
+        let options = &revision.options;
+        let identity = agent.identity(name, options)?;
+        let autoscalers = Autoscalers::among(&objects);
+        let mut tracked: Vec<Tracked> = objects.into_iter().map(Tracked::new).collect();
+        for (index, tracked) in tracked.iter_mut().enumerate() {
+            // A failure to watch shows when the object is checked.
+            if tracked.join_watch(agent, &identity, name).await.is_ok()
+                && let Some(answer) = answers.get(index)
+            {
+                tracked.start_from(answer, name, &options.ignore);
+            }
+        }
+        let values_sources: Vec<_> =
+            revision.values_sources.iter().map(|source| WatchedSource::new(agent, name, source)).collect();
+        Ok(Self {
+            revision_id: revision.id.clone(),
+            name: name.into(),
+            identity,
+            tracked,
+            autoscalers,
+            hides_values: revision.looks_up || values_sources.iter().any(WatchedSource::is_secret),
+            values_sources,
+            diff: options.diff.clone(),
+            ignore: options.ignore.clone(),
+        })
+    }
+
+    pub fn keys(&self) -> Vec<ResourceKey> {
+        self.tracked.iter().map(|tracked| tracked.desired.key.clone()).collect()
+    }
+
+    /// The sources of `valuesFrom` that no longer hold what was deployed.
+    pub async fn changed_values(&mut self) -> kube::Result<Vec<ModifiedStatus>> {
+        let mut changed = Vec::new();
+        for source in &mut self.values_sources {
+            changed.extend(source.change(&self.identity).await?);
+        }
+        Ok(changed)
+    }
+
+    pub async fn check(&mut self, agent: &Agent, options: &Options, record: &Record) -> Findings {
+        let mut findings = Findings::default();
+        let mut exemptions = Exemptions::new(&options.diff).unwrap_or_else(|error| {
+            findings.error = Some(error.to_string());
+            Exemptions::default()
+        });
+        exemptions.hides_values = self.hides_values;
+        if self.diff != options.diff || self.ignore != options.ignore {
+            self.diff = options.diff.clone();
+            self.ignore = options.ignore.clone();
+            self.tracked.iter_mut().for_each(Tracked::invalidate);
+        }
+        let cx = CheckContext {
+            agent,
+            name: &self.name,
+            objects: &self.identity,
+            exemptions: &exemptions,
+            ignore: &options.ignore,
+            autoscalers: &self.autoscalers,
+        };
+        // Waiting for a server that is down once for each object would hold up the report.
+        let mut is_reachable = true;
+        for tracked in &mut self.tracked {
+            let mut is_checked = is_reachable;
+            if is_reachable && let Err(error) = tracked.refresh(&cx, record).await {
+                is_checked = false;
+                is_reachable = matches!(error, kube::Error::Api(_));
+                findings.error.get_or_insert(format!("cannot check {}", refusal::about(&tracked.desired, &error)));
+            }
+            findings.needs_polling |= tracked.needs_polling();
+            findings.suspension = findings.suspension.or(tracked.suspension.clone());
+            if is_checked {
+                add(&mut findings, tracked, &cx).await;
+            } else {
+                findings.counts.desired_ready += 1;
+                findings.counts.unknown += 1;
+            }
+        }
+        match self.changed_values().await {
+            Ok(changed) => {
+                findings.modified.extend(changed.into_iter().filter(|source| !exemptions.ignores(&source.key)))
+            }
+            Err(error) => _ = findings.error.get_or_insert(format!("cannot check valuesFrom: {}", describe(&error))),
+        }
+        findings
+    }
+}
+
+/// Adds one object that has just been checked.
+async fn add(findings: &mut Findings, tracked: &mut Tracked, cx: &CheckContext<'_>) {
+    let key = tracked.desired.key.clone();
+    if let Some(state) = &tracked.job_state {
+        findings.job_states.push((tracked.desired.id(), state.clone()));
+    }
+    let last = tracked.last.as_ref();
+    let problem = match (last, &tracked.job_state) {
+        (Some(last), _) if last.has_moved => {
+            findings.has_moved_objects = true;
+            return;
+        }
+        (Some(last), _) => last.problem.clone(),
+        (None, _) if cx.exemptions.ignores(&key) => return,
+        (None, Some(JobState::Complete)) => None,
+        (None, Some(JobState::Failed(cause))) => {
+            Some(health::failed(&format!("it was cleaned up after it failed: {cause}")))
+        }
+        (None, _) => {
+            findings.counts.desired_ready += 1;
+            findings.counts.missing += 1;
+            findings.modified.push(ModifiedStatus { key, missing: true, ..ModifiedStatus::default() });
+            return;
+        }
+    };
+    findings.counts.desired_ready += 1;
+    if let Some(drift) = last.and_then(|last| last.drift.as_ref()) {
+        findings.counts.modified += 1;
+        findings.modified.push(drift.status.clone());
+    } else if problem.is_some() {
+        findings.counts.not_ready += 1;
+    } else {
+        findings.counts.ready += 1;
+    }
+    let Some(mut summary) = problem else { return };
+    if findings.non_ready.len() < limits::STATUS_OBJECTS
+        && let Some(diagnosis) = &mut tracked.diagnosis
+    {
+        summary.message.extend(diagnosis.cause(cx.objects).await);
+        findings.needs_polling = true;
+    }
+    let uid = last.map(|last| last.uid.clone()).unwrap_or_default();
+    findings.non_ready.push(NonReadyStatus { uid, key, summary });
+}

@@ -1,0 +1,127 @@
+//! Asks the API server, by dry runs, how a live object differs from what its manifest would make of it.
+
+use serde_json::{Value, json};
+use tidegate_api::{IgnoreOptions, ModifiedStatus, ResourceKey};
+use tidegate_model::base::{limits, pointer};
+use tidegate_model::compare::{self, Addition, Exemptions, Restore, fields};
+use tidegate_plan::member::desired::DesiredObject;
+use tidegate_runtime::connect::code;
+
+use crate::context::Agent;
+use crate::member::{Objects, Served, refusal};
+use crate::observe::autoscalers::{Autoscalers, REPLICAS};
+
+/// How often a check or a correction is attempted when the object changes in the middle of it.
+pub const ATTEMPTS: usize = 4;
+
+/// What the check of one object needs to know of its deployment.
+pub struct CheckContext<'a> {
+    pub agent: &'a Agent,
+    pub name: &'a str,
+    pub objects: &'a Objects,
+    pub exemptions: &'a Exemptions,
+    pub ignore: &'a IgnoreOptions,
+    pub autoscalers: &'a Autoscalers,
+}
+
+#[derive(Clone)]
+pub struct Drift {
+    pub status: ModifiedStatus,
+    /// Part of it is what someone added, which an apply leaves in place.
+    pub has_additions: bool,
+}
+
+/// Whether the object changed between the read and a request that relied on it.
+pub fn is_conflict(error: &kube::Error) -> bool {
+    code(error) == Some(409)
+}
+
+pub async fn find(
+    cx: &CheckContext<'_>,
+    served: &Served,
+    desired: &DesiredObject,
+    live: &Value,
+) -> kube::Result<Option<Drift>> {
+    let DesiredObject { key, object, imprint, .. } = desired;
+    let manager = &desired.manager(cx.name);
+    let exempt = cx.exemptions.pointers(key);
+    let mut pinned = object.clone();
+    pinned["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+    let dry_run = cx.objects.apply(served, key, &pinned, manager, true).await;
+
+    // `target` becomes the live object as a correction would leave it.
+    let mut target = live.clone();
+    let mut changed = Vec::new();
+    let mut added = Vec::new();
+    match &dry_run {
+        Ok(answer) => {
+            added = additions(live, fields::applied(answer, manager), &exempt);
+            if let Some(stripped) = remove_additions(cx.objects, served, key, live, &added, true).await? {
+                target["spec"] = stripped["spec"].clone();
+            }
+            // What the server puts back is only a default.
+            added.retain(|addition| live.pointer(&addition.pointer) != target.pointer(&addition.pointer));
+            changed = Restore::run(&mut target, answer, manager, imprint);
+        }
+        // An apply cannot undo the difference, as when a field is immutable.
+        Err(error) if refusal::is_invalid(error) => {
+            let metadata = json!({"metadata": object["metadata"]});
+            json_patch::merge(&mut target, if imprint.has_body_of(live) { &metadata } else { object });
+        }
+        Err(_) => return dry_run.map(|_| None),
+    }
+    if cx.autoscalers.explain_replicas(cx.objects, cx.name, desired, live).await?
+        && let Some(replicas) = target.pointer_mut(REPLICAS)
+    {
+        replicas.clone_from(&live["spec"]["replicas"]);
+    }
+    let Some(patch) = cx.exemptions.drift(key, live, &target, object) else { return Ok(None) };
+
+    changed.retain(|path| {
+        let Some((pointer, value)) = fields::locate(live, path) else { return false };
+        let differs = fields::locate(&target, path).is_none_or(|(_, corrected)| corrected != value);
+        differs && !exempt.iter().any(|outer| pointer::is_within(&pointer, outer))
+    });
+    let mut managers = compare::managers(live, &changed);
+    managers.extend(added.iter().map(|addition| addition.manager.as_str()));
+    let pointers: Vec<&str> = added.iter().rev().map(|addition| addition.pointer.as_str()).collect();
+    let note = if added.is_empty() { String::new() } else { format!("added: {}", pointers.join(", ")) };
+    let status = ModifiedStatus {
+        key: key.clone(),
+        patch,
+        paths: cx.exemptions.paths(key, live, &target),
+        manager: limits::cut(&Vec::from_iter(managers).join(", "), limits::DETAIL_BYTES / 4),
+        note: limits::cut(&note, limits::DETAIL_BYTES / 4),
+        ..ModifiedStatus::default()
+    };
+    Ok(Some(Drift { status, has_additions: !added.is_empty() }))
+}
+
+/// What others have added to the object beside `our_fields`, unless it touches an exempt pointer.
+pub fn additions(live: &Value, our_fields: &Value, exempt: &[String]) -> Vec<Addition> {
+    let overlaps = |one: &str, other: &str| pointer::is_within(one, other) || pointer::is_within(other, one);
+    let mut added = compare::additions(live, our_fields);
+    added.retain(|addition| !exempt.iter().any(|pointer| overlaps(&addition.pointer, pointer)));
+    added
+}
+
+/// Takes additions out of this very version of an object. `None` if there are none, or the server insists on them.
+pub async fn remove_additions(
+    objects: &Objects,
+    served: &Served,
+    key: &ResourceKey,
+    live: &Value,
+    added: &[Addition],
+    dry_run: bool,
+) -> kube::Result<Option<Value>> {
+    if added.is_empty() {
+        return Ok(None);
+    }
+    let version = &live["metadata"]["resourceVersion"];
+    let pin = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version});
+    let removals = added.iter().map(|addition| json!({"op": "remove", "path": addition.pointer}));
+    match objects.json_patch(served, key, removals.chain([pin]).collect(), dry_run).await {
+        Err(error) if code(&error) == Some(422) => Ok(None),
+        other => other.map(Some),
+    }
+}

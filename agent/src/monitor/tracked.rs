@@ -1,0 +1,217 @@
+//! One applied object under watch, with its drift and health as of the last version that was read.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tidegate_api::{HealthSummary, IgnoreOptions, labels};
+use tidegate_model::base::names::sha256_hex;
+use tidegate_model::base::object::{self, text};
+use tidegate_model::base::{limits, pointer};
+use tidegate_model::compare::{self, fields};
+use tidegate_plan::member::desired::{DesiredObject, owner, uid};
+use tidegate_plan::member::health;
+use tidegate_plan::member::record::{JobState, Record};
+
+use super::backoff::CorrectionBackoff;
+use super::diagnosis::Diagnosis;
+use super::drift::{self, CheckContext, Drift};
+use crate::context::Agent;
+use crate::member::{Objects, Served, Watch};
+use crate::observe::autoscalers::REPLICAS;
+
+/// How long a result holds that depends on someone else's autoscaler.
+const RECHECK: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Tracked {
+    pub desired: DesiredObject,
+    /// `None` while the cluster lacks its kind.
+    pub watch: Option<(Served, Arc<Watch>)>,
+    /// Objects of its kind get a `Ready` condition.
+    expects_ready: bool,
+    /// `None` if the object is missing, or has not been read.
+    pub last: Option<Observation>,
+    /// `last` comes from our own write, or the object was found missing, and nothing has happened since.
+    is_fresh: bool,
+    /// When the object must be checked again, because the result depends on something that is not watched.
+    expires_at: Option<Instant>,
+    pub suspension: Option<String>,
+    pub job_state: Option<JobState>,
+    pub diagnosis: Option<Diagnosis>,
+    pub backoff: CorrectionBackoff,
+}
+
+pub struct Observation {
+    pub uid: String,
+    resource_version: String,
+    /// A hash of all but the status. While it stays the same, so does the drift.
+    content_hash: String,
+    pub drift: Option<Drift>,
+    pub problem: Option<HealthSummary>,
+    /// Another bundle has taken it over.
+    pub has_moved: bool,
+}
+
+fn content_hash(live: &Value) -> String {
+    sha256_hex(compare::comparable(live).to_string())
+}
+
+impl Tracked {
+    pub fn new(desired: DesiredObject) -> Self {
+        Self { desired, ..Self::default() }
+    }
+
+    /// Has the next check read the object again.
+    pub fn invalidate(&mut self) {
+        self.last = None;
+        self.is_fresh = false;
+    }
+
+    /// An object that has lost our label is outside the watch, and so is one that comes back without it.
+    pub fn needs_polling(&self) -> bool {
+        let is_watched = self.watched_version().is_some() && self.expires_at.is_none();
+        let is_cleaned_up = self.last.is_none() && self.is_finished_job();
+        !is_watched && !is_cleaned_up
+    }
+
+    /// Whether the last check found it gone, and it is not a Job that was cleaned up.
+    pub fn is_missing(&self) -> bool {
+        self.last.is_none() && self.is_fresh && !self.is_finished_job()
+    }
+
+    fn is_finished_job(&self) -> bool {
+        matches!(self.job_state, Some(JobState::Complete | JobState::Failed(_)))
+    }
+
+    fn watched_version(&self) -> Option<String> {
+        let (_, watch) = self.watch.as_ref()?;
+        watch.version_of(&self.desired.key)
+    }
+
+    /// Joins the watch on the object's kind, if the cluster has that kind.
+    pub async fn join_watch(&mut self, agent: &Agent, objects: &Objects, name: &str) -> kube::Result<()> {
+        if self.watch.is_none()
+            && let Some(served) = objects.served(&self.desired.key).await?
+        {
+            self.expects_ready = agent.identities.own().expects_ready(&served).await?;
+            let watch = agent.watches.join(&served, None, name);
+            self.watch = Some((served, watch));
+        }
+        Ok(())
+    }
+
+    /// Takes the answer to our write as the first observation, unless it may differ from the manifest.
+    pub fn start_from(&mut self, answer: &Value, name: &str, ignore: &IgnoreOptions) {
+        let our_fields = fields::applied(answer, &self.desired.manager(name));
+        let is_as_written =
+            self.desired.with_live_fields.is_none() && compare::additions(answer, our_fields).is_empty();
+        if !answer.is_null() && is_as_written {
+            self.observe(answer, None, false, ignore);
+            self.is_fresh = true;
+        }
+    }
+
+    fn observe(&mut self, live: &Value, drift: Option<Drift>, has_moved: bool, ignore: &IgnoreOptions) {
+        let key = &self.desired.key;
+        let problem = health::problem(key, live, ignore, self.expects_ready);
+        let content_hash = content_hash(live);
+        let is_unchanged = self.last.as_ref().is_some_and(|last| last.content_hash == content_hash);
+        if problem.is_none() {
+            self.diagnosis = None;
+        } else if self.diagnosis.is_none() || !is_unchanged {
+            self.diagnosis = Diagnosis::of(key, live);
+        }
+        self.job_state = object::is_job(key).then(|| JobState::of(live));
+        let resource_version = text(live, "/metadata/resourceVersion").into();
+        self.last =
+            Some(Observation { uid: uid(live).into(), resource_version, content_hash, drift, problem, has_moved });
+    }
+
+    /// Brings `last` up to date. It calls the server only if the object may have changed.
+    pub async fn refresh(&mut self, cx: &CheckContext<'_>, record: &Record) -> kube::Result<()> {
+        if self.expires_at.take_if(|at| *at <= Instant::now()).is_some() {
+            self.invalidate();
+        }
+        let version = self.watched_version();
+        let is_unchanged = match &self.last {
+            Some(last) => std::mem::take(&mut self.is_fresh) || version.as_ref() == Some(&last.resource_version),
+            None => self.is_fresh && version.is_none() && self.is_finished_job(),
+        };
+        if is_unchanged {
+            return Ok(());
+        }
+        self.is_fresh = false;
+        self.join_watch(cx.agent, cx.objects, cx.name).await?;
+        let Some((served, watch)) = self.watch.clone() else {
+            self.is_fresh = true;
+            return Ok(());
+        };
+        let mut attempt = 1;
+        while let Some(live) = cx.objects.get(&served, &self.desired.key).await? {
+            match self.check(cx, &served, &live).await {
+                Ok(()) => return Ok(()),
+                Err(error) if attempt < drift::ATTEMPTS && drift::is_conflict(&error) => attempt += 1,
+                Err(error) => {
+                    self.last = None;
+                    return Err(error);
+                }
+            }
+        }
+        self.last = None;
+        self.suspension = None;
+        self.diagnosis = None;
+        self.is_fresh = true;
+        self.job_state = self.state_of_deleted_job(&watch, record).await;
+        Ok(())
+    }
+
+    async fn check(&mut self, cx: &CheckContext<'_>, served: &Served, live: &Value) -> kube::Result<()> {
+        self.suspension = self.suspension_in(live);
+        let desired = &self.desired;
+        let is_held_by = |other: &str| cx.agent.records.peek(other, |record| record.holds(&desired.id())) == Some(true);
+        let has_moved = owner(live).is_some_and(|owner| owner != cx.name && is_held_by(owner));
+        let drift = match &self.last {
+            _ if has_moved || cx.exemptions.ignores(&desired.key) => None,
+            Some(last) if !last.has_moved && last.content_hash == content_hash(live) => last.drift.clone(),
+            _ => drift::find(cx, served, desired, live).await?,
+        };
+        let are_replicas_exempt =
+            || cx.exemptions.pointers(&desired.key).iter().any(|outer| pointer::is_within(REPLICAS, outer));
+        if cx.autoscalers.depend_on_others(desired, live) && !are_replicas_exempt() {
+            self.expires_at.get_or_insert_with(|| Instant::now() + RECHECK);
+        } else {
+            self.expires_at = None;
+        }
+        self.observe(live, drift, has_moved, cx.ignore);
+        Ok(())
+    }
+
+    fn suspension_in(&self, live: &Value) -> Option<String> {
+        let reason = live["metadata"]["annotations"][labels::SUSPEND].as_str()?;
+        // An annotation that comes from git would suspend the very revision that takes it out again.
+        let is_from_git = !self.desired.object["metadata"]["annotations"][labels::SUSPEND].is_null();
+        if is_from_git || reason == "false" {
+            return None;
+        }
+        Some(format!(
+            "suspended on the member by {}={:?} on {}; remove that annotation to go on",
+            labels::SUSPEND,
+            limits::cut(reason, 200),
+            self.desired.key
+        ))
+    }
+
+    /// How a Job that is gone had ended. If nobody saw it go, one that cleans itself up counts as complete.
+    async fn state_of_deleted_job(&self, watch: &Watch, record: &Record) -> Option<JobState> {
+        let key = &self.desired.key;
+        let item = record.inventory.iter().find(|item| object::is_job(key) && item.key == *key)?;
+        let cleans_itself_up = !self.desired.object["spec"]["ttlSecondsAfterFinished"].is_null();
+        let assumed = if cleans_itself_up { JobState::Complete } else { JobState::Deleted };
+        Some(match watch.last_job_state(key, &item.uid).await {
+            Some(JobState::Running) => JobState::Deleted,
+            Some(state) => state,
+            None => item.job_state.clone().unwrap_or(assumed),
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! Tells whether an autoscaler accounts for a workload's replicas differing from its manifest.
+
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
+use kube::Api;
+use kube::api::ListParams;
+use serde_json::{Value, json};
+use tidegate_api::ResourceKey;
+use tidegate_model::base::object::text;
+use tidegate_plan::member::desired::{DesiredObject, owner};
+use tidegate_runtime::connect::code;
+
+use crate::member::Objects;
+
+pub const REPLICAS: &str = "/spec/replicas";
+
+/// The HorizontalPodAutoscalers of one revision.
+pub struct Autoscalers(Vec<Value>);
+
+impl Autoscalers {
+    pub fn among(all: &[DesiredObject]) -> Self {
+        let is_autoscaler = |key: &ResourceKey| key.group() == "autoscaling" && key.kind == "HorizontalPodAutoscaler";
+        Self(all.iter().filter(|desired| is_autoscaler(&desired.key)).map(|desired| desired.object.clone()).collect())
+    }
+
+    /// Whether the live replicas differ from the manifest's, and are within the range of an autoscaler of this
+    /// revision or of anybody else.
+    pub async fn explain_replicas(
+        &self,
+        objects: &Objects,
+        deployment: &str,
+        desired: &DesiredObject,
+        live: &Value,
+    ) -> kube::Result<bool> {
+        let Some(replicas) = differing_replicas(desired, live) else { return Ok(false) };
+        if !self.depend_on_others(desired, live) {
+            return Ok(true);
+        }
+        let api = Api::<HorizontalPodAutoscaler>::namespaced(objects.client.clone(), &desired.key.namespace);
+        let explains = |found: Value| owner(&found) != Some(deployment) && allows(&found, &desired.key, replicas);
+        match api.list(&ListParams::default()).await {
+            Err(error) if code(&error) == Some(403) => Ok(false),
+            list => Ok(list?.iter().map(|found| json!(found)).any(explains)),
+        }
+    }
+
+    /// Whether that answer depends on other people's autoscalers, which are not watched.
+    pub fn depend_on_others(&self, desired: &DesiredObject, live: &Value) -> bool {
+        differing_replicas(desired, live)
+            .is_some_and(|replicas| !self.0.iter().any(|autoscaler| allows(autoscaler, &desired.key, replicas)))
+    }
+}
+
+/// The live replicas, if the manifest asks for another number.
+fn differing_replicas(desired: &DesiredObject, live: &Value) -> Option<i64> {
+    let asked = desired.object.pointer(REPLICAS)?.as_i64()?;
+    live.pointer(REPLICAS)?.as_i64().filter(|running| *running != asked && !desired.key.namespace.is_empty())
+}
+
+fn allows(autoscaler: &Value, key: &ResourceKey, replicas: i64) -> bool {
+    let spec = &autoscaler["spec"];
+    let range = spec["minReplicas"].as_i64().unwrap_or(1)..=spec["maxReplicas"].as_i64().unwrap_or_default();
+    text(autoscaler, "/metadata/namespace") == key.namespace
+        && text(spec, "/scaleTargetRef/kind") == key.kind
+        && text(spec, "/scaleTargetRef/name") == key.name
+        && range.contains(&replicas)
+}

@@ -1,0 +1,27 @@
+//! Finds the revisions that may take over what a deployment is about to delete. This can run Helm, so it is costly.
+
+use kube::ResourceExt;
+use tidegate_plan::member::Seen;
+use tidegate_plan::member::moves::{self, Candidate, Peer, Receiver, Receivers};
+
+use crate::context::Agent;
+use crate::render::look_ahead;
+
+pub async fn of(agent: &Agent, name: &str) -> Seen<Receivers> {
+    let mut peers = Vec::new();
+    for deployment in agent.deployments.all() {
+        let other = deployment.name_any();
+        peers.push(Peer {
+            applied_id: agent.records.peek(&other, |record| record.applied_id().map(String::from)).flatten(),
+            is_unfinished: agent.records.peek(&other, |record| record.unfinished).unwrap_or_default(),
+            shares_objects: agent.records.overlap(name, &other),
+            deployment,
+        });
+    }
+    let mut all = Vec::new();
+    for Candidate { bundle, relation, revision } in moves::candidates(name, &peers) {
+        let rendered = look_ahead::keys(agent, &bundle, revision).await;
+        all.push(Receiver::new(bundle, relation, rendered));
+    }
+    Seen::Present(Receivers { all, is_incomplete: moves::is_behind(name, &peers) || !agent.deployments.is_current() })
+}

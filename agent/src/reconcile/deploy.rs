@@ -1,0 +1,74 @@
+//! The steps of deploying a revision of any style, and of cleaning up after it.
+
+use tidegate_api::ResourceKey;
+use tidegate_model::error::describe;
+use tidegate_plan::member::desired::AppliedObjects;
+use tidegate_plan::member::leftover::Leftover;
+use tidegate_plan::member::record::{Release, Revision};
+use tidegate_plan::member::{DeployError, inventory};
+use tokio::sync::Semaphore;
+
+use crate::adopt;
+use crate::context::DeployContext;
+use crate::execute::{apply, chart, namespace, prune, prune_protection, release};
+use crate::monitor::Monitor;
+use crate::observe::preconditions;
+use crate::render::place;
+use crate::render::revision::{FetchedRevision, applied_manifests};
+
+/// Limits how many deployments hold all their live objects in memory at once.
+static APPLYING: Semaphore = Semaphore::const_new(4);
+
+/// Applies the revision and records it as applied. Returns its monitor.
+pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Result<Monitor, DeployError> {
+    let agent = cx.agent;
+    let chart = fetched.payload.chart.as_ref();
+    preconditions::service_account(cx).await?;
+    preconditions::namespace_labels(cx).await?;
+    cx.objects.forget_kinds();
+    prune_protection::unprotect_after_interruption(cx).await;
+    cx.previous = applied_manifests(agent, cx.name).await?;
+    let mut revision = Revision {
+        id: fetched.id.clone(),
+        options: cx.options.clone(),
+        looks_up: chart.is_some_and(|chart| chart.may_look_up_secrets()),
+        ..Revision::default()
+    };
+    let in_fleets_release = adopt::steps::begin(cx, fetched, &mut revision).await?;
+
+    let mut answers = Vec::new();
+    let objects = if let Some(chart) = chart.filter(|_| in_fleets_release.is_none()) {
+        chart::deploy(cx, chart, &fetched.overrides, &mut revision).await?
+    } else {
+        let _permit = APPLYING.acquire().await;
+        let mut objects = match in_fleets_release {
+            Some(objects) => objects,
+            None => place::raw_revision(cx, fetched).await?,
+        };
+        if !objects.is_empty() {
+            namespace::prepare(cx).await?;
+        }
+        answers = apply::apply(cx, &mut objects).await?;
+        objects
+    };
+
+    inventory::mark_stranded_volumes(&mut cx.record, cx.name, &Release::of(cx.name, cx.options), &objects);
+    let applied = AppliedObjects { objects };
+    agent.records.save_content(cx.name, &mut revision, &applied).await?;
+    cx.record.applied = Some(revision.clone());
+    cx.record.unfinished = false;
+    adopt::steps::note_applied(&mut cx.record);
+    cx.save().await?;
+    tracing::info!("applied {} objects", applied.objects.len());
+    if let Err(error) = agent.records.delete_content(cx.name, Some(&revision)).await {
+        tracing::warn!("cannot delete old content: {}", describe(&error));
+    }
+    Monitor::new(agent, cx.name, &revision, applied.objects, answers).await
+}
+
+/// Gives up the releases and objects that earlier revisions had and the applied one lacks. Returns what is still there.
+pub async fn clean_up(cx: &mut DeployContext<'_>, desired: &[ResourceKey]) -> Result<Vec<Leftover>, DeployError> {
+    release::retire_old(cx).await?;
+    adopt::steps::finish(cx).await?;
+    prune::prune(cx, desired).await
+}

@@ -1,0 +1,149 @@
+//! Finds which objects any deployment's revision has, even one that is only staged. Moves between bundles rest on this.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tidegate_api::Options;
+use tidegate_model::base::object::{self, ObjectId};
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::manifest::chart::{Chart, is_hook};
+use tidegate_model::manifest::patches;
+use tidegate_model::variant::Parcel;
+use tidegate_plan::member::desired::DesiredObject;
+use tidegate_plan::member::moves::{self, DesiredKeys, LookAhead, SpecRevision, ValuesRead};
+use tidegate_plan::member::record::{Release, ValuesSource};
+use tidegate_plan::member::{DeployError, Seen};
+use tidegate_render::helm::Helm;
+use tokio::task::block_in_place;
+
+use super::revision::{self, FetchedRevision};
+use super::values;
+use crate::context::{Agent, CachedLookAhead};
+use crate::helm::command::write_kubeconfig;
+use crate::member::Objects;
+
+/// The look-ahead at a deployment's newest revision.
+pub async fn at_newest(agent: &Agent, name: &str) -> LookAhead {
+    match agent.deployment(name) {
+        None if agent.deployments.is_current() => Seen::Absent,
+        None => Seen::NOT_READ,
+        Some(deployment) if moves::is_leaving(&deployment.spec) => Seen::Absent,
+        Some(deployment) => keys(agent, name, SpecRevision::newest(&deployment.spec)).await.map(Some).into(),
+    }
+}
+
+pub async fn keys(agent: &Agent, name: &str, revision: SpecRevision<'_>) -> Result<Arc<DesiredKeys>, DeployError> {
+    let mut cache = agent.look_aheads.lock().await;
+    cache.retain(|(name, id), _| {
+        let Some(deployment) = agent.deployment(name) else { return false };
+        deployment.spec.deployment_id == *id || deployment.spec.staged_deployment_id == *id
+    });
+    let cache_key = (name.to_owned(), revision.id.to_owned());
+    if let Some(cached) = cache.get(&cache_key)
+        && is_fresh(agent, name, revision.options, &cached.values_sources).await
+    {
+        return Ok(cached.keys.clone());
+    }
+    cache.remove(&cache_key);
+    let found = match agent.records.get(name)?.applied.filter(|applied| applied.id == revision.id) {
+        Some(applied) => {
+            let objects = agent.records.content(name, &applied).await?.iter().map(DesiredObject::id).collect();
+            let release = (!applied.release.is_empty()).then(|| Release::of(name, &applied.options));
+            let keys = Arc::new(DesiredKeys { objects, release, values: ValuesRead::All });
+            CachedLookAhead { keys, values_sources: Vec::new() }
+        }
+        None => render(agent, name, revision::fetch(agent, revision.id).await?, revision.options).await?,
+    };
+    let keys = found.keys.clone();
+    // A render that lacked values is tried again each time, since the values may have arrived.
+    if keys.values == ValuesRead::All {
+        cache.insert(cache_key, found);
+    }
+    Ok(keys)
+}
+
+async fn is_fresh(agent: &Agent, name: &str, options: &Options, sources: &[ValuesSource]) -> bool {
+    for source in sources {
+        let Ok(identity) = agent.identity(name, options) else { return false };
+        if !matches!(values::has_changed(&identity, source).await, Ok(false)) {
+            return false;
+        }
+    }
+    true
+}
+
+async fn render(
+    agent: &Agent,
+    name: &str,
+    FetchedRevision { payload, mut overrides, .. }: FetchedRevision,
+    options: &Options,
+) -> Result<CachedLookAhead, DeployError> {
+    let mut keys = DesiredKeys::default();
+    let mut values_sources = Vec::new();
+    let mut objects = payload.objects;
+    if let Some(chart) = &payload.chart {
+        let identity = agent.identity(name, options)?;
+        keys.release = Some(Release::of(name, options));
+        keys.values = merge_values(&identity, options, &mut overrides, &mut values_sources).await?;
+        match render_chart(&identity, name, chart, &overrides, options).await {
+            Ok(rendered) => objects = rendered,
+            // With its values the chart might render, and have any object.
+            Err(error) if keys.values != ValuesRead::All && !error.is_transient() => {
+                keys.values = ValuesRead::SomeUnreadable;
+            }
+            Err(error) => return Err(error),
+        }
+    } else {
+        patches::apply(&mut objects, &overrides.patches, options)?;
+    }
+    for mut key in objects.iter().chain(&overrides.copies).map(object::key) {
+        if key.namespace.is_empty() || !options.namespace.is_empty() {
+            key.namespace = options.target_namespace().into();
+        }
+        keys.objects.insert(ObjectId::from(&key));
+    }
+    Ok(CachedLookAhead { keys: Arc::new(keys), values_sources })
+}
+
+/// Merges those sources of `valuesFrom` that can be read, and adds the ones on the member to `sources`.
+async fn merge_values(
+    identity: &Objects,
+    options: &Options,
+    overrides: &mut Parcel,
+    sources: &mut Vec<ValuesSource>,
+) -> Result<ValuesRead, DeployError> {
+    let mut read = ValuesRead::All;
+    for reference in values::references(options, &overrides.copies) {
+        match reference.merge_into(&mut overrides.values, identity, &mut Masker::default()).await {
+            Ok(Some(source)) if reference.copy.is_none() => sources.push(source),
+            Ok(Some(_)) => {}
+            Ok(None) => read = read.max(ValuesRead::SomeAbsent),
+            Err(error) if error.is_transient() => return Err(error),
+            Err(_) => read = ValuesRead::SomeUnreadable,
+        }
+    }
+    Ok(read)
+}
+
+/// The chart's objects and CRDs, without its hooks.
+async fn render_chart(
+    identity: &Objects,
+    name: &str,
+    chart: &Chart,
+    overrides: &Parcel,
+    options: &Options,
+) -> Result<Vec<Value>, DeployError> {
+    let helm = Helm::new(name, options)?;
+    let version = identity.client.apiserver_version().await?.git_version;
+    write_kubeconfig(&helm, &identity.config)?;
+    block_in_place(|| {
+        let template = |flags: &[String]| helm.template(chart, &overrides.values, options, flags);
+        // Against the cluster, Helm refuses a kind whose CRD is yet to come.
+        let mut objects = template(&["--dry-run=server", "--take-ownership", "--is-upgrade"].map(String::from))
+            .or_else(|_| template(&[format!("--kube-version={version}")]))?;
+        patches::apply(&mut objects, &overrides.patches, options)?;
+        objects.retain(|object| !is_hook(object));
+        objects.extend(helm.crds(chart, &overrides.values, options, Some(&version))?);
+        Ok(objects)
+    })
+}

@@ -1,0 +1,6 @@
+//! Works out which objects a revision has on this cluster. Nothing here writes to it.
+
+pub mod look_ahead;
+pub mod place;
+pub mod revision;
+pub mod values;

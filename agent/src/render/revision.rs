@@ -1,0 +1,52 @@
+//! Gets a revision's content: a new one from the hub, or the applied one from the member.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use tidegate_model::base::object::ObjectId;
+use tidegate_model::stored::{DeploymentId, Payload, values};
+use tidegate_model::variant::Parcel;
+use tidegate_plan::member::DeployError;
+use tidegate_runtime::hub::read::{self, ReadError};
+
+use crate::context::Agent;
+
+/// A revision as the hub has it.
+pub struct FetchedRevision {
+    pub id: String,
+    /// The objects or the chart, which are the same for many clusters.
+    pub payload: Payload,
+    /// This cluster's values, patches and copies of hub objects.
+    pub overrides: Parcel,
+}
+
+pub async fn fetch(agent: &Agent, id: &str) -> Result<FetchedRevision, DeployError> {
+    let hub = &agent.hub;
+    let overrides = match DeploymentId::values_in(id) {
+        Some(hash) => values::open(&read::values(&hub.client, &hub.namespace, hash).await.map_err(deploy_error)?)?,
+        None => Parcel::default(),
+    };
+    let payload = read::payload(&hub.client, DeploymentId::content_in(id)).await.map_err(deploy_error)?;
+    Ok(FetchedRevision { id: id.into(), payload, overrides })
+}
+
+fn deploy_error(error: ReadError) -> DeployError {
+    match error {
+        ReadError::Api { what, source } => {
+            DeployError::Api(source).context(format!("cannot get the {what} from the hub"))
+        }
+        ReadError::Invalid(diagnostic) => DeployError::Invalid(diagnostic),
+    }
+}
+
+/// The objects of a deployment's applied revision, or none if the member's copy of them is lost.
+pub async fn applied_manifests(agent: &Agent, deployment: &str) -> Result<BTreeMap<ObjectId, Value>, DeployError> {
+    let Some(applied) = agent.records.peek(deployment, |record| record.applied.clone()).flatten() else {
+        return Ok(BTreeMap::new());
+    };
+    match agent.records.content(deployment, &applied).await {
+        Ok(objects) => Ok(objects.into_iter().map(|desired| (desired.id(), desired.object)).collect()),
+        Err(error) if error.is_transient() => Err(error),
+        Err(_) => Ok(BTreeMap::new()),
+    }
+}
