@@ -9,18 +9,20 @@ use tidegate_api::{Bundle, Content, labels};
 use tidegate_model::Key;
 use tidegate_model::error::describe;
 use tidegate_model::stored::{DeploymentId, first_chunk_name, values};
+use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::connect::found;
-use tidegate_runtime::dispatch::Deployment;
 use tidegate_runtime::write;
 
 use crate::hub::Hub;
 
 const INTERVAL: Duration = Duration::from_secs(60);
-/// Each is written before what refers to it.
+/// How long an unused object stays. Each is written before what refers to it, so it is unused at first.
 const GRACE: Duration = Duration::from_secs(15 * 60);
 
 pub async fn unused(hub: &Hub) {
-    let (caches, mut unused, params) = (&hub.caches, Unused::default(), write::delete_params(None, None));
+    let caches = &hub.caches;
+    let mut unused = Unused::default();
+    let params = write::delete_params(None, None);
     loop {
         tokio::time::sleep(INTERVAL).await;
         if !hub.is_current() || !hub.shard.is_empty() {
@@ -106,15 +108,16 @@ mod tests {
         });
         let used = references(
             [&serde_json::from_value(bundle).unwrap()].into_iter(),
-            [&serde_json::from_value::<tidegate_api::BundleDeployment>(deployment).unwrap().into()].into_iter(),
+            [&tidegate_runtime::intern::deployment(serde_json::from_value(deployment).unwrap())].into_iter(),
         );
         let contents =
             ["staged", "live", "applied", "old", "good", &large, &format!("{large}-1")].map(|name| Key::new("", name));
         let secrets = [("fleet", "git"), ("edge", "mine"), ("other", "mine")]
             .map(|(namespace, hash)| Key::new(namespace, &values::secret_name(hash)));
-        let (stored, garbage) =
-            (|| contents.iter().chain(&secrets).cloned(), [contents[3].clone(), secrets[2].clone()]);
-        let (mut unused, start) = (Unused::default(), Instant::now());
+        let stored = || contents.iter().chain(&secrets).cloned();
+        let garbage = [contents[3].clone(), secrets[2].clone()];
+        let mut unused = Unused::default();
+        let start = Instant::now();
         assert!(unused.sweep(stored(), &BTreeSet::new(), start).is_empty());
         assert_eq!(unused.sweep(stored(), &used, start + GRACE), garbage);
         assert_eq!(unused.sweep(stored(), &BTreeSet::new(), start + GRACE), garbage);

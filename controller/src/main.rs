@@ -1,7 +1,7 @@
-//! `tidegate-controller`: turns git into Bundles, and Bundles into orders for the agents.
+//! `tidegate-controller`: turns git into Bundles, and Bundles into deployments for the agents.
 //!
-//! Watches feed caches and wake queues (`wake`). `git` writes Bundles, `bundle` writes deployments and enters their
-//! states in the `hub`'s ledger, `cluster` gives agents their access, and `rollup` writes every status from the ledger.
+//! Watches fill the caches and wake the queues (`wake`). `git` writes Bundles, `bundle` writes deployments and their
+//! states to the status index, `cluster` gives agents their access, and `rollup` writes the summaries from that index.
 
 mod bundle;
 mod cluster;
@@ -23,6 +23,7 @@ use std::time::Duration;
 use clap::Parser;
 use cluster::install;
 use hub::{Hub, address};
+use tidegate_model::Key;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
 use tidegate_runtime::connect::Connection;
 use tidegate_runtime::process::Daemon;
@@ -79,7 +80,8 @@ fn main() -> ExitCode {
 /// A standby follows the hub too, so that it can pass webhooks on, and take over at once.
 async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
     let cache = git::CacheFolder::within(&arguments.cache_dir.clone().unwrap_or_else(std::env::temp_dir))?;
-    let (webhooks, config) = (webhook::listen(arguments.webhook_listen).await?, arguments.connection.config().await?);
+    let webhooks = webhook::listen(arguments.webhook_listen).await?;
+    let config = arguments.connection.load_config().await?;
     let client = connect::client(config.clone())?;
     let hub = Arc::new(Hub {
         address: address::Address::new(&arguments.address, config)?,
@@ -95,31 +97,37 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
         queues: Default::default(),
         state: Default::default(),
         fleet_epoch: Default::default(),
-        seeing_since: Default::default(),
+        watching_since: Default::default(),
     });
     metrics::register(&hub, arguments.deployment_metrics);
     let readiness = async {
         loop {
-            daemon.vitals.set_readiness(hub.is_current().then_some(()).ok_or("a watch on the hub is broken".into()));
+            if hub.is_current() {
+                daemon.vitals.set_ready();
+            } else {
+                daemon.vitals.set_not_ready("a watch on the hub is broken");
+            }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };
     let lease = arguments.shard.as_ref().map_or(LEASE.into(), |shard| format!("{LEASE}-shard-{shard}"));
+    let lease = Key::new(SYSTEM_NAMESPACE, &lease);
     let sources = git::Sources::new(cache.path().into(), !arguments.no_local_repositories);
     tokio::select! {
-        result = daemon.lead(&hub.client, (SYSTEM_NAMESPACE, &lease), work(&hub, arguments.render, sources)) => result,
+        result = daemon.as_leader(&hub.client, &lease, work(&hub, arguments.render, sources)) => result,
         _ = async { tokio::join!(wake::follow(&hub), webhook::serve(&hub, webhooks), readiness) } => Ok(()),
     }
 }
 
 async fn work(hub: &Arc<Hub>, render: tidegate_render::Settings, sources: git::Sources) -> anyhow::Result<()> {
-    let (renders, sources) = (Arc::new(bundle::Renders::new(render)), Arc::new(sources));
+    let renders = Arc::new(bundle::Renders::new(render));
+    let sources = Arc::new(sources);
     hub.until_current().await;
-    *hub.seeing_since.lock() = k8s_openapi::jiff::Timestamp::now();
+    *hub.watching_since.lock() = k8s_openapi::jiff::Timestamp::now();
     tracing::info!("watching the hub");
     let queues = &hub.queues;
     let rollups = async {
-        hub.until_accounted().await;
+        hub.until_indexed().await;
         tokio::join!(
             serve(hub, &queues.gitrepo_status, "status of GitRepo", rollup::gitrepo),
             serve(hub, &queues.cluster_status, "status of Cluster", rollup::cluster),

@@ -46,11 +46,12 @@ struct Samples(BTreeMap<String, Vec<(Labels, i64)>>);
 
 impl Collector for Gauges {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        // A standby would double every sum, and a broken cache would tell of the past.
+        // A standby would double every sum, and a broken cache would give stale values.
         let Some(hub) = self.hub.upgrade().filter(|hub| hub.vitals.is_leading() && hub.is_current()) else {
             return Ok(());
         };
-        let (caches, mut samples) = (&hub.caches, Samples::default());
+        let caches = &hub.caches;
+        let mut samples = Samples::default();
         caches.gitrepos.all().iter().filter(|repo| hub.owns(&***repo)).for_each(|repo| samples.gitrepo(repo));
         let clusters: Vec<_> = caches.clusters.all().into_iter().filter(|cluster| hub.owns(&**cluster)).collect();
         clusters.iter().for_each(|cluster| samples.cluster(cluster));
@@ -68,7 +69,7 @@ impl Collector for Gauges {
     }
 }
 
-fn marked(object: &impl kube::Resource, more: &[(&'static str, &str)]) -> Labels {
+fn labels_of(object: &impl kube::Resource, more: &[(&'static str, &str)]) -> Labels {
     let key = Key::of(object);
     let all = [("name", key.name.as_str()), ("namespace", &key.namespace)].into_iter().chain(more.iter().copied());
     all.map(|(label, value)| (label, value.into())).collect()
@@ -98,14 +99,9 @@ impl Samples {
         }
     }
 
-    /// Fleet spells these three differently for each kind.
-    fn resources(
-        &mut self,
-        prefix: &str,
-        labels: &Labels,
-        counts: ResourceCounts,
-        [desired, not_ready, waiting]: [&str; 3],
-    ) {
+    /// `names` has the names for desired, not ready and waiting, which Fleet spells differently for each kind.
+    fn resources(&mut self, prefix: &str, labels: &Labels, counts: ResourceCounts, names: [&str; 3]) {
+        let [desired, not_ready, waiting] = names;
         let ResourceCounts { ready, missing, modified, orphaned, unknown, .. } = counts;
         self.add(
             prefix,
@@ -126,11 +122,12 @@ impl Samples {
     }
 
     fn gitrepo(&mut self, repo: &GitRepo) {
-        let (spec, status) = (&repo.spec, repo.status.clone().unwrap_or_default());
+        let spec = &repo.spec;
+        let status = repo.status.clone().unwrap_or_default();
         let url = tidegate_fetch::git::Address::parse(&spec.repo)
             .map(|_| tidegate_model::base::secrets::mask_url(&spec.repo))
             .unwrap_or_default();
-        let labels = marked(repo, &[("repo", &url), ("branch", &spec.branch), ("paths", &spec.paths.join(";"))]);
+        let labels = labels_of(repo, &[("repo", &url), ("branch", &spec.branch), ("paths", &spec.paths.join(";"))]);
         self.add(
             "fleet_gitrepo_",
             &labels,
@@ -142,12 +139,16 @@ impl Samples {
             status.resource_counts,
             ["desired_ready", "not_ready", "wait_applied"],
         );
-        self.add("tidegate_gitrepo_", &marked(repo, &[]), [("failing", i64::from(status.git_job_status == "Failed"))]);
+        self.add(
+            "tidegate_gitrepo_",
+            &labels_of(repo, &[]),
+            [("failing", i64::from(status.git_job_status == "Failed"))],
+        );
     }
 
     fn cluster(&mut self, cluster: &Cluster) {
-        let (status, label) =
-            (cluster.status.clone().unwrap_or_default(), |key| cluster.labels().get(key).map_or("", String::as_str));
+        let status = cluster.status.clone().unwrap_or_default();
+        let label = |key| cluster.labels().get(key).map_or("", String::as_str);
         let state = match status.display.state.as_str() {
             state @ ("Ready" | "WaitCheckIn") => state,
             _ => "NotReady",
@@ -156,7 +157,7 @@ impl Samples {
             ("cluster_name", label("management.cattle.io/cluster-name")),
             ("cluster_display_name", label(labels::CLUSTER_DISPLAY_NAME)),
         ];
-        let labels = marked(
+        let labels = labels_of(
             cluster,
             &[names[0], names[1], ("generation", &generation(cluster)), ("state", &status.display.state)],
         );
@@ -178,17 +179,17 @@ impl Samples {
             ("drifted_objects", drifted(status.resource_counts)),
             ("orphans", status.orphans.len() as i64),
         ];
-        self.add("tidegate_cluster_", &marked(cluster, &[]), own);
+        self.add("tidegate_cluster_", &labels_of(cluster, &[]), own);
         let versions = [
             ("agent_version", status.agent.version.as_str()),
             ("kubernetes_version", &status.agent.kubernetes_version),
         ];
-        self.add("tidegate_cluster_", &marked(cluster, &versions), [("versions", 1)]);
+        self.add("tidegate_cluster_", &labels_of(cluster, &versions), [("versions", 1)]);
     }
 
     fn group(&mut self, group: &ClusterGroup) {
         let status = group.status.clone().unwrap_or_default();
-        let labels = marked(group, &[("generation", &generation(group)), ("state", &status.display.state)]);
+        let labels = labels_of(group, &[("generation", &generation(group)), ("state", &status.display.state)]);
         self.add(
             "fleet_cluster_group_",
             &labels,
@@ -214,11 +215,13 @@ impl Samples {
     }
 
     fn bundle(&mut self, hub: &Hub, bundle: &Bundle, per_deployment: bool) {
-        let (key, status) = (Key::of(bundle), bundle.status.clone().unwrap_or_default());
-        let (summary, account) = (&status.summary, hub.caches.reports.get(&key).unwrap_or_default());
-        let (repo, commit) =
-            (repo_of(bundle).unwrap_or_default().name, bundle.labels().get(labels::COMMIT).map_or("", String::as_str));
-        let labels = marked(
+        let key = Key::of(bundle);
+        let status = bundle.status.clone().unwrap_or_default();
+        let summary = &status.summary;
+        let bundle_report = hub.caches.reports.get(&key).unwrap_or_default();
+        let repo = repo_of(bundle).unwrap_or_default().name;
+        let commit = bundle.labels().get(labels::COMMIT).map_or("", String::as_str);
+        let labels = labels_of(
             bundle,
             &[
                 ("commit", commit),
@@ -249,10 +252,12 @@ impl Samples {
         );
         // Fleet has no word for Stalled, Offline or NoTargets, and none of them is Ready.
         let states = STATES.map(|state| state.to_string());
-        let (states, own) = (states.each_ref().map(String::as_str), status.display.state.as_str());
+        let states = states.each_ref().map(String::as_str);
+        let own = status.display.state.as_str();
         self.states("fleet_bundle_state", &labels, &states, if states.contains(&own) { own } else { "NotReady" });
 
-        let (own, wanted) = (marked(bundle, &[]), account.reports.values().filter(|report| !report.removing));
+        let own = labels_of(bundle, &[]);
+        let wanted = bundle_report.clusters.values().filter(|report| !report.removing);
         let condition = |type_| conditions::find(&status.conditions, type_).cloned().unwrap_or_default();
         let updated = wanted.clone().filter(|report| report.current).count() as i64;
         self.add(
@@ -280,24 +285,27 @@ impl Samples {
         );
         let hold = condition(RECONCILING).reason;
         if !hold.is_empty() {
-            self.add("tidegate_rollout_", &marked(bundle, &[("reason", &hold)]), [("held", 1)]);
+            self.add("tidegate_rollout_", &labels_of(bundle, &[("reason", &hold)]), [("held", 1)]);
         }
-        for deployment in if per_deployment { hub.caches.deployments_of(&key) } else { Vec::new() } {
+        if !per_deployment {
+            return;
+        }
+        for deployment in hub.caches.deployments_of(&key) {
             let Some((cluster, report)) = tidegate_model::relations::cluster_of(&*deployment)
-                .and_then(|cluster| account.reports.get_key_value(&cluster))
+                .and_then(|cluster| bundle_report.clusters.get_key_value(&cluster))
             else {
                 continue;
             };
             let commit = deployment.labels().get(labels::COMMIT).map_or("", String::as_str);
-            let place = [
+            let location = [
                 ("cluster_name", cluster.name.as_str()),
                 ("cluster_namespace", &cluster.namespace),
                 ("bundle", &key.name),
                 ("bundle_namespace", &key.namespace),
             ];
-            let labels = marked(
+            let labels = labels_of(
                 &*deployment,
-                &[&place[..], &[("repo", &repo), ("commit", commit), ("generation", &generation(&*deployment))]]
+                &[&location[..], &[("repo", &repo), ("commit", commit), ("generation", &generation(&*deployment))]]
                     .concat(),
             );
             self.states("fleet_bundledeployment_state", &labels, &states, &report.state.to_string());

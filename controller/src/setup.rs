@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
@@ -11,18 +10,39 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
 use tidegate_model::base::names::{DEFAULT_WORKSPACE, LOCAL_WORKSPACE, SYSTEM_NAMESPACE};
-use tidegate_runtime::connect::patiently;
+use tidegate_model::error::ApiError;
+use tidegate_runtime::connect::until_answered;
 use tidegate_runtime::{Backoff, write};
 
 use crate::hub::crds_are_installed;
 
 const KEY_SECRET: &str = "tidegate-content-key";
 
-/// Waits for the hub and its CRDs. Gives the key with which Contents are named.
-pub async fn prepare(client: &Client) -> anyhow::Result<Vec<u8>> {
+/// Only `Api` can be transient.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("{0}")]
+    Api(#[from] ApiError),
+    #[error(
+        "Fleet's controller runs on this cluster, in {namespace}, and both would act on the same objects; give \
+         Tidegate a hub of its own"
+    )]
+    FleetRuns { namespace: String },
+    #[error("the Secret {SYSTEM_NAMESPACE}/{KEY_SECRET} has no `key`; restore it or delete it")]
+    NoKey,
+}
+
+impl From<kube::Error> for SetupError {
+    fn from(error: kube::Error) -> Self {
+        Self::Api(error.into())
+    }
+}
+
+/// Waits for the hub and its CRDs. Returns the key with which Contents are named.
+pub async fn prepare(client: &Client) -> Result<Vec<u8>, SetupError> {
     let mut backoff = Backoff::default();
     loop {
-        if let Some(key) = patiently("the hub", async || attempt(client).await).await? {
+        if let Some(key) = until_answered("the hub", async || attempt(client).await).await? {
             return Ok(key);
         }
         tracing::warn!("waiting for the CRDs; install them: tidegate crds | kubectl apply --server-side -f -");
@@ -30,11 +50,9 @@ pub async fn prepare(client: &Client) -> anyhow::Result<Vec<u8>> {
     }
 }
 
-async fn attempt(client: &Client) -> anyhow::Result<Option<Vec<u8>>> {
+async fn attempt(client: &Client) -> Result<Option<Vec<u8>>, SetupError> {
     if let Some(namespace) = fleet_controller(client).await? {
-        bail!(
-            "Fleet's controller runs on this cluster, in {namespace}, and both would act on the same objects; give Tidegate a hub of its own"
-        );
+        return Err(SetupError::FleetRuns { namespace });
     }
     if !crds_are_installed(client).await? {
         return Ok(None);
@@ -59,7 +77,7 @@ async fn fleet_controller(client: &Client) -> kube::Result<Option<String>> {
     Ok(scaled_up.and_then(ResourceExt::namespace).or(held.and_then(ResourceExt::namespace)))
 }
 
-async fn content_key(client: &Client) -> anyhow::Result<Vec<u8>> {
+async fn content_key(client: &Client) -> Result<Vec<u8>, SetupError> {
     let secrets = Api::<Secret>::namespaced(client.clone(), SYSTEM_NAMESPACE);
     let fresh = Secret {
         metadata: ObjectMeta { name: Some(KEY_SECRET.into()), ..ObjectMeta::default() },
@@ -69,7 +87,5 @@ async fn content_key(client: &Client) -> anyhow::Result<Vec<u8>> {
     };
     write::create_if_absent(&secrets, &fresh).await?;
     let key = secrets.get(KEY_SECRET).await?.data.and_then(|mut data| data.remove("key"));
-    Ok(key
-        .with_context(|| format!("the Secret {SYSTEM_NAMESPACE}/{KEY_SECRET} has no `key`; restore it or delete it"))?
-        .0)
+    Ok(key.ok_or(SetupError::NoKey)?.0)
 }

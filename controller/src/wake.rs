@@ -1,5 +1,6 @@
-//! Follows the hub, and says which change wakes which work.
+//! Watches the hub, and maps each change to the work that it wakes.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -10,23 +11,27 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tidegate_api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, State, labels};
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::limits::BUNDLE_PAGE;
 use tidegate_model::base::names::LASTING_TOKEN;
+use tidegate_model::features::Features;
 use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
 use tidegate_model::{Key, status};
-use tidegate_runtime::dispatch::Deployment;
-use tidegate_runtime::{Change, Guard, Queue};
+use tidegate_plan::bundle::Deployment;
+use tidegate_runtime::{Change, Guard, Queue, intern};
 
 use crate::cluster::{install, token};
 use crate::hub::{COALESCE, Hub};
 
 pub async fn follow(hub: &Hub) {
-    let (caches, client, all) = (&hub.caches, || hub.client.clone(), Config::default);
+    let caches = &hub.caches;
+    let client = || hub.client.clone();
+    let all = Config::default;
     let managed = all().labels(&format!("{}=true", labels::MANAGED));
     tokio::join!(
         caches.gitrepos.follow(Api::all(client()), all(), |change| gitrepo(hub, change)),
         caches.bundles.follow(Api::all(client()), all().page_size(BUNDLE_PAGE), |change| bundle(hub, change)),
-        caches.deployments.follow_as(Api::all(client()), all(), timeless, |change| deployment(hub, change)),
+        caches.deployments.follow_mapped(Api::all(client()), all(), without_times, |change| deployment(hub, change)),
         caches.clusters.follow(Api::all(client()), all(), |change| cluster(hub, change)),
         caches.groups.follow(Api::all(client()), all(), |change| group(hub, change)),
         caches.schedules.follow(Api::all(client()), all(), |change| schedule(hub, change)),
@@ -35,14 +40,16 @@ pub async fn follow(hub: &Hub) {
         caches.tokens.follow(Api::all(client()), all(), |change| wake(&hub.queues.tokens, change)),
         caches.registrations.follow(Api::all(client()), all(), |change| wake(&hub.queues.registrations, change)),
         caches.mappings.follow(Api::all(client()), all(), |_| retarget(hub)),
-        caches.contents.follow_as(Api::all(client()), all(), Ok, |change| {
+        caches.contents.follow_mapped(Api::all(client()), all(), Ok, |change| {
             if matches!(change, Change::Object { gone: true, .. }) {
                 wake_bundles(hub);
             }
         }),
-        caches.secrets.follow_as(Api::all(client()), all(), slim, |change| secret(hub, change)),
-        caches.config_maps.follow_as(Api::all(client()), all(), slim, |change| source(hub, change)),
-        caches.namespaces.follow_as(Api::all(client()), all(), Ok, |change| {
+        caches.secrets.follow_mapped(Api::all(client()), all(), without_annotations, |change| secret(hub, change)),
+        caches
+            .config_maps
+            .follow_mapped(Api::all(client()), all(), without_annotations, |change| bundle_input(hub, change)),
+        caches.namespaces.follow_mapped(Api::all(client()), all(), Ok, |change| {
             let Change::Object { latest, .. } = change else { return };
             token::of_namespace(latest).into_iter().for_each(|token| hub.queues.tokens.wake(token));
             match cluster_of(latest) {
@@ -51,15 +58,18 @@ pub async fn follow(hub: &Hub) {
                 None => retarget(hub),
             }
         }),
-        caches.leases.follow_as(Api::all(client()), managed, by_hub_clock, |change| lease(hub, change)),
+        caches.leases.follow_mapped(Api::all(client()), managed, by_hub_clock, |change| lease(hub, change)),
     );
 }
 
 fn lease(hub: &Hub, change: Change<Lease>) {
-    let Change::Object { latest, gone, .. } = change else { return restart_clocks(hub) };
+    let Change::Object { before, latest, gone } = change else { return restart_clocks(hub) };
+    let features = |lease: Option<&Lease>| Features::declared(lease.map_or(&BTreeMap::new(), Lease::annotations));
+    if features(before) != features(if gone { None } else { Some(latest) }) {
+        wake_bundles(hub);
+    }
     // The agent may write its Lease's annotations, but not those of its namespace.
-    let home = hub.caches.namespaces.get(&Key::new("", &latest.namespace().unwrap_or_default()));
-    let Some(cluster) = home.and_then(|home| cluster_of(&*home)) else { return };
+    let Some(cluster) = cluster_owning(hub, &latest.namespace().unwrap_or_default()) else { return };
     if gone {
         hub.state.provisions.write().entry(cluster.clone()).and_modify(|provision| provision.is_damaged = true);
         hub.queues.clusters.wake_after(cluster.clone(), COALESCE);
@@ -67,9 +77,14 @@ fn lease(hub: &Hub, change: Change<Lease>) {
     hub.queues.cluster_status.wake(cluster);
 }
 
-/// A member's clock may be wrong, so a beat counts from when the hub stored it.
-fn by_hub_clock(guard: Guard<Lease>) -> Result<Lease, String> {
-    let mut lease = guard.open()?;
+/// The Cluster whose hub namespace this is.
+fn cluster_owning(hub: &Hub, namespace: &str) -> Option<Key> {
+    cluster_of(&*hub.caches.namespaces.get(&Key::new("", namespace))?)
+}
+
+/// A member's clock may be wrong, so a heartbeat counts from when the hub stored it.
+fn by_hub_clock(guard: Guard<Lease>) -> Result<Lease, Diagnostic> {
+    let mut lease = guard.parsed()?;
     let stored = lease.managed_fields().iter().filter_map(|entry| entry.time.as_ref()).map(|time| time.0).max();
     if let (Some(renewed), Some(stored)) = (lease.spec.as_mut().and_then(|spec| spec.renew_time.as_mut()), stored) {
         *renewed = MicroTime(stored);
@@ -77,12 +92,12 @@ fn by_hub_clock(guard: Guard<Lease>) -> Result<Lease, String> {
     Ok(lease)
 }
 
-fn timeless(guard: Guard<BundleDeployment>) -> Result<Deployment, String> {
-    guard.open().map(Deployment::timeless)
+fn without_times(guard: Guard<BundleDeployment>) -> Result<Deployment, Diagnostic> {
+    guard.parsed().map(intern::deployment_without_times)
 }
 
 /// Annotations can embed a whole Secret, and none is needed.
-fn slim<K>(mut object: PartialObjectMeta<K>) -> Result<PartialObjectMeta<K>, String> {
+fn without_annotations<K>(mut object: PartialObjectMeta<K>) -> Result<PartialObjectMeta<K>, Diagnostic> {
     object.metadata.annotations = None;
     Ok(object)
 }
@@ -112,22 +127,23 @@ fn secret<K: Resource>(hub: &Hub, change: Change<K>) {
         if gone && hub.caches.tokens.get(&key).is_some() {
             hub.queues.tokens.wake(key.clone());
         }
-        let home =
-            hub.caches.namespaces.get(&Key::new("", &key.namespace)).filter(|_| gone && key.name == LASTING_TOKEN);
-        home.and_then(|home| cluster_of(&*home))
-            .into_iter()
-            .for_each(|cluster| hub.queues.clusters.wake_after(cluster, COALESCE));
+        if gone
+            && key.name == LASTING_TOKEN
+            && let Some(cluster) = cluster_owning(hub, &key.namespace)
+        {
+            hub.queues.clusters.wake_after(cluster, COALESCE);
+        }
         let installs = hub.state.installs.read();
         let uses_it = |cluster: &&Key| {
             hub.caches.clusters.get(cluster).and_then(|found| install::secret_of(&found)).as_ref() == Some(&key)
         };
         installs.keys().filter(uses_it).for_each(|cluster| hub.queues.installs.wake(cluster.clone()));
     }
-    source(hub, change);
+    bundle_input(hub, change);
 }
 
 /// A Secret or ConfigMap may be one that a Bundle copies, or hold its values.
-fn source<K: Resource>(hub: &Hub, change: Change<K>) {
+fn bundle_input<K: Resource>(hub: &Hub, change: Change<K>) {
     let Change::Object { latest, gone, .. } = change else { return };
     if gone && latest.labels().contains_key(labels::VALUES) {
         return wake_bundles(hub);
@@ -149,11 +165,15 @@ fn is_edit<K: Resource>(change: &Change<K>) -> bool {
 
 /// Whether more than the status and the finalizers changed.
 fn is_users_edit<K: Resource>(change: &Change<K>) -> bool {
-    let essence = |object: &K| {
-        let meta = object.meta();
-        (meta.uid.clone(), meta.generation, meta.labels.clone(), meta.annotations.clone(), is_deleted(object))
+    let Change::Object { before, latest, gone } = change else { return false };
+    let is_same = |before: &K| {
+        before.uid() == latest.uid()
+            && before.meta().generation == latest.meta().generation
+            && before.labels() == latest.labels()
+            && before.annotations() == latest.annotations()
+            && is_deleted(before) == is_deleted(*latest)
     };
-    matches!(change, Change::Object { before, latest, gone } if *gone || before.map(essence) != Some(essence(latest)))
+    *gone || !before.is_some_and(is_same)
 }
 
 fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
@@ -188,9 +208,9 @@ fn bundle(hub: &Hub, change: Change<Bundle>) {
     }
 }
 
-/// While the hub was out of sight, beats and reports could not arrive. That must not be held against any cluster.
+/// While a watch was broken, heartbeats and reports could not arrive. That must not be held against any cluster.
 fn restart_clocks(hub: &Hub) {
-    *hub.seeing_since.lock() = Timestamp::now();
+    *hub.watching_since.lock() = Timestamp::now();
 }
 
 fn schedule(hub: &Hub, change: Change<Schedule>) {
@@ -202,8 +222,8 @@ fn schedule(hub: &Hub, change: Change<Schedule>) {
     }
 }
 
-/// The longest that a failure waits for its Bundle's pass, however busy the hub is.
-const FAILURES: Duration = Duration::from_secs(1);
+/// The longest that a failure waits for its Bundle's reconcile, however busy the hub is.
+const FAILURE_DELAY: Duration = Duration::from_secs(1);
 
 fn deployment(hub: &Hub, change: Change<Deployment>) {
     let Change::Object { latest, gone, .. } = change else { return restart_clocks(hub) };
@@ -213,7 +233,7 @@ fn deployment(hub: &Hub, change: Change<Deployment>) {
     }
     bundle_of(latest).into_iter().for_each(|bundle| hub.wake_bundle_soon(bundle));
     if latest.status.iter().any(|status| status::state(&latest.spec, status) == State::ErrApplied) {
-        bundle_of(latest).into_iter().for_each(|bundle| hub.queues.bundles.wake_after(bundle, FAILURES));
+        bundle_of(latest).into_iter().for_each(|bundle| hub.queues.bundles.wake_after(bundle, FAILURE_DELAY));
     }
     if gone || bundle_of(latest).is_none_or(|bundle| hub.caches.bundles.get(&bundle).is_none()) {
         cluster_of(latest).into_iter().for_each(|cluster| hub.queues.cluster_status.wake_after(cluster, COALESCE));
@@ -227,7 +247,7 @@ fn cluster(hub: &Hub, change: Change<Cluster>) {
     let Change::Object { before, latest, .. } = change else { return };
     let namespace = |cluster: &Cluster| cluster.status.as_ref().map(|status| status.namespace.clone());
     let is_offline = |cluster: &Cluster| cluster.status.as_ref().map(|status| status.agent.offline);
-    hub.restate_cluster(&Key::of(latest));
+    hub.wake_cluster_status(&Key::of(latest));
     if is_edit(&change) || before.map(namespace) != Some(namespace(latest)) {
         hub.queues.clusters.wake(Key::of(latest));
         retarget(hub);
@@ -244,6 +264,7 @@ fn group(hub: &Hub, change: Change<ClusterGroup>) {
     }
 }
 
+/// Makes every Bundle and Schedule match its targets again.
 fn retarget(hub: &Hub) {
     hub.fleet_epoch.fetch_add(1, Ordering::SeqCst);
     hub.caches
@@ -254,10 +275,10 @@ fn retarget(hub: &Hub) {
     wake_bundles(hub);
 }
 
-/// The ledger also knows the Bundles that are gone, and whose deployments are still to be removed.
+/// The status index also has the Bundles that are gone, and whose deployments are still to be removed.
 fn wake_bundles(hub: &Hub) {
     let existing = hub.caches.bundles.all().into_iter().map(|bundle| Key::of(&*bundle));
-    for key in existing.chain(hub.caches.reports.all().into_iter().map(|(key, _)| key)) {
+    for key in existing.chain(hub.caches.reports.all().into_keys()) {
         hub.wake_bundle_soon(key);
     }
 }

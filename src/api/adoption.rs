@@ -13,7 +13,7 @@ pub struct Adoption {
     /// The revision that was compared.
     #[serde(rename = "deploymentID")]
     pub deployment_id: String,
-    /// Fleet's agent still runs. The rollout passes the cluster by, as it does one that is offline.
+    /// Fleet's agent still runs. The rollout skips the cluster, as it does one that is offline.
     pub waiting: bool,
     /// Fleet's release, as `namespace/name:revision`. Empty if Fleet has not deployed the bundle here.
     pub release: String,

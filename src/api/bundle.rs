@@ -91,11 +91,11 @@ pub struct BundleStatus {
     #[serde_with(skip_apply)]
     #[serde(default)]
     pub summary: Summary,
-    /// The deployments that the latest pass created.
+    /// The deployments that the latest reconcile created.
     pub newly_created: i64,
-    /// How many deployments one pass may create.
+    /// How many deployments one reconcile may create.
     pub max_new: i64,
-    /// The clusters that were given a revision and do not have it applied and healthy.
+    /// The clusters that were promoted to a revision and do not have it applied and healthy.
     #[serde_with(skip_apply)]
     #[serde(default)]
     pub unavailable: i64,
@@ -111,10 +111,12 @@ pub struct BundleStatus {
     #[serde_with(skip_apply)]
     #[serde(default)]
     pub max_unavailable_partitions: i64,
-    /// What the controller remembers of the rollout.
+    /// The state of the current revision's rollout, and the history of revisions.
     pub rollout: RolloutStatus,
     /// The clusters for which the hub cannot work out the newest revision.
     pub unrendered: ClusterSet,
+    /// The clusters that are held back because their agents cannot read the newest revision.
+    pub outdated_agents: OutdatedAgents,
     /// The deletions that wait for `tidegate approve`.
     pub held_removals: HeldRemovals,
     /// The state of each partition, up to 100.
@@ -129,7 +131,7 @@ pub struct BundleStatus {
     pub observed_generation: i64,
 }
 
-/// Some of a Bundle's clusters, told by the shorter of two lists.
+/// Some of a Bundle's clusters, as the shorter of two lists: those clusters, or all the others.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -147,14 +149,26 @@ impl ClusterSet {
     }
 }
 
+/// The clusters that are held back because their agents cannot read the newest revision.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OutdatedAgents {
+    /// The clusters.
+    pub clusters: ClusterSet,
+    /// The features that any of their agents lacks, such as `content/v2`, with commas between.
+    pub missing_features: String,
+}
+
 /// The deletions that wait for `tidegate approve`.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HeldRemovals {
-    /// The clusters.
+    /// How many clusters have one.
     pub count: i64,
-    /// When the latest began to wait. The annotation `tidegate.io/removals-approved` approves all up to its value.
+    /// When the latest began to wait. The annotation `tidegate.io/removals-approved` approves all up to its value,
+    /// which must be a time that has passed.
     pub latest: String,
 }
 

@@ -153,7 +153,7 @@ pub struct AgentStatus {
     pub offline: bool,
     /// The namespace on the member in which the agent keeps its state.
     pub namespace: String,
-    /// The agent's version. One before 0.2.0 tells none.
+    /// The agent's version.
     pub version: String,
     /// The member's version of Kubernetes.
     pub kubernetes_version: String,

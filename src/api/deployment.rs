@@ -1,4 +1,4 @@
-//! BundleDeployment: the controller's order to one agent, and that agent's report.
+//! BundleDeployment: what the controller asks of one agent, and that agent's report.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -42,36 +42,36 @@ pub struct BundleDeploymentSpec {
     pub promoted_at: String,
     /// What a rollback returns to.
     pub last_ready: Option<LastReady>,
-    /// `deploymentID` is a return to that. The agent then prunes no volume claim and no CRD.
+    /// `deploymentID` is a return to `lastReady`. The agent then prunes no volume claim and no CRD.
     pub rollback: bool,
     /// The end of the window. The agent starts no change after it.
     pub not_after: String,
     /// When the window opens that a change is waiting for.
     pub scheduled_at: String,
-    /// The order to remove the deployed objects. Deleting a BundleDeployment removes nothing.
+    /// Asks the agent to remove the deployed objects. Deleting a BundleDeployment removes nothing.
     pub remove: bool,
     /// The removal runs none of a chart's delete hooks.
     pub skip_hooks: bool,
-    /// Dates `deploymentID` and `remove`. The agent refuses an order that is older than the last one it took.
+    /// Dates `deploymentID` and `remove`. The agent refuses a spec that is older than the last one it accepted.
     pub stamp: Stamp,
-    /// Up to three bundles or folders that may receive objects from this one, and that the hub could not stage on
-    /// the cluster yet. The agent deletes nothing while there are any.
+    /// The pending receivers: up to three bundles or folders that may take over objects from this one, and that
+    /// the hub could not stage on the cluster yet. The agent deletes nothing while there are any.
     pub heirs: Vec<String>,
-    /// Up to which reading of its source this order is staged. While another deployment of that source has a later
-    /// one, the agent deletes nothing, as an object may be on its way back.
+    /// When the hub read the state of the source that is staged here. While another deployment of that source has a
+    /// later time, the agent deletes nothing, as an object may be on its way back.
     pub staged_at: String,
-    /// Since when a removal, or an order that the agent refuses, has waited for `tidegate approve`.
+    /// Since when a removal, or a spec that the agent refuses, has waited for `tidegate approve`.
     pub held_at: String,
 }
 
-/// The age of an order.
+/// The age of a spec.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Stamp {
     /// When the hub learnt of the change that led to it, in UTC with milliseconds.
     pub time: String,
-    /// Counts the orders of that time, such as a rollback.
+    /// Counts the specs that have the same time, as after a rollback.
     pub sequence: i64,
 }
 
@@ -100,7 +100,7 @@ pub struct BundleDeploymentStatus {
     pub scheduled_at: String,
     /// The `forceSyncGeneration` of the applied revision.
     pub sync_generation: Option<i64>,
-    /// The generation whose order to remove has been carried out.
+    /// The generation for which `remove` has been carried out.
     pub removed_generation: Option<i64>,
     /// Up to ten objects that are not healthy.
     pub non_ready_status: Vec<NonReadyStatus>,
@@ -118,7 +118,7 @@ pub struct BundleDeploymentStatus {
     pub suspended: String,
     /// What taking over from Fleet would do, or has left.
     pub adoption: Option<Adoption>,
-    /// The stamp of the last order that the agent took, if it refuses the current one as older.
+    /// The stamp of the last spec that the agent accepted, if it refuses the current one as older.
     pub later_stamp: Option<Stamp>,
     /// The objects, counted by state.
     pub resource_counts: ResourceCounts,

@@ -112,7 +112,7 @@ pub struct ImageScanCommit {
 pub struct GitRepoStatus {
     /// `Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling` and `Synced`.
     pub conditions: Vec<Condition>,
-    /// The latest commit that was read into Bundles. `Synced` names the folders that stayed behind.
+    /// The latest commit that was read into Bundles. `Synced` names the folders that could not be read.
     pub commit: String,
     /// The latest commit that was seen on the remote.
     pub polling_commit: String,
@@ -189,7 +189,7 @@ pub struct PerClusterState {
     pub orphaned: Vec<String>,
     /// It is wanted and absent.
     pub missing: Vec<String>,
-    /// The cluster is offline, or its report does not tell.
+    /// The cluster is offline, or its report does not say.
     pub unknown: Vec<String>,
     /// It is not healthy.
     pub not_ready: Vec<String>,

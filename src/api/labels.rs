@@ -18,7 +18,7 @@ pub const MANAGED: &str = "fleet.cattle.io/managed";
 pub const CONTENT_NAME: &str = "fleet.cattle.io/content-name";
 /// On a Cluster: a second name that `clusterName` matches.
 pub const CLUSTER_DISPLAY_NAME: &str = "management.cattle.io/cluster-display-name";
-/// On a GitRepo, Bundle, Cluster, ClusterGroup, Schedule or token: the shard that looks after it.
+/// On a GitRepo, Bundle, Cluster, ClusterGroup, Schedule or token: the shard that reconciles it.
 pub const SHARD: &str = "fleet.cattle.io/shard-ref";
 
 /// An annotation on a token's own namespace: that token, as `namespace/name`.
@@ -49,7 +49,7 @@ pub const READ: &str = "tidegate.io/read";
 pub const CHART: &str = "tidegate.io/chart";
 /// An annotation on one Bundle of a source: a folder that could not be read, or empty while Bundles are written.
 pub const UNPUBLISHED: &str = "tidegate.io/unpublished";
-/// A Bundle's annotation: when its folder was found gone. It is deleted once its removals are ordered.
+/// A Bundle's annotation: when its folder was found gone. It is deleted once its removals have begun.
 pub const RETIRED: &str = "tidegate.io/retired";
 /// A Bundle's annotation: the Bundles that had its chart before, under other release names, with commas between.
 pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
@@ -57,9 +57,11 @@ pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
 pub const PAUSED: &str = "tidegate.io/paused";
 /// A Bundle's annotation: the removals that began to wait up to this time are approved.
 pub const REMOVALS_APPROVED: &str = "tidegate.io/removals-approved";
-/// An annotation on an agent's Lease: the deployments that it has a record of and no order for.
+/// An annotation on a cluster's hub namespace: the removals that began there lately with no approval, as JSON.
+pub const RECENT_REMOVALS: &str = "tidegate.io/recent-removals";
+/// An annotation on an agent's Lease: the deployments that it has a record of, and the hub has not.
 pub const ORPHANS: &str = "tidegate.io/orphans";
-/// An annotation on an agent's Lease: the releases of Fleet's that it has no order for.
+/// An annotation on an agent's Lease: the releases of Fleet's that no deployment claims.
 pub const UNCLAIMED: &str = "tidegate.io/unclaimed";
 /// An annotation on any object of a deployment on a member: the agent changes nothing of that deployment.
 pub const SUSPEND: &str = "tidegate.io/suspend";
@@ -74,7 +76,7 @@ pub const DEPLOYMENT: &str = "tidegate.io/deployment";
 
 /// Keeps a GitRepo until its Bundles are gone.
 pub const GITREPO_FINALIZER: &str = "fleet.cattle.io/gitrepo-finalizer";
-/// Keeps a Bundle until each of its deployments has an order to remove.
+/// Keeps a Bundle until each of its deployments has `spec.remove` set.
 pub const BUNDLE_FINALIZER: &str = "fleet.cattle.io/bundle-finalizer";
 /// Keeps a Cluster until its agent's access is revoked.
 pub const CLUSTER_FINALIZER: &str = "fleet.cattle.io/cluster-finalizer";

@@ -36,6 +36,7 @@ pub use rollout::*;
 pub use schedule::*;
 pub use status::*;
 pub use target::*;
+use value::is_default;
 pub use value::*;
 
 /// The plural names of the kinds in this API.
@@ -83,9 +84,4 @@ fn with_optional_spec(mut crd: CustomResourceDefinition) -> CustomResourceDefini
         }
     }
     crd
-}
-
-/// Fleet leaves zero values out of its objects, and dashboards expect the same of us.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

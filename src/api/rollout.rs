@@ -22,7 +22,7 @@ pub struct RolloutStrategy {
     pub auto_partition_size: Option<IntOrString>,
     /// The number of clusters from which they are partitioned automatically. Defaults to 200.
     pub auto_partition_threshold: Option<i64>,
-    /// How many deployments one pass may create. Defaults to 50, or a tenth of the clusters if that is more.
+    /// How many deployments one reconcile may create. Defaults to 50, or a tenth of the clusters if that is more.
     pub max_new: Option<i64>,
     /// Sets of clusters that get a change one after another. A cluster in none of them gets nothing.
     pub partitions: Vec<Partition>,
@@ -32,8 +32,8 @@ pub struct RolloutStrategy {
     pub on_failure: Option<OnFailure>,
     /// What becomes of a cluster that is offline when its turn comes. Defaults to Skip.
     pub offline: Option<OfflinePolicy>,
-    /// How many deployments one change may remove without `tidegate approve`: this bundle from that many clusters,
-    /// or that many bundles from one cluster. Defaults to 10.
+    /// How many deployments may be removed within 10 minutes without `tidegate approve`: this bundle from that many
+    /// clusters, or that many bundles from one cluster. Defaults to 10.
     pub removal_limit: Option<u16>,
 }
 
@@ -94,7 +94,7 @@ pub struct Gate {
     pub max_failures: u32,
 }
 
-/// What the controller remembers of the current revision's rollout.
+/// The state of the current revision's rollout, and the history of revisions.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -103,7 +103,7 @@ pub struct RolloutStatus {
     pub revision: String,
     /// The hash of the latest inputs, which may have changed nothing.
     pub inputs: String,
-    /// The gates that the rollout has come to.
+    /// The gates that the rollout has reached.
     pub gates: Vec<GateStatus>,
     /// The clusters that have failed, up to 100.
     pub failed: Vec<String>,
@@ -111,7 +111,7 @@ pub struct RolloutStatus {
     pub halted: String,
     /// The clusters that got it return to their last Ready deployment.
     pub rolled_back: bool,
-    /// Every cluster that could be reached has been Ready on it. Later trouble is not blamed on the revision.
+    /// Every cluster that could be reached has been Ready on it. Later failures do not count against the revision.
     pub complete: bool,
     /// It is complete or has halted, and no cluster that got it has a Ready deployment to return to.
     pub irreversible: bool,

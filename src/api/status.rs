@@ -47,6 +47,8 @@ pub struct Condition {
     pub reason: String,
     /// The cause, for a person.
     pub message: String,
+    /// For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20.
+    pub causes: Vec<String>,
     /// When the status, reason or message last changed.
     pub last_update_time: String,
     /// When the status last changed.
@@ -161,6 +163,8 @@ pub struct ModifiedStatus {
     pub patch: String,
     /// JSON Pointers to what differs, as `comparePatches` would name it. Empty if there are more than ten.
     pub paths: Vec<String>,
+    /// JSON Pointers to up to ten fields that someone added. The patch does not take those out.
+    pub added: Vec<String>,
     /// The field managers that made the change. Deleting a field or an object leaves no trace of one.
     pub manager: String,
     /// What else there is to know, such as why the drift is not corrected.

@@ -1,10 +1,15 @@
-//! Schemaless values, which the API server must store without pruning.
+//! How values are stored: schemaless ones without pruning, and zero ones not at all.
 
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+/// Fleet leaves zero values out of its objects, and dashboards expect the same of us.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// A map of any shape.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -12,7 +12,8 @@ use tidegate_api::{Adoption, Cluster, State};
 use tidegate_model::Key;
 use tidegate_model::relations::cluster_of;
 use tidegate_model::status::Report;
-use tidegate_runtime::dispatch::{Caches, Deployment};
+use tidegate_plan::bundle::Deployment;
+use tidegate_runtime::Caches;
 use tidegate_view::load;
 use tidegate_view::text::plain;
 

@@ -124,7 +124,7 @@ fn compare_patches_yaml(groups: &[Group]) -> anyhow::Result<String> {
 }
 
 fn text(Group { bundle, status, clusters }: &Group) -> String {
-    let Drift { object, change, manager, note, patch, fields } = Drift::of(status);
+    let Drift { object, change, manager, note, patch, fields, .. } = Drift::of(status);
     let by = if manager.is_empty() { manager } else { format!(" by {manager}") };
     let colour = if change == "modified" { BUSY } else { BAD };
     let mut lines = vec![

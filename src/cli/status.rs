@@ -1,4 +1,4 @@
-//! `tidegate status`
+//! `tidegate status`: lists GitRepos, Bundles, Clusters and ClusterGroups, worst first.
 
 use std::io::IsTerminal;
 use std::time::Duration;
@@ -13,7 +13,8 @@ use tidegate_model::status::conditions::time;
 use tidegate_runtime::Store;
 use tidegate_view::row::{Row, STATES, severity};
 
-use crate::cli::{Hub, output, style};
+use crate::cli::hub::Hub;
+use crate::cli::{output, style};
 
 /// The bytes of a message in the table.
 const MESSAGE_WIDTH: usize = 300;
@@ -64,25 +65,29 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
     let stores: Vec<Store<DynamicObject>> = apis.iter().map(|_| Store::default()).collect();
     let config = watcher::Config::default().labels(&arguments.selector);
     let follow =
-        stores.iter().zip(&apis).map(|(store, (_, api))| store.follow_as(api.clone(), config.clone(), Ok, |_| ()));
+        stores.iter().zip(&apis).map(|(store, (_, api))| store.follow_mapped(api.clone(), config.clone(), Ok, |_| ()));
     let print = async {
         let mut was_live = true;
         loop {
             tokio::time::sleep(Duration::from_millis(500)).await;
             let is_live = stores.iter().all(Store::is_current);
-            let now = arguments.rows(
+            let latest = arguments.rows(
                 stores
                     .iter()
                     .zip(&apis)
                     .flat_map(|(store, (kind, _))| store.all().into_iter().map(move |object| row(kind, &object))),
             );
-            if is_live && (now != rows || !was_live) {
-                rows = now;
+            if is_live && (latest != rows || !was_live) {
+                rows = latest;
                 arguments.print(&rows, hub)?;
             }
-            if stores.iter().all(Store::has_listed) && std::mem::replace(&mut was_live, is_live) && !is_live {
+            if !stores.iter().all(Store::has_listed) {
+                continue;
+            }
+            if was_live && !is_live {
                 output::note("warning: the hub is out of reach, so this may be out of date; trying again");
             }
+            was_live = is_live;
         }
     };
     tokio::select! {
@@ -143,9 +148,9 @@ impl Arguments {
             || self.not_ready
             || !(self.kinds.is_empty() && self.states.is_empty() && self.selector.is_empty());
         if rows.is_empty() {
-            let place = if self.all_namespaces { "any namespace" } else { &hub.namespace };
+            let scope = if self.all_namespaces { "any namespace" } else { &hub.namespace };
             let hint = if is_filtered { " matches." } else { ". Add a cluster with `tidegate cluster add`." };
-            output::note(format_args!("Nothing in {place}{hint}"));
+            output::note(format_args!("Nothing in {scope}{hint}"));
             return Ok(());
         }
         output::result(&table(rows, self.all_namespaces))?;

@@ -1,4 +1,4 @@
-//! `tidegate wait`
+//! `tidegate wait`: waits until the chosen deployments are Ready, have failed, or the time is up.
 
 use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
@@ -14,13 +14,15 @@ use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{limits, syntax};
 use tidegate_model::relations::repo_of;
-use tidegate_model::status::conditions;
+use tidegate_model::source::is_retired;
+use tidegate_model::status::conditions::{self, ACCEPTED, GIT_POLLING, SYNCED};
 use tidegate_view::load::Watches;
 use tidegate_view::text::plain;
 use tidegate_view::{Entry, View, load};
 
+use crate::cli::hub::Hub;
+use crate::cli::output;
 use crate::cli::output::Shape;
-use crate::cli::{Hub, output};
 
 const TIMED_OUT: u8 = 3;
 const BAR_WIDTH: usize = 24;
@@ -50,11 +52,10 @@ pub struct Arguments {
     output: Shape,
 }
 
-fn commit(text: &str) -> Result<String, String> {
-    let is_one = text.len() >= 7 && text.chars().all(|digit| digit.is_ascii_hexdigit());
-    is_one
-        .then(|| text.to_lowercase())
-        .ok_or_else(|| "give the commit's digits, as `git rev-parse HEAD` prints them".into())
+fn commit(text: &str) -> anyhow::Result<String> {
+    let is_commit = text.len() >= 7 && text.chars().all(|digit| digit.is_ascii_hexdigit());
+    ensure!(is_commit, "give the commit's digits, as `git rev-parse HEAD` prints them");
+    Ok(text.to_lowercase())
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
@@ -77,11 +78,14 @@ struct Progress {
 }
 
 pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
-    let (client, view, start) = (hub.connection.client().await?, View::default(), Instant::now());
-    let (selector, tell) = (format!("{}={}", labels::BUNDLE_NAMESPACE, hub.namespace), |touch| view.touch(touch));
-    let watches = Watches::open(&client, &hub.namespace, Some(&selector), &view.caches, &tell).await?;
-    let (mut progress, mut shown) =
-        (Progress { message: "the hub has not answered".into(), ..Progress::default() }, String::new());
+    let client = hub.connection.client().await?;
+    let view = View::default();
+    let start = Instant::now();
+    let selector = format!("{}={}", labels::BUNDLE_NAMESPACE, hub.namespace);
+    let notify = |touch| view.touch(touch);
+    let watches = Watches::open(&client, &hub.namespace, Some(&selector), &view.caches, &notify).await?;
+    let mut progress = Progress { message: "the hub has not answered".into(), ..Progress::default() };
+    let mut shown = String::new();
     let follow = watches.follow(async |is_live| {
         for cluster in arguments.clusters.iter().map(|name| hub.cluster(name)) {
             ensure!(
@@ -92,14 +96,14 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         loop {
             view.refresh(Timestamp::now());
             progress = if is_live() {
-                arguments.judge(&view, hub)?
+                arguments.progress(&view, hub)?
             } else {
                 Progress { message: "the hub is out of reach".into(), ..Progress::default() }
             };
-            // The watch on the deployments may trail the one on the Bundles, so a verdict needs a fresh look.
+            // The watch on the deployments may trail the one on the Bundles, so an outcome is confirmed by a fresh list.
             if progress.result != Outcome::TimedOut {
                 let fresh = load::snapshot(&client, &hub.namespace, Some(&selector)).await?;
-                progress = arguments.judge(&View::of(fresh, Timestamp::now()), hub)?;
+                progress = arguments.progress(&View::of(fresh, Timestamp::now()), hub)?;
             }
             show(&progress, &mut shown);
             if progress.result != Outcome::TimedOut || start.elapsed() >= arguments.timeout {
@@ -108,7 +112,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     });
-    // Even with no time at all, the hub gets one look.
+    // Even with no time at all, the hub is read once.
     tokio::time::timeout(arguments.timeout.saturating_add(Duration::from_secs(60)), follow).await.unwrap_or(Ok(()))?;
     if std::io::stderr().is_terminal() {
         let _ = write!(std::io::stderr(), "\r\x1b[K");
@@ -149,18 +153,28 @@ fn show(Progress { ready, total, message, result, .. }: &Progress, shown: &mut S
     };
 }
 
-type Subjects = (Vec<Arc<GitRepo>>, Vec<Arc<Bundle>>);
+/// What the command waits for.
+struct Subjects {
+    repos: Vec<Arc<GitRepo>>,
+    bundles: Vec<Arc<Bundle>>,
+}
+
+/// What stands between the subjects and Ready. The first of each list is shown.
+#[derive(Default)]
+struct Obstacles {
+    failures: Vec<String>,
+    waits: Vec<String>,
+}
 
 impl Arguments {
     fn is_at_commit(&self, commit: &str) -> bool {
         self.commit.as_ref().is_none_or(|wanted| commit.starts_with(wanted))
     }
 
-    /// The GitRepos and the Bundles that are meant.
     fn subjects(&self, view: &View, hub: &Hub) -> anyhow::Result<Subjects> {
         let caches = &view.caches;
-        let (mut repos, mut bundles) =
-            (caches.gitrepos.in_namespace(&hub.namespace), caches.bundles.in_namespace(&hub.namespace));
+        let mut repos = caches.gitrepos.in_namespace(&hub.namespace);
+        let mut bundles = caches.bundles.in_namespace(&hub.namespace);
         match &self.name {
             Some(name) => {
                 repos.retain(|repo| repo.name_any() == *name);
@@ -178,12 +192,12 @@ impl Arguments {
                 );
             }
             None if self.commit.is_some() => {
-                let has_come =
+                let is_at_commit =
                     |repo: &GitRepo| repo.status.as_ref().is_some_and(|status| self.is_at_commit(&status.commit));
                 let follows =
                     |repo: &GitRepo| [&repo.spec.repo, &repo.spec.branch, &repo.spec.revision].map(String::clone);
                 let sources: BTreeSet<_> =
-                    repos.iter().filter(|repo| has_come(repo)).map(|repo| follows(repo)).collect();
+                    repos.iter().filter(|repo| is_at_commit(repo)).map(|repo| follows(repo)).collect();
                 repos.retain(|repo| sources.contains(&follows(repo)));
                 bundles.retain(|bundle| {
                     repo_of(bundle).is_some_and(|own| repos.iter().any(|repo| repo.name_any() == own.name))
@@ -191,7 +205,7 @@ impl Arguments {
             }
             None => {}
         }
-        Ok((repos, bundles))
+        Ok(Subjects { repos, bundles })
     }
 
     fn selects(&self, view: &View, hub: &Hub, key: &Key) -> bool {
@@ -202,54 +216,58 @@ impl Arguments {
             && view.caches.clusters.get(key).is_some_and(has_labels)
     }
 
-    fn judge(&self, view: &View, hub: &Hub) -> anyhow::Result<Progress> {
-        let ((repos, bundles), mut progress) = (self.subjects(view, hub)?, Progress::default());
-        let (mut waits, mut failures) = (Vec::new(), Vec::new());
-        for repo in &repos {
-            let (name, status) = (repo.name_any(), repo.status.clone().unwrap_or_default());
-            let error = |type_| {
-                conditions::find(&status.conditions, type_)
-                    .filter(|found| !found.is_true())
-                    .map(|found| format!("the GitRepo {name}: {}", found.message))
-            };
-            if Some(status.observed_generation) != repo.metadata.generation || status.git_job_status == "InProgress" {
-                waits.push(format!("the GitRepo {name} is being read"));
-            } else if status.commit.is_empty() || !self.is_at_commit(&status.commit) {
-                failures.extend(error("Accepted"));
-                waits.push(
-                    error("GitPolling").unwrap_or(format!("the GitRepo {name} is at the commit {:.12}", status.commit)),
-                );
-            } else {
-                failures.extend(error("Accepted").or(error("Synced")));
-                waits.extend(error("GitPolling").filter(|_| self.commit.is_none()));
-            }
+    /// Checks that a GitRepo has read the commit.
+    fn check_repo(&self, repo: &GitRepo, obstacles: &mut Obstacles) {
+        let name = repo.name_any();
+        let status = repo.status.clone().unwrap_or_default();
+        let error = |type_| {
+            let failed = conditions::find(&status.conditions, type_).filter(|found| !found.is_true())?;
+            Some(format!("the GitRepo {name}: {}", failed.message))
+        };
+        if Some(status.observed_generation) != repo.metadata.generation || status.git_job_status == "InProgress" {
+            obstacles.waits.push(format!("the GitRepo {name} is being read"));
+        } else if status.commit.is_empty() || !self.is_at_commit(&status.commit) {
+            let behind = format!("the GitRepo {name} is at the commit {:.12}", status.commit);
+            obstacles.failures.extend(error(ACCEPTED));
+            obstacles.waits.push(error(GIT_POLLING).unwrap_or(behind));
+        } else {
+            obstacles.failures.extend(error(ACCEPTED).or(error(SYNCED)));
+            obstacles.waits.extend(error(GIT_POLLING).filter(|_| self.commit.is_none()));
         }
-        let (is_read, mut behind) = (waits.is_empty(), Vec::<Entry>::new());
-        let mut unmet: BTreeSet<Key> = self.clusters.iter().map(|name| hub.cluster(name)).collect();
+    }
+
+    fn progress(&self, view: &View, hub: &Hub) -> anyhow::Result<Progress> {
+        let Subjects { repos, bundles } = self.subjects(view, hub)?;
+        let mut progress = Progress::default();
+        let mut obstacles = Obstacles::default();
+        repos.iter().for_each(|repo| self.check_repo(repo, &mut obstacles));
+        let Obstacles { mut failures, mut waits } = obstacles;
+        let is_read = waits.is_empty();
+        let mut behind = Vec::new();
+        let mut without_deployment: BTreeSet<Key> = self.clusters.iter().map(|name| hub.cluster(name)).collect();
         for bundle in &bundles {
-            let (name, status) = (bundle.name_any(), bundle.status.clone().unwrap_or_default());
-            let is_meant = is_read
-                && (tidegate_model::source::is_retired(bundle)
-                    || self.is_at_commit(bundle.labels().get(labels::COMMIT).map_or("", String::as_str)));
-            let is_seen = is_meant && Some(status.observed_generation) == bundle.metadata.generation;
-            waits.extend((!is_seen).then(|| format!("the Bundle {name} is not at this change yet")));
-            for (cluster, entry) in view
-                .rollout(&Key::of(&**bundle))
-                .deployments
-                .iter()
-                .filter(|(cluster, _)| self.selects(view, hub, cluster))
-            {
-                unmet.remove(cluster);
+            let name = bundle.name_any();
+            let status = bundle.status.clone().unwrap_or_default();
+            let commit = bundle.labels().get(labels::COMMIT).map_or("", String::as_str);
+            let is_observed = is_read
+                && (is_retired(bundle) || self.is_at_commit(commit))
+                && Some(status.observed_generation) == bundle.metadata.generation;
+            if !is_observed {
+                waits.push(format!("the Bundle {name} is not at this change yet"));
+            }
+            let rollout = view.rollout(&Key::of(&**bundle));
+            for (cluster, entry) in rollout.deployments.iter().filter(|(cluster, _)| self.selects(view, hub, cluster)) {
+                without_deployment.remove(cluster);
                 if entry.offline && self.skip_offline {
                     progress.skipped.insert(hub.shown(cluster));
                     continue;
                 }
                 progress.total += 1;
-                if is_seen && entry.is_ready() && !entry.removing {
+                if is_observed && entry.is_ready() && !entry.removing {
                     progress.ready += 1;
-                } else if is_seen && status.unrendered.has(&entry.cluster) {
+                } else if is_observed && status.unrendered.has(&entry.cluster) {
                     failures.push(format!("{name} on {}: {}", cluster.name, entry.message));
-                } else if is_seen && !entry.removing && !status.rollout.halted.is_empty() {
+                } else if is_observed && !entry.removing && !status.rollout.halted.is_empty() {
                     failures.push(format!("the rollout of {name} has halted: {}", status.rollout.halted));
                 } else {
                     behind.push(entry.clone());
@@ -262,31 +280,30 @@ impl Arguments {
                 behind.push(entry);
             }
         }
-        waits.extend(
-            unmet
-                .first()
-                .filter(|_| is_read)
-                .map(|cluster| format!("{} gets none of these bundles", hub.shown(cluster))),
-        );
-        let worst = behind.iter().min_by_key(|entry| (entry.held.is_some(), entry.severity())).map(|entry| {
-            let state = if entry.offline {
-                "offline"
-            } else if entry.removing {
-                "to be removed"
-            } else {
-                &entry.state
-            };
-            format!("{} on {} is {state}: {}", entry.bundle, entry.cluster, entry.message)
-                .trim_end_matches([':', ' '])
-                .to_owned()
-        });
-        let nothing = (progress.total == 0).then(|| "no deployment matches so far".to_owned());
-        (progress.result, progress.message) =
-            match (failures.into_iter().next(), waits.into_iter().chain(worst).chain(nothing).next()) {
-                (Some(failure), _) => (Outcome::Failed, failure),
-                (None, Some(wait)) => (Outcome::TimedOut, wait),
-                (None, None) => (Outcome::Ready, String::new()),
-            };
-        Ok(progress)
+        if is_read && let Some(cluster) = without_deployment.first() {
+            waits.push(format!("{} gets none of these bundles", hub.shown(cluster)));
+        }
+        // A cluster that is held usually waits for one that is not.
+        waits.extend(behind.iter().min_by_key(|entry| (entry.hold.is_some(), entry.severity())).map(describe));
+        if progress.total == 0 {
+            waits.push("no deployment matches so far".into());
+        }
+        Ok(match (failures.into_iter().next(), waits.into_iter().next()) {
+            (Some(message), _) => Progress { result: Outcome::Failed, message, ..progress },
+            (None, Some(message)) => Progress { result: Outcome::TimedOut, message, ..progress },
+            (None, None) => Progress { result: Outcome::Ready, ..progress },
+        })
     }
+}
+
+fn describe(entry: &Entry) -> String {
+    let state = if entry.offline {
+        "offline".into()
+    } else if entry.removing {
+        "to be removed".into()
+    } else {
+        entry.state.unwrap_or_default().to_string()
+    };
+    let colon = if entry.message.is_empty() { "" } else { ": " };
+    format!("{} on {} is {state}{colon}{}", entry.bundle, entry.cluster, entry.message)
 }

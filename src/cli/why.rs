@@ -1,4 +1,4 @@
-//! `tidegate why`
+//! `tidegate why`: explains the state of one Bundle on one cluster.
 
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
@@ -9,9 +9,10 @@ use tidegate_model::base::syntax;
 use tidegate_view::why::Why;
 use tidegate_view::{View, load};
 
-use super::style;
+use crate::cli::hub::Hub;
+use crate::cli::output;
 use crate::cli::output::Shape;
-use crate::cli::{Hub, output};
+use crate::cli::style;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,6 +29,7 @@ pub struct Arguments {
 pub async fn run(Arguments { bundle, cluster, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let found = Api::<Bundle>::namespaced(client.clone(), &hub.namespace).get_opt(bundle).await?;
+    // A Bundle with no dependencies needs no other Bundle's deployments.
     let stands_alone = found.is_none_or(|found| found.spec.depends_on.is_empty());
     let deployments = if stands_alone { format!("{}={bundle}", labels::BUNDLE_NAME) } else { String::new() };
     let view = View::of(load::snapshot(&client, &hub.namespace, Some(&deployments)).await?, Timestamp::now());

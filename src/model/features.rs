@@ -61,7 +61,7 @@ impl fmt::Display for Feature {
 }
 
 /// What an agent has, or what a deployment needs.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Features(BTreeSet<Feature>);
 
 impl Features {
@@ -91,13 +91,17 @@ impl Features {
     }
 
     /// A name that this release does not know is left out, since this release never needs it.
-    fn parse(list: &str) -> Self {
+    pub fn parse(list: &str) -> Self {
         list.split(',').filter_map(Feature::parse).collect()
     }
 
     /// Those of these that `agent` does not have.
     pub fn missing_from(&self, agent: &Self) -> Self {
         self.0.difference(&agent.0).copied().collect()
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        self.0.union(&other.0).copied().collect()
     }
 
     pub fn is_empty(&self) -> bool {

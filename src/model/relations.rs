@@ -10,7 +10,7 @@ pub fn is_deleted(object: &impl Resource) -> bool {
     object.meta().deletion_timestamp.is_some()
 }
 
-/// So is one that has never checked in.
+/// A cluster that has never checked in is offline too.
 pub fn is_offline(cluster: &Cluster) -> bool {
     cluster.status.as_ref().is_none_or(|status| status.agent.offline)
 }

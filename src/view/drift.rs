@@ -14,6 +14,8 @@ pub struct Drift {
     pub patch: String,
     /// Empty if the patch was cut.
     pub fields: Vec<Field>,
+    /// JSON Pointers to the fields that someone added, which the patch does not take out.
+    pub added: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -42,7 +44,16 @@ impl Drift {
             note: status.note.clone(),
             patch: status.patch.clone(),
             fields,
+            added: added(status),
         }
+    }
+}
+
+/// An agent of 0.2.0 lists these only in its note, in a form that can no longer change.
+fn added(status: &ModifiedStatus) -> Vec<String> {
+    match status.note.strip_prefix("added: ") {
+        Some(list) if status.added.is_empty() && !list.contains(';') => list.split(", ").map(String::from).collect(),
+        _ => status.added.clone(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Fills the caches from a hub, as far as the user may read it.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::future::{FutureExt, LocalBoxFuture, join_all};
@@ -9,13 +10,24 @@ use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
 use tidegate_api::{BundleDeployment, Cluster};
 use tidegate_model::Key;
+use tidegate_model::error::ApiError;
 use tidegate_model::relations::bundle_of;
+use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::connect::code;
-use tidegate_runtime::dispatch::{Caches, Deployment};
 use tidegate_runtime::write::Kind;
-use tidegate_runtime::{Change, Guard, Store};
+use tidegate_runtime::{Caches, Change, Guard, Store, intern};
 
-/// What a change bears on.
+use crate::per_namespace::PerNamespace;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("{0}")]
+    Api(#[from] ApiError),
+    #[error("the hub has stopped answering; try again")]
+    TimedOut,
+}
+
+/// What a change makes out of date.
 pub enum Touch {
     Bundle(Key),
     EveryBundle,
@@ -29,16 +41,17 @@ pub struct Watches<'a> {
 }
 
 impl<'a> Watches<'a> {
-    /// Each kind is watched in all namespaces or, failing the right, in `namespace`. `deployments` is a label
-    /// selector, or `None` for no deployments.
+    /// `notify` is called for each change. Each kind is watched in all namespaces or, if that is forbidden, in
+    /// `namespace`. `deployments` is a label selector, or `None` for no deployments.
     pub async fn open(
         client: &Client,
         namespace: &str,
         deployments: Option<&str>,
         caches: &'a Caches,
-        tell: &'a dyn Fn(Touch),
+        notify: &'a dyn Fn(Touch),
     ) -> kube::Result<Self> {
-        let (mut all, every) = (Self { running: Vec::new(), checks: Vec::new() }, Config::default);
+        let mut all = Self { running: Vec::new(), checks: Vec::new() };
+        let every = Config::default;
         let (repos, bundles, clusters, groups, schedules, mappings) = tokio::try_join!(
             widest(client, namespace),
             widest(client, namespace),
@@ -47,32 +60,19 @@ impl<'a> Watches<'a> {
             widest(client, namespace),
             widest(client, namespace),
         )?;
-        all.add(&caches.gitrepos, repos, every(), move |change| tell(on_edit(&change, |_| ())));
-        all.add(&caches.groups, groups, every(), move |change| tell(on_edit(&change, |_| ())));
-        all.add(&caches.schedules, schedules, every(), move |change| tell(on_edit(&change, |_| ())));
-        all.add(&caches.mappings, mappings, every(), move |change| tell(on_edit(&change, |_| ())));
-        let reach =
+        all.add(&caches.gitrepos, repos, every(), move |change| notify(on_edit(&change, |_| ())));
+        all.add(&caches.groups, groups, every(), move |change| notify(on_edit(&change, |_| ())));
+        all.add(&caches.schedules, schedules, every(), move |change| notify(on_edit(&change, |_| ())));
+        all.add(&caches.mappings, mappings, every(), move |change| notify(on_edit(&change, |_| ())));
+        let availability =
             |cluster: &Cluster| cluster.status.as_ref().map(|status| (status.agent.offline, status.namespace.clone()));
-        all.add(&caches.clusters, clusters, every(), move |change| tell(on_edit(&change, reach)));
+        all.add(&caches.clusters, clusters, every(), move |change| notify(on_edit(&change, availability)));
         all.add(&caches.bundles, bundles, every(), move |change| match change {
-            Change::Object { latest, .. } => tell(Touch::Bundle(Key::of(latest))),
-            Change::Link => tell(Touch::Summaries),
+            Change::Object { latest, .. } => notify(Touch::Bundle(Key::of(latest))),
+            Change::Link => notify(Touch::Summaries),
         });
         if let Some(selector) = deployments {
-            let api = Api::<Guard<BundleDeployment>>::all(client.clone());
-            api.list_metadata(&ListParams::default().limit(1)).await?;
-            let tell = move |change: Change<_>| match change {
-                Change::Object { latest, .. } => tell(bundle_of(latest).map_or(Touch::Summaries, Touch::Bundle)),
-                Change::Link => tell(Touch::Summaries),
-            };
-            let follow = caches.deployments.follow_as(
-                api,
-                every().labels(selector),
-                |guard| guard.open().map(Deployment::from),
-                tell,
-            );
-            all.running.push(follow.boxed_local());
-            all.checks.push(Box::new(|| caches.deployments.is_current()));
+            all.add_deployments(client, namespace, every().labels(selector), caches, notify).await?;
         }
         // Only mappings, and a GitRepo's defaults, need these, so a user may do without the right.
         if let (Ok(restrictions), Ok(policies)) = tokio::join!(widest(client, namespace), widest(client, namespace)) {
@@ -81,11 +81,41 @@ impl<'a> Watches<'a> {
         }
         let namespaces = Api::all(client.clone());
         if namespaces.list(&ListParams::default().limit(1)).await.is_ok() {
-            let tell = move |change: Change<_>| tell(on_edit(&change, |_| ()));
-            all.running.push(caches.namespaces.follow_as(namespaces, every(), Ok, tell).boxed_local());
+            let notify = move |change: Change<_>| notify(on_edit(&change, |_| ()));
+            all.running.push(caches.namespaces.follow_mapped(namespaces, every(), Ok, notify).boxed_local());
             all.checks.push(Box::new(|| caches.namespaces.is_current()));
         }
         Ok(all)
+    }
+
+    async fn add_deployments(
+        &mut self,
+        client: &Client,
+        namespace: &str,
+        config: Config,
+        caches: &'a Caches,
+        notify: &'a dyn Fn(Touch),
+    ) -> kube::Result<()> {
+        let notify = move |change: Change<Deployment>| match change {
+            Change::Object { latest, .. } => notify(bundle_of(latest).map_or(Touch::Summaries, Touch::Bundle)),
+            _ => notify(Touch::Summaries),
+        };
+        let api = Api::<Guard<BundleDeployment>>::all(client.clone());
+        match api.list_metadata(&ListParams::default().limit(1)).await {
+            Ok(_) => {
+                let parse = |guard: Guard<BundleDeployment>| guard.parsed().map(intern::deployment);
+                self.running.push(caches.deployments.follow_mapped(api, config, parse, notify).boxed_local());
+                self.checks.push(Box::new(|| caches.deployments.is_current()));
+            }
+            Err(error) if code(&error) == Some(403) => {
+                let watches = Rc::new(PerNamespace::open(client, namespace).await?);
+                let checked = watches.clone();
+                self.running.push(async move { watches.follow(caches, config, notify).await }.boxed_local());
+                self.checks.push(Box::new(move || checked.is_current()));
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
     }
 
     fn add<K: Kind + Send + 'static>(
@@ -93,13 +123,13 @@ impl<'a> Watches<'a> {
         store: &'a Store<K>,
         api: Api<Guard<K>>,
         config: Config,
-        tell: impl Fn(Change<K>) + 'a,
+        notify: impl Fn(Change<K>) + 'a,
     ) {
-        self.running.push(store.follow(api, config, tell).boxed_local());
+        self.running.push(store.follow(api, config, notify).boxed_local());
         self.checks.push(Box::new(|| store.is_current()));
     }
 
-    /// Runs `work` beside the watches, once they have all listed. It is given a test of whether they are all whole.
+    /// Runs `work` beside the watches, once they have all listed. It is given a test of whether they are all unbroken.
     pub async fn follow<T>(self, work: impl AsyncFnOnce(&dyn Fn() -> bool) -> T) -> T {
         let is_live = || self.checks.iter().all(|is_current| is_current());
         let work = async {
@@ -117,21 +147,23 @@ impl<'a> Watches<'a> {
 
 /// A change of status alone bears on no bundle, unless `also` sees it.
 fn on_edit<K: kube::Resource, T: PartialEq>(change: &Change<K>, also: impl Fn(&K) -> T) -> Touch {
-    let essence =
-        |object: &K| (object.meta().generation, object.labels().clone(), object.annotations().clone(), also(object));
-    match change {
-        Change::Object { before, latest, gone } if *gone || before.map(essence) != Some(essence(latest)) => {
-            Touch::EveryBundle
-        }
-        _ => Touch::Summaries,
-    }
+    let Change::Object { before, latest, gone } = change else { return Touch::Summaries };
+    let is_same = |before: &K| {
+        before.meta().generation == latest.meta().generation
+            && before.labels() == latest.labels()
+            && before.annotations() == latest.annotations()
+            && also(before) == also(latest)
+    };
+    if !gone && before.is_some_and(is_same) { Touch::Summaries } else { Touch::EveryBundle }
 }
 
+/// The API across the hub if the user may list there, and otherwise that of `namespace`.
 async fn widest<K: Kind<Scope = NamespaceResourceScope>>(
     client: &Client,
     namespace: &str,
 ) -> kube::Result<Api<Guard<K>>> {
-    let (one, all) = (ListParams::default().limit(1), Api::<Guard<K>>::all(client.clone()));
+    let one = ListParams::default().limit(1);
+    let all = Api::<Guard<K>>::all(client.clone());
     match all.list_metadata(&one).await {
         Err(error) if code(&error) == Some(403) => {
             let own = Api::namespaced(client.clone(), namespace);
@@ -142,10 +174,10 @@ async fn widest<K: Kind<Scope = NamespaceResourceScope>>(
 }
 
 /// The hub as it is now.
-pub async fn snapshot(client: &Client, namespace: &str, deployments: Option<&str>) -> anyhow::Result<Caches> {
+pub async fn snapshot(client: &Client, namespace: &str, deployments: Option<&str>) -> Result<Caches, LoadError> {
     let caches = Caches::default();
-    let listed = Watches::open(client, namespace, deployments, &caches, &|_| ()).await?.follow(async |_| ());
-    let listed = tokio::time::timeout(Duration::from_secs(600), listed).await;
-    listed.map_err(|_| anyhow::anyhow!("the hub has stopped answering; try again"))?;
+    let watches = Watches::open(client, namespace, deployments, &caches, &|_| ()).await.map_err(ApiError::from)?;
+    let listed = tokio::time::timeout(Duration::from_secs(600), watches.follow(async |_| ())).await;
+    listed.map_err(|_| LoadError::TimedOut)?;
     Ok(caches)
 }

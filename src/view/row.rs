@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use kube::api::ObjectMeta;
 use serde::Serialize;
 use serde_json::Value;
-use tidegate_api::{Condition, Summary, labels};
+use tidegate_api::{Condition, NonReadyResource, Summary, labels};
 use tidegate_model::base::names::DEFAULT_WORKSPACE;
 use tidegate_model::base::object::{items, text};
-use tidegate_model::status::conditions;
-use tidegate_model::status::conditions::{READY, RECONCILING, WARNING};
+use tidegate_model::source::Source;
+use tidegate_model::status::conditions::{READY, RECONCILING, STALLED, WARNING};
+use tidegate_model::status::{breakdown, conditions};
 
 use crate::text::quoted;
 
@@ -31,11 +32,13 @@ pub const STATES: [&str; 14] = [
     "Ready",
 ];
 
+/// Lower is worse. A state from a later release counts as the worst.
 pub fn severity(state: &str) -> usize {
     STATES.iter().position(|known| *known == state).unwrap_or_default()
 }
 
 #[derive(Serialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
 pub struct Row {
     pub kind: String,
     pub namespace: String,
@@ -50,6 +53,47 @@ pub struct Row {
     pub commit: String,
     pub gitrepo: String,
     pub actions: Vec<Action>,
+    /// `message` in parts. Empty if the state is not that of its deployments.
+    pub lines: Vec<Line>,
+    /// The message of the `Stalled` condition, unless the first of `lines` has it.
+    pub problem: String,
+    pub problem_causes: Vec<String>,
+    pub warning_causes: Vec<String>,
+    /// A gate or a removal waits for `tidegate approve`.
+    pub awaits_approval: bool,
+}
+
+/// The deployments that are in one state.
+#[derive(Serialize, PartialEq)]
+pub struct Line {
+    pub state: String,
+    pub count: i64,
+    /// The cluster or bundle that `detail` is about, or empty.
+    pub example: String,
+    pub detail: String,
+}
+
+fn lines(kind: &str, state: &str, summary: &Summary) -> Vec<Line> {
+    let detail = |example: &NonReadyResource| {
+        let drifted = example.modified_status.iter().map(ToString::to_string);
+        let unhealthy = example.non_ready_status.iter().map(ToString::to_string);
+        let parts = [example.message.clone()].into_iter().chain(drifted).chain(unhealthy);
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
+    };
+    let mut lines: Vec<Line> = breakdown(summary)
+        .map(|found| Line {
+            state: found.state.to_string(),
+            count: found.count,
+            example: found.example.map(|example| example.name.clone()).unwrap_or_default(),
+            detail: found.example.map(detail).unwrap_or_default(),
+        })
+        .collect();
+    // A Cluster that is Offline is so by its own agent's silence, and has its own message.
+    if summary.offline > 0 && kind != "Cluster" {
+        let state = "Offline".into();
+        lines.push(Line { state, count: summary.offline, example: String::new(), detail: String::new() });
+    }
+    if lines.iter().any(|line| line.state == state) { lines } else { Vec::new() }
 }
 
 #[derive(Clone, Serialize, PartialEq)]
@@ -61,9 +105,9 @@ pub struct Action {
 impl Action {
     /// A call of `tidegate` in a namespace. `words` are fixed, and `names` follow them.
     pub fn new(label: &str, namespace: &str, words: &str, names: &[&str]) -> Self {
-        let place = if namespace == DEFAULT_WORKSPACE { String::new() } else { format!(" -n {}", quoted(namespace)) };
+        let flag = if namespace == DEFAULT_WORKSPACE { String::new() } else { format!(" -n {}", quoted(namespace)) };
         let names: String = names.iter().map(|name| format!(" {}", quoted(name))).collect();
-        Self { label: label.into(), command: format!("tidegate{place} {words}{names}") }
+        Self { label: label.into(), command: format!("tidegate{flag} {words}{names}") }
     }
 }
 
@@ -73,64 +117,83 @@ impl Row {
         let all: Vec<Condition> = serde_json::from_value(status["conditions"].clone()).unwrap_or_default();
         let condition = |type_| conditions::find(&all, type_).cloned().unwrap_or_default();
         let is_current = status["observedGeneration"].as_i64() == metadata.generation;
-        let (state, message) = match is_current {
-            true => (text(status, "/display/state").into(), condition(READY).message),
-            false => (
-                "Unknown".into(),
-                "the controller has not reported on this version; if that lasts, check that it runs".into(),
-            ),
+        let state = if is_current { text(status, "/display/state") } else { "Unknown" };
+        let message = if is_current {
+            condition(READY).message
+        } else {
+            "the controller has not reported on this version; if that lasts, check that it runs".into()
         };
+        let namespace = metadata.namespace.clone().unwrap_or_default();
         let labels = metadata.labels.clone().unwrap_or_default();
-        let of_bundle = |key| labels.get(key).filter(|_| kind == "Bundle").cloned();
+        let bundle_labels = Some(&labels).filter(|_| kind == "Bundle");
+        let commit = bundle_labels.and_then(|labels| labels.get(labels::COMMIT).cloned());
+        let source = bundle_labels.and_then(|labels| Source::from_labels(&namespace, labels));
+        let summary = serde_json::from_value(status["summary"].clone()).unwrap_or_default();
+        let lines = lines(kind, state, &summary);
+        let stalled = condition(STALLED);
+        let is_in_lines = lines.first().is_some_and(|line| line.detail == stalled.message);
+        let awaits_gate = kind == "Bundle" && condition(RECONCILING).reason == "Approval";
+        let awaits_removal = status["heldRemovals"]["count"].is_i64();
         let mut row = Self {
             kind: kind.into(),
-            namespace: metadata.namespace.clone().unwrap_or_default(),
+            namespace,
             name: metadata.name.clone().unwrap_or_default(),
             ready: is_current && condition(READY).is_true(),
             paused: is_paused,
-            state,
+            state: state.into(),
             message,
             warning: condition(WARNING).message,
-            summary: serde_json::from_value(status["summary"].clone()).unwrap_or_default(),
-            commit: of_bundle(labels::COMMIT).unwrap_or_else(|| text(status, "/commit").into()),
-            gitrepo: of_bundle(labels::REPO_NAME).unwrap_or_default(),
+            summary,
+            commit: commit.unwrap_or_else(|| text(status, "/commit").into()),
+            gitrepo: source.and_then(|source| Some(source.gitrepo()?.name.clone())).unwrap_or_default(),
             labels,
             actions: Vec::new(),
+            lines,
+            problem: if is_in_lines { String::new() } else { stalled.message },
+            problem_causes: stalled.causes,
+            warning_causes: condition(WARNING).causes,
+            awaits_approval: awaits_gate || awaits_removal,
         };
-        row.actions = row.actions(is_paused, &condition(RECONCILING).reason, status);
+        row.actions = row.actions(awaits_gate, awaits_removal, status);
         row
     }
 
-    fn actions(&self, is_paused: bool, hold: &str, status: &Value) -> Vec<Action> {
-        let (name, kind) = (self.name.as_str(), self.kind.to_lowercase());
-        let [is_repo, is_bundle, is_cluster] = ["gitrepo", "bundle", "cluster"].map(|one| kind == one);
-        let (first, has_drift) = (self.summary.non_ready_resources.first(), self.summary.modified > 0);
+    /// The commands that fit the row's state, the most useful first.
+    fn actions(&self, awaits_gate: bool, awaits_removal: bool, status: &Value) -> Vec<Action> {
+        let name = self.name.as_str();
+        let kind = self.kind.to_lowercase();
+        let is_repo = kind == "gitrepo";
+        let is_bundle = kind == "bundle";
+        let is_cluster = kind == "cluster";
+        let has_drift = self.summary.modified > 0;
+        let first = self.summary.non_ready_resources.first();
         let example = first.map_or("", |first| &first.name);
         let example = example.strip_prefix(&format!("{}/", self.namespace)).unwrap_or(example);
         let orphans = items(status, "/orphans").iter().filter_map(Value::as_str);
-        let orphans: Vec<&str> = std::iter::once(name).chain(orphans).collect();
+        let name_and_orphans: Vec<&str> = std::iter::once(name).chain(orphans).collect();
         let rollout = &status["rollout"];
-        let may_go_back =
+        let can_roll_back =
             items(rollout, "/history").len() > 1 && rollout["rolledBack"] != true && rollout["irreversible"] != true;
-        let all: [(bool, &str, &str, &[&str]); 14] = [
-            (is_paused, "Resume", "resume", &[&kind, name]),
-            (is_bundle && hold == "Approval", "Approve the gate", "approve", &[name]),
-            (status["heldRemovals"]["count"].is_i64(), "Approve the removal", "approve --removal", &[name]),
-            (self.state == "WaitCheckIn" && is_cluster, "Join it", "cluster add", &[name]),
-            (is_bundle && has_drift, "See the drift", "diff", &[name]),
-            (is_cluster && has_drift, "See the drift", "diff --cluster", &[name]),
-            (is_bundle && first.is_some(), "Ask why", "why", &[name, example]),
-            (is_cluster && first.is_some(), "Ask why", "why", &[example, name]),
-            (orphans.len() > 1, "Remove the orphans", "cluster remove-orphan", &orphans),
-            (is_repo, "Poll now", "sync", &[name]),
-            (is_bundle && may_go_back, "Roll back", "rollback", &[name]),
-            (rollout["halted"].is_string(), "Try it again", "retry", &[name]),
-            (is_repo && !self.ready, "Wait for it", "wait", &[name]),
-            (!is_paused && (is_repo || is_bundle || is_cluster), "Pause", "pause", &[&kind, name]),
-        ];
-        all.into_iter()
-            .filter(|(fits, ..)| *fits)
-            .map(|(_, label, words, names)| Action::new(label, &self.namespace, words, names))
-            .collect()
+        let mut actions = Vec::new();
+        let mut offer = |fits: bool, label, words, names: &[&str]| {
+            if fits {
+                actions.push(Action::new(label, &self.namespace, words, names));
+            }
+        };
+        offer(self.paused, "Resume", "resume", &[&kind, name]);
+        offer(awaits_gate, "Approve the gate", "approve", &[name]);
+        offer(awaits_removal, "Approve the removal", "approve --removal", &[name]);
+        offer(self.state == "WaitCheckIn" && is_cluster, "Join it", "cluster add", &[name]);
+        offer(is_bundle && has_drift, "See the drift", "diff", &[name]);
+        offer(is_cluster && has_drift, "See the drift", "diff --cluster", &[name]);
+        offer(is_bundle && first.is_some(), "Ask why", "why", &[name, example]);
+        offer(is_cluster && first.is_some(), "Ask why", "why", &[example, name]);
+        offer(name_and_orphans.len() > 1, "Remove the orphans", "cluster remove-orphan", &name_and_orphans);
+        offer(is_repo, "Poll now", "sync", &[name]);
+        offer(is_bundle && can_roll_back, "Roll back", "rollback", &[name]);
+        offer(rollout["halted"].is_string(), "Try it again", "retry", &[name]);
+        offer(is_repo && !self.ready, "Wait for it", "wait", &[name]);
+        offer(!self.paused && (is_repo || is_bundle || is_cluster), "Pause", "pause", &[&kind, name]);
+        actions
     }
 }

@@ -1,26 +1,28 @@
-//! The chain from a Bundle to its state on one cluster.
+//! Explains step by step how a Bundle came to its state on one cluster, and which commands would change that.
 
 use std::fmt::Write;
 
-use anyhow::Context;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, Cluster, ReadBackStatus, labels};
+use tidegate_api::{Bundle, Cluster, ReadBackStatus, State, labels};
 use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names;
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::{folder_of, is_retired};
 use tidegate_model::status::conditions;
 use tidegate_model::status::conditions::READY;
 use tidegate_model::targeting::Targeting;
+use tidegate_plan::bundle::Deployment;
 use tidegate_plan::rollout::Hold;
-use tidegate_runtime::dispatch::{Deployment, targets};
+use tidegate_runtime::snapshot::targets::reachable_namespaces;
 
 use crate::drift::Drift;
+use crate::fleet::View;
+use crate::rollout::Entry;
 use crate::row::Action;
 use crate::text::plain;
-use crate::{Entry, View};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +43,7 @@ struct Link {
     text: String,
 }
 
+/// All that is known of one Bundle on one cluster.
 struct Case<'a> {
     view: &'a View,
     bundle: &'a Bundle,
@@ -50,48 +53,50 @@ struct Case<'a> {
 }
 
 impl Why {
-    pub fn of(view: &View, bundle: &Key, cluster: &Key) -> anyhow::Result<Self> {
-        let lacks = |kind: &str, key: &Key| {
-            format!("{} has no {kind} {}; `tidegate status` lists them", key.namespace, key.name)
+    pub fn of(view: &View, bundle: &Key, cluster: &Key) -> Result<Self, Diagnostic> {
+        let not_found = |kind: &str, key: &Key| {
+            Diagnostic::new(format!("{} has no {kind} {}; `tidegate status` lists them", key.namespace, key.name))
         };
-        let place = Key::new(&names::cluster_namespace(&cluster.namespace, &cluster.name), &bundle.name);
-        if let Some(entry) = view.caches.deployments.get(&place).and_then(|found| view.last_removal(&found)) {
-            let said = if entry.message.is_empty() { "the agent has yet to carry it out" } else { &entry.message };
-            let chain = [("source", "the Bundle is gone"), ("removal", said)]
+        let deployment_key = Key::new(&names::cluster_namespace(&cluster.namespace, &cluster.name), &bundle.name);
+        if let Some(entry) = view.caches.deployments.get(&deployment_key).and_then(|found| view.last_removal(&found)) {
+            let message = if entry.message.is_empty() { "the agent has yet to carry it out" } else { &entry.message };
+            let chain = [("source", "the Bundle is gone"), ("removal", message)]
                 .map(|(step, text)| Link { step, text: text.into() });
             return Ok(Self { chain: chain.into(), entry, ..Self::default() });
         }
-        let found = view.caches.bundles.get(bundle).with_context(|| lacks("Bundle", bundle))?;
-        let member = view.caches.clusters.get(cluster).with_context(|| lacks("Cluster", cluster))?;
+        let found = view.caches.bundles.get(bundle).ok_or_else(|| not_found("Bundle", bundle))?;
+        let member = view.caches.clusters.get(cluster).ok_or_else(|| not_found("Cluster", cluster))?;
         let entry = view.rollout(bundle).deployments.get(cluster).cloned();
         let entry =
             entry.unwrap_or(Entry { bundle: bundle.to_string(), cluster: cluster.to_string(), ..Entry::default() });
-        let deployment = view.caches.deployments.get(&place).filter(|_| !entry.state.is_empty()).unwrap_or_default();
+        let deployment =
+            view.caches.deployments.get(&deployment_key).filter(|_| entry.state.is_some()).unwrap_or_default();
         let case = Case { view, bundle: &found, cluster: &member, deployment: &deployment, entry: &entry };
-        let (chain, since, actions, status) =
-            (case.chain(), case.since(), case.actions(), deployment.status.as_deref().cloned().unwrap_or_default());
+        let chain = case.chain();
+        let since = case.since();
+        let actions = case.actions();
+        let status = deployment.status.as_deref().cloned().unwrap_or_default();
         let unhealthy = status.non_ready_status.iter().map(|one| {
             json!({"object": one.key.to_string(), "error": one.summary.error, "message": one.summary.message.join(", ")})
         });
-        let (drift, unhealthy) = (status.modified_status.iter().map(Drift::of).collect(), unhealthy.collect());
+        let drift = status.modified_status.iter().map(Drift::of).collect();
+        let unhealthy = unhealthy.collect();
         Ok(Self { entry, chain, since, actions, drift, unhealthy, read_back: status.read_back })
     }
 
     /// The answer for a terminal. The two functions may colour the state and the name of each step.
     pub fn text(&self, paint_state: fn(&str) -> String, paint_step: fn(&str) -> String) -> String {
         let Entry { bundle, cluster, state, removing, offline, .. } = &self.entry;
-        let state = if state.is_empty() {
-            "not targeted"
-        } else if *removing {
-            "to be removed"
-        } else {
-            state
+        let state = match state {
+            None => "not targeted".into(),
+            Some(_) if *removing => "to be removed".into(),
+            Some(state) => state.to_string(),
         };
         let stale = if *offline { ", and offline" } else { "" };
-        let mut text = format!("{bundle} on {cluster}: {}{stale}\n", paint_state(state));
+        let mut text = format!("{bundle} on {cluster}: {}{stale}\n", paint_state(&state));
         let since = (!self.since.is_empty()).then_some(("since", &self.since));
-        for (step, said) in self.chain.iter().map(|link| (link.step, &link.text)).chain(since) {
-            let _ = writeln!(text, "  {} {}", paint_step(&format!("{step:<13}")), plain(said));
+        for (step, message) in self.chain.iter().map(|link| (link.step, &link.text)).chain(since) {
+            let _ = writeln!(text, "  {} {}", paint_step(&format!("{step:<13}")), plain(message));
         }
         for Action { label, command } in &self.actions {
             let _ = writeln!(text, "{label}: {}", plain(command));
@@ -103,8 +108,13 @@ impl Why {
 impl Case<'_> {
     fn chain(&self) -> Vec<Link> {
         let Self { view, bundle, cluster, deployment, entry } = self;
-        let (status, mut chain) = (bundle.status.clone().unwrap_or_default(), Vec::new());
-        let mut link = |step, text: String| chain.extend((!text.is_empty()).then_some(Link { step, text }));
+        let status = bundle.status.clone().unwrap_or_default();
+        let mut chain = Vec::new();
+        let mut link = |step, text: String| {
+            if !text.is_empty() {
+                chain.push(Link { step, text });
+            }
+        };
         let commit = bundle
             .labels()
             .get(labels::COMMIT)
@@ -121,46 +131,49 @@ impl Case<'_> {
         }
         let (target, customization) = match Targeting::new(&bundle.spec) {
             _ if is_retired(bundle) => ("none, as the bundle's folder is gone".into(), None),
-            _ if !targets::reach(&view.caches, bundle).0.contains(&cluster.namespace().unwrap_or_default()) => {
+            _ if !reachable_namespaces(&view.caches, bundle).0.contains(&cluster.namespace().unwrap_or_default()) => {
                 ("the cluster is in another namespace, and no BundleNamespaceMapping leads there".into(), None)
             }
-            Ok(targeting) => targeting.explain(&view.caches.facts_of(cluster)),
+            Ok(targeting) => {
+                let explanation = targeting.explanation(&view.caches.facts_of(cluster));
+                (explanation.targets, explanation.customizations)
+            }
             Err(error) => (error.to_string(), None),
         };
         link("target", target);
         link("customization", customization.unwrap_or_default());
         link("partition", entry.partition.clone());
-        if !entry.state.is_empty() && !entry.removing {
+        if entry.state.is_some() && !entry.removing {
             let runs = match deployment.status.as_ref().map_or("", |status| &status.applied_deployment_id) {
                 _ if entry.is_current => "has it",
                 "" => "has nothing yet",
                 _ => "has an earlier one",
             };
-            link(
-                "revision",
-                match self.is_unrendered() {
-                    true => "the hub cannot work out the newest for this cluster, which keeps what it has".into(),
-                    false => format!("the newest is {}, and the cluster {runs}", status.rollout.revision),
-                },
-            );
+            if self.is_unrendered() {
+                link("revision", "the hub cannot work out the newest for this cluster, which keeps what it has".into());
+            } else {
+                link("revision", format!("the newest is {}, and the cluster {runs}", status.rollout.revision));
+            }
         }
-        let held = entry.held.as_ref().map(|(hold, said)| match hold {
+        let held = entry.hold.as_ref().map(|(hold, message)| match hold {
             Hold::Halted if status.rollout.rolled_back => {
                 format!("this revision is rolled back: {}", status.rollout.halted)
             }
-            Hold::Halted => format!("{said}: {}", status.rollout.halted),
-            _ => said.clone(),
+            Hold::Halted => format!("{message}: {}", status.rollout.halted),
+            _ => message.clone(),
         });
-        if entry.held.as_ref().is_none_or(|(_, said)| *said != entry.message) {
+        if entry.hold.is_none() || entry.explained.is_none() {
             link(if entry.removing { "removal" } else { "state" }, entry.message.clone());
         }
-        if entry.state == "Modified" && !deployment.spec.options.correct_drift.as_ref().is_some_and(|on| on.enabled) {
+        if entry.state == Some(State::Modified)
+            && !deployment.spec.options.correct_drift.as_ref().is_some_and(|on| on.enabled)
+        {
             link("correction", "it is off; `correctDrift: {enabled: true}` undoes drift with no new rollout".into());
         }
-        let is_paused = deployment.spec.paused && !entry.message.contains("paused");
+        let is_paused = deployment.spec.paused && entry.explained != Some(Hold::Paused);
         link("hold", held.or(is_paused.then(|| "it is paused, so nothing is applied".into())).unwrap_or_default());
-        if !matches!(entry.held, Some((Hold::Window, _))) && !entry.opens_at.is_empty() {
-            link("window", format!("the next opens at {}", entry.opens_at));
+        if let Some(opens_at) = entry.opens_at.filter(|_| !matches!(entry.hold, Some((Hold::Window, _)))) {
+            link("window", format!("the next opens at {opens_at:.0}"));
         }
         let seen =
             cluster.status.as_ref().map(|status| status.agent.last_seen.as_str()).filter(|seen| !seen.is_empty());
@@ -174,30 +187,31 @@ impl Case<'_> {
         self.bundle.status.as_ref().is_some_and(|status| status.unrendered.has(&self.entry.cluster))
     }
 
+    /// Since when the cluster has been in its state.
     fn since(&self) -> String {
-        let (rollout, spec) = (self.bundle.status.clone().unwrap_or_default().rollout, &self.deployment.spec);
+        let rollout = self.bundle.status.clone().unwrap_or_default().rollout;
+        let spec = &self.deployment.spec;
         let ready = self.deployment.status.as_ref().and_then(|status| conditions::find(&status.conditions, READY));
-        match &self.entry.held {
+        match &self.entry.hold {
             _ if !spec.held_at.is_empty() => spec.held_at.clone(),
             Some((Hold::Offline, _)) => self.cluster.status.clone().unwrap_or_default().agent.last_seen,
             // It has waited since the revision that it lacks began.
             Some(_) => rollout.history.first().map(|entry| entry.started_at.clone()).unwrap_or_default(),
-            None if self.entry.state == "WaitApplied" => spec.promoted_at.clone(),
+            None if self.entry.state == Some(State::WaitApplied) => spec.promoted_at.clone(),
             None => ready.map(|ready| ready.last_transition_time.clone()).unwrap_or_default(),
         }
     }
 
     fn actions(&self) -> Vec<Action> {
         let Self { view, bundle, cluster, deployment, entry } = self;
-        let (own, member) = (Key::of(*bundle), Key::of(*cluster));
-        let (name, place) = (
-            own.name.as_str(),
-            if own.namespace == member.namespace { member.name.clone() } else { member.to_string() },
-        );
+        let own = Key::of(*bundle);
+        let member = Key::of(*cluster);
+        let name = own.name.as_str();
+        let cluster_name = if own.namespace == member.namespace { member.name.clone() } else { member.to_string() };
         let act = |label, words, names: &[&str]| Action::new(label, &own.namespace, words, names);
-        let hurry = act("Go past gates and windows", "approve --now --cluster", &[&place, name]);
-        let may_go_back = bundle.status.as_ref().is_some_and(|status| !status.rollout.irreversible);
-        let go_back = || may_go_back.then(|| act("Push a fix, or go back", "rollback", &[name]));
+        let expedite = act("Go past gates and windows", "approve --now --cluster", &[&cluster_name, name]);
+        let can_roll_back = bundle.status.as_ref().is_some_and(|status| !status.rollout.irreversible);
+        let roll_back = || can_roll_back.then(|| act("Push a fix, or go back", "rollback", &[name]));
         let repo = repo_of(bundle).and_then(|repo| view.caches.gitrepos.get(&repo));
         let others = view.rollout(&own);
         // The cluster that holds this one up.
@@ -206,7 +220,7 @@ impl Case<'_> {
                 .deployments
                 .values()
                 .filter(|other| other.cluster != entry.cluster && !other.is_ready() && is_it(other));
-            let worst = worst.min_by_key(|other| (other.held.is_some(), other.severity()))?;
+            let worst = worst.min_by_key(|other| (other.hold.is_some(), other.severity()))?;
             Some(act(
                 "See what it waits for",
                 "why",
@@ -225,54 +239,58 @@ impl Case<'_> {
                 command: format!("kubectl annotate OBJECT {}-", labels::SUSPEND),
             },
         };
-        let found = match entry.held.as_ref().map(|(hold, _)| hold) {
+        let found = match entry.hold.as_ref().map(|(hold, _)| hold) {
             _ if !deployment.spec.held_at.is_empty() => {
                 vec![Some(act("Approve the removal", "approve --removal", &[name]))]
             }
             Some(Hold::Approval { .. }) => vec![Some(act("Approve the gate", "approve", &[name]))],
-            Some(Hold::Soak { .. } | Hold::Window) => vec![Some(hurry)],
+            Some(Hold::Soak { .. } | Hold::Window) => vec![Some(expedite)],
             Some(Hold::Partition { partition } | Hold::EmptyGate { partition }) => {
-                vec![ask_about(&|other| other.partition == *partition), Some(hurry)]
+                vec![ask_about(&|other| other.partition == *partition), Some(expedite)]
             }
-            Some(Hold::Budget { .. }) => vec![ask_about(&|other| other.held.is_none())],
+            Some(Hold::Budget { .. }) => vec![ask_about(&|other| other.hold.is_none())],
             Some(Hold::Halted) if bundle.status.as_ref().is_some_and(|status| status.rollout.rolled_back) => {
                 vec![Some(act("Push a fix, or try this revision again", "retry", &[name]))]
             }
             Some(Hold::Halted) => {
-                vec![go_back(), Some(act("If the cause is gone, go on", "retry", &[name])), Some(hurry)]
+                vec![roll_back(), Some(act("If the cause is gone, go on", "retry", &[name])), Some(expedite)]
             }
             Some(Hold::Paused) => vec![Some(resume())],
-            Some(Hold::Dependency) if bundle.annotations().contains_key(labels::RENAMED_FROM) => {
+            Some(Hold::Renamed { .. }) => {
                 vec![Some(act("Approve the new release", "approve --removal", &[name]))]
             }
-            Some(Hold::Dependency) => {
+            Some(Hold::Dependency(_)) => {
                 let needed = bundle
                     .spec
                     .depends_on
                     .iter()
                     .filter(|needed| view.caches.bundles.get(&Key::new(&own.namespace, &needed.name)).is_some());
-                needed.map(|needed| Some(act("See what it waits for", "why", &[&needed.name, &place]))).collect()
+                needed.map(|needed| Some(act("See what it waits for", "why", &[&needed.name, &cluster_name]))).collect()
             }
             Some(Hold::Offline) => vec![Some(Action {
                 label: "On the member".into(),
                 command: format!("kubectl -n {} logs deployment/tidegate-agent", names::SYSTEM_NAMESPACE),
             })],
+            Some(Hold::AgentUpgrade { .. }) => vec![Some(Action {
+                label: "See which version the agent has".into(),
+                command: format!("kubectl -n {} get cluster.fleet.cattle.io {} -o wide", member.namespace, member.name),
+            })],
             Some(Hold::NoPartition | Hold::MaxNew) => Vec::new(),
             // The cluster runs what it ran before, so there is nothing to go back from.
             None if self.is_unrendered() => Vec::new(),
             None if deployment.spec.paused && !entry.is_current => {
-                vec![Some(resume()), go_back().filter(|_| entry.state == "ErrApplied")]
+                vec![Some(resume()), roll_back().filter(|_| entry.state == Some(State::ErrApplied))]
             }
-            None if entry.state == "Modified" => vec![
-                Some(act("See the drift", "diff --cluster", &[&place, name])),
+            None if entry.state == Some(State::Modified) => vec![
+                Some(act("See the drift", "diff --cluster", &[&cluster_name, name])),
                 repo.map(|repo| {
                     act("Undo it, by deploying the whole GitRepo again", "sync --force", &[&repo.name_any()])
                 }),
             ],
-            None if matches!(entry.state.as_str(), "ErrApplied" | "NotReady")
+            None if matches!(entry.state, Some(State::ErrApplied | State::NotReady))
                 && deployment.spec.last_ready.is_some() =>
             {
-                vec![go_back()]
+                vec![roll_back()]
             }
             None => Vec::new(),
         };

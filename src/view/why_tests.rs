@@ -1,6 +1,8 @@
+//! One case for each hold, with a snapshot of the wording.
+
 use std::collections::HashSet;
 
-use tidegate_runtime::dispatch::Caches;
+use tidegate_runtime::{Caches, intern};
 
 use super::*;
 
@@ -35,9 +37,7 @@ fn fleet(changes: &str) -> View {
         }
         match name.as_str() {
             "a" | "b" => caches.clusters.remember(serde_json::from_value(object).unwrap()),
-            "on-a" | "on-b" => caches
-                .deployments
-                .remember(serde_json::from_value::<tidegate_api::BundleDeployment>(object).unwrap().into()),
+            "on-a" | "on-b" => caches.deployments.remember(intern::deployment(serde_json::from_value(object).unwrap())),
             "freeze" => caches.schedules.remember(serde_json::from_value(object).unwrap()),
             _ => caches.bundles.remember(serde_json::from_value(object).unwrap()),
         }
@@ -49,15 +49,16 @@ fn fleet(changes: &str) -> View {
 fn every_hold_is_explained() {
     let strategy = |text: &str| format!("web: {{spec: {{rolloutStrategy: {{{text}}}}}}}");
     let gate = |gate: &str, more: &str| format!("{}, {more}", strategy(&CANARY.replace("GATE", gate)));
-    let (sick, dark) =
-        ("on-a: {status: {ready: false}}", "{status: {agent: {offline: true, lastSeen: '2026-03-01T09:00:00Z'}}}");
-    let (mut told, mut holds) = (String::new(), HashSet::new());
+    let unhealthy = "on-a: {status: {ready: false}}";
+    let offline = "{status: {agent: {offline: true, lastSeen: '2026-03-01T09:00:00Z'}}}";
+    let mut output = String::new();
+    let mut holds = HashSet::new();
     for (case, changes) in [
         ("approval", gate("{approval: true}", "")),
         ("soak", gate("{soak: 30m}", "")),
-        ("partition", gate("{}", sick)),
-        ("empty gate", gate("{}", &format!("a: {dark}"))),
-        ("budget", format!("{}, {sick}", strategy("maxUnavailable: 1"))),
+        ("partition", gate("{}", unhealthy)),
+        ("empty gate", gate("{}", &format!("a: {offline}"))),
+        ("budget", format!("{}, {unhealthy}", strategy("maxUnavailable: 1"))),
         ("no partition", strategy("partitions: [{clusterName: a}]")),
         ("max new", format!("{}, on-a: null, on-b: null", strategy("maxNew: 1"))),
         ("halted", "web: {status: {rollout: {halted: a was not Ready within 600s}}}".into()),
@@ -69,19 +70,21 @@ fn every_hold_is_explained() {
         ("window", "b: {spec: {schedule: '0 2 * * *', scheduleTimeZone: Europe/Berlin}}".into()),
         ("freeze", "freeze: {spec: {schedule: '0 0 * * *', duration: 18h, deny: true, targets: {clusters: [{clusterName: b}]}}}".into()),
         ("dependency", "web: {spec: {dependsOn: [{name: db}]}}, db: {spec: {}}".into()),
-        ("offline", format!("b: {dark}")),
+        ("offline", format!("b: {offline}")),
         ("held removal", "b: {metadata: {labels: null}}, on-b: {spec: {heldAt: '2026-03-02T11:30:00.000Z'}}".into()),
         ("not targeted", "b: {metadata: {labels: {ring: lab}}}, on-b: null".into()),
         ("excluded", "on-b: null, web: {spec: {targets: [{name: small, clusterName: b, doNotDeploy: true, customization: true}, {clusterSelector: {}}]}}".into()),
         ("unrendered", "on-b: {spec: {lastReady: {deploymentID: 'older:1'}}}, web: {status: {unrendered: {clusters: [fleet-default/b]}, conditions: [{type: Stalled, status: 'True', message: 'web/a.yaml:2: invalid YAML'}]}}".into()),
         ("modified", "web: {spec: {targets: [{name: small, clusterName: b, customization: true}, {clusterSelector: {}}]}}, on-b: {spec: {deploymentID: 'new:1'},
             status: {appliedDeploymentID: 'new:1', nonModified: false, modifiedStatus: [{apiVersion: v1, kind: ConfigMap, namespace: shop, name: v, missing: true}]}}".into()),
+        ("renamed", "web: {metadata: {annotations: {tidegate.io/renamed-from: old}}}, old: {metadata: {labels: {fleet.cattle.io/repo-name: shop}}, spec: {}}".into()),
+        ("outdated agent", "on-b: {spec: {stagedDeploymentID: 'old:1'}}, web: {status: {outdatedAgents: {clusters: {clusters: [fleet-default/b]}, missingFeatures: content/v2}}}".into()),
     ] {
         let why = Why::of(&fleet(&changes), &Key::new("fleet-default", "web"), &Key::new("fleet-default", "b")).unwrap();
-        holds.extend(why.entry.held.as_ref().map(|(hold, _)| std::mem::discriminant(hold)));
+        holds.extend(why.entry.hold.as_ref().map(|(hold, _)| std::mem::discriminant(hold)));
         let text = why.text(str::to_owned, str::to_owned);
-        told += &format!("# {case}\n{text}\n");
+        output += &format!("# {case}\n{text}\n");
     }
-    assert_eq!(holds.len(), 12, "a kind of hold has no case");
-    insta::assert_snapshot!(told);
+    assert_eq!(holds.len(), 14, "a kind of hold has no case");
+    insta::assert_snapshot!(output);
 }

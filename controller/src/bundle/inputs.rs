@@ -1,100 +1,135 @@
-//! Reads what a Bundle refers to on the hub.
+//! Reads what a Bundle refers to on the hub: its files, its values, and the objects that it copies to members.
 
 use std::collections::BTreeMap;
+use std::error::Error;
 
-use anyhow::{Context, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, BundleSpec, DownstreamResource, labels};
+use tidegate_api::{Bundle, BundleSpec, DownstreamResource, GitRepoSpec, labels};
 use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::error::describe;
 use tidegate_model::stored::Parts;
-use tidegate_runtime::hub::read;
+use tidegate_plan::bundle::ResolveError;
+use tidegate_runtime::hub::read::{self, ReadError};
+use tidegate_runtime::snapshot::targets::in_folder;
 
 use crate::cluster::{install, token};
 use crate::hub::Hub;
 
-/// The spec with its files and values.
-pub async fn whole_spec(hub: &Hub, bundle: &Bundle) -> anyhow::Result<BundleSpec> {
-    let (spec, namespace) = (&bundle.spec, bundle.namespace().unwrap_or_default());
-    let files =
-        if spec.contents_id.is_empty() { None } else { Some(read::payload(&hub.client, &spec.contents_id).await?) };
-    let values = if spec.values_hash.is_empty() {
-        None
-    } else {
-        Some(read::values(&hub.client, &namespace, &spec.values_hash).await?)
-    };
-    Ok(Parts::join(bundle, files, values.as_ref())?)
+pub fn unavailable(error: impl Error + 'static) -> ResolveError {
+    ResolveError::Unavailable(describe(&error))
 }
 
-/// The objects that `downstreamResources` names, each read once, with the version that the cache had then.
+/// The spec with its files and values.
+pub async fn whole_spec(hub: &Hub, bundle: &Bundle) -> Result<BundleSpec, ResolveError> {
+    let namespace = bundle.namespace().unwrap_or_default();
+    let unreadable = |error| match error {
+        ReadError::Invalid(diagnostic) => diagnostic.into(),
+        ReadError::Api { .. } => unavailable(error),
+    };
+    let files = match bundle.spec.contents_id.as_str() {
+        "" => None,
+        name => Some(read::payload(&hub.client, name).await.map_err(unreadable)?),
+    };
+    let values = match bundle.spec.values_hash.as_str() {
+        "" => None,
+        hash => Some(read::values(&hub.client, &namespace, hash).await.map_err(unreadable)?),
+    };
+    Ok(Parts::join(bundle, files, values.as_ref()).map_err(|error| in_folder(bundle, &error))?)
+}
+
+/// The objects that `downstreamResources` names, each read once.
 #[derive(Default)]
-pub struct Copies(BTreeMap<Source, (Option<String>, Result<Value, String>)>);
+pub struct Copies(BTreeMap<Original, CachedCopy>);
 
-/// Whether it is a Secret, and its name.
-type Source = (bool, Key);
+/// The variants are sorted, and the hash of a revision's inputs depends on that.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Original {
+    ConfigMap(Key),
+    Secret(Key),
+}
 
-fn cached_version(hub: &Hub, (is_secret, key): &Source) -> Option<String> {
-    if *is_secret {
-        hub.caches.secrets.get(key)?.resource_version()
-    } else {
-        hub.caches.config_maps.get(key)?.resource_version()
-    }
+struct CachedCopy {
+    /// The version that the cache had when the object was read.
+    version: Option<String>,
+    object: Result<Value, ResolveError>,
 }
 
 impl Copies {
-    pub async fn get(&mut self, hub: &Hub, namespace: &str, resource: &DownstreamResource) -> Result<Value, String> {
-        let source = (resource.kind == "secret", Key::new(namespace, &resource.name));
-        if !self.0.contains_key(&source) {
-            let version = cached_version(hub, &source);
-            let copy = copy_of(hub, &source)
-                .await
-                .map_err(|error| format!("downstreamResources: {}", tidegate_model::error::describe(&*error)));
-            self.0.insert(source.clone(), (version, copy));
+    pub async fn get(&mut self, hub: &Hub, namespace: &str, named: &DownstreamResource) -> Result<Value, ResolveError> {
+        let key = Key::new(namespace, &named.name);
+        let original = if named.kind == "secret" { Original::Secret(key) } else { Original::ConfigMap(key) };
+        if !self.0.contains_key(&original) {
+            let version = original.cached_version(hub);
+            self.0.insert(original.clone(), CachedCopy { version, object: original.copy(hub).await });
         }
-        self.0[&source].1.clone()
+        self.0[&original].object.clone()
     }
 
     pub fn all(&self) -> Vec<&Value> {
-        self.0.values().filter_map(|(_, copy)| copy.as_ref().ok()).collect()
+        self.0.values().filter_map(|copy| copy.object.as_ref().ok()).collect()
     }
 
     pub fn are_current(&self, hub: &Hub) -> bool {
-        self.0.iter().all(|(source, (version, _))| cached_version(hub, source) == *version)
+        self.0.iter().all(|(original, copy)| original.cached_version(hub) == copy.version)
     }
 }
 
-async fn copy_of(hub: &Hub, (is_secret, key): &Source) -> anyhow::Result<Value> {
-    // A repository must not be able to help itself to the credentials of the GitRepos beside it.
-    let is_credential = |repo: &std::sync::Arc<tidegate_api::GitRepo>| {
-        let spec = &repo.spec;
+impl Original {
+    fn cached_version(&self, hub: &Hub) -> Option<String> {
+        match self {
+            Self::ConfigMap(key) => hub.caches.config_maps.get(key)?.resource_version(),
+            Self::Secret(key) => hub.caches.secrets.get(key)?.resource_version(),
+        }
+    }
+
+    async fn copy(&self, hub: &Hub) -> Result<Value, ResolveError> {
+        let refuse = |message: String| Err(Diagnostic::new(format!("downstreamResources: {message}")).into());
+        let client = hub.client.clone();
+        let (kind, key, found) = match self {
+            Self::Secret(key) => {
+                if let Some(credential) = credential_in(hub, key) {
+                    return refuse(format!("the Secret {key} holds {credential}; copy another"));
+                }
+                let found = Api::<Secret>::namespaced(client, &key.namespace).get_opt(&key.name).await;
+                ("Secret", key, found.map(|found| json!(found)))
+            }
+            Self::ConfigMap(key) => {
+                let found = Api::<ConfigMap>::namespaced(client, &key.namespace).get_opt(&key.name).await;
+                ("ConfigMap", key, found.map(|found| json!(found)))
+            }
+        };
+        let mut copy =
+            found.map_err(|error| ResolveError::Unavailable(format!("downstreamResources: {}", describe(&error))))?;
+        if copy.is_null() {
+            return refuse(format!("the hub has no {kind} {key}; create it"));
+        }
+        if !copy["metadata"]["labels"][labels::VALUES].is_null() {
+            return refuse(format!("{key} holds the values of a bundle, and cannot be copied"));
+        }
+        if copy["type"] == token::SECRET_TYPE || copy["type"] == "kubernetes.io/service-account-token" {
+            return refuse(format!("the Secret {key} holds a token for the hub; copy another"));
+        }
+        let mut annotations = copy["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+        annotations.retain(|key, _| !key.starts_with("kubectl.kubernetes.io/") && !key.contains("helm.sh/"));
+        copy["metadata"] = json!({"name": key.name, "labels": copy["metadata"]["labels"], "annotations": annotations});
+        Ok(copy)
+    }
+}
+
+/// What Tidegate itself uses a Secret for, if anything. A repository must not be able to copy such a Secret.
+fn credential_in(hub: &Hub, secret: &Key) -> Option<&'static str> {
+    let caches = &hub.caches;
+    if caches.clusters.all().iter().any(|cluster| install::secret_of(cluster).as_ref() == Some(secret)) {
+        return Some("a member's kubeconfig");
+    }
+    let names_it = |spec: &GitRepoSpec| {
         [&spec.client_secret_name, &spec.helm_secret_name, &spec.helm_secret_name_for_paths, &spec.webhook_secret]
-            .contains(&&key.name)
+            .contains(&&secret.name)
     };
-    let is_kubeconfig =
-        || hub.caches.clusters.all().iter().any(|cluster| install::secret_of(cluster).as_ref() == Some(key));
-    ensure!(!*is_secret || !is_kubeconfig(), "the Secret {key} holds a member's kubeconfig; copy another");
-    let is_guarded = *is_secret
-        && (["gitcredential", hub.caches.rules(&key.namespace).default_secret()].contains(&key.name.as_str())
-            || hub.caches.gitrepos.in_namespace(&key.namespace).iter().any(is_credential));
-    ensure!(!is_guarded, "the Secret {key} holds a GitRepo's credentials; copy another");
-    let client = hub.client.clone();
-    let (kind, found) = match is_secret {
-        true => ("Secret", json!(Api::<Secret>::namespaced(client, &key.namespace).get_opt(&key.name).await?)),
-        false => ("ConfigMap", json!(Api::<ConfigMap>::namespaced(client, &key.namespace).get_opt(&key.name).await?)),
-    };
-    let mut copy =
-        Some(found).filter(Value::is_object).with_context(|| format!("the hub has no {kind} {key}; create it"))?;
-    ensure!(
-        copy["metadata"]["labels"][labels::VALUES].is_null(),
-        "{key} holds the values of a bundle, and cannot be copied"
-    );
-    ensure!(
-        ![token::SECRET_TYPE, "kubernetes.io/service-account-token"].iter().any(|type_| copy["type"] == *type_),
-        "the Secret {key} holds a token for the hub; copy another"
-    );
-    let mut annotations = copy["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
-    annotations.retain(|key, _| !key.starts_with("kubectl.kubernetes.io/") && !key.contains("helm.sh/"));
-    copy["metadata"] = json!({"name": key.name, "labels": copy["metadata"]["labels"], "annotations": annotations});
-    Ok(copy)
+    let is_default = secret.name == "gitcredential" || secret.name == caches.rules(&secret.namespace).default_secret();
+    let is_named = caches.gitrepos.in_namespace(&secret.namespace).iter().any(|repo| names_it(&repo.spec));
+    (is_default || is_named).then_some("a GitRepo's credentials")
 }

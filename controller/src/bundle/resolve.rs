@@ -1,27 +1,28 @@
-//! Renders what each cluster of a Bundle should run, and keeps the result while it holds.
+//! Works out what each cluster of a Bundle should run, and caches the result until one of its inputs changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use anyhow::anyhow;
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
-use tidegate_api::{Bundle, Cluster, ResourceKey};
+use tidegate_api::{Bundle, ResourceKey};
 use tidegate_model::Key;
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{limits, syntax};
-use tidegate_model::error::describe;
+use tidegate_model::features::{Feature, Features};
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::stored::values::Sealed;
+use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::variant::{Checked, Parcel};
+use tidegate_plan::bundle::{Desired, DesiredDeployment, ResolveError, Resolved, StoredVariant, Version};
 use tidegate_plan::rollout;
 use tidegate_render::Settings;
-use tidegate_runtime::dispatch::targets::{DesiredDeployment, Resolved, Stored, context, said};
-use tidegate_runtime::dispatch::windows::Calendars;
-use tidegate_runtime::dispatch::{Version, targets};
+use tidegate_runtime::snapshot::targets::{self, Match, in_folder, template_context};
+use tidegate_runtime::snapshot::windows::WindowParser;
 
 use super::inputs::Copies;
 use super::variants::Variants;
@@ -30,7 +31,7 @@ use crate::hub::Hub;
 /// After this long an error is tried again, as its cause may lie outside the Bundle: a program, or the hub.
 const RETRY: Duration = Duration::from_secs(15);
 
-/// The results of earlier passes, so that an agent's report costs no matching and no rendering.
+/// The results of earlier reconciles, so that an agent's report costs no matching and no rendering.
 pub struct Renders {
     settings: Settings,
     known: Mutex<BTreeMap<Key, Cached>>,
@@ -42,8 +43,11 @@ struct Cached {
     rules: Rules,
     variants: Variants,
     copies: Copies,
-    /// With the fleet's epoch and the Bundle's labels that it holds for.
-    resolved: Option<(u64, BTreeMap<String, String>, Arc<Resolved>)>,
+    resolved: Option<Arc<Resolved>>,
+    /// The fleet's epoch for which `resolved` is valid.
+    epoch: u64,
+    /// The Bundle's labels for which `resolved` is valid.
+    labels: BTreeMap<String, String>,
     retry_at: Option<Instant>,
 }
 
@@ -58,66 +62,48 @@ impl Renders {
 
     /// Also stores the Contents, so that each exists before a deployment refers to it.
     pub async fn resolve(&self, hub: &Hub, bundle: &Bundle) -> Arc<Resolved> {
-        let (key, version, epoch) = (Key::of(bundle), Version::of(bundle), hub.fleet_epoch.load(Ordering::SeqCst));
+        let key = Key::of(bundle);
+        let version = Version::of(bundle);
+        let epoch = hub.fleet_epoch.load(Ordering::SeqCst);
         let rules = hub.caches.rules(&key.namespace);
         let cached = self.known.lock().remove(&key).filter(|cached| cached.version == version && cached.rules == rules);
         let mut cached = cached.unwrap_or(Cached { version, rules, ..Cached::default() });
-        let retries = cached.retry_at.take_if(|at| *at <= Instant::now()).is_some();
-        cached.variants.0.retain(|_, variant| !retries || variant.is_ok());
-        let is_stale = cached.variants.forget_lost(hub) || retries || !cached.copies.are_current(hub);
-        let standing =
-            cached.resolved.take().filter(|(then, labels, _)| !is_stale && *then == epoch && labels == bundle.labels());
-        let resolved = match standing {
-            Some((.., resolved)) => resolved,
-            None => Arc::new(cached.resolve(hub, bundle, self.settings).await.unwrap_or_else(|error| {
-                let error = error.downcast_ref().map_or_else(|| describe(&*error), |error| said(bundle, error));
-                Resolved { unresolved: Some(error.clone()), problem: Some(error), ..Resolved::default() }
-            })),
+        let is_retry = cached.retry_at.take_if(|at| *at <= Instant::now()).is_some();
+        if is_retry {
+            cached.variants.0.retain(|_, variant| variant.is_ok());
+        }
+        let has_lost_content = cached.variants.forget_lost(hub);
+        let has_same_inputs =
+            cached.epoch == epoch && cached.labels == *bundle.labels() && cached.copies.are_current(hub);
+        let resolved = match cached.resolved.take() {
+            Some(resolved) if has_same_inputs && !is_retry && !has_lost_content => resolved,
+            _ => Arc::new(cached.resolve(hub, bundle, self.settings).await.unwrap_or_else(Resolved::failed)),
         };
-        if resolved.problem.is_some() {
+        if resolved.first_error().is_some() {
             let retry_at = cached.retry_at.get_or_insert(Instant::now() + RETRY);
             hub.queues.bundles.wake_after(key.clone(), retry_at.saturating_duration_since(Instant::now()));
         }
-        cached.resolved = Some((epoch, bundle.labels().clone(), resolved.clone()));
+        let cached = Cached { resolved: Some(resolved.clone()), epoch, labels: bundle.labels().clone(), ..cached };
         self.known.lock().insert(key, cached);
         resolved
     }
 }
 
 impl Cached {
-    async fn resolve(&mut self, hub: &Hub, bundle: &Bundle, settings: Settings) -> anyhow::Result<Resolved> {
-        syntax::short_name(&bundle.name_any()).map_err(|error| anyhow!("metadata.name: {error}"))?;
-        let checked = Checked::new(&bundle.spec)?;
-        let (chosen, unresolved) = targets::choose(&hub.caches, bundle, &checked);
-        self.variants
-            .provide(
-                hub,
-                bundle,
-                chosen.iter().filter_map(|one| one.choice.clone().ok()).collect(),
-                (settings, &self.rules),
-            )
-            .await?;
+    async fn resolve(&mut self, hub: &Hub, bundle: &Bundle, settings: Settings) -> Result<Resolved, ResolveError> {
+        syntax::short_name(&bundle.name_any()).map_err(|error| Diagnostic::new(format!("metadata.name: {error}")))?;
+        let checked = Checked::new(&bundle.spec).map_err(|error| in_folder(bundle, &error))?;
+        let (matches, unresolved) = targets::matching(&hub.caches, bundle, &checked);
+        let choices = matches.iter().filter_map(|matched| matched.choice.clone().ok()).collect();
+        self.variants.provide(hub, bundle, choices, settings, &self.rules).await?;
 
         self.copies = Copies::default();
-        let (mut targets, mut shared) = (Vec::new(), BTreeMap::new());
-        let mut calendars = Calendars::default();
-        for one in &chosen {
-            let variant = one.choice.clone().map_err(|error| error.to_string()).and_then(|choice| {
-                let variant = self.variants.0[&choice].clone().map_err(|error| said(bundle, &error))?;
-                Ok((choice, variant))
-            });
-            let wanted = match variant {
-                Err(error) => Err(error),
-                Ok((choice, variant)) if !variant.recipe.varies && shared.contains_key(&choice) => {
-                    Result::clone(&shared[&choice])
-                }
-                Ok((choice, variant)) => {
-                    let wanted = self.wanted(hub, bundle, variant, &one.cluster).await;
-                    shared.insert(choice, wanted.clone());
-                    wanted
-                }
-            };
-            targets.push(one.target(&hub.caches, (bundle, &checked), wanted, &mut calendars));
+        let mut targets = Vec::new();
+        let mut shared = BTreeMap::new();
+        let mut parser = WindowParser::new(&hub.caches, Timestamp::now());
+        for matched in &matches {
+            let desired = self.desired(hub, bundle, matched, &mut shared).await;
+            targets.push(matched.target(bundle, &checked, desired, &mut parser));
         }
 
         let rendered = || self.variants.0.values().flatten();
@@ -125,39 +111,51 @@ impl Cached {
             rendered().flat_map(|stored| &stored.warnings).chain(&self.rules.warnings).collect();
         let keys: BTreeSet<&ResourceKey> = rendered().flat_map(|stored| &stored.keys).collect();
         Ok(Resolved {
-            problem: unresolved.clone().or_else(|| targets.iter().find_map(|target| target.wanted.clone().err())),
             targets,
-            unresolved,
-            inputs: rollout::inputs_hash(&bundle.spec, &self.copies.all()),
+            unresolved: unresolved.map(Into::into),
+            inputs: Some(rollout::inputs_hash(&bundle.spec, &self.copies.all())),
             strategy: checked.strategy,
             rules: self.rules.clone(),
-            warnings: warnings.into_iter().map(|warning| said(bundle, warning)).collect(),
+            warnings: warnings.into_iter().map(|warning| in_folder(bundle, warning)).collect(),
             keys: keys.into_iter().take(limits::RESOURCE_KEYS).cloned().collect(),
         })
     }
 
-    /// Evaluates a variant's templates for one cluster. An error is that cluster's alone.
-    async fn wanted(
+    /// What one cluster should run. `shared` keeps the results that are the same for all clusters.
+    async fn desired(
         &mut self,
         hub: &Hub,
         bundle: &Bundle,
-        variant: Arc<Stored>,
-        cluster: &Cluster,
-    ) -> Result<Arc<DesiredDeployment>, String> {
-        let mut parcel = tokio::task::block_in_place(|| variant.recipe.parcel(&context(cluster)))
-            .map_err(|error| said(bundle, &error))?;
-        for resource in &variant.options.downstream_resources {
-            parcel.copies.push(self.copies.get(hub, &bundle.namespace().unwrap_or_default(), resource).await?);
+        matched: &Match,
+        shared: &mut BTreeMap<Choice, Desired>,
+    ) -> Desired {
+        let choice = matched.choice.clone()?;
+        if let Some(desired) = shared.get(&choice) {
+            return desired.clone();
         }
-        let values = (parcel != Parcel::default())
-            .then(|| Sealed::new(&parcel, &hub.content_key))
-            .transpose()
-            .map_err(|error| said(bundle, &error))?;
+        let variant = self.variants.0[&choice].clone().map_err(|error| in_folder(bundle, &error))?;
+        let desired = self.evaluate(hub, bundle, variant.clone(), matched).await;
+        if !variant.templates.varies {
+            shared.insert(choice, desired.clone());
+        }
+        desired
+    }
+
+    /// Evaluates a variant's templates for one cluster. An error is that cluster's alone.
+    async fn evaluate(&mut self, hub: &Hub, bundle: &Bundle, variant: Arc<StoredVariant>, matched: &Match) -> Desired {
+        let located = |error: Diagnostic| in_folder(bundle, &error);
+        let context = template_context(&matched.cluster);
+        let mut values = tokio::task::block_in_place(|| variant.templates.parcel(&context)).map_err(located)?;
+        for resource in &variant.options.downstream_resources {
+            values.copies.push(self.copies.get(hub, &bundle.namespace().unwrap_or_default(), resource).await?);
+        }
         let id = DeploymentId::new(&variant.content, &variant.options);
-        Ok(Arc::new(DesiredDeployment {
-            id: values.as_ref().map_or_else(|| id.clone(), |values| id.with_values(&values.hash)),
-            variant,
-            values,
+        Ok(Arc::new(if values == Parcel::default() {
+            DesiredDeployment { id, needs: variant.needs.clone(), variant, values: None }
+        } else {
+            let needs = variant.needs.union(&Features::from_iter([Feature::for_values(&values)]));
+            let sealed = Sealed::new(&values, &hub.content_key).map_err(located)?;
+            DesiredDeployment { id: id.with_values(&sealed.hash), needs, variant, values: Some(sealed) }
         }))
     }
 }

@@ -8,27 +8,29 @@ use tidegate_api::{Bundle, BundleSpec, Content};
 use tidegate_model::Key;
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::resources;
+use tidegate_model::features::{Feature, Features};
 use tidegate_model::stored::{Payload, chunk_name};
 use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::variant::{Checked, Variant};
+use tidegate_plan::bundle::{ResolveError, StoredVariant};
 use tidegate_render::Settings;
-use tidegate_runtime::dispatch::targets::Stored;
+use tidegate_runtime::snapshot::targets::in_folder;
 use tidegate_runtime::write;
 
-use super::inputs;
+use super::inputs::{unavailable, whole_spec};
 use crate::hub::Hub;
 
 /// Bounds the memory of large bundles, and the `kustomize` programs that run at once.
 static RENDERING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
 
 #[derive(Default)]
-pub struct Variants(pub BTreeMap<Choice, Result<Arc<Stored>, Diagnostic>>);
+pub struct Variants(pub BTreeMap<Choice, Result<Arc<StoredVariant>, Diagnostic>>);
 
 impl Variants {
-    /// Forgets those whose Content has been deleted. Tells whether there were any.
+    /// Forgets those whose Content has been deleted. Returns whether there were any.
     pub fn forget_lost(&mut self, hub: &Hub) -> bool {
-        let exists = |stored: &Stored| {
+        let exists = |stored: &StoredVariant| {
             (0..stored.chunks)
                 .all(|index| hub.caches.contents.get(&Key::new("", &chunk_name(&stored.content, index))).is_some())
         };
@@ -43,31 +45,36 @@ impl Variants {
         hub: &Hub,
         bundle: &Bundle,
         wanted: BTreeSet<Choice>,
-        (settings, rules): (Settings, &Rules),
-    ) -> anyhow::Result<()> {
+        settings: Settings,
+        rules: &Rules,
+    ) -> Result<(), ResolveError> {
         self.0.retain(|choice, _| wanted.contains(choice));
         let missing: Vec<Choice> = wanted.into_iter().filter(|choice| !self.0.contains_key(choice)).collect();
         if missing.is_empty() {
             return Ok(());
         }
-        let _turn = RENDERING.acquire().await?;
-        let (spec, key, rules) = (inputs::whole_spec(hub, bundle).await?, hub.content_key.clone(), rules.clone());
-        for (choice, rendered) in
-            tokio::task::spawn_blocking(move || render(&spec, missing, settings, &rules, &key)).await??
-        {
-            if let Ok((_, chunks)) = &rendered {
-                write::contents(&hub.client, chunks)
-                    .await?
-                    .into_iter()
-                    .for_each(|chunk| hub.caches.contents.remember(chunk));
+        let _permit = RENDERING.acquire().await.map_err(unavailable)?;
+        let spec = whole_spec(hub, bundle).await?;
+        let key = hub.content_key.clone();
+        let rules = rules.clone();
+        let rendering = tokio::task::spawn_blocking(move || render(&spec, missing, settings, &rules, &key));
+        for (choice, rendered) in rendering.await.map_err(unavailable)?.map_err(|error| in_folder(bundle, &error))? {
+            if let Ok(Rendered { chunks, .. }) = &rendered {
+                for chunk in write::contents(&hub.client, chunks).await.map_err(unavailable)? {
+                    hub.caches.contents.remember(chunk);
+                }
             }
-            self.0.insert(choice, rendered.map(|(stored, _)| Arc::new(stored)));
+            self.0.insert(choice, rendered.map(|rendered| Arc::new(rendered.variant)));
         }
         Ok(())
     }
 }
 
-type Sealed = Result<(Stored, Vec<Content>), Diagnostic>;
+/// A variant, and the Contents that are still to be stored for it.
+struct Rendered {
+    variant: StoredVariant,
+    chunks: Vec<Content>,
+}
 
 fn render(
     spec: &BundleSpec,
@@ -75,15 +82,25 @@ fn render(
     settings: Settings,
     rules: &Rules,
     key: &[u8],
-) -> Result<Vec<(Choice, Sealed)>, Diagnostic> {
-    let (checked, files) = (Checked::new(spec)?, resources::decode(&spec.resources)?);
-    let seal = |choice: &Choice| {
+) -> Result<BTreeMap<Choice, Result<Rendered, Diagnostic>>, Diagnostic> {
+    let checked = Checked::new(spec)?;
+    let files = resources::decode(&spec.resources)?;
+    let render_one = |choice: &Choice| {
         let Variant { mut options, recipe, rendered } = tidegate_render::variant(&checked, &files, choice, settings)?;
-        rules.confine(&mut options).map_err(Diagnostic::new)?;
-        let is_empty = rendered.objects.is_empty() && rendered.chart.is_none();
-        let chunks = Payload { objects: rendered.objects, chart: rendered.chart, ..Payload::default() }.seal(key)?;
-        let (content, keys, warnings) = (chunks[0].name_any(), rendered.keys, rendered.warnings);
-        Ok((Stored { content, chunks: chunks.len(), is_empty, options, recipe, keys, warnings }, chunks))
+        rules.confine(&mut options)?;
+        let payload = Payload { objects: rendered.objects, chart: rendered.chart, ..Payload::default() };
+        let chunks = payload.seal(key)?;
+        let variant = StoredVariant {
+            content: chunks[0].name_any(),
+            chunks: chunks.len(),
+            is_empty: payload.objects.is_empty() && payload.chart.is_none(),
+            needs: Features::from_iter([Feature::for_options(&options), Feature::for_content(&payload)]),
+            options,
+            templates: recipe,
+            keys: rendered.keys,
+            warnings: rendered.warnings,
+        };
+        Ok(Rendered { variant, chunks })
     };
-    Ok(choices.into_iter().map(|choice| (choice.clone(), seal(&choice))).collect())
+    Ok(choices.into_iter().map(|choice| (choice.clone(), render_one(&choice))).collect())
 }

@@ -22,7 +22,7 @@ pub use tidegate_fetch::git::set_timeouts;
 use tidegate_model::Key;
 use tidegate_model::error::BoxError;
 use tidegate_model::relations::is_deleted;
-use tidegate_runtime::dispatch::Version;
+use tidegate_plan::bundle::Version;
 use tidegate_runtime::{Backoff, write};
 
 use self::execute::Poll;

@@ -12,7 +12,7 @@ use tidegate_model::base::syntax;
 use tidegate_model::source::read_time;
 use tidegate_model::targeting::Criteria;
 use tidegate_model::targeting::policy::Rules;
-use tidegate_runtime::dispatch::Version;
+use tidegate_plan::bundle::Version;
 
 use super::outcome::Outcome;
 use crate::hub::state::Reading;

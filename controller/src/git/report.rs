@@ -7,7 +7,7 @@ use tidegate_fetch::git::Address;
 use tidegate_model::Key;
 use tidegate_model::base::{secrets, support};
 use tidegate_model::source::Scan;
-use tidegate_runtime::dispatch::Version;
+use tidegate_plan::bundle::Version;
 use tidegate_runtime::hub::publish::Published;
 
 use super::outcome::Outcome;

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
 use kube::Config;
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::syntax;
 use tidegate_runtime::kubeconfig::Access;
 
@@ -26,24 +26,27 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn new(settings: &Settings, own: Config) -> anyhow::Result<Self> {
-        let read =
-            |path: &PathBuf| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+    pub fn new(settings: &Settings, own: Config) -> Result<Self, Diagnostic> {
+        let read = |path: &PathBuf| {
+            std::fs::read_to_string(path)
+                .map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))
+        };
         Ok(Self { own, url: settings.hub_url.clone(), authority: settings.hub_ca_file.as_ref().map(read).transpose()? })
     }
 
     /// A kubeconfig that lacks only its namespace and token. `url` and `authority` are those of one member.
-    pub fn get(&self, url: Option<String>, authority: Option<String>) -> anyhow::Result<Access> {
-        let url =
-            url.map(|url| syntax::server_url(&url)).transpose().map_err(|error| anyhow!("apiServerURL: {error}"))?;
+    pub fn get(&self, url: Option<String>, authority: Option<String>) -> Result<Access, Diagnostic> {
+        let url = url
+            .map(|url| syntax::server_url(&url))
+            .transpose()
+            .map_err(|error| Diagnostic::new(format!("apiServerURL: {error}")))?;
         let url = url.or(self.url.clone());
         let is_internal = std::env::var("KUBERNETES_SERVICE_HOST").is_ok_and(|host| {
             self.own.cluster_url.host().is_some_and(|own| own.trim_matches(['[', ']']) == host || own.ends_with(".svc"))
         });
-        ensure!(
-            url.is_some() || !is_internal,
-            "the controller does not know how members reach the hub; set hub.url in its chart"
-        );
+        if url.is_none() && is_internal {
+            return Err("the controller does not know how members reach the hub; set hub.url in its chart".into());
+        }
         let access = Access::new(&self.own, url.as_deref(), String::new(), String::new());
         Ok(access.trusting(authority.or(self.authority.clone()).as_deref()))
     }

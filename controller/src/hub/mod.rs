@@ -1,4 +1,4 @@
-//! All that the controller knows of the hub.
+//! The state that all the reconcilers share: the client, the caches and the work queues.
 
 pub mod address;
 mod pace;
@@ -23,19 +23,19 @@ use stopwatch::Stopwatch;
 use tidegate_api::{Bundle, labels};
 use tidegate_model::Key;
 use tidegate_model::relations::is_deleted;
-use tidegate_runtime::dispatch::Caches;
+use tidegate_runtime::Caches;
 use tidegate_runtime::vitals::Vitals;
 
-/// How long a roll-up waits for more changes, so that a burst costs one write.
+/// How long a summary waits for more changes, so that a burst costs one write.
 pub const COALESCE: Duration = Duration::from_millis(200);
 
 /// How long a Bundle waits for more of its agents to report.
-const REPORTS: Duration = Duration::from_millis(50);
+const REPORT_DELAY: Duration = Duration::from_millis(50);
 
 pub struct Hub {
     pub client: Client,
     pub content_key: Vec<u8>,
-    /// Empty for the controller that looks after the objects with no shard label.
+    /// Empty for the controller that reconciles the objects with no shard label.
     pub shard: String,
     pub address: Address,
     pub agent_image: String,
@@ -47,10 +47,10 @@ pub struct Hub {
     pub caches: Caches,
     pub queues: Queues,
     pub state: ControllerState,
-    /// Rises whenever something changes that targeting looks at, other than a Bundle.
+    /// Is incremented whenever an input of targeting changes, other than a Bundle.
     pub fleet_epoch: AtomicU64,
-    /// Since when the hub has been in sight without a break. No deadline and no missed beat counts from earlier.
-    pub seeing_since: Mutex<Timestamp>,
+    /// Since when the hub has been watched without a break. No deadline and no missed heartbeat counts from earlier.
+    pub watching_since: Mutex<Timestamp>,
 }
 
 impl Hub {
@@ -59,7 +59,7 @@ impl Hub {
         object.labels().get(labels::SHARD).map_or("", String::as_str) == self.shard
     }
 
-    /// Whether every cache is whole. Until then, "not seen yet" would read as "deleted".
+    /// Whether every cache has listed and is being watched. Until then, "not seen yet" would read as "deleted".
     pub fn is_current(&self) -> bool {
         let Caches {
             gitrepos,
@@ -104,8 +104,8 @@ impl Hub {
         }
     }
 
-    /// Waits until each Bundle is in the ledger, so that a restart does not report emptier clusters for a moment.
-    pub async fn until_accounted(&self) {
+    /// Waits until each Bundle is in the status index, so that a restart does not report emptier clusters for a moment.
+    pub async fn until_indexed(&self) {
         let bundles: Vec<Key> = self.caches.bundles.all().iter().map(|bundle| Key::of(&**bundle)).collect();
         for key in bundles {
             while self.caches.bundles.get(&key).is_some_and(|bundle| !is_deleted(&*bundle))
@@ -117,7 +117,7 @@ impl Hub {
     }
 
     /// Whether objects in `namespace` are going because the namespace or a CRD is. That looks like a deletion of
-    /// each of them, but is nobody's order to remove workloads. Read live, since a cache may be behind.
+    /// each of them, but is no request to remove workloads. Read live, since a cache may be behind.
     pub async fn is_being_dismantled(&self, namespace: &str) -> kube::Result<bool> {
         let found = Api::<Namespace>::all(self.client.clone()).get_metadata_opt(namespace).await?;
         Ok(found.is_none_or(|found| is_deleted(&found)) || !crds_are_installed(&self.client).await?)
@@ -125,7 +125,8 @@ impl Hub {
 
     /// Whether the files and values that a Bundle refers to are still there.
     pub fn has_parts_of(&self, bundle: &Bundle) -> bool {
-        let (files, values) = (&bundle.spec.contents_id, &bundle.spec.values_hash);
+        let files = &bundle.spec.contents_id;
+        let values = &bundle.spec.values_hash;
         (files.is_empty() || self.caches.contents.get(&Key::new("", files)).is_some())
             && (values.is_empty() || self.has_values(&bundle.namespace().unwrap_or_default(), values))
     }
@@ -134,13 +135,13 @@ impl Hub {
         self.caches.secrets.get(&Key::new(namespace, &tidegate_model::stored::values::secret_name(hash))).is_some()
     }
 
-    /// A deployment's place that has become free may be wanted by a Bundle of the same name in any namespace.
+    /// A deployment's name that has become free on a cluster may be wanted by a Bundle of the same name in any namespace.
     pub fn wake_bundles_named(&self, name: &str) {
         self.caches.bundles.named(name).iter().for_each(|bundle| self.queues.bundles.wake(Key::of(&**bundle)));
     }
 
     /// Takes in the answer to a write of a Bundle's status. If that shows a change to the Bundle, it must come by the
-    /// watch, in its order with those to the other Bundles of its source.
+    /// watch, in sequence with the changes to the other Bundles of its source.
     pub async fn remember_status(&self, before: &Bundle, stored: Option<Bundle>) {
         match stored {
             Some(stored) if stored.annotations() == before.annotations() => self.caches.bundles.remember(stored),
@@ -149,10 +150,10 @@ impl Hub {
         }
     }
 
-    /// A pass costs in proportion to the Bundle's clusters.
+    /// Wakes a Bundle after a delay. Under load that grows with its clusters, as the cost of a reconcile does.
     pub fn wake_bundle_soon(&self, bundle: Key) {
-        let clusters = || self.caches.reports.get(&bundle).map_or(0, |account| account.reports.len());
-        let wait = self.pace.wait(REPORTS, || Duration::from_millis(5 * clusters() as u64));
+        let clusters = || self.caches.reports.get(&bundle).map_or(0, |report| report.clusters.len());
+        let wait = self.pace.wait(REPORT_DELAY, || Duration::from_millis(5 * clusters() as u64));
         self.queues.bundles.wake_after(bundle, wait);
     }
 
@@ -167,8 +168,8 @@ impl Hub {
         }
     }
 
-    /// Has the status of a Cluster, and of the groups that it may be in, written anew.
-    pub fn restate_cluster(&self, cluster: &Key) {
+    /// Queues the status of a Cluster, and those of the groups that it may be in.
+    pub fn wake_cluster_status(&self, cluster: &Key) {
         self.queues.cluster_status.wake_after(cluster.clone(), COALESCE);
         for group in self.caches.groups.in_namespace(&cluster.namespace) {
             self.queues.group_status.wake_after(Key::of(&*group), self.summary_wait());

@@ -1,4 +1,4 @@
-//! While many deployments change, their writes have the hub first, and summaries are written less often.
+//! Slows the writes of summaries while many deployments change, so that the API server serves those first.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,7 +11,7 @@ const SECOND: Duration = Duration::from_secs(1);
 /// The changes to deployments in a second from which the hub counts as busy.
 const BUSY: u32 = 50;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
-/// The time between two writes of mere progress to Clusters, while busy.
+/// The time between two writes of Cluster statuses that only show progress, while busy.
 const TURN: Duration = Duration::from_millis(100);
 
 pub struct Pace(Mutex<State>);
@@ -34,9 +34,11 @@ impl Default for Pace {
 
 impl Pace {
     pub fn note_change(&self) {
-        let (mut state, now) = (self.0.lock(), Instant::now());
+        let mut state = self.0.lock();
+        let now = Instant::now();
         if now - state.since >= SECOND {
-            (state.since, state.changes) = (now, 0);
+            state.since = now;
+            state.changes = 0;
         }
         state.changes += 1;
         if state.changes >= BUSY {
@@ -50,11 +52,13 @@ impl Pace {
         if is_busy { busy().clamp(SECOND, LONGEST_WAIT) } else { usual }
     }
 
-    /// `None` if the Cluster may be written now. Otherwise it has its place in the line, and when to ask again.
+    /// `None` if the Cluster may be written now. Otherwise it is queued, and this is how long until it should ask again.
     pub fn turn(&self, cluster: &Key) -> Option<Duration> {
-        let (state, now) = (&mut *self.0.lock(), Instant::now());
+        let state = &mut *self.0.lock();
+        let now = Instant::now();
         if now >= state.busy_until {
-            (state.last_turn, state.turns) = (now, BTreeMap::new());
+            state.last_turn = now;
+            state.turns = BTreeMap::new();
             return None;
         }
         let turn = *state.turns.entry(cluster.clone()).or_insert_with(|| {
@@ -64,8 +68,9 @@ impl Pace {
         if turn <= now {
             state.turns.remove(cluster);
         }
-        let patience = (TURN / 20 * u32::try_from(state.turns.len()).unwrap_or(u32::MAX)).clamp(SECOND, LONGEST_WAIT);
-        (turn > now).then(|| (turn - now).min(patience))
+        let longest_wait =
+            (TURN / 20 * u32::try_from(state.turns.len()).unwrap_or(u32::MAX)).clamp(SECOND, LONGEST_WAIT);
+        (turn > now).then(|| (turn - now).min(longest_wait))
     }
 }
 
@@ -75,7 +80,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn clusters_take_turns_only_while_the_hub_is_busy() {
-        let (pace, [a, b]) = (Pace::default(), ["a", "b"].map(|name| Key::new("", name)));
+        let pace = Pace::default();
+        let a = Key::new("", "a");
+        let b = Key::new("", "b");
         let wait = || pace.wait(Duration::ZERO, || LONGEST_WAIT * 2);
         (1..BUSY).for_each(|_| pace.note_change());
         assert_eq!((pace.turn(&a), wait()), (None, Duration::ZERO));

@@ -1,4 +1,4 @@
-//! The work that waits, by kind.
+//! The controller's work queues, one for each reconciler.
 
 use tidegate_model::Key;
 use tidegate_runtime::Queue;

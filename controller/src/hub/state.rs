@@ -1,10 +1,12 @@
-//! What the reconcilers have found out, beside the accounts of the Bundles. Every status is computed from both.
+//! The latest outcomes of the GitRepo and Cluster reconcilers, kept in memory. Statuses are computed from these and
+//! from the status index.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::{Mutex, RwLock};
 use tidegate_model::Key;
-use tidegate_runtime::dispatch::Version;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_plan::bundle::Version;
 
 /// The latest attempt to read a GitRepo.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,7 +29,7 @@ pub struct Reading {
 pub struct Provision {
     pub cluster_uid: Option<String>,
     /// The UID of the namespace, or the error.
-    pub outcome: Result<String, String>,
+    pub outcome: Result<String, Diagnostic>,
     /// Its Lease has been deleted since.
     pub is_damaged: bool,
 }

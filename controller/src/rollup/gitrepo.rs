@@ -1,4 +1,4 @@
-//! The status of a GitRepo.
+//! Computes and writes the status of a GitRepo.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,34 +9,32 @@ use tidegate_api::{GitRepo, GitRepoDisplay, GitRepoStatus, State};
 use tidegate_model::Key;
 use tidegate_model::base::limits;
 use tidegate_model::relations::is_deleted;
-use tidegate_model::status::conditions::{Verdict, WARNING};
-use tidegate_model::status::{Tally, conditions};
-use tidegate_runtime::dispatch::Version;
+use tidegate_model::status::conditions::{ACCEPTED, GIT_POLLING, SYNCED, Verdict, WARNING};
+use tidegate_model::status::{Cause, Notice, Tally, conditions};
+use tidegate_plan::bundle::Version;
 
-use super::headline;
-use super::headline::Headline;
+use super::overall::{self, Overall, OverallState};
 use super::resources::Resources;
 use crate::hub::Hub;
 use crate::hub::state::Reading;
 
-const ACCEPTED: &str = "Accepted";
-const GIT_POLLING: &str = "GitPolling";
-const SYNCED: &str = "Synced";
 const IN_PROGRESS: &str = "InProgress";
 
-/// The reading that a status tells of. It stands until the first poll after a restart.
+/// The latest attempt to read a GitRepo, as its status records it. After a restart, it stands in until the first poll.
 pub fn reading_in(repo: &GitRepo) -> Reading {
     let status = repo.status.clone().unwrap_or_default();
     let message = |type_| {
         conditions::find(&status.conditions, type_).map(|found| found.message.clone()).filter(|text| !text.is_empty())
     };
     let generation = if status.git_job_status == IN_PROGRESS { 0 } else { status.observed_generation };
+    let warning = conditions::find(&status.conditions, WARNING);
+    let has_own_warning = warning.is_some_and(|warning| Cause::all_in(warning).any(|cause| cause == Cause::Source));
     Reading {
         version: Version { generation, ..Version::of(repo) },
         refusal: message(ACCEPTED),
         fetch_error: message(GIT_POLLING),
         sync_error: message(SYNCED),
-        warnings: message(WARNING).iter().flat_map(|all| all.split("; ")).map(String::from).collect(),
+        warnings: message(WARNING).into_iter().filter(|_| has_own_warning).collect(),
         commit: status.commit,
         polling_commit: status.polling_commit,
         force_sync_generation: status.update_generation,
@@ -50,9 +48,9 @@ struct Bundles {
     resources: Resources,
     /// For each cluster, whether all its deployments are Ready.
     clusters: BTreeMap<Key, bool>,
-    problem: Option<String>,
-    warnings: Vec<String>,
-    /// Some Bundle has changed since it was last accounted for.
+    problem: Option<Notice>,
+    warnings: Vec<Notice>,
+    /// Some Bundle has changed since its report was made.
     behind: bool,
 }
 
@@ -60,13 +58,13 @@ impl Bundles {
     fn of(hub: &Hub, repo: &Key) -> Self {
         let mut all = Self::default();
         for bundle in hub.caches.bundles_of(repo).iter().filter(|bundle| !is_deleted(&***bundle)) {
-            let account = hub.caches.reports.get(&Key::of(&**bundle)).unwrap_or_default();
+            let bundle_report = hub.caches.reports.get(&Key::of(&**bundle)).unwrap_or_default();
             let rendered = bundle.status.as_ref().map_or(&[][..], |status| &status.resource_key);
-            all.resources.add(&hub.caches, &Key::of(&**bundle), rendered, &account);
-            all.behind |= account.version != Version::of(&**bundle);
-            all.problem = all.problem.or(account.problem.clone());
-            all.warnings.extend(account.warnings.iter().cloned());
-            for (cluster, report) in &account.reports {
+            all.resources.add(&hub.caches, &Key::of(&**bundle), rendered, &bundle_report);
+            all.behind |= bundle_report.version != Version::of(&**bundle);
+            all.problem = all.problem.or(bundle_report.problem.clone());
+            all.warnings.extend(bundle_report.warnings.iter().cloned());
+            for (cluster, report) in &bundle_report.clusters {
                 all.tally.add(|| bundle.name_any(), report);
                 if !report.removing {
                     *all.clusters.entry(cluster.clone()).or_insert(true) &=
@@ -74,15 +72,12 @@ impl Bundles {
                 }
             }
         }
-        for (bundle, account) in
-            hub.caches.reports.all().iter().filter(|(_, account)| account.repo.as_ref() == Some(repo))
-        {
-            if hub.caches.bundles.get(bundle).is_none_or(|bundle| is_deleted(&*bundle)) {
-                account
-                    .reports
-                    .values()
-                    .filter(|report| report.removing)
-                    .for_each(|report| all.tally.add(|| bundle.name.clone(), report));
+        // A Bundle that is going or gone counts until its removals are done.
+        for (bundle, bundle_report) in hub.caches.reports.all() {
+            let is_gone = || hub.caches.bundles.get(&bundle).is_none_or(|bundle| is_deleted(&*bundle));
+            if bundle_report.repo.as_ref() == Some(repo) && is_gone() {
+                let removals = bundle_report.clusters.values().filter(|report| report.removing);
+                removals.for_each(|report| all.tally.add(|| bundle.name.clone(), report));
             }
         }
         all.warnings.extend(all.tally.warnings());
@@ -90,7 +85,7 @@ impl Bundles {
     }
 }
 
-pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
+pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     let Some(repo) = hub.caches.gitrepos.get(&key).filter(|repo| !is_deleted(&**repo) && hub.owns(&**repo)) else {
         return Ok(());
     };
@@ -100,48 +95,45 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let reading = reading.unwrap_or_else(|| reading_in(&repo));
     let bundles = Bundles::of(&hub, &key);
     if bundles.behind && reading.version == version {
-        // The pass over that Bundle wakes this again.
+        // The reconcile of that Bundle wakes this again.
         return Ok(());
     }
 
-    let error = reading.refusal.as_deref().or(reading.fetch_error.as_deref()).or(reading.sync_error.as_deref());
+    let errors =
+        [(Cause::Spec, &reading.refusal), (Cause::Fetch, &reading.fetch_error), (Cause::Source, &reading.sync_error)];
+    let error = errors.into_iter().find_map(|(cause, message)| Some(Notice::new(cause, message.as_ref()?)));
     let job = match error {
         _ if reading.version != version => IN_PROGRESS,
         Some(_) => "Failed",
         None => "Current",
     };
-    let deployed = match bundles.tally.worst() {
-        Some(_) => Headline::of(&bundles.tally, "Bundle"),
-        None => Headline::other(
-            "NoTargets",
-            "no cluster matches; check spec.targets, which defaults to the ClusterGroup default, and any overrideTargets",
-            false,
-        ),
-    };
-    let headline = match job {
-        IN_PROGRESS => Headline::other("GitUpdating", "reading the repository", true),
-        _ => deployed.stalled_by(error.or(bundles.problem.as_deref())),
+    let overall = if job == IN_PROGRESS {
+        Overall::new(OverallState::GitUpdating, "reading the repository")
+    } else if bundles.tally.worst().is_some() {
+        Overall::of(&bundles.tally, "Bundle").stalled_by(error.or(bundles.problem))
+    } else {
+        let message = "no cluster matches; check spec.targets, which defaults to the ClusterGroup default, and any \
+                       overrideTargets";
+        Overall::new(OverallState::NoTargets, message).stalled_by(error.or(bundles.problem))
     };
     let steps = [(ACCEPTED, &reading.refusal), (GIT_POLLING, &reading.fetch_error), (SYNCED, &reading.sync_error)];
-    // A step that went well under the last spec says nothing of this one. A failure stays until it is seen to be mended.
+    // A step that went well under the last spec says nothing of this one. A failure stays until the step succeeds.
     let steps = steps.into_iter().filter(|(type_, error)| {
         error.is_some() || (job != IN_PROGRESS && (*type_ == ACCEPTED || !reading.commit.is_empty()))
     });
     let steps = steps.map(|(type_, error)| Verdict::unless(type_, error.as_deref())).collect();
-    let mut warnings = reading.warnings.clone();
-    let said = warnings.join("; ");
-    warnings.extend(bundles.warnings.into_iter().filter(|warning| !said.contains(warning)));
+    let warnings = merge_warnings(&reading.warnings, bundles.warnings);
 
     let old = repo.status.clone().unwrap_or_default();
     let polled = old.polling_commit != reading.polling_commit;
-    if headline.is_ready() {
+    if overall.is_ready() {
         hub.stopwatch.stop(&key, &reading.commit);
     }
     let (resources, per_cluster_resource_counts) = bundles.resources.finish();
     let new = GitRepoStatus {
         resources,
         per_cluster_resource_counts,
-        conditions: headline.conditions(&old.conditions, &warnings, steps),
+        conditions: overall.conditions(&old.conditions, &warnings, steps),
         last_polling_triggered: if polled {
             conditions::time(Timestamp::now())
         } else {
@@ -153,17 +145,31 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
         update_generation: reading.force_sync_generation,
         git_job_status: job.into(),
         ready_clusters: bundles.clusters.values().map(|ready| i64::from(*ready)).sum(),
-        desired_ready_clusters: bundles.clusters.values().map(|_| 1).sum(),
+        desired_ready_clusters: bundles.clusters.len() as i64,
         display: GitRepoDisplay {
             ready_bundle_deployments: bundles.tally.fraction(),
-            error: headline.is_error(),
-            message: limits::cut(&headline.message, limits::MESSAGE_BYTES),
-            state: headline.state,
+            error: overall.is_error(),
+            message: limits::cut(&overall.message, limits::MESSAGE_BYTES),
+            state: overall.state.to_string(),
         },
         resource_counts: bundles.tally.counts,
         summary: bundles.tally.summary,
     };
-    let stored = headline::publish(&hub, &*repo, [&old, &new], |status| &status.conditions).await?;
+    let is_new_input = old.observed_generation != new.observed_generation || old.commit != new.commit;
+    let stored = overall::write(&hub, &*repo, &old, &new, is_new_input).await?;
     hub.caches.gitrepos.catch_up(stored.as_ref()).await;
     Ok(())
+}
+
+/// The warnings from reading the source, and then the Bundles' own. Both steps find some things, which are listed once.
+fn merge_warnings(from_source: &[String], mut from_bundles: Vec<Notice>) -> Vec<Notice> {
+    let mut warnings = Vec::new();
+    for message in from_source {
+        let repeated = from_bundles.iter().find(|warning| warning.message == *message);
+        warnings.push(repeated.cloned().unwrap_or_else(|| Notice::new(Cause::Source, message)));
+        // After a restart, `message` is the whole stored condition, which includes the Bundles' warnings.
+        from_bundles.retain(|warning| !message.contains(&warning.message));
+    }
+    warnings.extend(from_bundles);
+    warnings
 }

@@ -1,4 +1,4 @@
-//! The status of a ClusterGroup.
+//! Computes and writes the status of a ClusterGroup.
 
 use std::sync::Arc;
 
@@ -6,67 +6,69 @@ use tidegate_api::{ClusterGroupDisplay, ClusterGroupStatus, State};
 use tidegate_model::Key;
 use tidegate_model::base::limits;
 use tidegate_model::relations::is_offline;
-use tidegate_model::status::Tally;
 use tidegate_model::status::conditions::Verdict;
+use tidegate_model::status::{Cause, Notice, Tally};
 use tidegate_model::targeting::selector;
 
-use super::cluster::{PROCESSED, WAIT_CHECK_IN};
-use super::headline;
-use super::headline::{Headline, OFFLINE};
+use super::cluster::PROCESSED;
+use super::overall::{self, Overall, OverallState};
 use crate::hub::Hub;
 
-pub async fn group(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
+pub async fn group(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     let Some(group) = hub.caches.groups.get(&key).filter(|group| hub.owns(&**group)) else { return Ok(()) };
     let mut members = hub.caches.members(&key.namespace);
     members.retain(|(_, facts)| facts.groups.iter().any(|joined| joined.name == key.name));
-    let (accounts, mut tally, mut not_ready) = (hub.caches.reports.all(), Tally::default(), Vec::new());
+    let reports = hub.caches.reports.all();
+    let mut tally = Tally::default();
+    let mut not_ready = Vec::new();
     for (cluster, facts) in &members {
-        let (cluster_key, mut ready) = (Key::of(&**cluster), !is_offline(cluster));
-        for (bundle, report) in
-            accounts.iter().filter_map(|(bundle, account)| Some((bundle, account.reports.get(&cluster_key)?)))
-        {
+        let cluster_key = Key::of(&**cluster);
+        let mut ready = !is_offline(cluster);
+        for (bundle, bundle_report) in &reports {
+            let Some(report) = bundle_report.clusters.get(&cluster_key) else { continue };
             tally.add(|| bundle.name.clone(), report);
             ready &= report.removing || report.state == State::Ready;
         }
-        not_ready.extend((!ready).then(|| facts.name.clone()));
+        if !ready {
+            not_ready.push(facts.name.clone());
+        }
     }
-    let (count, not_ready_count) = (i64::try_from(members.len())?, i64::try_from(not_ready.len())?);
+    let count = members.len() as i64;
+    let not_ready_count = not_ready.len() as i64;
     not_ready.truncate(limits::STATUS_ENTRIES);
     let listed = not_ready.join(",");
-    let headline = match Headline::of(&tally, "Bundle") {
-        _ if count == 0 => Headline::other("NoClusters", "no cluster matches spec.selector", false),
-        fine if fine.is_ready() && not_ready_count > 0 => {
+    let overall = match Overall::of(&tally, "Bundle") {
+        _ if count == 0 => Overall::new(OverallState::NoClusters, "no cluster matches spec.selector"),
+        ready if ready.is_ready() && not_ready_count > 0 => {
             let is_new = members
                 .iter()
                 .any(|(cluster, _)| cluster.status.as_ref().is_none_or(|status| status.agent.last_seen.is_empty()));
-            Headline::other(
-                if is_new { WAIT_CHECK_IN } else { OFFLINE },
-                &format!("no agent is checking in for {listed}"),
-                true,
-            )
+            let state = if is_new { OverallState::WaitCheckIn } else { OverallState::Offline };
+            Overall { is_reconciling: true, ..Overall::new(state, &format!("no agent is checking in for {listed}")) }
         }
-        headline => headline,
+        overall => overall,
     };
     let error = group.spec.selector.as_ref().and_then(|written| selector::parse(written).err());
     let error = error.map(|error| format!("spec.selector is invalid: {error}"));
-    let headline = headline.stalled_by(error.as_deref());
+    let overall = overall.stalled_by(error.as_ref().map(|error| Notice::new(Cause::Spec, error)));
     let old = group.status.clone().unwrap_or_default();
     let names = if listed.is_empty() { listed } else { format!(" ({listed})") };
     let new = ClusterGroupStatus {
-        conditions: headline.conditions(&old.conditions, &[], vec![Verdict::unless(PROCESSED, error.as_deref())]),
+        conditions: overall.conditions(&old.conditions, &[], vec![Verdict::unless(PROCESSED, error.as_deref())]),
         cluster_count: count,
         non_ready_cluster_count: not_ready_count,
         non_ready_clusters: not_ready,
         display: ClusterGroupDisplay {
             ready_clusters: format!("{}/{count}{names}", count - not_ready_count),
             ready_bundles: tally.fraction(),
-            state: headline.state,
+            state: overall.state.to_string(),
         },
         resource_counts: tally.counts,
         summary: tally.summary,
         observed_generation: group.metadata.generation.unwrap_or_default(),
     };
-    let stored = headline::publish(&hub, &*group, [&old, &new], |status| &status.conditions).await?;
+    let is_new_spec = old.observed_generation != new.observed_generation;
+    let stored = overall::write(&hub, &*group, &old, &new, is_new_spec).await?;
     hub.caches.groups.catch_up(stored.as_ref()).await;
     Ok(())
 }

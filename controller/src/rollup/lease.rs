@@ -1,4 +1,4 @@
-//! What an agent's Lease tells: its heartbeat, its versions, and what the member has that the hub does not know.
+//! Reads an agent's Lease: its heartbeat, its versions, and what the member runs that the hub has no record of.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
@@ -10,32 +10,36 @@ use tidegate_model::status::conditions;
 
 use crate::hub::Hub;
 
-/// Judges the Lease, and tells when the cluster is offline if no beat comes. Three missed beats make it offline, and
-/// one seen brings it back. Only every fifth beat is copied, so that a heartbeat is not also a Cluster write.
+/// The agent's status, and when the cluster will be offline if no heartbeat comes.
+///
+/// Three missed heartbeats make it offline, and one brings it back. Only every fifth is copied to `lastSeen`, so that
+/// a heartbeat is not also a write of the Cluster.
 pub fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, Option<Timestamp>) {
     let lease = hub.caches.leases.get(&Key::new(namespace, names::AGENT)).unwrap_or_default();
-    let [version, kubernetes_version] = [labels::AGENT_VERSION, labels::KUBERNETES_VERSION]
-        .map(|key| limits::cut(lease.annotations().get(key).map_or("", String::as_str), 63));
+    let short_annotation = |key| limits::cut(lease.annotations().get(key).map_or("", String::as_str), 63);
+    let version = short_annotation(labels::AGENT_VERSION);
+    let kubernetes_version = short_annotation(labels::KUBERNETES_VERSION);
     let lease = lease.spec.clone().unwrap_or_default();
     let Some(beat) = lease.renew_time.map(|time| time.0) else {
         return (AgentStatus { offline: true, ..old.clone() }, None);
     };
-    let (three_beats, seen) =
-        (i64::from(lease.lease_duration_seconds.unwrap_or_default()), old.last_seen.parse::<Timestamp>().ok());
+    let lease_seconds = i64::from(lease.lease_duration_seconds.unwrap_or_default());
+    let seen = old.last_seen.parse::<Timestamp>().ok();
     // The hub's times have whole seconds, so the beat may have been up to one later.
-    let dark_at = beat.max(*hub.seeing_since.lock()) + SignedDuration::from_secs(three_beats.max(0) + 1);
-    let offline = Timestamp::now() >= dark_at || (old.offline && seen >= Some(beat));
-    let is_news =
-        offline != old.offline || seen.is_none_or(|seen| beat.as_second() - seen.as_second() >= three_beats * 5 / 3);
+    let offline_at = beat.max(*hub.watching_since.lock()) + SignedDuration::from_secs(lease_seconds.max(0) + 1);
+    let offline = Timestamp::now() >= offline_at || (old.offline && seen >= Some(beat));
+    let is_due =
+        offline != old.offline || seen.is_none_or(|seen| beat.as_second() - seen.as_second() >= lease_seconds * 5 / 3);
     let namespace = limits::cut(&lease.holder_identity.unwrap_or_default(), 63);
-    let last_seen = if is_news { conditions::time(beat) } else { old.last_seen.clone() };
+    let last_seen = if is_due { conditions::time(beat) } else { old.last_seen.clone() };
     let agent = AgentStatus { last_seen, offline, namespace, version, kubernetes_version };
-    (agent, (!offline).then_some(dark_at))
+    (agent, (!offline).then_some(offline_at))
 }
 
-/// What the agent has no order for, and what has an order but no Bundle. The agent's word is not trusted to be names.
+/// What the member runs with no deployment on the hub, and the deployments that have no Bundle. The agent's list is
+/// not trusted to hold only names.
 pub fn orphans(hub: &Hub, namespace: &str) -> Vec<String> {
-    let told = told(hub, namespace, labels::ORPHANS);
+    let listed = annotation(hub, namespace, labels::ORPHANS);
     let is_unknown = |name: &&str| {
         syntax::short_name(name).is_ok() && hub.caches.deployments.get(&Key::new(namespace, name)).is_none()
     };
@@ -43,15 +47,17 @@ pub fn orphans(hub: &Hub, namespace: &str) -> Vec<String> {
     deployed.retain(|found| {
         !found.spec.remove && bundle_of(&**found).is_some_and(|bundle| hub.caches.bundles.get(&bundle).is_none())
     });
-    let all = told.split(',').filter(is_unknown).map(String::from).chain(deployed.iter().map(|found| found.name_any()));
+    let all =
+        listed.split(',').filter(is_unknown).map(String::from).chain(deployed.iter().map(|found| found.name_any()));
     all.take(limits::ORPHANS).collect()
 }
 
+/// Fleet's Helm releases that no bundle claims, as the agent lists them.
 pub fn unclaimed(hub: &Hub, namespace: &str) -> Vec<String> {
     let is_release = |text: &&str| {
         (3..=120).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-./".contains(c))
     };
-    told(hub, namespace, labels::UNCLAIMED)
+    annotation(hub, namespace, labels::UNCLAIMED)
         .split(',')
         .filter(is_release)
         .take(limits::ORPHANS)
@@ -60,7 +66,7 @@ pub fn unclaimed(hub: &Hub, namespace: &str) -> Vec<String> {
 }
 
 /// An annotation of the agent's Lease.
-fn told(hub: &Hub, namespace: &str, key: &str) -> String {
+fn annotation(hub: &Hub, namespace: &str, key: &str) -> String {
     let lease = hub.caches.leases.get(&Key::new(namespace, names::AGENT));
     lease.and_then(|lease| lease.annotations().get(key).cloned()).unwrap_or_default()
 }

@@ -1,15 +1,14 @@
-//! Writes the status of each kind from the ledger, whole, and only when it changed.
+//! Writes the statuses that summarize many Bundles. Each is computed whole from the status index, and is written
+//! only if it changed.
 
-mod bundle;
 mod cluster;
 mod gitrepo;
 mod group;
-mod headline;
 mod lease;
+pub mod overall;
 mod resources;
 mod schedule;
 
-pub use bundle::bundle;
 pub use cluster::cluster;
 pub use gitrepo::{gitrepo, reading_in};
 pub use group::group;

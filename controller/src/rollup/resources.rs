@@ -1,135 +1,158 @@
 //! The state of each object of a GitRepo on each cluster, as Rancher's dashboard reads it, within a bounded size.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tidegate_api::{GitRepoResource, PerClusterState, ResourceCounts, ResourceKey, State};
 use tidegate_model::Key;
 use tidegate_model::relations::cluster_of;
 use tidegate_model::status::{Report, add_counts};
-use tidegate_runtime::dispatch::{BundleReport, Caches};
+use tidegate_plan::bundle::BundleReport;
+use tidegate_runtime::Caches;
 
-const MOST_RESOURCES: usize = 300;
-const MOST_CLUSTERS: usize = 200;
+const MAX_RESOURCES: usize = 300;
+const MAX_CLUSTERS: usize = 200;
 /// The clusters that all the lists of all the resources name together.
-const MOST_NAMES: usize = 1_500;
+const MAX_NAMES: usize = 1_500;
 
-/// Fleet's words, worst first.
-const STATES: [&str; 8] = ["Missing", "Orphaned", "Modified", "NotReady", "Unknown", "WaitApplied", "Pending", "Ready"];
-const READY: usize = 7;
+/// Fleet's states of an object, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum ObjectState {
+    Missing,
+    Orphaned,
+    Modified,
+    NotReady,
+    Unknown,
+    WaitApplied,
+    Pending,
+    Ready,
+}
+
+/// One object on all its clusters.
+#[derive(Default)]
+struct Object {
+    clusters: BTreeMap<ObjectState, Vec<String>>,
+    /// A list of clusters was cut, or some cluster's report was.
+    is_incomplete: bool,
+}
+
+impl Object {
+    fn worst(&self) -> ObjectState {
+        self.clusters.keys().next().copied().unwrap_or(ObjectState::Ready)
+    }
+}
+
+/// Clusters on which every object has the same state. Most clusters are alike, so each object is visited once for all.
+struct Alike<'a> {
+    keys: Vec<&'a ResourceKey>,
+    report: &'a Report,
+    clusters: Vec<String>,
+}
 
 #[derive(Default)]
 pub struct Resources {
-    /// The clusters by state, up to what could be shown, and whether there is more to it.
-    objects: BTreeMap<ResourceKey, ([Vec<String>; 8], bool)>,
+    objects: BTreeMap<ResourceKey, Object>,
     counts: BTreeMap<Key, ResourceCounts>,
 }
 
 /// The state of the objects that a report does not name, and whether it may have left out some that differ.
-fn usual(report: &Report) -> (&'static str, bool) {
-    let (counts, named) = (report.counts, report.modified.len() + report.non_ready.len());
-    let is_cut = counts.unknown > 0 || counts.desired_ready.saturating_sub(counts.ready) > named as i64;
+fn default_state(report: &Report) -> (ObjectState, bool) {
+    let named = (report.modified.len() + report.non_ready.len()) as i64;
+    let is_cut = report.counts.unknown > 0 || report.counts.desired_ready.saturating_sub(report.counts.ready) > named;
     match report.state {
-        State::Pending => ("Pending", false),
-        State::WaitApplied | State::ErrApplied => ("WaitApplied", false),
-        _ if is_cut || report.offline => ("Unknown", is_cut),
-        State::OutOfSync => ("WaitApplied", false),
-        _ => ("Ready", false),
+        State::Pending => (ObjectState::Pending, false),
+        State::WaitApplied | State::ErrApplied => (ObjectState::WaitApplied, false),
+        _ if is_cut || report.offline => (ObjectState::Unknown, is_cut),
+        State::OutOfSync => (ObjectState::WaitApplied, false),
+        _ => (ObjectState::Ready, false),
     }
 }
 
 impl Resources {
-    /// `rendered` stands in for the objects of a cluster that has reported none.
-    pub fn add(&mut self, caches: &Caches, bundle: &Key, rendered: &[ResourceKey], account: &BundleReport) {
+    /// Adds one Bundle. `rendered` stands in for the objects of a cluster that has reported none.
+    pub fn add(&mut self, caches: &Caches, bundle: &Key, rendered: &[ResourceKey], bundle_report: &BundleReport) {
         let deployments: BTreeMap<Key, _> =
             caches.deployments_of(bundle).into_iter().filter_map(|found| Some((cluster_of(&*found)?, found))).collect();
-        // Most clusters are alike, so each object is visited once for all of them.
-        let mut alike = BTreeMap::<_, (Vec<&ResourceKey>, &Report, Vec<String>)>::new();
-        for (cluster, report) in account.reports.iter().filter(|(_, report)| !report.removing) {
+        let mut groups = BTreeMap::new();
+        for (cluster, report) in bundle_report.clusters.iter().filter(|(_, report)| !report.removing) {
             add_counts(self.counts.entry(cluster.clone()).or_default(), report.counts);
-            let status = deployments
-                .get(cluster)
-                .and_then(|found| found.status.as_ref())
-                .filter(|status| !status.applied_objects.is_empty());
-            let id = status.map(|status| status.applied_deployment_id.as_str());
-            let own = (!report.modified.is_empty() || !report.non_ready.is_empty()).then_some(cluster);
-            let keys = || {
-                status.map_or_else(
-                    || rendered.iter().collect(),
-                    |status| status.applied_objects.iter().map(|one| &one.key).collect(),
-                )
-            };
-            alike
-                .entry((id, usual(report), own))
-                .or_insert_with(|| (keys(), report, Vec::new()))
-                .2
-                .push(cluster.to_string());
+            let status = deployments.get(cluster).map(|found| found.reported());
+            let status = status.filter(|status| !status.applied_objects.is_empty());
+            let applied = status.map(|status| status.applied_deployment_id.as_str());
+            // A cluster that names objects of its own is like no other.
+            let unique = (!report.modified.is_empty() || !report.non_ready.is_empty()).then_some(cluster);
+            let group = groups.entry((applied, default_state(report), unique)).or_insert_with(|| {
+                let keys = match status {
+                    Some(status) => status.applied_objects.iter().map(|object| &object.key).collect(),
+                    None => rendered.iter().collect(),
+                };
+                Alike { keys, report, clusters: Vec::new() }
+            });
+            group.clusters.push(cluster.to_string());
         }
-        for ((_, (usual, is_cut), _), (keys, report, clusters)) in alike {
-            let mut states: BTreeMap<&ResourceKey, &str> = keys.into_iter().map(|key| (key, usual)).collect();
-            states.extend(report.non_ready.iter().map(|one| (&one.key, "NotReady")));
-            states.extend(report.modified.iter().map(|one| {
-                (
-                    &one.key,
-                    if one.missing {
-                        "Missing"
-                    } else if one.delete {
-                        "Orphaned"
-                    } else {
-                        "Modified"
-                    },
-                )
-            }));
-            for (key, state) in states {
-                let (lists, is_incomplete) = self.objects.entry(key.clone()).or_default();
-                let list = &mut lists[STATES.iter().position(|known| *known == state).unwrap_or(READY)];
-                let room = MOST_CLUSTERS.saturating_sub(list.len());
-                list.extend(clusters.iter().take(room).cloned());
-                *is_incomplete |= is_cut || clusters.len() > room;
-            }
+        groups.into_values().for_each(|group| self.add_alike(group));
+    }
+
+    fn add_alike(&mut self, Alike { keys, report, clusters }: Alike) {
+        let (default, is_cut) = default_state(report);
+        let mut states: BTreeMap<&ResourceKey, ObjectState> = keys.into_iter().map(|key| (key, default)).collect();
+        states.extend(report.non_ready.iter().map(|object| (&object.key, ObjectState::NotReady)));
+        states.extend(report.modified.iter().map(|object| match (object.missing, object.delete) {
+            (true, _) => (&object.key, ObjectState::Missing),
+            (_, true) => (&object.key, ObjectState::Orphaned),
+            _ => (&object.key, ObjectState::Modified),
+        }));
+        for (key, state) in states {
+            let object = self.objects.entry(key.clone()).or_default();
+            let list = object.clusters.entry(state).or_default();
+            let room = MAX_CLUSTERS.saturating_sub(list.len());
+            list.extend(clusters.iter().take(room).cloned());
+            object.is_incomplete |= is_cut || clusters.len() > room;
         }
     }
 
-    /// What is not Ready is left out last.
+    /// The status's `resources` and `perClusterResourceCounts`. What is Ready is the first to be left out.
     pub fn finish(self) -> (Vec<GitRepoResource>, BTreeMap<String, ResourceCounts>) {
-        let worst = |lists: &[Vec<String>; 8]| lists.iter().position(|list| !list.is_empty()).unwrap_or(READY);
-        let mut objects: Vec<_> =
-            self.objects.into_iter().map(|(key, (lists, is_cut))| (worst(&lists), key, lists, is_cut)).collect();
-        objects.sort_by_key(|(state, ..)| *state);
-        objects.truncate(MOST_RESOURCES);
-        let mut room = MOST_NAMES;
-        for state in 0..STATES.len() {
-            for (_, _, lists, is_cut) in &mut objects {
-                *is_cut |= lists[state].len() > room;
-                lists[state].sort();
-                lists[state].truncate(room);
-                room -= lists[state].len();
+        let mut objects = Vec::from_iter(self.objects);
+        objects.sort_by_key(|(_, object)| object.worst());
+        objects.truncate(MAX_RESOURCES);
+        let states: BTreeSet<_> = objects.iter().flat_map(|(_, object)| object.clusters.keys().copied()).collect();
+        let mut room = MAX_NAMES;
+        for state in states {
+            for (_, object) in &mut objects {
+                let Some(list) = object.clusters.get_mut(&state) else { continue };
+                object.is_incomplete |= list.len() > room;
+                list.sort();
+                list.truncate(room);
+                room -= list.len();
             }
         }
-        objects.sort_by(|one, other| one.1.cmp(&other.1));
-        let resource = |(state, key, lists, incomplete_state): (usize, ResourceKey, [Vec<String>; 8], bool)| {
-            let [missing, orphaned, modified, not_ready, unknown, wait_applied, pending, ready] = lists;
-            GitRepoResource {
-                type_: [key.group(), &key.kind.to_lowercase()].join(".").trim_start_matches('.').into(),
-                id: [key.namespace.as_str(), &key.name].join("/").trim_start_matches('/').into(),
-                key,
-                state: STATES[state].into(),
-                incomplete_state,
-                per_cluster_state: PerClusterState {
-                    missing,
-                    orphaned,
-                    modified,
-                    not_ready,
-                    unknown,
-                    wait_applied,
-                    pending,
-                    ready,
-                },
-            }
-        };
+        let resources = BTreeMap::from_iter(objects).into_iter().map(|(key, object)| resource(key, object));
         let mut counts = Vec::from_iter(self.counts);
         counts.sort_by_key(|(_, counts)| counts.ready == counts.desired_ready);
-        let counts = counts.into_iter().take(MOST_CLUSTERS).map(|(cluster, counts)| (cluster.to_string(), counts));
-        (objects.into_iter().map(resource).collect(), counts.collect())
+        let counts = counts.into_iter().take(MAX_CLUSTERS).map(|(cluster, counts)| (cluster.to_string(), counts));
+        (resources.collect(), counts.collect())
+    }
+}
+
+fn resource(key: ResourceKey, mut object: Object) -> GitRepoResource {
+    let state = format!("{:?}", object.worst());
+    let mut clusters = |state| object.clusters.remove(&state).unwrap_or_default();
+    GitRepoResource {
+        type_: [key.group(), &key.kind.to_lowercase()].join(".").trim_start_matches('.').into(),
+        id: [key.namespace.as_str(), &key.name].join("/").trim_start_matches('/').into(),
+        key,
+        state,
+        incomplete_state: object.is_incomplete,
+        per_cluster_state: PerClusterState {
+            missing: clusters(ObjectState::Missing),
+            orphaned: clusters(ObjectState::Orphaned),
+            modified: clusters(ObjectState::Modified),
+            not_ready: clusters(ObjectState::NotReady),
+            unknown: clusters(ObjectState::Unknown),
+            wait_applied: clusters(ObjectState::WaitApplied),
+            pending: clusters(ObjectState::Pending),
+            ready: clusters(ObjectState::Ready),
+        },
     }
 }
 
@@ -147,20 +170,18 @@ mod tests {
             namespace: "monitoring".into(),
             name: format!("object-{index:04}"),
         };
-        let mut account = BundleReport::default();
+        let mut bundle_report = BundleReport::default();
         let healthy = Report { state: State::Ready, ..Report::default() };
-        account
-            .reports
+        bundle_report
+            .clusters
             .extend((0..2_000).map(|index| (Key::new("fleet-default", &format!("store-{index:04}")), healthy.clone())));
-        let (modified, counts) = (
-            vec![ModifiedStatus { key: key(999), missing: true, ..Default::default() }],
-            ResourceCounts { desired_ready: 1, ..Default::default() },
-        );
-        account
-            .reports
+        let modified = vec![ModifiedStatus { key: key(999), missing: true, ..Default::default() }];
+        let counts = ResourceCounts { desired_ready: 1, ..Default::default() };
+        bundle_report
+            .clusters
             .insert(Key::new("fleet-default", "zoo"), Report { state: State::Modified, modified, counts, ..healthy });
         let mut all = Resources::default();
-        all.add(&Caches::default(), &Key::default(), &(0..1_000).map(key).collect::<Vec<_>>(), &account);
+        all.add(&Caches::default(), &Key::default(), &(0..1_000).map(key).collect::<Vec<_>>(), &bundle_report);
         let (resources, counts) = all.finish();
         let last = resources.last().unwrap();
         assert_eq!(

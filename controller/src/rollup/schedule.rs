@@ -1,4 +1,4 @@
-//! The status of a Schedule.
+//! Computes and writes the status of a Schedule.
 
 use std::sync::Arc;
 
@@ -9,19 +9,19 @@ use tidegate_model::base::limits;
 use tidegate_model::status::conditions;
 use tidegate_model::status::conditions::{READY, Verdict};
 use tidegate_model::window::Window;
-use tidegate_runtime::dispatch::windows;
+use tidegate_runtime::snapshot::windows;
 use tidegate_runtime::write;
 
 use crate::hub::{Hub, time_until};
 
-pub async fn schedule(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
+pub async fn schedule(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     let Some(schedule) = hub.caches.schedules.get(&key).filter(|schedule| hub.owns(&**schedule)) else { return Ok(()) };
     let now = Timestamp::now();
-    let (window, criteria) = (Window::parse(&windows::written(&schedule), now), windows::criteria(&schedule));
-    let error = window.as_ref().err().map(|error| error.message.as_str());
-    let error = error.or(criteria.as_ref().err().map(String::as_str));
-    let (closes, opens) =
-        window.as_ref().map(|window| (window.open_until(now), window.next_start(now))).unwrap_or_default();
+    let window = Window::parse(&windows::window_of(&schedule), now);
+    let criteria = windows::criteria_of(&schedule);
+    let error = window.as_ref().err().or(criteria.as_ref().err()).map(ToString::to_string);
+    let closes = window.as_ref().ok().and_then(|window| window.open_until(now));
+    let opens = window.as_ref().ok().and_then(|window| window.next_start(now));
     if let Some(next) = closes.or(opens) {
         hub.queues.schedule_status.wake_after(key.clone(), time_until(next));
     }
@@ -29,14 +29,14 @@ pub async fn schedule(hub: Arc<Hub>, key: Key) -> anyhow::Result<()> {
     let matching = members.filter(|facts| criteria.iter().flatten().any(|criteria| criteria.matches(facts)));
     let old = schedule.status.clone().unwrap_or_default();
     let new = ScheduleStatus {
-        conditions: conditions::settle(&old.conditions, [Verdict::unless(READY, error)], now),
+        conditions: conditions::settle(&old.conditions, [Verdict::unless(READY, error.as_deref())], now),
         active: closes.is_some(),
         next_start_time: opens.map(conditions::time).unwrap_or_default(),
         matching_clusters: matching.map(|facts| facts.name).take(limits::RESOURCE_KEYS).collect(),
         observed_generation: schedule.metadata.generation.unwrap_or_default(),
     };
     if new != old {
-        let stored = write::status(&hub.client, &*schedule, &new).await?;
+        let stored = write::replace_status(&hub.client, &*schedule, &new).await?;
         hub.caches.schedules.catch_up(stored.as_ref()).await;
     }
     Ok(())

@@ -12,8 +12,8 @@ use tidegate_fetch::git::{Address, Checkout};
 use tidegate_model::base::object::{items, text};
 use tidegate_model::base::paths;
 use tidegate_render::scan::Request;
+use tidegate_runtime::Caches;
 use tidegate_runtime::Store;
-use tidegate_runtime::dispatch::Caches;
 
 use super::arguments::Arguments;
 use super::result::Plan;

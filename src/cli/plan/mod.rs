@@ -23,7 +23,7 @@ pub use arguments::Arguments;
 use arguments::Format;
 use kube::ResourceExt;
 use result::Plan;
-use scope::Scope as Source;
+use scope::Scope;
 use tidegate_fetch::charts::Fetcher;
 use tidegate_fetch::git::{Checkout, Revision};
 use tidegate_model::base::diagnostic::Diagnostic;
@@ -67,7 +67,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         let is_known =
             |new: &Diagnostic| before.warnings.iter().any(|old| (&old.file, &old.message) == (&new.file, &new.message));
         plan.notes.extend(after.warnings.iter().filter(|new| !is_known(new)).map(|new| format!("warning: {new}")));
-        let scope = Source { arguments, caches: &caches, request: &request, within: &within };
+        let scope = Scope { arguments, caches: &caches, request: &request, within: &within };
         scans::compare(&scope, before, after, &mut plan, &mut changes);
     }
     let has_several_namespaces =

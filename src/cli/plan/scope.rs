@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use tidegate_api::{Bundle, Cluster, labels};
 use tidegate_model::Key;
 use tidegate_render::scan::Request;
-use tidegate_runtime::dispatch::Caches;
+use tidegate_runtime::Caches;
 
 use super::arguments::Arguments;
 

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, Cluster};
 use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::relations::is_offline;
 use tidegate_runtime::Store;
 use tidegate_runtime::write::Kind;
@@ -27,11 +28,12 @@ pub struct Shared {
     pub view: View,
     /// What the lists and the map are limited to.
     pub namespace: Option<String>,
-    pub news: watch::Sender<News>,
+    pub updates: watch::Sender<Update>,
 }
 
+/// The data of a server-sent event.
 #[derive(Clone, Serialize)]
-pub struct News {
+pub struct Update {
     /// 0 until the hub has been read.
     pub version: u64,
     pub live: bool,
@@ -46,7 +48,7 @@ impl IntoResponse for Answer {
     }
 }
 
-pub fn lacks(error: impl ToString) -> Answer {
+pub fn not_found(error: impl ToString) -> Answer {
     Answer(StatusCode::NOT_FOUND, json!({"error": error.to_string()}))
 }
 
@@ -92,11 +94,11 @@ fn detail(row: Row, mut deployments: Vec<&Entry>, mut more: Value) -> Value {
 }
 
 impl Shared {
-    fn answer(&self, make: impl FnOnce() -> Result<Value, String>) -> Answer {
-        if self.news.borrow().version == 0 {
+    fn answer(&self, make: impl FnOnce() -> Result<Value, Diagnostic>) -> Answer {
+        if self.updates.borrow().version == 0 {
             return Answer(StatusCode::SERVICE_UNAVAILABLE, json!({"error": "the hub has not been read yet"}));
         }
-        make().map_or_else(lacks, |value| Answer(StatusCode::OK, value))
+        make().map_or_else(not_found, |value| Answer(StatusCode::OK, value))
     }
 
     fn shown<K: Kind>(&self, store: &Store<K>) -> Vec<Arc<K>> {
@@ -112,20 +114,22 @@ impl Shared {
     }
 
     fn map(&self) -> Value {
-        let (caches, mut rollouts) = (&self.view.caches, self.view.rollouts());
-        rollouts.retain(|(bundle, _)| self.namespace.as_ref().is_none_or(|namespace| *namespace == bundle.namespace));
+        let caches = &self.view.caches;
+        let mut rollouts = self.view.rollouts();
+        rollouts.retain(|bundle, _| self.namespace.as_ref().is_none_or(|namespace| *namespace == bundle.namespace));
         let own: Vec<Key> = self.shown(&caches.clusters).iter().map(|cluster| Key::of(&**cluster)).collect();
         let clusters: BTreeSet<&Key> =
-            rollouts.iter().flat_map(|(_, rollout)| rollout.deployments.keys()).chain(&own).collect();
-        let letter = |entry: Option<&Entry>| {
-            entry.map_or('-', |entry| if entry.removing { 'X' } else { entry.state.chars().next().unwrap_or('-') })
+            rollouts.values().flat_map(|rollout| rollout.deployments.keys()).chain(&own).collect();
+        let letter = |entry: Option<&Entry>| match entry {
+            Some(entry) if entry.removing => 'X',
+            _ => entry.and_then(|entry| entry.state?.to_string().chars().next()).unwrap_or('-'),
         };
         let is_offline = |key: &Key| caches.clusters.get(key).is_none_or(|cluster| is_offline(&cluster));
         json!({
-            "bundles": rollouts.iter().map(|(bundle, _)| bundle.to_string()).collect::<Vec<_>>(),
+            "bundles": rollouts.keys().map(Key::to_string).collect::<Vec<_>>(),
             "clusters": clusters.iter().map(ToString::to_string).collect::<Vec<_>>(),
             "offline": clusters.iter().zip(0..).filter(|(key, _)| is_offline(key)).map(|(_, index)| index).collect::<Vec<u32>>(),
-            "cells": rollouts.iter().map(|(_, rollout)| clusters.iter().map(|key| letter(rollout.deployments.get(key))).collect()).collect::<Vec<String>>(),
+            "cells": rollouts.values().map(|rollout| clusters.iter().map(|key| letter(rollout.deployments.get(key))).collect()).collect::<Vec<String>>(),
         })
     }
 }
@@ -133,13 +137,14 @@ impl Shared {
 async fn bundle(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> Answer {
     hub.answer(|| {
         let key = Key { namespace, name };
-        let (bundle, rollout) = (hub.view.caches.bundles.get(&key).ok_or(format!("there is no Bundle {key}"))?, hub.view.rollout(&key));
-        let memory = bundle.status.clone().unwrap_or_default().rollout;
-        let history = memory.history.iter().map(|one| json!({"revision": one.revision, "commit": one.commit, "startedAt": one.started_at, "outcome": one.outcome}));
+        let bundle = hub.view.caches.bundles.get(&key).ok_or(format!("there is no Bundle {key}"))?;
+        let rollout = hub.view.rollout(&key);
+        let status = bundle.status.clone().unwrap_or_default().rollout;
+        let history = status.history.iter().map(|one| json!({"revision": one.revision, "commit": one.commit, "startedAt": one.started_at, "outcome": one.outcome}));
         let more = json!({
-            "revision": memory.revision,
-            "halted": memory.halted,
-            "rolledBack": memory.rolled_back,
+            "revision": status.revision,
+            "halted": status.halted,
+            "rolledBack": status.rolled_back,
             "partitions": rollout.partitions,
             "history": history.collect::<Vec<_>>(),
         });
@@ -149,31 +154,35 @@ async fn bundle(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> An
 
 async fn cluster(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> Answer {
     hub.answer(|| {
-        let (key, caches, rollouts) = (Key { namespace, name }, &hub.view.caches, hub.view.rollouts());
+        let key = Key { namespace, name };
+        let caches = &hub.view.caches;
+        let rollouts = hub.view.rollouts();
         let cluster = caches.clusters.get(&key).ok_or(format!("there is no Cluster {key}"))?;
         let status = cluster.status.clone().unwrap_or_default();
-        let (agent, is_new) = (status.agent, cluster.status.is_none());
+        let agent = status.agent;
+        let is_new = cluster.status.is_none();
         let more = json!({
             "groups": caches.facts_of(&cluster).groups.iter().map(|group| &group.name).collect::<Vec<_>>(),
             "orphans": status.orphans,
             "agent": {"lastSeen": agent.last_seen, "offline": agent.offline || is_new, "version": agent.version, "kubernetesVersion": agent.kubernetes_version},
         });
-        Ok(detail(cluster_row(&cluster), rollouts.iter().filter_map(|(_, rollout)| rollout.deployments.get(&key)).collect(), more))
+        Ok(detail(cluster_row(&cluster), rollouts.values().filter_map(|rollout| rollout.deployments.get(&key)).collect(), more))
     })
 }
 
 async fn deployment(hub: Hub, Path([namespace, name, cluster_namespace, cluster]): Path<[String; 4]>) -> Answer {
-    let (bundle, cluster) = (Key { namespace, name }, Key::new(&cluster_namespace, &cluster));
-    hub.answer(|| Why::of(&hub.view, &bundle, &cluster).map(|why| json!(why)).map_err(|error| error.to_string()))
+    let bundle = Key { namespace, name };
+    let cluster = Key::new(&cluster_namespace, &cluster);
+    hub.answer(|| Why::of(&hub.view, &bundle, &cluster).map(|why| json!(why)))
 }
 
 async fn events(hub: Hub) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
-    let mut news = hub.news.subscribe();
-    news.mark_changed();
-    let next = async |mut news: watch::Receiver<News>| {
-        news.changed().await.ok()?;
-        let event = Event::default().data(json!(*news.borrow_and_update()).to_string());
-        Some((Ok(event), news))
+    let mut updates = hub.updates.subscribe();
+    updates.mark_changed();
+    let next = async |mut updates: watch::Receiver<Update>| {
+        updates.changed().await.ok()?;
+        let event = Event::default().data(json!(*updates.borrow_and_update()).to_string());
+        Some((Ok(event), updates))
     };
-    Sse::new(futures::stream::unfold(news, next)).keep_alive(KeepAlive::default())
+    Sse::new(futures::stream::unfold(updates, next)).keep_alive(KeepAlive::default())
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use api::{News, Shared};
+use api::{Shared, Update};
 use axum::Router;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, Uri, header};
@@ -23,13 +23,14 @@ use tidegate_view::load::{Touch, Watches};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
+use crate::cli::hub::Hub;
+use crate::cli::output;
 use crate::cli::output::Shape;
-use crate::cli::{Hub, output};
 
 static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/cli/ui/assets");
-const PACE: Duration = Duration::from_millis(500);
-/// Windows open and close with no write to the hub.
-const CLOCK: Duration = Duration::from_secs(30);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
+/// Windows open and close with no write to the hub, so every Bundle is also planned again this often.
+const REPLAN_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -55,7 +56,8 @@ fn loopback(text: &str) -> anyhow::Result<SocketAddr> {
 }
 
 pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
-    let (config, address) = (hub.connection.config().await?, arguments.listen);
+    let config = hub.connection.load_config().await?;
+    let address = arguments.listen;
     let listener = TcpListener::bind(address)
         .await
         .with_context(|| format!("cannot listen on {address}; pass another --listen"))?;
@@ -64,36 +66,39 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
     let shared = Arc::new(Shared {
         view: View::default(),
         namespace: (!arguments.all_namespaces).then(|| hub.namespace.clone()),
-        news: watch::Sender::new(News { version: 0, live: false, context }),
+        updates: watch::Sender::new(Update { version: 0, live: false, context }),
     });
-    let (view, client) = (&shared.view, connect::client(config)?);
-    let tell = |touch| view.touch(touch);
-    let follow = Watches::open(&client, &hub.namespace, Some(""), &view.caches, &tell).await?.follow(async |is_live| {
-        let mut ticked = tokio::time::Instant::now();
-        view.touch(Touch::EveryBundle);
-        loop {
-            let (own, live) = (shared.clone(), is_live());
-            let has_changed = tokio::task::spawn_blocking(move || own.view.refresh(Timestamp::now())).await?;
-            let is_first = shared.news.borrow().version == 0;
-            shared.news.send_if_modified(|news| {
-                news.version += u64::from(has_changed);
-                std::mem::replace(&mut news.live, live) != live || has_changed
-            });
-            if is_first {
-                let url = format!("http://{address}/");
-                output::result(&if arguments.output == Shape::Json {
-                    output::json(&json!({"url": url}))
-                } else {
-                    url + "\n"
-                })?;
+    let view = &shared.view;
+    let client = connect::client(config)?;
+    let notify = |touch| view.touch(touch);
+    let follow =
+        Watches::open(&client, &hub.namespace, Some(""), &view.caches, &notify).await?.follow(async |is_live| {
+            let mut replanned_at = tokio::time::Instant::now();
+            view.touch(Touch::EveryBundle);
+            loop {
+                let own = shared.clone();
+                let live = is_live();
+                let has_changed = tokio::task::spawn_blocking(move || own.view.refresh(Timestamp::now())).await?;
+                let is_first = shared.updates.borrow().version == 0;
+                shared.updates.send_if_modified(|updates| {
+                    updates.version += u64::from(has_changed);
+                    std::mem::replace(&mut updates.live, live) != live || has_changed
+                });
+                if is_first {
+                    let url = format!("http://{address}/");
+                    output::result(&if arguments.output == Shape::Json {
+                        output::json(&json!({"url": url}))
+                    } else {
+                        url + "\n"
+                    })?;
+                }
+                if replanned_at.elapsed() > REPLAN_INTERVAL {
+                    replanned_at = tokio::time::Instant::now();
+                    view.touch(Touch::EveryBundle);
+                }
+                tokio::time::sleep(REFRESH_INTERVAL).await;
             }
-            if ticked.elapsed() > CLOCK {
-                ticked = tokio::time::Instant::now();
-                view.touch(Touch::EveryBundle);
-            }
-            tokio::time::sleep(PACE).await;
-        }
-    });
+        });
     let routes = Router::new().nest("/api/v1", api::routes()).fallback(axum::routing::get(asset));
     let routes = routes.layer(middleware::from_fn(guard)).with_state(shared.clone());
     tokio::select! {
@@ -135,7 +140,7 @@ async fn asset(uri: Uri) -> Response {
         _ => "text/html; charset=utf-8",
     };
     ASSETS.get_file(name).map_or_else(
-        || api::lacks("there is no such page").into_response(),
+        || api::not_found("there is no such page").into_response(),
         |file| ([(header::CONTENT_TYPE, type_)], file.contents()).into_response(),
     )
 }

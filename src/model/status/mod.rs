@@ -1,10 +1,13 @@
-//! One account of each deployment's state, and the summaries and conditions that are made from it.
+//! The state of each deployment, and the summaries, conditions and Events that are made from it.
 
 pub mod conditions;
+pub mod events;
+mod notice;
 mod report;
 mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use report::{Report, Running, awaits_heirs, has_begun, is_too_late, running, state};
-pub use summary::{Tally, add_counts};
+pub use notice::{Cause, Notice};
+pub use report::{Report, Running, awaits_receivers, has_begun, is_too_late, running, state};
+pub use summary::{StateCount, Tally, add_counts, breakdown};

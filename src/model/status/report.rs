@@ -14,19 +14,19 @@ use crate::base::limits;
 pub enum Running {
     #[default]
     Nothing,
-    /// The revision that it was given is applied and healthy.
+    /// The revision that was promoted is applied and healthy.
     Available,
     Unavailable,
 }
 
-/// Why the agent could not carry out its order, if it could not.
+/// Why the agent could not apply or remove its revision, if it could not.
 fn failure(status: &BundleDeploymentStatus) -> Option<&str> {
     let deployed = conditions::find(&status.conditions, DEPLOYED)?;
     (deployed.reason == conditions::ERROR).then_some(&deployed.message)
 }
 
-/// Whether the agent has something to delete, and waits for the hub to clear the order's `heirs`.
-pub fn awaits_heirs(status: &BundleDeploymentStatus) -> bool {
+/// Whether the agent has something to delete, and waits for the hub to clear the pending receivers in `spec.heirs`.
+pub fn awaits_receivers(status: &BundleDeploymentStatus) -> bool {
     conditions::find(&status.conditions, DEPLOYED).is_some_and(|found| found.reason == conditions::AWAITING_HEIRS)
 }
 
@@ -41,7 +41,7 @@ pub fn state(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> St
         State::NotReady
     } else if spec.deployment_id != spec.staged_deployment_id {
         State::OutOfSync
-    } else if awaits_heirs(status) {
+    } else if awaits_receivers(status) {
         State::WaitApplied
     } else if !status.non_modified {
         State::Modified
@@ -50,7 +50,7 @@ pub fn state(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> St
     }
 }
 
-/// Whether the agent has begun on the deployment that it was given.
+/// Whether the agent has begun on the deployment that was promoted.
 pub fn has_begun(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> bool {
     let reason = conditions::find(&status.conditions, DEPLOYED).map(|deployed| deployed.reason.as_str());
     status.applied_deployment_id == spec.deployment_id
@@ -73,7 +73,7 @@ pub fn running(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> 
     }
 }
 
-/// What every roll-up knows of one deployment.
+/// The state of one deployment, as every summary counts it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
     pub state: State,
@@ -84,7 +84,7 @@ pub struct Report {
     /// The cluster is offline, so this is the last that is known.
     pub offline: bool,
     /// The rollout counts it as failed.
-    pub blamed: bool,
+    pub counted_as_failed: bool,
     /// The cluster has applied the newest revision.
     pub current: bool,
     /// The deployment is no longer wanted, and its agent has yet to remove it.
@@ -98,18 +98,19 @@ pub struct Report {
 impl Report {
     pub fn new(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> Self {
         let state = state(spec, status);
-        let complaint = |type_| conditions::find(&status.conditions, type_).filter(|found| !found.message.is_empty());
-        let message = complaint(DEPLOYED).or(complaint(MONITORED)).map_or("", |condition| &condition.message);
+        let with_text = |type_| conditions::find(&status.conditions, type_).filter(|found| !found.message.is_empty());
+        let message = with_text(DEPLOYED).or(with_text(MONITORED)).map_or("", |condition| &condition.message);
         let mut report = Self { state, removing: spec.remove, ..Self::default() };
-        // With nothing promoted, the hold says it.
+        // With nothing promoted, the hold's message reports the suspension.
         if !status.suspended.is_empty() && state != State::Pending {
             report.notice = limits::cut(&status.suspended, limits::DETAIL_BYTES);
-        } else if complaint(DEPLOYED).is_some_and(|found| found.reason == conditions::HANDING_OVER) {
+        } else if with_text(DEPLOYED).is_some_and(|found| found.reason == conditions::HANDING_OVER) {
             report.notice = limits::cut(message, limits::DETAIL_BYTES);
         }
         let message = if message.is_empty() { &status.suspended } else { message };
         report.current = state != State::Pending
-            && [&spec.deployment_id, &status.applied_deployment_id] == [&spec.staged_deployment_id; 2];
+            && spec.deployment_id == spec.staged_deployment_id
+            && status.applied_deployment_id == spec.deployment_id;
         if matches!(state, State::Pending | State::WaitApplied | State::ErrApplied) {
             // The agent's findings are about another revision.
             let objects = status.resource_counts.desired_ready;
@@ -119,24 +120,28 @@ impl Report {
             report.modified = status.modified_status.iter().take(limits::STATUS_OBJECTS).cloned().collect();
             report.non_ready = status.non_ready_status.iter().take(limits::STATUS_OBJECTS).cloned().collect();
         }
-        report.explained(message.into())
+        report.with_message(message)
     }
 
-    /// The most telling thing that it has to say, or nothing. One unhealthy object may only wait for another.
-    pub fn cause(&self) -> String {
+    /// The best explanation of its state. All unhealthy objects are named, since one may only wait for another.
+    pub fn cause(&self) -> Option<String> {
         let unhealthy = self.non_ready.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         let all = [self.message.clone(), self.notice.clone(), limits::cut(&unhealthy, limits::DETAIL_BYTES)];
-        let mut all = all.into_iter().chain(self.modified.iter().map(ToString::to_string));
-        all.find(|message| !message.is_empty()).unwrap_or_default()
+        all.into_iter().chain(self.modified.iter().map(ToString::to_string)).find(|message| !message.is_empty())
     }
 
-    /// The same report with another cause.
-    pub fn explained(self, message: String) -> Self {
-        Self { message: limits::cut(&message, limits::DETAIL_BYTES), ..self }
+    pub fn with_message(self, message: &str) -> Self {
+        Self { message: limits::cut(message, limits::DETAIL_BYTES), ..self }
     }
 
-    /// The report of a cluster that the hub could not give its revision. It goes on running what it has.
-    pub fn failed(self, message: String) -> Self {
-        Self { state: State::ErrApplied, current: false, removing: false, staged: false, ..self }.explained(message)
+    /// For a cluster whose newest revision is held back without being staged. It goes on running what it has.
+    pub fn unstaged(self) -> Self {
+        let state = if matches!(self.state, State::Ready | State::Modified) { State::OutOfSync } else { self.state };
+        Self { state, current: false, removing: false, staged: false, ..self }
+    }
+
+    /// For a cluster whose newest revision the hub could not work out or store.
+    pub fn failed(self, message: &str) -> Self {
+        Self { state: State::ErrApplied, ..self.unstaged() }.with_message(message)
     }
 }

@@ -2,7 +2,8 @@
 
 use tidegate_api::{NonReadyResource, ResourceCounts, State, Summary};
 
-use super::Report;
+use super::notice::{Cause, Notice};
+use super::report::Report;
 use crate::base::limits;
 
 /// A running total of deployments.
@@ -10,15 +11,32 @@ use crate::base::limits;
 pub struct Tally {
     pub summary: Summary,
     pub counts: ResourceCounts,
-    /// What holds up the first removal that is held up, and how many are.
-    stuck: Option<(String, usize)>,
-    /// The first notice of a deployment, and how many have one.
-    notice: Option<(String, usize)>,
-    /// The first that is offline.
-    dark: Option<String>,
+    stuck_removals: FirstOfMany,
+    notices: FirstOfMany,
+    first_offline: Option<String>,
     /// How many of the examples, at their start, are failures of a rollout.
-    blamed: usize,
+    failures: usize,
     worst: Option<State>,
+}
+
+/// The first of some messages, and how many there are.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct FirstOfMany {
+    first: Option<String>,
+    count: usize,
+}
+
+impl FirstOfMany {
+    fn add(&mut self, message: impl FnOnce() -> String) {
+        self.first.get_or_insert_with(message);
+        self.count += 1;
+    }
+
+    fn notice(&self, cause: Cause) -> Option<Notice> {
+        let first = self.first.as_ref()?;
+        let more = if self.count > 1 { format!(" (and {} more)", self.count - 1) } else { String::new() };
+        Some(Notice::new(cause, format!("{first}{more}")))
+    }
 }
 
 impl Tally {
@@ -28,18 +46,18 @@ impl Tally {
         if report.removing {
             summary.removing += 1;
             if !report.message.is_empty() {
-                self.stuck
-                    .get_or_insert_with(|| (format!("the removal of {} is held up: {}", name(), report.message), 0))
-                    .1 += 1;
+                self.stuck_removals.add(|| format!("the removal of {} is held up: {}", name(), report.message));
             }
             return;
         }
         if !report.notice.is_empty() {
-            self.notice.get_or_insert_with(|| (format!("{}: {}", name(), report.notice), 0)).1 += 1;
+            self.notices.add(|| format!("{}: {}", name(), report.notice));
         }
         summary.desired_ready += 1;
         summary.offline += i64::from(report.offline);
-        self.dark = self.dark.take().or_else(|| report.offline.then(&name));
+        if report.offline {
+            self.first_offline.get_or_insert_with(&name);
+        }
         self.worst = self.worst.max(Some(report.state));
         *match report.state {
             State::Ready => &mut summary.ready,
@@ -53,9 +71,9 @@ impl Tally {
         add_counts(&mut self.counts, report.counts);
         // The examples are the failures, then the worst, and of equals the first.
         let examples = &mut self.summary.non_ready_resources;
-        let worse = examples[self.blamed..].partition_point(|example| example.bundle_state >= report.state);
-        let at = self.blamed + if report.blamed { 0 } else { worse };
-        if (report.state != State::Ready || report.blamed) && at < limits::STATUS_ENTRIES {
+        let worse = examples[self.failures..].partition_point(|example| example.bundle_state >= report.state);
+        let at = self.failures + if report.counted_as_failed { 0 } else { worse };
+        if (report.state != State::Ready || report.counted_as_failed) && at < limits::STATUS_ENTRIES {
             examples.insert(
                 at,
                 NonReadyResource {
@@ -66,18 +84,14 @@ impl Tally {
                     non_ready_status: report.non_ready.clone(),
                 },
             );
-            self.blamed += usize::from(report.blamed);
+            self.failures += usize::from(report.counted_as_failed);
             examples.truncate(limits::STATUS_ENTRIES);
         }
     }
 
     /// What the states do not show.
-    pub fn warnings(&self) -> Vec<String> {
-        let counted = |(first, count): &(String, usize)| match count - 1 {
-            0 => first.clone(),
-            more => format!("{first} (and {more} more)"),
-        };
-        self.stuck.iter().chain(&self.notice).map(counted).collect()
+    pub fn warnings(&self) -> Vec<Notice> {
+        self.stuck_removals.notice(Cause::Removal).into_iter().chain(self.notices.notice(Cause::Deployment)).collect()
     }
 
     /// The worst state, or `None` if nothing was counted.
@@ -98,33 +112,46 @@ impl Tally {
 
     /// What is not Ready, worst first, with one example for each state. `noun` says what the examples name.
     pub fn message(&self, noun: &str) -> String {
-        let summary = &self.summary;
         let mut pieces = Vec::new();
-        for (state, count) in [
-            (State::ErrApplied, summary.err_applied),
-            (State::WaitApplied, summary.wait_applied),
-            (State::Modified, summary.modified),
-            (State::OutOfSync, summary.out_of_sync),
-            (State::Pending, summary.pending),
-            (State::NotReady, summary.not_ready),
-        ] {
-            match summary.non_ready_resources.iter().find(|example| example.bundle_state == state) {
-                None if count == 0 => {}
-                None => pieces.push(format!("{state}({count})")),
-                Some(example) => {
-                    let colon = if example.message.is_empty() { "" } else { ": " };
-                    pieces.push(format!("{state}({count}) [{noun} {}{colon}{}]", example.name, example.message));
-                    pieces.extend(example.modified_status.iter().map(ToString::to_string));
-                    pieces.extend(example.non_ready_status.iter().map(ToString::to_string));
-                }
-            }
+        for StateCount { state, count, example } in breakdown(&self.summary) {
+            let Some(example) = example else {
+                pieces.push(format!("{state}({count})"));
+                continue;
+            };
+            let colon = if example.message.is_empty() { "" } else { ": " };
+            pieces.push(format!("{state}({count}) [{noun} {}{colon}{}]", example.name, example.message));
+            pieces.extend(example.modified_status.iter().map(ToString::to_string));
+            pieces.extend(example.non_ready_status.iter().map(ToString::to_string));
         }
-        pieces.extend(self.dark.as_ref().map(|name| match noun {
-            "Cluster" => format!("Offline({}) [{noun} {name}]", summary.offline),
-            _ => format!("Offline({})", summary.offline),
-        }));
+        if let Some(name) = &self.first_offline {
+            let example = if noun == "Cluster" { format!(" [{noun} {name}]") } else { String::new() };
+            pieces.push(format!("Offline({}){example}", self.summary.offline));
+        }
         pieces.join("; ")
     }
+}
+
+/// The deployments of a summary that are in one state.
+pub struct StateCount<'a> {
+    pub state: State,
+    pub count: i64,
+    pub example: Option<&'a NonReadyResource>,
+}
+
+/// The states other than Ready that occur in a summary, worst first.
+pub fn breakdown(summary: &Summary) -> impl Iterator<Item = StateCount<'_>> {
+    let counts = [
+        (State::ErrApplied, summary.err_applied),
+        (State::WaitApplied, summary.wait_applied),
+        (State::Modified, summary.modified),
+        (State::OutOfSync, summary.out_of_sync),
+        (State::Pending, summary.pending),
+        (State::NotReady, summary.not_ready),
+    ];
+    counts.into_iter().filter(|(_, count)| *count > 0).map(|(state, count)| {
+        let example = summary.non_ready_resources.iter().find(|example| example.bundle_state == state);
+        StateCount { state, count, example }
+    })
 }
 
 /// The counts come from agents, so they are not trusted to be small.

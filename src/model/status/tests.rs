@@ -1,13 +1,16 @@
+//! Tables for states, summaries, conditions and Events.
+
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::State;
 use tidegate_testing::parse;
 
-use super::conditions::{READY, Verdict, settle};
+use super::conditions::{READY, STALLED, Verdict, WARNING, settle};
 use super::*;
 
 #[test]
 fn each_state_follows_from_spec_and_status() {
-    let (current, held) = ("{deploymentID: a, stagedDeploymentID: a}", "{deploymentID: a, stagedDeploymentID: b}");
+    let current = "{deploymentID: a, stagedDeploymentID: a}";
+    let held = "{deploymentID: a, stagedDeploymentID: b}";
     let failed = "conditions: [{type: Deployed, status: 'False', reason: Error}]";
     for (spec, status, want) in [
         ("stagedDeploymentID: a", "{}", State::Pending),
@@ -30,7 +33,7 @@ fn a_summary_stays_small_and_never_hides_the_worst() {
     }
     let modified = vec![parse("{apiVersion: v1, kind: ConfigMap, namespace: web, name: cfg, missing: true}")];
     tally.add(|| "edited".into(), &Report { state: State::Modified, modified, ..Report::default() });
-    tally.add(|| "last".into(), &Report::default().failed("refused".into()));
+    tally.add(|| "last".into(), &Report::default().failed("refused"));
     tally.add(|| "leaving".into(), &Report { removing: true, ..Report::default() });
     assert_eq!((tally.worst(), tally.fraction()), (Some(State::ErrApplied), "0/502".into()));
     assert_eq!((tally.summary.non_ready_resources.len(), tally.summary.removing), (10, 1));
@@ -38,6 +41,27 @@ fn a_summary_stays_small_and_never_hides_the_worst() {
         tally.message("Cluster"),
         "ErrApplied(1) [Cluster last: refused]; Modified(1) [Cluster edited]; configmap.v1 web/cfg missing; NotReady(500) [Cluster c0]"
     );
+}
+
+#[test]
+fn an_event_follows_a_new_cause_and_never_a_new_wording() {
+    let conditions = |type_, notices: &[(Cause, &str)]| {
+        let notices: Vec<_> = notices.iter().map(|(cause, message)| Notice::new(*cause, message)).collect();
+        let verdicts = [Verdict::because(READY, false, STALLED, "text"), Verdict::reporting(type_, type_, &notices)];
+        settle(&[], verdicts, Timestamp::UNIX_EPOCH)
+    };
+    let before = [(Cause::Fetch, "port 1 is closed")];
+    for (type_, after, is_new_input, want) in [
+        (STALLED, &[(Cause::Fetch, "port 2 is closed")][..], false, None),
+        (STALLED, &[(Cause::Fetch, "port 1 is closed")], true, Some(STALLED)),
+        (STALLED, &[(Cause::Halted, "port 1 is closed")], false, Some(STALLED)),
+        (WARNING, &[(Cause::Fetch, "port 2 is closed")], true, None),
+        (WARNING, &[(Cause::Fetch, "a"), (Cause::Fetch, "b")], false, Some(WARNING)),
+    ] {
+        let found = events::between(&conditions(type_, &before), &conditions(type_, after), is_new_input);
+        assert_eq!(found.first().map(|event| event.reason.as_str()), want, "{type_} {after:?}");
+        assert!(found.iter().all(|event| event.is_warning));
+    }
 }
 
 #[test]

@@ -1,1 +1,39 @@
-//! One pass over a Bundle: which deployments to write, and the state of each cluster.
+//! Decides what a Bundle's deployments should be on each cluster, and what to report of them.
+//!
+//! [`plan`] turns a [`BundleSnapshot`] into a [`BundlePlan`]. The controller carries the plan out, and `tidegate why`,
+//! `wait` and `ui` explain it.
+//!
+//! A targeted cluster goes through `candidate` (what the rollout planner sees), `holds` (what keeps it waiting) and
+//! `next` (its new deployment). A cluster that is no longer targeted goes through `removal`.
+
+mod candidate;
+mod context;
+mod dependencies;
+mod deployment;
+mod desired;
+#[cfg(test)]
+mod fixture;
+mod holds;
+mod next;
+mod output;
+mod planner;
+mod recent_removals;
+mod removal;
+#[cfg(test)]
+mod removal_tests;
+mod report;
+mod siblings;
+mod snapshot;
+mod state;
+#[cfg(test)]
+mod tests;
+
+pub use dependencies::Dependencies;
+pub use deployment::Deployment;
+pub use desired::{Desired, DesiredDeployment, ResolveError, Resolved, StoredVariant, Target, Windows};
+pub use output::{BundlePlan, ClusterPlan, Write};
+pub use planner::plan;
+pub use recent_removals::{RecentRemovals, StoredRemovals};
+pub use report::{BundleReport, Version};
+pub use siblings::Siblings;
+pub use snapshot::{BundleSnapshot, ClusterState, Intent};

@@ -1,90 +1,116 @@
-//! Finds the clusters on which a revision has failed, and whether that stops it.
+//! Finds the clusters on which a revision has failed, and whether that halts its rollout.
 
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{OnFailure, RolloutStatus};
+use tidegate_model::status::Running;
 use tidegate_model::strategy::{Group, Strategy};
 
-use super::{RolloutTarget, Running};
+use super::target::RolloutTarget;
 
-const MOST_REMEMBERED: usize = 100;
+const MAX_RECORDED_FAILURES: usize = 100;
 
-/// How far a partition has come.
+/// How far a partition's gate has come. A partition with no gate is always `Waiting`.
 #[derive(Clone, Copy, PartialEq)]
-enum Trial {
-    Running,
+enum GatePhase {
+    Waiting,
     Soaking,
-    /// Its gate has opened.
     Passed,
 }
 
-/// Enters new failures in `memory`, and halts if there are too many. Gives the next deadline. On a retry, those that
-/// `failed_before` and still do get no more time.
-pub fn judge(
-    seats: &[RolloutTarget],
+/// When a cluster counts as failed if nothing changes, and why.
+struct Deadline {
+    at: Timestamp,
+    cause: String,
+}
+
+/// Records new failures in `status`, and halts the rollout if there are too many. Returns the next deadline.
+///
+/// On a retry, a cluster that `failed_before` and is still unavailable gets no more time.
+pub fn record(
+    targets: &[RolloutTarget],
     groups: &[Group],
     strategy: &Strategy,
-    memory: &mut RolloutStatus,
+    status: &mut RolloutStatus,
     failed_before: &[String],
     now: Timestamp,
 ) -> Option<Timestamp> {
-    let mut deadlines = Vec::new();
+    let mut upcoming = Vec::new();
     for group in groups {
-        let state = group.gate.map(|gate| (gate, memory.gates.iter().find(|state| state.name == group.name)));
-        let trial = match state {
-            Some((_, Some(state))) if state.passed => Trial::Passed,
-            Some((gate, Some(state)))
-                if state.ready_since.parse().is_ok_and(|since: Timestamp| now < since + gate.soak) =>
-            {
-                Trial::Soaking
-            }
-            _ => Trial::Running,
+        let tolerated = match group.gate {
+            Some(gate) => gate.max_failures,
+            None if strategy.on_failure.is_some() => 0,
+            None => continue,
         };
-        let Some(tolerated) = group.gate.map(|gate| gate.max_failures).or(strategy.on_failure.map(|_| 0)) else {
-            continue;
-        };
-        let (mut failures, mut cause) = (0, None);
-        for seat in group.members.iter().map(|index| &seats[*index]) {
-            let fails_still =
-                !seat.behind && seat.running == Running::Unavailable && failed_before.contains(&seat.name);
-            let due = fails_still.then(|| (now, "is still not Ready".into())).or_else(|| due(seat, trial, strategy));
-            let due = due.filter(|_| !memory.complete && memory.halted.is_empty());
-            let is_known = memory.failed.contains(&seat.name);
-            match due {
-                Some((at, why)) if at <= now && !is_known => {
-                    memory.failed.extend((memory.failed.len() < MOST_REMEMBERED).then(|| seat.name.clone()));
-                    // A rollback takes the agent's own report of it away.
-                    let trouble = if seat.trouble.is_empty() { String::new() } else { format!(" ({})", seat.trouble) };
-                    cause = cause.or(Some(format!("{} {why}{trouble}", seat.name)));
-                    failures += 1;
-                }
-                _ if is_known => failures += 1,
-                other => deadlines.extend(other.map(|(at, _)| at)),
+        let phase = gate_phase(group, status, now);
+        let is_over = status.complete || !status.halted.is_empty();
+        let mut failures = 0;
+        let mut first_cause = None;
+        for target in group.members.iter().map(|index| &targets[*index]) {
+            if status.failed.contains(&target.name) {
+                failures += 1;
+                continue;
             }
+            let deadline = if is_over {
+                None
+            } else if !target.behind && target.running == Running::Unavailable && failed_before.contains(&target.name) {
+                Some(Deadline { at: now, cause: "is still not Ready".into() })
+            } else {
+                deadline(target, phase, strategy)
+            };
+            let Some(Deadline { at, cause }) = deadline else { continue };
+            if at > now {
+                upcoming.push(at);
+                continue;
+            }
+            failures += 1;
+            if status.failed.len() < MAX_RECORDED_FAILURES {
+                status.failed.push(target.name.clone());
+            }
+            // The agent's own message is copied, because a rollback will replace it.
+            let detail = target.failure.as_ref().map(|failure| format!(" ({failure})")).unwrap_or_default();
+            first_cause.get_or_insert(format!("{} {cause}{detail}", target.name));
         }
-        if let Some(cause) = cause.filter(|_| failures > tolerated) {
-            memory.rolled_back =
-                strategy.on_failure == Some(OnFailure::Rollback) && seats.iter().any(RolloutTarget::would_go_back);
-            memory.halted = format!("{failures} of the clusters in {} failed: {cause}", group.name);
+        if let Some(cause) = first_cause.filter(|_| failures > tolerated) {
+            status.rolled_back =
+                strategy.on_failure == Some(OnFailure::Rollback) && targets.iter().any(RolloutTarget::would_roll_back);
+            status.halted = format!("{failures} of the clusters in {} failed: {cause}", group.name);
         }
     }
-    deadlines.into_iter().min()
+    upcoming.into_iter().min()
 }
 
-/// When a cluster counts as failed if nothing changes, and why.
-fn due(seat: &RolloutTarget, trial: Trial, strategy: &Strategy) -> Option<(Timestamp, String)> {
-    let deadline = strategy.progress_deadline;
-    let is_given = !seat.behind && !seat.broken && !seat.paused && seat.running != Running::Nothing;
-    let is_on_trial = !seat.been_ready || (seat.touched && trial != Trial::Passed);
-    match seat.dark_since {
-        _ if !is_given || !is_on_trial => None,
-        // The change may have cut it off. A reboot is over before the deadline.
-        Some(dark) if seat.touched => Some((
-            seat.since.max(dark) + deadline,
-            format!("went offline after its promotion, for more than {deadline:?}"),
-        )),
+fn gate_phase(group: &Group, status: &RolloutStatus, now: Timestamp) -> GatePhase {
+    let stored = status.gates.iter().find(|stored| stored.name == group.name);
+    match group.gate.zip(stored) {
+        Some((_, stored)) if stored.passed => GatePhase::Passed,
+        Some((gate, stored)) if stored.ready_since.parse().is_ok_and(|since: Timestamp| now < since + gate.soak) => {
+            GatePhase::Soaking
+        }
+        _ => GatePhase::Waiting,
+    }
+}
+
+fn deadline(target: &RolloutTarget, phase: GatePhase, strategy: &Strategy) -> Option<Deadline> {
+    let limit = strategy.progress_deadline;
+    let has_revision = !target.behind && !target.has_error && !target.paused && target.running != Running::Nothing;
+    let is_unproven = !target.been_ready || (target.promoted && phase != GatePhase::Passed);
+    if !has_revision || !is_unproven {
+        return None;
+    }
+    match target.offline_since {
+        // The change may have cut the cluster off. A mere reboot is over before the deadline.
+        Some(offline) if target.promoted => Some(Deadline {
+            at: target.since.max(offline) + limit,
+            cause: format!("went offline after its promotion, for more than {limit:?}"),
+        }),
         Some(_) => None,
-        None if seat.running == Running::Available => None,
-        None if !seat.been_ready => Some((seat.since + deadline, format!("was not Ready within {deadline:?}"))),
-        None => (trial == Trial::Soaking).then(|| (seat.since, "stopped being Ready during the soak".into())),
+        None if target.running == Running::Available => None,
+        None if !target.been_ready => {
+            Some(Deadline { at: target.since + limit, cause: format!("was not Ready within {limit:?}") })
+        }
+        None if phase == GatePhase::Soaking => {
+            Some(Deadline { at: target.since, cause: "stopped being Ready during the soak".into() })
+        }
+        None => None,
     }
 }

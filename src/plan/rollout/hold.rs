@@ -1,41 +1,69 @@
-//! Why a cluster is held back.
-
-use std::fmt;
+//! Every reason for which a cluster's promotion can wait.
+//!
+//! To add a hold, add a variant here. If it depends on one cluster alone, return it from `bundle/holds.rs`. If it
+//! depends on the other clusters, as budgets and gates do, return it from `Planner::hold` in `plan.rs`. The compiler
+//! then asks for its reason, its message, and the command that `tidegate why` suggests.
 
 use k8s_openapi::jiff::Timestamp;
+use tidegate_api::State;
+use tidegate_model::features::Features;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The variants are sorted by priority: a Bundle's `Reconciling` condition shows the first that holds any cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Hold {
+    #[error("the rollout of this revision has stopped")]
     Halted,
-    Approval {
-        partition: String,
-    },
-    Soak {
-        partition: String,
-        until: Timestamp,
-    },
+    #[error("the gate of {partition} waits for approval")]
+    Approval { partition: String },
+    #[error("the gate of {partition} waits out its soak, until {until:.0}")]
+    Soak { partition: String, until: Timestamp },
+    #[error("paused")]
     Paused,
+    #[error("waiting for its window")]
     Window,
-    Dependency,
-    Budget {
-        limit: usize,
-    },
+    /// The bundle's chart comes from these Bundles, and installing it would replace their Helm release.
+    #[error("its chart had another release name in the bundle {}", from.join(" or "))]
+    Renamed { from: Vec<String> },
+    #[error("{0}")]
+    Dependency(DependencyWait),
+    #[error("waiting its turn: maxUnavailable is {limit}")]
+    Budget { limit: usize },
     /// An earlier partition has too many unfinished clusters, or its gate too few Ready ones.
-    Partition {
-        partition: String,
-    },
-    /// An earlier partition has a gate, and no cluster that is online.
-    EmptyGate {
-        partition: String,
-    },
+    #[error("waiting for the partition {partition}")]
+    Partition { partition: String },
+    /// An earlier partition has a gate, and the rollout skips all its clusters.
+    #[error("the partition {partition} has a gate, and no cluster that is online")]
+    EmptyGate { partition: String },
+    /// The agent would misread the new revision, so that is not even staged.
+    #[error("the new revision needs {missing}, which the cluster's agent lacks; upgrade the agent")]
+    AgentUpgrade { missing: Features },
+    #[error("the cluster is offline, and catches up when it returns")]
     Offline,
+    #[error("the cluster is in no partition, so it gets nothing; add one that matches it")]
     NoPartition,
-    /// This pass has created as many deployments as it may. The next follows at once.
+    /// This reconcile has created as many deployments as it may. The next follows at once.
+    #[error("waiting its turn: maxNew is reached")]
     MaxNew,
 }
 
+/// What a `dependsOn` entry waits for on one cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum DependencyWait {
+    #[error("waiting for the new revision of the dependency {bundle}")]
+    NewRevision { bundle: String },
+    #[error("waiting for the dependency {bundle}, which is {state}")]
+    State { bundle: String, state: State },
+    #[error("waiting for the dependency {bundle}, but this cluster gets no bundle of that name")]
+    NotTargeted { bundle: String },
+    #[error("waiting for a dependency: no bundle for this cluster matches the selector")]
+    NoMatch,
+    /// This wait would never end, so the cluster is reported as failed.
+    #[error("dependsOn forms a cycle, {}; take one of them out", bundles.join(" -> "))]
+    Cycle { bundles: Vec<String> },
+}
+
 impl Hold {
-    /// The kind of hold, as one word.
+    /// The reason in conditions, Events and metrics.
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Halted => "Halted",
@@ -43,35 +71,11 @@ impl Hold {
             Self::Soak { .. } => "Soak",
             Self::Paused => "Paused",
             Self::Window => "Window",
-            Self::Dependency => "Dependency",
+            Self::Renamed { .. } | Self::Dependency(_) => "Dependency",
             Self::Budget { .. } | Self::MaxNew => "Budget",
             Self::Partition { .. } | Self::EmptyGate { .. } | Self::NoPartition => "Partition",
+            Self::AgentUpgrade { .. } => "AgentUpgrade",
             Self::Offline => "Offline",
-        }
-    }
-}
-
-impl fmt::Display for Hold {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Halted => write!(f, "the rollout of this revision has stopped"),
-            Self::Approval { partition } => write!(f, "the gate of {partition} waits for approval"),
-            Self::Soak { partition, until } => {
-                write!(f, "the gate of {partition} waits out its soak, until {until:.0}")
-            }
-            Self::Paused => write!(f, "paused"),
-            Self::Window => write!(f, "waiting for its window"),
-            Self::Dependency => write!(f, "waiting for a dependency"),
-            Self::Budget { limit } => write!(f, "waiting its turn: maxUnavailable is {limit}"),
-            Self::Partition { partition } => write!(f, "waiting for the partition {partition}"),
-            Self::EmptyGate { partition } => {
-                write!(f, "the partition {partition} has a gate, and no cluster that is online")
-            }
-            Self::Offline => write!(f, "the cluster is offline, and catches up when it returns"),
-            Self::NoPartition => {
-                write!(f, "the cluster is in no partition, so it gets nothing; add one that matches it")
-            }
-            Self::MaxNew => write!(f, "waiting its turn: maxNew is reached"),
         }
     }
 }

@@ -1,11 +1,15 @@
-//! One pass over the partitions.
+//! Walks the partitions in sequence, and promotes each cluster that no gate, window or budget holds.
 
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{GateStatus, Requests, RolloutStatus};
+use tidegate_model::status::Running;
 use tidegate_model::strategy::{Gate, Group, Strategy};
 use tidegate_model::window::Phase;
 
-use super::{Hold, RolloutTarget, Running, failures, outcome};
+use super::failures;
+use super::hold::Hold;
+use super::revision::outcome;
+use super::target::RolloutTarget;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -16,10 +20,19 @@ pub enum Step {
     Hold(Hold),
 }
 
+impl Step {
+    pub fn hold(&self) -> Option<&Hold> {
+        match self {
+            Self::Hold(hold) => Some(hold),
+            Self::Stay | Self::Promote | Self::RollBack => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct PartitionPlan {
     pub name: String,
-    /// Indexes of seats.
+    /// Indexes of targets.
     pub members: Vec<usize>,
     pub max_unavailable: usize,
     pub unfinished: usize,
@@ -27,13 +40,13 @@ pub struct PartitionPlan {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
-    /// One step for each seat, in the same order.
+    /// One step for each target, in the same order.
     pub steps: Vec<Step>,
-    /// It must be stored before any step is taken.
-    pub memory: RolloutStatus,
+    /// The new `status.rollout`. It must be stored before any step is taken.
+    pub status: RolloutStatus,
     pub partitions: Vec<PartitionPlan>,
-    /// The seats that are in no partition.
-    pub unplaced: Vec<usize>,
+    /// The targets that are in no partition.
+    pub unpartitioned: Vec<usize>,
     /// The partitions that have a gate and no cluster, and come before one that has.
     pub empty_gates: Vec<String>,
     /// The clusters that use budget once the steps are taken.
@@ -41,145 +54,195 @@ pub struct Plan {
     pub max_unavailable: usize,
     pub unavailable_partitions: usize,
     pub max_unavailable_partitions: usize,
-    /// For each seat, whether it goes past gates and windows.
-    pub hurried: Vec<bool>,
+    /// For each target, whether `tidegate approve --now` lets it past gates and windows.
+    pub expedited: Vec<bool>,
     /// A pause or a freeze holds up the rollback of some cluster.
     pub rollback_waits: bool,
     /// When a soak or a deadline ends.
     pub wake_at: Option<Timestamp>,
 }
 
-/// Earlier seats go first. `requests` count only if they are for the revision in `memory`.
+/// Earlier targets go first. `requests` count only if they are for the revision in `status`.
 pub fn plan(
-    seats: &[RolloutTarget],
+    targets: &[RolloutTarget],
     strategy: &Strategy,
-    memory: &RolloutStatus,
+    status: &RolloutStatus,
     requests: &Requests,
     now: Timestamp,
 ) -> Plan {
-    let memberships: Vec<&[usize]> = seats.iter().map(|seat| seat.partitions.as_slice()).collect();
+    let memberships: Vec<&[usize]> = targets.iter().map(|target| target.partitions.as_slice()).collect();
     let groups = strategy.groups(&memberships);
     let none = Requests::default();
-    let requests = if requests.revision == memory.revision { requests } else { &none };
-    let mut plan = Plan { steps: vec![Step::Stay; seats.len()], memory: memory.clone(), ..Plan::default() };
-    plan.max_unavailable = strategy.max_unavailable(seats.len());
+    let requests = if requests.revision == status.revision { requests } else { &none };
+    let mut plan = Plan { steps: vec![Step::Stay; targets.len()], status: status.clone(), ..Plan::default() };
+    plan.max_unavailable = strategy.max_unavailable(targets.len());
     plan.max_unavailable_partitions = strategy.max_unavailable_partitions(groups.len());
-    let is_retried = requests.retries > memory.retries;
-    if is_retried {
-        let RolloutStatus { revision, inputs, history, .. } = plan.memory;
-        plan.memory = RolloutStatus { revision, inputs, history, retries: requests.retries, ..Default::default() };
+    let mut failed_before: &[String] = &[];
+    if requests.retries > status.retries {
+        let RolloutStatus { revision, inputs, history, .. } = plan.status;
+        plan.status = RolloutStatus { revision, inputs, history, retries: requests.retries, ..Default::default() };
+        failed_before = &status.failed;
     }
-    let failed_before = if is_retried { &memory.failed[..] } else { &[] };
-    plan.wake_at = failures::judge(seats, &groups, strategy, &mut plan.memory, failed_before, now);
-    if requests.rollback && !plan.memory.rolled_back {
-        plan.memory.rolled_back = seats.iter().any(RolloutTarget::would_go_back);
-        if plan.memory.halted.is_empty() {
-            plan.memory.halted = "someone ran `tidegate rollback`".into();
-        }
-    }
-    let is_emergency = requests.now.iter().any(|name| name == "*") && !plan.memory.complete;
-    if is_emergency && !plan.memory.rolled_back && !requests.rollback {
-        plan.memory.halted.clear();
-    }
-    // What changes for a cluster after it has applied the revision, such as a label, is no emergency.
-    let is_hurried = |seat: &RolloutTarget| {
-        (is_emergency || requests.now.contains(&seat.name)) && !(seat.touched && seat.been_ready)
-    };
-    plan.hurried = seats.iter().map(is_hurried).collect();
-    let mut pass = Pass { seats, strategy, requests, now, plan, created: 0 };
-    pass.plan.unavailable = (0..seats.len()).filter(|index| pass.uses_budget(*index)).count();
+    plan.wake_at = failures::record(targets, &groups, strategy, &mut plan.status, failed_before, now);
+    let mut planner = Planner { targets, strategy, requests, now, plan, created: 0 };
+    planner.apply_requests();
+    planner.plan.unavailable = (0..targets.len()).filter(|index| planner.uses_budget(*index)).count();
+    // The hold that an earlier partition puts on all later ones.
     let mut blocker = None;
     for group in &groups {
-        pass.promote(group, blocker.as_ref());
-        let unfinished = group.members.iter().filter(|index| pass.holds_up(**index)).count();
+        planner.promote(group, blocker.as_ref());
+        let unfinished = group.members.iter().filter(|index| planner.holds_up(**index)).count();
         if blocker.is_none() {
-            let gate = group.gate.and_then(|gate| pass.gate(group, gate));
-            // Those that a gate tolerates do not count against it again.
-            let is_unavailable = unfinished > group.limit.max(group.gate.map_or(0, |gate| gate.max_failures));
-            pass.plan.unavailable_partitions += usize::from(is_unavailable);
-            let too_many = pass.plan.unavailable_partitions > pass.plan.max_unavailable_partitions;
-            blocker = gate.or(too_many.then(|| Hold::Partition { partition: group.name.clone() }));
+            blocker = planner.blocker(group, unfinished);
         }
-        let (name, members) = (group.name.clone(), group.members.clone());
-        pass.plan.partitions.push(PartitionPlan { name, members, max_unavailable: group.limit, unfinished });
+        planner.plan.partitions.push(PartitionPlan {
+            name: group.name.clone(),
+            members: group.members.clone(),
+            max_unavailable: group.limit,
+            unfinished,
+        });
     }
-    // If every cluster is done, an approval has nobody to let through.
-    pass.finish(&groups, matches!(blocker, None | Some(Hold::Approval { .. })))
+    // If every cluster is done, an approval would let nobody through, so the rollout is complete without it.
+    planner.finish(&groups, matches!(blocker, None | Some(Hold::Approval { .. })))
 }
 
-struct Pass<'a> {
-    seats: &'a [RolloutTarget],
+struct Planner<'a> {
+    targets: &'a [RolloutTarget],
     strategy: &'a Strategy,
     requests: &'a Requests,
     now: Timestamp,
     plan: Plan,
+    /// The deployments that this plan creates.
     created: usize,
 }
 
-impl Pass<'_> {
-    /// Offline before its turn.
+impl Planner<'_> {
+    /// Applies `tidegate rollback` and `tidegate approve --now`.
+    fn apply_requests(&mut self) {
+        let status = &mut self.plan.status;
+        if self.requests.rollback && !status.rolled_back {
+            status.rolled_back = self.targets.iter().any(RolloutTarget::would_roll_back);
+            if status.halted.is_empty() {
+                status.halted = "someone ran `tidegate rollback`".into();
+            }
+        }
+        let is_emergency = self.requests.now.iter().any(|name| name == "*") && !status.complete;
+        if is_emergency && !status.rolled_back && !self.requests.rollback {
+            status.halted.clear();
+        }
+        // What changes for a cluster after it has applied the revision, such as a label, is no emergency.
+        let is_expedited = |target: &RolloutTarget| {
+            (is_emergency || self.requests.now.contains(&target.name)) && !(target.promoted && target.been_ready)
+        };
+        self.plan.expedited = self.targets.iter().map(is_expedited).collect();
+    }
+
+    /// Whether the rollout goes on without it, because it is excluded or was offline before its turn.
     fn is_skipped(&self, index: usize) -> bool {
-        let seat = &self.seats[index];
-        self.strategy.skips_offline && seat.dark_since.is_some() && (seat.behind || !seat.touched)
+        let target = &self.targets[index];
+        let was_offline = target.offline_since.is_some() && (target.behind || !target.promoted);
+        target.excluded_by.is_some() || (self.strategy.skips_offline && was_offline)
     }
 
     fn uses_budget(&self, index: usize) -> bool {
-        let seat = &self.seats[index];
-        let went_dark = seat.touched && !seat.behind && seat.dark_since.is_some() && !self.plan.memory.complete;
+        let target = &self.targets[index];
+        let went_offline =
+            target.promoted && !target.behind && target.offline_since.is_some() && !self.plan.status.complete;
         self.plan.steps[index] == Step::Promote
-            || (!self.is_skipped(index) && (seat.running == Running::Unavailable || went_dark))
+            || (!self.is_skipped(index) && (target.running == Running::Unavailable || went_offline))
     }
 
     fn is_finished(&self, index: usize) -> bool {
-        let seat = &self.seats[index];
-        !seat.behind && !seat.broken && seat.running == Running::Available && !self.uses_budget(index)
+        let target = &self.targets[index];
+        !target.behind && !target.has_error && target.running == Running::Available && !self.uses_budget(index)
     }
 
     /// Whether it counts against its partition. One that waits for its window holds only a gate.
     fn holds_up(&self, index: usize) -> bool {
-        let seat = &self.seats[index];
-        let awaits_window = seat.behind && seat.window != Phase::Open && self.plan.steps[index] != Step::Promote;
+        let target = &self.targets[index];
+        let awaits_window = target.behind && target.window != Phase::Open && self.plan.steps[index] != Step::Promote;
         !self.is_finished(index) && !self.is_skipped(index) && !awaits_window
     }
 
     fn promote(&mut self, group: &Group, blocker: Option<&Hold>) {
         let mut in_use = group.members.iter().filter(|index| self.uses_budget(**index)).count();
         for &index in &group.members {
-            let (seat, earlier) = (&self.seats[index], &self.plan.steps[index]);
+            let earlier = &self.plan.steps[index];
             // A cluster in several partitions goes with the first that lets it.
-            if !seat.behind || *earlier == Step::Promote || (*earlier != Step::Stay && blocker.is_some()) {
+            if !self.targets[index].behind || *earlier == Step::Promote || (*earlier != Step::Stay && blocker.is_some())
+            {
                 continue;
             }
-            let (is_hurried, is_free) = (self.plan.hurried[index], self.uses_budget(index));
-            let is_halted = self.plan.memory.rolled_back || (!self.plan.memory.halted.is_empty() && !is_hurried);
-            let is_hurried_by_name = is_hurried && self.requests.now.contains(&seat.name);
-            let hold = match blocker.filter(|_| !is_hurried_by_name) {
-                _ if seat.is_new
-                    && *earlier == Step::Stay
-                    && self.created >= self.strategy.max_new(self.seats.len()) =>
-                {
-                    Some(Hold::MaxNew)
-                }
-                _ if seat.paused => Some(Hold::Paused),
-                _ if is_halted => Some(Hold::Halted),
-                Some(blocker) => Some(blocker.clone()),
-                None if *earlier == Step::Hold(Hold::MaxNew) => Some(Hold::MaxNew),
-                None if self.is_skipped(index) => Some(Hold::Offline),
-                None if seat.window != Phase::Open && !is_hurried => Some(Hold::Window),
-                None if seat.waiting => Some(Hold::Dependency),
-                // It is counted already, and the new revision may be its mend.
-                None if is_free => None,
-                None if self.plan.unavailable >= self.plan.max_unavailable => {
-                    Some(Hold::Budget { limit: self.plan.max_unavailable })
-                }
-                None if in_use >= group.limit.max(1) => Some(Hold::Budget { limit: group.limit }),
-                None => None,
-            };
-            self.created += usize::from(seat.is_new && *earlier == Step::Stay);
-            let spent = usize::from(hold.is_none() && !is_free);
-            (self.plan.unavailable, in_use) = (self.plan.unavailable + spent, in_use + spent);
+            let hold = self.hold(index, blocker).or_else(|| self.budget_hold(index, group, in_use));
+            if self.is_created(index) {
+                self.created += 1;
+            }
+            if hold.is_none() && !self.uses_budget(index) {
+                self.plan.unavailable += 1;
+                in_use += 1;
+            }
             self.plan.steps[index] = hold.map_or(Step::Promote, Step::Hold);
         }
+    }
+
+    /// Whether the first step for this cluster would create its deployment.
+    fn is_created(&self, index: usize) -> bool {
+        let target = &self.targets[index];
+        target.is_new && target.excluded_by.is_none() && self.plan.steps[index] == Step::Stay
+    }
+
+    /// The first hold, other than the budget, that applies to a cluster.
+    fn hold(&self, index: usize, blocker: Option<&Hold>) -> Option<Hold> {
+        let target = &self.targets[index];
+        let is_expedited = self.plan.expedited[index];
+        let is_halted = self.plan.status.rolled_back || (!self.plan.status.halted.is_empty() && !is_expedited);
+        let skips_partitions = is_expedited && self.requests.now.contains(&target.name);
+        if target.excluded_by.is_some() {
+            target.excluded_by.clone()
+        } else if self.is_created(index) && self.created >= self.strategy.max_new(self.targets.len()) {
+            Some(Hold::MaxNew)
+        } else if target.paused {
+            Some(Hold::Paused)
+        } else if is_halted {
+            Some(Hold::Halted)
+        } else if blocker.is_some() && !skips_partitions {
+            blocker.cloned()
+        } else if self.plan.steps[index] == Step::Hold(Hold::MaxNew) {
+            Some(Hold::MaxNew)
+        } else if self.is_skipped(index) {
+            Some(Hold::Offline)
+        } else if target.window != Phase::Open && !is_expedited {
+            Some(Hold::Window)
+        } else {
+            target.blocked_by.clone()
+        }
+    }
+
+    /// The budget is the last hold, so a cluster that waits for anything else uses none of it.
+    fn budget_hold(&self, index: usize, group: &Group, in_use: usize) -> Option<Hold> {
+        if self.uses_budget(index) {
+            // It is unavailable already, and the new revision may be the fix.
+            None
+        } else if self.plan.unavailable >= self.plan.max_unavailable {
+            Some(Hold::Budget { limit: self.plan.max_unavailable })
+        } else if in_use >= group.limit.max(1) {
+            Some(Hold::Budget { limit: group.limit })
+        } else {
+            None
+        }
+    }
+
+    /// The hold that this partition puts on the later ones, if any.
+    fn blocker(&mut self, group: &Group, unfinished: usize) -> Option<Hold> {
+        // The failures that a gate tolerates do not count against the partition again.
+        if unfinished > group.limit.max(group.gate.map_or(0, |gate| gate.max_failures)) {
+            self.plan.unavailable_partitions += 1;
+        }
+        let gate = group.gate.and_then(|gate| self.gate(group, gate));
+        if gate.is_none() && self.plan.unavailable_partitions > self.plan.max_unavailable_partitions {
+            return Some(Hold::Partition { partition: group.name.clone() });
+        }
+        gate
     }
 
     /// What keeps a gate shut, if anything does.
@@ -190,11 +253,13 @@ impl Pass<'_> {
         }
         let counted: Vec<usize> = group.members.iter().copied().filter(|index| !self.is_skipped(*index)).collect();
         let is_ready = |index: &&usize| {
-            let seat = &self.seats[**index];
-            self.is_finished(**index) && seat.dark_since.is_none() && !self.plan.memory.failed.contains(&seat.name)
+            let target = &self.targets[**index];
+            self.is_finished(**index)
+                && target.offline_since.is_none()
+                && !self.plan.status.failed.contains(&target.name)
         };
         let ready = counted.iter().filter(is_ready).count();
-        let gates = &mut self.plan.memory.gates;
+        let gates = &mut self.plan.status.gates;
         let at = gates.iter().position(|known| known.name == partition).unwrap_or_else(|| {
             gates.push(GateStatus { name: partition.clone(), ..GateStatus::default() });
             gates.len() - 1
@@ -204,7 +269,7 @@ impl Pass<'_> {
             return None;
         }
         let awaits_window =
-            counted.iter().any(|index| self.seats[*index].behind && self.seats[*index].window != Phase::Open);
+            counted.iter().any(|index| self.targets[*index].behind && self.targets[*index].window != Phase::Open);
         if ready == 0 || awaits_window || counted.len() - ready > gate.max_failures {
             state.ready_since.clear();
             return Some(if counted.is_empty() {
@@ -221,38 +286,45 @@ impl Pass<'_> {
             return Some(Hold::Soak { partition, until });
         }
         state.passed = !gate.approval || self.requests.approved.contains(&partition);
-        (!state.passed).then_some(Hold::Approval { partition })
+        if state.passed { None } else { Some(Hold::Approval { partition }) }
     }
 
+    /// Records the outcome in the status, and replaces the steps of the clusters that are rolled back.
     fn finish(mut self, groups: &[Group], gates_are_open: bool) -> Plan {
-        let mut placed = vec![false; self.seats.len()];
-        groups.iter().flat_map(|group| &group.members).for_each(|index| placed[*index] = true);
-        self.plan.unplaced = (0..placed.len()).filter(|index| !placed[*index]).collect();
+        let mut partitioned = vec![false; self.targets.len()];
+        groups.iter().flat_map(|group| &group.members).for_each(|index| partitioned[*index] = true);
+        self.plan.unpartitioned = (0..partitioned.len()).filter(|index| !partitioned[*index]).collect();
         let passed = &groups[..groups.iter().rposition(|group| !group.members.is_empty()).unwrap_or_default()];
         let empty = passed.iter().filter(|group| group.gate.is_some() && group.members.is_empty());
         self.plan.empty_gates = empty.map(|group| group.name.clone()).collect();
-        let is_done = |index: usize| !placed[index] || self.is_finished(index) || self.is_skipped(index);
-        let is_complete =
-            gates_are_open && (0..placed.len()).all(is_done) && (0..placed.len()).any(|index| self.is_finished(index));
-        let memory = &mut self.plan.memory;
-        memory.complete |= is_complete && memory.halted.is_empty();
-        let is_over = memory.complete || !memory.halted.is_empty();
-        memory.irreversible = is_over && !memory.rolled_back && !self.seats.iter().any(RolloutTarget::would_go_back);
-        for ((seat, step), is_placed) in self.seats.iter().zip(&mut self.plan.steps).zip(placed) {
-            if memory.rolled_back && seat.would_go_back() {
-                let hold =
-                    seat.paused.then_some(Hold::Paused).or((seat.window == Phase::Frozen).then_some(Hold::Window));
-                self.plan.rollback_waits |= hold.is_some();
-                *step = hold.map_or(Step::RollBack, Step::Hold);
-            } else if seat.behind && !is_placed {
+        let is_done = |index: usize| !partitioned[index] || self.is_finished(index) || self.is_skipped(index);
+        let is_complete = gates_are_open
+            && (0..partitioned.len()).all(is_done)
+            && (0..partitioned.len()).any(|index| self.is_finished(index));
+        let status = &mut self.plan.status;
+        status.complete |= is_complete && status.halted.is_empty();
+        let is_over = status.complete || !status.halted.is_empty();
+        status.irreversible =
+            is_over && !status.rolled_back && !self.targets.iter().any(RolloutTarget::would_roll_back);
+        for ((target, step), is_partitioned) in self.targets.iter().zip(&mut self.plan.steps).zip(partitioned) {
+            if status.rolled_back && target.would_roll_back() {
+                *step = if target.paused {
+                    Step::Hold(Hold::Paused)
+                } else if target.window == Phase::Frozen {
+                    Step::Hold(Hold::Window)
+                } else {
+                    Step::RollBack
+                };
+                self.plan.rollback_waits |= *step != Step::RollBack;
+            } else if target.behind && !is_partitioned {
                 *step = Step::Hold(Hold::NoPartition);
             }
         }
-        let outcome = outcome(memory);
-        if let Some(entry) = memory.history.first_mut() {
+        let outcome = outcome(status);
+        if let Some(entry) = status.history.first_mut() {
             entry.outcome = outcome.into();
-            if !memory.halted.is_empty() {
-                entry.cause.clone_from(&memory.halted);
+            if !status.halted.is_empty() {
+                entry.cause.clone_from(&status.halted);
             }
         }
         self.plan

@@ -1,4 +1,4 @@
-//! What counts as a revision, and the history of them.
+//! Decides when a change to a Bundle starts a new revision, and keeps the history of revisions.
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
@@ -18,15 +18,15 @@ pub fn inputs_hash(spec: &BundleSpec, copies: &[&Value]) -> String {
 /// Starts a new revision if the inputs are new and `change` what some cluster should run. Otherwise a comment could
 /// undo an approval, or bring back a revision that was rolled back. `change` is `None` while an error hides the
 /// answer: the inputs then stay new, or they could later pass through the gates of the revision before.
-pub fn advance(memory: &mut RolloutStatus, inputs: &str, change: Option<bool>, commit: &str, now: Timestamp) {
-    if memory.inputs != inputs && (change == Some(true) || memory.revision.is_empty()) {
-        let mut history = std::mem::take(&mut memory.history);
+pub fn advance(status: &mut RolloutStatus, inputs: &str, change: Option<bool>, commit: &str, now: Timestamp) {
+    if status.inputs != inputs && (change == Some(true) || status.revision.is_empty()) {
+        let mut history = std::mem::take(&mut status.history);
         history
             .iter_mut()
             .filter(|entry| entry.outcome == PROGRESSING)
             .for_each(|entry| entry.outcome = "Superseded".into());
         // The same inputs can come again, and what was asked of them then must not count now.
-        let revision = sha256_hex(format!("{}{inputs}", memory.revision))[..12].to_owned();
+        let revision = sha256_hex(format!("{}{inputs}", status.revision))[..12].to_owned();
         history.insert(
             0,
             HistoryEntry {
@@ -38,15 +38,16 @@ pub fn advance(memory: &mut RolloutStatus, inputs: &str, change: Option<bool>, c
             },
         );
         history.truncate(limits::STATUS_ENTRIES);
-        *memory = RolloutStatus { revision, history, ..RolloutStatus::default() };
+        *status = RolloutStatus { revision, history, ..RolloutStatus::default() };
     } else if change.is_none() {
         return;
     }
-    memory.inputs = inputs.into();
+    status.inputs = inputs.into();
 }
 
-pub fn outcome(memory: &RolloutStatus) -> &'static str {
-    match memory {
+/// The outcome of the current revision, as the history spells it.
+pub fn outcome(status: &RolloutStatus) -> &'static str {
+    match status {
         RolloutStatus { rolled_back: true, .. } => "RolledBack",
         RolloutStatus { halted, .. } if !halted.is_empty() => "Halted",
         RolloutStatus { complete: true, .. } => "Complete",

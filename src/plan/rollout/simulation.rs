@@ -1,24 +1,27 @@
 //! Random fleets under failures, outages, new commits and controller restarts. The promises are checked from the
-//! simulation's own books, and not from what the plan remembers.
+//! simulation's own records, and not from the planner's status.
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::jiff::Timestamp;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use tidegate_api::{Requests, RolloutStatus, RolloutStrategy};
+use tidegate_model::status::Running;
 use tidegate_model::strategy::Strategy;
+use tidegate_model::window::Phase;
 
 use super::*;
 
 const TICK: i64 = 30;
-const STORMY_TICKS: i64 = 40;
-const CALM_TICKS: i64 = 150;
+const FAULTY_TICKS: i64 = 40;
+const HEALTHY_TICKS: i64 = 150;
 
 #[derive(Default)]
 struct Member {
-    seat: RolloutTarget,
-    given: u32,
+    target: RolloutTarget,
+    live_commit: u32,
     last_ready: u32,
     /// Since when it has been online and Ready on the newest commit, without a break.
     ready_since: Option<i64>,
@@ -30,10 +33,10 @@ struct World {
     members: Vec<Member>,
     commit: u32,
     is_bad: bool,
-    memory: RolloutStatus,
+    status: RolloutStatus,
     requests: Requests,
     /// The gates whose conditions have been met for this commit.
-    earned: BTreeSet<usize>,
+    satisfied_gates: BTreeSet<usize>,
     /// For each gate, since when enough of its clusters have been Ready.
     enough_since: Vec<Option<i64>>,
     second: i64,
@@ -56,7 +59,7 @@ impl World {
             "offline": (["Skip", "Wait"][random.random_range(0..2)]),
         });
         let member = |index: usize| Member {
-            seat: RolloutTarget {
+            target: RolloutTarget {
                 name: index.to_string(),
                 partitions: vec![index % count],
                 ..RolloutTarget::default()
@@ -64,7 +67,6 @@ impl World {
             ..Member::default()
         };
         let members = (0..random.random_range(count..12)).map(member).collect();
-        let (memory, requests, earned) = Default::default();
         let written = serde_json::from_value(written).unwrap();
         Self {
             random,
@@ -72,9 +74,9 @@ impl World {
             members,
             commit: 0,
             is_bad: false,
-            memory,
-            requests,
-            earned,
+            status: RolloutStatus::default(),
+            requests: Requests::default(),
+            satisfied_gates: BTreeSet::new(),
             enough_since: vec![None; count],
             second: 0,
         }
@@ -85,60 +87,66 @@ impl World {
     }
 
     fn push(&mut self, is_bad: bool) {
-        (self.commit, self.is_bad) = (self.commit + 1, is_bad);
-        self.earned.clear();
+        self.commit += 1;
+        self.is_bad = is_bad;
+        self.satisfied_gates.clear();
         self.enough_since.fill(None);
-        self.members.iter_mut().for_each(|member| (member.seat.touched, member.ready_since) = (false, None));
+        for member in &mut self.members {
+            member.target.promoted = false;
+            member.ready_since = None;
+        }
     }
 
-    /// Lets time pass. In a storm, things go wrong.
-    fn tick(&mut self, stormy: bool) {
+    /// Lets time pass. `with_faults`, clusters also fail and go offline, and the controller restarts.
+    fn tick(&mut self, with_faults: bool) {
         self.second += TICK;
         let now = self.now();
-        if stormy && self.random.random_bool(0.08) {
+        if with_faults && self.random.random_bool(0.08) {
             let is_bad = self.random.random_bool(0.4);
             self.push(is_bad);
         }
         if self.random.random_bool(0.2) {
             self.requests = Requests {
-                revision: self.memory.revision.clone(),
+                revision: self.status.revision.clone(),
                 approved: ["0", "1", "2"].map(String::from).into(),
                 ..Requests::default()
             };
         }
         // A restart keeps only the stored status, and sets the deadlines back.
-        let restarts = stormy && self.random.random_bool(0.1);
-        self.memory = serde_json::from_value(json!(self.memory)).unwrap();
-        for Member { seat, given, ready_since, .. } in &mut self.members {
-            let mut chance = |likelihood| stormy && self.random.random_bool(likelihood);
-            seat.dark_since = if chance(0.05) || (seat.dark_since.is_some() && chance(0.8)) {
-                seat.dark_since.or(Some(now))
+        let restarts = with_faults && self.random.random_bool(0.1);
+        self.status = serde_json::from_value(json!(self.status)).unwrap();
+        for Member { target, live_commit, ready_since, .. } in &mut self.members {
+            let mut chance = |likelihood| with_faults && self.random.random_bool(likelihood);
+            target.offline_since = if chance(0.05) || (target.offline_since.is_some() && chance(0.8)) {
+                target.offline_since.or(Some(now))
             } else {
                 None
             };
-            seat.window = [(chance(0.2), Phase::Closed), (chance(0.05), Phase::Frozen)]
+            target.window = [(chance(0.2), Phase::Closed), (chance(0.05), Phase::Frozen)]
                 .into_iter()
                 .find(|(hit, _)| *hit)
                 .map_or(Phase::Open, |(_, phase)| phase);
-            seat.since = if restarts { now } else { seat.since };
-            if *given > 0 && seat.dark_since.is_none() && !chance(0.4) {
-                let is_healthy = !(chance(0.03) || (self.is_bad && *given == self.commit));
-                (seat.running, seat.been_ready) =
-                    (if is_healthy { Running::Available } else { Running::Unavailable }, seat.been_ready || is_healthy);
+            target.since = if restarts { now } else { target.since };
+            if *live_commit > 0 && target.offline_since.is_none() && !chance(0.4) {
+                let is_healthy = !(chance(0.03) || (self.is_bad && *live_commit == self.commit));
+                target.running = if is_healthy { Running::Available } else { Running::Unavailable };
+                target.been_ready = target.been_ready || is_healthy;
             }
-            seat.behind = *given != self.commit;
-            let is_ready = !seat.behind && seat.running == Running::Available && seat.dark_since.is_none();
+            target.behind = *live_commit != self.commit;
+            let is_ready = !target.behind && target.running == Running::Available && target.offline_since.is_none();
             *ready_since = is_ready.then(|| ready_since.unwrap_or(self.second));
         }
         self.audit_gates();
     }
 
-    fn is_excused(&self, seat: &RolloutTarget) -> bool {
-        self.written.offline != Some(tidegate_api::OfflinePolicy::Wait) && seat.dark_since.is_some() && !seat.touched
+    fn is_skipped(&self, target: &RolloutTarget) -> bool {
+        self.written.offline != Some(tidegate_api::OfflinePolicy::Wait)
+            && target.offline_since.is_some()
+            && !target.promoted
     }
 
     fn audit_gates(&mut self) {
-        let is_current = self.memory.inputs == self.commit.to_string();
+        let is_current = self.status.inputs == self.commit.to_string();
         for (index, gate) in self
             .written
             .partitions
@@ -147,51 +155,64 @@ impl World {
             .filter_map(|(index, partition)| Some((index, partition.gate.as_ref()?)))
         {
             let counted = || {
-                self.members.iter().filter(|member| member.seat.partitions == [index] && !self.is_excused(&member.seat))
+                self.members
+                    .iter()
+                    .filter(|member| member.target.partitions == [index] && !self.is_skipped(&member.target))
             };
             let ready = counted().filter(|member| member.ready_since.is_some()).count();
             let is_enough = ready > 0 && counted().count() - ready <= gate.max_failures as usize;
             self.enough_since[index] = is_enough.then(|| self.enough_since[index].unwrap_or(self.second));
             let soak = i64::try_from(tidegate_model::base::syntax::duration(&gate.soak).unwrap().as_secs()).unwrap();
-            let is_approved = !gate.approval || (is_current && self.requests.revision == self.memory.revision);
+            let is_approved = !gate.approval || (is_current && self.requests.revision == self.status.revision);
             if self.enough_since[index].is_some_and(|since| self.second - since >= soak) && is_approved {
-                self.earned.insert(index);
+                self.satisfied_gates.insert(index);
             }
         }
     }
 
     fn pass(&mut self, seed: u64) {
-        let (now, strategy) = (self.now(), Strategy::parse(&self.written, 0).unwrap());
-        advance(&mut self.memory, &self.commit.to_string(), Some(true), "", now);
-        let seats: Vec<RolloutTarget> = self.members.iter().map(|member| member.seat.clone()).collect();
+        let now = self.now();
+        let strategy = Strategy::parse(&self.written, 0).unwrap();
+        advance(&mut self.status, &self.commit.to_string(), Some(true), "", now);
+        let targets: Vec<RolloutTarget> = self.members.iter().map(|member| member.target.clone()).collect();
         let down = |world: &Self| {
             world
                 .members
                 .iter()
-                .filter(|member| member.seat.running == Running::Unavailable && !world.is_excused(&member.seat))
+                .filter(|member| member.target.running == Running::Unavailable && !world.is_skipped(&member.target))
                 .count()
         };
-        let (before, was_halted) = (down(self), !self.memory.halted.is_empty());
-        let plan = plan(&seats, &strategy, &self.memory, &self.requests, now);
-        for (Member { seat, given, last_ready, .. }, step) in self.members.iter_mut().zip(&plan.steps) {
+        let before = down(self);
+        let was_halted = !self.status.halted.is_empty();
+        let plan = plan(&targets, &strategy, &self.status, &self.requests, now);
+        for (Member { target, live_commit, last_ready, .. }, step) in self.members.iter_mut().zip(&plan.steps) {
             if *step == Step::Promote {
-                assert_eq!(seat.window, Phase::Open, "seed {seed}: promoted outside its window");
-                let gated = (0..seat.partitions[0]).filter(|index| self.written.partitions[*index].gate.is_some());
-                assert!(gated.into_iter().all(|index| self.earned.contains(&index)), "seed {seed}: a gate was skipped");
+                assert_eq!(target.window, Phase::Open, "seed {seed}: promoted outside its window");
+                let gated = (0..target.partitions[0]).filter(|index| self.written.partitions[*index].gate.is_some());
+                assert!(
+                    gated.into_iter().all(|index| self.satisfied_gates.contains(&index)),
+                    "seed {seed}: a gate was skipped"
+                );
                 assert!(!was_halted, "seed {seed}: a halted revision was tried again");
-                *last_ready = if seat.been_ready { *given } else { *last_ready };
-                (*given, seat.touched, seat.can_roll_back) = (self.commit, true, *last_ready > 0);
+                *last_ready = if target.been_ready { *live_commit } else { *last_ready };
+                *live_commit = self.commit;
+                target.promoted = true;
+                target.can_roll_back = *last_ready > 0;
             } else if *step == Step::RollBack {
-                assert_ne!(seat.window, Phase::Frozen, "seed {seed}: rolled back in a freeze");
-                (*given, seat.touched, seat.can_roll_back) = (*last_ready, false, false);
+                assert_ne!(target.window, Phase::Frozen, "seed {seed}: rolled back in a freeze");
+                *live_commit = *last_ready;
+                target.promoted = false;
+                target.can_roll_back = false;
             } else {
                 continue;
             }
-            (seat.running, seat.been_ready, seat.since) = (Running::Unavailable, false, now);
+            target.running = Running::Unavailable;
+            target.been_ready = false;
+            target.since = now;
         }
-        let most = strategy.max_unavailable(seats.len()).max(before);
-        assert!(plan.memory.rolled_back || down(self) <= most, "seed {seed}: the budget was exceeded");
-        self.memory = plan.memory;
+        let most = strategy.max_unavailable(targets.len()).max(before);
+        assert!(plan.status.rolled_back || down(self) <= most, "seed {seed}: the budget was exceeded");
+        self.status = plan.status;
     }
 }
 
@@ -201,16 +222,16 @@ fn the_promises_hold_for_thousands_of_fleets() {
     for seed in 0..2_000 {
         let mut world = World::new(seed);
         world.push(false);
-        for _ in 0..STORMY_TICKS {
+        for _ in 0..FAULTY_TICKS {
             world.tick(true);
             world.pass(seed);
-            outcomes.insert(outcome(&world.memory));
+            outcomes.insert(outcome(&world.status));
         }
         world.push(false);
-        for _ in 0..CALM_TICKS {
+        for _ in 0..HEALTHY_TICKS {
             world.tick(false);
             world.pass(seed);
-            if world.memory.complete {
+            if world.status.complete {
                 break;
             }
         }

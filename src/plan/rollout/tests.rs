@@ -1,5 +1,10 @@
+//! Tables of rollouts over small fleets.
+
+use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{Requests, RolloutStatus};
+use tidegate_model::status::Running;
 use tidegate_model::strategy::Strategy;
+use tidegate_model::window::Phase;
 use tidegate_testing::parse;
 
 use super::*;
@@ -7,16 +12,16 @@ use super::*;
 /// Clusters c1, c2 and so on, which are Ready on an old revision. c1 and c2 are in the first manual partition, and
 /// c3 to c9 in the second.
 struct Fleet {
-    seats: Vec<RolloutTarget>,
+    targets: Vec<RolloutTarget>,
     strategy: Strategy,
-    memory: RolloutStatus,
+    status: RolloutStatus,
     requests: Requests,
     second: i64,
 }
 
 impl Fleet {
     fn new(clusters: usize, strategy: &str) -> Self {
-        let seat = |number| RolloutTarget {
+        let target = |number| RolloutTarget {
             name: format!("c{number}"),
             partitions: [(0, 1..=2), (1, 3..=9)]
                 .into_iter()
@@ -30,9 +35,9 @@ impl Fleet {
         };
         let strategy = Strategy::parse(&parse(&format!("{{{strategy}}}")), 0).unwrap();
         Self {
-            seats: (1..=clusters).map(seat).collect(),
+            targets: (1..=clusters).map(target).collect(),
             strategy,
-            memory: RolloutStatus::default(),
+            status: RolloutStatus::default(),
             requests: Requests::default(),
             second: 0,
         }
@@ -40,21 +45,21 @@ impl Fleet {
 
     fn pass(&mut self) -> Plan {
         let now = Timestamp::from_second(self.second).unwrap();
-        let plan = plan(&self.seats, &self.strategy, &self.memory, &self.requests, now);
-        for (seat, _) in self.seats.iter_mut().zip(&plan.steps).filter(|(_, step)| **step == Step::Promote) {
-            let can_roll_back = seat.running == Running::Available;
-            *seat = RolloutTarget {
+        let plan = plan(&self.targets, &self.strategy, &self.status, &self.requests, now);
+        for (target, _) in self.targets.iter_mut().zip(&plan.steps).filter(|(_, step)| **step == Step::Promote) {
+            let can_roll_back = target.running == Running::Available;
+            *target = RolloutTarget {
                 running: Running::Unavailable,
                 behind: false,
-                touched: true,
+                promoted: true,
                 been_ready: false,
                 is_new: false,
                 since: now,
                 can_roll_back,
-                ..seat.clone()
+                ..target.clone()
             };
         }
-        self.memory = plan.memory.clone();
+        self.status = plan.status.clone();
         plan
     }
 
@@ -65,13 +70,18 @@ impl Fleet {
             let steps = self.pass().steps;
             let wave: Vec<usize> = (1..=steps.len()).filter(|number| steps[number - 1] == Step::Promote).collect();
             for number in wave.iter().filter(|number| !broken.contains(number)) {
-                (self.seats[number - 1].running, self.seats[number - 1].been_ready) = (Running::Available, true);
+                self.recover(*number);
             }
             if wave.is_empty() {
                 return waves;
             }
             waves.push(wave);
         }
+    }
+
+    fn recover(&mut self, number: usize) {
+        self.targets[number - 1].running = Running::Available;
+        self.targets[number - 1].been_ready = true;
     }
 
     fn hold(&mut self, number: usize) -> &'static str {
@@ -82,8 +92,10 @@ impl Fleet {
         }
     }
 
-    fn darken(&mut self, numbers: &[usize]) {
-        numbers.iter().for_each(|number| self.seats[number - 1].dark_since = Timestamp::from_second(self.second).ok());
+    fn disconnect(&mut self, numbers: &[usize]) {
+        numbers
+            .iter()
+            .for_each(|number| self.targets[number - 1].offline_since = Timestamp::from_second(self.second).ok());
     }
 }
 
@@ -110,7 +122,7 @@ fn the_budget_paces_updates_and_first_installs() {
     assert_eq!(sizes(Fleet::new(10, "maxUnavailable: 25%").waves(&[])), [2; 5]);
     assert_eq!(sizes(Fleet::new(10, "maxUnavailable: 25%").waves(&[1])), [2, 1, 1, 1, 1, 1, 1, 1, 1]);
     let mut waiting = Fleet::new(10, "maxUnavailable: 25%, offline: Wait");
-    waiting.darken(&[1, 2]);
+    waiting.disconnect(&[1, 2]);
     assert_eq!(waiting.waves(&[1, 2]), [[1, 2]]);
 
     let waves = Fleet::new(230, "maxUnavailable: 10%").waves(&[]);
@@ -118,7 +130,10 @@ fn the_budget_paces_updates_and_first_installs() {
 
     for (strategy, want) in [("maxUnavailable: 2", 2), ("maxUnavailable: 0", 1), ("", 50), ("maxNew: 7", 7)] {
         let mut fresh = Fleet::new(100, strategy);
-        fresh.seats.iter_mut().for_each(|seat| (seat.running, seat.is_new) = (Running::Nothing, true));
+        for target in &mut fresh.targets {
+            target.running = Running::Nothing;
+            target.is_new = true;
+        }
         assert_eq!(fresh.pass().unavailable, want, "{strategy}");
     }
 }
@@ -143,7 +158,7 @@ fn a_gate_waits_for_readiness_then_the_soak_then_an_approval_of_this_revision() 
     fleet.requests = parse("{revision: another, approved: [canary]}");
     assert_eq!(fleet.hold(3), "Approval");
     fleet.requests.revision.clear();
-    assert_eq!((fleet.waves(&[]), outcome(&fleet.memory)), (vec![vec![3, 4]], "Complete"));
+    assert_eq!((fleet.waves(&[]), outcome(&fleet.status)), (vec![vec![3, 4]], "Complete"));
 }
 
 #[test]
@@ -156,67 +171,70 @@ fn a_failure_halts_or_rolls_back() {
         let mut fleet = gated(gate, more);
         fleet.waves(&[2]);
         fleet.second = 599;
-        assert_eq!(outcome(&fleet.pass().memory), "Progressing");
+        assert_eq!(outcome(&fleet.pass().status), "Progressing");
         fleet.second = 600;
-        assert_eq!((fleet.hold(1), fleet.hold(3), outcome(&fleet.memory)), (first, third, want), "{gate} {more}");
+        assert_eq!((fleet.hold(1), fleet.hold(3), outcome(&fleet.status)), (first, third, want), "{gate} {more}");
     }
 }
 
 #[test]
 fn a_rollback_ignores_a_closed_window_but_not_a_pause_or_a_freeze() {
     let mut fleet = Fleet::new(4, "");
-    fleet.seats[3].running = Running::Nothing;
+    fleet.targets[3].running = Running::Nothing;
     fleet.waves(&[]);
     fleet.requests.rollback = true;
-    (fleet.seats[0].window, fleet.seats[1].window, fleet.seats[2].paused) = (Phase::Closed, Phase::Frozen, true);
+    fleet.targets[0].window = Phase::Closed;
+    fleet.targets[1].window = Phase::Frozen;
+    fleet.targets[2].paused = true;
     assert_eq!([1, 2, 3, 4].map(|number| fleet.hold(number)), ["RollBack", "Window", "Paused", "none"]);
 }
 
 #[test]
-fn a_stumble_during_the_soak_fails_but_a_reboot_does_not() {
+fn losing_readiness_during_the_soak_fails_but_a_reboot_does_not() {
     let mut fleet = gated("soak: 1h", "");
     fleet.waves(&[]);
     fleet.second = 900;
-    fleet.darken(&[1]);
+    fleet.disconnect(&[1]);
     assert_eq!(fleet.hold(3), "Partition");
-    (fleet.seats[0].dark_since, fleet.seats[0].running) = (None, Running::Unavailable);
+    fleet.targets[0].offline_since = None;
+    fleet.targets[0].running = Running::Unavailable;
     assert_eq!(fleet.hold(3), "Partition");
-    fleet.seats[0].running = Running::Available;
+    fleet.targets[0].running = Running::Available;
     assert_eq!(fleet.hold(3), "Soak");
-    fleet.seats[0].running = Running::Unavailable;
-    assert!(fleet.pass().memory.halted.contains("c1 stopped being Ready during the soak"));
+    fleet.targets[0].running = Running::Unavailable;
+    assert!(fleet.pass().status.halted.contains("c1 stopped being Ready during the soak"));
     fleet.requests.retries = 1;
-    assert!(fleet.pass().memory.halted.contains("c1 is still not Ready"));
+    assert!(fleet.pass().status.halted.contains("c1 is still not Ready"));
 }
 
 #[test]
-fn a_cluster_that_was_offline_is_skipped_and_one_that_goes_dark_counts() {
+fn a_cluster_that_was_offline_is_skipped_and_one_that_goes_offline_counts() {
     let mut fleet = Fleet::new(3, "maxUnavailable: 1, onFailure: Halt");
-    fleet.darken(&[1]);
+    fleet.disconnect(&[1]);
     assert_eq!((fleet.waves(&[]), fleet.hold(1)), (vec![vec![2], vec![3]], "Offline"));
-    fleet.seats[0].dark_since = None;
+    fleet.targets[0].offline_since = None;
     assert_eq!(fleet.waves(&[]), [[1]]);
 
     let mut fleet = Fleet::new(3, "maxUnavailable: 1, onFailure: Halt");
     fleet.pass();
-    fleet.darken(&[1]);
+    fleet.disconnect(&[1]);
     assert_eq!(fleet.hold(2), "Budget");
     fleet.second = 600;
     assert_eq!(fleet.hold(2), "Halted");
 
     let mut fleet = gated("", "");
-    fleet.darken(&[1, 2]);
+    fleet.disconnect(&[1, 2]);
     assert_eq!(fleet.pass().steps[2], Step::Hold(Hold::EmptyGate { partition: "canary".into() }));
 }
 
 #[test]
 fn a_closed_window_holds_a_gate_but_not_a_partition_nor_an_emergency() {
     let mut fleet = Fleet::new(4, "partitions: [{maxUnavailable: 0}, {}]");
-    fleet.seats[0].window = Phase::Closed;
+    fleet.targets[0].window = Phase::Closed;
     assert_eq!((fleet.waves(&[]), fleet.hold(1)), (vec![vec![2], vec![3, 4]], "Window"));
 
     let mut fleet = gated("maxFailures: 1", "");
-    fleet.seats[0].window = Phase::Frozen;
+    fleet.targets[0].window = Phase::Frozen;
     assert_eq!(fleet.waves(&[]), [[2]]);
     fleet.requests.now = vec!["c4".into()];
     assert_eq!(fleet.waves(&[]), [[4]]);
@@ -227,13 +245,14 @@ fn a_closed_window_holds_a_gate_but_not_a_partition_nor_an_emergency() {
 #[test]
 fn an_emergency_ends_a_halt_and_is_over_once_it_is_applied() {
     let mut fleet = gated("", "onFailure: Rollback");
-    fleet.seats.iter_mut().for_each(|seat| seat.running = Running::Nothing);
+    fleet.targets.iter_mut().for_each(|target| target.running = Running::Nothing);
     fleet.waves(&[1]);
     fleet.second = 600;
-    assert_eq!(outcome(&fleet.pass().memory), "Halted");
+    assert_eq!(outcome(&fleet.pass().status), "Halted");
     fleet.requests.now = vec!["*".into()];
-    assert_eq!((fleet.waves(&[]), outcome(&fleet.memory)), (vec![vec![3, 4]], "Progressing"));
-    (fleet.seats[3].behind, fleet.seats[3].window) = (true, Phase::Frozen);
+    assert_eq!((fleet.waves(&[]), outcome(&fleet.status)), (vec![vec![3, 4]], "Progressing"));
+    fleet.targets[3].behind = true;
+    fleet.targets[3].window = Phase::Frozen;
     assert_eq!(fleet.hold(4), "Window");
 }
 
@@ -241,27 +260,28 @@ fn an_emergency_ends_a_halt_and_is_over_once_it_is_applied() {
 fn a_retry_counts_once_and_goes_through_the_gate_again() {
     let mut fleet = gated("", "");
     fleet.waves(&[1]);
-    (fleet.second, fleet.seats[0].trouble) = (600, "no such image".into());
-    assert!(fleet.pass().memory.halted.ends_with("c1 was not Ready within 600s (no such image)"));
+    fleet.second = 600;
+    fleet.targets[0].failure = Some("no such image".into());
+    assert!(fleet.pass().status.halted.ends_with("c1 was not Ready within 600s (no such image)"));
     fleet.requests.retries = 1;
     assert_eq!(fleet.hold(3), "Halted");
-    (fleet.seats[0].running, fleet.seats[0].been_ready) = (Running::Available, true);
+    fleet.recover(1);
     assert_eq!(fleet.hold(3), "Halted");
     fleet.requests.retries = 2;
-    assert_eq!((fleet.waves(&[]), outcome(&fleet.memory)), (vec![vec![3, 4]], "Complete"));
+    assert_eq!((fleet.waves(&[]), outcome(&fleet.status)), (vec![vec![3, 4]], "Complete"));
 }
 
 #[test]
 fn a_rollback_by_hand_keeps_the_cause_of_a_halt_and_may_have_nowhere_to_go() {
     for (before, want) in [(Running::Available, "RolledBack"), (Running::Nothing, "Halted")] {
         let mut fleet = gated("", "");
-        advance(&mut fleet.memory, "inputs", Some(true), "c1", Timestamp::UNIX_EPOCH);
-        fleet.seats.iter_mut().for_each(|seat| seat.running = before);
+        advance(&mut fleet.status, "inputs", Some(true), "c1", Timestamp::UNIX_EPOCH);
+        fleet.targets.iter_mut().for_each(|target| target.running = before);
         fleet.waves(&[1]);
         fleet.second = 600;
-        assert_eq!(fleet.pass().memory.irreversible, before == Running::Nothing);
-        fleet.requests = Requests { revision: fleet.memory.revision.clone(), rollback: true, ..Requests::default() };
-        let entry = &fleet.pass().memory.history[0];
+        assert_eq!(fleet.pass().status.irreversible, before == Running::Nothing);
+        fleet.requests = Requests { revision: fleet.status.revision.clone(), rollback: true, ..Requests::default() };
+        let entry = &fleet.pass().status.history[0];
         assert_eq!(entry.outcome, want);
         assert!(entry.cause.contains("c1 was not Ready"), "{}", entry.cause);
     }
@@ -269,16 +289,16 @@ fn a_rollback_by_hand_keeps_the_cause_of_a_halt_and_may_have_nowhere_to_go() {
 
 #[test]
 fn gaps_in_the_partitions_are_found_while_no_change_waits() {
-    for (clusters, partitions, unplaced, empty_gates) in [
+    for (clusters, partitions, unpartitioned, empty_gates) in [
         (4, "{gate: {}}", vec![2, 3], vec![]),
         (2, "{}, {name: last, gate: {}}", vec![], vec![]),
         (4, "{name: canary, gate: {}}, {}", vec![0, 1], vec!["canary"]),
     ] {
         let mut fleet = Fleet::new(clusters, &format!("partitions: [{partitions}]"));
-        fleet.seats.iter_mut().for_each(|seat| seat.behind = false);
-        unplaced.iter().for_each(|seat| fleet.seats[*seat].partitions.clear());
+        fleet.targets.iter_mut().for_each(|target| target.behind = false);
+        unpartitioned.iter().for_each(|target| fleet.targets[*target].partitions.clear());
         let plan = fleet.pass();
-        assert_eq!(plan.unplaced, unplaced, "{partitions}");
+        assert_eq!(plan.unpartitioned, unpartitioned, "{partitions}");
         assert_eq!(plan.empty_gates, empty_gates, "{partitions}");
     }
 }
@@ -286,22 +306,23 @@ fn gaps_in_the_partitions_are_found_while_no_change_waits() {
 #[test]
 fn a_rollout_that_needs_no_approval_is_complete_without_one() {
     let mut fleet = gated("approval: true", "");
-    fleet.seats[2..].iter_mut().for_each(|seat| seat.behind = false);
+    fleet.targets[2..].iter_mut().for_each(|target| target.behind = false);
     fleet.waves(&[]);
-    assert_eq!(outcome(&fleet.memory), "Complete");
+    assert_eq!(outcome(&fleet.status), "Complete");
 }
 
 #[test]
 fn only_inputs_that_change_something_start_a_revision() {
-    let (mut memory, now) = (RolloutStatus::default(), Timestamp::UNIX_EPOCH);
-    advance(&mut memory, "a", Some(true), "c1", now);
-    let first = memory.revision.clone();
-    advance(&mut memory, "b", Some(false), "c2", now);
-    advance(&mut memory, "hidden", None, "c3", now);
-    assert_eq!(memory.revision, first);
-    advance(&mut memory, "hidden", Some(true), "c3", now);
-    assert_ne!(memory.revision, first);
-    (0..20).for_each(|index| advance(&mut memory, ["a", "b"][index % 2], Some(true), "c3", now));
-    assert!(memory.history.len() == 10 && memory.history.iter().all(|entry| entry.revision != first));
-    assert_eq!(memory.history[1].outcome, "Superseded");
+    let mut status = RolloutStatus::default();
+    let now = Timestamp::UNIX_EPOCH;
+    advance(&mut status, "a", Some(true), "c1", now);
+    let first = status.revision.clone();
+    advance(&mut status, "b", Some(false), "c2", now);
+    advance(&mut status, "hidden", None, "c3", now);
+    assert_eq!(status.revision, first);
+    advance(&mut status, "hidden", Some(true), "c3", now);
+    assert_ne!(status.revision, first);
+    (0..20).for_each(|index| advance(&mut status, ["a", "b"][index % 2], Some(true), "c3", now));
+    assert!(status.history.len() == 10 && status.history.iter().all(|entry| entry.revision != first));
+    assert_eq!(status.history[1].outcome, "Superseded");
 }

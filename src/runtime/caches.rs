@@ -1,22 +1,24 @@
-//! The hub's objects, and how they refer to each other. The CLI fills only those that it needs.
+//! The caches of the hub's objects, and the lookups across them. The CLI fills only those that it needs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
+use parking_lot::RwLock;
 use tidegate_api::{
     Bundle, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration, ClusterRegistrationToken, Content,
-    GitRepo, GitRepoRestriction, Policy, Schedule, labels,
+    GitRepo, GitRepoRestriction, Policy, Schedule,
 };
 use tidegate_model::Key;
-use tidegate_model::relations::{bundle_of, is_deleted};
+use tidegate_model::relations::{bundle_of, is_deleted, repo_of};
 use tidegate_model::targeting::ClusterFacts;
 use tidegate_model::targeting::policy::Rules;
+use tidegate_plan::bundle::{BundleReport, Deployment};
 
-use super::{Deployment, StatusIndex};
-use crate::Store;
+use crate::store::Store;
 
 #[derive(Default)]
 pub struct Caches {
@@ -40,9 +42,10 @@ pub struct Caches {
 }
 
 impl Caches {
+    /// The tenant rules of a namespace.
     pub fn rules(&self, namespace: &str) -> Rules {
-        let (restrictions, policies) =
-            (self.restrictions.in_namespace(namespace), self.policies.in_namespace(namespace));
+        let restrictions = self.restrictions.in_namespace(namespace);
+        let policies = self.policies.in_namespace(namespace);
         Rules::new(
             &restrictions.iter().map(|restriction| &restriction.spec).collect::<Vec<_>>(),
             &policies.iter().map(|policy| &policy.spec).collect::<Vec<_>>(),
@@ -77,7 +80,29 @@ impl Caches {
 
     pub fn bundles_of(&self, repo: &Key) -> Vec<Arc<Bundle>> {
         let mut bundles = self.bundles.in_namespace(&repo.namespace);
-        bundles.retain(|bundle| bundle.labels().get(labels::REPO_NAME) == Some(&repo.name));
+        bundles.retain(|bundle| repo_of(bundle).as_ref() == Some(repo));
         bundles
+    }
+}
+
+/// The latest report of each Bundle. It is kept in memory only.
+#[derive(Default)]
+pub struct StatusIndex(RwLock<BTreeMap<Key, Arc<BundleReport>>>);
+
+impl StatusIndex {
+    pub fn get(&self, bundle: &Key) -> Option<Arc<BundleReport>> {
+        self.0.read().get(bundle).cloned()
+    }
+
+    pub fn all(&self) -> BTreeMap<Key, Arc<BundleReport>> {
+        self.0.read().clone()
+    }
+
+    /// Stores a report or, with `None`, removes it. Returns the one that it replaces.
+    pub fn replace(&self, bundle: &Key, report: Option<Arc<BundleReport>>) -> Option<Arc<BundleReport>> {
+        match report {
+            Some(report) => self.0.write().insert(bundle.clone(), report),
+            None => self.0.write().remove(bundle),
+        }
     }
 }

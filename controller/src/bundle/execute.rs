@@ -1,0 +1,160 @@
+//! Makes the writes of a Bundle's plan. Each names the version that it was planned from, so a plan from a stale cache
+//! changes nothing.
+
+use std::collections::BTreeSet;
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
+use kube::api::Patch;
+use kube::core::PartialObjectMetaExt;
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use tidegate_api::{Bundle, BundleStatus, labels};
+use tidegate_model::Key;
+use tidegate_model::error::describe;
+use tidegate_model::relations::is_deleted;
+use tidegate_model::source::is_retired;
+use tidegate_plan::bundle::{BundlePlan, BundleSnapshot, ClusterState, RecentRemovals, Write};
+use tidegate_runtime::connect::{code, found};
+use tidegate_runtime::{intern, write};
+
+use crate::hub::Hub;
+
+/// How many clusters of one Bundle are written to at once.
+const WRITERS: usize = 16;
+
+/// Makes every write that it can, and corrects the report of each cluster whose write was not made.
+pub async fn deployments(hub: &Hub, snapshot: &BundleSnapshot, plan: &mut BundlePlan) -> kube::Result<()> {
+    if let Some(bundle) = snapshot.bundle.as_deref().filter(|_| snapshot.intent.is_deploy())
+        && let Err(error) = prepare(hub, bundle, plan).await
+    {
+        for (_, cluster) in plan.clusters.iter_mut().filter(|(key, _)| plan.writes.contains_key(key)) {
+            cluster.report.staged = false;
+        }
+        return Err(error);
+    }
+    let mut jobs = Vec::new();
+    for cluster in &snapshot.clusters {
+        let values = missing_values(hub, cluster);
+        let write = plan.writes.remove(&cluster.key);
+        if values.is_some() || write.is_some() {
+            jobs.push(async move { (&cluster.key, write_cluster(hub, cluster, values, write).await) });
+        }
+    }
+    let mut results = futures::stream::iter(jobs).buffer_unordered(WRITERS);
+    let mut outcome = Ok(());
+    while let Some((key, result)) = results.next().await {
+        let Err(error) = result else { continue };
+        if let Some(report) = plan.clusters.get_mut(key).map(|cluster| &mut cluster.report) {
+            report.staged = false;
+            // These two only mean that the cache was behind.
+            if !matches!(code(&error), Some(404 | 409)) {
+                *report = report.clone().failed(&format!("the hub cannot store the deployment: {}", describe(&error)));
+            }
+        }
+        outcome = Err(error);
+    }
+    outcome
+}
+
+/// Lets a Bundle go that was deleted or whose folder is gone, once all its removals have been requested.
+pub async fn release(hub: &Hub, snapshot: &BundleSnapshot, plan: &BundlePlan) -> kube::Result<()> {
+    let Some(bundle) = snapshot.bundle.as_deref() else { return Ok(()) };
+    if is_deleted(bundle) {
+        write::finalizer(&hub.client, bundle, labels::BUNDLE_FINALIZER, false).await?;
+    } else if is_retired(bundle) && !plan.removal_waits && !snapshot.intent.is_paused() {
+        let this_version = write::delete_params(bundle.uid(), bundle.resource_version());
+        found(write::api_of(&hub.client, bundle).delete(&snapshot.key.name, &this_version).await)?;
+    }
+    Ok(())
+}
+
+/// What must be stored or checked before a Bundle that is not being deleted writes a deployment.
+async fn prepare(hub: &Hub, bundle: &Bundle, plan: &mut BundlePlan) -> kube::Result<()> {
+    write::finalizer(&hub.client, bundle, labels::BUNDLE_FINALIZER, true).await?;
+    // A restart between the two writes must not find a new revision with old gates, or forget a rollback.
+    let status = bundle.status.clone().unwrap_or_default();
+    if status.rollout != plan.rollout.status && !plan.writes.is_empty() {
+        let status = BundleStatus { rollout: plan.rollout.status.clone(), ..status };
+        let stored = write::replace_status(&hub.client, bundle, &status).await?;
+        hub.remember_status(bundle, stored).await;
+    }
+    let untargeted = plan.writes.iter().filter(|(_, write)| matches!(write, Write::Untarget { .. }));
+    let mut namespaces: BTreeSet<String> = untargeted.map(|(cluster, _)| cluster.namespace.clone()).collect();
+    if !namespaces.is_empty() {
+        namespaces.extend(bundle.namespace());
+    }
+    // Groups and mappings vanish when their namespace or CRD is deleted, which is no change of targets.
+    for namespace in namespaces {
+        if hub.is_being_dismantled(&namespace).await? {
+            plan.writes.retain(|_, write| !matches!(write, Write::Untarget { .. }));
+            plan.removal_waits = true;
+        }
+    }
+    Ok(())
+}
+
+fn missing_values(hub: &Hub, cluster: &ClusterState) -> Option<Secret> {
+    let values = cluster.desired.as_ref()?.as_ref().ok()?.values.as_ref()?;
+    let is_missing = cluster.is_provisioned && !hub.has_values(&cluster.namespace, &values.hash);
+    is_missing.then(|| values.secret(&cluster.namespace))
+}
+
+/// The deployment is written last, since it refers to the values and must not be removed unrecorded.
+async fn write_cluster(
+    hub: &Hub,
+    cluster: &ClusterState,
+    values: Option<Secret>,
+    write: Option<Write>,
+) -> kube::Result<()> {
+    if let Some(values) = values
+        && let Some(stored) = write::create_if_absent(&write::api_of(&hub.client, &values), &values).await?
+    {
+        hub.caches.secrets.remember(stored.metadata.into_response_partial());
+    }
+    let Some(write) = write else { return Ok(()) };
+    if let Write::Untarget { record: Some(record), .. } = &write {
+        store_removals(hub, cluster, record).await?;
+    }
+    write_deployment(hub, &write).await
+}
+
+async fn store_removals(hub: &Hub, cluster: &ClusterState, record: &RecentRemovals) -> kube::Result<()> {
+    let patch = Patch::Merge(json!({"metadata": {
+        "resourceVersion": cluster.recent_removals.resource_version,
+        "annotations": {labels::RECENT_REMOVALS: record.to_annotation()},
+    }}));
+    let namespaces = Api::<Namespace>::all(hub.client.clone());
+    hub.caches
+        .namespaces
+        .remember(namespaces.patch_metadata(&cluster.namespace, &write::patch_params(), &patch).await?);
+    Ok(())
+}
+
+async fn write_deployment(hub: &Hub, write: &Write) -> kube::Result<()> {
+    let mut object = write.deployment().to_object();
+    let key = Key::of(&object);
+    let api = write::api_of(&hub.client, &object);
+    if !matches!(write, Write::Create(_)) {
+        // This ends the server's tracking of who wrote which field, which is half of the object's size.
+        object.metadata.managed_fields = Some(vec![Default::default()]);
+    }
+    let stored = match write {
+        Write::Create(_) => Some(api.create(&write::post_params(), &object).await?),
+        // A 404 is an error here, because the revision must not count as staged.
+        Write::Update(_) => Some(api.replace(&key.name, &write::post_params(), &object).await?),
+        Write::Untarget { .. } => found(api.replace(&key.name, &write::post_params(), &object).await)?,
+        Write::Delete(_) => {
+            found(api.delete(&key.name, &write::delete_params(object.uid(), object.resource_version())).await)?;
+            None
+        }
+    };
+    if let Some(stored) = stored {
+        hub.caches.deployments.remember(intern::deployment_without_times(stored));
+    } else {
+        // The watch will find nothing left to report, so the Bundles that wait for this name are woken here.
+        hub.caches.deployments.forget(&key);
+        hub.wake_bundles_named(&key.name);
+    }
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! What applies to all the clusters of a Bundle, parsed once from its snapshot.
+
+use k8s_openapi::jiff::Timestamp;
+use tidegate_api::{Requests, RolloutStatus, labels};
+use tidegate_model::source::{is_retired, read_time, retired_time};
+
+use super::snapshot::{BundleSnapshot, ClusterState};
+use super::state::MoveGuard;
+
+/// Why the annotation `tidegate.io/removals-approved` is ignored.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum InvalidApproval {
+    #[error("it is not a time")]
+    NotATime,
+    /// It would approve removals that nobody has seen yet.
+    #[error("it lies in the future")]
+    Future(Timestamp),
+}
+
+pub struct BundleContext<'a> {
+    pub snapshot: &'a BundleSnapshot,
+    /// In whole milliseconds, as times are stored.
+    pub now: Timestamp,
+    pub rollout: RolloutStatus,
+    pub requests: Requests,
+    /// When the hub learnt what the Bundle now says.
+    pub read_at: Timestamp,
+    /// When the Bundle's folder was found renamed, if its chart's release would change with that.
+    pub renamed_at: Option<Timestamp>,
+    /// What began to wait up to this time is approved.
+    pub approved_until: Option<Result<Timestamp, InvalidApproval>>,
+}
+
+impl<'a> BundleContext<'a> {
+    pub fn new(snapshot: &'a BundleSnapshot, now: Timestamp) -> Self {
+        let now = whole_milliseconds(now);
+        let status = snapshot.bundle.as_ref().and_then(|bundle| bundle.status.as_ref());
+        let rollout = status.map(|status| status.rollout.clone()).unwrap_or_default();
+        let requests = snapshot.annotation(labels::REQUESTS).and_then(|json| serde_json::from_str(json).ok());
+        let retired = snapshot.bundle.as_deref().filter(|bundle| is_retired(bundle));
+        let retired_at = retired.map(|bundle| retired_time(bundle).unwrap_or_default());
+        Self {
+            snapshot,
+            now,
+            read_at: read_at(snapshot, &rollout, now),
+            rollout,
+            requests: requests.unwrap_or_default(),
+            renamed_at: retired_at.filter(|_| snapshot.siblings.successor.is_some()).map(whole_milliseconds),
+            approved_until: snapshot.annotation(labels::REMOVALS_APPROVED).map(|text| parse_approval(text, now)),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.snapshot.key.name
+    }
+
+    /// Whether `tidegate approve` covers what has waited since `held_at`.
+    pub fn approves(&self, held_at: Option<Timestamp>) -> bool {
+        matches!((held_at, self.approved_until), (Some(held_at), Some(Ok(until))) if held_at <= until)
+    }
+
+    /// `current`, with the pending receivers of this moment.
+    pub fn refreshed_guard(&self, current: &MoveGuard, cluster: &ClusterState) -> MoveGuard {
+        let receivers = self.snapshot.siblings.pending_receivers(&cluster.key);
+        // With no receiver pending, this deployment is as new as anything that its source has staged on the cluster.
+        let caught_up_to = if receivers.is_empty() { cluster.last_staged_at } else { None };
+        MoveGuard {
+            pending_receivers: receivers.iter().map(ToString::to_string).collect(),
+            staged_at: current.staged_at.max(caught_up_to),
+        }
+    }
+}
+
+fn whole_milliseconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
+}
+
+fn parse_approval(text: &str, now: Timestamp) -> Result<Timestamp, InvalidApproval> {
+    match text.parse() {
+        Ok(until) if until <= now => Ok(until),
+        Ok(until) => Err(InvalidApproval::Future(until)),
+        Err(_) => Err(InvalidApproval::NotATime),
+    }
+}
+
+/// A Bundle that is written by hand was never read from a source, so the start of its revision stands in.
+fn read_at(snapshot: &BundleSnapshot, rollout: &RolloutStatus, now: Timestamp) -> Timestamp {
+    let is_current = rollout.inputs == snapshot.resolved.inputs.as_deref().unwrap_or_default();
+    let revision_start = rollout.history.first().filter(|_| is_current).and_then(|entry| entry.started_at.parse().ok());
+    let read = snapshot.bundle.as_deref().and_then(|bundle| retired_time(bundle).or(read_time(bundle)));
+    // The history has whole seconds, so the next reconcile will find this same time there.
+    let this_second = Timestamp::from_second(now.as_second()).unwrap_or(now);
+    // A time from a clock that runs ahead would outrank the specs that follow.
+    whole_milliseconds(read.or(revision_start).unwrap_or(this_second).min(now))
+}

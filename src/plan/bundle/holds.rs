@@ -1,0 +1,51 @@
+//! The holds that depend on one cluster alone, and the message for each hold on a given cluster.
+
+use tidegate_model::window::Phase;
+
+use super::deployment::Deployment;
+use super::desired::DesiredDeployment;
+use super::snapshot::{BundleSnapshot, ClusterState};
+use crate::rollout::Hold;
+
+/// What keeps the revision from being promoted. It is staged meanwhile, and the cluster's partition waits.
+pub fn blocking(snapshot: &BundleSnapshot, cluster: &ClusterState) -> Option<Hold> {
+    if !snapshot.siblings.predecessors.is_empty() {
+        return Some(Hold::Renamed { from: snapshot.siblings.predecessors.clone() });
+    }
+    snapshot.dependencies.wait(&cluster.key).map(Hold::Dependency)
+}
+
+/// What keeps the revision from even being staged. The rollout goes on without the cluster.
+pub fn excluding(cluster: &ClusterState, desired: &DesiredDeployment, existing: Option<&Deployment>) -> Option<Hold> {
+    let missing = desired.needs.missing_from(&cluster.agent_features);
+    let is_delivered = |existing: &Deployment| {
+        let spec = &existing.spec;
+        spec.deployment_id == desired.id.as_str()
+            && spec.staged_deployment_id == spec.deployment_id
+            && spec.options == desired.variant.options
+    };
+    if missing.is_empty() || existing.is_some_and(is_delivered) {
+        return None;
+    }
+    Some(Hold::AgentUpgrade { missing })
+}
+
+/// The hold's own message, with what is known of it on this cluster and the command that ends it.
+pub fn explain(hold: &Hold, snapshot: &BundleSnapshot, cluster: &ClusterState) -> String {
+    let bundle = &snapshot.key.name;
+    match hold {
+        Hold::Paused if snapshot.intent.is_paused() => "the bundle is paused".into(),
+        Hold::Paused if cluster.paused => "the cluster is paused".into(),
+        Hold::Paused => cluster.suspension().unwrap_or_default().into(),
+        Hold::Approval { .. } => format!("{hold}: run `tidegate approve {bundle}`"),
+        Hold::Renamed { .. } => format!("{hold}; set that as helm.releaseName, or run `tidegate approve {bundle}`"),
+        Hold::Window => {
+            let awaited = if cluster.opening.phase == Phase::Frozen { "a freeze to end" } else { "its window" };
+            match cluster.opening.opens_at {
+                Some(opens_at) => format!("waiting for {awaited}, at {opens_at:.0}"),
+                None => format!("waiting for {awaited}; no opening is in sight, so check the Schedules"),
+            }
+        }
+        _ => hold.to_string(),
+    }
+}

@@ -1,0 +1,104 @@
+//! The output of the Bundle planner: what to write, and what to report.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::jiff::Timestamp;
+use tidegate_api::{ClusterSet, HeldRemovals, OutdatedAgents, Summary};
+use tidegate_model::Key;
+use tidegate_model::status::conditions::exact_time;
+use tidegate_model::status::{Cause, Notice, Report, Tally};
+
+use super::deployment::Deployment;
+use super::recent_removals::RecentRemovals;
+use crate::rollout::{self, Hold, PartitionPlan};
+
+/// A write of one deployment.
+#[derive(Debug, PartialEq)]
+pub enum Write {
+    Create(Deployment),
+    Update(Deployment),
+    /// An update on a cluster that has stopped being targeted. It sets `spec.remove`, or holds that for approval.
+    Untarget {
+        deployment: Deployment,
+        /// The cluster's new record, if the removal counts against `removalLimit`. It must be stored first.
+        record: Option<RecentRemovals>,
+    },
+    Delete(Deployment),
+}
+
+impl Write {
+    pub fn deployment(&self) -> &Deployment {
+        match self {
+            Self::Create(deployment)
+            | Self::Update(deployment)
+            | Self::Untarget { deployment, .. }
+            | Self::Delete(deployment) => deployment,
+        }
+    }
+}
+
+/// What is reported of one cluster.
+#[derive(Clone, Debug, Default)]
+pub struct ClusterPlan {
+    /// Its state once the writes are made.
+    pub report: Report,
+    /// The hold on its promotion, with the message for this cluster.
+    pub hold: Option<(Hold, String)>,
+    /// The hold that the report's message explains. A message from the agent comes first.
+    pub explained: Option<Hold>,
+}
+
+#[derive(Debug, Default)]
+pub struct BundlePlan {
+    /// By cluster.
+    pub writes: BTreeMap<Key, Write>,
+    pub clusters: BTreeMap<Key, ClusterPlan>,
+    pub rollout: rollout::Plan,
+    /// The targeted clusters. The indexes in `rollout` refer to these.
+    pub targets: Vec<Key>,
+    /// The clusters that `tidegate approve --now` names for the current revision.
+    pub expedited: Vec<String>,
+    pub created: usize,
+    pub max_new: usize,
+    pub unrendered: ClusterSet,
+    pub outdated_agents: OutdatedAgents,
+    /// What waits for `tidegate approve`: since when on each cluster, and why.
+    pub(super) awaiting_approval: Vec<(Timestamp, String)>,
+    /// Why the Bundle is Stalled.
+    pub problem: Option<Notice>,
+    pub warnings: Vec<Notice>,
+    /// Some removal has not been requested yet, so a retired Bundle must stay.
+    pub removal_waits: bool,
+    /// Something waits for another Bundle of the same source.
+    pub awaits_siblings: bool,
+    /// When time alone may change this plan.
+    pub wake_at: Option<Timestamp>,
+}
+
+impl BundlePlan {
+    /// Every held cluster with its hold and message, sorted as the rollout takes them.
+    pub fn holds(&self) -> impl Iterator<Item = (&Key, &Hold, &str)> {
+        self.targets.iter().filter_map(|cluster| {
+            let (hold, message) = self.clusters.get(cluster)?.hold.as_ref()?;
+            Some((cluster, hold, message.as_str()))
+        })
+    }
+
+    pub fn held_removals(&self) -> HeldRemovals {
+        let latest = self.awaiting_approval.iter().map(|(since, _)| *since).max();
+        HeldRemovals { count: self.awaiting_approval.len() as i64, latest: latest.map(exact_time).unwrap_or_default() }
+    }
+
+    pub(super) fn first_held_removal(&self) -> Option<Notice> {
+        self.awaiting_approval.first().map(|(_, message)| Notice::new(Cause::HeldRemoval, message))
+    }
+
+    /// The clusters of one partition, counted by state.
+    pub fn summary_of(&self, partition: &PartitionPlan) -> Summary {
+        let mut tally = Tally::default();
+        for cluster in partition.members.iter().filter_map(|index| self.clusters.get(&self.targets[*index])) {
+            tally.add(String::new, &cluster.report);
+        }
+        Summary { non_ready_resources: Vec::new(), ..tally.summary }
+    }
+}

@@ -1,0 +1,116 @@
+//! The input of the Bundle planner: one Bundle and all that bears on it, as the caches held them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate_api::{Bundle, GitRepo, labels};
+use tidegate_model::Key;
+use tidegate_model::features::Features;
+use tidegate_model::source::is_retired;
+use tidegate_model::window::Opening;
+
+use super::dependencies::Dependencies;
+use super::deployment::Deployment;
+use super::desired::{Desired, Resolved};
+use super::recent_removals::StoredRemovals;
+use super::siblings::Siblings;
+
+/// What the Bundle asks of its deployments.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Intent {
+    Deploy {
+        paused: bool,
+    },
+    /// The Bundle was deleted.
+    Remove,
+    /// The Bundle is gone, or is going with its namespace or CRD. Removals that have begun go on, and none begins.
+    #[default]
+    Abandon,
+}
+
+impl Intent {
+    /// For a Bundle that is not being deleted. Its GitRepo's pause applies at once, even while fetching fails.
+    pub fn deploy(bundle: &Bundle, repo: Option<&GitRepo>) -> Self {
+        // A pause that came from `fleet.yaml` ends when the folder is deleted. One that was set by hand does not.
+        let is_paused =
+            bundle.spec.paused && (!is_retired(bundle) || bundle.annotations().contains_key(labels::PAUSED));
+        Self::Deploy { paused: is_paused || repo.is_some_and(|repo| repo.spec.paused) }
+    }
+
+    pub fn is_deploy(self) -> bool {
+        matches!(self, Self::Deploy { .. })
+    }
+
+    pub fn is_paused(self) -> bool {
+        self == Self::Deploy { paused: true }
+    }
+}
+
+#[derive(Default)]
+pub struct BundleSnapshot {
+    pub key: Key,
+    /// `None` once it is gone.
+    pub bundle: Option<Arc<Bundle>>,
+    pub repo: Option<Arc<GitRepo>>,
+    pub intent: Intent,
+    pub resolved: Arc<Resolved>,
+    /// The targeted clusters, and then the others that still have a deployment of this Bundle.
+    pub clusters: Vec<ClusterState>,
+    pub siblings: Siblings,
+    pub dependencies: Dependencies,
+    /// The cluster namespaces that record a recent removal of this Bundle. Read only if a removal is to be decided.
+    pub recently_removed_from: BTreeSet<String>,
+    /// Since when the hub has been watched without a break. No deadline counts from earlier.
+    pub watching_since: Timestamp,
+}
+
+impl BundleSnapshot {
+    pub fn labels(&self) -> &BTreeMap<String, String> {
+        static NONE: BTreeMap<String, String> = BTreeMap::new();
+        self.bundle.as_ref().map_or(&NONE, |bundle| bundle.labels())
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.bundle.as_ref()?.annotations().get(key).map(String::as_str)
+    }
+}
+
+/// One cluster, as one Bundle sees it.
+#[derive(Default)]
+pub struct ClusterState {
+    pub key: Key,
+    /// The cluster's namespace on the hub.
+    pub namespace: String,
+    /// That namespace is ready for deployments.
+    pub is_provisioned: bool,
+    pub paused: bool,
+    /// If it is offline, when it was last seen.
+    pub offline_since: Option<Timestamp>,
+    pub agent_features: Features,
+    /// `None` if the cluster is not targeted.
+    pub desired: Option<Desired>,
+    pub existing: Option<Arc<Deployment>>,
+    pub partitions: Vec<usize>,
+    pub opening: Opening,
+    /// The Bundles that run here and no longer target the cluster. Read only if a removal is to be decided.
+    pub leaving_bundles: BTreeSet<Key>,
+    /// Read only if a removal is to be decided.
+    pub recent_removals: StoredRemovals,
+    /// The latest `stagedAt` of the Bundle's source here. Read only if the agent waits for pending receivers.
+    pub last_staged_at: Option<Timestamp>,
+}
+
+impl ClusterState {
+    /// The agent's message, if the deployment is suspended on the member.
+    pub fn suspension(&self) -> Option<&str> {
+        Some(self.existing.as_ref()?.reported().suspended.as_str()).filter(|message| !message.is_empty())
+    }
+
+    /// Whether it runs the Bundle, is no longer targeted, and has not been asked to remove it.
+    pub fn is_leaving(&self) -> bool {
+        let is_running = |existing: &Deployment| !existing.spec.remove && !existing.spec.deployment_id.is_empty();
+        self.desired.is_none() && self.existing.as_deref().is_some_and(is_running)
+    }
+}

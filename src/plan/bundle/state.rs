@@ -1,0 +1,146 @@
+//! A deployment's spec in typed form. Only this file knows that the stored form has text for times and `""` for none.
+
+use k8s_openapi::jiff::Timestamp;
+use tidegate_api::{BundleDeploymentSpec, Dependency, LastReady, Options};
+use tidegate_model::status::conditions::{exact_time, time};
+use tidegate_model::window::{Opening, Phase};
+
+use super::deployment::Deployment;
+
+/// See [`BundleDeploymentSpec`] for the fields that have the same name there.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DeploymentState {
+    pub staged: Staged,
+    pub live: Option<Live>,
+    pub last_ready: Option<LastReady>,
+    pub rollback: bool,
+    pub paused: bool,
+    pub removal: Removal,
+    pub depends_on: Vec<Dependency>,
+    pub promoted_at: Option<Timestamp>,
+    pub not_after: Option<Timestamp>,
+    pub scheduled_at: Option<Timestamp>,
+    pub stamp: Option<Stamp>,
+    pub held_at: Option<Timestamp>,
+    pub move_guard: MoveGuard,
+}
+
+/// The newest revision, which the rollout may still hold back.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Staged {
+    /// `None` while a removal waits for approval. The options stay, since their `keepResources` counts for it.
+    pub id: Option<String>,
+    pub options: Options,
+}
+
+/// The revision that the agent is to apply.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Live {
+    pub id: String,
+    pub options: Options,
+    /// The Bundle's revision that promoted it. A rollback has none.
+    pub revision: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Removal {
+    pub is_requested: bool,
+    pub skip_hooks: bool,
+}
+
+/// Keeps the agent from deleting an object that is moving to another bundle.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MoveGuard {
+    /// Stored as `heirs`.
+    pub pending_receivers: Vec<String>,
+    pub staged_at: Option<Timestamp>,
+}
+
+/// Dates a spec, so that an agent can refuse the specs of a hub that was restored from a backup.
+///
+/// The time is that at which the Bundle was read, not that of the write. A restored hub that goes on with an old
+/// rollout thus writes old stamps, until its source brings a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp {
+    pub time: Timestamp,
+    sequence: i64,
+}
+
+impl Stamp {
+    fn parse(stored: &tidegate_api::Stamp) -> Option<Self> {
+        Some(Self { time: stored.time.parse().ok()?, sequence: stored.sequence })
+    }
+
+    /// The stamp that follows `last`, for a Bundle that was read at `time`.
+    pub fn after(last: Option<Self>, time: Timestamp) -> Self {
+        match last {
+            Some(last) if time <= last.time => Self { time: last.time, sequence: last.sequence.saturating_add(1) },
+            _ => Self { time, sequence: 0 },
+        }
+    }
+
+    /// The agent's own stamp, if the agent refuses the deployment's spec as older.
+    pub fn ahead_of(deployment: &Deployment) -> Option<Self> {
+        let agents = Self::parse(deployment.reported().later_stamp.as_ref()?);
+        agents.filter(|_| agents > Self::parse(&deployment.spec.stamp))
+    }
+}
+
+impl DeploymentState {
+    pub fn from_spec(spec: &BundleDeploymentSpec) -> Self {
+        let spec = spec.clone();
+        let non_empty = |text: String| Some(text).filter(|text| !text.is_empty());
+        let revision = non_empty(spec.revision);
+        Self {
+            staged: Staged { id: non_empty(spec.staged_deployment_id), options: spec.staged_options },
+            live: non_empty(spec.deployment_id).map(|id| Live { id, options: spec.options, revision }),
+            last_ready: spec.last_ready,
+            rollback: spec.rollback,
+            paused: spec.paused,
+            removal: Removal { is_requested: spec.remove, skip_hooks: spec.skip_hooks },
+            depends_on: spec.depends_on,
+            promoted_at: spec.promoted_at.parse().ok(),
+            not_after: spec.not_after.parse().ok(),
+            scheduled_at: spec.scheduled_at.parse().ok(),
+            stamp: Stamp::parse(&spec.stamp),
+            held_at: spec.held_at.parse().ok(),
+            move_guard: MoveGuard { pending_receivers: spec.heirs, staged_at: spec.staged_at.parse().ok() },
+        }
+    }
+
+    #[expect(clippy::wrong_self_convention, reason = "a state is written once, and copying its options is costly")]
+    pub fn to_spec(self) -> BundleDeploymentSpec {
+        let live = self.live.unwrap_or(Live { id: String::new(), options: Options::default(), revision: None });
+        let stamp = |stamp: Stamp| tidegate_api::Stamp { time: exact_time(stamp.time), sequence: stamp.sequence };
+        BundleDeploymentSpec {
+            staged_deployment_id: self.staged.id.unwrap_or_default(),
+            staged_options: self.staged.options,
+            deployment_id: live.id,
+            options: live.options,
+            revision: live.revision.unwrap_or_default(),
+            last_ready: self.last_ready,
+            rollback: self.rollback,
+            paused: self.paused,
+            remove: self.removal.is_requested,
+            skip_hooks: self.removal.skip_hooks,
+            depends_on: self.depends_on,
+            promoted_at: self.promoted_at.map(time).unwrap_or_default(),
+            not_after: self.not_after.map(time).unwrap_or_default(),
+            scheduled_at: self.scheduled_at.map(time).unwrap_or_default(),
+            stamp: self.stamp.map(stamp).unwrap_or_default(),
+            held_at: self.held_at.map(exact_time).unwrap_or_default(),
+            heirs: self.move_guard.pending_receivers,
+            staged_at: self.move_guard.staged_at.map(exact_time).unwrap_or_default(),
+        }
+    }
+}
+
+/// Until when the agent may start a change. A `current` value that is still right is kept, to save a write.
+pub fn not_after(current: Option<Timestamp>, opening: Opening, now: Timestamp) -> Option<Timestamp> {
+    if opening.phase == Phase::Open {
+        let end = opening.until?;
+        return current.filter(|current| now < *current && *current <= end).or(Some(end));
+    }
+    // The epoch is in the past on a member's clock too, however wrong that clock is.
+    current.filter(|current| *current <= now).or(Some(Timestamp::UNIX_EPOCH))
+}

@@ -1,0 +1,152 @@
+//! Reconstructs a Bundle's state from what its controller has stored, with no render. The CLI does that, and so do
+//! the other shards.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate_api::{Bundle, BundleStatus};
+use tidegate_model::Key;
+use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::base::names;
+use tidegate_model::features::Features;
+use tidegate_model::relations::{cluster_of, is_deleted, is_offline, repo_of};
+use tidegate_model::source::is_retired;
+use tidegate_model::status::conditions::{self, STALLED};
+use tidegate_model::status::{Cause, Notice, Report};
+use tidegate_model::variant::Checked;
+use tidegate_plan::bundle::{BundleReport, BundleSnapshot, Desired, Intent, Resolved, Version};
+use tidegate_plan::rollout::Hold;
+
+use super::bundle::{deploy_intent, take};
+use super::targets::{self, Match};
+use super::windows::WindowParser;
+use crate::caches::Caches;
+
+/// The ID that stands for a newest revision that no deployment has.
+const UNSTAGED: &str = "unstaged";
+
+fn problem(status: &BundleStatus) -> Option<Notice> {
+    let stalled = conditions::find(&status.conditions, STALLED).filter(|found| found.is_true())?;
+    Some(Notice::new(Cause::all_in(stalled).next().unwrap_or(Cause::Render), &stalled.message))
+}
+
+/// Why the hub could not render the newest revision for a cluster, if it could not.
+fn render_error(status: &BundleStatus, cluster: &Key) -> Option<Diagnostic> {
+    let name = cluster.to_string();
+    if !status.unrendered.has(&name) {
+        return None;
+    }
+    let example = status.summary.non_ready_resources.iter().find(|example| example.name == name);
+    let message = example.map(|example| example.message.clone()).or(problem(status).map(|problem| problem.message));
+    Some(Diagnostic::new(message.unwrap_or_default()))
+}
+
+/// What the cluster's agent lacks for the newest revision, if anything.
+fn missing_features(status: &BundleStatus, cluster: &Key) -> Option<Features> {
+    let outdated = &status.outdated_agents;
+    outdated.clusters.has(&cluster.to_string()).then(|| Features::parse(&outdated.missing_features))
+}
+
+pub fn report(caches: &Caches, key: &Key, bundle: Option<&Bundle>) -> BundleReport {
+    let status = bundle.and_then(|bundle| bundle.status.clone()).unwrap_or_default();
+    let mut clusters = BTreeMap::new();
+    for deployment in caches.deployments_of(key) {
+        let Some(cluster) = cluster_of(&*deployment).and_then(|cluster| caches.clusters.get(&cluster)) else {
+            continue;
+        };
+        let report = Report {
+            staged: true,
+            removing: deployment.spec.remove || deployment.spec.staged_deployment_id.is_empty(),
+            offline: is_offline(&cluster),
+            ..Report::new(&deployment.spec, deployment.reported())
+        };
+        if bundle.is_some() || report.removing {
+            clusters.insert(Key::of(&*cluster), report);
+        }
+    }
+    // A cluster on which nothing could ever be staged has no deployment.
+    if let Some(bundle) = bundle
+        && (status.unrendered != Default::default() || status.outdated_agents != Default::default())
+        && let Ok(checked) = Checked::new(&bundle.spec)
+    {
+        for matched in targets::matching(caches, bundle, &checked).0 {
+            clusters.entry(Key::of(&*matched.cluster)).or_default();
+        }
+    }
+    for (cluster, report) in clusters.iter_mut().filter(|(_, report)| !report.removing) {
+        if let Some(error) = render_error(&status, cluster) {
+            *report = report.clone().failed(&error.message);
+        } else if let Some(missing) = missing_features(&status, cluster) {
+            *report = report.clone().unstaged().with_message(&Hold::AgentUpgrade { missing }.to_string());
+        }
+    }
+    BundleReport {
+        version: Version { generation: status.observed_generation, ..bundle.map(Version::of).unwrap_or_default() },
+        labels: bundle.map(|bundle| bundle.labels().clone()).unwrap_or_default(),
+        repo: bundle.and_then(repo_of),
+        is_complete: !status.unrendered.all_but,
+        problem: problem(&status),
+        warnings: Vec::new(),
+        clusters,
+    }
+}
+
+/// A snapshot in which each cluster's staged revision stands in for a render, and in which no deadline runs out.
+pub fn snapshot(caches: &Caches, bundle: Arc<Bundle>, now: Timestamp) -> BundleSnapshot {
+    let (intent, resolved) = if is_deleted(&*bundle) {
+        (Intent::Remove, Resolved::default())
+    } else if is_retired(&bundle) {
+        (deploy_intent(caches, &bundle), Resolved::retired(&bundle))
+    } else {
+        (deploy_intent(caches, &bundle), resolve(caches, &bundle, now))
+    };
+    let start = BundleSnapshot {
+        key: Key::of(&*bundle),
+        bundle: Some(bundle),
+        intent,
+        resolved: Arc::new(resolved),
+        watching_since: now,
+        ..BundleSnapshot::default()
+    };
+    let mut snapshot = take(caches, start, now);
+    // Users need no right to read Leases: a stand-in needs exactly those features that the status lists as missing.
+    snapshot.clusters.iter_mut().for_each(|cluster| cluster.agent_features = Features::default());
+    snapshot
+}
+
+fn resolve(caches: &Caches, bundle: &Bundle, now: Timestamp) -> Resolved {
+    let checked = match Checked::new(&bundle.spec) {
+        Ok(checked) => checked,
+        Err(error) => return Resolved::failed(targets::in_folder(bundle, &error).into()),
+    };
+    let status = bundle.status.clone().unwrap_or_default();
+    let (matches, unresolved) = targets::matching(caches, bundle, &checked);
+    let mut stand_ins = BTreeMap::new();
+    let mut desired = |matched: &Match| -> Desired {
+        let choice = matched.choice.clone()?;
+        let cluster = Key::of(&*matched.cluster);
+        if let Some(error) = render_error(&status, &cluster) {
+            return Err(error.into());
+        }
+        let namespace = names::cluster_namespace(&cluster.namespace, &cluster.name);
+        let deployment = caches.deployments.get(&Key::new(&namespace, &bundle.name_any())).unwrap_or_default();
+        let needs = missing_features(&status, &cluster).unwrap_or_default();
+        let staged = deployment.spec.staged_deployment_id.as_str();
+        let id = if staged.is_empty() || !needs.is_empty() { UNSTAGED } else { staged };
+        let stand_in = stand_ins.entry((choice, id.to_owned(), needs)).or_insert_with_key(|(choice, id, needs)| {
+            let options = deployment.spec.staged_options.clone();
+            targets::unrendered(id, options, &checked.targeting.options(choice), needs.clone())
+        });
+        Ok(Arc::clone(stand_in))
+    };
+    let mut parser = WindowParser::new(caches, now);
+    Resolved {
+        targets: matches.iter().map(|one| one.target(bundle, &checked, desired(one), &mut parser)).collect(),
+        unresolved: unresolved.map(Into::into),
+        rules: caches.rules(&bundle.namespace().unwrap_or_default()),
+        strategy: checked.strategy.clone(),
+        ..Resolved::default()
+    }
+}

@@ -1,0 +1,8 @@
+//! Reads the caches into the input of the Bundle planner, `tidegate_plan::bundle::plan`.
+
+mod bundle;
+pub mod from_status;
+pub mod targets;
+pub mod windows;
+
+pub use bundle::{deploy_intent, take};

@@ -1,0 +1,111 @@
+//! Keeps a plan of every Bundle in the caches, and makes it again when a change bears on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
+use tidegate_api::Bundle;
+use tidegate_model::Key;
+use tidegate_model::relations::{bundle_of, cluster_of, is_offline};
+use tidegate_model::source::Source;
+use tidegate_model::status::Report;
+use tidegate_plan::bundle::Deployment;
+use tidegate_runtime::Caches;
+use tidegate_runtime::snapshot::from_status;
+
+use crate::load::Touch;
+use crate::rollout::{Entry, Rollout};
+
+#[derive(Default)]
+pub struct View {
+    pub caches: Caches,
+    rollouts: RwLock<BTreeMap<Key, Arc<Rollout>>>,
+    /// `None` if nothing has changed since the last refresh.
+    stale: Mutex<Option<Stale>>,
+}
+
+/// The Bundles whose plans are out of date.
+#[derive(Default)]
+struct Stale {
+    all: bool,
+    bundles: BTreeSet<Key>,
+}
+
+impl View {
+    pub fn of(caches: Caches, now: Timestamp) -> Self {
+        let view = Self { caches, ..Self::default() };
+        view.touch(Touch::EveryBundle);
+        view.refresh(now);
+        view
+    }
+
+    /// Notes a change for the next refresh.
+    pub fn touch(&self, touch: Touch) {
+        let mut stale = self.stale.lock();
+        let stale = stale.get_or_insert_default();
+        match touch {
+            Touch::EveryBundle => stale.all = true,
+            Touch::Bundle(key) => stale.bundles.extend([key]),
+            Touch::Summaries => {}
+        }
+    }
+
+    /// Plans what is out of date. Returns whether anything has changed.
+    pub fn refresh(&self, now: Timestamp) -> bool {
+        let Some(stale) = self.stale.lock().take() else { return false };
+        let caches = &self.caches;
+        let bundles = caches.bundles.all();
+        let is_stale = |bundle: &Bundle| stale.all || stale.bundles.contains(&Key::of(bundle));
+        // The reports come first, because a plan reads those of its siblings and dependencies.
+        for bundle in bundles.iter().filter(|bundle| is_stale(bundle)) {
+            let key = Key::of(&**bundle);
+            caches.reports.replace(&key, Some(Arc::new(from_status::report(caches, &key, Some(bundle)))));
+        }
+        for bundle in &bundles {
+            if is_stale(bundle) || (!stale.bundles.is_empty() && !bundle.spec.depends_on.is_empty()) {
+                let rollout = Arc::new(Rollout::of(caches, bundle, now));
+                self.rollouts.write().insert(Key::of(&**bundle), rollout);
+            }
+        }
+        self.rollouts.write().retain(|key, _| caches.bundles.get(key).is_some());
+        true
+    }
+
+    pub fn rollout(&self, bundle: &Key) -> Arc<Rollout> {
+        self.rollouts.read().get(bundle).cloned().unwrap_or_default()
+    }
+
+    pub fn rollouts(&self) -> BTreeMap<Key, Arc<Rollout>> {
+        self.rollouts.read().clone()
+    }
+
+    /// The removals that are still under way for Bundles of these GitRepos that have left the hub.
+    pub fn last_removals(&self, repos: &BTreeSet<Key>) -> Vec<Entry> {
+        let is_theirs = |deployment: &Deployment| {
+            Source::of_deployment(deployment)
+                .is_some_and(|source| source.gitrepo().is_some_and(|key| repos.contains(key)))
+        };
+        let removing = self.caches.deployments.all().into_iter().filter(|found| found.spec.remove && is_theirs(found));
+        removing.filter_map(|found| self.last_removal(&found)).collect()
+    }
+
+    /// The entry of a deployment that is being removed, if its Bundle has left the hub.
+    pub(crate) fn last_removal(&self, deployment: &Deployment) -> Option<Entry> {
+        let bundle = bundle_of(deployment)?;
+        if !deployment.spec.remove || self.caches.bundles.get(&bundle).is_some() {
+            return None;
+        }
+        let cluster = self.caches.clusters.get(&cluster_of(deployment)?)?;
+        let report = Report::new(&deployment.spec, deployment.reported());
+        Some(Entry {
+            bundle: bundle.to_string(),
+            cluster: Key::of(&*cluster).to_string(),
+            state: Some(report.state),
+            message: if cluster.spec.paused { "the cluster is paused".into() } else { report.message },
+            offline: is_offline(&cluster),
+            removing: true,
+            ..Entry::default()
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! One Bundle's plan, in the form that the JSON of `why` and of the dashboard has.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use serde::{Serialize, Serializer};
+use tidegate_api::{Bundle, State, Summary, labels};
+use tidegate_model::Key;
+use tidegate_model::base::syntax;
+use tidegate_model::status::conditions::time;
+use tidegate_model::window::Phase;
+use tidegate_plan::bundle::{self, ClusterPlan, Deployment};
+use tidegate_plan::rollout::{Hold, PartitionPlan};
+use tidegate_runtime::Caches;
+use tidegate_runtime::snapshot::from_status;
+
+use crate::row;
+
+/// One Bundle on all its clusters.
+#[derive(Default)]
+pub struct Rollout {
+    pub deployments: BTreeMap<Key, Entry>,
+    pub partitions: Vec<Partition>,
+}
+
+/// One Bundle on one cluster. In JSON, what does not apply is an empty string.
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub bundle: String,
+    pub cluster: String,
+    /// `None` if the cluster is not targeted and has no deployment.
+    #[serde(serialize_with = "or_empty")]
+    pub state: Option<State>,
+    pub message: String,
+    pub offline: bool,
+    pub removing: bool,
+    pub partition: String,
+    /// The hold with its message. JSON has only its reason.
+    #[serde(serialize_with = "reason")]
+    pub hold: Option<(Hold, String)>,
+    pub commit: String,
+    #[serde(serialize_with = "or_empty")]
+    pub opens_at: Option<Timestamp>,
+    /// The hold that `message` explains.
+    #[serde(skip)]
+    pub explained: Option<Hold>,
+    /// The newest revision is applied there.
+    #[serde(skip)]
+    pub is_current: bool,
+}
+
+fn or_empty<S: Serializer>(value: &Option<impl Display>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&value.as_ref().map(ToString::to_string).unwrap_or_default())
+}
+
+fn reason<S: Serializer>(hold: &Option<(Hold, String)>, serializer: S) -> Result<S::Ok, S::Error> {
+    or_empty(&hold.as_ref().map(|(hold, _)| hold.reason()), serializer)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Partition {
+    name: String,
+    count: usize,
+    max_unavailable: usize,
+    summary: Summary,
+    gate: Option<Gate>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Gate {
+    soak: String,
+    approval: bool,
+    state: GateState,
+    soak_until: String,
+}
+
+#[derive(PartialEq, Serialize)]
+enum GateState {
+    Closed,
+    Soaking,
+    Approval,
+    Passed,
+}
+
+impl Rollout {
+    pub(crate) fn of(caches: &Caches, bundle: &Arc<Bundle>, now: Timestamp) -> Self {
+        let snapshot = from_status::snapshot(caches, bundle.clone(), now);
+        let plan = bundle::plan(&snapshot, now);
+        let mut first_partition = BTreeMap::new();
+        for partition in &plan.rollout.partitions {
+            for index in &partition.members {
+                first_partition.entry(&plan.targets[*index]).or_insert(partition.name.as_str());
+            }
+        }
+        let mut deployments = BTreeMap::new();
+        for cluster in &snapshot.clusters {
+            let Some(ClusterPlan { report, hold, explained }) = plan.clusters.get(&cluster.key) else { continue };
+            let entry = Entry {
+                bundle: snapshot.key.to_string(),
+                cluster: cluster.key.to_string(),
+                state: Some(report.state),
+                message: report.cause().unwrap_or_default(),
+                offline: cluster.offline_since.is_some(),
+                removing: report.removing,
+                partition: first_partition.get(&cluster.key).copied().unwrap_or_default().into(),
+                hold: hold.clone(),
+                commit: cluster.existing.as_ref().and_then(|found| live_commit(bundle, found)).unwrap_or_default(),
+                opens_at: cluster.opening.opens_at.filter(|_| cluster.opening.phase != Phase::Open),
+                explained: explained.clone(),
+                is_current: report.current,
+            };
+            deployments.insert(cluster.key.clone(), entry);
+        }
+        let partition = |(index, planned): (usize, &PartitionPlan)| {
+            let gate = bundle.spec.rollout_strategy.partitions.get(index).and_then(|spec| spec.gate.as_ref());
+            Partition {
+                name: planned.name.clone(),
+                count: planned.members.len(),
+                max_unavailable: planned.max_unavailable,
+                summary: plan.summary_of(planned),
+                gate: gate.map(|gate| Gate::of(gate, &planned.name, bundle, now)),
+            }
+        };
+        Self { deployments, partitions: plan.rollout.partitions.iter().enumerate().map(partition).collect() }
+    }
+}
+
+/// The deployment's label has the commit of the staged revision, which a held cluster does not run.
+fn live_commit(bundle: &Bundle, deployment: &Deployment) -> Option<String> {
+    let spec = &deployment.spec;
+    if spec.deployment_id == spec.staged_deployment_id {
+        return deployment.labels().get(labels::COMMIT).cloned();
+    }
+    let history = &bundle.status.as_ref()?.rollout.history;
+    history.iter().find(|entry| entry.revision == spec.revision).map(|entry| entry.commit.clone())
+}
+
+impl Gate {
+    fn of(spec: &tidegate_api::Gate, name: &str, bundle: &Bundle, now: Timestamp) -> Self {
+        let stored = bundle.status.iter().flat_map(|status| &status.rollout.gates).find(|gate| gate.name == name);
+        let since = stored.and_then(|gate| gate.ready_since.parse::<Timestamp>().ok());
+        let until = since.and_then(|since| since.checked_add(syntax::duration(&spec.soak).unwrap_or_default()).ok());
+        let state = match until {
+            _ if stored.is_some_and(|gate| gate.passed) => GateState::Passed,
+            Some(until) if now < until => GateState::Soaking,
+            Some(_) if spec.approval => GateState::Approval,
+            _ => GateState::Closed,
+        };
+        let soak_until = until.filter(|_| state == GateState::Soaking).map(time).unwrap_or_default();
+        Self { soak: spec.soak.clone(), approval: spec.approval, state, soak_until }
+    }
+}
+
+impl Entry {
+    pub fn is_ready(&self) -> bool {
+        self.state == Some(State::Ready) && self.is_current && !self.offline
+    }
+
+    /// Lower is worse.
+    pub fn severity(&self) -> usize {
+        match self.state {
+            Some(State::Ready) if self.offline => row::severity("Unknown"),
+            state => row::severity(&state.unwrap_or_default().to_string()),
+        }
+    }
+}
