@@ -96,7 +96,7 @@ function touch() {
   return hub("label", "--overwrite", "cluster", "spare", `touched=${++touches}`);
 }
 
-browse("the overview lists each trouble once, and what merely waits apart", async (page, open) => {
+browse("the overview lists each problem once, and what merely waits apart", async (page, open) => {
   await open("");
   await shows(page.locator("main"), "7 bundles on 3 clusters", /Deployments \d+ of 14 Ready/);
   const attention = region(page, "Needs attention");
@@ -108,19 +108,19 @@ browse("the overview lists each trouble once, and what merely waits apart", asyn
   await isAt(page, deploymentPath("drifted", "b"));
 });
 
-browse("a repository or cluster needs attention only for what no bundle tells", async (page, open) => {
+browse("a repository or cluster needs attention only for what no bundle reports", async (page, open) => {
   const [base] = largeAnswers().bundles.items;
   const rows = (kind, ...all) => ({ items: all.map(([name, state, message, more]) => ({ ...base, kind, name, state, message, ...more })) });
   const answers = {
     bundles: rows("Bundle",
-      ["one-web", "Stalled", "halted", { gitrepo: "one", warning: "suspended" }],
+      ["one-web", "Stalled", "halted", { gitrepo: "one", warning: "suspended", problemCauses: ["Halted"], warningCauses: ["Deployment"] }],
       ["two-web", "ErrApplied", "ErrApplied(1) [Cluster fleet-default/a: bad]", { gitrepo: "two" }]),
     gitrepos: rows("GitRepo",
-      ["one", "Stalled", "halted", { warning: "suspended" }],
-      ["two", "ErrApplied", "cannot fetch; ErrApplied(1) [Bundle two-web: bad]"]),
+      ["one", "Stalled", "worded otherwise", { warning: "suspended", problemCauses: ["Halted"], warningCauses: ["Deployment"] }],
+      ["two", "ErrApplied", "cannot fetch; ErrApplied(1) [Bundle two-web: bad]", { problemCauses: ["Fetch"] }]),
     clusters: rows("Cluster",
-      ["a", "ErrApplied", "ErrApplied(1) [Bundle two-web: bad]", { warning: "suspended (and 1 more)" }],
-      ["b", "Ready", "", { warning: "suspended; it has orphans" }]),
+      ["a", "ErrApplied", "ErrApplied(1) [Bundle two-web: bad]", { warning: "suspended (and 1 more)", warningCauses: ["Deployment"] }],
+      ["b", "Ready", "", { warning: "suspended; it has orphans", warningCauses: ["Deployment", "Orphans"] }]),
   };
   await answer(page, () => answers);
   await open("");
@@ -193,10 +193,10 @@ browse("a deployment shows why, its drift as a diff, and what is not healthy", a
 browse("the diff has added fields, structured values, missing objects and a patch that was cut", async (page, open) => {
   const path = deploymentPath("drifted", "b");
   const drift = [
-    { note: "added: /spec/a, /spec/b", fields: [{ path: "/spec/ports", value: [{ name: "80", port: 80 }] }] },
+    { added: ["/spec/a", "/spec/b"], fields: [{ path: "/spec/ports", value: [{ name: "80", port: 80 }] }] },
     { change: "missing" },
     { patch: '{"data":{"lo' },
-  ].map((more, index) => ({ object: `object-${index}`, change: "modified", manager: "", note: "", patch: "", fields: [], ...more }));
+  ].map((more, index) => ({ object: `object-${index}`, change: "modified", manager: "", note: "", patch: "", fields: [], added: [], ...more }));
   const answers = { [path]: { ...await fleet.api(path), drift } };
   await answer(page, () => answers);
   await open(path);

@@ -5,9 +5,11 @@
  * @typedef {"ready" | "desiredReady" | "notReady" | "waitApplied" | "errApplied" | "outOfSync" | "modified" | "pending"
  *   | "offline" | "removing"} Counter
  * @typedef {Partial<Record<Counter, number>> & {nonReadyResources?: {name: string, bundleState: string}[]}} Summary
+ * @typedef {{state: string, count: number, example: string, detail: string}} Line
  * @typedef {{kind: string, namespace: string, name: string, labels?: Record<string, string>, ready: boolean,
  *   paused: boolean, state: string, message: string, warning: string, summary: Summary, commit: string, gitrepo: string,
- *   actions: Action[]}} Row
+ *   actions: Action[], lines: Line[], problem: string, problemCauses: string[], warningCauses: string[],
+ *   awaitsApproval: boolean}} Row
  * @typedef {{items: Row[]}} Rows
  * @typedef {{bundles: string[], clusters: string[], offline: number[], cells: string[]}} FleetMap
  * @typedef {{bundle: string, cluster: string, state: string, message: string, offline: boolean, removing: boolean,
@@ -20,7 +22,7 @@
  * @typedef {Row & {deployments: Entry[], groups: string[], orphans: string[],
  *   agent: {lastSeen: string, offline: boolean, version: string, kubernetesVersion: string}}} Cluster
  * @typedef {{object: string, change: string, manager: string, note: string, patch: string,
- *   fields: {path: string, value: unknown}[]}} Drift
+ *   fields: {path: string, value: unknown}[], added: string[]}} Drift
  * @typedef {{kind?: string, namespace?: string, name?: string, state: string, message?: string, object?: unknown}} ReadBack
  * @typedef {Entry & {chain: {step: string, text: string}[], since: string, actions: Action[], drift: Drift[],
  *   unhealthy: {object: string, error: boolean, message: string}[], readBack?: ReadBack[]}} Deployment

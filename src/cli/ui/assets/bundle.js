@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { entryTable, nextWindows } from "./entries.js";
 import { scopeChip } from "./filters.js";
 import { ownLabels } from "./lists.js";
-import { messageLines, repeats } from "./message.js";
+import { messageLines } from "./message.js";
 import { gitrepoHref, href, param, setParams } from "./route.js";
 import { badge, countsOf, lookOf } from "./states.js";
 import { ago, countdown } from "./time.js";
@@ -22,6 +22,8 @@ const GATES = {
   Approval: ["amber", "!", "Waits for approval"],
   Passed: ["green", "✓", "Gate passed"],
 };
+
+const HALTS = ["Halted", "RolledBack", "RollbackWaits"];
 
 /** @param {Gate} gate */
 function gateLine({ state, soak, soakUntil, approval }) {
@@ -65,7 +67,10 @@ function historyTable(history) {
  * @returns {Child}
  */
 export function bundlePage(bundle) {
-  const { namespace, deployments, partitions, halted, message } = bundle;
+  const { namespace, deployments, partitions, halted } = bundle;
+  // The notice of a halt, and the message of a held removal, need not be repeated.
+  const showsHalt = bundle.state === "Stalled" && bundle.problemCauses.some((cause) => HALTS.includes(cause));
+  const showsWarning = bundle.problemCauses.includes("HeldRemoval") && bundle.warningCauses.every((cause) => cause === "Removal");
   const partition = param("partition");
   const listed = partition ? deployments.filter((entry) => entry.partition === partition) : deployments;
   return [
@@ -75,8 +80,8 @@ export function bundlePage(bundle) {
       beside: [badge(bundle.state), bundle.paused && badge("Paused")],
     }),
     notice("red", bundle.rolledBack ? "The revision is rolled back." : "The rollout has stopped.", halted),
-    !(halted && message.includes(halted)) && notice(lookOf(bundle.state).tone, "", messageLines(message)),
-    !repeats(bundle.warning, message) && notice("amber", "Warning", bundle.warning),
+    !showsHalt && notice(lookOf(bundle.state).tone, "", messageLines(bundle)),
+    !showsWarning && notice("amber", "Warning", bundle.warning),
     facts([
       ["Deployments Ready", progress(bundle.summary)],
       ["Revision", bundle.revision && h("code", {}, bundle.revision)],

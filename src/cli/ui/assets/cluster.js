@@ -20,7 +20,7 @@ export function clusterPage(cluster) {
       title: cluster.name,
       beside: [badge(cluster.state), cluster.paused && badge("Paused")],
     }),
-    notice(lookOf(cluster.state).tone, "", messageLines(cluster.message)),
+    notice(lookOf(cluster.state).tone, "", messageLines(cluster)),
     notice("amber", "Warning", cluster.warning),
     facts([
       ["Deployments Ready", progress(cluster.summary)],

@@ -26,23 +26,15 @@ function hunk({ path, value }) {
   ];
 }
 
-/**
- * No patch takes out what someone added, so the agent lists those paths in its note.
- * @param {string} note
- */
-function added(note) {
-  return /^added: (\/[^;]*)$/.exec(note)?.[1].split(", ") ?? [];
-}
-
 /** @param {Drift} drift */
-function body({ change, fields, patch, note }) {
+function body({ change, fields, patch, added }) {
   if (change === "missing") return line("ins", "the whole object: git has it, and the cluster does not", true);
   if (change === "extra") return line("del", "the whole object: the cluster has it, and git does not", true);
   const cut = fields.length === 0 && patch && patch !== "{}";
   return [
     cut && [h("div", { class: "path" }, "The start of the patch that would repair it"), line("ins", patch)],
     fields.map(hunk),
-    added(note).map((path) => hunk({ path, value: null })),
+    added.map((path) => hunk({ path, value: null })),
   ];
 }
 
@@ -55,6 +47,6 @@ export function driftSection(drifts) {
       h("header", {},
         h("h3", {}, drift.object),
         h("span", { class: "muted" }, drift.change, drift.manager && ` by ${drift.manager}`,
-          drift.note && added(drift.note).length === 0 && ` · ${drift.note}`)),
+          drift.note && drift.added.length === 0 && ` · ${drift.note}`)),
       h("div", { class: "diff" }, body(drift)))));
 }

@@ -45,7 +45,7 @@ export function ownLabels(row) {
 /** @param {Row} row */
 export function remarks(row) {
   return [
-    row.message && h("div", { class: "message", title: row.message }, messageLines(row.message)),
+    row.message && h("div", { class: "message", title: row.message }, messageLines(row)),
     row.warning && h("div", { class: "message warning", title: row.warning }, h("strong", {}, "Warning "), row.warning),
   ];
 }

@@ -1,15 +1,9 @@
-// A roll-up's message is one line for kubectl: `Modified(3) [Cluster ns/a]; its drift; Pending(1) [Cluster ns/b: why]`.
-// Here it becomes a line for each state.
+// Shows a row's message as one line for each state, and sets the commands and times in any text apart.
 
 import { nameOf } from "./api.js";
 import { h } from "./dom.js";
-import { STATES } from "./states.js";
 import { calendar } from "./time.js";
 import { number } from "./widgets.js";
-
-const STATE = `(?:${[...STATES.keys()].join("|")})`;
-const BOUNDARY = new RegExp(`; (?=${STATE}\\(\\d+\\)(?: \\[|;|$))`);
-const PART = new RegExp(`^(${STATE})\\((\\d+)\\)(?: \\[(?:Cluster|Bundle) ([^\\s:\\]]+)(?:: (.*)\\]|\\](?:; (.*))?))?$`, "s");
 
 /**
  * Sets `commands` as code, and gives times in the browser's zone.
@@ -23,31 +17,18 @@ export function prose(text) {
   });
 }
 
-/** @param {string} part */
-function describe(part) {
-  const [, state, count, example, cause, objects] = PART.exec(part) ?? [];
-  if (!state) return prose(part);
-  if (!example) return h("strong", {}, `${number(Number(count))} ${state}`);
-  const others = Number(count) - 1;
-  const subject = others > 0 ? `${nameOf(example)} and ${number(others)} more are` : `${nameOf(example)} is`;
-  const detail = cause ?? objects;
+/** @param {import("./api.js").Line} line */
+function describe({ state, count, example, detail }) {
+  if (!example) return h("strong", {}, `${number(count)} ${state}`);
+  const subject = count > 1 ? `${nameOf(example)} and ${number(count - 1)} more are` : `${nameOf(example)} is`;
   return [h("strong", {}, `${subject} ${state}`), detail && prose(`: ${detail}`)];
 }
 
 /**
- * @param {string} message
+ * @param {import("./api.js").Row} row
  * @returns {import("./dom.js").Child}
  */
-export function messageLines(message) {
-  return message && message.split(BOUNDARY).map((part) => h("span", { class: "line" }, describe(part)));
-}
-
-/**
- * Whether a warning only tells again, of one cluster or bundle, what a message says.
- * @param {string} warning
- * @param {string} message
- */
-export function repeats(warning, message) {
-  const cause = warning.replaceAll(/ \(and \d+ more\)/g, "").replace(/^the removal of \S+ is held up: /, "");
-  return cause !== "" && message.includes(cause);
+export function messageLines({ message, problem, lines }) {
+  const parts = lines.length > 0 ? [prose(problem), ...lines.map(describe)] : [prose(message)];
+  return message && parts.filter(Boolean).map((part) => h("span", { class: "line" }, part));
 }

@@ -4,7 +4,6 @@ import { idOf, labeller, nameOf } from "./api.js";
 import { h } from "./dom.js";
 import { noMatch, paged, search, searchField, searchWords } from "./filters.js";
 import { remarks, rowHref, rowTable, rowTexts } from "./lists.js";
-import { repeats } from "./message.js";
 import { deploymentHref, href } from "./route.js";
 import { STATES, badge, lookOf, tally, worstFirst } from "./states.js";
 import { bar, breakdown, command, empty, heading, number, plural, progress, rowLink, section } from "./widgets.js";
@@ -15,14 +14,9 @@ import { bar, breakdown, command, empty, heading, number, plural, progress, rowL
 const SHOWN = 20;
 const EXAMPLES = 5;
 
-/** @param {Row} bundle */
-function awaitsApproval(bundle) {
-  return bundle.actions.some(({ command: text }) => /^tidegate .*\bapprove /.test(text) && !text.includes("--now"));
-}
-
 /**
  * One failure shows on its bundle, its repository, its cluster and that cluster's groups. It is listed once, where it
- * can be mended.
+ * can be fixed.
  * @param {Row} row
  * @param {Row[]} bundles
  */
@@ -31,7 +25,7 @@ function needsAttention(row, bundles) {
   switch (row.kind) {
     case "Bundle":
       return ["Stalled", "ErrApplied", "NoTargets"].includes(row.state)
-        || Boolean(errApplied || modified || notReady || row.warning || (row.paused && !row.ready)) || awaitsApproval(row);
+        || Boolean(errApplied || modified || notReady || row.warning || (row.paused && !row.ready)) || row.awaitsApproval;
     case "GitRepo": {
       const own = bundles.filter((bundle) => bundle.namespace === row.namespace && bundle.gitrepo === row.name);
       return hasOwnProblem(row, own) || hasOwnWarning(row, own);
@@ -47,20 +41,17 @@ function needsAttention(row, bundles) {
  * @param {Row} gitrepo
  * @param {Row[]} bundles
  */
-function hasOwnProblem({ state, message }, bundles) {
+function hasOwnProblem({ state, problemCauses }, bundles) {
   if (state === "NoTargets") return bundles.length === 0;
-  // A problem such as a failing fetch comes before the summary of the deployments.
-  const [problem] = message.split(/(?:^|; )ErrApplied\(/);
-  return ["Stalled", "ErrApplied"].includes(state) && !bundles.some((bundle) => bundle.message.includes(problem));
+  return problemCauses.some((cause) => !bundles.some((bundle) => bundle.problemCauses.includes(cause)));
 }
 
 /**
  * @param {Row} row
  * @param {Row[]} bundles
  */
-function hasOwnWarning({ warning }, bundles) {
-  return warning !== "" && warning.replaceAll(/ \(and \d+ more\)/g, "").split("; ")
-    .some((part) => !bundles.some((bundle) => repeats(part, bundle.warning)));
+function hasOwnWarning({ warningCauses }, bundles) {
+  return warningCauses.some((cause) => !bundles.some((bundle) => bundle.warningCauses.includes(cause)));
 }
 
 /**

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 
 /** @type {Map<string, Look>} Worst first. */
 export const STATES = new Map([
-  ["Stalled", { tone: "red", sign: "■", meaning: "Something must be mended before the hub can go on" }],
+  ["Stalled", { tone: "red", sign: "■", meaning: "Something must be fixed before the hub can go on" }],
   ["ErrApplied", { tone: "red", sign: "✕", letter: "E", counter: "errApplied", meaning: "Could not be rendered or applied" }],
   ["WaitApplied", { tone: "blue", sign: "↻", letter: "W", counter: "waitApplied", meaning: "The agent has yet to apply it" }],
   ["Modified", { tone: "purple", sign: "≠", letter: "M", counter: "modified", meaning: "Changed on the cluster" }],
