@@ -1,7 +1,7 @@
 //! What is deleted from a member, and what never is.
 
-use anyhow::{Context, Result, ensure};
-use tidegate_e2e::eventually;
+use anyhow::{Result, ensure};
+use tidegate_e2e::{Lab, eventually};
 
 use crate::world::*;
 
@@ -32,7 +32,7 @@ fn pruning_takes_only_what_left_git_and_is_still_ours() -> Result<()> {
 }
 
 #[test]
-fn an_order_to_remove_outlives_its_bundle_and_waits_for_the_agent() -> Result<()> {
+fn a_removal_outlives_its_bundle_and_waits_for_the_agent() -> Result<()> {
     let mut world = World::new("offline", &["a"])?;
     world.deploy("", &[&config_map("v", "1")])?;
     world.agents.clear();
@@ -53,7 +53,7 @@ fn an_order_to_remove_outlives_its_bundle_and_waits_for_the_agent() -> Result<()
 }
 
 #[test]
-fn only_an_order_removes() -> Result<()> {
+fn only_a_request_to_remove_removes() -> Result<()> {
     let mut world = World::new("orders", &["a"])?;
     let commit = world.deploy("", &[&config_map("v", "1")])?;
     let uid = |world: &World| anyhow::Ok(world.live("a", "configmaps/v")?["metadata"]["uid"].clone());
@@ -73,10 +73,13 @@ fn only_an_order_removes() -> Result<()> {
         .kubectl(&format!("-n {} delete bundledeployment orders", old["metadata"]["namespace"].as_str().unwrap()))?;
     redeployed(&world, old)?;
 
-    // Paused, the order waits; with the targets mended, it is taken back.
+    // Paused, the removal waits; with the targets corrected, it is taken back.
     world.gitrepo("paused: true, targets: [{clusterName: nobody}]")?;
     world.until_commit(&commit, "NoTargets", "")?;
-    eventually(|| (world.deployment("a", "orders")?["spec"]["remove"] == true).then_some(()).context("no order"))?;
+    eventually(|| {
+        ensure!(world.deployment("a", "orders")?["spec"]["remove"] == true, "no removal");
+        Ok(())
+    })?;
     world.gitrepo(&format!("paused: true, {EVERYWHERE}"))?;
     world.until_commit(&commit, "Ready", "")?;
     world.gitrepo(EVERYWHERE)?;
@@ -96,8 +99,9 @@ fn only_an_order_removes() -> Result<()> {
 }
 
 #[test]
-fn deleting_a_hub_namespace_orders_nothing() -> Result<()> {
-    let (tenant, fleet) = (World::new("leaving", &[])?, World::new("staying", &["a"])?);
+fn deleting_a_hub_namespace_removes_nothing() -> Result<()> {
+    let tenant = World::new("leaving", &[])?;
+    let fleet = World::new("staying", &["a"])?;
     tenant.put(
         "BundleNamespaceMapping",
         "out",
@@ -127,8 +131,8 @@ fn a_kind_that_may_not_be_read_or_deleted_is_reported_and_stops_no_other() -> Re
     world.on("a", "create rolebinding edit --role=edit --serviceaccount=forbidden-agent:tenant")?;
     allow("'*'", "'*'")?;
     let service = "{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}]} }";
-    let (account, settings) =
-        ("{apiVersion: v1, kind: ServiceAccount, metadata: {name: s} }", "serviceAccount: tenant");
+    let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: s} }";
+    let settings = "serviceAccount: tenant";
     world.settle(world.push_chart(settings, &[service, account, &config_map("old", "1"), &config_map("v", "1")])?)?;
     allow("get, patch", "create")?;
     world.push_chart(settings, &[&config_map("v", "2")])?;
@@ -237,4 +241,30 @@ fn a_release_has_one_owner_and_goes_by_its_record_even_past_a_failing_hook() -> 
     until_null(|| world.deployment("a", &name))?;
     assert_eq!(world.values("v0")? + &world.helm("a", "list -q")?, "-");
     Ok(())
+}
+
+#[test]
+fn the_removal_limit_counts_a_relabelling_that_arrives_cluster_by_cluster() -> Result<()> {
+    let lab = Lab::start(&["a", "b", "c"])?;
+    let mut controller = lab.controller()?;
+    let world = World::in_lab(&lab, "gradual", &["a ring=1", "b ring=1", "c ring=1"])?;
+    let commit = world.push_bundle("rolloutStrategy: {removalLimit: 2}", &[&config_map("v", "1")])?;
+    world.gitrepo("targets: [{clusterSelector: {matchLabels: {ring: '1'}}}]")?;
+    world.until_commit(&commit, "Ready", "")?;
+    for cluster in ["a", "b"] {
+        world.kubectl(&format!("label cluster {cluster} ring-"))?;
+        until_null(|| world.deployment(cluster, "gradual"))?;
+    }
+
+    // The count outlives a restart and a new revision.
+    controller.restart()?;
+    world.deploy("rolloutStrategy: {removalLimit: 2}", &[&config_map("v", "2")])?;
+    world.kubectl("annotate bundle gradual tidegate.io/removals-approved=true")?;
+    world.kubectl("label cluster c ring-")?;
+    let bundle = world.until("bundles", "gradual", "Stalled", "more than the removalLimit of 2")?;
+    assert_eq!(condition(&bundle, "Stalled")["causes"][0], "HeldRemoval");
+    assert_eq!(condition(&bundle, "Warning")["causes"][0], "InvalidApproval");
+    assert_eq!(world.values("v")?, "--2");
+    world.says("approve gradual", 0, &[]);
+    world.until_values("v", "---")
 }

@@ -123,3 +123,39 @@ fn a_field_that_is_not_supported_is_reported() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_revision_waits_for_an_agent_that_lacks_a_feature_and_the_others_go_on() -> Result<()> {
+    let mut world = World::new("features", &["a", "b"])?;
+    let strategy = "rolloutStrategy: {maxUnavailable: 1}";
+    world.deploy(strategy, &[&config_map("v", "1")])?;
+    // The agent is stopped, or its next heartbeat would list its own features again.
+    world.agents.remove("a");
+    let namespace = tidegate_model::base::names::cluster_namespace("features", "a");
+    let lease = serde_json::json!({"metadata": {"annotations": {
+        "tidegate.io/agent-version": "9.0.0", "tidegate.io/agent-features": "9.0.0 deployment/v1,content/v9",
+    }}});
+    let patch = world.lab.folder().join("features-lease.json");
+    std::fs::write(&patch, lease.to_string())?;
+    world
+        .lab
+        .hub
+        .kubectl(&format!("-n {namespace} patch lease agent --type=merge --patch-file {}", patch.display()))?;
+    let before = world.deployment("a", "features")?["spec"].clone();
+
+    let commit = world.push_bundle(strategy, &[&config_map("v", "2")])?;
+    let words = "needs content/v1, which the cluster's agent lacks; upgrade the agent";
+    world.until_commit(&commit, "OutOfSync", words)?;
+    world.until_values("v", "2")?;
+    let bundle = world.until("bundles", "features", "OutOfSync", words)?;
+    assert_eq!(condition(&bundle, "Reconciling")["reason"], "AgentUpgrade");
+    assert_eq!(world.deployment("a", "features")?["spec"], before);
+    world.says("why features a", 0, &["OutOfSync", words]);
+    world.says("status", 0, &[words]);
+    world.says("wait features --timeout 1s", 3, &["features/a"]);
+
+    world.start_agent("a")?;
+    world.until_commit(&commit, "Ready", "")?;
+    assert_eq!(world.values("v")?, "22");
+    Ok(())
+}

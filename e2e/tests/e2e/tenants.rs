@@ -116,3 +116,32 @@ fn a_policy_gives_defaults_and_takes_effect_at_once() -> Result<()> {
     policy(&format!("{rules}, allowNamespaceCreation: true"))?;
     world.settle(commit).map(drop)
 }
+
+#[test]
+fn a_user_with_rights_in_single_namespaces_can_ask_why_and_wait() -> Result<()> {
+    let world = World::new("scoped", &["a"])?;
+    world.deploy("", &[&config_map("v", "1")])?;
+    let hub = &world.lab.hub;
+    let allow = |namespace: &str| {
+        hub.apply(&format!(
+            "---\n{{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {{name: read, namespace: {namespace}}},
+              rules: [{{apiGroups: [fleet.cattle.io], resources: ['*'], verbs: [get, list, watch]}}]}}"
+        ))?;
+        hub.kubectl(&format!("-n {namespace} create rolebinding read --role=read --serviceaccount=scoped:reader"))
+    };
+    world.kubectl("create serviceaccount reader")?;
+    let mut config: serde_json::Value = serde_json::from_str(&hub.kubectl("config view --raw --flatten -o json")?)?;
+    config["users"][0]["user"] = serde_json::json!({"token": world.kubectl("create token reader")?.trim()});
+    let kubeconfig = world.lab.folder().join("scoped-reader.kubeconfig");
+    std::fs::write(&kubeconfig, config.to_string())?;
+    let as_reader = |command: &str| format!("{command} --kubeconfig {}", kubeconfig.display());
+
+    allow("scoped")?;
+    let namespace = tidegate_model::base::names::cluster_namespace("scoped", "a");
+    world.says(&as_reader("why scoped a"), 1, &["cannot list", &namespace]);
+    allow(&namespace)?;
+    world.says(&as_reader("why scoped a"), 0, &["Ready", "the cluster has it"]);
+    let commit = world.push_bundle("", &[&config_map("v", "2")])?;
+    world.says(&as_reader(&format!("wait --commit {commit}")), 0, &["1 of 1"]);
+    Ok(())
+}
