@@ -60,11 +60,6 @@ impl Connection {
         Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(ConnectError::unusable)
     }
 
-    /// [`Self::load_config`], for callers that have no typed error.
-    pub async fn config(&self) -> anyhow::Result<Config> {
-        Ok(self.load_config().await?)
-    }
-
     pub async fn client(&self) -> Result<Client, ConnectError> {
         client(self.load_config().await?)
     }
@@ -100,19 +95,6 @@ pub async fn until_answered<T, E: Error + 'static>(
         tracing::warn!("waiting for {server}: {}", describe(&error));
         tokio::time::sleep(backoff.next(Duration::from_secs(5))).await;
     }
-}
-
-/// [`ApiError::is_transient`], for callers that have no typed error.
-pub fn is_transient(error: &anyhow::Error) -> bool {
-    ApiError::find(&**error).is_some_and(|cause| cause.is_transient())
-}
-
-/// [`until_answered`], for callers that have no typed error.
-pub async fn patiently<T>(server: &str, mut attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
-    #[derive(Debug, thiserror::Error)]
-    #[error("{0}")]
-    struct Untyped(#[source] anyhow::Error);
-    until_answered(server, async move || attempt().await.map_err(Untyped)).await.map_err(|error| error.0)
 }
 
 /// The HTTP status with which the API server refused a call, if it answered at all.

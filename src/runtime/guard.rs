@@ -17,11 +17,6 @@ impl<K> Guard<K> {
     pub fn parsed(self) -> Result<K, Diagnostic> {
         self.0.map_err(|(_, error)| Diagnostic::new(error))
     }
-
-    /// [`Self::parsed`], with the error as text.
-    pub fn open(self) -> Result<K, String> {
-        self.0.map_err(|(_, error)| error)
-    }
 }
 
 impl<'de, K: DeserializeOwned> Deserialize<'de> for Guard<K> {

@@ -96,16 +96,6 @@ impl Daemon {
         Ok(ExitCode::SUCCESS)
     }
 
-    /// [`Self::as_leader`], with the Lease's namespace and name apart.
-    pub async fn lead<E: From<LeaseLost>>(
-        &self,
-        client: &Client,
-        lease: (&str, &str),
-        work: impl Future<Output = Result<(), E>>,
-    ) -> Result<(), E> {
-        self.as_leader(client, &Key::new(lease.0, lease.1), work).await
-    }
-
     /// Runs `work`, with --leader-elect only while this process holds the Lease. Losing it is an error.
     pub async fn as_leader<E: From<LeaseLost>>(
         &self,

@@ -90,14 +90,6 @@ impl<K: Clone + Ord + Display + Send + 'static> Queue<K> {
         Next::Run(key)
     }
 
-    /// [`Self::process`], for work that has no typed error.
-    pub async fn run<F>(&self, noun: &str, workers: usize, longest_backoff: Duration, work: impl Fn(K) -> F)
-    where
-        F: Future<Output = anyhow::Result<Option<Duration>>> + Send + 'static,
-    {
-        self.process(noun, workers, longest_backoff, work).await;
-    }
-
     /// Runs `work` for each key that is woken. It may ask to run again after a while. `noun` is for the log.
     /// It fails with any boxed error, such as `BoxError`, which is logged and retried with back-off.
     pub async fn process<F, E>(&self, noun: &str, workers: usize, longest_backoff: Duration, work: impl Fn(K) -> F)

@@ -192,19 +192,6 @@ impl<K: Resource> Store<K> {
         self.follow_mapped(api, config, Guard::parsed, on_change).await;
     }
 
-    /// [`Self::follow_mapped`], with errors as text.
-    pub async fn follow_as<W>(
-        &self,
-        api: Api<W>,
-        config: watcher::Config,
-        read: impl Fn(W) -> Result<K, String>,
-        on_change: impl Fn(Change<K>),
-    ) where
-        W: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
-    {
-        self.follow_mapped(api, config, |object| Ok(read(object)?), on_change).await;
-    }
-
     /// Follows an API for ever, and caches what `read` makes of each object.
     pub async fn follow_mapped<W>(
         &self,

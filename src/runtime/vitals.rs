@@ -53,11 +53,6 @@ impl Vitals {
         *self.not_ready.lock() = Some(reason.into());
     }
 
-    /// [`Self::set_ready`] or [`Self::set_not_ready`].
-    pub fn set_readiness(&self, readiness: Result<(), String>) {
-        *self.not_ready.lock() = readiness.err();
-    }
-
     pub fn is_leading(&self) -> bool {
         self.leading.get() == 1
     }

@@ -128,15 +128,6 @@ pub async fn replace_status<K: Kind<Scope = NamespaceResourceScope>>(
     found(api_of(client, object).patch_status(&object.name_any(), &patch_params(), &patch).await)
 }
 
-/// [`replace_status`], for callers that have no typed error.
-pub async fn status<K: Kind<Scope = NamespaceResourceScope>>(
-    client: &Client,
-    object: &K,
-    status: &impl Serialize,
-) -> anyhow::Result<Option<K>> {
-    Ok(replace_status(client, object, status).await?)
-}
-
 /// Adds or removes one finalizer, if that changes anything.
 pub async fn finalizer<K: Kind<Scope = NamespaceResourceScope>>(
     client: &Client,

@@ -46,7 +46,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), ClusterError> {
     let is_provisioned = succeeded.is_some() && hub.state.provisions.read().get(&key) == succeeded.as_ref();
     if !is_provisioned {
         let result = provision(&hub.client, &key, &namespace).await;
-        let outcome = result.as_ref().cloned().map_err(|error| describe(error).as_str().into());
+        let outcome = result.as_ref().cloned().map_err(|error| describe(error).into());
         hub.state.provisions.write().insert(key.clone(), attempt(outcome));
         hub.queues.cluster_status.wake(key.clone());
         result?;

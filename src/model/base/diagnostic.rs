@@ -69,12 +69,6 @@ impl From<&str> for Diagnostic {
     }
 }
 
-impl From<Diagnostic> for String {
-    fn from(diagnostic: Diagnostic) -> Self {
-        diagnostic.to_string()
-    }
-}
-
 /// `; did you mean "x"?` for the candidate closest to `word`, or nothing if none is close.
 pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let word = word.to_lowercase();

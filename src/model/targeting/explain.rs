@@ -37,12 +37,6 @@ impl Targeting<'_> {
         Explanation { targets, customizations }
     }
 
-    /// [`Self::explanation`], as a pair.
-    pub fn explain(&self, cluster: &ClusterFacts) -> (String, Option<String>) {
-        let Explanation { targets, customizations } = self.explanation(cluster);
-        (targets, customizations)
-    }
-
     fn no_match(&self, candidates: &[usize], cluster: &ClusterFacts) -> String {
         let list = |items: Vec<String>, separator| if items.is_empty() { "none".into() } else { items.join(separator) };
         let tried = list(candidates.iter().take(5).map(|index| self.describe(*index)).collect(), "; ");

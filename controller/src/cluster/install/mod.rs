@@ -43,7 +43,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<Option<Duration>, BoxE
         install.inputs.clear();
     }
     let result = install_if_changed(&hub, &cluster, &secret, &mut install).await;
-    install.error = result.as_ref().err().map(|error| describe(error).as_str().into());
+    install.error = result.as_ref().err().map(|error| describe(error));
     hub.state.installs.write().insert(key.clone(), install);
     hub.queues.cluster_status.wake(key);
     result?;
@@ -65,8 +65,7 @@ async fn install_if_changed(
         .ok_or_else(|| Diagnostic::new(format!("the Secret {name} has no key `value`; put the kubeconfig there")))?;
     let member = kubeconfig::flatten(member.as_bytes())
         .map_err(|error| Diagnostic::new(format!("the kubeconfig in the Secret {name} {error}")))?;
-    let address = hub.address.get(data("apiServerURL"), data("apiServerCA"));
-    let address = address.map_err(|error| Diagnostic::new(error.to_string()))?;
+    let address = hub.address.get(data("apiServerURL"), data("apiServerCA"))?;
     let agent_namespace = decide::agent_namespace(cluster)?;
     let inputs = decide::inputs_hash(&cluster.spec, &member, agent_namespace, &address.to_json());
     if install.inputs == inputs {

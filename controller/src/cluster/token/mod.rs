@@ -88,7 +88,7 @@ async fn issue(hub: &Hub, token: &ClusterRegistrationToken) -> Result<Timestamp,
     let key = Key::of(token);
     let expires = decide::expiry(token)?;
     decide::validate(token)?;
-    let address = hub.address.get(None, None).map_err(|error| Diagnostic::new(error.to_string()))?;
+    let address = hub.address.get(None, None)?;
     let secrets = Api::<Secret>::namespaced(hub.client.clone(), &key.namespace);
     if let Some(old) = secrets.get_opt(&key.name).await? {
         if old.type_.as_deref() != Some(SECRET_TYPE) {

@@ -39,7 +39,7 @@ pub fn run(size: Size) -> anyhow::Result<()> {
                 }
             };
             let status = simulated::status(&name, &deployment.spec.deployment_id, size.objects());
-            Ok(write::status(client, &stored, &status).await?.and_then(|stored| stored.resource_version()))
+            Ok(write::replace_status(client, &stored, &status).await?.and_then(|stored| stored.resource_version()))
         })?;
         line(title, format_args!("{:.1} s", start.elapsed().as_secs_f64()));
         asked.report(&lab.hub, size.deployments())?;
