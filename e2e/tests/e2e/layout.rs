@@ -56,6 +56,10 @@ struct Module {
     children: Vec<String>,
     /// What each name in a `use` stands for.
     imports: BTreeMap<String, RustPath>,
+    /// The modules from which it imports `*`.
+    globs: Vec<RustPath>,
+    /// The names of its own items.
+    items: BTreeSet<String>,
     /// The paths in its code. A name that is only re-exported is not among them.
     mentions: BTreeSet<RustPath>,
 }
@@ -71,7 +75,7 @@ impl Module {
             }
             UseTree::Name(name) => drop(self.imports.insert(name.ident.to_string(), joined(&name.ident))),
             UseTree::Rename(alias) => drop(self.imports.insert(alias.rename.to_string(), joined(&alias.ident))),
-            UseTree::Glob(_) => drop(self.mentions.insert(prefix.to_vec())),
+            UseTree::Glob(_) => self.globs.push(prefix.to_vec()),
         }
     }
 }
@@ -83,6 +87,19 @@ fn is_test(attributes: &[syn::Attribute]) -> bool {
     attributes.iter().any(is_cfg_test)
 }
 
+fn name_of(item: &Item) -> Option<&syn::Ident> {
+    match item {
+        Item::Const(item) => Some(&item.ident),
+        Item::Enum(item) => Some(&item.ident),
+        Item::Fn(item) => Some(&item.sig.ident),
+        Item::Static(item) => Some(&item.ident),
+        Item::Struct(item) => Some(&item.ident),
+        Item::Trait(item) => Some(&item.ident),
+        Item::Type(item) => Some(&item.ident),
+        _ => None,
+    }
+}
+
 impl Visit<'_> for Module {
     fn visit_item(&mut self, item: &Item) {
         match item {
@@ -90,7 +107,10 @@ impl Visit<'_> for Module {
             Item::Mod(module) if module.content.is_none() => self.children.push(module.ident.to_string()),
             Item::Use(import) if is_test(&import.attrs) => {}
             Item::Use(import) => self.import(&[], &import.tree),
-            _ => syn::visit::visit_item(self, item),
+            _ => {
+                self.items.extend(name_of(item).map(ToString::to_string));
+                syn::visit::visit_item(self, item);
+            }
         }
     }
 
@@ -138,9 +158,17 @@ impl Modules {
             _ if module.children.contains(first) => self.definer(&[from, &path[..1]].concat(), rest),
             _ => match module.imports.get(first).filter(|imported| imported[0] != *first) {
                 Some(imported) => self.definer(from, &[imported, rest].concat()),
-                None => from.to_vec(),
+                None => self.glob_with(from, first).unwrap_or(from.to_vec()),
             },
         }
+    }
+
+    /// The module from which `from` imports `name` by a `*`.
+    fn glob_with(&self, from: &[String], name: &str) -> Option<RustPath> {
+        let module = &self.0[from];
+        let is_local = |glob: &&RustPath| ["crate", "super"].contains(&&*glob[0]) || module.children.contains(&glob[0]);
+        let mut sources = module.globs.iter().filter(is_local).map(|glob| self.definer(from, glob));
+        sources.find(|source| self.0[source].items.contains(name))
     }
 
     /// Each file that uses itself by way of others.
@@ -184,7 +212,7 @@ fn no_file_imports_itself_through_others() -> Result<()> {
 fn a_cycle_is_found_through_a_re_export() -> Result<()> {
     let folder = tempfile::tempdir()?;
     for (name, source) in [
-        ("lib.rs", "mod a; mod b; mod c; pub use a::A; pub use c::C;"),
+        ("lib.rs", "mod a; mod b; mod c; pub use a::*; pub use c::C;"),
         ("a.rs", "use crate::b::{self}; pub struct A(b::B);"),
         ("b.rs", "use super::A; pub struct B(Box<A>);"),
         ("c.rs", "pub struct C(crate::A); #[cfg(test)] mod tests;"),
