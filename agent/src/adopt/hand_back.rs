@@ -11,9 +11,9 @@ use tidegate_model::base::names::FIELD_MANAGER;
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::base::yaml;
 use tidegate_model::manifest::protection::{RESOURCE_POLICY, is_part_of_agent};
-use tidegate_plan::member::desired::{DesiredObject, HELM_MANAGER, owner};
-use tidegate_plan::member::record::{Adopted, Record, Release, Revision};
-use tidegate_plan::member::{DeployError, WithContext};
+use tidegate_plan::member::{
+    Adopted, DeployError, DesiredObject, HELM_MANAGER, Record, Release, Result, Revision, WithContext, owner,
+};
 
 use crate::execute::prune_protection;
 use crate::fleet::{Fleet, marks};
@@ -22,7 +22,7 @@ use crate::member::{Objects, Records, managers};
 use crate::observe::autoscalers::REPLICAS;
 use crate::render::values::is_copied;
 
-pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> Result<(), DeployError> {
+pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> Result<()> {
     if let Some(evidence) = fleet.running_agent(records).await {
         return Err(DeployError::Member(format!(
             "Fleet's agent runs on the member ({evidence}); stop it until the deployments are handed back"
@@ -45,7 +45,7 @@ pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> R
     Ok(())
 }
 
-async fn hand_back_one(objects: &Objects, records: &Records, name: &str) -> Result<(), DeployError> {
+async fn hand_back_one(objects: &Objects, records: &Records, name: &str) -> Result<()> {
     let record = records.get(name)?;
     let applied = match &record.applied {
         Some(revision) => records.content(name, revision).await?,
@@ -80,7 +80,7 @@ async fn leave_release(
     adopted: Option<&Adopted>,
     applied: &[DesiredObject],
     moved: &BTreeSet<ObjectId>,
-) -> Result<(), DeployError> {
+) -> Result<()> {
     let release = Release::of(name, &revision.options);
     let mut history = History::read(&objects.client, &release).await?;
     let fleets_number = adopted.filter(|adopted| adopted.release == release).map(|adopted| adopted.number);
@@ -126,7 +126,7 @@ async fn give_fields(
     manifest: Option<&Value>,
     keeps_crds: bool,
 ) -> kube::Result<bool> {
-    let Some((served, live)) = objects.find(key).await? else { return Ok(false) };
+    let Some((api, live)) = objects.find(key).await? else { return Ok(false) };
     if owner(&live).is_some_and(|owner| owner != name && !owner.is_empty()) {
         return Ok(true);
     }
@@ -140,22 +140,17 @@ async fn give_fields(
     let ours = [FIELD_MANAGER, HELM_MANAGER, marks::MARKS_MANAGER, &of_namespace, &prune_protection::manager(name)];
     let is_ours = |entry: &Value| ours.iter().any(|manager| managers::is_of(entry, manager));
     let edit = |entries: &[Value]| managers::transfer(entries, is_ours, marks::MANAGER);
-    managers::rewrite(objects, &served, key, &live, edit).await?;
+    managers::rewrite(&api, &live, edit).await?;
     // Fleet relies on the live object having this when the CRD leaves its render.
     if object::is_crd(key) && keeps_crds {
-        objects.merge(&served, key, &json!({"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}})).await?;
+        api.merge(&json!({"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}})).await?;
     }
     Ok(false)
 }
 
 /// The release in which Fleet keeps raw YAML. Its next upgrade deletes what is in here and not in its own render, so
 /// copies, CRDs and Namespaces are left out.
-fn release_of_raw_yaml(
-    name: &str,
-    release: &Release,
-    revision: &Revision,
-    all: &[DesiredObject],
-) -> Result<Value, DeployError> {
+fn release_of_raw_yaml(name: &str, release: &Release, revision: &Revision, all: &[DesiredObject]) -> Result<Value> {
     let listed = all.iter().filter(|DesiredObject { key, .. }| {
         !is_copied(&revision.options, &key.kind, &key.name) && !object::is_crd(key) && !object::is_namespace(key)
     });

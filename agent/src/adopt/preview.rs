@@ -10,9 +10,7 @@ use tidegate_model::base::{limits, pointer};
 use tidegate_model::compare::{Exemptions, fields};
 use tidegate_model::error::describe;
 use tidegate_model::manifest::placement::Scopes;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::desired::DesiredObject;
-use tidegate_plan::member::moves::SpecRevision;
+use tidegate_plan::member::{DesiredObject, Result, SpecRevision};
 
 use super::render::render;
 use super::steps;
@@ -76,7 +74,7 @@ async fn fill_in(
     options: &Options,
     adoption: &mut Adoption,
     masker: &mut Masker,
-) -> Result<(), DeployError> {
+) -> Result<()> {
     let mut cx = DeployContext::new(agent, name, options)?;
     observe::preconditions::service_account(&cx).await?;
     cx.fleet_release = steps::find_release(&cx).await?;
@@ -86,7 +84,7 @@ async fn fill_in(
         steps::check_account(&cx, fleets).await?;
     }
     let mut rendering = render(&cx, &fetched, masker).await?;
-    let mut all = rendering.objects;
+    let all = rendering.objects;
     all.iter().for_each(|desired| masker.learn_object(&desired.object));
     if let Some(fleets) = cx.fleet_release.clone() {
         adoption.unclaimed = fleets.unclaimed(&all);
@@ -97,10 +95,10 @@ async fn fill_in(
         let own_kinds = Scopes::defined_by(all.iter().map(|desired| &desired.object));
         claim::check_hooks(&cx, &mut rendering.hooks, &own_kinds).await?;
     }
-    let live = observe::live::of_desired(&cx, &all).await?;
-    claim::check(&cx, &mut all, &live).await?;
-    apply::keep_exempt_fields(&cx, &mut all, &live).await?;
-    for (desired, live) in all.iter().zip(&live) {
+    let mut batch = observe::live::Batch::observe(&cx, all).await?;
+    claim::check(&cx, &mut batch).await?;
+    apply::keep_exempt_fields(&cx, &mut batch).await?;
+    for (desired, live) in batch.pairs() {
         let change = match live {
             Some(live) => change(&cx, desired, live).await?,
             None => Some(ModifiedStatus { missing: true, ..ModifiedStatus::default() }),
@@ -119,15 +117,11 @@ async fn fill_in(
 }
 
 /// What the first apply would do to one live object, if anything.
-async fn change(
-    cx: &DeployContext<'_>,
-    desired: &DesiredObject,
-    live: &Value,
-) -> Result<Option<ModifiedStatus>, DeployError> {
+async fn change(cx: &DeployContext<'_>, desired: &DesiredObject, live: &Value) -> Result<Option<ModifiedStatus>> {
     let key = &desired.key;
     let manager = desired.manager(cx.name);
-    let Some(served) = cx.objects.served(key).await? else { return Ok(None) };
-    let mut after = match cx.objects.apply(&served, key, desired.to_send(), &manager, true).await {
+    let Some(api) = cx.objects.api(key).await? else { return Ok(None) };
+    let mut after = match api.apply(desired.to_send(), &manager, true).await {
         Err(error) if refusal::is_invalid(&error) => {
             let note = format!("cannot be changed in place: {}", refusal::about(desired, &error));
             return Ok(Some(ModifiedStatus { note, ..ModifiedStatus::default() }));
@@ -138,11 +132,11 @@ async fn change(
     let exempt = Exemptions::new(&cx.options.diff)?.pointers(key);
     let mut added = drift::additions(live, fields::applied(&after, &manager), &exempt);
     added.retain(|addition| addition.manager != marks::MANAGER);
-    let stripped = drift::remove_additions(&cx.objects, &served, key, live, &added, true).await.ok().flatten();
+    let stripped = drift::remove_additions(&api, live, &added, true).await.ok().flatten();
     let stripped = stripped.as_ref().unwrap_or(live);
     added.retain(|addition| live.pointer(&addition.pointer) != stripped.pointer(&addition.pointer));
     if cx.fleet_release.is_some() {
-        drop_abandoned_fields(&mut after, &set_by_fleet(cx, &served, desired, live).await);
+        drop_abandoned_fields(&mut after, &set_by_fleet(cx, &api, desired, live).await);
     }
 
     let corrects = cx.options.correct_drift.as_ref().is_some_and(|correction| correction.enabled);

@@ -2,27 +2,25 @@
 
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tidegate_model::base::object;
 use tidegate_model::base::secrets::Masker;
-use tidegate_model::manifest::chart::{Chart, is_hook};
+use tidegate_model::manifest::chart::is_hook;
 use tidegate_model::manifest::placement::Scopes;
 use tidegate_model::manifest::protection::{RESOURCE_POLICY, is_kept};
 use tidegate_model::manifest::{kinds, patches};
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::desired::DesiredObject;
-use tidegate_plan::member::record::{Release, ValuesSource};
-use tidegate_render::helm::Helm;
+use tidegate_plan::member::{DeployError, DesiredObject, Release, Result, ValuesSource};
 use tokio::task::block_in_place;
 
 use crate::context::DeployContext;
 use crate::execute::chart;
 use crate::fleet::same_chart::{are_alike, has_same_inputs, is_recorded_in_full};
 use crate::fleet::{FleetRelease, marks};
+use crate::helm::post_renderer;
 use crate::helm::process::{self, Permit};
-use crate::helm::{command, post_renderer};
+use crate::render::chart::PreparedChart;
+use crate::render::place;
 use crate::render::revision::FetchedRevision;
-use crate::render::{place, values};
 
 #[derive(Default)]
 pub struct Rendering {
@@ -34,12 +32,8 @@ pub struct Rendering {
     pub hooks: Vec<Value>,
 }
 
-pub async fn render(
-    cx: &DeployContext<'_>,
-    fetched: &FetchedRevision,
-    masker: &mut Masker,
-) -> Result<Rendering, DeployError> {
-    let Some(chart) = &fetched.payload.chart else { return render_raw(cx, fetched).await };
+pub async fn render(cx: &DeployContext<'_>, fetched: &FetchedRevision, masker: &mut Masker) -> Result<Rendering> {
+    let Some(files) = &fetched.payload.chart else { return render_raw(cx, fetched).await };
     let options = cx.options;
     let overrides = &fetched.overrides;
     let fleets = cx.fleet_release.as_deref();
@@ -49,11 +43,9 @@ pub async fn render(
             "Fleet's release of it is {release}, and a second one would be installed; set helm.releaseName and the namespace to match"
         )));
     }
-    let helm = Helm::new(cx.name, options)?;
-    overrides.values.values().for_each(|value| masker.learn_values(value));
-    let values = values::read(&cx.objects, options, overrides, masker).await?;
-    let crds = chart::crds(cx, &helm, chart, &values.merged).await?;
-    let mut rendered = dry_run_upgrade(cx, &helm, chart, &values.merged).await?;
+    let chart = PreparedChart::new(cx, files, overrides, masker).await?;
+    let crds = chart::crds(cx, &chart).await?;
+    let mut rendered = dry_run_upgrade(cx, &chart).await?;
     let hooks = rendered.iter().filter(|object| is_hook(object)).cloned().collect();
     patches::apply(&mut rendered, &overrides.patches, options)?;
     let mut objects = place_in_release(cx, rendered, &crds).await?;
@@ -63,16 +55,16 @@ pub async fn render(
         && let Ok(stored) = place_in_release(cx, stored_objects(fleets, &objects), &crds).await
     {
         // Random values, the time and `.Release` differ at each run. With the same inputs, Fleet would not have run.
-        let has_same_inputs = has_same_inputs(&fleets.latest, chart, &values.merged);
+        let has_same_inputs = has_same_inputs(&fleets.latest, files, &chart.values);
         let is_patched = !overrides.patches.is_empty() || !options.patches.is_empty();
         keeps_release =
-            are_alike(&stored, &objects, &objects) || (has_same_inputs && is_recorded_in_full(chart) && !is_patched);
+            are_alike(&stored, &objects, &objects) || (has_same_inputs && is_recorded_in_full(files) && !is_patched);
         if !keeps_release && has_same_inputs {
             // A second render, a second later, shows which values differ at each run.
             tokio::time::sleep(Duration::from_secs(1)).await;
             let _permit = Permit::acquire().await;
             let flags = ["--dry-run=server", "--take-ownership"].map(String::from);
-            if let Ok(mut again) = block_in_place(|| helm.template(chart, &values.merged, options, &flags)) {
+            if let Ok(mut again) = block_in_place(|| chart.helm.template(files, &chart.values, options, &flags)) {
                 patches::apply(&mut again, &overrides.patches, options)?;
                 keeps_release = are_alike(&stored, &objects, &place_in_release(cx, again, &crds).await?);
             }
@@ -85,10 +77,10 @@ pub async fn render(
     objects.extend(crds);
     objects.sort_by_key(|desired| (kinds::apply_rank(&desired.key), desired.id()));
     objects.dedup_by_key(|desired| desired.id());
-    Ok(Rendering { objects, keeps_release, values_sources: values.sources, hooks })
+    Ok(Rendering { objects, keeps_release, values_sources: chart.values_sources, hooks })
 }
 
-async fn render_raw(cx: &DeployContext<'_>, fetched: &FetchedRevision) -> Result<Rendering, DeployError> {
+async fn render_raw(cx: &DeployContext<'_>, fetched: &FetchedRevision) -> Result<Rendering> {
     let objects = place::raw_revision(cx, fetched).await?;
     for DesiredObject { key, .. } in objects.iter().filter(|desired| is_hook(&desired.object)) {
         if cx.fleet_release.as_ref().and_then(|fleets| fleets.manifest(key)).is_some_and(is_hook) {
@@ -102,21 +94,16 @@ async fn render_raw(cx: &DeployContext<'_>, fetched: &FetchedRevision) -> Result
 }
 
 /// What the next `helm upgrade` would render.
-async fn dry_run_upgrade(
-    cx: &DeployContext<'_>,
-    helm: &Helm,
-    chart: &Chart,
-    values: &Map<String, Value>,
-) -> Result<Vec<Value>, DeployError> {
-    let mut command = command::upgrade(helm, chart, values, cx.options, false)?;
+async fn dry_run_upgrade(cx: &DeployContext<'_>, chart: &PreparedChart<'_>) -> Result<Vec<Value>> {
+    let mut command = chart.upgrade_command(cx.options, false)?;
     command.arg("--dry-run=server");
     let mut rendered = Vec::new();
     let capture = async |output: Vec<u8>| {
         rendered = output;
         Ok(Vec::new())
     };
-    process::run(helm, command, cx.options, &cx.objects.config, Permit::acquire().await, capture).await?;
-    let mut objects = block_in_place(|| tidegate_render::kustomize::post_render(chart, &rendered))?;
+    process::run(&chart.helm, command, cx.options, &cx.objects.config, Permit::acquire().await, capture).await?;
+    let mut objects = block_in_place(|| tidegate_render::kustomize::post_render(chart.files, &rendered))?;
     for object in &mut objects {
         post_renderer::take_filename(object);
     }
@@ -128,7 +115,7 @@ async fn place_in_release(
     cx: &DeployContext<'_>,
     mut objects: Vec<Value>,
     crds: &[DesiredObject],
-) -> Result<Vec<DesiredObject>, DeployError> {
+) -> Result<Vec<DesiredObject>> {
     let own_kinds = Scopes::defined_by(objects.iter().chain(crds.iter().map(|crd| &crd.object)));
     objects.retain(|object| !is_hook(object));
     let mut all = place::all_with_kinds(cx, objects, cx.options, &own_kinds).await?;

@@ -7,9 +7,9 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate_api::BundleDeployment;
 use tidegate_model::base::secrets::Masker;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::desired::{DesiredObject, HOOK_OF};
-use tidegate_plan::member::record::{Adopted, AdoptionStage, Record, Release, Revision};
+use tidegate_plan::member::{
+    Adopted, AdoptionStage, DeployError, DesiredObject, HOOK_OF, Record, Release, Result, Revision,
+};
 
 use super::render::render;
 use crate::context::{Agent, DeployContext};
@@ -39,7 +39,7 @@ pub async fn blocked_by_fleet(agent: &Agent, deployment: &BundleDeployment) -> O
 }
 
 /// Fleet's release of the deployment. `None` once the deployment has been applied.
-pub async fn find_release(cx: &DeployContext<'_>) -> Result<Option<Arc<FleetRelease>>, DeployError> {
+pub async fn find_release(cx: &DeployContext<'_>) -> Result<Option<Arc<FleetRelease>>> {
     let release = match &cx.record.adopted {
         Some(adopted) if adopted.stage == AdoptionStage::Begun => Some(adopted.release.clone()),
         None if cx.record.applied.is_none() => {
@@ -55,7 +55,7 @@ pub async fn find_release(cx: &DeployContext<'_>) -> Result<Option<Arc<FleetRele
 }
 
 /// Fails if the deployment would get more rights than it had. Returns whether it ran as Fleet's default account.
-pub async fn check_account(cx: &DeployContext<'_>, fleets: &FleetRelease) -> Result<bool, DeployError> {
+pub async fn check_account(cx: &DeployContext<'_>, fleets: &FleetRelease) -> Result<bool> {
     let identities = &cx.agent.identities;
     let named = marks::on_chart(&fleets.latest, marks::SERVICE_ACCOUNT);
     let fleet_namespace = marks::on_chart(&fleets.latest, marks::AGENT_NAMESPACE);
@@ -87,12 +87,13 @@ pub async fn begin(
     cx: &mut DeployContext<'_>,
     fetched: &FetchedRevision,
     revision: &mut Revision,
-) -> Result<Option<Vec<DesiredObject>>, DeployError> {
+    masker: &mut Masker,
+) -> Result<Option<Vec<DesiredObject>>> {
     let Some(fleets) = find_release(cx).await? else { return Ok(None) };
     let needs_account = check_account(cx, &fleets).await?;
     cx.fleet_release = Some(fleets.clone());
-    let mut masker = Masker::default();
-    let rendering = render(cx, fetched, &mut masker).await.map_err(|error| error.masked(&masker))?;
+
+    let rendering = render(cx, fetched, masker).await?;
     cx.record.adopted = Some(Adopted {
         release: fleets.release.clone(),
         number: fleets.number(),
@@ -104,10 +105,10 @@ pub async fn begin(
     if fetched.payload.chart.is_some() {
         // A later upgrade must be allowed to replace what Fleet's hooks have left.
         for key in fleets.hooks() {
-            if let Some((served, live)) = cx.objects.find(key).await?
+            if let Some((api, live)) = cx.objects.find(key).await?
                 && fleets.owns(key, &live)
             {
-                cx.objects.merge(&served, key, &json!({"metadata": {"labels": {HOOK_OF: cx.name}}})).await?;
+                api.merge(&json!({"metadata": {"labels": {HOOK_OF: cx.name}}})).await?;
             }
         }
     }
@@ -145,7 +146,7 @@ pub fn note_applied(record: &mut Record) {
 }
 
 /// Takes Fleet's name off the release. Its agent would otherwise uninstall it, if it ever ran without that bundle.
-pub async fn finish(cx: &mut DeployContext<'_>) -> Result<(), DeployError> {
+pub async fn finish(cx: &mut DeployContext<'_>) -> Result<()> {
     let Some(adopted) = cx.record.adopted.clone().filter(|adopted| adopted.stage == AdoptionStage::Applied) else {
         return Ok(());
     };

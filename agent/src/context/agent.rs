@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use tidegate_api::{BundleDeployment, Options};
 use tidegate_model::Key;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::moves::DesiredKeys;
-use tidegate_plan::member::record::{Record, ValuesSource};
+use tidegate_plan::member::{DeployError, DesiredKeys, Record, Result, ValuesSource};
 use tidegate_runtime::Store;
 
 use crate::fleet::Fleet;
@@ -42,7 +40,7 @@ impl Agent {
     }
 
     /// The client through which a deployment acts.
-    pub fn identity(&self, deployment: &str, options: &Options) -> Result<Arc<Objects>, DeployError> {
+    pub fn identity(&self, deployment: &str, options: &Options) -> Result<Arc<Objects>> {
         let needs_account = |record: &Record| record.adopted.as_ref().is_some_and(|adopted| adopted.needs_account);
         if self.identities.account(options).is_none() && self.records.peek(deployment, needs_account) == Some(true) {
             return Err(DeployError::invalid(format!(

@@ -6,10 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::object::ObjectId;
-use tidegate_plan::member::deletion::{PruneContext, Trigger};
-use tidegate_plan::member::moves::Receivers;
-use tidegate_plan::member::record::Record;
-use tidegate_plan::member::{DeployError, Seen};
+use tidegate_plan::member::{PruneContext, Receivers, Record, Result, Seen, Trigger};
 
 use super::agent::Agent;
 use crate::fleet::FleetRelease;
@@ -39,7 +36,7 @@ pub struct DeployContext<'a> {
 }
 
 impl<'a> DeployContext<'a> {
-    pub fn new(agent: &'a Agent, name: &'a str, options: &'a Options) -> Result<Self, DeployError> {
+    pub fn new(agent: &'a Agent, name: &'a str, options: &'a Options) -> Result<Self> {
         Ok(Self {
             agent,
             name,
@@ -56,7 +53,7 @@ impl<'a> DeployContext<'a> {
         })
     }
 
-    pub async fn save(&self) -> Result<(), DeployError> {
+    pub async fn save(&self) -> Result<()> {
         self.agent.records.save(self.name, &self.record).await
     }
 

@@ -6,47 +6,39 @@ use std::time::Duration;
 use serde_json::Value;
 use tidegate_model::compare::{self, Exemptions, Imprint};
 use tidegate_model::manifest::placement::Scopes;
-use tidegate_plan::member::desired::{DesiredObject, owner};
-use tidegate_plan::member::plan::{ApplyAction, Writer};
-use tidegate_plan::member::{DeployError, inventory};
+use tidegate_plan::member::{ApplyAction, DesiredObject, Result, Writer, inventory, owner};
 
 use super::{claim, fields, namespace, prune_protection, write};
 use crate::context::DeployContext;
 use crate::member::refusal;
-use crate::observe;
 use crate::observe::autoscalers::{Autoscalers, REPLICAS};
+use crate::observe::live::Batch;
 use crate::render::revision::applied_manifests;
 
 /// How long discovery may take to list the kind of a CRD that has just been established.
 const DISCOVERY_LAG: Duration = Duration::from_secs(10);
 
-/// Returns the server's answer for each object, which is null for one that was not written.
-pub async fn apply(cx: &mut DeployContext<'_>, all: &mut [DesiredObject]) -> Result<Vec<Value>, DeployError> {
-    let live = observe::live::of_desired(cx, all).await?;
-    claim::check(cx, all, &live).await?;
-    keep_exempt_fields(cx, all, &live).await?;
-    let own_kinds = Scopes::defined_by(all.iter().map(|desired| &desired.object));
-    for desired in all.iter() {
+/// Returns the batch with the server's answers.
+pub async fn apply(cx: &mut DeployContext<'_>, desired: Vec<DesiredObject>) -> Result<Batch> {
+    let mut batch = Batch::observe(cx, desired).await?;
+    claim::check(cx, &mut batch).await?;
+    keep_exempt_fields(cx, &mut batch).await?;
+    let own_kinds = Scopes::defined_by(batch.desired.iter().map(|desired| &desired.object));
+    for desired in &batch.desired {
         // The bundle's own CRDs may bring a kind, a version or a field that the cluster does not know yet.
         if own_kinds.of_own_crd(&desired.key).is_none() {
             write::dry_run(cx, desired).await?;
         }
     }
-    let actions = claim::plan_and_record(cx, all, &live, &Writer::Agent).await?;
-    let mut answers = vec![Value::Null; all.len()];
-    let executed = execute(cx, &actions, all, &live, &mut answers).await;
-    record_written(cx, all, &live, &answers).await?;
-    executed.map(|()| answers)
+    let actions = claim::plan_and_record(cx, &mut batch, &Writer::Agent).await?;
+    let executed = execute(cx, &actions, &mut batch).await;
+    record_written(cx, &mut batch).await?;
+    executed.map(|()| batch)
 }
 
-/// Stops at the first failure. `answers` receives the server's answer for each object that is written.
-pub async fn execute(
-    cx: &mut DeployContext<'_>,
-    actions: &[ApplyAction],
-    all: &[DesiredObject],
-    live: &[Option<Value>],
-    answers: &mut [Value],
-) -> Result<(), DeployError> {
+/// Stops at the first failure.
+pub async fn execute(cx: &mut DeployContext<'_>, actions: &[ApplyAction], batch: &mut Batch) -> Result<()> {
+    let Batch { desired: all, live, written } = batch;
     let own_kinds = Scopes::defined_by(all.iter().map(|desired| &desired.object));
     let live = |index: usize| live[index].as_ref().unwrap_or(&Value::Null);
     for action in actions {
@@ -60,49 +52,40 @@ pub async fn execute(
                 transferred.map_err(|error| refusal::about(&all[index], &error))?;
             }
             ApplyAction::WatchJobs(index) => {
-                if let Some(served) = cx.objects.served(&all[index].key).await? {
-                    cx.job_watch.insert(cx.agent.watches.join(&served, None, cx.name)).catch_up().await;
+                if let Some(api) = cx.objects.api(&all[index].key).await? {
+                    cx.job_watch.insert(cx.agent.watches.join(&api.served.resource, None, cx.name)).catch_up().await;
                 }
             }
             ApplyAction::Apply(index) => {
                 let is_own_kind = own_kinds.of_own_crd(&all[index].key).is_some();
                 let patience = if is_own_kind { DISCOVERY_LAG } else { Duration::ZERO };
-                answers[index] = write::apply(cx, &all[index], patience).await?;
+                written[index] = write::apply(cx, &all[index], patience).await?;
             }
-            ApplyAction::AwaitCrd(index) => write::until_established(cx, &all[index], &mut answers[index]).await?,
+            ApplyAction::AwaitCrd(index) => write::until_established(cx, &all[index], &mut written[index]).await?,
             ApplyAction::Protect(ref key) => prune_protection::protect(cx, key).await?,
         }
     }
     Ok(())
 }
 
-/// Stores what is known after the writes, even after some of them failed. `before` is what was live before them.
-pub async fn record_written(
-    cx: &mut DeployContext<'_>,
-    all: &mut [DesiredObject],
-    before: &[Option<Value>],
-    answers: &[Value],
-) -> Result<(), DeployError> {
-    for (desired, answer) in all.iter_mut().zip(answers) {
-        desired.imprint = Imprint::of(desired.to_send(), answer, &desired.manager(cx.name));
-        if !answer.is_null() {
-            inventory::note_written(&mut cx.record.inventory, desired, answer);
+/// Stores what is known after the writes, even after some of them failed.
+pub async fn record_written(cx: &mut DeployContext<'_>, batch: &mut Batch) -> Result<()> {
+    for (desired, written) in batch.desired.iter_mut().zip(&batch.written) {
+        desired.imprint = Imprint::of(desired.to_send(), written, &desired.manager(cx.name));
+        if !written.is_null() {
+            inventory::note_written(&mut cx.record.inventory, desired, written);
         }
     }
     cx.save().await?;
-    namespace::mark_created(cx, all, before).await
+    namespace::mark_created(cx, batch).await
 }
 
 /// Has the write leave alone what `comparePatches` exempts or an autoscaler has set, unless this revision changes it.
-pub async fn keep_exempt_fields(
-    cx: &DeployContext<'_>,
-    all: &mut [DesiredObject],
-    live: &[Option<Value>],
-) -> Result<(), DeployError> {
+pub async fn keep_exempt_fields(cx: &DeployContext<'_>, batch: &mut Batch) -> Result<()> {
     let exemptions = Exemptions::new(&cx.options.diff)?;
-    let autoscalers = Autoscalers::among(all);
+    let autoscalers = Autoscalers::among(&batch.desired);
     let mut of_other_bundles = BTreeMap::new();
-    for (desired, live) in all.iter_mut().zip(live) {
+    for (desired, live) in batch.desired.iter_mut().zip(&batch.live) {
         let Some(live) = live else { continue };
         let mut pointers = exemptions.pointers(&desired.key);
         if autoscalers.explain_replicas(&cx.objects, cx.name, desired, live).await? {

@@ -1,51 +1,40 @@
 //! Deploys a chart as a real Helm release, in which the agent alone decides what is taken over and what is deleted.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tidegate_api::{Options, ResourceKey};
 use tidegate_model::base::object;
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::manifest::chart::Chart;
 use tidegate_model::variant::Parcel;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::desired::{DesiredObject, owner};
-use tidegate_plan::member::ownership::{Claim, Holder, Ownership, Purpose, ownership};
-use tidegate_plan::member::plan::{ApplyAction, HelmState};
-use tidegate_plan::member::record::{Release, Revision};
-use tidegate_render::helm::Helm;
+use tidegate_plan::member::{
+    ApplyAction, Claim, DesiredObject, HelmState, Holder, Ownership, Purpose, Release, Result, Revision, owner,
+    ownership,
+};
+
 use tokio::task::block_in_place;
 
 use super::post_render::Upgrade;
 use super::{apply, namespace, prune, prune_protection, release};
 use crate::context::DeployContext;
-use crate::helm::command;
 use crate::helm::history::History;
 use crate::helm::process::{self, Permit};
 use crate::observe;
-use crate::render::{place, values};
+use crate::render::chart::PreparedChart;
+use crate::render::place;
 
 /// Returns all the objects of the revision, and notes its release and its values sources in `revision`.
+///
+/// An error may quote secret values, which `masker` has learnt.
 pub async fn deploy(
     cx: &mut DeployContext<'_>,
-    chart: &Chart,
-    overrides: &Parcel,
-    revision: &mut Revision,
-) -> Result<Vec<DesiredObject>, DeployError> {
-    let mut masker = Masker::default();
-    overrides.values.values().for_each(|value| masker.learn_values(value));
-    let deployed = deploy_unmasked(cx, chart, overrides, revision, &mut masker).await;
-    deployed.map_err(|error| error.masked(&masker))
-}
-
-async fn deploy_unmasked(
-    cx: &mut DeployContext<'_>,
-    chart: &Chart,
+    files: &Chart,
     overrides: &Parcel,
     revision: &mut Revision,
     masker: &mut Masker,
-) -> Result<Vec<DesiredObject>, DeployError> {
+) -> Result<Vec<DesiredObject>> {
     let options = cx.options;
     let objects = cx.objects.clone();
-    let helm = Helm::new(cx.name, options)?;
+
     let release = Release::of(cx.name, options);
     namespace::prepare(cx).await?;
     let mut history = release::claim(cx, &release).await?;
@@ -53,16 +42,15 @@ async fn deploy_unmasked(
     // Values may come from a copy, and the CRDs depend on the values.
     let mut all = place::all(cx, overrides.copies.clone(), options).await?;
     if !all.is_empty() {
-        apply::apply(cx, &mut all).await?;
+        all = apply::apply(cx, all).await?.desired;
     }
-    let values = values::read(&objects, options, overrides, masker).await?;
-    revision.values_sources = values.sources;
+    let chart = PreparedChart::new(cx, files, overrides, masker).await?;
+    revision.values_sources.clone_from(&chart.values_sources);
     let permit = Permit::acquire().await;
-    let mut definitions = crds(cx, &helm, chart, &values.merged).await?;
+    let definitions = crds(cx, &chart).await?;
     if !definitions.is_empty() {
-        apply::apply(cx, &mut definitions).await?;
+        all.extend(apply::apply(cx, definitions).await?.desired);
     }
-    all.extend(definitions);
 
     history.recover(cx.record.adopted.is_some()).await?;
     let is_install = history.latest_number().is_none();
@@ -72,9 +60,9 @@ async fn deploy_unmasked(
         helm: HelmState { released: history.objects()?, deployed: history.deployed_objects()?, to_replace: Vec::new() },
         ..Upgrade::default()
     };
-    let command = command::upgrade(&helm, chart, &values.merged, options, is_install)?;
-    let post_render = async |output: Vec<u8>| upgrade.post_render(cx, chart, overrides, &output, masker).await;
-    let upgraded = process::run(&helm, command, options, &objects.config, permit, post_render).await;
+    let command = chart.upgrade_command(options, is_install)?;
+    let post_render = async |output: Vec<u8>| upgrade.post_render(cx, &chart, &output, masker).await;
+    let upgraded = process::run(&chart.helm, command, options, &objects.config, permit, post_render).await;
     after_helm(cx, &mut upgrade).await?;
     if upgraded.is_err() && is_install && options.helm.atomic == Some(true) {
         // Helm would undo an install by deleting every object, even those that were there before.
@@ -84,32 +72,27 @@ async fn deploy_unmasked(
     upgraded?;
     let number = History::read(&objects.client, &release).await?.confirm().await?;
     revision.release = format!("{release}:{number}");
-    all.extend(upgrade.desired);
+    all.extend(upgrade.batch.desired);
     Ok(all)
 }
 
 /// Ends the prune protection and records what Helm wrote, whether or not it succeeded.
-async fn after_helm(cx: &mut DeployContext<'_>, upgrade: &mut Upgrade) -> Result<(), DeployError> {
+async fn after_helm(cx: &mut DeployContext<'_>, upgrade: &mut Upgrade) -> Result<()> {
     for action in &upgrade.actions {
         if let ApplyAction::Protect(key) = action {
             prune_protection::unprotect(cx, key).await?;
         }
     }
-    let live = observe::live::of_desired(cx, &upgrade.desired).await?;
+    let live = observe::live::of_desired(cx, &upgrade.batch.desired).await?;
     let is_ours = |live: &Value| owner(live).is_some_and(|owner| owner == cx.name || owner.is_empty());
-    let written: Vec<Value> = live.into_iter().map(|live| live.filter(is_ours).unwrap_or_default()).collect();
-    apply::record_written(cx, &mut upgrade.desired, &upgrade.before, &written).await
+    upgrade.batch.written = live.into_iter().map(|live| live.filter(is_ours).unwrap_or_default()).collect();
+    apply::record_written(cx, &mut upgrade.batch).await
 }
 
 /// What to apply of the chart's `crds/`, which Helm would install and never upgrade.
-pub async fn crds(
-    cx: &DeployContext<'_>,
-    helm: &Helm,
-    chart: &Chart,
-    values: &Map<String, Value>,
-) -> Result<Vec<DesiredObject>, DeployError> {
+pub async fn crds(cx: &DeployContext<'_>, chart: &PreparedChart<'_>) -> Result<Vec<DesiredObject>> {
     let version = cx.objects.client.apiserver_version().await?.git_version;
-    let found = block_in_place(|| helm.crds(chart, values, cx.options, Some(&version)))?;
+    let found = block_in_place(|| chart.helm.crds(chart.files, &chart.values, cx.options, Some(&version)))?;
     let (definitions, others) = found.into_iter().partition(|found| object::is_crd(&object::key(found)));
     let definitions = place::all(cx, definitions, &Options::default()).await?;
     let live = observe::live::of_desired(cx, &definitions).await?;

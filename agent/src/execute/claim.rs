@@ -3,24 +3,18 @@
 use serde_json::Value;
 use tidegate_model::manifest::chart::is_test;
 use tidegate_model::manifest::placement::Scopes;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::desired::{DesiredObject, HOOK_OF};
-use tidegate_plan::member::ownership::{Claim, Purpose, ownership};
-use tidegate_plan::member::plan::{self, ApplyAction, MemberState, Writer};
+use tidegate_plan::member::{ApplyAction, Claim, HOOK_OF, MemberState, Purpose, Result, Writer, ownership, plan};
 
 use crate::context::DeployContext;
 use crate::observe::claims;
+use crate::observe::live::Batch;
 use crate::render::place;
 
 /// Fails if some object is someone else's, and marks those that have moved to another bundle. It stores nothing.
-pub async fn check(
-    cx: &DeployContext<'_>,
-    all: &mut [DesiredObject],
-    live: &[Option<Value>],
-) -> Result<(), DeployError> {
-    let claims = claims::of_desired(cx, all, live).await;
-    for index in plan::moved(all, &member_state(cx, live, &claims))? {
-        all[index].has_moved = true;
+pub async fn check(cx: &DeployContext<'_>, batch: &mut Batch) -> Result<()> {
+    let claims = claims::of_desired(cx, batch).await;
+    for index in plan::moved(&batch.desired, &member_state(cx, &batch.live, &claims))? {
+        batch.desired[index].has_moved = true;
     }
     Ok(())
 }
@@ -30,15 +24,14 @@ pub async fn check(
 /// The claims are observed again under the lock, since another deployment may have claimed an object since [`check`].
 pub async fn plan_and_record(
     cx: &mut DeployContext<'_>,
-    all: &mut [DesiredObject],
-    live: &[Option<Value>],
+    batch: &mut Batch,
     writer: &Writer<'_>,
-) -> Result<Vec<ApplyAction>, DeployError> {
+) -> Result<Vec<ApplyAction>> {
     let _claiming = cx.agent.records.claiming.lock().await;
-    let claims = claims::of_desired(cx, all, live).await;
-    let plan = plan::apply(all, &member_state(cx, live, &claims), writer)?;
+    let claims = claims::of_desired(cx, batch).await;
+    let plan = plan::apply(&batch.desired, &member_state(cx, &batch.live, &claims), writer)?;
     for index in plan.moved {
-        all[index].has_moved = true;
+        batch.desired[index].has_moved = true;
     }
     cx.record.inventory = plan.inventory;
     cx.record.unfinished = true;
@@ -51,7 +44,7 @@ fn member_state<'a>(cx: &'a DeployContext<'_>, live: &'a [Option<Value>], claims
 }
 
 /// Fails if a hook has the name of someone else's object, and labels the hooks as this deployment's.
-pub async fn check_hooks(cx: &DeployContext<'_>, hooks: &mut [Value], own_kinds: &Scopes) -> Result<(), DeployError> {
+pub async fn check_hooks(cx: &DeployContext<'_>, hooks: &mut [Value], own_kinds: &Scopes) -> Result<()> {
     for hook in hooks.iter_mut().filter(|hook| !is_test(hook)) {
         match place::one(cx, &mut hook.clone(), cx.options, own_kinds).await {
             Ok(key) => {

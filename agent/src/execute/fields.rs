@@ -6,15 +6,15 @@ use tidegate_model::base::names::FIELD_MANAGER;
 use tidegate_model::base::object;
 use tidegate_model::compare::fields;
 use tidegate_model::manifest::protection::RESOURCE_POLICY;
-use tidegate_plan::member::desired::{DesiredObject, HELM_MANAGER, namespace_key};
+use tidegate_plan::member::{DesiredObject, HELM_MANAGER, namespace_key};
 
 use crate::context::DeployContext;
 use crate::fleet::marks::{self, MARKS_MANAGER};
-use crate::member::{Served, managers};
+use crate::member::{ObjectApi, managers};
 
 /// Moves fields between Helm and the agent, for a bundle that has changed between a chart and another style.
 pub async fn take_from_other_writer(cx: &DeployContext<'_>, desired: &DesiredObject, live: &Value) -> kube::Result<()> {
-    let Some(served) = cx.objects.served(&desired.key).await? else { return Ok(()) };
+    let Some(api) = cx.objects.api(&desired.key).await? else { return Ok(()) };
     let edit = |entries: &[Value]| {
         if desired.by_helm {
             let is_agents = |entry: &Value| managers::is_of(entry, FIELD_MANAGER) && entry["operation"] == "Apply";
@@ -23,13 +23,13 @@ pub async fn take_from_other_writer(cx: &DeployContext<'_>, desired: &DesiredObj
             managers::transfer(entries, |entry| managers::is_of(entry, HELM_MANAGER), FIELD_MANAGER)
         }
     };
-    managers::rewrite(&cx.objects, &served, &desired.key, live, edit).await
+    managers::rewrite(&api, live, edit).await
 }
 
 /// Takes Fleet's fields, and gives its labels and annotations to a field manager of their own.
 pub async fn adopt_from_fleet(cx: &DeployContext<'_>, desired: &DesiredObject, live: &Value) -> kube::Result<()> {
-    let Some(served) = cx.objects.served(&desired.key).await? else { return Ok(()) };
-    let fleet_fields = set_by_fleet(cx, &served, desired, live).await;
+    let Some(api) = cx.objects.api(&desired.key).await? else { return Ok(()) };
+    let fleet_fields = set_by_fleet(cx, &api, desired, live).await;
     let mut mark_fields = json!({});
     for (map, key) in marks_on(cx, &desired.key).into_iter().filter(|(map, key)| !live["metadata"][map][key].is_null())
     {
@@ -48,11 +48,11 @@ pub async fn adopt_from_fleet(cx: &DeployContext<'_>, desired: &DesiredObject, l
         entries.push(marks_entry);
         managers::transfer(&entries, is_fleets, &desired.manager(cx.name))
     };
-    managers::rewrite(&cx.objects, &served, &desired.key, live, edit).await
+    managers::rewrite(&api, live, edit).await
 }
 
 /// The fields that Fleet set, without its labels and annotations, in the form of `fieldsV1`.
-pub async fn set_by_fleet(cx: &DeployContext<'_>, served: &Served, desired: &DesiredObject, live: &Value) -> Value {
+pub async fn set_by_fleet(cx: &DeployContext<'_>, api: &ObjectApi, desired: &DesiredObject, live: &Value) -> Value {
     let key = &desired.key;
     let manifest = cx.fleet_release.as_ref().and_then(|release| release.manifest(key)).unwrap_or(&desired.object);
     let mut set = json!({});
@@ -60,7 +60,7 @@ pub async fn set_by_fleet(cx: &DeployContext<'_>, served: &Served, desired: &Des
         // A client-side write also owns the server's defaults. If those became ours, an apply would compute them
         // again, and an imagePullPolicy could change. So a dry run tells which fields the manifest itself sets.
         if entry["operation"] != "Apply"
-            && let Ok(answer) = cx.objects.apply(served, key, manifest, MARKS_MANAGER, true).await
+            && let Ok(answer) = api.apply(manifest, MARKS_MANAGER, true).await
         {
             json_patch::merge(&mut set, fields::applied(&answer, MARKS_MANAGER));
         } else {
@@ -79,7 +79,7 @@ pub async fn adopt_namespace_metadata(cx: &DeployContext<'_>) -> kube::Result<()
         return Ok(());
     }
     let key = namespace_key(&cx.record.marked_namespace);
-    let Some((served, live)) = cx.objects.find(&key).await? else { return Ok(()) };
+    let Some((api, live)) = cx.objects.find(&key).await? else { return Ok(()) };
     let edit = |before: &[Value]| {
         let mut entries = before.to_vec();
         for entry in entries.iter_mut().filter(|entry| is_fleets(entry)) {
@@ -92,7 +92,7 @@ pub async fn adopt_namespace_metadata(cx: &DeployContext<'_>) -> kube::Result<()
         }
         (entries != before).then_some(entries)
     };
-    managers::rewrite(&cx.objects, &served, &key, &live, edit).await
+    managers::rewrite(&api, &live, edit).await
 }
 
 /// On a CRD they include the resource policy with which Fleet keeps Helm from deleting it, in case Fleet comes back.

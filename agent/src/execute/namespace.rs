@@ -6,21 +6,22 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 use serde_json::{Value, json};
 use tidegate_model::base::names::FIELD_MANAGER;
 use tidegate_model::base::object::is_namespace;
-use tidegate_plan::member::deletion::{Disposition, MADE_BY, NamespaceUse, PruneContext, Trigger, disposition};
-use tidegate_plan::member::desired::{DesiredObject, namespace_key};
-use tidegate_plan::member::leftover::{Leftover, WaitReason};
-use tidegate_plan::member::moves::{Receivers, SpecRevision};
-use tidegate_plan::member::record::Item;
-use tidegate_plan::member::{DeployError, Seen, WithContext};
+use tidegate_plan::member::deletion::MADE_BY;
+use tidegate_plan::member::{
+    DeployError, Disposition, Item, Leftover, NamespaceUse, PruneContext, Receivers, Result, Seen, SpecRevision,
+    Trigger, WaitReason, WithContext, disposition, namespace_key,
+};
 use tidegate_runtime::connect::{code, found};
 use tidegate_runtime::write;
 
 use super::prune;
 use crate::context::{Agent, DeployContext};
+use crate::member::ObjectApi;
 use crate::observe;
+use crate::observe::live::Batch;
 
 /// Runs before any object is written, so that labels such as Pod Security's apply to the first pod.
-pub async fn prepare(cx: &mut DeployContext<'_>) -> Result<(), DeployError> {
+pub async fn prepare(cx: &mut DeployContext<'_>) -> Result<()> {
     let options = cx.options;
     let name = options.target_namespace();
     if options.create_namespace != Some(false) {
@@ -42,7 +43,7 @@ pub async fn prepare(cx: &mut DeployContext<'_>) -> Result<(), DeployError> {
     Ok(())
 }
 
-async fn create_if_absent(cx: &DeployContext<'_>, name: &str) -> Result<(), DeployError> {
+async fn create_if_absent(cx: &DeployContext<'_>, name: &str) -> Result<()> {
     match api(cx).get_metadata_opt(name).await {
         Ok(None) => {}
         Ok(Some(_)) => return Ok(()),
@@ -56,14 +57,10 @@ async fn create_if_absent(cx: &DeployContext<'_>, name: &str) -> Result<(), Depl
     created.map(drop).context(format!("cannot create the namespace {name}"))
 }
 
-/// Annotates the Namespaces among `all` that did not exist `before` as created by this agent.
-pub async fn mark_created(
-    cx: &DeployContext<'_>,
-    all: &[DesiredObject],
-    before: &[Option<Value>],
-) -> Result<(), DeployError> {
+/// Annotates the Namespaces of a batch that did not exist before as created by this agent.
+pub async fn mark_created(cx: &DeployContext<'_>, batch: &Batch) -> Result<()> {
     let patch = Patch::Merge(json!({"metadata": {"annotations": {MADE_BY: cx.agent.records.agent_namespace}}}));
-    for (desired, before) in all.iter().zip(before) {
+    for (desired, before) in batch.pairs() {
         if is_namespace(&desired.key) && before.is_none() {
             found(api(cx).patch_metadata(&desired.key.name, &write::patch_params(), &patch).await)?;
         }
@@ -72,7 +69,7 @@ pub async fn mark_created(
 }
 
 /// Deletes the target namespace after a removal, if the rules allow it. Returns it while it is not gone.
-pub async fn clean_up(cx: &DeployContext<'_>) -> Result<Option<Leftover>, DeployError> {
+pub async fn clean_up(cx: &DeployContext<'_>) -> Result<Option<Leftover>> {
     let agent = cx.agent;
     let name = cx.options.target_namespace();
     let key = namespace_key(name);
@@ -83,7 +80,7 @@ pub async fn clean_up(cx: &DeployContext<'_>) -> Result<Option<Leftover>, Deploy
         return Ok(None);
     }
     let _claiming = agent.records.claiming.lock().await;
-    let Some((served, live)) = agent.identities.own().find(&key).await? else { return Ok(None) };
+    let Some((as_agent, live)) = agent.identities.own().find(&key).await? else { return Ok(None) };
     usage.is_used = is_used(agent, name);
 
     // The last two observations are costly, so each is made only if everything before it allows the deletion.
@@ -95,8 +92,10 @@ pub async fn clean_up(cx: &DeployContext<'_>) -> Result<Option<Leftover>, Deploy
         let has_objects = agent.identities.own().has_deployed_objects(name).await?;
         usage.kept_objects = if has_objects { Seen::Present(()) } else { Seen::Absent };
     }
+    // The agent has read it with its own rights, and deletes it with the deployment's.
+    let as_deployment = ObjectApi { client: cx.objects.client.clone(), ..as_agent };
     let reason = match decide(cx, Seen::Present(&live), &usage, &receivers) {
-        Disposition::Delete(deletion) => match cx.objects.delete(&served, &deletion).await {
+        Disposition::Delete(deletion) => match as_deployment.delete(&deletion).await {
             Ok(()) => WaitReason::Terminating { finalizers: Vec::new() },
             Err(error) => prune::failed(error),
         },
@@ -130,7 +129,7 @@ fn is_used(agent: &Agent, name: &str) -> bool {
 }
 
 /// Takes this deployment's labels and annotations off the namespace that has them.
-pub async fn remove_metadata(cx: &mut DeployContext<'_>) -> Result<(), DeployError> {
+pub async fn remove_metadata(cx: &mut DeployContext<'_>) -> Result<()> {
     if !cx.record.marked_namespace.is_empty() {
         set_metadata(cx, &cx.record.marked_namespace, json!({})).await?;
         cx.record.marked_namespace.clear();
@@ -141,7 +140,7 @@ pub async fn remove_metadata(cx: &mut DeployContext<'_>) -> Result<(), DeployErr
 
 /// Each deployment has its own field manager, so the server tracks which keys are whose. Returns whether the
 /// namespace exists.
-async fn set_metadata(cx: &DeployContext<'_>, name: &str, mut metadata: Value) -> Result<bool, DeployError> {
+async fn set_metadata(cx: &DeployContext<'_>, name: &str, mut metadata: Value) -> Result<bool> {
     let failure = format!("cannot set the labels and annotations of the namespace {name}");
     let Some(existing) = api(cx).get_metadata_opt(name).await.context(&failure)? else { return Ok(false) };
     metadata["name"] = name.into();

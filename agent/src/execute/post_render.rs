@@ -3,19 +3,17 @@
 use serde_json::Value;
 use tidegate_api::ResourceKey;
 use tidegate_model::base::secrets::Masker;
-use tidegate_model::manifest::chart::{Chart, is_hook, is_test};
+use tidegate_model::manifest::chart::{is_hook, is_test};
 use tidegate_model::manifest::patches;
 use tidegate_model::manifest::placement::Scopes;
-use tidegate_model::variant::Parcel;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::desired::DesiredObject;
-use tidegate_plan::member::plan::{self, ApplyAction, HelmState, Writer};
+use tidegate_plan::member::{ApplyAction, HelmState, Result, Writer, plan};
 use tokio::task::block_in_place;
 
 use super::{apply, claim, write};
 use crate::context::DeployContext;
 use crate::helm::post_renderer::{take_filename, with_filename};
-use crate::observe;
+use crate::observe::live::Batch;
+use crate::render::chart::PreparedChart;
 use crate::render::place;
 
 /// One run of `helm upgrade`. The fields after `helm` are filled in by [`Self::post_render`].
@@ -24,31 +22,27 @@ pub struct Upgrade {
     /// The deployment holds more than copies and CRDs, in whichever style it was deployed.
     pub had_objects: bool,
     pub helm: HelmState,
-    pub desired: Vec<DesiredObject>,
-    /// Those objects as they were before, where they existed.
-    pub before: Vec<Option<Value>>,
+    pub batch: Batch,
     pub actions: Vec<ApplyAction>,
 }
 
 impl Upgrade {
     /// The desired objects that existed before the upgrade.
     pub fn preexisting(&self) -> Vec<ResourceKey> {
-        let existing = self.desired.iter().zip(&self.before).filter(|(_, live)| live.is_some());
-        existing.map(|(desired, _)| desired.key.clone()).collect()
+        self.batch.pairs().filter(|(_, live)| live.is_some()).map(|(desired, _)| desired.key.clone()).collect()
     }
 
     /// Turns Helm's `output` into the hooks and objects that Helm is to write. `masker` learns the Secrets among them.
     pub async fn post_render(
         &mut self,
         cx: &mut DeployContext<'_>,
-        chart: &Chart,
-        overrides: &Parcel,
+        chart: &PreparedChart<'_>,
         output: &[u8],
         masker: &mut Masker,
-    ) -> Result<Vec<Value>, DeployError> {
+    ) -> Result<Vec<Value>> {
         let options = cx.options;
-        let mut objects = block_in_place(|| tidegate_render::kustomize::post_render(chart, output))?;
-        patches::apply(&mut objects, &overrides.patches, options)?;
+        let mut objects = block_in_place(|| tidegate_render::kustomize::post_render(chart.files, output))?;
+        patches::apply(&mut objects, chart.patches, options)?;
         let (mut hooks, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(is_hook);
         let own_kinds = Scopes::defined_by(objects.iter().chain(&hooks));
         for hook in hooks.iter_mut().filter(|hook| !options.namespace.is_empty() && !is_test(hook)) {
@@ -61,24 +55,21 @@ impl Upgrade {
         hooks.iter().chain(all.iter().map(|desired| &desired.object)).for_each(|object| masker.learn_object(object));
         let filenames: Vec<_> = all.iter_mut().map(|desired| take_filename(&mut desired.object)).collect();
 
-        let live = observe::live::of_desired(cx, &all).await?;
-        live.iter().flatten().for_each(|live| masker.learn_object(live));
-        claim::check(cx, &mut all, &live).await?;
-        apply::keep_exempt_fields(cx, &mut all, &live).await?;
-        for (index, desired) in all.iter().enumerate() {
-            let is_changed = live[index].is_some() && cx.previous.get(&desired.id()) != Some(&desired.object);
+        let mut batch = Batch::observe(cx, all).await?;
+        batch.live.iter().flatten().for_each(|live| masker.learn_object(live));
+        claim::check(cx, &mut batch).await?;
+        apply::keep_exempt_fields(cx, &mut batch).await?;
+        for (index, desired) in batch.desired.iter().enumerate() {
+            let is_changed = batch.live[index].is_some() && cx.previous.get(&desired.id()) != Some(&desired.object);
             if is_changed && own_kinds.of_own_crd(&desired.key).is_none() && write::dry_run(cx, desired).await? {
                 self.helm.to_replace.push(index);
             }
         }
+        self.actions = claim::plan_and_record(cx, &mut batch, &Writer::Helm(&self.helm)).await?;
+        self.batch = batch;
+        apply::execute(cx, &self.actions, &mut self.batch).await?;
 
-        self.actions = claim::plan_and_record(cx, &mut all, &live, &Writer::Helm(&self.helm)).await?;
-        self.desired = all;
-        self.before = live;
-        let mut answers = vec![Value::Null; self.desired.len()];
-        apply::execute(cx, &self.actions, &self.desired, &self.before, &mut answers).await?;
-
-        let to_write = self.desired.iter().zip(filenames).filter(|(desired, _)| !desired.has_moved);
+        let to_write = self.batch.desired.iter().zip(filenames).filter(|(desired, _)| !desired.has_moved);
         hooks.extend(to_write.map(|(desired, filename)| with_filename(desired.to_send().clone(), filename)));
         Ok(hooks)
     }

@@ -3,14 +3,10 @@
 use std::collections::BTreeSet;
 
 use tidegate_api::ResourceKey;
-use tidegate_plan::member::deletion::Deletion;
-use tidegate_plan::member::leftover::{Leftover, WaitReason};
-use tidegate_plan::member::plan::{self, PruneAction};
-use tidegate_plan::member::record::Item;
-use tidegate_plan::member::{Cause, DeployError, Seen};
+use tidegate_plan::member::{Cause, Deletion, Item, Leftover, PruneAction, Result, Seen, WaitReason, plan};
 
 use crate::context::DeployContext;
-use crate::member::Served;
+use crate::member::ObjectApi;
 use crate::observe;
 
 /// The items that a prune would look at. `desired` is empty for a removal.
@@ -19,7 +15,7 @@ pub fn departing(cx: &DeployContext<'_>, desired: &[ResourceKey]) -> Vec<Item> {
 }
 
 /// Returns what is still there. An object that cannot be deleted stays in the inventory, and does not stop the rest.
-pub async fn prune(cx: &mut DeployContext<'_>, desired: &[ResourceKey]) -> Result<Vec<Leftover>, DeployError> {
+pub async fn prune(cx: &mut DeployContext<'_>, desired: &[ResourceKey]) -> Result<Vec<Leftover>> {
     let departing = departing(cx, desired);
     let mut receivers = Seen::NOT_READ;
     let mut leftovers = Vec::new();
@@ -36,7 +32,7 @@ pub async fn prune(cx: &mut DeployContext<'_>, desired: &[ResourceKey]) -> Resul
             match action {
                 PruneAction::Report(leftover) => leftovers.push(leftover),
                 PruneAction::Forget(key) => _ = forgotten.insert(key),
-                PruneAction::Delete(deletion) => match delete(cx, &observed.served[&deletion.key], &deletion).await {
+                PruneAction::Delete(deletion) => match delete(&observed.apis[&deletion.key], &deletion).await {
                     Ok(None) => _ = forgotten.insert(deletion.key),
                     Ok(Some(reason)) => leftovers.push(Leftover { key: deletion.key, reason }),
                     Err(error) => leftovers.push(Leftover { key: deletion.key, reason: failed(error) }),
@@ -54,10 +50,10 @@ fn is_same_kind(one: &Item, other: &Item) -> bool {
 }
 
 /// Returns why the object is still there, unless it is gone.
-async fn delete(cx: &DeployContext<'_>, served: &Served, deletion: &Deletion) -> kube::Result<Option<WaitReason>> {
-    cx.objects.delete(served, deletion).await?;
+async fn delete(api: &ObjectApi, deletion: &Deletion) -> kube::Result<Option<WaitReason>> {
+    api.delete(deletion).await?;
     tracing::info!("deleted {}", deletion.key);
-    Ok(cx.objects.get(served, &deletion.key).await?.as_ref().map(WaitReason::terminating))
+    Ok(api.get().await?.as_ref().map(WaitReason::terminating))
 }
 
 pub fn failed(error: kube::Error) -> WaitReason {

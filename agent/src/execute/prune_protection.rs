@@ -8,11 +8,11 @@ use tidegate_api::ResourceKey;
 use tidegate_model::compare::fields;
 use tidegate_model::error::describe;
 use tidegate_model::manifest::protection::{PRUNE_PROTECTED, RESOURCE_POLICY};
-use tidegate_plan::member::{DeployError, WithContext};
+use tidegate_plan::member::{Result, WithContext};
 use tidegate_runtime::connect::code;
 
 use crate::context::DeployContext;
-use crate::member::Served;
+use crate::member::ObjectApi;
 use crate::member::refusal::is_outdated_custom_resource;
 
 const MANAGER_PREFIX: &str = "tidegate.io/shield-";
@@ -23,7 +23,7 @@ pub fn manager(deployment: &str) -> String {
 }
 
 /// Succeeds only if Helm cannot delete the object afterwards.
-pub async fn protect(cx: &DeployContext<'_>, key: &ResourceKey) -> Result<(), DeployError> {
+pub async fn protect(cx: &DeployContext<'_>, key: &ResourceKey) -> Result<()> {
     let protected = async {
         let object = match LiveObject::find(cx, key).await {
             // Helm acts as the same account, and does not delete what it cannot read.
@@ -33,7 +33,7 @@ pub async fn protect(cx: &DeployContext<'_>, key: &ResourceKey) -> Result<(), De
         let Some(object) = object else { return Ok(()) };
         let Err(error) = object.protect().await else { return Ok(()) };
         let is_safe = if is_forbidden(&error) {
-            cx.objects.dry_run_delete(&object.served, key).await.is_err_and(|error| is_forbidden(&error))
+            object.api.dry_run_delete().await.is_err_and(|error| is_forbidden(&error))
         } else {
             cx.objects.find(key).await?.is_none()
         };
@@ -71,16 +71,16 @@ fn is_forbidden(error: &kube::Error) -> bool {
     code(error) == Some(403)
 }
 
-struct LiveObject<'a> {
-    cx: &'a DeployContext<'a>,
-    served: Served,
-    key: &'a ResourceKey,
+struct LiveObject {
+    api: ObjectApi,
+    /// The field manager under which this deployment protects it.
+    manager: String,
     live: Value,
 }
 
-impl<'a> LiveObject<'a> {
-    async fn find(cx: &'a DeployContext<'a>, key: &'a ResourceKey) -> kube::Result<Option<Self>> {
-        Ok(cx.objects.find(key).await?.map(|(served, live)| Self { cx, served, key, live }))
+impl LiveObject {
+    async fn find(cx: &DeployContext<'_>, key: &ResourceKey) -> kube::Result<Option<Self>> {
+        Ok(cx.objects.find(key).await?.map(|(api, live)| Self { api, manager: manager(cx.name), live }))
     }
 
     async fn protect(&self) -> kube::Result<()> {
@@ -109,7 +109,7 @@ impl<'a> LiveObject<'a> {
     }
 
     async fn unprotect(mut self) -> kube::Result<()> {
-        let is_applied_by_us = !fields::applied(&self.live, &manager(self.cx.name)).is_null();
+        let is_applied_by_us = !fields::applied(&self.live, &self.manager).is_null();
         let has_earlier_policy = self.annotation(PRUNE_PROTECTED).is_some_and(|earlier| !earlier.is_empty());
         if is_applied_by_us && (self.is_protected_by_others() || !has_earlier_policy) {
             self.live = self.apply(None).await?;
@@ -125,8 +125,7 @@ impl<'a> LiveObject<'a> {
     }
 
     fn is_protected_by_others(&self) -> bool {
-        let ours = manager(self.cx.name);
-        self.policy_managers().any(|manager| manager.starts_with(MANAGER_PREFIX) && manager != ours)
+        self.policy_managers().any(|manager| manager.starts_with(MANAGER_PREFIX) && manager != self.manager)
     }
 
     fn annotation(&self, name: &str) -> Option<&str> {
@@ -141,16 +140,16 @@ impl<'a> LiveObject<'a> {
 
     /// The UID keeps the apply from creating an object that has been deleted.
     async fn apply(&self, annotations: Option<&Value>) -> kube::Result<Value> {
-        let Self { cx, served, key, live } = self;
-        let mut metadata = json!({"name": key.name, "uid": live["metadata"]["uid"]});
+        let live = &self.live;
+        let mut metadata = json!({"name": self.api.key.name, "uid": live["metadata"]["uid"]});
         if let Some(annotations) = annotations {
             metadata["annotations"] = annotations.clone();
         }
         let object = json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata});
-        cx.objects.apply(served, key, &object, &manager(cx.name), false).await
+        self.api.apply(&object, &self.manager, false).await
     }
 
     async fn merge(&self, annotations: Value) -> kube::Result<()> {
-        self.cx.objects.merge(&self.served, self.key, &json!({"metadata": {"annotations": annotations}})).await
+        self.api.merge(&json!({"metadata": {"annotations": annotations}})).await
     }
 }

@@ -3,11 +3,7 @@
 use std::collections::BTreeSet;
 
 use tidegate_model::base::object::ObjectId;
-use tidegate_plan::member::moves::Receivers;
-use tidegate_plan::member::ownership::{Purpose, ownership};
-use tidegate_plan::member::plan::{self, PruneAction};
-use tidegate_plan::member::record::Release;
-use tidegate_plan::member::{DeployError, Seen};
+use tidegate_plan::member::{DeployError, PruneAction, Purpose, Receivers, Release, Result, Seen, ownership, plan};
 use tidegate_render::helm::Helm;
 
 use crate::context::DeployContext;
@@ -17,7 +13,7 @@ use crate::helm::process::{self, Permit};
 use crate::observe;
 
 /// Stores the release in the record, unless it is someone else's.
-pub async fn claim(cx: &mut DeployContext<'_>, release: &Release) -> Result<History, DeployError> {
+pub async fn claim(cx: &mut DeployContext<'_>, release: &Release) -> Result<History> {
     let history = History::read(&cx.objects.client, release).await?;
     if !cx.record.releases.contains(release) {
         let _claiming = cx.agent.records.claiming.lock().await;
@@ -35,7 +31,7 @@ pub fn is_ours_alone(cx: &DeployContext<'_>, release: &Release) -> bool {
 }
 
 /// Runs `helm uninstall`, with its hooks, on a manifest that is cut down to what the planner would delete.
-pub async fn uninstall(cx: &DeployContext<'_>, receivers: &Seen<Receivers>) -> Result<(), DeployError> {
+pub async fn uninstall(cx: &DeployContext<'_>, receivers: &Seen<Receivers>) -> Result<()> {
     for release in &cx.record.releases {
         let mut history = History::read(&cx.objects.client, release).await?;
         if history.latest_number().is_none() || !is_ours_alone(cx, release) {
@@ -46,7 +42,7 @@ pub async fn uninstall(cx: &DeployContext<'_>, receivers: &Seen<Receivers>) -> R
         for action in plan::prune(&observed.items, &cx.for_deletion(receivers)) {
             // Helm would fail on what the account may not delete. The prune reports that, and goes on.
             if let PruneAction::Delete(deletion) = action
-                && cx.objects.dry_run_delete(&observed.served[&deletion.key], &deletion.key).await.is_ok()
+                && observed.apis[&deletion.key].dry_run_delete().await.is_ok()
             {
                 deletable.insert(ObjectId::from(&deletion.key));
             }
@@ -62,7 +58,7 @@ pub async fn uninstall(cx: &DeployContext<'_>, receivers: &Seen<Receivers>) -> R
 }
 
 /// Erases the history of each release but the applied one. That deletes no object, and no later `helm uninstall` can.
-pub async fn retire_old(cx: &mut DeployContext<'_>) -> Result<(), DeployError> {
+pub async fn retire_old(cx: &mut DeployContext<'_>) -> Result<()> {
     for old in plan::retired_releases(&cx.record) {
         if is_ours_alone(cx, &old) {
             History::read(&cx.objects.client, &old).await?.erase().await?;

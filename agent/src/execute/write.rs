@@ -4,32 +4,31 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tidegate_api::{IgnoreOptions, ResourceKey, labels};
-use tidegate_plan::member::deletion::{Deletion, Disposition, KeepReason, PruneContext, Trigger, disposition};
-use tidegate_plan::member::desired::{DesiredObject, is_terminating};
-use tidegate_plan::member::leftover::WaitReason;
-use tidegate_plan::member::record::Item;
-use tidegate_plan::member::{DeployError, Seen, health};
+use tidegate_plan::member::{
+    Deletion, DeployError, DesiredObject, Disposition, Item, KeepReason, PruneContext, Result, Seen, Trigger,
+    WaitReason, disposition, health, is_terminating,
+};
 use tidegate_runtime::connect::code;
 use tokio::time::{Instant, sleep};
 
 use crate::context::DeployContext;
-use crate::member::{Served, refusal};
+use crate::member::{ObjectApi, refusal};
 
 /// How long a new CRD may take to be established, and a replaced object to be gone.
 const TIMEOUT: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(100);
 
 /// Returns the server's answer. `patience` is how long to wait for the object's kind to be served.
-pub async fn apply(cx: &DeployContext<'_>, desired: &DesiredObject, patience: Duration) -> Result<Value, DeployError> {
+pub async fn apply(cx: &DeployContext<'_>, desired: &DesiredObject, patience: Duration) -> Result<Value> {
     let key = &desired.key;
-    let served = until_served(cx, key, patience).await?;
+    let api = until_served(cx, key, patience).await?;
     let manager = desired.manager(cx.name);
-    let live = match cx.objects.apply(&served, key, desired.to_send(), &manager, false).await {
+    let live = match api.apply(desired.to_send(), &manager, false).await {
         Ok(live) => live,
         Err(error) => {
-            let deletion = plan_replacement(cx, &served, desired, error).await?;
-            delete_and_wait(cx, &served, desired, &deletion).await?;
-            let created = cx.objects.apply(&served, key, desired.to_send(), &manager, false).await;
+            let deletion = plan_replacement(cx, &api, desired, error).await?;
+            delete_and_wait(&api, desired, &deletion).await?;
+            let created = api.apply(desired.to_send(), &manager, false).await;
             created.map_err(|error| refusal::about(desired, &error))?
         }
     };
@@ -41,13 +40,13 @@ pub async fn apply(cx: &DeployContext<'_>, desired: &DesiredObject, patience: Du
 
 /// Tries the apply, so that an invalid object stops the revision before anything changes. Returns whether the object
 /// must be replaced.
-pub async fn dry_run(cx: &DeployContext<'_>, desired: &DesiredObject) -> Result<bool, DeployError> {
+pub async fn dry_run(cx: &DeployContext<'_>, desired: &DesiredObject) -> Result<bool> {
     if desired.has_moved {
         return Ok(false);
     }
-    let served = until_served(cx, &desired.key, Duration::ZERO).await?;
-    match cx.objects.apply(&served, &desired.key, desired.to_send(), &desired.manager(cx.name), true).await {
-        Err(error) if refusal::is_invalid(&error) => plan_replacement(cx, &served, desired, error).await.map(|_| true),
+    let api = until_served(cx, &desired.key, Duration::ZERO).await?;
+    match api.apply(desired.to_send(), &desired.manager(cx.name), true).await {
+        Err(error) if refusal::is_invalid(&error) => plan_replacement(cx, &api, desired, error).await.map(|_| true),
         // Any other refusal may be for lack of an object that comes earlier in this bundle.
         _ => Ok(false),
     }
@@ -56,32 +55,28 @@ pub async fn dry_run(cx: &DeployContext<'_>, desired: &DesiredObject) -> Result<
 /// Decides on an apply that the server refused with `error`. Fails unless the object is to be replaced.
 async fn plan_replacement(
     cx: &DeployContext<'_>,
-    served: &Served,
+    api: &ObjectApi,
     desired: &DesiredObject,
     error: kube::Error,
-) -> Result<Deletion, DeployError> {
+) -> Result<Deletion> {
     let key = &desired.key;
     // An apply gets as far as validating values only if every field is known, which a create does not check.
     let fields = refusal::refused_fields(&error);
     // The server validates a new object before it finds the name taken, so a 409 shows that the values are valid.
-    let is_immutable = !fields.is_empty()
-        && cx
-            .objects
-            .dry_run_create(served, key, desired.to_send())
-            .await
-            .is_err_and(|error| code(&error) == Some(409));
-    let live = if is_immutable { cx.objects.get(served, key).await? } else { None };
+    let is_immutable =
+        !fields.is_empty() && api.dry_run_create(desired.to_send()).await.is_err_and(|error| code(&error) == Some(409));
+    let live = if is_immutable { api.get().await? } else { None };
     let Some(live) = live else { return Err(refusal::about(desired, &error)) };
 
     let item = Item { key: key.clone(), ..Item::default() };
     let trigger = Trigger::Replace { manifest: &desired.object, is_forced: cx.is_replace_forced };
-    let how =
-        match disposition(&item, Seen::Present(&live), &PruneContext { trigger, ..cx.for_deletion(&Seen::NOT_READ) }) {
-            Disposition::Delete(deletion) => return Ok(deletion),
-            Disposition::Keep(KeepReason::HoldsData) => "to delete it with all that it holds,",
-            Disposition::Keep(KeepReason::ReplaceNotAllowed) => "to delete it and create it anew, set helm.force or",
-            _ => "to delete it and create it anew,",
-        };
+    let rules = PruneContext { trigger, ..cx.for_deletion(&Seen::NOT_READ) };
+    let how = match disposition(&item, Seen::Present(&live), &rules) {
+        Disposition::Delete(deletion) => return Ok(deletion),
+        Disposition::Keep(KeepReason::HoldsData) => "to delete it with all that it holds,",
+        Disposition::Keep(KeepReason::ReplaceNotAllowed) => "to delete it and create it anew, set helm.force or",
+        _ => "to delete it and create it anew,",
+    };
     // The server's own message would repeat the whole value.
     Err(DeployError::invalid(format!(
         "{key}: a change to {} is refused, as it is immutable; {how} annotate its manifest {}: \"true\"",
@@ -90,33 +85,26 @@ async fn plan_replacement(
     )))
 }
 
-async fn delete_and_wait(
-    cx: &DeployContext<'_>,
-    served: &Served,
-    desired: &DesiredObject,
-    deletion: &Deletion,
-) -> Result<(), DeployError> {
+async fn delete_and_wait(api: &ObjectApi, desired: &DesiredObject, deletion: &Deletion) -> Result<()> {
     let key = &desired.key;
     let deadline = Instant::now() + TIMEOUT;
     tracing::info!("replacing {key}");
-    cx.objects.delete(served, deletion).await.map_err(|error| refusal::about(desired, &error))?;
-    while let Some(live) = cx.objects.get(served, key).await.map_err(|error| refusal::about(desired, &error))? {
+    api.delete(deletion).await.map_err(|error| refusal::about(desired, &error))?;
+    while let Some(live) = api.get().await.map_err(|error| refusal::about(desired, &error))? {
         if Instant::now() >= deadline {
-            return Err(DeployError::Member(format!(
-                "{key} is to be replaced, and {}",
-                WaitReason::terminating(&live)
-            )));
+            let reason = WaitReason::terminating(&live);
+            return Err(DeployError::Member(format!("{key} is to be replaced, and {reason}")));
         }
         sleep(POLL * 2).await;
     }
     Ok(())
 }
 
-async fn until_served(cx: &DeployContext<'_>, key: &ResourceKey, patience: Duration) -> Result<Served, DeployError> {
+async fn until_served(cx: &DeployContext<'_>, key: &ResourceKey, patience: Duration) -> Result<ObjectApi> {
     let deadline = Instant::now() + patience;
     loop {
-        match cx.objects.served(key).await? {
-            Some(served) => return Ok(served),
+        match cx.objects.api(key).await? {
+            Some(api) => return Ok(api),
             None if Instant::now() < deadline => sleep(POLL).await,
             None => return Err(refusal::unknown_kind(key)),
         }
@@ -124,11 +112,7 @@ async fn until_served(cx: &DeployContext<'_>, key: &ResourceKey, patience: Durat
 }
 
 /// Waits until a CRD is established, and keeps `live` up to date meanwhile.
-pub async fn until_established(
-    cx: &DeployContext<'_>,
-    crd: &DesiredObject,
-    live: &mut Value,
-) -> Result<(), DeployError> {
+pub async fn until_established(cx: &DeployContext<'_>, crd: &DesiredObject, live: &mut Value) -> Result<()> {
     let key = &crd.key;
     let deadline = Instant::now() + TIMEOUT;
     while let Some(problem) = health::problem(key, live, &IgnoreOptions::default(), false) {
@@ -136,7 +120,7 @@ pub async fn until_established(
             return Err(DeployError::Member(format!("{key}: {}", problem.message.join(", "))));
         }
         sleep(POLL).await;
-        let found = cx.objects.get(&until_served(cx, key, Duration::ZERO).await?, key).await?;
+        let found = until_served(cx, key, Duration::ZERO).await?.get().await?;
         *live = found.ok_or_else(|| DeployError::Member(format!("{key} was deleted while it was applied")))?;
     }
     Ok(())

@@ -11,7 +11,7 @@ use kube::api::{ListParams, ObjectList};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
 use tidegate_model::error::describe;
-use tidegate_plan::member::record::Release;
+use tidegate_plan::member::Release;
 use tidegate_runtime::connect::code;
 
 use super::marks;

@@ -9,9 +9,7 @@ use tidegate_model::base::limits;
 use tidegate_model::base::object::{self, items, text};
 use tidegate_model::manifest::chart::{is_hook, objects_in};
 use tidegate_model::manifest::kinds;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::desired::DesiredObject;
-use tidegate_plan::member::record::Release;
+use tidegate_plan::member::{DesiredObject, Release, Result};
 
 use super::marks::{self, COPY_OF, RELEASE_NAME, RELEASE_NAMESPACE, SET_ID};
 use crate::helm::history::History;
@@ -30,7 +28,7 @@ pub struct FleetRelease {
 
 impl FleetRelease {
     /// `None` if Fleet made no revision of the release for this bundle.
-    pub async fn read(client: &Client, release: Release, bundle: &str) -> Result<Option<Self>, DeployError> {
+    pub async fn read(client: &Client, release: Release, bundle: &str) -> Result<Option<Self>> {
         let history = History::read(client, &release).await?;
         let mut revisions = history.decoded()?;
         revisions.retain(|revision| marks::on_chart(revision, marks::BUNDLE_ID) == Some(bundle));

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 use tidegate_model::base::object::{items, text};
 use tidegate_model::manifest::chart::{CHART_FILE, Chart};
-use tidegate_plan::member::desired::DesiredObject;
+use tidegate_plan::member::DesiredObject;
 
 /// What a release holds of a chart in another form, or not at all.
 const NOT_AS_FILES: [&str; 7] =

@@ -4,11 +4,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use kube::Config;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use tidegate_api::Options;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::limits;
-use tidegate_model::manifest::chart::Chart;
+use tidegate_plan::member::Result;
 use tidegate_render::helm::Helm;
 use tidegate_runtime::kubeconfig::Access;
 
@@ -28,17 +27,11 @@ fn timeout_flag(options: &Options) -> String {
     format!("--timeout={}s", timeout(options).as_secs())
 }
 
-pub fn upgrade(
-    helm: &Helm,
-    chart: &Chart,
-    values: &Map<String, Value>,
-    options: &Options,
-    is_install: bool,
-) -> Result<Command, Diagnostic> {
+pub fn add_upgrade_flags(command: &mut Command, helm: &Helm, options: &Options, is_install: bool) -> Result<()> {
     let settings = &options.helm;
     let is_atomic = settings.atomic == Some(true);
     let history = if settings.max_history > 0 { settings.max_history } else { DEFAULT_HISTORY };
-    let mut command = helm.with_chart("upgrade", "chart", &chart.files, values, options)?;
+
     // The post-renderer checks who owns each object, and the agent applies the CRDs.
     command.args(["--install", "--reset-values", "--take-ownership", "--skip-crds", "--hide-notes"]);
     command.args([timeout_flag(options), format!("--history-max={history}"), format!("--labels={RELEASE_LABEL}=true")]);
@@ -56,19 +49,20 @@ pub fn upgrade(
     if settings.disable_dns != Some(true) {
         command.arg("--enable-dns");
     }
-    Ok(command)
+    Ok(())
 }
 
-pub fn uninstall(helm: &Helm, options: &Options) -> Result<Command, Diagnostic> {
+pub fn uninstall(helm: &Helm, options: &Options) -> Result<Command> {
     let mut command = helm.command("uninstall")?;
     command.arg(timeout_flag(options));
     Ok(command)
 }
 
 /// Helm ignores its impersonation flags in a pod, so the identity goes into a kubeconfig.
-pub fn write_kubeconfig(helm: &Helm, identity: &Config) -> Result<(), Diagnostic> {
+pub fn write_kubeconfig(helm: &Helm, identity: &Config) -> Result<()> {
     let mut kubeconfig = Access::new(identity, None, helm.namespace.clone(), String::new()).to_json();
     kubeconfig["users"][0]["user"] = json!(identity.auth_info);
     kubeconfig["clusters"][0]["cluster"]["proxy-url"] = json!(identity.proxy_url.as_ref().map(ToString::to_string));
-    helm.scratch.write("kubeconfig", kubeconfig.to_string().as_bytes()).map(drop)
+    helm.scratch.write("kubeconfig", kubeconfig.to_string().as_bytes())?;
+    Ok(())
 }

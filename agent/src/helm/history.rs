@@ -12,8 +12,7 @@ use tidegate_api::{ResourceKey, labels};
 use tidegate_model::base::object::text;
 use tidegate_model::base::{gzip, limits, object, yaml};
 use tidegate_model::manifest::chart::objects_in;
-use tidegate_plan::member::record::Release;
-use tidegate_plan::member::{DeployError, WithContext};
+use tidegate_plan::member::{DeployError, Release, Result, WithContext};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
 
@@ -40,7 +39,7 @@ fn is_deployed(revision: &Secret) -> bool {
     label(revision, "status") == "deployed"
 }
 
-pub fn decode(revision: &Secret) -> Result<Value, DeployError> {
+pub fn decode(revision: &Secret) -> Result<Value> {
     let decode = || -> Option<Value> {
         let packed = BASE64_STANDARD.decode(&revision.data.as_ref()?.get(DATA_KEY)?.0).ok()?;
         serde_json::from_slice(&gzip::unpack(&packed, limits::PAYLOAD_BYTES).ok()?).ok()
@@ -52,7 +51,7 @@ pub fn decode(revision: &Secret) -> Result<Value, DeployError> {
 }
 
 impl History {
-    pub async fn read(client: &Client, release: &Release) -> Result<Self, DeployError> {
+    pub async fn read(client: &Client, release: &Release) -> Result<Self> {
         let secrets = Api::<Secret>::namespaced(client.clone(), &release.namespace);
         let selector = ListParams::default().labels(&format!("owner=helm,name={}", release.name));
         let mut revisions = secrets.list(&selector).await.context("cannot read the Helm release")?.items;
@@ -69,7 +68,7 @@ impl History {
         self.revisions.last().map_or("", |latest| label(latest, "status"))
     }
 
-    pub fn decoded(&self) -> Result<Vec<Value>, DeployError> {
+    pub fn decoded(&self) -> Result<Vec<Value>> {
         self.revisions.iter().map(decode).collect()
     }
 
@@ -78,12 +77,12 @@ impl History {
     }
 
     /// The objects that an upgrade could compare with: those of the deployed revision and of any after it.
-    pub fn objects(&self) -> Result<BTreeSet<ResourceKey>, DeployError> {
+    pub fn objects(&self) -> Result<BTreeSet<ResourceKey>> {
         self.objects_of(self.since_deployed())
     }
 
     /// The objects that a rollback would leave in place.
-    pub fn deployed_objects(&self) -> Result<BTreeSet<ResourceKey>, DeployError> {
+    pub fn deployed_objects(&self) -> Result<BTreeSet<ResourceKey>> {
         self.objects_of(self.since_deployed().first().filter(|revision| is_deployed(revision)))
     }
 
@@ -91,10 +90,7 @@ impl History {
         &self.revisions[self.revisions.iter().rposition(is_deployed).unwrap_or_default()..]
     }
 
-    fn objects_of<'a>(
-        &self,
-        revisions: impl IntoIterator<Item = &'a Secret>,
-    ) -> Result<BTreeSet<ResourceKey>, DeployError> {
+    fn objects_of<'a>(&self, revisions: impl IntoIterator<Item = &'a Secret>) -> Result<BTreeSet<ResourceKey>> {
         let mut keys = BTreeSet::new();
         for revision in revisions {
             let objects = objects_in(text(&decode(revision)?, "/manifest").as_bytes())?;
@@ -116,7 +112,7 @@ impl History {
     ///
     /// A release that never succeeded is erased, so that its install hooks run, unless it was Fleet's, whose hooks
     /// have run.
-    pub async fn recover(&mut self, is_adopted: bool) -> Result<(), DeployError> {
+    pub async fn recover(&mut self, is_adopted: bool) -> Result<()> {
         let has_succeeded =
             self.revisions.iter().any(|revision| matches!(label(revision, "status"), "deployed" | "superseded"));
         if self.latest_status().starts_with("uninstall") || !(has_succeeded || is_adopted) {
@@ -126,12 +122,12 @@ impl History {
     }
 
     /// Returns the number of the revision that has just succeeded. If Helm cannot record the success, it only logs that.
-    pub async fn confirm(mut self) -> Result<u64, DeployError> {
+    pub async fn confirm(mut self) -> Result<u64> {
         self.end_pending("deployed", "Complete").await?;
         Ok(self.latest_number().unwrap_or_default())
     }
 
-    async fn end_pending(&mut self, status: &str, description: &str) -> Result<(), DeployError> {
+    async fn end_pending(&mut self, status: &str, description: &str) -> Result<()> {
         if !self.latest_status().starts_with("pending") {
             return Ok(());
         }
@@ -143,7 +139,7 @@ impl History {
     }
 
     /// Leaves only some objects in the latest manifest, which is what an uninstall deletes.
-    pub async fn retain_objects(&mut self, keep: impl Fn(&ResourceKey) -> bool) -> Result<(), DeployError> {
+    pub async fn retain_objects(&mut self, keep: impl Fn(&ResourceKey) -> bool) -> Result<()> {
         let Some(latest) = self.revisions.last() else { return Ok(()) };
         let mut release = decode(latest)?;
         retain_objects(&mut release, keep)?;
@@ -151,14 +147,14 @@ impl History {
     }
 
     /// Deletes every revision, and no object.
-    pub async fn erase(&mut self) -> Result<(), DeployError> {
+    pub async fn erase(&mut self) -> Result<()> {
         while let Some(oldest) = self.revisions.first() {
             self.remove(number(oldest)).await?;
         }
         Ok(())
     }
 
-    pub async fn remove(&mut self, revision: u64) -> Result<(), DeployError> {
+    pub async fn remove(&mut self, revision: u64) -> Result<()> {
         for gone in self.revisions.extract_if(.., |secret| number(secret) == revision).collect::<Vec<_>>() {
             found(self.secrets.delete(&gone.name_any(), &write::delete_params(gone.uid(), None)).await)?;
         }
@@ -166,7 +162,7 @@ impl History {
     }
 
     /// Stores a revision that Helm has not made.
-    pub async fn append(&mut self, release: &Value) -> Result<(), DeployError> {
+    pub async fn append(&mut self, release: &Value) -> Result<()> {
         let name = text(release, "/name");
         let number = release["version"].to_string();
         let labels = [("owner", "helm"), ("name", name), ("version", &number), (RELEASE_LABEL, "true")];
@@ -181,7 +177,7 @@ impl History {
         Ok(())
     }
 
-    pub async fn edit_all(&mut self, edit: impl Fn(&mut Value)) -> Result<(), DeployError> {
+    pub async fn edit_all(&mut self, edit: impl Fn(&mut Value)) -> Result<()> {
         for index in 0..self.revisions.len() {
             let mut release = decode(&self.revisions[index])?;
             edit(&mut release);
@@ -190,7 +186,7 @@ impl History {
         Ok(())
     }
 
-    async fn replace(&mut self, index: usize, release: &Value) -> Result<(), DeployError> {
+    async fn replace(&mut self, index: usize, release: &Value) -> Result<()> {
         let revision = &mut self.revisions[index];
         encode(release, revision);
         *revision = self.secrets.replace(&revision.name_any(), &write::post_params(), revision).await?;
@@ -199,7 +195,7 @@ impl History {
 }
 
 /// Leaves only some objects in the manifest of a decoded revision.
-pub fn retain_objects(release: &mut Value, keep: impl Fn(&ResourceKey) -> bool) -> Result<(), DeployError> {
+pub fn retain_objects(release: &mut Value, keep: impl Fn(&ResourceKey) -> bool) -> Result<()> {
     let mut objects = objects_in(text(release, "/manifest").as_bytes())?;
     objects.retain(|manifest| keep(&object::key(manifest)));
     release["manifest"] = yaml::write_all(&objects)?.into();

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use serde_json::Value;
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{limits, yaml};
-use tidegate_plan::member::DeployError;
+use tidegate_plan::member::{DeployError, Result};
 use tidegate_render::helm::Helm;
 use tidegate_render::program::Scratch;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -58,10 +58,7 @@ impl Socket {
     }
 
     /// Answers one call from the plugin.
-    pub async fn serve(
-        self,
-        post_render: impl AsyncFnOnce(Vec<u8>) -> Result<Vec<Value>, DeployError>,
-    ) -> Result<(), DeployError> {
+    pub async fn serve(self, post_render: impl AsyncFnOnce(Vec<u8>) -> Result<Vec<Value>>) -> Result<()> {
         let broken = |error: io::Error| DeployError::Member(format!("cannot talk to Helm's post-renderer: {error}"));
         let (mut stream, _) = self.0.accept().await.map_err(broken)?;
         let mut rendered = Vec::new();

@@ -9,7 +9,7 @@ use kube::Config;
 use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::limits;
-use tidegate_plan::member::DeployError;
+use tidegate_plan::member::{DeployError, Result};
 use tidegate_render::helm::Helm;
 use tokio::process::{Child, Command};
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
@@ -43,8 +43,8 @@ pub async fn run(
     options: &Options,
     identity: &Config,
     mut permit: Permit,
-    post_render: impl AsyncFnOnce(Vec<u8>) -> Result<Vec<Value>, DeployError>,
-) -> Result<(), DeployError> {
+    post_render: impl AsyncFnOnce(Vec<u8>) -> Result<Vec<Value>>,
+) -> Result<()> {
     command::write_kubeconfig(helm, identity)?;
     let socket = Socket::open(&helm.scratch)?;
 

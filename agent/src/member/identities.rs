@@ -7,7 +7,7 @@ use kube::Config;
 use parking_lot::Mutex;
 use tidegate_api::Options;
 use tidegate_model::base::syntax;
-use tidegate_plan::member::DeployError;
+use tidegate_plan::member::Result;
 
 use super::objects::Objects;
 
@@ -30,7 +30,7 @@ pub struct Identities {
 }
 
 impl Identities {
-    pub fn new(own: Config, agent_namespace: &str, accounts: Accounts) -> Result<Self, DeployError> {
+    pub fn new(own: Config, agent_namespace: &str, accounts: Accounts) -> Result<Self> {
         Ok(Self {
             own: Arc::new(Objects::new(own)?),
             namespace: accounts.service_account_namespace.unwrap_or_else(|| agent_namespace.into()),
@@ -51,7 +51,7 @@ impl Identities {
         }
     }
 
-    pub fn of(&self, options: &Options) -> Result<Arc<Objects>, DeployError> {
+    pub fn of(&self, options: &Options) -> Result<Arc<Objects>> {
         let Some(account) = self.account(options) else { return Ok(self.own.clone()) };
         let mut by_account = self.by_account.lock();
         if let Some(objects) = by_account.get(account) {

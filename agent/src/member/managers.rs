@@ -1,11 +1,10 @@
 //! Moves the fields of a live object from one field manager to another, by editing `managedFields`. No value changes.
 
 use serde_json::{Value, json};
-use tidegate_api::ResourceKey;
 use tidegate_model::base::object::items;
 use tidegate_runtime::connect::code;
 
-use super::objects::{Objects, Served};
+use super::object_api::ObjectApi;
 
 const CONFLICT_RETRIES: usize = 5;
 
@@ -33,13 +32,7 @@ pub fn transfer(entries: &[Value], is_old: impl Fn(&Value) -> bool, manager: &st
 }
 
 /// Stores what `edit` makes of the object's entries, if anything. It retries, as a controller may write the status.
-pub async fn rewrite(
-    objects: &Objects,
-    served: &Served,
-    key: &ResourceKey,
-    live: &Value,
-    edit: impl Fn(&[Value]) -> Option<Vec<Value>>,
-) -> kube::Result<()> {
+pub async fn rewrite(api: &ObjectApi, live: &Value, edit: impl Fn(&[Value]) -> Option<Vec<Value>>) -> kube::Result<()> {
     let mut latest = Some(live.clone());
     let mut retries = 0;
     while let Some(live) = &latest
@@ -47,11 +40,11 @@ pub async fn rewrite(
     {
         let version = &live["metadata"]["resourceVersion"];
         let patch = json!({"metadata": {"resourceVersion": version, "managedFields": edited}});
-        match objects.merge(served, key, &patch).await {
+        match api.merge(&patch).await {
             Err(error) if code(&error) == Some(409) && retries < CONFLICT_RETRIES => retries += 1,
             done => return done,
         }
-        latest = objects.get(served, key).await?;
+        latest = api.get().await?;
     }
     Ok(())
 }

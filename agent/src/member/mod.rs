@@ -2,12 +2,14 @@
 
 mod identities;
 pub mod managers;
+mod object_api;
 mod objects;
 mod records;
 pub mod refusal;
 mod watches;
 
 pub use identities::{Accounts, Identities};
-pub use objects::{Objects, Served};
+pub use object_api::ObjectApi;
+pub use objects::Objects;
 pub use records::Records;
 pub use watches::{Watch, Watches};

@@ -1,31 +1,21 @@
-//! Reads and writes objects of any kind as JSON, under one identity.
+//! The client for one identity on the member. It discovers how each kind is served, and finds objects by their keys.
 
 use std::collections::HashMap;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{
-    ApiResource, DeleteParams, DynamicObject, GetParams, GroupVersionKind, ListParams, Patch, PatchParams, PostParams,
-    ValidationDirective,
-};
-use kube::core::{PartialObjectMeta, Request};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::core::PartialObjectMeta;
 use kube::discovery::{ApiGroup, Scope};
-use kube::{Api, Client, Config, Discovery, Resource, ResourceExt};
+use kube::{Api, Client, Config, Discovery, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tidegate_api::{ResourceKey, labels};
 use tidegate_model::error::describe;
 use tidegate_model::manifest::kinds;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::deletion::Deletion;
+use tidegate_plan::member::{DeployError, Result};
 use tidegate_runtime::connect::{self, found};
-use tidegate_runtime::write;
 
-/// A kind as this cluster serves it.
-#[derive(Clone, Debug)]
-pub struct Served {
-    pub resource: ApiResource,
-    pub namespaced: bool,
-}
+use super::object_api::{ObjectApi, Served};
 
 pub struct Objects {
     pub client: Client,
@@ -34,18 +24,23 @@ pub struct Objects {
     /// The discovery cache, by API version and kind. A kind that is not in it is asked for again.
     kinds: Mutex<HashMap<(String, String), Served>>,
     /// The cache of [`Self::expects_ready`].
-    has_ready_column: Mutex<HashMap<ResourceKey, bool>>,
+    has_ready_column: Mutex<HashMap<ApiResource, bool>>,
 }
 
 impl Objects {
-    pub fn new(config: Config) -> Result<Self, DeployError> {
+    pub fn new(config: Config) -> Result<Self> {
         let client = connect::client(config.clone()).map_err(|error| DeployError::invalid(describe(&error)))?;
         Ok(Self { client, config, kinds: Mutex::default(), has_ready_column: Mutex::default() })
     }
 
-    /// The kind of `key`. `None` only if the server says that it lacks the kind in that version.
-    pub async fn served(&self, key: &ResourceKey) -> kube::Result<Option<Served>> {
-        self.discover(&key.api_version, &key.kind).await
+    /// `None` only if the server says that it lacks the object's kind in that version.
+    pub async fn api(&self, key: &ResourceKey) -> kube::Result<Option<ObjectApi>> {
+        self.api_in(&key.api_version, key).await
+    }
+
+    async fn api_in(&self, api_version: &str, key: &ResourceKey) -> kube::Result<Option<ObjectApi>> {
+        let served = self.discover(api_version, &key.kind).await?;
+        Ok(served.map(|served| ObjectApi { client: self.client.clone(), served, key: key.clone() }))
     }
 
     async fn discover(&self, api_version: &str, kind: &str) -> kube::Result<Option<Served>> {
@@ -71,19 +66,23 @@ impl Objects {
         Ok(kinds.get(&cache_key).cloned())
     }
 
-    /// The kind of `key` in whichever version is served, which may no longer be the one it was applied in.
-    async fn served_in_any_version(&self, key: &ResourceKey) -> kube::Result<Option<Served>> {
+    /// The object in whichever version its kind is served, which may no longer be the one that it was applied in.
+    /// `None` if the object or its kind is gone.
+    pub async fn find(&self, key: &ResourceKey) -> kube::Result<Option<(ObjectApi, Value)>> {
         self.kinds.lock().remove(&(key.api_version.clone(), key.kind.clone()));
-        if let Some(served) = self.served(key).await? {
-            return Ok(Some(served));
-        }
-        let groups = self.client.list_api_groups().await?.groups;
-        for version in groups.iter().filter(|group| group.name == key.group()).flat_map(|group| &group.versions) {
-            if let Some(served) = self.discover(&version.group_version, &key.kind).await? {
-                return Ok(Some(served));
+        let mut api = self.api(key).await?;
+        if api.is_none() {
+            let groups = self.client.list_api_groups().await?.groups;
+            let mut versions =
+                groups.into_iter().find(|group| group.name == key.group()).unwrap_or_default().versions.into_iter();
+            while api.is_none()
+                && let Some(version) = versions.next()
+            {
+                api = self.api_in(&version.group_version, key).await?;
             }
         }
-        Ok(None)
+        let Some(api) = api else { return Ok(None) };
+        Ok(api.get().await?.map(|live| (api, live)))
     }
 
     /// Empties the discovery cache, since a CRD can come back with another scope or plural.
@@ -91,80 +90,14 @@ impl Objects {
         self.kinds.lock().clear();
     }
 
-    pub async fn get(&self, served: &Served, key: &ResourceKey) -> kube::Result<Option<Value>> {
-        found(self.send(served, key, |request, name| request.get(name, &GetParams::default())).await)
-    }
-
-    /// The object in whichever version its kind is served, or `None` if it or the kind is gone.
-    pub async fn find(&self, key: &ResourceKey) -> kube::Result<Option<(Served, Value)>> {
-        let Some(served) = self.served_in_any_version(key).await? else { return Ok(None) };
-        Ok(self.get(&served, key).await?.map(|live| (served, live)))
-    }
-
-    /// A forced server-side apply. Returns the object as it is, or would be, stored.
-    pub async fn apply(
-        &self,
-        served: &Served,
-        key: &ResourceKey,
-        object: &Value,
-        manager: &str,
-        dry_run: bool,
-    ) -> kube::Result<Value> {
-        let field_validation = Some(ValidationDirective::Strict);
-        let params = PatchParams { dry_run, field_validation, ..PatchParams::apply(manager).force() };
-        self.send(served, key, |request, name| request.patch(name, &params, &Patch::Apply(object))).await
-    }
-
-    /// A merge patch. It does nothing to an object that is absent.
-    pub async fn merge(&self, served: &Served, key: &ResourceKey, patch: &Value) -> kube::Result<()> {
-        let params = write::patch_params();
-        found(self.send(served, key, |request, name| request.patch(name, &params, &Patch::Merge(patch))).await)
-            .map(drop)
-    }
-
-    pub async fn json_patch(
-        &self,
-        served: &Served,
-        key: &ResourceKey,
-        operations: Value,
-        dry_run: bool,
-    ) -> kube::Result<Value> {
-        let patch = Patch::Json::<()>(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
-        let params = PatchParams { dry_run, ..write::patch_params() };
-        self.send(served, key, |request, name| request.patch(name, &params, &patch)).await
-    }
-
-    pub async fn dry_run_create(&self, served: &Served, key: &ResourceKey, object: &Value) -> kube::Result<Value> {
-        let params = PostParams { dry_run: true, ..write::post_params() };
-        self.send(served, key, |request, _| request.create(&params, object.to_string().into())).await
-    }
-
-    pub async fn dry_run_delete(&self, served: &Served, key: &ResourceKey) -> kube::Result<()> {
-        let params = DeleteParams::background().dry_run();
-        found(self.send(served, key, |request, name| request.delete(name, &params)).await).map(drop)
-    }
-
-    /// Deletes the object only if it still has the UID and version that the deletion rules saw.
-    pub async fn delete(&self, served: &Served, deletion: &Deletion) -> kube::Result<()> {
-        // An aggregated API need not set either.
-        let if_set = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-        let mut params = write::delete_params(if_set(&deletion.uid), if_set(&deletion.resource_version));
-        params.propagation_policy = Some(deletion.propagation.clone());
-        found(self.send(served, &deletion.key, |request, name| request.delete(name, &params)).await).map(drop)
-    }
-
     /// Whether a custom kind's CRD has a column for the `Ready` condition. An object without one is then not ready.
-    pub async fn expects_ready(&self, Served { resource, .. }: &Served) -> kube::Result<bool> {
-        let kind = ResourceKey {
-            api_version: resource.api_version.clone(),
-            kind: resource.kind.clone(),
-            ..Default::default()
-        };
-        let is_built_in = kinds::is_namespaced(&kind).is_some();
+    pub async fn expects_ready(&self, ObjectApi { served, key, .. }: &ObjectApi) -> kube::Result<bool> {
+        let resource = &served.resource;
+        let is_built_in = kinds::is_namespaced(key).is_some();
         if is_built_in {
             return Ok(false);
         }
-        if let Some(known) = self.has_ready_column.lock().get(&kind) {
+        if let Some(known) = self.has_ready_column.lock().get(resource) {
             return Ok(*known);
         }
         let name = format!("{}.{}", resource.plural, resource.group);
@@ -174,7 +107,7 @@ impl Objects {
         let has_column = columns.any(|column| {
             column.json_path.replace([' ', '"', '\''], "").starts_with(".status.conditions[?(@.type==Ready)]")
         });
-        self.has_ready_column.lock().insert(kind, has_column);
+        self.has_ready_column.lock().insert(resource.clone(), has_column);
         Ok(has_column)
     }
 
@@ -195,16 +128,5 @@ impl Objects {
             }
         }
         Ok(false)
-    }
-
-    async fn send(
-        &self,
-        served: &Served,
-        key: &ResourceKey,
-        build: impl FnOnce(Request, &str) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-    ) -> kube::Result<Value> {
-        let path = DynamicObject::url_path(&served.resource, served.namespaced.then_some(&key.namespace));
-        let request = build(Request::new(path), &key.name);
-        self.client.request(request.map_err(kube::Error::BuildRequest)?).await
     }
 }

@@ -11,9 +11,9 @@ use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::base::{gzip, limits};
 use tidegate_model::stored::versioned;
-use tidegate_plan::member::desired::{AppliedObjects, DesiredObject};
-use tidegate_plan::member::record::{Record, Release, Revision};
-use tidegate_plan::member::{DeployError, WithContext};
+use tidegate_plan::member::{
+    AppliedObjects, DeployError, DesiredObject, Record, Release, Result, Revision, WithContext,
+};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
 use tokio::task::block_in_place;
@@ -27,7 +27,7 @@ pub struct Records {
     secrets: Api<Secret>,
     pub agent_namespace: String,
     /// A record that cannot be read is an error, and never an empty record.
-    all: Mutex<BTreeMap<String, Result<Record, DeployError>>>,
+    all: Mutex<BTreeMap<String, Result<Record>>>,
     /// Held from checking who owns some objects until they are in a record, so that no two deployments claim one.
     pub claiming: tokio::sync::Mutex<()>,
 }
@@ -45,7 +45,7 @@ impl Records {
     }
 
     /// A deployment with no stored record has an empty one.
-    pub fn get(&self, deployment: &str) -> Result<Record, DeployError> {
+    pub fn get(&self, deployment: &str) -> Result<Record> {
         self.all.lock().get(deployment).cloned().unwrap_or_else(|| Ok(Record::default()))
     }
 
@@ -97,7 +97,7 @@ impl Records {
     }
 
     /// Stores the record if it changed. An empty one is deleted.
-    pub async fn save(&self, deployment: &str, record: &Record) -> Result<(), DeployError> {
+    pub async fn save(&self, deployment: &str, record: &Record) -> Result<()> {
         if self.get(deployment)? == *record {
             return Ok(());
         }
@@ -115,7 +115,7 @@ impl Records {
     }
 
     /// The objects that a revision applied.
-    pub async fn content(&self, deployment: &str, revision: &Revision) -> Result<Vec<DesiredObject>, DeployError> {
+    pub async fn content(&self, deployment: &str, revision: &Revision) -> Result<Vec<DesiredObject>> {
         let mut packed = Vec::new();
         for name in content_names(deployment, revision) {
             packed.extend(self.secrets.get_opt(&name).await?.map(data_of).unwrap_or_default());
@@ -135,7 +135,7 @@ impl Records {
         deployment: &str,
         revision: &mut Revision,
         content: &AppliedObjects,
-    ) -> Result<(), DeployError> {
+    ) -> Result<()> {
         let packed = block_in_place(|| {
             let json = versioned::write(content);
             revision.sha256sum = sha256_hex(&json);
@@ -174,7 +174,7 @@ impl Records {
     }
 }
 
-fn decode(secret: Secret, namespace: &str) -> Result<Record, DeployError> {
+fn decode(secret: Secret, namespace: &str) -> Result<Record> {
     let name = secret.name_any();
     let unusable = |why: String| DeployError::Member(format!("the member's Secret {namespace}/{name} {why}"));
     let json = gzip::unpack(&data_of(secret), limits::BUNDLE_BYTES);

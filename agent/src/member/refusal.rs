@@ -3,8 +3,7 @@
 use tidegate_api::ResourceKey;
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::error::{ApiError, describe};
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::desired::DesiredObject;
+use tidegate_plan::member::{DeployError, DesiredObject};
 
 /// How the server's message begins when a manifest does not fit the schema.
 const SCHEMA_MISMATCH: &str = "failed to create typed patch object";

@@ -12,11 +12,9 @@ use parking_lot::Mutex;
 use tidegate_api::{ResourceKey, labels};
 use tidegate_model::Key;
 use tidegate_model::base::diagnostic::Diagnostic;
-use tidegate_plan::member::record::JobState;
+use tidegate_plan::member::JobState;
 use tidegate_runtime::{Change, Queue, Store};
 use tokio::task::AbortHandle;
-
-use super::objects::Served;
 
 /// How long the state of a deleted Job is kept. A reconciliation that waits for Helm may come to it hours later.
 const JOB_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
@@ -65,8 +63,8 @@ impl Watches {
     }
 
     /// The watch on our objects of a kind or, with `only`, on that one object, whoever owns it.
-    pub fn join(&self, served: &Served, only: Option<Key>, deployment: &str) -> Arc<Watch> {
-        let scope = Scope { kind: served.resource.clone(), only };
+    pub fn join(&self, kind: &ApiResource, only: Option<Key>, deployment: &str) -> Arc<Watch> {
+        let scope = Scope { kind: kind.clone(), only };
         let mut open = self.open.lock();
         open.retain(|_, watch| watch.strong_count() > 0);
         let watch = open.get(&scope).and_then(Weak::upgrade).unwrap_or_else(|| {

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use tidegate_api::DiffOptions;
 use tidegate_model::compare::{self, Exemptions, fields};
-use tidegate_plan::member::ownership::{Purpose, ownership};
-use tidegate_plan::member::status::Findings;
-use tidegate_plan::member::{DeployError, inventory};
+use tidegate_plan::member::{Findings, Purpose, Result, inventory, ownership};
 
 use super::deployment::Monitor;
 use super::drift;
@@ -70,12 +68,12 @@ async fn correct_one(
     tracked: &Tracked,
     exemptions: &Exemptions,
     autoscalers: &Autoscalers,
-) -> Result<(), DeployError> {
+) -> Result<()> {
     let mut desired = tracked.desired.clone();
     let key = &tracked.desired.key;
-    let (served, _) = tracked.watch.as_ref().ok_or_else(|| refusal::unknown_kind(key))?;
+    let (api, _) = tracked.watch.as_ref().ok_or_else(|| refusal::unknown_kind(key))?;
     let exempt = exemptions.pointers(key);
-    let live = cx.objects.get(served, key).await.map_err(|error| refusal::about(&desired, &error))?;
+    let live = api.get().await.map_err(|error| refusal::about(&desired, &error))?;
     ownership(Purpose::CorrectDrift, key, &claims::of_object(cx, key, live.as_ref()), cx.options)?;
     if desired.has_moved {
         return Ok(());
@@ -98,7 +96,7 @@ async fn correct_one(
             break answer;
         }
         let added = drift::additions(&answer, fields::applied(&answer, &desired.manager(cx.name)), &exempt);
-        match drift::remove_additions(&cx.objects, served, key, &answer, &added, false).await {
+        match drift::remove_additions(api, &answer, &added, false).await {
             Ok(stripped) => break stripped.unwrap_or(answer),
             Err(error) if drift::is_conflict(&error) && attempt < drift::ATTEMPTS => attempt += 1,
             Err(error) => return Err(refusal::about(&desired, &error)),

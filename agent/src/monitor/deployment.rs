@@ -7,15 +7,12 @@ use tidegate_api::{DiffOptions, IgnoreOptions, ModifiedStatus, NonReadyStatus, O
 use tidegate_model::base::limits;
 use tidegate_model::compare::Exemptions;
 use tidegate_model::error::describe;
-use tidegate_plan::member::desired::DesiredObject;
-use tidegate_plan::member::record::{JobState, Record, Revision};
-use tidegate_plan::member::status::Findings;
-use tidegate_plan::member::{DeployError, health};
+use tidegate_plan::member::{DesiredObject, Findings, JobState, Record, Result, Revision, health};
 
 use super::drift::CheckContext;
 use super::tracked::Tracked;
 use super::values_from::WatchedSource;
-use crate::context::Agent;
+use crate::context::{Agent, DeployContext};
 use crate::member::{Objects, refusal};
 use crate::observe::autoscalers::Autoscalers;
 
@@ -37,12 +34,12 @@ impl Monitor {
     /// `answers` are the server's answers to the writes of the objects, if any. They serve as first observations, so
     /// that a report needs no further read.
     pub async fn new(
-        agent: &Agent,
-        name: &str,
+        cx: &DeployContext<'_>,
         revision: &Revision,
         objects: Vec<DesiredObject>,
-        answers: Vec<Value>,
-    ) -> Result<Self, DeployError> {
+        answers: &[Value],
+    ) -> Result<Self> {
+        let &DeployContext { agent, name, .. } = cx;
         let options = &revision.options;
         let identity = agent.identity(name, options)?;
         let autoscalers = Autoscalers::among(&objects);

@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 use tidegate_api::ResourceKey;
 use tidegate_model::base::limits;
 use tidegate_model::targeting::selector;
-use tidegate_plan::member::desired::uid;
-use tidegate_plan::member::health;
+use tidegate_plan::member::{health, uid};
 
 use crate::member::Objects;
 

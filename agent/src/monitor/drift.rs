@@ -1,14 +1,14 @@
 //! Asks the API server, by dry runs, how a live object differs from what its manifest would make of it.
 
 use serde_json::{Value, json};
-use tidegate_api::{IgnoreOptions, ModifiedStatus, ResourceKey};
+use tidegate_api::{IgnoreOptions, ModifiedStatus};
 use tidegate_model::base::{limits, pointer};
 use tidegate_model::compare::{self, Addition, Exemptions, Restore, fields};
-use tidegate_plan::member::desired::DesiredObject;
+use tidegate_plan::member::DesiredObject;
 use tidegate_runtime::connect::code;
 
 use crate::context::Agent;
-use crate::member::{Objects, Served, refusal};
+use crate::member::{ObjectApi, Objects, refusal};
 use crate::observe::autoscalers::{Autoscalers, REPLICAS};
 
 /// How often a check or a correction is attempted when the object changes in the middle of it.
@@ -38,7 +38,7 @@ pub fn is_conflict(error: &kube::Error) -> bool {
 
 pub async fn find(
     cx: &CheckContext<'_>,
-    served: &Served,
+    api: &ObjectApi,
     desired: &DesiredObject,
     live: &Value,
 ) -> kube::Result<Option<Drift>> {
@@ -47,7 +47,7 @@ pub async fn find(
     let exempt = cx.exemptions.pointers(key);
     let mut pinned = object.clone();
     pinned["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-    let dry_run = cx.objects.apply(served, key, &pinned, manager, true).await;
+    let dry_run = api.apply(&pinned, manager, true).await;
 
     // `target` becomes the live object as a correction would leave it.
     let mut target = live.clone();
@@ -56,7 +56,7 @@ pub async fn find(
     match &dry_run {
         Ok(answer) => {
             added = additions(live, fields::applied(answer, manager), &exempt);
-            if let Some(stripped) = remove_additions(cx.objects, served, key, live, &added, true).await? {
+            if let Some(stripped) = remove_additions(api, live, &added, true).await? {
                 target["spec"] = stripped["spec"].clone();
             }
             // What the server puts back is only a default.
@@ -107,9 +107,7 @@ pub fn additions(live: &Value, our_fields: &Value, exempt: &[String]) -> Vec<Add
 
 /// Takes additions out of this very version of an object. `None` if there are none, or the server insists on them.
 pub async fn remove_additions(
-    objects: &Objects,
-    served: &Served,
-    key: &ResourceKey,
+    api: &ObjectApi,
     live: &Value,
     added: &[Addition],
     dry_run: bool,
@@ -120,7 +118,7 @@ pub async fn remove_additions(
     let version = &live["metadata"]["resourceVersion"];
     let pin = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version});
     let removals = added.iter().map(|addition| json!({"op": "remove", "path": addition.pointer}));
-    match objects.json_patch(served, key, removals.chain([pin]).collect(), dry_run).await {
+    match api.json_patch(removals.chain([pin]).collect(), dry_run).await {
         Err(error) if code(&error) == Some(422) => Ok(None),
         other => other.map(Some),
     }

@@ -9,15 +9,13 @@ use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::{self, text};
 use tidegate_model::base::{limits, pointer};
 use tidegate_model::compare::{self, fields};
-use tidegate_plan::member::desired::{DesiredObject, owner, uid};
-use tidegate_plan::member::health;
-use tidegate_plan::member::record::{JobState, Record};
+use tidegate_plan::member::{DesiredObject, JobState, Record, health, owner, uid};
 
 use super::backoff::CorrectionBackoff;
 use super::diagnosis::Diagnosis;
 use super::drift::{self, CheckContext, Drift};
 use crate::context::Agent;
-use crate::member::{Objects, Served, Watch};
+use crate::member::{ObjectApi, Objects, Watch};
 use crate::observe::autoscalers::REPLICAS;
 
 /// How long a result holds that depends on someone else's autoscaler.
@@ -27,7 +25,7 @@ const RECHECK: Duration = Duration::from_secs(10);
 pub struct Tracked {
     pub desired: DesiredObject,
     /// `None` while the cluster lacks its kind.
-    pub watch: Option<(Served, Arc<Watch>)>,
+    pub watch: Option<(ObjectApi, Arc<Watch>)>,
     /// Objects of its kind get a `Ready` condition.
     expects_ready: bool,
     /// `None` if the object is missing, or has not been read.
@@ -92,11 +90,11 @@ impl Tracked {
     /// Joins the watch on the object's kind, if the cluster has that kind.
     pub async fn join_watch(&mut self, agent: &Agent, objects: &Objects, name: &str) -> kube::Result<()> {
         if self.watch.is_none()
-            && let Some(served) = objects.served(&self.desired.key).await?
+            && let Some(api) = objects.api(&self.desired.key).await?
         {
-            self.expects_ready = agent.identities.own().expects_ready(&served).await?;
-            let watch = agent.watches.join(&served, None, name);
-            self.watch = Some((served, watch));
+            self.expects_ready = agent.identities.own().expects_ready(&api).await?;
+            let watch = agent.watches.join(&api.served.resource, None, name);
+            self.watch = Some((api, watch));
         }
         Ok(())
     }
@@ -143,13 +141,13 @@ impl Tracked {
         }
         self.is_fresh = false;
         self.join_watch(cx.agent, cx.objects, cx.name).await?;
-        let Some((served, watch)) = self.watch.clone() else {
+        let Some((api, watch)) = self.watch.clone() else {
             self.is_fresh = true;
             return Ok(());
         };
         let mut attempt = 1;
-        while let Some(live) = cx.objects.get(&served, &self.desired.key).await? {
-            match self.check(cx, &served, &live).await {
+        while let Some(live) = api.get().await? {
+            match self.check(cx, &api, &live).await {
                 Ok(()) => return Ok(()),
                 Err(error) if attempt < drift::ATTEMPTS && drift::is_conflict(&error) => attempt += 1,
                 Err(error) => {
@@ -166,7 +164,7 @@ impl Tracked {
         Ok(())
     }
 
-    async fn check(&mut self, cx: &CheckContext<'_>, served: &Served, live: &Value) -> kube::Result<()> {
+    async fn check(&mut self, cx: &CheckContext<'_>, api: &ObjectApi, live: &Value) -> kube::Result<()> {
         self.suspension = self.suspension_in(live);
         let desired = &self.desired;
         let is_held_by = |other: &str| cx.agent.records.peek(other, |record| record.holds(&desired.id())) == Some(true);
@@ -174,7 +172,7 @@ impl Tracked {
         let drift = match &self.last {
             _ if has_moved || cx.exemptions.ignores(&desired.key) => None,
             Some(last) if !last.has_moved && last.content_hash == content_hash(live) => last.drift.clone(),
-            _ => drift::find(cx, served, desired, live).await?,
+            _ => drift::find(cx, api, desired, live).await?,
         };
         let are_replicas_exempt =
             || cx.exemptions.pointers(&desired.key).iter().any(|outer| pointer::is_within(REPLICAS, outer));

@@ -7,10 +7,10 @@ use kube::api::ApiResource;
 use tidegate_api::ModifiedStatus;
 use tidegate_model::Key;
 use tidegate_model::base::object::is_secret;
-use tidegate_plan::member::record::ValuesSource;
+use tidegate_plan::member::ValuesSource;
 
 use crate::context::Agent;
-use crate::member::{Objects, Served, Watch};
+use crate::member::{Objects, Watch};
 use crate::render::values;
 
 /// One source, under a watch of its own.
@@ -28,7 +28,7 @@ impl WatchedSource {
         let resource =
             if is_secret(object) { ApiResource::erase::<Secret>(&()) } else { ApiResource::erase::<ConfigMap>(&()) };
         let only = Key::new(&object.namespace, &object.name);
-        let watch = agent.watches.join(&Served { resource, namespaced: true }, Some(only), deployment);
+        let watch = agent.watches.join(&resource, Some(only), deployment);
         Self { source: source.clone(), watch, read_at: None, has_changed: false }
     }
 

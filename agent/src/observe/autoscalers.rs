@@ -6,7 +6,7 @@ use kube::api::ListParams;
 use serde_json::{Value, json};
 use tidegate_api::ResourceKey;
 use tidegate_model::base::object::text;
-use tidegate_plan::member::desired::{DesiredObject, owner};
+use tidegate_plan::member::{DesiredObject, owner};
 use tidegate_runtime::connect::code;
 
 use crate::member::Objects;

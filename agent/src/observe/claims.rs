@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tidegate_api::ResourceKey;
 use tidegate_model::base::object::ObjectId;
-use tidegate_plan::member::desired::{DesiredObject, uid};
-use tidegate_plan::member::moves::{LookAhead, Movable, may_want};
-use tidegate_plan::member::ownership::{Claim, Holder, Provenance};
-use tidegate_plan::member::record::Release;
+use tidegate_plan::member::moves::may_want;
+use tidegate_plan::member::{Claim, Holder, LookAhead, Movable, Provenance, Release, uid};
 
+use super::live::Batch;
 use crate::context::{Agent, DeployContext};
 use crate::helm::history::History;
 use crate::render::look_ahead;
@@ -36,11 +35,11 @@ pub fn provenance(cx: &DeployContext<'_>, key: &ResourceKey, live: &Value) -> Pr
 }
 
 /// The claim on each desired object. It looks ahead only for an object that is not ours and has another holder.
-pub async fn of_desired(cx: &DeployContext<'_>, all: &[DesiredObject], live: &[Option<Value>]) -> Vec<Claim> {
+pub async fn of_desired(cx: &DeployContext<'_>, batch: &Batch) -> Vec<Claim> {
     let mut newest = NewestRevisions { agent: cx.agent, known: BTreeMap::new() };
     let mut claims = Vec::new();
-    for (desired, live) in all.iter().zip(live) {
-        let mut claim = of_object(cx, &desired.key, live.as_ref());
+    for (desired, live) in batch.pairs() {
+        let mut claim = of_object(cx, &desired.key, live);
         if !claim.existing.is_some_and(|existing| existing.is_ours) {
             let id = desired.id();
             for holder in &mut claim.holders {

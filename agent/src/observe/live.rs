@@ -5,20 +5,39 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tidegate_api::ResourceKey;
 use tidegate_model::base::object::ObjectId;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::desired::DesiredObject;
-use tidegate_plan::member::plan::ObservedItem;
-use tidegate_plan::member::record::Item;
+use tidegate_plan::member::{DesiredObject, Item, ObservedItem, Result};
 
 use crate::context::DeployContext;
-use crate::member::{Served, refusal};
+use crate::member::{ObjectApi, refusal};
+
+/// Objects that are applied together. The three lists have one entry for each object.
+#[derive(Default)]
+pub struct Batch {
+    pub desired: Vec<DesiredObject>,
+    /// The object before the apply, if it existed.
+    pub live: Vec<Option<Value>>,
+    /// The object after the apply, or null if it was not written.
+    pub written: Vec<Value>,
+}
+
+impl Batch {
+    pub async fn observe(cx: &DeployContext<'_>, desired: Vec<DesiredObject>) -> Result<Self> {
+        let live = of_desired(cx, &desired).await?;
+        Ok(Self { written: vec![Value::Null; desired.len()], desired, live })
+    }
+
+    /// Each desired object, with its state before the apply.
+    pub fn pairs(&self) -> impl Iterator<Item = (&DesiredObject, Option<&Value>)> {
+        self.desired.iter().zip(self.live.iter().map(Option::as_ref))
+    }
+}
 
 /// One entry for each desired object, which is `None` if it does not exist.
-pub async fn of_desired(cx: &DeployContext<'_>, all: &[DesiredObject]) -> Result<Vec<Option<Value>>, DeployError> {
+pub async fn of_desired(cx: &DeployContext<'_>, all: &[DesiredObject]) -> Result<Vec<Option<Value>>> {
     let mut live = Vec::new();
     for desired in all {
-        let read = match cx.objects.served(&desired.key).await? {
-            Some(served) => cx.objects.get(&served, &desired.key).await,
+        let read = match cx.objects.api(&desired.key).await? {
+            Some(api) => api.get().await,
             None => cx.objects.find(&desired.key).await.map(|found| found.map(|(_, live)| live)),
         };
         live.push(read.map_err(|error| refusal::about(desired, &error))?);
@@ -29,8 +48,8 @@ pub async fn of_desired(cx: &DeployContext<'_>, all: &[DesiredObject]) -> Result
 #[derive(Default)]
 pub struct ObservedItems {
     pub items: Vec<ObservedItem>,
-    /// How the cluster serves each item that is present.
-    pub served: BTreeMap<ResourceKey, Served>,
+    /// The endpoint of each item that is present.
+    pub apis: BTreeMap<ResourceKey, ObjectApi>,
 }
 
 /// An item that cannot be read is `Unknown`, and does not stop the rest.
@@ -38,8 +57,8 @@ pub async fn of_items(cx: &DeployContext<'_>, items: &[Item]) -> ObservedItems {
     let mut observed = ObservedItems::default();
     for item in items {
         let found = cx.objects.find(&item.key).await;
-        if let Ok(Some((served, _))) = &found {
-            observed.served.insert(item.key.clone(), served.clone());
+        if let Ok(Some((api, _))) = &found {
+            observed.apis.insert(item.key.clone(), api.clone());
         }
         let live = found.map(|found| found.map(|(_, live)| live)).into();
         let holders = cx.agent.records.holders(cx.name, &ObjectId::from(&item.key));

@@ -4,12 +4,12 @@ use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use kube::core::SelectorExt;
 use kube::{Api, ResourceExt};
 use tidegate_model::targeting::selector;
-use tidegate_plan::member::DeployError;
+use tidegate_plan::member::{DeployError, Result};
 
 use crate::context::DeployContext;
 
 /// The server lets any name be impersonated, so a misspelt account would only show as a lack of rights.
-pub async fn service_account(cx: &DeployContext<'_>) -> Result<(), DeployError> {
+pub async fn service_account(cx: &DeployContext<'_>) -> Result<()> {
     let identities = &cx.agent.identities;
     let Some(account) = identities.account(cx.options) else { return Ok(()) };
     let namespace = &identities.namespace;
@@ -23,7 +23,7 @@ pub async fn service_account(cx: &DeployContext<'_>) -> Result<(), DeployError> 
 }
 
 /// The target namespace must match `allowedTargetNamespaceSelector` already, or a bundle could label any to match.
-pub async fn namespace_labels(cx: &DeployContext<'_>) -> Result<(), DeployError> {
+pub async fn namespace_labels(cx: &DeployContext<'_>) -> Result<()> {
     let Some(written) = &cx.options.allowed_target_namespace_selector else { return Ok(()) };
     let selector = selector::parse(written)?;
     let name = cx.options.target_namespace();

@@ -1,8 +1,8 @@
 //! Finds the revisions that may take over what a deployment is about to delete. This can run Helm, so it is costly.
 
 use kube::ResourceExt;
-use tidegate_plan::member::Seen;
-use tidegate_plan::member::moves::{self, Candidate, Peer, Receiver, Receivers};
+use tidegate_plan::member::moves::{Candidate, Peer, Receiver};
+use tidegate_plan::member::{Receivers, Seen, moves};
 
 use crate::context::Agent;
 use crate::render::look_ahead;

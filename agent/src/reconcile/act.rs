@@ -6,14 +6,11 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::BundleDeployment;
 use tidegate_model::status::is_too_late;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::deletion::Trigger;
-use tidegate_plan::member::record::Record;
-use tidegate_plan::member::spec::{self, Work};
-use tidegate_plan::member::status::Outcome;
+use tidegate_plan::member::spec::Work;
+use tidegate_plan::member::{DeployError, Record, Result, Trigger, spec};
 
 use super::deploy::{clean_up, deploy};
-use super::memory::{Memory, monitor_of};
+use super::memory::Reconciliation;
 use super::remove::remove;
 use crate::context::{Agent, DeployContext};
 use crate::execute::prune;
@@ -23,24 +20,19 @@ use crate::report;
 /// After this long, the work is reported as under way, and a newer spec may interrupt it.
 const SLOW: Duration = Duration::from_secs(5);
 
-pub async fn act(
-    agent: &Agent,
-    deployment: &BundleDeployment,
-    memory: &mut Memory,
-    outcome: &mut Outcome,
-) -> Result<(), DeployError> {
+pub async fn act(run: &mut Reconciliation<'_>) -> Result<()> {
+    let deployment = run.deployment;
     let spec = &deployment.spec;
     if spec.deployment_id.is_empty() {
         return Ok(());
     }
-    let name = deployment.name_any();
     let now = Timestamp::now();
-    let mut cx = DeployContext::new(agent, &name, &spec.options)?;
+    let mut cx = DeployContext::new(run.agent, run.name, &spec.options)?;
     cx.pending_receivers = &spec.heirs;
     cx.is_window_closed = is_too_late(spec, now);
     cx.trigger = Trigger::of(spec);
-    memory.later_stamp = spec::refused_for(deployment, &cx.record);
-    if let Some(later) = &memory.later_stamp {
+    run.memory.later_stamp = spec::refused_for(deployment, &cx.record);
+    if let Some(later) = &run.memory.later_stamp {
         return Err(DeployError::Member(format!(
             "this deployment spec is older than the one of {} that the member has accepted, so nothing is changed; the \
              hub may have been restored from a backup",
@@ -52,7 +44,7 @@ pub async fn act(
     }
     let work = spec::work(spec, &cx.record, now);
     if work != Work::None {
-        carry_out(&mut cx, deployment, work, memory, outcome).await?;
+        carry_out(run, &mut cx, work).await?;
     }
     // With nothing on the member, there is nothing to remember.
     if cx.record.applied.is_some() {
@@ -61,16 +53,10 @@ pub async fn act(
     Ok(())
 }
 
-async fn carry_out(
-    cx: &mut DeployContext<'_>,
-    deployment: &BundleDeployment,
-    mut work: Work,
-    memory: &mut Memory,
-    outcome: &mut Outcome,
-) -> Result<(), DeployError> {
-    let agent = cx.agent;
+async fn carry_out(run: &mut Reconciliation<'_>, cx: &mut DeployContext<'_>, mut work: Work) -> Result<()> {
+    let Reconciliation { agent, deployment, memory, outcome, .. } = run;
     let spec = &deployment.spec;
-    let monitor = match monitor_of(agent, cx.name, &cx.record, &mut memory.monitor).await {
+    let monitor = match memory.monitor_for(cx).await {
         // Without the monitor, a suspension would go unseen.
         Err(error) if error.is_transient() => return Err(error),
         monitor => monitor.unwrap_or_default(),
@@ -111,7 +97,7 @@ async fn carry_out(
         memory.fetched = None;
         outcome.is_forced = synced.is_some_and(|synced| synced != spec.options.force_sync_generation);
     }
-    if let Ok(Some(monitor)) = monitor_of(agent, cx.name, &cx.record, &mut memory.monitor).await {
+    if let Ok(Some(monitor)) = memory.monitor_for(cx).await {
         outcome.leftovers = clean_up(cx, &monitor.keys()).await?;
     }
     Ok(())

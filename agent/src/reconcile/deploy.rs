@@ -1,11 +1,9 @@
 //! The steps of deploying a revision of any style, and of cleaning up after it.
 
 use tidegate_api::ResourceKey;
+use tidegate_model::base::secrets::Masker;
 use tidegate_model::error::describe;
-use tidegate_plan::member::desired::AppliedObjects;
-use tidegate_plan::member::leftover::Leftover;
-use tidegate_plan::member::record::{Release, Revision};
-use tidegate_plan::member::{DeployError, inventory};
+use tidegate_plan::member::{AppliedObjects, Leftover, Release, Result, Revision, inventory};
 use tokio::sync::Semaphore;
 
 use crate::adopt;
@@ -20,7 +18,7 @@ use crate::render::revision::{FetchedRevision, applied_manifests};
 static APPLYING: Semaphore = Semaphore::const_new(4);
 
 /// Applies the revision and records it as applied. Returns its monitor.
-pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Result<Monitor, DeployError> {
+pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Result<Monitor> {
     let agent = cx.agent;
     let chart = fetched.payload.chart.as_ref();
     preconditions::service_account(cx).await?;
@@ -34,22 +32,26 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
         looks_up: chart.is_some_and(|chart| chart.may_look_up_secrets()),
         ..Revision::default()
     };
-    let in_fleets_release = adopt::steps::begin(cx, fetched, &mut revision).await?;
+    let mut masker = Masker::default();
+    let begun = adopt::steps::begin(cx, fetched, &mut revision, &mut masker).await;
+    let in_fleets_release = begun.map_err(|error| error.masked(&masker))?;
 
     let mut answers = Vec::new();
     let objects = if let Some(chart) = chart.filter(|_| in_fleets_release.is_none()) {
-        chart::deploy(cx, chart, &fetched.overrides, &mut revision).await?
+        let deployed = chart::deploy(cx, chart, &fetched.overrides, &mut revision, &mut masker).await;
+        deployed.map_err(|error| error.masked(&masker))?
     } else {
         let _permit = APPLYING.acquire().await;
-        let mut objects = match in_fleets_release {
+        let objects = match in_fleets_release {
             Some(objects) => objects,
             None => place::raw_revision(cx, fetched).await?,
         };
         if !objects.is_empty() {
             namespace::prepare(cx).await?;
         }
-        answers = apply::apply(cx, &mut objects).await?;
-        objects
+        let batch = apply::apply(cx, objects).await?;
+        answers = batch.written;
+        batch.desired
     };
 
     inventory::mark_stranded_volumes(&mut cx.record, cx.name, &Release::of(cx.name, cx.options), &objects);
@@ -63,11 +65,11 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
     if let Err(error) = agent.records.delete_content(cx.name, Some(&revision)).await {
         tracing::warn!("cannot delete old content: {}", describe(&error));
     }
-    Monitor::new(agent, cx.name, &revision, applied.objects, answers).await
+    Monitor::new(cx, &revision, applied.objects, &answers).await
 }
 
 /// Gives up the releases and objects that earlier revisions had and the applied one lacks. Returns what is still there.
-pub async fn clean_up(cx: &mut DeployContext<'_>, desired: &[ResourceKey]) -> Result<Vec<Leftover>, DeployError> {
+pub async fn clean_up(cx: &mut DeployContext<'_>, desired: &[ResourceKey]) -> Result<Vec<Leftover>> {
     release::retire_old(cx).await?;
     adopt::steps::finish(cx).await?;
     prune::prune(cx, desired).await

@@ -1,18 +1,27 @@
-//! What the agent keeps in memory about a deployment between reconciliations. All of it can be found again.
+//! What the agent keeps in memory about a deployment, during one reconciliation and between them.
 
 use std::time::Instant;
 
-use tidegate_api::Stamp;
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::record::Record;
+use tidegate_api::{BundleDeployment, Stamp};
+use tidegate_plan::member::{DeployError, Outcome, Result};
 use tidegate_runtime::Backoff;
 
 use crate::adopt::preview::Preview;
-use crate::context::Agent;
+use crate::context::{Agent, DeployContext};
 use crate::monitor::Monitor;
 use crate::render::revision::FetchedRevision;
 use crate::report::read_back::ReadBacks;
 
+/// What the steps of one reconciliation share.
+pub struct Reconciliation<'a> {
+    pub agent: &'a Agent,
+    pub name: &'a str,
+    pub deployment: &'a BundleDeployment,
+    pub memory: &'a mut Memory,
+    pub outcome: Outcome,
+}
+
+/// What lasts between reconciliations. All of it can be found again after a restart.
 #[derive(Default)]
 pub struct Memory {
     /// The revision that failed to apply, so that a retry costs no download.
@@ -45,19 +54,16 @@ impl Failure {
     }
 }
 
-/// The monitor of the applied revision, if there is one. After a restart it is built from the member's stored copy.
-pub async fn monitor_of<'a>(
-    agent: &Agent,
-    name: &str,
-    record: &Record,
-    slot: &'a mut Option<Monitor>,
-) -> Result<Option<&'a mut Monitor>, DeployError> {
-    slot.take_if(|monitor| Some(monitor.revision_id.as_str()) != record.applied_id());
-    if slot.is_none()
-        && let Some(revision) = &record.applied
-    {
-        let objects = agent.records.content(name, revision).await?;
-        *slot = Some(Monitor::new(agent, name, revision, objects, Vec::new()).await?);
+impl Memory {
+    /// The monitor of the applied revision, if there is one. After a restart it is built from the member's stored copy.
+    pub async fn monitor_for(&mut self, cx: &DeployContext<'_>) -> Result<Option<&mut Monitor>> {
+        self.monitor.take_if(|monitor| Some(monitor.revision_id.as_str()) != cx.record.applied_id());
+        if self.monitor.is_none()
+            && let Some(revision) = &cx.record.applied
+        {
+            let objects = cx.agent.records.content(cx.name, revision).await?;
+            self.monitor = Some(Monitor::new(cx, revision, objects, &[]).await?);
+        }
+        Ok(self.monitor.as_mut())
     }
-    Ok(slot.as_mut())
 }

@@ -9,12 +9,11 @@ use kube::ResourceExt;
 use parking_lot::Mutex;
 use tidegate_api::BundleDeployment;
 use tidegate_model::base::names::ORPHAN;
-use tidegate_plan::member::status::Outcome;
-use tidegate_plan::member::{DeployError, Retry, spec};
+use tidegate_plan::member::{DeployError, Outcome, Result, Retry, spec};
 use tidegate_runtime::{Backoff, Change, Queue};
 
 use super::act::act;
-use super::memory::{Failure, Memory};
+use super::memory::{Failure, Memory, Reconciliation};
 use super::supervise::supervise;
 use crate::adopt::preview::preview;
 use crate::adopt::steps::blocked_by_fleet;
@@ -65,21 +64,29 @@ impl Reconciler {
     }
 
     /// Returns the time after which to reconcile again, if no watch event comes first.
-    pub async fn reconcile(self: Arc<Self>, name: String) -> Result<Option<Duration>, DeployError> {
+    pub async fn reconcile(self: Arc<Self>, name: String) -> Result<Option<Duration>> {
         let agent = &self.agent;
         let mut memory = self.memories.lock().remove(&name).unwrap_or_default();
         let record = || agent.records.get(&name).unwrap_or_default();
-        let again = match agent.deployment(&name).filter(|found| found.metadata.deletion_timestamp.is_none()) {
-            Some(deployment) if deployment.spec.deployment_id == ORPHAN => {
-                self.with_hub(&spec::orphan_removal(&deployment, record()), &mut memory).await
+        let on_hub = agent.deployment(&name).filter(|found| found.metadata.deletion_timestamp.is_none());
+        let deployment = match &on_hub {
+            Some(orphan) if orphan.spec.deployment_id == ORPHAN => {
+                Some(Arc::new(spec::orphan_removal(orphan, record())))
             }
-            Some(deployment) => self.with_hub(&deployment, &mut memory).await,
+            Some(deployment) => Some(deployment.clone()),
             // A deployment that is absent or being deleted asks for nothing. Its objects and its record stay.
             None if agent.deployments.has_listed() => return mark_idle(agent, &name).await.map(|()| None),
-            None => match spec::remembered(&name, record()) {
-                Some(deployment) => Ok(without_hub(agent, &deployment, &mut memory).await),
-                None => return Ok(None),
-            },
+            None => spec::remembered(&name, record()).map(Arc::new),
+        };
+        let Some(deployment) = &deployment else { return Ok(None) };
+        let outcome = Outcome { blocked_by_fleet: blocked_by_fleet(agent, deployment).await, ..Outcome::default() };
+        let mut run = Reconciliation { agent, name: &name, deployment, memory: &mut memory, outcome };
+        let again = if on_hub.is_some() {
+            self.with_hub(&mut run).await
+        } else {
+            // Until the agent has heard from the hub, it looks after what it has applied, and deletes nothing.
+            let correction = supervise(&mut run).await;
+            Ok(correction.into_iter().chain(retry_or_poll(&mut run)).min())
         };
         // A spec may have changed while this deployment's memory was out of the map, where `wake` looks for it.
         let mut memories = self.memories.lock();
@@ -89,63 +96,52 @@ impl Reconciler {
         if may_be_unblocked { Ok(Some(Duration::ZERO)) } else { again }
     }
 
-    async fn with_hub(
-        &self,
-        deployment: &BundleDeployment,
-        memory: &mut Memory,
-    ) -> Result<Option<Duration>, DeployError> {
-        let agent = &self.agent;
-        let mut outcome = Outcome { blocked_by_fleet: blocked_by_fleet(agent, deployment).await, ..Outcome::default() };
-        let is_blocked = outcome.blocked_by_fleet.is_some();
+    async fn with_hub(&self, run: &mut Reconciliation<'_>) -> Result<Option<Duration>> {
+        let &mut Reconciliation { agent, deployment, .. } = run;
+        let is_blocked = run.outcome.blocked_by_fleet.is_some();
         if is_blocked {
-            memory.failure = None;
+            run.memory.failure = None;
         } else {
-            self.attempt(deployment, memory, &mut outcome).await;
-            outcome.failure = memory.failure.as_ref().map(|failure| failure.error.to_string());
-            outcome.later_stamp.clone_from(&memory.later_stamp);
+            self.attempt(run).await;
+            run.outcome.failure = run.memory.failure.as_ref().map(|failure| failure.error.to_string());
+            run.outcome.later_stamp.clone_from(&run.memory.later_stamp);
         }
-        let correction = supervise(agent, deployment, memory, &mut outcome).await;
-        if outcome.record.applied.is_none() && outcome.failure.is_none() && !deployment.spec.remove {
-            outcome.adoption = preview(agent, deployment, is_blocked, &mut memory.adoption_preview).await;
+        let correction = supervise(run).await;
+        if run.outcome.record.applied.is_none() && run.outcome.failure.is_none() && !deployment.spec.remove {
+            run.outcome.adoption = preview(agent, deployment, is_blocked, &mut run.memory.adoption_preview).await;
         }
-        outcome.read_back = memory.read_backs.read(agent, &deployment.name_any(), &deployment.spec.options).await;
-        let retry = retry_or_poll(memory, &outcome);
-        let report = report::status::send(agent, deployment, &outcome, &mut memory.reported_at).await?;
+        run.outcome.read_back = run.memory.read_backs.read(agent, run.name, &deployment.spec.options).await;
+        let retry = retry_or_poll(run);
+        let report = report::status::send(agent, deployment, &run.outcome, &mut run.memory.reported_at).await?;
         Ok([correction, retry, report].into_iter().flatten().min())
     }
 
     /// Acts on the spec, unless that has failed and the retry is not due.
-    async fn attempt(&self, deployment: &BundleDeployment, memory: &mut Memory, outcome: &mut Outcome) {
+    async fn attempt(&self, run: &mut Reconciliation<'_>) {
+        let deployment = run.deployment;
         let uid = deployment.uid();
         let generation = deployment.metadata.generation;
         let spec_changes = self.spec_changes.load(Ordering::SeqCst);
-        let is_backing_off = memory.failure.as_ref().is_some_and(|failure| {
+        let is_backing_off = run.memory.failure.as_ref().is_some_and(|failure| {
             let is_same_spec = failure.uid == uid && failure.generation == generation;
             is_same_spec && failure.retry_at > Instant::now() && !failure.may_be_unblocked(spec_changes)
         });
         if is_backing_off {
             return;
         }
-        memory.failure = match act(&self.agent, deployment, memory, outcome).await {
+        run.memory.failure = match act(run).await {
             Ok(()) | Err(DeployError::Superseded) => None,
             Err(error) => {
                 tracing::warn!("{error}");
-                let delay = error.retry(&deployment.spec).delay(memory.backoff.next(Retry::LONGEST));
+                let delay = error.retry(&deployment.spec).delay(run.memory.backoff.next(Retry::LONGEST));
                 Some(Failure { error, uid, generation, spec_changes, retry_at: Instant::now() + delay })
             }
         };
     }
 }
 
-/// Until the agent has heard from the hub, it looks after what it has applied, and deletes nothing.
-async fn without_hub(agent: &Agent, remembered: &BundleDeployment, memory: &mut Memory) -> Option<Duration> {
-    let mut outcome = Outcome { blocked_by_fleet: blocked_by_fleet(agent, remembered).await, ..Outcome::default() };
-    let correction = supervise(agent, remembered, memory, &mut outcome).await;
-    correction.into_iter().chain(retry_or_poll(memory, &outcome)).min()
-}
-
 /// Notes that a deployment has become an orphan, so that its drift is not corrected after a restart without the hub.
-async fn mark_idle(agent: &Agent, name: &str) -> Result<(), DeployError> {
+async fn mark_idle(agent: &Agent, name: &str) -> Result<()> {
     let mut record = agent.records.get(name).unwrap_or_default();
     match &mut record.accepted {
         Some(accepted) if agent.deployments.is_current() => accepted.is_idle = true,
@@ -154,7 +150,7 @@ async fn mark_idle(agent: &Agent, name: &str) -> Result<(), DeployError> {
     agent.records.save(name, &record).await
 }
 
-fn retry_or_poll(memory: &mut Memory, outcome: &Outcome) -> Option<Duration> {
+fn retry_or_poll(Reconciliation { memory, outcome, .. }: &mut Reconciliation) -> Option<Duration> {
     if let Some(failure) = &memory.failure {
         Some(failure.retry_at.saturating_duration_since(Instant::now()))
     } else if outcome.needs_polling() || memory.read_backs.need_polling() {

@@ -1,9 +1,6 @@
 //! The steps of removing a deployment.
 
-use tidegate_plan::member::leftover::Leftover;
-use tidegate_plan::member::plan::{self, RemovalPlan, RemovalState};
-use tidegate_plan::member::record::Record;
-use tidegate_plan::member::{DeployError, Seen, WithContext};
+use tidegate_plan::member::{Leftover, Record, RemovalPlan, RemovalState, Result, Seen, WithContext, plan};
 
 use super::deploy::clean_up;
 use crate::context::DeployContext;
@@ -11,7 +8,7 @@ use crate::execute::{namespace, prune_protection, release};
 use crate::observe;
 
 /// Returns what is still there.
-pub async fn remove(cx: &mut DeployContext<'_>, skips_hooks: bool) -> Result<Vec<Leftover>, DeployError> {
+pub async fn remove(cx: &mut DeployContext<'_>, skips_hooks: bool) -> Result<Vec<Leftover>> {
     prune_protection::unprotect_after_interruption(cx).await;
     let items = observe::live::of_items(cx, &cx.record.inventory).await.items;
     let mut own_releases = cx.record.releases.clone();

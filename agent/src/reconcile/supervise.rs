@@ -2,44 +2,30 @@
 
 use std::time::Duration;
 
-use kube::ResourceExt;
-use tidegate_api::{BundleDeployment, BundleDeploymentSpec};
 use tidegate_model::base::object::ObjectId;
-use tidegate_plan::member::record::JobState;
-use tidegate_plan::member::status::Outcome;
-use tidegate_plan::member::{DeployError, spec};
+use tidegate_plan::member::{JobState, Result, spec};
 
-use super::memory::{Memory, monitor_of};
-use crate::context::{Agent, DeployContext};
+use super::memory::Reconciliation;
+use crate::context::DeployContext;
 use crate::monitor::correct;
 
-/// Fills in the record and the findings of `outcome`. Returns the time until there is more to do.
-pub async fn supervise(
-    agent: &Agent,
-    deployment: &BundleDeployment,
-    memory: &mut Memory,
-    outcome: &mut Outcome,
-) -> Option<Duration> {
-    let name = deployment.name_any();
-    outcome.record = agent.records.get(&name).unwrap_or_default();
-    check_and_correct(agent, &name, &deployment.spec, memory, outcome).await.unwrap_or_else(|error| {
-        outcome.findings.error = Some(error.to_string());
+/// Fills in the record and the findings of the outcome. Returns the time until there is more to do.
+pub async fn supervise(run: &mut Reconciliation<'_>) -> Option<Duration> {
+    run.outcome.record = run.agent.records.get(run.name).unwrap_or_default();
+    check_and_correct(run).await.unwrap_or_else(|error| {
+        run.outcome.findings.error = Some(error.to_string());
         None
     })
 }
 
-async fn check_and_correct(
-    agent: &Agent,
-    name: &str,
-    spec: &BundleDeploymentSpec,
-    memory: &mut Memory,
-    outcome: &mut Outcome,
-) -> Result<Option<Duration>, DeployError> {
+async fn check_and_correct(run: &mut Reconciliation<'_>) -> Result<Option<Duration>> {
+    let Reconciliation { agent, name, deployment, memory, outcome } = run;
+    let spec = &deployment.spec;
     let Some(mut applied) = outcome.record.applied.clone() else { return Ok(None) };
     // A correction acts under the applied revision's options. This one changes no revision, so it comes from the spec.
     applied.options.helm.take_ownership = spec.options.helm.take_ownership;
     let mut cx = DeployContext::new(agent, name, &applied.options)?;
-    let Some(monitor) = monitor_of(agent, name, &cx.record, &mut memory.monitor).await? else { return Ok(None) };
+    let Some(monitor) = memory.monitor_for(&cx).await? else { return Ok(None) };
     let mut findings = monitor.check(agent, &spec.options, &cx.record).await;
 
     let policy = spec.options.correct_drift.clone().unwrap_or_default();

@@ -9,10 +9,9 @@ use tidegate_model::base::secrets::Masker;
 use tidegate_model::manifest::chart::{Chart, is_hook};
 use tidegate_model::manifest::patches;
 use tidegate_model::variant::Parcel;
-use tidegate_plan::member::desired::DesiredObject;
-use tidegate_plan::member::moves::{self, DesiredKeys, LookAhead, SpecRevision, ValuesRead};
-use tidegate_plan::member::record::{Release, ValuesSource};
-use tidegate_plan::member::{DeployError, Seen};
+use tidegate_plan::member::{
+    DesiredKeys, DesiredObject, LookAhead, Release, Result, Seen, SpecRevision, ValuesRead, ValuesSource, moves,
+};
 use tidegate_render::helm::Helm;
 use tokio::task::block_in_place;
 
@@ -32,7 +31,7 @@ pub async fn at_newest(agent: &Agent, name: &str) -> LookAhead {
     }
 }
 
-pub async fn keys(agent: &Agent, name: &str, revision: SpecRevision<'_>) -> Result<Arc<DesiredKeys>, DeployError> {
+pub async fn keys(agent: &Agent, name: &str, revision: SpecRevision<'_>) -> Result<Arc<DesiredKeys>> {
     let mut cache = agent.look_aheads.lock().await;
     cache.retain(|(name, id), _| {
         let Some(deployment) = agent.deployment(name) else { return false };
@@ -77,7 +76,7 @@ async fn render(
     name: &str,
     FetchedRevision { payload, mut overrides, .. }: FetchedRevision,
     options: &Options,
-) -> Result<CachedLookAhead, DeployError> {
+) -> Result<CachedLookAhead> {
     let mut keys = DesiredKeys::default();
     let mut values_sources = Vec::new();
     let mut objects = payload.objects;
@@ -111,7 +110,7 @@ async fn merge_values(
     options: &Options,
     overrides: &mut Parcel,
     sources: &mut Vec<ValuesSource>,
-) -> Result<ValuesRead, DeployError> {
+) -> Result<ValuesRead> {
     let mut read = ValuesRead::All;
     for reference in values::references(options, &overrides.copies) {
         match reference.merge_into(&mut overrides.values, identity, &mut Masker::default()).await {
@@ -132,7 +131,7 @@ async fn render_chart(
     chart: &Chart,
     overrides: &Parcel,
     options: &Options,
-) -> Result<Vec<Value>, DeployError> {
+) -> Result<Vec<Value>> {
     let helm = Helm::new(name, options)?;
     let version = identity.client.apiserver_version().await?.git_version;
     write_kubeconfig(&helm, &identity.config)?;

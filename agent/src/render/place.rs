@@ -7,9 +7,7 @@ use tidegate_api::{Options, ResourceKey, labels};
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::manifest::placement::{self, Scopes};
 use tidegate_model::manifest::{kinds, normalize, patches};
-use tidegate_plan::member::desired::DesiredObject;
-use tidegate_plan::member::record::Release;
-use tidegate_plan::member::{DeployError, WithContext};
+use tidegate_plan::member::{DesiredObject, Release, Result, WithContext};
 
 use super::revision::FetchedRevision;
 use crate::context::DeployContext;
@@ -17,21 +15,14 @@ use crate::fleet::marks::{RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::member::refusal;
 
 /// The objects of a revision that is not a chart, with its patches applied.
-pub async fn raw_revision(
-    cx: &DeployContext<'_>,
-    revision: &FetchedRevision,
-) -> Result<Vec<DesiredObject>, DeployError> {
+pub async fn raw_revision(cx: &DeployContext<'_>, revision: &FetchedRevision) -> Result<Vec<DesiredObject>> {
     let mut objects = revision.payload.objects.clone();
     patches::apply(&mut objects, &revision.overrides.patches, cx.options)?;
     all(cx, [revision.overrides.copies.clone(), objects].concat(), cx.options).await
 }
 
 /// The objects in the order to apply them, in the namespaces that `options` ask for.
-pub async fn all(
-    cx: &DeployContext<'_>,
-    objects: Vec<Value>,
-    options: &Options,
-) -> Result<Vec<DesiredObject>, DeployError> {
+pub async fn all(cx: &DeployContext<'_>, objects: Vec<Value>, options: &Options) -> Result<Vec<DesiredObject>> {
     let own_kinds = Scopes::defined_by(&objects);
     all_with_kinds(cx, objects, options, &own_kinds).await
 }
@@ -42,7 +33,7 @@ pub async fn all_with_kinds(
     objects: Vec<Value>,
     options: &Options,
     own_kinds: &Scopes,
-) -> Result<Vec<DesiredObject>, DeployError> {
+) -> Result<Vec<DesiredObject>> {
     let mut placed = BTreeMap::new();
     for mut object in objects {
         let key = one(cx, &mut object, options, own_kinds).await?;
@@ -61,11 +52,11 @@ pub async fn one(
     object: &mut Value,
     options: &Options,
     own_kinds: &Scopes,
-) -> Result<ResourceKey, DeployError> {
+) -> Result<ResourceKey> {
     let written = object::key(object);
     let is_namespaced = match own_kinds.of_own_crd(&written) {
         Some(is_namespaced) => is_namespaced,
-        None => cx.objects.served(&written).await?.ok_or_else(|| refusal::unknown_kind(&written))?.namespaced,
+        None => cx.objects.api(&written).await?.ok_or_else(|| refusal::unknown_kind(&written))?.served.namespaced,
     };
     let key = placement::place(&written, options, is_namespaced)?;
     placement::fill(object, &key);

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::stored::{DeploymentId, Payload, values};
 use tidegate_model::variant::Parcel;
-use tidegate_plan::member::DeployError;
+use tidegate_plan::member::{DeployError, Result};
 use tidegate_runtime::hub::read::{self, ReadError};
 
 use crate::context::Agent;
@@ -20,7 +20,7 @@ pub struct FetchedRevision {
     pub overrides: Parcel,
 }
 
-pub async fn fetch(agent: &Agent, id: &str) -> Result<FetchedRevision, DeployError> {
+pub async fn fetch(agent: &Agent, id: &str) -> Result<FetchedRevision> {
     let hub = &agent.hub;
     let overrides = match DeploymentId::values_in(id) {
         Some(hash) => values::open(&read::values(&hub.client, &hub.namespace, hash).await.map_err(deploy_error)?)?,
@@ -40,7 +40,7 @@ fn deploy_error(error: ReadError) -> DeployError {
 }
 
 /// The objects of a deployment's applied revision, or none if the member's copy of them is lost.
-pub async fn applied_manifests(agent: &Agent, deployment: &str) -> Result<BTreeMap<ObjectId, Value>, DeployError> {
+pub async fn applied_manifests(agent: &Agent, deployment: &str) -> Result<BTreeMap<ObjectId, Value>> {
     let Some(applied) = agent.records.peek(deployment, |record| record.applied.clone()).flatten() else {
         return Ok(BTreeMap::new());
     };

@@ -9,9 +9,7 @@ use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::is_secret;
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::targeting::merge;
-use tidegate_model::variant::Parcel;
-use tidegate_plan::member::record::ValuesSource;
-use tidegate_plan::member::{DeployError, WithContext};
+use tidegate_plan::member::{DeployError, Result, ValuesSource, WithContext};
 
 use crate::member::Objects;
 
@@ -21,30 +19,6 @@ pub struct Reference<'a> {
     key: &'a str,
     /// The revision's own copy of the object from the hub, which need not be applied yet.
     pub copy: Option<&'a Value>,
-}
-
-pub struct Values {
-    pub merged: Map<String, Value>,
-    pub sources: Vec<ValuesSource>,
-}
-
-/// The revision's values, with each source merged over them in order. `masker` learns those that may be secret.
-pub async fn read(
-    objects: &Objects,
-    options: &Options,
-    overrides: &Parcel,
-    masker: &mut Masker,
-) -> Result<Values, DeployError> {
-    let mut values = Values { merged: overrides.values.clone(), sources: Vec::new() };
-    for reference in references(options, &overrides.copies) {
-        let Some(source) = reference.merge_into(&mut values.merged, objects, masker).await? else {
-            let Reference { object, key, .. } = reference;
-            let message = format!("valuesFrom: {object} does not exist or has no key {key}; create it");
-            return Err(DeployError::Values(message));
-        };
-        values.sources.push(source);
-    }
-    Ok(values)
 }
 
 pub fn references<'a>(options: &'a Options, copies: &'a [Value]) -> Vec<Reference<'a>> {
@@ -71,13 +45,18 @@ pub fn is_copied(options: &Options, kind: &str, name: &str) -> bool {
 }
 
 impl Reference<'_> {
+    /// The error for a source that does not exist.
+    pub fn absence(&self) -> DeployError {
+        DeployError::Values(format!("valuesFrom: {} does not exist or has no key {}; create it", self.object, self.key))
+    }
+
     /// Returns what was read, or `None` if the object or its key does not exist.
     pub async fn merge_into(
         &self,
         values: &mut Map<String, Value>,
         objects: &Objects,
         masker: &mut Masker,
-    ) -> Result<Option<ValuesSource>, DeployError> {
+    ) -> Result<Option<ValuesSource>> {
         let Self { object, key, copy } = self;
         let bytes = match copy.map(|copy| copy["data"][key].as_str()) {
             Some(text) if is_secret(object) => text.and_then(|text| BASE64_STANDARD.decode(text).ok()),

@@ -8,10 +8,10 @@ use tidegate_model::Key;
 use tidegate_model::base::limits;
 use tidegate_model::compare::readback;
 use tidegate_model::manifest::kinds;
-use tidegate_plan::member::DeployError;
+use tidegate_plan::member::{DeployError, Result};
 
 use crate::context::Agent;
-use crate::member::{Served, Watch};
+use crate::member::{ObjectApi, Watch};
 
 #[derive(Default)]
 pub struct ReadBacks {
@@ -22,7 +22,7 @@ pub struct ReadBacks {
 
 struct WatchedEntry {
     entry: ReadBack,
-    watch: Option<(Served, Arc<Watch>)>,
+    watch: Option<(ObjectApi, Arc<Watch>)>,
     cached: Option<CachedRead>,
 }
 
@@ -70,13 +70,13 @@ impl ReadBacks {
 }
 
 impl WatchedEntry {
-    async fn read(&mut self, agent: &Agent, name: &str, options: &Options) -> Result<ReadBackStatus, DeployError> {
+    async fn read(&mut self, agent: &Agent, name: &str, options: &Options) -> Result<ReadBackStatus> {
         let objects = agent.identity(name, options)?;
         let key = &mut self.entry.key;
-        let (served, watch) = match &self.watch {
+        let (api, watch) = match &self.watch {
             Some(joined) => joined,
             None => {
-                let Some(served) = objects.served(key).await? else {
+                let Some(mut api) = objects.api(key).await? else {
                     let message = format!("this cluster has no kind {} in {}", key.kind, key.api_version);
                     // A custom kind may yet be installed, but a built-in one must be a mistake.
                     if kinds::is_namespaced(key).is_some() {
@@ -89,7 +89,7 @@ impl WatchedEntry {
                         ..Default::default()
                     });
                 };
-                if !served.namespaced {
+                if !api.served.namespaced {
                     key.namespace.clear();
                 } else if key.namespace.is_empty() {
                     key.namespace = options.target_namespace().into();
@@ -98,8 +98,9 @@ impl WatchedEntry {
                 if !confined.is_empty() && *confined != key.namespace {
                     return Err(DeployError::invalid(format!("the bundle is confined to the namespace {confined}")));
                 }
-                let watch = agent.watches.join(&served, Some(Key::new(&key.namespace, &key.name)), name);
-                &*self.watch.insert((served, watch))
+                let watch = agent.watches.join(&api.served.resource, Some(Key::new(&key.namespace, &key.name)), name);
+                api.key = key.clone();
+                &*self.watch.insert((api, watch))
             }
         };
         let is_watched = watch.is_current();
@@ -109,7 +110,7 @@ impl WatchedEntry {
             return Ok(cached.status.clone());
         }
         let mut status = ReadBackStatus { key: key.clone(), state: Presence::Absent, ..ReadBackStatus::default() };
-        if let Some(live) = objects.get(served, &status.key).await?
+        if let Some(live) = api.get().await?
             && let Value::Object(parts) = readback::mirror(&self.entry, live)
         {
             status.state = Presence::Present;

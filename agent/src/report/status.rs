@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{BundleDeployment, BundleDeploymentStatus};
-use tidegate_plan::member::DeployError;
-use tidegate_plan::member::record::Record;
-use tidegate_plan::member::status::{self, Outcome, StatusChange};
+use tidegate_plan::member::{Outcome, Record, Result, StatusChange, status};
 use tidegate_runtime::write;
 
 use crate::context::Agent;
@@ -21,7 +19,7 @@ pub async fn send(
     deployment: &BundleDeployment,
     outcome: &Outcome,
     reported_at: &mut Option<Instant>,
-) -> Result<Option<Duration>, DeployError> {
+) -> Result<Option<Duration>> {
     // With the hub unreachable, a write would hold up the next correction. Its return wakes every deployment.
     if !agent.deployments.is_current() {
         return Ok(None);
@@ -43,7 +41,7 @@ pub async fn send(
 }
 
 /// Reports that a slow apply or removal is under way. Otherwise a revert to the old revision would look Ready at once.
-pub async fn send_under_way(agent: &Agent, deployment: &BundleDeployment) -> Result<(), DeployError> {
+pub async fn send_under_way(agent: &Agent, deployment: &BundleDeployment) -> Result<()> {
     let old = deployment.status.clone().unwrap_or_default();
     let has_never_reported = old.applied_deployment_id.is_empty() && old.conditions.is_empty();
     if !old.ready && !has_never_reported {
@@ -54,11 +52,7 @@ pub async fn send_under_way(agent: &Agent, deployment: &BundleDeployment) -> Res
     store(agent, deployment, &status::status(deployment, &outcome, Timestamp::now())).await
 }
 
-async fn store(
-    agent: &Agent,
-    deployment: &BundleDeployment,
-    status: &BundleDeploymentStatus,
-) -> Result<(), DeployError> {
+async fn store(agent: &Agent, deployment: &BundleDeployment, status: &BundleDeploymentStatus) -> Result<()> {
     let stored = write::replace_status(&agent.hub.client, deployment, status).await?;
     agent.deployments.catch_up(stored.as_ref()).await;
     Ok(())

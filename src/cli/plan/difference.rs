@@ -14,8 +14,7 @@ use tidegate_model::base::{object, secrets};
 use tidegate_model::manifest::chart::is_hook;
 #[allow(unused_imports)]
 pub use tidegate_plan::member::deletion::Forecast as Fate;
-use tidegate_plan::member::deletion::{Disposition, Forecast};
-use tidegate_plan::member::leftover::WaitReason;
+use tidegate_plan::member::{Disposition, Forecast, WaitReason};
 
 use super::immutable::is_immutable;
 

@@ -8,6 +8,8 @@ use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::error::ApiError;
 
+pub type Result<T, E = DeployError> = std::result::Result<T, E>;
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum DeployError {
     /// A call to the member or the hub failed.
@@ -126,11 +128,11 @@ impl From<kube::Error> for DeployError {
 
 /// [`DeployError::context`] for a result.
 pub trait WithContext<T> {
-    fn context(self, context: impl Display) -> Result<T, DeployError>;
+    fn context(self, context: impl Display) -> Result<T>;
 }
 
 impl<T, E: Into<DeployError>> WithContext<T> for Result<T, E> {
-    fn context(self, context: impl Display) -> Result<T, DeployError> {
+    fn context(self, context: impl Display) -> Result<T> {
         self.map_err(|error| error.into().context(context))
     }
 }

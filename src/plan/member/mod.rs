@@ -13,20 +13,28 @@
 //! | When an object is healthy | [`health`] |
 
 pub mod deletion;
-pub mod desired;
+mod desired;
 mod error;
 pub mod health;
 pub mod inventory;
-pub mod leftover;
+mod leftover;
 pub mod moves;
 pub mod ownership;
 pub mod plan;
-pub mod record;
+mod record;
 mod seen;
 pub mod spec;
 pub mod status;
 #[cfg(test)]
 mod tests;
 
-pub use error::{ConflictReason, DeployError, Retry, WithContext};
+pub use deletion::{Deletion, Disposition, Forecast, KeepReason, NamespaceUse, PruneContext, Trigger, disposition};
+pub use desired::{AppliedObjects, DesiredObject, HELM_MANAGER, HOOK_OF, is_terminating, namespace_key, owner, uid};
+pub use error::{ConflictReason, DeployError, Result, Retry, WithContext};
+pub use leftover::{Leftover, WaitReason};
+pub use moves::{DesiredKeys, LookAhead, Movable, Receivers, SpecRevision, ValuesRead};
+pub use ownership::{Claim, Holder, Ownership, Provenance, Purpose, ownership};
+pub use plan::{ApplyAction, HelmState, MemberState, ObservedItem, PruneAction, RemovalPlan, RemovalState, Writer};
+pub use record::{Adopted, AdoptionStage, Item, JobState, Record, Release, Revision, ValuesSource};
 pub use seen::{Cause, Seen};
+pub use status::{Findings, Outcome, StatusChange};

@@ -12,7 +12,7 @@ use tidegate_api::{BundleDeployment, BundleDeploymentSpec, Options, labels};
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::source::Source;
 
-use super::error::DeployError;
+use super::error::Result;
 use super::leftover::WaitReason;
 use super::record::Release;
 use super::seen::{Cause, Seen};
@@ -88,7 +88,7 @@ pub struct Receiver {
 impl Receiver {
     /// A broken revision holds up deletions only within its own source: one commit can move an object and break the
     /// receiver, but one repository must not stop the pruning of all others.
-    pub fn new(bundle: String, relation: Relation, rendered: Result<Arc<DesiredKeys>, DeployError>) -> Self {
+    pub fn new(bundle: String, relation: Relation, rendered: Result<Arc<DesiredKeys>>) -> Self {
         let keys = match rendered {
             Ok(keys) => Seen::Present(keys),
             Err(error) if error.is_transient() || relation == Relation::SameSource => {

@@ -9,7 +9,7 @@ use tidegate_api::Options;
 use tidegate_model::base::object;
 
 use super::desired::{HOOK_OF, owner};
-use super::error::{ConflictReason, DeployError};
+use super::error::{ConflictReason, DeployError, Result};
 
 /// What the deployment is about to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,12 +88,7 @@ pub enum Ownership {
 }
 
 /// `name` is for the message of a conflict.
-pub fn ownership(
-    purpose: Purpose,
-    name: &dyn Display,
-    claim: &Claim,
-    options: &Options,
-) -> Result<Ownership, DeployError> {
+pub fn ownership(purpose: Purpose, name: &dyn Display, claim: &Claim, options: &Options) -> Result<Ownership> {
     let is_ours = claim.existing.is_some_and(|existing| existing.is_ours || existing.is_shared);
     if is_ours && matches!(purpose, Purpose::Apply | Purpose::CorrectDrift) {
         return Ok(Ownership::Take);
@@ -126,12 +121,7 @@ pub fn ownership(
 }
 
 /// `takeOwnership` never takes anything from another bundle.
-fn against_holder(
-    purpose: Purpose,
-    name: &dyn Display,
-    claim: &Claim,
-    holder: &Holder,
-) -> Result<Ownership, DeployError> {
+fn against_holder(purpose: Purpose, name: &dyn Display, claim: &Claim, holder: &Holder) -> Result<Ownership> {
     let bundle = &holder.bundle;
     let conflict = |reason, message| Err(DeployError::Conflict { reason, message });
     match purpose {

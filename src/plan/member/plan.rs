@@ -13,7 +13,7 @@ use tidegate_model::manifest::{kinds, protection};
 
 use super::deletion::{Deletion, Disposition, PruneContext, Trigger, disposition, keeps_resources};
 use super::desired::{DesiredObject, owner};
-use super::error::DeployError;
+use super::error::{DeployError, Result};
 use super::inventory;
 use super::leftover::{Leftover, WaitReason};
 use super::moves::Movable;
@@ -72,7 +72,7 @@ pub enum ApplyAction {
 }
 
 /// The indexes of the desired objects that are left to another bundle. Fails if some object is someone else's.
-pub fn moved(desired: &[DesiredObject], state: &MemberState) -> Result<Vec<usize>, DeployError> {
+pub fn moved(desired: &[DesiredObject], state: &MemberState) -> Result<Vec<usize>> {
     let mut moved = Vec::new();
     for (index, (object, claim)) in desired.iter().zip(state.claims).enumerate() {
         if ownership(Purpose::Apply, &object.key, claim, state.options)? == Ownership::Leave || object.has_moved {
@@ -83,7 +83,7 @@ pub fn moved(desired: &[DesiredObject], state: &MemberState) -> Result<Vec<usize
 }
 
 /// `desired` is sorted in the order to apply it, with CRDs first.
-pub fn apply(desired: &[DesiredObject], state: &MemberState, writer: &Writer) -> Result<ApplyPlan, DeployError> {
+pub fn apply(desired: &[DesiredObject], state: &MemberState, writer: &Writer) -> Result<ApplyPlan> {
     let moved = moved(desired, state)?;
     let ours: Vec<usize> = (0..desired.len()).filter(|index| !moved.contains(index)).collect();
     let claimed = ours.iter().map(|&index| (&desired[index], state.live[index].as_ref()));
@@ -148,7 +148,7 @@ fn to_protect(desired: &[DesiredObject], ours: &[usize], state: &MemberState, he
 }
 
 /// Refuses a chart that renders nothing while the deployment has objects, unless that is allowed.
-pub fn check_not_empty(desired: &[DesiredObject], had_objects: bool, options: &Options) -> Result<(), DeployError> {
+pub fn check_not_empty(desired: &[DesiredObject], had_objects: bool, options: &Options) -> Result<()> {
     if desired.is_empty() && had_objects && !protection::allows_empty(options) {
         return Err(DeployError::invalid(
             "the chart renders no objects, so nothing is changed; to prune them all, set `allowEmpty: true`",
@@ -237,7 +237,7 @@ impl RemovalPlan {
     }
 }
 
-pub fn removal(state: &RemovalState, cx: &PruneContext) -> Result<RemovalPlan, DeployError> {
+pub fn removal(state: &RemovalState, cx: &PruneContext) -> Result<RemovalPlan> {
     let mut waiting = Vec::new();
     let mut has_given_away = false;
     let mut is_agent = false;

@@ -1,0 +1,49 @@
+//! A chart together with all that Helm needs to render it for one deployment.
+
+use std::process::Command;
+
+use serde_json::{Map, Value};
+use tidegate_api::{ObjectPatch, Options};
+use tidegate_model::base::secrets::Masker;
+use tidegate_model::manifest::chart::Chart;
+use tidegate_model::variant::Parcel;
+use tidegate_plan::member::{Result, ValuesSource};
+use tidegate_render::helm::Helm;
+
+use super::values;
+use crate::context::DeployContext;
+use crate::helm::command;
+
+pub struct PreparedChart<'a> {
+    pub helm: Helm,
+    pub files: &'a Chart,
+    pub patches: &'a [ObjectPatch],
+    /// The revision's values, with each source of `valuesFrom` merged over them in order.
+    pub values: Map<String, Value>,
+    pub values_sources: Vec<ValuesSource>,
+}
+
+impl<'a> PreparedChart<'a> {
+    /// `masker` learns the values that may be secret.
+    pub async fn new(
+        cx: &DeployContext<'_>,
+        files: &'a Chart,
+        overrides: &'a Parcel,
+        masker: &mut Masker,
+    ) -> Result<Self> {
+        let mut values = overrides.values.clone();
+        values.values().for_each(|value| masker.learn_values(value));
+        let mut values_sources = Vec::new();
+        for reference in values::references(cx.options, &overrides.copies) {
+            let source = reference.merge_into(&mut values, &cx.objects, masker).await?;
+            values_sources.push(source.ok_or_else(|| reference.absence())?);
+        }
+        Ok(Self { helm: Helm::new(cx.name, cx.options)?, files, patches: &overrides.patches, values, values_sources })
+    }
+
+    pub fn upgrade_command(&self, options: &Options, is_install: bool) -> Result<Command> {
+        let mut command = self.helm.with_chart("upgrade", "chart", &self.files.files, &self.values, options)?;
+        command::add_upgrade_flags(&mut command, &self.helm, options, is_install)?;
+        Ok(command)
+    }
+}
