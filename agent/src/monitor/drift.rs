@@ -90,6 +90,7 @@ pub async fn find(
         key: key.clone(),
         patch,
         paths: cx.exemptions.paths(key, live, &target),
+        added: pointers.into_iter().take(limits::STATUS_ENTRIES).map(String::from).collect(),
         manager: limits::cut(&Vec::from_iter(managers).join(", "), limits::DETAIL_BYTES / 4),
         note: limits::cut(&note, limits::DETAIL_BYTES / 4),
         ..ModifiedStatus::default()
