@@ -10,7 +10,6 @@ use tidegate_plan::member::{
     ApplyAction, Claim, DesiredObject, HelmState, Holder, Ownership, Purpose, Release, Result, Revision, owner,
     ownership,
 };
-
 use tokio::task::block_in_place;
 
 use super::post_render::Upgrade;
@@ -34,7 +33,6 @@ pub async fn deploy(
 ) -> Result<Vec<DesiredObject>> {
     let options = cx.options;
     let objects = cx.objects.clone();
-
     let release = Release::of(cx.name, options);
     namespace::prepare(cx).await?;
     let mut history = release::claim(cx, &release).await?;
