@@ -167,8 +167,8 @@ spec:
                     type: integer
                   maxNew:
                     description: >-
-                      How many deployments one pass may create. Defaults to 50, or a tenth of the
-                      clusters if that is more.
+                      How many deployments one reconcile may create. Defaults to 50, or a tenth of
+                      the clusters if that is more.
                     format: int64
                     nullable: true
                     type: integer
@@ -341,8 +341,8 @@ spec:
                     type: string
                   removalLimit:
                     description: |-
-                      How many deployments one change may remove without `tidegate approve`: this bundle from that many clusters,
-                      or that many bundles from one cluster. Defaults to 10.
+                      How many deployments may be removed within 10 minutes without `tidegate approve`: this bundle from that many
+                      clusters, or that many bundles from one cluster. Defaults to 10.
                     format: uint16
                     maximum: 65535.0
                     minimum: 0.0
@@ -478,13 +478,18 @@ spec:
               commit:
                 description: >-
                   The latest commit that was read into Bundles. `Synced` names the folders that
-                  stayed behind.
+                  could not be read.
                 type: string
               conditions:
                 description: "`Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling` and `Synced`."
                 items:
                   description: One aspect of an object's state.
                   properties:
+                    causes:
+                      description: "For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20."
+                      items:
+                        type: string
+                      type: array
                     lastTransitionTime:
                       description: When the status last changed.
                       type: string
@@ -696,7 +701,7 @@ spec:
                             type: string
                           type: array
                         unknown:
-                          description: The cluster is offline, or its report does not tell.
+                          description: The cluster is offline, or its report does not say.
                           items:
                             type: string
                           type: array
@@ -758,6 +763,13 @@ spec:
                           items:
                             description: An object that has drifted.
                             properties:
+                              added:
+                                description: >-
+                                  JSON Pointers to up to ten fields that someone added. The patch does not take
+                                  those out.
+                                items:
+                                  type: string
+                                type: array
                               apiVersion:
                                 description: The object's API version.
                                 type: string
@@ -1411,8 +1423,8 @@ spec:
                     type: integer
                   maxNew:
                     description: >-
-                      How many deployments one pass may create. Defaults to 50, or a tenth of the
-                      clusters if that is more.
+                      How many deployments one reconcile may create. Defaults to 50, or a tenth of
+                      the clusters if that is more.
                     format: int64
                     nullable: true
                     type: integer
@@ -1585,8 +1597,8 @@ spec:
                     type: string
                   removalLimit:
                     description: |-
-                      How many deployments one change may remove without `tidegate approve`: this bundle from that many clusters,
-                      or that many bundles from one cluster. Defaults to 10.
+                      How many deployments may be removed within 10 minutes without `tidegate approve`: this bundle from that many
+                      clusters, or that many bundles from one cluster. Defaults to 10.
                     format: uint16
                     maximum: 65535.0
                     minimum: 0.0
@@ -2258,6 +2270,11 @@ spec:
                 items:
                   description: One aspect of an object's state.
                   properties:
+                    causes:
+                      description: "For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20."
+                      items:
+                        type: string
+                      type: array
                     lastTransitionTime:
                       description: When the status last changed.
                       type: string
@@ -2292,17 +2309,17 @@ spec:
                 description: The deletions that wait for `tidegate approve`.
                 properties:
                   count:
-                    description: The clusters.
+                    description: How many clusters have one.
                     format: int64
                     type: integer
                   latest:
-                    description: >-
-                      When the latest began to wait. The annotation `tidegate.io/removals-approved`
-                      approves all up to its value.
+                    description: |-
+                      When the latest began to wait. The annotation `tidegate.io/removals-approved` approves all up to its value,
+                      which must be a time that has passed.
                     type: string
                 type: object
               maxNew:
-                description: How many deployments one pass may create.
+                description: How many deployments one reconcile may create.
                 format: int64
                 type: integer
               maxUnavailable:
@@ -2316,7 +2333,7 @@ spec:
                 format: int64
                 type: integer
               newlyCreated:
-                description: The deployments that the latest pass created.
+                description: The deployments that the latest reconcile created.
                 format: int64
                 type: integer
               observedGeneration:
@@ -2324,6 +2341,29 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              outdatedAgents:
+                description: >-
+                  The clusters that are held back because their agents cannot read the newest
+                  revision.
+                properties:
+                  clusters:
+                    description: The clusters.
+                    properties:
+                      allBut:
+                        description: The set is all but `clusters`.
+                        type: boolean
+                      clusters:
+                        description: Up to 1,000, as `namespace/name`, sorted.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  missingFeatures:
+                    description: >-
+                      The features that any of their agents lacks, such as `content/v2`, with commas
+                      between.
+                    type: string
+                type: object
               partitions:
                 description: The state of each partition, up to 100.
                 items:
@@ -2381,6 +2421,13 @@ spec:
                                 items:
                                   description: An object that has drifted.
                                   properties:
+                                    added:
+                                      description: >-
+                                        JSON Pointers to up to ten fields that someone added. The patch does not take
+                                        those out.
+                                      items:
+                                        type: string
+                                      type: array
                                     apiVersion:
                                       description: The object's API version.
                                       type: string
@@ -2524,12 +2571,12 @@ spec:
                   type: object
                 type: array
               rollout:
-                description: What the controller remembers of the rollout.
+                description: The state of the current revision's rollout, and the history of revisions.
                 properties:
                   complete:
                     description: >-
-                      Every cluster that could be reached has been Ready on it. Later trouble is not
-                      blamed on the revision.
+                      Every cluster that could be reached has been Ready on it. Later failures do not
+                      count against the revision.
                     type: boolean
                   failed:
                     description: The clusters that have failed, up to 100.
@@ -2537,7 +2584,7 @@ spec:
                       type: string
                     type: array
                   gates:
-                    description: The gates that the rollout has come to.
+                    description: The gates that the rollout has reached.
                     items:
                       description: The state of one gate.
                       properties:
@@ -2642,6 +2689,13 @@ spec:
                           items:
                             description: An object that has drifted.
                             properties:
+                              added:
+                                description: >-
+                                  JSON Pointers to up to ten fields that someone added. The patch does not take
+                                  those out.
+                                items:
+                                  type: string
+                                type: array
                               apiVersion:
                                 description: The object's API version.
                                 type: string
@@ -2761,7 +2815,9 @@ spec:
                 type: object
               unavailable:
                 default: 0
-                description: The clusters that were given a revision and do not have it applied and healthy.
+                description: >-
+                  The clusters that were promoted to a revision and do not have it applied and
+                  healthy.
                 format: int64
                 type: integer
               unavailablePartitions:
@@ -2904,14 +2960,14 @@ spec:
                 type: string
               heirs:
                 description: |-
-                  Up to three bundles or folders that may receive objects from this one, and that the hub could not stage on
-                  the cluster yet. The agent deletes nothing while there are any.
+                  The pending receivers: up to three bundles or folders that may take over objects from this one, and that
+                  the hub could not stage on the cluster yet. The agent deletes nothing while there are any.
                 items:
                   type: string
                 type: array
               heldAt:
                 description: >-
-                  Since when a removal, or an order that the agent refuses, has waited for
+                  Since when a removal, or a spec that the agent refuses, has waited for
                   `tidegate approve`.
                 type: string
               lastReady:
@@ -3739,14 +3795,14 @@ spec:
                 type: string
               remove:
                 description: >-
-                  The order to remove the deployed objects. Deleting a BundleDeployment removes
-                  nothing.
+                  Asks the agent to remove the deployed objects. Deleting a BundleDeployment
+                  removes nothing.
                 type: boolean
               revision:
                 description: The Bundle's revision that promoted `deploymentID`.
                 type: string
               rollback:
-                description: "`deploymentID` is a return to that. The agent then prunes no volume claim and no CRD."
+                description: "`deploymentID` is a return to `lastReady`. The agent then prunes no volume claim and no CRD."
                 type: boolean
               scheduledAt:
                 description: When the window opens that a change is waiting for.
@@ -3756,8 +3812,8 @@ spec:
                 type: boolean
               stagedAt:
                 description: |-
-                  Up to which reading of its source this order is staged. While another deployment of that source has a later
-                  one, the agent deletes nothing, as an object may be on its way back.
+                  When the hub read the state of the source that is staged here. While another deployment of that source has a
+                  later time, the agent deletes nothing, as an object may be on its way back.
                 type: string
               stagedDeploymentID:
                 description: The newest revision, which the rollout may still be holding back.
@@ -4167,11 +4223,11 @@ spec:
                 type: object
               stamp:
                 description: >-
-                  Dates `deploymentID` and `remove`. The agent refuses an order that is older
-                  than the last one it took.
+                  Dates `deploymentID` and `remove`. The agent refuses a spec that is older than
+                  the last one it accepted.
                 properties:
                   sequence:
-                    description: Counts the orders of that time, such as a rollback.
+                    description: Counts the specs that have the same time, as after a rollback.
                     format: int64
                     type: integer
                   time:
@@ -4196,6 +4252,13 @@ spec:
                     items:
                       description: An object that has drifted.
                       properties:
+                        added:
+                          description: >-
+                            JSON Pointers to up to ten fields that someone added. The patch does not take
+                            those out.
+                          items:
+                            type: string
+                          type: array
                         apiVersion:
                           description: The object's API version.
                           type: string
@@ -4277,8 +4340,8 @@ spec:
                     type: boolean
                   waiting:
                     description: >-
-                      Fleet's agent still runs. The rollout passes the cluster by, as it does one
-                      that is offline.
+                      Fleet's agent still runs. The rollout skips the cluster, as it does one that is
+                      offline.
                     type: boolean
                 type: object
               appliedDeploymentID:
@@ -4314,6 +4377,11 @@ spec:
                 items:
                   description: One aspect of an object's state.
                   properties:
+                    causes:
+                      description: "For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20."
+                      items:
+                        type: string
+                      type: array
                     lastTransitionTime:
                       description: When the status last changed.
                       type: string
@@ -4352,12 +4420,12 @@ spec:
                 type: boolean
               laterStamp:
                 description: >-
-                  The stamp of the last order that the agent took, if it refuses the current one
-                  as older.
+                  The stamp of the last spec that the agent accepted, if it refuses the current
+                  one as older.
                 nullable: true
                 properties:
                   sequence:
-                    description: Counts the orders of that time, such as a rollback.
+                    description: Counts the specs that have the same time, as after a rollback.
                     format: int64
                     type: integer
                   time:
@@ -4369,6 +4437,13 @@ spec:
                 items:
                   description: An object that has drifted.
                   properties:
+                    added:
+                      description: >-
+                        JSON Pointers to up to ten fields that someone added. The patch does not take
+                        those out.
+                      items:
+                        type: string
+                      type: array
                     apiVersion:
                       description: The object's API version.
                       type: string
@@ -4499,7 +4574,7 @@ spec:
                   a chart.
                 type: string
               removedGeneration:
-                description: The generation whose order to remove has been carried out.
+                description: The generation for which `remove` has been carried out.
                 format: int64
                 nullable: true
                 type: integer
@@ -5979,7 +6054,7 @@ spec:
                     description: It has missed three check-ins, or has never made one.
                     type: boolean
                   version:
-                    description: The agent's version. One before 0.2.0 tells none.
+                    description: The agent's version.
                     type: string
                 type: object
               agentInstall:
@@ -5990,6 +6065,11 @@ spec:
                 items:
                   description: One aspect of an object's state.
                   properties:
+                    causes:
+                      description: "For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20."
+                      items:
+                        type: string
+                      type: array
                     lastTransitionTime:
                       description: When the status last changed.
                       type: string
@@ -6135,6 +6215,13 @@ spec:
                           items:
                             description: An object that has drifted.
                             properties:
+                              added:
+                                description: >-
+                                  JSON Pointers to up to ten fields that someone added. The patch does not take
+                                  those out.
+                                items:
+                                  type: string
+                                type: array
                               apiVersion:
                                 description: The object's API version.
                                 type: string
@@ -6368,6 +6455,11 @@ spec:
                 items:
                   description: One aspect of an object's state.
                   properties:
+                    causes:
+                      description: "For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20."
+                      items:
+                        type: string
+                      type: array
                     lastTransitionTime:
                       description: When the status last changed.
                       type: string
@@ -6503,6 +6595,13 @@ spec:
                           items:
                             description: An object that has drifted.
                             properties:
+                              added:
+                                description: >-
+                                  JSON Pointers to up to ten fields that someone added. The patch does not take
+                                  those out.
+                                items:
+                                  type: string
+                                type: array
                               apiVersion:
                                 description: The object's API version.
                                 type: string
@@ -6806,6 +6905,11 @@ spec:
                 items:
                   description: One aspect of an object's state.
                   properties:
+                    causes:
+                      description: "For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20."
+                      items:
+                        type: string
+                      type: array
                     lastTransitionTime:
                       description: When the status last changed.
                       type: string
@@ -6915,6 +7019,11 @@ spec:
                 items:
                   description: One aspect of an object's state.
                   properties:
+                    causes:
+                      description: "For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20."
+                      items:
+                        type: string
+                      type: array
                     lastTransitionTime:
                       description: When the status last changed.
                       type: string
