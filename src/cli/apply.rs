@@ -21,7 +21,7 @@ use crate::cli::hub::Hub;
 use crate::cli::offline::ChartAccess;
 use crate::cli::output;
 use crate::cli::output::{Format, Shape};
-use crate::cli::workdir::Workdir;
+use crate::cli::workdir::{Workdir, read_file};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -161,7 +161,7 @@ fn request(arguments: &Arguments, hub: &Hub, workdir: &Workdir) -> anyhow::Resul
 fn targets(path: &Path) -> anyhow::Result<Vec<Matcher>> {
     let name = path.to_string_lossy();
     let mut warnings = Vec::new();
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
+    let bytes = read_file(path)?;
     let (file, _): (TargetsFile, _) = conform::read(&bytes, &mut warnings).map_err(|error| error.in_file(&name))?;
     warnings.into_iter().for_each(|warning| output::note(format_args!("warning: {}", warning.in_file(&name))));
     ensure!(

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use tidegate_api::GitRepoSpec;
 use tidegate_fetch::charts::{Access, Fetcher};
 use tidegate_model::source::Scan;
+use tidegate_model::targeting::everyone;
 use tidegate_render::scan::Request;
 use tidegate_render::{Settings, scan};
 
-use crate::cli::workdir::Workdir;
+use crate::cli::workdir::{Workdir, read_file};
 
 /// The flags of `fleet apply` that stand in for a GitRepo's chart Secrets.
 #[derive(clap::Args)]
@@ -47,11 +47,7 @@ pub struct ChartAccess {
 
 impl ChartAccess {
     pub fn access(&self) -> anyhow::Result<Access> {
-        let read = |path: &Option<PathBuf>| {
-            path.as_ref()
-                .map(|path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display())))
-                .transpose()
-        };
+        let read = |path: &Option<PathBuf>| path.as_deref().map(read_file).transpose();
         let secret = [
             ("username", self.username.clone().map(String::into_bytes)),
             ("password", read(&self.password_file)?.map(|bytes| bytes.trim_ascii_end().to_vec())),
@@ -90,10 +86,13 @@ pub struct Repository {
 impl Repository {
     /// Reads it as a GitRepo would that targets every cluster.
     pub fn scan(&self) -> anyhow::Result<Scan> {
-        let Workdir { tree, base, paths } = Workdir::new(std::slice::from_ref(&self.path))?;
-        let spec =
-            GitRepoSpec { paths, targets: vec![tidegate_model::targeting::everyone()], ..GitRepoSpec::default() };
-        let request = Request { name: self.name.clone(), base, spec, ..Request::default() };
-        Ok(scan::scan(&tree, &Fetcher::default().reader(self.charts.access()?), &request))
+        let workdir = Workdir::new(std::slice::from_ref(&self.path))?;
+        Ok(scan::scan(&workdir.tree, &Fetcher::default().reader(self.charts.access()?), &self.request(&workdir)))
+    }
+
+    /// The request of a GitRepo that deploys `workdir` to every cluster.
+    pub fn request(&self, workdir: &Workdir) -> Request {
+        let spec = GitRepoSpec { paths: workdir.paths.clone(), targets: vec![everyone()], ..GitRepoSpec::default() };
+        Request { name: self.name.clone(), base: workdir.base.clone(), spec, ..Request::default() }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use kube::ResourceExt;
 use serde_json::Value;
 use tidegate_api::Bundle;
@@ -20,6 +20,7 @@ use crate::cli::hub::Hub;
 use crate::cli::offline::Repository;
 use crate::cli::output;
 use crate::cli::output::Format;
+use crate::cli::workdir::read_file;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -75,7 +76,7 @@ pub fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
 
 fn context(arguments: &Arguments, hub: &Hub) -> anyhow::Result<template::Context> {
     let read = |path: &PathBuf| {
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes = read_file(path)?;
         anyhow::Ok(values_in(&bytes).map_err(|error| error.in_file(&path.to_string_lossy()))?)
     };
     Ok(template::Context {

@@ -1,4 +1,4 @@
-//! Turns the paths on a command line into a tree to read.
+//! Turns the paths on a command line into a tree to read, or into the bytes of a file.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -47,4 +47,9 @@ impl Workdir {
         let output = git.args(["rev-parse", "--verify", "--quiet", "HEAD"]).current_dir(&self.tree.0).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
+}
+
+/// The bytes of a file that a flag names.
+pub fn read_file(path: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }

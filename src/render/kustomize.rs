@@ -13,7 +13,14 @@ use tidegate_model::manifest::{Kustomization, references};
 
 use crate::program;
 use crate::program::Scratch;
-use crate::settings::Settings;
+
+/// What the operator, and not a repository, decides about rendering.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Settings {
+    /// Let kustomizations fetch bases and files from URLs
+    #[arg(long)]
+    pub allow_remote_bases: bool,
+}
 
 /// The kustomization that the options select, with the files that it refers to.
 ///

@@ -6,7 +6,6 @@ pub mod kustomize;
 pub mod preview;
 pub mod program;
 pub mod scan;
-mod settings;
 #[cfg(test)]
 mod tests;
 
@@ -18,7 +17,7 @@ use tidegate_model::manifest::{Manifest, Rendered, arrange, raw};
 use tidegate_model::targeting::Choice;
 use tidegate_model::variant::{Checked, Variant};
 
-pub use self::settings::Settings;
+pub use self::kustomize::Settings;
 
 /// Renders a bundle's files in the style that they and the options select: a chart, a kustomization or raw YAML. A
 /// chart is only picked out here, as the agent runs Helm. Messages are relative to the bundle's folder.

@@ -6,30 +6,13 @@ use std::time::Duration;
 
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::error::{ApiError, BoxError, describe};
 
 use crate::Backoff;
 
 /// How often in a row a 401 or 403 is retried. An API server that is starting has not loaded its RBAC rules yet.
 const DENIALS_RETRIED: u32 = 5;
-
-/// Why no client can be made. No server has been called yet, so none of these is transient.
-#[derive(Debug, thiserror::Error)]
-pub enum ConnectError {
-    #[error("cannot read {}", path.display())]
-    Unreadable { path: PathBuf, source: Box<KubeconfigError> },
-    #[error("cannot tell which cluster to use; set KUBECONFIG or pass --kubeconfig ({0})")]
-    NoCluster(Box<KubeconfigError>),
-    /// Holds the cause as text, so that it is not mistaken for a failed API call.
-    #[error("cannot use the kubeconfig: {0}")]
-    Unusable(String),
-}
-
-impl ConnectError {
-    pub fn unusable(cause: impl Into<BoxError>) -> Self {
-        Self::Unusable(describe(&*cause.into()))
-    }
-}
 
 /// The flags that pick a cluster.
 #[derive(Clone, Debug, clap::Args)]
@@ -44,35 +27,43 @@ pub struct Connection {
 
 impl Connection {
     /// Tries `--kubeconfig`, then `$KUBECONFIG` or `~/.kube/config`, and then the pod's service account.
-    pub async fn load_config(&self) -> Result<Config, ConnectError> {
+    pub async fn load_config(&self) -> Result<Config, Diagnostic> {
+        let no_cluster = |error: KubeconfigError| {
+            Diagnostic::new(format!("cannot tell which cluster to use; set KUBECONFIG or pass --kubeconfig ({error})"))
+        };
         let kubeconfig = match &self.kubeconfig {
             Some(path) => Kubeconfig::read_from(path)
-                .map_err(|error| ConnectError::Unreadable { path: path.clone(), source: error.into() })?,
+                .map_err(|error| format!("cannot read {}: {}", path.display(), describe(&error)))?,
             None => match Kubeconfig::read() {
                 Ok(kubeconfig) => kubeconfig,
                 Err(error) if self.context.is_none() && std::env::var_os("KUBECONFIG").is_none() => {
-                    return Config::incluster().map_err(|_| ConnectError::NoCluster(error.into()));
+                    return Config::incluster().map_err(|_| no_cluster(error));
                 }
-                Err(error) => return Err(ConnectError::NoCluster(error.into())),
+                Err(error) => return Err(no_cluster(error)),
             },
         };
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(ConnectError::unusable)
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
     }
 
-    pub async fn client(&self) -> Result<Client, ConnectError> {
+    pub async fn client(&self) -> Result<Client, Diagnostic> {
         client(self.load_config().await?)
     }
 }
 
-pub fn client(config: Config) -> Result<Client, ConnectError> {
-    super::transport::client(config).map_err(ConnectError::unusable)
+pub fn client(config: Config) -> Result<Client, Diagnostic> {
+    super::transport::client(config).map_err(unusable)
 }
 
 /// The configuration in a kubeconfig that is given as JSON.
-pub async fn config_from(kubeconfig: serde_json::Value) -> Result<Config, ConnectError> {
-    let kubeconfig = serde_json::from_value(kubeconfig).map_err(ConnectError::unusable)?;
-    Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.map_err(ConnectError::unusable)
+pub async fn config_from(kubeconfig: serde_json::Value) -> Result<Config, Diagnostic> {
+    let kubeconfig = serde_json::from_value(kubeconfig).map_err(unusable)?;
+    Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.map_err(unusable)
+}
+
+/// Holds the cause as text, so that it is not mistaken for a failed API call.
+pub fn unusable(cause: impl Into<BoxError>) -> Diagnostic {
+    Diagnostic::new(format!("cannot use the kubeconfig: {}", describe(&*cause.into())))
 }
 
 /// Repeats `attempt` for as long as it fails with a transient [`ApiError`]. `server` is for the log.

@@ -12,7 +12,7 @@ use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{object, yaml};
 use tidegate_model::error::ApiError;
 
-use crate::connect::{self, ConnectError};
+use crate::connect;
 
 /// A member that is switched off for this long must still reconnect by itself, so its renewal token must outlast it.
 pub const LONG_ABSENCE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
@@ -92,11 +92,11 @@ impl Access {
         yaml::write(&self.to_json()).expect("a kubeconfig is YAML")
     }
 
-    pub async fn config(&self) -> Result<Config, ConnectError> {
+    pub async fn config(&self) -> Result<Config, Diagnostic> {
         connect::config_from(self.to_json()).await
     }
 
-    pub async fn client(&self) -> Result<Client, ConnectError> {
+    pub async fn client(&self) -> Result<Client, Diagnostic> {
         connect::client(self.config().await?)
     }
 }

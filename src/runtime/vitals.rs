@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
-use tidegate_model::error::BoxError;
+use tidegate_model::base::diagnostic::Diagnostic;
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep};
 
@@ -65,7 +65,7 @@ impl Vitals {
         }
     }
 
-    pub(super) async fn serve_probes(self: &Arc<Self>, address: Option<SocketAddr>) -> Result<(), BoxError> {
+    pub(super) async fn serve_probes(self: &Arc<Self>, address: Option<SocketAddr>) -> Result<(), Diagnostic> {
         let live = async |State(vitals): State<Arc<Self>>| {
             let is_stuck = vitals.last_polled.lock().elapsed() >= STUCK;
             probe_response(is_stuck.then_some("the main loop is stuck"))
@@ -75,7 +75,7 @@ impl Vitals {
             .await
     }
 
-    pub(super) async fn serve_metrics(self: &Arc<Self>, address: Option<SocketAddr>) -> Result<(), BoxError> {
+    pub(super) async fn serve_metrics(self: &Arc<Self>, address: Option<SocketAddr>) -> Result<(), Diagnostic> {
         let metrics = async |State(vitals): State<Arc<Self>>| {
             let mut text = String::new();
             tokio::task::block_in_place(|| prometheus_client::encoding::text::encode(&mut text, &vitals.metrics.lock()))
@@ -90,15 +90,19 @@ impl Vitals {
         address: Option<SocketAddr>,
         flag: &str,
         routes: Router<Arc<Self>>,
-    ) -> Result<(), BoxError> {
-        if let Some(address) = address {
-            let listener = TcpListener::bind(address).await;
-            let listener =
-                listener.map_err(|error| format!("cannot listen on {address}; pass another {flag}: {error}"))?;
+    ) -> Result<(), Diagnostic> {
+        if let Some(listener) = listen(address, flag).await? {
             tokio::spawn(axum::serve(listener, routes.with_state(self.clone())).into_future());
         }
         Ok(())
     }
+}
+
+/// Binds the address that `flag` gave, if it gave one.
+pub async fn listen(address: Option<SocketAddr>, flag: &str) -> Result<Option<TcpListener>, Diagnostic> {
+    let Some(address) = address else { return Ok(None) };
+    let failed = |error| format!("cannot listen on {address}; pass another {flag}: {error}");
+    Ok(Some(TcpListener::bind(address).await.map_err(failed)?))
 }
 
 fn probe_response(problem: Option<&str>) -> (StatusCode, String) {

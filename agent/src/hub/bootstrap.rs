@@ -68,13 +68,13 @@ impl JoinMethod {
 
 impl Bootstrapper {
     /// Reads the file each time, as the Secret that is mounted there can change.
-    pub fn join_method(&self) -> Result<Option<JoinMethod>, HubError> {
+    pub fn join_method(&self) -> Result<Option<JoinMethod>, Diagnostic> {
         if self.settings.local {
             let own = Access::new(&self.member, None, String::new(), String::new()).to_json();
             return Ok(Some(JoinMethod::Local(json!([own, self.settings.labels]).to_string())));
         }
         let Some(path) = &self.settings.bootstrap_kubeconfig else { return Ok(None) };
-        let unreadable = |source| HubError::UnreadableBootstrap { path: path.clone(), source };
+        let unreadable = |error: Diagnostic| error.prefixed(format!("cannot read {}", path.display()));
         let bytes = std::fs::read(path).map_err(|error| unreadable(Diagnostic::new(error.to_string())))?;
         let access = Access::parse(&bytes).map_err(unreadable)?;
         let is_token = access.namespace.starts_with(names::TOKEN_PREFIX);

@@ -15,7 +15,6 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tidegate_model::base::names;
 use tidegate_model::error::describe;
-use tidegate_runtime::connect::ConnectError;
 use tidegate_runtime::kubeconfig::Access;
 use tidegate_runtime::{Backoff, connect, write};
 use tokio::sync::Notify;
@@ -102,8 +101,8 @@ impl HubConnection {
     }
 }
 
-fn bearer(token: &str) -> Result<HeaderValue, ConnectError> {
-    let mut value = HeaderValue::try_from(format!("Bearer {token}")).map_err(ConnectError::unusable)?;
+fn bearer(token: &str) -> Result<HeaderValue, HubError> {
+    let mut value = HeaderValue::try_from(format!("Bearer {token}")).map_err(connect::unusable)?;
     value.set_sensitive(true);
     Ok(value)
 }

@@ -1,10 +1,7 @@
 //! Why the agent cannot register with the hub, or renew its tokens.
 
-use std::path::PathBuf;
-
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::error::ApiError;
-use tidegate_runtime::connect::ConnectError;
 use tidegate_runtime::hub::join::JoinError;
 
 const REGISTER_AGAIN: &str =
@@ -15,15 +12,11 @@ pub enum HubError {
     /// A call to the hub or to the member failed.
     #[error("{0}")]
     Api(#[from] ApiError),
-    #[error("{0}")]
-    Connect(#[from] ConnectError),
-    /// A stored Secret or a token cannot be used.
+    /// A stored Secret, a token or a kubeconfig cannot be used.
     #[error("{0}")]
     Invalid(#[from] Diagnostic),
     #[error("this agent has not registered; {REGISTER_AGAIN}")]
-    NotRegistered(#[source] Option<Box<HubError>>),
-    #[error("cannot read {}", path.display())]
-    UnreadableBootstrap { path: PathBuf, source: Diagnostic },
+    NotRegistered(#[source] Option<Diagnostic>),
     /// The hub's answer is not a source, so that the failure is final and start-up does not retry it.
     #[error("the hub refuses the bootstrap kubeconfig, which may have expired ({0}); {REGISTER_AGAIN}")]
     BootstrapRefused(String),

@@ -46,8 +46,7 @@ impl CredentialManager {
         if self.credential.is_some() {
             let _ = tokio::time::timeout(REGISTRATION_TIMEOUT, self.register_if_new()).await;
         } else {
-            let method =
-                self.bootstrapper.join_method().map_err(|error| HubError::NotRegistered(Some(error.into())))?;
+            let method = self.bootstrapper.join_method().map_err(|error| HubError::NotRegistered(Some(error)))?;
             self.register(&method.ok_or(HubError::NotRegistered(None))?).await?;
         }
         HubConnection::new(&self.credential.as_ref().ok_or(HubError::NotRegistered(None))?.access).await

@@ -7,7 +7,6 @@
 //! The last three keep their rules in a `decide.rs`, as pure functions.
 
 pub mod enrol;
-mod error;
 pub mod install;
 mod provision;
 mod rbac;

@@ -12,20 +12,19 @@ use tidegate_api::labels;
 use tidegate_model::Key;
 use tidegate_model::base::names::{AGENT, BOOTSTRAP, LASTING_TOKEN, RENEWAL};
 use tidegate_model::base::{names, syntax};
-use tidegate_model::error::{ApiError, describe};
+use tidegate_model::error::{ApiError, BoxError, describe};
 use tidegate_model::relations::is_deleted;
 use tidegate_runtime::connect::found;
 use tidegate_runtime::kubeconfig::{LONG_ABSENCE, request_token};
 use tidegate_runtime::write;
 
-use super::error::ClusterError;
 use super::rbac::{self, CONTENT_ROLE};
 use crate::hub::Hub;
 use crate::hub::state::Provision;
 
 const ACCOUNTS: [&str; 3] = [AGENT, RENEWAL, BOOTSTRAP];
 
-pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), ClusterError> {
+pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
     let Some(cluster) = hub.caches.clusters.get(&key).filter(|cluster| hub.owns(&**cluster)) else {
         hub.state.provisions.write().remove(&key);
         return Ok(());
@@ -46,7 +45,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), ClusterError> {
     let is_provisioned = succeeded.is_some() && hub.state.provisions.read().get(&key) == succeeded.as_ref();
     if !is_provisioned {
         let result = provision(&hub.client, &key, &namespace).await;
-        let outcome = result.as_ref().cloned().map_err(|error| describe(error).into());
+        let outcome = result.as_ref().cloned().map_err(|error| describe(&**error).into());
         hub.state.provisions.write().insert(key.clone(), attempt(outcome));
         hub.queues.cluster_status.wake(key.clone());
         result?;
@@ -56,7 +55,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), ClusterError> {
 }
 
 /// Applies the namespace, the accounts and the Lease for the agent's heartbeat. Returns the namespace's UID.
-async fn provision(client: &Client, cluster: &Key, namespace: &str) -> Result<String, ClusterError> {
+async fn provision(client: &Client, cluster: &Key, namespace: &str) -> Result<String, BoxError> {
     syntax::dns_label(&cluster.name)?;
     let metadata = json!({"metadata": {
         "labels": {labels::MANAGED: "true"},
@@ -64,7 +63,7 @@ async fn provision(client: &Client, cluster: &Key, namespace: &str) -> Result<St
     }});
     let applied = write::apply(&Api::<Namespace>::all(client.clone()), namespace, metadata.clone()).await?;
     if is_deleted(&applied) {
-        return Err(ClusterError::NamespaceTerminating(namespace.into()));
+        return Err(format!("waiting for the old namespace {namespace} to finish being deleted").into());
     }
     for account in ACCOUNTS {
         rbac::grant(client, namespace, account).await?;
@@ -77,7 +76,7 @@ async fn provision(client: &Client, cluster: &Key, namespace: &str) -> Result<St
 
 /// Many managed hubs cut every requested token to a day or two, which a switched-off member would not outlive.
 /// There the renewal account gets a token in a Secret, which does not expire.
-async fn ensure_lasting_token(hub: &Hub, namespace: &str) -> Result<(), ClusterError> {
+async fn ensure_lasting_token(hub: &Hub, namespace: &str) -> Result<(), BoxError> {
     let probe = async || {
         let (_, lifetime) = request_token(&hub.client, namespace, RENEWAL, LONG_ABSENCE).await?;
         Ok::<_, ApiError>(lifetime < LONG_ABSENCE)

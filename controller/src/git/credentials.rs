@@ -1,4 +1,6 @@
 //! Reads a GitRepo's credentials for git and for charts from the hub. Each poll reads them, so no change is missed.
+//!
+//! The reconciler retries every error here: a Secret can be created or corrected with no change to the GitRepo.
 
 use std::collections::BTreeMap;
 
@@ -9,22 +11,13 @@ use tidegate_fetch::charts::Access;
 use tidegate_fetch::git::Auth;
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
-use tidegate_model::error::ApiError;
+use tidegate_model::error::describe;
 
 const DEFAULT_SECRET: &str = "gitcredential";
 const HOSTS_CONFIG_MAP: &str = "known-hosts";
 const HOSTS_KEY: &str = "known_hosts";
 const BASIC: &str = "kubernetes.io/basic-auth";
 const SSH: &str = "kubernetes.io/ssh-auth";
-
-/// Both are transient: a Secret can be created or corrected with no change to the GitRepo.
-#[derive(Debug, thiserror::Error)]
-pub enum CredentialsError {
-    #[error("{context}: {source}")]
-    Api { context: String, source: ApiError },
-    #[error(transparent)]
-    Invalid(#[from] Diagnostic),
-}
 
 pub struct GitCredentials {
     pub auth: Auth,
@@ -38,28 +31,28 @@ pub struct ChartCredentials {
     pub secret_versions: Vec<String>,
 }
 
-pub async fn for_git(client: &Client, repo: &GitRepo) -> Result<GitCredentials, CredentialsError> {
+pub async fn for_git(client: &Client, repo: &GitRepo) -> Result<GitCredentials, Diagnostic> {
     let namespace = repo.namespace().unwrap_or_default();
     let is_named = !repo.spec.client_secret_name.is_empty();
     let name = if is_named { &repo.spec.client_secret_name } else { DEFAULT_SECRET };
     let secret = Api::<Secret>::namespaced(client.clone(), &namespace).get_opt(name).await;
-    let secret = secret.map_err(|error| api_error(format!("cannot read the Secret {name}"), error))?;
+    let secret = secret.map_err(|error| format!("cannot read the Secret {name}: {}", describe(&error)))?;
     let mut auth = Auth::default();
     let mut ignored_secret = None;
     match secret.as_ref().map(git_auth) {
         Some(Ok(found)) => auth = found,
-        Some(Err(error)) if is_named => return Err(error.into()),
+        Some(Err(error)) if is_named => return Err(error),
         Some(Err(error)) => ignored_secret = Some(error),
         None if is_named => {
             let hint = "create it, or correct spec.clientSecretName";
-            return Err(Diagnostic::new(format!("the Secret {name} does not exist in {namespace}; {hint}")).into());
+            return Err(Diagnostic::new(format!("the Secret {name} does not exist in {namespace}; {hint}")));
         }
         None => {}
     }
     if !auth.ssh_private_key.is_empty() && auth.known_hosts.trim().is_empty() {
         let shared = Api::<ConfigMap>::namespaced(client.clone(), SYSTEM_NAMESPACE).get_opt(HOSTS_CONFIG_MAP).await;
         let shared =
-            shared.map_err(|error| api_error(format!("cannot read the ConfigMap {HOSTS_CONFIG_MAP}"), error))?;
+            shared.map_err(|error| format!("cannot read the ConfigMap {HOSTS_CONFIG_MAP}: {}", describe(&error)))?;
         auth.known_hosts = shared.and_then(|shared| shared.data?.remove(HOSTS_KEY)).unwrap_or_default();
     }
     auth.ca_bundle.clone_from(&repo.spec.ca_bundle.0);
@@ -84,7 +77,7 @@ fn git_auth(secret: &Secret) -> Result<Auth, Diagnostic> {
     }
 }
 
-pub async fn for_charts(client: &Client, repo: &GitRepo) -> Result<ChartCredentials, CredentialsError> {
+pub async fn for_charts(client: &Client, repo: &GitRepo) -> Result<ChartCredentials, Diagnostic> {
     let spec = &repo.spec;
     let api = Api::<Secret>::namespaced(client.clone(), &repo.namespace().unwrap_or_default());
     let common = chart_secret(&api, "helmSecretName", &spec.helm_secret_name).await?;
@@ -103,18 +96,13 @@ pub async fn for_charts(client: &Client, repo: &GitRepo) -> Result<ChartCredenti
 }
 
 /// The Secret that a field of the spec names, or `None` if the field is unset.
-async fn chart_secret(api: &Api<Secret>, field: &str, name: &str) -> Result<Option<Secret>, CredentialsError> {
+async fn chart_secret(api: &Api<Secret>, field: &str, name: &str) -> Result<Option<Secret>, Diagnostic> {
     if name.is_empty() {
         return Ok(None);
     }
-    let missing = format!("spec.{field}: the Secret {name} does not exist; create it beside the GitRepo");
     match api.get_opt(name).await {
         Ok(Some(secret)) => Ok(Some(secret)),
-        Ok(None) => Err(Diagnostic::new(missing).into()),
-        Err(error) => Err(api_error(format!("spec.{field}: cannot read the Secret {name}"), error)),
+        Ok(None) => Err(format!("spec.{field}: the Secret {name} does not exist; create it beside the GitRepo").into()),
+        Err(error) => Err(format!("spec.{field}: cannot read the Secret {name}: {}", describe(&error)).into()),
     }
-}
-
-fn api_error(context: String, error: kube::Error) -> CredentialsError {
-    CredentialsError::Api { context, source: error.into() }
 }

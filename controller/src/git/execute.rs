@@ -7,11 +7,11 @@ use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_fetch::charts::{Access, Fetcher};
 use tidegate_fetch::git::{Commit, GitRef, Mirrors, Origin, resolve};
 use tidegate_model::Key;
+use tidegate_model::error::ApiError;
 use tidegate_model::relations::is_deleted;
 use tidegate_model::source::{Scan, Source};
 use tidegate_model::targeting::policy::Rules;
 use tidegate_plan::bundle::Version;
-use tidegate_plan::publish::PublishError;
 use tidegate_render::scan::{Request, scan};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::hub::publish::{Published, publish};
@@ -26,77 +26,71 @@ use super::plan::{BundleVersion, Inputs, Publication};
 use super::{credentials, observe, plan};
 use crate::hub::Hub;
 
-/// One poll of an admitted GitRepo.
-pub struct Poll<'a> {
-    pub hub: &'a Hub,
-    pub sources: &'a Arc<Sources>,
-    pub repo: &'a GitRepo,
-    pub rules: &'a Rules,
+/// One poll of an admitted GitRepo. Fails only if the thread that fetches panics.
+pub async fn poll(
+    hub: &Hub,
+    sources: &Arc<Sources>,
+    repo: &GitRepo,
+    rules: &Rules,
+    memory: &mut RepoMemory,
+) -> Result<Outcome, JoinError> {
+    let charts = match credentials::for_charts(&hub.client, repo).await {
+        Ok(charts) => charts,
+        Err(error) => {
+            memory.published = None;
+            return Ok(Outcome::NoChartCredentials(error));
+        }
+    };
+    let git = match credentials::for_git(&hub.client, repo).await {
+        Ok(git) => git,
+        Err(error) => return Ok(Outcome::NoGitCredentials(error)),
+    };
+    let inputs = Inputs {
+        version: Version::of(repo),
+        labels: repo.labels().clone(),
+        rules: rules.clone(),
+        secret_versions: charts.secret_versions,
+    };
+    let last = memory.published.as_ref();
+    let mut fetch = Fetch {
+        mirrors: memory.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)),
+        credentials: git,
+        request: Request::of(repo, rules),
+        current: last.and_then(|last| plan::current_commit(last, &inputs, &observe::live_bundles(hub, repo, last))),
+    };
+    let shared = sources.clone();
+    let (fetched, mirrors) = spawn_blocking(move || (fetch.run(&shared.charts, charts.access), fetch.mirrors)).await?;
+    memory.mirrors = Some(mirrors);
+
+    let Scanned { head, commit, scan } = match fetched {
+        Ok(scanned) => scanned,
+        Err(outcome) => return Ok(*outcome),
+    };
+    memory.published = None;
+    let published = match publish_scan(hub, sources, repo, &scan).await {
+        Ok(published) => published,
+        Err(error) => return Ok(Outcome::PublishFailed { head, error }),
+    };
+    let bundles = published.written.iter().map(|(bundle, _)| BundleVersion::of(bundle)).collect();
+    let outcome = Outcome::Published { commit: commit.clone(), scan, published };
+    if !plan::needs_retry(&outcome) {
+        memory.published = Some(Publication { commit, inputs, bundles });
+    }
+    Ok(outcome)
 }
 
-impl Poll<'_> {
-    /// Fails only if the thread that fetches panics.
-    pub async fn run(&self, memory: &mut RepoMemory) -> Result<Outcome, JoinError> {
-        let Self { hub, sources, repo, rules } = *self;
-        let charts = match credentials::for_charts(&hub.client, repo).await {
-            Ok(charts) => charts,
-            Err(error) => {
-                memory.published = None;
-                return Ok(Outcome::NoChartCredentials(error));
-            }
-        };
-        let git = match credentials::for_git(&hub.client, repo).await {
-            Ok(git) => git,
-            Err(error) => return Ok(Outcome::NoGitCredentials(error)),
-        };
-        let inputs = Inputs {
-            version: Version::of(repo),
-            labels: repo.labels().clone(),
-            rules: rules.clone(),
-            secret_versions: charts.secret_versions,
-        };
-        let last = memory.published.as_ref();
-        let mut fetch = Fetch {
-            mirrors: memory.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)),
-            credentials: git,
-            request: Request::of(repo, rules),
-            current: last.and_then(|last| plan::current_commit(last, &inputs, &observe::live_bundles(hub, repo, last))),
-        };
-        let shared = sources.clone();
-        let (fetched, mirrors) =
-            spawn_blocking(move || (fetch.run(&shared.charts, charts.access), fetch.mirrors)).await?;
-        memory.mirrors = Some(mirrors);
-
-        let Scanned { head, commit, scan } = match fetched {
-            Ok(scanned) => scanned,
-            Err(outcome) => return Ok(*outcome),
-        };
-        memory.published = None;
-        let published = match self.publish(&scan).await {
-            Ok(published) => published,
-            Err(error) => return Ok(Outcome::PublishFailed { head, error }),
-        };
-        let bundles = published.written.iter().map(|(bundle, _)| BundleVersion::of(bundle)).collect();
-        let outcome = Outcome::Published { commit: commit.clone(), scan, published };
-        if !plan::needs_retry(&outcome) {
-            memory.published = Some(Publication { commit, inputs, bundles });
-        }
-        Ok(outcome)
+async fn publish_scan(hub: &Hub, sources: &Sources, repo: &GitRepo, scan: &Scan) -> Result<Published, ApiError> {
+    let _lock = sources.publishing.lock().await;
+    let source = Source::GitRepo(Key::of(repo));
+    let published = publish(&hub.client, &source, scan, |_| !repo.spec.paused).await?;
+    // The last write is to the first Bundle. Until the watch has delivered that, the cache may lack retirements.
+    if let Some((first, _)) = published.written.first() {
+        hub.caches.bundles.until_seen(first).await;
     }
-
-    async fn publish(&self, scan: &Scan) -> Result<Published, PublishError> {
-        let _lock = self.sources.publishing.lock().await;
-        let source = Source::GitRepo(Key::of(self.repo));
-        let published = publish(&self.hub.client, &source, scan, |_| !self.repo.spec.paused).await?;
-        // The last write is to the first Bundle. Until the watch has delivered that, the cache may lack retirements.
-        if let Some((first, _)) = published.written.first() {
-            self.hub.caches.bundles.until_seen(first).await;
-        }
-        for (bundle, _) in &published.written {
-            self.hub.caches.bundles.remember(bundle.clone());
-        }
-        Ok(published)
+    for (bundle, _) in &published.written {
+        hub.caches.bundles.remember(bundle.clone());
     }
+    Ok(published)
 }
 
 /// The part of a poll that blocks.

@@ -25,7 +25,6 @@ use tidegate_model::relations::is_deleted;
 use tidegate_plan::bundle::Version;
 use tidegate_runtime::{Backoff, write};
 
-use self::execute::Poll;
 use self::outcome::Outcome;
 use self::plan::NextPoll;
 use crate::hub::Hub;
@@ -60,7 +59,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
         Err(refusal) => (Outcome::Refused(refusal), NextPoll::Never),
         Ok(admitted) => {
             let repo = GitRepo { spec: admitted.spec, ..GitRepo::clone(&repo) };
-            let outcome = Poll { hub: &hub, sources: &sources, repo: &repo, rules: &rules }.run(&mut memory).await?;
+            let outcome = execute::poll(&hub, &sources, &repo, &rules, &mut memory).await?;
             let next = plan::next_poll(admitted.interval, &outcome);
             (outcome, next)
         }

@@ -2,17 +2,15 @@
 
 use tidegate_fetch::git::GitError;
 use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::error::ApiError;
 use tidegate_model::source::Scan;
-use tidegate_plan::publish::PublishError;
 use tidegate_runtime::hub::publish::Published;
-
-use super::credentials::CredentialsError;
 
 pub enum Outcome {
     /// The spec is invalid, or breaks a rule of its namespace.
     Refused(Diagnostic),
-    NoChartCredentials(CredentialsError),
-    NoGitCredentials(CredentialsError),
+    NoChartCredentials(Diagnostic),
+    NoGitCredentials(Diagnostic),
     FetchFailed {
         /// The commit that the server named, if the poll came that far.
         head: Option<String>,
@@ -26,7 +24,7 @@ pub enum Outcome {
     },
     PublishFailed {
         head: String,
-        error: PublishError,
+        error: ApiError,
     },
     /// Single folders may still have failed: see the errors of `scan` and `published`.
     Published {

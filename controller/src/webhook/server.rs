@@ -14,6 +14,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_runtime::vitals;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -46,11 +47,7 @@ struct Server {
 }
 
 pub async fn listen(address: Option<SocketAddr>) -> Result<Option<TcpListener>, Diagnostic> {
-    let Some(address) = address else { return Ok(None) };
-    let listener = TcpListener::bind(address).await;
-    listener
-        .map(Some)
-        .map_err(|error| format!("cannot listen on {address}; pass another --webhook-listen: {error}").into())
+    vitals::listen(address, "--webhook-listen").await
 }
 
 pub async fn serve(hub: &Arc<Hub>, listener: Option<TcpListener>) {

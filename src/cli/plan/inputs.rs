@@ -7,17 +7,16 @@ use anyhow::{Context, ensure};
 use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tidegate_api::{GitRepo, GitRepoSpec};
+use tidegate_api::GitRepo;
 use tidegate_fetch::git::{Address, Checkout};
 use tidegate_model::base::object::{items, text};
 use tidegate_model::base::paths;
 use tidegate_render::scan::Request;
-use tidegate_runtime::Caches;
-use tidegate_runtime::Store;
+use tidegate_runtime::{Caches, Store};
 
 use super::arguments::Arguments;
 use super::result::Plan;
-use crate::cli::workdir::Workdir;
+use crate::cli::workdir::{Workdir, read_file};
 use crate::cli::{Hub, output};
 
 /// Reads the file of `--clusters`. Objects that name no namespace are in `namespace`.
@@ -27,8 +26,7 @@ pub fn read(file: &Path, namespace: &str) -> anyhow::Result<Caches> {
     }
     let name = file.display().to_string();
     let caches = Caches::default();
-    let bytes = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
-    for document in tidegate_model::base::yaml::read(&bytes).map_err(|error| error.in_file(&name))? {
+    for document in tidegate_model::base::yaml::read(&read_file(file)?).map_err(|error| error.in_file(&name))? {
         let location = format!("{name}:{}", document.line);
         let is_list = document.value["items"].is_array();
         let objects = if is_list { items(&document.value, "/items").to_vec() } else { vec![document.value] };
@@ -83,13 +81,7 @@ pub fn requests(
     let all = if is_file { caches.gitrepos.all() } else { caches.gitrepos.in_namespace(&hub.namespace) };
     // With no GitRepo, the plan is for one that deploys the checkout to every cluster.
     if all.is_empty() && arguments.gitrepos.is_empty() {
-        let spec = GitRepoSpec {
-            paths: workdir.paths.clone(),
-            targets: vec![tidegate_model::targeting::everyone()],
-            ..GitRepoSpec::default()
-        };
-        let request =
-            Request { name: arguments.repository.name.clone(), base: workdir.base.clone(), spec, ..Request::default() };
+        let request = arguments.repository.request(workdir);
         let namespaces: BTreeSet<String> =
             caches.clusters.all().iter().filter_map(|cluster| cluster.namespace()).collect();
         ensure!(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use kube::ResourceExt;
-use tidegate_api::{Bundle, labels};
+use tidegate_api::Bundle;
 use tidegate_model::source::{Scan, folder_of, renames};
 
 use super::bundle;
@@ -32,11 +32,7 @@ pub fn add_last_readable(base: &mut Scan, mut earlier: impl Iterator<Item = Scan
 
 /// Pairs the Bundles by name, and compares each pair that differs.
 pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan, changes: &mut Changes) {
-    for bundle in before.bundles.iter_mut().chain(&mut after.bundles) {
-        if let Some(hashes) = renames::chart_hashes(&bundle.spec) {
-            bundle.annotations_mut().insert(labels::CHART.into(), hashes);
-        }
-    }
+    before.bundles.iter_mut().chain(&mut after.bundles).for_each(renames::annotate_chart);
     let mut unpaired: BTreeMap<String, &Bundle> = before.bundles.iter().map(|old| (old.name_any(), old)).collect();
     let mut pairs: Vec<_> = after.bundles.iter().map(|new| [unpaired.remove(&new.name_any()), Some(new)]).collect();
     let removed = removed(unpaired.into_values(), &after, plan);

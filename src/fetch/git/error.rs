@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
-use crate::http::SetupError;
+use tidegate_model::base::diagnostic::Diagnostic;
 
 /// In the messages, "it" is the repository or its server. The caller adds the URL, masked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -11,13 +11,8 @@ pub enum GitError {
     /// The URL or a setting is wrong.
     #[error("{0}")]
     Invalid(String),
-    /// The server does not accept the credentials, or is not trusted.
-    #[error("{0}")]
-    Denied(String),
-    /// The server lacks the repository, the ref, the commit or the folder.
-    #[error("{0}")]
-    NotFound(String),
-    /// The network, the server, libgit2 or the disk failed, or a limit was reached.
+    /// The server refuses the credentials, is not trusted, or lacks what was asked for. Or the network, the server,
+    /// libgit2 or the disk failed, or a limit was reached.
     #[error("{0}")]
     Failed(String),
 }
@@ -34,7 +29,7 @@ impl GitError {
     }
 
     pub(super) fn map_message(mut self, change: impl FnOnce(&str) -> String) -> Self {
-        let (Self::Invalid(text) | Self::Denied(text) | Self::NotFound(text) | Self::Failed(text)) = &mut self;
+        let (Self::Invalid(text) | Self::Failed(text)) = &mut self;
         *text = change(text);
         self
     }
@@ -59,8 +54,8 @@ impl From<io::Error> for GitError {
     }
 }
 
-impl From<SetupError> for GitError {
-    fn from(error: SetupError) -> Self {
+impl From<Diagnostic> for GitError {
+    fn from(error: Diagnostic) -> Self {
         Self::Invalid(error.to_string())
     }
 }

@@ -27,7 +27,7 @@ pub fn files(url: &str, reference: &str, subdir: &str, auth: &Auth) -> Result<Fi
 fn collect(tree: &dyn Tree, subdir: &str) -> Result<Files, GitError> {
     let (root, entry) = follow(tree, "", subdir).map_err(|error| error.about(format!("the folder {subdir:?}")))?;
     if entry != Entry::Folder {
-        return Err(GitError::NotFound(format!("{subdir:?} is not a folder")));
+        return Err(GitError::Failed(format!("{subdir:?} is not a folder")));
     }
     let mut files = Files::new();
     let mut total_bytes = 0_usize;
@@ -64,5 +64,5 @@ fn collect(tree: &dyn Tree, subdir: &str) -> Result<Files, GitError> {
 /// What is at `path` from the real folder `from`, or at the end of the links that start there.
 fn follow(tree: &dyn Tree, from: &str, path: &str) -> Result<(String, Entry), GitError> {
     let found = scan::resolve(tree, from, path).map_err(|error| GitError::Failed(error.to_string()))?;
-    found.ok_or_else(|| GitError::NotFound("does not exist".into()))
+    found.ok_or_else(|| GitError::Failed("does not exist".into()))
 }

@@ -57,7 +57,7 @@ impl<'a> KnownHost<'a> {
         let Self { host, port, .. } = self;
         let shown = format!("the host key of {host} (SHA256:{})", BASE64_STANDARD_NO_PAD.encode(Sha256::digest(key)));
         let scan = format!("the output of `ssh-keyscan -p {port} {host}`");
-        Err(GitError::Denied(match distrust {
+        Err(GitError::Failed(match distrust {
             Distrust::Revoked => format!("{shown} is revoked in known_hosts"),
             Distrust::UnknownHost => {
                 format!("{shown} is unknown; if it is the right one, add {scan} to known_hosts in the Secret")

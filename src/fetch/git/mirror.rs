@@ -58,7 +58,7 @@ impl Mirrors {
         }
         let repository = mirror.open()?;
         let commit = repository.revparse_single(name).and_then(|found| Ok(found.peel_to_commit()?.id()));
-        let commit = commit.map_err(|_| GitError::NotFound(format!("it has no commit {}", head.commit)))?;
+        let commit = commit.map_err(|_| GitError::Failed(format!("it has no commit {}", head.commit)))?;
         self.by_folder.insert(folder.into(), mirror);
         Ok((repository, commit))
     }

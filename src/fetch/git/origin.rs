@@ -136,8 +136,8 @@ mod tests {
 
     #[test]
     fn no_form_of_a_password_is_shown() {
-        let echo = GitError::Denied("p@s s-1, p%40s%20s-1, p%40s+s-1, cEBzIHMtMQ, Basic bWU6cEBzIHMtMQ".into());
-        let masked = GitError::Denied("***, ***, ***, ***, Basic ***".into());
+        let echo = GitError::Failed("p@s s-1, p%40s%20s-1, p%40s+s-1, cEBzIHMtMQ, Basic bWU6cEBzIHMtMQ".into());
+        let masked = GitError::Failed("***, ***, ***, ***, Basic ***".into());
         assert_eq!(origin("https://host/a", "me", "p@s s-1").mask(echo), masked);
     }
 }

@@ -63,11 +63,11 @@ fn choose(heads: &[RemoteHead], wanted: GitRef) -> Result<Head, GitError> {
     };
     let missing = |what: String, name: &str, prefix: &str| {
         let hint = suggestion(name, heads.iter().filter_map(|head| head.name().strip_prefix(prefix)));
-        GitError::NotFound(format!("it has no {what}{hint}"))
+        GitError::Failed(format!("it has no {what}{hint}"))
     };
     match wanted {
         GitRef::DefaultBranch | GitRef::Any("" | "HEAD") => {
-            let none = || GitError::NotFound("it has no default branch; push to it, or name a branch".into());
+            let none = || GitError::Failed("it has no default branch; push to it, or name a branch".into());
             let head = find("HEAD").ok_or_else(none)?;
             Ok(Head { commit: head.oid().to_string(), reference: Some(head.symref_target().unwrap_or("HEAD").into()) })
         }

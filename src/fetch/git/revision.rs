@@ -21,7 +21,7 @@ impl Revision {
             .map_err(|error| GitError::from(error).about(format!("{shown} is not a git checkout")))?;
         let root = repository.revparse_single(name).and_then(|found| found.peel_to_tree()).map(|tree| tree.id());
         let root = root.map_err(|_| {
-            GitError::NotFound(format!("{shown} has no revision {name:?}; check its spelling, or fetch it"))
+            GitError::Failed(format!("{shown} has no revision {name:?}; check its spelling, or fetch it"))
         })?;
         Ok(Self { repository, checkout: checkout.into(), root })
     }

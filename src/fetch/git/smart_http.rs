@@ -87,14 +87,15 @@ impl Client {
     fn body(&self, response: Response<Body>, media_type: &str) -> Result<BodyReader<'static>, GitError> {
         let status = response.status();
         let has_login = self.origin.login().is_some();
-        Err(match status.as_u16() {
+        let message = match status.as_u16() {
             200 if response.body().mime_type() == Some(media_type) => return Ok(response.into_body().into_reader()),
-            200 => GitError::Failed("it does not answer as a git server does; check the URL".into()),
-            401 | 403 if has_login => GitError::Denied(format!("it refuses the credentials ({status})")),
-            401 | 403 => GitError::Denied(format!("it asks for credentials, and there are none for it ({status})")),
-            404 => GitError::NotFound(format!("there is no such repository, or no access to it ({status})")),
-            _ => GitError::Failed(format!("it answers {status}")),
-        })
+            200 => "it does not answer as a git server does; check the URL".into(),
+            401 | 403 if has_login => format!("it refuses the credentials ({status})"),
+            401 | 403 => format!("it asks for credentials, and there are none for it ({status})"),
+            404 => format!("there is no such repository, or no access to it ({status})"),
+            _ => format!("it answers {status}"),
+        };
+        Err(GitError::Failed(message))
     }
 }
 
@@ -106,7 +107,7 @@ fn explain(url: &Url, error: ureq::Error) -> GitError {
     );
     let error = match error {
         _ if is_untrusted => {
-            GitError::Denied("its certificate is not trusted; put its authority in the CA bundle".into())
+            GitError::Failed("its certificate is not trusted; put its authority in the CA bundle".into())
         }
         ureq::Error::Io(error) => error.into(),
         ureq::Error::Timeout(_) => GitError::Failed("it does not answer in time".into()),

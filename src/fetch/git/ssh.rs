@@ -19,7 +19,7 @@ const STDERR_BYTES: u64 = 4_096;
 
 pub fn open(Origin { address, auth }: &Origin) -> Result<UploadPack, GitError> {
     if auth.ssh_private_key.is_empty() {
-        return Err(GitError::Denied("it needs an SSH key, and there is none for it".into()));
+        return Err(GitError::Failed("it needs an SSH key, and there is none for it".into()));
     }
     if address.path.starts_with('-') {
         return Err(GitError::Invalid("its path would be taken for an option".into()));
@@ -36,13 +36,13 @@ pub fn open(Origin { address, auth }: &Origin) -> Result<UploadPack, GitError> {
     session.method_pref(MethodType::HostKey, &algorithms.join(","))?;
     session.set_tcp_stream(connect(address).map_err(|error| GitError::from(error).about("cannot connect"))?);
     session.handshake()?;
-    let (host_key, _) = session.host_key().ok_or_else(|| GitError::Denied("it shows no host key".into()))?;
+    let (host_key, _) = session.host_key().ok_or_else(|| GitError::Failed("it shows no host key".into()))?;
     known.check(host_key)?;
 
     let user = address.user.as_deref().unwrap_or("git");
     let key = format!("{}\n", auth.ssh_private_key.trim().replace('\r', ""));
     session.userauth_pubkey_memory(user, None, &key, Some("")).map_err(|error| match error.code() {
-        REFUSED | UNVERIFIED => GitError::Denied(format!("it refuses the SSH key for the user {user}")),
+        REFUSED | UNVERIFIED => GitError::Failed(format!("it refuses the SSH key for the user {user}")),
         TIMEOUT => error.into(),
         _ => GitError::from(error).about("cannot use the SSH key, which must be a private key with no passphrase"),
     })?;

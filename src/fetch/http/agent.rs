@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tidegate_model::base::diagnostic::Diagnostic;
 use ureq::RequestBuilder;
 use ureq::typestate::{WithBody, WithoutBody};
 use ureq::unversioned::resolver::DefaultResolver;
@@ -22,21 +23,12 @@ pub struct Settings<'a> {
     pub idle_timeout: Duration,
 }
 
-/// Neither is transient: both come from how this process is built and started.
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error(transparent)]
-    Proxy(#[from] proxy::InvalidProxy),
-    #[error(transparent)]
-    Tls(#[from] rustls::Error),
-}
-
 /// It returns a redirect or an error status as it would any other response.
 #[derive(Clone)]
 pub struct Agent(ureq::Agent);
 
 impl Agent {
-    pub fn new(settings: &Settings) -> Result<Self, SetupError> {
+    pub fn new(settings: &Settings) -> Result<Self, Diagnostic> {
         let config = ureq::Agent::config_builder()
             .proxy(None)
             .user_agent(settings.user_agent)
@@ -46,17 +38,17 @@ impl Agent {
             .timeout_connect(Some(settings.connect_timeout))
             .timeout_per_read(Some(settings.idle_timeout))
             .timeout_per_write(Some(settings.idle_timeout));
-        let tls = Tls::new(settings.ca_bundle, settings.insecure_skip_verify)?;
+        let tls = Tls::new(settings.ca_bundle, settings.insecure_skip_verify).map_err(|error| error.to_string())?;
         let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(tls);
         Ok(Self(ureq::Agent::with_parts(config.build(), connector, DefaultResolver::default())))
     }
 
     /// `timeout` runs to the last byte of the response. A login in `url` is not sent.
-    pub fn get(&self, url: &Url, timeout: Duration) -> Result<RequestBuilder<WithoutBody>, SetupError> {
+    pub fn get(&self, url: &Url, timeout: Duration) -> Result<RequestBuilder<WithoutBody>, Diagnostic> {
         configure(self.0.get(without_login(url)), url, timeout)
     }
 
-    pub fn post(&self, url: &Url, timeout: Duration) -> Result<RequestBuilder<WithBody>, SetupError> {
+    pub fn post(&self, url: &Url, timeout: Duration) -> Result<RequestBuilder<WithBody>, Diagnostic> {
         configure(self.0.post(without_login(url)), url, timeout)
     }
 
@@ -69,7 +61,7 @@ fn without_login(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery])
 }
 
-fn configure<B>(request: RequestBuilder<B>, url: &Url, timeout: Duration) -> Result<RequestBuilder<B>, SetupError> {
+fn configure<B>(request: RequestBuilder<B>, url: &Url, timeout: Duration) -> Result<RequestBuilder<B>, Diagnostic> {
     Ok(request.config().proxy(proxy::for_url(url)?).timeout_global(Some(timeout)).build())
 }
 

@@ -7,6 +7,6 @@ mod login;
 mod proxy;
 mod tls;
 
-pub use agent::{Agent, Settings, SetupError, tls_error};
+pub use agent::{Agent, Settings, tls_error};
 pub use login::{Login, percent_decode};
 pub use tls::{certificates, has_authority};

@@ -2,16 +2,12 @@
 
 use std::net::IpAddr;
 
+use tidegate_model::base::diagnostic::Diagnostic;
 use ureq::{Proxy, ProxyProtocol};
 use url::Url;
 
-/// Holds the name of the variable, and not its value, which may have a password.
-#[derive(Debug, thiserror::Error)]
-#[error("{0} is not an http or https URL")]
-pub struct InvalidProxy(&'static str);
-
 /// ureq's own choice ignores the scheme, and the address ranges that clusters put in `NO_PROXY`.
-pub fn for_url(url: &Url) -> Result<Option<Proxy>, InvalidProxy> {
+pub fn for_url(url: &Url) -> Result<Option<Proxy>, Diagnostic> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let port = url.port_or_known_default().unwrap_or_default();
     let variable = |name: &str| {
@@ -22,7 +18,8 @@ pub fn for_url(url: &Url) -> Result<Option<Proxy>, InvalidProxy> {
     let Some(value) = variable(name).filter(|_| !exempt) else { return Ok(None) };
     let proxy =
         Proxy::new(&value).ok().filter(|it| matches!(it.protocol(), ProxyProtocol::Http | ProxyProtocol::Https));
-    proxy.map(Some).ok_or(InvalidProxy(name))
+    // The error names the variable, and not its value, which may have a password.
+    proxy.map(Some).ok_or_else(|| format!("{name} is not an http or https URL").into())
 }
 
 fn is_exempt(list: &str, host: &str, port: u16) -> bool {

@@ -42,7 +42,7 @@ fn md5_hex(text: &str) -> String {
     hex::encode(Md5::digest(text))
 }
 
-fn is_lower_alphanumeric(c: char) -> bool {
+pub(super) fn is_lower_alphanumeric(c: char) -> bool {
     c.is_ascii_lowercase() || c.is_ascii_digit()
 }
 

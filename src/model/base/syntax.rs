@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::base::diagnostic::Diagnostic;
+use crate::base::names::is_lower_alphanumeric;
 
 /// Whether `text` has 1 to 63 characters. All must pass `is_edge`, except that those in `inner` may stand inside.
 fn is_word(text: &str, is_edge: fn(char) -> bool, inner: &str) -> bool {
@@ -12,17 +13,13 @@ fn is_word(text: &str, is_edge: fn(char) -> bool, inner: &str) -> bool {
         && text.ends_with(is_edge)
 }
 
-fn is_lower(c: char) -> bool {
-    c.is_ascii_lowercase() || c.is_ascii_digit()
-}
-
 fn is_label_value(text: &str) -> bool {
     is_word(text, |c| c.is_ascii_alphanumeric(), "-_.")
 }
 
 /// A name that can be that of a namespace.
 pub fn dns_label(name: &str) -> Result<(), Diagnostic> {
-    if is_word(name, is_lower, "-") {
+    if is_word(name, is_lower_alphanumeric, "-") {
         return Ok(());
     }
     Err(format!("{name:?} is not a valid name; use at most 63 lower-case letters, digits and inner dashes").into())
@@ -30,7 +27,7 @@ pub fn dns_label(name: &str) -> Result<(), Diagnostic> {
 
 /// The name of an object that labels refer to.
 pub fn short_name(name: &str) -> Result<(), Diagnostic> {
-    if name.len() <= 63 && name.split('.').all(|part| is_word(part, is_lower, "-")) {
+    if name.len() <= 63 && name.split('.').all(|part| is_word(part, is_lower_alphanumeric, "-")) {
         return Ok(());
     }
     Err(Diagnostic::new(format!(
@@ -41,7 +38,10 @@ pub fn short_name(name: &str) -> Result<(), Diagnostic> {
 pub fn label(key: &str, value: &str) -> Result<(), Diagnostic> {
     let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
     let rule = "use at most 63 letters, digits, and inner dashes, dots and underscores";
-    if prefix.len() > 253 || !prefix.split('.').all(|part| is_word(part, is_lower, "-")) || !is_label_value(name) {
+    if prefix.len() > 253
+        || !prefix.split('.').all(|part| is_word(part, is_lower_alphanumeric, "-"))
+        || !is_label_value(name)
+    {
         return Err(format!("{key:?} is not a valid label key; {rule}, after an optional domain and a slash").into());
     }
     if !value.is_empty() && !is_label_value(value) {

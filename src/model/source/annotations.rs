@@ -9,14 +9,10 @@ pub fn folder_of(bundle: &Bundle) -> &str {
     bundle.annotations().get(labels::FOLDER).map_or("", String::as_str)
 }
 
-/// [`read_time`], as it is stored.
-pub fn read_at(bundle: &Bundle) -> Option<&str> {
-    Some(bundle.annotations().get(labels::READ)?.split_once(' ')?.0)
-}
-
 /// When the Bundle's present content was first read from its source. A Bundle written by hand has no such time.
 pub fn read_time(bundle: &Bundle) -> Option<Timestamp> {
-    read_at(bundle)?.parse().ok()
+    let (time, _hash) = bundle.annotations().get(labels::READ)?.split_once(' ')?;
+    time.parse().ok()
 }
 
 /// Whether the Bundle's folder is gone from its source. The controller deletes it once its removal is allowed.

@@ -6,8 +6,7 @@ mod kind;
 pub mod renames;
 mod scan;
 
-pub use annotations::{Unpublished, folder_of, is_retired, read_at, read_time, retired_time};
+pub use annotations::{Unpublished, folder_of, is_retired, read_time, retired_time};
 pub use dependencies::is_dependency;
 pub use kind::Source;
-pub use renames as succession;
 pub use scan::{Origin, Scan};

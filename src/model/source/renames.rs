@@ -14,8 +14,6 @@ use crate::manifest::chart;
 use crate::manifest::chart::{CHART_FILE, release_name};
 use crate::targeting::merge;
 
-pub use self::chart_hashes as chart_marks;
-
 /// The Bundle's own options, and those with each target's merged in.
 fn merged_options(spec: &BundleSpec) -> impl Iterator<Item = Options> {
     let of_targets = spec.targets.iter().map(|target| merge::options(&spec.options, [&target.options]));
@@ -33,6 +31,13 @@ pub fn chart_hashes(spec: &BundleSpec) -> Option<String> {
     let templates = spec.resources.iter().filter(|resource| resource.name.contains("templates/"));
     let templates: String = templates.map(|resource| resource.content.as_str()).collect();
     Some(format!("{name:.16} {:.16}", if templates.is_empty() { name.clone() } else { sha256_hex(templates) }))
+}
+
+/// Sets `tidegate.io/chart` on a Bundle that holds a chart.
+pub fn annotate_chart(bundle: &mut Bundle) {
+    if let Some(hashes) = chart_hashes(&bundle.spec) {
+        bundle.annotations_mut().insert(labels::CHART.into(), hashes);
+    }
 }
 
 pub fn is_chart(bundle: &Bundle) -> bool {

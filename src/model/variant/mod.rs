@@ -4,7 +4,6 @@
 
 mod checked;
 mod per_cluster;
-mod validate;
 
 use std::mem::take;
 

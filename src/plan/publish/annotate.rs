@@ -19,11 +19,7 @@ pub struct Annotated {
 /// The scan's Bundles, in its order. `removed` are the hub's Bundles whose folders are gone.
 pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Timestamp) -> Vec<Annotated> {
     let mut scanned = scan.bundles.clone();
-    for bundle in &mut scanned {
-        if let Some(hashes) = renames::chart_hashes(&bundle.spec) {
-            bundle.annotations_mut().insert(labels::CHART.into(), hashes);
-        }
-    }
+    scanned.iter_mut().for_each(renames::annotate_chart);
     let predecessors: Vec<_> = scanned.iter().map(|bundle| renames::predecessors(bundle, &scanned, removed)).collect();
 
     let annotate = |(mut bundle, predecessors): (Bundle, Vec<&Bundle>)| {

@@ -37,11 +37,9 @@ pub enum KeepReason {
     Protected,
 }
 
-/// Why one Bundle was not written or, as `Api`, why the whole run stopped.
+/// Why one Bundle was not written.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PublishError {
-    #[error("{0}")]
-    Api(#[from] ApiError),
     #[error("the Bundle {name} belongs to {}; set another `name` in fleet.yaml", describe_owner(.owner))]
     OwnedBy { name: String, owner: Option<Source> },
     #[error("the Bundle {name} is being deleted, and can be made again once it is gone")]
@@ -57,19 +55,15 @@ pub enum PublishError {
 impl PublishError {
     /// Whether publishing the same scan again may succeed.
     pub fn is_transient(&self) -> bool {
-        match self {
-            Self::Api(error) => error.is_transient(),
-            Self::OwnedBy { .. } | Self::BeingDeleted { .. } | Self::Refused { .. } => true,
-            Self::Invalid(_) => false,
-        }
+        !matches!(self, Self::Invalid(_))
     }
 
     /// Tells a rejection of the Bundle itself, after which the others can still be written, from a failing hub. etcd's
     /// refusal of a large object arrives as a 500.
-    pub fn of_apply(name: &str, cause: ApiError) -> Self {
+    pub fn of_apply(name: &str, cause: ApiError) -> Result<Self, ApiError> {
         match cause.code() {
-            Some(400 | 413 | 422 | 500) => Self::Refused { name: name.into(), cause },
-            _ => Self::Api(cause),
+            Some(400 | 413 | 422 | 500) => Ok(Self::Refused { name: name.into(), cause }),
+            _ => Err(cause),
         }
     }
 }

@@ -117,7 +117,7 @@ fn a_name_that_is_in_use_is_refused() {
 fn only_a_rejection_of_the_bundle_lets_the_run_go_on() {
     for (code, is_refusal) in [(422, true), (413, true), (500, true), (403, false), (409, false), (503, false)] {
         let error = PublishError::of_apply("a", ApiError::Status { code, message: String::new() });
-        assert_eq!(matches!(error, PublishError::Refused { .. }), is_refusal, "{code}");
+        assert_eq!(matches!(error, Ok(PublishError::Refused { .. })), is_refusal, "{code}");
     }
 }
 

@@ -12,15 +12,15 @@ use kube::{Api, Resource, ResourceExt};
 use tidegate_api::{Cluster, ClusterRegistration, ClusterRegistrationStatus, ClusterRegistrationToken};
 use tidegate_model::Key;
 use tidegate_model::base::{limits, names};
+use tidegate_model::error::BoxError;
 use tidegate_runtime::connect::found;
 use tidegate_runtime::kubeconfig::request_token;
 use tidegate_runtime::write;
 
-use super::error::ClusterError;
 use super::token;
 use crate::hub::{COALESCE, Hub, Request, time_until};
 
-pub async fn reconcile(hub: Arc<Hub>, Request(key): Request) -> Result<(), ClusterError> {
+pub async fn reconcile(hub: Arc<Hub>, Request(key): Request) -> Result<(), BoxError> {
     hub.until_current().await;
     let Some(request) = hub.caches.registrations.get(&key) else { return Ok(()) };
     let token = token_of(&hub, &key.namespace);
@@ -79,11 +79,7 @@ async fn get_or_create(hub: &Hub, desired: &Cluster) -> kube::Result<Cluster> {
 }
 
 /// Writes a Secret with the request's name, which is deleted with the request.
-async fn write_bootstrap_token(
-    hub: &Hub,
-    request: &ClusterRegistration,
-    namespace: String,
-) -> Result<(), ClusterError> {
+async fn write_bootstrap_token(hub: &Hub, request: &ClusterRegistration, namespace: String) -> Result<(), BoxError> {
     let (token, _) = request_token(&hub.client, &namespace, names::BOOTSTRAP, REQUEST_LIFETIME).await?;
     let owner_references = request.owner_ref(&()).map(|owner| vec![owner]);
     let secret = Secret {

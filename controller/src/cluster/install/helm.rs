@@ -10,8 +10,6 @@ use tidegate_model::error::{BoxError, describe};
 use tidegate_render::helm::Helm;
 use tidegate_runtime::connect;
 
-use crate::cluster::error::ClusterError;
-
 const RELEASE: &str = "tidegate-agent";
 const FLAGS: [&str; 6] =
     ["--install", "--create-namespace", "--reset-values", "--force-conflicts", "--server-side=true", "--history-max=2"];
@@ -31,13 +29,13 @@ const CHART: [(&str, &[u8]); 7] = chart![
 ];
 
 /// Installs or upgrades the agent. No error shows the member's credentials or the bootstrap token.
-pub async fn upgrade(kubeconfig: Value, namespace: &str, values: Value) -> Result<(), ClusterError> {
+pub async fn upgrade(kubeconfig: Value, namespace: &str, values: Value) -> Result<(), BoxError> {
     let mut masker = Masker::default();
     masker.learn_strings(&values["bootstrap"]);
     masker.learn_strings(&kubeconfig["users"][0]["user"]);
     let helm = Helm::of_release(RELEASE, namespace)?;
     if let Err(error) = delete_pending_revisions(&kubeconfig, namespace).await {
-        return Err(ClusterError::MemberUnreachable(masker.mask(&describe(&*error))));
+        return Err(format!("cannot reach the member: {}", masker.mask(&describe(&*error))).into());
     }
     let upgrade = move || {
         let files = CHART.iter().map(|(name, bytes)| (name.to_string(), bytes.to_vec())).collect();
@@ -51,7 +49,7 @@ pub async fn upgrade(kubeconfig: Value, namespace: &str, values: Value) -> Resul
         Ok(Err(error)) => error.message,
         Err(panic) => panic.to_string(),
     };
-    Err(ClusterError::Helm(masker.mask(&message)))
+    Err(format!("cannot install the agent: {}", masker.mask(&message)).into())
 }
 
 /// A run of Helm that was killed leaves a pending revision, which makes Helm refuse every later upgrade.

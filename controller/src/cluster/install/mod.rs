@@ -20,7 +20,6 @@ use tidegate_runtime::hub::join::BOOTSTRAP_LIFETIME;
 use tidegate_runtime::kubeconfig::request_token;
 use tokio::time::Instant;
 
-use super::error::ClusterError;
 use crate::hub::Hub;
 use crate::hub::state::Install;
 
@@ -43,7 +42,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<Option<Duration>, BoxE
         install.inputs.clear();
     }
     let result = install_if_changed(&hub, &cluster, &secret, &mut install).await;
-    install.error = result.as_ref().err().map(|error| describe(error));
+    install.error = result.as_ref().err().map(|error| describe(&**error));
     hub.state.installs.write().insert(key.clone(), install);
     hub.queues.cluster_status.wake(key);
     result?;
@@ -51,12 +50,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<Option<Duration>, BoxE
 }
 
 /// Runs Helm unless `install` has the same inputs, and then updates `install`.
-async fn install_if_changed(
-    hub: &Hub,
-    cluster: &Cluster,
-    name: &Key,
-    install: &mut Install,
-) -> Result<(), ClusterError> {
+async fn install_if_changed(hub: &Hub, cluster: &Cluster, name: &Key, install: &mut Install) -> Result<(), BoxError> {
     let key = Key::of(cluster);
     let secret = Api::<Secret>::namespaced(hub.client.clone(), &name.namespace).get_opt(&name.name).await?;
     let secret = decide::permitted_secret(name, secret, &key.namespace)?;

@@ -19,7 +19,7 @@ use tidegate_api::{ClusterRegistrationToken, ClusterRegistrationTokenStatus, lab
 use tidegate_model::Key;
 use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names::ENROLMENT;
-use tidegate_model::error::describe;
+use tidegate_model::error::{BoxError, describe};
 use tidegate_model::relations::is_deleted;
 use tidegate_model::status::conditions;
 use tidegate_model::status::conditions::{READY, Verdict};
@@ -27,7 +27,6 @@ use tidegate_runtime::connect::found;
 use tidegate_runtime::kubeconfig::request_token;
 use tidegate_runtime::write;
 
-use super::error::ClusterError;
 use super::rbac;
 use crate::hub::{Hub, time_until};
 
@@ -36,7 +35,7 @@ pub const SECRET_TYPE: &str = "fleet.cattle.io/cluster-registration-values";
 const SHORTEST_TOKEN: Duration = Duration::from_secs(600);
 const RESYNC: Duration = Duration::from_secs(600);
 
-pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), ClusterError> {
+pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
     hub.until_current().await;
     let token = hub.caches.tokens.get(&key).filter(|token| !is_deleted(&**token));
     if hub.shard.is_empty() {
@@ -55,7 +54,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), ClusterError> {
         found(write::api_of(&hub.client, &*token).delete(&key.name, &params).await)?;
         return Ok(());
     }
-    let error = issued.as_ref().err().map(|error| describe(error));
+    let error = issued.as_ref().err().map(|error| describe(&**error));
     let old = token.status.clone().unwrap_or_default();
     let new = ClusterRegistrationTokenStatus {
         conditions: conditions::settle(&old.conditions, [Verdict::unless(READY, error.as_deref())], Timestamp::now()),
@@ -84,7 +83,7 @@ async fn delete_old_namespaces(hub: &Hub, token: &Key, current: Option<String>) 
 }
 
 /// Writes the token's namespace, account and Secret. Returns its expiry, which the API server may have shortened.
-async fn issue(hub: &Hub, token: &ClusterRegistrationToken) -> Result<Timestamp, ClusterError> {
+async fn issue(hub: &Hub, token: &ClusterRegistrationToken) -> Result<Timestamp, BoxError> {
     let key = Key::of(token);
     let expires = decide::expiry(token)?;
     decide::validate(token)?;

@@ -3,16 +3,15 @@
 //! kubectl reads YAML 1.1: `yes` is a boolean, `0644` is octal and `<<` merges. No serde crate agrees with it on
 //! all of that, so users' files go through this module alone.
 
-mod document;
 mod scalar;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod tree;
 
-pub use document::{Document, Lines};
 use serde_json::Value;
 pub use stream::decode;
+pub use tree::{Document, Lines};
 
 use crate::base::diagnostic::Diagnostic;
 

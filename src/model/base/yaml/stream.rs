@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::document::{Document, Lines};
+use super::tree::{Document, Lines};
 use super::{scalar, tree};
 use crate::base::diagnostic::Diagnostic;
 

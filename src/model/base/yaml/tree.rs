@@ -1,14 +1,24 @@
 //! Builds the value of one YAML document from the parser's events.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 use serde_json::{Map, Value};
 
-use super::document::{Document, Lines};
 use super::scalar;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{limits, pointer};
+
+/// One document of a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    pub value: Value,
+    /// The line of the file on which it starts.
+    pub line: usize,
+}
+
+/// The line of each key and list item of a document, by JSON Pointer.
+pub type Lines = BTreeMap<String, usize>;
 
 /// What anchors and aliases have copied in one file so far.
 #[derive(Default)]

@@ -71,16 +71,15 @@ impl<'a> Executor<'a> {
         if let Some(values) = &values {
             write::create_if_absent(&write::api_of(self.client, values), values).await?;
         }
-        let applied = self.api.patch(&name, &write::apply_params(), &Patch::Apply(&bundle)).await;
-        match applied.map_err(|error| PublishError::of_apply(&name, error.into())) {
+        match self.api.patch(&name, &write::apply_params(), &Patch::Apply(&bundle)).await {
             Ok(stored) => {
                 let result = WriteResult::between(self.state.existing(&name), &stored.metadata);
                 self.published.written.push((stored, result));
                 self.state.written.insert(name);
                 Ok(Progress::Done)
             }
-            Err(PublishError::Api(error)) => Err(error),
-            Err(refusal) => {
+            Err(error) => {
+                let refusal = PublishError::of_apply(&name, error.into())?;
                 self.refuse(name, folder_of(&bundle), &refusal);
                 Ok(Progress::PlanAgain)
             }

@@ -1,17 +1,18 @@
 //! Makes the hub's Bundles match a scan of their source. The rules are in [`tidegate_plan::publish`].
 
 mod execute;
-mod observe;
 mod report;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::Client;
+use kube::{Api, Client, ResourceExt};
 pub use report::{Published, WriteResult};
 use tidegate_api::Bundle;
+use tidegate_model::error::ApiError;
 use tidegate_model::source::{Scan, Source};
-use tidegate_plan::publish::{PublishError, plan};
+use tidegate_plan::publish::{SourceState, plan};
 
 use self::execute::{Executor, Progress};
+use super::read;
 
 /// Of the Bundles whose folders are gone, only those that pass `may_retire` can be retired.
 ///
@@ -21,9 +22,9 @@ pub async fn publish(
     source: &Source,
     scan: &Scan,
     may_retire: impl Fn(&Bundle) -> bool,
-) -> Result<Published, PublishError> {
+) -> Result<Published, ApiError> {
     let now = Timestamp::now();
-    let state = observe::source(client, source, scan, may_retire).await?;
+    let state = observe(client, source, scan, may_retire).await?;
     let mut executor = Executor::new(client, state);
     loop {
         let steps = plan(scan, &executor.state, now);
@@ -31,4 +32,27 @@ pub async fn publish(
             return Ok(executor.published);
         }
     }
+}
+
+/// Reads what the planner needs. Asks the API server and not a cache, which could lack the writes of the last run.
+async fn observe(
+    client: &Client,
+    source: &Source,
+    scan: &Scan,
+    may_retire: impl Fn(&Bundle) -> bool,
+) -> Result<SourceState, ApiError> {
+    let bundles = read::bundles(client, source).await?;
+    let protected = bundles.iter().filter(|bundle| !may_retire(bundle)).map(ResourceExt::name_any).collect();
+    let by_name = bundles.into_iter().map(|bundle| (bundle.name_any(), bundle)).collect();
+    let mut state = SourceState { protected, ..SourceState::new(source.clone(), by_name) };
+
+    let api = Api::<Bundle>::namespaced(client.clone(), &source.key().namespace);
+    for name in scan.bundles.iter().map(ResourceExt::name_any) {
+        if !state.bundles.contains_key(&name)
+            && let Some(other) = api.get_metadata_opt(&name).await?
+        {
+            state.others.insert(name, other.metadata);
+        }
+    }
+    Ok(state)
 }
