@@ -25,6 +25,7 @@ use cluster::install;
 use hub::{Hub, address};
 use tidegate_model::Key;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
+use tidegate_model::error::BoxError;
 use tidegate_runtime::connect::Connection;
 use tidegate_runtime::process::Daemon;
 use tidegate_runtime::{Queue, connect, process};
@@ -161,11 +162,11 @@ async fn serve<K, F, E>(hub: &Arc<Hub>, queue: &Queue<K>, noun: &str, work: impl
 where
     K: Clone + Ord + std::fmt::Display + Send + 'static,
     F: Future<Output = Result<(), E>> + Send + 'static,
-    E: Into<anyhow::Error>,
+    E: Into<BoxError>,
 {
     let once = |key| {
         let work = work(hub.clone(), key);
-        async { work.await.map(|()| None).map_err(Into::<anyhow::Error>::into) }
+        async { work.await.map(|()| None).map_err(Into::<BoxError>::into) }
     };
     queue.process(noun, 8, LONGEST_BACKOFF, once).await;
 }

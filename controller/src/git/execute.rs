@@ -23,7 +23,7 @@ use super::context::{RepoMemory, Sources};
 use super::credentials::GitCredentials;
 use super::outcome::Outcome;
 use super::plan::{BundleVersion, Inputs, Publication};
-use super::{credentials, observe, plan};
+use super::{credentials, plan};
 use crate::hub::Hub;
 
 /// One poll of an admitted GitRepo. Fails only if the thread that fetches panics.
@@ -56,7 +56,7 @@ pub async fn poll(
         mirrors: memory.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)),
         credentials: git,
         request: Request::of(repo, rules),
-        current: last.and_then(|last| plan::current_commit(last, &inputs, &observe::live_bundles(hub, repo, last))),
+        current: last.and_then(|last| plan::current_commit(last, &inputs, &live_bundles(hub, repo, last))),
     };
     let shared = sources.clone();
     let (fetched, mirrors) = spawn_blocking(move || (fetch.run(&shared.charts, charts.access), fetch.mirrors)).await?;
@@ -149,4 +149,11 @@ pub async fn finalize(hub: &Hub, repo: &GitRepo) -> kube::Result<()> {
         }
     }
     write::finalizer(&hub.client, repo, labels::GITREPO_FINALIZER, false).await
+}
+
+/// The versions that the published Bundles have now. One that is gone, or has lost its files or values, is left out.
+fn live_bundles(hub: &Hub, repo: &GitRepo, last: &Publication) -> Vec<BundleVersion> {
+    let namespace = repo.namespace().unwrap_or_default();
+    let live = last.bundles.iter().filter_map(|written| hub.caches.bundles.get(&Key::new(&namespace, &written.name)));
+    live.filter(|bundle| hub.has_parts_of(bundle)).map(|bundle| BundleVersion::of(&bundle)).collect()
 }

@@ -1,13 +1,12 @@
 //! The GitRepo reconciler. It polls each repository, and publishes each new commit as Bundles.
 //!
-//! `observe` reads the caches and Secrets, `plan` decides, `execute` fetches and publishes, and `report` records the
+//! `credentials` reads the Secrets, `plan` decides, `execute` fetches and publishes, and `report` records the
 //! outcome for the GitRepo's status. For another kind of source, see [`tidegate_model::source::Source`].
 
 mod cache;
 mod context;
 mod credentials;
 mod execute;
-mod observe;
 mod outcome;
 mod plan;
 mod report;
@@ -44,7 +43,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
     }
     write::finalizer(&hub.client, &*repo, labels::GITREPO_FINALIZER, true).await?;
 
-    let last = observe::last_reading(&hub, &repo);
+    let last = report::last_reading(&hub, &repo);
     let mut _permit = None;
     if plan::is_retry_of_fetch(&last, &Version::of(&*repo)) {
         let Ok(permit) = sources.retry_permits.try_acquire() else {

@@ -13,6 +13,14 @@ use tidegate_runtime::hub::publish::Published;
 use super::outcome::Outcome;
 use crate::hub::Hub;
 use crate::hub::state::Reading;
+use crate::rollup;
+
+/// The result of the last poll or, before the first since a restart, what the status says of it.
+pub fn last_reading(hub: &Hub, repo: &GitRepo) -> Reading {
+    let remembered = hub.state.readings.read().get(&Key::of(repo)).cloned();
+    let of_this_object = remembered.filter(|last| Some(&last.version.uid) == repo.metadata.uid.as_ref());
+    of_this_object.unwrap_or_else(|| rollup::reading_in(repo))
+}
 
 pub fn record(hub: &Hub, repo: &GitRepo, last: Reading, outcome: &Outcome) {
     let key = Key::of(repo);

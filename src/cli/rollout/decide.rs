@@ -3,8 +3,6 @@
 //! Each function takes the Bundle twice: as the command first read it, and as it is now. The two differ after a write
 //! has met a conflict. The user's request is about the first, so it never extends to what has appeared since.
 
-use std::fmt;
-
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, Requests, RolloutStatus, labels};
@@ -22,42 +20,29 @@ pub enum Action {
 }
 
 /// Why nothing is written to a Bundle.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
+    #[error("its revision or spec changed while this command ran; look at it, and run the command again")]
     RevisionChanged,
+    #[error("another request for this revision came first; look at it, and run the command again")]
     ConflictingRequest,
+    #[error("this revision was rolled back; push a fix, or run `tidegate retry`")]
     RolledBack,
+    #[error("the rollout is complete; name a cluster that trails with --cluster")]
     Complete,
+    #[error("the rollout has halted; push a fix, run `tidegate retry`, or go past the gates with --now")]
     Halted,
+    #[error("no gate and no removal waits for approval")]
     NothingWaits,
+    #[error("there is no earlier revision to return to")]
     FirstRevision,
+    #[error("the latest change did not touch it")]
     OlderCommit,
+    #[error("no cluster has an earlier Ready deployment that it may return to; push a fix")]
     Irreversible,
+    #[error("its rollout has neither halted nor been rolled back")]
     NotHalted,
 }
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::RevisionChanged => {
-                "its revision or spec changed while this command ran; look at it, and run the command again"
-            }
-            Self::ConflictingRequest => {
-                "another request for this revision came first; look at it, and run the command again"
-            }
-            Self::RolledBack => "this revision was rolled back; push a fix, or run `tidegate retry`",
-            Self::Complete => "the rollout is complete; name a cluster that trails with --cluster",
-            Self::Halted => "the rollout has halted; push a fix, run `tidegate retry`, or go past the gates with --now",
-            Self::NothingWaits => "no gate and no removal waits for approval",
-            Self::FirstRevision => "there is no earlier revision to return to",
-            Self::OlderCommit => "the latest change did not touch it",
-            Self::Irreversible => "no cluster has an earlier Ready deployment that it may return to; push a fix",
-            Self::NotHalted => "its rollout has neither halted nor been rolled back",
-        })
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 impl Refusal {
     /// Whether the action did apply to the Bundle, until another writer changed it.
