@@ -10,7 +10,7 @@ use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 use tidegate_api::{Bundle, Cluster, ClusterGroup, GitRepo, ResourceCounts, State, labels};
 use tidegate_model::Key;
-use tidegate_model::relations::repo_of;
+use tidegate_model::relations::{cluster_of, repo_of};
 use tidegate_model::status::conditions;
 use tidegate_model::status::conditions::{RECONCILING, STALLED};
 
@@ -58,7 +58,10 @@ impl Collector for Gauges {
         samples.add("tidegate_", &vec![("shard", hub.shard.clone())], [("clusters", clusters.len() as i64)]);
         caches.groups.all().iter().filter(|group| hub.owns(&***group)).for_each(|group| samples.group(group));
         for bundle in caches.bundles.all().iter().filter(|bundle| hub.owns(&***bundle)) {
-            samples.bundle(&hub, bundle, self.per_deployment);
+            samples.bundle(&hub, bundle);
+            if self.per_deployment {
+                samples.deployments(&hub, bundle);
+            }
         }
         for (name, series) in &samples.0 {
             let help = name.split_once('_').map_or("", |(_, rest)| rest).replace('_', " ");
@@ -214,7 +217,7 @@ impl Samples {
         );
     }
 
-    fn bundle(&mut self, hub: &Hub, bundle: &Bundle, per_deployment: bool) {
+    fn bundle(&mut self, hub: &Hub, bundle: &Bundle) {
         let key = Key::of(bundle);
         let status = bundle.status.clone().unwrap_or_default();
         let summary = &status.summary;
@@ -287,12 +290,17 @@ impl Samples {
         if !hold.is_empty() {
             self.add("tidegate_rollout_", &labels_of(bundle, &[("reason", &hold)]), [("held", 1)]);
         }
-        if !per_deployment {
-            return;
-        }
+    }
+
+    fn deployments(&mut self, hub: &Hub, bundle: &Bundle) {
+        let key = Key::of(bundle);
+        let repo = repo_of(bundle).unwrap_or_default().name;
+        let bundle_report = hub.caches.reports.get(&key).unwrap_or_default();
+        let states = STATES.map(|state| state.to_string());
+        let states = states.each_ref().map(String::as_str);
         for deployment in hub.caches.deployments_of(&key) {
-            let Some((cluster, report)) = tidegate_model::relations::cluster_of(&*deployment)
-                .and_then(|cluster| bundle_report.clusters.get_key_value(&cluster))
+            let Some((cluster, report)) =
+                cluster_of(&*deployment).and_then(|cluster| bundle_report.clusters.get_key_value(&cluster))
             else {
                 continue;
             };

@@ -349,7 +349,7 @@ browse("a banner marks the data as old while the hub or the server is gone", asy
   await isLive();
   relay.cut();
   await isStale("The hub is out of reach");
-  relay.mend();
+  relay.restore();
   await isLive();
   await server.stop();
   await isStale("server is gone");

@@ -32,7 +32,7 @@ export async function relayToHub() {
   return {
     kubeconfig,
     cut,
-    mend: () => (open = true),
+    restore: () => (open = true),
     close: () => {
       cut();
       server.close();

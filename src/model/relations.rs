@@ -30,8 +30,3 @@ pub fn cluster_of(object: &impl Resource) -> Option<Key> {
     let mark = |key| object.labels().get(key).or(object.annotations().get(key));
     Some(Key::new(mark(labels::CLUSTER_NAMESPACE)?, mark(labels::CLUSTER)?))
 }
-
-/// The namespace of a deployment's Bundle, and the GitRepo or the `tidegate apply` that made it.
-pub fn source_of(deployment: &impl ResourceExt) -> [Option<&String>; 3] {
-    [labels::BUNDLE_NAMESPACE, labels::REPO_NAME, labels::APPLIED_AS].map(|label| deployment.labels().get(label))
-}

@@ -18,15 +18,16 @@ use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::targeting::Choice;
 use tidegate_model::variant::{Checked, Variant};
+use tidegate_plan::member::deletion::Forecast;
 use tidegate_render::preview;
 use tidegate_runtime::snapshot::targets::{self, Match, template_context};
 use tidegate_runtime::snapshot::windows::WindowParser;
 
+use super::difference;
 use super::groups::{Change, Changes};
 use super::result::Plan;
 use super::scope::Scope;
-use super::waves::SimulatedCluster;
-use super::{difference, waves};
+use super::waves::{self, SimulatedCluster};
 
 /// The bundle at one revision.
 struct Side<'a> {
@@ -41,7 +42,7 @@ struct Side<'a> {
 
 /// What one cluster runs at one revision. The ID changes exactly when the hub's does.
 #[derive(Clone)]
-struct Run {
+struct Deployed {
     id: String,
     variant: Rc<Variant>,
 }
@@ -58,7 +59,7 @@ impl<'a> Side<'a> {
         Ok(Self { scope, bundle, checked, files, matches, variants: BTreeMap::new() })
     }
 
-    fn run(&mut self, cluster: &Key) -> Result<Option<Run>, Diagnostic> {
+    fn deployed(&mut self, cluster: &Key) -> Result<Option<Deployed>, Diagnostic> {
         let Some(one) = self.matches.get(cluster) else { return Ok(None) };
         let found = self.variants.entry(one.choice.clone()?).or_insert_with_key(|choice| {
             let mut variant =
@@ -74,10 +75,10 @@ impl<'a> Side<'a> {
         let (variant, id) = found.clone()?;
         let own = variant.recipe.varies.then(|| variant.recipe.parcel(&template_context(&one.cluster))).transpose()?;
         let id = own.map_or_else(|| id.clone(), |parcel| id.with_values(&sha256_hex(json!(parcel).to_string())));
-        Ok(Some(Run { id: id.as_str().into(), variant }))
+        Ok(Some(Deployed { id: id.as_str().into(), variant }))
     }
 
-    fn objects(&self, cluster: &Key, run: &Run, plan: &mut Plan) -> Result<Vec<Value>, Diagnostic> {
+    fn objects(&self, cluster: &Key, deployed: &Deployed, plan: &mut Plan) -> Result<Vec<Value>, Diagnostic> {
         let name = self.bundle.name_any();
         let member = &self.matches[cluster].cluster;
         let reported = member
@@ -86,9 +87,9 @@ impl<'a> Side<'a> {
             .map(|status| status.agent.kubernetes_version.as_str())
             .filter(|version| !version.is_empty());
         let version = self.scope.arguments.repository.kube_version.as_deref().or(reported);
-        let preview = preview::of(&name, &run.variant, &template_context(member), version)?;
-        let looks_up = run.variant.rendered.chart.as_ref().is_some_and(|chart| chart.mentions(&["lookup "]));
-        let is_random = run.variant.rendered.chart.as_ref().is_some_and(|chart| {
+        let preview = preview::of(&name, &deployed.variant, &template_context(member), version)?;
+        let looks_up = deployed.variant.rendered.chart.as_ref().is_some_and(|chart| chart.mentions(&["lookup "]));
+        let is_random = deployed.variant.rendered.chart.as_ref().is_some_and(|chart| {
             ["randAlpha", "genCA", "genSelfSigned", "uuidv4"].iter().any(|word| chart.mentions(&[word]))
         });
         let mut caveats: Vec<&str> = preview.caveats().iter().map(|caveat| caveat.message.as_str()).collect();
@@ -98,7 +99,7 @@ impl<'a> Side<'a> {
         if is_random {
             caveats.push("the chart makes random values, which differ each time");
         }
-        if !run.variant.options.downstream_resources.is_empty() {
+        if !deployed.variant.options.downstream_resources.is_empty() {
             caveats.push("the copies of downstreamResources are left out");
         }
         plan.uncertain.extend(caveats.iter().map(|caveat| format!("{name}: {caveat}")));
@@ -106,63 +107,70 @@ impl<'a> Side<'a> {
     }
 }
 
+/// A value at the base revision and at the new one. `None` where the bundle or the cluster has nothing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Pair<T> {
+    old: Option<T>,
+    new: Option<T>,
+}
+
+impl<T> Pair<T> {
+    fn map<'a, U>(&'a self, convert: impl Fn(&'a T) -> U) -> Pair<U> {
+        Pair { old: self.old.as_ref().map(&convert), new: self.new.as_ref().map(&convert) }
+    }
+}
+
+/// Identifies a deployment and its options, for which the variant's address stands.
+type Identity = (String, *const Variant);
+
+struct Comparison<'a> {
+    name: String,
+    sides: Pair<Side<'a>>,
+    removal_limit: usize,
+    known: BTreeMap<Pair<Identity>, Result<Rc<Change>, Diagnostic>>,
+    /// The clusters that get a revision, and whether each had one before.
+    updated: BTreeMap<Key, bool>,
+    /// How many clusters get only options that change no object.
+    reconfigured: usize,
+}
+
 pub fn compare(
     scope: &Scope,
-    [old, new]: [Option<&Bundle>; 2],
+    old: Option<&Bundle>,
+    new: Option<&Bundle>,
     plan: &mut Plan,
     changes: &mut Changes,
 ) -> Result<(), Diagnostic> {
     let Some(bundle) = new.or(old) else { return Ok(()) };
     let name = bundle.name_any();
-    let mut after = new.map(|new| Side::new(scope, new)).transpose()?;
-    let broken = format!("{name} cannot be rendered at the base, so what it runs now, and may lose, is not known");
-    let mut before = old.and_then(|old| Side::new(scope, old).inspect_err(|_| plan.cannot_tell(&broken)).ok());
+    let after = new.map(|new| Side::new(scope, new)).transpose()?;
+    let before = old.and_then(|old| at_base(Side::new(scope, old), &name, plan));
     let clusters: BTreeSet<Key> = before.iter().chain(&after).flat_map(|side| side.matches.keys().cloned()).collect();
-    let limit = after.as_ref().or(before.as_ref()).map_or(0, |side| side.checked.strategy.removal_limit);
-    let mut known = BTreeMap::new();
-    let mut moving = BTreeMap::new();
-    let mut failure = None;
-    let mut reconfigured = 0;
+    let mut comparison = Comparison {
+        name: name.clone(),
+        removal_limit: after.as_ref().or(before.as_ref()).map_or(0, |side| side.checked.strategy.removal_limit),
+        sides: Pair { old: before, new: after },
+        known: BTreeMap::new(),
+        updated: BTreeMap::new(),
+        reconfigured: 0,
+    };
+    let mut outcome = Ok(());
     for cluster in &clusters {
-        let was = before.as_mut().and_then(|side| side.run(cluster).inspect_err(|_| plan.cannot_tell(&broken)).ok()?);
-        let change = after.as_mut().map_or(Ok(None), |side| side.run(cluster)).and_then(|will| {
-            let ids = [&was, &will].map(|run| run.as_ref().map(|run| run.id.clone()));
-            if ids[0] == ids[1] {
-                reconfigured +=
-                    usize::from(was.zip(will).is_some_and(|(was, will)| was.variant.options != will.variant.options));
-                return Ok(None);
-            }
-            let settings = [&was, &will].map(|run| run.as_ref().map(|run| Rc::as_ptr(&run.variant)));
-            let change = known.entry((ids, settings)).or_insert_with(|| {
-                let old = before.as_ref().zip(was.as_ref()).and_then(|(side, run)| {
-                    side.objects(cluster, run, plan).inspect_err(|_| plan.cannot_tell(&broken)).ok()
-                });
-                let new = after
-                    .as_ref()
-                    .zip(will.as_ref())
-                    .map(|(side, run)| side.objects(cluster, run, plan))
-                    .transpose()?;
-                change_of(&name, [old, new], [&was, &will].map(|run| run.as_ref().map(|run| &*run.variant)), limit)
-                    .map(Rc::new)
-            });
-            moving.extend(will.filter(|_| change.is_ok()).map(|_| (cluster.clone(), was.is_some())));
-            change.clone().map(Some)
-        });
-        match change {
+        match comparison.change_on(cluster, plan) {
             Ok(None) => {}
             Ok(Some(change)) => {
-                if change.action == "remove"
-                    && scope.caches.clusters.get(cluster).is_some_and(|found| scope.is_paused(bundle, &found))
-                {
-                    plan.notes.insert(format!(
-                        "the removal of {name} waits where the GitRepo, the bundle or the cluster is paused"
-                    ));
+                let is_paused = scope.caches.clusters.get(cluster).is_some_and(|found| scope.is_paused(bundle, &found));
+                if change.action == "remove" && is_paused {
+                    let note =
+                        format!("the removal of {name} waits where the GitRepo, the bundle or the cluster is paused");
+                    plan.notes.insert(note);
                 }
                 changes.add(&scope.request.namespace, cluster, change)
             }
-            Err(error) => failure = failure.or(Some(error)),
+            Err(error) => outcome = outcome.and(Err(error)),
         }
     }
+    let Comparison { sides, updated, reconfigured, .. } = comparison;
     if old.zip(new).is_some_and(|(old, new)| old.spec.rollout_strategy != new.spec.rollout_strategy) {
         plan.notes.insert(format!("{name} gets another rolloutStrategy, which holds at once"));
     }
@@ -170,56 +178,89 @@ pub fn compare(
         plan.notes
             .insert(format!("{name} gets options that change no object, at once, on {reconfigured} of its clusters"));
     }
-    if let Some(side) = after.filter(|_| !moving.is_empty()) {
+    if let Some(side) = sides.new.filter(|_| !updated.is_empty()) {
         let now = Timestamp::now();
-        let clusters = simulated_clusters(&side, &moving, now, plan);
+        let clusters = simulated_clusters(&side, &updated, now, plan);
         changes.rollouts.push(waves::simulate(bundle, &side.checked.strategy, clusters, now));
     }
-    failure.map_or(Ok(()), Err)
+    outcome
 }
 
-fn change_of(
-    name: &str,
-    [mut old, new]: [Option<Vec<Value>>; 2],
-    variants: [Option<&Variant>; 2],
-    removal_limit: usize,
-) -> Result<Change, Diagnostic> {
-    let [was, will] = variants.map(|variant| variant.map(|variant| &variant.options));
-    let options = will.or(was).cloned().unwrap_or_default();
-    if new.as_ref().is_some_and(Vec::is_empty)
-        && old.as_ref().is_some_and(|old| !old.is_empty())
-        && !allows_empty(&options)
-    {
-        return Err(Diagnostic::new("the bundle has no objects left; to prune them all, set `allowEmpty: true`"));
+/// An error at the base revision is not the change's fault. It only makes the plan incomplete.
+fn at_base<T>(result: Result<T, Diagnostic>, name: &str, plan: &mut Plan) -> Option<T> {
+    if result.is_err() {
+        plan.cannot_tell(&format!(
+            "{name} cannot be rendered at the base, so what it runs now, and may lose, is not known"
+        ));
     }
-    let location = |options: &Options| (options.target_namespace().to_owned(), release_name(name, options));
-    let fate = difference::Fate {
-        options: &options,
-        is_removal: will.is_none(),
-        is_chart: variants[0].is_some_and(|variant| variant.rendered.chart.is_some()),
-        is_displaced: was.zip(will).is_some_and(|(was, will)| location(was) != location(will)),
-    };
-    if will.is_none() && options.delete_namespace == Some(true) {
-        let namespace =
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": options.target_namespace()}});
-        // The bundle's own manifest of it comes later, and replaces this one.
-        old.get_or_insert_default().insert(0, namespace);
-    }
-    let objects = difference::of(&old.unwrap_or_default(), &new.unwrap_or_default(), &fate);
-    let action = match (was, will) {
-        (None, _) => "add",
-        (_, None) => "remove",
-        _ if objects.is_empty() => "redeploy",
-        _ => "change",
-    };
-    Ok(Change { bundle: name.into(), action, objects, removal_limit })
+    result.ok()
 }
 
-/// The targeted clusters, sorted as the rollout takes them. `moving` has those that get a revision, and whether they
+impl Comparison<'_> {
+    /// `None` if the cluster's deployment ID stays the same.
+    fn change_on(&mut self, cluster: &Key, plan: &mut Plan) -> Result<Option<Rc<Change>>, Diagnostic> {
+        let deployed = Pair {
+            old: self.sides.old.as_mut().and_then(|side| at_base(side.deployed(cluster), &self.name, plan)?),
+            new: self.sides.new.as_mut().map_or(Ok(None), |side| side.deployed(cluster))?,
+        };
+        let ids = deployed.map(|one| &one.id);
+        if ids.old == ids.new {
+            let options = deployed.map(|one| &one.variant.options);
+            self.reconfigured += usize::from(options.old != options.new);
+            return Ok(None);
+        }
+        let identity = deployed.map(|one| (one.id.clone(), Rc::as_ptr(&one.variant)));
+        if !self.known.contains_key(&identity) {
+            let change = self.render_change(cluster, &deployed, plan);
+            self.known.insert(identity.clone(), change.map(Rc::new));
+        }
+        let change = self.known[&identity].clone()?;
+        if deployed.new.is_some() {
+            self.updated.insert(cluster.clone(), deployed.old.is_some());
+        }
+        Ok(Some(change))
+    }
+
+    fn render_change(&self, cluster: &Key, deployed: &Pair<Deployed>, plan: &mut Plan) -> Result<Change, Diagnostic> {
+        let name = &self.name;
+        let before = self.sides.old.as_ref().zip(deployed.old.as_ref());
+        let after = self.sides.new.as_ref().zip(deployed.new.as_ref());
+        let old = before.and_then(|(side, one)| at_base(side.objects(cluster, one, plan), name, plan));
+        let mut old = old.unwrap_or_default();
+        let new = after.map(|(side, one)| side.objects(cluster, one, plan)).transpose()?;
+        let both = deployed.map(|one| &one.variant.options);
+        let options = both.new.or(both.old).cloned().unwrap_or_default();
+        if new.as_ref().is_some_and(Vec::is_empty) && !old.is_empty() && !allows_empty(&options) {
+            return Err(Diagnostic::new("the bundle has no objects left; to prune them all, set `allowEmpty: true`"));
+        }
+        let location = |options: &Options| (options.target_namespace().to_owned(), release_name(name, options));
+        let forecast = Forecast {
+            options: &options,
+            is_removal: both.new.is_none(),
+            is_chart: deployed.old.as_ref().is_some_and(|one| one.variant.rendered.chart.is_some()),
+            is_displaced: both.old.zip(both.new).is_some_and(|(old, new)| location(old) != location(new)),
+        };
+        if forecast.is_removal && options.delete_namespace == Some(true) {
+            let metadata = json!({"name": options.target_namespace()});
+            // The bundle's own manifest of it comes later, and replaces this one.
+            old.insert(0, json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        }
+        let objects = difference::of(&old, &new.unwrap_or_default(), &forecast);
+        let action = match (both.old, both.new) {
+            (None, _) => "add",
+            (_, None) => "remove",
+            _ if objects.is_empty() => "redeploy",
+            _ => "change",
+        };
+        Ok(Change { bundle: name.clone(), action, objects, removal_limit: self.removal_limit })
+    }
+}
+
+/// The targeted clusters, sorted as the rollout takes them. `updated` has those that get a revision, and whether they
 /// had one before.
 fn simulated_clusters(
     side: &Side,
-    moving: &BTreeMap<Key, bool>,
+    updated: &BTreeMap<Key, bool>,
     now: Timestamp,
     plan: &mut Plan,
 ) -> Vec<SimulatedCluster> {
@@ -234,8 +275,8 @@ fn simulated_clusters(
         let target = one.target(side.bundle, &side.checked, Ok(desired.clone()), &mut parser);
         plan.errors.extend(target.desired.as_ref().err().map(ToString::to_string));
         Some(SimulatedCluster {
-            gets_revision: moving.contains_key(&target.cluster),
-            is_new: moving.get(&target.cluster) == Some(&false),
+            gets_revision: updated.contains_key(&target.cluster),
+            is_new: updated.get(&target.cluster) == Some(&false),
             is_paused: side.scope.is_paused(side.bundle, &one.cluster),
             is_offline: one.cluster.status.as_ref().is_some_and(|status| status.agent.offline),
             target,

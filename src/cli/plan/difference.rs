@@ -12,8 +12,6 @@ use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::base::{object, secrets};
 use tidegate_model::manifest::chart::is_hook;
-#[allow(unused_imports)]
-pub use tidegate_plan::member::deletion::Forecast as Fate;
 use tidegate_plan::member::{Disposition, Forecast, WaitReason};
 
 use super::immutable::is_immutable;

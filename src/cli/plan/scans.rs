@@ -54,7 +54,7 @@ pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan
         let is_within = |bundle: &Bundle| Path::new(folder_of(bundle)).starts_with(scope.within);
         if !old.is_some_and(is_within) && !new.is_some_and(is_within) {
             plan.notes.insert(format!("this plan is limited to {}, and other bundles change too", scope.within));
-        } else if let Err(error) = bundle::compare(scope, [old, new], plan, changes)
+        } else if let Err(error) = bundle::compare(scope, old, new, plan, changes)
             && let Some(bundle) = new.or(old)
         {
             plan.errors.insert(after.locate(bundle, error, None).to_string());

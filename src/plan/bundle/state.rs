@@ -1,4 +1,5 @@
-//! A deployment's spec in typed form. Only this file knows that the stored form has text for times and `""` for none.
+//! A deployment's spec in typed form. The stored form has text for times and `""` for none,
+//! and only `to_spec` writes it.
 
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{BundleDeploymentSpec, Dependency, LastReady, Options};

@@ -97,7 +97,7 @@ impl World {
         }
     }
 
-    /// Lets time pass. `with_faults`, clusters also fail and go offline, and the controller restarts.
+    /// Lets time pass. If `with_faults`, clusters also fail and go offline, and the controller restarts.
     fn tick(&mut self, with_faults: bool) {
         self.second += TICK;
         let now = self.now();
@@ -170,7 +170,7 @@ impl World {
         }
     }
 
-    fn pass(&mut self, seed: u64) {
+    fn reconcile(&mut self, seed: u64) {
         let now = self.now();
         let strategy = Strategy::parse(&self.written, 0).unwrap();
         advance(&mut self.status, &self.commit.to_string(), Some(true), "", now);
@@ -224,13 +224,13 @@ fn the_promises_hold_for_thousands_of_fleets() {
         world.push(false);
         for _ in 0..FAULTY_TICKS {
             world.tick(true);
-            world.pass(seed);
+            world.reconcile(seed);
             outcomes.insert(outcome(&world.status));
         }
         world.push(false);
         for _ in 0..HEALTHY_TICKS {
             world.tick(false);
-            world.pass(seed);
+            world.reconcile(seed);
             if world.status.complete {
                 break;
             }

@@ -43,7 +43,7 @@ impl Fleet {
         }
     }
 
-    fn pass(&mut self) -> Plan {
+    fn reconcile(&mut self) -> Plan {
         let now = Timestamp::from_second(self.second).unwrap();
         let plan = plan(&self.targets, &self.strategy, &self.status, &self.requests, now);
         for (target, _) in self.targets.iter_mut().zip(&plan.steps).filter(|(_, step)| **step == Step::Promote) {
@@ -67,7 +67,7 @@ impl Fleet {
     fn waves(&mut self, broken: &[usize]) -> Vec<Vec<usize>> {
         let mut waves = Vec::new();
         loop {
-            let steps = self.pass().steps;
+            let steps = self.reconcile().steps;
             let wave: Vec<usize> = (1..=steps.len()).filter(|number| steps[number - 1] == Step::Promote).collect();
             for number in wave.iter().filter(|number| !broken.contains(number)) {
                 self.recover(*number);
@@ -85,7 +85,7 @@ impl Fleet {
     }
 
     fn hold(&mut self, number: usize) -> &'static str {
-        match &self.pass().steps[number - 1] {
+        match &self.reconcile().steps[number - 1] {
             Step::Hold(hold) => hold.reason(),
             Step::RollBack => "RollBack",
             Step::Stay | Step::Promote => "none",
@@ -105,7 +105,7 @@ fn gated(gate: &str, more: &str) -> Fleet {
 
 #[test]
 fn by_default_a_large_fleet_is_partitioned_and_goes_at_once() {
-    let plan = Fleet::new(230, "").pass();
+    let plan = Fleet::new(230, "").reconcile();
     assert_eq!(
         plan.partitions.iter().map(|partition| partition.members.len()).collect::<Vec<_>>(),
         [57, 57, 57, 57, 2]
@@ -134,7 +134,7 @@ fn the_budget_paces_updates_and_first_installs() {
             target.running = Running::Nothing;
             target.is_new = true;
         }
-        assert_eq!(fresh.pass().unavailable, want, "{strategy}");
+        assert_eq!(fresh.reconcile().unavailable, want, "{strategy}");
     }
 }
 
@@ -146,14 +146,14 @@ fn manual_partitions_go_in_order() {
     assert_eq!(fleet("maxUnavailable: 1").waves(&[1]), [[1]]);
     assert_eq!(fleet("maxUnavailable: 0").waves(&[]), [vec![1], vec![2], from(3)]);
     assert_eq!(fleet("").waves(&[]), [from(1)]);
-    assert_eq!(fleet("").pass().steps[9], Step::Hold(Hold::NoPartition));
+    assert_eq!(fleet("").reconcile().steps[9], Step::Hold(Hold::NoPartition));
 }
 
 #[test]
 fn a_gate_waits_for_readiness_then_the_soak_then_an_approval_of_this_revision() {
     let mut fleet = gated("soak: 1m, approval: true", "");
     assert_eq!((fleet.waves(&[]), fleet.hold(3)), (vec![vec![1, 2]], "Soak"));
-    assert_eq!(fleet.pass().wake_at, Timestamp::from_second(60).ok());
+    assert_eq!(fleet.reconcile().wake_at, Timestamp::from_second(60).ok());
     fleet.second = 60;
     fleet.requests = parse("{revision: another, approved: [canary]}");
     assert_eq!(fleet.hold(3), "Approval");
@@ -171,7 +171,7 @@ fn a_failure_halts_or_rolls_back() {
         let mut fleet = gated(gate, more);
         fleet.waves(&[2]);
         fleet.second = 599;
-        assert_eq!(outcome(&fleet.pass().status), "Progressing");
+        assert_eq!(outcome(&fleet.reconcile().status), "Progressing");
         fleet.second = 600;
         assert_eq!((fleet.hold(1), fleet.hold(3), outcome(&fleet.status)), (first, third, want), "{gate} {more}");
     }
@@ -202,9 +202,9 @@ fn losing_readiness_during_the_soak_fails_but_a_reboot_does_not() {
     fleet.targets[0].running = Running::Available;
     assert_eq!(fleet.hold(3), "Soak");
     fleet.targets[0].running = Running::Unavailable;
-    assert!(fleet.pass().status.halted.contains("c1 stopped being Ready during the soak"));
+    assert!(fleet.reconcile().status.halted.contains("c1 stopped being Ready during the soak"));
     fleet.requests.retries = 1;
-    assert!(fleet.pass().status.halted.contains("c1 is still not Ready"));
+    assert!(fleet.reconcile().status.halted.contains("c1 is still not Ready"));
 }
 
 #[test]
@@ -216,7 +216,7 @@ fn a_cluster_that_was_offline_is_skipped_and_one_that_goes_offline_counts() {
     assert_eq!(fleet.waves(&[]), [[1]]);
 
     let mut fleet = Fleet::new(3, "maxUnavailable: 1, onFailure: Halt");
-    fleet.pass();
+    fleet.reconcile();
     fleet.disconnect(&[1]);
     assert_eq!(fleet.hold(2), "Budget");
     fleet.second = 600;
@@ -224,7 +224,7 @@ fn a_cluster_that_was_offline_is_skipped_and_one_that_goes_offline_counts() {
 
     let mut fleet = gated("", "");
     fleet.disconnect(&[1, 2]);
-    assert_eq!(fleet.pass().steps[2], Step::Hold(Hold::EmptyGate { partition: "canary".into() }));
+    assert_eq!(fleet.reconcile().steps[2], Step::Hold(Hold::EmptyGate { partition: "canary".into() }));
 }
 
 #[test]
@@ -248,7 +248,7 @@ fn an_emergency_ends_a_halt_and_is_over_once_it_is_applied() {
     fleet.targets.iter_mut().for_each(|target| target.running = Running::Nothing);
     fleet.waves(&[1]);
     fleet.second = 600;
-    assert_eq!(outcome(&fleet.pass().status), "Halted");
+    assert_eq!(outcome(&fleet.reconcile().status), "Halted");
     fleet.requests.now = vec!["*".into()];
     assert_eq!((fleet.waves(&[]), outcome(&fleet.status)), (vec![vec![3, 4]], "Progressing"));
     fleet.targets[3].behind = true;
@@ -262,7 +262,7 @@ fn a_retry_counts_once_and_goes_through_the_gate_again() {
     fleet.waves(&[1]);
     fleet.second = 600;
     fleet.targets[0].failure = Some("no such image".into());
-    assert!(fleet.pass().status.halted.ends_with("c1 was not Ready within 600s (no such image)"));
+    assert!(fleet.reconcile().status.halted.ends_with("c1 was not Ready within 600s (no such image)"));
     fleet.requests.retries = 1;
     assert_eq!(fleet.hold(3), "Halted");
     fleet.recover(1);
@@ -279,9 +279,9 @@ fn a_rollback_by_hand_keeps_the_cause_of_a_halt_and_may_have_nowhere_to_go() {
         fleet.targets.iter_mut().for_each(|target| target.running = before);
         fleet.waves(&[1]);
         fleet.second = 600;
-        assert_eq!(fleet.pass().status.irreversible, before == Running::Nothing);
+        assert_eq!(fleet.reconcile().status.irreversible, before == Running::Nothing);
         fleet.requests = Requests { revision: fleet.status.revision.clone(), rollback: true, ..Requests::default() };
-        let entry = &fleet.pass().status.history[0];
+        let entry = &fleet.reconcile().status.history[0];
         assert_eq!(entry.outcome, want);
         assert!(entry.cause.contains("c1 was not Ready"), "{}", entry.cause);
     }
@@ -297,7 +297,7 @@ fn gaps_in_the_partitions_are_found_while_no_change_waits() {
         let mut fleet = Fleet::new(clusters, &format!("partitions: [{partitions}]"));
         fleet.targets.iter_mut().for_each(|target| target.behind = false);
         unpartitioned.iter().for_each(|target| fleet.targets[*target].partitions.clear());
-        let plan = fleet.pass();
+        let plan = fleet.reconcile();
         assert_eq!(plan.unpartitioned, unpartitioned, "{partitions}");
         assert_eq!(plan.empty_gates, empty_gates, "{partitions}");
     }

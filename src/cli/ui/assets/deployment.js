@@ -33,7 +33,7 @@ export function deploymentPage(deployment) {
       title: [nameOf(bundle), h("span", { class: "muted" }, " on "), nameOf(cluster)],
       beside: [badge(state), deployment.offline && badge("Offline")],
     }),
-    // The diff tells of drift better than the message does.
+    // The diff shows drift better than the message does.
     !(state === "Modified" && deployment.drift.length > 0) && notice(lookOf(state).tone, "", prose(deployment.message)),
     deployment.offline && notice("grey", "The cluster is offline.", "This is what its agent last reported."),
     facts([
