@@ -32,11 +32,8 @@ fn hook(name: &str, event: &str) -> String {
 
 /// Does what Fleet's agent does to deploy a folder as revision 3. `more` is merged into the release's record.
 fn as_fleet(world: &World, folder: &str, is_server_side: bool, manifests: &[&str], more: Value) -> Result<()> {
-    let member = world.member("a");
-    let namespace = world.name;
-    let name = format!("{}-{folder}", world.name);
-    let mut documents = String::new();
-    let mut hooks = Vec::new();
+    let (member, namespace, name) = (world.member("a"), world.name, format!("{}-{folder}", world.name));
+    let (mut documents, mut hooks) = (String::new(), Vec::new());
     for manifest in manifests {
         let mut object = parse(manifest);
         let marks = json!({"labels": {"objectset.rio.cattle.io/hash": "6c14a088"}, "annotations": {"objectset.rio.cattle.io/id": format!("default-{name}")}});
@@ -82,7 +79,7 @@ fn write(world: &World, folder: &str, is_chart: bool, manifests: &[&str]) -> Res
 }
 
 /// The UID and the generation of each object, as the given fields.
-fn object_fields(world: &World, fields: &str) -> Result<String> {
+fn census(world: &World, fields: &str) -> Result<String> {
     world.on("a", &format!("get deployments,configmaps --no-headers -o custom-columns=N:.metadata.name,{fields}"))
 }
 
@@ -111,12 +108,11 @@ fn fleets_deployments_are_adopted_in_place() -> Result<()> {
         lab.members[0].kubectl(&format!("create namespace {namespace}"))?;
     }
     there_and_back(World::in_lab(&lab, "move", &["a"])?)?;
-    no_rights_and_no_foreign_objects_are_gained(World::in_lab(&lab, "guard", &["a"])?)
+    nothing_is_gained_or_seized(World::in_lab(&lab, "guard", &["a"])?)
 }
 
 fn there_and_back(mut world: World) -> Result<()> {
-    let member = world.member("a");
-    let env = "env: [{name: OLD, value: a}], livenessProbe: {tcpSocket: {port: 80}}";
+    let (member, env) = (world.member("a"), "env: [{name: OLD, value: a}], livenessProbe: {tcpSocket: {port: 80}}");
     let raw = [workload("raw", env), config_map("dropped", "1")];
     let client_side = workload("client", env);
     let rolled = |value: &str| workload("chart", &format!("env: [{{name: ROLL, value: '{value}'}}]"));
@@ -139,7 +135,7 @@ fn there_and_back(mut world: World) -> Result<()> {
     )?;
     as_fleet(&world, "ahead", true, &[&config_map("ahead", "1"), &config_map("ahead-left", "1")], json!({}))?;
     as_fleet(&world, "gone", true, &[&config_map("gone", "1")], json!({}))?;
-    // This default would change if the server computed Fleet's defaults again.
+    // Were Fleet's defaults worked out anew, this one would change.
     world.on("a", r#"patch deployment client --field-manager=fleetagent -p {"spec":{"revisionHistoryLimit":3}}"#)?;
     // A release that never succeeded, a CRD that Fleet keeps, and a variable that Fleet does not see.
     write(&world, "failed", true, &[&config_map("failed", "1"), &hook("failed-install", "pre-install")])?;
@@ -155,10 +151,8 @@ fn there_and_back(mut world: World) -> Result<()> {
     member.apply(&FLEET_AGENT.replace(FLEET_HOME, "default"))?;
     world.on("a", "wait --for=condition=Available deployments --all --timeout=80s")?;
     world.on("a", "rollout status deployment/edited --timeout=80s")?;
-    let identity = "U:.metadata.uid,G:.metadata.generation";
-    let versions = "V:.metadata.resourceVersion";
-    let before = object_fields(&world, identity)?;
-    let untouched = object_fields(&world, versions)?;
+    let (identity, versions) = ("U:.metadata.uid,G:.metadata.generation", "V:.metadata.resourceVersion");
+    let (before, untouched) = (census(&world, identity)?, census(&world, versions)?);
 
     world.push(&[])?;
     world.gitrepo(EVERYWHERE)?;
@@ -189,12 +183,12 @@ fn there_and_back(mut world: World) -> Result<()> {
         "Fleet's agent runs on the member (Deployment cattle-fleet-system/fleet-agent)",
     )?;
     assert_eq!(world.get("bundles", "move-raw")?["status"]["unavailable"], 0);
-    assert_eq!(object_fields(&world, versions)?, untouched);
+    assert_eq!(census(&world, versions)?, untouched);
 
     member.kubectl("-n cattle-fleet-system scale deployment fleet-agent --replicas=0")?;
     world.until_commit(&commit, "Modified", "move/edited")?;
     until_report(&world, &["raw: Ready", "client: Ready", "chart: Ready", "ahead: Ready", "failed: Ready"])?;
-    assert_eq!(object_fields(&world, identity)?, before, "no object is replaced, rolled, deleted or made by a hook");
+    assert_eq!(census(&world, identity)?, before, "no object is replaced, rolled, deleted or made by a hook");
     assert!(member.kubectl("get crd sites.move.example.com -o jsonpath={.metadata.annotations}")?.contains("keep"));
     world.on("a", "set env deployment/edited HOTFIX-")?;
     assert_eq!(world.value("a", "ahead")?, "2");
@@ -223,7 +217,7 @@ fn there_and_back(mut world: World) -> Result<()> {
     );
     assert_ne!(world.uid("configmaps/upgrade")?, old_hook);
 
-    // An object has moved, and its old bundle is held.
+    // An object has moved, and its giver is held.
     world.lab.tidegate("-n move pause bundle move-ahead")?;
     write(&world, "ahead", true, &[&config_map("ahead-stays", "1")])?;
     write(&world, "failed", true, &[&config_map("failed", "1"), &config_map("ahead", "3")])?;
@@ -235,9 +229,9 @@ fn there_and_back(mut world: World) -> Result<()> {
     world.until("bundles", "move-failed", "Ready", "")?;
 
     world.agents.clear();
-    let before = object_fields(&world, identity)?;
+    let before = census(&world, identity)?;
     run(member.command(program("tidegate-agent")?).args(["--hand-back", "--system-namespace=move-agent"]), "")?;
-    assert_eq!(object_fields(&world, identity)?, before);
+    assert_eq!(census(&world, identity)?, before);
     let history = |release: &str| {
         member.kubectl(&format!("-n move get secrets -l name={release} -o jsonpath={{..labels.version}}"))
     };
@@ -258,7 +252,7 @@ fn there_and_back(mut world: World) -> Result<()> {
     Ok(())
 }
 
-fn no_rights_and_no_foreign_objects_are_gained(mut world: World) -> Result<()> {
+fn nothing_is_gained_or_seized(mut world: World) -> Result<()> {
     let member = world.member("a");
     member.kubectl("-n cattle-fleet-system create serviceaccount fleet-default")?;
     world.on("a", "create rolebinding fleet --clusterrole=admin --serviceaccount=cattle-fleet-system:fleet-default")?;
@@ -286,7 +280,7 @@ fn no_rights_and_no_foreign_objects_are_gained(mut world: World) -> Result<()> {
     world.settle(world.push(&[])?)?;
     assert_eq!([world.uid("configmaps/app")?, world.value("a", "other")?], [&*uid, "1"]);
 
-    // An upgrade loses the setting. Then Fleet's agent comes back, and only bundles that are not Fleet's may be deployed.
+    // The setting is lost in an upgrade; and Fleet's agent comes back, beside which only what is not its own may go.
     restart_agent(&mut world, &[])?;
     world.until("bundles", "guard-app", "ErrApplied", "would gain the agent's rights")?;
     member.kubectl("-n cattle-fleet-system scale deployment fleet-agent --replicas=1")?;
@@ -304,8 +298,7 @@ fn no_rights_and_no_foreign_objects_are_gained(mut world: World) -> Result<()> {
 
 #[test]
 fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
-    let old = Lab::bare(&[], &[])?;
-    let new = shared_lab();
+    let (old, new) = (Lab::bare(&[], &[])?, shared_lab());
     let kinds = ["GitRepo", "Bundle", "BundleDeployment", "Cluster", "GitRepoRestriction", "Schedule", "HelmOp"];
     let loose = |kind: &str| {
         let plural = format!("{}s", kind.to_lowercase());
@@ -333,8 +326,7 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
     }
     let versions =
         || old.hub.kubectl(&format!("get -A {} -o jsonpath={{.items[*].metadata.resourceVersion}}", kinds.join(",")));
-    let before = versions()?;
-    let folder = old.folder().join("from-fleet");
+    let (before, folder) = (versions()?, old.folder().join("from-fleet"));
     let report = old.tidegate(&format!("import -A {}", folder.display()))?;
     assert_eq!(versions()?, before);
     for words in [

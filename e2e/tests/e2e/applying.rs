@@ -121,8 +121,7 @@ fn an_object_has_one_owner() -> Result<()> {
 #[test]
 fn a_misspelt_field_is_named_and_never_has_its_object_replaced() -> Result<()> {
     let world = World::new("misspelt", &["a"])?;
-    let force = "helm: {force: true}";
-    let good = job("once", "one", "");
+    let (force, good) = ("helm: {force: true}", job("once", "one", ""));
     world.deploy(force, &[&good])?;
     let first = world.uid("jobs/once")?;
     // Each has its own typing error, so that no report of the one before can pass for its own.

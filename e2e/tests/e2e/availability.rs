@@ -45,8 +45,7 @@ fn fails_over(
 #[test]
 fn a_controller_that_is_cut_off_stops_before_its_rival_starts() -> Result<()> {
     let lab = Lab::start(&["a"])?;
-    let relay = Relay::to(&lab.hub)?;
-    let kubeconfig = lab.folder().join("cut.kubeconfig");
+    let (relay, kubeconfig) = (Relay::to(&lab.hub)?, lab.folder().join("cut.kubeconfig"));
     relay.reroute(&lab.controller_kubeconfig(), &kubeconfig)?;
     let [probes, metrics, webhooks] = [free_port()?, free_port()?, free_port()?];
     let ports = [("probe", probes), ("metrics", metrics), ("webhook", webhooks)]
@@ -87,10 +86,8 @@ fn a_controller_that_is_cut_off_stops_before_its_rival_starts() -> Result<()> {
 #[test]
 fn an_agent_that_is_cut_off_stops_before_its_rival_starts() -> Result<()> {
     let world = World::new("deputy", &[])?;
-    let member = world.member("a");
-    let bootstrap = world.lab.add_cluster("deputy", "a", &[])?;
-    let relay = Relay::to(member)?;
-    let kubeconfig = world.lab.folder().join("deputy.kubeconfig");
+    let (member, bootstrap) = (world.member("a"), world.lab.add_cluster("deputy", "a", &[])?);
+    let (relay, kubeconfig) = (Relay::to(member)?, world.lab.folder().join("deputy.kubeconfig"));
     relay.reroute(&member.kubeconfig, &kubeconfig)?;
     let start = |flag: String| {
         world.lab.agent(member, &bootstrap, &[&ELECT[..], &["--system-namespace=deputy-agent", &flag]].concat())
@@ -106,8 +103,7 @@ fn an_agent_that_is_cut_off_stops_before_its_rival_starts() -> Result<()> {
 #[test]
 fn an_agent_follows_a_hub_that_has_moved() -> Result<()> {
     let mut world = World::new("removed", &[])?;
-    let relay = Relay::to(&world.lab.hub)?;
-    let bootstrap = world.lab.add_cluster("removed", "a", &[])?;
+    let (relay, bootstrap) = (Relay::to(&world.lab.hub)?, world.lab.add_cluster("removed", "a", &[])?);
     relay.reroute(&bootstrap, &bootstrap)?;
     world.start_agent("a")?;
     world.deploy("", &[&config_map("v", "1")])?;

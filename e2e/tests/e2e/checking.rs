@@ -21,7 +21,7 @@ fn tidegate(arguments: &str, files: &[(&str, &[u8])]) -> Result<(bool, String)> 
 }
 
 #[test]
-fn check_gives_the_file_the_line_and_the_fix() -> Result<()> {
+fn check_gives_the_file_the_line_and_the_mend() -> Result<()> {
     let (object, remote) = (config_map("v", "1"), "resources: ['https://git.invalid/base']");
     for (settings, file, content, want) in [
         (

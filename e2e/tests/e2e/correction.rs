@@ -22,8 +22,7 @@ fn a_chart_is_corrected_in_place_and_exempt_fields_are_left_alone() -> Result<()
     let data = || anyhow::Ok(world.live("a", "configmaps/v")?["data"].clone());
     world.repo.write("crds/site.yaml", &crd("corrected.example.com"))?;
     let commit = push(&pair(1, 1))?;
-    let uid = world.uid("configmaps/v")?;
-    let hook = world.uid("configmaps/hook")?;
+    let (uid, hook) = (world.uid("configmaps/v")?, world.uid("configmaps/hook")?);
 
     world.on("a", r#"patch configmap v -p {"data":{"value":"9","free":"9"}}"#)?;
     world.on("a", r#"patch sites.corrected.example.com home --type=merge -p {"spec":{"size":9}}"#)?;
@@ -73,8 +72,7 @@ fn a_fight_with_another_controller_slows_down_and_names_it() -> Result<()> {
 #[test]
 fn without_the_hub_an_agent_corrects_and_can_be_suspended_on_site() -> Result<()> {
     let mut world = World::new("onsite", &[])?;
-    let relay = Relay::to(&world.lab.hub)?;
-    let bootstrap = world.lab.add_cluster("onsite", "a", &[])?;
+    let (relay, bootstrap) = (Relay::to(&world.lab.hub)?, world.lab.add_cluster("onsite", "a", &[])?);
     relay.reroute(&bootstrap, &bootstrap)?;
     world.start_agent("a")?;
     world.settle(world.push(&[
@@ -136,13 +134,11 @@ fn a_correction_never_adopts_and_a_secret_is_never_echoed() -> Result<()> {
     world.until_commit(&world.push_bundle("", &[secret])?, "ErrApplied", "no ***")?;
     world.repo.git(&["rm", "objects.yaml"])?;
     world.until_commit(&world.push_chart("", &[secret])?, "ErrApplied", "helm: ")?;
-    let outputs =
+    let told =
         [world.deployment("a", "echoed")?.to_string(), world.kubectl("get events -o json")?, world.agents["a"].log()];
     assert!(
-        outputs
-            .iter()
-            .all(|text| text.contains("no ***") && !text.contains("hunter22") && !text.contains("aHVudGVyMjI")),
-        "{outputs:?}"
+        told.iter().all(|text| text.contains("no ***") && !text.contains("hunter22") && !text.contains("aHVudGVyMjI")),
+        "{told:?}"
     );
     Ok(())
 }

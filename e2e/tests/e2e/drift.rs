@@ -1,4 +1,4 @@
-//! Finding drift: a deployment is Modified when someone has changed or deleted one of its objects.
+//! Modified means that someone changed it.
 
 use anyhow::Result;
 use serde_json::json;

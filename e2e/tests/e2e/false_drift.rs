@@ -17,8 +17,10 @@ fn cases(name: &str) -> Vec<Case> {
                 clientConfig: {{url: 'https://127.0.0.1:1', {ca} }} }}]}}"
         )
     };
-    let inject = r#"{"webhooks":[{"name":"a.example.com","clientConfig":{"caBundle":"Y2E="}}]}"#;
-    let slow = r#"{"webhooks":[{"name":"a.example.com","timeoutSeconds":9}]}"#;
+    let (inject, slow) = (
+        r#"{"webhooks":[{"name":"a.example.com","clientConfig":{"caBundle":"Y2E="}}]}"#,
+        r#"{"webhooks":[{"name":"a.example.com","timeoutSeconds":9}]}"#,
+    );
     let set = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 0, selector: {matchLabels: {app: db} },
         updateStrategy: {type: RollingUpdate, rollingUpdate: null}, template: {metadata: {labels: {app: db} }, spec: {containers: [
           {name: db, image: 'db:1', resources: {requests: {cpu: 1000m, memory: 1000M} } }], volumes: [{name: tmp, emptyDir: {} }]} },
@@ -48,8 +50,7 @@ fn cases(name: &str) -> Vec<Case> {
 }
 
 fn each_case_in_both_directions(name: &'static str, push: fn(&World, &[&str]) -> Result<String>) -> Result<()> {
-    let mut world = World::new(name, &["a"])?;
-    let cases = cases(name);
+    let (mut world, cases) = (World::new(name, &["a"])?, cases(name));
     let marker = config_map("marker", "1");
     let commit =
         world.settle(push(&world, &cases.iter().map(|case| case.1.as_str()).chain([&*marker]).collect::<Vec<_>>())?)?;
@@ -57,7 +58,7 @@ fn each_case_in_both_directions(name: &'static str, push: fn(&World, &[&str]) ->
         world.on("a", &format!("patch {} -p {patch}", case.0.replace("NAME", name)))
     };
     cases.iter().try_for_each(|case| patch(&world, case, case.2).map(drop))?;
-    // A new agent has no answers from its own writes, so it compares every object.
+    // A new agent has no verdict from its own writes, so it compares every object.
     world.agents.clear();
     world.on("a", "delete configmap marker")?;
     world.start_agent("a")?;
@@ -159,8 +160,7 @@ fn what_a_mutating_webhook_does_is_no_drift() -> Result<()> {
 #[test]
 fn a_job_that_was_cleaned_up_is_judged_by_how_it_ended() -> Result<()> {
     let mut world = World::new("cleaned", &["a"])?;
-    let at_once = "ttlSecondsAfterFinished: 0";
-    let correct = "correctDrift: {enabled: true}";
+    let (at_once, correct) = ("ttlSecondsAfterFinished: 0", "correctDrift: {enabled: true}");
     let gone = |world: &World, name: &str| until_null(|| world.live("a", &format!("jobs/{name}")));
     let jobs = [job("quick", "a", at_once), job("plain", "a", "")];
     let commit = world.deploy(correct, &[&jobs[0], &jobs[1], &config_map("marker", "1")])?;

@@ -15,8 +15,7 @@ fn a_short_run_of_chaos_loses_nothing() -> Result<()> {
 
 #[test]
 fn a_malformed_object_and_repositories_that_hang_stop_nothing_else() -> Result<()> {
-    let lab = Lab::start(&["a"])?;
-    let silent = TcpListener::bind("127.0.0.1:0")?;
+    let (lab, silent) = (Lab::start(&["a"])?, TcpListener::bind("127.0.0.1:0")?);
     let mut controller = lab.controller_with(&["--git-timeout=10m"], &[])?;
     let world = World::in_lab(&lab, "troubled", &["a"])?;
     let deep = format!("{}1{}", "{a: ".repeat(200), "}".repeat(200));

@@ -111,8 +111,9 @@ fn a_revision_that_was_rolled_back_is_tried_again_through_its_gate() -> Result<(
 #[test]
 fn a_gate_waits_for_the_soak_and_an_approval_of_this_revision() -> Result<()> {
     let world = World::new("approval", &["a", "b", "c"])?;
-    let settings = canary("soak: 3s, approval: true", "");
-    let approve = |more| world.lab.tidegate(&format!("approve approval -n approval{more}"));
+    let (settings, approve) = (canary("soak: 3s, approval: true", ""), |more| {
+        world.lab.tidegate(&format!("approve approval -n approval{more}"))
+    });
     world.push_bundle(&settings, &[&config_map("v", "1")])?;
     world.gitrepo(EVERYWHERE)?;
     let bundle = world.until("bundles", "approval", "Pending", "waits for approval")?;
@@ -200,8 +201,7 @@ fn changes_wait_for_their_window_and_a_freeze_wins() -> Result<()> {
 #[test]
 fn an_offline_cluster_shows_as_such_uses_no_budget_and_catches_up() -> Result<()> {
     let mut world = World::new("dark", &["b"])?;
-    let lab = world.lab;
-    let settings = "rolloutStrategy: {maxUnavailable: 1}";
+    let (lab, settings) = (world.lab, "rolloutStrategy: {maxUnavailable: 1}");
     let bootstrap = lab.add_cluster("dark", "a", &[])?;
     let start = || lab.agent(&lab.members[0], &bootstrap, &["--system-namespace=dark-agent", "--checkin-interval=4s"]);
     world.agents.insert("a", start()?);

@@ -136,7 +136,7 @@ fn an_edit_makes_the_agent_read_only_that_object() -> Result<()> {
     let before = reads()?;
     (0..5).try_for_each(|index| world.on("a", &format!("create configmap foreign{index}")).map(drop))?;
     edit("v1")?;
-    // One of the reads is kubectl's own.
+    // One is kubectl's.
     assert_eq!(reads()? - before, 2);
     Ok(())
 }

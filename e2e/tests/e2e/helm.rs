@@ -48,8 +48,7 @@ fn a_chart_is_a_release_with_hooks_lookup_crds_and_history() -> Result<()> {
             .join(" ")
     };
     assert_eq!(all(), "hunter2 Namespace 1 - - 1 1");
-    let bundle = world.until("bundles", "release", "Ready", "")?;
-    let deployment = world.deployment("a", "release")?;
+    let (bundle, deployment) = (world.until("bundles", "release", "Ready", "")?, world.deployment("a", "release")?);
     assert_eq!(deployment["status"]["release"], "release/release:1");
     assert!(!json!([bundle, deployment]).to_string().contains("hunter2"));
     assert!(bundle["status"]["resourceKey"].to_string().contains(r#""kind":"Site""#), "{}", bundle["status"]);
@@ -201,8 +200,7 @@ fn an_atomic_failure_is_undone_and_spares_what_was_adopted() -> Result<()> {
         world.member("a").kubectl(&format!("-n atomic create configmap {name} --from-literal=value=0"))?;
     }
     let before = [world.uid("configmaps/theirs")?, world.uid("configmaps/later")?];
-    let theirs = config_map("theirs", "1");
-    let failing = web("web:1").replace("replicas: 2", "replicas: -1");
+    let (theirs, failing) = (config_map("theirs", "1"), web("web:1").replace("replicas: 2", "replicas: -1"));
     let commit = world.push_chart("", &[&theirs])?;
     world.gitrepo(EVERYWHERE)?;
     world.until_commit(&commit, "ErrApplied", "takeOwnership")?;
@@ -242,8 +240,7 @@ fn an_immutable_field_and_an_empty_chart_are_errors_that_replace_nothing() -> Re
 #[test]
 fn remote_charts_reach_members_through_the_hub() -> Result<()> {
     let world = World::new("remote", &["a", "b"])?;
-    let repository = ChartRepository::start_private()?;
-    let registry = Registry::start()?;
+    let (repository, registry) = (ChartRepository::start_private()?, Registry::start()?);
     let folder = tempfile::tempdir()?;
     std::fs::create_dir(folder.path().join("templates"))?;
     std::fs::write(folder.path().join("templates/a.yaml"), templated("{{ .Values.name }}", ".Chart.Version"))?;

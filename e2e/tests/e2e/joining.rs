@@ -25,7 +25,6 @@ fn file(world: &World, name: &str, content: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Runs kubectl on the hub with this kubeconfig.
 fn as_holder(world: &World, kubeconfig: &str, command: &str) -> Result<String> {
     world.lab.hub.kubectl(&format!("--kubeconfig {} {command}", file(world, "holder", kubeconfig)?.display()))
 }
@@ -57,8 +56,7 @@ fn a_token_enrols_clusters_within_its_bounds_and_ends() -> Result<()> {
     world.member("a").kubectl("create namespace enrolled-one")?;
     let stored = format!("tidegate-agent-enrolment --from-literal=version=1 --from-literal=clientRandom={proof}");
     world.member("a").kubectl(&format!("-n enrolled-one create secret generic {stored}"))?;
-    let mut named = start("a", "one", "--cluster-name=store-1 --label=site=1")?;
-    let _unnamed = start("b", "two", "")?;
+    let (mut named, _unnamed) = (start("a", "one", "--cluster-name=store-1 --label=site=1")?, start("b", "two", "")?);
     let cluster = world.until("clusters", "store-1", "Ready", "")?;
     assert_eq!(cluster["metadata"]["labels"], json!({"ring": "store", "site": "1"}));
     assert_eq!(
@@ -132,14 +130,12 @@ fn a_token_enrols_clusters_within_its_bounds_and_ends() -> Result<()> {
 
 #[test]
 fn the_hub_installs_an_agent_through_a_kubeconfig_that_is_only_data() -> Result<()> {
-    let world = World::new("imported", &[])?;
-    let tenant = World::new("imported-tenant", &[])?;
+    let (world, tenant) = (World::new("imported", &[])?, World::new("imported-tenant", &[])?);
     let store = |kubeconfig: &Value| {
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "namespace": "imported"}, "data": {"value": BASE64_STANDARD.encode(kubeconfig.to_string())}});
         world.lab.hub.apply(&secret.to_string())
     };
-    let member = world.member("a");
-    let witness = world.lab.folder().join("imported.ran");
+    let (member, witness) = (world.member("a"), world.lab.folder().join("imported.ran"));
     let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(&member.kubeconfig)?)?;
     let spec = "kubeConfigSecret: a, agentNamespace: imported-agent, privateRepoURL: mirror.example";
     store(&kubeconfig)?;
@@ -198,11 +194,11 @@ fn the_agents_own_chart_is_never_pruned() -> Result<()> {
 }
 
 #[test]
-fn nothing_that_an_agent_writes_points_the_hub_at_another_namespace() -> Result<()> {
+fn an_agents_word_never_points_the_hub_at_another_namespace() -> Result<()> {
     let mut world = World::new("lying", &["a", "b"])?;
     world.deploy("", &[&config_map("v", "1")])?;
-    let credential = secret(world.member("a"), "lying-agent", "tidegate-agent", "kubeconfig")?;
-    let other = cluster_namespace("lying", "b");
+    let (credential, other) =
+        (secret(world.member("a"), "lying-agent", "tidegate-agent", "kubeconfig")?, cluster_namespace("lying", "b"));
     world.agents.remove("a");
     let claim = format!(
         r#"-n lying patch cluster a --subresource=status --type=merge -p {{"status":{{"namespace":"{other}"}}}}"#
@@ -210,9 +206,8 @@ fn nothing_that_an_agent_writes_points_the_hub_at_another_namespace() -> Result<
     assert!(as_holder(&world, &credential, &claim).unwrap_err().to_string().contains("forbidden"));
     // All that it may write is its Lease, and that says which cluster it is for.
     let mut lease = json!({"metadata": {"annotations": {"fleet.cattle.io/cluster": "b", "tidegate.io/orphans": "$(reboot),ok"}}, "spec": {"holderIdentity": other}});
-    lease["apiVersion"] = "coordination.k8s.io/v1".into();
-    lease["kind"] = "Lease".into();
-    lease["metadata"]["name"] = "agent".into();
+    (lease["apiVersion"], lease["kind"], lease["metadata"]["name"]) =
+        ("coordination.k8s.io/v1".into(), "Lease".into(), "agent".into());
     let apply = "apply --server-side --force-conflicts --field-manager=liar -f";
     as_holder(&world, &credential, &format!("{apply} {}", file(&world, "lease", &lease.to_string())?.display()))?;
     eventually(|| {
@@ -243,10 +238,7 @@ fn the_hub_manages_itself_and_a_credential_outlasts_a_month_even_where_tokens_ar
     eventually(|| {
         lab.hub.kubectl("-n fleet-local wait --for=condition=Ready cluster/local clustergroup/default --timeout=1s")
     })?;
-    eventually(|| {
-        ensure!(lasts(&lab.hub, "tidegate-system")?.is_none(), "it expires");
-        Ok(())
-    })?;
+    eventually(|| lasts(&lab.hub, "tidegate-system")?.is_none().then_some(()).context("it expires"))?;
     agent.restart()?;
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("a.yaml"), config_map("v", "1"))?;

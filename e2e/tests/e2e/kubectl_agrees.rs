@@ -49,8 +49,7 @@ fn yaml_is_read_and_written_as_kubectl_does() -> Result<()> {
     );
     let fields: String = values.iter().enumerate().map(|(index, value)| format!("  k{index}: {value}\n")).collect();
     let document = format!("apiVersion: example.com/v1\nkind: Any\nmetadata: {{name: a}}\nspec:\n{fields}");
-    let ours = yaml::read(document.as_bytes())?.remove(0).value;
-    let theirs = kubectl_patch(&document, "json", "[]")?;
+    let (ours, theirs) = (yaml::read(document.as_bytes())?.remove(0).value, kubectl_patch(&document, "json", "[]")?);
     for (index, value) in values.iter().enumerate() {
         assert_eq!(ours["spec"][format!("k{index}")], theirs["spec"][format!("k{index}")], "{value}");
     }

@@ -13,12 +13,9 @@ const MONITORING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../charts/tidegat
 
 #[test]
 fn prometheus_scrapes_them_and_runs_the_charts_rules_and_panels() -> Result<()> {
-    let lab = Lab::start(&["a"])?;
-    let ours = format!("127.0.0.1:{}", free_port()?);
-    let port = free_port()?;
+    let (lab, ours, port) = (Lab::start(&["a"])?, format!("127.0.0.1:{}", free_port()?), free_port()?);
     let _controller = lab.controller_with(&["--metrics-listen", &ours, "--deployment-metrics"], &[])?;
-    let alerts = format!("{MONITORING}/alerts.yaml");
-    let config = lab.folder().join("prometheus.json");
+    let (alerts, config) = (format!("{MONITORING}/alerts.yaml"), lab.folder().join("prometheus.json"));
     let promtool = || std::env::var("LAB_PROMTOOL").map(Command::new);
     run(promtool()?.args(["check", "rules", "--lint-fatal", &alerts]), "")?;
     let settings = json!({

@@ -23,7 +23,7 @@ fn until_warning(world: &World, words: &str) -> Result<()> {
     })
 }
 
-fn moves_whichever_change_comes_first(name: &'static str, one_is_chart: bool, two_is_chart: bool) -> Result<()> {
+fn moves_in_every_order(name: &'static str, [one_is_chart, two_is_chart]: [bool; 2]) -> Result<()> {
     let world = World::new(name, &["a"])?;
     let push = |[one, two]: [(&str, &[&str]); 2]| {
         folder(&world, "one", one.0, one_is_chart, one.1)?;
@@ -34,24 +34,24 @@ fn moves_whichever_change_comes_first(name: &'static str, one_is_chart: bool, tw
     world.settle(push([("", &["a", "x", "old"]), ("", &["b", "z"])])?)?;
     let before = uids()?;
 
-    // The receiver is held. The old bundle prunes what nobody wants, and says what it keeps.
+    // The receiver is held. The giver prunes what nobody wants, and says what it keeps.
     push([("", &["a"]), ("paused: true", &["b", "z", "x"])])?;
     until_warning(&world, &format!("{name}/x stays until the bundle {name}-two has taken it over"))?;
     assert_eq!(world.values("x")? + &world.values("old")?, "one-");
 
-    // The move is taken back, and that change to the old bundle is held.
+    // The move is taken back, and that change to the giver is held.
     push([("dependsOn: [{name: absent}]", &["a", "x"]), ("", &["b", "z"])])?;
     until_warning(&world, &format!("{name}/x stays until the bundle {name}-one has taken it over"))?;
     world.settle(push([("", &["a"]), ("", &["b", "z", "x"])])?)?;
     assert_eq!(world.values("x")?, "two");
 
-    // The old bundle is held, and then its change is taken back.
+    // The giver is held, and then its change is taken back.
     push([("", &["a", "x"]), ("paused: true", &["b", "z"])])?;
     world.until_values("x", "one")?;
     world.settle(push([("", &["a"]), ("", &["b", "z", "x"])])?)?;
     world.until_values("x", "two")?;
 
-    // The old bundle depends on the receiver. Then the two swap objects.
+    // The giver waits for the receiver; and two swap.
     world.settle(push([("", &["a", "x"]), (&format!("dependsOn: [{{name: {name}-one}}]"), &["b", "z"])])?)?;
     world.settle(push([("", &["a", "z"]), ("", &["b", "x"])])?)?;
     assert_eq!(world.values("z")? + &world.values("x")?, "onetwo");
@@ -72,58 +72,17 @@ fn moves_whichever_change_comes_first(name: &'static str, one_is_chart: bool, tw
 
 #[test]
 fn an_object_moves_between_raw_bundles() -> Result<()> {
-    moves_whichever_change_comes_first("moved-raw", false, false)
+    moves_in_every_order("moved-raw", [false, false])
 }
 
 #[test]
 fn an_object_moves_between_charts() -> Result<()> {
-    moves_whichever_change_comes_first("moved-charts", true, true)
+    moves_in_every_order("moved-charts", [true, true])
 }
 
 #[test]
 fn an_object_moves_between_a_chart_and_a_raw_bundle() -> Result<()> {
-    moves_whichever_change_comes_first("moved-mixed", true, false)
-}
-
-#[test]
-fn an_object_stays_while_the_values_of_its_receiver_cannot_be_read() -> Result<()> {
-    let world = World::new("unreadable", &["a"])?;
-    let member = world.member("a");
-    member.kubectl("create namespace unreadable")?;
-    member.kubectl("-n unreadable-agent create serviceaccount tenant")?;
-    let allow_in = |namespace: &str| {
-        member.kubectl(&format!("-n {namespace} create role edit --verb=* --resource=configmaps,secrets"))?;
-        member.kubectl(&format!(
-            "-n {namespace} create rolebinding edit --role=edit --serviceaccount=unreadable-agent:tenant"
-        ))
-    };
-    allow_in("unreadable")?;
-    member.apply(
-        "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: values, namespace: unreadable-agent},
-          data: {values.yaml: 'takes: true'}}",
-    )?;
-    folder(&world, "one", "", false, &["a", "x"])?;
-    folder(&world, "two", "serviceAccount: tenant", true, &["b"])?;
-    world.settle(world.push(&[])?)?;
-    let before = world.uid("configmaps/x")?;
-
-    let settings =
-        "serviceAccount: tenant\nhelm: {valuesFrom: [{configMapKeyRef: {name: values, namespace: unreadable-agent}}]}";
-    folder(&world, "one", "", false, &["a"])?;
-    folder(&world, "two", &format!("{settings}\npaused: true"), true, &["b"])?;
-    let template = format!("{{{{ if .Values.takes }}}}\n---\n{}\n{{{{ end }}}}", config_map("x", "two"));
-    world.push(&[("two/templates/x.yaml", &template)])?;
-    until_warning(&world, "unreadable/x stays until the bundle unreadable-two can be rendered")?;
-    assert_eq!(world.uid("configmaps/x")?, before);
-
-    // The render that lacked the values is not cached.
-    allow_in("unreadable-agent")?;
-    until_warning(&world, "unreadable/x stays until the bundle unreadable-two has taken it over")?;
-    folder(&world, "two", settings, true, &["b"])?;
-    world.settle(world.push(&[])?)?;
-    assert_eq!(world.values("x")?, "two");
-    assert_eq!(world.uid("configmaps/x")?, before);
-    Ok(())
+    moves_in_every_order("moved-mixed", [true, false])
 }
 
 #[test]
@@ -173,10 +132,10 @@ fn a_renamed_folder_keeps_its_objects_and_a_renamed_release_waits_for_approval()
 
 #[test]
 fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
-    let world = World::new("limited", &["a ring=1", "b ring=1", "c ring=1"])?;
+    let world = World::new("brake", &["a ring=1", "b ring=1", "c ring=1"])?;
     let gitrepo = |targets: &str| world.gitrepo(&format!("rolloutStrategy: {{removalLimit: 2}}, targets: [{targets}]"));
-    let ring = "{clusterSelector: {matchLabels: {ring: '1'}}}";
-    let waits = "more than the removalLimit of 2 deployments";
+    let (ring, waits) =
+        ("{clusterSelector: {matchLabels: {ring: '1'}}}", "more than the removalLimit of 2 deployments");
     let names = ["p", "q", "r", "s"];
     names.iter().try_for_each(|name| folder(&world, name, "", false, &[name]))?;
     gitrepo(ring)?;
@@ -184,13 +143,13 @@ fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
     let all = || names.iter().map(|name| world.values(name)).collect::<Result<String>>();
     let until_held = |bundle: &str, count: i64| {
         eventually(|| {
-            let status = world.get("bundles", &format!("limited-{bundle}"))?["status"].clone();
+            let status = world.get("bundles", &format!("brake-{bundle}"))?["status"].clone();
             ensure!(status["heldRemovals"]["count"].as_i64().unwrap_or(0) == count, "{status}");
             Ok(())
         })
     };
 
-    // A selector takes each bundle from three clusters. What is left of the mistake while it is fixed stays held.
+    // A selector takes each bundle from three clusters. What is left of the mistake while it is mended stays held.
     gitrepo("{clusterName: nobody}")?;
     names.iter().try_for_each(|name| until_held(name, 3))?;
     gitrepo("{clusterName: a}, {clusterName: b}")?;
@@ -204,7 +163,7 @@ fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
     names.iter().try_for_each(|name| until_held(name, 1))?;
     world.until_commit(&commit, "Stalled", waits)?;
     assert_eq!(all()?, "pppqqqrrrsss");
-    world.lab.tidegate("-n limited approve limited-p")?;
+    world.lab.tidegate("-n brake approve brake-p")?;
     world.until_values("p", "pp-")?;
     world.kubectl("label cluster c ring=1")?;
     world.until_values("p", "ppp")?;
@@ -217,7 +176,7 @@ fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
 
     // A folder takes one bundle from three clusters.
     world.repo.git(&["rm", "-r", "p"])?;
-    world.until_commit(&world.push(&[])?, "Stalled", "tidegate approve limited-p")?;
+    world.until_commit(&world.push(&[])?, "Stalled", "tidegate approve brake-p")?;
     world.repo.git(&["revert", "--no-commit", "HEAD"])?;
     world.settle(world.push(&[])?)?;
     names.iter().try_for_each(|name| until_held(name, 0))?;
@@ -225,22 +184,22 @@ fn a_change_that_would_remove_too_much_waits_for_approval() -> Result<()> {
     world.repo.git(&["rm", "-r", "p"])?;
     world.push(&[])?;
     until_held("p", 3)?;
-    world.lab.tidegate("-n limited approve limited --gitrepo")?;
+    world.lab.tidegate("-n brake approve brake --gitrepo")?;
     world.until_values("p", "---")?;
-    until_null(|| world.get("bundles", "limited-p"))?;
+    until_null(|| world.get("bundles", "brake-p"))?;
 
     // Three folders take three bundles from one cluster. Deleting the GitRepo needs no approval.
     names[1..].iter().try_for_each(|name| folder(&world, name, "", false, &[name]))?;
     world.gitrepo("rolloutStrategy: {removalLimit: 3}, targets: [{clusterName: a}]")?;
     names[1..].iter().try_for_each(|name| world.until_values(name, &format!("{name}--")))?;
     gitrepo("{clusterName: a}")?;
-    world.until("gitrepos", "limited", "Ready", "")?;
+    world.until("gitrepos", "brake", "Ready", "")?;
     world.repo.git(&["rm", "-r", "q", "r", "s"])?;
     folder(&world, "t", "", false, &["t"])?;
     world.push(&[])?;
     names[1..].iter().try_for_each(|name| until_held(name, 1))?;
     assert_eq!(all()?, "---q--r--s--");
-    world.kubectl("delete gitrepo limited --timeout=60s")?;
+    world.kubectl("delete gitrepo brake --timeout=60s")?;
     names.iter().try_for_each(|name| world.until_values(name, "---"))
 }
 
@@ -358,5 +317,46 @@ fn a_change_that_was_cut_short_stays_marked_until_its_last_bundle_is_written() -
         events.lines().take_while(|line| line.starts_with("shop-one")).all(|line| line.contains("unpublished")),
         "{events}"
     );
+    Ok(())
+}
+
+#[test]
+fn an_object_stays_while_the_values_of_its_receiver_cannot_be_read() -> Result<()> {
+    let world = World::new("unreadable", &["a"])?;
+    let member = world.member("a");
+    member.kubectl("create namespace unreadable")?;
+    member.kubectl("-n unreadable-agent create serviceaccount tenant")?;
+    let allow_in = |namespace: &str| {
+        member.kubectl(&format!("-n {namespace} create role edit --verb=* --resource=configmaps,secrets"))?;
+        member.kubectl(&format!(
+            "-n {namespace} create rolebinding edit --role=edit --serviceaccount=unreadable-agent:tenant"
+        ))
+    };
+    allow_in("unreadable")?;
+    member.apply(
+        "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: values, namespace: unreadable-agent},
+          data: {values.yaml: 'takes: true'}}",
+    )?;
+    folder(&world, "one", "", false, &["a", "x"])?;
+    folder(&world, "two", "serviceAccount: tenant", true, &["b"])?;
+    world.settle(world.push(&[])?)?;
+    let before = world.uid("configmaps/x")?;
+
+    let settings =
+        "serviceAccount: tenant\nhelm: {valuesFrom: [{configMapKeyRef: {name: values, namespace: unreadable-agent}}]}";
+    folder(&world, "one", "", false, &["a"])?;
+    folder(&world, "two", &format!("{settings}\npaused: true"), true, &["b"])?;
+    let template = format!("{{{{ if .Values.takes }}}}\n---\n{}\n{{{{ end }}}}", config_map("x", "two"));
+    world.push(&[("two/templates/x.yaml", &template)])?;
+    until_warning(&world, "unreadable/x stays until the bundle unreadable-two can be rendered")?;
+    assert_eq!(world.uid("configmaps/x")?, before);
+
+    // The render that lacked the values is not cached.
+    allow_in("unreadable-agent")?;
+    until_warning(&world, "unreadable/x stays until the bundle unreadable-two has taken it over")?;
+    folder(&world, "two", settings, true, &["b"])?;
+    world.settle(world.push(&[])?)?;
+    assert_eq!(world.values("x")?, "two");
+    assert_eq!(world.uid("configmaps/x")?, before);
     Ok(())
 }

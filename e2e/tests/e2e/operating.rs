@@ -42,8 +42,7 @@ fn the_command_that_why_gives_moves_the_cluster_and_wait_follows() -> Result<()>
 #[test]
 fn deleting_the_folder_of_a_halted_bundle_is_a_fix_that_wait_waits_for() -> Result<()> {
     let world = World::new("unhalted", &["a"])?;
-    let home = "defaultNamespace: unhalted";
-    let halting = "rolloutStrategy: {onFailure: Halt, progressDeadline: 1s}";
+    let (home, halting) = ("defaultNamespace: unhalted", "rolloutStrategy: {onFailure: Halt, progressDeadline: 1s}");
     world.push(&[
         ("good/fleet.yaml", home),
         ("good/v.yaml", &config_map("v", "1")),
@@ -213,8 +212,7 @@ fn each_way_of_failing_to_read_the_hub_has_its_mend() -> Result<()> {
 
 #[test]
 fn the_dashboards_json_is_only_for_this_machine() -> Result<()> {
-    let world = World::new("served", &["a"])?;
-    let port = free_port()?;
+    let (world, port) = (World::new("served", &["a"])?, free_port()?);
     world.deploy("", &[&config_map("v", "1")])?;
     world.says("ui --listen 0.0.0.0:0", 2, &["only on loopback"]);
     let mut command = world.lab.hub.command(program("tidegate")?);

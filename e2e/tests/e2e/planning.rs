@@ -1,4 +1,4 @@
-//! `tidegate plan`, compared with what the clusters then do.
+//! `tidegate plan`, held against what the clusters then do.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,12 +33,10 @@ fn plan_and_push(world: &World, files: &[(&str, &str)]) -> Result<Value> {
     let offline = format!("plan --base HEAD -o json --kubeconfig /dev/null --clusters {}", export.display());
     assert_eq!(world.says(&offline, code, &[]), out);
 
-    let plan: Value = serde_json::from_str(&out)?;
-    let before = objects(world)?;
+    let (plan, before): (Value, _) = (serde_json::from_str(&out)?, objects(world)?);
     let commit = world.settle(world.push(&[])?)?;
     world.says(&format!("wait --commit {commit} --timeout 90s"), 0, &[]);
-    let after = objects(world)?;
-    let mut planned = BTreeSet::new();
+    let (after, mut planned) = (objects(world)?, BTreeSet::new());
     for group in items(&plan, "/groups") {
         for (cluster, object) in items(group, "/clusters").iter().flat_map(|cluster| {
             items(group, "/objects").iter().map(move |object| (cluster.as_str().unwrap_or_default(), object))
@@ -49,9 +47,7 @@ fn plan_and_push(world: &World, files: &[(&str, &str)]) -> Result<Value> {
                 let live = [&before, &after].map(|all| all[&key].pointer(&pointer).unwrap_or(&Value::Null));
                 assert_eq!(live, [&field["before"], &field["after"]], "{key:?}");
             }
-            if object["action"] != "keep" {
-                planned.insert((key, text(object, "/action")));
-            }
+            planned.extend((object["action"] != "keep").then(|| (key, text(object, "/action"))));
         }
     }
     let owner = |object: &Value| object["metadata"]["labels"]["tidegate.io/deployment"].clone();
@@ -103,11 +99,8 @@ fn the_clusters_change_exactly_as_planned() -> Result<()> {
 
     world.repo.write("raw/secret.yaml", &SECRET.replace("WORD", "second-password"))?;
     for format in ["text", "json", "markdown"] {
-        let output = world.says(&format!("plan --base HEAD -o {format}"), 2, &["key"]);
-        assert!(
-            !["password", "cGFzc3dvcm", "Zmlyc3Q", "c2Vjb25k"].iter().any(|word| output.contains(word)),
-            "{output}"
-        );
+        let said = world.says(&format!("plan --base HEAD -o {format}"), 2, &["key"]);
+        assert!(!["password", "cGFzc3dvcm", "Zmlyc3Q", "c2Vjb25k"].iter().any(|word| said.contains(word)), "{said}");
     }
     let waves = "rolloutStrategy: {partitions: [{name: canary, clusterName: a, gate: {soak: 1s}}, {name: rest, clusterSelector: {}}]}";
     let plan =
@@ -121,8 +114,7 @@ fn the_clusters_change_exactly_as_planned() -> Result<()> {
     assert_eq!(items(&plan_and_push(&world, &[("app/fleet.yaml", &by_ring)])?, "/groups").len(), 2);
 
     let not_c = format!("{home}targetCustomizations: [{{clusterName: c, doNotDeploy: true}}]");
-    let one = config_map("one", "2");
-    let two = config_map("two", "1");
+    let (one, two) = (config_map("one", "2"), config_map("two", "1"));
     plan_and_push(&world, &[("raw/all.yaml", &one), ("new/fleet.yaml", home), ("new/a.yaml", &two)])?;
     plan_and_push(&world, &[("new/fleet.yaml", &not_c), ("new/b.yaml", &config_map("three", "1"))])?;
 
@@ -133,7 +125,7 @@ fn the_clusters_change_exactly_as_planned() -> Result<()> {
 }
 
 #[test]
-fn a_plan_reports_what_is_uncertain_and_its_errors() -> Result<()> {
+fn a_plan_tells_its_doubts_and_its_errors() -> Result<()> {
     let world = World::new("doubted", &["a"])?;
     world.settle(world.push_chart("", &[&config_map("v", "1")])?)?;
     let looked_up = config_map("v", r#"{{ len (lookup "v1" "Secret" "a" "b") }}"#).replace("}}'}}", "}}' } }");
@@ -176,13 +168,13 @@ fn a_plan_misses_no_deletion() -> Result<()> {
     ] {
         world.repo.write(path, content)?;
     }
-    let output = world.says("plan --base HEAD", 2, &["moves from", r#"+     data.value: "2""#, r#"image: "two""#]);
-    let deleted = output.split("DELETES").nth(1).unwrap_or_default();
+    let said = world.says("plan --base HEAD", 2, &["moves from", r#"+     data.value: "2""#, r#"image: "two""#]);
+    let deleted = said.split("DELETES").nth(1).unwrap_or_default();
     for object in ["own/own on a", "namespace.v1 own on a (with all", "default/local", "default/web on a (an immutable"]
     {
-        assert!(deleted.contains(object), "{object}: {output}");
+        assert!(deleted.contains(object), "{object}: {said}");
     }
-    assert!(!deleted.contains("moving") && !output.contains("WORD"), "{output}");
+    assert!(!deleted.contains("moving") && !said.contains("WORD"), "{said}");
     world.gitrepo(EVERYWHERE)?;
     world.says("plan --base HEAD new", 2, &["other bundles change too"]);
     world.says("plan --base HEAD nwe", 1, &["nwe"]);

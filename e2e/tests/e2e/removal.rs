@@ -1,6 +1,6 @@
 //! What is deleted from a member, and what never is.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tidegate_e2e::{Lab, eventually};
 
 use crate::world::*;
@@ -32,7 +32,7 @@ fn pruning_takes_only_what_left_git_and_is_still_ours() -> Result<()> {
 }
 
 #[test]
-fn a_removal_outlives_its_bundle_and_waits_for_the_agent() -> Result<()> {
+fn an_order_to_remove_outlives_its_bundle_and_waits_for_the_agent() -> Result<()> {
     let mut world = World::new("offline", &["a"])?;
     world.deploy("", &[&config_map("v", "1")])?;
     world.agents.clear();
@@ -53,7 +53,7 @@ fn a_removal_outlives_its_bundle_and_waits_for_the_agent() -> Result<()> {
 }
 
 #[test]
-fn only_a_request_to_remove_removes() -> Result<()> {
+fn only_an_order_removes() -> Result<()> {
     let mut world = World::new("orders", &["a"])?;
     let commit = world.deploy("", &[&config_map("v", "1")])?;
     let uid = |world: &World| anyhow::Ok(world.live("a", "configmaps/v")?["metadata"]["uid"].clone());
@@ -73,13 +73,10 @@ fn only_a_request_to_remove_removes() -> Result<()> {
         .kubectl(&format!("-n {} delete bundledeployment orders", old["metadata"]["namespace"].as_str().unwrap()))?;
     redeployed(&world, old)?;
 
-    // Paused, the removal waits; with the targets corrected, it is taken back.
+    // Paused, the order waits; with the targets mended, it is taken back.
     world.gitrepo("paused: true, targets: [{clusterName: nobody}]")?;
     world.until_commit(&commit, "NoTargets", "")?;
-    eventually(|| {
-        ensure!(world.deployment("a", "orders")?["spec"]["remove"] == true, "no removal");
-        Ok(())
-    })?;
+    eventually(|| (world.deployment("a", "orders")?["spec"]["remove"] == true).then_some(()).context("no order"))?;
     world.gitrepo(&format!("paused: true, {EVERYWHERE}"))?;
     world.until_commit(&commit, "Ready", "")?;
     world.gitrepo(EVERYWHERE)?;
@@ -99,9 +96,8 @@ fn only_a_request_to_remove_removes() -> Result<()> {
 }
 
 #[test]
-fn deleting_a_hub_namespace_removes_nothing() -> Result<()> {
-    let tenant = World::new("leaving", &[])?;
-    let fleet = World::new("staying", &["a"])?;
+fn deleting_a_hub_namespace_orders_nothing() -> Result<()> {
+    let (tenant, fleet) = (World::new("leaving", &[])?, World::new("staying", &["a"])?);
     tenant.put(
         "BundleNamespaceMapping",
         "out",
@@ -131,8 +127,8 @@ fn a_kind_that_may_not_be_read_or_deleted_is_reported_and_stops_no_other() -> Re
     world.on("a", "create rolebinding edit --role=edit --serviceaccount=forbidden-agent:tenant")?;
     allow("'*'", "'*'")?;
     let service = "{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}]} }";
-    let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: s} }";
-    let settings = "serviceAccount: tenant";
+    let (account, settings) =
+        ("{apiVersion: v1, kind: ServiceAccount, metadata: {name: s} }", "serviceAccount: tenant");
     world.settle(world.push_chart(settings, &[service, account, &config_map("old", "1"), &config_map("v", "1")])?)?;
     allow("get, patch", "create")?;
     world.push_chart(settings, &[&config_map("v", "2")])?;

@@ -103,6 +103,6 @@ fn a_hub_that_is_restored_from_a_backup_deletes_nothing() -> Result<()> {
     until_null(|| world.deployment("a", "later"))?;
     lab.tidegate("-n restored approve hand")?;
     world.until_values("second", "-")?;
-    // The agent reports its orphans with its next heartbeat.
+    // The agent tells of its orphans with its next heartbeat.
     until_null(|| Ok(world.until("clusters", "a", "Ready", "")?["status"]["orphans"].take()))
 }

@@ -1,4 +1,4 @@
-//! Prune protection: Helm deletes nothing that leaves a chart, and the protection is gone after the upgrade.
+//! Helm deletes nothing that leaves a chart, and what kept it from that is gone afterwards.
 
 use anyhow::{Result, ensure};
 use tidegate_e2e::eventually;
@@ -26,7 +26,7 @@ fn start_slow_upgrade(world: &World) -> Result<()> {
 
 fn taken_while_helm_upgrades(name: &'static str, by_chart: bool) -> Result<()> {
     let world = World::new(name, &["a"])?;
-    // With `atomic`, a chart protects what it takes too.
+    // With `atomic`, a chart shields what it takes too.
     let settings = if by_chart { "helm: {atomic: true}" } else { "" };
     folder(&world, "one", "", true, &["a", "x", &kept("loses"), "gains", &kept("left")])?;
     folder(&world, "two", settings, by_chart, &["b"])?;
@@ -53,18 +53,18 @@ fn taken_while_helm_upgrades(name: &'static str, by_chart: bool) -> Result<()> {
 }
 
 #[test]
-fn a_raw_bundle_takes_objects_while_helm_upgrades_their_old_bundle() -> Result<()> {
-    taken_while_helm_upgrades("protect-raw", false)
+fn a_raw_bundle_takes_objects_while_helm_upgrades_their_giver() -> Result<()> {
+    taken_while_helm_upgrades("shield-raw", false)
 }
 
 #[test]
-fn a_chart_takes_objects_while_helm_upgrades_their_old_bundle() -> Result<()> {
-    taken_while_helm_upgrades("protect-chart", true)
+fn a_chart_takes_objects_while_helm_upgrades_their_giver() -> Result<()> {
+    taken_while_helm_upgrades("shield-chart", true)
 }
 
 #[test]
-fn an_upgrade_that_is_cut_short_leaves_no_prune_protection() -> Result<()> {
-    let world = World::new("protect-cut", &["a"])?;
+fn an_upgrade_that_is_cut_short_leaves_no_shield() -> Result<()> {
+    let world = World::new("shield-cut", &["a"])?;
     folder(&world, "one", "", true, &["a", "x", &kept("z")])?;
     world.settle(world.push(&[])?)?;
     folder(&world, "one", "", true, &["a"])?;
@@ -78,7 +78,7 @@ fn an_upgrade_that_is_cut_short_leaves_no_prune_protection() -> Result<()> {
 
 #[test]
 fn a_rollback_spares_what_an_interrupted_upgrade_has_adopted() -> Result<()> {
-    let world = World::new("protect-undone", &["a"])?;
+    let world = World::new("shield-undone", &["a"])?;
     let settings = "helm: {atomic: true, takeOwnership: true}";
     folder(&world, "one", settings, true, &["a"])?;
     world.settle(world.push(&[])?)?;
@@ -95,33 +95,31 @@ fn a_rollback_spares_what_an_interrupted_upgrade_has_adopted() -> Result<()> {
 
 #[test]
 fn odd_managed_fields_change_nothing_about_what_is_pruned() -> Result<()> {
-    let world = World::new("protect-odd", &["a"])?;
-    let member = world.member("a");
-    let crd = crd("protect.example.com");
+    let world = World::new("shield-odd", &["a"])?;
+    let (member, crd) = (world.member("a"), crd("shield.example.com"));
     let old = "{name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}";
     member.apply(&format!("---\n{}", crd.replace("versions: [", &format!("versions: [{old}, "))))?;
-    eventually(|| member.kubectl("get sites.v1beta1.protect.example.com"))?;
-    let a = config_map("a", "1");
-    let site = "{apiVersion: protect.example.com/v1, kind: Site, metadata: {name: s} }";
+    eventually(|| member.kubectl("get sites.v1beta1.shield.example.com"))?;
+    let (a, site) = (config_map("a", "1"), "{apiVersion: shield.example.com/v1, kind: Site, metadata: {name: s} }");
     world.settle(world.push_chart("", &[&format!("---\n{a}"), &config_map("x", "1"), site])?)?;
 
-    // No field manager owns this annotation, as if a webhook had added it.
+    // Nobody holds this annotation, as if a webhook had added it.
     world.on("a", "annotate configmap x helm.sh/resource-policy=keep")?;
     let mut entries = world.live("a", "configmaps/x")?["metadata"]["managedFields"].take();
     entries.as_array_mut().unwrap().retain(|entry| entry["manager"] == "helm");
     world.on("a", &format!(r#"patch configmap x --type=merge -p {{"metadata":{{"managedFields":{entries}}}}}"#))?;
     // This object was written in a version that then goes, so the server refuses every apply to it.
-    world.on("a", "label sites.v1beta1.protect.example.com s old=true")?;
+    world.on("a", "label sites.v1beta1.shield.example.com s old=true")?;
     member.apply(&format!("---\n{crd}"))?;
     eventually(|| {
-        let tried = member.apply(&format!("---\n{}", site.replace("name: s", "name: s, namespace: protect-odd")));
+        let tried = member.apply(&format!("---\n{}", site.replace("name: s", "name: s, namespace: shield-odd")));
         ensure!(tried.is_err_and(|error| error.to_string().contains("invalid group/version")), "it is still taken");
         Ok(())
     })?;
 
     world.settle(world.push_chart("", &[&format!("---\n{a}")])?)?;
     assert!(is_kept(&world, "x"));
-    assert_eq!(world.on("a", "get sites.v1.protect.example.com -o name")?, "");
+    assert_eq!(world.on("a", "get sites.v1.shield.example.com -o name")?, "");
     Ok(())
 }
 

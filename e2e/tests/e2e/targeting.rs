@@ -61,8 +61,7 @@ fn a_change_to_a_cluster_or_a_group_takes_effect_at_once() -> Result<()> {
 
 #[test]
 fn a_mapping_lets_a_hand_written_bundle_reach_another_namespace() -> Result<()> {
-    let tenant = World::new("tenant", &[])?;
-    let fleet = World::new("mapped", &["a"])?;
+    let (tenant, fleet) = (World::new("tenant", &[])?, World::new("mapped", &["a"])?);
     let resources = json!([{"content": config_map("v", "1")}]);
     tenant.put("Bundle", "visitor", &format!("spec: {{namespace: mapped, resources: {resources}, {EVERYWHERE}}}"))?;
     tenant.until("bundles", "visitor", "NoTargets", "")?;

@@ -69,10 +69,8 @@ fn dump(cluster: &Cluster, queries: &[&str]) -> Result<Vec<Value>> {
 }
 
 fn store(file: &Path) -> Result<()> {
-    let lab = Lab::start(&["a"])?;
-    let files = repository();
-    let _controller = lab.controller()?;
-    let member = &lab.members[0];
+    let (lab, files) = (Lab::start(&["a"])?, repository());
+    let (_controller, member) = (lab.controller()?, &lab.members[0]);
     let world = World::in_lab(&lab, NAME, &["a env=prod"])?;
     member.kubectl("create namespace kept")?;
     let commit = prepare(&world, &files)?;
@@ -81,13 +79,13 @@ fn store(file: &Path) -> Result<()> {
     let place = format!("namespace {}", names::cluster_namespace(NAME, "a"));
     let key = "-n tidegate-system secret tidegate-content-key";
     let hub = [&*place, key, "-A secrets -l tidegate.io/values", "-A contents,clusters,bundles,bundledeployments"];
-    let stored = "-n kept-agent secrets --field-selector type=tidegate.io/state";
-    let objects = "-n kept configmaps,deployments -l tidegate.io/deployment";
+    let (stored, objects) = (
+        "-n kept-agent secrets --field-selector type=tidegate.io/state",
+        "-n kept configmaps,deployments -l tidegate.io/deployment",
+    );
     let member = dump(member, &["namespace kept", objects, "-n kept secrets -l owner=helm", stored])?;
     let lines = |objects: Vec<Value>| objects.iter().map(Value::to_string).collect::<Vec<_>>().join(",\n");
-    let files = json!(files);
-    let hub = lines(dump(&lab.hub, &hub)?);
-    let member = lines(member);
+    let (files, hub, member) = (json!(files), lines(dump(&lab.hub, &hub)?), lines(member));
     Ok(std::fs::write(
         file,
         format!("{{\"repository\": {files},\n\"hub\": [\n{hub}\n],\n\"member\": [\n{member}\n]}}\n"),
@@ -141,11 +139,10 @@ fn give_credential(lab: &Lab) -> Result<()> {
 }
 
 /// All that would change if anything were staged or deployed again.
-fn specs(world: &World) -> Result<Value> {
+fn orders(world: &World) -> Result<Value> {
     let of = |folder: &&str| {
         let name = format!("{NAME}-{folder}");
-        let spec = &world.deployment("a", &name)?["spec"];
-        let bundle = world.get("bundles", &name)?;
+        let (spec, bundle) = (&world.deployment("a", &name)?["spec"], world.get("bundles", &name)?);
         Ok(json!([spec["deploymentID"], spec["stagedDeploymentID"], bundle["status"]["rollout"]["revision"]]))
     };
     BUNDLES.iter().map(of).collect()
@@ -153,8 +150,7 @@ fn specs(world: &World) -> Result<Value> {
 
 fn upgrade_from(stored: &Value) -> Result<()> {
     let lab = Lab::start(&["a"])?;
-    let mut world = World::in_lab(&lab, NAME, &[])?;
-    let member = &lab.members[0];
+    let (mut world, member) = (World::in_lab(&lab, NAME, &[])?, &lab.members[0]);
     member.kubectl(&format!("create namespace {HOME}"))?;
     let commit = prepare(&world, &serde_json::from_value(stored["repository"].clone())?)?;
     restore(&lab.hub, items(stored, "/hub"))?;
@@ -165,7 +161,7 @@ fn upgrade_from(stored: &Value) -> Result<()> {
         };
         anyhow::Ok([of("configmaps", "resourceVersion")?, of("deployments", "generation")?])
     };
-    let before = (specs(&world)?, versions()?, world.helm("a", "list")?);
+    let before = (orders(&world)?, versions()?, world.helm("a", "list")?);
 
     // First from the stored Bundles alone, and then from the repository.
     let _controller = lab.controller()?;
@@ -176,10 +172,10 @@ fn upgrade_from(stored: &Value) -> Result<()> {
     for bundle in BUNDLES {
         world.until("bundles", &format!("{NAME}-{bundle}"), "Ready", "")?;
     }
-    assert_eq!(specs(&world)?, before.0);
+    assert_eq!(orders(&world)?, before.0);
     world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 2"))?;
     world.settle(commit)?;
-    assert_eq!((specs(&world)?, versions()?, world.helm("a", "list")?), before);
+    assert_eq!((orders(&world)?, versions()?, world.helm("a", "list")?), before);
 
     // The agent knows what it applied, and what is its to delete.
     for bundle in BUNDLES {
