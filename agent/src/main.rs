@@ -43,9 +43,8 @@ use kube::Api;
 use kube::runtime::watcher;
 use member::{Accounts, Identities, Objects, Records, Watches};
 use reconcile::Reconciler;
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{names, syntax};
+use tidegate_model::{Diagnostic, Key};
 use tidegate_render::program;
 use tidegate_runtime::connect::{Connection, until_answered};
 use tidegate_runtime::process::Daemon;
@@ -103,10 +102,13 @@ fn main() -> ExitCode {
         let member = connect::client(config.clone())?;
         program::warn_of_missing();
         until_answered("the member", async || write::ensure_namespace(&member, namespace).await).await?;
-        let bootstrapper =
-            Bootstrapper { settings: arguments.joining.clone(), member: config.clone(), home: namespace.clone() };
+        let bootstrapper = Bootstrapper {
+            settings: arguments.joining.clone(),
+            member: config.clone(),
+            system_namespace: namespace.clone(),
+        };
         let credentials = CredentialManager::new(&member, bootstrapper);
-        tokio::spawn(credentials.clone().report_readiness(daemon.vitals.clone()));
+        tokio::spawn(credentials.clone().report_readiness(daemon.probes.clone()));
         daemon.as_leader(&member, &Key::new(namespace, LEASE), run(&arguments, config, credentials)).await
     })
 }

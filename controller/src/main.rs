@@ -23,9 +23,8 @@ use std::time::Duration;
 use clap::Parser;
 use cluster::install;
 use hub::{Hub, address};
-use tidegate_model::Key;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
-use tidegate_model::error::BoxError;
+use tidegate_model::{BoxError, Key};
 use tidegate_runtime::connect::Connection;
 use tidegate_runtime::process::Daemon;
 use tidegate_runtime::{Queue, connect, process};
@@ -91,7 +90,7 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
         shard: arguments.shard.clone().unwrap_or_default(),
         agent_image: arguments.agent_image.clone(),
         cuts_tokens: Default::default(),
-        vitals: daemon.vitals.clone(),
+        probes: daemon.probes.clone(),
         pace: Default::default(),
         stopwatch: Default::default(),
         caches: Default::default(),
@@ -104,9 +103,9 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
     let readiness = async {
         loop {
             if hub.is_current() {
-                daemon.vitals.set_ready();
+                daemon.probes.set_ready();
             } else {
-                daemon.vitals.set_not_ready("a watch on the hub is broken");
+                daemon.probes.set_not_ready("a watch on the hub is broken");
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }

@@ -9,8 +9,8 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
+use tidegate_model::ApiError;
 use tidegate_model::base::names::{DEFAULT_WORKSPACE, LOCAL_WORKSPACE, SYSTEM_NAMESPACE};
-use tidegate_model::error::ApiError;
 use tidegate_runtime::connect::until_answered;
 use tidegate_runtime::{Backoff, write};
 

@@ -11,14 +11,13 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tidegate_api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, State, labels};
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::limits::BUNDLE_PAGE;
 use tidegate_model::base::names::LASTING_TOKEN;
 use tidegate_model::features::Features;
 use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
-use tidegate_model::{Key, status};
+use tidegate_model::{Diagnostic, Key, status};
 use tidegate_plan::bundle::Deployment;
-use tidegate_runtime::{Change, Guard, Queue, intern};
+use tidegate_runtime::{Change, MaybeParsed, Queue, intern};
 
 use crate::cluster::{install, token};
 use crate::hub::{COALESCE, Hub};
@@ -83,8 +82,8 @@ fn cluster_owning(hub: &Hub, namespace: &str) -> Option<Key> {
 }
 
 /// A member's clock may be wrong, so a heartbeat counts from when the hub stored it.
-fn by_hub_clock(guard: Guard<Lease>) -> Result<Lease, Diagnostic> {
-    let mut lease = guard.parsed()?;
+fn by_hub_clock(object: MaybeParsed<Lease>) -> Result<Lease, Diagnostic> {
+    let mut lease = object.parsed()?;
     let stored = lease.managed_fields().iter().filter_map(|entry| entry.time.as_ref()).map(|time| time.0).max();
     if let (Some(renewed), Some(stored)) = (lease.spec.as_mut().and_then(|spec| spec.renew_time.as_mut()), stored) {
         *renewed = MicroTime(stored);
@@ -92,8 +91,8 @@ fn by_hub_clock(guard: Guard<Lease>) -> Result<Lease, Diagnostic> {
     Ok(lease)
 }
 
-fn without_times(guard: Guard<BundleDeployment>) -> Result<Deployment, Diagnostic> {
-    guard.parsed().map(intern::deployment_without_times)
+fn without_times(object: MaybeParsed<BundleDeployment>) -> Result<Deployment, Diagnostic> {
+    object.parsed().map(intern::deployment_without_times)
 }
 
 /// Annotations can embed a whole Secret, and none is needed.
@@ -267,11 +266,9 @@ fn group(hub: &Hub, change: Change<ClusterGroup>) {
 /// Makes every Bundle and Schedule match its targets again.
 fn retarget(hub: &Hub) {
     hub.fleet_epoch.fetch_add(1, Ordering::SeqCst);
-    hub.caches
-        .schedules
-        .all()
-        .iter()
-        .for_each(|schedule| hub.queues.schedule_status.wake_after(Key::of(&**schedule), COALESCE));
+    for schedule in hub.caches.schedules.all() {
+        hub.queues.schedule_status.wake_after(Key::of(&*schedule), COALESCE);
+    }
     wake_bundles(hub);
 }
 

@@ -170,6 +170,8 @@ pub struct HeldRemovals {
     /// When the latest began to wait. The annotation `tidegate.io/removals-approved` approves all up to its value,
     /// which must be a time that has passed.
     pub latest: String,
+    /// A value of that annotation that lay in the future when it was first read. It never approves anything.
+    pub ignored_approval: String,
 }
 
 /// The state of one partition.

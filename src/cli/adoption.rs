@@ -17,7 +17,7 @@ use tidegate_runtime::Caches;
 use tidegate_view::load;
 use tidegate_view::text::plain;
 
-use crate::cli::output::Shape;
+use crate::cli::output::ReportFormat;
 use crate::cli::style::{BAD, BUSY, GOOD, STRONG};
 use crate::cli::{CHANGES, Hub, output, style};
 
@@ -28,7 +28,7 @@ pub struct Arguments {
     clusters: Vec<String>,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -90,8 +90,8 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     }
     let members: Vec<Member> = clusters.iter().map(|cluster| member(&caches, cluster, hub)).collect();
     output::result(&match arguments.output {
-        Shape::Json => output::json(&json!({"clusters": members})),
-        Shape::Text => {
+        ReportFormat::Json => output::json(&json!({"clusters": members})),
+        ReportFormat::Text => {
             let (offline, online): (Vec<_>, Vec<_>) = members.iter().partition(|member| member.is_offline);
             let offline: Vec<String> = offline.iter().map(|member| member.name.clone()).collect();
             let rest = (!offline.is_empty()).then(|| format!("No agent is online on {}\n", output::some_of(&offline)));

@@ -7,20 +7,17 @@ use kube::ResourceExt;
 use serde_json::json;
 use tidegate_api::{Bundle, BundlePath, CorrectDrift, GitRepoSpec, Matcher, labels};
 use tidegate_fetch::charts::Fetcher;
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{paths, resources, syntax};
 use tidegate_model::source::{Scan, Source, folder_of};
 use tidegate_model::targeting::Choice;
 use tidegate_model::variant::Checked;
-use tidegate_render::scan;
-use tidegate_render::scan::{Request, conform};
+use tidegate_model::{Diagnostic, Key};
+use tidegate_render::scan::{self, Request, conform};
 use tidegate_runtime::hub::publish;
 
 use crate::cli::hub::Hub;
 use crate::cli::offline::ChartAccess;
-use crate::cli::output;
-use crate::cli::output::{Format, Shape};
+use crate::cli::output::{self, Format, ReportFormat};
 use crate::cli::workdir::{Workdir, read_file};
 
 #[derive(clap::Args)]
@@ -105,8 +102,8 @@ pub async fn run(arguments: Arguments, hub: &Hub) -> anyhow::Result<()> {
     scan.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     scan.errors().for_each(|error| output::note(format_args!("error: {error}")));
     match arguments.output.as_deref() {
-        None => apply(&scan, &request, &workdir, hub, Shape::Text).await,
-        Some("json") => apply(&scan, &request, &workdir, hub, Shape::Json).await,
+        None => apply(&scan, &request, &workdir, hub, ReportFormat::Text).await,
+        Some("json") => apply(&scan, &request, &workdir, hub, ReportFormat::Json).await,
         Some(file) => {
             ensure!(scan.errors().next().is_none(), "nothing is written, as not every folder could be read");
             let text =
@@ -195,7 +192,13 @@ fn check_renders(bundle: &Bundle) -> Result<(), Diagnostic> {
     }
 }
 
-async fn apply(scan: &Scan, request: &Request, workdir: &Workdir, hub: &Hub, shape: Shape) -> anyhow::Result<()> {
+async fn apply(
+    scan: &Scan,
+    request: &Request,
+    workdir: &Workdir,
+    hub: &Hub,
+    format: ReportFormat,
+) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let source = Source::Applied(Key::new(&hub.namespace, &request.name));
     let identity = workdir.identity();
@@ -211,9 +214,11 @@ async fn apply(scan: &Scan, request: &Request, workdir: &Workdir, hub: &Hub, sha
     published.errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
     let written = published.written.iter().map(|(bundle, result)| (bundle.name_any(), result.as_str()));
     let results = written.chain(published.retired.into_iter().map(|name| (name, "deleted")));
-    output::result(&match shape {
-        Shape::Text => results.map(|(name, result)| format!("bundle {}/{name} {result}\n", hub.namespace)).collect(),
-        Shape::Json => {
+    output::result(&match format {
+        ReportFormat::Text => {
+            results.map(|(name, result)| format!("bundle {}/{name} {result}\n", hub.namespace)).collect()
+        }
+        ReportFormat::Json => {
             let bundles: Vec<_> = results.map(|(name, result)| json!({"name": name, "result": result})).collect();
             output::json(&json!({"bundles": bundles}))
         }

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use kube::ResourceExt;
 use serde_json::json;
 use tidegate_api::Bundle;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::resources;
 use tidegate_model::source::Scan;
 use tidegate_model::targeting::Choice;
@@ -14,8 +14,7 @@ use tidegate_model::variant::Checked;
 use tidegate_render::preview;
 
 use crate::cli::offline::Repository;
-use crate::cli::output;
-use crate::cli::output::Shape;
+use crate::cli::output::{self, ReportFormat};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,7 +23,7 @@ pub struct Arguments {
     strict: bool,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
     #[command(flatten)]
     repository: Repository,
 }
@@ -45,11 +44,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         }
     }
     output::result(&match arguments.output {
-        Shape::Text => findings
+        ReportFormat::Text => findings
             .iter()
             .map(|(finding, severity)| tidegate_view::text::plain(&format!("{severity}: {finding}")) + "\n")
             .collect(),
-        Shape::Json => {
+        ReportFormat::Json => {
             let items = findings.iter().map(|(Diagnostic { file, line, message, .. }, severity)| {
                 json!({"severity": severity, "file": file, "line": line, "message": message})
             });
@@ -74,10 +73,10 @@ fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut F
     let attempt = |entry: Option<usize>| {
         let mut variant =
             tidegate_render::variant(&checked, &files, &Choice(entry.into_iter().collect()), repository.settings)?;
-        variant.recipe.check_window(k8s_openapi::jiff::Timestamp::now())?;
+        variant.templates.check_window(k8s_openapi::jiff::Timestamp::now())?;
         let warnings = std::mem::take(&mut variant.rendered.warnings);
         // With no cluster, templates and values that come from one can only be checked for their syntax.
-        if !variant.recipe.varies && variant.options.helm.values_from.is_empty() {
+        if !variant.templates.varies && variant.options.helm.values_from.is_empty() {
             preview::of(&bundle.name_any(), &variant, &Default::default(), repository.kube_version.as_deref())?;
         }
         Ok::<_, Diagnostic>(warnings)

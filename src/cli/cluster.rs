@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{names, syntax};
+use tidegate_model::{Diagnostic, Key};
 use tidegate_runtime::connect;
 use tidegate_runtime::hub::join::{self, BootstrapToken};
 use tidegate_runtime::kubeconfig::Access;

@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::cli::output;
-use crate::cli::output::Format;
+use crate::cli::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -10,13 +10,12 @@ use tidegate_api::{ComparePatch, ModifiedStatus, Operation, ResourceKey, labels}
 use tidegate_model::Key;
 use tidegate_model::base::{syntax, yaml};
 use tidegate_model::relations::cluster_of;
-use tidegate_model::status::conditions;
-use tidegate_model::status::conditions::MONITORED;
+use tidegate_model::status::conditions::{self, MONITORED};
 use tidegate_view::drift::Drift;
 use tidegate_view::load;
 use tidegate_view::text::plain;
 
-use crate::cli::output::Shape;
+use crate::cli::output::ReportFormat;
 use crate::cli::style::{BAD, BUSY, STRONG};
 use crate::cli::{CHANGES, Hub, output, style};
 
@@ -33,7 +32,7 @@ pub struct Arguments {
     compare_patches: bool,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
 }
 
 /// The clusters on which one object of one bundle has drifted in the same way.
@@ -96,9 +95,9 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     }
     let groups: Vec<Group> = groups.into_values().collect();
     output::result(&match arguments.output {
-        Shape::Json => output::json(&json(&groups)),
-        Shape::Text if arguments.compare_patches => compare_patches_yaml(&groups)?,
-        Shape::Text => groups.iter().map(text).collect::<Vec<_>>().join("\n"),
+        ReportFormat::Json => output::json(&json(&groups)),
+        ReportFormat::Text if arguments.compare_patches => compare_patches_yaml(&groups)?,
+        ReportFormat::Text => groups.iter().map(text).collect::<Vec<_>>().join("\n"),
     })?;
     if groups.is_empty() {
         output::note("No drift.");

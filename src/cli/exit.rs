@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use tidegate_model::error::{ApiError, describe};
+use tidegate_model::{ApiError, describe};
 
 use super::output;
 

@@ -9,7 +9,7 @@ use tidegate_api::{BundleDeployment, BundleDeploymentSpec, Cluster, Options, lab
 use tidegate_model::base::{names, syntax};
 use tidegate_runtime::write;
 
-use crate::cli::output::Shape;
+use crate::cli::output::ReportFormat;
 use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Arguments {
     keep: bool,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
 }
 
 pub async fn run(Arguments { cluster, orphans, no_hooks, keep, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
@@ -70,8 +70,8 @@ pub async fn run(Arguments { cluster, orphans, no_hooks, keep, output }: &Argume
         }
     }
     Ok(output::result(&match output {
-        Shape::Text => orphans.iter().map(|name| format!("{name} will be removed from {cluster}\n")).collect(),
-        Shape::Json => output::json(&json!({"cluster": cluster, "removing": orphans})),
+        ReportFormat::Text => orphans.iter().map(|name| format!("{name} will be removed from {cluster}\n")).collect(),
+        ReportFormat::Json => output::json(&json!({"cluster": cluster, "removing": orphans})),
     })?)
 }
 

@@ -15,7 +15,7 @@ pub enum Format {
 
 /// The format of a result that is not an object.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Shape {
+pub enum ReportFormat {
     Text,
     Json,
 }

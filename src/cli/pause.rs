@@ -11,7 +11,7 @@ use tidegate_model::compare::fields;
 use tidegate_model::source::Source;
 use tidegate_runtime::write;
 
-use crate::cli::output::Shape;
+use crate::cli::output::ReportFormat;
 use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Arguments {
     words: Vec<String>,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
 }
 
 /// An object that the arguments name.
@@ -57,8 +57,8 @@ pub async fn set_paused(arguments: &Arguments, paused: bool, hub: &Hub) -> anyho
         api.patch(&name, &PatchParams::apply("tidegate-pause"), &Patch::Apply(shared)).await?;
     }
     Ok(output::result(&match arguments.output {
-        Shape::Text => format!("{kind} {name} {}\n", if paused { "paused" } else { "resumed" }),
-        Shape::Json => output::json(&json!({"kind": kind, "name": name, "paused": paused})),
+        ReportFormat::Text => format!("{kind} {name} {}\n", if paused { "paused" } else { "resumed" }),
+        ReportFormat::Json => output::json(&json!({"kind": kind, "name": name, "paused": paused})),
     })?)
 }
 

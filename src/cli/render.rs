@@ -7,19 +7,17 @@ use anyhow::ensure;
 use kube::ResourceExt;
 use serde_json::Value;
 use tidegate_api::Bundle;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{resources, syntax};
 use tidegate_model::source::folder_of;
 use tidegate_model::targeting::merge::values_in;
 use tidegate_model::targeting::{ClusterFacts, Group};
-use tidegate_model::template;
 use tidegate_model::variant::Checked;
+use tidegate_model::{Diagnostic, template};
 use tidegate_render::preview;
 
 use crate::cli::hub::Hub;
 use crate::cli::offline::Repository;
-use crate::cli::output;
-use crate::cli::output::Format;
+use crate::cli::output::{self, Format};
 use crate::cli::workdir::read_file;
 
 #[derive(clap::Args)]
@@ -111,6 +109,6 @@ fn objects_of(
     )?;
     warnings.append(&mut variant.rendered.warnings);
     let preview = preview::of(&bundle.name_any(), &variant, cluster, arguments.repository.kube_version.as_deref())?;
-    warnings.extend_from_slice(preview.caveats());
+    warnings.extend_from_slice(preview.caveats);
     Ok(preview.objects)
 }

@@ -13,7 +13,7 @@ use tidegate_model::status::conditions::exact_time;
 use tidegate_runtime::hub::read;
 use tidegate_runtime::write;
 
-use crate::cli::output::Shape;
+use crate::cli::output::ReportFormat;
 use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Arguments {
     force: bool,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
 }
 
 pub async fn run(Arguments { name, force, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
@@ -67,7 +67,7 @@ pub async fn run(Arguments { name, force, output }: &Arguments, hub: &Hub) -> an
     let names = repos.iter().map(ResourceExt::name_any);
     let done = if *force { "polled and deployed again" } else { "polled" };
     Ok(output::result(&match output {
-        Shape::Text => names.map(|name| format!("gitrepo {name} will be {done}\n")).collect(),
-        Shape::Json => output::json(&json!({"gitrepos": names.collect::<Vec<_>>(), "force": force})),
+        ReportFormat::Text => names.map(|name| format!("gitrepo {name} will be {done}\n")).collect(),
+        ReportFormat::Json => output::json(&json!({"gitrepos": names.collect::<Vec<_>>(), "force": force})),
     })?)
 }

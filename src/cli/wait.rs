@@ -21,8 +21,7 @@ use tidegate_view::text::plain;
 use tidegate_view::{Entry, View, load};
 
 use crate::cli::hub::Hub;
-use crate::cli::output;
-use crate::cli::output::Shape;
+use crate::cli::output::{self, ReportFormat};
 
 const TIMED_OUT: u8 = 3;
 const BAR_WIDTH: usize = 24;
@@ -49,7 +48,7 @@ pub struct Arguments {
     timeout: Duration,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
 }
 
 fn commit(text: &str) -> anyhow::Result<String> {
@@ -125,7 +124,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         ));
     }
     match (arguments.output, result) {
-        (Shape::Json, _) => output::result(&output::json(&serde_json::json!(progress)))?,
+        (ReportFormat::Json, _) => output::result(&output::json(&serde_json::json!(progress)))?,
         (_, Outcome::Ready) => output::result(&format!("Ready: {ready} of {total} deployments\n"))?,
         (_, Outcome::Failed) => output::note(format_args!("error: {message}")),
         (_, Outcome::TimedOut) => output::note(format_args!(

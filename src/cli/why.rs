@@ -10,9 +10,8 @@ use tidegate_view::why::Why;
 use tidegate_view::{View, load};
 
 use crate::cli::hub::Hub;
-use crate::cli::output;
-use crate::cli::output::Shape;
-use crate::cli::style;
+use crate::cli::output::ReportFormat;
+use crate::cli::{output, style};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,7 +22,7 @@ pub struct Arguments {
     cluster: String,
     /// The format
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
 }
 
 pub async fn run(Arguments { bundle, cluster, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
@@ -34,7 +33,7 @@ pub async fn run(Arguments { bundle, cluster, output }: &Arguments, hub: &Hub) -
     let deployments = if stands_alone { format!("{}={bundle}", labels::BUNDLE_NAME) } else { String::new() };
     let view = View::of(load::snapshot(&client, &hub.namespace, Some(&deployments)).await?, Timestamp::now());
     let why = Why::of(&view, &Key::new(&hub.namespace, bundle), &hub.cluster(cluster))?;
-    Ok(output::result(&if *output == Shape::Json {
+    Ok(output::result(&if *output == ReportFormat::Json {
         output::json(&json!(why))
     } else {
         why.text(|state| style::paint(style::of_state(state), state), |step| style::paint(style::STRONG, step))

@@ -8,7 +8,7 @@ use tidegate_api::{Options, labels};
 
 use crate::stored::Payload;
 use crate::stored::versioned::Format;
-use crate::variant::Parcel;
+use crate::variant::DeploymentValues;
 
 /// The newest version of [`Feature::Deployment`].
 const NEWEST_DEPLOYMENT: u32 = 1;
@@ -34,7 +34,7 @@ impl Feature {
         Self::Content(payload.lowest_version())
     }
 
-    pub fn for_values(values: &Parcel) -> Self {
+    pub fn for_values(values: &DeploymentValues) -> Self {
         Self::Values(values.lowest_version())
     }
 
@@ -69,7 +69,7 @@ impl Features {
     pub fn of_this_release() -> Self {
         let deployments = (1..=NEWEST_DEPLOYMENT).map(Feature::Deployment);
         let contents = (1..=Payload::NEWEST).map(Feature::Content);
-        let values = (1..=Parcel::NEWEST).map(Feature::Values);
+        let values = (1..=DeploymentValues::NEWEST).map(Feature::Values);
         deployments.chain(contents).chain(values).collect()
     }
 

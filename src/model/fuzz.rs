@@ -8,7 +8,7 @@ use tidegate_testing::fuzz;
 use crate::base::version_range::{Range, version};
 use crate::base::{object, syntax, yaml};
 use crate::manifest::{patches, strategic};
-use crate::window::{Window, Written, opening};
+use crate::window::{Window, WindowSpec, opening};
 use crate::{compare, template};
 
 fn workload() -> Value {
@@ -43,7 +43,7 @@ fn a_window_opens_and_closes_after_now() {
         ["*/15 2-4,22 1 jan-mar MON-FRI;1h30m;Europe/Berlin", "0 30 2 ? * 7 2026-2030;0.5h;", "@daily;90s;Asia/Tokyo"];
     fuzz(&examples, |text| {
         let part = |index| text.split(';').nth(index).unwrap_or_default().to_owned();
-        let spec = Written { schedule: part(0), length: part(1), zone: part(2), deny: text.len() % 2 == 0 };
+        let spec = WindowSpec { schedule: part(0), length: part(1), zone: part(2), deny: text.len() % 2 == 0 };
         let Ok(window) = Window::parse(&spec, now) else {
             return false;
         };
@@ -88,7 +88,7 @@ fn patches_of_each_kind_never_panic() {
             live["spec"]["template"]["spec"]["containers"] = json!([{"name": "b"}]);
             assert_eq!(exemptions.drift(&object::key(&wanted), &wanted, &wanted, &wanted), None);
             exemptions.drift(&object::key(&wanted), &live, &wanted, &wanted);
-            compare::spare(&wanted, &wanted, &live, &exemptions.pointers(&object::key(&wanted))).is_object()
+            compare::keep_live_fields(&wanted, &wanted, &live, &exemptions.pointers(&object::key(&wanted))).is_object()
         },
     );
     let containers = "$setElementOrder/containers: [{name: b}], containers: [{name: a, ports: [{containerPort: 80, $patch: delete}]}, {$patch: replace}]";

@@ -3,7 +3,8 @@
 
 pub mod base;
 pub mod compare;
-pub mod error;
+mod diagnostic;
+mod error;
 pub mod features;
 #[cfg(test)]
 mod fuzz;
@@ -19,4 +20,6 @@ pub mod template;
 pub mod variant;
 pub mod window;
 
+pub use diagnostic::{Diagnostic, suggestion};
+pub use error::{ApiError, BoxError, describe};
 pub use key::Key;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use tidegate_api::{OfflinePolicy, OnFailure, RolloutStrategy};
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::syntax;
+use crate::diagnostic::Diagnostic;
 
 /// A number, or a share of a count.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,12 +5,11 @@ use std::process::Command;
 
 use serde_json::{Map, Value, json};
 use tidegate_api::Options;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::resources::Files;
 use tidegate_model::manifest::chart::{Chart, objects_in, release_name};
 
-use crate::program;
-use crate::program::Scratch;
+use crate::program::{self, Scratch};
 
 const VALUES_FILE: &str = "values.yaml";
 
@@ -113,12 +112,8 @@ impl Helm {
         let is_template = |name: &str| {
             has_part(name, "templates") && !name.rsplit('/').next().is_some_and(|file| file.starts_with('_'))
         };
-        let bare: Files = chart
-            .files
-            .iter()
-            .filter(|(name, _)| !is_template(name))
-            .map(|(name, bytes)| (name.clone(), bytes.clone()))
-            .collect();
+        let mut bare = chart.files.clone();
+        bare.retain(|name, _| !is_template(name));
         let mut command = self.with_chart("template", "bare", &bare, values, options)?;
         command
             .args(["--include-crds", "--output-dir=out"])

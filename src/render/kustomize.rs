@@ -4,15 +4,14 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tidegate_api::Options;
-use tidegate_model::base::diagnostic::{Diagnostic, suggestion};
 use tidegate_model::base::resources::Files;
 use tidegate_model::base::yaml;
 use tidegate_model::manifest::chart::{Chart, objects_in};
 use tidegate_model::manifest::references::{CHART_OUTPUT, UP};
 use tidegate_model::manifest::{Kustomization, references};
+use tidegate_model::{Diagnostic, suggestion};
 
-use crate::program;
-use crate::program::Scratch;
+use crate::program::{self, Scratch};
 
 /// What the operator, and not a repository, decides about rendering.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]

@@ -10,7 +10,7 @@ pub mod scan;
 mod tests;
 
 use tidegate_api::Options;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::resources::Files;
 use tidegate_model::manifest::chart::{self, Chart};
 use tidegate_model::manifest::{Manifest, Rendered, arrange, raw};
@@ -41,7 +41,8 @@ pub fn render(files: &Files, options: &Options, settings: Settings) -> Result<Re
         (None, None) => raw::manifests(files, &options.yaml.overlays, &mut warnings)?,
     };
     for hook in manifests.iter().filter(|manifest| chart::is_hook(&manifest.value)) {
-        warnings.push(hook.says("helm.sh/hook has no effect outside a chart; the object is applied like any other"));
+        warnings
+            .push(hook.diagnostic("helm.sh/hook has no effect outside a chart; the object is applied like any other"));
     }
     arrange(manifests, options, &[], warnings)
 }

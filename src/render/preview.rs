@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::object;
 use tidegate_model::manifest::placement::Scopes;
 use tidegate_model::manifest::{chart, patches, placement};
-use tidegate_model::template;
 use tidegate_model::variant::Variant;
+use tidegate_model::{Diagnostic, template};
 
 use crate::helm::Helm;
 
@@ -17,14 +16,7 @@ pub struct Preview {
     pub objects: Vec<Value>,
     /// Without those that only `helm test` runs.
     pub hooks: Vec<Value>,
-    pub doubts: Vec<Diagnostic>,
-}
-
-impl Preview {
-    /// The ways in which the result on the cluster could differ.
-    pub fn caveats(&self) -> &[Diagnostic] {
-        &self.doubts
-    }
+    pub caveats: Vec<Diagnostic>,
 }
 
 /// It blocks while `helm` and `kustomize` run.
@@ -34,9 +26,9 @@ pub fn of(
     cluster: &template::Context,
     kube_version: Option<&str>,
 ) -> Result<Preview, Diagnostic> {
-    let Variant { options, recipe, rendered } = variant;
-    let for_cluster = recipe.parcel(cluster)?;
-    let mut doubts = Vec::new();
+    let Variant { options, templates, rendered } = variant;
+    let for_cluster = templates.deployment_values(cluster)?;
+    let mut caveats = Vec::new();
     let mut crds = Vec::new();
     let mut objects = rendered.objects.clone();
     if let Some(chart) = &rendered.chart {
@@ -46,7 +38,7 @@ pub fn of(
         let flags = Vec::from_iter(kube_version.map(|version| format!("--kube-version={version}")));
         objects = helm.template(chart, &for_cluster.values, options, &flags).map_err(about_chart)?;
         if !options.helm.values_from.is_empty() {
-            doubts.push(
+            caveats.push(
                 Diagnostic::new("the values of helm.valuesFrom are on the cluster, and are left out")
                     .about("/helm/valuesFrom"),
             );
@@ -64,7 +56,7 @@ pub fn of(
     let guessed: BTreeSet<String> =
         crds.iter().map(object::key).filter(|key| scopes.is_namespaced(key).is_none()).map(|key| key.kind).collect();
     for kind in guessed {
-        doubts.push(Diagnostic::new(format!("{kind} is shown as namespaced; only a cluster can tell whether it is")));
+        caveats.push(Diagnostic::new(format!("{kind} is shown as namespaced; only a cluster can tell whether it is")));
     }
-    Ok(Preview { objects: crds, hooks, doubts })
+    Ok(Preview { objects: crds, hooks, caveats })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::limits;
 use tidegate_model::base::resources::Files;
 
@@ -62,7 +62,7 @@ impl Scratch {
     }
 
     /// A program's error message on one line, without its warnings and this folder's name, which differs each time.
-    pub fn complaint(&self, stderr: &[u8]) -> String {
+    pub fn error_text(&self, stderr: &[u8]) -> String {
         let text = String::from_utf8_lossy(stderr).replace(&format!("{}/", self.path().display()), "");
         let error = text.find("Error: ").map_or(text.as_str(), |at| &text[at + "Error: ".len()..]);
         let error = error.split("Use --debug flag").next().unwrap_or_default();
@@ -74,7 +74,7 @@ impl Scratch {
         let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
         match output(command) {
             Ok(output) if output.status.success() => Ok(output.stdout),
-            Ok(output) => Err(Diagnostic::new(format!("{name}: {}", self.complaint(&output.stderr)))),
+            Ok(output) => Err(Diagnostic::new(format!("{name}: {}", self.error_text(&output.stderr)))),
             Err(error) => Err(Diagnostic::new(format!("{name}: {error}"))),
         }
     }

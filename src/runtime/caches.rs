@@ -20,6 +20,7 @@ use tidegate_plan::bundle::{BundleReport, Deployment};
 
 use crate::store::Store;
 
+/// The controller fills each store in `wake::follow`, and waits for it in `Hub::is_current`.
 #[derive(Default)]
 pub struct Caches {
     pub gitrepos: Store<GitRepo>,
@@ -59,12 +60,8 @@ impl Caches {
             let facts = ClusterFacts::new(&cluster.name_any(), cluster.labels(), groups.iter().map(Arc::as_ref));
             (cluster, facts)
         };
-        self.clusters
-            .in_namespace(namespace)
-            .into_iter()
-            .filter(|cluster| !is_deleted(&**cluster))
-            .map(with_facts)
-            .collect()
+        let living = self.clusters.in_namespace(namespace).into_iter().filter(|cluster| !is_deleted(&**cluster));
+        living.map(with_facts).collect()
     }
 
     pub fn facts_of(&self, cluster: &Cluster) -> ClusterFacts {

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
-use tidegate_model::base::diagnostic::Diagnostic;
-use tidegate_model::error::{ApiError, BoxError, describe};
+use tidegate_model::{ApiError, BoxError, Diagnostic, describe};
 
 use crate::Backoff;
 

@@ -8,9 +8,8 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::api::PostParams;
 use kube::{Api, Client, Config};
 use serde_json::{Value, json};
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{object, yaml};
-use tidegate_model::error::ApiError;
+use tidegate_model::{ApiError, Diagnostic};
 
 use crate::connect;
 

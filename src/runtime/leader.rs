@@ -8,7 +8,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client, ResourceExt};
-use tidegate_model::error::describe;
+use tidegate_model::describe;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::connect::code;

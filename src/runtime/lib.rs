@@ -2,20 +2,20 @@
 
 mod caches;
 pub mod connect;
-mod guard;
 pub mod hub;
 pub mod intern;
 pub mod kubeconfig;
 mod leader;
+mod maybe_parsed;
+pub mod probes;
 pub mod process;
 mod queue;
 pub mod snapshot;
 mod store;
 mod transport;
-pub mod vitals;
 pub mod write;
 
 pub use caches::Caches;
-pub use guard::Guard;
+pub use maybe_parsed::MaybeParsed;
 pub use queue::{Backoff, Queue};
 pub use store::{Change, Store};

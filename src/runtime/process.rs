@@ -9,16 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::Client;
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::syntax;
-use tidegate_model::error::{BoxError, describe};
+use tidegate_model::{BoxError, Diagnostic, Key, describe};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use crate::leader::Candidate;
 pub use crate::leader::LeaseLost;
-use crate::vitals::Vitals;
+use crate::probes::Probes;
 
 /// The flags that both daemons have.
 #[derive(Clone, clap::Args)]
@@ -55,7 +53,7 @@ fn lease_duration(text: &str) -> Result<Duration, Diagnostic> {
 
 pub struct Daemon {
     settings: Settings,
-    pub vitals: Arc<Vitals>,
+    pub probes: Arc<Probes>,
     candidate: tokio::sync::Mutex<Option<Candidate>>,
 }
 
@@ -67,7 +65,7 @@ impl Daemon {
         E: Deref<Target = dyn Error + Send + Sync>,
     {
         start_log(settings.log_format);
-        let daemon = Self { settings, vitals: Arc::default(), candidate: Default::default() };
+        let daemon = Self { settings, probes: Arc::default(), candidate: Default::default() };
         let work = async { work(&daemon).await.map_or_else(|error| fail(&*error), |()| ExitCode::SUCCESS) };
         let runtime = match tokio::runtime::Runtime::new() {
             Ok(runtime) => runtime,
@@ -81,11 +79,11 @@ impl Daemon {
     async fn until_signal(&self, work: impl Future<Output = ExitCode>) -> Result<ExitCode, BoxError> {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
-        self.vitals.serve_probes(self.settings.probe_listen).await?;
-        self.vitals.serve_metrics(self.settings.metrics_listen).await?;
+        self.probes.serve_probes(self.settings.probe_listen).await?;
+        self.probes.serve_metrics(self.settings.metrics_listen).await?;
         tokio::select! {
             code = work => return Ok(code),
-            () = self.vitals.prove_liveness() => {}
+            () = self.probes.prove_liveness() => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
@@ -104,7 +102,7 @@ impl Daemon {
         work: impl Future<Output = Result<(), E>>,
     ) -> Result<(), E> {
         if !self.settings.leader_elect {
-            self.vitals.leading.set(1);
+            self.probes.leading.set(1);
             return work.await;
         }
         let mut slot = self.candidate.lock().await;
@@ -113,7 +111,7 @@ impl Daemon {
         tracing::info!("standing for the Lease {lease}");
         let acquired_at = candidate.acquire().await;
         tracing::info!("leading");
-        self.vitals.leading.set(1);
+        self.probes.leading.set(1);
         tokio::select! {
             biased;
             lost = candidate.renew_until_lost(acquired_at) => Err(lost.into()),

@@ -10,7 +10,7 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate_model::error::{ApiError, describe};
+use tidegate_model::{ApiError, describe};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -162,7 +162,7 @@ mod tests {
             async move {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 assert!(!fails, "a task panics");
-                Ok::<_, tidegate_model::error::BoxError>(None)
+                Ok::<_, tidegate_model::BoxError>(None)
             }
         });
         let _ = tokio::join!(timeout(Duration::from_secs(60), run), meanwhile);

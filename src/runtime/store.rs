@@ -12,13 +12,11 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource, ResourceExt};
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
-use tidegate_model::error::describe;
+use tidegate_model::{Diagnostic, Key, describe};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::{Backoff, Guard};
+use crate::{Backoff, MaybeParsed};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 const PAGE_TIMEOUT: Duration = Duration::from_secs(300);
@@ -185,11 +183,11 @@ impl<K: Resource> Store<K> {
     }
 
     /// Follows a typed API for ever. An object that does not parse stays as it last did, and stops no other.
-    pub async fn follow(&self, api: Api<Guard<K>>, config: watcher::Config, on_change: impl Fn(Change<K>))
+    pub async fn follow(&self, api: Api<MaybeParsed<K>>, config: watcher::Config, on_change: impl Fn(Change<K>))
     where
         K: Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        self.follow_mapped(api, config, Guard::parsed, on_change).await;
+        self.follow_mapped(api, config, MaybeParsed::parsed, on_change).await;
     }
 
     /// Follows an API for ever, and caches what `read` makes of each object.

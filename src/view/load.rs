@@ -9,13 +9,12 @@ use kube::api::ListParams;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
 use tidegate_api::{BundleDeployment, Cluster};
-use tidegate_model::Key;
-use tidegate_model::error::ApiError;
 use tidegate_model::relations::bundle_of;
+use tidegate_model::{ApiError, Key};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::connect::code;
 use tidegate_runtime::write::Kind;
-use tidegate_runtime::{Caches, Change, Guard, Store, intern};
+use tidegate_runtime::{Caches, Change, MaybeParsed, Store, intern};
 
 use crate::per_namespace::PerNamespace;
 
@@ -100,10 +99,10 @@ impl<'a> Watches<'a> {
             Change::Object { latest, .. } => notify(bundle_of(latest).map_or(Touch::Summaries, Touch::Bundle)),
             _ => notify(Touch::Summaries),
         };
-        let api = Api::<Guard<BundleDeployment>>::all(client.clone());
+        let api = Api::<MaybeParsed<BundleDeployment>>::all(client.clone());
         match api.list_metadata(&ListParams::default().limit(1)).await {
             Ok(_) => {
-                let parse = |guard: Guard<BundleDeployment>| guard.parsed().map(intern::deployment);
+                let parse = |object: MaybeParsed<BundleDeployment>| object.parsed().map(intern::deployment);
                 self.running.push(caches.deployments.follow_mapped(api, config, parse, notify).boxed_local());
                 self.checks.push(Box::new(|| caches.deployments.is_current()));
             }
@@ -121,7 +120,7 @@ impl<'a> Watches<'a> {
     fn add<K: Kind + Send + 'static>(
         &mut self,
         store: &'a Store<K>,
-        api: Api<Guard<K>>,
+        api: Api<MaybeParsed<K>>,
         config: Config,
         notify: impl Fn(Change<K>) + 'a,
     ) {
@@ -161,9 +160,9 @@ fn on_edit<K: kube::Resource, T: PartialEq>(change: &Change<K>, also: impl Fn(&K
 async fn widest<K: Kind<Scope = NamespaceResourceScope>>(
     client: &Client,
     namespace: &str,
-) -> kube::Result<Api<Guard<K>>> {
+) -> kube::Result<Api<MaybeParsed<K>>> {
     let one = ListParams::default().limit(1);
-    let all = Api::<Guard<K>>::all(client.clone());
+    let all = Api::<MaybeParsed<K>>::all(client.clone());
     match all.list_metadata(&one).await {
         Err(error) if code(&error) == Some(403) => {
             let own = Api::namespaced(client.clone(), namespace);

@@ -13,7 +13,7 @@ use tidegate_api::{BundleDeployment, Cluster};
 use tidegate_model::Key;
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::connect::code;
-use tidegate_runtime::{Caches, Change, Guard, Store, intern};
+use tidegate_runtime::{Caches, Change, MaybeParsed, Store, intern};
 
 /// How often the cached Clusters are checked for one that has come or gone.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -34,7 +34,7 @@ impl PerNamespace {
         Ok(this)
     }
 
-    fn api(&self, namespace: &str) -> Api<Guard<BundleDeployment>> {
+    fn api(&self, namespace: &str) -> Api<MaybeParsed<BundleDeployment>> {
         Api::namespaced(self.client.clone(), namespace)
     }
 
@@ -62,7 +62,7 @@ impl PerNamespace {
         loop {
             let followed = namespaces();
             let stores = self.stores_for(&followed).await;
-            let parse = |guard: Guard<BundleDeployment>| guard.parsed().map(intern::deployment);
+            let parse = |object: MaybeParsed<BundleDeployment>| object.parsed().map(intern::deployment);
             let watches =
                 stores.iter().map(|(name, store)| store.follow_mapped(self.api(name), config.clone(), parse, &copy));
             let changed = async {

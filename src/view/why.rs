@@ -6,14 +6,12 @@ use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, Cluster, ReadBackStatus, State, labels};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names;
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::{folder_of, is_retired};
-use tidegate_model::status::conditions;
-use tidegate_model::status::conditions::READY;
+use tidegate_model::status::conditions::{self, READY};
 use tidegate_model::targeting::Targeting;
+use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Deployment;
 use tidegate_plan::rollout::Hold;
 use tidegate_runtime::snapshot::targets::reachable_namespaces;
@@ -115,17 +113,11 @@ impl Case<'_> {
                 chain.push(Link { step, text });
             }
         };
-        let commit = bundle
-            .labels()
-            .get(labels::COMMIT)
-            .map(|commit| format!(", at the commit {commit:.12}"))
-            .unwrap_or_default();
-        link(
-            "source",
-            repo_of(bundle)
-                .map(|repo| format!("the folder {} of the GitRepo {}{commit}", folder_of(bundle), repo.name))
-                .unwrap_or_default(),
-        );
+        if let Some(repo) = repo_of(bundle) {
+            let commit = bundle.labels().get(labels::COMMIT).map(|commit| format!(", at the commit {commit:.12}"));
+            let folder = folder_of(bundle);
+            link("source", format!("the folder {folder} of the GitRepo {}{}", repo.name, commit.unwrap_or_default()));
+        }
         if Some(status.observed_generation) != bundle.metadata.generation {
             link("controller", "it has not seen this version of the Bundle; if that lasts, check that it runs".into());
         }
@@ -216,16 +208,12 @@ impl Case<'_> {
         let others = view.rollout(&own);
         // The cluster that holds this one up.
         let ask_about = |is_it: &dyn Fn(&Entry) -> bool| {
-            let worst = others
-                .deployments
-                .values()
-                .filter(|other| other.cluster != entry.cluster && !other.is_ready() && is_it(other));
-            let worst = worst.min_by_key(|other| (other.hold.is_some(), other.severity()))?;
-            Some(act(
-                "See what it waits for",
-                "why",
-                &[name, worst.cluster.strip_prefix(&format!("{}/", own.namespace)).unwrap_or(&worst.cluster)],
-            ))
+            let unready =
+                others.deployments.values().filter(|other| other.cluster != entry.cluster && !other.is_ready());
+            let matching = unready.filter(|other| is_it(other));
+            let worst = matching.min_by_key(|other| (other.hold.is_some(), other.severity()))?;
+            let short_name = worst.cluster.strip_prefix(&format!("{}/", own.namespace)).unwrap_or(&worst.cluster);
+            Some(act("See what it waits for", "why", &[name, short_name]))
         };
         let resume = || match &repo {
             Some(repo) if repo.spec.paused => act("Resume", "resume gitrepo", &[&repo.name_any()]),
@@ -260,11 +248,8 @@ impl Case<'_> {
                 vec![Some(act("Approve the new release", "approve --removal", &[name]))]
             }
             Some(Hold::Dependency(_)) => {
-                let needed = bundle
-                    .spec
-                    .depends_on
-                    .iter()
-                    .filter(|needed| view.caches.bundles.get(&Key::new(&own.namespace, &needed.name)).is_some());
+                let exists = |name: &str| view.caches.bundles.get(&Key::new(&own.namespace, name)).is_some();
+                let needed = bundle.spec.depends_on.iter().filter(|needed| exists(&needed.name));
                 needed.map(|needed| Some(act("See what it waits for", "why", &[&needed.name, &cluster_name]))).collect()
             }
             Some(Hold::Offline) => vec![Some(Action {

@@ -8,7 +8,7 @@ use tidegate_api::{Adoption, BundleDeployment, ModifiedStatus, Options, labels};
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::base::{limits, pointer};
 use tidegate_model::compare::{Exemptions, fields};
-use tidegate_model::error::describe;
+use tidegate_model::describe;
 use tidegate_model::manifest::placement::Scopes;
 use tidegate_plan::member::{DesiredObject, Result, SpecRevision};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
-use tidegate_model::compare::{self, Exemptions, Imprint};
+use tidegate_model::compare::{self, Exemptions, ServerMutations};
 use tidegate_model::manifest::placement::Scopes;
 use tidegate_plan::member::{ApplyAction, DesiredObject, Result, Writer, inventory, owner};
 
@@ -71,7 +71,7 @@ pub async fn execute(cx: &mut DeployContext<'_>, actions: &[ApplyAction], batch:
 /// Stores what is known after the writes, even after some of them failed.
 pub async fn record_written(cx: &mut DeployContext<'_>, batch: &mut Batch) -> Result<()> {
     for (desired, written) in batch.desired.iter_mut().zip(&batch.written) {
-        desired.imprint = Imprint::of(desired.to_send(), written, &desired.manager(cx.name));
+        desired.mutations = ServerMutations::of(desired.to_send(), written, &desired.manager(cx.name));
         if !written.is_null() {
             inventory::note_written(&mut cx.record.inventory, desired, written);
         }
@@ -100,7 +100,7 @@ pub async fn keep_exempt_fields(cx: &DeployContext<'_>, batch: &mut Batch) -> Re
         }
         // An object that is adopted has no previous manifest, so nothing in it counts as changed.
         let previous = of_other_bundles.get(&id).or(cx.previous.get(&id)).unwrap_or(&desired.object);
-        let merged = compare::spare(&desired.object, previous, live, &pointers);
+        let merged = compare::keep_live_fields(&desired.object, previous, live, &pointers);
         desired.with_live_fields = (merged != desired.object).then_some(merged);
     }
     Ok(())

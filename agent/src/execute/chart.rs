@@ -5,7 +5,7 @@ use tidegate_api::{Options, ResourceKey};
 use tidegate_model::base::object;
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::manifest::chart::Chart;
-use tidegate_model::variant::Parcel;
+use tidegate_model::variant::DeploymentValues;
 use tidegate_plan::member::{
     ApplyAction, Claim, DesiredObject, HelmState, Holder, Ownership, Purpose, Release, Result, Revision, owner,
     ownership,
@@ -27,7 +27,7 @@ use crate::render::place;
 pub async fn deploy(
     cx: &mut DeployContext<'_>,
     files: &Chart,
-    overrides: &Parcel,
+    overrides: &DeploymentValues,
     revision: &mut Revision,
     masker: &mut Masker,
 ) -> Result<Vec<DesiredObject>> {

@@ -40,7 +40,7 @@ pub async fn plan_and_record(
 }
 
 fn member_state<'a>(cx: &'a DeployContext<'_>, live: &'a [Option<Value>], claims: &'a [Claim]) -> MemberState<'a> {
-    MemberState { deployment: cx.name, options: cx.options, inventory: &cx.record.inventory, live, claims }
+    MemberState { options: cx.options, inventory: &cx.record.inventory, live, claims }
 }
 
 /// Fails if a hook has the name of someone else's object, and labels the hooks as this deployment's.

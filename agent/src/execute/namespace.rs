@@ -101,7 +101,7 @@ pub async fn clean_up(cx: &DeployContext<'_>) -> Result<Option<Leftover>> {
         },
         Disposition::Wait(reason) => reason,
         Disposition::Keep(reason) => {
-            tracing::info!("the namespace {name} stays, as {}", reason.explain());
+            tracing::info!("the namespace {name} stays, as {reason}");
             return Ok(None);
         }
         Disposition::Forget => return Ok(None),

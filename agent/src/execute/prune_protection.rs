@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 use tidegate_api::ResourceKey;
 use tidegate_model::compare::fields;
-use tidegate_model::error::describe;
+use tidegate_model::describe;
 use tidegate_model::manifest::protection::{PRUNE_PROTECTED, RESOURCE_POLICY};
 use tidegate_plan::member::{Result, WithContext};
 use tidegate_runtime::connect::code;
@@ -98,7 +98,8 @@ impl LiveObject {
         match self.apply(Some(&annotations)).await {
             // Its own policy keeps it, and the apply of a bundle that takes it would be refused as well.
             Err(error)
-                if is_kept && (is_outdated_custom_resource(&error) || matches!(code(&error), Some(400 | 422))) =>
+                if is_kept
+                    && (is_outdated_custom_resource(&error) || matches!(code(&error), Some(400 | 403 | 422))) =>
             {
                 Ok(())
             }

@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, ObjectList};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
-use tidegate_model::error::describe;
+use tidegate_model::describe;
 use tidegate_plan::member::Release;
 use tidegate_runtime::connect::code;
 

@@ -7,7 +7,7 @@ use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 use serde_json::Value;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::{limits, yaml};
 use tidegate_plan::member::{DeployError, Result};
 use tidegate_render::helm::Helm;

@@ -71,7 +71,7 @@ pub async fn run(
     if output.status.success() {
         return Ok(());
     }
-    let stderr = helm.scratch.complaint(&output.stderr);
+    let stderr = helm.scratch.error_text(&output.stderr);
     Err(if is_too_large(&stderr) {
         DeployError::invalid(
             "the chart is too large for a Helm release, which must fit a Secret of 1 MiB, compressed, with its manifests \

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use kube::Config;
 use serde_json::json;
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::{names, syntax};
+use tidegate_model::{Diagnostic, Key};
 use tidegate_runtime::connect;
 use tidegate_runtime::hub::join;
 use tidegate_runtime::kubeconfig::Access;
@@ -39,7 +38,7 @@ pub struct Bootstrapper {
     pub settings: Settings,
     pub member: Config,
     /// The agent's own namespace on the member.
-    pub home: String,
+    pub system_namespace: String,
 }
 
 /// The ways to register.
@@ -95,7 +94,7 @@ impl Bootstrapper {
                 Ok(access.clone())
             }
             JoinMethod::Token(token) => {
-                enrol::send(token, enrol::request(&member, &self.home, cluster_name, labels).await?).await
+                enrol::send(token, enrol::request(&member, &self.system_namespace, cluster_name, labels).await?).await
             }
             JoinMethod::Local(_) => {
                 let cluster = Key::new(names::LOCAL_WORKSPACE, join::LOCAL);

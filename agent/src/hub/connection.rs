@@ -14,7 +14,7 @@ use kube::{Api, Client};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tidegate_model::base::names;
-use tidegate_model::error::describe;
+use tidegate_model::describe;
 use tidegate_runtime::kubeconfig::Access;
 use tidegate_runtime::{Backoff, connect, write};
 use tokio::sync::Notify;

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::DeleteParams;
 use kube::{Api, Client, ResourceExt};
 use tidegate_api::{ClusterRegistration, ClusterRegistrationSpec};
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_runtime::kubeconfig::Access;
 use tidegate_runtime::write;
 

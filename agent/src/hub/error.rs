@@ -1,7 +1,6 @@
 //! Why the agent cannot register with the hub, or renew its tokens.
 
-use tidegate_model::base::diagnostic::Diagnostic;
-use tidegate_model::error::ApiError;
+use tidegate_model::{ApiError, Diagnostic};
 use tidegate_runtime::hub::join::JoinError;
 
 const REGISTER_AGAIN: &str =

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
-use tidegate_model::error::{ApiError, describe};
+use tidegate_model::{ApiError, describe};
 use tidegate_runtime::Backoff;
 use tidegate_runtime::connect::code;
 use tidegate_runtime::kubeconfig::Access;
-use tidegate_runtime::vitals::Vitals;
+use tidegate_runtime::probes::Probes;
 
 use super::bootstrap::{Bootstrapper, JoinMethod};
 use super::connection::HubConnection;
@@ -36,7 +36,7 @@ pub struct CredentialManager {
 
 impl CredentialManager {
     pub fn new(member: &Client, bootstrapper: Bootstrapper) -> Self {
-        let secrets = Api::namespaced(member.clone(), &bootstrapper.home);
+        let secrets = Api::namespaced(member.clone(), &bootstrapper.system_namespace);
         Self { secrets, bootstrapper, credential: None, rejected: None, renew_after: Duration::ZERO }
     }
 
@@ -54,13 +54,13 @@ impl CredentialManager {
 
     /// Marks the agent ready once the hub has answered it, and never unready again. A new pod that cannot reach the hub
     /// then never replaces one that can, and a later outage of the hub is not blamed on the pod.
-    pub async fn report_readiness(self, vitals: Arc<Vitals>) {
+    pub async fn report_readiness(self, probes: Arc<Probes>) {
         let mut backoff = Backoff::default();
-        while let Err(error) = self.check_reachable(vitals.is_leading()).await {
-            vitals.set_not_ready(&describe(&error));
+        while let Err(error) = self.check_reachable(probes.is_leading()).await {
+            probes.set_not_ready(&describe(&error));
             tokio::time::sleep(backoff.next(Duration::from_secs(30))).await;
         }
-        vitals.set_ready();
+        probes.set_ready();
     }
 
     async fn check_reachable(&self, is_leading: bool) -> Result<(), HubError> {

@@ -10,7 +10,7 @@ use kube::{Api, Client, Config, Discovery, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tidegate_api::{ResourceKey, labels};
-use tidegate_model::error::describe;
+use tidegate_model::describe;
 use tidegate_model::manifest::kinds;
 use tidegate_plan::member::{DeployError, Result};
 use tidegate_runtime::connect::{self, found};

@@ -2,7 +2,7 @@
 
 use tidegate_api::ResourceKey;
 use tidegate_model::base::secrets::Masker;
-use tidegate_model::error::{ApiError, describe};
+use tidegate_model::{ApiError, describe};
 use tidegate_plan::member::{DeployError, DesiredObject};
 
 /// How the server's message begins when a manifest does not fit the schema.

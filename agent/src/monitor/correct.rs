@@ -85,7 +85,8 @@ async fn correct_one(
             if autoscalers.explain_replicas(&cx.objects, cx.name, &desired, live).await? {
                 pointers.push(REPLICAS.into());
             }
-            desired.with_live_fields = Some(compare::spare(&desired.object, &desired.object, live, &pointers));
+            desired.with_live_fields =
+                Some(compare::keep_live_fields(&desired.object, &desired.object, live, &pointers));
         }
     }
     let has_additions = drift_of(tracked).is_some_and(|drift| drift.has_additions);

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tidegate_api::{DiffOptions, IgnoreOptions, ModifiedStatus, NonReadyStatus, Options, ResourceKey};
 use tidegate_model::base::limits;
 use tidegate_model::compare::Exemptions;
-use tidegate_model::error::describe;
+use tidegate_model::describe;
 use tidegate_plan::member::{DesiredObject, Findings, JobState, Record, Result, Revision, health};
 
 use super::drift::CheckContext;

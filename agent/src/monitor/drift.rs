@@ -42,7 +42,7 @@ pub async fn find(
     desired: &DesiredObject,
     live: &Value,
 ) -> kube::Result<Option<Drift>> {
-    let DesiredObject { key, object, imprint, .. } = desired;
+    let DesiredObject { key, object, mutations, .. } = desired;
     let manager = &desired.manager(cx.name);
     let exempt = cx.exemptions.pointers(key);
     let mut pinned = object.clone();
@@ -61,12 +61,12 @@ pub async fn find(
             }
             // What the server puts back is only a default.
             added.retain(|addition| live.pointer(&addition.pointer) != target.pointer(&addition.pointer));
-            changed = Restore::run(&mut target, answer, manager, imprint);
+            changed = Restore::run(&mut target, answer, manager, mutations);
         }
         // An apply cannot undo the difference, as when a field is immutable.
         Err(error) if refusal::is_invalid(error) => {
             let metadata = json!({"metadata": object["metadata"]});
-            json_patch::merge(&mut target, if imprint.has_body_of(live) { &metadata } else { object });
+            json_patch::merge(&mut target, if mutations.has_body_of(live) { &metadata } else { object });
         }
         Err(_) => return dry_run.map(|_| None),
     }

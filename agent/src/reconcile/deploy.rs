@@ -2,7 +2,7 @@
 
 use tidegate_api::ResourceKey;
 use tidegate_model::base::secrets::Masker;
-use tidegate_model::error::describe;
+use tidegate_model::describe;
 use tidegate_plan::member::{AppliedObjects, Leftover, Release, Result, Revision, inventory};
 use tokio::sync::Semaphore;
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use tidegate_api::{ObjectPatch, Options};
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::manifest::chart::Chart;
-use tidegate_model::variant::Parcel;
+use tidegate_model::variant::DeploymentValues;
 use tidegate_plan::member::{Result, ValuesSource};
 use tidegate_render::helm::Helm;
 
@@ -28,7 +28,7 @@ impl<'a> PreparedChart<'a> {
     pub async fn new(
         cx: &DeployContext<'_>,
         files: &'a Chart,
-        overrides: &'a Parcel,
+        overrides: &'a DeploymentValues,
         masker: &mut Masker,
     ) -> Result<Self> {
         let mut values = overrides.values.clone();

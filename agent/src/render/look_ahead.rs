@@ -8,7 +8,7 @@ use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::manifest::chart::{Chart, is_hook};
 use tidegate_model::manifest::patches;
-use tidegate_model::variant::Parcel;
+use tidegate_model::variant::DeploymentValues;
 use tidegate_plan::member::{
     DesiredKeys, DesiredObject, LookAhead, Release, Result, Seen, SpecRevision, ValuesRead, ValuesSource, moves,
 };
@@ -108,7 +108,7 @@ async fn render(
 async fn merge_values(
     identity: &Objects,
     options: &Options,
-    overrides: &mut Parcel,
+    overrides: &mut DeploymentValues,
     sources: &mut Vec<ValuesSource>,
 ) -> Result<ValuesRead> {
     let mut read = ValuesRead::All;
@@ -129,7 +129,7 @@ async fn render_chart(
     identity: &Objects,
     name: &str,
     chart: &Chart,
-    overrides: &Parcel,
+    overrides: &DeploymentValues,
     options: &Options,
 ) -> Result<Vec<Value>> {
     let helm = Helm::new(name, options)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::stored::{DeploymentId, Payload, values};
-use tidegate_model::variant::Parcel;
+use tidegate_model::variant::DeploymentValues;
 use tidegate_plan::member::{DeployError, Result};
 use tidegate_runtime::hub::read::{self, ReadError};
 
@@ -17,14 +17,14 @@ pub struct FetchedRevision {
     /// The objects or the chart, which are the same for many clusters.
     pub payload: Payload,
     /// This cluster's values, patches and copies of hub objects.
-    pub overrides: Parcel,
+    pub overrides: DeploymentValues,
 }
 
 pub async fn fetch(agent: &Agent, id: &str) -> Result<FetchedRevision> {
     let hub = &agent.hub;
     let overrides = match DeploymentId::values_in(id) {
         Some(hash) => values::open(&read::values(&hub.client, &hub.namespace, hash).await.map_err(deploy_error)?)?,
-        None => Parcel::default(),
+        None => DeploymentValues::default(),
     };
     let payload = read::payload(&hub.client, DeploymentId::content_in(id)).await.map_err(deploy_error)?;
     Ok(FetchedRevision { id: id.into(), payload, overrides })

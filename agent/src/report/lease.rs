@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tidegate_api::labels;
 use tidegate_model::base::limits;
-use tidegate_model::error::describe;
+use tidegate_model::describe;
 use tidegate_model::features::Features;
 
 use crate::context::Agent;

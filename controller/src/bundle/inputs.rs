@@ -7,10 +7,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, BundleSpec, DownstreamResource, GitRepoSpec, labels};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
-use tidegate_model::error::describe;
 use tidegate_model::stored::Parts;
+use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_plan::bundle::ResolveError;
 use tidegate_runtime::hub::read::{self, ReadError};
 use tidegate_runtime::snapshot::targets::in_folder;
@@ -19,7 +17,7 @@ use crate::cluster::{install, token};
 use crate::hub::Hub;
 
 pub fn unavailable(error: impl Error + 'static) -> ResolveError {
-    ResolveError::Unavailable(describe(&error))
+    Diagnostic::new(describe(&error)).into()
 }
 
 /// The spec with its files and values.
@@ -101,8 +99,7 @@ impl Original {
                 ("ConfigMap", key, found.map(|found| json!(found)))
             }
         };
-        let mut copy =
-            found.map_err(|error| ResolveError::Unavailable(format!("downstreamResources: {}", describe(&error))))?;
+        let mut copy = found.map_err(|error| Diagnostic::new(format!("downstreamResources: {}", describe(&error))))?;
         if copy.is_null() {
             return refuse(format!("the hub has no {kind} {key}; create it"));
         }

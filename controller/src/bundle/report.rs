@@ -10,7 +10,7 @@ use tidegate_model::base::limits;
 use tidegate_model::relations::{is_deleted, repo_of};
 use tidegate_model::source::is_retired;
 use tidegate_model::status::conditions::{EXPEDITED, SCHEDULED, Verdict};
-use tidegate_model::status::{Cause, Tally};
+use tidegate_model::status::{Cause, Tally, events};
 use tidegate_model::stored::DeploymentId;
 use tidegate_plan::bundle::{BundlePlan, BundleReport, BundleSnapshot, Version};
 use tidegate_plan::rollout::{Hold, PartitionPlan};
@@ -40,7 +40,8 @@ pub async fn publish(hub: &Hub, snapshot: &BundleSnapshot, plan: &BundlePlan) ->
     let old = bundle.status.clone().unwrap_or_default();
     let new = status(&old, snapshot, plan, &report);
     let is_new_spec = old.observed_generation != new.observed_generation;
-    let stored = overall::write(hub, bundle, &old, &new, is_new_spec).await?;
+    let events = events::between(&old.conditions, &new.conditions, is_new_spec);
+    let stored = overall::write(hub, bundle, &old, &new, events).await?;
     hub.remember_status(bundle, stored).await;
     Ok(())
 }

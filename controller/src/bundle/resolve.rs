@@ -9,15 +9,14 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use tidegate_api::{Bundle, ResourceKey};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{limits, syntax};
 use tidegate_model::features::{Feature, Features};
 use tidegate_model::stored::DeploymentId;
-use tidegate_model::stored::values::Sealed;
+use tidegate_model::stored::values::PackedValues;
 use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
-use tidegate_model::variant::{Checked, Parcel};
+use tidegate_model::variant::{Checked, DeploymentValues};
+use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::{Desired, DesiredDeployment, ResolveError, Resolved, StoredVariant, Version};
 use tidegate_plan::rollout;
 use tidegate_render::Settings;
@@ -145,17 +144,18 @@ impl Cached {
     async fn evaluate(&mut self, hub: &Hub, bundle: &Bundle, variant: Arc<StoredVariant>, matched: &Match) -> Desired {
         let located = |error: Diagnostic| in_folder(bundle, &error);
         let context = template_context(&matched.cluster);
-        let mut values = tokio::task::block_in_place(|| variant.templates.parcel(&context)).map_err(located)?;
+        let mut values =
+            tokio::task::block_in_place(|| variant.templates.deployment_values(&context)).map_err(located)?;
         for resource in &variant.options.downstream_resources {
             values.copies.push(self.copies.get(hub, &bundle.namespace().unwrap_or_default(), resource).await?);
         }
         let id = DeploymentId::new(&variant.content, &variant.options);
-        Ok(Arc::new(if values == Parcel::default() {
+        Ok(Arc::new(if values == DeploymentValues::default() {
             DesiredDeployment { id, needs: variant.needs.clone(), variant, values: None }
         } else {
             let needs = variant.needs.union(&Features::from_iter([Feature::for_values(&values)]));
-            let sealed = Sealed::new(&values, &hub.content_key).map_err(located)?;
-            DesiredDeployment { id: id.with_values(&sealed.hash), needs, variant, values: Some(sealed) }
+            let packed = PackedValues::new(&values, &hub.content_key).map_err(located)?;
+            DesiredDeployment { id: id.with_values(&packed.hash), needs, variant, values: Some(packed) }
         }))
     }
 }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use tidegate_api::{Bundle, BundleSpec, Content};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::resources;
 use tidegate_model::features::{Feature, Features};
 use tidegate_model::stored::{Payload, chunk_name};
 use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::variant::{Checked, Variant};
+use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::{ResolveError, StoredVariant};
 use tidegate_render::Settings;
 use tidegate_runtime::snapshot::targets::in_folder;
@@ -86,17 +85,18 @@ fn render(
     let checked = Checked::new(spec)?;
     let files = resources::decode(&spec.resources)?;
     let render_one = |choice: &Choice| {
-        let Variant { mut options, recipe, rendered } = tidegate_render::variant(&checked, &files, choice, settings)?;
+        let Variant { mut options, templates, rendered } =
+            tidegate_render::variant(&checked, &files, choice, settings)?;
         rules.confine(&mut options)?;
         let payload = Payload { objects: rendered.objects, chart: rendered.chart, ..Payload::default() };
-        let chunks = payload.seal(key)?;
+        let chunks = payload.to_contents(key)?;
         let variant = StoredVariant {
             content: chunks[0].name_any(),
             chunks: chunks.len(),
             is_empty: payload.objects.is_empty() && payload.chart.is_none(),
             needs: Features::from_iter([Feature::for_options(&options), Feature::for_content(&payload)]),
             options,
-            templates: recipe,
+            templates,
             keys: rendered.keys,
             warnings: rendered.warnings,
         };

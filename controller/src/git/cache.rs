@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use tempfile::TempDir;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 
 const PREFIX: &str = "tidegate-clones-";
 const LOCK: &str = "lock";

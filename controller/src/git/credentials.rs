@@ -9,9 +9,8 @@ use kube::{Api, Client, ResourceExt};
 use tidegate_api::GitRepo;
 use tidegate_fetch::charts::Access;
 use tidegate_fetch::git::Auth;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
-use tidegate_model::error::describe;
+use tidegate_model::{Diagnostic, describe};
 
 const DEFAULT_SECRET: &str = "gitcredential";
 const HOSTS_CONFIG_MAP: &str = "known-hosts";

@@ -6,11 +6,10 @@ use kube::{Api, ResourceExt};
 use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_fetch::charts::{Access, Fetcher};
 use tidegate_fetch::git::{Commit, GitRef, Mirrors, Origin, resolve};
-use tidegate_model::Key;
-use tidegate_model::error::ApiError;
 use tidegate_model::relations::is_deleted;
 use tidegate_model::source::{Scan, Source};
 use tidegate_model::targeting::policy::Rules;
+use tidegate_model::{ApiError, Key};
 use tidegate_plan::bundle::Version;
 use tidegate_render::scan::{Request, scan};
 use tidegate_runtime::connect::found;
@@ -128,7 +127,7 @@ impl Fetch {
         // A submodule that could not be fetched may hold bundles, and its server may come back.
         let unfetched = tree.unfetched();
         scan.transient |= !unfetched.is_empty();
-        scan.doubts.splice(..0, unfetched);
+        scan.search_errors.splice(..0, unfetched);
         Ok(Scanned { head: head.commit, commit: tree.id(), scan })
     }
 }

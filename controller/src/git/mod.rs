@@ -18,14 +18,12 @@ pub use cache::CacheFolder;
 pub use context::{Sources, WORKERS};
 use tidegate_api::{GitRepo, labels};
 pub use tidegate_fetch::git::set_timeouts;
-use tidegate_model::Key;
-use tidegate_model::error::BoxError;
 use tidegate_model::relations::is_deleted;
+use tidegate_model::{BoxError, Key};
 use tidegate_plan::bundle::Version;
 use tidegate_runtime::{Backoff, write};
 
 use self::outcome::Outcome;
-use self::plan::NextPoll;
 use crate::hub::Hub;
 
 /// Returns the time until the next poll, or `None` if only a change or a webhook is to start one.
@@ -54,28 +52,25 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
     }
 
     let rules = hub.caches.rules(&key.namespace);
-    let (outcome, next) = match plan::admit(&repo, &rules, sources.allows_local) {
-        Err(refusal) => (Outcome::Refused(refusal), NextPoll::Never),
+    let (outcome, interval) = match plan::admit(&repo, &rules, sources.allows_local) {
+        Err(refusal) => (Outcome::Refused(refusal), None),
         Ok(admitted) => {
             let repo = GitRepo { spec: admitted.spec, ..GitRepo::clone(&repo) };
-            let outcome = execute::poll(&hub, &sources, &repo, &rules, &mut memory).await?;
-            let next = plan::next_poll(admitted.interval, &outcome);
-            (outcome, next)
+            (execute::poll(&hub, &sources, &repo, &rules, &mut memory).await?, admitted.interval)
         }
     };
-    let delay = delay(next, &mut memory.backoff);
+    let delay = delay(&outcome, interval, &mut memory.backoff);
     sources.memory.lock().insert(key, memory);
     report::record(&hub, &repo, last, &outcome);
     Ok(delay)
 }
 
 /// Adds jitter, so that the polls of many GitRepos spread out.
-fn delay(next: NextPoll, backoff: &mut Backoff) -> Option<Duration> {
-    let interval = match next {
-        NextPoll::Retry { longest } => return Some(backoff.next(longest)),
-        NextPoll::After(interval) => Some(interval.mul_f64(rand::random_range(1.0..1.1))),
-        NextPoll::Never => None,
-    };
+fn delay(outcome: &Outcome, interval: Option<Duration>, backoff: &mut Backoff) -> Option<Duration> {
+    if plan::needs_retry(outcome) {
+        return Some(backoff.next(plan::longest_backoff(interval)));
+    }
     *backoff = Backoff::default();
-    interval
+    // The jitter keeps GitRepos that were created together from polling together.
+    interval.map(|interval| interval.mul_f64(rand::random_range(1.0..1.1)))
 }

@@ -1,9 +1,8 @@
 //! The ways in which one poll of a GitRepo can end.
 
 use tidegate_fetch::git::GitError;
-use tidegate_model::base::diagnostic::Diagnostic;
-use tidegate_model::error::ApiError;
 use tidegate_model::source::Scan;
+use tidegate_model::{ApiError, Diagnostic};
 use tidegate_runtime::hub::publish::Published;
 
 pub enum Outcome {

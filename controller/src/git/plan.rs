@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, GitRepo, GitRepoSpec};
 use tidegate_fetch::git::{Address, Scheme};
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::syntax;
 use tidegate_model::source::read_time;
 use tidegate_model::targeting::Criteria;
@@ -100,22 +100,9 @@ pub fn needs_retry(outcome: &Outcome) -> bool {
     }
 }
 
-#[derive(Debug, PartialEq)]
-pub enum NextPoll {
-    /// Not until the GitRepo changes or a webhook arrives.
-    Never,
-    After(Duration),
-    /// With a growing delay.
-    Retry {
-        longest: Duration,
-    },
-}
-
-pub fn next_poll(interval: Option<Duration>, outcome: &Outcome) -> NextPoll {
-    if needs_retry(outcome) {
-        return NextPoll::Retry { longest: interval.unwrap_or(LONGEST_RETRY).min(LONGEST_RETRY) };
-    }
-    interval.map_or(NextPoll::Never, NextPoll::After)
+/// The longest back-off before a retry. A retry is never later than the next poll would be.
+pub fn longest_backoff(interval: Option<Duration>) -> Duration {
+    interval.unwrap_or(LONGEST_RETRY).min(LONGEST_RETRY)
 }
 
 #[cfg(test)]
@@ -189,17 +176,18 @@ mod tests {
             scan: Box::new(Scan { transient, failures: vec![Default::default()], ..Scan::default() }),
             published: Published { has_transient_error, ..Published::default() },
         };
-        let short = Duration::from_secs(5);
-        for (interval, outcome, want) in [
-            (Some(short), unchanged(), NextPoll::After(short)),
-            (None, unchanged(), NextPoll::Never),
-            (Some(short), published(false, false), NextPoll::After(short)),
-            (Some(short), published(true, false), NextPoll::Retry { longest: short }),
-            (Some(short), published(false, true), NextPoll::Retry { longest: short }),
-            (Some(short * 100), down(), NextPoll::Retry { longest: LONGEST_RETRY }),
-            (None, down(), NextPoll::Retry { longest: LONGEST_RETRY }),
+        for (outcome, want) in [
+            (unchanged(), false),
+            (published(false, false), false),
+            (published(true, false), true),
+            (published(false, true), true),
+            (down(), true),
         ] {
-            assert_eq!(next_poll(interval, &outcome), want);
+            assert_eq!(needs_retry(&outcome), want);
+        }
+        let short = Duration::from_secs(5);
+        for (interval, want) in [(Some(short), short), (Some(short * 100), LONGEST_RETRY), (None, LONGEST_RETRY)] {
+            assert_eq!(longest_backoff(interval), want);
         }
     }
 }

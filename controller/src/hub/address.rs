@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kube::Config;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::syntax;
 use tidegate_runtime::kubeconfig::Access;
 

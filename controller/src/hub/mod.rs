@@ -24,7 +24,7 @@ use tidegate_api::{Bundle, labels};
 use tidegate_model::Key;
 use tidegate_model::relations::is_deleted;
 use tidegate_runtime::Caches;
-use tidegate_runtime::vitals::Vitals;
+use tidegate_runtime::probes::Probes;
 
 /// How long a summary waits for more changes, so that a burst costs one write.
 pub const COALESCE: Duration = Duration::from_millis(200);
@@ -41,7 +41,7 @@ pub struct Hub {
     pub agent_image: String,
     /// Whether the API server shortens the tokens that it issues.
     pub cuts_tokens: tokio::sync::OnceCell<bool>,
-    pub vitals: Arc<Vitals>,
+    pub probes: Arc<Probes>,
     pub pace: Pace,
     pub stopwatch: Stopwatch,
     pub caches: Caches,
@@ -61,41 +61,23 @@ impl Hub {
 
     /// Whether every cache has listed and is being watched. Until then, "not seen yet" would read as "deleted".
     pub fn is_current(&self) -> bool {
-        let Caches {
-            gitrepos,
-            bundles,
-            deployments,
-            contents,
-            secrets,
-            config_maps,
-            clusters,
-            groups,
-            mappings,
-            namespaces,
-            leases,
-            schedules,
-            tokens,
-            registrations,
-            restrictions,
-            policies,
-            reports: _,
-        } = &self.caches;
-        gitrepos.is_current()
-            && bundles.is_current()
-            && deployments.is_current()
-            && contents.is_current()
-            && secrets.is_current()
-            && config_maps.is_current()
-            && clusters.is_current()
-            && groups.is_current()
-            && mappings.is_current()
-            && namespaces.is_current()
-            && leases.is_current()
-            && schedules.is_current()
-            && tokens.is_current()
-            && registrations.is_current()
-            && restrictions.is_current()
-            && policies.is_current()
+        let caches = &self.caches;
+        caches.gitrepos.is_current()
+            && caches.bundles.is_current()
+            && caches.deployments.is_current()
+            && caches.contents.is_current()
+            && caches.secrets.is_current()
+            && caches.config_maps.is_current()
+            && caches.clusters.is_current()
+            && caches.groups.is_current()
+            && caches.mappings.is_current()
+            && caches.namespaces.is_current()
+            && caches.leases.is_current()
+            && caches.schedules.is_current()
+            && caches.tokens.is_current()
+            && caches.registrations.is_current()
+            && caches.restrictions.is_current()
+            && caches.policies.is_current()
     }
 
     pub async fn until_current(&self) {

@@ -4,8 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::{Mutex, RwLock};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Version;
 
 /// The latest attempt to read a GitRepo.

@@ -9,8 +9,8 @@ use tidegate_api::{AgentStatus, Cluster, ClusterDisplay, ClusterStatus, State};
 use tidegate_model::base::{names, support};
 use tidegate_model::relations::is_deleted;
 use tidegate_model::status::conditions::{STALLED, Verdict, WARNING};
-use tidegate_model::status::{Cause, Notice, Tally, conditions};
-use tidegate_model::variant::Recipe;
+use tidegate_model::status::{Cause, Notice, Tally, conditions, events};
+use tidegate_model::variant::ClusterTemplates;
 use tidegate_model::window::Phase;
 use tidegate_model::{Key, window};
 use tidegate_runtime::snapshot::targets::template_context;
@@ -46,7 +46,7 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     hub.until_current().await;
     let (agent, offline_at) = check_in(&hub, &namespace, &old.agent);
     let now = Timestamp::now();
-    let own = Recipe::default().window(&template_context(&cluster), &cluster.spec);
+    let own = ClusterTemplates::default().window(&template_context(&cluster), &cluster.spec);
     let mut parser = WindowParser::new(&hub.caches, now);
     let windows = own.and_then(|own| parser.of(&cluster, &hub.caches.facts_of(&cluster), own));
     let opening =
@@ -98,7 +98,8 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         return Ok(());
     }
     let is_new_spec = old.observed_generation != new.observed_generation;
-    let stored = overall::write(&hub, &*cluster, &old, &new, is_new_spec).await?;
+    let events = events::between(&old.conditions, &new.conditions, is_new_spec);
+    let stored = overall::write(&hub, &*cluster, &old, &new, events).await?;
     hub.caches.clusters.catch_up(stored.as_ref()).await;
     Ok(())
 }

@@ -10,7 +10,7 @@ use tidegate_model::Key;
 use tidegate_model::base::limits;
 use tidegate_model::relations::is_deleted;
 use tidegate_model::status::conditions::{ACCEPTED, GIT_POLLING, SYNCED, Verdict, WARNING};
-use tidegate_model::status::{Cause, Notice, Tally, conditions};
+use tidegate_model::status::{Cause, Notice, Tally, conditions, events};
 use tidegate_plan::bundle::Version;
 
 use super::overall::{self, Overall, OverallState};
@@ -156,7 +156,8 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         summary: bundles.tally.summary,
     };
     let is_new_input = old.observed_generation != new.observed_generation || old.commit != new.commit;
-    let stored = overall::write(&hub, &*repo, &old, &new, is_new_input).await?;
+    let events = events::between(&old.conditions, &new.conditions, is_new_input);
+    let stored = overall::write(&hub, &*repo, &old, &new, events).await?;
     hub.caches.gitrepos.catch_up(stored.as_ref()).await;
     Ok(())
 }

@@ -7,7 +7,7 @@ use tidegate_model::Key;
 use tidegate_model::base::limits;
 use tidegate_model::relations::is_offline;
 use tidegate_model::status::conditions::Verdict;
-use tidegate_model::status::{Cause, Notice, Tally};
+use tidegate_model::status::{Cause, Notice, Tally, events};
 use tidegate_model::targeting::selector;
 
 use super::cluster::PROCESSED;
@@ -68,7 +68,8 @@ pub async fn group(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         observed_generation: group.metadata.generation.unwrap_or_default(),
     };
     let is_new_spec = old.observed_generation != new.observed_generation;
-    let stored = overall::write(&hub, &*group, &old, &new, is_new_spec).await?;
+    let events = events::between(&old.conditions, &new.conditions, is_new_spec);
+    let stored = overall::write(&hub, &*group, &old, &new, events).await?;
     hub.caches.groups.catch_up(stored.as_ref()).await;
     Ok(())
 }

@@ -9,8 +9,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use kube::{Api, ResourceExt};
 use serde::Serialize;
-use tidegate_api::{BundleStatus, ClusterGroupStatus, ClusterStatus, Condition, GitRepoStatus, State};
-use tidegate_model::error::describe;
+use tidegate_api::{Condition, State};
+use tidegate_model::describe;
 use tidegate_model::status::conditions::{ERROR, READY, RECONCILING, STALLED, Verdict, WARNING};
 use tidegate_model::status::{Notice, Tally, conditions, events};
 use tidegate_plan::rollout::Hold;
@@ -113,36 +113,19 @@ impl Overall {
     }
 }
 
-/// A status whose changes are recorded as Events.
-pub trait Status: PartialEq + Serialize {
-    fn conditions(&self) -> &[Condition];
-}
-
-macro_rules! impl_status {
-    ($($status:ty),*) => {$(
-        impl Status for $status {
-            fn conditions(&self) -> &[Condition] {
-                &self.conditions
-            }
-        }
-    )*};
-}
-
-impl_status!(GitRepoStatus, BundleStatus, ClusterStatus, ClusterGroupStatus);
-
-/// Writes a status if it changed, and its Events. Returns what was stored. For `is_new_input`, see [`events::between`].
-pub async fn write<K: Kind<Scope = NamespaceResourceScope>, S: Status>(
+/// Writes a status if it changed, and then its Events. Returns what was stored.
+pub async fn write<K: Kind<Scope = NamespaceResourceScope>, S: PartialEq + Serialize>(
     hub: &Hub,
     object: &K,
     old: &S,
     new: &S,
-    is_new_input: bool,
+    events: Vec<events::Event>,
 ) -> kube::Result<Option<K>> {
     if old == new {
         return Ok(None);
     }
     let Some(stored) = write::replace_status(&hub.client, object, new).await? else { return Ok(None) };
-    for event in events::between(old.conditions(), new.conditions(), is_new_input) {
+    for event in events {
         // Events are best effort: losing one must not repeat the status write.
         if let Err(error) = record(hub, object, event).await {
             tracing::debug!("cannot record an Event: {}", describe(&error));

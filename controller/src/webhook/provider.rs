@@ -8,7 +8,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use k8s_openapi::ByteString;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use tidegate_model::error::ApiError;
+use tidegate_model::ApiError;
 
 /// Why a Secret does not authenticate a call. The message follows the Secret's name in the log. No call is retried.
 #[derive(Debug, thiserror::Error)]

@@ -12,10 +12,9 @@ use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::json;
 use tidegate_api::{GitRepo, labels};
-use tidegate_model::Key;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
-use tidegate_model::error::BoxError;
 use tidegate_model::status::conditions::exact_time;
+use tidegate_model::{BoxError, Key};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
 use tokio::task::{AbortHandle, spawn_blocking};
@@ -76,7 +75,7 @@ impl Receiver {
             if commits.is_empty() {
                 continue;
             }
-            if self.hub.vitals.is_leading() && self.hub.owns(&*repo) {
+            if self.hub.probes.is_leading() && self.hub.owns(&*repo) {
                 self.poll(&repo, commits);
             } else {
                 // The leader of the GitRepo's shard polls when this annotation changes.

@@ -13,8 +13,8 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tidegate_model::base::diagnostic::Diagnostic;
-use tidegate_runtime::vitals;
+use tidegate_model::Diagnostic;
+use tidegate_runtime::probes;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -47,7 +47,7 @@ struct Server {
 }
 
 pub async fn listen(address: Option<SocketAddr>) -> Result<Option<TcpListener>, Diagnostic> {
-    vitals::listen(address, "--webhook-listen").await
+    probes::listen(address, "--webhook-listen").await
 }
 
 pub async fn serve(hub: &Arc<Hub>, listener: Option<TcpListener>) {

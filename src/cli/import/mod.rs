@@ -19,7 +19,7 @@ use manifests::ManifestFile;
 use report::Report;
 use tidegate_model::base::object::text;
 
-use crate::cli::output::{Format, Shape};
+use crate::cli::output::{Format, ReportFormat};
 use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub struct Arguments {
     all_namespaces: bool,
     /// The format of the report
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
 }
 
 pub async fn run(Arguments { folder, all_namespaces, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
@@ -50,8 +50,8 @@ pub async fn run(Arguments { folder, all_namespaces, output }: &Arguments, hub: 
     write_private(folder, "copy.txt", &report.copy_list())?;
     write_private(folder, "report.txt", &report.text())?;
     output::result(&match output {
-        Shape::Text => report.text(),
-        Shape::Json => output::json(&report.json()),
+        ReportFormat::Text => report.text(),
+        ReportFormat::Json => output::json(&report.json()),
     })?;
     let shown = tidegate_view::text::quoted(&folder.display().to_string());
     output::note(format_args!(

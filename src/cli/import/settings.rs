@@ -81,11 +81,8 @@ fn cluster(object: &mut Value, report: &mut Report) {
     }
     if [text(object, "/metadata/namespace"), text(object, "/metadata/name")] == [LOCAL_WORKSPACE, "local"] {
         leave_out(object, "kubeConfigSecret");
-        report.add(
-            Differs,
-            object,
-            "its bundles go to the cluster that joins under this name, be it Fleet's hub or the new one",
-        );
+        let note = "its bundles go to the cluster that joins under this name, be it Fleet's hub or the new one";
+        report.add(Differs, object, note);
     }
     let Some(Cluster { spec, metadata, .. }) = parse(object, report) else { return };
     support::cluster(&spec).iter().for_each(|warning| report.add(Unsupported, object, warning));
@@ -93,11 +90,8 @@ fn cluster(object: &mut Value, report: &mut Report) {
     let namespace = Some(&spec.kube_config_secret_namespace).filter(|namespace| !namespace.is_empty()).unwrap_or(&own);
     report.copy(namespace, "secret", &spec.kube_config_secret);
     if !spec.kube_config_secret.is_empty() {
-        report.add(
-            Differs,
-            object,
-            "the hub installs its agent once the kubeconfig is copied, which must not lead through Fleet's hub",
-        );
+        let note = "the hub installs its agent once the kubeconfig is copied, which must not lead through Fleet's hub";
+        report.add(Differs, object, note);
     }
     if *namespace != own {
         report.add(

@@ -7,17 +7,15 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, Options};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names::sha256_hex;
-use tidegate_model::base::resources;
-use tidegate_model::base::resources::Files;
+use tidegate_model::base::resources::{self, Files};
 use tidegate_model::features::Features;
 use tidegate_model::manifest::chart::release_name;
 use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::targeting::Choice;
 use tidegate_model::variant::{Checked, Variant};
+use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::member::deletion::Forecast;
 use tidegate_render::preview;
 use tidegate_runtime::snapshot::targets::{self, Match, template_context};
@@ -65,38 +63,37 @@ impl<'a> Side<'a> {
             let mut variant =
                 tidegate_render::variant(&self.checked, &self.files, choice, self.scope.arguments.repository.settings)?;
             self.scope.caches.rules(&self.scope.request.namespace).confine(&mut variant.options)?;
-            let fixed =
-                (!variant.recipe.varies).then(|| variant.recipe.parcel(&template_context(&one.cluster))).transpose()?;
+            let fixed = (!variant.templates.varies)
+                .then(|| variant.templates.deployment_values(&template_context(&one.cluster)))
+                .transpose()?;
             let content =
                 json!([variant.rendered.objects, variant.rendered.chart, fixed, variant.options.downstream_resources]);
             let id = DeploymentId::new(&sha256_hex(content.to_string()), &variant.options);
             Ok((Rc::new(variant), id))
         });
         let (variant, id) = found.clone()?;
-        let own = variant.recipe.varies.then(|| variant.recipe.parcel(&template_context(&one.cluster))).transpose()?;
-        let id = own.map_or_else(|| id.clone(), |parcel| id.with_values(&sha256_hex(json!(parcel).to_string())));
+        let own = variant
+            .templates
+            .varies
+            .then(|| variant.templates.deployment_values(&template_context(&one.cluster)))
+            .transpose()?;
+        let id = own.map_or_else(|| id.clone(), |values| id.with_values(&sha256_hex(json!(values).to_string())));
         Ok(Some(Deployed { id: id.as_str().into(), variant }))
     }
 
     fn objects(&self, cluster: &Key, deployed: &Deployed, plan: &mut Plan) -> Result<Vec<Value>, Diagnostic> {
         let name = self.bundle.name_any();
         let member = &self.matches[cluster].cluster;
-        let reported = member
-            .status
-            .as_ref()
-            .map(|status| status.agent.kubernetes_version.as_str())
-            .filter(|version| !version.is_empty());
+        let reported = member.status.as_ref().map(|status| status.agent.kubernetes_version.as_str());
+        let reported = reported.filter(|version| !version.is_empty());
         let version = self.scope.arguments.repository.kube_version.as_deref().or(reported);
         let preview = preview::of(&name, &deployed.variant, &template_context(member), version)?;
-        let looks_up = deployed.variant.rendered.chart.as_ref().is_some_and(|chart| chart.mentions(&["lookup "]));
-        let is_random = deployed.variant.rendered.chart.as_ref().is_some_and(|chart| {
-            ["randAlpha", "genCA", "genSelfSigned", "uuidv4"].iter().any(|word| chart.mentions(&[word]))
-        });
-        let mut caveats: Vec<&str> = preview.caveats().iter().map(|caveat| caveat.message.as_str()).collect();
-        if looks_up {
+        let uses = |word| deployed.variant.rendered.chart.as_ref().is_some_and(|chart| chart.mentions(&[word]));
+        let mut caveats: Vec<&str> = preview.caveats.iter().map(|caveat| caveat.message.as_str()).collect();
+        if uses("lookup ") {
             caveats.push("the chart uses lookup, which finds nothing here");
         }
-        if is_random {
+        if ["randAlpha", "genCA", "genSelfSigned", "uuidv4"].into_iter().any(uses) {
             caveats.push("the chart makes random values, which differ each time");
         }
         if !deployed.variant.options.downstream_resources.is_empty() {

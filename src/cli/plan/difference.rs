@@ -79,7 +79,7 @@ pub fn between(old: Option<&Value>, new: Option<&Value>, forecast: &Forecast) ->
         (Some(old), None) => departure_action(&key, old, forecast),
         (None, new) => {
             manifest = new?.clone();
-            ("create", "")
+            ("create", String::new())
         }
     };
     let fingerprint = sha256_hex(json!([key, action, note, fields, manifest]).to_string());
@@ -87,32 +87,34 @@ pub fn between(old: Option<&Value>, new: Option<&Value>, forecast: &Forecast) ->
         mask_secret(&mut manifest, &mut fields);
     }
     let whole = old.xor(new).cloned().map(Rc::new);
-    Some(ObjectChange { key, action, note: note.into(), fields, manifest, fingerprint, whole })
+    Some(ObjectChange { key, action, note, fields, manifest, fingerprint, whole })
 }
 
 /// The action and its note, for an object whose `fields` change.
-fn update_action(old: &Value, new: &Value, fields: &[Field], forecast: &Forecast) -> (&'static str, &'static str) {
+fn update_action(old: &Value, new: &Value, fields: &[Field], forecast: &Forecast) -> (&'static str, String) {
     // Helm creates a hook anew at each run.
     let is_recreated = forecast.is_chart && is_hook(new);
     let changes_immutable = !is_recreated && fields.iter().any(|field| is_immutable(old, &field.path));
     let may_replace = matches!(forecast.of_replacement(old, new), Disposition::Delete(_));
     match (changes_immutable, may_replace) {
-        (true, true) => ("replace", "an immutable field changes"),
-        (true, false) => ("update", "the cluster will refuse this, as an immutable field changes"),
-        (false, true) => ("update", "it is deleted and created anew if one of these fields is immutable"),
-        (false, false) => ("update", ""),
+        (true, true) => ("replace", "an immutable field changes".into()),
+        (true, false) => ("update", "the cluster will refuse this, as an immutable field changes".into()),
+        (false, true) => ("update", "it is deleted and created anew if one of these fields is immutable".into()),
+        (false, false) => ("update", String::new()),
     }
 }
 
 /// The action and its note, for an object that leaves the bundle.
-fn departure_action(key: &ResourceKey, old: &Value, forecast: &Forecast) -> (&'static str, &'static str) {
+fn departure_action(key: &ResourceKey, old: &Value, forecast: &Forecast) -> (&'static str, String) {
     match forecast.of_departure(old) {
-        Disposition::Keep(reason) => ("keep", reason.explain()),
-        Disposition::Wait(WaitReason::StrandedVolume) => ("keep", "the bundle's namespace or release name changes"),
-        _ if object::is_namespace(key) => {
-            ("delete", "with all that is in it, if an agent created it and no other bundle uses it")
+        Disposition::Keep(reason) => ("keep", reason.to_string()),
+        Disposition::Wait(WaitReason::StrandedVolume) => {
+            ("keep", "the bundle's namespace or release name changes".into())
         }
-        _ => ("delete", ""),
+        _ if object::is_namespace(key) => {
+            ("delete", "with all that is in it, if an agent created it and no other bundle uses it".into())
+        }
+        _ => ("delete", String::new()),
     }
 }
 

@@ -26,9 +26,8 @@ use result::Plan;
 use scope::Scope;
 use tidegate_fetch::charts::Fetcher;
 use tidegate_fetch::git::{Checkout, Revision};
-use tidegate_model::base::diagnostic::Diagnostic;
-use tidegate_render::scan;
-use tidegate_render::scan::Tree;
+use tidegate_model::Diagnostic;
+use tidegate_render::scan::{self, Tree};
 use tidegate_view::load;
 
 use crate::cli::workdir::Workdir;

@@ -9,8 +9,7 @@ use tidegate_view::text::plain;
 use super::difference::{Field, ObjectChange};
 use super::result::{Group, Plan};
 use crate::cli::output::some_of;
-use crate::cli::style;
-use crate::cli::style::{ALARM, BAD, BUSY, GOOD, PLAIN, STRONG};
+use crate::cli::style::{self, ALARM, BAD, BUSY, GOOD, PLAIN, STRONG};
 
 /// GitHub takes a comment of 65,536 characters.
 const COMMENT_BYTES: usize = 60_000;

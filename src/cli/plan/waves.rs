@@ -12,8 +12,7 @@ use tidegate_model::status::Running;
 use tidegate_model::status::conditions::time;
 use tidegate_model::strategy::Strategy;
 use tidegate_plan::bundle::Target;
-use tidegate_plan::rollout;
-use tidegate_plan::rollout::{Hold, RolloutTarget};
+use tidegate_plan::rollout::{self, Hold, RolloutTarget};
 use tidegate_runtime::snapshot::windows::openings;
 
 const MAX_STEPS: usize = 200;

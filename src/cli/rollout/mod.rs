@@ -21,7 +21,7 @@ use tidegate_model::Key;
 use tidegate_model::source::renames;
 use tidegate_view::text::plain;
 
-use crate::cli::output::Shape;
+use crate::cli::output::ReportFormat;
 use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
@@ -96,14 +96,12 @@ pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
 /// The commit of the rollout that started last. Of a GitRepo, only what that brought is rolled back or tried again.
 fn latest_commit(bundles: &[Bundle]) -> String {
     let entries = bundles.iter().filter_map(|bundle| bundle.status.as_ref()?.rollout.history.first());
-    entries
-        .max_by_key(|entry| entry.started_at.parse::<Timestamp>().ok())
-        .map(|entry| entry.commit.clone())
-        .unwrap_or_default()
+    let latest = entries.max_by_key(|entry| entry.started_at.parse::<Timestamp>().ok());
+    latest.map(|entry| entry.commit.clone()).unwrap_or_default()
 }
 
 /// Makes the request of each Bundle that it applies to, and prints what became of each.
-async fn request(client: &Client, bundles: &[Bundle], action: &Action, shape: Shape) -> anyhow::Result<()> {
+async fn request(client: &Client, bundles: &[Bundle], action: &Action, format: ReportFormat) -> anyhow::Result<()> {
     let mut text = String::new();
     let mut items = Vec::new();
     let mut lost_race = false;
@@ -123,7 +121,7 @@ async fn request(client: &Client, bundles: &[Bundle], action: &Action, shape: Sh
         }
     }
     ensure!(!items.is_empty(), "nothing was done");
-    print(shape, &text, &items)?;
+    print(format, &text, &items)?;
     ensure!(!lost_race, "it was not done for every Bundle");
     Ok(())
 }
@@ -148,7 +146,11 @@ fn held_count(bundle: &Bundle) -> i64 {
     bundle.status.as_ref().map_or(0, |status| status.held_removals.count)
 }
 
-async fn approve_removals(client: &Client, bundles: &BTreeMap<String, Bundle>, shape: Shape) -> anyhow::Result<()> {
+async fn approve_removals(
+    client: &Client,
+    bundles: &BTreeMap<String, Bundle>,
+    format: ReportFormat,
+) -> anyhow::Result<()> {
     ensure!(!bundles.is_empty(), "no removal waits for approval");
     let mut text = String::new();
     let mut items = Vec::new();
@@ -158,12 +160,12 @@ async fn approve_removals(client: &Client, bundles: &BTreeMap<String, Bundle>, s
         text += &format!("{name}: {result}\n");
         items.push(json!({"name": name, "revision": rollout_of(bundle).revision, "result": result}));
     }
-    print(shape, &text, &items)
+    print(format, &text, &items)
 }
 
-fn print(shape: Shape, text: &str, items: &[Value]) -> anyhow::Result<()> {
-    Ok(match shape {
-        Shape::Text => output::result(text),
-        Shape::Json => output::result(&output::json(&json!({"bundles": items}))),
+fn print(format: ReportFormat, text: &str, items: &[Value]) -> anyhow::Result<()> {
+    Ok(match format {
+        ReportFormat::Text => output::result(text),
+        ReportFormat::Json => output::result(&output::json(&json!({"bundles": items}))),
     }?)
 }

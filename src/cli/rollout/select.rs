@@ -8,7 +8,7 @@ use tidegate_model::source::Source;
 use tidegate_runtime::hub::read;
 
 use super::decide::{commit_of, rollout_of};
-use crate::cli::output::Shape;
+use crate::cli::output::ReportFormat;
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -23,7 +23,7 @@ pub struct Selection {
     revision: Option<String>,
     /// The format
     #[arg(short, long, default_value = "text")]
-    pub output: Shape,
+    pub output: ReportFormat,
 }
 
 impl Selection {

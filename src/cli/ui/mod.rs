@@ -24,8 +24,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::cli::hub::Hub;
-use crate::cli::output;
-use crate::cli::output::Shape;
+use crate::cli::output::{self, ReportFormat};
 
 static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/cli/ui/assets");
 const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
@@ -42,7 +41,7 @@ pub struct Arguments {
     all_namespaces: bool,
     /// How to print the URL
     #[arg(short, long, default_value = "text")]
-    output: Shape,
+    output: ReportFormat,
 }
 
 fn loopback(text: &str) -> anyhow::Result<SocketAddr> {
@@ -86,7 +85,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
                 });
                 if is_first {
                     let url = format!("http://{address}/");
-                    output::result(&if arguments.output == Shape::Json {
+                    output::result(&if arguments.output == ReportFormat::Json {
                         output::json(&json!({"url": url}))
                     } else {
                         url + "\n"

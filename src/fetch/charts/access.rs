@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use globset::GlobBuilder;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::{paths, yaml};
 
 use super::cache::Key;

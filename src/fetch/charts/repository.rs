@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tidegate_model::base::diagnostic::suggestion;
 use tidegate_model::base::resources::Files;
+use tidegate_model::suggestion;
 use url::Url;
 
 use super::access::Identity;

@@ -1,7 +1,7 @@
 //! Decides which URLs `helmRepoURLRegex` allows credentials to go to.
 
 use regex::Regex;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use url::{Position, Url};
 
 /// A host that no pattern names, since it cannot exist.

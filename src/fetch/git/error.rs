@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 
 /// In the messages, "it" is the repository or its server. The caller adds the URL, masked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

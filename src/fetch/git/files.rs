@@ -2,8 +2,7 @@
 
 use tidegate_model::base::limits::{BUNDLE_BYTES, BUNDLE_FILES, FOLDER_DEPTH, SCAN_ENTRIES};
 use tidegate_model::base::resources::Files;
-use tidegate_render::scan;
-use tidegate_render::scan::{Entry, Tree};
+use tidegate_render::scan::{self, Entry, Tree};
 
 use super::address::Scheme;
 use super::error::GitError;

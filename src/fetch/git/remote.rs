@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use git2::{Direction, Remote, RemoteHead};
 use tidegate_api::GitRepoSpec;
-use tidegate_model::base::diagnostic::suggestion;
+use tidegate_model::suggestion;
 
 use super::error::GitError;
 use super::origin::Origin;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use git2::{FileMode, Oid, Repository};
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::secrets;
 use tidegate_render::scan::{Entry, Tree};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use ureq::RequestBuilder;
 use ureq::typestate::{WithBody, WithoutBody};
 use ureq::unversioned::resolver::DefaultResolver;

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use ureq::{Proxy, ProxyProtocol};
 use url::Url;
 

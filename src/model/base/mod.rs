@@ -1,6 +1,5 @@
-//! The basics that the rest of the model uses: names, objects, files, YAML, limits and messages.
+//! The basics that the rest of the model uses: names, objects, files, YAML and limits.
 
-pub mod diagnostic;
 pub mod gzip;
 pub mod limits;
 pub mod names;

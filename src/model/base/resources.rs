@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tidegate_api::BundleResource;
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::paths::clean;
 use crate::base::{gzip, limits};
+use crate::diagnostic::Diagnostic;
 
 /// A bundle's files, by their path within it.
 pub type Files = BTreeMap<String, Vec<u8>>;

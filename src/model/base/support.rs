@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::json;
 use tidegate_api::{ClusterSpec, GitRepoSpec, HelmOptions, Options};
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::{limits, syntax};
+use crate::diagnostic::Diagnostic;
 
 /// Those of `fields` that are set. `fields` are dotted paths with spaces between them.
 fn set_fields<'a>(spec: &impl Serialize, fields: &'a str) -> Vec<&'a str> {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::names::is_lower_alphanumeric;
+use crate::diagnostic::Diagnostic;
 
 /// Whether `text` has 1 to 63 characters. All must pass `is_edge`, except that those in `inner` may stand inside.
 fn is_word(text: &str, is_edge: fn(char) -> bool, inner: &str) -> bool {

@@ -4,7 +4,7 @@
 
 use semver::{BuildMetadata, Prerelease, Version};
 
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 /// The version in `text`, which may start with `v` and may lack its minor and patch numbers.
 ///

@@ -7,8 +7,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::fields;
-use super::fields::Path;
+use super::fields::{self, Path};
 use crate::base::names::sha256_hex;
 use crate::base::{object, pointer};
 use crate::manifest::kinds;
@@ -22,9 +21,9 @@ const RELOADER: &str = "Reloader";
 /// Hashes of the fields that the server stored differently from how we sent them, and one of the whole body. While a
 /// field still has that value, it has not drifted. A dry run cannot show this for a webhook that acts only on creation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Imprint(BTreeSet<String>);
+pub struct ServerMutations(BTreeSet<String>);
 
-impl Imprint {
+impl ServerMutations {
     pub fn of(sent: &Value, response: &Value, manager: &str) -> Self {
         let adjusted = fields::leaves(fields::applied(response, manager)).into_iter().filter_map(|path| {
             let value_in = |object| fields::locate(object, &path).map(|(_, value)| value);
@@ -53,7 +52,7 @@ fn body(object: &Value) -> Value {
 /// Undoes drift in a copy of a live object: each field that we apply gets the value that it has in a dry run of our
 /// apply. Fields that a webhook adds on each write are not ours, so they stay as they are.
 pub struct Restore<'a> {
-    imprint: &'a Imprint,
+    mutations: &'a ServerMutations,
     path: Path<'a>,
     /// The fields that got another value.
     changed: Vec<Path<'a>>,
@@ -61,8 +60,8 @@ pub struct Restore<'a> {
 
 impl<'a> Restore<'a> {
     /// Changes `object`, and returns the paths that differed.
-    pub fn run(object: &mut Value, dry_run: &'a Value, manager: &str, imprint: &'a Imprint) -> Vec<Path<'a>> {
-        let mut restore = Self { imprint, path: Vec::new(), changed: Vec::new() };
+    pub fn run(object: &mut Value, dry_run: &'a Value, manager: &str, mutations: &'a ServerMutations) -> Vec<Path<'a>> {
+        let mut restore = Self { mutations, path: Vec::new(), changed: Vec::new() };
         let set = fields::applied(dry_run, manager);
         // An aggregated API need not track fields.
         if set.is_null() {
@@ -94,7 +93,7 @@ impl<'a> Restore<'a> {
                     }
                 }
             }
-            (object, _) if self.imprint.0.contains(&field_hash(&self.path, object)) => {}
+            (object, _) if self.mutations.0.contains(&field_hash(&self.path, object)) => {}
             _ => {
                 self.changed.push(self.path.clone());
                 object.clone_from(desired);

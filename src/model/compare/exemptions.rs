@@ -4,8 +4,8 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 use tidegate_api::{ComparePatch, DiffOptions, ResourceKey};
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::{limits, object, pointer, secrets};
+use crate::diagnostic::Diagnostic;
 
 /// The `comparePatches` of a deployment, checked.
 #[derive(Debug, Default)]

@@ -6,6 +6,6 @@ pub mod fields;
 mod preserve;
 pub mod readback;
 
-pub use changes::{Addition, Imprint, Restore, additions, managers};
+pub use changes::{Addition, Restore, ServerMutations, additions, managers};
 pub use exemptions::{Exemptions, comparable};
-pub use preserve::spare;
+pub use preserve::keep_live_fields;

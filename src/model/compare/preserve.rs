@@ -10,7 +10,7 @@ use crate::base::pointer::{is_within, join};
 
 /// `manifest` with the live values at `pointers`, which point into `live`. `previous` is the manifest that was
 /// applied before.
-pub fn spare(manifest: &Value, previous: &Value, live: &Value, pointers: &[String]) -> Value {
+pub fn keep_live_fields(manifest: &Value, previous: &Value, live: &Value, pointers: &[String]) -> Value {
     let paths = fields::sets(live).flat_map(|(_, set)| fields::leaves(set));
     let atomic =
         paths.filter_map(|path| fields::locate(live, &path)).filter(|(_, value)| value.is_array() || value.is_object());
@@ -109,7 +109,7 @@ mod tests {
             ("", "kind: A, a: 1", "kind: A, a: 1", "kind: B, a: 5", "kind: A, a: 5"),
         ] {
             let object = |fields: &str| parse(&format!("{{{fields}}}"));
-            let result = super::spare(
+            let result = super::keep_live_fields(
                 &object(manifest),
                 &object(previous),
                 &object(&format!("{live}, {owned}")),

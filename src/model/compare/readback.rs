@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use tidegate_api::ReadBack;
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::pointer::is_within;
 use crate::base::{limits, object};
+use crate::diagnostic::Diagnostic;
 
 /// The only parts of a Secret that may leave the member. Any annotation could embed its data.
 const PUBLIC_SECRET_FIELDS: [&str; 12] = [

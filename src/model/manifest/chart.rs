@@ -5,12 +5,12 @@ use serde_json::Value;
 use tidegate_api::{HelmOptions, Options};
 
 use super::kustomization::Kustomization;
-use crate::base::diagnostic::Diagnostic;
 use crate::base::names::sha256_hex;
 use crate::base::object::text;
 use crate::base::paths::clean;
 use crate::base::resources::{Files, as_list};
 use crate::base::{gzip, limits, names, secrets};
+use crate::diagnostic::Diagnostic;
 use crate::manifest::document::Manifest;
 
 pub const CHART_FILE: &str = "Chart.yaml";

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::object::text;
+use crate::diagnostic::Diagnostic;
 
 /// An object, with the file and line that define it.
 #[derive(Debug)]
@@ -15,7 +15,7 @@ pub struct Manifest {
 
 impl Manifest {
     /// An error or a warning at this object's file and line.
-    pub fn says(&self, message: impl Into<String>) -> Diagnostic {
+    pub fn diagnostic(&self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(message).in_file(&self.file).at_line(self.line)
     }
 
@@ -33,31 +33,28 @@ impl Manifest {
         let is_typed = |value: &Value| !value["apiVersion"].is_null() || !value["kind"].is_null();
         match &self.value {
             Value::Array(items) if items.iter().any(is_typed) => {
-                return Err(
-                    self.says("objects cannot stand in a bare list; separate them with \"---\", or use a v1 List")
-                );
+                return Err(self
+                    .diagnostic("objects cannot stand in a bare list; separate them with \"---\", or use a v1 List"));
             }
             Value::Array(_) | Value::Object(_) if !is_typed(&self.value) => {
-                warnings.push(
-                    self.says(
-                        "skipped: it has neither apiVersion nor kind; add them, or list the file in .fleetignore",
-                    ),
-                );
+                warnings.push(self.diagnostic(
+                    "skipped: it has neither apiVersion nor kind; add them, or list the file in .fleetignore",
+                ));
                 return Ok(());
             }
             Value::Object(_) => {}
-            _ => return Err(self.says("the document is not a map; fix it, or list the file in .fleetignore")),
+            _ => return Err(self.diagnostic("the document is not a map; fix it, or list the file in .fleetignore")),
         }
         for (field, other) in [("apiVersion", "kind"), ("kind", "apiVersion")] {
             if self.value[field].as_str().is_none_or(str::is_empty) {
-                return Err(self.says(format!("the document has {other} but no {field}; add it")));
+                return Err(self.diagnostic(format!("the document has {other} but no {field}; add it")));
             }
         }
         let is_list = text(&self.value, "/kind").ends_with("List") || self.value["metadata"]["name"].is_null();
         if is_list && let Some(items @ (Value::Array(_) | Value::Null)) = self.value.get_mut("items").map(Value::take) {
             return self.unfold_items(items, found, warnings);
         }
-        self.check().map_err(|error| self.says(error.message))?;
+        self.check().map_err(|error| self.diagnostic(error.message))?;
         found.push(self);
         Ok(())
     }

@@ -5,8 +5,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 use super::kinds;
-use crate::base::diagnostic::Diagnostic;
 use crate::base::object;
+use crate::diagnostic::Diagnostic;
 
 /// Base64 as the API server decodes it.
 const AS_IN_GO: GeneralPurpose =

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{kinds, strategic};
-use crate::base::diagnostic::{Diagnostic, suggestion};
 use crate::base::resources::Files;
 use crate::base::yaml::Document;
 use crate::base::{object, yaml};
+use crate::diagnostic::{Diagnostic, suggestion};
 
 pub const OVERLAYS: &str = "overlays/";
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use tidegate_api::{ObjectPatch, Options, PatchOperation, ResourceKey};
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::object;
+use crate::diagnostic::Diagnostic;
 use crate::manifest::document::Manifest;
 
 fn patch_error(index: usize, message: &str) -> Diagnostic {

@@ -6,9 +6,8 @@ use serde_json::Value;
 use tidegate_api::{Options, ResourceKey};
 
 use super::kinds;
-use crate::base::diagnostic::Diagnostic;
-use crate::base::object;
-use crate::base::object::text;
+use crate::base::object::{self, text};
+use crate::diagnostic::Diagnostic;
 
 /// Which kinds are namespaced, as far as that is known without a cluster: the built-in kinds, and those of a bundle's
 /// own CRDs, which this holds by group and kind.

@@ -19,6 +19,11 @@ pub fn is_part_of_agent(object: &Value) -> bool {
     object["metadata"]["annotations"][labels::PART_OF_AGENT] == "true"
 }
 
+/// For an object that cannot be read: whether it has one of the names that the agent's chart gives.
+pub fn may_be_part_of_agent(key: &ResourceKey) -> bool {
+    key.name.starts_with("tidegate-agent") || key.name.starts_with("tidegate-member-")
+}
+
 /// Whether the object asks never to be deleted. The agent's own prune protection does not count.
 pub fn is_kept(live: &Value) -> bool {
     let annotations = &live["metadata"]["annotations"];

@@ -1,9 +1,8 @@
 //! Picks the manifests of a raw YAML bundle.
 
-use super::overlay;
-use super::overlay::OVERLAYS;
-use crate::base::diagnostic::Diagnostic;
+use super::overlay::{self, OVERLAYS};
 use crate::base::resources::Files;
+use crate::diagnostic::Diagnostic;
 use crate::manifest::document::Manifest;
 
 /// A folder with one of these is a bundle or a chart of its own.

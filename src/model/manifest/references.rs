@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::resources::Files;
 use crate::base::{limits, yaml};
+use crate::diagnostic::Diagnostic;
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// The file that holds a chart's output for a kustomization on top of it.

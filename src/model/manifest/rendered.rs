@@ -8,8 +8,8 @@ use tidegate_api::{Options, ResourceKey};
 use super::chart::Chart;
 use super::document::Manifest;
 use super::{kinds, normalize, placement};
-use crate::base::diagnostic::Diagnostic;
 use crate::base::object::{self, ObjectId};
+use crate::diagnostic::Diagnostic;
 
 #[derive(Debug, Default)]
 pub struct Rendered {
@@ -43,16 +43,17 @@ pub fn arrange(
     for mut manifest in manifests {
         let written = object::key(&manifest.value);
         let key = placement::place(&written, options, scopes.is_namespaced(&written).unwrap_or(true))
-            .map_err(|error| manifest.says(error.message))?;
+            .map_err(|error| manifest.diagnostic(error.message))?;
         if !written.namespace.is_empty() && !key.namespace.is_empty() && key.namespace != written.namespace {
-            warnings.push(manifest.says(format!("{written} is moved to {}, which `namespace` names", key.namespace)));
+            warnings
+                .push(manifest.diagnostic(format!("{written} is moved to {}, which `namespace` names", key.namespace)));
         }
         if object::is_secret(&key) {
             normalize::for_apply(&mut manifest.value.clone())
-                .map_err(|error| manifest.says(format!("{key}: {error}")))?;
+                .map_err(|error| manifest.diagnostic(format!("{key}: {error}")))?;
         }
         let notes = normalize::dedupe_env(&mut manifest.value);
-        warnings.extend(notes.iter().map(|note| manifest.says(format!("{key}: {note}"))));
+        warnings.extend(notes.iter().map(|note| manifest.diagnostic(format!("{key}: {note}"))));
         let slot = (kinds::apply_rank(&key), ObjectId::from(&key));
         if let Some((_, earlier)) = arranged.get(&slot) {
             let location = if earlier.file.is_empty() {
@@ -60,7 +61,7 @@ pub fn arrange(
             } else {
                 format!("at {}:{}", earlier.file, earlier.line)
             };
-            warnings.push(manifest.says(format!("{key} is also defined {location}; the last one wins")));
+            warnings.push(manifest.diagnostic(format!("{key} is also defined {location}; the last one wins")));
         }
         arranged.insert(slot, (key, manifest));
     }

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::object::text;
+use crate::diagnostic::Diagnostic;
 
 type Fields = Map<String, Value>;
 

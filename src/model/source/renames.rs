@@ -10,8 +10,7 @@ use tidegate_api::{Bundle, BundleSpec, Options, labels};
 use crate::base::names::sha256_hex;
 use crate::base::object::text;
 use crate::base::{resources, yaml};
-use crate::manifest::chart;
-use crate::manifest::chart::{CHART_FILE, release_name};
+use crate::manifest::chart::{self, CHART_FILE, release_name};
 use crate::targeting::merge;
 
 /// The Bundle's own options, and those with each target's merged in.

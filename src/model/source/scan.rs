@@ -6,8 +6,8 @@ use kube::ResourceExt;
 use tidegate_api::Bundle;
 
 use super::annotations::folder_of;
-use crate::base::diagnostic::Diagnostic;
 use crate::base::yaml::Lines;
+use crate::diagnostic::Diagnostic;
 
 /// What a search of a tree for bundles found.
 #[derive(Debug, Default)]
@@ -18,7 +18,7 @@ pub struct Scan {
     /// The folders that hold nothing to deploy.
     pub empty: Vec<String>,
     /// Why the search may have missed bundles. While there is any, none may be deleted.
-    pub doubts: Vec<Diagnostic>,
+    pub search_errors: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
     /// Some failure may clear with no new commit, such as a chart repository that is down.
     pub transient: bool,
@@ -29,11 +29,11 @@ pub struct Scan {
 impl Scan {
     /// Whether every bundle folder was found, so that a Bundle with no folder is known to be gone.
     pub fn is_search_complete(&self) -> bool {
-        self.doubts.is_empty()
+        self.search_errors.is_empty()
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.doubts.iter().chain(self.failures.iter().map(|(_, error)| error))
+        self.search_errors.iter().chain(self.failures.iter().map(|(_, error)| error))
     }
 
     /// Turns a message about one of the Bundles into one with a path and, if it is about an option, a line.

@@ -15,7 +15,7 @@ pub struct Event {
     pub message: String,
 }
 
-/// `is_new_input`: the object has a new spec or commit, so a problem with the same cause as before is a new one.
+/// `is_new_input`: the object has a new spec or commit, so a problem or a warning with the same cause as before is a new one.
 pub fn between(old: &[Condition], new: &[Condition], is_new_input: bool) -> Vec<Event> {
     let with_new_reason = |type_| {
         let old_reason = find(old, type_).map_or("", |old| &old.reason);
@@ -25,11 +25,11 @@ pub fn between(old: &[Condition], new: &[Condition], is_new_input: bool) -> Vec<
         let old_causes = find(old, type_).filter(|old| old.is_true()).map(|old| &old.causes);
         find(new, type_).filter(|new| new.is_true() && Some(&new.causes) != old_causes)
     };
-    let is_stalled = find(new, STALLED).is_some_and(Condition::is_true);
-    let has_new_problem = with_new_causes(STALLED).is_some() || (is_stalled && is_new_input);
+    let renewed =
+        |type_| if is_new_input { find(new, type_).filter(|new| new.is_true()) } else { with_new_causes(type_) };
     // The message of `Ready` includes the problem.
-    let state = if has_new_problem { find(new, READY) } else { with_new_reason(READY) };
-    let changed = [state, with_new_reason(RECONCILING), with_new_causes(WARNING), with_new_causes(EXPEDITED)];
+    let state = if renewed(STALLED).is_some() { find(new, READY) } else { with_new_reason(READY) };
+    let changed = [state, with_new_reason(RECONCILING), renewed(WARNING), with_new_causes(EXPEDITED)];
     changed.into_iter().flatten().map(event).collect()
 }
 

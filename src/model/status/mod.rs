@@ -9,5 +9,5 @@ mod summary;
 mod tests;
 
 pub use notice::{Cause, Notice};
-pub use report::{Report, Running, awaits_receivers, has_begun, is_too_late, running, state};
+pub use report::{Report, Running, awaits_receivers, has_begun, is_too_late, message, running, state};
 pub use summary::{StateCount, Tally, add_counts, breakdown};

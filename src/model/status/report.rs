@@ -5,8 +5,7 @@ use tidegate_api::{
     BundleDeploymentSpec, BundleDeploymentStatus, ModifiedStatus, NonReadyStatus, ResourceCounts, State,
 };
 
-use super::conditions;
-use super::conditions::{DEPLOYED, MONITORED};
+use super::conditions::{self, DEPLOYED, MONITORED};
 use crate::base::limits;
 
 /// What a cluster runs of a bundle.
@@ -23,6 +22,12 @@ pub enum Running {
 fn failure(status: &BundleDeploymentStatus) -> Option<&str> {
     let deployed = conditions::find(&status.conditions, DEPLOYED)?;
     (deployed.reason == conditions::ERROR).then_some(&deployed.message)
+}
+
+/// What the agent says of applying its revision or, failing that, of watching it.
+pub fn message(status: &BundleDeploymentStatus) -> Option<&str> {
+    let found = [DEPLOYED, MONITORED].into_iter().filter_map(|type_| conditions::find(&status.conditions, type_));
+    found.map(|condition| condition.message.as_str()).find(|message| !message.is_empty())
 }
 
 /// Whether the agent has something to delete, and waits for the hub to clear the pending receivers in `spec.heirs`.
@@ -98,13 +103,13 @@ pub struct Report {
 impl Report {
     pub fn new(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> Self {
         let state = state(spec, status);
-        let with_text = |type_| conditions::find(&status.conditions, type_).filter(|found| !found.message.is_empty());
-        let message = with_text(DEPLOYED).or(with_text(MONITORED)).map_or("", |condition| &condition.message);
+        let message = message(status).unwrap_or_default();
+        let deployed = conditions::find(&status.conditions, DEPLOYED);
         let mut report = Self { state, removing: spec.remove, ..Self::default() };
         // With nothing promoted, the hold's message reports the suspension.
         if !status.suspended.is_empty() && state != State::Pending {
             report.notice = limits::cut(&status.suspended, limits::DETAIL_BYTES);
-        } else if with_text(DEPLOYED).is_some_and(|found| found.reason == conditions::HANDING_OVER) {
+        } else if deployed.is_some_and(|found| found.reason == conditions::HANDING_OVER) {
             report.notice = limits::cut(message, limits::DETAIL_BYTES);
         }
         let message = if message.is_empty() { &status.suspended } else { message };

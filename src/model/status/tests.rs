@@ -55,7 +55,8 @@ fn an_event_follows_a_new_cause_and_never_a_new_wording() {
         (STALLED, &[(Cause::Fetch, "port 2 is closed")][..], false, None),
         (STALLED, &[(Cause::Fetch, "port 1 is closed")], true, Some(STALLED)),
         (STALLED, &[(Cause::Halted, "port 1 is closed")], false, Some(STALLED)),
-        (WARNING, &[(Cause::Fetch, "port 2 is closed")], true, None),
+        (WARNING, &[(Cause::Fetch, "port 2 is closed")], false, None),
+        (WARNING, &[(Cause::Fetch, "port 2 is closed")], true, Some(WARNING)),
         (WARNING, &[(Cause::Fetch, "a"), (Cause::Fetch, "b")], false, Some(WARNING)),
     ] {
         let found = events::between(&conditions(type_, &before), &conditions(type_, after), is_new_input);

@@ -5,10 +5,10 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use tidegate_api::{AnyMap, Bundle, BundleResource, BundleSpec, Content};
 
-use super::values::Sealed;
+use super::values::PackedValues;
 use super::{Payload, values};
-use crate::base::diagnostic::Diagnostic;
 use crate::base::{limits, resources};
+use crate::diagnostic::Diagnostic;
 
 /// The objects that one Bundle is stored as.
 pub struct Parts {
@@ -52,7 +52,7 @@ fn shrink_files(spec: &mut BundleSpec, key: &[u8]) -> Result<Vec<Content>, Diagn
             return Ok(Vec::new());
         }
     }
-    let contents = Payload { resources: std::mem::take(&mut spec.resources), ..Payload::default() }.seal(key)?;
+    let contents = Payload { resources: std::mem::take(&mut spec.resources), ..Payload::default() }.to_contents(key)?;
     spec.contents_id = contents[0].name_any();
     Ok(contents)
 }
@@ -66,7 +66,7 @@ impl Parts {
         let mut secret = None;
         bundle.spec.values_hash.clear();
         if values.iter().any(|values| !values.0.is_empty()) {
-            let packed = Sealed::new(&BundleValues { values }, &key)?;
+            let packed = PackedValues::new(&BundleValues { values }, &key)?;
             secret = Some(packed.secret(&bundle.namespace().unwrap_or_default()));
             bundle.spec.values_hash = packed.hash;
         }

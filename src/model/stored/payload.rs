@@ -7,9 +7,9 @@ use tidegate_api::{BundleResource, Content, ContentFields};
 
 use super::hash::keyed_hash;
 use super::versioned;
-use crate::base::diagnostic::Diagnostic;
 use crate::base::names::sha256_hex;
 use crate::base::{gzip, limits};
+use crate::diagnostic::Diagnostic;
 use crate::manifest::chart::Chart;
 
 /// `s-` and 61 digits.
@@ -42,7 +42,7 @@ impl versioned::Format for Payload {
 impl Payload {
     /// The Contents that store this payload. Agents may get Contents but not list them, and the name is a keyed hash,
     /// so only an agent whose deployment names it can read it.
-    pub fn seal(&self, key: &[u8]) -> Result<Vec<Content>, Diagnostic> {
+    pub fn to_contents(&self, key: &[u8]) -> Result<Vec<Content>, Diagnostic> {
         let json = versioned::write(self);
         if json.len() > limits::PAYLOAD_BYTES {
             let limit = limits::PAYLOAD_BYTES >> 20;
@@ -62,7 +62,7 @@ impl Payload {
         Ok(chunks)
     }
 
-    /// The name that [`Self::seal`] gives the first Content.
+    /// The name that [`Self::to_contents`] gives the first Content.
     pub fn name(&self, key: &[u8]) -> String {
         name_of(key, &versioned::write(self))
     }

@@ -11,7 +11,7 @@ fn payload() -> Payload {
     Payload { objects: vec![parse("{kind: ConfigMap, apiVersion: v1, metadata: {name: a}}")], ..Payload::default() }
 }
 
-fn open(chunks: &[Content]) -> Result<Payload, crate::base::diagnostic::Diagnostic> {
+fn open(chunks: &[Content]) -> Result<Payload, crate::diagnostic::Diagnostic> {
     Payload::open(
         &chunks.iter().flat_map(|chunk| chunk.spec.content.0.clone()).collect::<Vec<_>>(),
         &chunks[0].spec.sha256sum,
@@ -21,14 +21,14 @@ fn open(chunks: &[Content]) -> Result<Payload, crate::base::diagnostic::Diagnost
 #[test]
 fn names_and_ids_never_change() {
     assert_eq!(
-        payload().seal(b"key").unwrap()[0].name_any(),
+        payload().to_contents(b"key").unwrap()[0].name_any(),
         "s-a8a6e57e35ce4c5e9abe506810fb1be326b7553dbb5ed5e1c7d0575c5a351"
     );
     assert_ne!(payload().name(b"key"), payload().name(b"another key"));
     let id = DeploymentId::new("s-1", &parse("{namespace: web, forceSyncGeneration: 2}"));
     assert_eq!(id.as_str(), "s-1:ed915210b3053dcb58de64514f5672e149fdf44a837b95462eb954f406566368");
     assert_eq!(
-        values::Sealed::new(&parse::<crate::variant::Parcel>("{values: {a: 1}}"), b"key").unwrap().hash,
+        values::PackedValues::new(&parse::<crate::variant::DeploymentValues>("{values: {a: 1}}"), b"key").unwrap().hash,
         "fa11ec72b671b6420aa32f3e4ddafd4bb6593137"
     );
 }
@@ -43,7 +43,7 @@ fn options_that_change_no_object_change_no_id() {
 
 #[test]
 fn only_whole_content_of_a_known_version_opens() {
-    let chunks = payload().seal(b"key").unwrap();
+    let chunks = payload().to_contents(b"key").unwrap();
     assert_eq!(open(&chunks), Ok(payload()));
     assert!(Payload::open(&chunks[0].spec.content.0, "0").unwrap_err().message.contains("damaged"));
     let refusal = versioned::read::<Payload>(br#"{"version": 2}"#);

@@ -7,9 +7,9 @@ use tidegate_api::labels;
 
 use super::hash::keyed_hash;
 use super::versioned;
-use crate::base::diagnostic::Diagnostic;
 use crate::base::names::sha256_hex;
 use crate::base::{gzip, limits};
+use crate::diagnostic::Diagnostic;
 
 const HASH_DIGITS: usize = 40;
 const DATA_KEY: &str = "json.gz";
@@ -21,14 +21,14 @@ pub fn secret_name(hash: &str) -> String {
 
 /// Values as compressed JSON, ready to be stored in a Secret. They are not encrypted.
 #[derive(Debug, PartialEq)]
-pub struct Sealed {
+pub struct PackedValues {
     /// Keyed, so that it does not help to guess a password among the values.
     pub hash: String,
     sha256sum: String,
     packed: Vec<u8>,
 }
 
-impl Sealed {
+impl PackedValues {
     pub fn new(values: &impl versioned::Format, key: &[u8]) -> Result<Self, Diagnostic> {
         let json = versioned::write(values);
         let packed = gzip::pack(&json);

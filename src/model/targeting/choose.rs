@@ -7,7 +7,7 @@ use tidegate_api::{BundleSpec, CustomizationMode, Options};
 
 use super::matcher::{ClusterFacts, Criteria};
 use super::merge;
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 /// The entries of `targets` whose options a cluster gets, in order. Equal choices give equal options.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

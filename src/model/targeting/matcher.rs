@@ -8,7 +8,7 @@ use kube::core::{Selector, SelectorExt};
 use tidegate_api::{ClusterGroup, Matcher, labels};
 
 use super::selector;
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 /// What targeting sees of a ClusterGroup.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -6,8 +6,8 @@
 use serde_json::{Map, Value};
 use tidegate_api::Options;
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::yaml;
+use crate::diagnostic::Diagnostic;
 
 /// How an option merges, where it does not follow the general rule.
 enum Rule {

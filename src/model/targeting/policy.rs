@@ -4,8 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use serde_json::json;
 use tidegate_api::{GitRepoSpec, Options, PolicyFields, RestrictionFields};
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::syntax::matches_whole;
+use crate::diagnostic::Diagnostic;
 use crate::targeting::selector;
 
 /// Tidegate's own service accounts. They are administrators, and share a namespace with the tenants' accounts.

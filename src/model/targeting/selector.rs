@@ -3,8 +3,8 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::syntax;
+use crate::diagnostic::Diagnostic;
 
 pub fn parse(selector: &LabelSelector) -> Result<Selector, Diagnostic> {
     for (key, value) in selector.match_labels.iter().flatten() {

@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 use gotmpl::Value;
 
 /// Roughly, the bytes that may be read and made.

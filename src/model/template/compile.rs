@@ -10,7 +10,7 @@ use gotmpl::parse::{
 };
 
 use super::{budget, functions};
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 /// What starts an action, in position of Go's `{{`.
 pub const OPEN: &str = "${";

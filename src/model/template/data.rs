@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 use gotmpl::Value;
 use serde_json::Value as Json;
 

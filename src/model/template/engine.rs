@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use gotmpl::{MissingKey, Template, TemplateError, Value};
 
 use super::{compile, context, functions};
-use crate::base::diagnostic::{Diagnostic, suggestion};
+use crate::diagnostic::{Diagnostic, suggestion};
 
 /// How much longer than its source the output of a template may be.
 const OUTPUT_BYTES: usize = 1 << 20;

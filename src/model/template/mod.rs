@@ -20,7 +20,7 @@ use serde_json::{Map, Value};
 use tidegate_api::HelmOptions;
 use walk::{LABEL_PREFIX, Path, Walk};
 
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 const VALUES: Path = Path::Field("helm.values");
 const TEMPLATE_VALUES: Path = Path::Field("helm.templateValues");

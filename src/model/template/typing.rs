@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::yaml;
+use crate::diagnostic::Diagnostic;
 
 /// The value of the string `source`, whose templates gave `output`.
 pub fn scalar(source: &str, output: String) -> Result<Value, Diagnostic> {

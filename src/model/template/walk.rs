@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 use super::compile::OPEN;
 use super::context::Context;
 use super::{budget, engine, typing};
-use crate::base::diagnostic::Diagnostic;
 use crate::base::limits;
+use crate::diagnostic::Diagnostic;
 
 /// A string that starts with this stands for the label that the rest names.
 pub const LABEL_PREFIX: &str = "global.fleet.clusterLabels.";

@@ -2,9 +2,9 @@
 
 use tidegate_api::{BundleSpec, Options};
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::syntax;
 use crate::compare::{self, readback};
+use crate::diagnostic::Diagnostic;
 use crate::strategy::Strategy;
 use crate::targeting::{Choice, Criteria, Targeting, selector};
 

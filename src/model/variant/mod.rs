@@ -8,14 +8,14 @@ mod per_cluster;
 use std::mem::take;
 
 pub use checked::Checked;
-pub use per_cluster::{Parcel, Recipe};
+pub use per_cluster::{ClusterTemplates, DeploymentValues};
 use serde_json::json;
 use tidegate_api::{HelmOptions, Options};
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::paths::clean;
 use crate::base::resources::Files;
 use crate::base::support;
+use crate::diagnostic::Diagnostic;
 use crate::manifest::Rendered;
 use crate::targeting::merge;
 use crate::template;
@@ -24,7 +24,7 @@ pub struct Variant {
     /// The options that the agent acts on. What only the hub uses is left out, so that changing it writes nothing.
     pub options: Options,
     /// The options that the hub evaluates for each cluster.
-    pub recipe: Recipe,
+    pub templates: ClusterTemplates,
     pub rendered: Rendered,
 }
 
@@ -34,11 +34,11 @@ impl Variant {
         let is_chart = rendered.chart.is_some();
         rendered.warnings.extend(support::options(&options, is_chart));
 
-        let mut recipe = Recipe::with_window_of(&options);
-        recipe.patches = take(&mut options.patches);
+        let mut templates = ClusterTemplates::with_window_of(&options);
+        templates.patches = take(&mut options.patches);
         let mut helm = take(&mut options.helm);
         if is_chart {
-            recipe.helm = take_values(&mut helm, files)?;
+            templates.helm = take_values(&mut helm, files)?;
             // The chart and its dependencies have been fetched already.
             helm.chart.clear();
             helm.repo.clear();
@@ -49,9 +49,9 @@ impl Variant {
             options.helm.take_ownership = helm.take_ownership;
             options.helm.force = helm.force;
         }
-        template::check_values(&recipe.helm).map_err(|error| error.about("/helm"))?;
-        template::check(&json!(recipe.patches), "patches").map_err(|error| error.about("/patches"))?;
-        recipe.varies = template::is_templated(&json!([recipe.helm, recipe.patches]));
+        template::check_values(&templates.helm).map_err(|error| error.about("/helm"))?;
+        template::check(&json!(templates.patches), "patches").map_err(|error| error.about("/patches"))?;
+        templates.varies = template::is_templated(&json!([templates.helm, templates.patches]));
 
         options.schedule.clear();
         options.schedule_window.clear();
@@ -59,7 +59,7 @@ impl Variant {
         options.yaml = Default::default();
         options.kustomize = Default::default();
         options.allow_empty = options.allow_empty.filter(|allowed| *allowed);
-        Ok(Variant { options, recipe, rendered })
+        Ok(Variant { options, templates, rendered })
     }
 }
 

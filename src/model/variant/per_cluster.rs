@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tidegate_api::{AnyValue, ClusterSpec, HelmOptions, ObjectPatch, Options};
 
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 use crate::stored::versioned::Format;
 use crate::{template, window};
 
 /// The options that may hold `${ }` templates, before they are evaluated for a cluster.
 #[derive(Debug, Default)]
-pub struct Recipe {
+pub struct ClusterTemplates {
     pub(crate) helm: HelmOptions,
     pub(crate) patches: Vec<ObjectPatch>,
-    window: window::Written,
+    window: window::WindowSpec,
     /// Whether two clusters can get different results.
     pub varies: bool,
 }
@@ -23,7 +23,7 @@ pub struct Recipe {
 /// secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Parcel {
+pub struct DeploymentValues {
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub values: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -33,7 +33,7 @@ pub struct Parcel {
     pub copies: Vec<Value>,
 }
 
-impl Format for Parcel {
+impl Format for DeploymentValues {
     const NEWEST: u32 = 1;
 
     fn lowest_version(&self) -> u32 {
@@ -43,10 +43,10 @@ impl Format for Parcel {
     }
 }
 
-impl Recipe {
+impl ClusterTemplates {
     /// One that has nothing but the window of these options.
     pub fn with_window_of(options: &Options) -> Self {
-        let window = window::Written {
+        let window = window::WindowSpec {
             schedule: options.schedule.clone(),
             length: options.schedule_window.clone(),
             zone: options.schedule_time_zone.clone(),
@@ -60,7 +60,7 @@ impl Recipe {
         &self,
         cluster: &template::Context,
         own: &ClusterSpec,
-    ) -> Result<Option<window::Written>, Diagnostic> {
+    ) -> Result<Option<window::WindowSpec>, Diagnostic> {
         let pick = |own: &String, bundle: &String| if own.is_empty() { bundle.clone() } else { own.clone() };
         let schedule = pick(&own.schedule, &self.window.schedule);
         let length = pick(&own.schedule_window, &self.window.length);
@@ -69,7 +69,7 @@ impl Recipe {
         }
         let zone =
             template::value(&pick(&own.schedule_time_zone, &self.window.zone).into(), "scheduleTimeZone", cluster)?;
-        Ok(Some(window::Written {
+        Ok(Some(window::WindowSpec {
             schedule,
             length,
             zone: zone.as_str().map_or_else(|| zone.to_string(), String::from),
@@ -90,7 +90,7 @@ impl Recipe {
     }
 
     /// Evaluates the values and the patches for one cluster. The caller adds the copies.
-    pub fn parcel(&self, cluster: &template::Context) -> Result<Parcel, Diagnostic> {
+    pub fn deployment_values(&self, cluster: &template::Context) -> Result<DeploymentValues, Diagnostic> {
         let mut patches = self.patches.clone();
         for (index, patch) in patches.iter_mut().enumerate() {
             for (at, operation) in patch.operations.iter_mut().enumerate() {
@@ -100,7 +100,7 @@ impl Recipe {
                 );
             }
         }
-        Ok(Parcel {
+        Ok(DeploymentValues {
             values: template::values(&self.helm, cluster).map_err(|error| error.about("/helm"))?,
             patches,
             copies: Vec::new(),

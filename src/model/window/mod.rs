@@ -11,8 +11,8 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use ticks::Ticks;
 
-use crate::base::diagnostic::Diagnostic;
 use crate::base::syntax;
+use crate::diagnostic::Diagnostic;
 
 const DEFAULT_LENGTH: &str = "1h";
 /// How many overlapping ticks count as one window. Past that its end is only a time at which to ask again.
@@ -22,7 +22,7 @@ const PHASES_AHEAD: usize = 8;
 
 /// A window as users write it, before it is parsed. Empty fields take their defaults.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Written {
+pub struct WindowSpec {
     pub schedule: String,
     pub length: String,
     pub zone: String,
@@ -39,8 +39,8 @@ pub struct Window {
 
 impl Window {
     /// A window that allows and will never open again is an error. A freeze may lie in the past.
-    pub fn parse(spec: &Written, now: Timestamp) -> Result<Self, Diagnostic> {
-        let Written { schedule, length, zone, deny } = spec;
+    pub fn parse(spec: &WindowSpec, now: Timestamp) -> Result<Self, Diagnostic> {
+        let WindowSpec { schedule, length, zone, deny } = spec;
         let zone = if zone.is_empty() { Ok(chrono_tz::UTC) } else { zone.parse() };
         let zone = zone
             .map_err(|_| Diagnostic::new(format!("{:?} is not a time zone; write it like Europe/Berlin", spec.zone)))?;

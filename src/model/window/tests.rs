@@ -8,7 +8,7 @@ fn at(time: &str) -> Timestamp {
 
 fn window(schedule: &str, length: &str, zone: &str, deny: bool) -> Result<Window, Diagnostic> {
     Window::parse(
-        &Written { schedule: schedule.into(), length: length.into(), zone: zone.into(), deny },
+        &WindowSpec { schedule: schedule.into(), length: length.into(), zone: zone.into(), deny },
         at("2027-01-01T00:00"),
     )
 }

@@ -4,7 +4,7 @@ use chrono::{DateTime, Datelike, Days, NaiveDate, NaiveDateTime, TimeDelta, Time
 use chrono_tz::Tz;
 use k8s_openapi::jiff::Timestamp;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 const DAY_NAMES: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
 /// More days than lie between any two ticks, such as the fifth Monday of February.

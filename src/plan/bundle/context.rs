@@ -1,7 +1,7 @@
 //! What applies to all the clusters of a Bundle, parsed once from its snapshot.
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{Requests, RolloutStatus, labels};
+use tidegate_api::{HeldRemovals, Requests, RolloutStatus, labels};
 use tidegate_model::source::{is_retired, read_time, retired_time};
 
 use super::snapshot::{BundleSnapshot, ClusterState};
@@ -13,8 +13,8 @@ pub enum InvalidApproval {
     #[error("it is not a time")]
     NotATime,
     /// It would approve removals that nobody has seen yet.
-    #[error("it lies in the future")]
-    Future(Timestamp),
+    #[error("it lay in the future when it was set")]
+    Future,
 }
 
 pub struct BundleContext<'a> {
@@ -39,6 +39,7 @@ impl<'a> BundleContext<'a> {
         let requests = snapshot.annotation(labels::REQUESTS).and_then(|json| serde_json::from_str(json).ok());
         let retired = snapshot.bundle.as_deref().filter(|bundle| is_retired(bundle));
         let retired_at = retired.map(|bundle| retired_time(bundle).unwrap_or_default());
+        let held = status.map(|status| status.held_removals.clone()).unwrap_or_default();
         Self {
             snapshot,
             now,
@@ -46,7 +47,7 @@ impl<'a> BundleContext<'a> {
             rollout,
             requests: requests.unwrap_or_default(),
             renamed_at: retired_at.filter(|_| snapshot.siblings.successor.is_some()).map(whole_milliseconds),
-            approved_until: snapshot.annotation(labels::REMOVALS_APPROVED).map(|text| parse_approval(text, now)),
+            approved_until: snapshot.annotation(labels::REMOVALS_APPROVED).map(|text| parse_approval(text, &held, now)),
         }
     }
 
@@ -75,10 +76,11 @@ fn whole_milliseconds(time: Timestamp) -> Timestamp {
     Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
 }
 
-fn parse_approval(text: &str, now: Timestamp) -> Result<Timestamp, InvalidApproval> {
-    match text.parse() {
-        Ok(until) if until <= now => Ok(until),
-        Ok(until) => Err(InvalidApproval::Future(until)),
+fn parse_approval(text: &str, held: &HeldRemovals, now: Timestamp) -> Result<Timestamp, InvalidApproval> {
+    match text.parse::<Timestamp>() {
+        // `latest` may come from an earlier leader, whose clock was ahead of this one.
+        Ok(until) if text == held.latest || (until <= now && text != held.ignored_approval) => Ok(until),
+        Ok(_) => Err(InvalidApproval::Future),
         Err(_) => Err(InvalidApproval::NotATime),
     }
 }

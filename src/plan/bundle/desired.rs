@@ -3,36 +3,26 @@
 use std::sync::Arc;
 
 use tidegate_api::{Bundle, Options, ResourceKey};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::features::Features;
 use tidegate_model::stored::DeploymentId;
-use tidegate_model::stored::values::Sealed;
+use tidegate_model::stored::values::PackedValues;
 use tidegate_model::strategy::Strategy;
 use tidegate_model::targeting::policy::Rules;
-use tidegate_model::variant::Recipe;
+use tidegate_model::variant::ClusterTemplates;
 use tidegate_model::window::Window;
+use tidegate_model::{Diagnostic, Key};
 
 /// Why the hub cannot work out what a cluster should run. The cluster keeps what it has.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ResolveError {
     #[error("{0}")]
     Invalid(#[from] Diagnostic),
-    /// Something that the Bundle refers to could not be read or stored on the hub.
-    #[error("{0}")]
-    Unavailable(String),
     #[error("the cluster has a deployment of this name from the Bundle {0}; rename one of them")]
     NameTaken(Key),
     #[error("the cluster has a deployment of this name from another source; rename one of them")]
     NameTakenByUnknown,
     #[error("the bundle has no objects left, so nothing is changed; to prune them all, set `allowEmpty: true`")]
     Empty,
-}
-
-impl ResolveError {
-    pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unavailable(_))
-    }
 }
 
 /// A rendered variant whose Content is stored on the hub.
@@ -45,7 +35,7 @@ pub struct StoredVariant {
     pub is_empty: bool,
     pub options: Options,
     /// The templates that are evaluated for each cluster.
-    pub templates: Recipe,
+    pub templates: ClusterTemplates,
     /// What an agent needs to read the Content and the options.
     pub needs: Features,
     pub keys: Vec<ResourceKey>,
@@ -57,7 +47,7 @@ pub struct StoredVariant {
 pub struct DesiredDeployment {
     pub id: DeploymentId,
     pub variant: Arc<StoredVariant>,
-    pub values: Option<Sealed>,
+    pub values: Option<PackedValues>,
     /// What an agent needs to read the variant and the values.
     pub needs: Features,
 }

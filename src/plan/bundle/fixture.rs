@@ -119,6 +119,7 @@ impl Hub {
             cluster.existing = if matches!(write, Write::Delete(_)) { None } else { Some(Arc::new(stored)) };
         }
         self.bundle().status.get_or_insert_default().rollout = plan.rollout.status.clone();
+        self.bundle().status.get_or_insert_default().held_removals = plan.held_removals();
         plan
     }
 

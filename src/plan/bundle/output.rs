@@ -64,6 +64,8 @@ pub struct BundlePlan {
     pub outdated_agents: OutdatedAgents,
     /// What waits for `tidegate approve`: since when on each cluster, and why.
     pub(super) awaiting_approval: Vec<(Timestamp, String)>,
+    /// An approval that lies in the future. It is stored, so that time does not make it valid.
+    pub(super) ignored_approval: String,
     /// Why the Bundle is Stalled.
     pub problem: Option<Notice>,
     pub warnings: Vec<Notice>,
@@ -86,7 +88,11 @@ impl BundlePlan {
 
     pub fn held_removals(&self) -> HeldRemovals {
         let latest = self.awaiting_approval.iter().map(|(since, _)| *since).max();
-        HeldRemovals { count: self.awaiting_approval.len() as i64, latest: latest.map(exact_time).unwrap_or_default() }
+        HeldRemovals {
+            count: self.awaiting_approval.len() as i64,
+            latest: latest.map(exact_time).unwrap_or_default(),
+            ignored_approval: self.ignored_approval.clone(),
+        }
     }
 
     pub(super) fn first_held_removal(&self) -> Option<Notice> {

@@ -47,12 +47,11 @@ pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     let error = resolved.first_error().map(|error| Notice::new(Cause::Render, error));
     plan.problem = halt(&context, &plan).or(error).or(plan.first_held_removal());
     plan.warnings = warnings(&context, &plan);
-    let mut times: Vec<Timestamp> = snapshot.clusters.iter().filter_map(|cluster| cluster.opening.until).collect();
-    if let Some(Err(InvalidApproval::Future(time))) = context.approved_until {
-        // The time may come from a clock that is a little ahead of this one.
-        times.push(time);
+    if context.approved_until == Some(Err(InvalidApproval::Future)) {
+        plan.ignored_approval = snapshot.annotation(labels::REMOVALS_APPROVED).unwrap_or_default().into();
     }
-    plan.wake_at = times.into_iter().chain(plan.rollout.wake_at).min();
+    let window_changes = snapshot.clusters.iter().filter_map(|cluster| cluster.opening.until);
+    plan.wake_at = window_changes.chain(plan.rollout.wake_at).min();
     plan
 }
 
@@ -61,7 +60,13 @@ fn advance_revision(context: &BundleContext, candidates: &[Candidate]) -> Rollou
     let mut status = context.rollout.clone();
     if let Some(inputs) = &context.snapshot.resolved.inputs {
         let is_changed = candidates.iter().any(Candidate::is_restaged);
-        let is_known = is_changed || candidates.iter().all(|candidate| candidate.desired().is_some());
+        let hides_answer = |candidate: &Candidate| match candidate.staging {
+            Staging::Possible(_) => false,
+            // Otherwise the upgrade of its agent would start a new revision, and so undo a halt or a rollback.
+            Staging::Held(_) => status.halted.is_empty(),
+            Staging::Failed(_) => true,
+        };
+        let is_known = is_changed || !candidates.iter().any(hides_answer);
         let commit = context.snapshot.labels().get(labels::COMMIT).map_or("", String::as_str);
         rollout::advance(&mut status, inputs, is_known.then_some(is_changed), commit, context.now);
     }
@@ -117,6 +122,9 @@ fn report_of(candidate: &Candidate, next: &Deployment, step: &Step) -> Report {
 /// Adds the hub's own reason to what the agent reports.
 fn explained(candidate: &Candidate, step: &Step, report: Report, has_deployment: bool) -> ClusterPlan {
     let explain = |hold: &Hold| holds::explain(hold, candidate.context.snapshot, candidate.cluster);
+    // Any other message of the agent's comes before that of a hold.
+    let has_own_message = candidate.existing.is_some_and(|existing| status::message(existing.reported()).is_some());
+    let is_only_suspended = !candidate.paused && !has_own_message;
     let mut explained = None;
     let report = match (&candidate.staging, step.hold()) {
         (Staging::Failed(error), _) => report.failed(&error.to_string()),
@@ -124,8 +132,7 @@ fn explained(candidate: &Candidate, step: &Step, report: Report, has_deployment:
             explained = Some(hold.clone());
             report.failed(&explain(hold))
         }
-        // The agent's message stays, unless it is the suspension that is the hold.
-        (_, Some(hold)) if report.message.is_empty() || report.message == explain(hold) => {
+        (_, Some(hold)) if report.message.is_empty() || (*hold == Hold::Paused && is_only_suspended) => {
             explained = Some(hold.clone());
             report.with_message(&explain(hold))
         }

@@ -144,3 +144,17 @@ fn only_a_time_that_has_passed_approves_a_removal() {
         assert_eq!(plan.warnings.iter().any(|warning| warning.cause == Cause::InvalidApproval), is_invalid);
     }
 }
+
+#[test]
+fn an_approval_from_the_future_does_not_become_valid_with_time() {
+    let mut hub = Hub::running(1, "removalLimit: 0");
+    hub.annotate(labels::REMOVALS_APPROVED, "1970-01-01T01:00:00.000Z");
+    untarget(&mut hub, 0);
+    hub.wait(7200);
+    let plan = hub.settle();
+    assert_eq!(hub.live(), ["one"]);
+
+    hub.annotate(labels::REMOVALS_APPROVED, &plan.held_removals().latest);
+    assert_eq!(hub.settle().held_removals(), Default::default());
+    assert_eq!(hub.live(), ["-"]);
+}

@@ -1,5 +1,7 @@
 //! The planner's rules for clusters that are targeted.
 
+use std::sync::Arc;
+
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
@@ -8,8 +10,8 @@ use tidegate_model::features::Features;
 use tidegate_model::status::conditions::AWAITING_HEIRS;
 use tidegate_model::window::{Opening, Phase};
 
-use super::Intent;
 use super::fixture::{Hub, error, revision, revision_needing, states};
+use super::{Intent, Resolved};
 use crate::rollout::Hold;
 
 #[test]
@@ -140,6 +142,26 @@ fn an_agent_gets_nothing_that_it_would_misread_and_holds_no_other_cluster() {
             assert_eq!(hub.live(), ["two"; 3]);
         }
     }
+}
+
+#[test]
+fn the_upgrade_of_an_agent_does_not_undo_a_rollback() {
+    let set_inputs = |hub: &mut Hub, inputs: &str| {
+        hub.snapshot.resolved = Arc::new(Resolved { inputs: Some(inputs.into()), ..Resolved::default() });
+    };
+    let mut hub = Hub::running(2, "");
+    set_inputs(&mut hub, "a bad commit");
+    (0..2).for_each(|index| hub.cluster(index).desired = revision_needing("two", "content/v2"));
+    hub.cluster(0).agent_features = Features::parse("content/v1,content/v2");
+    let revision = hub.settle().rollout.status.revision;
+    hub.annotate(labels::REQUESTS, &json!({"revision": revision, "rollback": true}).to_string());
+    hub.settle();
+    set_inputs(&mut hub, "a comment");
+    hub.settle();
+
+    hub.cluster(1).agent_features = Features::parse("content/v1,content/v2");
+    assert_eq!(hub.settle().rollout.status.revision, revision);
+    assert_eq!(hub.live(), ["one", "one"]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Decides whether an object may be deleted. Every deletion rule is in this file.
 //!
-//! A prune, a removal, Helm's upgrade and uninstall, a replacement, the deletion of a namespace and `tidegate plan`
-//! all ask [`disposition`]. The agent can delete a deployed object only with a [`Deletion`], which only this file makes.
+//! A prune, a removal, Helm's uninstall, a replacement, the deletion of a namespace and `tidegate plan` all ask
+//! [`disposition`]. The agent can delete a deployed object only with a [`Deletion`], which only this file makes. Helm's
+//! upgrade deletes nothing: it leaves that to the prune.
 //!
 //! To add a rule, give it a [`KeepReason`] in `keep_reason` or a [`WaitReason`] in `wait_reason`.
 
@@ -32,43 +33,36 @@ pub enum Disposition {
     Forget,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum KeepReason {
+    #[error("keepResources is set")]
     KeepResources,
     /// Its label or its UID is not the one that this deployment wrote.
+    #[error("it belongs to someone else")]
     NotOurs,
+    #[error("it is part of the agent")]
     PartOfAgent,
+    #[error("its resource policy is keep")]
     ResourcePolicy,
+    #[error("a CRD needs deleteCRDResources")]
     Crd,
+    #[error("it is a hook")]
     Hook,
     /// A Namespace is deleted only by a removal with `deleteNamespace`.
+    #[error("a Namespace is never pruned")]
     Namespace,
+    #[error("this agent did not create it")]
     NamespaceNotCreatedByAgent,
+    #[error("another bundle uses it")]
     NamespaceInUse,
+    #[error("it holds objects that were kept")]
     NamespaceHasKeptObjects,
     /// Replacing it would lose data.
+    #[error("it holds data")]
     HoldsData,
     /// Neither `helm.force` nor an annotation allows a replacement.
+    #[error("nothing allows it to be replaced")]
     ReplaceNotAllowed,
-}
-
-impl KeepReason {
-    pub fn explain(self) -> &'static str {
-        match self {
-            Self::KeepResources => "keepResources is set",
-            Self::NotOurs => "it belongs to someone else",
-            Self::PartOfAgent => "it is part of the agent",
-            Self::ResourcePolicy => "its resource policy is keep",
-            Self::Crd => "a CRD needs deleteCRDResources",
-            Self::Hook => "it is a hook",
-            Self::Namespace => "a Namespace is never pruned",
-            Self::NamespaceNotCreatedByAgent => "this agent did not create it",
-            Self::NamespaceInUse => "another bundle uses it",
-            Self::NamespaceHasKeptObjects => "it holds objects that were kept",
-            Self::HoldsData => "it holds data",
-            Self::ReplaceNotAllowed => "nothing allows it to be replaced",
-        }
-    }
 }
 
 /// Permission to delete the very version of an object that the rules saw.
@@ -90,8 +84,6 @@ pub enum Trigger<'a> {
     Rollback,
     /// The whole deployment is being removed.
     Removal,
-    /// Helm is about to upgrade or roll back a release, and would delete the object by itself.
-    HelmUpgrade,
     /// An immutable field differs from `manifest`. `is_forced` is `helm.force` or `correctDrift.force`.
     Replace { manifest: &'a Value, is_forced: bool },
     /// A removal has finished, and the object is the deployment's target namespace.
@@ -172,8 +164,6 @@ pub fn disposition(item: &Item, live: Seen<&Value>, cx: &PruneContext) -> Dispos
 fn before_reading(item: &Item, cx: &PruneContext) -> Option<Disposition> {
     let key = &item.key;
     match cx.trigger {
-        // Helm deletes without checking who owns an object now, so it is never allowed to.
-        Trigger::HelmUpgrade => Some(Disposition::Wait(WaitReason::HelmUpgrade)),
         // Nobody asked for a rollback in git, so it deletes no data, and nothing that the deployment took over.
         Trigger::Rollback if object::is_volume(key) || object::is_crd(key) || !item.created => {
             Some(Disposition::Wait(WaitReason::RolledBack))

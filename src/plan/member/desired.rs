@@ -5,7 +5,7 @@ use serde_json::Value;
 use tidegate_api::{ResourceKey, labels};
 use tidegate_model::base::names::FIELD_MANAGER;
 use tidegate_model::base::object::{self, ObjectId};
-use tidegate_model::compare::Imprint;
+use tidegate_model::compare::ServerMutations;
 use tidegate_model::stored::versioned;
 
 pub const HELM_MANAGER: &str = "helm";
@@ -22,7 +22,7 @@ pub struct DesiredObject {
     pub by_helm: bool,
     /// Hashes of what the server changed in our write, so that those changes are not taken for drift.
     #[serde(default)]
-    pub imprint: Imprint,
+    pub mutations: ServerMutations,
     /// `object` with the live values of its exempt fields. It is sent in place of `object`.
     #[serde(skip)]
     pub with_live_fields: Option<Value>,

@@ -4,9 +4,8 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use tidegate_api::BundleDeploymentSpec;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::secrets::Masker;
-use tidegate_model::error::ApiError;
+use tidegate_model::{ApiError, Diagnostic};
 
 pub type Result<T, E = DeployError> = std::result::Result<T, E>;
 

@@ -26,8 +26,6 @@ pub enum WaitReason {
     WindowClosed,
     /// A rollback does not delete it. The next revision decides.
     RolledBack,
-    /// Helm is upgrading the release. The prune that follows decides.
-    HelmUpgrade,
     /// The hub has not staged these bundles or folders yet (`spec.heirs`).
     PendingReceivers(Vec<String>),
     /// The hub has staged a later change for another bundle of the same source, and not yet for this one.
@@ -79,7 +77,6 @@ impl fmt::Display for WaitReason {
             ),
             Self::WindowClosed => write!(f, "waits for the window to be deleted"),
             Self::RolledBack => write!(f, "stays until the revision after the rollback"),
-            Self::HelmUpgrade => write!(f, "stays until Helm has upgraded the release"),
             Self::PendingReceivers(names) => {
                 write!(f, "stays until the hub has staged {}, which may take it over", names.join(", "))
             }

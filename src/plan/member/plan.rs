@@ -11,7 +11,7 @@ use tidegate_api::{Options, ResourceKey};
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::manifest::{kinds, protection};
 
-use super::deletion::{Deletion, Disposition, PruneContext, Trigger, disposition, keeps_resources};
+use super::deletion::{Deletion, Disposition, PruneContext, disposition, keeps_resources};
 use super::desired::{DesiredObject, owner};
 use super::error::{DeployError, Result};
 use super::inventory;
@@ -23,7 +23,6 @@ use super::seen::{Cause, Seen};
 
 /// What was observed before an apply. `live` and `claims` have one entry for each desired object.
 pub struct MemberState<'a> {
-    pub deployment: &'a str,
     pub options: &'a Options,
     pub inventory: &'a [Item],
     pub live: &'a [Option<Value>],
@@ -119,7 +118,8 @@ pub fn apply(desired: &[DesiredObject], state: &MemberState, writer: &Writer) ->
     Ok(ApplyPlan { moved, inventory, actions })
 }
 
-/// Helm deletes what has left the manifest and, on a rollback, what is new to it.
+/// Helm deletes what has left the manifest and, on a rollback, what is new to it. It does not check who owns an object
+/// now, so all of those are protected, and the prune that follows decides about them.
 fn to_protect(desired: &[DesiredObject], ours: &[usize], state: &MemberState, helm: &HelmState) -> Vec<ResourceKey> {
     let written: BTreeSet<ObjectId> = ours.iter().map(|&index| desired[index].id()).collect();
     let mut at_risk: Vec<ResourceKey> =
@@ -132,18 +132,6 @@ fn to_protect(desired: &[DesiredObject], ours: &[usize], state: &MemberState, he
             }
         }
     }
-    let cx = PruneContext {
-        deployment: state.deployment,
-        options: state.options,
-        trigger: Trigger::HelmUpgrade,
-        is_window_closed: false,
-        pending_receivers: &[],
-        receivers: &Seen::NOT_READ,
-    };
-    at_risk.retain(|key| {
-        let item = Item { key: key.clone(), ..Item::default() };
-        !matches!(disposition(&item, Seen::NOT_READ, &cx), Disposition::Delete(_))
-    });
     at_risk
 }
 
@@ -241,6 +229,7 @@ pub fn removal(state: &RemovalState, cx: &PruneContext) -> Result<RemovalPlan> {
     let mut waiting = Vec::new();
     let mut has_given_away = false;
     let mut is_agent = false;
+    let has_hooks = !state.record.releases.is_empty() && !state.skips_hooks;
     for ObservedItem { item, live, holders } in state.items {
         let may_be_ours = match live {
             Seen::Absent => false,
@@ -249,9 +238,10 @@ pub fn removal(state: &RemovalState, cx: &PruneContext) -> Result<RemovalPlan> {
                 has_given_away |= holders.iter().any(|holder| owner(live) == Some(holder));
                 owner(live) == Some(cx.deployment)
             }
-            // An uninstall runs its hooks once, so it waits for an answer that is likely to come.
+            // An uninstall runs its hooks once, so it waits for an answer that is likely to come. And if the object is
+            // the agent's, nothing at all may be deleted.
             Seen::Unknown(Cause::Failed(error))
-                if error.is_transient() && !state.record.releases.is_empty() && !state.skips_hooks =>
+                if (error.is_transient() && has_hooks) || protection::may_be_part_of_agent(&item.key) =>
             {
                 return Err(error.clone().context(format_args!("cannot read {}", item.key)));
             }

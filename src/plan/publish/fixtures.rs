@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, BundleResource, BundleSpec, labels};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::source::{Scan, Source, Unpublished};
 use tidegate_model::status::conditions::exact_time;
+use tidegate_model::{Diagnostic, Key};
 
 use super::{PublishStep, SourceState, plan};
 
@@ -22,7 +21,7 @@ pub fn scan(words: &str) -> Scan {
     let mut scan = Scan::default();
     for word in words.split_whitespace() {
         match word.split_once('=') {
-            None => scan.doubts.push(Diagnostic::new("matches no folder")),
+            None => scan.search_errors.push(Diagnostic::new("matches no folder")),
             Some((folder, "broken")) => scan.failures.push((folder.into(), Diagnostic::new("invalid YAML"))),
             Some((folder, "empty")) => scan.empty.push(folder.into()),
             Some((folder, "chart")) => scan.bundles.push(bundle(folder, "Chart.yaml", "name: web")),

@@ -1,10 +1,9 @@
 //! The output of the publisher's planner: the steps, and the reasons for which a Bundle is left as it is.
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_model::base::diagnostic::Diagnostic;
-use tidegate_model::error::ApiError;
 use tidegate_model::source::{Source, Unpublished};
 use tidegate_model::stored::Parts;
+use tidegate_model::{ApiError, Diagnostic};
 
 /// One step on one Bundle. A step on an annotation makes no request if the annotation is already as wanted.
 pub enum PublishStep {

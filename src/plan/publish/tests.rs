@@ -4,9 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::core::ObjectMeta;
 use tidegate_api::{Bundle, labels};
-use tidegate_model::Key;
-use tidegate_model::error::ApiError;
 use tidegate_model::source::{Scan, Source, Unpublished, read_time, renames, retired_time};
+use tidegate_model::{ApiError, Key};
 use tidegate_testing::parse;
 
 use super::fixtures::{FakeHub, at, scan};

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use kube::api::ObjectMeta;
 use tidegate_api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, RolloutStrategy, Target, labels};
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::{names, resources, syntax};
 use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::source::{Origin, Source};
-use tidegate_model::targeting;
-use tidegate_model::targeting::Targeting;
+use tidegate_model::targeting::{self, Targeting};
 
 use super::attach::{Attach, Notes};
 use super::charts::ChartSource;

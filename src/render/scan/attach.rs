@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tidegate_api::{BundleSpec, CustomizationMode, HelmOptions};
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::limits;
 use tidegate_model::base::paths::{clean, join};
 use tidegate_model::base::resources::{Files, too_large};
 use tidegate_model::manifest::chart::CHART_FILE;
 use tidegate_model::manifest::{chart, references};
-use tidegate_model::targeting::merge;
-use tidegate_model::targeting::merge::values_in;
+use tidegate_model::targeting::merge::{self, values_in};
 
 use super::charts::{ChartError, ChartSource};
 use super::discover::BundleFolder;
@@ -89,8 +88,8 @@ impl Attach<'_> {
     fn chart(&mut self, helm: &HelmOptions) -> Result<(), ChartError> {
         let folder = self.found.shown();
         let is_here = helm.repo.is_empty() && clean(&helm.chart).as_deref() == Some("");
-        // `home` is the chart's real folder, unless it is downloaded.
-        let (mut chart, home) = match self.charts.remote(helm, folder) {
+        // `chart_folder` is the chart's real folder, unless it is downloaded.
+        let (mut chart, chart_folder) = match self.charts.remote(helm, folder) {
             Some(fetched) => (fetched?, None),
             None if helm.chart.is_empty() && !self.files.contains_key(CHART_FILE) => return Ok(()),
             None if is_here && self.files.contains_key(CHART_FILE) => {
@@ -98,15 +97,16 @@ impl Attach<'_> {
             }
             None => self.local_chart(&self.found.real, &helm.chart).map(|(chart, real)| (chart, Some(real)))?,
         };
-        let local = |path: &str| match &home {
-            Some(home) => self.local_chart(home, path).map(|(chart, _)| chart),
+        let local = |path: &str| match &chart_folder {
+            Some(chart_folder) => self.local_chart(chart_folder, path).map(|(chart, _)| chart),
             None => Err(ChartError::permanent(format!(
                 "the dependency file://{path} is not packed in the chart that was downloaded"
             ))),
         };
         let packed: Vec<String> = chart.keys().cloned().collect();
         self.charts.complete(&mut chart, folder, helm.disable_dependency_update != Some(true), &local)?;
-        let prefix = clean(&helm.chart).filter(|_| home.is_some()).unwrap_or_else(|| chart::stored_folder(helm));
+        let prefix =
+            clean(&helm.chart).filter(|_| chart_folder.is_some()).unwrap_or_else(|| chart::stored_folder(helm));
         for name in packed {
             self.files.remove(&join(&prefix, &name));
         }

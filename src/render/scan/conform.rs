@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use tidegate_model::base::diagnostic::{Diagnostic, suggestion};
 use tidegate_model::base::yaml::Lines;
 use tidegate_model::base::{pointer, yaml};
+use tidegate_model::{Diagnostic, suggestion};
 
 use super::safety_keys;
 

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 
 use globset::Glob;
 use tidegate_api::BundlePath;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::limits;
 use tidegate_model::base::paths::{clean, join};
 use tidegate_model::source::Scan;
 
 use super::request::Request;
-use super::tree;
-use super::tree::{Entry, Tree};
+use super::tree::{self, Entry, Tree};
 
 /// The names of a bundle's settings file, the preferred one first.
 pub const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];
@@ -43,12 +42,12 @@ pub fn bundles(tree: &dyn Tree, request: &Request, scan: &mut Scan) -> BTreeSet<
     let mut search = Search { tree, base: &request.base, visits: 0, found: BTreeSet::new() };
     let spec = &request.spec;
     for listed in &spec.bundles {
-        scan.doubts.extend(search.listed(listed).err());
+        scan.search_errors.extend(search.listed(listed).err());
     }
     if spec.bundles.is_empty() {
         let whole = [".".to_owned()];
         for pattern in if spec.paths.is_empty() { &whole[..] } else { &spec.paths } {
-            scan.doubts.extend(search.pattern(pattern).err());
+            scan.search_errors.extend(search.pattern(pattern).err());
         }
     }
     search.found

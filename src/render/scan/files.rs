@@ -1,14 +1,13 @@
 //! Collects the files of one bundle, less what `.fleetignore` leaves out.
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::paths::join;
 use tidegate_model::base::resources::{Files, too_large};
 use tidegate_model::base::{limits, yaml};
 
 use super::discover::FLEET_FILES;
-use super::tree;
-use super::tree::{Entry, Tree};
+use super::tree::{self, Entry, Tree};
 
 const IGNORE_FILE: &str = ".fleetignore";
 

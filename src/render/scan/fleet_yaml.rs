@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::Value;
 use tidegate_api::{AnyMap, CustomizationMode, Dependency, Matcher, Options, RolloutStrategy, Target};
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::syntax;
 use tidegate_model::base::yaml::Lines;
 use tidegate_model::source::Origin;

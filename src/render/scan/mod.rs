@@ -23,7 +23,7 @@ pub use fleet_yaml::{FleetYaml, schema};
 pub use folder::Folder;
 use kube::ResourceExt;
 pub use request::Request;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::source::{Scan, dependencies, folder_of};
 pub use tree::{Entry, Tree, resolve};
 
@@ -46,7 +46,7 @@ pub fn scan(tree: &dyn Tree, charts: &dyn ChartSource, request: &Request) -> Sca
     reject_shared_names(&mut scan);
     dependencies::sort(&mut scan.bundles);
     if scan.bundles.is_empty() && scan.errors().next().is_none() {
-        scan.doubts.push(Diagnostic::new("found no bundle; add YAML files, or check the paths"));
+        scan.search_errors.push(Diagnostic::new("found no bundle; add YAML files, or check the paths"));
     }
     scan
 }

@@ -4,8 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tidegate_api::Bundle;
-use tidegate_model::base::resources;
-use tidegate_model::base::resources::Files;
+use tidegate_model::base::resources::{self, Files};
 use tidegate_testing::parse;
 
 use super::*;
@@ -94,7 +93,7 @@ fn a_search_that_may_have_missed_bundles_says_so() {
     {
         let scan = scan_of(&format!("paths: [app, {path}]"), &[("app/a.yaml", CONFIG_MAP), ("doc/README.md", "")]);
         assert_eq!(names(&scan), "shop-app");
-        assert!(lines(&scan.doubts).contains(want), "{path}: {:?}", scan.doubts);
+        assert!(lines(&scan.search_errors).contains(want), "{path}: {:?}", scan.search_errors);
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::io;
 
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::paths::{clean, join};
 use tidegate_model::base::resources::too_large;
 

@@ -9,9 +9,8 @@ use kube::runtime::wait::{self, await_condition};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tidegate_api::{Cluster, ClusterGroup};
-use tidegate_model::Key;
 use tidegate_model::base::names;
-use tidegate_model::error::ApiError;
+use tidegate_model::{ApiError, Key};
 
 use crate::kubeconfig::request_token;
 use crate::{connect, write};

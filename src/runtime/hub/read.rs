@@ -4,13 +4,12 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::ListParams;
 use kube::{Api, Client};
 use tidegate_api::{Bundle, Content};
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::limits;
-use tidegate_model::error::ApiError;
 use tidegate_model::source::Source;
 use tidegate_model::stored::{Payload, chunk_name, values};
+use tidegate_model::{ApiError, Diagnostic};
 
-use crate::Guard;
+use crate::MaybeParsed;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReadError {
@@ -60,12 +59,12 @@ pub async fn values(client: &Client, namespace: &str, hash: &str) -> Result<Secr
 
 /// The Bundles of a source. One that does not parse is left out.
 pub async fn bundles(client: &Client, source: &Source) -> kube::Result<Vec<Bundle>> {
-    let api = Api::<Guard<Bundle>>::namespaced(client.clone(), &source.key().namespace);
+    let api = Api::<MaybeParsed<Bundle>>::namespaced(client.clone(), &source.key().namespace);
     let mut page = ListParams::default().labels(&source.selector()).limit(limits::BUNDLE_PAGE);
     let mut all = Vec::new();
     loop {
         let list = api.list(&page).await?;
-        all.extend(list.items.into_iter().filter_map(|guard| guard.parsed().ok()));
+        all.extend(list.items.into_iter().filter_map(|object| object.parsed().ok()));
         page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
         if page.continue_token.is_none() {
             return Ok(all);

@@ -13,7 +13,7 @@ use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
 use tidegate_model::source::{Source, is_retired};
 use tidegate_model::status::awaits_receivers;
 use tidegate_model::targeting::Targeting;
-use tidegate_model::variant::Recipe;
+use tidegate_model::variant::ClusterTemplates;
 use tidegate_plan::bundle::{
     BundleReport, BundleSnapshot, ClusterState, Dependencies, Deployment, Intent, Resolved, Siblings, StoredRemovals,
     Version,
@@ -116,7 +116,8 @@ fn targeted(caches: &Caches, key: &Key, resolved: &Resolved, now: Timestamp) -> 
 fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, now: Timestamp) -> Vec<ClusterState> {
     let BundleSnapshot { key, bundle, resolved, .. } = snapshot;
     let targeted: BTreeSet<&str> = resolved.targets.iter().map(|target| target.namespace.as_str()).collect();
-    let templates = bundle.as_ref().map(|bundle| Recipe::with_window_of(&bundle.spec.options)).unwrap_or_default();
+    let templates =
+        bundle.as_ref().map(|bundle| ClusterTemplates::with_window_of(&bundle.spec.options)).unwrap_or_default();
     let mut parser = WindowParser::new(caches, now);
     let mut states = Vec::new();
     for deployment in caches.deployments.named(&key.name) {
@@ -148,9 +149,10 @@ fn last_staged_at(caches: &Caches, cluster: &ClusterState) -> Option<Timestamp> 
 fn read_removals(caches: &Caches, clusters: &mut [ClusterState], limit: usize) {
     let leaving: Vec<_> = clusters.iter_mut().filter(|cluster| cluster.is_leaving()).collect();
     // Matching every other Bundle is costly, and cannot change the outcome once this one alone is over the limit.
+    // Nor can it release a removal that is held already.
     let is_within_limit = leaving.len() <= limit;
     for cluster in leaving {
-        if is_within_limit {
+        if is_within_limit && cluster.existing.as_ref().is_some_and(|existing| existing.spec.held_at.is_empty()) {
             cluster.leaving_bundles = leaving_bundles(caches, cluster);
         }
         if let Some(namespace) = caches.namespaces.get(&Key::new("", &cluster.namespace)) {

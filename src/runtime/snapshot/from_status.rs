@@ -7,8 +7,6 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, BundleStatus};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names;
 use tidegate_model::features::Features;
 use tidegate_model::relations::{cluster_of, is_deleted, is_offline, repo_of};
@@ -16,6 +14,7 @@ use tidegate_model::source::is_retired;
 use tidegate_model::status::conditions::{self, STALLED};
 use tidegate_model::status::{Cause, Notice, Report};
 use tidegate_model::variant::Checked;
+use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::{BundleReport, BundleSnapshot, Desired, Intent, Resolved, Version};
 use tidegate_plan::rollout::Hold;
 

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use kube::core::SelectorExt;
 use tidegate_api::{Bundle, Cluster, Options};
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names;
 use tidegate_model::features::Features;
 use tidegate_model::source::folder_of;
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::targeting::{Choice, ClusterFacts, selector};
-use tidegate_model::variant::{Checked, Recipe};
-use tidegate_model::{Key, template};
+use tidegate_model::variant::{Checked, ClusterTemplates};
+use tidegate_model::{Diagnostic, Key, template};
 use tidegate_plan::bundle::{Desired, DesiredDeployment, StoredVariant, Target};
 
 use super::windows::WindowParser;
@@ -67,7 +66,7 @@ pub fn unrendered(id: &str, options: Options, merged_options: &Options, needs: F
     let variant = Arc::new(StoredVariant {
         content: DeploymentId::content_in(id).into(),
         options,
-        templates: Recipe::with_window_of(merged_options),
+        templates: ClusterTemplates::with_window_of(merged_options),
         ..StoredVariant::default()
     });
     Arc::new(DesiredDeployment { id: DeploymentId::written(id), variant, values: None, needs })

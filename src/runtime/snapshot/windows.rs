@@ -6,16 +6,16 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Cluster, Schedule};
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::targeting::{ClusterFacts, Criteria};
-use tidegate_model::window::{self, Opening, Phase, Window, Written};
+use tidegate_model::window::{self, Opening, Phase, Window, WindowSpec};
 use tidegate_plan::bundle::Windows;
 
 use crate::caches::Caches;
 
-pub fn window_of(schedule: &Schedule) -> Written {
+pub fn window_of(schedule: &Schedule) -> WindowSpec {
     let spec = &schedule.spec;
-    Written {
+    WindowSpec {
         schedule: spec.schedule.clone(),
         length: spec.duration.clone(),
         zone: spec.location.clone(),
@@ -32,7 +32,7 @@ pub struct WindowParser<'a> {
     caches: &'a Caches,
     now: Timestamp,
     /// The key has each window with the name of its origin, for errors.
-    parsed: BTreeMap<Vec<(String, Written)>, Result<Windows, Diagnostic>>,
+    parsed: BTreeMap<Vec<(String, WindowSpec)>, Result<Windows, Diagnostic>>,
 }
 
 impl<'a> WindowParser<'a> {
@@ -41,9 +41,14 @@ impl<'a> WindowParser<'a> {
     }
 
     /// `own` is the window of the bundle or the cluster. An invalid window is an error, and never an open one.
-    pub fn of(&mut self, cluster: &Cluster, facts: &ClusterFacts, own: Option<Written>) -> Result<Windows, Diagnostic> {
+    pub fn of(
+        &mut self,
+        cluster: &Cluster,
+        facts: &ClusterFacts,
+        own: Option<WindowSpec>,
+    ) -> Result<Windows, Diagnostic> {
         let invalid = |origin: &str, error: Diagnostic| Diagnostic::new(format!("{origin}: {error}"));
-        let mut all: Vec<(String, Written)> = own.into_iter().map(|own| ("schedule".into(), own)).collect();
+        let mut all: Vec<(String, WindowSpec)> = own.into_iter().map(|own| ("schedule".into(), own)).collect();
         for schedule in self.caches.schedules.in_namespace(&cluster.namespace().unwrap_or_default()) {
             let origin = format!("the Schedule {}", schedule.name_any());
             let criteria = criteria_of(&schedule).map_err(|error| invalid(&origin, error))?;
@@ -51,7 +56,7 @@ impl<'a> WindowParser<'a> {
                 all.push((origin, window_of(&schedule)));
             }
         }
-        let parse = |(origin, written): &(String, Written)| {
+        let parse = |(origin, written): &(String, WindowSpec)| {
             Window::parse(written, self.now).map_err(|error| invalid(origin, error))
         };
         let parse_all = |all: &Vec<_>| all.iter().map(parse).collect::<Result<_, _>>().map(Arc::new);

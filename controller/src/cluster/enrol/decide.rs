@@ -8,7 +8,7 @@ use tidegate_api::{
     Cluster, ClusterRegistration, ClusterRegistrationSpec, ClusterRegistrationToken, ClusterRegistrationTokenSpec,
     labels,
 };
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::syntax;
 use tidegate_model::relations::is_deleted;

@@ -6,10 +6,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tidegate_api::{Cluster, ClusterSpec, labels};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::names::{SYSTEM_NAMESPACE, sha256_hex};
 use tidegate_model::base::syntax;
+use tidegate_model::{Diagnostic, Key};
 use tidegate_runtime::hub::join::BOOTSTRAP_LIFETIME;
 
 /// The Secret that holds the member's kubeconfig, if the hub is to install its agent.

@@ -6,7 +6,7 @@ use kube::api::ListParams;
 use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::secrets::Masker;
-use tidegate_model::error::{BoxError, describe};
+use tidegate_model::{BoxError, describe};
 use tidegate_render::helm::Helm;
 use tidegate_runtime::connect;
 

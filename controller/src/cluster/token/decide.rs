@@ -5,10 +5,9 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use tidegate_api::{ClusterRegistrationToken, labels};
-use tidegate_model::Key;
-use tidegate_model::base::diagnostic::Diagnostic;
 use tidegate_model::base::{names, syntax};
 use tidegate_model::relations::is_deleted;
+use tidegate_model::{Diagnostic, Key};
 
 const DEFAULT_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 const LONGEST_TTL: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);

@@ -10,8 +10,7 @@ use kube::api::Patch;
 use serde_json::json;
 use tidegate_api::{Cluster, labels};
 use tidegate_e2e::{Lab, Process, Relay};
-use tidegate_model::base::names;
-use tidegate_model::base::names::{AGENT, DEFAULT_WORKSPACE};
+use tidegate_model::base::names::{self, AGENT, DEFAULT_WORKSPACE};
 use tidegate_runtime::kubeconfig::{Access, LONG_ABSENCE, request_token};
 use tidegate_runtime::write;
 

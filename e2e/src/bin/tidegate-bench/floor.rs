@@ -7,8 +7,7 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use tidegate_api::{BundleDeployment, labels};
 use tidegate_e2e::Lab;
-use tidegate_model::base::names;
-use tidegate_model::base::names::{DEFAULT_WORKSPACE, sha256_hex};
+use tidegate_model::base::names::{self, DEFAULT_WORKSPACE, sha256_hex};
 use tidegate_runtime::write;
 
 use crate::input::{Size, bundle_name, cluster_name};

@@ -7,8 +7,7 @@ use tidegate_e2e::{Lab, announce, free_port};
 use tidegate_model::base::names::DEFAULT_WORKSPACE;
 
 use crate::input::config_map;
-use crate::meter;
-use crate::meter::{DEPLOYMENTS, line};
+use crate::meter::{self, DEPLOYMENTS, line};
 
 const MEMBERS: [&str; 3] = ["a", "b", "c"];
 const LOOK: Duration = Duration::from_millis(10);

@@ -13,7 +13,7 @@ use serde_json::Value;
 pub use stream::decode;
 pub use tree::{Document, Lines};
 
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 /// Every document of a file that is not empty.
 pub fn read(bytes: &[u8]) -> Result<Vec<Document>, Diagnostic> {

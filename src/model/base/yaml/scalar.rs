@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 /// The value of a scalar. `plain` means without quotes. `tag` is the name of its `!!` tag, or empty for another tag.
 pub fn resolve(text: &str, plain: bool, tag: Option<&str>) -> Result<Value, Diagnostic> {

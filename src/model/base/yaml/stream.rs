@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::tree::{Document, Lines};
 use super::{scalar, tree};
-use crate::base::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 pub fn documents(bytes: &[u8], mut lines: Option<&mut Lines>) -> Result<Vec<Document>, Diagnostic> {
     let text = decode(bytes)?;

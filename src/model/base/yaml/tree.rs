@@ -6,8 +6,8 @@ use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 use serde_json::{Map, Value};
 
 use super::scalar;
-use crate::base::diagnostic::Diagnostic;
 use crate::base::{limits, pointer};
+use crate::diagnostic::Diagnostic;
 
 /// One document of a file.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,9 +4,8 @@ use std::ops::RangeInclusive;
 
 use gotmpl::Value;
 
-use crate::base::diagnostic::Diagnostic;
-use crate::template::data;
-use crate::template::data::Dict;
+use crate::diagnostic::Diagnostic;
+use crate::template::data::{self, Dict};
 
 /// An error must not quote an argument, which may be a cluster's data.
 pub type Outcome<T = Value> = Result<T, Diagnostic>;

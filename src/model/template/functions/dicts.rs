@@ -6,8 +6,7 @@ use std::sync::Arc;
 use gotmpl::Value::{self, Bool};
 
 use super::args::{Args, Function, MANY, Outcome};
-use crate::template::data;
-use crate::template::data::{Dict, dict, list};
+use crate::template::data::{self, Dict, dict, list};
 
 pub const FUNCTIONS: &[Function] = &[
     ("dict", 0..=MANY, |a| {

@@ -7,7 +7,7 @@ use gotmpl::{FuncMap, TemplateError, Value, ValueFunc};
 
 use super::args::{Args, Function, MANY, Outcome};
 use super::{cases, dicts, encoding, lists, logic, maths, patterns, printing, strings, versions};
-use crate::base::diagnostic::suggestion;
+use crate::diagnostic::suggestion;
 use crate::template::{budget, data};
 
 /// Turns the value of an action into text. No template can spell this name, nor the next.

@@ -4,8 +4,7 @@ use gotmpl::Value::{Bool, Uint};
 use semver::Version;
 
 use super::args::{Args, Function, Outcome};
-use crate::base::version_range;
-use crate::base::version_range::Range;
+use crate::base::version_range::{self, Range};
 use crate::template::data;
 
 pub const FUNCTIONS: &[Function] = &[

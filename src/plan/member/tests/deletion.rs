@@ -20,7 +20,7 @@ fn objection(disposition: Disposition) -> Option<Disposition> {
 
 #[test]
 fn an_object_is_deleted_unless_a_rule_objects() {
-    use Trigger::{HelmUpgrade, Prune, Removal, Rollback};
+    use Trigger::{Prune, Removal, Rollback};
     let terminating = WaitReason::Terminating { finalizers: vec!["a".into()] };
     for (trigger, kind, metadata, settings, want) in [
         (Prune, "ConfigMap", "", "", None),
@@ -46,7 +46,6 @@ fn an_object_is_deleted_unless_a_rule_objects() {
         (Rollback, "ConfigMap", "", "", None),
         (Rollback, CLAIM, "", "", Some(Wait(WaitReason::RolledBack))),
         (Rollback, CRD, "", "deleteCRDResources: true", Some(Wait(WaitReason::RolledBack))),
-        (HelmUpgrade, "ConfigMap", "", "", Some(Wait(WaitReason::HelmUpgrade))),
     ] {
         let item = item(kind, "x");
         let live = live(&item.key, metadata);

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use tidegate_api::BundleDeploymentSpec;
+use tidegate_model::ApiError;
 use tidegate_model::base::secrets::Masker;
-use tidegate_model::error::ApiError;
 
 use super::fixtures::*;
 use crate::member::ownership::{Claim, Provenance, Purpose, ownership};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tidegate_api::{Options, ResourceKey, labels};
-use tidegate_model::error::ApiError;
+use tidegate_model::ApiError;
 use tidegate_testing::parse;
 
 use crate::member::deletion::{PruneContext, Trigger};

@@ -31,13 +31,7 @@ fn apply(settings: &str, writer: &Writer) -> ApplyPlan {
     claims[3].existing = Some(Provenance::from_labels(&ours, "app"));
     let live = [None, None, None, Some(ours), None];
     let inventory = [item("ConfigMap", "old")];
-    let state = MemberState {
-        deployment: "app",
-        options: &options(settings),
-        inventory: &inventory,
-        live: &live,
-        claims: &claims,
-    };
+    let state = MemberState { options: &options(settings), inventory: &inventory, live: &live, claims: &claims };
     plan::apply(&all, &state, writer).unwrap()
 }
 

@@ -52,10 +52,13 @@ struct Outage {
 fn observed_item(kind: &'static str) -> impl Strategy<Value = ObservedItem> {
     let taken = "labels: {tidegate.io/deployment: other}";
     let kept = "annotations: {helm.sh/resource-policy: keep}";
-    let metadata = select(vec!["", "", "", "", "uid: u2", "labels: {}", "deletionTimestamp: t", taken, kept]);
+    let agents = "annotations: {tidegate.io/part-of-agent: 'true'}";
+    let usual = select(vec!["", "", "", "", "uid: u2", "labels: {}", "deletionTimestamp: t", taken, kept]);
+    let metadata = prop_oneof![15 => usual, 1 => Just(agents)];
     let flags = (prop::bool::weighted(0.8), prop::bool::weighted(0.1));
     (prop::option::weighted(0.9, metadata), flags).prop_map(move |(metadata, (created, stranded))| {
-        let item = Item { created, stranded, ..item(kind, "x") };
+        let name = if metadata == Some(agents) { "tidegate-agent" } else { "x" };
+        let item = Item { created, stranded, ..item(kind, name) };
         let holders = if metadata == Some(taken) { vec!["other".into()] } else { Vec::new() };
         ObservedItem {
             live: metadata.map_or(Seen::Absent, |metadata| Seen::Present(live(&item.key, metadata))),
@@ -66,9 +69,10 @@ fn observed_item(kind: &'static str) -> impl Strategy<Value = ObservedItem> {
 }
 
 fn receiver() -> impl Strategy<Value = Receiver> {
-    prop::sample::subsequence(KINDS.to_vec(), 0..=1).prop_map(|kinds| {
+    let relation = select(vec![Relation::Itself, Relation::SameSource, Relation::OtherSource]);
+    (prop::sample::subsequence(KINDS.to_vec(), 0..=1), relation).prop_map(|(kinds, relation)| {
         let objects: Vec<_> = kinds.into_iter().map(|kind| key(kind, "x")).collect();
-        Receiver::new("other".into(), Relation::SameSource, Ok(keys(&objects, ValuesRead::All)))
+        Receiver::new("other".into(), relation, Ok(keys(&objects, ValuesRead::All)))
     })
 }
 
@@ -109,8 +113,11 @@ impl Member {
         } else if let Seen::Present(receivers) = &mut member.receivers
             && let Some(first) = receivers.all.first_mut()
         {
-            if outage.one_receiver {
-                *first = Receiver::new("other".into(), first.relation, Err(api_error(outage.code)));
+            // Outside its own source, a revision that is broken for good counts as absent, and not as unknown.
+            let is_sibling = first.relation == Relation::SameSource;
+            if outage.one_receiver || (outage.values && !is_sibling) {
+                let code = if is_sibling { outage.code } else { 503 };
+                *first = Receiver::new("other".into(), first.relation, Err(api_error(code)));
             } else if outage.values {
                 *first = Receiver::new("other".into(), first.relation, Ok(keys(&[], ValuesRead::SomeAbsent)));
             }
@@ -140,10 +147,9 @@ impl Member {
 
     /// The actions of the prune, which a removal reaches only if its own plan proceeds.
     fn actions(&self) -> Vec<PruneAction> {
-        if self.step == Step::Removal && !matches!(self.removal(), Some(RemovalPlan::Proceed(_))) {
-            return Vec::new();
-        }
-        plan::prune(&self.items, &self.context())
+        let reaches_prune = self.step != Step::Removal
+            || matches!(self.removal(), Some(RemovalPlan::Proceed(removal)) if !removal.record.inventory.is_empty());
+        if reaches_prune { plan::prune(&self.items, &self.context()) } else { Vec::new() }
     }
 
     fn deleted(&self) -> BTreeSet<ResourceKey> {
@@ -170,9 +176,8 @@ proptest! {
     #[test]
     fn an_unknown_object_is_neither_deleted_nor_forgotten(member in member(), outage in outage()) {
         let blind = member.during(&outage);
-        let keeps_everything = blind.step == Step::Removal && blind.options.keep_resources == Some(true);
         for (observed, action) in blind.items.iter().zip(blind.actions()) {
-            if matches!(observed.live, Seen::Unknown(_)) && !keeps_everything {
+            if matches!(observed.live, Seen::Unknown(_)) {
                 prop_assert!(matches!(action, PruneAction::Report(_)), "{action:?}");
             }
         }

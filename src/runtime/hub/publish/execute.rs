@@ -4,7 +4,8 @@ use kube::api::Patch;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tidegate_api::{Bundle, labels};
-use tidegate_model::error::ApiError;
+use tidegate_model::ApiError;
+use tidegate_model::relations::is_deleted;
 use tidegate_model::source::{Unpublished, folder_of};
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::stored::Parts;
@@ -71,19 +72,18 @@ impl<'a> Executor<'a> {
         if let Some(values) = &values {
             write::create_if_absent(&write::api_of(self.client, values), values).await?;
         }
-        match self.api.patch(&name, &write::apply_params(), &Patch::Apply(&bundle)).await {
+        let refusal = match self.api.patch(&name, &write::apply_params(), &Patch::Apply(&bundle)).await {
+            Ok(stored) if is_deleted(&stored) => PublishError::BeingDeleted { name: name.clone() },
             Ok(stored) => {
                 let result = WriteResult::between(self.state.existing(&name), &stored.metadata);
                 self.published.written.push((stored, result));
                 self.state.written.insert(name);
-                Ok(Progress::Done)
+                return Ok(Progress::Done);
             }
-            Err(error) => {
-                let refusal = PublishError::of_apply(&name, error.into())?;
-                self.refuse(name, folder_of(&bundle), &refusal);
-                Ok(Progress::PlanAgain)
-            }
-        }
+            Err(error) => PublishError::of_apply(&name, error.into())?,
+        };
+        self.refuse(name, folder_of(&bundle), &refusal);
+        Ok(Progress::PlanAgain)
     }
 
     fn refuse(&mut self, name: String, folder: &str, error: &PublishError) {

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client, ResourceExt};
 pub use report::{Published, WriteResult};
 use tidegate_api::Bundle;
-use tidegate_model::error::ApiError;
+use tidegate_model::ApiError;
 use tidegate_model::source::{Scan, Source};
 use tidegate_plan::publish::{SourceState, plan};
 
@@ -24,7 +24,8 @@ pub async fn publish(
     may_retire: impl Fn(&Bundle) -> bool,
 ) -> Result<Published, ApiError> {
     let now = Timestamp::now();
-    let state = observe(client, source, scan, may_retire).await?;
+    let mut state = observe(client, source, scan).await?;
+    state.protected = state.bundles.values().filter(|bundle| !may_retire(bundle)).map(ResourceExt::name_any).collect();
     let mut executor = Executor::new(client, state);
     loop {
         let steps = plan(scan, &executor.state, now);
@@ -35,16 +36,10 @@ pub async fn publish(
 }
 
 /// Reads what the planner needs. Asks the API server and not a cache, which could lack the writes of the last run.
-async fn observe(
-    client: &Client,
-    source: &Source,
-    scan: &Scan,
-    may_retire: impl Fn(&Bundle) -> bool,
-) -> Result<SourceState, ApiError> {
+async fn observe(client: &Client, source: &Source, scan: &Scan) -> Result<SourceState, ApiError> {
     let bundles = read::bundles(client, source).await?;
-    let protected = bundles.iter().filter(|bundle| !may_retire(bundle)).map(ResourceExt::name_any).collect();
     let by_name = bundles.into_iter().map(|bundle| (bundle.name_any(), bundle)).collect();
-    let mut state = SourceState { protected, ..SourceState::new(source.clone(), by_name) };
+    let mut state = SourceState::new(source.clone(), by_name);
 
     let api = Api::<Bundle>::namespaced(client.clone(), &source.key().namespace);
     for name in scan.bundles.iter().map(ResourceExt::name_any) {

@@ -2,7 +2,7 @@
 
 use kube::core::ObjectMeta;
 use tidegate_api::Bundle;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tidegate_plan::publish::{KeepReason, PublishError};
 
 #[derive(Default)]

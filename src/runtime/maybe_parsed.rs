@@ -7,19 +7,19 @@ use kube::api::ObjectMeta;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 
 /// The object, or else its name and what is wrong with it.
 #[derive(Clone, Debug)]
-pub struct Guard<K>(Result<K, (ObjectMeta, String)>);
+pub struct MaybeParsed<K>(Result<K, (ObjectMeta, String)>);
 
-impl<K> Guard<K> {
+impl<K> MaybeParsed<K> {
     pub fn parsed(self) -> Result<K, Diagnostic> {
         self.0.map_err(|(_, error)| Diagnostic::new(error))
     }
 }
 
-impl<'de, K: DeserializeOwned> Deserialize<'de> for Guard<K> {
+impl<'de, K: DeserializeOwned> Deserialize<'de> for MaybeParsed<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         struct Head {
@@ -44,7 +44,7 @@ impl<'de, K: DeserializeOwned> Deserialize<'de> for Guard<K> {
     }
 }
 
-impl<K: Resource> Resource for Guard<K> {
+impl<K: Resource> Resource for MaybeParsed<K> {
     type DynamicType = K::DynamicType;
     type Scope = K::Scope;
 

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
-use tidegate_model::base::diagnostic::Diagnostic;
+use tidegate_model::Diagnostic;
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep};
 
@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep};
 const STUCK: Duration = Duration::from_secs(60);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub struct Vitals {
+pub struct Probes {
     pub metrics: Mutex<Registry>,
     pub(super) leading: Gauge,
     /// Why the daemon is not ready, or `None` if it is.
@@ -28,7 +28,7 @@ pub struct Vitals {
     last_polled: Mutex<Instant>,
 }
 
-impl Default for Vitals {
+impl Default for Probes {
     fn default() -> Self {
         let mut metrics = Registry::default();
         let leading = Gauge::default();
@@ -43,7 +43,7 @@ impl Default for Vitals {
     }
 }
 
-impl Vitals {
+impl Probes {
     pub fn set_ready(&self) {
         *self.not_ready.lock() = None;
     }
@@ -66,19 +66,19 @@ impl Vitals {
     }
 
     pub(super) async fn serve_probes(self: &Arc<Self>, address: Option<SocketAddr>) -> Result<(), Diagnostic> {
-        let live = async |State(vitals): State<Arc<Self>>| {
-            let is_stuck = vitals.last_polled.lock().elapsed() >= STUCK;
+        let live = async |State(probes): State<Arc<Self>>| {
+            let is_stuck = probes.last_polled.lock().elapsed() >= STUCK;
             probe_response(is_stuck.then_some("the main loop is stuck"))
         };
-        let ready = async |State(vitals): State<Arc<Self>>| probe_response(vitals.not_ready.lock().as_deref());
+        let ready = async |State(probes): State<Arc<Self>>| probe_response(probes.not_ready.lock().as_deref());
         self.serve(address, "--probe-listen", Router::new().route("/healthz", get(live)).route("/readyz", get(ready)))
             .await
     }
 
     pub(super) async fn serve_metrics(self: &Arc<Self>, address: Option<SocketAddr>) -> Result<(), Diagnostic> {
-        let metrics = async |State(vitals): State<Arc<Self>>| {
+        let metrics = async |State(probes): State<Arc<Self>>| {
             let mut text = String::new();
-            tokio::task::block_in_place(|| prometheus_client::encoding::text::encode(&mut text, &vitals.metrics.lock()))
+            tokio::task::block_in_place(|| prometheus_client::encoding::text::encode(&mut text, &probes.metrics.lock()))
                 .map(|()| ([(header::CONTENT_TYPE, OPEN_METRICS)], text))
                 .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
         };
