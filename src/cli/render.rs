@@ -109,6 +109,6 @@ fn objects_of(
     )?;
     warnings.append(&mut variant.rendered.warnings);
     let preview = preview::of(&bundle.name_any(), &variant, cluster, arguments.repository.kube_version.as_deref())?;
-    warnings.extend_from_slice(preview.caveats);
+    warnings.extend_from_slice(&preview.caveats);
     Ok(preview.objects)
 }

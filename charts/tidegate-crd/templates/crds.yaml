@@ -2312,6 +2312,11 @@ spec:
                     description: How many clusters have one.
                     format: int64
                     type: integer
+                  ignoredApproval:
+                    description: >-
+                      A value of that annotation that lay in the future when it was first read. It
+                      never approves anything.
+                    type: string
                   latest:
                     description: |-
                       When the latest began to wait. The annotation `tidegate.io/removals-approved` approves all up to its value,
