@@ -39,7 +39,7 @@ impl ApiError {
 
     /// Whether the server was unreachable, overloaded or failing, so that the same call may succeed later.
     pub fn is_transient(&self) -> bool {
-        self.code().is_none_or(|code| code >= 429)
+        self.code().is_none_or(|code| code == 429 || code >= 500)
     }
 }
 

@@ -115,9 +115,8 @@ impl Helm {
         let mut bare = chart.files.clone();
         bare.retain(|name, _| !is_template(name));
         let mut command = self.with_chart("template", "bare", &bare, values, options)?;
-        command
-            .args(["--include-crds", "--output-dir=out"])
-            .args(kube_version.map(|version| format!("--kube-version={version}")));
+        command.args(["--include-crds", "--output-dir=out"]);
+        command.args(kube_version.map(|version| format!("--kube-version={version}")));
         self.scratch.run(&mut command)?;
         let mut objects = Vec::new();
         collect_crds(&self.scratch.path().join("out"), false, &mut objects)?;

@@ -172,8 +172,10 @@ fn without_our_label(mut object: Value) -> Value {
 
 /// Removes what only Fleet has set, as the real apply will once those fields are ours.
 fn drop_abandoned_fields(object: &mut Value, fleet_fields: &Value) {
-    let others: Vec<Value> =
-        fields::sets(object).filter(|(manager, _)| *manager != marks::MANAGER).map(|(_, set)| set.clone()).collect();
+    let others: Vec<Value> = fields::by_manager(object)
+        .filter(|(manager, _)| *manager != marks::MANAGER)
+        .map(|(_, set)| set.clone())
+        .collect();
     for path in fields::leaves(fleet_fields) {
         // Fleet's labels and annotations stay, and so do the maps that hold them.
         let shortest = if path.first() == Some(&"f:metadata") { 3 } else { 1 };

@@ -98,8 +98,7 @@ impl LiveObject {
         match self.apply(Some(&annotations)).await {
             // Its own policy keeps it, and the apply of a bundle that takes it would be refused as well.
             Err(error)
-                if is_kept
-                    && (is_outdated_custom_resource(&error) || matches!(code(&error), Some(400 | 403 | 422))) =>
+                if is_kept && (is_outdated_custom_resource(&error) || matches!(code(&error), Some(400 | 422))) =>
             {
                 Ok(())
             }
@@ -136,7 +135,7 @@ impl LiveObject {
     /// The field managers that own the resource policy.
     fn policy_managers(&self) -> impl Iterator<Item = &str> {
         let has_policy = |set: &Value| !set["f:metadata"]["f:annotations"][format!("f:{RESOURCE_POLICY}")].is_null();
-        fields::sets(&self.live).filter(move |(_, set)| has_policy(set)).map(|(manager, _)| manager)
+        fields::by_manager(&self.live).filter(move |(_, set)| has_policy(set)).map(|(manager, _)| manager)
     }
 
     /// The UID keeps the apply from creating an object that has been deleted.

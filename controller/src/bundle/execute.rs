@@ -124,9 +124,8 @@ async fn store_removals(hub: &Hub, cluster: &ClusterState, record: &RecentRemova
         "annotations": {labels::RECENT_REMOVALS: record.to_annotation()},
     }}));
     let namespaces = Api::<Namespace>::all(hub.client.clone());
-    hub.caches
-        .namespaces
-        .remember(namespaces.patch_metadata(&cluster.namespace, &write::patch_params(), &patch).await?);
+    let stored = namespaces.patch_metadata(&cluster.namespace, &write::patch_params(), &patch).await?;
+    hub.caches.namespaces.remember(stored);
     Ok(())
 }
 

@@ -71,6 +71,5 @@ fn delay(outcome: &Outcome, interval: Option<Duration>, backoff: &mut Backoff) -
         return Some(backoff.next(plan::longest_backoff(interval)));
     }
     *backoff = Backoff::default();
-    // The jitter keeps GitRepos that were created together from polling together.
     interval.map(|interval| interval.mul_f64(rand::random_range(1.0..1.1)))
 }

@@ -137,22 +137,22 @@ fn a_gitrepo_restores_its_own_bundles_and_never_takes_anothers() -> Result<()> {
 
 #[test]
 fn a_bundle_that_the_hub_refuses_holds_up_no_other() -> Result<()> {
-    let world = World::new("refused", &[])?;
+    let world = World::new("rejected", &[])?;
     let object = config_map("v", "1");
     world.repo.write("a/fleet.yaml", "annotations: {'not a key': x}")?;
     let commit = world.push(&[("a/a.yaml", &object), ("b/a.yaml", &object), ("c/a.yaml", &object)])?;
     world.gitrepo("paths: [a, b, c]")?;
-    world.until_commit(&commit, "Stalled", "a: the hub refuses the Bundle refused-a")?;
+    world.until_commit(&commit, "Stalled", "a: the hub refuses the Bundle rejected-a")?;
     let unpublished =
         |name| anyhow::Ok(world.get("bundles", name)?["metadata"]["annotations"]["tidegate.io/unpublished"].clone());
     eventually(|| {
-        ensure!(unpublished("refused-b")? == "the folder \"a\"", "the first Bundle does not name the missing folder");
+        ensure!(unpublished("rejected-b")? == "the folder \"a\"", "the first Bundle does not name the missing folder");
         Ok(())
     })?;
-    assert!(unpublished("refused-c")?.is_null());
+    assert!(unpublished("rejected-c")?.is_null());
 
     world.until_commit(&world.push(&[("a/fleet.yaml", "")])?, "NoTargets", "")?;
-    for name in ["refused-a", "refused-b", "refused-c"] {
+    for name in ["rejected-a", "rejected-b", "rejected-c"] {
         assert!(unpublished(name)?.is_null(), "{name}");
     }
     Ok(())

@@ -5,10 +5,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tidegate_e2e::{Lab, eventually, free_port, help, http_get, program};
-use tidegate_model::base::object::items;
-use tidegate_model::base::{names, yaml};
+use tidegate_model::base::object::{items, text};
+use tidegate_model::base::{gzip, names, yaml};
+use tidegate_model::stored::versioned;
+use tidegate_plan::member::{AppliedObjects, Record};
 
 use crate::world::*;
 
@@ -231,4 +234,32 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
     }
     // A counter that is zero is left out, so a line more may be chance.
     hold("output.txt", &lines).map(drop)
+}
+
+/// A field that is renamed in Rust, and that has a default, would be dropped with no error.
+#[test]
+fn what_a_released_agent_stored_is_read_and_written_whole() -> Result<()> {
+    let mut checked = 0;
+    for file in std::fs::read_dir(Path::new(PROMISES).join("releases"))? {
+        let release: Value = serde_json::from_slice(&std::fs::read(file?.path())?)?;
+        for secret in items(&release, "/member").iter().filter(|object| object["type"] == "tidegate.io/state") {
+            let name = text(secret, "/metadata/name");
+            let rewrite: fn(&[u8]) -> Result<Vec<u8>> = match name.split_once('.') {
+                Some(("record", _)) => |json| Ok(versioned::write(&versioned::read::<Record>(json)?)),
+                Some(("content", _)) => |json| Ok(versioned::write(&versioned::read::<AppliedObjects>(json)?)),
+                _ => continue,
+            };
+            let packed = BASE64_STANDARD.decode(text(secret, "/data/json.gz"))?;
+            let stored = gzip::unpack(&packed, 1 << 20)?;
+            let rewritten = rewrite(&stored)?;
+            assert_eq!(
+                serde_json::from_slice::<Value>(&rewritten)?,
+                serde_json::from_slice::<Value>(&stored)?,
+                "{name}"
+            );
+            checked += 1;
+        }
+    }
+    assert!(checked >= 8);
+    Ok(())
 }

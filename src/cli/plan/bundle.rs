@@ -186,9 +186,8 @@ pub fn compare(
 /// An error at the base revision is not the change's fault. It only makes the plan incomplete.
 fn at_base<T>(result: Result<T, Diagnostic>, name: &str, plan: &mut Plan) -> Option<T> {
     if result.is_err() {
-        plan.cannot_tell(&format!(
-            "{name} cannot be rendered at the base, so what it runs now, and may lose, is not known"
-        ));
+        let message = format!("{name} cannot be rendered at the base, so what it runs now, and may lose, is not known");
+        plan.cannot_tell(&message);
     }
     result.ok()
 }
@@ -235,7 +234,7 @@ impl Comparison<'_> {
             options: &options,
             is_removal: both.new.is_none(),
             is_chart: deployed.old.as_ref().is_some_and(|one| one.variant.rendered.chart.is_some()),
-            is_displaced: both.old.zip(both.new).is_some_and(|(old, new)| location(old) != location(new)),
+            is_other_release: both.old.zip(both.new).is_some_and(|(old, new)| location(old) != location(new)),
         };
         if forecast.is_removal && options.delete_namespace == Some(true) {
             let metadata = json!({"name": options.target_namespace()});

@@ -184,7 +184,7 @@ mod tests {
     #[test]
     fn fields_are_matched_by_name_and_secrets_are_masked() {
         let forecast =
-            Forecast { options: &Default::default(), is_removal: false, is_chart: false, is_displaced: false };
+            Forecast { options: &Default::default(), is_removal: false, is_chart: false, is_other_release: false };
         for (kind, old, new, want) in [
             ("Pod", "l: [{name: a, v: 1}]", "l: [{name: b}, {name: a, v: 2}]", r#"l[a].v 1 2; l[b] null {"name":"b"}"#),
             (

@@ -97,8 +97,12 @@ fn with_moves(own: &Change, all: &[(String, Rc<Change>)]) -> Vec<ObjectChange> {
             all.iter().find_map(|(_, other)| Some((other, other.objects.iter().find(|one| is_counterpart(one))?)));
         if let Some((other, counterpart)) = found {
             if !leaves {
-                let forecast =
-                    Forecast { options: &Default::default(), is_removal: false, is_chart: false, is_displaced: false };
+                let forecast = Forecast {
+                    options: &Default::default(),
+                    is_removal: false,
+                    is_chart: false,
+                    is_other_release: false,
+                };
                 let edits = between(counterpart.whole.as_deref(), object.whole.as_deref(), &forecast);
                 object.manifest = Default::default();
                 object.fields = edits.map(|edits| edits.fields).unwrap_or_default();

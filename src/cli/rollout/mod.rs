@@ -55,10 +55,8 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     for cluster in &arguments.clusters {
         let Key { namespace, name } = &hub.cluster(cluster);
         let found = Api::<Cluster>::namespaced(client.clone(), namespace).get_metadata_opt(name).await?;
-        ensure!(
-            found.is_some(),
-            "{namespace} has no Cluster {name}; for one in another namespace, write NAMESPACE/NAME"
-        );
+        let hint = "for one in another namespace, write NAMESPACE/NAME";
+        ensure!(found.is_some(), "{namespace} has no Cluster {name}; {hint}");
         clusters.push(format!("{namespace}/{name}"));
     }
     let action = if arguments.now { Action::Bypass { clusters } } else { Action::Approve };

@@ -10,7 +10,7 @@ use tidegate_model::Diagnostic;
 use tidegate_model::base::{paths, yaml};
 
 use super::cache::Key;
-use super::scope::Scope;
+use super::scope::AllowedUrls;
 use crate::git::Auth;
 use crate::http::{self, Login};
 
@@ -22,7 +22,7 @@ pub struct Access {
     common: Credentials,
     /// By a bundle's folder, or by a glob of folders.
     by_path: BTreeMap<String, Credentials>,
-    scope: Scope,
+    scope: AllowedUrls,
     insecure: bool,
 }
 
@@ -34,9 +34,9 @@ pub(super) struct Credentials {
 }
 
 /// The credentials of one bundle, and the servers that may get them.
-pub(super) struct Identity<'a> {
+pub(super) struct BundleCredentials<'a> {
     pub credentials: Credentials,
-    pub scope: &'a Scope,
+    pub scope: &'a AllowedUrls,
 }
 
 impl Access {
@@ -47,18 +47,18 @@ impl Access {
         url_regex: &str,
         insecure_skip_tls_verify: bool,
     ) -> Result<Access, Diagnostic> {
-        let common = secret.map(from_keys).transpose().map_err(|error| format!("helmSecretName: {error}"))?;
+        let common = secret.map(from_secret).transpose().map_err(|error| format!("helmSecretName: {error}"))?;
         let by_path = for_paths.map(by_path).transpose().map_err(|error| format!("helmSecretNameForPaths: {error}"))?;
         Ok(Self {
             common: common.unwrap_or_default(),
             by_path: by_path.unwrap_or_default(),
-            scope: Scope::new(url_regex)?,
+            scope: AllowedUrls::new(url_regex)?,
             insecure: insecure_skip_tls_verify,
         })
     }
 
     /// An entry for exactly `folder` wins, then the first glob in sorted order, then the common Secret.
-    pub(super) fn identity(&self, folder: &str) -> Identity<'_> {
+    pub(super) fn identity(&self, folder: &str) -> BundleCredentials<'_> {
         let folder = paths::normalize(folder);
         let matches = |pattern: &str| {
             let glob = GlobBuilder::new(pattern).literal_separator(true).build();
@@ -67,11 +67,11 @@ impl Access {
         let by_glob = || self.by_path.iter().find(|(pattern, _)| matches(pattern)).map(|(_, found)| found);
         let mut credentials = self.by_path.get(&folder).or_else(by_glob).unwrap_or(&self.common).clone();
         credentials.auth.insecure_skip_tls_verify |= self.insecure;
-        Identity { credentials, scope: &self.scope }
+        BundleCredentials { credentials, scope: &self.scope }
     }
 }
 
-impl Identity<'_> {
+impl BundleCredentials<'_> {
     /// The cache key of `what`. It covers the credentials and the TLS settings, so no tenant is served another's chart.
     pub fn key(&self, what: &[&str]) -> Key {
         let Credentials { auth, basic_http } = &self.credentials;
@@ -106,7 +106,7 @@ impl Identity<'_> {
 }
 
 /// From the keys of the Secret that `helmSecretName` names.
-fn from_keys(data: &BTreeMap<String, Vec<u8>>) -> Result<Credentials, Diagnostic> {
+fn from_secret(data: &BTreeMap<String, Vec<u8>>) -> Result<Credentials, Diagnostic> {
     let bytes = |key: &str| data.get(key).cloned().unwrap_or_default();
     let text = |key: &str| utf8(key, bytes(key));
     let auth = Auth {
@@ -129,14 +129,14 @@ fn by_path(data: &BTreeMap<String, Vec<u8>>) -> Result<BTreeMap<String, Credenti
     let Some(document) = documents.first() else { return Ok(BTreeMap::new()) };
     let shape = || format!("{PATHS_KEY} must map each bundle folder to fields such as username and password");
     let entry = |(path, fields): (&String, &Value)| {
-        let credentials = from_fields(fields.as_object().ok_or_else(shape)?);
+        let credentials = from_path_entry(fields.as_object().ok_or_else(shape)?);
         Ok((paths::normalize(path), credentials.map_err(|error| format!("{path}: {error}"))?))
     };
     document.value.as_object().ok_or_else(shape)?.iter().map(entry).collect()
 }
 
 /// From one entry of `secrets-path.yaml`.
-fn from_fields(fields: &serde_json::Map<String, Value>) -> Result<Credentials, Diagnostic> {
+fn from_path_entry(fields: &serde_json::Map<String, Value>) -> Result<Credentials, Diagnostic> {
     let text = |key: &str| match fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)) {
         Some((_, value)) => super::metadata::text(value),
         None => String::new(),

@@ -7,7 +7,7 @@ use tidegate_model::base::{gzip, limits};
 use url::{Position, Url};
 
 use super::Error;
-use super::access::Identity;
+use super::access::BundleCredentials;
 use crate::http::{self, Agent, Login};
 
 /// For a request with its redirects, to the last byte.
@@ -31,7 +31,7 @@ impl ExpectedResponse {
 
 /// Talks to the servers behind one source of charts.
 pub struct Client<'a> {
-    pub identity: &'a Identity<'a>,
+    pub identity: &'a BundleCredentials<'a>,
     /// The URL that the user wrote.
     pub source: &'a Url,
     agent: Agent,
@@ -47,7 +47,7 @@ pub struct Response {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(identity: &'a Identity<'a>, source: &'a Url) -> Result<Self, Error> {
+    pub fn new(identity: &'a BundleCredentials<'a>, source: &'a Url) -> Result<Self, Error> {
         let agent = Agent::new(&http::Settings {
             user_agent: concat!("tidegate/", env!("CARGO_PKG_VERSION")),
             ca_bundle: &identity.credentials.auth.ca_bundle,

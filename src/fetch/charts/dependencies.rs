@@ -12,38 +12,40 @@ use super::location::Location;
 use super::metadata::ChartRef;
 use super::{Error, archive, layout, metadata, versions};
 
-const DEPTH: usize = 16;
+const MAX_DEPTH: usize = 16;
 /// The limit for one chart, since each may cost a request.
-const DEPENDENCIES: usize = 500;
+const MAX_DEPENDENCIES: usize = 500;
 
 /// Where absent dependencies come from.
-pub struct Sources<'a> {
+pub struct ChartReaders<'a> {
     pub local: &'a ReadChart<'a>,
     pub remote: &'a dyn Fn(&Location) -> Result<Files, Error>,
 }
 
 /// Returns the chart with its subcharts. With no `sources`, it only unpacks those that are there.
-pub fn complete(chart: Files, sources: Option<&Sources>) -> Result<Files, Error> {
-    let mut walk = Walk { sources, budget: SizeBudget::new(), above: Vec::new() };
+pub fn complete(chart: Files, sources: Option<&ChartReaders>) -> Result<Files, Error> {
+    let mut walk = Walk { sources, budget: SizeBudget::new(), ancestors: Vec::new() };
     walk.budget.spend_on(&chart)?;
     walk.chart(chart, Some(String::new()))
 }
 
 struct Walk<'a> {
-    sources: Option<&'a Sources<'a>>,
+    sources: Option<&'a ChartReaders<'a>>,
     budget: SizeBudget,
     /// The `origin` of each chart from the root down to here.
-    above: Vec<Option<String>>,
+    ancestors: Vec<Option<String>>,
 }
 
 impl Walk<'_> {
     /// `origin` is the chart's path from the root chart. One that came in a package has none: as in Helm, it is
     /// taken to hold all that it needs.
     fn chart(&mut self, mut files: Files, origin: Option<String>) -> Result<Files, Error> {
-        if self.above.len() >= DEPTH {
-            return Err(Error::permanent(format!("subcharts nest deeper than the limit of {DEPTH}; look for a cycle")));
+        if self.ancestors.len() >= MAX_DEPTH {
+            return Err(Error::permanent(format!(
+                "subcharts nest deeper than the limit of {MAX_DEPTH}; look for a cycle"
+            )));
         }
-        self.above.push(origin.clone());
+        self.ancestors.push(origin.clone());
         let mut present = BTreeSet::new();
         // Folders first, so that a package finds their names taken.
         let (folders, packages) = subcharts(&files);
@@ -60,7 +62,7 @@ impl Walk<'_> {
         if let Some((sources, origin)) = self.sources.zip(origin) {
             self.add_absent(&mut files, &present, sources, &origin)?;
         }
-        self.above.pop();
+        self.ancestors.pop();
         Ok(files)
     }
 
@@ -68,9 +70,9 @@ impl Walk<'_> {
         let package = files.remove(path).unwrap_or_default();
         self.budget.refund(&package);
         let subchart = layout::chart(archive::unpack(&package, "", &mut self.budget)?)?;
-        let own = metadata::identify(&subchart)?;
-        insert_subchart(files, &own, self.chart(subchart, None)?);
-        Ok(own)
+        let actual = metadata::identify(&subchart)?;
+        insert_subchart(files, &actual, self.chart(subchart, None)?);
+        Ok(actual)
     }
 
     /// A dependency is `present` by its name alone, which is all that Helm checks before it installs.
@@ -78,7 +80,7 @@ impl Walk<'_> {
         &mut self,
         files: &mut Files,
         present: &BTreeSet<String>,
-        sources: &Sources,
+        sources: &ChartReaders,
         origin: &str,
     ) -> Result<(), Error> {
         let mut absent = metadata::dependencies(files)?;
@@ -88,12 +90,12 @@ impl Walk<'_> {
         for dependency in &absent {
             let about = |error: Error| error.about(format!("dependency {}", dependency.name));
             let (subchart, origin) = self.obtain(files, dependency, sources, origin).map_err(about)?;
-            let own = metadata::identify(&subchart).and_then(|own| check(own, dependency)).map_err(about)?;
+            let actual = metadata::identify(&subchart).and_then(|actual| check(actual, dependency)).map_err(about)?;
             // Aliases of one version share one copy.
-            if !added.contains(&own) {
+            if !added.contains(&actual) {
                 self.budget.spend_on(&subchart).map_err(about)?;
-                insert_subchart(files, &own, self.chart(subchart, origin).map_err(about)?);
-                added.push(own);
+                insert_subchart(files, &actual, self.chart(subchart, origin).map_err(about)?);
+                added.push(actual);
             }
         }
         Ok(())
@@ -104,7 +106,7 @@ impl Walk<'_> {
         &self,
         parent: &Files,
         dependency: &ChartRef,
-        sources: &Sources,
+        sources: &ChartReaders,
         origin: &str,
     ) -> Result<(Files, Option<String>), Error> {
         let ChartRef { name, version, repository } = dependency;
@@ -118,7 +120,7 @@ impl Walk<'_> {
             return Err(Error::permanent("has an absolute path; write one from the chart, such as file://../common"));
         }
         let path = paths::normalize(&format!("{origin}/{relative}"));
-        if self.above.iter().flatten().any(|ancestor| *ancestor == path) {
+        if self.ancestors.iter().flatten().any(|ancestor| *ancestor == path) {
             return Err(Error::permanent("depends on itself; break the cycle"));
         }
         let inside = layout::below(parent, &paths::normalize(relative));
@@ -128,19 +130,19 @@ impl Walk<'_> {
 }
 
 fn check_count(subcharts: usize) -> Result<(), Error> {
-    if subcharts > DEPENDENCIES {
-        return Err(Error::permanent(format!("has more than the limit of {DEPENDENCIES} dependencies; split it")));
+    if subcharts > MAX_DEPENDENCIES {
+        return Err(Error::permanent(format!("has more than the limit of {MAX_DEPENDENCIES} dependencies; split it")));
     }
     Ok(())
 }
 
 /// Helm would not connect a chart of another name or version with the declaration, and would ignore its alias.
-fn check(own: ChartRef, wanted: &ChartRef) -> Result<ChartRef, Error> {
-    if own.name != wanted.name || !versions::satisfies(&own.version, &wanted.version) {
-        let ChartRef { name, version, .. } = &own;
+fn check(actual: ChartRef, wanted: &ChartRef) -> Result<ChartRef, Error> {
+    if actual.name != wanted.name || !versions::satisfies(&actual.version, &wanted.version) {
+        let ChartRef { name, version, .. } = &actual;
         return Err(Error::permanent(format!("the chart there is {name} {version}; declare that name and version")));
     }
-    Ok(own)
+    Ok(actual)
 }
 
 /// The folders and the packages in `charts/` that Helm loads.
@@ -158,8 +160,8 @@ fn subcharts(files: &Files) -> (Vec<String>, Vec<String>) {
 }
 
 /// Puts a subchart into a free folder. Helm goes by `Chart.yaml`, so the folder's name need only be one that it loads.
-fn insert_subchart(files: &mut Files, own: &ChartRef, subchart: Files) {
-    let name: String = own.name.chars().take(100).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+fn insert_subchart(files: &mut Files, actual: &ChartRef, subchart: Files) {
+    let name: String = actual.name.chars().take(100).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     let mut folder = format!("charts/{name}");
     for number in 2.. {
         if !files.contains_key(&folder) && layout::below(files, &folder).next().is_none() {

@@ -6,7 +6,7 @@ use tidegate_api::HelmOptions;
 use tidegate_model::base::resources::Files;
 use tidegate_render::scan::{ChartSource, ReadChart};
 
-use super::access::{Access, Identity};
+use super::access::{Access, BundleCredentials};
 use super::cache::{Cache, Keep};
 use super::client::{Client, ExpectedResponse, shown};
 use super::index::Index;
@@ -45,12 +45,12 @@ impl Fetcher {
     ) -> Result<(), Error> {
         let identity = access.identity(folder);
         let remote = |location: &Location| self.fetch(location, &identity).map(Arc::unwrap_or_clone);
-        let sources = dependencies::Sources { local, remote: &remote };
+        let sources = dependencies::ChartReaders { local, remote: &remote };
         *chart = dependencies::complete(chart.clone(), download.then_some(&sources))?;
         Ok(())
     }
 
-    fn fetch(&self, location: &Location, identity: &Identity) -> Result<Arc<Files>, Error> {
+    fn fetch(&self, location: &Location, identity: &BundleCredentials) -> Result<Arc<Files>, Error> {
         match location {
             Location::Repository(chart) => repository::chart(&self.charts, &self.indexes, chart, identity),
             Location::Oci(reference) => oci::chart(&self.charts, &self.tags, reference, identity),
@@ -59,7 +59,7 @@ impl Fetcher {
         }
     }
 
-    fn download(&self, download: &Download, identity: &Identity) -> Result<Arc<Files>, Error> {
+    fn download(&self, download: &Download, identity: &BundleCredentials) -> Result<Arc<Files>, Error> {
         let Download { url, subdir, checksum } = download;
         let keep = if checksum.is_some() { Keep::Always } else { Keep::Briefly };
         let hash = checksum.as_ref().map(|checksum| checksum.hex()).unwrap_or_default();

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use tidegate_model::base::resources::Files;
 
-use super::access::Identity;
+use super::access::BundleCredentials;
 use super::cache::{Cache, Keep};
 use super::location::GitFolder;
 use super::{Error, layout};
 use crate::git::{self, Auth, Scheme, Spelling};
 
-pub fn chart(cache: &Cache<Files>, folder: &GitFolder, identity: &Identity) -> Result<Arc<Files>, Error> {
+pub fn chart(cache: &Cache<Files>, folder: &GitFolder, identity: &BundleCredentials) -> Result<Arc<Files>, Error> {
     let GitFolder { url, reference, subdir, .. } = folder;
     let address = url.spelling.to_string();
     let auth = auth_for(folder, identity);
@@ -33,7 +33,7 @@ pub fn chart(cache: &Cache<Files>, folder: &GitFolder, identity: &Identity) -> R
 }
 
 /// The Secret's credentials, if `helmRepoURLRegex` allows them there. Those in the URL take precedence.
-fn auth_for(folder: &GitFolder, identity: &Identity) -> Auth {
+fn auth_for(folder: &GitFolder, identity: &BundleCredentials) -> Auth {
     let mut auth = identity.credentials.auth.clone();
     if !is_allowed(identity, &folder.url.spelling) {
         auth = auth.without_credentials();
@@ -49,7 +49,7 @@ fn auth_for(folder: &GitFolder, identity: &Identity) -> Auth {
 }
 
 /// A pattern may spell the address in any of the ways that `helm.chart` can.
-fn is_allowed(identity: &Identity, Spelling { prefix, authority, path }: &Spelling) -> bool {
+fn is_allowed(identity: &BundleCredentials, Spelling { prefix, authority, path }: &Spelling) -> bool {
     let mut prefixes = vec![prefix.clone(), format!("git::{prefix}")];
     if prefix.starts_with("ssh://") {
         prefixes.push("ssh://".into());

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tidegate_model::base::resources::Files;
 use tidegate_model::base::version_range::Range;
 
-use super::access::Identity;
+use super::access::BundleCredentials;
 use super::cache::{Cache, Keep};
 use super::checksum::Checksum;
 use super::client::{ExpectedResponse, shown};
@@ -25,7 +25,7 @@ pub fn chart(
     charts: &Cache<Files>,
     tag_lists: &Cache<Vec<String>>,
     reference: &Reference,
-    identity: &Identity,
+    identity: &BundleCredentials,
 ) -> Result<Arc<Files>, Error> {
     let Reference { url, version, digest } = reference;
     let mut registry = Registry::new(url, identity)?;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::{Position, Url};
 
 use super::Error;
-use super::access::Identity;
+use super::access::BundleCredentials;
 use super::client::{Client, ExpectedResponse, Response, shown};
 
 pub const JSON: ExpectedResponse = ExpectedResponse { accept: "application/json", limit: 16 << 20, is_text: true };
@@ -32,7 +32,7 @@ pub enum Challenge {
 
 impl<'a> Registry<'a> {
     /// `source` is `oci://host/name`.
-    pub fn new(source: &'a Url, identity: &'a Identity<'a>) -> Result<Self, Error> {
+    pub fn new(source: &'a Url, identity: &'a BundleCredentials<'a>) -> Result<Self, Error> {
         let scheme = if identity.credentials.basic_http { "http" } else { "https" };
         let base = format!("{scheme}://{}/v2{}/", &source[Position::BeforeHost..Position::AfterPort], source.path());
         let base = Url::parse(&base)

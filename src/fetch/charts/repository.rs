@@ -6,7 +6,7 @@ use tidegate_model::base::resources::Files;
 use tidegate_model::suggestion;
 use url::Url;
 
-use super::access::Identity;
+use super::access::BundleCredentials;
 use super::cache::{Cache, Keep};
 use super::checksum::Checksum;
 use super::client::{Client, ExpectedResponse, shown};
@@ -20,7 +20,7 @@ pub fn chart(
     charts: &Cache<Files>,
     indexes: &Cache<Index>,
     chart: &RepositoryChart,
-    identity: &Identity,
+    identity: &BundleCredentials,
 ) -> Result<Arc<Files>, Error> {
     let RepositoryChart { url, name, version } = chart;
     let key = |version: &str| identity.key(&["repository", url.as_str(), name, version]);
@@ -40,7 +40,7 @@ pub fn chart(
     })
 }
 
-fn fetch_index(repository: &Url, identity: &Identity) -> Result<Index, Error> {
+fn fetch_index(repository: &Url, identity: &BundleCredentials) -> Result<Index, Error> {
     let url = resolve(repository, "index.yaml")?;
     index::read(&Client::new(identity, repository)?.get(&url, INDEX)?).map_err(|cause| {
         Error::transient(format!("{} is not a chart index, as {cause}; check the repository's URL", shown(&url)))
@@ -57,7 +57,7 @@ fn release(index: &Index, name: &str, version: &str) -> Result<Release, Error> {
     Ok(releases[versions::pick(&offered, version).map_err(|error| error.about(name))?].clone())
 }
 
-fn download(repository: &Url, release: &Release, identity: &Identity) -> Result<Files, Error> {
+fn download(repository: &Url, release: &Release, identity: &BundleCredentials) -> Result<Files, Error> {
     let url = resolve(repository, &release.url)?;
     let bytes = Client::new(identity, repository)?.get(&url, ExpectedResponse::ARCHIVE)?;
     if let Some(actual) = Checksum::parse(&release.digest).and_then(|digest| digest.mismatch(&bytes)) {

@@ -8,7 +8,7 @@ use url::{Position, Url};
 const IMPOSSIBLE_HOST: &str = "0.invalid";
 
 #[derive(Clone, Default)]
-pub struct Scope {
+pub struct AllowedUrls {
     pattern: String,
     /// `None` for an empty pattern, which allows nothing.
     anchored: Option<Anchored>,
@@ -22,7 +22,7 @@ struct Anchored {
     whole: Regex,
 }
 
-impl Scope {
+impl AllowedUrls {
     pub fn new(pattern: &str) -> Result<Self, Diagnostic> {
         if pattern.is_empty() {
             return Ok(Self::default());

@@ -7,11 +7,11 @@ use tidegate_model::base::resources::Files;
 use tidegate_model::base::{gzip, limits};
 use url::Url;
 
-use super::dependencies::Sources;
+use super::dependencies::ChartReaders;
 use super::index::IndexError;
 use super::location::{Location, RepositoryChart};
 use super::registry::Challenge;
-use super::scope::Scope;
+use super::scope::AllowedUrls;
 use super::*;
 
 fn url(text: &str) -> Url {
@@ -114,9 +114,9 @@ fn credentials_go_only_where_the_pattern_means() {
         (r"https://a\.test/team/", "https://a.test/team/../other", false),
         (r"oci://a\.test/team/", "oci://a.test/team/web", true),
     ] {
-        assert_eq!(Scope::new(pattern).unwrap().allows(&url(target)), want, "{pattern} on {target}");
+        assert_eq!(AllowedUrls::new(pattern).unwrap().allows(&url(target)), want, "{pattern} on {target}");
     }
-    assert!(Scope::new("a)|(b").is_err());
+    assert!(AllowedUrls::new("a)|(b").is_err());
 }
 
 #[test]
@@ -275,7 +275,7 @@ fn completed(chart: &[(&str, &str)], local: &[(&str, &str)]) -> Result<(Vec<Stri
         asked.borrow_mut().push(path.to_owned());
         Ok(files(&[("Chart.yaml", local.iter().find(|(known, _)| *known == path).unwrap().1)]))
     };
-    let chart = dependencies::complete(files(chart), Some(&Sources { local: &local, remote: &remote }))?;
+    let chart = dependencies::complete(files(chart), Some(&ChartReaders { local: &local, remote: &remote }))?;
     Ok((chart.into_keys().filter(|path| path.contains('/')).collect(), asked.take()))
 }
 

@@ -130,7 +130,7 @@ pub struct Addition {
 pub fn additions(live: &Value, ours: &Value) -> Vec<Addition> {
     let has_pods = kinds::has_merge_keys(&object::key(live));
     let mut found = Vec::new();
-    for (manager, set) in fields::sets(live).filter(|(name, _)| *name != RELOADER) {
+    for (manager, set) in fields::by_manager(live).filter(|(name, _)| *name != RELOADER) {
         for path in only_in(&set["f:spec"], &ours["f:spec"]) {
             let Some((pointer, _)) = fields::locate(live, &[vec!["f:spec"], path].concat()) else { continue };
             let is_in = |parents: &[&str]| parents.iter().any(|parent| pointer::is_within(&pointer, parent));
@@ -159,5 +159,8 @@ pub fn managers<'a>(live: &'a Value, paths: &[Path]) -> BTreeSet<&'a str> {
     let holds = |set: &Value, path: &Path| {
         fields::contains(set, path) && fields::is_leaf(path.iter().fold(set, |set, step| &set[step]))
     };
-    fields::sets(live).filter(|(_, set)| paths.iter().any(|path| holds(set, path))).map(|(name, _)| name).collect()
+    fields::by_manager(live)
+        .filter(|(_, set)| paths.iter().any(|path| holds(set, path)))
+        .map(|(name, _)| name)
+        .collect()
 }

@@ -12,7 +12,7 @@ use crate::base::pointer::join;
 pub type Path<'a> = Vec<&'a str>;
 
 /// Each manager with its set. What is written through `status` never counts.
-pub fn sets(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+pub fn by_manager(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let entries = items(object, "/metadata/managedFields").iter().filter(|entry| entry["subresource"] != "status");
     entries.map(|entry| (text(entry, "/manager"), &entry["fieldsV1"]))
 }

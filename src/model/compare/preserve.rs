@@ -1,4 +1,4 @@
-//! Makes an apply preserve the live values of exempt fields, unless the manifest itself changes them.
+//! Makes an apply preserve the live values of fields that are exempt from drift, unless the manifest itself changes them.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::base::pointer::{is_within, join};
 /// `manifest` with the live values at `pointers`, which point into `live`. `previous` is the manifest that was
 /// applied before.
 pub fn keep_live_fields(manifest: &Value, previous: &Value, live: &Value, pointers: &[String]) -> Value {
-    let paths = fields::sets(live).flat_map(|(_, set)| fields::leaves(set));
+    let paths = fields::by_manager(live).flat_map(|(_, set)| fields::leaves(set));
     let atomic =
         paths.filter_map(|path| fields::locate(live, &path)).filter(|(_, value)| value.is_array() || value.is_object());
     let versions = Versions { manifest, previous, live, atomic: atomic.map(|(pointer, _)| pointer).collect() };

@@ -1,4 +1,4 @@
-//! The holds that depend on one cluster alone, and the message for each hold on a given cluster.
+//! The holds that follow from the Bundle, its siblings or a cluster's agent, and the message for each hold on a given cluster.
 
 use tidegate_model::window::Phase;
 

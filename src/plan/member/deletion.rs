@@ -4,7 +4,8 @@
 //! [`disposition`]. The agent can delete a deployed object only with a [`Deletion`], which only this file makes. Helm's
 //! upgrade deletes nothing: it leaves that to the prune.
 //!
-//! To add a rule, give it a [`KeepReason`] in `keep_reason` or a [`WaitReason`] in `wait_reason`.
+//! To add a rule, give it a [`KeepReason`] or a [`WaitReason`]. A rule in `never_deleted` holds for every kind of
+//! deletion. One in `keep_reason` or `wait_reason` holds for a prune and a removal.
 
 use kube::api::PropagationPolicy;
 use serde_json::Value;
@@ -188,7 +189,7 @@ fn keep_reason(item: &Item, live: &Value, cx: &PruneContext) -> Option<KeepReaso
     let is_same_object = item.uid.is_empty() || item.uid == uid(live);
     if owner(live) != Some(cx.deployment) || !is_same_object {
         Some(KeepReason::NotOurs)
-    } else if let Some(reason) = annotated_to_stay(live) {
+    } else if let Some(reason) = never_deleted(live) {
         Some(reason)
     } else if object::is_crd(&item.key) && cx.options.delete_crd_resources != Some(true) {
         // Deleting a CRD or a Namespace deletes much more than itself.
@@ -214,7 +215,8 @@ fn wait_reason(item: &Item, live: &Value, cx: &PruneContext) -> Option<WaitReaso
     }
 }
 
-fn annotated_to_stay(live: &Value) -> Option<KeepReason> {
+/// Why no kind of deletion takes this object. Only `tidegate.io/replace` in its manifest overrides that.
+fn never_deleted(live: &Value) -> Option<KeepReason> {
     if protection::is_part_of_agent(live) {
         Some(KeepReason::PartOfAgent)
     } else if protection::is_kept(live) {
@@ -231,7 +233,7 @@ fn replacement_refusal(key: &ResourceKey, manifest: &Value, live: &Value, is_for
         None
     } else if protection::holds_data(key) {
         Some(KeepReason::HoldsData)
-    } else if let Some(reason) = annotated_to_stay(live) {
+    } else if let Some(reason) = never_deleted(live) {
         Some(reason)
     } else if annotation.is_some() || !is_forced {
         Some(KeepReason::ReplaceNotAllowed)
@@ -253,7 +255,7 @@ fn namespace_objection(
     if live["metadata"]["annotations"][MADE_BY] != usage.agent_namespace {
         return Some(Disposition::Keep(KeepReason::NamespaceNotCreatedByAgent));
     }
-    if let Some(reason) = annotated_to_stay(live) {
+    if let Some(reason) = never_deleted(live) {
         return Some(Disposition::Keep(reason));
     }
     if usage.is_used {
@@ -279,7 +281,7 @@ pub struct Forecast<'a> {
     pub is_removal: bool,
     pub is_chart: bool,
     /// The bundle's namespace or release name changes.
-    pub is_displaced: bool,
+    pub is_other_release: bool,
 }
 
 impl Forecast<'_> {
@@ -311,7 +313,7 @@ impl Forecast<'_> {
         let mut annotations = manifest["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
         annotations.insert(MADE_BY.into(), "".into());
         let live = serde_json::json!({"metadata": {"labels": {labels::DEPLOYMENT: ""}, "annotations": annotations}});
-        let item = Item { stranded: self.is_displaced && object::is_volume(&key), key, ..Item::default() };
+        let item = Item { stranded: self.is_other_release && object::is_volume(&key), key, ..Item::default() };
         let cx = PruneContext {
             deployment: "",
             options: self.options,

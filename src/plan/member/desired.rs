@@ -21,7 +21,7 @@ pub struct DesiredObject {
     /// It is part of a Helm release.
     pub by_helm: bool,
     /// Hashes of what the server changed in our write, so that those changes are not taken for drift.
-    #[serde(default)]
+    #[serde(default, rename = "imprint")]
     pub mutations: ServerMutations,
     /// `object` with the live values of its exempt fields. It is sent in place of `object`.
     #[serde(skip)]

@@ -50,16 +50,16 @@ fn set_uid(item: &mut Item, uid: &str) {
 }
 
 /// Marks the volumes that a change of namespace or release name leaves behind, so that no prune deletes them. One
-/// mistyped key is enough to cause such a change.
+/// typo in fleet.yaml is enough to cause such a change.
 pub fn mark_stranded_volumes(record: &mut Record, deployment: &str, release: &Release, desired: &[DesiredObject]) {
     let applied = record.applied.as_ref().map(|revision| Release::of(deployment, &revision.options));
-    let has_moved = applied.iter().chain(&record.releases).any(|earlier| earlier != release);
+    let is_other_release = applied.iter().chain(&record.releases).any(|earlier| earlier != release);
     // If raw YAML was never applied in full, only its objects show which namespace it went to.
-    let is_abandoned = |namespace: &str| {
+    let is_former_namespace = |namespace: &str| {
         applied.is_none() && !namespace.is_empty() && desired.iter().all(|object| object.key.namespace != namespace)
     };
     for item in &mut record.inventory {
-        let is_left = object::is_volume(&item.key) && desired.iter().all(|object| object.key != item.key);
-        item.stranded |= is_left && (has_moved || is_abandoned(&item.key.namespace));
+        let is_dropped_volume = object::is_volume(&item.key) && desired.iter().all(|object| object.key != item.key);
+        item.stranded |= is_dropped_volume && (is_other_release || is_former_namespace(&item.key.namespace));
     }
 }

@@ -1,7 +1,7 @@
 //! Every reason for which a cluster's promotion can wait.
 //!
-//! To add a hold, add a variant here. If it depends on one cluster alone, return it from `bundle/holds.rs`. If it
-//! depends on the other clusters, as budgets and gates do, return it from `Planner::hold` in `plan.rs`. The compiler
+//! To add a hold, add a variant here. If it follows from the Bundle, its siblings or the cluster's agent, return it
+//! from `bundle/holds.rs`. If it is about the rollout's pace, return it from `Planner::hold` in `plan.rs`. The compiler
 //! then asks for its reason, its message, and the command that `tidegate why` suggests.
 
 use k8s_openapi::jiff::Timestamp;

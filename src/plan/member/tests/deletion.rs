@@ -148,9 +148,9 @@ fn a_namespace_is_deleted_only_if_the_agent_made_it_and_nobody_uses_it() {
 #[test]
 fn a_forecast_follows_the_same_rules() {
     let options = options("defaultNamespace: shop, deleteNamespace: true");
-    let update = Forecast { options: &options, is_removal: false, is_chart: true, is_displaced: false };
+    let update = Forecast { options: &options, is_removal: false, is_chart: true, is_other_release: false };
     let removal = Forecast { is_removal: true, ..update };
-    let displaced = Forecast { is_displaced: true, ..update };
+    let displaced = Forecast { is_other_release: true, ..update };
     for (forecast, kind, name, metadata, want) in [
         (&update, "ConfigMap", "x", "labels: null", None),
         (&update, "ConfigMap", "x", KEPT, Some(Keep(KeepReason::ResourcePolicy))),
