@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AnyMap, Condition, ResourceCounts, Summary, is_default};
+use crate::{AnyMap, Condition, KeptVolume, ResourceCounts, Summary, is_default};
 
 /// The settings of one member.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -132,6 +132,8 @@ pub struct ClusterStatus {
     pub agent_install: String,
     /// Up to 20 deployments that the member still runs, and that no Bundle on the hub accounts for.
     pub orphans: Vec<String>,
+    /// Up to 50 objects of those orphans that only `tidegate cluster remove-orphan --volumes` deletes.
+    pub kept_volumes: Vec<KeptVolume>,
     /// Up to 20 Helm releases that Fleet made on the member and that no bundle claims, as `namespace/name`.
     pub unclaimed: Vec<String>,
     /// The agent's check-ins.
@@ -155,6 +157,8 @@ pub struct AgentStatus {
     pub namespace: String,
     /// The agent's version.
     pub version: String,
+    /// The formats that the agent reads, with commas between.
+    pub features: String,
     /// The member's version of Kubernetes.
     pub kubernetes_version: String,
 }

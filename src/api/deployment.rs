@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Adoption, AppliedObject, Condition, Dependency, LastReady, ModifiedStatus, NonReadyStatus, Options, ReadBackStatus,
-    ResourceCounts, ResourceKey, is_default,
+    Adoption, AppliedObject, Condition, Dependency, KeptVolume, LastReady, ModifiedStatus, NonReadyStatus, Options,
+    ReadBackStatus, ResourceCounts, ResourceKey, is_default,
 };
 
 /// What one cluster should run of one bundle. The controller writes it.
@@ -62,6 +62,8 @@ pub struct BundleDeploymentSpec {
     pub staged_at: String,
     /// Since when a removal, or a spec that the agent refuses, has waited for `tidegate approve`.
     pub held_at: String,
+    /// The UIDs of the kept volumes that someone has approved the deletion of. The next revision clears the list.
+    pub approved_volumes: Vec<String>,
 }
 
 /// The age of a spec.
@@ -80,7 +82,7 @@ pub struct Stamp {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BundleDeploymentStatus {
-    /// `Ready`, `Deployed`, `Monitored` and `Scheduled`.
+    /// `Ready`, `Deployed`, `Monitored`, `Scheduled` and, while volumes are kept, `Warning`.
     pub conditions: Vec<Condition>,
     /// The revision that was last applied in full.
     #[serde(rename = "appliedDeploymentID")]
@@ -108,6 +110,8 @@ pub struct BundleDeploymentStatus {
     pub modified_status: Vec<ModifiedStatus>,
     /// One of those two lists was cut.
     pub incomplete_state: bool,
+    /// Up to 50 objects that have left the bundle, and that stay until `tidegate approve --volumes`.
+    pub kept_volumes: Vec<KeptVolume>,
     /// Up to 200 of the objects of a chart, which only the agent renders.
     pub resources: Vec<ResourceKey>,
     /// Up to 200 of the applied objects, with their generations. `resourceCounts.desiredReady` counts them all.

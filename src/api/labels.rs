@@ -57,10 +57,14 @@ pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
 pub const PAUSED: &str = "tidegate.io/paused";
 /// A Bundle's annotation: the removals that began to wait up to this time are approved.
 pub const REMOVALS_APPROVED: &str = "tidegate.io/removals-approved";
+/// A Bundle's annotation: the kept volumes whose deletion is approved, as hashes with commas between.
+pub const VOLUMES_APPROVED: &str = "tidegate.io/volumes-approved";
 /// An annotation on a cluster's hub namespace: the removals that began there lately with no approval, as JSON.
 pub const RECENT_REMOVALS: &str = "tidegate.io/recent-removals";
 /// An annotation on an agent's Lease: the deployments that it has a record of, and the hub has not.
 pub const ORPHANS: &str = "tidegate.io/orphans";
+/// An annotation on an agent's Lease: the volumes of its orphans, as JSON.
+pub const KEPT_VOLUMES: &str = "tidegate.io/kept-volumes";
 /// An annotation on an agent's Lease: the releases of Fleet's that no deployment claims.
 pub const UNCLAIMED: &str = "tidegate.io/unclaimed";
 /// An annotation on any object of a deployment on a member: the agent changes nothing of that deployment.

@@ -61,3 +61,19 @@ pub struct AppliedObject {
     /// Its generation after the agent's latest write. Absent for a kind that has none.
     pub generation: i64,
 }
+
+/// An object that is no longer wanted, and that stays because deleting it would lose data: a bound claim, a volume, or
+/// a Namespace or an owner that would take a bound claim with it.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KeptVolume {
+    /// The object.
+    #[serde_with(skip_apply)]
+    #[serde(flatten)]
+    pub key: ResourceKey,
+    /// Its UID, which an approval names.
+    pub uid: String,
+    /// In a Cluster's status, the orphan that it belongs to.
+    pub orphan: String,
+}

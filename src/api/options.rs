@@ -37,6 +37,8 @@ pub struct Options {
     /// Let pruning and removal delete CRDs, and with them all their objects.
     #[serde(rename = "deleteCRDResources")]
     pub delete_crd_resources: Option<bool>,
+    /// Let pruning and removal delete bound claims and volumes with no approval, as for a cache or a test cluster.
+    pub delete_volumes: Option<bool>,
     /// Let a render with no objects prune everything that is deployed.
     pub allow_empty: Option<bool>,
     /// Options for raw YAML.

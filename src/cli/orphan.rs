@@ -5,9 +5,11 @@
 use anyhow::{Context, ensure};
 use kube::{Api, ResourceExt};
 use serde_json::json;
-use tidegate_api::{BundleDeployment, BundleDeploymentSpec, Cluster, Options, labels};
+use tidegate_api::{BundleDeployment, BundleDeploymentSpec, Cluster, ClusterStatus, Options, labels};
 use tidegate_model::base::{names, syntax};
+use tidegate_model::features::{Feature, Features};
 use tidegate_runtime::write;
+use tidegate_view::text::plain;
 
 use crate::cli::output::ReportFormat;
 use crate::cli::{Hub, output};
@@ -26,17 +28,23 @@ pub struct Arguments {
     /// Delete nothing; only have the agent forget them
     #[arg(long)]
     keep: bool,
+    /// Also delete their claims and volumes, as the Cluster's status.keptVolumes lists them
+    #[arg(long, conflicts_with = "keep")]
+    volumes: bool,
     /// The format
     #[arg(short, long, default_value = "text")]
     output: ReportFormat,
 }
 
-pub async fn run(Arguments { cluster, orphans, no_hooks, keep, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
+pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
+    let Arguments { cluster, orphans, no_hooks, keep, volumes, output } = arguments;
     let client = hub.connection.client().await?;
     let found = Api::<Cluster>::namespaced(client.clone(), &hub.namespace).get_opt(cluster).await?;
     let found =
         found.with_context(|| format!("{} has no Cluster {cluster}; `tidegate status` lists them", hub.namespace))?;
-    let listed = found.status.unwrap_or_default().orphans;
+    let ClusterStatus { orphans: listed, mut kept_volumes, agent, .. } = found.status.unwrap_or_default();
+    kept_volumes.retain(|volume| *volumes && orphans.contains(&volume.orphan));
+    let keeps_volumes = Features::parse(&agent.features).has(Feature::KEEPS_VOLUMES);
     let api = Api::<BundleDeployment>::namespaced(client, &names::cluster_namespace(&hub.namespace, cluster));
     let mut checked = Vec::new();
     for name in orphans {
@@ -44,10 +52,16 @@ pub async fn run(Arguments { cluster, orphans, no_hooks, keep, output }: &Argume
         let is_being_removed = deployment.as_ref().is_some_and(|deployment| deployment.spec.remove);
         let has = if listed.is_empty() { "none".into() } else { listed.join(", ") };
         ensure!(listed.contains(name) || is_being_removed, "{name} is not an orphan on {cluster}, which has {has}");
+        ensure!(
+            keeps_volumes || *volumes || *keep || is_being_removed,
+            "the agent of {cluster} is too old to keep the volumes of {name}; upgrade it, or pass --volumes"
+        );
         checked.push(deployment);
     }
     let options = Options { keep_resources: keep.then_some(true), ..Options::default() };
-    let removal = BundleDeploymentSpec { remove: true, skip_hooks: *no_hooks, options, ..Default::default() };
+    let approved_volumes = kept_volumes.iter().map(|volume| volume.uid.clone()).collect();
+    let removal =
+        BundleDeploymentSpec { remove: true, skip_hooks: *no_hooks, options, approved_volumes, ..Default::default() };
     for (name, checked) in orphans.iter().zip(checked) {
         let spec = BundleDeploymentSpec { deployment_id: names::ORPHAN.into(), ..removal.clone() };
         let mut deployment = BundleDeployment::new(name, spec);
@@ -70,8 +84,12 @@ pub async fn run(Arguments { cluster, orphans, no_hooks, keep, output }: &Argume
         }
     }
     Ok(output::result(&match output {
-        ReportFormat::Text => orphans.iter().map(|name| format!("{name} will be removed from {cluster}\n")).collect(),
-        ReportFormat::Json => output::json(&json!({"cluster": cluster, "removing": orphans})),
+        ReportFormat::Text => {
+            let volumes = kept_volumes.iter().map(|volume| plain(&volume.key.to_string()));
+            let all = orphans.iter().cloned().chain(volumes);
+            all.map(|name| format!("{name} will be removed from {cluster}\n")).collect()
+        }
+        ReportFormat::Json => output::json(&json!({"cluster": cluster, "removing": orphans, "volumes": kept_volumes})),
     })?)
 }
 

@@ -11,7 +11,7 @@ use crate::stored::versioned::Format;
 use crate::variant::DeploymentValues;
 
 /// The newest version of [`Feature::Deployment`].
-const NEWEST_DEPLOYMENT: u32 = 1;
+const NEWEST_DEPLOYMENT: u32 = 2;
 
 /// One version of one thing that the hub sends to agents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +25,9 @@ pub enum Feature {
 }
 
 impl Feature {
+    /// The agent deletes a bound claim or a volume only with `deleteVolumes` or an approval.
+    pub const KEEPS_VOLUMES: Self = Self::Deployment(2);
+
     /// What an agent needs to obey these options. A test fails for a new field until it has its version here.
     pub fn for_options(_options: &Options) -> Self {
         Self::Deployment(1)
@@ -98,6 +101,10 @@ impl Features {
     /// Those of these that `agent` does not have.
     pub fn missing_from(&self, agent: &Self) -> Self {
         self.0.difference(&agent.0).copied().collect()
+    }
+
+    pub fn has(&self, feature: Feature) -> bool {
+        self.0.contains(&feature)
     }
 
     pub fn union(&self, other: &Self) -> Self {

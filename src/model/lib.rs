@@ -18,6 +18,7 @@ pub mod strategy;
 pub mod targeting;
 pub mod template;
 pub mod variant;
+pub mod volumes;
 pub mod window;
 
 pub use diagnostic::{Diagnostic, suggestion};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::object::ObjectId;
-use tidegate_plan::member::{PruneContext, Receivers, Record, Result, Seen, Trigger};
+use tidegate_plan::member::{BoundClaims, PruneContext, Receivers, Record, Result, Seen, Trigger};
 
 use super::agent::Agent;
 use crate::fleet::FleetRelease;
@@ -25,6 +25,10 @@ pub struct DeployContext<'a> {
     pub is_window_closed: bool,
     /// The deployment's `spec.heirs`.
     pub pending_receivers: &'a [String],
+    /// The deployment's `spec.approvedVolumes`.
+    pub approved_volumes: &'a [String],
+    /// Read before each round of deletions.
+    pub bound_claims: Seen<BoundClaims>,
     /// `helm.force`, or `correctDrift.force` during a correction.
     pub is_replace_forced: bool,
     /// The manifests of the revision before.
@@ -46,6 +50,8 @@ impl<'a> DeployContext<'a> {
             trigger: Trigger::Prune,
             is_window_closed: false,
             pending_receivers: &[],
+            approved_volumes: &[],
+            bound_claims: Seen::NOT_READ,
             is_replace_forced: options.helm.force == Some(true),
             previous: BTreeMap::new(),
             job_watch: None,
@@ -66,6 +72,8 @@ impl<'a> DeployContext<'a> {
             is_window_closed: self.is_window_closed,
             pending_receivers: self.pending_receivers,
             receivers,
+            bound_claims: &self.bound_claims,
+            approved_volumes: self.approved_volumes,
         }
     }
 }

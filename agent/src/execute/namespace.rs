@@ -69,7 +69,7 @@ pub async fn mark_created(cx: &DeployContext<'_>, batch: &Batch) -> Result<()> {
 }
 
 /// Deletes the target namespace after a removal, if the rules allow it. Returns it while it is not gone.
-pub async fn clean_up(cx: &DeployContext<'_>) -> Result<Option<Leftover>> {
+pub async fn clean_up(cx: &mut DeployContext<'_>) -> Result<Option<Leftover>> {
     let agent = cx.agent;
     let name = cx.options.target_namespace();
     let key = namespace_key(name);
@@ -83,7 +83,7 @@ pub async fn clean_up(cx: &DeployContext<'_>) -> Result<Option<Leftover>> {
     let Some((as_agent, live)) = agent.identities.own().find(&key).await? else { return Ok(None) };
     usage.is_used = is_used(agent, name);
 
-    // The last two observations are costly, so each is made only if everything before it allows the deletion.
+    // The last observations are costly, so each is made only if everything before it allows the deletion.
     let is_undecided = |decision| matches!(decision, Disposition::Wait(reason) if reason.needs_observation());
     if is_undecided(decide(cx, Seen::Present(&live), &usage, &receivers)) {
         receivers = observe::receivers::of(agent, cx.name).await;
@@ -91,6 +91,7 @@ pub async fn clean_up(cx: &DeployContext<'_>) -> Result<Option<Leftover>> {
     if is_undecided(decide(cx, Seen::Present(&live), &usage, &receivers)) {
         let has_objects = agent.identities.own().has_deployed_objects(name).await?;
         usage.kept_objects = if has_objects { Seen::Present(()) } else { Seen::Absent };
+        cx.bound_claims = observe::volumes::bound_claims(agent).await;
     }
     // The agent has read it with its own rights, and deletes it with the deployment's.
     let as_deployment = ObjectApi { client: cx.objects.client.clone(), ..as_agent };

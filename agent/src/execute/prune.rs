@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use tidegate_api::ResourceKey;
+use tidegate_model::base::object::is_volume;
 use tidegate_plan::member::{Cause, Deletion, Item, Leftover, PruneAction, Result, Seen, WaitReason, plan};
 
 use crate::context::DeployContext;
@@ -17,6 +18,10 @@ pub fn departing(cx: &DeployContext<'_>, desired: &[ResourceKey]) -> Vec<Item> {
 /// Returns what is still there. An object that cannot be deleted stays in the inventory, and does not stop the rest.
 pub async fn prune(cx: &mut DeployContext<'_>, desired: &[ResourceKey]) -> Result<Vec<Leftover>> {
     let departing = departing(cx, desired);
+    // A kept claim is looked at again and again, and is judged by itself.
+    if departing.iter().any(|item| !is_volume(&item.key)) {
+        cx.bound_claims = observe::volumes::bound_claims(cx.agent).await;
+    }
     let mut receivers = Seen::NOT_READ;
     let mut leftovers = Vec::new();
     let mut forgotten = BTreeSet::new();

@@ -73,6 +73,7 @@ async fn plan_replacement(
     let rules = PruneContext { trigger, ..cx.for_deletion(&Seen::NOT_READ) };
     let how = match disposition(&item, Seen::Present(&live), &rules) {
         Disposition::Delete(deletion) => return Ok(deletion),
+        Disposition::Keep(KeepReason::BoundVolume) => "to delete it with all that it holds, set deleteVolumes and",
         Disposition::Keep(KeepReason::HoldsData) => "to delete it with all that it holds,",
         Disposition::Keep(KeepReason::ReplaceNotAllowed) => "to delete it and create it anew, set helm.force or",
         _ => "to delete it and create it anew,",

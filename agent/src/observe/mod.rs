@@ -5,3 +5,4 @@ pub mod claims;
 pub mod live;
 pub mod preconditions;
 pub mod receivers;
+pub mod volumes;

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use tidegate_api::BundleDeployment;
 use tidegate_model::status::is_too_late;
 use tidegate_plan::member::spec::Work;
-use tidegate_plan::member::{DeployError, Record, Result, Trigger, spec};
+use tidegate_plan::member::{DeployError, Leftover, Result, Trigger, spec};
 
 use super::deploy::{clean_up, deploy};
 use super::memory::Reconciliation;
@@ -29,6 +29,7 @@ pub async fn act(run: &mut Reconciliation<'_>) -> Result<()> {
     let now = Timestamp::now();
     let mut cx = DeployContext::new(run.agent, run.name, &spec.options)?;
     cx.pending_receivers = &spec.heirs;
+    cx.approved_volumes = &spec.approved_volumes;
     cx.is_window_closed = is_too_late(spec, now);
     cx.trigger = Trigger::of(spec);
     run.memory.later_stamp = spec::refused_for(deployment, &cx.record);
@@ -39,7 +40,7 @@ pub async fn act(run: &mut Reconciliation<'_>) -> Result<()> {
             later.time
         )));
     }
-    if !spec.remove || cx.record != Record::default() {
+    if !spec.remove || !cx.record.is_removed() {
         cx.record.accepted = Some(spec::accepted(deployment, &cx.record));
     }
     let work = spec::work(spec, &cx.record, now);
@@ -77,7 +78,7 @@ async fn carry_out(run: &mut Reconciliation<'_>, cx: &mut DeployContext<'_>, mut
             leftovers = remove(cx, spec.skip_hooks) => leftovers?,
             () = until_superseded(agent, deployment) => return Err(DeployError::Superseded),
         };
-        outcome.is_removed = outcome.leftovers.is_empty();
+        outcome.is_removed = outcome.leftovers.iter().all(Leftover::is_kept_volume);
         if cx.record.applied.is_none() {
             memory.monitor = None;
         }

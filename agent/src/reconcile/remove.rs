@@ -1,6 +1,9 @@
 //! The steps of removing a deployment.
 
-use tidegate_plan::member::{Leftover, Record, RemovalPlan, RemovalState, Result, Seen, WithContext, plan};
+use tidegate_model::base::object::ObjectId;
+use tidegate_plan::member::{
+    Item, Leftover, Record, RemovalPlan, RemovalState, Result, Seen, WaitReason, WithContext, plan,
+};
 
 use super::deploy::clean_up;
 use crate::context::DeployContext;
@@ -28,20 +31,35 @@ pub async fn remove(cx: &mut DeployContext<'_>, skips_hooks: bool) -> Result<Vec
 
     cx.record = removal.record;
     cx.save().await?;
-    if removal.uninstalls {
+    if removal.uninstalls && !cx.record.releases.is_empty() {
+        cx.bound_claims = observe::volumes::bound_claims(cx.agent).await;
         release::uninstall(cx, &receivers).await.context(format!(
             "cannot uninstall the release (`tidegate cluster remove-orphan CLUSTER {} --no-hooks` goes on)",
             cx.name
         ))?;
     }
     let mut leftovers = clean_up(cx, &[]).await?;
-    if leftovers.is_empty() {
-        namespace::remove_metadata(cx).await?;
-        cx.record = Record::default();
-        cx.save().await?;
-        if removal.cleans_namespace {
-            leftovers.extend(namespace::clean_up(cx).await?);
-        }
+    if leftovers.iter().all(Leftover::is_kept_volume) {
+        leftovers.extend(finish(cx, removal.cleans_namespace).await?);
     }
     Ok(leftovers)
+}
+
+/// Forgets all but the kept volumes, which the Cluster then lists as an orphan. Returns the namespace if it waits.
+async fn finish(cx: &mut DeployContext<'_>, cleans_namespace: bool) -> Result<Option<Leftover>> {
+    namespace::remove_metadata(cx).await?;
+    let mut kept = cx.record.inventory.clone();
+    if !kept.is_empty() {
+        cx.agent.records.delete_content(cx.name, None).await?;
+    }
+    cx.record = Record::after_removal(kept.clone(), cx.options);
+    cx.save().await?;
+    let namespace = if cleans_namespace { namespace::clean_up(cx).await? } else { None };
+    if let Some(Leftover { key, reason: WaitReason::KeptVolume { uid } }) = namespace.clone() {
+        kept.push(Item { key, uid, ..Item::default() });
+        kept.sort_by_key(|item| ObjectId::from(&item.key));
+        cx.record = Record::after_removal(kept, cx.options);
+        cx.save().await?;
+    }
+    Ok(namespace)
 }

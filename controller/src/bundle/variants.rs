@@ -12,7 +12,7 @@ use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::variant::{Checked, Variant};
 use tidegate_model::{Diagnostic, Key};
-use tidegate_plan::bundle::{ResolveError, StoredVariant};
+use tidegate_plan::bundle::{Objects, ResolveError, StoredVariant};
 use tidegate_render::Settings;
 use tidegate_runtime::snapshot::targets::in_folder;
 use tidegate_runtime::write;
@@ -97,7 +97,7 @@ fn render(
             needs: Features::from_iter([Feature::for_options(&options), Feature::for_content(&payload)]),
             options,
             templates,
-            keys: rendered.keys,
+            objects: if payload.chart.is_some() { Objects::OfChart } else { Objects::Rendered(rendered.keys) },
             warnings: rendered.warnings,
         };
         Ok(Rendered { variant, chunks })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{AgentStatus, Cluster, ClusterDisplay, ClusterStatus, State};
+use tidegate_api::{AgentStatus, Cluster, ClusterDisplay, ClusterStatus, KeptVolume, State};
 use tidegate_model::base::{names, support};
 use tidegate_model::relations::is_deleted;
 use tidegate_model::status::conditions::{STALLED, Verdict, WARNING};
@@ -16,7 +16,7 @@ use tidegate_model::{Key, window};
 use tidegate_runtime::snapshot::targets::template_context;
 use tidegate_runtime::snapshot::windows::WindowParser;
 
-use super::lease::{check_in, orphans, unclaimed};
+use super::lease::{check_in, kept_volumes, orphans, unclaimed};
 use super::overall::{self, Overall, OverallState};
 use crate::hub::state::Install;
 use crate::hub::{Hub, time_until};
@@ -74,7 +74,8 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     let steps = [Verdict::unless(PROCESSED, error.as_deref())].into_iter().chain(imported).collect();
     let orphans = orphans(&hub, &namespace);
     let unclaimed = unclaimed(&hub, &namespace);
-    let warnings = warnings(&cluster, &tally, &orphans, &unclaimed);
+    let kept_volumes = kept_volumes(&hub, &namespace, &orphans);
+    let warnings = warnings(&cluster, &tally, &orphans, &kept_volumes, &unclaimed);
     let new = ClusterStatus {
         unclaimed,
         conditions: overall.conditions(&old.conditions, &warnings, steps),
@@ -83,6 +84,7 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         ready_git_repos: repos.values().map(|ready| i64::from(*ready)).sum(),
         desired_ready_git_repos: repos.len() as i64,
         orphans,
+        kept_volumes,
         agent,
         scheduled: opening.is_some(),
         active_schedule: opening.is_some_and(|opening| opening.phase == Phase::Open),
@@ -114,7 +116,13 @@ fn imported(cluster: &Cluster, old: &ClusterStatus, install: Option<&Install>) -
     Some(Verdict::because(IMPORTED, stored.is_true(), &stored.reason, &stored.message))
 }
 
-fn warnings(cluster: &Cluster, tally: &Tally, orphans: &[String], unclaimed: &[String]) -> Vec<Notice> {
+fn warnings(
+    cluster: &Cluster,
+    tally: &Tally,
+    orphans: &[String],
+    volumes: &[KeptVolume],
+    unclaimed: &[String],
+) -> Vec<Notice> {
     let unsupported = support::cluster(&cluster.spec).into_iter().map(|warning| Notice::new(Cause::Spec, warning));
     let mut warnings: Vec<Notice> = unsupported.chain(tally.warnings()).collect();
     if !orphans.is_empty() {
@@ -122,6 +130,11 @@ fn warnings(cluster: &Cluster, tally: &Tally, orphans: &[String], unclaimed: &[S
         let command = format!("tidegate -n {namespace} cluster remove-orphan {name} {}", orphans.join(" "));
         let message = "the member still runs deployments that the hub no longer knows; to remove them, run";
         warnings.push(Notice::new(Cause::Orphans, format!("{message} `{command}`")));
+    }
+    if !volumes.is_empty() {
+        let names: Vec<String> = volumes.iter().map(|volume| volume.key.to_string()).collect();
+        let message = format!("these hold data, and are deleted only if you add --volumes: {}", names.join(", "));
+        warnings.push(Notice::new(Cause::KeptVolumes, message));
     }
     if !unclaimed.is_empty() {
         let message = "no bundle claims these Helm releases of Fleet's, which are left alone";

@@ -2,9 +2,10 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use tidegate_api::{AgentStatus, labels};
+use tidegate_api::{AgentStatus, KeptVolume, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{limits, names, syntax};
+use tidegate_model::features::Features;
 use tidegate_model::relations::bundle_of;
 use tidegate_model::status::conditions;
 
@@ -19,6 +20,7 @@ pub fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, 
     let short_annotation = |key| limits::cut(lease.annotations().get(key).map_or("", String::as_str), 63);
     let version = short_annotation(labels::AGENT_VERSION);
     let kubernetes_version = short_annotation(labels::KUBERNETES_VERSION);
+    let features = limits::cut(&Features::declared(lease.annotations()).to_string(), limits::DETAIL_BYTES);
     let lease = lease.spec.clone().unwrap_or_default();
     let Some(beat) = lease.renew_time.map(|time| time.0) else {
         return (AgentStatus { offline: true, ..old.clone() }, None);
@@ -32,7 +34,7 @@ pub fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, 
         offline != old.offline || seen.is_none_or(|seen| beat.as_second() - seen.as_second() >= lease_seconds * 5 / 3);
     let namespace = limits::cut(&lease.holder_identity.unwrap_or_default(), 63);
     let last_seen = if is_due { conditions::time(beat) } else { old.last_seen.clone() };
-    let agent = AgentStatus { last_seen, offline, namespace, version, kubernetes_version };
+    let agent = AgentStatus { last_seen, offline, namespace, version, features, kubernetes_version };
     (agent, (!offline).then_some(offline_at))
 }
 
@@ -50,6 +52,15 @@ pub fn orphans(hub: &Hub, namespace: &str) -> Vec<String> {
     let all =
         listed.split(',').filter(is_unknown).map(String::from).chain(deployed.iter().map(|found| found.name_any()));
     all.take(limits::ORPHANS).collect()
+}
+
+/// The volumes of these orphans, as the agent lists them. Its list is not trusted to be short.
+pub fn kept_volumes(hub: &Hub, namespace: &str, orphans: &[String]) -> Vec<KeptVolume> {
+    let listed = annotation(hub, namespace, labels::KEPT_VOLUMES);
+    let mut volumes: Vec<KeptVolume> = serde_json::from_str(&listed).unwrap_or_default();
+    volumes.retain(|volume| orphans.contains(&volume.orphan) && serde_json::json!(volume).to_string().len() < 600);
+    volumes.truncate(limits::KEPT_VOLUMES);
+    volumes
 }
 
 /// Fleet's Helm releases that no bundle claims, as the agent lists them.

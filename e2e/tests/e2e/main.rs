@@ -37,5 +37,6 @@ mod shields;
 mod targeting;
 mod tenants;
 mod upgrades;
+mod volumes;
 mod webhooks;
 mod world;

@@ -108,12 +108,16 @@ fn update_action(old: &Value, new: &Value, fields: &[Field], forecast: &Forecast
 fn departure_action(key: &ResourceKey, old: &Value, forecast: &Forecast) -> (&'static str, String) {
     match forecast.of_departure(old) {
         Disposition::Keep(reason) => ("keep", reason.to_string()),
+        Disposition::Wait(WaitReason::KeptVolume { .. }) => {
+            ("keep", "if it is bound, it stays until someone approves its deletion with --volumes".into())
+        }
         Disposition::Wait(WaitReason::StrandedVolume) => {
             ("keep", "the bundle's namespace or release name changes".into())
         }
-        _ if object::is_namespace(key) => {
-            ("delete", "with all that is in it, if an agent created it and no other bundle uses it".into())
-        }
+        _ if object::is_namespace(key) => (
+            "delete",
+            "with all that is in it, if an agent created it, no other bundle uses it and it has no bound claim".into(),
+        ),
         _ => ("delete", String::new()),
     }
 }

@@ -7,6 +7,7 @@ mod decide;
 mod select;
 #[cfg(test)]
 mod tests;
+mod volumes;
 
 use std::collections::BTreeMap;
 
@@ -37,11 +38,18 @@ pub struct Approve {
     /// Approve the removals that wait, even if a gate waits too
     #[arg(long, conflicts_with = "now")]
     removal: bool,
+    /// List the claims and volumes that were kept, and delete them with all that they hold
+    #[arg(long, conflicts_with_all = ["now", "removal"])]
+    volumes: bool,
 }
 
 pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let bundles = arguments.selection.bundles(&client, &hub.namespace).await?;
+    if arguments.volumes {
+        let (text, items) = volumes::approve(&client, &hub.namespace, &bundles).await?;
+        return print(arguments.selection.output, &text, &items);
+    }
     let removals = with_held_removals(&client, &hub.namespace, &bundles).await?;
     // Someone who means a gate must not approve a removal by accident.
     let means_gate = arguments.now || bundles.iter().any(decide::waits_at_gate);

@@ -36,6 +36,8 @@ pub const RESOURCE_KEYS: usize = 1_000;
 pub const STATUS_RESOURCES: usize = 200;
 /// The orphaned deployments that a Cluster lists, and likewise Fleet's releases that no bundle takes over.
 pub const ORPHANS: usize = 20;
+/// The kept volumes that one deployment or one Cluster lists. Further ones are listed once those are gone.
+pub const KEPT_VOLUMES: usize = 50;
 /// The entries of `readBack`.
 pub const READ_BACK_ENTRIES: usize = 20;
 /// The JSON of all the objects that a deployment reads back.

@@ -36,6 +36,8 @@ pub enum Cause {
     Provisioning,
     AgentInstall,
     Orphans,
+    /// Orphans have volumes, which stay until someone asks for their deletion.
+    KeptVolumes,
     /// No bundle claims some of Fleet's releases.
     Unclaimed,
 }

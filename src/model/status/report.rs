@@ -111,6 +111,8 @@ impl Report {
             report.notice = limits::cut(&status.suspended, limits::DETAIL_BYTES);
         } else if deployed.is_some_and(|found| found.reason == conditions::HANDING_OVER) {
             report.notice = limits::cut(message, limits::DETAIL_BYTES);
+        } else if let Some(warning) = conditions::find(&status.conditions, conditions::WARNING) {
+            report.notice = limits::cut(&warning.message, limits::DETAIL_BYTES);
         }
         let message = if message.is_empty() { &status.suspended } else { message };
         report.current = state != State::Pending

@@ -20,6 +20,8 @@ impl DeploymentId {
             namespace_annotations: options.namespace_annotations.clone(),
             service_account: options.service_account.clone(),
             force_sync_generation: options.force_sync_generation,
+            // It can delete what was kept, so it must pass the gates as a change of objects does.
+            delete_volumes: options.delete_volumes.filter(|delete| *delete),
             helm: HelmOptions {
                 release_name: options.helm.release_name.clone(),
                 values_from: options.helm.values_from.clone(),

@@ -1,5 +1,7 @@
 //! What applies to all the clusters of a Bundle, parsed once from its snapshot.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{HeldRemovals, Requests, RolloutStatus, labels};
 use tidegate_model::source::{is_retired, read_time, retired_time};
@@ -29,6 +31,8 @@ pub struct BundleContext<'a> {
     pub renamed_at: Option<Timestamp>,
     /// What began to wait up to this time is approved.
     pub approved_until: Option<Result<Timestamp, InvalidApproval>>,
+    /// The entries of `tidegate.io/volumes-approved`.
+    pub volume_approvals: BTreeSet<&'a str>,
 }
 
 impl<'a> BundleContext<'a> {
@@ -45,6 +49,7 @@ impl<'a> BundleContext<'a> {
             now,
             read_at: read_at(snapshot, &rollout, now),
             rollout,
+            volume_approvals: snapshot.annotation(labels::VOLUMES_APPROVED).unwrap_or_default().split(',').collect(),
             requests: requests.unwrap_or_default(),
             renamed_at: retired_at.filter(|_| snapshot.siblings.successor.is_some()).map(whole_milliseconds),
             approved_until: snapshot.annotation(labels::REMOVALS_APPROVED).map(|text| parse_approval(text, &held, now)),

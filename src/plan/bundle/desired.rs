@@ -25,6 +25,24 @@ pub enum ResolveError {
     Empty,
 }
 
+/// Which objects a variant has.
+#[derive(Debug, Default)]
+pub enum Objects {
+    /// It stands in for a render, and the controller has judged it already.
+    #[default]
+    NotRendered,
+    Rendered(Vec<ResourceKey>),
+    /// Only the agent renders a chart.
+    OfChart,
+}
+
+impl Objects {
+    /// Those that the hub knows.
+    pub fn keys(&self) -> &[ResourceKey] {
+        if let Self::Rendered(keys) = self { keys } else { &[] }
+    }
+}
+
 /// A rendered variant whose Content is stored on the hub.
 #[derive(Debug, Default)]
 pub struct StoredVariant {
@@ -38,7 +56,7 @@ pub struct StoredVariant {
     pub templates: ClusterTemplates,
     /// What an agent needs to read the Content and the options.
     pub needs: Features,
-    pub keys: Vec<ResourceKey>,
+    pub objects: Objects,
     pub warnings: Vec<Diagnostic>,
 }
 

@@ -1,9 +1,11 @@
 //! The holds that follow from the Bundle, its siblings or a cluster's agent, and the message for each hold on a given cluster.
 
+use tidegate_model::features::{Feature, Features};
+use tidegate_model::volumes;
 use tidegate_model::window::Phase;
 
 use super::deployment::Deployment;
-use super::desired::DesiredDeployment;
+use super::desired::{DesiredDeployment, Objects};
 use super::snapshot::{BundleSnapshot, ClusterState};
 use crate::rollout::Hold;
 
@@ -17,7 +19,11 @@ pub fn blocking(snapshot: &BundleSnapshot, cluster: &ClusterState) -> Option<Hol
 
 /// What keeps the revision from even being staged. The rollout goes on without the cluster.
 pub fn excluding(cluster: &ClusterState, desired: &DesiredDeployment, existing: Option<&Deployment>) -> Option<Hold> {
-    let missing = desired.needs.missing_from(&cluster.agent_features);
+    let mut needs = desired.needs.clone();
+    if existing.is_some_and(|existing| may_lose_volume(existing, desired)) {
+        needs = needs.union(&Features::from_iter([Feature::KEEPS_VOLUMES]));
+    }
+    let missing = needs.missing_from(&cluster.agent_features);
     let is_delivered = |existing: &Deployment| {
         let spec = &existing.spec;
         spec.deployment_id == desired.id.as_str()
@@ -28,6 +34,17 @@ pub fn excluding(cluster: &ClusterState, desired: &DesiredDeployment, existing: 
         return None;
     }
     Some(Hold::AgentUpgrade { missing })
+}
+
+/// Whether the revision may lack a claim or a volume that the cluster has, and does not ask for its deletion.
+fn may_lose_volume(existing: &Deployment, desired: &DesiredDeployment) -> bool {
+    let mut applied = volumes::applied(existing.reported());
+    let may_lack_one = match &desired.variant.objects {
+        Objects::NotRendered => false,
+        Objects::Rendered(keys) => applied.any(|volume| !keys.contains(volume)),
+        Objects::OfChart => applied.next().is_some(),
+    };
+    may_lack_one && existing.spec.deployment_id != desired.id.as_str() && !volumes::may_delete(&desired.variant.options)
 }
 
 /// The hold's own message, with what is known of it on this cluster and the command that ends it.

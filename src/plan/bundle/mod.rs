@@ -27,10 +27,12 @@ mod snapshot;
 mod state;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod volume_tests;
 
 pub use dependencies::Dependencies;
 pub use deployment::Deployment;
-pub use desired::{Desired, DesiredDeployment, ResolveError, Resolved, StoredVariant, Target, Windows};
+pub use desired::{Desired, DesiredDeployment, Objects, ResolveError, Resolved, StoredVariant, Target, Windows};
 pub use output::{BundlePlan, ClusterPlan, Write};
 pub use planner::plan;
 pub use recent_removals::{RecentRemovals, StoredRemovals};

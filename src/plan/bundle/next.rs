@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{LastReady, labels};
-use tidegate_model::status;
+use tidegate_api::{KeptVolume, LastReady, labels};
 use tidegate_model::window::{Opening, Phase};
+use tidegate_model::{status, volumes};
 
 use super::candidate::Candidate;
 use super::deployment::Deployment;
@@ -86,6 +86,7 @@ impl Next<'_> {
             not_after: self.not_after(&transition, &live, rollback),
             scheduled_at: candidate.cluster.opening.opens_at.filter(|_| *self.step == Step::Hold(Hold::Window)),
             move_guard: self.move_guard(is_new),
+            approved_volumes: if is_new { Vec::new() } else { self.approved_volumes() },
             staged,
             live,
             rollback,
@@ -179,6 +180,19 @@ impl Next<'_> {
         }
         let ignores_windows = self.is_expedited || (rollback && is_unapplied && !is_frozen);
         not_after(current, if ignores_windows { Opening::default() } else { opening }, now)
+    }
+
+    /// An approval stays once it is given, because the agent stops listing a volume as soon as it may delete it.
+    fn approved_volumes(&self) -> Vec<String> {
+        let approvals = &self.candidate.context.volume_approvals;
+        let mut approved = self.old.approved_volumes.clone();
+        for KeptVolume { uid, .. } in &self.current.reported().kept_volumes {
+            if approvals.contains(volumes::approval(uid, &self.current.spec.stamp).as_str()) && !approved.contains(uid)
+            {
+                approved.push(uid.clone());
+            }
+        }
+        approved
     }
 
     /// `is_new`: the agent gets another live revision, or a removal is taken back.

@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::labels;
+use tidegate_model::features::Feature;
 use tidegate_model::status::{self, Report};
 use tidegate_model::stored::versioned::ReadError;
+use tidegate_model::volumes;
 use tidegate_model::window::Phase;
 
 use super::context::BundleContext;
@@ -38,6 +40,8 @@ enum Decision {
         since: Timestamp,
     },
     AwaitApproval(ApprovalCause),
+    /// The cluster's agent is too old to keep the claims and volumes.
+    AwaitAgentUpgrade,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -78,6 +82,12 @@ fn decide(context: &BundleContext, cluster: &ClusterState, existing: &Deployment
     if spec.deployment_id.is_empty() || is_done || (is_refused && !snapshot.intent.is_deploy()) {
         return Decision::Delete;
     }
+    let keeps_volumes = cluster.agent_features.has(Feature::KEEPS_VOLUMES) || keeps_resources(snapshot, existing);
+    let may_lose_volumes = !keeps_volumes && volumes::are_at_risk_in_removal(spec, existing.reported());
+    if may_lose_volumes && !spec.remove && !owns_nothing(existing) {
+        // The deletion of a Bundle never hangs, so its deployment is left as an orphan.
+        return if snapshot.intent.is_deploy() { Decision::AwaitAgentUpgrade } else { Decision::Ignore };
+    }
     let is_approved = context.approves(held_at) || context.approves(context.renamed_at) || owns_nothing(existing);
     if !snapshot.intent.is_deploy() || ((spec.remove || is_approved) && !is_refused) {
         return Decision::Remove { is_counted: false };
@@ -100,6 +110,13 @@ fn decide(context: &BundleContext, cluster: &ClusterState, existing: &Deployment
         Some(error) => ApprovalCause::UnreadableRecord(*error),
         None => ApprovalCause::Limit(limit),
     })
+}
+
+/// `keepResources` counts even if the rollout has not brought it to this cluster.
+fn keeps_resources(snapshot: &BundleSnapshot, existing: &Deployment) -> bool {
+    snapshot.repo.as_ref().is_some_and(|repo| repo.spec.keep_resources)
+        || snapshot.bundle.as_ref().is_some_and(|bundle| bundle.spec.options.keep_resources == Some(true))
+        || existing.spec.staged_options.keep_resources == Some(true)
 }
 
 /// Whether all its objects have moved to other bundles, as after a folder is renamed.
@@ -127,6 +144,9 @@ pub fn plan(context: &BundleContext, cluster: &ClusterState, bundle_count: usize
             let is_closed = cluster.opening.phase != Phase::Open;
             let message = is_closed.then(|| holds::explain(&Hold::Window, context.snapshot, cluster));
             (removing(context, cluster, existing, old), message)
+        }
+        Decision::AwaitAgentUpgrade => {
+            (old, Some("the cluster's agent would delete its volumes; upgrade the agent, which then keeps them".into()))
         }
         Decision::AwaitSiblings => (old, Some(String::new())),
         Decision::AwaitRenameApproval { successor, since } => {
@@ -190,13 +210,13 @@ fn removing(
     };
     // A deletion or an approval is a request of this moment. Any other removal follows from what the Bundle says.
     let time = if snapshot.intent == Intent::Remove || old.held_at.is_some() { context.now } else { context.read_at };
-    // `keepResources` counts even if the rollout has not brought it to this cluster.
-    let keeps_resources = snapshot.repo.as_ref().is_some_and(|repo| repo.spec.keep_resources)
-        || snapshot.bundle.as_ref().is_some_and(|bundle| bundle.spec.options.keep_resources == Some(true))
-        || old.staged.options.keep_resources == Some(true);
     let mut live = old.live;
-    if keeps_resources && let Some(Live { options, .. }) = &mut live {
-        options.keep_resources = Some(true);
+    if let Some(Live { options, .. }) = &mut live {
+        if keeps_resources(snapshot, existing) {
+            options.keep_resources = Some(true);
+        }
+        // Taking `deleteVolumes` out counts even if the rollout has not brought that to this cluster.
+        options.delete_volumes = options.delete_volumes.filter(|_| volumes::may_delete(&old.staged.options));
     }
     DeploymentState {
         live,
@@ -206,6 +226,7 @@ fn removing(
         stamp: if is_new { Some(Stamp::after(old.stamp, time)) } else { old.stamp },
         move_guard: if is_new { MoveGuard { staged_at: guard.staged_at.max(Some(time)), ..guard } } else { guard },
         held_at: None,
+        approved_volumes: if is_new { Vec::new() } else { old.approved_volumes },
         ..old
     }
 }

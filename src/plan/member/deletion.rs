@@ -13,12 +13,14 @@ use tidegate_api::{BundleDeploymentSpec, Options, ResourceKey, labels};
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::manifest::chart::is_hook;
 use tidegate_model::manifest::protection;
+use tidegate_model::volumes;
 
 use super::desired::{is_terminating, owner, uid};
 use super::leftover::{WaitClass, WaitReason};
 use super::moves::{self, Movable, Receivers};
 use super::record::Item;
 use super::seen::Seen;
+use super::volumes::{BoundClaims, is_bound};
 
 /// The annotation on a namespace that an agent created. Its value is that agent's own namespace.
 pub const MADE_BY: &str = "tidegate.io/made-by";
@@ -61,6 +63,8 @@ pub enum KeepReason {
     /// Replacing it would lose data.
     #[error("it holds data")]
     HoldsData,
+    #[error("it is a volume or a bound claim, and deleteVolumes is not set")]
+    BoundVolume,
     /// Neither `helm.force` nor an annotation allows a replacement.
     #[error("nothing allows it to be replaced")]
     ReplaceNotAllowed,
@@ -121,11 +125,18 @@ pub struct PruneContext<'a> {
     /// The deployment's `spec.heirs`.
     pub pending_receivers: &'a [String],
     pub receivers: &'a Seen<Receivers>,
+    pub bound_claims: &'a Seen<BoundClaims>,
+    /// The deployment's `spec.approvedVolumes`.
+    pub approved_volumes: &'a [String],
 }
 
 impl PruneContext<'_> {
     pub fn move_hold(&self, movable: Movable) -> Option<WaitReason> {
         moves::hold(movable, self.pending_receivers, self.receivers)
+    }
+
+    fn approves(&self, uid: &str) -> bool {
+        !uid.is_empty() && self.approved_volumes.iter().any(|approved| approved == uid)
     }
 }
 
@@ -139,6 +150,9 @@ pub fn disposition(item: &Item, live: Seen<&Value>, cx: &PruneContext) -> Dispos
         Seen::Unknown(cause) => return Disposition::Wait(WaitReason::Unknown(cause)),
     };
     let objection = match cx.trigger {
+        Trigger::Replace { .. } if is_bound(&item.key, live) && !volumes::may_delete(cx.options) => {
+            Some(Disposition::Keep(KeepReason::BoundVolume))
+        }
         Trigger::Replace { manifest, is_forced } => {
             replacement_refusal(&item.key, manifest, live, is_forced).map(Disposition::Keep)
         }
@@ -165,6 +179,7 @@ pub fn disposition(item: &Item, live: Seen<&Value>, cx: &PruneContext) -> Dispos
 fn before_reading(item: &Item, cx: &PruneContext) -> Option<Disposition> {
     let key = &item.key;
     match cx.trigger {
+        Trigger::Rollback if cx.approves(&item.uid) => None,
         // Nobody asked for a rollback in git, so it deletes no data, and nothing that the deployment took over.
         Trigger::Rollback if object::is_volume(key) || object::is_crd(key) || !item.created => {
             Some(Disposition::Wait(WaitReason::RolledBack))
@@ -206,13 +221,31 @@ fn wait_reason(item: &Item, live: &Value, cx: &PruneContext) -> Option<WaitReaso
     let move_hold = || cx.move_hold(Movable::Object(&ObjectId::from(&item.key)));
     if is_terminating(live) {
         Some(WaitReason::terminating(live))
-    } else if item.stranded && !matches!(cx.trigger, Trigger::Removal) {
+    } else if let Some(reason) = data_hold(&item.key, live, cx) {
+        // One that another bundle is about to take is not offered for deletion.
+        let may_move = |hold: &WaitReason| matches!(hold, WaitReason::MovingTo(_)) || hold.needs_observation();
+        move_hold().filter(may_move).or(Some(reason))
+    } else if item.stranded && !matches!(cx.trigger, Trigger::Removal) && !cx.approves(uid(live)) {
         move_hold().or(Some(WaitReason::StrandedVolume))
     } else if cx.is_window_closed {
         Some(WaitReason::WindowClosed)
     } else {
         move_hold()
     }
+}
+
+/// Holds the deletion of what stores data, or would take a bound claim with it, unless someone has asked for that.
+fn data_hold(key: &ResourceKey, live: &Value, cx: &PruneContext) -> Option<WaitReason> {
+    if volumes::may_delete(cx.options) || cx.approves(uid(live)) {
+        return None;
+    }
+    let loses_data = match cx.bound_claims {
+        _ if object::is_volume(key) => is_bound(key, live),
+        Seen::Present(claims) => claims.depend_on(key, live),
+        Seen::Absent => false,
+        Seen::Unknown(cause) => return Some(WaitReason::Unknown(cause.clone())),
+    };
+    loses_data.then(|| WaitReason::KeptVolume { uid: uid(live).into() })
 }
 
 /// Why no kind of deletion takes this object. Only `tidegate.io/replace` in its manifest overrides that.
@@ -265,12 +298,12 @@ fn namespace_objection(
         // A Namespace has no owner, so no bundle will ever take it over.
         return Some(match reason.class() {
             WaitClass::OtherBundle => Disposition::Keep(KeepReason::NamespaceInUse),
-            WaitClass::Hub | WaitClass::Deletion => Disposition::Wait(reason),
+            _ => Disposition::Wait(reason),
         });
     }
     match &usage.kept_objects {
         Seen::Present(()) => Some(Disposition::Keep(KeepReason::NamespaceHasKeptObjects)),
-        Seen::Absent => None,
+        Seen::Absent => data_hold(key, live, cx).map(Disposition::Wait),
         Seen::Unknown(cause) => Some(Disposition::Wait(WaitReason::Unknown(cause.clone()))),
     }
 }
@@ -307,12 +340,14 @@ impl Forecast<'_> {
         self.decide(old, Trigger::Replace { manifest: new, is_forced: self.options.helm.force == Some(true) })
     }
 
-    /// Assumes that the object is live as its manifest has it, that the agent created it, and that nobody wants it.
+    /// Assumes that the object is live as its manifest has it, that the agent created it, that nobody wants it, and that a
+    /// claim is bound.
     fn decide(&self, manifest: &Value, trigger: Trigger) -> Disposition {
         let key = object::key(manifest);
         let mut annotations = manifest["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
         annotations.insert(MADE_BY.into(), "".into());
-        let live = serde_json::json!({"metadata": {"labels": {labels::DEPLOYMENT: ""}, "annotations": annotations}});
+        let metadata = serde_json::json!({"labels": {labels::DEPLOYMENT: ""}, "annotations": annotations});
+        let live = serde_json::json!({"metadata": metadata, "status": {"phase": "Bound"}});
         let item = Item { stranded: self.is_other_release && object::is_volume(&key), key, ..Item::default() };
         let cx = PruneContext {
             deployment: "",
@@ -321,6 +356,8 @@ impl Forecast<'_> {
             is_window_closed: false,
             pending_receivers: &[],
             receivers: &Seen::Absent,
+            bound_claims: &Seen::Absent,
+            approved_volumes: &[],
         };
         disposition(&item, Seen::Present(&live), &cx)
     }

@@ -15,6 +15,8 @@ pub fn with_claimed<'a>(
 ) -> Vec<Item> {
     let mut items: BTreeMap<ObjectId, Item> =
         inventory.iter().map(|item| (ObjectId::from(&item.key), item.clone())).collect();
+    // A removal lists the Namespace that it has kept for its claims. The bundle is back, so that is over.
+    items.retain(|_, item| !object::is_namespace(&item.key));
     for (desired, live) in claimed {
         if object::is_namespace(&desired.key) {
             continue;

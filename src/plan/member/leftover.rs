@@ -14,6 +14,13 @@ pub struct Leftover {
     pub reason: WaitReason,
 }
 
+impl Leftover {
+    /// Whether it waits only for someone to approve the loss of its data. The deployment counts as done meanwhile.
+    pub fn is_kept_volume(&self) -> bool {
+        self.reason.class() == WaitClass::Approval
+    }
+}
+
 /// Its text completes a sentence that begins with the object's name.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WaitReason {
@@ -21,6 +28,10 @@ pub enum WaitReason {
     Unknown(Cause),
     Terminating {
         finalizers: Vec<String>,
+    },
+    /// Deleting it would lose data. It holds up nothing, and stays until someone approves that or takes it back.
+    KeptVolume {
+        uid: String,
     },
     StrandedVolume,
     WindowClosed,
@@ -42,6 +53,7 @@ pub enum WaitClass {
     Hub,
     Deletion,
     OtherBundle,
+    Approval,
 }
 
 impl WaitReason {
@@ -54,6 +66,7 @@ impl WaitReason {
         match self {
             Self::PendingReceivers(_) | Self::LaterChange => WaitClass::Hub,
             Self::MovingTo(_) | Self::ReceiverUnknown(_) => WaitClass::OtherBundle,
+            Self::KeptVolume { .. } => WaitClass::Approval,
             _ => WaitClass::Deletion,
         }
     }
@@ -71,6 +84,7 @@ impl fmt::Display for WaitReason {
             Self::Unknown(Cause::NotRead) => write!(f, "has not been checked yet"),
             Self::Terminating { finalizers } if finalizers.is_empty() => write!(f, "is being deleted"),
             Self::Terminating { finalizers } => write!(f, "is being deleted, and waits for {}", finalizers.join(", ")),
+            Self::KeptVolume { .. } => write!(f, "is kept, as deleting it would lose data"),
             Self::StrandedVolume => write!(
                 f,
                 "is kept, as the bundle's namespace or release name has changed; take that back, or delete it by hand"

@@ -27,6 +27,7 @@ pub mod spec;
 pub mod status;
 #[cfg(test)]
 mod tests;
+mod volumes;
 
 pub use deletion::{Deletion, Disposition, Forecast, KeepReason, NamespaceUse, PruneContext, Trigger, disposition};
 pub use desired::{AppliedObjects, DesiredObject, HELM_MANAGER, HOOK_OF, is_terminating, namespace_key, owner, uid};
@@ -38,3 +39,4 @@ pub use plan::{ApplyAction, HelmState, MemberState, ObservedItem, PruneAction, R
 pub use record::{Adopted, AdoptionStage, Item, JobState, Record, Release, Revision, ValuesSource};
 pub use seen::{Cause, Seen};
 pub use status::{Findings, Outcome, StatusChange};
+pub use volumes::BoundClaims;

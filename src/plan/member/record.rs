@@ -39,6 +39,19 @@ impl Record {
         !self.unfinished && self.applied_id() == Some(id)
     }
 
+    /// What remains after a removal: the volumes that were kept, and the options with which to delete them later.
+    ///
+    /// It has no stamp, so that the bundle can come back by any change, as it can when nothing remains.
+    pub fn after_removal(kept: Vec<Item>, options: &Options) -> Self {
+        let accepted = AcceptedSpec { options: options.clone(), is_idle: true, ..AcceptedSpec::default() };
+        Self { accepted: (!kept.is_empty()).then_some(accepted), inventory: kept, ..Self::default() }
+    }
+
+    /// Whether it is empty, or all that remains after a removal.
+    pub fn is_removed(&self) -> bool {
+        self.applied.is_none() && self.accepted.as_ref().is_none_or(|accepted| accepted.uid.is_empty())
+    }
+
     pub fn holds(&self, id: &ObjectId) -> bool {
         self.inventory.binary_search_by(|item| ObjectId::from(&item.key).cmp(id)).is_ok()
     }

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use tidegate_api::{
     Adoption, AppliedObject, BundleDeployment, BundleDeploymentDisplay, BundleDeploymentSpec, BundleDeploymentStatus,
-    Condition, ModifiedStatus, NonReadyStatus, ReadBackStatus, ResourceCounts, ResourceKey, Stamp,
+    Condition, KeptVolume, ModifiedStatus, NonReadyStatus, ReadBackStatus, ResourceCounts, ResourceKey, Stamp,
 };
 use tidegate_model::base::limits::{self, STATUS_ENTRIES, STATUS_RESOURCES};
 use tidegate_model::base::object::ObjectId;
-use tidegate_model::status::conditions::{self, DEPLOYED, MONITORED, READY, SCHEDULED, Verdict};
+use tidegate_model::status::conditions::{self, DEPLOYED, MONITORED, READY, SCHEDULED, Verdict, WARNING};
 use tidegate_model::status::{is_too_late, state};
 
-use super::leftover::{Leftover, WaitClass};
+use super::leftover::{Leftover, WaitClass, WaitReason};
 use super::record::{JobState, Record};
 
 #[derive(Default)]
@@ -92,7 +93,9 @@ pub fn status(deployment: &BundleDeployment, outcome: &Outcome, now: Timestamp) 
 
     let display =
         BundleDeploymentDisplay { deployed: cell(&deployed), monitored: cell(&monitored), state: String::new() };
-    status.conditions = conditions::settle(old, [ready, deployed, monitored, scheduled], now);
+    let warning = volumes_warning(&deployment.name_any(), &status.kept_volumes);
+    let verdicts = [ready, deployed, monitored, scheduled].into_iter().chain(warning);
+    status.conditions = conditions::settle(old, verdicts, now);
     status.display = BundleDeploymentDisplay { state: state(spec, &status).to_string(), ..display };
     status
 }
@@ -117,7 +120,9 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
     let release = applied.map(|revision| revision.release.clone()).unwrap_or_default();
     let adopted = record.adopted.as_ref().filter(|adopted| applied.is_some() && !adopted.unclaimed.is_empty());
     let left_by_fleet = adopted.map(|adopted| Adoption { unclaimed: adopted.unclaimed.clone(), ..Adoption::default() });
+    let orphaned = leftovers.iter().filter(|leftover| !leftover.is_kept_volume()).count() as i64;
     let mut status = BundleDeploymentStatus {
+        kept_volumes: kept_volumes(deployment, outcome),
         applied_deployment_id: applied.map(|revision| revision.id.clone()).unwrap_or_default(),
         sync_generation: applied.map(|revision| revision.options.force_sync_generation),
         resources: if release.is_empty() { Vec::new() } else { keys.to_vec() },
@@ -133,7 +138,7 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         incomplete_state: modified.len().max(findings.non_ready.len()) > STATUS_ENTRIES,
         non_ready_status: findings.non_ready.iter().take(STATUS_ENTRIES).cloned().collect(),
         modified_status: modified.into_iter().take(STATUS_ENTRIES).collect(),
-        resource_counts: ResourceCounts { orphaned: leftovers.iter().map(|_| 1).sum(), ..findings.counts },
+        resource_counts: ResourceCounts { orphaned, ..findings.counts },
         scheduled: !spec.scheduled_at.is_empty(),
         scheduled_at: spec.scheduled_at.clone(),
         ..BundleDeploymentStatus::default()
@@ -144,6 +149,33 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         status.ready_deployment_id.clone_from(&status.applied_deployment_id);
     }
     status
+}
+
+/// Those that the prune has kept, and those of the last report that it has not looked at, as during a pause.
+fn kept_volumes(deployment: &BundleDeployment, outcome: &Outcome) -> Vec<KeptVolume> {
+    let mut kept = Vec::new();
+    for Leftover { key, reason } in &outcome.leftovers {
+        if let WaitReason::KeptVolume { uid } = reason {
+            kept.push(KeptVolume { key: key.clone(), uid: uid.clone(), ..KeptVolume::default() });
+        }
+    }
+    for old in deployment.status.iter().flat_map(|status| &status.kept_volumes) {
+        let was_examined = outcome.leftovers.iter().any(|leftover| leftover.key == old.key);
+        if !was_examined && outcome.record.holds(&ObjectId::from(&old.key)) && !outcome.keys.contains(&old.key) {
+            kept.push(old.clone());
+        }
+    }
+    kept.sort_by(|one, other| one.key.cmp(&other.key));
+    kept.truncate(limits::KEPT_VOLUMES);
+    kept
+}
+
+fn volumes_warning(bundle: &str, kept: &[KeptVolume]) -> Option<Verdict> {
+    let names: Vec<String> = kept.iter().map(|volume| volume.key.to_string()).collect();
+    let command = format!("tidegate approve {bundle} --volumes");
+    let message =
+        format!("these have left the bundle and hold data, so they stay until `{command}`: {}", names.join(", "));
+    (!kept.is_empty()).then(|| Verdict::because(WARNING, true, "KeptVolumes", &message))
 }
 
 /// A pause, a suspension or a closed window stops the retries, and the last failure must stay visible meanwhile.
@@ -160,13 +192,14 @@ fn unresolved_failure(
 }
 
 fn deployed_verdict(outcome: &Outcome, failure: Option<&str>, is_current: bool) -> Verdict {
-    let leftover = outcome.leftovers.iter().min_by_key(|leftover| leftover.reason.class());
+    let waiting = outcome.leftovers.iter().filter(|leftover| !leftover.is_kept_volume());
+    let leftover = waiting.min_by_key(|leftover| leftover.reason.class());
     if failure.is_some() {
         Verdict::unless(DEPLOYED, failure)
     } else if let Some(Leftover { key, reason }) = leftover {
         let class = match reason.class() {
             WaitClass::Hub => conditions::AWAITING_HEIRS,
-            WaitClass::Deletion => "Pruning",
+            WaitClass::Deletion | WaitClass::Approval => "Pruning",
             WaitClass::OtherBundle => conditions::HANDING_OVER,
         };
         Verdict::because(DEPLOYED, is_current, class, &format!("{key} {reason}"))
@@ -219,6 +252,7 @@ pub fn change(spec: &BundleDeploymentSpec, old: &BundleDeploymentStatus, new: &B
         && new.scheduled_at == old.scheduled_at
         && new.release == old.release
         && new.modified_status == old.modified_status
+        && new.kept_volumes == old.kept_volumes
         && new.display == old.display
         && new.removed_generation == old.removed_generation
         && new.suspended == old.suspended

@@ -110,8 +110,14 @@ pub fn snapshot(caches: &Caches, bundle: Arc<Bundle>, now: Timestamp) -> BundleS
         ..BundleSnapshot::default()
     };
     let mut snapshot = take(caches, start, now);
-    // Users need no right to read Leases: a stand-in needs exactly those features that the status lists as missing.
-    snapshot.clusters.iter_mut().for_each(|cluster| cluster.agent_features = Features::default());
+    // Users need no right to read Leases, so the features come from the statuses. That of the Bundle has the last word.
+    for cluster in &mut snapshot.clusters {
+        let reported =
+            caches.clusters.get(&cluster.key).and_then(|found| Some(found.status.as_ref()?.agent.features.clone()));
+        let status = snapshot.bundle.as_ref().and_then(|bundle| bundle.status.as_ref());
+        let missing = status.and_then(|status| missing_features(status, &cluster.key)).unwrap_or_default();
+        cluster.agent_features = Features::parse(&reported.unwrap_or_default()).missing_from(&missing);
+    }
     snapshot
 }
 

@@ -158,7 +158,8 @@ fn a_forecast_follows_the_same_rules() {
         (&update, "Namespace", "shop", "", Some(Keep(KeepReason::Namespace))),
         (&removal, "Namespace", "shop", "", None),
         (&removal, "Namespace", "other", "", Some(Keep(KeepReason::Namespace))),
-        (&displaced, CLAIM, "x", "", Some(Wait(WaitReason::StrandedVolume))),
+        (&update, CLAIM, "x", "", Some(Wait(WaitReason::KeptVolume { uid: String::new() }))),
+        (&removal, CLAIM, "x", "", Some(Wait(WaitReason::KeptVolume { uid: String::new() }))),
         (&displaced, "ConfigMap", "x", "", None),
     ] {
         assert_eq!(objection(forecast.of_departure(&live(&key(kind, name), metadata))), want, "{kind} {metadata}");

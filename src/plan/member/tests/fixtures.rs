@@ -63,5 +63,14 @@ pub fn wanted_by_other(objects: &[ResourceKey]) -> Seen<Receivers> {
 }
 
 pub fn context<'a>(trigger: Trigger<'a>, options: &'a Options, receivers: &'a Seen<Receivers>) -> PruneContext<'a> {
-    PruneContext { deployment: "app", options, trigger, is_window_closed: false, pending_receivers: &[], receivers }
+    PruneContext {
+        deployment: "app",
+        options,
+        trigger,
+        is_window_closed: false,
+        pending_receivers: &[],
+        receivers,
+        bound_claims: &Seen::Absent,
+        approved_volumes: &[],
+    }
 }

@@ -9,3 +9,4 @@ mod ownership;
 mod plan;
 mod properties;
 mod spec;
+mod volumes;
