@@ -64,6 +64,8 @@ pub struct BundleDeploymentSpec {
     pub held_at: String,
     /// The UIDs of the kept volumes that someone has approved the deletion of. The next revision clears the list.
     pub approved_volumes: Vec<String>,
+    /// When a soak ended. The agent answers in `status.confirmation`.
+    pub confirmation_request: String,
 }
 
 /// The age of a spec.
@@ -124,10 +126,23 @@ pub struct BundleDeploymentStatus {
     pub adoption: Option<Adoption>,
     /// The stamp of the last spec that the agent accepted, if it refuses the current one as older.
     pub later_stamp: Option<Stamp>,
+    /// The answer to `spec.confirmationRequest`.
+    pub confirmation: Option<Confirmation>,
     /// The objects, counted by state.
     pub resource_counts: ResourceCounts,
     /// Short texts for tables.
     pub display: BundleDeploymentDisplay,
+}
+
+/// An agent's word, from after the end of a soak, on how long its deployment has been healthy.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Confirmation {
+    /// The request that it answers.
+    pub request: String,
+    /// For how long the agent had seen the revision applied and healthy, with no break and no restart of its own.
+    pub ready_milliseconds: i64,
 }
 
 /// Short texts for tables.

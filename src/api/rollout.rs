@@ -64,13 +64,15 @@ pub struct Partition {
     #[serde_with(skip_apply)]
     #[serde(flatten)]
     pub matcher: Matcher,
-    /// How many of them may be unavailable at once: a number or a percentage. 0 means one at a time, and all
-    /// finished before the next partition.
+    /// How many of them may be unavailable at once, and unfinished when the next partition starts: a number or a
+    /// percentage. 0 means one at a time. Unset here and in the strategy, all go at once, and all must finish.
     #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
     pub max_unavailable: Option<IntOrString>,
     /// What must hold before any later partition starts. `{}` waits for all its clusters to be Ready.
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub gate: Option<Gate>,
+    /// Someone must run `tidegate approve` before a revision starts on this partition.
+    pub require_approval: bool,
 }
 
 impl Partition {
@@ -87,7 +89,7 @@ impl Partition {
 pub struct Gate {
     /// How long the clusters must have stayed Ready, such as `30m`.
     pub soak: String,
-    /// Someone must run `tidegate approve`.
+    /// Someone must run `tidegate approve` before the next partition starts. The last partition cannot have it.
     pub approval: bool,
     /// How many of the clusters need not be Ready.
     #[schemars(range(max = u32::MAX))]
@@ -105,6 +107,8 @@ pub struct RolloutStatus {
     pub inputs: String,
     /// The gates that the rollout has reached.
     pub gates: Vec<GateStatus>,
+    /// The partitions with `requireApproval` that the revision is to change, and that have no approval yet.
+    pub unapproved: Vec<String>,
     /// The clusters that have failed, up to 100.
     pub failed: Vec<String>,
     /// Why no further cluster gets this revision.
@@ -131,6 +135,8 @@ pub struct GateStatus {
     pub name: String,
     /// Since when enough of its clusters have been Ready.
     pub ready_since: String,
+    /// Their agents have confirmed that they were Ready for the whole soak.
+    pub soaked: bool,
     /// The gate has opened, and stays open for this revision.
     pub passed: bool,
 }
@@ -150,6 +156,8 @@ pub struct HistoryEntry {
     pub outcome: String,
     /// Why it last halted or was rolled back.
     pub cause: String,
+    /// The partitions whose gates it has not passed. Their clusters are never rolled back to it.
+    pub closed_gates: Vec<String>,
 }
 
 /// What people have asked of one revision's rollout. It is the JSON in a Bundle's annotation `tidegate.io/requests`.
@@ -161,6 +169,8 @@ pub struct Requests {
     pub revision: String,
     /// The partitions whose gates are approved.
     pub approved: Vec<String>,
+    /// The partitions with `requireApproval` that may start.
+    pub may_start: Vec<String>,
     /// The clusters that go past gates and windows, as `namespace/name`; `*` is all.
     pub now: Vec<String>,
     /// Roll the revision back.

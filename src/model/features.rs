@@ -27,6 +27,8 @@ pub enum Feature {
 impl Feature {
     /// The agent deletes a bound claim or a volume only with `deleteVolumes` or an approval.
     pub const KEEPS_VOLUMES: Self = Self::Deployment(2);
+    /// The agent answers `spec.confirmationRequest`.
+    pub const CONFIRMS_SOAKS: Self = Self::Deployment(2);
 
     /// What an agent needs to obey these options. A test fails for a new field until it has its version here.
     pub fn for_options(_options: &Options) -> Self {

@@ -56,7 +56,10 @@ pub struct Gate {
 struct ManualPartition {
     name: String,
     max_unavailable: Limit,
+    /// `maxUnavailable` is written, on the partition or on the strategy.
+    allows_unfinished: bool,
     gate: Option<Gate>,
+    requires_approval: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,9 +81,14 @@ pub struct Group {
     pub name: String,
     /// Indexes of clusters.
     pub members: Vec<usize>,
-    /// How many of them may be unfinished when the next partition starts. As many may be unavailable, but at least 1.
+    /// How many of them may be unavailable at once. 0 counts as 1.
     pub limit: usize,
+    /// How many of them may be unfinished when the next partition starts.
+    pub max_unfinished: usize,
+    /// It is an entry of `partitions`, and so says that its clusters go before the later ones.
+    pub is_manual: bool,
     pub gate: Option<Gate>,
+    pub requires_approval: bool,
 }
 
 fn duration(field: &str, text: &str, default: Duration) -> Result<Duration, Diagnostic> {
@@ -99,13 +107,37 @@ fn manual_partitions(spec: &RolloutStrategy, default_limit: Limit) -> Result<Vec
             if all.iter().any(|other| other.name == name && other.gate.is_some()) {
                 return Err(Diagnostic::new(format!("{}: two gates are called {name:?}; rename one", field("name"))));
             }
+            if given.approval && index + 1 == spec.partitions.len() {
+                let advice = "to ask before this one starts, set `requireApproval: true` on it";
+                let field = field("gate.approval");
+                return Err(format!("{field}: a gate holds only later partitions, and there is none; {advice}").into());
+            }
             gate = Some(Gate { soak, approval: given.approval, max_failures: given.max_failures as usize });
         }
         let max_unavailable =
             Limit::parse(&field("maxUnavailable"), partition.max_unavailable.as_ref(), default_limit)?;
-        all.push(ManualPartition { name, max_unavailable, gate });
+        let requires_approval = partition.require_approval;
+        if requires_approval && all.iter().any(|other| other.name == name && other.requires_approval) {
+            return Err(format!(
+                "{}: two partitions that need approval are called {name:?}; rename one",
+                field("name")
+            )
+            .into());
+        }
+        let allows_unfinished = partition.max_unavailable.is_some() || spec.max_unavailable.is_some();
+        all.push(ManualPartition { name, max_unavailable, allows_unfinished, gate, requires_approval });
     }
     Ok(all)
+}
+
+impl ManualPartition {
+    fn group(&self, members: Vec<usize>) -> Group {
+        let limit = self.max_unavailable.of(members.len());
+        // However high the limit is, one cluster must be Ready, or the partitions would have no order.
+        let max_unfinished = if self.allows_unfinished { limit.min(members.len().saturating_sub(1)) } else { 0 };
+        let Self { gate, requires_approval, .. } = *self;
+        Group { name: self.name.clone(), members, limit, max_unfinished, is_manual: true, gate, requires_approval }
+    }
 }
 
 impl Default for Strategy {
@@ -163,34 +195,28 @@ impl Strategy {
     /// is in.
     pub fn groups(&self, memberships: &[&[usize]]) -> Vec<Group> {
         let all: Vec<usize> = (0..memberships.len()).collect();
-        let group = |name: String, members: Vec<usize>, limit: Limit, gate| Group {
-            name,
-            limit: limit.of(members.len()),
-            members,
-            gate,
-        };
         if !self.manual.is_empty() {
             let members =
                 |index| all.iter().copied().filter(|cluster| memberships[*cluster].contains(&index)).collect();
-            return self
-                .manual
-                .iter()
-                .enumerate()
-                .map(|(index, one)| group(one.name.clone(), members(index), one.max_unavailable, one.gate))
-                .collect();
+            return self.manual.iter().enumerate().map(|(index, partition)| partition.group(members(index))).collect();
         }
+        let automatic = |name: String, members: Vec<usize>| {
+            let limit = self.max_unavailable.of(members.len());
+            Group {
+                name,
+                members,
+                limit,
+                max_unfinished: limit,
+                is_manual: false,
+                gate: None,
+                requires_approval: false,
+            }
+        };
         let size = self.auto_size.of(all.len());
         if size == 0 || self.auto_threshold == 0 || all.len() < self.auto_threshold {
-            return vec![group("All".into(), all, self.max_unavailable, None)];
+            return vec![automatic("All".into(), all)];
         }
-        let slice = |members: &[usize]| {
-            group(
-                format!("Partition {} - {}", members[0], members[0] + members.len()),
-                members.to_vec(),
-                self.max_unavailable,
-                None,
-            )
-        };
-        all.chunks(size).map(slice).collect()
+        let name = |members: &[usize]| format!("Partition {} - {}", members[0], members[0] + members.len());
+        all.chunks(size).map(|members| automatic(name(members), members.to_vec())).collect()
     }
 }

@@ -149,6 +149,7 @@ impl Gate {
         let state = match until {
             _ if stored.is_some_and(|gate| gate.passed) => GateState::Passed,
             Some(until) if now < until => GateState::Soaking,
+            Some(_) if stored.is_some_and(|gate| !gate.soaked) => GateState::Soaking,
             Some(_) if spec.approval => GateState::Approval,
             _ => GateState::Closed,
         };

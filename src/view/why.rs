@@ -232,7 +232,8 @@ impl Case<'_> {
                 vec![Some(act("Approve the removal", "approve --removal", &[name]))]
             }
             Some(Hold::Approval { .. }) => vec![Some(act("Approve the gate", "approve", &[name]))],
-            Some(Hold::Soak { .. } | Hold::Window) => vec![Some(expedite)],
+            Some(Hold::StartApproval { .. }) => vec![Some(act("Approve the partition", "approve", &[name]))],
+            Some(Hold::Soak { .. } | Hold::Confirmation { .. } | Hold::Window) => vec![Some(expedite)],
             Some(Hold::Partition { partition } | Hold::EmptyGate { partition }) => {
                 vec![ask_about(&|other| other.partition == *partition), Some(expedite)]
             }

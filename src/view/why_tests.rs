@@ -56,6 +56,8 @@ fn every_hold_is_explained() {
     for (case, changes) in [
         ("approval", gate("{approval: true}", "")),
         ("soak", gate("{soak: 30m}", "")),
+        ("confirmation", gate("{soak: 30m}", "").replace("web: {spec", "web: {status: {rollout: {gates: [{name: canary, readySince: '2026-03-02T10:00:00Z'}]}}, spec")),
+        ("approval to start", strategy("partitions: [{clusterName: a}, {name: prod, clusterName: b, requireApproval: true}]")),
         ("partition", gate("{}", unhealthy)),
         ("empty gate", gate("{}", &format!("a: {offline}"))),
         ("budget", format!("{}, {unhealthy}", strategy("maxUnavailable: 1"))),
@@ -85,6 +87,6 @@ fn every_hold_is_explained() {
         let text = why.text(str::to_owned, str::to_owned);
         output += &format!("# {case}\n{text}\n");
     }
-    assert_eq!(holds.len(), 14, "a kind of hold has no case");
+    assert_eq!(holds.len(), 16, "a kind of hold has no case");
     insta::assert_snapshot!(output);
 }

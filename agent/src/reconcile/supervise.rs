@@ -12,10 +12,13 @@ use crate::monitor::correct;
 /// Fills in the record and the findings of the outcome. Returns the time until there is more to do.
 pub async fn supervise(run: &mut Reconciliation<'_>) -> Option<Duration> {
     run.outcome.record = run.agent.records.get(run.name).unwrap_or_default();
-    check_and_correct(run).await.unwrap_or_else(|error| {
+    let again = check_and_correct(run).await.unwrap_or_else(|error| {
         run.outcome.findings.error = Some(error.to_string());
         None
-    })
+    });
+    let id = &run.deployment.spec.deployment_id;
+    run.outcome.healthy_for = run.memory.note_health(id, run.outcome.is_healthy_at(id));
+    again
 }
 
 async fn check_and_correct(run: &mut Reconciliation<'_>) -> Result<Option<Duration>> {

@@ -241,3 +241,49 @@ fn a_freeze_holds_a_rollback_even_while_a_schedule_is_invalid() -> Result<()> {
     world.kubectl("delete schedule freeze")?;
     world.until_values("v", "1")
 }
+
+#[test]
+fn a_dead_canary_does_not_pass_its_soak() -> Result<()> {
+    let mut world = World::new("dead-canary", &["a", "b"])?;
+    world.deploy("", &[&config_map("v", "1")])?;
+    // The long soak holds the gate until the agent is surely dead, however slow this machine is.
+    world.push_bundle(&canary("soak: 1h", ""), &[&config_map("v", "2")])?;
+    world.until("bundles", "dead-canary", "OutOfSync", "waits out its soak")?;
+    world.agents.remove("a");
+    world.push_bundle(&canary("soak: 2s", ""), &[&config_map("v", "2")])?;
+    let bundle = world.until("bundles", "dead-canary", "OutOfSync", "to confirm")?;
+    assert_eq!(condition(&bundle, "Reconciling")["reason"], "Soak");
+    assert_eq!(world.value("b", "v")?, "1");
+
+    // The new agent has watched for no time, so the soak starts again, and its second answer opens the gate.
+    let first_request = world.deployment("a", "dead-canary")?["spec"]["confirmationRequest"].clone();
+    world.start_agent("a")?;
+    world.until_values("v", "22")?;
+    let confirmation = &world.deployment("a", "dead-canary")?["status"]["confirmation"];
+    assert!(confirmation["readyMilliseconds"].as_i64() >= Some(2000), "{confirmation} after {first_request}");
+    Ok(())
+}
+
+#[test]
+fn require_approval_asks_before_the_last_partition() -> Result<()> {
+    let world = World::new("asked", &["a", "b"])?;
+    world.deploy("", &[&config_map("v", "1")])?;
+    let settings = |prod: &str| {
+        format!(
+            "rolloutStrategy: {{partitions: [{{name: canary, clusterName: a}}, {{name: prod, clusterName: b, {prod}}}]}}"
+        )
+    };
+    let commit = world.push_bundle(&settings("gate: {approval: true}"), &[&config_map("v", "2")])?;
+    world.says("check", 1, &["fleet.yaml", "requireApproval"]);
+    world.until_commit(&commit, "Stalled", "requireApproval")?;
+    assert_eq!(world.values("v")?, "11");
+
+    let commit = world.push_bundle(&settings("requireApproval: true"), &[&config_map("v", "2")])?;
+    let bundle = world.until("bundles", "asked", "OutOfSync", "waits for approval to start")?;
+    assert_eq!(condition(&bundle, "Reconciling")["reason"], "Approval");
+    assert_eq!(world.values("v")?, "21");
+    world.says("approve asked", 0, &["prod"]);
+    world.settle(commit)?;
+    assert_eq!(world.values("v")?, "22");
+    Ok(())
+}

@@ -2,6 +2,7 @@
 //! approved at once.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -12,7 +13,7 @@ use tidegate_model::status::Running;
 use tidegate_model::status::conditions::time;
 use tidegate_model::strategy::Strategy;
 use tidegate_plan::bundle::Target;
-use tidegate_plan::rollout::{self, Hold, RolloutTarget};
+use tidegate_plan::rollout::{self, Evidence, Hold, RolloutTarget};
 use tidegate_runtime::snapshot::windows::openings;
 
 const MAX_STEPS: usize = 200;
@@ -67,6 +68,7 @@ pub fn simulate(
         paused: cluster.is_paused,
         offline_since: cluster.is_offline.then_some(now),
         been_ready: true,
+        evidence: Some(Evidence { at: Timestamp::MAX, ready_for: Duration::MAX }),
         ..RolloutTarget::default()
     };
     let mut targets: Vec<RolloutTarget> = clusters.iter().map(target).collect();
@@ -115,7 +117,9 @@ pub fn simulate(
         }
         let opens_at =
             all(&|index| held(index) == Some(&Hold::Window)).iter().filter_map(|index| openings[*index].opens_at).min();
-        let gate = holds.iter().find(|hold| matches!(hold, Hold::Soak { .. } | Hold::Approval { .. }));
+        let gate = holds
+            .iter()
+            .find(|hold| matches!(hold, Hold::Soak { .. } | Hold::Approval { .. } | Hold::StartApproval { .. }));
         match (gate, opens_at) {
             _ if has_moved && round < MAX_STEPS => {}
             (Some(Hold::Soak { partition, until }), _) if round < MAX_STEPS => {
@@ -130,6 +134,11 @@ pub fn simulate(
                     Vec::new(),
                 );
                 requests.approved.push(partition.clone());
+            }
+            (Some(Hold::StartApproval { partition }), _) if round < MAX_STEPS => {
+                let text = format!("the partition {partition} waits for `tidegate approve {}`", bundle.name_any());
+                step("approval", text, Vec::new());
+                requests.may_start.push(partition.clone());
             }
             (_, Some(opens_at)) if round < MAX_STEPS => {
                 step("window", format!("a window opens at {}", time(opens_at)), Vec::new());

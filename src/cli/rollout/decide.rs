@@ -9,7 +9,7 @@ use tidegate_api::{Bundle, Requests, RolloutStatus, labels};
 
 /// What the user asks of a Bundle's current revision.
 pub enum Action {
-    /// Open the next gate that waits for approval.
+    /// Give the next approval that the rollout needs.
     Approve,
     /// Let these clusters past gates and windows, or all if there are none. Each is `namespace/name`.
     Bypass { clusters: Vec<String> },
@@ -72,11 +72,14 @@ pub fn request(action: &Action, first: &Bundle, current: &Bundle) -> Result<Deci
         Action::Approve if !rollout.halted.is_empty() => return Err(Refusal::Halted),
         Action::Approve => {
             // If another approval has opened this gate since, the next one must stay closed.
-            let gate = next_gate(first).ok_or(Refusal::NothingWaits)?;
-            requests.approved.retain(|name| *name != gate);
-            requests.approved.push(gate.clone());
+            let (list, partition, place) = match next_approval(first).ok_or(Refusal::NothingWaits)? {
+                Approval::Start(partition) => (&mut requests.may_start, partition, "for the partition"),
+                Approval::Gate(partition) => (&mut requests.approved, partition, "at the gate of"),
+            };
+            list.retain(|name| *name != partition);
+            list.push(partition.clone());
             let scope = if rollout.complete { ", for the clusters that get it from now on" } else { "" };
-            format!("is approved at the gate of {gate}{scope}")
+            format!("is approved {place} {partition}{scope}")
         }
         Action::Bypass { .. } if requests.rollback && !earlier.rollback => return Err(Refusal::ConflictingRequest),
         Action::Bypass { clusters } if clusters.is_empty() && rollout.complete => return Err(Refusal::Complete),
@@ -154,19 +157,30 @@ fn requests_of(bundle: &Bundle) -> Requests {
     }
 }
 
-/// The first partition whose gate needs approval and has not opened.
-fn next_gate(bundle: &Bundle) -> Option<String> {
-    let gates = rollout_of(bundle).gates;
-    let partitions = bundle.spec.rollout_strategy.partitions.iter().enumerate();
-    partitions
-        .filter(|(_, partition)| partition.gate.as_ref().is_some_and(|gate| gate.approval))
-        .map(|(index, partition)| partition.name(index))
-        .find(|name| !gates.iter().any(|gate| gate.name == *name && gate.passed))
+/// Each has the name of a partition.
+enum Approval {
+    /// For `requireApproval`.
+    Start(String),
+    /// For `gate.approval`.
+    Gate(String),
+}
+
+/// The first approval that the revision lacks, in the order of the partitions.
+fn next_approval(bundle: &Bundle) -> Option<Approval> {
+    let rollout = rollout_of(bundle);
+    bundle.spec.rollout_strategy.partitions.iter().enumerate().find_map(|(index, partition)| {
+        let name = partition.name(index);
+        if rollout.unapproved.contains(&name) {
+            return Some(Approval::Start(name));
+        }
+        let has_passed = rollout.gates.iter().any(|gate| gate.name == name && gate.passed);
+        (partition.gate.as_ref()?.approval && !has_passed).then_some(Approval::Gate(name))
+    })
 }
 
 /// Whether a rollout is under way, and has a gate ahead that needs approval.
 pub fn waits_at_gate(bundle: &Bundle) -> bool {
     let rollout = rollout_of(bundle);
     let has_targets = bundle.status.as_ref().is_some_and(|status| status.summary.desired_ready > 0);
-    has_targets && !rollout.complete && rollout.halted.is_empty() && next_gate(bundle).is_some()
+    has_targets && !rollout.complete && rollout.halted.is_empty() && next_approval(bundle).is_some()
 }

@@ -1,8 +1,10 @@
 //! One targeted cluster: what may be staged on it, and how the rollout planner sees it.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use tidegate_api::{BundleDeploymentSpec, LastReady};
+use tidegate_model::features::Feature;
 use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::relations::bundle_of;
 use tidegate_model::status::{self, Report, Running};
@@ -13,7 +15,7 @@ use super::deployment::Deployment;
 use super::desired::{Desired, DesiredDeployment, ResolveError};
 use super::holds;
 use super::snapshot::ClusterState;
-use crate::rollout::{Hold, RolloutTarget};
+use crate::rollout::{Evidence, Hold, RolloutTarget};
 
 /// Whether the newest revision can be staged. Unless it can, the cluster keeps what it has.
 pub enum Staging<'a> {
@@ -136,8 +138,32 @@ impl<'a> Candidate<'a> {
             since: snapshot.watching_since.max(promoted_at),
             been_ready: self.has_been_ready(),
             can_roll_back: self.rollback_target().is_some_and(|last| last.deployment_id != spec.deployment_id),
+            evidence: self.evidence(existing),
             ..new
         }
+    }
+
+    fn evidence(&self, existing: &Deployment) -> Option<Evidence> {
+        if !self.cluster.agent_features.has(Feature::CONFIRMS_SOAKS) {
+            // Its heartbeat shows that it runs, and the hub would have seen any failure since its watch began.
+            let at = self.cluster.heard_at?;
+            let watched = at.duration_since(self.context.snapshot.watching_since);
+            return Some(Evidence { at, ready_for: watched.try_into().unwrap_or_default() });
+        }
+        let answer = existing.reported().confirmation.as_ref()?;
+        let at = answer.request.parse().ok().filter(|_| answer.request == existing.spec.confirmation_request)?;
+        Some(Evidence { at, ready_for: Duration::from_millis(answer.ready_milliseconds.try_into().ok()?) })
+    }
+
+    /// Whether a later rollback may return to the live revision: it has been Ready, and has passed this cluster's gate.
+    pub fn has_proven_live_revision(&self) -> bool {
+        let revision = self.existing.map(|existing| &existing.spec.revision);
+        let entry = self.context.rollout.history.iter().find(|entry| Some(&entry.revision) == revision);
+        let partitions =
+            self.context.snapshot.bundle.iter().flat_map(|bundle| &bundle.spec.rollout_strategy.partitions);
+        let mut own = partitions.enumerate().filter(|(index, _)| self.cluster.partitions.contains(index));
+        let is_closed = |name: String| entry.is_some_and(|entry| entry.closed_gates.contains(&name));
+        self.has_been_ready() && !own.any(|(index, partition)| is_closed(partition.name(index)))
     }
 }
 

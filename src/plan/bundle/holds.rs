@@ -54,7 +54,7 @@ pub fn explain(hold: &Hold, snapshot: &BundleSnapshot, cluster: &ClusterState) -
         Hold::Paused if snapshot.intent.is_paused() => "the bundle is paused".into(),
         Hold::Paused if cluster.paused => "the cluster is paused".into(),
         Hold::Paused => cluster.suspension().unwrap_or_default().into(),
-        Hold::Approval { .. } => format!("{hold}: run `tidegate approve {bundle}`"),
+        Hold::Approval { .. } | Hold::StartApproval { .. } => format!("{hold}: run `tidegate approve {bundle}`"),
         Hold::Renamed { .. } => format!("{hold}; set that as helm.releaseName, or run `tidegate approve {bundle}`"),
         Hold::Window => {
             let awaited = if cluster.opening.phase == Phase::Frozen { "a freeze to end" } else { "its window" };

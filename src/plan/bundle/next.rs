@@ -8,6 +8,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{KeptVolume, LastReady, labels};
+use tidegate_model::features::Feature;
 use tidegate_model::window::{Opening, Phase};
 use tidegate_model::{status, volumes};
 
@@ -16,10 +17,11 @@ use super::deployment::Deployment;
 use super::desired::DesiredDeployment;
 use super::siblings::PendingReceiver;
 use super::state::{DeploymentState, Live, MoveGuard, Removal, Staged, Stamp, not_after};
-use crate::rollout::{Hold, Step};
+use crate::rollout::{self, Hold, Step};
 
-/// `None` if the cluster has no deployment and gets none yet. `revision` is the Bundle's current one.
-pub fn deployment(candidate: &Candidate, step: &Step, revision: &str, is_expedited: bool) -> Option<Deployment> {
+/// `None` if the cluster has no deployment and gets none yet. `index` is its place among the rollout's targets.
+pub fn deployment(candidate: &Candidate, rollout: &rollout::Plan, index: usize) -> Option<Deployment> {
+    let step = &rollout.steps[index];
     let can_create = candidate.desired().is_some() && candidate.cluster.is_provisioned;
     let mut deployment = match candidate.existing {
         Some(existing) => existing.clone(),
@@ -27,7 +29,17 @@ pub fn deployment(candidate: &Candidate, step: &Step, revision: &str, is_expedit
         None => return None,
     };
     let old = DeploymentState::from_spec(&deployment.spec);
-    let spec = Next { candidate, current: &deployment, old: &old, step, revision, is_expedited }.state().to_spec();
+    let can_confirm = candidate.cluster.agent_features.has(Feature::CONFIRMS_SOAKS);
+    let next = Next {
+        candidate,
+        current: &deployment,
+        old: &old,
+        step,
+        revision: &rollout.status.revision,
+        is_expedited: rollout.expedited[index],
+        confirmation_request: rollout.confirmation_requests.get(&index).copied().filter(|_| can_confirm),
+    };
+    let spec = next.state().to_spec();
     if let Some(desired) = candidate.desired() {
         deployment.metadata.labels = Some(labels_of(candidate, &deployment, desired));
         deployment.metadata.name = Some(candidate.context.name().into());
@@ -58,6 +70,7 @@ struct Next<'a> {
     step: &'a Step,
     revision: &'a str,
     is_expedited: bool,
+    confirmation_request: Option<Timestamp>,
 }
 
 impl Next<'_> {
@@ -86,6 +99,7 @@ impl Next<'_> {
             not_after: self.not_after(&transition, &live, rollback),
             scheduled_at: candidate.cluster.opening.opens_at.filter(|_| *self.step == Step::Hold(Hold::Window)),
             move_guard: self.move_guard(is_new),
+            confirmation_request: self.confirmation_request.or(old.confirmation_request).filter(|_| !is_new),
             approved_volumes: if is_new { Vec::new() } else { self.approved_volumes() },
             staged,
             live,
@@ -136,7 +150,7 @@ impl Next<'_> {
 
     fn last_ready(&self, transition: &Transition) -> Option<LastReady> {
         match (transition, &self.old.live) {
-            (Transition::Promote, Some(live)) if self.candidate.has_been_ready() => {
+            (Transition::Promote, Some(live)) if self.candidate.has_proven_live_revision() => {
                 Some(LastReady { deployment_id: live.id.clone(), options: live.options.clone() })
             }
             _ => self.old.last_ready.clone(),

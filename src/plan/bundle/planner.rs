@@ -76,7 +76,7 @@ fn advance_revision(context: &BundleContext, candidates: &[Candidate]) -> Rollou
 fn plan_target(candidate: &Candidate, index: usize, plan: &mut BundlePlan) {
     let key = &candidate.cluster.key;
     let step = plan.rollout.steps[index].clone();
-    let next = next::deployment(candidate, &step, &plan.rollout.status.revision, plan.rollout.expedited[index]);
+    let next = next::deployment(candidate, &plan.rollout, index);
     let mut report = next.as_ref().map(|next| report_of(candidate, next, &step)).unwrap_or_default();
     report.offline = candidate.cluster.offline_since.is_some();
     report.counted_as_failed = plan.rollout.status.failed.contains(&key.to_string());

@@ -88,6 +88,8 @@ pub struct ClusterState {
     pub paused: bool,
     /// If it is offline, when it was last seen.
     pub offline_since: Option<Timestamp>,
+    /// The agent's latest heartbeat.
+    pub heard_at: Option<Timestamp>,
     pub agent_features: Features,
     /// `None` if the cluster is not targeted.
     pub desired: Option<Desired>,

@@ -25,6 +25,7 @@ pub struct DeploymentState {
     pub held_at: Option<Timestamp>,
     pub move_guard: MoveGuard,
     pub approved_volumes: Vec<String>,
+    pub confirmation_request: Option<Timestamp>,
 }
 
 /// The newest revision, which the rollout may still hold back.
@@ -106,6 +107,7 @@ impl DeploymentState {
             scheduled_at: spec.scheduled_at.parse().ok(),
             stamp: Stamp::parse(&spec.stamp),
             held_at: spec.held_at.parse().ok(),
+            confirmation_request: spec.confirmation_request.parse().ok(),
             approved_volumes: spec.approved_volumes,
             move_guard: MoveGuard { pending_receivers: spec.heirs, staged_at: spec.staged_at.parse().ok() },
         }
@@ -132,6 +134,7 @@ impl DeploymentState {
             scheduled_at: self.scheduled_at.map(time).unwrap_or_default(),
             stamp: self.stamp.map(stamp).unwrap_or_default(),
             held_at: self.held_at.map(exact_time).unwrap_or_default(),
+            confirmation_request: self.confirmation_request.map(exact_time).unwrap_or_default(),
             approved_volumes: self.approved_volumes,
             heirs: self.move_guard.pending_receivers,
             staged_at: self.move_guard.staged_at.map(exact_time).unwrap_or_default(),

@@ -171,3 +171,52 @@ fn what_an_agent_already_has_is_not_held_when_its_features_shrink() {
     let plan = hub.reconcile();
     assert!(plan.writes.is_empty() && plan.holds().next().is_none());
 }
+
+#[test]
+fn a_rollback_returns_to_the_last_revision_that_passed_its_gate() {
+    let strategy = "partitions: [{name: canary, gate: {approval: true}}, {name: rest}]";
+    let mut hub = Hub::empty(2, strategy);
+    hub.bundle().spec.rollout_strategy = tidegate_testing::parse(&format!("{{{strategy}}}"));
+    let mut push = |content: &str, request: serde_json::Value| {
+        let strategy = hub.snapshot.resolved.strategy.clone();
+        hub.snapshot.resolved = Arc::new(Resolved { inputs: Some(content.into()), strategy, ..Resolved::default() });
+        for index in 0..2 {
+            hub.cluster(index).partitions = vec![index];
+            hub.cluster(index).desired = revision(content);
+        }
+        let mut request = request;
+        request["revision"] = hub.settle().rollout.status.revision.into();
+        hub.annotate(labels::REQUESTS, &request.to_string());
+        hub.settle();
+        hub.live().join(" ")
+    };
+    assert_eq!(push("a", json!({"approved": ["canary"]})), "a a");
+    assert_eq!(push("b", json!({})), "b a");
+    assert_eq!(push("c", json!({"rollback": true})), "a a");
+}
+
+#[test]
+fn an_old_agent_confirms_a_soak_by_a_heartbeat_and_a_new_one_by_its_answer() {
+    for is_old in [true, false] {
+        let mut hub = Hub::empty(2, "partitions: [{name: canary, gate: {soak: 30s}}, {name: rest}]");
+        (0..2).for_each(|index| hub.cluster(index).partitions = vec![index]);
+        if !is_old {
+            hub.cluster(0).agent_features = Features::of_this_release();
+        }
+        hub.settle();
+        hub.cluster(0).heard_at = Some(hub.now);
+        hub.wait(31);
+        hub.settle();
+        assert_eq!(hub.live(), ["one", ""]);
+        assert_eq!(hub.spec(0).confirmation_request.is_empty(), is_old);
+
+        hub.cluster(0).heard_at = Some(hub.now);
+        hub.settle();
+        assert_eq!(hub.live()[1] == "one", is_old);
+        let spec = hub.spec(0);
+        let confirmation = json!({"request": spec.confirmation_request, "readyMilliseconds": 30_000});
+        hub.report(0, json!({"appliedDeploymentID": spec.deployment_id, "ready": true, "confirmation": confirmation}));
+        hub.reconcile();
+        assert_eq!(hub.live(), ["one", "one"]);
+    }
+}

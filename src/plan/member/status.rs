@@ -1,12 +1,14 @@
 //! Turns the outcome of one reconciliation into a deployment's status, and decides whether that is worth a write.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{
     Adoption, AppliedObject, BundleDeployment, BundleDeploymentDisplay, BundleDeploymentSpec, BundleDeploymentStatus,
-    Condition, KeptVolume, ModifiedStatus, NonReadyStatus, ReadBackStatus, ResourceCounts, ResourceKey, Stamp,
+    Condition, Confirmation, KeptVolume, ModifiedStatus, NonReadyStatus, ReadBackStatus, ResourceCounts, ResourceKey,
+    Stamp,
 };
 use tidegate_model::base::limits::{self, STATUS_ENTRIES, STATUS_RESOURCES};
 use tidegate_model::base::object::ObjectId;
@@ -37,6 +39,8 @@ pub struct Outcome {
     pub findings: Findings,
     /// The objects of the applied revision.
     pub keys: Vec<ResourceKey>,
+    /// How long the agent has seen the revision applied and healthy without a break.
+    pub healthy_for: Duration,
 }
 
 /// The drift and health of the applied objects.
@@ -57,6 +61,12 @@ pub struct Findings {
 }
 
 impl Outcome {
+    /// Whether this revision is applied, and all its objects were found healthy.
+    pub fn is_healthy_at(&self, id: &str) -> bool {
+        let is_checked = self.failure.is_none() && self.findings.error.is_none();
+        self.record.is_at(id) && is_checked && self.findings.non_ready.is_empty()
+    }
+
     /// Whether something may change without a watch event.
     pub fn needs_polling(&self) -> bool {
         !self.leftovers.is_empty()
@@ -123,6 +133,7 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
     let orphaned = leftovers.iter().filter(|leftover| !leftover.is_kept_volume()).count() as i64;
     let mut status = BundleDeploymentStatus {
         kept_volumes: kept_volumes(deployment, outcome),
+        confirmation: confirmation(deployment, outcome),
         applied_deployment_id: applied.map(|revision| revision.id.clone()).unwrap_or_default(),
         sync_generation: applied.map(|revision| revision.options.force_sync_generation),
         resources: if release.is_empty() { Vec::new() } else { keys.to_vec() },
@@ -149,6 +160,17 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         status.ready_deployment_id.clone_from(&status.applied_deployment_id);
     }
     status
+}
+
+/// Each request is answered once, or the growing time would be a reason to write the status at every check.
+fn confirmation(deployment: &BundleDeployment, outcome: &Outcome) -> Option<Confirmation> {
+    let request = deployment.spec.confirmation_request.clone();
+    if request.is_empty() {
+        return None;
+    }
+    let given = deployment.status.as_ref().and_then(|status| status.confirmation.clone());
+    let ready_milliseconds = outcome.healthy_for.as_millis() as i64;
+    given.filter(|given| given.request == request).or(Some(Confirmation { request, ready_milliseconds }))
 }
 
 /// Those that the prune has kept, and those of the last report that it has not looked at, as during a pause.
@@ -253,6 +275,7 @@ pub fn change(spec: &BundleDeploymentSpec, old: &BundleDeploymentStatus, new: &B
         && new.release == old.release
         && new.modified_status == old.modified_status
         && new.kept_volumes == old.kept_volumes
+        && new.confirmation == old.confirmation
         && new.display == old.display
         && new.removed_generation == old.removed_generation
         && new.suspended == old.suspended

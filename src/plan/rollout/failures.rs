@@ -14,6 +14,7 @@ const MAX_RECORDED_FAILURES: usize = 100;
 enum GatePhase {
     Waiting,
     Soaking,
+    AwaitingApproval,
     Passed,
 }
 
@@ -41,7 +42,7 @@ pub fn record(
             None if strategy.on_failure.is_some() => 0,
             None => continue,
         };
-        let phase = gate_phase(group, status, now);
+        let phase = gate_phase(group, status);
         let is_over = status.complete || !status.halted.is_empty();
         let mut failures = 0;
         let mut first_cause = None;
@@ -79,13 +80,13 @@ pub fn record(
     upcoming.into_iter().min()
 }
 
-fn gate_phase(group: &Group, status: &RolloutStatus, now: Timestamp) -> GatePhase {
+fn gate_phase(group: &Group, status: &RolloutStatus) -> GatePhase {
     let stored = status.gates.iter().find(|stored| stored.name == group.name);
     match group.gate.zip(stored) {
         Some((_, stored)) if stored.passed => GatePhase::Passed,
-        Some((gate, stored)) if stored.ready_since.parse().is_ok_and(|since: Timestamp| now < since + gate.soak) => {
-            GatePhase::Soaking
-        }
+        Some((_, stored)) if stored.soaked => GatePhase::AwaitingApproval,
+        // The clock does not end a soak, since the controller may have been down for all of it.
+        Some((_, stored)) if !stored.ready_since.is_empty() => GatePhase::Soaking,
         _ => GatePhase::Waiting,
     }
 }
@@ -110,6 +111,9 @@ fn deadline(target: &RolloutTarget, phase: GatePhase, strategy: &Strategy) -> Op
         }
         None if phase == GatePhase::Soaking => {
             Some(Deadline { at: target.since, cause: "stopped being Ready during the soak".into() })
+        }
+        None if phase == GatePhase::AwaitingApproval => {
+            Some(Deadline { at: target.since, cause: "stopped being Ready while its gate waited for approval".into() })
         }
         None => None,
     }

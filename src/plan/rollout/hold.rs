@@ -15,8 +15,13 @@ pub enum Hold {
     Halted,
     #[error("the gate of {partition} waits for approval")]
     Approval { partition: String },
+    #[error("the partition {partition} waits for approval to start")]
+    StartApproval { partition: String },
     #[error("the gate of {partition} waits out its soak, until {until:.0}")]
     Soak { partition: String, until: Timestamp },
+    /// The soak ended at `since`.
+    #[error("the gate of {partition} waits for its agents to confirm that they were Ready throughout the soak")]
+    Confirmation { partition: String, since: Timestamp },
     #[error("paused")]
     Paused,
     #[error("waiting for its window")]
@@ -67,8 +72,8 @@ impl Hold {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Halted => "Halted",
-            Self::Approval { .. } => "Approval",
-            Self::Soak { .. } => "Soak",
+            Self::Approval { .. } | Self::StartApproval { .. } => "Approval",
+            Self::Soak { .. } | Self::Confirmation { .. } => "Soak",
             Self::Paused => "Paused",
             Self::Window => "Window",
             Self::Renamed { .. } | Self::Dependency(_) => "Dependency",

@@ -3,6 +3,7 @@
 //! [`plan`] is a pure function of the clusters, the strategy, the stored rollout status and the time.
 
 mod failures;
+mod gate;
 mod hold;
 mod plan;
 mod revision;
@@ -15,4 +16,4 @@ mod tests;
 pub use hold::{DependencyWait, Hold};
 pub use plan::{PartitionPlan, Plan, Step, plan};
 pub use revision::{advance, inputs_hash, outcome};
-pub use target::RolloutTarget;
+pub use target::{Evidence, RolloutTarget};

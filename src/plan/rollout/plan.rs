@@ -1,15 +1,21 @@
 //! Walks the partitions in sequence, and promotes each cluster that no gate, window or budget holds.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{GateStatus, Requests, RolloutStatus};
 use tidegate_model::status::Running;
 use tidegate_model::strategy::{Gate, Group, Strategy};
 use tidegate_model::window::Phase;
 
-use super::failures;
 use super::hold::Hold;
 use super::revision::outcome;
 use super::target::RolloutTarget;
+use super::{failures, gate};
+
+/// An agent of 0.2.0 confirms a soak only by its next heartbeat, which wakes no Bundle.
+const HEARTBEAT_POLL: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -56,6 +62,8 @@ pub struct Plan {
     pub max_unavailable_partitions: usize,
     /// For each target, whether `tidegate approve --now` lets it past gates and windows.
     pub expedited: Vec<bool>,
+    /// The targets whose agents are to confirm a soak, each with the time at which it ended.
+    pub confirmation_requests: BTreeMap<usize, Timestamp>,
     /// A pause or a freeze holds up the rollback of some cluster.
     pub rollback_waits: bool,
     /// When a soak or a deadline ends.
@@ -86,12 +94,17 @@ pub fn plan(
     plan.wake_at = failures::record(targets, &groups, strategy, &mut plan.status, failed_before, now);
     let mut planner = Planner { targets, strategy, requests, now, plan, created: 0 };
     planner.apply_requests();
+    planner.plan.status.unapproved.clear();
     planner.plan.unavailable = (0..targets.len()).filter(|index| planner.uses_budget(*index)).count();
     // The hold that an earlier partition puts on all later ones.
     let mut blocker = None;
     for group in &groups {
+        if planner.needs_approval(group) {
+            planner.plan.status.unapproved.push(group.name.clone());
+            blocker.get_or_insert(Hold::StartApproval { partition: group.name.clone() });
+        }
         planner.promote(group, blocker.as_ref());
-        let unfinished = group.members.iter().filter(|index| planner.holds_up(**index)).count();
+        let unfinished = group.members.iter().filter(|index| planner.holds_up(**index, group)).count();
         if blocker.is_none() {
             blocker = planner.blocker(group, unfinished);
         }
@@ -157,11 +170,29 @@ impl Planner<'_> {
         !target.behind && !target.has_error && target.running == Running::Available && !self.uses_budget(index)
     }
 
-    /// Whether it counts against its partition. One that waits for its window holds only a gate.
-    fn holds_up(&self, index: usize) -> bool {
-        let target = &self.targets[index];
-        let awaits_window = target.behind && target.window != Phase::Open && self.plan.steps[index] != Step::Promote;
-        !self.is_finished(index) && !self.is_skipped(index) && !awaits_window
+    /// Whether it counts against its partition. Automatic partitions only pace, so they wait for no cluster's window.
+    fn holds_up(&self, index: usize, group: &Group) -> bool {
+        let awaits_window = self.targets[index].awaits_window() && self.plan.steps[index] != Step::Promote;
+        !self.is_finished(index) && !self.is_skipped(index) && (group.is_manual || !awaits_window)
+    }
+
+    /// Whether the cluster is new to a partition that runs the revision already. It then waits for no other partition.
+    fn is_joining(&self, index: usize, group: &Group) -> bool {
+        let has_revision = |other: &usize| !self.targets[*other].behind && self.targets[*other].been_ready;
+        self.targets[index].running == Running::Nothing
+            && self.plan.status.complete
+            && group.members.iter().any(has_revision)
+    }
+
+    /// Whether the partition has `requireApproval`, is to change, and has not been approved.
+    fn needs_approval(&self, group: &Group) -> bool {
+        let is_to_change = |index: &usize| {
+            let target = &self.targets[*index];
+            target.behind && target.excluded_by.is_none() && !self.is_joining(*index, group)
+        };
+        let is_approved =
+            self.requests.may_start.contains(&group.name) || self.requests.now.iter().any(|name| name == "*");
+        group.requires_approval && !is_approved && group.members.iter().any(is_to_change)
     }
 
     fn promote(&mut self, group: &Group, blocker: Option<&Hold>) {
@@ -173,6 +204,7 @@ impl Planner<'_> {
             {
                 continue;
             }
+            let blocker = blocker.filter(|_| !self.is_joining(index, group));
             let hold = self.hold(index, blocker).or_else(|| self.budget_hold(index, group, in_use));
             if self.is_created(index) {
                 self.created += 1;
@@ -235,7 +267,7 @@ impl Planner<'_> {
     /// The hold that this partition puts on the later ones, if any.
     fn blocker(&mut self, group: &Group, unfinished: usize) -> Option<Hold> {
         // The failures that a gate tolerates do not count against the partition again.
-        if unfinished > group.limit.max(group.gate.map_or(0, |gate| gate.max_failures)) {
+        if unfinished > group.max_unfinished.max(group.gate.map_or(0, |gate| gate.max_failures)) {
             self.plan.unavailable_partitions += 1;
         }
         let gate = group.gate.and_then(|gate| self.gate(group, gate));
@@ -258,35 +290,29 @@ impl Planner<'_> {
                 && target.offline_since.is_none()
                 && !self.plan.status.failed.contains(&target.name)
         };
-        let ready = counted.iter().filter(is_ready).count();
+        let ready: Vec<usize> = counted.iter().filter(is_ready).copied().collect();
+        let clusters = gate::Clusters {
+            ready: ready.iter().map(|index| self.targets[*index].evidence).collect(),
+            not_ready: counted.len() - ready.len(),
+            awaits_window: counted.iter().any(|index| self.targets[*index].awaits_window()),
+        };
         let gates = &mut self.plan.status.gates;
         let at = gates.iter().position(|known| known.name == partition).unwrap_or_else(|| {
             gates.push(GateStatus { name: partition.clone(), ..GateStatus::default() });
             gates.len() - 1
         });
-        let state = &mut gates[at];
-        if state.passed {
-            return None;
-        }
-        let awaits_window =
-            counted.iter().any(|index| self.targets[*index].behind && self.targets[*index].window != Phase::Open);
-        if ready == 0 || awaits_window || counted.len() - ready > gate.max_failures {
-            state.ready_since.clear();
-            return Some(if counted.is_empty() {
-                Hold::EmptyGate { partition }
-            } else {
-                Hold::Partition { partition }
-            });
-        }
-        let since = state.ready_since.parse().unwrap_or(self.now);
-        state.ready_since = format!("{since:.3}");
-        let until = since + gate.soak;
-        if self.now < until {
-            self.plan.wake_at = self.plan.wake_at.into_iter().chain([until]).min();
-            return Some(Hold::Soak { partition, until });
-        }
-        state.passed = !gate.approval || self.requests.approved.contains(&partition);
-        if state.passed { None } else { Some(Hold::Approval { partition }) }
+        let is_approved = self.requests.approved.contains(&partition);
+        let hold = gate::evaluate(gate, &mut gates[at], &clusters, is_approved, self.now)?;
+        let wake_at = match hold {
+            Hold::Soak { until, .. } => Some(until),
+            Hold::Confirmation { since, .. } => {
+                self.plan.confirmation_requests.extend(ready.into_iter().map(|index| (index, since)));
+                Some(self.now + HEARTBEAT_POLL)
+            }
+            _ => None,
+        };
+        self.plan.wake_at = self.plan.wake_at.into_iter().chain(wake_at).min();
+        Some(hold)
     }
 
     /// Records the outcome in the status, and replaces the steps of the clusters that are rolled back.
@@ -321,8 +347,13 @@ impl Planner<'_> {
             }
         }
         let outcome = outcome(status);
+        let has_passed =
+            |name: &String| status.complete || status.gates.iter().any(|gate| gate.name == *name && gate.passed);
+        let gated = groups.iter().filter(|group| group.gate.is_some()).map(|group| group.name.clone());
+        let closed_gates = gated.filter(|name| !has_passed(name)).collect();
         if let Some(entry) = status.history.first_mut() {
             entry.outcome = outcome.into();
+            entry.closed_gates = closed_gates;
             if !status.halted.is_empty() {
                 entry.cause.clone_from(&status.halted);
             }

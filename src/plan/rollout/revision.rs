@@ -34,7 +34,7 @@ pub fn advance(status: &mut RolloutStatus, inputs: &str, change: Option<bool>, c
                 commit: commit.into(),
                 started_at: time(now),
                 outcome: PROGRESSING.into(),
-                cause: String::new(),
+                ..HistoryEntry::default()
             },
         );
         history.truncate(limits::STATUS_ENTRIES);

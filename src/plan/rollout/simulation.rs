@@ -2,6 +2,7 @@
 //! simulation's own records, and not from the planner's status.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use rand::rngs::StdRng;
@@ -25,6 +26,25 @@ struct Member {
     last_ready: u32,
     /// Since when it has been online and Ready on the newest commit, without a break.
     ready_since: Option<i64>,
+    /// Its agent is dead, and the hub has not noticed.
+    is_silent: bool,
+    /// Since when its agent has watched it being Ready, and the longest such time on the newest commit.
+    watched_since: Option<i64>,
+    longest_watched: i64,
+    confirmation_request: Option<Timestamp>,
+}
+
+impl Member {
+    /// What its agent does in one tick.
+    fn watch(&mut self, second: i64) {
+        let is_watched = self.ready_since.is_some() && !self.is_silent;
+        self.watched_since = is_watched.then(|| self.watched_since.unwrap_or(second));
+        let watched = self.watched_since.map_or(0, |since| second - since);
+        self.longest_watched = self.longest_watched.max(watched);
+        if let Some(at) = self.confirmation_request.take_if(|_| !self.is_silent) {
+            self.target.evidence = Some(Evidence { at, ready_for: Duration::from_secs(watched as u64) });
+        }
+    }
 }
 
 struct World {
@@ -47,8 +67,8 @@ impl World {
         let mut random = StdRng::seed_from_u64(seed);
         let count = random.random_range(1..=3);
         let partition = |index: usize, random: &mut StdRng| {
-            let gate = json!({"soak": format!("{}s", random.random_range(0..120)), "approval": random.random_bool(0.3), "maxFailures": random.random_range(0..2)});
-            json!({"name": index.to_string(), "maxUnavailable": random.random_range(0..4), "gate": random.random_bool(0.6).then_some(gate)})
+            let gate = json!({"soak": format!("{}s", random.random_range(0..120)), "approval": index + 1 < count && random.random_bool(0.3), "maxFailures": random.random_range(0..2)});
+            json!({"name": index.to_string(), "maxUnavailable": random.random_range(0..4), "gate": random.random_bool(0.6).then_some(gate), "requireApproval": random.random_bool(0.2)})
         };
         let written = json!({
             "partitions": (0..count).map(|index| partition(index, &mut random)).collect::<Vec<_>>(),
@@ -94,6 +114,8 @@ impl World {
         for member in &mut self.members {
             member.target.promoted = false;
             member.ready_since = None;
+            member.watched_since = None;
+            member.longest_watched = 0;
         }
     }
 
@@ -109,13 +131,15 @@ impl World {
             self.requests = Requests {
                 revision: self.status.revision.clone(),
                 approved: ["0", "1", "2"].map(String::from).into(),
+                may_start: ["0", "1", "2"].map(String::from).into(),
                 ..Requests::default()
             };
         }
         // A restart keeps only the stored status, and sets the deadlines back.
         let restarts = with_faults && self.random.random_bool(0.1);
         self.status = serde_json::from_value(json!(self.status)).unwrap();
-        for Member { target, live_commit, ready_since, .. } in &mut self.members {
+        for member in &mut self.members {
+            let Member { target, live_commit, ready_since, is_silent, .. } = member;
             let mut chance = |likelihood| with_faults && self.random.random_bool(likelihood);
             target.offline_since = if chance(0.05) || (target.offline_since.is_some() && chance(0.8)) {
                 target.offline_since.or(Some(now))
@@ -127,7 +151,8 @@ impl World {
                 .find(|(hit, _)| *hit)
                 .map_or(Phase::Open, |(_, phase)| phase);
             target.since = if restarts { now } else { target.since };
-            if *live_commit > 0 && target.offline_since.is_none() && !chance(0.4) {
+            *is_silent = chance(0.05) || (*is_silent && chance(0.8));
+            if *live_commit > 0 && target.offline_since.is_none() && !*is_silent && !chance(0.4) {
                 let is_healthy = !(chance(0.03) || (self.is_bad && *live_commit == self.commit));
                 target.running = if is_healthy { Running::Available } else { Running::Unavailable };
                 target.been_ready = target.been_ready || is_healthy;
@@ -135,6 +160,7 @@ impl World {
             target.behind = *live_commit != self.commit;
             let is_ready = !target.behind && target.running == Running::Available && target.offline_since.is_none();
             *ready_since = is_ready.then(|| ready_since.unwrap_or(self.second));
+            member.watch(self.second);
         }
         self.audit_gates();
     }
@@ -161,10 +187,12 @@ impl World {
             };
             let ready = counted().filter(|member| member.ready_since.is_some()).count();
             let is_enough = ready > 0 && counted().count() - ready <= gate.max_failures as usize;
-            self.enough_since[index] = is_enough.then(|| self.enough_since[index].unwrap_or(self.second));
             let soak = i64::try_from(tidegate_model::base::syntax::duration(&gate.soak).unwrap().as_secs()).unwrap();
+            let proven = counted().filter(|member| member.longest_watched >= soak).count();
+            let is_proven = proven > 0 && counted().count() - proven <= gate.max_failures as usize;
             let is_approved = !gate.approval || (is_current && self.requests.revision == self.status.revision);
-            if self.enough_since[index].is_some_and(|since| self.second - since >= soak) && is_approved {
+            self.enough_since[index] = is_enough.then(|| self.enough_since[index].unwrap_or(self.second));
+            if self.enough_since[index].is_some_and(|since| self.second - since >= soak) && is_approved && is_proven {
                 self.satisfied_gates.insert(index);
             }
         }
@@ -185,13 +213,22 @@ impl World {
         let before = down(self);
         let was_halted = !self.status.halted.is_empty();
         let plan = plan(&targets, &strategy, &self.status, &self.requests, now);
+        for (index, at) in &plan.confirmation_requests {
+            self.members[*index].confirmation_request = Some(*at);
+        }
         for (Member { target, live_commit, last_ready, .. }, step) in self.members.iter_mut().zip(&plan.steps) {
             if *step == Step::Promote {
                 assert_eq!(target.window, Phase::Open, "seed {seed}: promoted outside its window");
+                let is_joining = *live_commit == 0 && self.status.complete;
                 let gated = (0..target.partitions[0]).filter(|index| self.written.partitions[*index].gate.is_some());
                 assert!(
-                    gated.into_iter().all(|index| self.satisfied_gates.contains(&index)),
+                    is_joining || gated.into_iter().all(|index| self.satisfied_gates.contains(&index)),
                     "seed {seed}: a gate was skipped"
+                );
+                let needs_approval = self.written.partitions[target.partitions[0]].require_approval;
+                assert!(
+                    is_joining || !needs_approval || self.requests.revision == plan.status.revision,
+                    "seed {seed}: not approved"
                 );
                 assert!(!was_halted, "seed {seed}: a halted revision was tried again");
                 *last_ready = if target.been_ready { *live_commit } else { *last_ready };

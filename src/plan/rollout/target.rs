@@ -1,5 +1,7 @@
 //! The input of the rollout planner for one cluster.
 
+use std::time::Duration;
+
 use k8s_openapi::jiff::Timestamp;
 use tidegate_model::status::Running;
 use tidegate_model::window::Phase;
@@ -36,9 +38,23 @@ pub struct RolloutTarget {
     pub been_ready: bool,
     /// It has a last Ready deployment to return to.
     pub can_roll_back: bool,
+    pub evidence: Option<Evidence>,
+}
+
+/// The latest word of a cluster's agent on its live deployment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Evidence {
+    /// It was given at this time or later, by the hub's clock.
+    pub at: Timestamp,
+    /// How long the deployment was known to have been Ready by then.
+    pub ready_for: Duration,
 }
 
 impl RolloutTarget {
+    pub(super) fn awaits_window(&self) -> bool {
+        self.behind && self.window != Phase::Open
+    }
+
     /// Whether a rollback of the current revision would change it.
     pub(super) fn would_roll_back(&self) -> bool {
         !self.behind && (self.promoted || !self.been_ready) && self.can_roll_back

@@ -1,5 +1,7 @@
 //! Tables of rollouts over small fleets.
 
+use std::time::Duration;
+
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{Requests, RolloutStatus};
 use tidegate_model::status::Running;
@@ -92,6 +94,14 @@ impl Fleet {
         }
     }
 
+    /// These agents say now that they have been Ready for so many seconds.
+    fn confirm(&mut self, numbers: &[usize], seconds: u64) {
+        let at = Timestamp::from_second(self.second).unwrap();
+        for number in numbers {
+            self.targets[number - 1].evidence = Some(Evidence { at, ready_for: Duration::from_secs(seconds) });
+        }
+    }
+
     fn disconnect(&mut self, numbers: &[usize]) {
         numbers
             .iter()
@@ -145,7 +155,11 @@ fn manual_partitions_go_in_order() {
     assert_eq!(fleet("maxUnavailable: 1").waves(&[]), [vec![1], from(2)]);
     assert_eq!(fleet("maxUnavailable: 1").waves(&[1]), [[1]]);
     assert_eq!(fleet("maxUnavailable: 0").waves(&[]), [vec![1], vec![2], from(3)]);
-    assert_eq!(fleet("").waves(&[]), [from(1)]);
+    assert_eq!(fleet("").waves(&[]), [vec![1, 2], from(3)]);
+    assert_eq!(fleet("").waves(&[2]), [[1, 2]]);
+    assert_eq!(fleet("maxUnavailable: 100%").waves(&[1, 2]), [[1, 2]]);
+    let mut overlapping = Fleet::new(9, "maxUnavailablePartitions: 1, partitions: [{name: canary}, {name: prod}]");
+    assert_eq!(overlapping.waves(&[]), [from(1)]);
     assert_eq!(fleet("").reconcile().steps[9], Step::Hold(Hold::NoPartition));
 }
 
@@ -155,6 +169,7 @@ fn a_gate_waits_for_readiness_then_the_soak_then_an_approval_of_this_revision() 
     assert_eq!((fleet.waves(&[]), fleet.hold(3)), (vec![vec![1, 2]], "Soak"));
     assert_eq!(fleet.reconcile().wake_at, Timestamp::from_second(60).ok());
     fleet.second = 60;
+    fleet.confirm(&[1, 2], 60);
     fleet.requests = parse("{revision: another, approved: [canary]}");
     assert_eq!(fleet.hold(3), "Approval");
     fleet.requests.revision.clear();
@@ -228,10 +243,14 @@ fn a_cluster_that_was_offline_is_skipped_and_one_that_goes_offline_counts() {
 }
 
 #[test]
-fn a_closed_window_holds_a_gate_but_not_a_partition_nor_an_emergency() {
+fn a_closed_window_holds_a_gate_and_a_named_partition_but_no_emergency() {
     let mut fleet = Fleet::new(4, "partitions: [{maxUnavailable: 0}, {}]");
     fleet.targets[0].window = Phase::Closed;
-    assert_eq!((fleet.waves(&[]), fleet.hold(1)), (vec![vec![2], vec![3, 4]], "Window"));
+    assert_eq!((fleet.waves(&[]), fleet.hold(1), fleet.hold(3)), (vec![vec![2]], "Window", "Partition"));
+
+    let mut fleet = Fleet::new(4, "autoPartitionThreshold: 2, autoPartitionSize: 2, maxUnavailable: 0");
+    fleet.targets[0].window = Phase::Closed;
+    assert_eq!(fleet.waves(&[]), [[2], [3], [4]]);
 
     let mut fleet = gated("maxFailures: 1", "");
     fleet.targets[0].window = Phase::Frozen;
@@ -325,4 +344,87 @@ fn only_inputs_that_change_something_start_a_revision() {
     (0..20).for_each(|index| advance(&mut status, ["a", "b"][index % 2], Some(true), "c3", now));
     assert!(status.history.len() == 10 && status.history.iter().all(|entry| entry.revision != first));
     assert_eq!(status.history[1].outcome, "Superseded");
+}
+
+#[test]
+fn a_soak_needs_word_from_the_agents_from_after_its_end() {
+    let mut fleet = gated("soak: 30s", "");
+    fleet.waves(&[]);
+    fleet.second = 29;
+    fleet.confirm(&[1, 2], 1000);
+    assert!(fleet.reconcile().confirmation_requests.is_empty());
+    fleet.second = 30;
+    let ended = Timestamp::from_second(30).unwrap();
+    assert_eq!(fleet.reconcile().confirmation_requests, [(0, ended), (1, ended)].into());
+    fleet.confirm(&[1], 30);
+    assert_eq!(fleet.reconcile().steps[2], Step::Hold(Hold::Confirmation { partition: "canary".into(), since: ended }));
+    fleet.confirm(&[2], 30);
+    assert_eq!(fleet.waves(&[]), [[3, 4]]);
+}
+
+#[test]
+fn only_the_time_that_a_canary_is_known_to_have_been_ready_counts() {
+    for (gate, want) in [("", Some(125)), ("maxFailures: 1", None)] {
+        let mut fleet = gated(&format!("soak: 30s, {gate}"), "");
+        fleet.waves(&[]);
+        fleet.second = 100;
+        fleet.confirm(&[1], 100);
+        fleet.confirm(&[2], 5);
+        let until = want.map(|second| Timestamp::from_second(second).unwrap());
+        let step = until.map_or(Step::Promote, |until| Step::Hold(Hold::Soak { partition: "canary".into(), until }));
+        assert_eq!(fleet.reconcile().steps[2], step, "{gate}");
+    }
+}
+
+#[test]
+fn a_canary_that_breaks_at_any_time_before_its_gate_opens_has_failed() {
+    for (gate, is_soaked) in [("approval: true", true), ("soak: 30s, approval: true", true), ("soak: 30s", false)] {
+        let mut fleet = gated(gate, "onFailure: Rollback");
+        fleet.waves(&[]);
+        fleet.second = 100;
+        if is_soaked {
+            fleet.confirm(&[1, 2], 100);
+            assert_eq!(fleet.hold(3), "Approval");
+        }
+        fleet.targets[0].running = Running::Unavailable;
+        let status = fleet.reconcile().status;
+        assert_eq!((outcome(&status), status.failed.clone()), ("RolledBack", vec!["c1".into()]), "{gate}");
+    }
+}
+
+#[test]
+fn require_approval_asks_before_a_partition_that_is_to_change() {
+    let strategy = "partitions: [{name: canary}, {name: prod, requireApproval: true}]";
+    let mut fleet = Fleet::new(4, strategy);
+    assert_eq!((fleet.waves(&[]), fleet.hold(3)), (vec![vec![1, 2]], "Approval"));
+    assert_eq!(fleet.status.unapproved, ["prod"]);
+    fleet.requests = parse("{approved: [prod]}");
+    assert_eq!(fleet.hold(3), "Approval");
+    fleet.requests = parse("{mayStart: [prod]}");
+    assert_eq!((fleet.waves(&[]), outcome(&fleet.status)), (vec![vec![3, 4]], "Complete"));
+
+    let mut fleet = Fleet::new(4, strategy);
+    fleet.targets[2..].iter_mut().for_each(|target| target.behind = false);
+    fleet.waves(&[]);
+    assert_eq!((outcome(&fleet.status), fleet.status.unapproved.len()), ("Complete", 0));
+}
+
+#[test]
+fn an_approval_gate_on_the_last_partition_is_refused() {
+    let strategy = parse("{partitions: [{name: canary}, {name: prod, gate: {approval: true}}]}");
+    let message = Strategy::parse(&strategy, 0).unwrap_err().message;
+    assert!(message.contains("partitions[1].gate.approval") && message.contains("requireApproval"), "{message}");
+}
+
+#[test]
+fn a_cluster_that_joins_waits_for_no_approval_if_its_partition_runs_the_revision() {
+    for (partition_runs_it, want) in [(true, vec![vec![4]]), (false, vec![])] {
+        let mut fleet = gated("approval: true", "");
+        let joiners = fleet.targets.split_off(if partition_runs_it { 3 } else { 2 });
+        fleet.targets[2..].iter_mut().for_each(|target| target.behind = false);
+        fleet.waves(&[]);
+        let joining = |target| RolloutTarget { running: Running::Nothing, been_ready: false, ..target };
+        fleet.targets.extend(joiners.into_iter().map(joining));
+        assert_eq!(fleet.waves(&[]), want);
+    }
 }

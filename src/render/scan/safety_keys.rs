@@ -5,7 +5,7 @@
 use serde_json::{Map, Value};
 
 /// The keys of a rollout that Fleet lacks.
-const GATES: [&str; 4] = ["gate", "soak", "approval", "onFailure"];
+const GATES: [&str; 5] = ["gate", "soak", "approval", "requireApproval", "onFailure"];
 const WINDOWS: [&str; 3] = ["schedule", "scheduleWindow", "scheduleTimeZone"];
 
 /// Whether ignoring `key` would let a change out unchecked. `parent` is the field that it is in, and `known`

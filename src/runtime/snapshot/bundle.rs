@@ -92,6 +92,7 @@ fn cluster_state(caches: &Caches, cluster: &Cluster, namespace: &str, bundle: &K
         is_provisioned: cluster.status.as_ref().is_some_and(|status| status.namespace == namespace),
         paused: cluster.spec.paused,
         offline_since,
+        heard_at: lease.spec.as_ref().and_then(|spec| Some(spec.renew_time.as_ref()?.0)),
         agent_features: Features::declared(lease.annotations()),
         existing: caches.deployments.get(&Key::new(namespace, &bundle.name)),
         ..ClusterState::default()

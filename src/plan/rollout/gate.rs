@@ -1,0 +1,71 @@
+//! Decides whether one partition's gate opens: enough of its clusters are Ready, their agents confirm that they stayed
+//! so for the soak, and someone has approved.
+
+use k8s_openapi::jiff::Timestamp;
+use tidegate_api::GateStatus;
+use tidegate_model::status::conditions::exact_time;
+use tidegate_model::strategy::Gate;
+
+use super::hold::Hold;
+use super::target::Evidence;
+
+/// The clusters of a partition that the rollout does not skip.
+pub struct Clusters {
+    /// One entry for each that is online and Ready on the revision.
+    pub ready: Vec<Option<Evidence>>,
+    pub not_ready: usize,
+    /// One of them has yet to get the revision, and its window is closed.
+    pub awaits_window: bool,
+}
+
+/// Brings `state` up to date, and returns what keeps the gate shut.
+pub fn evaluate(
+    gate: Gate,
+    state: &mut GateStatus,
+    clusters: &Clusters,
+    is_approved: bool,
+    now: Timestamp,
+) -> Option<Hold> {
+    let partition = state.name.clone();
+    if state.passed {
+        return None;
+    }
+    if clusters.awaits_window || !is_enough(gate, clusters, clusters.ready.len()) {
+        state.ready_since.clear();
+        state.soaked = false;
+        let is_empty = clusters.ready.is_empty() && clusters.not_ready == 0;
+        return Some(if is_empty { Hold::EmptyGate { partition } } else { Hold::Partition { partition } });
+    }
+    let since = state.ready_since.parse().unwrap_or(now);
+    state.ready_since = exact_time(since);
+    let until = since + gate.soak;
+    if now < until {
+        // The soak may have been made longer.
+        state.soaked = false;
+        return Some(Hold::Soak { partition, until });
+    }
+    // With no soak, the Ready reports are all the evidence that there can be.
+    if !state.soaked && !gate.soak.is_zero() {
+        let answers =
+            clusters.ready.iter().flatten().filter(|evidence| evidence.at.as_millisecond() >= until.as_millisecond());
+        let (confirmed, too_short): (Vec<&Evidence>, _) = answers.partition(|evidence| evidence.ready_for >= gate.soak);
+        let shortest = too_short.iter().map(|evidence| evidence.ready_for).min();
+        if let Some(known) = shortest.filter(|_| !is_enough(gate, clusters, clusters.ready.len() - too_short.len())) {
+            // A cluster failed and recovered unseen, or its agent was down. Only the time since then counts.
+            let since = now - known;
+            state.ready_since = exact_time(since);
+            return Some(Hold::Soak { partition, until: since + gate.soak });
+        }
+        if !is_enough(gate, clusters, confirmed.len()) {
+            return Some(Hold::Confirmation { partition, since: until });
+        }
+    }
+    state.soaked = true;
+    state.passed = !gate.approval || is_approved;
+    if state.passed { None } else { Some(Hold::Approval { partition }) }
+}
+
+/// Whether the gate is content with `good` of the clusters.
+fn is_enough(gate: Gate, clusters: &Clusters, good: usize) -> bool {
+    good > 0 && clusters.ready.len() + clusters.not_ready - good <= gate.max_failures
+}
