@@ -2,6 +2,7 @@
 
 use tidegate_api::{BundleDeploymentSpec, BundleDeploymentStatus, Options, ResourceKey, Stamp};
 
+use crate::base::limits;
 use crate::base::names::sha256_hex;
 use crate::base::object::is_volume;
 
@@ -28,6 +29,9 @@ pub fn are_at_risk_in_removal(spec: &BundleDeploymentSpec, status: &BundleDeploy
     let options = &spec.options;
     // A namespace can hold claims that are in no inventory, such as a StatefulSet's.
     let takes_namespace = options.delete_namespace == Some(true) && !status.applied_deployment_id.is_empty();
-    let has_volumes = takes_namespace || applied(status).next().is_some();
+    // The status lists neither what has left the bundle nor the objects past its limit.
+    let counts = status.resource_counts;
+    let has_unlisted = counts.orphaned > 0 || counts.desired_ready > limits::STATUS_RESOURCES as i64;
+    let has_volumes = takes_namespace || has_unlisted || applied(status).next().is_some();
     has_volumes && options.keep_resources != Some(true) && !may_delete(options)
 }

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::context::DeployContext;
 use crate::member::{ObjectApi, refusal};
+use crate::observe;
 
 /// How long a new CRD may take to be established, and a replaced object to be gone.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -70,9 +71,11 @@ async fn plan_replacement(
 
     let item = Item { key: key.clone(), ..Item::default() };
     let trigger = Trigger::Replace { manifest: &desired.object, is_forced: cx.is_replace_forced };
-    let rules = PruneContext { trigger, ..cx.for_deletion(&Seen::NOT_READ) };
+    let bound_claims = &observe::volumes::bound_claims(cx.agent).await;
+    let rules = PruneContext { trigger, bound_claims, ..cx.for_deletion(&Seen::NOT_READ) };
     let how = match disposition(&item, Seen::Present(&live), &rules) {
         Disposition::Delete(deletion) => return Ok(deletion),
+        Disposition::Wait(reason) => return Err(DeployError::Member(format!("{key} {reason}"))),
         Disposition::Keep(KeepReason::BoundVolume) => "to delete it with all that it holds, set deleteVolumes and",
         Disposition::Keep(KeepReason::HoldsData) => "to delete it with all that it holds,",
         Disposition::Keep(KeepReason::ReplaceNotAllowed) => "to delete it and create it anew, set helm.force or",

@@ -266,7 +266,7 @@ fn a_dead_canary_does_not_pass_its_soak() -> Result<()> {
 
 #[test]
 fn require_approval_asks_before_the_last_partition() -> Result<()> {
-    let world = World::new("asked", &["a", "b"])?;
+    let world = World::new("required", &["a", "b"])?;
     world.deploy("", &[&config_map("v", "1")])?;
     let settings = |prod: &str| {
         format!(
@@ -275,14 +275,14 @@ fn require_approval_asks_before_the_last_partition() -> Result<()> {
     };
     let commit = world.push_bundle(&settings("gate: {approval: true}"), &[&config_map("v", "2")])?;
     world.says("check", 1, &["fleet.yaml", "requireApproval"]);
-    world.until_commit(&commit, "Stalled", "requireApproval")?;
+    world.until_commit(&commit, "ErrApplied", "requireApproval")?;
     assert_eq!(world.values("v")?, "11");
 
     let commit = world.push_bundle(&settings("requireApproval: true"), &[&config_map("v", "2")])?;
-    let bundle = world.until("bundles", "asked", "OutOfSync", "waits for approval to start")?;
+    let bundle = world.until("bundles", "required", "OutOfSync", "waits for approval to start")?;
     assert_eq!(condition(&bundle, "Reconciling")["reason"], "Approval");
     assert_eq!(world.values("v")?, "21");
-    world.says("approve asked", 0, &["prod"]);
+    world.says("approve required", 0, &["prod"]);
     world.settle(commit)?;
     assert_eq!(world.values("v")?, "22");
     Ok(())

@@ -156,14 +156,20 @@ impl<'a> Candidate<'a> {
     }
 
     /// Whether a later rollback may return to the live revision: it has been Ready, and has passed this cluster's gate.
-    pub fn has_proven_live_revision(&self) -> bool {
-        let revision = self.existing.map(|existing| &existing.spec.revision);
-        let entry = self.context.rollout.history.iter().find(|entry| Some(&entry.revision) == revision);
-        let partitions =
-            self.context.snapshot.bundle.iter().flat_map(|bundle| &bundle.spec.rollout_strategy.partitions);
-        let mut own = partitions.enumerate().filter(|(index, _)| self.cluster.partitions.contains(index));
-        let is_closed = |name: String| entry.is_some_and(|entry| entry.closed_gates.contains(&name));
-        self.has_been_ready() && !own.any(|(index, partition)| is_closed(partition.name(index)))
+    /// `current` is the Bundle's revision that is about to replace it.
+    pub fn has_proven_live_revision(&self, current: &str) -> bool {
+        let history = &self.context.rollout.history;
+        let promoted_by = self.existing.map_or("", |existing| &existing.spec.revision);
+        let Some(age) = history.iter().position(|entry| entry.revision == promoted_by) else {
+            return self.has_been_ready();
+        };
+        let bundle = self.context.snapshot.bundle.iter();
+        let partitions = bundle.flat_map(|bundle| &bundle.spec.rollout_strategy.partitions).enumerate();
+        let own = partitions.filter(|(index, _)| self.cluster.partitions.contains(index));
+        let own: Vec<String> = own.map(|(index, partition)| partition.name(index)).collect();
+        // A later revision that left this cluster alone has put the same deployment through the gate.
+        let mut tried = history[..=age].iter().filter(|entry| entry.revision != current || current == promoted_by);
+        self.has_been_ready() && tried.any(|entry| own.iter().all(|name| !entry.closed_gates.contains(name)))
     }
 }
 

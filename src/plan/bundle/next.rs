@@ -150,7 +150,7 @@ impl Next<'_> {
 
     fn last_ready(&self, transition: &Transition) -> Option<LastReady> {
         match (transition, &self.old.live) {
-            (Transition::Promote, Some(live)) if self.candidate.has_proven_live_revision() => {
+            (Transition::Promote, Some(live)) if self.candidate.has_proven_live_revision(self.revision) => {
                 Some(LastReady { deployment_id: live.id.clone(), options: live.options.clone() })
             }
             _ => self.old.last_ready.clone(),

@@ -177,10 +177,10 @@ fn a_rollback_returns_to_the_last_revision_that_passed_its_gate() {
     let strategy = "partitions: [{name: canary, gate: {approval: true}}, {name: rest}]";
     let mut hub = Hub::empty(2, strategy);
     hub.bundle().spec.rollout_strategy = tidegate_testing::parse(&format!("{{{strategy}}}"));
-    let mut push = |content: &str, request: serde_json::Value| {
+    let mut push = |contents: [&str; 2], request: serde_json::Value| {
         let strategy = hub.snapshot.resolved.strategy.clone();
-        hub.snapshot.resolved = Arc::new(Resolved { inputs: Some(content.into()), strategy, ..Resolved::default() });
-        for index in 0..2 {
+        hub.snapshot.resolved = Arc::new(Resolved { inputs: Some(contents.concat()), strategy, ..Resolved::default() });
+        for (index, content) in contents.into_iter().enumerate() {
             hub.cluster(index).partitions = vec![index];
             hub.cluster(index).desired = revision(content);
         }
@@ -190,9 +190,14 @@ fn a_rollback_returns_to_the_last_revision_that_passed_its_gate() {
         hub.settle();
         hub.live().join(" ")
     };
-    assert_eq!(push("a", json!({"approved": ["canary"]})), "a a");
-    assert_eq!(push("b", json!({})), "b a");
-    assert_eq!(push("c", json!({"rollback": true})), "a a");
+    assert_eq!(push(["a", "a"], json!({"approved": ["canary"]})), "a a");
+    assert_eq!(push(["b", "b"], json!({})), "b a");
+    assert_eq!(push(["c", "c"], json!({"rollback": true})), "a a");
+
+    // The canary's deployment passes the gate of a later revision, which leaves it alone.
+    assert_eq!(push(["d", "d"], json!({})), "d a");
+    assert_eq!(push(["d", "e"], json!({"approved": ["canary"]})), "d e");
+    assert_eq!(push(["f", "f"], json!({"rollback": true})), "d e");
 }
 
 #[test]

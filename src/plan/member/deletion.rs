@@ -63,7 +63,7 @@ pub enum KeepReason {
     /// Replacing it would lose data.
     #[error("it holds data")]
     HoldsData,
-    #[error("it is a volume or a bound claim, and deleteVolumes is not set")]
+    #[error("a volume or a bound claim would be lost, and deleteVolumes is not set")]
     BoundVolume,
     /// Neither `helm.force` nor an annotation allows a replacement.
     #[error("nothing allows it to be replaced")]
@@ -149,12 +149,15 @@ pub fn disposition(item: &Item, live: Seen<&Value>, cx: &PruneContext) -> Dispos
         Seen::Absent => return Disposition::Forget,
         Seen::Unknown(cause) => return Disposition::Wait(WaitReason::Unknown(cause)),
     };
+    // A StatefulSet leaves its pods and claims to its replacement.
+    let keeps_dependents = matches!(cx.trigger, Trigger::Replace { .. }) && item.key.kind == "StatefulSet";
     let objection = match cx.trigger {
-        Trigger::Replace { .. } if is_bound(&item.key, live) && !volumes::may_delete(cx.options) => {
-            Some(Disposition::Keep(KeepReason::BoundVolume))
-        }
         Trigger::Replace { manifest, is_forced } => {
-            replacement_refusal(&item.key, manifest, live, is_forced).map(Disposition::Keep)
+            match data_hold(&item.key, live, cx).filter(|_| !keeps_dependents) {
+                Some(WaitReason::KeptVolume { .. }) => Some(Disposition::Keep(KeepReason::BoundVolume)),
+                Some(unknown) => Some(Disposition::Wait(unknown)),
+                None => replacement_refusal(&item.key, manifest, live, is_forced).map(Disposition::Keep),
+            }
         }
         Trigger::NamespaceCleanup(usage) => namespace_objection(&item.key, live, usage, cx),
         _ => match keep_reason(item, live, cx) {
@@ -165,8 +168,6 @@ pub fn disposition(item: &Item, live: Seen<&Value>, cx: &PruneContext) -> Dispos
     if let Some(objection) = objection {
         return objection;
     }
-    // A StatefulSet leaves its pods and claims to its replacement.
-    let keeps_dependents = matches!(cx.trigger, Trigger::Replace { .. }) && item.key.kind == "StatefulSet";
     Disposition::Delete(Deletion {
         key: item.key.clone(),
         uid: uid(live).into(),

@@ -20,6 +20,8 @@ pub fn is_bound(key: &ResourceKey, live: &Value) -> bool {
 pub struct BoundClaims {
     namespaces: BTreeSet<String>,
     owner_uids: BTreeSet<String>,
+    /// The group and the kind of each owner.
+    owner_kinds: BTreeSet<(String, String)>,
 }
 
 impl BoundClaims {
@@ -30,15 +32,21 @@ impl BoundClaims {
         // A claim that a Pod owns is an ephemeral volume, which is meant to end with that Pod.
         let is_ephemeral = owners.iter().any(|owner| owner["kind"] == "Pod" && owner["controller"] == true);
         if is_bound(&key, claim) && !is_terminating(claim) && !is_ephemeral {
-            self.owner_uids.extend(owners.iter().map(|owner| text(owner, "/uid").to_owned()));
+            for owner in owners {
+                let (group, _) = text(owner, "/apiVersion").split_once('/').unwrap_or_default();
+                self.owner_kinds.insert((group.into(), text(owner, "/kind").into()));
+                self.owner_uids.insert(text(owner, "/uid").into());
+            }
             self.namespaces.insert(key.namespace);
         }
     }
 
-    /// Whether this object is the Namespace or an owner of one of the claims.
+    /// Whether this object is the Namespace of one of the claims, an owner, or the CRD of an owner.
     pub fn depend_on(&self, key: &ResourceKey, live: &Value) -> bool {
         if object::is_namespace(key) {
             self.namespaces.contains(&key.name)
+        } else if object::is_crd(key) {
+            self.owner_kinds.contains(&(text(live, "/spec/group").into(), text(live, "/spec/names/kind").into()))
         } else {
             self.owner_uids.contains(uid(live))
         }

@@ -37,7 +37,9 @@ pub enum Hold {
     #[error("waiting for the partition {partition}")]
     Partition { partition: String },
     /// An earlier partition has a gate, and the rollout skips all its clusters.
-    #[error("the partition {partition} has a gate, and no cluster that is online")]
+    #[error(
+        "the partition {partition} has a gate, and no cluster that is online with an agent that can take the revision"
+    )]
     EmptyGate { partition: String },
     /// The agent would misread the new revision, so that is not even staged.
     #[error("the new revision needs {missing}, which the cluster's agent lacks; upgrade the agent")]

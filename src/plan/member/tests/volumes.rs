@@ -131,3 +131,25 @@ fn a_kept_claim_is_a_warning_on_a_ready_deployment_until_it_is_gone_or_back() {
         assert_eq!(status::status(&deployment, &outcome, Timestamp::UNIX_EPOCH).kept_volumes.len(), want, "{case}");
     }
 }
+
+#[test]
+fn the_owner_of_a_bound_claim_is_lost_neither_with_its_crd_nor_by_a_replacement() {
+    let mut claim = with_fields(CLAIM, "data", "status: {phase: Bound}");
+    claim["metadata"]["ownerReferences"] = json!([{"apiVersion": "example.com/v1", "kind": "Site", "uid": "u1"}]);
+    let mut claims = BoundClaims::default();
+    claims.add(&claim);
+    let claims = Seen::Present(claims);
+    let options = options("deleteCRDResources: true");
+    let manifest = with_fields("Site", "x", "");
+    let replace = Trigger::Replace { manifest: &manifest, is_forced: false };
+    for (trigger, kind, fields, want) in [
+        (Trigger::Prune, "CustomResourceDefinition", "spec: {group: example.com, names: {kind: Site}}", "keep"),
+        (Trigger::Prune, "CustomResourceDefinition", "spec: {group: example.com, names: {kind: Page}}", "delete"),
+        (replace, "Site", "", "keep"),
+        (replace, "StatefulSet", "", "delete"),
+    ] {
+        let cx = PruneContext { bound_claims: &claims, ..context(trigger, &options, &Seen::Absent) };
+        let found = disposition(&item(kind, "x"), Seen::Present(&with_fields(kind, "x", fields)), &cx);
+        assert_eq!(outcome(found), want, "{kind} {fields}");
+    }
+}
