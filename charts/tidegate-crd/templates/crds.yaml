@@ -308,7 +308,9 @@ spec:
                           nullable: true
                           properties:
                             approval:
-                              description: Someone must run `tidegate approve`.
+                              description: >-
+                                Someone must run `tidegate approve` before the next partition starts. The last
+                                partition cannot have it.
                               type: boolean
                             maxFailures:
                               description: How many of the clusters need not be Ready.
@@ -323,8 +325,8 @@ spec:
                           x-kubernetes-map-type: atomic
                         maxUnavailable:
                           description: |-
-                            How many of them may be unavailable at once: a number or a percentage. 0 means one at a time, and all
-                            finished before the next partition.
+                            How many of them may be unavailable at once, and unfinished when the next partition starts: a number or a
+                            percentage. 0 means one at a time. Unset here and in the strategy, all go at once, and all must finish.
                           maximum: 2147483647.0
                           minimum: 0.0
                           nullable: true
@@ -332,6 +334,9 @@ spec:
                         name:
                           description: A name for this entry, used in messages.
                           type: string
+                        requireApproval:
+                          description: Someone must run `tidegate approve` before a revision starts on this partition.
+                          type: boolean
                       type: object
                     type: array
                   progressDeadline:
@@ -1027,6 +1032,12 @@ spec:
                   bundle uses it.
                 nullable: true
                 type: boolean
+              deleteVolumes:
+                description: >-
+                  Let pruning and removal delete bound claims and volumes with no approval, as
+                  for a cache or a test cluster.
+                nullable: true
+                type: boolean
               dependsOn:
                 description: Bundles that must be deployed to a cluster before this one.
                 items:
@@ -1564,7 +1575,9 @@ spec:
                           nullable: true
                           properties:
                             approval:
-                              description: Someone must run `tidegate approve`.
+                              description: >-
+                                Someone must run `tidegate approve` before the next partition starts. The last
+                                partition cannot have it.
                               type: boolean
                             maxFailures:
                               description: How many of the clusters need not be Ready.
@@ -1579,8 +1592,8 @@ spec:
                           x-kubernetes-map-type: atomic
                         maxUnavailable:
                           description: |-
-                            How many of them may be unavailable at once: a number or a percentage. 0 means one at a time, and all
-                            finished before the next partition.
+                            How many of them may be unavailable at once, and unfinished when the next partition starts: a number or a
+                            percentage. 0 means one at a time. Unset here and in the strategy, all go at once, and all must finish.
                           maximum: 2147483647.0
                           minimum: 0.0
                           nullable: true
@@ -1588,6 +1601,9 @@ spec:
                         name:
                           description: A name for this entry, used in messages.
                           type: string
+                        requireApproval:
+                          description: Someone must run `tidegate approve` before a revision starts on this partition.
+                          type: boolean
                       type: object
                     type: array
                   progressDeadline:
@@ -1921,6 +1937,12 @@ spec:
                       description: >-
                         Delete the bundle's namespace with it, if an agent created it and no other
                         bundle uses it.
+                      nullable: true
+                      type: boolean
+                    deleteVolumes:
+                      description: >-
+                        Let pruning and removal delete bound claims and volumes with no approval, as
+                        for a cache or a test cluster.
                       nullable: true
                       type: boolean
                     diff:
@@ -2602,6 +2624,9 @@ spec:
                         readySince:
                           description: Since when enough of its clusters have been Ready.
                           type: string
+                        soaked:
+                          description: Their agents have confirmed that they were Ready for the whole soak.
+                          type: boolean
                       type: object
                     type: array
                   halted:
@@ -2615,6 +2640,13 @@ spec:
                         cause:
                           description: Why it last halted or was rolled back.
                           type: string
+                        closedGates:
+                          description: >-
+                            The partitions whose gates it has not passed. Their clusters are never rolled
+                            back to it.
+                          items:
+                            type: string
+                          type: array
                         commit:
                           description: The commit that brought it.
                           type: string
@@ -2649,6 +2681,13 @@ spec:
                   rolledBack:
                     description: The clusters that got it return to their last Ready deployment.
                     type: boolean
+                  unapproved:
+                    description: >-
+                      The partitions with `requireApproval` that the revision is to change, and that
+                      have no approval yet.
+                    items:
+                      type: string
+                    type: array
                 type: object
               summary:
                 default:
@@ -2889,6 +2928,16 @@ spec:
           spec:
             description: What one cluster should run of one bundle. The controller writes it.
             properties:
+              approvedVolumes:
+                description: >-
+                  The UIDs of the kept volumes that someone has approved the deletion of. The
+                  next revision clears the list.
+                items:
+                  type: string
+                type: array
+              confirmationRequest:
+                description: When a soak ended. The agent answers in `status.confirmation`.
+                type: string
               dependsOn:
                 description: Bundles that must be deployed to the cluster first.
                 items:
@@ -3067,6 +3116,12 @@ spec:
                         description: >-
                           Delete the bundle's namespace with it, if an agent created it and no other
                           bundle uses it.
+                        nullable: true
+                        type: boolean
+                      deleteVolumes:
+                        description: >-
+                          Let pruning and removal delete bound claims and volumes with no approval, as
+                          for a cache or a test cluster.
                         nullable: true
                         type: boolean
                       diff:
@@ -3474,6 +3529,12 @@ spec:
                     description: >-
                       Delete the bundle's namespace with it, if an agent created it and no other
                       bundle uses it.
+                    nullable: true
+                    type: boolean
+                  deleteVolumes:
+                    description: >-
+                      Let pruning and removal delete bound claims and volumes with no approval, as
+                      for a cache or a test cluster.
                     nullable: true
                     type: boolean
                   diff:
@@ -3908,6 +3969,12 @@ spec:
                     description: >-
                       Delete the bundle's namespace with it, if an agent created it and no other
                       bundle uses it.
+                    nullable: true
+                    type: boolean
+                  deleteVolumes:
+                    description: >-
+                      Let pruning and removal delete bound claims and volumes with no approval, as
+                      for a cache or a test cluster.
                     nullable: true
                     type: boolean
                   diff:
@@ -4378,7 +4445,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: "`Ready`, `Deployed`, `Monitored` and `Scheduled`."
+                description: "`Ready`, `Deployed`, `Monitored`, `Scheduled` and, while volumes are kept, `Warning`."
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -4407,6 +4474,20 @@ spec:
                       type: string
                   type: object
                 type: array
+              confirmation:
+                description: The answer to `spec.confirmationRequest`.
+                nullable: true
+                properties:
+                  readyMilliseconds:
+                    description: >-
+                      For how long the agent had seen the revision applied and healthy, with no break
+                      and no restart of its own.
+                    format: int64
+                    type: integer
+                  request:
+                    description: The request that it answers.
+                    type: string
+                type: object
               display:
                 description: Short texts for tables.
                 properties:
@@ -4423,6 +4504,35 @@ spec:
               incompleteState:
                 description: One of those two lists was cut.
                 type: boolean
+              keptVolumes:
+                description: >-
+                  Up to 50 objects that have left the bundle, and that stay until `tidegate
+                  approve --volumes`.
+                items:
+                  description: |-
+                    An object that is no longer wanted, and that stays because deleting it would lose data: a bound claim, a volume, or
+                    a Namespace or an owner that would take a bound claim with it.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                    orphan:
+                      description: In a Cluster's status, the orphan that it belongs to.
+                      type: string
+                    uid:
+                      description: Its UID, which an approval names.
+                      type: string
+                  type: object
+                type: array
               laterStamp:
                 description: >-
                   The stamp of the last spec that the agent accepted, if it refuses the current
@@ -6044,6 +6154,9 @@ spec:
               agent:
                 description: The agent's check-ins.
                 properties:
+                  features:
+                    description: The formats that the agent reads, with commas between.
+                    type: string
                   kubernetesVersion:
                     description: The member's version of Kubernetes.
                     type: string
@@ -6110,6 +6223,35 @@ spec:
                     description: "`WaitCheckIn`, `Offline`, `Stalled`, or the worst state of any deployment."
                     type: string
                 type: object
+              keptVolumes:
+                description: >-
+                  Up to 50 objects of those orphans that only `tidegate cluster remove-orphan
+                  --volumes` deletes.
+                items:
+                  description: |-
+                    An object that is no longer wanted, and that stays because deleting it would lose data: a bound claim, a volume, or
+                    a Namespace or an owner that would take a bound claim with it.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                    orphan:
+                      description: In a Cluster's status, the orphan that it belongs to.
+                      type: string
+                    uid:
+                      description: Its UID, which an approval names.
+                      type: string
+                  type: object
+                type: array
               namespace:
                 description: The namespace on the hub that holds this cluster's deployments.
                 type: string

@@ -266,8 +266,11 @@ impl Planner<'_> {
 
     /// The hold that this partition puts on the later ones, if any.
     fn blocker(&mut self, group: &Group, unfinished: usize) -> Option<Hold> {
+        // An emergency keeps to the budgets, and does not wait for the partitions to finish one by one.
+        let is_emergency = self.requests.now.iter().any(|name| name == "*");
+        let max_unfinished = if is_emergency { group.limit } else { group.max_unfinished };
         // The failures that a gate tolerates do not count against the partition again.
-        if unfinished > group.max_unfinished.max(group.gate.map_or(0, |gate| gate.max_failures)) {
+        if unfinished > max_unfinished.max(group.gate.map_or(0, |gate| gate.max_failures)) {
             self.plan.unavailable_partitions += 1;
         }
         let gate = group.gate.and_then(|gate| self.gate(group, gate));
