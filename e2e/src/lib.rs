@@ -99,12 +99,17 @@ pub fn http(port: u16, request: &str) -> anyhow::Result<(u16, String)> {
 }
 
 /// Tries until `attempt` succeeds. Fails with its last error.
-pub fn eventually<T>(mut attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+pub fn eventually<T>(attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    within(PATIENCE, attempt)
+}
+
+/// The same, for work whose time depends on how much of the CPU it gets.
+pub fn within<T>(patience: Duration, mut attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
     let start = Instant::now();
     loop {
         match attempt() {
             Ok(value) => return Ok(value),
-            Err(error) if start.elapsed() > PATIENCE => bail!("gave up after {PATIENCE:?}: {error:#}"),
+            Err(error) if start.elapsed() > patience => bail!("gave up after {patience:?}: {error:#}"),
             Err(_) => std::thread::sleep(Duration::from_millis(100)),
         }
     }

@@ -1,7 +1,9 @@
 //! Bundles near and past the limits.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
-use tidegate_e2e::eventually;
+use tidegate_e2e::within;
 
 use crate::world::*;
 
@@ -27,8 +29,10 @@ fn a_raw_bundle_of_20_mib_deploys() -> Result<()> {
     let commit = world.push_bundle("", &[])?;
     world.gitrepo(EVERYWHERE)?;
     // Each stage is slow in a debug build on a busy machine, so each is waited for on its own.
-    let exists =
-        |get: &dyn Fn() -> Result<serde_json::Value>| eventually(|| get()?.as_object().map(drop).context("absent"));
+    let patience = Duration::from_secs(300);
+    let exists = |get: &dyn Fn() -> Result<serde_json::Value>| {
+        within(patience, || get()?.as_object().map(drop).context("absent"))
+    };
     exists(&|| world.get("bundles", "large"))?;
     exists(&|| world.deployment("a", "large"))?;
     exists(&|| world.live("a", "configmaps/part0"))?;
