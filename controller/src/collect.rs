@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
 use tidegate_api::{Bundle, Content, labels};
+use tidegate_model::base::names;
+use tidegate_model::relations::bundle_of;
 use tidegate_model::stored::{DeploymentId, first_chunk_name, values};
 use tidegate_model::{Key, describe};
 use tidegate_plan::bundle::Deployment;
@@ -56,24 +58,39 @@ fn references<'a>(
     deployments: impl Iterator<Item = &'a Deployment>,
 ) -> BTreeSet<Key> {
     let mut used = BTreeSet::new();
-    let mut refer = |namespace: Option<String>, content: &str, hash: &str| {
-        used.extend([Key::new("", content), Key::new(&namespace.unwrap_or_default(), &values::secret_name(hash))]);
-    };
-    bundles.for_each(|bundle| refer(bundle.namespace(), &bundle.spec.contents_id, &bundle.spec.values_hash));
-    for deployment in deployments {
-        let applied = deployment.status.iter().map(|status| &status.applied_deployment_id);
-        let last_ready = deployment.spec.last_ready.iter().map(|last| &last.deployment_id);
-        for id in
-            applied.chain(last_ready).chain([&deployment.spec.staged_deployment_id, &deployment.spec.deployment_id])
-        {
-            refer(
-                deployment.namespace(),
-                DeploymentId::content_in(id),
-                DeploymentId::values_in(id).unwrap_or_default(),
-            );
+    for bundle in bundles {
+        let own = bundle.namespace().unwrap_or_default();
+        used.extend([Key::new("", &bundle.spec.contents_id), values_key(&own, &bundle.spec.values_hash)]);
+        for removed in bundle.status.iter().flat_map(|status| &status.rollout.removed) {
+            let Some(last) = &removed.last_ready else { continue };
+            used.insert(values_key(&own, &last.templates));
+            for (namespace, name) in removed.clusters.iter().filter_map(|cluster| cluster.split_once('/')) {
+                used.extend(parts_of(&last.deployment_id, &names::cluster_namespace(namespace, name)));
+            }
         }
     }
+    for deployment in deployments {
+        let spec = &deployment.spec;
+        let namespace = deployment.namespace().unwrap_or_default();
+        let earlier = || spec.last_ready.iter().chain(spec.cluster_change.iter().flat_map(|change| &change.previous));
+        let refused = spec.refused.iter().flat_map(|refused| &refused.deployment_ids);
+        let present = [&spec.staged_deployment_id, &spec.deployment_id, &deployment.reported().applied_deployment_id];
+        let ids = earlier().map(|last| &last.deployment_id).chain(refused).chain(present);
+        used.extend(ids.flat_map(|id| parts_of(id, &namespace)));
+        let bundle = bundle_of(deployment).unwrap_or_default();
+        let templates = earlier().map(|last| &last.templates).chain([&spec.templates]);
+        used.extend(templates.map(|hash| values_key(&bundle.namespace, hash)));
+    }
     used
+}
+
+fn values_key(namespace: &str, hash: &str) -> Key {
+    Key::new(namespace, &values::secret_name(hash))
+}
+
+/// The Content and the values of a deployment ID, for the cluster that has this namespace.
+fn parts_of(id: &str, namespace: &str) -> [Key; 2] {
+    [Key::new("", DeploymentId::content_in(id)), values_key(namespace, DeploymentId::values_in(id).unwrap_or_default())]
 }
 
 /// Since when each has been unused.
@@ -99,18 +116,20 @@ mod tests {
     #[test]
     fn only_what_stays_unused_for_the_grace_period_goes() {
         let large = format!("s-{}", "0".repeat(61));
-        let bundle = json!({"metadata": {"namespace": "fleet"}, "spec": {"contentsId": large, "valuesHash": "git"}});
+        let bundle = json!({"metadata": {"namespace": "fleet"}, "spec": {"contentsId": large, "valuesHash": "git"},
+            "status": {"rollout": {"removed": [{"clusters": ["fleet/a"], "lastReady": {"deploymentID": "removed:1"}}]}}});
         let deployment = json!({
             "metadata": {"namespace": "edge"},
-            "spec": {"stagedDeploymentID": "staged:1", "deploymentID": "live:1:mine", "lastReady": {"deploymentID": "good:1"}},
+            "spec": {"stagedDeploymentID": "staged:1", "deploymentID": "live:1:mine", "lastReady": {"deploymentID": "good:1"},
+                "clusterChange": {"previous": {"deploymentID": "own:1"}}},
             "status": {"appliedDeploymentID": "applied:1"},
         });
         let used = references(
             [&serde_json::from_value(bundle).unwrap()].into_iter(),
             [&tidegate_runtime::intern::deployment(serde_json::from_value(deployment).unwrap())].into_iter(),
         );
-        let contents =
-            ["staged", "live", "applied", "old", "good", &large, &format!("{large}-1")].map(|name| Key::new("", name));
+        let contents = ["staged", "live", "applied", "old", "good", "removed", "own", &large, &format!("{large}-1")]
+            .map(|name| Key::new("", name));
         let secrets = [("fleet", "git"), ("edge", "mine"), ("other", "mine")]
             .map(|(namespace, hash)| Key::new(namespace, &values::secret_name(hash)));
         let stored = || contents.iter().chain(&secrets).cloned();

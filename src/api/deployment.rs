@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Adoption, AppliedObject, Condition, Dependency, KeptVolume, LastReady, ModifiedStatus, NonReadyStatus, Options,
-    ReadBackStatus, ResourceCounts, ResourceKey, is_default,
+    Adoption, AppliedObject, ClusterChange, Condition, Dependency, KeptVolume, LastReady, ModifiedStatus,
+    NonReadyStatus, Options, ReadBackStatus, Refused, ResourceCounts, ResourceKey, is_default,
 };
 
 /// What one cluster should run of one bundle. The controller writes it.
@@ -38,12 +38,28 @@ pub struct BundleDeploymentSpec {
     pub paused: bool,
     /// The Bundle's revision that promoted `deploymentID`.
     pub revision: String,
+    /// The commit that brought `deploymentID`. The commit label has that of `stagedDeploymentID`.
+    pub commit: String,
+    /// Names the Secret with the templates from which the values of `deploymentID` were made, for a cluster that joins.
+    pub templates: String,
     /// When the agent was first free to apply it.
     pub promoted_at: String,
     /// What a rollback returns to.
     pub last_ready: Option<LastReady>,
     /// `deploymentID` is a return to `lastReady`. The agent then prunes no volume claim and no CRD.
     pub rollback: bool,
+    /// What a rollback keeps from the cluster.
+    pub refused: Option<Refused>,
+    /// Set if the newest revision came from the Cluster's labels or values.
+    pub cluster_change: Option<ClusterChange>,
+    /// The cluster has been Ready on `revision`, and has since got other values of its own or a new copy of a Secret.
+    pub amended: bool,
+    /// The revision that was current when the cluster joined. The gates of that revision do not wait for it.
+    pub joined_during: String,
+    /// While a change waits: the partition that the cluster was in when that was staged.
+    pub partition: String,
+    /// Set while a removal waits for its turn in a rollout: when the hub learnt of it.
+    pub removal_staged_at: String,
     /// The end of the window. The agent starts no change after it.
     pub not_after: String,
     /// When the window opens that a change is waiting for.
@@ -60,7 +76,7 @@ pub struct BundleDeploymentSpec {
     /// When the hub read the state of the source that is staged here. While another deployment of that source has a
     /// later time, the agent deletes nothing, as an object may be on its way back.
     pub staged_at: String,
-    /// Since when a removal, or a spec that the agent refuses, has waited for `tidegate approve`.
+    /// Since when a removal has waited, or a spec that the agent refuses has waited for `tidegate approve`.
     pub held_at: String,
     /// The UIDs of the kept volumes that someone has approved the deletion of. The next revision clears the list.
     pub approved_volumes: Vec<String>,
@@ -89,6 +105,8 @@ pub struct BundleDeploymentStatus {
     /// The revision that was last applied in full.
     #[serde(rename = "appliedDeploymentID")]
     pub applied_deployment_id: String,
+    /// The commit that brought it.
+    pub applied_commit: String,
     /// The latest revision that has been applied and healthy.
     #[serde(rename = "readyDeploymentID")]
     pub ready_deployment_id: String,

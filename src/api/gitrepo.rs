@@ -114,6 +114,8 @@ pub struct GitRepoStatus {
     pub conditions: Vec<Condition>,
     /// The latest commit that was read into Bundles. `Synced` names the folders that could not be read.
     pub commit: String,
+    /// Up to 20 commits before `commit`, nearest first.
+    pub ancestors: Vec<String>,
     /// The latest commit that was seen on the remote.
     pub polling_commit: String,
     /// When a poll last found something new. Polls that find nothing write nothing.

@@ -51,6 +51,10 @@ pub const CHART: &str = "tidegate.io/chart";
 pub const UNPUBLISHED: &str = "tidegate.io/unpublished";
 /// A Bundle's annotation: when its folder was found gone. It is deleted once its removals have begun.
 pub const RETIRED: &str = "tidegate.io/retired";
+/// A Bundle's annotation: the commit in which its folder was found gone.
+pub const RETIRED_BY: &str = "tidegate.io/retired-by";
+/// A Bundle's annotation: the retired Bundles whose objects it has, as after a rename, with commas between.
+pub const REPLACES: &str = "tidegate.io/replaces";
 /// A Bundle's annotation: the Bundles that had its chart before, under other release names, with commas between.
 pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
 /// A Bundle's annotation: it was paused by hand, which also holds its removal once its folder is gone.

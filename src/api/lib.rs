@@ -17,6 +17,7 @@ mod registration;
 mod rollout;
 mod schedule;
 mod status;
+mod strategy;
 mod target;
 mod value;
 
@@ -35,6 +36,7 @@ pub use registration::*;
 pub use rollout::*;
 pub use schedule::*;
 pub use status::*;
+pub use strategy::*;
 pub use target::*;
 use value::is_default;
 pub use value::*;

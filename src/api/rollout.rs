@@ -1,100 +1,9 @@
-//! The types that pace a rollout, and that record how far it has come.
+//! The types that record how far a rollout has come, and what people have asked of it.
 
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Matcher, Options, is_default};
-
-/// How fast a change spreads.
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RolloutStrategy {
-    /// How many clusters may be unavailable at once: a number or a percentage. Defaults to 100%.
-    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
-    pub max_unavailable: Option<IntOrString>,
-    /// How many partitions may be unavailable before the later ones wait: a number or a percentage. Defaults to 0.
-    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
-    pub max_unavailable_partitions: Option<IntOrString>,
-    /// The size of automatic partitions: a number or a percentage. Defaults to 25%; 0 turns them off.
-    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
-    pub auto_partition_size: Option<IntOrString>,
-    /// The number of clusters from which they are partitioned automatically. Defaults to 200.
-    pub auto_partition_threshold: Option<i64>,
-    /// How many deployments one reconcile may create. Defaults to 50, or a tenth of the clusters if that is more.
-    pub max_new: Option<i64>,
-    /// Sets of clusters that get a change one after another. A cluster in none of them gets nothing.
-    pub partitions: Vec<Partition>,
-    /// How long a cluster may take to be Ready. Defaults to 10m, or to the Helm timeout if that is longer.
-    pub progress_deadline: String,
-    /// What a failed cluster leads to. Unset, a gate halts, and elsewhere only `maxUnavailable` counts.
-    pub on_failure: Option<OnFailure>,
-    /// What becomes of a cluster that is offline when its turn comes. Defaults to Skip.
-    pub offline: Option<OfflinePolicy>,
-    /// How many deployments may be removed within 10 minutes without `tidegate approve`: this bundle from that many
-    /// clusters, or that many bundles from one cluster. Defaults to 10.
-    pub removal_limit: Option<u16>,
-}
-
-/// What a failed cluster leads to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum OnFailure {
-    /// No further cluster gets the revision.
-    Halt,
-    /// The same, and those that have it return to their last Ready deployment.
-    Rollback,
-}
-
-/// What becomes of a cluster that is offline when its turn comes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum OfflinePolicy {
-    /// It uses no budget, and catches up when it returns.
-    Skip,
-    /// It is promoted like any other, and uses budget until it returns.
-    Wait,
-}
-
-/// A set of clusters that get a change together.
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Partition {
-    /// The clusters.
-    #[serde_with(skip_apply)]
-    #[serde(flatten)]
-    pub matcher: Matcher,
-    /// How many of them may be unavailable at once, and unfinished when the next partition starts: a number or a
-    /// percentage. 0 means one at a time. Unset here and in the strategy, all go at once, and all must finish.
-    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
-    pub max_unavailable: Option<IntOrString>,
-    /// What must hold before any later partition starts. `{}` waits for all its clusters to be Ready.
-    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
-    pub gate: Option<Gate>,
-    /// Someone must run `tidegate approve` before a revision starts on this partition.
-    pub require_approval: bool,
-}
-
-impl Partition {
-    /// What status calls the partition at this index.
-    pub fn name(&self, index: usize) -> String {
-        if self.matcher.name.is_empty() { format!("Partition {index}") } else { self.matcher.name.clone() }
-    }
-}
-
-/// What must hold before any later partition starts.
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Gate {
-    /// How long the clusters must have stayed Ready, such as `30m`.
-    pub soak: String,
-    /// Someone must run `tidegate approve` before the next partition starts. The last partition cannot have it.
-    pub approval: bool,
-    /// How many of the clusters need not be Ready.
-    #[schemars(range(max = u32::MAX))]
-    pub max_failures: u32,
-}
+use crate::{Options, Partition, is_default};
 
 /// The state of the current revision's rollout, and the history of revisions.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -105,10 +14,18 @@ pub struct RolloutStatus {
     pub revision: String,
     /// The hash of the latest inputs, which may have changed nothing.
     pub inputs: String,
+    /// Set until the revision is staged on all its clusters. A change that is found meanwhile is part of it.
+    pub staging: Option<Origin>,
     /// The gates that the rollout has reached.
     pub gates: Vec<GateStatus>,
-    /// The partitions with `requireApproval` that the revision is to change, and that have no approval yet.
-    pub unapproved: Vec<String>,
+    /// The gates and health rules that are in force. Weaker ones replace them only once a revision has passed them.
+    pub rules: GateRules,
+    /// While the Bundle has weaker rules, or a waiting cluster has moved ahead of a gate: a hash of that change.
+    pub loosened: String,
+    /// The state of the gates in `rules`, while the Bundle has weaker ones.
+    pub earlier_gates: Vec<GateStatus>,
+    /// The approvals that the revision lacks, in the order in which it needs them.
+    pub missing_approvals: Vec<MissingApproval>,
     /// The clusters that have failed, up to 100.
     pub failed: Vec<String>,
     /// Why no further cluster gets this revision.
@@ -122,8 +39,66 @@ pub struct RolloutStatus {
     /// How often `tidegate retry` has started it again.
     #[schemars(range(max = u32::MAX))]
     pub retries: u32,
+    /// How often `tidegate retry` has run, for any revision.
+    #[schemars(range(max = u32::MAX))]
+    pub attempt: u32,
+    /// How many clusters do not get their newest deployment, because a rollback has refused it.
+    pub refused: i64,
+    /// The clusters that a rollout has removed the bundle from, and what a rollback gives back to them.
+    pub removed: Vec<RemovedFrom>,
     /// The latest ten revisions, newest first.
     pub history: Vec<HistoryEntry>,
+}
+
+impl RolloutStatus {
+    /// The entry of `revision`. Newer entries are changes that came from Clusters.
+    pub fn current(&self) -> Option<&HistoryEntry> {
+        self.history.iter().find(|entry| entry.clusters.is_empty())
+    }
+}
+
+/// What started a revision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Origin {
+    /// The Bundle, or a ConfigMap that it copies.
+    Bundle,
+    /// A ClusterGroup, a BundleNamespaceMapping or a tenant's rules.
+    Hub,
+}
+
+/// What judges a revision.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GateRules {
+    /// The partitions, if any has a gate or needs approval.
+    pub partitions: Vec<Partition>,
+    /// A hash of each entry of `ignore.conditions`, with the target that it is for.
+    pub ignored_conditions: Vec<String>,
+}
+
+/// An approval that `tidegate approve` can give.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MissingApproval {
+    /// The name of the partition or gate.
+    pub name: String,
+    /// It is for `requireApproval`, and not for `gate.approval`.
+    pub to_start: bool,
+}
+
+/// Clusters from which the same deployment was removed.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RemovedFrom {
+    /// The revision that removed it.
+    pub revision: String,
+    /// The clusters, as `namespace/name`.
+    pub clusters: Vec<String>,
+    /// What they ran. Unset if another Bundle has replaced this one there.
+    pub last_ready: Option<LastReady>,
 }
 
 /// The state of one gate.
@@ -133,6 +108,8 @@ pub struct RolloutStatus {
 pub struct GateStatus {
     /// The partition's name.
     pub name: String,
+    /// The cluster that stands in for the partition, as the revision changes none of its own.
+    pub cluster: String,
     /// Since when enough of its clusters have been Ready.
     pub ready_since: String,
     /// Their agents have confirmed that they were Ready for the whole soak.
@@ -150,10 +127,20 @@ pub struct HistoryEntry {
     pub revision: String,
     /// The commit that brought it.
     pub commit: String,
+    /// The hash of the inputs that brought it.
+    pub inputs: String,
+    /// If it came from the labels or values of Clusters: up to ten of those.
+    pub clusters: Vec<String>,
     /// When its rollout began.
     pub started_at: String,
     /// `Progressing`, `Complete`, `Halted`, `RolledBack` or `Superseded`.
     pub outcome: String,
+    /// How many clusters have been Ready on it.
+    pub ready: i64,
+    /// How many clusters it is for.
+    pub desired_ready: i64,
+    /// It came from Clusters, and one of them waits for `requireApproval`.
+    pub awaits_approval: bool,
     /// Why it last halted or was rolled back.
     pub cause: String,
     /// The partitions whose gates it has not passed. Their clusters are never rolled back to it.
@@ -171,10 +158,17 @@ pub struct Requests {
     pub approved: Vec<String>,
     /// The partitions with `requireApproval` that may start.
     pub may_start: Vec<String>,
-    /// The clusters that go past gates and windows, as `namespace/name`; `*` is all.
+    /// The clusters that go past gates and windows, as `namespace/name`; `*` is all. With `@REVISION` after it, a
+    /// cluster's own change does.
     pub now: Vec<String>,
     /// Roll the revision back.
     pub rollback: bool,
+    /// The revisions that came from Clusters and are approved.
+    pub approved_changes: Vec<String>,
+    /// The revisions that came from Clusters and are to be rolled back.
+    pub rolled_back_changes: Vec<String>,
+    /// The value of `status.rollout.loosened` that is approved.
+    pub loosened: String,
     /// Start the rollout again, if this is more than its own `retries`.
     pub retries: u32,
 }
@@ -189,4 +183,34 @@ pub struct LastReady {
     pub deployment_id: String,
     /// Its options.
     pub options: Options,
+    /// The commit that brought it.
+    pub commit: String,
+    /// See the deployment's `spec.templates`.
+    pub templates: String,
+}
+
+/// A change to one deployment that came from its Cluster's labels or values.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterChange {
+    /// Its entry in the Bundle's history.
+    pub revision: String,
+    /// What a rollback of this change returns to.
+    pub previous: Option<LastReady>,
+}
+
+/// What a rollback has taken from a cluster, or kept from it. The cluster does not get that until `tidegate retry`.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Refused {
+    /// Up to five deployment IDs, newest first.
+    #[serde(rename = "deploymentIDs")]
+    pub deployment_ids: Vec<String>,
+    /// The bundle's removal.
+    pub removal: bool,
+    /// The Bundle's `status.rollout.attempt` at that time. A later attempt ends the refusal.
+    #[schemars(range(max = u32::MAX))]
+    pub attempt: u32,
 }

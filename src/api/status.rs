@@ -89,6 +89,8 @@ pub struct Summary {
     pub pending: i64,
     /// Deployments on clusters that are offline. Overlaps the other counters.
     pub offline: i64,
+    /// Deployments with an object that someone has changed or deleted. Overlaps the other counters.
+    pub drifted: i64,
     /// Deployments that are no longer wanted and that their agent has yet to remove. Not in `desiredReady`.
     pub removing: i64,
     /// Up to ten deployments that are not Ready, worst first.

@@ -11,7 +11,7 @@ use tidegate_api::{Bundle, Cluster, ClusterGroup, GitRepo};
 use tidegate_model::base::limits;
 use tidegate_model::status::conditions::time;
 use tidegate_runtime::Store;
-use tidegate_view::row::{Row, STATES, severity};
+use tidegate_view::row::{Row, STATES};
 
 use crate::cli::hub::Hub;
 use crate::cli::{output, style};
@@ -130,7 +130,7 @@ impl Arguments {
                 && self.name.as_ref().is_none_or(|part| row.name.contains(part))
         };
         let mut rows: Vec<Row> = all.filter(is_wanted).collect();
-        rows.sort_by_key(|row| severity(&row.state));
+        rows.sort_by_key(Row::severity);
         rows
     }
 

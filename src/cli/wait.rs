@@ -10,12 +10,13 @@ use anyhow::ensure;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
-use tidegate_api::{Bundle, GitRepo, labels};
+use tidegate_api::{Bundle, GitRepo, GitRepoStatus, RolloutStatus, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{limits, syntax};
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::is_retired;
 use tidegate_model::status::conditions::{self, ACCEPTED, GIT_POLLING, SYNCED};
+use tidegate_plan::rollout::Hold;
 use tidegate_view::load::Watches;
 use tidegate_view::text::plain;
 use tidegate_view::{Entry, View, load};
@@ -31,7 +32,7 @@ pub struct Arguments {
     /// A GitRepo, or else a Bundle [default: all of the namespace; with --commit, the GitRepos of the branch that comes to it]
     #[arg(value_parser = syntax::short_name_flag)]
     name: Option<String>,
-    /// The commit, or at least 7 of its digits [default: whichever the hub has]
+    /// The commit, or at least 7 of its digits. A later one counts, unless it undoes the change [default: whichever the hub has]
     #[arg(long, value_parser = commit)]
     commit: Option<String>,
     /// Only on this cluster, as NAME or NAMESPACE/NAME; can be repeated
@@ -170,6 +171,19 @@ impl Arguments {
         self.commit.as_ref().is_none_or(|wanted| commit.starts_with(wanted))
     }
 
+    /// Whether a GitRepo has read the commit, or one that descends from it.
+    fn has_read(&self, status: &GitRepoStatus) -> bool {
+        self.is_at_commit(&status.commit) || status.ancestors.iter().any(|ancestor| self.is_at_commit(ancestor))
+    }
+
+    /// The later commit that has put the Bundle back to what it was before the commit, if one has.
+    fn undone_by<'a>(&self, rollout: &'a RolloutStatus) -> Option<&'a str> {
+        let own: Vec<_> = rollout.history.iter().filter(|entry| entry.clusters.is_empty()).collect();
+        let first = own.iter().rposition(|entry| self.is_at_commit(&entry.commit))?;
+        let before = own.get(first + 1).filter(|before| !before.inputs.is_empty())?;
+        (!self.is_at_commit(&own[0].commit) && own[0].inputs == before.inputs).then_some(&own[0].commit)
+    }
+
     fn subjects(&self, view: &View, hub: &Hub) -> anyhow::Result<Subjects> {
         let caches = &view.caches;
         let mut repos = caches.gitrepos.in_namespace(&hub.namespace);
@@ -191,8 +205,7 @@ impl Arguments {
                 );
             }
             None if self.commit.is_some() => {
-                let is_at_commit =
-                    |repo: &GitRepo| repo.status.as_ref().is_some_and(|status| self.is_at_commit(&status.commit));
+                let is_at_commit = |repo: &GitRepo| repo.status.as_ref().is_some_and(|status| self.has_read(status));
                 let follows =
                     |repo: &GitRepo| [&repo.spec.repo, &repo.spec.branch, &repo.spec.revision].map(String::clone);
                 let sources: BTreeSet<_> =
@@ -225,7 +238,7 @@ impl Arguments {
         };
         if Some(status.observed_generation) != repo.metadata.generation || status.git_job_status == "InProgress" {
             obstacles.waits.push(format!("the GitRepo {name} is being read"));
-        } else if status.commit.is_empty() || !self.is_at_commit(&status.commit) {
+        } else if status.commit.is_empty() || !self.has_read(&status) {
             let behind = format!("the GitRepo {name} is at the commit {:.12}", status.commit);
             obstacles.failures.extend(error(ACCEPTED));
             obstacles.waits.push(error(GIT_POLLING).unwrap_or(behind));
@@ -248,8 +261,12 @@ impl Arguments {
             let name = bundle.name_any();
             let status = bundle.status.clone().unwrap_or_default();
             let commit = bundle.labels().get(labels::COMMIT).map_or("", String::as_str);
+            let repo = repo_of(bundle).and_then(|repo| view.caches.gitrepos.get(&repo)?.status.clone());
+            let is_descendant = repo.is_some_and(|repo| repo.commit == commit && self.has_read(&repo));
+            let undone = self.undone_by(&status.rollout);
+            failures.extend(undone.map(|later| format!("the commit {later:.12} has undone the change to {name}")));
             let is_observed = is_read
-                && (is_retired(bundle) || self.is_at_commit(commit))
+                && (is_retired(bundle) || self.is_at_commit(commit) || is_descendant)
                 && Some(status.observed_generation) == bundle.metadata.generation;
             if !is_observed {
                 waits.push(format!("the Bundle {name} is not at this change yet"));
@@ -262,12 +279,18 @@ impl Arguments {
                     continue;
                 }
                 progress.total += 1;
+                let hold = entry.hold.as_ref().map(|(hold, _)| hold);
                 if is_observed && entry.is_ready() && !entry.removing {
                     progress.ready += 1;
                 } else if is_observed && status.unrendered.has(&entry.cluster) {
                     failures.push(format!("{name} on {}: {}", cluster.name, entry.message));
-                } else if is_observed && !entry.removing && !status.rollout.halted.is_empty() {
+                } else if is_observed
+                    && (!entry.removing || hold == Some(&Hold::Halted))
+                    && !status.rollout.halted.is_empty()
+                {
                     failures.push(format!("the rollout of {name} has halted: {}", status.rollout.halted));
+                } else if is_observed && hold == Some(&Hold::RolledBack) {
+                    failures.push(describe(entry));
                 } else {
                     behind.push(entry.clone());
                 }

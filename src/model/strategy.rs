@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use tidegate_api::{OfflinePolicy, OnFailure, RolloutStrategy};
+use tidegate_api::{GateRules, OfflinePolicy, OnFailure, RolloutStrategy};
 
 use crate::base::syntax;
 use crate::diagnostic::Diagnostic;
@@ -74,9 +74,12 @@ pub struct Strategy {
     pub on_failure: Option<OnFailure>,
     pub skips_offline: bool,
     pub removal_limit: usize,
+    /// What a later strategy must not weaken. Empty if there is no gate and no approval.
+    pub rules: GateRules,
 }
 
 /// One partition of a fleet.
+#[derive(Clone)]
 pub struct Group {
     pub name: String,
     /// Indexes of clusters.
@@ -151,7 +154,10 @@ impl Strategy {
     pub fn parse(spec: &RolloutStrategy, helm_seconds: u64) -> Result<Self, Diagnostic> {
         let max_unavailable = Limit::parse("maxUnavailable", spec.max_unavailable.as_ref(), Limit::Percent(100.0))?;
         let manual = manual_partitions(spec, max_unavailable)?;
+        let is_gated = manual.iter().any(|partition| partition.gate.is_some() || partition.requires_approval);
+        let partitions = if is_gated { spec.partitions.clone() } else { Vec::new() };
         Ok(Self {
+            rules: GateRules { partitions, ..GateRules::default() },
             max_unavailable,
             max_unavailable_partitions: Limit::parse(
                 "maxUnavailablePartitions",
@@ -174,6 +180,17 @@ impl Strategy {
             removal_limit: spec.removal_limit.unwrap_or(10).into(),
             skips_offline: spec.offline != Some(OfflinePolicy::Wait),
         })
+    }
+
+    /// The strategy that has nothing but the partitions of `rules`.
+    pub fn of_rules(rules: &GateRules) -> Self {
+        let spec = RolloutStrategy { partitions: rules.partitions.clone(), ..RolloutStrategy::default() };
+        Self::parse(&spec, 0).unwrap_or_default()
+    }
+
+    /// The names of the entries of `partitions`.
+    pub fn partition_names(&self) -> impl Iterator<Item = &str> {
+        self.manual.iter().map(|partition| partition.name.as_str())
     }
 
     /// At least 1, as 0 would stop every rollout for good.

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use tidegate_api::Options;
 use tidegate_model::base::object;
 use tidegate_model::manifest::placement::Scopes;
-use tidegate_model::manifest::{chart, patches, placement};
-use tidegate_model::variant::Variant;
+use tidegate_model::manifest::{Rendered, chart, patches, placement};
+use tidegate_model::variant::{DeploymentValues, Variant};
 use tidegate_model::{Diagnostic, template};
 
 use crate::helm::Helm;
@@ -26,8 +27,23 @@ pub fn of(
     cluster: &template::Context,
     kube_version: Option<&str>,
 ) -> Result<Preview, Diagnostic> {
-    let Variant { options, templates, rendered } = variant;
-    let for_cluster = templates.deployment_values(cluster)?;
+    with_values(
+        bundle,
+        &variant.options,
+        &variant.rendered,
+        &variant.templates.deployment_values(cluster)?,
+        kube_version,
+    )
+}
+
+/// The same for values that have been evaluated already.
+pub fn with_values(
+    bundle: &str,
+    options: &Options,
+    rendered: &Rendered,
+    for_cluster: &DeploymentValues,
+    kube_version: Option<&str>,
+) -> Result<Preview, Diagnostic> {
     let mut caveats = Vec::new();
     let mut crds = Vec::new();
     let mut objects = rendered.objects.clone();

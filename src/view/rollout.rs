@@ -10,9 +10,10 @@ use serde::{Serialize, Serializer};
 use tidegate_api::{Bundle, State, Summary, labels};
 use tidegate_model::Key;
 use tidegate_model::base::syntax;
+use tidegate_model::source::commit_of;
 use tidegate_model::status::conditions::time;
 use tidegate_model::window::Phase;
-use tidegate_plan::bundle::{self, ClusterPlan, Deployment};
+use tidegate_plan::bundle::{self, ClusterPlan};
 use tidegate_plan::rollout::{Hold, PartitionPlan};
 use tidegate_runtime::Caches;
 use tidegate_runtime::snapshot::from_status;
@@ -42,7 +43,10 @@ pub struct Entry {
     /// The hold with its message. JSON has only its reason.
     #[serde(serialize_with = "reason")]
     pub hold: Option<(Hold, String)>,
+    /// The commit that brought what the cluster runs.
     pub commit: String,
+    /// The commit that brought what it should run.
+    pub desired_commit: String,
     #[serde(serialize_with = "or_empty")]
     pub opens_at: Option<Timestamp>,
     /// The hold that `message` explains.
@@ -92,6 +96,11 @@ impl Rollout {
     pub(crate) fn of(caches: &Caches, bundle: &Arc<Bundle>, now: Timestamp) -> Self {
         let snapshot = from_status::snapshot(caches, bundle.clone(), now);
         let plan = bundle::plan(&snapshot, now);
+        let gates = &plan.rollout.status.gates;
+        let awaits_approval = |name: &String| {
+            plan.holds().any(|(_, hold, _)| matches!(hold, Hold::Approval { partition } if partition == name))
+                || gates.iter().any(|gate| gate.name == *name && gate.soaked && !gate.passed)
+        };
         let mut first_partition = BTreeMap::new();
         for partition in &plan.rollout.partitions {
             for index in &partition.members {
@@ -110,7 +119,11 @@ impl Rollout {
                 removing: report.removing,
                 partition: first_partition.get(&cluster.key).copied().unwrap_or_default().into(),
                 hold: hold.clone(),
-                commit: cluster.existing.as_ref().and_then(|found| live_commit(bundle, found)).unwrap_or_default(),
+                commit: cluster.existing.as_ref().map_or("", |found| found.applied_commit()).into(),
+                desired_commit: match cluster.existing.as_ref().filter(|_| report.staged && cluster.desired.is_some()) {
+                    Some(found) => found.labels().get(labels::COMMIT).cloned().unwrap_or_default(),
+                    None => commit_of(bundle).into(),
+                },
                 opens_at: cluster.opening.opens_at.filter(|_| cluster.opening.phase != Phase::Open),
                 explained: explained.clone(),
                 is_current: report.current,
@@ -121,36 +134,26 @@ impl Rollout {
             let gate = bundle.spec.rollout_strategy.partitions.get(index).and_then(|spec| spec.gate.as_ref());
             Partition {
                 name: planned.name.clone(),
-                count: planned.members.len(),
+                count: plan.size_of(planned),
                 max_unavailable: planned.max_unavailable,
                 summary: plan.summary_of(planned),
-                gate: gate.map(|gate| Gate::of(gate, &planned.name, bundle, now)),
+                gate: gate.map(|gate| Gate::of(gate, &planned.name, bundle, awaits_approval(&planned.name), now)),
             }
         };
         Self { deployments, partitions: plan.rollout.partitions.iter().enumerate().map(partition).collect() }
     }
 }
 
-/// The deployment's label has the commit of the staged revision, which a held cluster does not run.
-fn live_commit(bundle: &Bundle, deployment: &Deployment) -> Option<String> {
-    let spec = &deployment.spec;
-    if spec.deployment_id == spec.staged_deployment_id {
-        return deployment.labels().get(labels::COMMIT).cloned();
-    }
-    let history = &bundle.status.as_ref()?.rollout.history;
-    history.iter().find(|entry| entry.revision == spec.revision).map(|entry| entry.commit.clone())
-}
-
 impl Gate {
-    fn of(spec: &tidegate_api::Gate, name: &str, bundle: &Bundle, now: Timestamp) -> Self {
+    fn of(spec: &tidegate_api::Gate, name: &str, bundle: &Bundle, awaits_approval: bool, now: Timestamp) -> Self {
         let stored = bundle.status.iter().flat_map(|status| &status.rollout.gates).find(|gate| gate.name == name);
         let since = stored.and_then(|gate| gate.ready_since.parse::<Timestamp>().ok());
         let until = since.and_then(|since| since.checked_add(syntax::duration(&spec.soak).unwrap_or_default()).ok());
         let state = match until {
             _ if stored.is_some_and(|gate| gate.passed) => GateState::Passed,
+            _ if awaits_approval => GateState::Approval,
             Some(until) if now < until => GateState::Soaking,
             Some(_) if stored.is_some_and(|gate| !gate.soaked) => GateState::Soaking,
-            Some(_) if spec.approval => GateState::Approval,
             _ => GateState::Closed,
         };
         let soak_until = until.filter(|_| state == GateState::Soaking).map(time).unwrap_or_default();

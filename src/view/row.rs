@@ -19,9 +19,9 @@ pub const STATES: [&str; 14] = [
     "ErrApplied",
     "Stalled",
     "Offline",
+    "NotReady",
     "WaitApplied",
     "Modified",
-    "NotReady",
     "OutOfSync",
     "Pending",
     "Unknown",
@@ -93,7 +93,11 @@ fn lines(kind: &str, state: &str, summary: &Summary) -> Vec<Line> {
         let state = "Offline".into();
         lines.push(Line { state, count: summary.offline, example: String::new(), detail: String::new() });
     }
-    if lines.iter().any(|line| line.state == state) { lines } else { Vec::new() }
+    if lines.iter().any(|line| line.state == state) && (summary.removing == 0 || state != "OutOfSync") {
+        lines
+    } else {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Serialize, PartialEq)]
@@ -158,6 +162,12 @@ impl Row {
         row
     }
 
+    /// Lower is worse. A deployment that is not healthy counts, even if `state` has one that only waits.
+    pub fn severity(&self) -> usize {
+        let broken = (self.summary.not_ready > 0).then(|| severity("NotReady"));
+        broken.unwrap_or(usize::MAX).min(severity(&self.state))
+    }
+
     /// The commands that fit the row's state, the most useful first.
     fn actions(&self, awaits_gate: bool, awaits_removal: bool, status: &Value) -> Vec<Action> {
         let name = self.name.as_str();
@@ -165,15 +175,17 @@ impl Row {
         let is_repo = kind == "gitrepo";
         let is_bundle = kind == "bundle";
         let is_cluster = kind == "cluster";
-        let has_drift = self.summary.modified > 0;
+        let has_drift = self.summary.modified + self.summary.drifted > 0;
         let first = self.summary.non_ready_resources.first();
         let example = first.map_or("", |first| &first.name);
         let example = example.strip_prefix(&format!("{}/", self.namespace)).unwrap_or(example);
         let orphans = items(status, "/orphans").iter().filter_map(Value::as_str);
         let name_and_orphans: Vec<&str> = std::iter::once(name).chain(orphans).collect();
         let rollout = &status["rollout"];
-        let can_roll_back =
-            items(rollout, "/history").len() > 1 && rollout["rolledBack"] != true && rollout["irreversible"] != true;
+        // A commit that cannot be rendered has reached no cluster, so a rollback would undo the good one before it.
+        let is_undeployed = !status["unrendered"].is_null() && rollout["halted"].is_null();
+        let is_reversible = rollout["rolledBack"] != true && rollout["irreversible"] != true;
+        let can_roll_back = items(rollout, "/history").len() > 1 && is_reversible && !is_undeployed;
         let mut actions = Vec::new();
         let mut offer = |fits: bool, label, words, names: &[&str]| {
             if fits {
@@ -191,7 +203,8 @@ impl Row {
         offer(name_and_orphans.len() > 1, "Remove the orphans", "cluster remove-orphan", &name_and_orphans);
         offer(is_repo, "Poll now", "sync", &[name]);
         offer(is_bundle && can_roll_back, "Roll back", "rollback", &[name]);
-        offer(rollout["halted"].is_string(), "Try it again", "retry", &[name]);
+        offer(rollout["loosened"].is_string(), "Accept the weaker gates", "approve --loosen", &[name]);
+        offer(rollout["halted"].is_string() || rollout["refused"].is_i64(), "Try it again", "retry", &[name]);
         offer(is_repo && !self.ready, "Wait for it", "wait", &[name]);
         offer(!self.paused && (is_repo || is_bundle || is_cluster), "Pause", "pause", &[&kind, name]);
         actions

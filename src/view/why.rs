@@ -137,14 +137,16 @@ impl Case<'_> {
         link("partition", entry.partition.clone());
         if entry.state.is_some() && !entry.removing {
             let runs = match deployment.status.as_ref().map_or("", |status| &status.applied_deployment_id) {
-                _ if entry.is_current => "has it",
-                "" => "has nothing yet",
-                _ => "has an earlier one",
+                _ if entry.is_current => "has it".to_owned(),
+                "" => "has nothing yet".into(),
+                _ if entry.commit.is_empty() || entry.commit == entry.desired_commit => "has an earlier one".into(),
+                _ => format!("runs the commit {:.12}, and not {:.12}", entry.commit, entry.desired_commit),
             };
+            let newest = deployment.spec.cluster_change.as_ref().map_or(&status.rollout.revision, |own| &own.revision);
             if self.is_unrendered() {
-                link("revision", "the hub cannot work out the newest for this cluster, which keeps what it has".into());
+                link("revision", format!("the hub cannot work out the newest for this cluster, which {runs}"));
             } else {
-                link("revision", format!("the newest is {}, and the cluster {runs}", status.rollout.revision));
+                link("revision", format!("the newest is {newest}, and the cluster {runs}"));
             }
         }
         let held = entry.hold.as_ref().map(|(hold, message)| match hold {
@@ -188,7 +190,11 @@ impl Case<'_> {
             _ if !spec.held_at.is_empty() => spec.held_at.clone(),
             Some((Hold::Offline, _)) => self.cluster.status.clone().unwrap_or_default().agent.last_seen,
             // It has waited since the revision that it lacks began.
-            Some(_) => rollout.history.first().map(|entry| entry.started_at.clone()).unwrap_or_default(),
+            Some(_) => {
+                let own =
+                    rollout.history.iter().find(|it| spec.cluster_change.iter().any(|own| own.revision == it.revision));
+                own.or(rollout.current()).map(|entry| entry.started_at.clone()).unwrap_or_default()
+            }
             None if self.entry.state == Some(State::WaitApplied) => spec.promoted_at.clone(),
             None => ready.map(|ready| ready.last_transition_time.clone()).unwrap_or_default(),
         }
@@ -228,7 +234,7 @@ impl Case<'_> {
             },
         };
         let found = match entry.hold.as_ref().map(|(hold, _)| hold) {
-            _ if !deployment.spec.held_at.is_empty() => {
+            _ if !deployment.spec.held_at.is_empty() && deployment.spec.removal_staged_at.is_empty() => {
                 vec![Some(act("Approve the removal", "approve --removal", &[name]))]
             }
             Some(Hold::Approval { .. }) => vec![Some(act("Approve the gate", "approve", &[name]))],
@@ -236,6 +242,13 @@ impl Case<'_> {
             Some(Hold::Soak { .. } | Hold::Confirmation { .. } | Hold::Window) => vec![Some(expedite)],
             Some(Hold::Partition { partition } | Hold::EmptyGate { partition }) => {
                 vec![ask_about(&|other| other.partition == *partition), Some(expedite)]
+            }
+            Some(Hold::FirstCluster { cluster, .. }) => {
+                vec![ask_about(&|other| other.cluster == *cluster), Some(expedite)]
+            }
+            Some(Hold::RolledBack) => vec![Some(act("Push a fix, or try this change again", "retry", &[name]))],
+            Some(Hold::Replaced { by }) => {
+                by.iter().map(|new| Some(act("See what it waits for", "why", &[new, &cluster_name]))).collect()
             }
             Some(Hold::Budget { .. }) => vec![ask_about(&|other| other.hold.is_none())],
             Some(Hold::Halted) if bundle.status.as_ref().is_some_and(|status| status.rollout.rolled_back) => {
@@ -261,7 +274,7 @@ impl Case<'_> {
                 label: "See which version the agent has".into(),
                 command: format!("kubectl -n {} get cluster.fleet.cattle.io {} -o wide", member.namespace, member.name),
             })],
-            Some(Hold::NoPartition | Hold::MaxNew) => Vec::new(),
+            Some(Hold::NoPartition | Hold::MaxNew | Hold::Removal(_)) => Vec::new(),
             // The cluster runs what it ran before, so there is nothing to go back from.
             None if self.is_unrendered() => Vec::new(),
             None if deployment.spec.paused && !entry.is_current => {
@@ -280,7 +293,10 @@ impl Case<'_> {
             }
             None => Vec::new(),
         };
-        found.into_iter().flatten().collect()
+        let is_loosened =
+            entry.hold.is_some() && bundle.status.as_ref().is_some_and(|it| !it.rollout.loosened.is_empty());
+        let loosen = is_loosened.then(|| act("Let the weaker gates replace the old ones", "approve --loosen", &[name]));
+        found.into_iter().flatten().chain(loosen).collect()
     }
 }
 

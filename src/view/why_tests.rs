@@ -25,9 +25,18 @@ fn fleet(changes: &str) -> View {
             "metadata": {"name": "web", "namespace": namespace, "labels": {
                 labels::BUNDLE_NAMESPACE: "fleet-default", labels::CLUSTER_NAMESPACE: "fleet-default", labels::CLUSTER: name,
             }},
-            "spec": {"stagedDeploymentID": "new:1", "deploymentID": runs},
+            "spec": {"stagedDeploymentID": "new:1", "deploymentID": runs, "revision": if name == "a" { "r2" } else { "r1" }},
             "status": {"appliedDeploymentID": runs, "ready": true, "nonModified": true, "resourceCounts": {"desiredReady": 1}},
         });
+    }
+    if changes.contains("on-c") {
+        let namespace = names::cluster_namespace("fleet-default", "c");
+        all["c"] = json!({"spec": {}, "status": {"namespace": namespace}});
+        all["on-c"] = all["on-b"].clone();
+        json_patch::merge(
+            &mut all["on-c"],
+            &json!({"metadata": {"namespace": namespace, "labels": {labels::CLUSTER: "c"}}}),
+        );
     }
     json_patch::merge(&mut all, &parse(&format!("{{{changes}}}")));
     let caches = Caches::default();
@@ -36,8 +45,10 @@ fn fleet(changes: &str) -> View {
             json_patch::merge(&mut object, &json!({"metadata": {"name": name, "namespace": "fleet-default"}}));
         }
         match name.as_str() {
-            "a" | "b" => caches.clusters.remember(serde_json::from_value(object).unwrap()),
-            "on-a" | "on-b" => caches.deployments.remember(intern::deployment(serde_json::from_value(object).unwrap())),
+            "a" | "b" | "c" => caches.clusters.remember(serde_json::from_value(object).unwrap()),
+            "on-a" | "on-b" | "on-c" => {
+                caches.deployments.remember(intern::deployment(serde_json::from_value(object).unwrap()))
+            }
             "freeze" => caches.schedules.remember(serde_json::from_value(object).unwrap()),
             _ => caches.bundles.remember(serde_json::from_value(object).unwrap()),
         }
@@ -80,6 +91,10 @@ fn every_hold_is_explained() {
         ("modified", "web: {spec: {targets: [{name: small, clusterName: b, customization: true}, {clusterSelector: {}}]}}, on-b: {spec: {deploymentID: 'new:1'},
             status: {appliedDeploymentID: 'new:1', nonModified: false, modifiedStatus: [{apiVersion: v1, kind: ConfigMap, namespace: shop, name: v, missing: true}]}}".into()),
         ("renamed", "web: {metadata: {annotations: {tidegate.io/renamed-from: old}}}, old: {metadata: {labels: {fleet.cattle.io/repo-name: shop}}, spec: {}}".into()),
+        ("refused", "on-b: {spec: {commit: fedcba9876543210, refused: {deploymentIDs: ['new:1']}}, metadata: {labels: {fleet.cattle.io/commit: 0123456789abcdef}}}".into()),
+        ("removal behind a gate", gate("{approval: true}", "b: {metadata: {labels: null}}, on-b: {spec: {heldAt: '2026-03-02T11:30:00.000Z', removalStagedAt: '2026-03-02T11:30:00.000Z'}}")),
+        ("first cluster", format!("{}, on-a: {{spec: {{revision: r1}}}}, c: {{metadata: {{labels: {{ring: store}}}}}}, on-c: {{spec: {{deploymentID: 'new:1', revision: r2}}}}", strategy("partitions: [{name: canary, clusterName: a, gate: {}}, {name: prod, clusterSelector: {}}]"))),
+        ("replaced", "web: {metadata: {annotations: {tidegate.io/retired: '2026-03-02T11:30:00.000Z'}}}, new: {metadata: {labels: {fleet.cattle.io/repo-name: shop}, annotations: {tidegate.io/replaces: web}}, spec: {}, status: {unrendered: {allBut: true}}}".into()),
         ("outdated agent", "on-b: {spec: {stagedDeploymentID: 'old:1'}}, web: {status: {outdatedAgents: {clusters: {clusters: [fleet-default/b]}, missingFeatures: content/v2}}}".into()),
     ] {
         let why = Why::of(&fleet(&changes), &Key::new("fleet-default", "web"), &Key::new("fleet-default", "b")).unwrap();
@@ -87,6 +102,6 @@ fn every_hold_is_explained() {
         let text = why.text(str::to_owned, str::to_owned);
         output += &format!("# {case}\n{text}\n");
     }
-    assert_eq!(holds.len(), 16, "a kind of hold has no case");
+    assert_eq!(holds.len(), 19, "a kind of hold has no case");
     insta::assert_snapshot!(output);
 }

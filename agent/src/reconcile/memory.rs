@@ -1,8 +1,9 @@
 //! What the agent keeps in memory about a deployment, during one reconciliation and between them.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tidegate_api::{BundleDeployment, Stamp};
+use tidegate_plan::member::soak::HealthyTime;
 use tidegate_plan::member::{DeployError, Outcome, Result};
 use tidegate_runtime::Backoff;
 
@@ -35,8 +36,7 @@ pub struct Memory {
     /// Paces the reconciliations that no watch would start.
     pub backoff: Backoff,
     pub reported_at: Option<Instant>,
-    /// A revision, and since when it has been healthy. A restart begins anew, as nobody watched meanwhile.
-    healthy_since: Option<(String, Instant)>,
+    pub healthy_time: HealthyTime,
 }
 
 pub struct Failure {
@@ -57,15 +57,6 @@ impl Failure {
 }
 
 impl Memory {
-    /// Notes the result of a check of the revision `id`. Returns how long that has been healthy.
-    pub fn note_health(&mut self, id: &str, is_healthy: bool) -> Duration {
-        self.healthy_since.take_if(|(known, _)| !is_healthy || known != id);
-        if !is_healthy {
-            return Duration::ZERO;
-        }
-        self.healthy_since.get_or_insert_with(|| (id.into(), Instant::now())).1.elapsed()
-    }
-
     /// The monitor of the applied revision, if there is one. After a restart it is built from the member's stored copy.
     pub async fn monitor_for(&mut self, cx: &DeployContext<'_>) -> Result<Option<&mut Monitor>> {
         self.monitor.take_if(|monitor| Some(monitor.revision_id.as_str()) != cx.record.applied_id());

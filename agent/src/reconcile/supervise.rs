@@ -1,6 +1,6 @@
 //! Checks the applied objects of a deployment, and corrects their drift if its spec asks for that.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tidegate_model::base::object::ObjectId;
 use tidegate_plan::member::{JobState, Result, spec};
@@ -16,8 +16,9 @@ pub async fn supervise(run: &mut Reconciliation<'_>) -> Option<Duration> {
         run.outcome.findings.error = Some(error.to_string());
         None
     });
-    let id = &run.deployment.spec.deployment_id;
-    run.outcome.healthy_for = run.memory.note_health(id, run.outcome.is_healthy_at(id));
+    let spec = &run.deployment.spec;
+    let is_healthy = run.outcome.is_healthy_at(&spec.deployment_id);
+    run.outcome.healthy_for = run.memory.healthy_time.note(spec, is_healthy, Instant::now());
     again
 }
 

@@ -1,7 +1,7 @@
 //! Makes the writes of a Bundle's plan. Each names the version that it was planned from, so a plan from a stale cache
 //! changes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
@@ -12,6 +12,7 @@ use serde_json::json;
 use tidegate_api::{Bundle, BundleStatus, labels};
 use tidegate_model::relations::is_deleted;
 use tidegate_model::source::is_retired;
+use tidegate_model::stored::DeploymentId;
 use tidegate_model::{Key, describe};
 use tidegate_plan::bundle::{BundlePlan, BundleSnapshot, ClusterState, RecentRemovals, Write};
 use tidegate_runtime::connect::{code, found};
@@ -25,7 +26,7 @@ const WRITERS: usize = 16;
 /// Makes every write that it can, and corrects the report of each cluster whose write was not made.
 pub async fn deployments(hub: &Hub, snapshot: &BundleSnapshot, plan: &mut BundlePlan) -> kube::Result<()> {
     if let Some(bundle) = snapshot.bundle.as_deref().filter(|_| snapshot.intent.is_deploy())
-        && let Err(error) = prepare(hub, bundle, plan).await
+        && let Err(error) = prepare(hub, bundle, snapshot, plan).await
     {
         for (_, cluster) in plan.clusters.iter_mut().filter(|(key, _)| plan.writes.contains_key(key)) {
             cluster.report.staged = false;
@@ -34,9 +35,9 @@ pub async fn deployments(hub: &Hub, snapshot: &BundleSnapshot, plan: &mut Bundle
     }
     let mut jobs = Vec::new();
     for cluster in &snapshot.clusters {
-        let values = missing_values(hub, cluster);
         let write = plan.writes.remove(&cluster.key);
-        if values.is_some() || write.is_some() {
+        let values = missing_values(hub, cluster, write.as_ref());
+        if !values.is_empty() || write.is_some() {
             jobs.push(async move { (&cluster.key, write_cluster(hub, cluster, values, write).await) });
         }
     }
@@ -61,22 +62,34 @@ pub async fn release(hub: &Hub, snapshot: &BundleSnapshot, plan: &BundlePlan) ->
     let Some(bundle) = snapshot.bundle.as_deref() else { return Ok(()) };
     if is_deleted(bundle) {
         write::finalizer(&hub.client, bundle, labels::BUNDLE_FINALIZER, false).await?;
-    } else if is_retired(bundle) && !plan.removal_waits && !snapshot.intent.is_paused() {
+    } else if is_finished(bundle, plan) && !snapshot.intent.is_paused() {
         let this_version = write::delete_params(bundle.uid(), bundle.resource_version());
         found(write::api_of(&hub.client, bundle).delete(&snapshot.key.name, &this_version).await)?;
     }
     Ok(())
 }
 
+/// Whether its folder is gone, and all its removals have been requested.
+pub fn is_finished(bundle: &Bundle, plan: &BundlePlan) -> bool {
+    is_retired(bundle) && !plan.removal_waits
+}
+
 /// What must be stored or checked before a Bundle that is not being deleted writes a deployment.
-async fn prepare(hub: &Hub, bundle: &Bundle, plan: &mut BundlePlan) -> kube::Result<()> {
+async fn prepare(hub: &Hub, bundle: &Bundle, snapshot: &BundleSnapshot, plan: &mut BundlePlan) -> kube::Result<()> {
     write::finalizer(&hub.client, bundle, labels::BUNDLE_FINALIZER, true).await?;
     // A restart between the two writes must not find a new revision with old gates, or forget a rollback.
     let status = bundle.status.clone().unwrap_or_default();
-    if status.rollout != plan.rollout.status && !plan.writes.is_empty() {
+    if status.rollout != plan.rollout.status && !plan.writes.is_empty() && !is_finished(bundle, plan) {
         let status = BundleStatus { rollout: plan.rollout.status.clone(), ..status };
         let stored = write::replace_status(&hub.client, bundle, &status).await?;
         hub.remember_status(bundle, stored).await;
+    }
+    let desired = snapshot.clusters.iter().flat_map(|cluster| cluster.desired.iter().flatten());
+    let templates = desired.filter_map(|desired| desired.variant.stored_templates.as_ref());
+    for (hash, templates) in templates.map(|templates| (&templates.hash, templates)).collect::<BTreeMap<_, _>>() {
+        if !hub.has_values(&snapshot.key.namespace, hash) {
+            store_values(hub, &templates.secret(&snapshot.key.namespace)).await?;
+        }
     }
     let untargeted = plan.writes.iter().filter(|(_, write)| matches!(write, Write::Untarget { .. }));
     let mut namespaces: BTreeSet<String> = untargeted.map(|(cluster, _)| cluster.namespace.clone()).collect();
@@ -93,23 +106,33 @@ async fn prepare(hub: &Hub, bundle: &Bundle, plan: &mut BundlePlan) -> kube::Res
     Ok(())
 }
 
-fn missing_values(hub: &Hub, cluster: &ClusterState) -> Option<Secret> {
-    let values = cluster.desired.as_ref()?.as_ref().ok()?.values.as_ref()?;
-    let is_missing = cluster.is_provisioned && !hub.has_values(&cluster.namespace, &values.hash);
-    is_missing.then(|| values.secret(&cluster.namespace))
+/// The values of the newest revision, and those of an earlier one that `write` makes live.
+fn missing_values(hub: &Hub, cluster: &ClusterState, write: Option<&Write>) -> Vec<Secret> {
+    let newest = cluster.desired.iter().flatten().flat_map(|desired| &desired.values);
+    let live = write.and_then(|write| DeploymentId::values_in(&write.deployment().spec.deployment_id));
+    let rotated = cluster.rotated.values().map(|rotated| &rotated.values);
+    let earlier = rotated.chain(cluster.earlier.iter().flat_map(|earlier| &earlier.values));
+    let needed = newest.chain(earlier.filter(|values| live == Some(&values.hash)).take(1));
+    let missing = needed.filter(|values| cluster.is_provisioned && !hub.has_values(&cluster.namespace, &values.hash));
+    missing.map(|values| values.secret(&cluster.namespace)).collect()
+}
+
+async fn store_values(hub: &Hub, values: &Secret) -> kube::Result<()> {
+    if let Some(stored) = write::create_if_absent(&write::api_of(&hub.client, values), values).await? {
+        hub.caches.secrets.remember(stored.metadata.into_response_partial());
+    }
+    Ok(())
 }
 
 /// The deployment is written last, since it refers to the values and must not be removed unrecorded.
 async fn write_cluster(
     hub: &Hub,
     cluster: &ClusterState,
-    values: Option<Secret>,
+    values: Vec<Secret>,
     write: Option<Write>,
 ) -> kube::Result<()> {
-    if let Some(values) = values
-        && let Some(stored) = write::create_if_absent(&write::api_of(&hub.client, &values), &values).await?
-    {
-        hub.caches.secrets.remember(stored.metadata.into_response_partial());
+    for values in &values {
+        store_values(hub, values).await?;
     }
     let Some(write) = write else { return Ok(()) };
     if let Write::Untarget { record: Some(record), .. } = &write {

@@ -7,11 +7,9 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, BundleSpec, DownstreamResource, GitRepoSpec, labels};
-use tidegate_model::stored::Parts;
 use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_plan::bundle::ResolveError;
 use tidegate_runtime::hub::read::{self, ReadError};
-use tidegate_runtime::snapshot::targets::in_folder;
 
 use crate::cluster::{install, token};
 use crate::hub::Hub;
@@ -22,27 +20,16 @@ pub fn unavailable(error: impl Error + 'static) -> ResolveError {
 
 /// The spec with its files and values.
 pub async fn whole_spec(hub: &Hub, bundle: &Bundle) -> Result<BundleSpec, ResolveError> {
-    let namespace = bundle.namespace().unwrap_or_default();
-    let unreadable = |error| match error {
+    read::whole_spec(&hub.client, bundle).await.map_err(|error| match error {
         ReadError::Invalid(diagnostic) => diagnostic.into(),
         ReadError::Api { .. } => unavailable(error),
-    };
-    let files = match bundle.spec.contents_id.as_str() {
-        "" => None,
-        name => Some(read::payload(&hub.client, name).await.map_err(unreadable)?),
-    };
-    let values = match bundle.spec.values_hash.as_str() {
-        "" => None,
-        hash => Some(read::values(&hub.client, &namespace, hash).await.map_err(unreadable)?),
-    };
-    Ok(Parts::join(bundle, files, values.as_ref()).map_err(|error| in_folder(bundle, &error))?)
+    })
 }
 
 /// The objects that `downstreamResources` names, each read once.
 #[derive(Default)]
 pub struct Copies(BTreeMap<Original, CachedCopy>);
 
-/// The variants are sorted, and the hash of a revision's inputs depends on that.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Original {
     ConfigMap(Key),
@@ -66,8 +53,10 @@ impl Copies {
         self.0[&original].object.clone()
     }
 
-    pub fn all(&self) -> Vec<&Value> {
-        self.0.values().filter_map(|copy| copy.object.as_ref().ok()).collect()
+    /// A change to one of these is a revision. A change to a Secret is none.
+    pub fn config_maps(&self) -> Vec<&Value> {
+        let config_maps = self.0.iter().filter(|(original, _)| matches!(original, Original::ConfigMap(_)));
+        config_maps.filter_map(|(_, copy)| copy.object.as_ref().ok()).collect()
     }
 
     pub fn are_current(&self, hub: &Hub) -> bool {

@@ -3,6 +3,7 @@
 //! `observe` renders the Bundle and takes a snapshot, `tidegate_plan::bundle::plan` decides, `execute` writes the
 //! deployments, and `report` writes the status. The rules are all in the planner.
 
+mod earlier;
 mod execute;
 mod inputs;
 mod observe;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use resolve::Renders;
-use tidegate_model::Key;
+use tidegate_model::{BoxError, Key};
 use tidegate_plan::bundle::{self, BundlePlan};
 use tidegate_plan::rollout::Hold;
 use tidegate_runtime::snapshot::from_status;
@@ -24,7 +25,7 @@ use crate::hub::{Hub, time_until};
 /// Timers do not follow a clock that is set, so they are never trusted for longer.
 const LONGEST_SLEEP: Duration = Duration::from_secs(600);
 
-pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> kube::Result<()> {
+pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> Result<(), BoxError> {
     hub.until_current().await;
     let bundle = hub.caches.bundles.get(&key);
     if !observe::is_owned(&hub, &key, bundle.as_deref()) {
@@ -39,9 +40,9 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> kube::
     if written.is_ok() && plan.created > 0 && plan.holds().any(|(_, hold, _)| *hold == Hold::MaxNew) {
         hub.queues.bundles.wake(key);
     }
-    report::publish(&hub, &snapshot, &plan).await?;
+    report::publish(&hub, &snapshot, &plan, written.is_ok()).await?;
     written?;
-    execute::release(&hub, &snapshot, &plan).await
+    Ok(execute::release(&hub, &snapshot, &plan).await?)
 }
 
 fn schedule_next(hub: &Hub, key: &Key, plan: &BundlePlan) {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, labels};
-use tidegate_model::Key;
 use tidegate_model::relations::is_deleted;
 use tidegate_model::source::is_retired;
+use tidegate_model::{ApiError, Key};
 use tidegate_plan::bundle::{BundleSnapshot, Intent, Resolved};
 use tidegate_runtime::snapshot;
 
@@ -28,10 +28,10 @@ pub async fn snapshot(
     renders: &Renders,
     key: Key,
     bundle: Option<Arc<Bundle>>,
-) -> kube::Result<(BundleSnapshot, Timestamp)> {
+) -> Result<(BundleSnapshot, Timestamp), ApiError> {
     let intent = intent(hub, bundle.as_deref()).await?;
     let resolved = match bundle.as_deref().filter(|_| intent.is_deploy()) {
-        Some(bundle) if is_retired(bundle) => Arc::new(Resolved::retired(bundle)),
+        Some(bundle) if is_retired(bundle) => Arc::new(Resolved::retired(bundle, hub.caches.rules(&key.namespace))),
         Some(bundle) => renders.resolve(hub, bundle).await,
         None => {
             renders.forget(&key);
@@ -41,7 +41,11 @@ pub async fn snapshot(
     let watching_since = *hub.watching_since.lock();
     let start = BundleSnapshot { key, bundle, intent, resolved, watching_since, ..BundleSnapshot::default() };
     let now = Timestamp::now();
-    Ok((snapshot::take(&hub.caches, start, now), now))
+    let mut snapshot = snapshot::take(&hub.caches, start, now);
+    if intent.is_deploy() {
+        renders.complete(hub, &mut snapshot).await?;
+    }
+    Ok((snapshot, now))
 }
 
 async fn intent(hub: &Hub, bundle: Option<&Bundle>) -> kube::Result<Intent> {

@@ -4,23 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use tidegate_api::{Bundle, BundleDisplay, BundleStatus, PartitionStatus, ResourceKey};
+use tidegate_api::{Bundle, BundleDisplay, BundleStatus, ClusterSet, PartitionStatus, ResourceKey};
 use tidegate_model::Key;
 use tidegate_model::base::limits;
 use tidegate_model::relations::{is_deleted, repo_of};
-use tidegate_model::source::is_retired;
 use tidegate_model::status::conditions::{EXPEDITED, SCHEDULED, Verdict};
 use tidegate_model::status::{Cause, Tally, events};
 use tidegate_model::stored::DeploymentId;
 use tidegate_plan::bundle::{BundlePlan, BundleReport, BundleSnapshot, Version};
 use tidegate_plan::rollout::{Hold, PartitionPlan};
 
+use super::execute;
 use crate::hub::Hub;
 use crate::rollup::overall::{self, Overall, OverallState};
 
 const MAX_PARTITIONS: usize = 100;
 
-pub async fn publish(hub: &Hub, snapshot: &BundleSnapshot, plan: &BundlePlan) -> kube::Result<()> {
+/// `are_written` says that none of the plan's writes failed.
+pub async fn publish(hub: &Hub, snapshot: &BundleSnapshot, plan: &BundlePlan, are_written: bool) -> kube::Result<()> {
     let bundle = snapshot.bundle.as_deref();
     let report = Arc::new(BundleReport {
         version: bundle.map(Version::of).unwrap_or_default(),
@@ -35,10 +36,10 @@ pub async fn publish(hub: &Hub, snapshot: &BundleSnapshot, plan: &BundlePlan) ->
     let is_finished = bundle.is_none() && report.clusters.is_empty();
     index(hub, &snapshot.key, if is_finished { None } else { Some(report.clone()) });
     // A Bundle that is about to go needs no status.
-    let is_going = |bundle: &Bundle| is_deleted(bundle) || (is_retired(bundle) && plan.held_removals().count == 0);
+    let is_going = |bundle: &Bundle| is_deleted(bundle) || execute::is_finished(bundle, plan);
     let Some(bundle) = bundle.filter(|bundle| !is_going(bundle)) else { return Ok(()) };
     let old = bundle.status.clone().unwrap_or_default();
-    let new = status(&old, snapshot, plan, &report);
+    let new = status(&old, snapshot, plan, &report, are_written);
     let is_new_spec = old.observed_generation != new.observed_generation;
     let events = events::between(&old.conditions, &new.conditions, is_new_spec);
     let stored = overall::write(hub, bundle, &old, &new, events).await?;
@@ -67,7 +68,13 @@ pub fn index(hub: &Hub, bundle: &Key, report: Option<Arc<BundleReport>>) {
     }
 }
 
-fn status(old: &BundleStatus, snapshot: &BundleSnapshot, plan: &BundlePlan, report: &BundleReport) -> BundleStatus {
+fn status(
+    old: &BundleStatus,
+    snapshot: &BundleSnapshot,
+    plan: &BundlePlan,
+    report: &BundleReport,
+    are_written: bool,
+) -> BundleStatus {
     let rollout = &plan.rollout;
     let mut tally = Tally::default();
     report.clusters.iter().for_each(|(cluster, report)| tally.add(|| cluster.to_string(), report));
@@ -83,11 +90,13 @@ fn status(old: &BundleStatus, snapshot: &BundleSnapshot, plan: &BundlePlan, repo
     let warnings = [plan.warnings.clone(), tally.warnings()].concat();
     let partition = |partition: &PartitionPlan| PartitionStatus {
         name: partition.name.clone(),
-        count: partition.members.len() as i64,
+        count: plan.size_of(partition) as i64,
         max_unavailable: partition.max_unavailable as i64,
         unavailable: partition.unfinished as i64,
         summary: plan.summary_of(partition),
     };
+    // These say who has missed the revision, which must stay known until it is staged there.
+    let forgets = |new: &ClusterSet, old: &ClusterSet| !are_written && *new == ClusterSet::default() && new != old;
     BundleStatus {
         conditions: overall.conditions(&old.conditions, &warnings, window_conditions(plan)),
         display: BundleDisplay { ready_clusters: tally.fraction(), state: overall.state.to_string() },
@@ -99,9 +108,14 @@ fn status(old: &BundleStatus, snapshot: &BundleSnapshot, plan: &BundlePlan, repo
         unavailable_partitions: rollout.unavailable_partitions as i64,
         max_unavailable_partitions: rollout.max_unavailable_partitions as i64,
         partitions: rollout.partitions.iter().take(MAX_PARTITIONS).map(partition).collect(),
-        rollout: rollout.status.clone(),
-        unrendered: plan.unrendered.clone(),
-        outdated_agents: plan.outdated_agents.clone(),
+        rollout: plan.rollout_status(are_written),
+        unrendered: if forgets(&plan.unrendered, &old.unrendered) { &old.unrendered } else { &plan.unrendered }.clone(),
+        outdated_agents: if forgets(&plan.outdated_agents.clusters, &old.outdated_agents.clusters) {
+            &old.outdated_agents
+        } else {
+            &plan.outdated_agents
+        }
+        .clone(),
         held_removals: plan.held_removals(),
         resource_key: resource_keys(snapshot),
         observed_generation: report.version.generation,

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use tidegate_api::{Bundle, ResourceKey};
 use tidegate_model::base::{limits, syntax};
 use tidegate_model::features::{Feature, Features};
@@ -16,13 +17,16 @@ use tidegate_model::stored::values::PackedValues;
 use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::variant::{Checked, DeploymentValues};
-use tidegate_model::{Diagnostic, Key};
-use tidegate_plan::bundle::{Desired, DesiredDeployment, ResolveError, Resolved, StoredVariant, Version};
+use tidegate_model::{ApiError, Diagnostic, Key};
+use tidegate_plan::bundle::{
+    BundleSnapshot, Desired, DesiredDeployment, ResolveError, Resolved, StoredVariant, Version,
+};
 use tidegate_plan::rollout;
 use tidegate_render::Settings;
 use tidegate_runtime::snapshot::targets::{self, Match, in_folder, template_context};
 use tidegate_runtime::snapshot::windows::WindowParser;
 
+use super::earlier::EarlierValues;
 use super::inputs::Copies;
 use super::variants::Variants;
 use crate::hub::Hub;
@@ -34,6 +38,7 @@ const RETRY: Duration = Duration::from_secs(15);
 pub struct Renders {
     settings: Settings,
     known: Mutex<BTreeMap<Key, Cached>>,
+    earlier: Mutex<BTreeMap<Key, EarlierValues>>,
 }
 
 #[derive(Default)]
@@ -52,11 +57,20 @@ struct Cached {
 
 impl Renders {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, known: Mutex::default() }
+        Self { settings, known: Mutex::default(), earlier: Mutex::default() }
     }
 
     pub fn forget(&self, bundle: &Key) {
         self.known.lock().remove(bundle);
+        self.earlier.lock().remove(bundle);
+    }
+
+    /// Adds what the plan needs of earlier revisions.
+    pub async fn complete(&self, hub: &Hub, snapshot: &mut BundleSnapshot) -> Result<(), ApiError> {
+        let mut earlier = self.earlier.lock().remove(&snapshot.key).unwrap_or_default();
+        earlier.complete(hub, snapshot).await?;
+        self.earlier.lock().insert(snapshot.key.clone(), earlier);
+        Ok(())
     }
 
     /// Also stores the Contents, so that each exists before a deployment refers to it.
@@ -88,11 +102,26 @@ impl Renders {
     }
 }
 
+/// The objects of the hub, other than the Bundle and the Clusters, that say what its clusters get.
+fn hub_inputs(hub: &Hub, bundle: &Bundle) -> Value {
+    let caches = &hub.caches;
+    let own = bundle.namespace().unwrap_or_default();
+    let namespaces = targets::reachable_namespaces(caches, bundle).0;
+    let groups = namespaces.iter().flat_map(|namespace| caches.groups.in_namespace(namespace));
+    let groups: Vec<Value> = groups.map(|group| json!([group.name_any(), group.labels(), group.spec])).collect();
+    let restrictions: Vec<Value> = caches.restrictions.in_namespace(&own).iter().map(|one| json!(one.spec)).collect();
+    let policies: Vec<Value> = caches.policies.in_namespace(&own).iter().map(|one| json!(one.spec)).collect();
+    json!([namespaces, groups, restrictions, policies])
+}
+
 impl Cached {
     async fn resolve(&mut self, hub: &Hub, bundle: &Bundle, settings: Settings) -> Result<Resolved, ResolveError> {
         syntax::short_name(&bundle.name_any()).map_err(|error| Diagnostic::new(format!("metadata.name: {error}")))?;
         let checked = Checked::new(&bundle.spec).map_err(|error| in_folder(bundle, &error))?;
+        let groups_before = hub_inputs(hub, bundle);
         let (matches, unresolved) = targets::matching(&hub.caches, bundle, &checked);
+        // If a group changed during the matching, either state may be the cause, so the inputs must count as new.
+        let groups_after = Some(hub_inputs(hub, bundle)).filter(|after| *after != groups_before);
         let choices = matches.iter().filter_map(|matched| matched.choice.clone().ok()).collect();
         self.variants.provide(hub, bundle, choices, settings, &self.rules).await?;
 
@@ -112,7 +141,11 @@ impl Cached {
         Ok(Resolved {
             targets,
             unresolved: unresolved.map(Into::into),
-            inputs: Some(rollout::inputs_hash(&bundle.spec, &self.copies.all())),
+            inputs: Some(rollout::inputs_hash(
+                &bundle.spec,
+                &self.copies.config_maps(),
+                &json!([groups_before, groups_after]),
+            )),
             strategy: checked.strategy,
             rules: self.rules.clone(),
             warnings: warnings.into_iter().map(|warning| in_folder(bundle, warning)).collect(),

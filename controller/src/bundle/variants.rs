@@ -7,6 +7,7 @@ use kube::ResourceExt;
 use tidegate_api::{Bundle, BundleSpec, Content};
 use tidegate_model::base::resources;
 use tidegate_model::features::{Feature, Features};
+use tidegate_model::stored::values::PackedValues;
 use tidegate_model::stored::{Payload, chunk_name};
 use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
@@ -90,7 +91,11 @@ fn render(
         rules.confine(&mut options)?;
         let payload = Payload { objects: rendered.objects, chart: rendered.chart, ..Payload::default() };
         let chunks = payload.to_contents(key)?;
+        // Without them, a deployment that has values cannot be told from one whose templates are lost.
+        let has_values = !templates.is_empty() || !options.downstream_resources.is_empty();
         let variant = StoredVariant {
+            choice: choice.clone(),
+            stored_templates: has_values.then(|| PackedValues::new(&templates, key)).transpose()?,
             content: chunks[0].name_any(),
             chunks: chunks.len(),
             is_empty: payload.objects.is_empty() && payload.chart.is_none(),

@@ -127,6 +127,7 @@ impl Fetch {
         // A submodule that could not be fetched may hold bundles, and its server may come back.
         let unfetched = tree.unfetched();
         scan.transient |= !unfetched.is_empty();
+        scan.ancestors = tree.ancestors();
         scan.search_errors.splice(..0, unfetched);
         Ok(Scanned { head: head.commit, commit: tree.id(), scan })
     }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use tidegate_api::{GitRepo, GitRepoSpec};
 use tidegate_fetch::git::Address;
 use tidegate_model::Key;
-use tidegate_model::base::{secrets, support};
+use tidegate_model::base::{limits, secrets, support};
 use tidegate_model::source::Scan;
 use tidegate_plan::bundle::Version;
 use tidegate_runtime::hub::publish::Published;
@@ -63,11 +63,19 @@ fn next_reading(last: Reading, repo: &GitRepo, outcome: &Outcome) -> Reading {
         Outcome::Published { commit, scan, published } => {
             set_fetched(&mut reading, commit);
             set_messages(&mut reading, &repo.spec, scan, published);
+            reading.ancestors = ancestors(&reading, commit, &scan.ancestors);
             reading.commit.clone_from(commit);
             reading.force_sync_generation = repo.spec.force_sync_generation;
         }
     }
     reading
+}
+
+/// Those that the clone knows, and those of the last commit if that is among them. A new clone knows only the parents.
+fn ancestors(last: &Reading, commit: &String, known: &[String]) -> Vec<String> {
+    let follows = *commit == last.commit || known.contains(&last.commit);
+    let earlier = last.ancestors.iter().filter(|earlier| follows && !known.contains(earlier));
+    known.iter().chain(earlier).take(limits::ANCESTORS).cloned().collect()
 }
 
 fn set_fetched(reading: &mut Reading, commit: &str) {

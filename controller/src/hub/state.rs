@@ -19,6 +19,7 @@ pub struct Reading {
     pub sync_error: Option<String>,
     pub warnings: Vec<String>,
     pub commit: String,
+    pub ancestors: Vec<String>,
     pub polling_commit: String,
     pub force_sync_generation: i64,
 }

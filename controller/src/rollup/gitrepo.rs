@@ -36,6 +36,7 @@ pub fn reading_in(repo: &GitRepo) -> Reading {
         sync_error: message(SYNCED),
         warnings: message(WARNING).into_iter().filter(|_| has_own_warning).collect(),
         commit: status.commit,
+        ancestors: status.ancestors,
         polling_commit: status.polling_commit,
         force_sync_generation: status.update_generation,
     }
@@ -66,9 +67,9 @@ impl Bundles {
             all.warnings.extend(bundle_report.warnings.iter().cloned());
             for (cluster, report) in &bundle_report.clusters {
                 all.tally.add(|| bundle.name_any(), report);
-                if !report.removing {
+                if !report.removing || report.removal_waits {
                     *all.clusters.entry(cluster.clone()).or_insert(true) &=
-                        report.state == State::Ready && !report.offline;
+                        report.state == State::Ready && !report.offline && !report.removing;
                 }
             }
         }
@@ -140,6 +141,7 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
             old.last_polling_triggered.clone()
         },
         commit: reading.commit.clone(),
+        ancestors: reading.ancestors.clone(),
         polling_commit: reading.polling_commit.clone(),
         observed_generation: version.generation,
         update_generation: reading.force_sync_generation,

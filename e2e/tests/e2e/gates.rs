@@ -7,13 +7,13 @@ use tidegate_e2e::eventually;
 
 use crate::world::*;
 
-fn canary(gate: &str, more: &str) -> String {
+pub fn canary(gate: &str, more: &str) -> String {
     format!(
         "rolloutStrategy: {{partitions: [{{name: canary, clusterName: a, gate: {{{gate}}}}}, {{name: rest, clusterName: b}}], {more}}}"
     )
 }
 
-fn outcomes(world: &World) -> Result<Vec<String>> {
+pub fn outcomes(world: &World) -> Result<Vec<String>> {
     let history: Value =
         serde_json::from_str(&world.lab.tidegate(&format!("history {0} -n {0} -o json", world.name))?)?;
     Ok(tidegate_model::base::object::items(&history, "/bundles/0/history")
@@ -251,6 +251,7 @@ fn a_dead_canary_does_not_pass_its_soak() -> Result<()> {
     world.until("bundles", "dead-canary", "OutOfSync", "waits out its soak")?;
     world.agents.remove("a");
     world.push_bundle(&canary("soak: 2s", ""), &[&config_map("v", "2")])?;
+    eventually(|| world.lab.tidegate("approve dead-canary --loosen -n dead-canary"))?;
     let bundle = world.until("bundles", "dead-canary", "OutOfSync", "to confirm")?;
     assert_eq!(condition(&bundle, "Reconciling")["reason"], "Soak");
     assert_eq!(world.value("b", "v")?, "1");

@@ -34,6 +34,7 @@ mod removal;
 mod restarts;
 mod rollout;
 mod shields;
+mod slips;
 mod targeting;
 mod tenants;
 mod upgrades;

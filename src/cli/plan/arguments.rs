@@ -7,8 +7,12 @@ use crate::cli::offline::Repository;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The revision to compare the working tree with, such as origin/main
-    #[arg(long, value_name = "REV")]
-    pub base: String,
+    #[arg(long, value_name = "REV", required_unless_present = "relabel")]
+    pub base: Option<String>,
+    /// Show what a label on a Cluster would change; KEY- takes one off. Can be repeated. With no --base, it is for the
+    /// hub's Bundles
+    #[arg(long, num_args = 2, value_names = ["CLUSTER", "KEY=VALUE"])]
+    pub relabel: Vec<String>,
     /// In place of a hub: `kubectl get -o yaml` of Clusters, and optionally groups, Schedules and GitRepos
     #[arg(long, value_name = "FILE")]
     pub clusters: Option<PathBuf>,
@@ -20,6 +24,12 @@ pub struct Arguments {
     pub output: Format,
     #[command(flatten)]
     pub repository: Repository,
+}
+
+impl Arguments {
+    pub fn base(&self) -> &str {
+        self.base.as_deref().unwrap_or("HEAD")
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

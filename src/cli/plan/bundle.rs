@@ -18,6 +18,7 @@ use tidegate_model::variant::{Checked, Variant};
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::member::deletion::Forecast;
 use tidegate_render::preview;
+use tidegate_runtime::Caches;
 use tidegate_runtime::snapshot::targets::{self, Match, template_context};
 use tidegate_runtime::snapshot::windows::WindowParser;
 
@@ -46,10 +47,10 @@ struct Deployed {
 }
 
 impl<'a> Side<'a> {
-    fn new(scope: &'a Scope, bundle: &'a Bundle) -> Result<Self, Diagnostic> {
+    fn new(scope: &'a Scope, caches: &Caches, bundle: &'a Bundle) -> Result<Self, Diagnostic> {
         let checked = Checked::new(&bundle.spec)?;
         let files = resources::decode(&bundle.spec.resources)?;
-        let (matches, invalid) = targets::matching(scope.caches, bundle, &checked);
+        let (matches, invalid) = targets::matching(caches, bundle, &checked);
         if let Some(error) = invalid {
             return Err(error);
         }
@@ -62,7 +63,7 @@ impl<'a> Side<'a> {
         let found = self.variants.entry(one.choice.clone()?).or_insert_with_key(|choice| {
             let mut variant =
                 tidegate_render::variant(&self.checked, &self.files, choice, self.scope.arguments.repository.settings)?;
-            self.scope.caches.rules(&self.scope.request.namespace).confine(&mut variant.options)?;
+            self.scope.caches.rules(self.scope.namespace).confine(&mut variant.options)?;
             let fixed = (!variant.templates.varies)
                 .then(|| variant.templates.deployment_values(&template_context(&one.cluster)))
                 .transpose()?;
@@ -125,7 +126,7 @@ struct Comparison<'a> {
     sides: Pair<Side<'a>>,
     removal_limit: usize,
     known: BTreeMap<Pair<Identity>, Result<Rc<Change>, Diagnostic>>,
-    /// The clusters that get a revision, and whether each had one before.
+    /// The clusters that change, and whether each had one before.
     updated: BTreeMap<Key, bool>,
     /// How many clusters get only options that change no object.
     reconfigured: usize,
@@ -140,8 +141,8 @@ pub fn compare(
 ) -> Result<(), Diagnostic> {
     let Some(bundle) = new.or(old) else { return Ok(()) };
     let name = bundle.name_any();
-    let after = new.map(|new| Side::new(scope, new)).transpose()?;
-    let before = old.and_then(|old| at_base(Side::new(scope, old), &name, plan));
+    let after = new.map(|new| Side::new(scope, scope.caches, new)).transpose()?;
+    let before = old.and_then(|old| at_base(Side::new(scope, scope.base_caches, old), &name, plan));
     let clusters: BTreeSet<Key> = before.iter().chain(&after).flat_map(|side| side.matches.keys().cloned()).collect();
     let mut comparison = Comparison {
         name: name.clone(),
@@ -162,23 +163,35 @@ pub fn compare(
                         format!("the removal of {name} waits where the GitRepo, the bundle or the cluster is paused");
                     plan.notes.insert(note);
                 }
-                changes.add(&scope.request.namespace, cluster, change)
+                changes.add(scope.namespace, cluster, change)
             }
             Err(error) => outcome = outcome.and(Err(error)),
         }
     }
     let Comparison { sides, updated, reconfigured, .. } = comparison;
-    if old.zip(new).is_some_and(|(old, new)| old.spec.rollout_strategy != new.spec.rollout_strategy) {
-        plan.notes.insert(format!("{name} gets another rolloutStrategy, which holds at once"));
-    }
     if reconfigured > 0 {
         plan.notes
             .insert(format!("{name} gets options that change no object, at once, on {reconfigured} of its clusters"));
     }
-    if let Some(side) = sides.new.filter(|_| !updated.is_empty()) {
-        let now = Timestamp::now();
-        let clusters = simulated_clusters(&side, &updated, now, plan);
-        changes.rollouts.push(waves::simulate(bundle, &side.checked.strategy, clusters, now));
+    let Some(side) = sides.new.as_ref().or(sides.old.as_ref()) else { return outcome };
+    let now = Timestamp::now();
+    let clusters = simulated_clusters(&sides, &updated, now, plan);
+    let rules = sides.old.as_ref().map(|old| old.checked.strategy.rules.clone()).unwrap_or_default();
+    let simulated = waves::simulate(bundle, &side.checked.strategy, rules, clusters, now);
+    if simulated.is_loosened {
+        let advice = format!(
+            "the old ones hold too, until a revision has passed them or you run `tidegate approve {name} --loosen`"
+        );
+        plan.notes.insert(format!("{name} gets weaker gates or health rules; {advice}"));
+    } else if old.zip(new).is_some_and(|(old, new)| old.spec.rollout_strategy != new.spec.rollout_strategy) {
+        plan.notes.insert(format!("{name} gets another rolloutStrategy, which holds at once"));
+    }
+    let is_relabel_alone = old.zip(new).is_some_and(|(old, new)| old.spec == new.spec);
+    if !updated.is_empty() && is_relabel_alone {
+        plan.notes
+            .insert("a change of labels starts no soak, and waits while an earlier gate is shut or failing".into());
+    } else if !updated.is_empty() && !changes.replaced.contains(&name) {
+        changes.rollouts.push(simulated);
     }
     outcome
 }
@@ -211,9 +224,7 @@ impl Comparison<'_> {
             self.known.insert(identity.clone(), change.map(Rc::new));
         }
         let change = self.known[&identity].clone()?;
-        if deployed.new.is_some() {
-            self.updated.insert(cluster.clone(), deployed.old.is_some());
-        }
+        self.updated.insert(cluster.clone(), deployed.old.is_some());
         Ok(Some(change))
     }
 
@@ -241,39 +252,49 @@ impl Comparison<'_> {
             // The bundle's own manifest of it comes later, and replaces this one.
             old.insert(0, json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
         }
-        let objects = difference::of(&old, &new.unwrap_or_default(), &forecast);
+        let after = new.unwrap_or_default();
+        let objects = difference::of(&old, &after, &forecast);
         let action = match (both.old, both.new) {
             (None, _) => "add",
             (_, None) => "remove",
             _ if objects.is_empty() => "redeploy",
             _ => "change",
         };
-        Ok(Change { bundle: name.clone(), action, objects, removal_limit: self.removal_limit })
+        Ok(Change { bundle: name.clone(), action, objects, after, removal_limit: self.removal_limit })
     }
 }
 
-/// The targeted clusters, sorted as the rollout takes them. `updated` has those that get a revision, and whether they
-/// had one before.
+/// The clusters, sorted as the rollout takes them: those that are targeted, and then those that the bundle leaves.
 fn simulated_clusters(
-    side: &Side,
+    sides: &Pair<Side>,
     updated: &BTreeMap<Key, bool>,
     now: Timestamp,
     plan: &mut Plan,
 ) -> Vec<SimulatedCluster> {
-    let mut parser = WindowParser::new(side.scope.caches, now);
+    let Some(main) = sides.new.as_ref().or(sides.old.as_ref()) else { return Vec::new() };
+    let mut parser = WindowParser::new(main.scope.caches, now);
     let mut stand_ins = BTreeMap::new();
-    let mut matches = Vec::from_iter(side.matches.values());
-    matches.sort_by_key(|one| (&one.cluster.metadata.name, &one.cluster.metadata.namespace));
-    let simulated = |one: &Match| {
-        let desired = stand_ins.entry(one.choice.clone().ok()?).or_insert_with_key(|choice| {
+    let is_leaving = |cluster: &Key| sides.new.as_ref().is_none_or(|side| !side.matches.contains_key(cluster));
+    let staying = sides.new.iter().flat_map(|side| side.matches.iter().map(move |(key, one)| (key, one, side)));
+    let old = sides.old.iter().flat_map(|side| side.matches.iter().map(move |(key, one)| (key, one, side)));
+    let mut matches: Vec<_> = staying.chain(old.filter(|(key, ..)| is_leaving(key))).collect();
+    matches.sort_by_key(|(key, ..)| (is_leaving(key), &key.name, &key.namespace));
+    let simulated = |(key, one, side): (&Key, &Match, &Side)| {
+        let desired = stand_ins.entry((is_leaving(key), one.choice.clone().ok()?)).or_insert_with_key(|(_, choice)| {
             targets::unrendered("", Options::default(), &side.checked.targeting.options(choice), Features::default())
         });
-        let target = one.target(side.bundle, &side.checked, Ok(desired.clone()), &mut parser);
+        let target = one.target(main.bundle, &main.checked, Ok(desired.clone()), &mut parser);
         plan.errors.extend(target.desired.as_ref().err().map(ToString::to_string));
+        let earlier = sides.old.iter().flat_map(|old| old.checked.partitions.iter().enumerate());
         Some(SimulatedCluster {
-            gets_revision: updated.contains_key(&target.cluster),
-            is_new: updated.get(&target.cluster) == Some(&false),
-            is_paused: side.scope.is_paused(side.bundle, &one.cluster),
+            earlier_partitions: earlier
+                .filter(|(_, criteria)| criteria.matches(&one.facts))
+                .map(|(at, _)| at)
+                .collect(),
+            gets_revision: updated.contains_key(key),
+            is_new: updated.get(key) == Some(&false),
+            is_leaving: is_leaving(key),
+            is_paused: main.scope.is_paused(main.bundle, &one.cluster),
             is_offline: one.cluster.status.as_ref().is_some_and(|status| status.agent.offline),
             target,
         })

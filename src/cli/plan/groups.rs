@@ -1,8 +1,9 @@
 //! Groups the clusters that get the same change, and recognises objects that move between bundles.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use serde_json::Value;
 use tidegate_model::Key;
 use tidegate_model::base::object::ObjectId;
 use tidegate_plan::member::deletion::Forecast;
@@ -17,6 +18,8 @@ pub struct Change {
     /// `add`, `change`, `redeploy` or `remove`.
     pub action: &'static str,
     pub objects: Vec<ObjectChange>,
+    /// All the objects that the cluster is to have.
+    pub after: Vec<Value>,
     pub removal_limit: usize,
 }
 
@@ -26,11 +29,20 @@ pub struct Changes {
     /// With the namespace of each Bundle.
     by_cluster: BTreeMap<Key, Vec<(String, Rc<Change>)>>,
     pub rollouts: Vec<waves::Simulated>,
+    /// The bundles that others replace, and that have no rollout of their own.
+    pub replaced: BTreeSet<String>,
 }
 
 impl Changes {
     pub fn add(&mut self, namespace: &str, cluster: &Key, change: Rc<Change>) {
         self.by_cluster.entry(cluster.clone()).or_default().push((namespace.into(), change));
+    }
+
+    pub fn of(&self, bundle: &Key, cluster: &Key) -> Option<&Rc<Change>> {
+        let mut changes = self.by_cluster.get(cluster)?.iter();
+        changes
+            .find(|(namespace, change)| *namespace == bundle.namespace && change.bundle == bundle.name)
+            .map(|(_, it)| it)
     }
 
     /// Fills in the plan's groups and rollouts. `shown` gives the name to print for a cluster.

@@ -150,7 +150,7 @@ fn pick<'a>(
         |repo: &GitRepo| if repo.spec.branch.is_empty() { default.clone() } else { repo.spec.branch.clone() };
     let follows_base = |repo: &&GitRepo| {
         let branch = branch_of(repo);
-        !branch.is_empty() && (arguments.base == branch || arguments.base.ends_with(&format!("/{branch}")))
+        !branch.is_empty() && (arguments.base() == branch || arguments.base().ends_with(&format!("/{branch}")))
     };
     if ours.iter().any(follows_base) {
         ours.retain(|repo| follows_base(repo) || branch_of(repo).is_empty());

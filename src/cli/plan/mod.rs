@@ -2,6 +2,7 @@
 //!
 //! `inputs` finds the fleet and the GitRepos. For each GitRepo, `scans` pairs the Bundles of the two revisions, and
 //! `bundle` compares each pair cluster by cluster. `groups` merges equal changes, and `print` shows the `result`.
+//! `waiting` adds what has yet to reach each cluster, and `relabel` compares two sets of labels.
 
 mod arguments;
 mod bundle;
@@ -10,25 +11,30 @@ mod groups;
 mod immutable;
 mod inputs;
 mod print;
+mod relabel;
 mod result;
 mod scans;
 mod scope;
+mod waiting;
 mod waves;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 pub use arguments::Arguments;
 use arguments::Format;
 use kube::ResourceExt;
+pub use print::waiting_text;
 use result::Plan;
 use scope::Scope;
 use tidegate_fetch::charts::Fetcher;
 use tidegate_fetch::git::{Checkout, Revision};
-use tidegate_model::Diagnostic;
+use tidegate_model::{Diagnostic, Key};
 use tidegate_render::scan::{self, Tree};
+use tidegate_runtime::Caches;
 use tidegate_view::load;
+pub use waiting::{Waiting, of_hub as waiting_changes};
 
 use crate::cli::workdir::Workdir;
 use crate::cli::{CHANGES, Hub, output};
@@ -37,37 +43,29 @@ use crate::cli::{CHANGES, Hub, output};
 const LOOK_BACK: usize = 20;
 
 pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
-    let workdir = Workdir::new(std::slice::from_ref(&arguments.repository.path))?;
-    let base = Revision::open(&workdir.tree.0, &arguments.base)?;
-    let checkout = Checkout::open(&workdir.tree)?;
-    let caches = match &arguments.clusters {
-        Some(file) => inputs::read(file, &hub.namespace)?,
-        None => load::snapshot(&hub.connection.client().await?, &hub.namespace, None).await?,
+    let checkout = match (&arguments.base, &arguments.clusters) {
+        (None, None) => None,
+        _ => Some(Workdir::new(std::slice::from_ref(&arguments.repository.path))?),
     };
+    let base = checkout.as_ref().map(|workdir| Revision::open(&workdir.tree.0, arguments.base())).transpose()?;
+    let client = if arguments.clusters.is_none() { Some(hub.connection.client().await?) } else { None };
+    let read_fleet = async || match (&client, &arguments.clusters) {
+        (Some(client), _) => Ok(load::snapshot(client, &hub.namespace, None).await?),
+        (None, file) => inputs::read(file.as_deref().context("there is neither a hub nor --clusters")?, &hub.namespace),
+    };
+    let caches = read_fleet().await?;
+    let unlabelled = if arguments.relabel.is_empty() { None } else { Some(read_fleet().await?) };
+    relabel::apply(arguments, hub, &caches)?;
+    let fleets = [unlabelled.as_ref().unwrap_or(&caches), &caches];
     let mut plan = Plan::default();
     let mut changes = groups::Changes::default();
-    let fetcher = Fetcher::default();
-    for (request, within) in inputs::requests(arguments, hub, &caches, &workdir, &checkout, &mut plan)? {
-        let scan = |tree: &dyn Tree| {
-            anyhow::Ok(scan::scan(tree, &fetcher.reader(arguments.repository.charts.access()?), &request))
-        };
-        let is_there = |tree: &dyn Tree| tree.entry(&within).is_ok_and(|entry| entry.is_some());
-        ensure!(
-            is_there(&base) || is_there(&checkout),
-            "{within} is neither in the working tree nor in {}",
-            arguments.base
-        );
-        let mut before = scan(&base)?;
-        let after = scan(&checkout)?;
-        let earlier = (1..=LOOK_BACK)
-            .map_while(|back| Revision::open(&workdir.tree.0, &format!("{}~{back}", arguments.base)).ok());
-        scans::add_last_readable(&mut before, earlier.map_while(|revision| scan(&revision).ok()), &mut plan);
-        plan.errors.extend(after.errors().map(ToString::to_string));
-        let is_known =
-            |new: &Diagnostic| before.warnings.iter().any(|old| (&old.file, &old.message) == (&new.file, &new.message));
-        plan.notes.extend(after.warnings.iter().filter(|new| !is_known(new)).map(|new| format!("warning: {new}")));
-        let scope = Scope { arguments, caches: &caches, request: &request, within: &within };
-        scans::compare(&scope, before, after, &mut plan, &mut changes);
+    if let Some((workdir, base)) = checkout.as_ref().zip(base) {
+        let bundles = compare_checkout(arguments, hub, fleets, workdir, base, &mut plan, &mut changes)?;
+        if let Some(client) = &client {
+            plan.from_running = waiting::changes(client, hub, &caches, &bundles, &changes, &|_| true).await;
+        }
+    } else if let Some(client) = &client {
+        relabel::compare(client, arguments, fleets, &mut plan, &mut changes).await;
     }
     let has_several_namespaces =
         caches.clusters.all().iter().map(|cluster| cluster.namespace()).collect::<BTreeSet<_>>().len() > 1;
@@ -87,4 +85,50 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     plan.errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
     ensure!(plan.errors.is_empty(), "the hub would meet the same errors, and leave what they concern as it is");
     Ok(if plan.groups.is_empty() && !plan.is_incomplete { ExitCode::SUCCESS } else { CHANGES.into() })
+}
+
+/// Compares the working tree with the base, for each GitRepo. Returns the Bundles of the base.
+fn compare_checkout(
+    arguments: &Arguments,
+    hub: &Hub,
+    [base_caches, caches]: [&Caches; 2],
+    workdir: &Workdir,
+    base: Revision,
+    plan: &mut Plan,
+    changes: &mut groups::Changes,
+) -> anyhow::Result<Vec<Key>> {
+    let checkout = Checkout::open(&workdir.tree)?;
+    let mut bundles = Vec::new();
+    let fetcher = Fetcher::default();
+    for (request, within) in inputs::requests(arguments, hub, caches, workdir, &checkout, plan)? {
+        let scan = |tree: &dyn Tree| {
+            anyhow::Ok(scan::scan(tree, &fetcher.reader(arguments.repository.charts.access()?), &request))
+        };
+        let is_there = |tree: &dyn Tree| tree.entry(&within).is_ok_and(|entry| entry.is_some());
+        ensure!(
+            is_there(&base) || is_there(&checkout),
+            "{within} is neither in the working tree nor in {}",
+            arguments.base()
+        );
+        let mut before = scan(&base)?;
+        let after = scan(&checkout)?;
+        let earlier = (1..=LOOK_BACK)
+            .map_while(|back| Revision::open(&workdir.tree.0, &format!("{}~{back}", arguments.base())).ok());
+        scans::add_last_readable(&mut before, earlier.map_while(|revision| scan(&revision).ok()), plan);
+        plan.errors.extend(after.errors().map(ToString::to_string));
+        let is_known =
+            |new: &Diagnostic| before.warnings.iter().any(|old| (&old.file, &old.message) == (&new.file, &new.message));
+        plan.notes.extend(after.warnings.iter().filter(|new| !is_known(new)).map(|new| format!("warning: {new}")));
+        let scope = Scope {
+            arguments,
+            caches,
+            base_caches,
+            namespace: &request.namespace,
+            is_source_paused: request.spec.paused,
+            within: &within,
+        };
+        bundles.extend(before.bundles.iter().map(|bundle| Key::new(&request.namespace, &bundle.name_any())));
+        scans::compare(&scope, before, after, plan, changes);
+    }
+    Ok(bundles)
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use clap::builder::styling::Style;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 use tidegate_view::text::plain;
 
 use super::difference::{Field, ObjectChange};
 use super::result::{Group, Plan};
+use super::waiting::Waiting;
 use crate::cli::output::some_of;
 use crate::cli::style::{self, ALARM, BAD, BUSY, GOOD, PLAIN, STRONG};
 
@@ -52,6 +54,35 @@ fn heading(Group { bundle, action, clusters, .. }: &Group) -> String {
         _ => "changes on",
     };
     format!("{bundle} {verb} {}: {}", count(clusters.len(), "cluster"), some_of(clusters))
+}
+
+fn waiting_heading(Waiting { bundle, clusters, commit, note, .. }: &Waiting) -> String {
+    let runs = if commit.is_empty() { "an earlier revision".into() } else { format!("the commit {commit:.12}") };
+    let rest = if note.is_empty() {
+        "so the whole change there is:".into()
+    } else {
+        format!("and the change is not known: {note}")
+    };
+    format!("{bundle} still runs {runs} on {}, {rest}", some_of(clusters))
+}
+
+pub fn waiting_text(waiting: &Waiting) -> String {
+    part(&waiting_heading(waiting), STRONG, waiting.objects.iter().flat_map(lines).map(coloured).collect())
+}
+
+fn part(title: &str, colour: Style, lines: Vec<String>) -> String {
+    let body: String = lines.iter().map(|line| format!("  {line}\n")).collect();
+    format!("{}\n{body}", style::paint(colour, &plain(title)))
+}
+
+fn coloured(line: String) -> String {
+    let colour = match line.chars().next() {
+        Some('+') => GOOD,
+        Some('-') => BAD,
+        Some('~') => BUSY,
+        _ => PLAIN,
+    };
+    style::paint(colour, &line)
 }
 
 /// Each line starts with `+`, `-`, `~` or a space.
@@ -103,27 +134,12 @@ fn lists(plan: &Plan) -> Vec<(String, Vec<String>)> {
 }
 
 pub fn text(plan: &Plan) -> String {
-    let part = |title: &str, colour, lines: Vec<String>| {
-        format!(
-            "{}\n{}",
-            style::paint(colour, &plain(title)),
-            lines.iter().map(|line| format!("  {line}\n")).collect::<String>()
-        )
-    };
-    let coloured = |line: String| {
-        let colour = match line.chars().next() {
-            Some('+') => GOOD,
-            Some('-') => BAD,
-            Some('~') => BUSY,
-            _ => PLAIN,
-        };
-        style::paint(colour, &line)
-    };
     let mut parts: Vec<String> = plan
         .groups
         .iter()
         .map(|group| part(&heading(group), STRONG, group.objects.iter().flat_map(lines).map(coloured).collect()))
         .collect();
+    parts.extend(plan.from_running.iter().map(waiting_text));
     parts.extend(
         lists(plan)
             .into_iter()
@@ -168,6 +184,11 @@ pub fn markdown(plan: &Plan) -> String {
             group.action,
             fenced("diff", &body)
         ));
+    }
+    for waiting in &plan.from_running {
+        let heading = std::iter::once(format!("# {}", waiting_heading(waiting)));
+        let body: Vec<String> = heading.chain(waiting.objects.iter().flat_map(lines)).collect();
+        parts.push(format!("**Still on its way**\n\n{}", fenced("diff", &body)));
     }
     parts.extend(lists(plan).iter().map(|(title, lines)| format!("**{title}**\n\n{}", fenced("text", lines))));
     let all = parts.len();

@@ -5,11 +5,15 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::difference::ObjectChange;
+use super::waiting::Waiting;
 use super::waves::Rollout;
 
 #[derive(Default, Serialize)]
 pub struct Plan {
     pub groups: Vec<Group>,
+    /// With a hub: the whole change for the clusters that do not run the newest revision.
+    #[serde(rename = "fromRunning")]
+    pub from_running: Vec<Waiting>,
     pub rollouts: Vec<Rollout>,
     /// What will wait for a person, or changes without a rollout.
     pub notes: BTreeSet<String>,

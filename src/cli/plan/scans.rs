@@ -5,7 +5,7 @@ use std::path::Path;
 
 use kube::ResourceExt;
 use tidegate_api::Bundle;
-use tidegate_model::source::{Scan, folder_of, renames};
+use tidegate_model::source::{Scan, folder_of, renames, replacements};
 
 use super::bundle;
 use super::groups::Changes;
@@ -38,6 +38,13 @@ pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan
     let removed = removed(unpaired.into_values(), &after, plan);
     for pair in &pairs {
         let [None, Some(added)] = pair else { continue };
+        for old in replacements::replaced_by(added, &removed) {
+            changes.replaced.insert(old.name_any());
+            let [new, old] = [added, old].map(ResourceExt::name_any);
+            plan.notes.insert(format!(
+                "{new} replaces {old}, and must pass its gates; {old} leaves each cluster when {new} has reached it"
+            ));
+        }
         for old in renames::predecessors(added, &after.bundles, &removed) {
             plan.notes.insert(format!(
                 "{} would replace the Helm release of {}, so both wait for `tidegate approve`; set helm.releaseName to keep it",
@@ -48,7 +55,8 @@ pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan
     }
     pairs.extend(removed.iter().map(|old| [Some(*old), None]));
     for [old, new] in pairs {
-        if old.zip(new).is_some_and(|(old, new)| old.spec == new.spec && old.labels() == new.labels()) {
+        let is_same = old.zip(new).is_some_and(|(old, new)| old.spec == new.spec && old.labels() == new.labels());
+        if is_same && scope.arguments.relabel.is_empty() {
             continue;
         }
         let is_within = |bundle: &Bundle| Path::new(folder_of(bundle)).starts_with(scope.within);

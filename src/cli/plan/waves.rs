@@ -7,7 +7,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
-use tidegate_api::{Bundle, Requests, RolloutStatus};
+use tidegate_api::{Bundle, GateRules, Requests, RolloutStatus};
 use tidegate_model::Key;
 use tidegate_model::status::Running;
 use tidegate_model::status::conditions::time;
@@ -18,12 +18,16 @@ use tidegate_runtime::snapshot::windows::openings;
 
 const MAX_STEPS: usize = 200;
 
-/// A targeted cluster, before the rollout.
+/// A cluster, before the rollout.
 pub struct SimulatedCluster {
     pub target: Target,
     pub gets_revision: bool,
     /// The revision is the first that it gets.
     pub is_new: bool,
+    /// The revision removes the bundle from it.
+    pub is_leaving: bool,
+    /// Its partitions at the base.
+    pub earlier_partitions: Vec<usize>,
     pub is_paused: bool,
     pub is_offline: bool,
 }
@@ -34,6 +38,8 @@ pub type Simulated = Rollout<Key>;
 pub struct Rollout<Name = String> {
     pub bundle: String,
     pub steps: Vec<Step<Name>>,
+    #[serde(skip)]
+    pub is_loosened: bool,
 }
 
 #[derive(Serialize)]
@@ -51,18 +57,27 @@ impl Simulated {
             text,
             clusters: clusters.iter().map(shown).collect(),
         };
-        Rollout { bundle: self.bundle, steps: self.steps.into_iter().map(name).collect() }
+        Rollout {
+            bundle: self.bundle,
+            steps: self.steps.into_iter().map(name).collect(),
+            is_loosened: self.is_loosened,
+        }
     }
 }
 
+/// `rules` are those of the base.
 pub fn simulate(
     bundle: &Bundle,
     strategy: &Strategy,
+    rules: GateRules,
     clusters: Vec<SimulatedCluster>,
     mut now: Timestamp,
 ) -> Simulated {
     let target = |cluster: &SimulatedCluster| RolloutTarget {
+        name: cluster.target.cluster.to_string(),
         partitions: cluster.target.partitions.clone(),
+        earlier_partitions: cluster.earlier_partitions.clone(),
+        is_leaving: cluster.is_leaving,
         running: if cluster.is_new { Running::Nothing } else { Running::Available },
         behind: cluster.gets_revision,
         paused: cluster.is_paused,
@@ -84,8 +99,10 @@ pub fn simulate(
         let needed = if needed.name.is_empty() { "the bundles that dependsOn selects" } else { &needed.name };
         step("dependency", format!("each cluster first waits for {needed}"), Vec::new());
     }
-    let mut status = RolloutStatus::default();
+    let mut status = RolloutStatus { rules, ..RolloutStatus::default() };
     let mut requests = Requests::default();
+    rollout::review(&mut status, &targets, strategy, &[], &requests);
+    let is_loosened = !status.loosened.is_empty();
     for round in 1..=MAX_STEPS {
         let openings = openings(clusters.iter().map(|cluster| cluster.target.windows.as_ref()), now);
         targets.iter_mut().zip(&openings).for_each(|(target, opening)| target.window = opening.phase);
@@ -95,6 +112,15 @@ pub fn simulate(
         let all = |is_so: &dyn Fn(usize) -> bool| (0..targets.len()).filter(|index| is_so(*index)).collect::<Vec<_>>();
         let mut has_moved = false;
         let mut done = BTreeSet::new();
+        for first in plan.first_clusters.iter().filter(|first| plan.steps[first.target] == rollout::Step::Promote) {
+            let text = format!(
+                "one cluster goes alone, and must pass the gate of {}, which this change does not touch",
+                first.partition
+            );
+            step("wave", text, vec![first.target]);
+            done.insert(first.target);
+            has_moved = true;
+        }
         for partition in &plan.partitions {
             // Those that wait only for the budget follow in the same way.
             let mut wave: Vec<usize> = partition
@@ -153,9 +179,10 @@ pub fn simulate(
         }
         for index in done {
             targets[index].behind = false;
+            targets[index].promoted = true;
             targets[index].running = Running::Available;
         }
         status = plan.status;
     }
-    Rollout { bundle: bundle.name_any(), steps }
+    Rollout { bundle: bundle.name_any(), steps, is_loosened }
 }

@@ -5,18 +5,35 @@
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, Requests, RolloutStatus, labels};
+use tidegate_api::{Bundle, HistoryEntry, MissingApproval, Requests, RolloutStatus, labels};
+
+const FURTHER_BACK: &str =
+    "to go further, revert in git, or set the GitRepo's spec.revision to a commit of `tidegate history`";
 
 /// What the user asks of a Bundle's current revision.
 pub enum Action {
     /// Give the next approval that the rollout needs.
     Approve,
     /// Let these clusters past gates and windows, or all if there are none. Each is `namespace/name`.
-    Bypass { clusters: Vec<String> },
-    /// Only a Bundle whose revision came with this commit is rolled back.
-    Rollback { commit: String },
+    Bypass {
+        clusters: Vec<String>,
+    },
+    /// Let weaker gates replace those in force.
+    Loosen,
+    Rollback(Change),
     /// Only a Bundle whose revision came with this commit is tried again.
-    Retry { commit: String },
+    Retry {
+        commit: String,
+    },
+}
+
+/// What is to be rolled back.
+#[derive(Debug, PartialEq)]
+pub enum Change {
+    /// The current revision of each Bundle that this commit changed.
+    Commit(String),
+    /// These revisions, which came from Clusters.
+    OfClusters(Vec<String>),
 }
 
 /// Why nothing is written to a Bundle.
@@ -34,6 +51,10 @@ pub enum Refusal {
     Halted,
     #[error("no gate and no removal waits for approval")]
     NothingWaits,
+    #[error("no gate and no health rule has been weakened")]
+    NotLoosened,
+    #[error("it is rolled back already, and a rollback goes one step back; {FURTHER_BACK}")]
+    AlreadyRolledBack,
     #[error("there is no earlier revision to return to")]
     FirstRevision,
     #[error("the latest change did not touch it")]
@@ -67,43 +88,27 @@ pub fn request(action: &Action, first: &Bundle, current: &Bundle) -> Result<Deci
     // A retry starts a new attempt, for which approvals must be given again.
     let was_retried = requests.retries != earlier.retries;
     let result = match action {
-        Action::Approve | Action::Bypass { .. } if rollout.rolled_back => return Err(Refusal::RolledBack),
         Action::Approve | Action::Bypass { .. } if was_retried => return Err(Refusal::ConflictingRequest),
-        Action::Approve if !rollout.halted.is_empty() => return Err(Refusal::Halted),
-        Action::Approve => {
-            // If another approval has opened this gate since, the next one must stay closed.
-            let (list, partition, place) = match next_approval(first).ok_or(Refusal::NothingWaits)? {
-                Approval::Start(partition) => (&mut requests.may_start, partition, "for the partition"),
-                Approval::Gate(partition) => (&mut requests.approved, partition, "at the gate of"),
-            };
-            list.retain(|name| *name != partition);
-            list.push(partition.clone());
-            let scope = if rollout.complete { ", for the clusters that get it from now on" } else { "" };
-            format!("is approved {place} {partition}{scope}")
+        Action::Approve => approve(&rollout_of(first), &rollout, &mut requests)?,
+        Action::Loosen if rollout_of(first).loosened.is_empty() => return Err(Refusal::NotLoosened),
+        Action::Loosen => {
+            requests.loosened = rollout_of(first).loosened;
+            "goes by the present gates and health rules alone".into()
         }
+        Action::Bypass { .. } if rollout.rolled_back => return Err(Refusal::RolledBack),
         Action::Bypass { .. } if requests.rollback && !earlier.rollback => return Err(Refusal::ConflictingRequest),
         Action::Bypass { clusters } if clusters.is_empty() && rollout.complete => return Err(Refusal::Complete),
-        Action::Bypass { clusters } => {
-            if clusters.is_empty() {
-                // A rollback that found no cluster to take back has only halted the rollout, and this overrides it.
-                requests.rollback = false;
-                requests.now.push("*".into());
-            }
-            requests.now.extend_from_slice(clusters);
-            "goes past gates and windows".into()
-        }
-        Action::Rollback { .. } if rollout.history.len() < 2 => return Err(Refusal::FirstRevision),
-        Action::Rollback { commit } if commit_of(&rollout) != commit => return Err(Refusal::OlderCommit),
-        Action::Rollback { .. } if rollout.rolled_back => "is rolled back already".into(),
-        Action::Rollback { .. } if rollout.irreversible => return Err(Refusal::Irreversible),
-        Action::Rollback { .. } => {
-            requests.rollback = true;
-            "will be rolled back".into()
-        }
-        Action::Retry { .. } if rollout.halted.is_empty() => return Err(Refusal::NotHalted),
-        Action::Retry { commit } if commit_of(&rollout) != commit => return Err(Refusal::OlderCommit),
-        // A retry clears all requests, and must clear none that its user has not seen.
+        Action::Bypass { clusters } => bypass(clusters, &rollout, &mut requests),
+        Action::Rollback(change) => roll_back(change, current, &earlier, &mut requests)?,
+        Action::Retry { .. } if rollout.halted.is_empty() && rollout.refused == 0 => return Err(Refusal::NotHalted),
+        // A retry clears requests, and must clear none that its user has not seen.
         Action::Retry { .. } if requests != earlier => return Err(Refusal::ConflictingRequest),
+        Action::Retry { .. } if rollout.halted.is_empty() => {
+            requests.retries = rollout.retries.saturating_add(1);
+            requests.rolled_back_changes.clear();
+            "may go to the clusters that were rolled back from it".into()
+        }
+        Action::Retry { commit } if commit_of(&rollout) != commit => return Err(Refusal::OlderCommit),
         Action::Retry { .. } => {
             let retries = rollout.retries.saturating_add(1);
             requests = Requests { revision: rollout.revision, retries, ..Requests::default() };
@@ -111,6 +116,85 @@ pub fn request(action: &Action, first: &Bundle, current: &Bundle) -> Result<Deci
         }
     };
     Ok(Decision { requests, result })
+}
+
+/// `seen` is the rollout as the user saw it. If another approval has opened a gate since, the next must stay closed.
+fn approve(seen: &RolloutStatus, rollout: &RolloutStatus, requests: &mut Requests) -> Result<String, Refusal> {
+    let changes: Vec<&HistoryEntry> = seen.history.iter().filter(|entry| entry.awaits_approval).collect();
+    let is_over = rollout.complete || !rollout.halted.is_empty();
+    let next = seen.missing_approvals.first();
+    if !changes.is_empty() && (is_over || next.is_none()) {
+        changes.iter().for_each(|entry| add(&mut requests.approved_changes, &entry.revision, rollout));
+        let clusters: Vec<&str> = changes.iter().flat_map(|entry| &entry.clusters).map(String::as_str).collect();
+        return Ok(format!("may take the changes that came from {}", clusters.join(", ")));
+    }
+    if rollout.rolled_back {
+        return Err(Refusal::RolledBack);
+    } else if !rollout.halted.is_empty() {
+        return Err(Refusal::Halted);
+    }
+    let MissingApproval { name, to_start } = next.ok_or(Refusal::NothingWaits)?;
+    let list = if *to_start { &mut requests.may_start } else { &mut requests.approved };
+    list.retain(|other| other != name);
+    list.push(name.clone());
+    let place = if *to_start { "for the partition" } else { "at the gate of" };
+    let scope = if rollout.complete { ", for the clusters that get it from now on" } else { "" };
+    Ok(format!("is approved {place} {name}{scope}"))
+}
+
+fn bypass(clusters: &[String], rollout: &RolloutStatus, requests: &mut Requests) -> String {
+    if clusters.is_empty() {
+        // A rollback that found no cluster to take back has only halted the rollout, and this overrides it.
+        requests.rollback = false;
+        requests.now.push("*".into());
+    }
+    requests.now.extend_from_slice(clusters);
+    for entry in rollout.history.iter().filter(|entry| !entry.clusters.is_empty() && entry.outcome == "Progressing") {
+        requests.now.extend(clusters.iter().map(|cluster| format!("{cluster}@{}", entry.revision)));
+    }
+    "goes past gates and windows".into()
+}
+
+fn roll_back(change: &Change, bundle: &Bundle, earlier: &Requests, requests: &mut Requests) -> Result<String, Refusal> {
+    let rollout = rollout_of(bundle);
+    let commit = match change {
+        Change::Commit(commit) => commit,
+        Change::OfClusters(revisions) => {
+            let entry =
+                rollout.history.iter().find(|it| revisions.contains(&it.revision)).ok_or(Refusal::OlderCommit)?;
+            if earlier.rolled_back_changes.contains(&entry.revision) {
+                return Err(Refusal::AlreadyRolledBack);
+            }
+            add(&mut requests.rolled_back_changes, &entry.revision, &rollout);
+            let clusters = entry.clusters.join(", ");
+            let own = &rollout.revision;
+            return Ok(format!(
+                "stays, and the change that came from {clusters} will be rolled back; for {own} itself, pass --revision"
+            ));
+        }
+    };
+    let has_earlier = rollout.history.iter().filter(|entry| entry.clusters.is_empty()).count() > 1;
+    if !has_earlier && !bundle.annotations().contains_key(labels::REPLACES) {
+        return Err(Refusal::FirstRevision);
+    } else if commit_of(&rollout) != commit {
+        return Err(Refusal::OlderCommit);
+    } else if rollout.rolled_back && earlier.rollback {
+        return Err(Refusal::AlreadyRolledBack);
+    } else if rollout.irreversible && !rollout.rolled_back {
+        return Err(Refusal::Irreversible);
+    }
+    requests.rollback = true;
+    Ok(if rollout.rolled_back {
+        format!("is rolled back already; {FURTHER_BACK}")
+    } else {
+        "will be rolled back".into()
+    })
+}
+
+/// Adds a revision to a list, and drops those that the history no longer has.
+fn add(list: &mut Vec<String>, revision: &String, rollout: &RolloutStatus) {
+    list.retain(|other| other != revision && rollout.history.iter().any(|entry| entry.revision == *other));
+    list.push(revision.clone());
 }
 
 /// The new value of `tidegate.io/removals-approved`, which approves the removals that were held up to that time.
@@ -145,7 +229,7 @@ pub fn rollout_of(bundle: &Bundle) -> RolloutStatus {
 
 /// The commit that brought the current revision.
 pub fn commit_of(rollout: &RolloutStatus) -> &str {
-    rollout.history.first().map_or("", |entry| &entry.commit)
+    rollout.current().map_or("", |entry| &entry.commit)
 }
 
 /// What has been asked of the current revision. Requests for another revision do not count.
@@ -157,30 +241,10 @@ fn requests_of(bundle: &Bundle) -> Requests {
     }
 }
 
-/// Each has the name of a partition.
-enum Approval {
-    /// For `requireApproval`.
-    Start(String),
-    /// For `gate.approval`.
-    Gate(String),
-}
-
-/// The first approval that the revision lacks, in the order of the partitions.
-fn next_approval(bundle: &Bundle) -> Option<Approval> {
-    let rollout = rollout_of(bundle);
-    bundle.spec.rollout_strategy.partitions.iter().enumerate().find_map(|(index, partition)| {
-        let name = partition.name(index);
-        if rollout.unapproved.contains(&name) {
-            return Some(Approval::Start(name));
-        }
-        let has_passed = rollout.gates.iter().any(|gate| gate.name == name && gate.passed);
-        (partition.gate.as_ref()?.approval && !has_passed).then_some(Approval::Gate(name))
-    })
-}
-
-/// Whether a rollout is under way, and has a gate ahead that needs approval.
+/// Whether the rollout has an approval ahead that a plain `approve` is more likely to mean than a held removal.
 pub fn waits_at_gate(bundle: &Bundle) -> bool {
     let rollout = rollout_of(bundle);
-    let has_targets = bundle.status.as_ref().is_some_and(|status| status.summary.desired_ready > 0);
-    has_targets && !rollout.complete && rollout.halted.is_empty() && next_approval(bundle).is_some()
+    let has_others = bundle.status.iter().any(|it| it.summary.desired_ready > 0 || it.held_removals.count == 0);
+    let is_under_way = !rollout.complete && rollout.halted.is_empty() && !rollout.missing_approvals.is_empty();
+    has_others && (is_under_way || rollout.history.iter().any(|entry| entry.awaits_approval))
 }

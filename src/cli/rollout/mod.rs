@@ -4,6 +4,7 @@
 
 mod annotate;
 mod decide;
+mod latest;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -11,19 +12,19 @@ mod volumes;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, ensure};
-use decide::{Action, Refusal, rollout_of};
-use k8s_openapi::jiff::Timestamp;
+use anyhow::{Context, bail, ensure};
+use decide::{Action, Change, Refusal, rollout_of};
 use kube::{Api, Client, ResourceExt};
 pub use select::Selection;
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, Cluster};
+use tidegate_api::{Bundle, Cluster, GitRepo};
 use tidegate_model::Key;
+use tidegate_model::relations::repo_of;
 use tidegate_model::source::renames;
 use tidegate_view::text::plain;
 
 use crate::cli::output::ReportFormat;
-use crate::cli::{Hub, output};
+use crate::cli::{Hub, output, plan};
 
 #[derive(clap::Args)]
 pub struct Approve {
@@ -41,6 +42,9 @@ pub struct Approve {
     /// List the claims and volumes that were kept, and delete them with all that they hold
     #[arg(long, conflicts_with_all = ["now", "removal"])]
     volumes: bool,
+    /// Let weaker gates and health rules replace the old ones, although no revision has passed those
+    #[arg(long, conflicts_with_all = ["now", "removal", "volumes"])]
+    loosen: bool,
 }
 
 pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
@@ -49,6 +53,9 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     if arguments.volumes {
         let (text, items) = volumes::approve(&client, &hub.namespace, &bundles).await?;
         return print(arguments.selection.output, &text, &items);
+    }
+    if arguments.loosen {
+        return request(&client, &bundles, &Action::Loosen, arguments.selection.output, None).await;
     }
     let removals = with_held_removals(&client, &hub.namespace, &bundles).await?;
     // Someone who means a gate must not approve a removal by accident.
@@ -67,24 +74,43 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
         ensure!(found.is_some(), "{namespace} has no Cluster {name}; {hint}");
         clusters.push(format!("{namespace}/{name}"));
     }
-    let action = if arguments.now { Action::Bypass { clusters } } else { Action::Approve };
-    request(&client, &bundles, &action, arguments.selection.output).await
+    if !arguments.now {
+        return request(&client, &bundles, &Action::Approve, arguments.selection.output, None).await;
+    }
+    // It is read first, since the clusters change as soon as the request is made.
+    let shipped = plan::waiting_changes(&client, hub, &bundles, &clusters).await;
+    request(&client, &bundles, &Action::Bypass { clusters }, arguments.selection.output, Some(shipped)).await
 }
 
 pub async fn rollback(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let bundles = selection.bundles(&client, &hub.namespace).await?;
-    request(&client, &bundles, &Action::Rollback { commit: latest_commit(&bundles) }, selection.output).await
+    let change = selection.named_change(&bundles).unwrap_or_else(|| latest::change(&bundles));
+    if selection.revision.is_none() && matches!(change, Change::Commit(_)) {
+        let repo = match bundles.first().and_then(repo_of) {
+            // Whoever may not read the GitRepo can still roll back.
+            Some(key) => {
+                Api::<GitRepo>::namespaced(client.clone(), &key.namespace).get_opt(&key.name).await.ok().flatten()
+            }
+            None => None,
+        };
+        if let Some(broken) = latest::undeployed_commit(&bundles, repo.as_ref()) {
+            bail!(
+                "{broken} has an error and reached no cluster; push a fix, or name an earlier revision with --revision"
+            );
+        }
+    }
+    request(&client, &bundles, &Action::Rollback(change), selection.output, None).await
 }
 
 pub async fn retry(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let bundles = selection.bundles(&client, &hub.namespace).await?;
-    request(&client, &bundles, &Action::Retry { commit: latest_commit(&bundles) }, selection.output).await
+    request(&client, &bundles, &Action::Retry { commit: latest::commit(&bundles) }, selection.output, None).await
 }
 
 pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
-    let bundles = selection.bundles(&hub.connection.client().await?, &hub.namespace).await?;
+    let bundles = selection.bundles_ever_changed(&hub.connection.client().await?, &hub.namespace).await?;
     let mut rows = Vec::new();
     let mut items = Vec::new();
     for bundle in &bundles {
@@ -92,22 +118,38 @@ pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
         items.push(json!({"name": bundle.name_any(), "history": history}));
         for entry in history {
             let commit = format!("{:.12}", entry.commit);
-            rows.push([bundle.name_any(), entry.revision, commit, entry.started_at, entry.outcome, entry.cause]);
+            let ready = if entry.desired_ready > 0 {
+                format!("{}/{}", entry.ready, entry.desired_ready)
+            } else {
+                String::new()
+            };
+            let origin =
+                (!entry.clusters.is_empty()).then(|| format!("a change to {}", output::some_of(&entry.clusters)));
+            let cause = origin.into_iter().chain([entry.cause]).filter(|part| !part.is_empty()).collect::<Vec<_>>();
+            rows.push([
+                bundle.name_any(),
+                entry.revision,
+                commit,
+                entry.started_at,
+                entry.outcome,
+                ready,
+                cause.join(": "),
+            ]);
         }
     }
-    let table = output::table(["BUNDLE", "REVISION", "COMMIT", "STARTED", "OUTCOME", "CAUSE"], rows.into_iter());
+    let table =
+        output::table(["BUNDLE", "REVISION", "COMMIT", "STARTED", "OUTCOME", "READY", "CAUSE"], rows.into_iter());
     print(selection.output, &table, &items)
 }
 
-/// The commit of the rollout that started last. Of a GitRepo, only what that brought is rolled back or tried again.
-fn latest_commit(bundles: &[Bundle]) -> String {
-    let entries = bundles.iter().filter_map(|bundle| bundle.status.as_ref()?.rollout.history.first());
-    let latest = entries.max_by_key(|entry| entry.started_at.parse::<Timestamp>().ok());
-    latest.map(|entry| entry.commit.clone()).unwrap_or_default()
-}
-
-/// Makes the request of each Bundle that it applies to, and prints what became of each.
-async fn request(client: &Client, bundles: &[Bundle], action: &Action, format: ReportFormat) -> anyhow::Result<()> {
+/// Makes the request of each Bundle that it applies to, and prints what became of each, with what that `ships`.
+async fn request(
+    client: &Client,
+    bundles: &[Bundle],
+    action: &Action,
+    format: ReportFormat,
+    ships: Option<Vec<plan::Waiting>>,
+) -> anyhow::Result<()> {
     let mut text = String::new();
     let mut items = Vec::new();
     let mut lost_race = false;
@@ -117,7 +159,13 @@ async fn request(client: &Client, bundles: &[Bundle], action: &Action, format: R
         match annotate::request(client, bundle, action).await {
             Ok(result) => {
                 text += &format!("{name}: revision {revision} {}\n", plain(&result));
-                items.push(json!({"name": name, "revision": revision, "result": result}));
+                let mut item = json!({"name": name, "revision": revision, "result": result});
+                if let Some(ships) = &ships {
+                    let own: Vec<_> = ships.iter().filter(|waiting| waiting.bundle == name).collect();
+                    text.extend(own.iter().map(|waiting| plan::waiting_text(waiting)));
+                    item["fromRunning"] = json!(own);
+                }
+                items.push(item);
             }
             Err(error) => {
                 let refusal = error.downcast::<Refusal>()?;

@@ -2,13 +2,13 @@
 
 use anyhow::{bail, ensure};
 use kube::{Api, Client, ResourceExt};
-use tidegate_api::Bundle;
+use tidegate_api::{Bundle, HistoryEntry};
 use tidegate_model::Key;
 use tidegate_model::source::Source;
 use tidegate_runtime::hub::read;
 
-use super::decide::{commit_of, rollout_of};
-use crate::cli::output::ReportFormat;
+use super::decide::{Change, commit_of, rollout_of};
+use crate::cli::output::{self, ReportFormat};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -18,9 +18,9 @@ pub struct Selection {
     /// Act on all the Bundles of a GitRepo
     #[arg(long)]
     gitrepo: bool,
-    /// Only if this is the current revision, or the start of its commit
+    /// Only the Bundles whose current revision is this, or came with the commit that starts so
     #[arg(long, value_name = "REVISION")]
-    revision: Option<String>,
+    pub revision: Option<String>,
     /// The format
     #[arg(short, long, default_value = "text")]
     pub output: ReportFormat,
@@ -29,6 +29,16 @@ pub struct Selection {
 impl Selection {
     /// At least one Bundle, each with a status that is up to date and at the revision that was asked for.
     pub async fn bundles(&self, client: &Client, namespace: &str) -> anyhow::Result<Vec<Bundle>> {
+        let changed = self.bundles_ever_changed(client, namespace).await?;
+        let (current, moved_on): (Vec<_>, Vec<_>) = changed.into_iter().partition(|bundle| self.is_current(bundle));
+        let moved_on: Vec<String> = moved_on.iter().map(position_of).collect();
+        ensure!(!current.is_empty(), "{}", moved_on.join("; "));
+        moved_on.iter().for_each(|position| output::note(format_args!("note: {position}, and is left out")));
+        Ok(current)
+    }
+
+    /// At least one Bundle, each with a status that is up to date and has the revision in its history.
+    pub async fn bundles_ever_changed(&self, client: &Client, namespace: &str) -> anyhow::Result<Vec<Bundle>> {
         let name = &self.name;
         let gitrepo = Source::GitRepo(Key::new(namespace, name));
         let bundles = if self.gitrepo {
@@ -43,21 +53,51 @@ impl Selection {
             let relation = if self.gitrepo { "of the GitRepo" } else { "called" };
             bail!("{namespace} has no Bundle {relation} {name}; {advice}");
         }
-        bundles.iter().try_for_each(|bundle| self.check(bundle))?;
-        Ok(bundles)
+        bundles.iter().try_for_each(check_observed)?;
+        let position = position_of(&bundles[0]);
+        let is_changed =
+            |bundle: &Bundle| self.revision.is_none() || rollout_of(bundle).history.iter().any(|it| self.names(it));
+        let changed: Vec<Bundle> = bundles.into_iter().filter(is_changed).collect();
+        ensure!(!changed.is_empty(), "that revision or commit is in the history of no such Bundle; {position}");
+        Ok(changed)
     }
 
-    fn check(&self, bundle: &Bundle) -> anyhow::Result<()> {
-        let name = bundle.name_any();
-        let is_observed =
-            bundle.status.as_ref().is_some_and(|status| Some(status.observed_generation) == bundle.metadata.generation);
-        ensure!(is_observed, "the controller has not seen the latest change to {name}; try again");
-        if let Some(expected) = &self.revision {
-            let rollout = rollout_of(bundle);
-            let commit = commit_of(&rollout);
-            let matches = *expected == rollout.revision || (expected.len() >= 7 && commit.starts_with(expected));
-            ensure!(matches, "{name} is at the revision {} of the commit {commit}", rollout.revision);
-        }
-        Ok(())
+    /// What `--revision` names, if it is given.
+    pub fn named_change(&self, bundles: &[Bundle]) -> Option<Change> {
+        let named = self.revision.as_ref()?;
+        let mut entries = bundles.iter().flat_map(|bundle| rollout_of(bundle).history);
+        let entry = entries.find(|entry| self.names(entry))?;
+        Some(if entry.clusters.is_empty() {
+            Change::Commit(entry.commit)
+        } else {
+            Change::OfClusters(vec![named.clone()])
+        })
     }
+
+    /// A change that came from Clusters is named by its revision alone.
+    fn names(&self, entry: &HistoryEntry) -> bool {
+        self.revision.as_ref().is_none_or(|named| {
+            *named == entry.revision
+                || (named.len() >= 7 && entry.clusters.is_empty() && entry.commit.starts_with(named))
+        })
+    }
+
+    /// Whether `--revision` names the Bundle's current revision, or a change from Clusters that came after it.
+    fn is_current(&self, bundle: &Bundle) -> bool {
+        let history = rollout_of(bundle).history;
+        let current = history.iter().position(|entry| entry.clusters.is_empty()).map_or(0, |at| at + 1);
+        self.revision.is_none() || history[..current].iter().any(|entry| self.names(entry))
+    }
+}
+
+fn check_observed(bundle: &Bundle) -> anyhow::Result<()> {
+    let is_observed =
+        bundle.status.as_ref().is_some_and(|status| Some(status.observed_generation) == bundle.metadata.generation);
+    ensure!(is_observed, "the controller has not seen the latest change to {}; try again", bundle.name_any());
+    Ok(())
+}
+
+fn position_of(bundle: &Bundle) -> String {
+    let rollout = rollout_of(bundle);
+    format!("{} is at the revision {} of the commit {}", bundle.name_any(), rollout.revision, commit_of(&rollout))
 }

@@ -8,16 +8,16 @@ use serde_json::{Value, json};
 use tidegate_api::{Bundle, Requests, labels};
 
 use super::annotate;
-use super::decide::{self, Action, Refusal};
+use super::decide::{self, Action, Change, Refusal};
+use super::latest;
 
 /// A Bundle at the revision `r2` with two closed gates, after a merge patch.
 fn bundle(change: &Value) -> Bundle {
-    let gated = |name| json!({"name": name, "gate": {"approval": true}});
     let mut bundle = json!({
         "metadata": {"name": "web", "namespace": "shop", "uid": "u", "generation": 1, "resourceVersion": "1"},
-        "spec": {"rolloutStrategy": {"partitions": [gated("canary"), gated("prod")]}},
+        "spec": {},
         "status": {
-            "rollout": {"revision": "r2", "history": [{"commit": "c2"}, {"commit": "c1"}]},
+            "rollout": {"revision": "r2", "missingApprovals": [{"name": "canary"}, {"name": "prod"}], "history": [{"commit": "c2"}, {"commit": "c1"}]},
             "heldRemovals": {"count": 1, "latest": "2027-01-01T00:00:01Z"},
         },
     });
@@ -38,12 +38,17 @@ fn requested(fields: Value) -> Value {
     json!({"metadata": {"annotations": {labels::REQUESTS: json!(requests(fields)).to_string()}}})
 }
 
+/// A history in which a change from the Cluster `a` came last.
+fn relabelled() -> Value {
+    json!([{"revision": "own", "clusters": ["shop/a"], "awaitsApproval": true}, {"commit": "c2"}, {"commit": "c1"}])
+}
+
 fn bypass(clusters: &[&str]) -> Action {
     Action::Bypass { clusters: clusters.iter().map(ToString::to_string).collect() }
 }
 
 fn rollback(commit: &str) -> Action {
-    Action::Rollback { commit: commit.into() }
+    Action::Rollback(Change::Commit(commit.into()))
 }
 
 fn retry(commit: &str) -> Action {
@@ -53,13 +58,25 @@ fn retry(commit: &str) -> Action {
 #[test]
 fn each_action_applies_only_in_its_state() {
     let halted = || rollout(json!({"halted": "failed", "retries": 1}));
-    let canary_passed = rollout(json!({"gates": [{"name": "canary", "passed": true}]}));
+    let mut rolled_back_by_hand = requested(json!({"rollback": true}));
+    json_patch::merge(&mut rolled_back_by_hand, &rollout(json!({"rolledBack": true})));
+    let canary_passed = rollout(json!({"missingApprovals": [{"name": "prod"}]}));
     for (action, state, want) in [
         (Action::Approve, json!({}), Ok(json!({"approved": ["canary"]}))),
         (Action::Approve, canary_passed, Ok(json!({"approved": ["prod"]}))),
         (Action::Approve, halted(), Err(Refusal::Halted)),
         (Action::Approve, rollout(json!({"rolledBack": true})), Err(Refusal::RolledBack)),
-        (Action::Approve, json!({"spec": {"rolloutStrategy": null}}), Err(Refusal::NothingWaits)),
+        (Action::Approve, rollout(json!({"missingApprovals": []})), Err(Refusal::NothingWaits)),
+        (
+            Action::Approve,
+            rollout(json!({"complete": true, "history": relabelled()})),
+            Ok(json!({"approvedChanges": ["own"]})),
+        ),
+        (Action::Loosen, json!({}), Err(Refusal::NotLoosened)),
+        (Action::Loosen, rollout(json!({"loosened": "hash"})), Ok(json!({"loosened": "hash"}))),
+        (retry("c2"), rollout(json!({"refused": 1})), Ok(json!({"retries": 1}))),
+        (rollback("c2"), rollout(json!({"rolledBack": true})), Ok(json!({"rollback": true}))),
+        (rollback("c2"), rolled_back_by_hand, Err(Refusal::AlreadyRolledBack)),
         (bypass(&[]), requested(json!({"rollback": true})), Ok(json!({"now": ["*"]}))),
         (bypass(&[]), rollout(json!({"complete": true})), Err(Refusal::Complete)),
         (bypass(&["shop/a"]), rollout(json!({"complete": true})), Ok(json!({"now": ["shop/a"]}))),
@@ -78,7 +95,7 @@ fn each_action_applies_only_in_its_state() {
 
 #[test]
 fn a_request_neither_erases_nor_extends_to_what_came_in_between() {
-    let canary_passed = rollout(json!({"gates": [{"name": "canary", "passed": true}]}));
+    let canary_passed = rollout(json!({"missingApprovals": [{"name": "prod"}]}));
     for (action, in_between, want) in [
         (Action::Approve, canary_passed, Ok(json!({"approved": ["canary"]}))),
         (Action::Approve, requested(json!({"retries": 1})), Err(Refusal::ConflictingRequest)),
@@ -151,4 +168,32 @@ async fn an_approval_stops_when_the_revision_has_changed() {
     let (result, stored) = approve_after(&rollout(json!({"revision": "r3"}))).await;
     assert_eq!(result.unwrap_err().downcast_ref(), Some(&Refusal::RevisionChanged));
     assert_eq!(stored, Requests::default());
+}
+
+#[test]
+fn a_rollback_means_the_commit_under_way_or_else_the_latest_change() {
+    for (complete, want) in [(false, Change::Commit("c2".into())), (true, Change::OfClusters(vec!["own".into()]))] {
+        assert_eq!(latest::change(&[bundle(&rollout(json!({"complete": complete, "history": relabelled()})))]), want);
+    }
+}
+
+#[test]
+fn a_commit_that_reached_no_cluster_is_not_rolled_back() {
+    let at = |commit: &str, status: Value| {
+        bundle(&json!({"metadata": {"labels": {labels::COMMIT: commit}}, "status": status}))
+    };
+    let unrendered = || json!({"unrendered": {"allBut": true}});
+    for (bundle, read, synced, want) in [
+        (at("c3", unrendered()), "c3", "True", true),
+        (at("c2", json!({})), "c3", "False", true),
+        (at("c3", json!({})), "c3", "True", false),
+        (at("c3", json!({})), "c3", "False", false),
+        (at("c2", unrendered()), "c2", "True", false),
+        (at("c2", json!({"rollout": {"halted": "failed"}})), "c3", "False", false),
+    ] {
+        let status = json!({"commit": read, "conditions": [{"type": "Synced", "status": synced}]});
+        let repo = serde_json::from_value(json!({"metadata": {}, "spec": {"repo": "a"}, "status": status})).unwrap();
+        let found = latest::undeployed_commit(std::slice::from_ref(&bundle), Some(&repo));
+        assert_eq!(found.is_some(), want, "{read} {synced} {:?}", bundle.status);
+    }
 }

@@ -18,7 +18,7 @@ use tidegate_model::relations::is_offline;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_runtime::Store;
 use tidegate_runtime::write::Kind;
-use tidegate_view::row::{Row, severity};
+use tidegate_view::row::Row;
 use tidegate_view::why::Why;
 use tidegate_view::{Entry, View};
 use tokio::sync::watch;
@@ -107,7 +107,7 @@ impl Shared {
     fn list<K: Kind>(&self, store: &Store<K>, row: fn(&K) -> Row) -> Answer {
         self.answer(|| {
             let mut rows: Vec<Row> = self.shown(store).iter().map(|object| row(object)).collect();
-            rows.sort_by_key(|row| severity(&row.state));
+            rows.sort_by_key(Row::severity);
             Ok(json!({"items": rows}))
         })
     }
@@ -139,7 +139,7 @@ async fn bundle(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> An
         let bundle = hub.view.caches.bundles.get(&key).ok_or(format!("there is no Bundle {key}"))?;
         let rollout = hub.view.rollout(&key);
         let status = bundle.status.clone().unwrap_or_default().rollout;
-        let history = status.history.iter().map(|one| json!({"revision": one.revision, "commit": one.commit, "startedAt": one.started_at, "outcome": one.outcome}));
+        let history = status.history.iter().map(|one| json!({"revision": one.revision, "commit": one.commit, "startedAt": one.started_at, "outcome": one.outcome, "cause": one.cause, "clusters": one.clusters, "ready": one.ready, "desiredReady": one.desired_ready}));
         let more = json!({
             "revision": status.revision,
             "halted": status.halted,

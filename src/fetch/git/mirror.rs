@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use git2::{AutotagOption, FetchOptions, Oid, RemoteCallbacks, Repository};
 use tempfile::TempDir;
+use tidegate_model::base::limits;
 
 use super::address::Address;
 use super::error::GitError;
 use super::origin::Origin;
 use super::remote::Head;
-use super::{timeouts, transport};
+use super::{ancestry, timeouts, transport};
 
 const FETCHED: &str = "refs/tidegate/fetched";
 /// Each fetch leaves a pack behind, and libgit2 collects none, so the clone starts afresh after this many.
@@ -46,6 +47,9 @@ impl Mirrors {
             let shallow = (!is_abbreviated).then(|| mirror.download(origin, &[&refspec], 1, deadline));
             if shallow_has_worked {
                 shallow.transpose()?;
+                if folder.is_empty() {
+                    mirror.close_gap(origin, &refspec, deadline)?;
+                }
             } else if shallow.is_none_or(|fetched| fetched.is_err()) {
                 mirror = Mirror::empty(&self.cache, origin)?;
                 let everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
@@ -85,6 +89,18 @@ impl Mirror {
 
     fn open(&self) -> Result<Repository, GitError> {
         Ok(Repository::open_bare(self.folder.path())?)
+    }
+
+    /// Fetches the commits between the last fetch and this one, since someone may wait for one of them.
+    fn close_gap(&mut self, origin: &Origin, refspec: &str, deadline: Instant) -> Result<(), GitError> {
+        let repository = self.open()?;
+        let fetched = repository.revparse_single(FETCHED)?.peel_to_commit()?.id();
+        let depth = limits::ANCESTORS as i32;
+        if ancestry::has_gap(&repository, fetched) && self.download(origin, &[refspec], depth, deadline).is_err() {
+            // The commit itself is there. The clone is made anew next time, in case this has damaged it.
+            self.fetches = FETCHES_PER_CLONE;
+        }
+        Ok(())
     }
 
     fn download(&mut self, origin: &Origin, refspecs: &[&str], depth: i32, deadline: Instant) -> Result<(), GitError> {

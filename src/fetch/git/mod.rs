@@ -5,6 +5,7 @@
 //! from the whole process and the user's home, and each repository needs its own.
 
 mod address;
+mod ancestry;
 mod checkout;
 mod error;
 mod files;

@@ -15,7 +15,7 @@ use super::error::{GitError, to_io};
 use super::mirror::Mirrors;
 use super::origin::Origin;
 use super::remote::{GitRef, Head, resolve};
-use super::{gitmodules, timeouts};
+use super::{ancestry, gitmodules, timeouts};
 
 const SUBMODULES: usize = 100;
 const SUBMODULE_DEPTH: usize = 10;
@@ -78,6 +78,13 @@ impl<'a> Commit<'a> {
 
     pub fn id(&self) -> String {
         self.id.to_string()
+    }
+
+    /// The commits before it, nearest first, as far as they are known.
+    pub fn ancestors(&self) -> Vec<String> {
+        let folders = self.folders.borrow();
+        let Some(Folder::Listed(root)) = folders.get("").map(Rc::as_ref) else { return Vec::new() };
+        root.values().next().map(|node| ancestry::ancestors(&node.module.repository, self.id)).unwrap_or_default()
     }
 
     /// The submodules that were entered and could not be fetched. A search may have missed bundles in them.

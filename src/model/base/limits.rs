@@ -38,6 +38,8 @@ pub const STATUS_RESOURCES: usize = 200;
 pub const ORPHANS: usize = 20;
 /// The kept volumes that one deployment or one Cluster lists. Further ones are listed once those are gone.
 pub const KEPT_VOLUMES: usize = 50;
+/// The commits before its own that a GitRepo lists.
+pub const ANCESTORS: usize = 20;
 /// The entries of `readBack`.
 pub const READ_BACK_ENTRIES: usize = 20;
 /// The JSON of all the objects that a deployment reads back.

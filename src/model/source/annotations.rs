@@ -50,3 +50,9 @@ impl Unpublished {
         }
     }
 }
+
+/// The commit that a Bundle was read from or, once it is retired, the one that dropped its folder.
+pub fn commit_of(bundle: &Bundle) -> &str {
+    let retired_by = bundle.annotations().get(labels::RETIRED_BY).filter(|_| is_retired(bundle));
+    retired_by.or(bundle.labels().get(labels::COMMIT)).map_or("", String::as_str)
+}

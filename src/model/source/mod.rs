@@ -4,9 +4,10 @@ mod annotations;
 pub mod dependencies;
 mod kind;
 pub mod renames;
+pub mod replacements;
 mod scan;
 
-pub use annotations::{Unpublished, folder_of, is_retired, read_time, retired_time};
+pub use annotations::{Unpublished, commit_of, folder_of, is_retired, read_time, retired_time};
 pub use dependencies::is_dependency;
 pub use kind::Source;
 pub use scan::{Origin, Scan};

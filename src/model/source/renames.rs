@@ -43,7 +43,7 @@ pub fn is_chart(bundle: &Bundle) -> bool {
     bundle.annotations().contains_key(labels::CHART)
 }
 
-fn have_same_chart(one: &Bundle, other: &Bundle) -> bool {
+pub(super) fn have_same_chart(one: &Bundle, other: &Bundle) -> bool {
     let hashes = one.annotations().get(labels::CHART).zip(other.annotations().get(labels::CHART));
     hashes.is_some_and(|(one, other)| one.split(' ').zip(other.split(' ')).any(|(one, other)| one == other))
 }

@@ -22,6 +22,8 @@ pub struct Scan {
     pub warnings: Vec<Diagnostic>,
     /// Some failure may clear with no new commit, such as a chart repository that is down.
     pub transient: bool,
+    /// The commits before the one that was read, nearest first, as far as they are known.
+    pub ancestors: Vec<String>,
     /// Where the settings of each Bundle were read from, by its name.
     pub origins: BTreeMap<String, Origin>,
 }

@@ -9,5 +9,7 @@ mod summary;
 mod tests;
 
 pub use notice::{Cause, Notice};
-pub use report::{Report, Running, awaits_receivers, has_begun, is_too_late, message, running, state};
+pub use report::{
+    Report, Running, applied_commit, awaits_receivers, has_begun, is_too_late, live_commit, message, running, state,
+};
 pub use summary::{StateCount, Tally, add_counts, breakdown};

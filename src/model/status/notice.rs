@@ -30,6 +30,8 @@ pub enum Cause {
     Deployment,
     /// A cluster is in no partition, or a gate has no cluster.
     Partitions,
+    /// Weaker gates wait for `tidegate approve --loosen`.
+    Loosened,
     /// `tidegate approve --now` is in effect.
     Expedited,
     /// A cluster's namespace or accounts on the hub cannot be created.

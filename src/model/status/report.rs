@@ -62,6 +62,29 @@ pub fn has_begun(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -
         || matches!(reason, Some(conditions::ERROR | conditions::UNDER_WAY))
 }
 
+/// The commit that brought the live revision. `label` is the deployment's commit label.
+pub fn live_commit<'a>(spec: &'a BundleDeploymentSpec, label: Option<&'a String>) -> &'a str {
+    match label {
+        // The controller of 0.2.0 wrote no `spec.commit`.
+        Some(label) if spec.commit.is_empty() && spec.deployment_id == spec.staged_deployment_id => label,
+        _ => &spec.commit,
+    }
+}
+
+/// The commit that brought the revision `applied`, or nothing if that is not known. `status` is the latest report.
+pub fn applied_commit<'a>(
+    applied: &str,
+    spec: &'a BundleDeploymentSpec,
+    label: Option<&'a String>,
+    status: &'a BundleDeploymentStatus,
+) -> &'a str {
+    let live = (&spec.deployment_id, live_commit(spec, label));
+    let reported = (&status.applied_deployment_id, status.applied_commit.as_str());
+    let last_ready = spec.last_ready.iter().map(|last| (&last.deployment_id, last.commit.as_str()));
+    let mut known = [live, reported].into_iter().chain(last_ready);
+    known.find(|(id, commit)| !id.is_empty() && *id == applied && !commit.is_empty()).map_or("", |(_, commit)| commit)
+}
+
 /// Whether the window in which the agent may start a change has closed.
 pub fn is_too_late(spec: &BundleDeploymentSpec, now: Timestamp) -> bool {
     spec.not_after.parse().is_ok_and(|end| now >= end)
@@ -88,12 +111,16 @@ pub struct Report {
     pub counts: ResourceCounts,
     /// The cluster is offline, so this is the last that is known.
     pub offline: bool,
+    /// Someone has changed or deleted one of its objects, whatever its state is.
+    pub drifted: bool,
     /// The rollout counts it as failed.
     pub counted_as_failed: bool,
     /// The cluster has applied the newest revision.
     pub current: bool,
     /// The deployment is no longer wanted, and its agent has yet to remove it.
     pub removing: bool,
+    /// Its removal waits for its turn in the rollout.
+    pub removal_waits: bool,
     /// The cluster's deployment names the newest revision, so its agent can tell which objects that has.
     pub staged: bool,
     /// What a person should know even if the deployment is Ready.
@@ -106,6 +133,10 @@ impl Report {
         let message = message(status).unwrap_or_default();
         let deployed = conditions::find(&status.conditions, DEPLOYED);
         let mut report = Self { state, removing: spec.remove, ..Self::default() };
+        report.removal_waits = !spec.remove && !spec.removal_staged_at.is_empty();
+        // While another revision is applied, what differs from the last one is no drift.
+        let is_settled = status.applied_deployment_id == spec.deployment_id || !has_begun(spec, status);
+        report.drifted = is_settled && status.modified_status.iter().any(|object| !object.delete);
         // With nothing promoted, the hold's message reports the suspension.
         if !status.suspended.is_empty() && state != State::Pending {
             report.notice = limits::cut(&status.suspended, limits::DETAIL_BYTES);

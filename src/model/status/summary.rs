@@ -12,6 +12,8 @@ pub struct Tally {
     pub summary: Summary,
     pub counts: ResourceCounts,
     stuck_removals: FirstOfMany,
+    /// The removals that wait for their turn in a rollout.
+    waiting_removals: FirstOfMany,
     notices: FirstOfMany,
     first_offline: Option<String>,
     /// How many of the examples, at their start, are failures of a rollout.
@@ -45,7 +47,11 @@ impl Tally {
         let summary = &mut self.summary;
         if report.removing {
             summary.removing += 1;
-            if !report.message.is_empty() {
+            if report.removal_waits {
+                // The cluster still runs what git no longer has, so the whole is not Ready.
+                self.worst = self.worst.max(Some(State::OutOfSync));
+                self.waiting_removals.add(|| format!("{}: {}", name(), report.message));
+            } else if !report.message.is_empty() {
                 self.stuck_removals.add(|| format!("the removal of {} is held up: {}", name(), report.message));
             }
             return;
@@ -55,6 +61,7 @@ impl Tally {
         }
         summary.desired_ready += 1;
         summary.offline += i64::from(report.offline);
+        summary.drifted += i64::from(report.drifted);
         if report.offline {
             self.first_offline.get_or_insert_with(&name);
         }
@@ -71,7 +78,8 @@ impl Tally {
         add_counts(&mut self.counts, report.counts);
         // The examples are the failures, then the worst, and of equals the first.
         let examples = &mut self.summary.non_ready_resources;
-        let worse = examples[self.failures..].partition_point(|example| example.bundle_state >= report.state);
+        let worse =
+            examples[self.failures..].partition_point(|example| rank(example.bundle_state) <= rank(report.state));
         let at = self.failures + if report.counted_as_failed { 0 } else { worse };
         if (report.state != State::Ready || report.counted_as_failed) && at < limits::STATUS_ENTRIES {
             examples.insert(
@@ -123,11 +131,30 @@ impl Tally {
             pieces.extend(example.modified_status.iter().map(ToString::to_string));
             pieces.extend(example.non_ready_status.iter().map(ToString::to_string));
         }
+        if let Some(first) = &self.waiting_removals.first {
+            pieces.push(format!("Removing({}) [{noun} {first}]", self.waiting_removals.count));
+        }
+        if self.summary.drifted > self.summary.modified {
+            pieces.push(format!("Drifted({})", self.summary.drifted));
+        }
         if let Some(name) = &self.first_offline {
             let example = if noun == "Cluster" { format!(" [{noun} {name}]") } else { String::new() };
             pieces.push(format!("Offline({}){example}", self.summary.offline));
         }
         pieces.join("; ")
+    }
+}
+
+/// Lower is worse. What is broken comes before what only waits, unlike in `display.state`, which has Fleet's order.
+fn rank(state: State) -> usize {
+    match state {
+        State::ErrApplied => 0,
+        State::NotReady => 1,
+        State::WaitApplied => 2,
+        State::Modified => 3,
+        State::OutOfSync => 4,
+        State::Pending => 5,
+        State::Ready => 6,
     }
 }
 
@@ -140,7 +167,7 @@ pub struct StateCount<'a> {
 
 /// The states other than Ready that occur in a summary, worst first.
 pub fn breakdown(summary: &Summary) -> impl Iterator<Item = StateCount<'_>> {
-    let counts = [
+    let mut counts = [
         (State::ErrApplied, summary.err_applied),
         (State::WaitApplied, summary.wait_applied),
         (State::Modified, summary.modified),
@@ -148,6 +175,7 @@ pub fn breakdown(summary: &Summary) -> impl Iterator<Item = StateCount<'_>> {
         (State::Pending, summary.pending),
         (State::NotReady, summary.not_ready),
     ];
+    counts.sort_by_key(|(state, _)| rank(*state));
     counts.into_iter().filter(|(_, count)| *count > 0).map(|(state, count)| {
         let example = summary.non_ready_resources.iter().find(|example| example.bundle_state == state);
         StateCount { state, count, example }

@@ -39,7 +39,7 @@ fn a_summary_stays_small_and_never_hides_the_worst() {
     assert_eq!((tally.summary.non_ready_resources.len(), tally.summary.removing), (10, 1));
     assert_eq!(
         tally.message("Cluster"),
-        "ErrApplied(1) [Cluster last: refused]; Modified(1) [Cluster edited]; configmap.v1 web/cfg missing; NotReady(500) [Cluster c0]"
+        "ErrApplied(1) [Cluster last: refused]; NotReady(500) [Cluster c0]; Modified(1)"
     );
 }
 
@@ -76,4 +76,41 @@ fn timestamps_move_only_with_the_verdict() {
     assert_eq!(reworded[0].last_update_time, "1970-01-01T00:00:03Z");
     assert_eq!(reworded[0].last_transition_time, "1970-01-01T00:00:01Z");
     assert_eq!(step(&reworded, true, "b", 4)[0].last_transition_time, "1970-01-01T00:00:04Z");
+}
+
+#[test]
+fn drift_counts_on_a_cluster_that_waits() {
+    let drift = "ready: true, modifiedStatus: [{name: cfg, missing: true}]";
+    let failed = "conditions: [{type: Deployed, status: 'False', reason: Error}]";
+    for (spec, status, want) in [
+        ("{deploymentID: a, stagedDeploymentID: b}", format!("{{appliedDeploymentID: a, {drift}}}"), 1),
+        ("{deploymentID: b, stagedDeploymentID: b}", format!("{{appliedDeploymentID: a, {drift}}}"), 1),
+        ("{deploymentID: b, stagedDeploymentID: b}", format!("{{appliedDeploymentID: a, {drift}, {failed}}}"), 0),
+        ("{deploymentID: a, stagedDeploymentID: b}", "{appliedDeploymentID: a, ready: true}".into(), 0),
+    ] {
+        let mut tally = Tally::default();
+        tally.add(String::new, &Report::new(&parse(spec), &parse(&status)));
+        assert_eq!((tally.summary.drifted, tally.summary.modified), (want, 0), "{spec} {status}");
+    }
+}
+
+#[test]
+fn the_commit_that_runs_is_never_one_that_only_waits() {
+    let label = "label".to_owned();
+    for (spec, status, want) in [
+        ("{deploymentID: a, stagedDeploymentID: b, commit: live}", "{appliedDeploymentID: a}", "live"),
+        (
+            "{deploymentID: b, stagedDeploymentID: b, commit: new}",
+            "{appliedDeploymentID: a, appliedCommit: old}",
+            "old",
+        ),
+        ("{deploymentID: b, lastReady: {deploymentID: a, commit: good}}", "{appliedDeploymentID: a}", "good"),
+        ("{deploymentID: a, stagedDeploymentID: a}", "{appliedDeploymentID: a}", "label"),
+        ("{deploymentID: a, stagedDeploymentID: b}", "{appliedDeploymentID: a}", ""),
+        ("{deploymentID: a, stagedDeploymentID: a, commit: new}", "{}", ""),
+    ] {
+        let reported: tidegate_api::BundleDeploymentStatus = parse(status);
+        let found = applied_commit(&reported.applied_deployment_id, &parse(spec), Some(&label), &reported).to_owned();
+        assert_eq!(found, want, "{spec} {status}");
+    }
 }

@@ -42,6 +42,11 @@ impl DeploymentId {
         Self(format!("{}:{hash}", self.0))
     }
 
+    /// An ID as it was read from a deployment, less its values.
+    pub fn without_values(id: &str) -> Self {
+        Self(id.split(':').take(2).collect::<Vec<_>>().join(":"))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

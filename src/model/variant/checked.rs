@@ -1,7 +1,9 @@
 //! Checks a Bundle's spec: the parts that are the same for all its clusters, and the merged options of each variant.
 
+use serde_json::json;
 use tidegate_api::{BundleSpec, Options};
 
+use crate::base::names::sha256_hex;
 use crate::base::syntax;
 use crate::compare::{self, readback};
 use crate::diagnostic::Diagnostic;
@@ -29,8 +31,11 @@ impl<'a> Checked<'a> {
         let targeting = Targeting::new(spec)?;
         let all_options = spec.targets.iter().map(|target| &target.options).chain([&spec.options]);
         let helm_seconds = all_options.map(|options| options.helm.timeout_seconds).max().unwrap_or_default();
-        let strategy = Strategy::parse(&spec.rollout_strategy, helm_seconds.try_into().unwrap_or_default())
+        let mut strategy = Strategy::parse(&spec.rollout_strategy, helm_seconds.try_into().unwrap_or_default())
             .map_err(|error| Diagnostic::new(format!("rolloutStrategy.{error}")).about("/rolloutStrategy"))?;
+        if !strategy.rules.partitions.is_empty() {
+            strategy.rules.ignored_conditions = ignored_conditions(spec);
+        }
         let matchers = spec.rollout_strategy.partitions.iter().map(|partition| &partition.matcher);
         Ok(Self { targeting, strategy, partitions: Criteria::of_each("partition", matchers)? })
     }
@@ -41,6 +46,18 @@ impl<'a> Checked<'a> {
         validate(&options)?;
         Ok(options)
     }
+}
+
+/// A hash of each entry of `ignore.conditions`, with the target that it is for.
+fn ignored_conditions(spec: &BundleSpec) -> Vec<String> {
+    let of_targets = spec.targets.iter().map(|target| (Some(&target.matcher), &target.options));
+    let mut hashes = Vec::new();
+    for (matcher, options) in of_targets.chain([(None, &spec.options)]) {
+        for condition in &options.ignore.conditions {
+            hashes.push(sha256_hex(json!([matcher, condition]).to_string())[..12].to_owned());
+        }
+    }
+    hashes
 }
 
 /// Checks the merged options of one variant.

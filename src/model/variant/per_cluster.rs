@@ -10,12 +10,17 @@ use crate::stored::versioned::Format;
 use crate::{template, window};
 
 /// The options that may hold `${ }` templates, before they are evaluated for a cluster.
-#[derive(Debug, Default)]
+///
+/// The values and patches are stored, so that a cluster which joins can get a revision that the Bundle no longer has.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ClusterTemplates {
     pub(crate) helm: HelmOptions,
     pub(crate) patches: Vec<ObjectPatch>,
+    #[serde(skip)]
     window: window::WindowSpec,
     /// Whether two clusters can get different results.
+    #[serde(skip)]
     pub varies: bool,
 }
 
@@ -43,7 +48,20 @@ impl Format for DeploymentValues {
     }
 }
 
+impl Format for ClusterTemplates {
+    const NEWEST: u32 = 1;
+
+    fn lowest_version(&self) -> u32 {
+        1
+    }
+}
+
 impl ClusterTemplates {
+    /// Whether they give no cluster any values or patches.
+    pub fn is_empty(&self) -> bool {
+        self.helm.values.0.is_empty() && self.helm.template_values.is_empty() && self.patches.is_empty()
+    }
+
     /// One that has nothing but the window of these options.
     pub fn with_window_of(options: &Options) -> Self {
         let window = window::WindowSpec {

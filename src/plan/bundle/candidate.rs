@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use tidegate_api::{BundleDeploymentSpec, LastReady};
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate_api::{BundleDeploymentSpec, ClusterChange, LastReady, Origin, Refused, labels};
 use tidegate_model::features::Feature;
 use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::relations::bundle_of;
@@ -13,9 +15,10 @@ use tidegate_model::stored::DeploymentId;
 use super::context::BundleContext;
 use super::deployment::Deployment;
 use super::desired::{Desired, DesiredDeployment, ResolveError};
-use super::holds;
+use super::revisions::Revisions;
 use super::snapshot::ClusterState;
-use crate::rollout::{Evidence, Hold, RolloutTarget};
+use super::{holds, proof, refusal};
+use crate::rollout::{Evidence, Exemption, Hold, OwnChange, RolloutTarget};
 
 /// Whether the newest revision can be staged. Unless it can, the cluster keeps what it has.
 pub enum Staging<'a> {
@@ -30,6 +33,7 @@ pub struct Candidate<'a> {
     /// The cluster's deployment, if it belongs to this Bundle.
     pub existing: Option<&'a Deployment>,
     pub staging: Staging<'a>,
+    pub refused: Refused,
     pub paused: bool,
     /// Nothing is applied, and Fleet's agent still runs on the member.
     pub awaits_fleet: bool,
@@ -56,7 +60,17 @@ impl<'a> Candidate<'a> {
         let adoption = existing.and_then(|existing| existing.reported().adoption.as_ref());
         let awaits_fleet = adoption.is_some_and(|adoption| adoption.waiting);
         let paused = context.snapshot.intent.is_paused() || cluster.paused;
-        Self { context, cluster, existing, staging, paused, awaits_fleet, promotion_lapsed: is_late || awaits_fleet }
+        let refused = refusal::in_force(context, cluster);
+        Self {
+            context,
+            cluster,
+            existing,
+            staging,
+            refused,
+            paused,
+            awaits_fleet,
+            promotion_lapsed: is_late || awaits_fleet,
+        }
     }
 
     /// The revision to stage, if one can be.
@@ -67,26 +81,92 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    /// Whether this is the ID of the newest revision.
+    pub fn is_newest(&self, id: &str) -> bool {
+        self.desired().is_some_and(|desired| desired.id.as_str() == self.cluster.current_id(id))
+    }
+
     /// Whether this plan stages another revision than the deployment has.
     pub fn is_restaged(&self) -> bool {
-        let staged = self.existing.map(|existing| existing.spec.staged_deployment_id.as_str());
-        self.desired().is_some_and(|desired| staged != Some(desired.id.as_str()))
+        self.desired().is_some()
+            && self.existing.is_none_or(|existing| !self.is_newest(&existing.spec.staged_deployment_id))
     }
 
-    /// Whether the cluster has been Ready on its live revision at some time.
+    /// Whether this plan stages a change that came from the Cluster alone, on top of the Bundle's current revision.
+    ///
+    /// If the cluster still waits for that revision or has yet to be Ready on it, the change becomes part of it.
+    pub fn starts_own_change(&self) -> bool {
+        let Some(existing) = self.existing.filter(|_| self.context.origin.is_none() && self.is_restaged()) else {
+            return false;
+        };
+        let spec = &existing.spec;
+        let rollout = &self.context.rollout;
+        let was_leaving = spec.remove || spec.staged_deployment_id.is_empty() || self.refused.removal;
+        let is_live =
+            self.cluster.current_id(&spec.deployment_id) == self.cluster.current_id(&spec.staged_deployment_id);
+        let is_on_trial =
+            spec.revision == rollout.revision && !rollout.complete && !spec.amended && !existing.has_been_ready();
+        let has_revision =
+            (is_live || spec.cluster_change.is_some()) && !was_leaving && !self.may_have_missed(existing);
+        has_revision && !is_on_trial && !self.is_newest(&spec.deployment_id)
+    }
+
+    /// Whether an error or an old agent may have kept the current revision from being staged here.
+    fn may_have_missed(&self, existing: &Deployment) -> bool {
+        let name = self.cluster.key.to_string();
+        let mut statuses = self.context.snapshot.bundle.iter().filter_map(|bundle| bundle.status.as_ref());
+        let was_left_out =
+            statuses.any(|status| status.unrendered.has(&name) || status.outdated_agents.clusters.has(&name));
+        let commit = self.context.rollout.current().map(|entry| &entry.commit);
+        was_left_out && existing.labels().get(labels::COMMIT) != commit
+    }
+
+    /// The deployment's `spec.clusterChange`, before any step is taken.
+    pub fn own_change(&self, revisions: &Revisions) -> Option<ClusterChange> {
+        let old = self.existing?.spec.cluster_change.clone();
+        if !self.starts_own_change() {
+            return old.filter(|_| !self.is_restaged() && !self.refused.removal);
+        }
+        let previous = old.and_then(|old| old.previous).filter(|_| !self.has_been_ready());
+        Some(ClusterChange { revision: revisions.of_clusters.clone(), previous })
+    }
+
+    /// Whether a rollback keeps the newest revision from the cluster.
+    pub fn is_refused(&self, revisions: &Revisions) -> bool {
+        let Some(desired) = self.desired() else { return false };
+        let has = |id: &str| refusal::has(&self.refused, self.cluster, id);
+        // Other labels or values give the refused revision another ID, and do not mend it.
+        let is_amended = self.context.origin != Some(Origin::Bundle)
+            && self
+                .existing
+                .is_some_and(|own| own.spec.cluster_change.is_none() && has(&own.spec.staged_deployment_id));
+        has(desired.id.as_str()) || is_amended || revisions.peers.is_refused(self.cluster)
+    }
+
     pub fn has_been_ready(&self) -> bool {
-        let Some(existing) = self.existing else { return false };
-        let live = &existing.spec.deployment_id;
-        let reported = existing.reported();
-        status::running(&existing.spec, reported) == Running::Available
-            || (!live.is_empty() && reported.applied_deployment_id == *live && reported.ready_deployment_id == *live)
+        self.existing.is_some_and(Deployment::has_been_ready)
     }
 
-    /// What a rollback returns to. The tenant's present rules apply to it too.
+    /// What a rollback of the Bundle's revision returns to.
     pub fn rollback_target(&self) -> Option<LastReady> {
-        let mut last = self.existing?.spec.last_ready.clone()?;
-        self.context.snapshot.resolved.rules.confine(&mut last.options).ok()?;
-        Some(last)
+        proof::as_of_now(self.context.snapshot, self.cluster, self.existing?.spec.last_ready.as_ref()?)
+    }
+
+    /// What a rollback of the cluster's own change returns to.
+    pub fn own_rollback_target(&self, change: &ClusterChange) -> Option<LastReady> {
+        proof::as_of_now(self.context.snapshot, self.cluster, change.previous.as_ref()?)
+    }
+
+    /// Whether the newest revision is one that the cluster was Ready on before its live one, or before its removal.
+    pub fn returns(&self) -> bool {
+        let Some(Deployment { spec, .. }) = self.existing.filter(|_| !self.cluster.runs_nothing()) else {
+            let removed = self.context.removed.get(self.cluster.key.to_string().as_str());
+            return removed
+                .and_then(|entry| entry.last_ready.as_ref())
+                .is_some_and(|last| self.is_newest(&last.deployment_id));
+        };
+        let before_own_change = spec.cluster_change.iter().flat_map(|change| &change.previous);
+        spec.last_ready.iter().chain(before_own_change).any(|last| self.is_newest(&last.deployment_id))
     }
 
     /// The spec as it counts. After a promotion has lapsed, that has the revision that the agent applied.
@@ -98,22 +178,36 @@ impl<'a> Candidate<'a> {
         Cow::Owned(BundleDeploymentSpec { deployment_id, ..(*deployment.spec).clone() })
     }
 
-    /// `revision` is the Bundle's current one.
-    pub fn rollout_target(&self, revision: &str) -> RolloutTarget {
+    pub fn rollout_target(&self, revisions: &Revisions<'a>) -> RolloutTarget {
+        let revision = revisions.status.revision.as_str();
         let BundleContext { snapshot, now, .. } = *self.context;
         let cluster = self.cluster;
         // The rollout skips a cluster that awaits Fleet, as it does one that is offline.
         let offline_since = cluster.offline_since.or(self.awaits_fleet.then_some(now));
         let excluded_by = if let Staging::Held(hold) = &self.staging { Some(hold.clone()) } else { None };
         let is_excluded = excluded_by.is_some();
+        let exemption = if self.returns() {
+            Some(Exemption::Returns)
+        } else {
+            revisions.peers.exemption(cluster, &revisions.status)
+        };
+        let is_late = self.context.origin.is_none() && revisions.peers.is_late(cluster);
         let new = RolloutTarget {
+            earlier_partitions: cluster.earlier_partitions.clone(),
+            exemption,
+            staged_at: self.staged_at(),
+            joined_late: is_late || exemption == Some(Exemption::Joins),
             name: cluster.key.to_string(),
             partitions: cluster.partitions.clone(),
             is_new: true,
             behind: is_excluded || (cluster.is_provisioned && self.desired().is_some()),
             has_error: matches!(self.staging, Staging::Failed(_)),
             paused: self.paused || cluster.suspension().is_some(),
-            blocked_by: holds::blocking(snapshot, cluster),
+            blocked_by: if self.is_refused(revisions) {
+                Some(Hold::RolledBack)
+            } else {
+                holds::blocking(snapshot, cluster)
+            },
             excluded_by,
             window: cluster.opening.phase,
             offline_since: offline_since.map(|since| since.max(snapshot.watching_since)),
@@ -122,7 +216,16 @@ impl<'a> Candidate<'a> {
         let Some(existing) = self.existing else { return new };
         let spec = self.effective_spec(existing);
         let running = status::running(&spec, existing.reported());
-        let is_live = |id: &str| spec.deployment_id == id && existing.spec.deployment_id == id;
+        let has_newest = self.is_newest(&spec.deployment_id) && self.is_newest(&existing.spec.deployment_id);
+        let differs = |last: LastReady| last.deployment_id != cluster.current_id(&spec.deployment_id);
+        let own_change = |change: ClusterChange| OwnChange {
+            can_roll_back: self.own_rollback_target(&change).is_some_and(differs),
+            is_other_variant: change.previous.as_ref().is_some_and(|previous| {
+                DeploymentId::content_in(&previous.deployment_id) != DeploymentId::content_in(&spec.deployment_id)
+            }),
+            revision: change.revision,
+        };
+        let promoted = spec.revision == revision && !revision.is_empty() && (!self.promotion_lapsed || spec.amended);
         // The deadline does not run while the cluster is paused, nor while it is offline from before its promotion.
         let promoted_at = spec.promoted_at.parse().ok().filter(|_| !spec.paused).unwrap_or(now);
         RolloutTarget {
@@ -133,14 +236,23 @@ impl<'a> Candidate<'a> {
             } else {
                 None
             },
-            behind: is_excluded || self.desired().is_some_and(|desired| !is_live(desired.id.as_str())),
-            promoted: spec.revision == revision && !revision.is_empty() && !self.promotion_lapsed,
+            behind: is_excluded || (self.desired().is_some() && !has_newest),
+            promoted,
+            own_change: self.own_change(revisions).map(own_change),
+            is_amended: spec.amended && (has_newest || spec.cluster_change.is_some()),
+            joined_late: new.joined_late || (spec.joined_during == revision && !revision.is_empty()),
+            is_unproven: !promoted && !self.has_passed_gate(revisions),
             since: snapshot.watching_since.max(promoted_at),
             been_ready: self.has_been_ready(),
-            can_roll_back: self.rollback_target().is_some_and(|last| last.deployment_id != spec.deployment_id),
+            can_roll_back: self.rollback_target().is_some_and(differs),
             evidence: self.evidence(existing),
             ..new
         }
+    }
+
+    fn staged_at(&self) -> Option<Timestamp> {
+        let stored = self.existing.and_then(|existing| existing.spec.staged_at.parse().ok());
+        stored.max(self.is_restaged().then_some(self.context.read_at))
     }
 
     fn evidence(&self, existing: &Deployment) -> Option<Evidence> {
@@ -155,21 +267,18 @@ impl<'a> Candidate<'a> {
         Some(Evidence { at, ready_for: Duration::from_millis(answer.ready_milliseconds.try_into().ok()?) })
     }
 
-    /// Whether a later rollback may return to the live revision: it has been Ready, and has passed this cluster's gate.
-    /// `current` is the Bundle's revision that is about to replace it.
-    pub fn has_proven_live_revision(&self, current: &str) -> bool {
+    fn has_passed_gate(&self, revisions: &Revisions) -> bool {
         let history = &self.context.rollout.history;
-        let promoted_by = self.existing.map_or("", |existing| &existing.spec.revision);
-        let Some(age) = history.iter().position(|entry| entry.revision == promoted_by) else {
-            return self.has_been_ready();
-        };
-        let bundle = self.context.snapshot.bundle.iter();
-        let partitions = bundle.flat_map(|bundle| &bundle.spec.rollout_strategy.partitions).enumerate();
-        let own = partitions.filter(|(index, _)| self.cluster.partitions.contains(index));
-        let own: Vec<String> = own.map(|(index, partition)| partition.name(index)).collect();
-        // A later revision that left this cluster alone has put the same deployment through the gate.
-        let mut tried = history[..=age].iter().filter(|entry| entry.revision != current || current == promoted_by);
-        self.has_been_ready() && tried.any(|entry| own.iter().all(|name| !entry.closed_gates.contains(name)))
+        let current = &revisions.status.revision;
+        self.existing
+            .is_none_or(|own| proof::has_passed_gate(self.context.snapshot, self.cluster, own, history, current))
+    }
+
+    /// What a later rollback returns to once the Bundle's revision replaces the live one, if not what it does now.
+    pub fn proven_revision(&self, revisions: &Revisions) -> Option<LastReady> {
+        let existing = self.existing.filter(|_| self.has_passed_gate(revisions))?;
+        let before_own_change = existing.spec.cluster_change.as_ref().and_then(|change| change.previous.clone());
+        if existing.has_been_ready() { Some(existing.live()) } else { before_own_change }
     }
 }
 

@@ -1,13 +1,14 @@
 //! What applies to all the clusters of a Bundle, parsed once from its snapshot.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{HeldRemovals, Requests, RolloutStatus, labels};
+use tidegate_api::{HeldRemovals, Origin, RemovedFrom, Requests, RolloutStatus, labels};
 use tidegate_model::source::{is_retired, read_time, retired_time};
 
 use super::snapshot::{BundleSnapshot, ClusterState};
 use super::state::MoveGuard;
+use crate::rollout;
 
 /// Why the annotation `tidegate.io/removals-approved` is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -25,6 +26,14 @@ pub struct BundleContext<'a> {
     pub now: Timestamp,
     pub rollout: RolloutStatus,
     pub requests: Requests,
+    /// Those of the render. A retired Bundle has others while some Bundle replaces it.
+    pub inputs: Option<String>,
+    /// Where a change comes from that this plan finds. `None` if it comes from a Cluster.
+    pub origin: Option<Origin>,
+    /// How often `tidegate retry` has run, with a request that this plan is to carry out.
+    pub attempt: u32,
+    /// The entries of `status.rollout.removed`, by cluster.
+    pub removed: BTreeMap<&'a str, &'a RemovedFrom>,
     /// When the hub learnt what the Bundle now says.
     pub read_at: Timestamp,
     /// When the Bundle's folder was found renamed, if its chart's release would change with that.
@@ -39,8 +48,18 @@ impl<'a> BundleContext<'a> {
     pub fn new(snapshot: &'a BundleSnapshot, now: Timestamp) -> Self {
         let now = whole_milliseconds(now);
         let status = snapshot.bundle.as_ref().and_then(|bundle| bundle.status.as_ref());
-        let rollout = status.map(|status| status.rollout.clone()).unwrap_or_default();
+        let mut rollout = status.map(|status| status.rollout.clone()).unwrap_or_default();
+        rollout.rules = snapshot.gate_rules().cloned().unwrap_or_default();
         let requests = snapshot.annotation(labels::REQUESTS).and_then(|json| serde_json::from_str(json).ok());
+        let requests = requests.filter(|requests: &Requests| requests.revision == rollout.revision).unwrap_or_default();
+        let suffix = if snapshot.bundle.as_deref().is_some_and(is_retired) && snapshot.siblings.is_replaced() {
+            "-replaced"
+        } else {
+            ""
+        };
+        let inputs = snapshot.resolved.inputs.as_ref().map(|inputs| format!("{inputs}{suffix}"));
+        let removed = status.iter().flat_map(|status| &status.rollout.removed);
+        let by_cluster = |entry: &'a RemovedFrom| entry.clusters.iter().map(move |cluster| (cluster.as_str(), entry));
         let retired = snapshot.bundle.as_deref().filter(|bundle| is_retired(bundle));
         let retired_at = retired.map(|bundle| retired_time(bundle).unwrap_or_default());
         let held = status.map(|status| status.held_removals.clone()).unwrap_or_default();
@@ -48,9 +67,14 @@ impl<'a> BundleContext<'a> {
             snapshot,
             now,
             read_at: read_at(snapshot, &rollout, now),
+            // Without the inputs, nothing can be put down to a Cluster.
+            origin: inputs.as_ref().map_or(Some(Origin::Bundle), |inputs| rollout::origin(&rollout, inputs)),
+            inputs,
+            attempt: rollout.attempt.saturating_add(u32::from(requests.retries > rollout.retries)),
+            removed: removed.flat_map(by_cluster).collect(),
             rollout,
             volume_approvals: snapshot.annotation(labels::VOLUMES_APPROVED).unwrap_or_default().split(',').collect(),
-            requests: requests.unwrap_or_default(),
+            requests,
             renamed_at: retired_at.filter(|_| snapshot.siblings.successor.is_some()).map(whole_milliseconds),
             approved_until: snapshot.annotation(labels::REMOVALS_APPROVED).map(|text| parse_approval(text, &held, now)),
         }
@@ -93,7 +117,7 @@ fn parse_approval(text: &str, held: &HeldRemovals, now: Timestamp) -> Result<Tim
 /// A Bundle that is written by hand was never read from a source, so the start of its revision stands in.
 fn read_at(snapshot: &BundleSnapshot, rollout: &RolloutStatus, now: Timestamp) -> Timestamp {
     let is_current = rollout.inputs == snapshot.resolved.inputs.as_deref().unwrap_or_default();
-    let revision_start = rollout.history.first().filter(|_| is_current).and_then(|entry| entry.started_at.parse().ok());
+    let revision_start = rollout.current().filter(|_| is_current).and_then(|entry| entry.started_at.parse().ok());
     let read = snapshot.bundle.as_deref().and_then(|bundle| retired_time(bundle).or(read_time(bundle)));
     // The history has whole seconds, so the next reconcile will find this same time there.
     let this_second = Timestamp::from_second(now.as_second()).unwrap_or(now);

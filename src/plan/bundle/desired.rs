@@ -7,10 +7,13 @@ use tidegate_model::features::Features;
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::stored::values::PackedValues;
 use tidegate_model::strategy::Strategy;
+use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::variant::ClusterTemplates;
 use tidegate_model::window::Window;
 use tidegate_model::{Diagnostic, Key};
+
+use crate::rollout::RETIRED_INPUTS;
 
 /// Why the hub cannot work out what a cluster should run. The cluster keeps what it has.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -46,6 +49,8 @@ impl Objects {
 /// A rendered variant whose Content is stored on the hub.
 #[derive(Debug, Default)]
 pub struct StoredVariant {
+    /// The targets that it was rendered for.
+    pub choice: Choice,
     /// The name of the Content.
     pub content: String,
     pub chunks: usize,
@@ -54,6 +59,8 @@ pub struct StoredVariant {
     pub options: Options,
     /// The templates that are evaluated for each cluster.
     pub templates: ClusterTemplates,
+    /// The same as they are stored, unless they are empty.
+    pub stored_templates: Option<PackedValues>,
     /// What an agent needs to read the Content and the options.
     pub needs: Features,
     pub objects: Objects,
@@ -102,9 +109,10 @@ pub struct Resolved {
 }
 
 impl Resolved {
-    /// A Bundle whose folder is gone targets no cluster, and still has its limit on removals.
-    pub fn retired(bundle: &Bundle) -> Self {
-        Self { strategy: Strategy::parse(&bundle.spec.rollout_strategy, 0).unwrap_or_default(), ..Self::default() }
+    /// A Bundle whose folder is gone targets no cluster, and still has its gates and its limit on removals.
+    pub fn retired(bundle: &Bundle, rules: Rules) -> Self {
+        let strategy = Strategy::parse(&bundle.spec.rollout_strategy, 0).unwrap_or_default();
+        Self { strategy, rules, inputs: Some(RETIRED_INPUTS.into()), ..Self::default() }
     }
 
     pub fn failed(error: ResolveError) -> Self {

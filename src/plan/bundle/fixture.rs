@@ -118,7 +118,8 @@ impl Hub {
             *stored.metadata.generation.get_or_insert(0) += 1;
             cluster.existing = if matches!(write, Write::Delete(_)) { None } else { Some(Arc::new(stored)) };
         }
-        self.bundle().status.get_or_insert_default().rollout = plan.rollout.status.clone();
+        self.bundle().status.get_or_insert_default().rollout = plan.rollout_status(true);
+        self.bundle().status.get_or_insert_default().outdated_agents = plan.outdated_agents.clone();
         self.bundle().status.get_or_insert_default().held_removals = plan.held_removals();
         plan
     }

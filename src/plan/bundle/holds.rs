@@ -26,8 +26,8 @@ pub fn excluding(cluster: &ClusterState, desired: &DesiredDeployment, existing: 
     let missing = needs.missing_from(&cluster.agent_features);
     let is_delivered = |existing: &Deployment| {
         let spec = &existing.spec;
-        spec.deployment_id == desired.id.as_str()
-            && spec.staged_deployment_id == spec.deployment_id
+        cluster.current_id(&spec.deployment_id) == desired.id.as_str()
+            && cluster.current_id(&spec.staged_deployment_id) == desired.id.as_str()
             && spec.options == desired.variant.options
     };
     if missing.is_empty() || existing.is_some_and(is_delivered) {
@@ -55,6 +55,7 @@ pub fn explain(hold: &Hold, snapshot: &BundleSnapshot, cluster: &ClusterState) -
         Hold::Paused if cluster.paused => "the cluster is paused".into(),
         Hold::Paused => cluster.suspension().unwrap_or_default().into(),
         Hold::Approval { .. } | Hold::StartApproval { .. } => format!("{hold}: run `tidegate approve {bundle}`"),
+        Hold::RolledBack => format!("{hold}; push a fix, or run `tidegate retry {bundle}`"),
         Hold::Renamed { .. } => format!("{hold}; set that as helm.releaseName, or run `tidegate approve {bundle}`"),
         Hold::Window => {
             let awaited = if cluster.opening.phase == Phase::Frozen { "a freeze to end" } else { "its window" };

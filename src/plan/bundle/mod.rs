@@ -4,25 +4,36 @@
 //! `wait` and `ui` explain it.
 //!
 //! A targeted cluster goes through `candidate` (what the rollout planner sees), `holds` (what keeps it waiting) and
-//! `next` (its new deployment). A cluster that is no longer targeted goes through `removal`.
+//! `next` (its new deployment). A cluster that is no longer targeted goes through `removal` (whether it may
+//! lose the bundle) and `leaver` (when). `revisions` says which revision each change belongs to.
 
 mod candidate;
 mod context;
+mod copies;
 mod dependencies;
 mod deployment;
 mod desired;
 #[cfg(test)]
 mod fixture;
 mod holds;
+mod joining;
+mod labels;
+mod leaver;
 mod next;
+mod notices;
 mod output;
 mod planner;
+mod proof;
 mod recent_removals;
+mod refusal;
 mod removal;
 #[cfg(test)]
 mod removal_tests;
 mod report;
+mod revisions;
 mod siblings;
+#[cfg(test)]
+mod simulation;
 mod snapshot;
 mod state;
 #[cfg(test)]
@@ -30,12 +41,14 @@ mod tests;
 #[cfg(test)]
 mod volume_tests;
 
+pub use copies::ids_with_copies;
 pub use dependencies::Dependencies;
 pub use deployment::Deployment;
 pub use desired::{Desired, DesiredDeployment, Objects, ResolveError, Resolved, StoredVariant, Target, Windows};
+pub use joining::models;
 pub use output::{BundlePlan, ClusterPlan, Write};
 pub use planner::plan;
 pub use recent_removals::{RecentRemovals, StoredRemovals};
 pub use report::{BundleReport, Version};
 pub use siblings::Siblings;
-pub use snapshot::{BundleSnapshot, ClusterState, Intent};
+pub use snapshot::{BundleSnapshot, ClusterState, Earlier, Intent, Predecessor, Rotated};

@@ -2,25 +2,33 @@
 //!
 //! Each field has one rule, in a function of its own. Staging and promoting are one write when nothing holds.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{KeptVolume, LastReady, labels};
+use tidegate_api::labels::COMMIT;
+use tidegate_api::{ClusterChange, KeptVolume, LastReady, Options, Refused};
 use tidegate_model::features::Feature;
+use tidegate_model::status::Running;
 use tidegate_model::window::{Opening, Phase};
 use tidegate_model::{status, volumes};
 
 use super::candidate::Candidate;
 use super::deployment::Deployment;
-use super::desired::DesiredDeployment;
+use super::revisions::Revisions;
 use super::siblings::PendingReceiver;
 use super::state::{DeploymentState, Live, MoveGuard, Removal, Staged, Stamp, not_after};
-use crate::rollout::{self, Hold, Step};
+use super::{copies, labels, proof, refusal};
+use crate::rollout::{self, Hold, RolloutTarget, Step};
 
 /// `None` if the cluster has no deployment and gets none yet. `index` is its place among the rollout's targets.
-pub fn deployment(candidate: &Candidate, rollout: &rollout::Plan, index: usize) -> Option<Deployment> {
+pub fn deployment(
+    candidate: &Candidate,
+    revisions: &Revisions,
+    target: &RolloutTarget,
+    rollout: &rollout::Plan,
+    index: usize,
+) -> Option<Deployment> {
     let step = &rollout.steps[index];
     let can_create = candidate.desired().is_some() && candidate.cluster.is_provisioned;
     let mut deployment = match candidate.existing {
@@ -35,15 +43,22 @@ pub fn deployment(candidate: &Candidate, rollout: &rollout::Plan, index: usize) 
         current: &deployment,
         old: &old,
         step,
-        revision: &rollout.status.revision,
-        is_expedited: rollout.expedited[index],
+        revisions,
+        target,
+        rollout,
+        index,
         confirmation_request: rollout.confirmation_requests.get(&index).copied().filter(|_| can_confirm),
     };
-    let spec = next.state().to_spec();
+    let spec = copies::rotate(candidate.context, candidate.cluster, next.state()).to_spec();
     if let Some(desired) = candidate.desired() {
-        deployment.metadata.labels = Some(labels_of(candidate, &deployment, desired));
-        deployment.metadata.name = Some(candidate.context.name().into());
-        deployment.metadata.namespace = Some(candidate.cluster.namespace.clone());
+        let commit = staged_commit(candidate, &deployment).to_owned();
+        labels::set(
+            &mut deployment.metadata,
+            candidate.context.snapshot,
+            candidate.cluster,
+            &desired.variant.content,
+            &commit,
+        );
     }
     if spec != *deployment.spec {
         deployment.spec = Arc::new(spec);
@@ -55,7 +70,11 @@ pub fn deployment(candidate: &Candidate, rollout: &rollout::Plan, index: usize) 
 enum Transition {
     Keep,
     Promote,
+    PromoteOwnChange,
     RollBack(Box<LastReady>),
+    RollBackOwnChange(Box<LastReady>),
+    /// A new cluster gets the earlier revision that its partition runs.
+    Join(Box<LastReady>),
     /// The staged revision becomes live with no rollout, because that changes no object on the member.
     Align,
     /// The promotion is taken back. The cluster gets the newest revision once Fleet's agent has stopped.
@@ -68,8 +87,10 @@ struct Next<'a> {
     current: &'a Deployment,
     old: &'a DeploymentState,
     step: &'a Step,
-    revision: &'a str,
-    is_expedited: bool,
+    revisions: &'a Revisions<'a>,
+    target: &'a RolloutTarget,
+    rollout: &'a rollout::Plan,
+    index: usize,
     confirmation_request: Option<Timestamp>,
 }
 
@@ -84,18 +105,28 @@ impl Next<'_> {
         let transition = self.transition(&staged);
         let live = self.live(&transition, &staged);
         let rollback = match transition {
-            Transition::Promote => false,
-            Transition::RollBack(_) => true,
+            Transition::Promote | Transition::PromoteOwnChange => false,
+            Transition::RollBack(_) | Transition::RollBackOwnChange(_) => true,
             _ => old.rollback,
+        };
+        let amended = match transition {
+            Transition::PromoteOwnChange => true,
+            Transition::Promote | Transition::RollBack(_) | Transition::Revoke => false,
+            _ => old.amended,
         };
         let is_new = candidate.existing.is_none() || old.removal.is_requested || id_of(&old.live) != id_of(&live);
         let (stamp, held_at) = self.stamp_or_hold(is_new, &live, &staged);
         DeploymentState {
             last_ready: self.last_ready(&transition),
+            cluster_change: self.cluster_change(&transition),
+            refused: self.refused(&transition),
+            joined_during: self.joined_during(),
+            partition: self.partition(&live),
+            amended,
             paused: candidate.paused,
             removal: Removal::default(),
             depends_on: bundle.map_or(&old.depends_on, |bundle| &bundle.spec.depends_on).clone(),
-            promoted_at: self.promoted_at(&transition, &live),
+            promoted_at: self.promoted_at(&live),
             not_after: self.not_after(&transition, &live, rollback),
             scheduled_at: candidate.cluster.opening.opens_at.filter(|_| *self.step == Step::Hold(Hold::Window)),
             move_guard: self.move_guard(is_new),
@@ -114,19 +145,31 @@ impl Next<'_> {
     }
 
     fn transition(&self, staged: &Staged) -> Transition {
-        if *self.step == Step::RollBack
-            && let Some(last) = self.candidate.rollback_target()
-        {
-            return Transition::RollBack(Box::new(last));
+        let candidate = self.candidate;
+        let to =
+            |last: Option<LastReady>, transition: fn(_) -> _| last.map(Box::new).map_or(Transition::Keep, transition);
+        match self.step {
+            Step::Promote if self.target.own_change.is_some() => Transition::PromoteOwnChange,
+            Step::Promote => Transition::Promote,
+            Step::RollBack => to(candidate.rollback_target(), Transition::RollBack),
+            Step::RollBackOwnChange => {
+                let change = candidate.own_change(self.revisions).unwrap_or_default();
+                to(candidate.own_rollback_target(&change), Transition::RollBackOwnChange)
+            }
+            Step::JoinEarlier => {
+                to(candidate.cluster.earlier.as_ref().map(|it| it.deployment.clone()), Transition::Join)
+            }
+            Step::Stay | Step::Hold(_) => self.without_step(staged),
         }
+    }
+
+    fn without_step(&self, staged: &Staged) -> Transition {
         let staged = staged.id.as_deref();
         // The member is ahead of a restored hub, and has this very revision.
         let is_applied = Stamp::ahead_of(self.current).is_some() && staged.is_some() && self.applied_id() == staged;
         // Only options that change no object differ, such as comparePatches.
         let is_live = id_of(&self.old.live) == staged && !self.candidate.paused;
-        if *self.step == Step::Promote {
-            Transition::Promote
-        } else if self.candidate.awaits_fleet {
+        if self.candidate.awaits_fleet {
             Transition::Revoke
         } else if is_applied || is_live {
             Transition::Align
@@ -136,29 +179,111 @@ impl Next<'_> {
     }
 
     fn live(&self, transition: &Transition, staged: &Staged) -> Option<Live> {
-        let from_staged = |revision| Some(Live { id: staged.id.clone()?, options: staged.options.clone(), revision });
+        let old = self.old.live.clone();
+        let commit = staged_commit(self.candidate, self.current).to_owned();
+        let templates = self.candidate.desired().and_then(|desired| desired.variant.stored_templates.as_ref());
+        let newest = |revision| {
+            let templates = templates.map(|templates| templates.hash.clone()).unwrap_or_default();
+            Some(Live {
+                id: staged.id.clone()?,
+                options: self.live_options(staged),
+                revision,
+                commit: commit.clone(),
+                templates,
+            })
+        };
         match transition {
-            Transition::Keep => self.old.live.clone(),
-            Transition::Promote => from_staged(Some(self.revision.into())),
-            Transition::Align => from_staged(self.old.live.as_ref().and_then(|live| live.revision.clone())),
-            Transition::RollBack(last) => {
-                Some(Live { id: last.deployment_id.clone(), options: last.options.clone(), revision: None })
+            // The commit label is about to name a commit that the cluster does not run.
+            Transition::Keep if self.candidate.is_restaged() => {
+                old.map(|old| Live { commit: self.current.live().commit, ..old })
+            }
+            Transition::Keep => old,
+            Transition::Promote => newest(Some(self.revisions.status.revision.clone())),
+            Transition::PromoteOwnChange => newest(old?.revision),
+            Transition::Align => {
+                let old = old.unwrap_or_default();
+                // An upgrade from 0.2.0, which stored neither of these, must write nothing.
+                let commit = if old.commit.is_empty() { String::new() } else { commit.clone() };
+                newest(old.revision).map(|live| Live { commit, templates: old.templates, ..live })
+            }
+            Transition::RollBack(last) | Transition::Join(last) => Some(Live::returning_to((**last).clone())),
+            Transition::RollBackOwnChange(last) => {
+                Some(Live { revision: old?.revision, ..Live::returning_to((**last).clone()) })
             }
             Transition::Revoke => None,
         }
     }
 
+    /// While the rules are loosened, the cluster goes on to heed every condition that it has heeded so far.
+    fn live_options(&self, staged: &Staged) -> Options {
+        let mut options = staged.options.clone();
+        if let Some(live) = self.old.live.as_ref().filter(|_| !self.rollout.status.loosened.is_empty()) {
+            options.ignore.conditions.retain(|condition| live.options.ignore.conditions.contains(condition));
+        }
+        options
+    }
+
     fn last_ready(&self, transition: &Transition) -> Option<LastReady> {
-        match (transition, &self.old.live) {
-            (Transition::Promote, Some(live)) if self.candidate.has_proven_live_revision(self.revision) => {
-                Some(LastReady { deployment_id: live.id.clone(), options: live.options.clone() })
+        let Self { candidate, old, .. } = *self;
+        if candidate.existing.is_none() {
+            return proof::inherited(candidate.context.snapshot, candidate.cluster);
+        }
+        // What a cluster leaves as broken must not become what it may return to with no gate.
+        let is_escape = candidate.returns() && self.target.running != Running::Available;
+        let drops_own_change =
+            self.target.own_change.is_none() && old.cluster_change.is_some() && !candidate.has_been_ready();
+        let is_replaced = (matches!(transition, Transition::Promote) && !is_escape) || drops_own_change;
+        is_replaced.then(|| candidate.proven_revision(self.revisions)).flatten().or_else(|| old.last_ready.clone())
+    }
+
+    fn cluster_change(&self, transition: &Transition) -> Option<ClusterChange> {
+        let change = self.candidate.own_change(self.revisions)?;
+        match transition {
+            Transition::PromoteOwnChange if self.candidate.has_been_ready() => {
+                Some(ClusterChange { previous: Some(self.current.live()), ..change })
             }
-            _ => self.old.last_ready.clone(),
+            Transition::RollBackOwnChange(_) => Some(ClusterChange { previous: None, ..change }),
+            Transition::RollBack(_) => None,
+            _ => Some(change),
+        }
+    }
+
+    fn refused(&self, transition: &Transition) -> Option<Refused> {
+        let Self { candidate, old, .. } = *self;
+        let mut refused = Refused {
+            removal: candidate.refused.removal && candidate.desired().is_none(),
+            ..candidate.refused.clone()
+        };
+        let is_rollback = matches!(transition, Transition::RollBack(_) | Transition::RollBackOwnChange(_));
+        let is_kept_back = self.rollout.refused.contains(&self.index) || candidate.is_refused(self.revisions);
+        let live = id_of(&old.live).filter(|_| is_rollback);
+        let newest = candidate.desired().filter(|_| is_rollback || is_kept_back).map(|desired| desired.id.as_str());
+        live.into_iter().chain(newest).for_each(|id| refusal::add(&mut refused, candidate.cluster, id));
+        refusal::unless_empty(refused)
+    }
+
+    fn joined_during(&self) -> String {
+        let is_joining = self.old.live.is_none() && self.target.joined_late;
+        if is_joining { &self.revisions.status.revision } else { &self.old.joined_during }.clone()
+    }
+
+    /// While a change waits behind a gate, new labels do not move the cluster ahead of that gate.
+    fn partition(&self, live: &Option<Live>) -> String {
+        let strategy = &self.candidate.context.snapshot.resolved.strategy;
+        let ran_under_other_name = !self.candidate.cluster.predecessors.is_empty();
+        let is_behind = id_of(live).map_or(ran_under_other_name, |id| !self.candidate.is_newest(id));
+        let waits = is_behind && !strategy.rules.partitions.is_empty();
+        // Otherwise an upgrade would write each deployment that waits.
+        let is_recorded = self.candidate.is_restaged() || !self.old.partition.is_empty();
+        match self.target.partitions.first() {
+            Some(first) if waits && is_recorded => strategy.partition_names().nth(*first).unwrap_or_default().into(),
+            None if waits => self.old.partition.clone(),
+            _ => String::new(),
         }
     }
 
     /// The start of the progress deadline. It is unset while the agent cannot start, and set again once it can.
-    fn promoted_at(&self, transition: &Transition, live: &Option<Live>) -> Option<Timestamp> {
+    fn promoted_at(&self, live: &Option<Live>) -> Option<Timestamp> {
         let Self { candidate, old, .. } = *self;
         let is_offline = candidate.cluster.offline_since.is_some();
         let is_unproven = !candidate.has_been_ready();
@@ -168,7 +293,7 @@ impl Next<'_> {
         }
         let is_resumed = is_unproven && old.paused && !candidate.paused;
         let is_unblocked = !is_offline && old.promoted_at.is_none() && live.is_some();
-        if is_resumed || is_unblocked || matches!(transition, Transition::Promote | Transition::RollBack(_)) {
+        if is_resumed || is_unblocked || self.step.changes_cluster() {
             return Some(candidate.context.now);
         }
         old.promoted_at
@@ -188,11 +313,11 @@ impl Next<'_> {
         // A window that has closed reopens only by a promotion, and one that is not fully known only closes.
         let stays_closed = self.step.hold().is_some() && !rollback && current.is_some_and(|end| now >= end);
         let may_open = candidate.desired().is_some() && !candidate.promotion_lapsed && !stays_closed;
-        let needs_update = matches!(self.step, Step::Promote | Step::RollBack) || (has_work && (may_open || is_frozen));
+        let needs_update = self.step.changes_cluster() || (has_work && (may_open || is_frozen));
         if !needs_update {
             return current;
         }
-        let ignores_windows = self.is_expedited || (rollback && is_unapplied && !is_frozen);
+        let ignores_windows = self.rollout.expedited[self.index] || (rollback && is_unapplied && !is_frozen);
         not_after(current, if ignores_windows { Opening::default() } else { opening }, now)
     }
 
@@ -253,30 +378,11 @@ fn id_of(live: &Option<Live>) -> Option<&str> {
     live.as_ref().map(|live| live.id.as_str())
 }
 
-fn labels_of(candidate: &Candidate, current: &Deployment, desired: &DesiredDeployment) -> BTreeMap<String, String> {
-    let snapshot = candidate.context.snapshot;
-    let mut all = snapshot.labels().clone();
-    all.retain(|key, _| is_inherited(key));
-    let own = [
-        (labels::BUNDLE_NAME, snapshot.key.name.as_str()),
-        (labels::BUNDLE_NAMESPACE, &snapshot.key.namespace),
-        (labels::CLUSTER, &candidate.cluster.key.name),
-        (labels::CLUSTER_NAMESPACE, &candidate.cluster.key.namespace),
-        (labels::MANAGED, "true"),
-        (labels::CONTENT_NAME, &desired.variant.content),
-    ];
-    all.extend(own.map(|(key, value)| (key.into(), value.into())));
-    // A commit that changes nothing for this cluster must cause no write.
-    let is_changed = candidate.is_restaged() || current.spec.staged_options != desired.variant.options;
-    let commit_from = if is_changed { snapshot.labels() } else { current.labels() };
-    if let Some(commit) = commit_from.get(labels::COMMIT) {
-        all.insert(labels::COMMIT.into(), commit.clone());
-    }
-    all
-}
-
-/// Which labels of a Bundle its deployments get, as in Fleet. The commit has a rule of its own.
-fn is_inherited(key: &str) -> bool {
-    let is_foreign = key.starts_with("kubectl.kubernetes.io/") || key.contains("cattle.io/");
-    key != labels::COMMIT && (!is_foreign || key.starts_with("fleet.cattle.io/"))
+/// The commit that last changed the deployment. One that changes nothing for this cluster must cause no write.
+fn staged_commit<'a>(candidate: &'a Candidate, current: &'a Deployment) -> &'a str {
+    let has_new_options =
+        candidate.desired().is_some_and(|desired| current.spec.staged_options != desired.variant.options);
+    let is_changed = candidate.is_restaged() || has_new_options;
+    let commit_from = if is_changed { candidate.context.snapshot.labels() } else { current.labels() };
+    commit_from.get(COMMIT).map_or("", String::as_str)
 }

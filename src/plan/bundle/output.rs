@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{ClusterSet, HeldRemovals, OutdatedAgents, Summary};
+use tidegate_api::{ClusterSet, HeldRemovals, OutdatedAgents, RolloutStatus, Summary};
 use tidegate_model::Key;
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::status::{Cause, Notice, Report, Tally};
@@ -54,7 +54,7 @@ pub struct BundlePlan {
     pub writes: BTreeMap<Key, Write>,
     pub clusters: BTreeMap<Key, ClusterPlan>,
     pub rollout: rollout::Plan,
-    /// The targeted clusters. The indexes in `rollout` refer to these.
+    /// The targeted clusters, and then those whose removal is part of the rollout. The indexes in `rollout` refer to these.
     pub targets: Vec<Key>,
     /// The clusters that `tidegate approve --now` names for the current revision.
     pub expedited: Vec<String>,
@@ -71,6 +71,8 @@ pub struct BundlePlan {
     pub warnings: Vec<Notice>,
     /// Some removal has not been requested yet, so a retired Bundle must stay.
     pub removal_waits: bool,
+    /// The revision has clusters that a later plan will stage it on.
+    pub(super) stages_more: bool,
     /// Something waits for another Bundle of the same source.
     pub awaits_siblings: bool,
     /// When time alone may change this plan.
@@ -86,6 +88,19 @@ impl BundlePlan {
         })
     }
 
+    /// The rollout's status once the writes have been tried. `are_written` says that none of them failed.
+    pub fn rollout_status(&self, are_written: bool) -> RolloutStatus {
+        let mut status = self.rollout.status.clone();
+        status.staging = status.staging.filter(|_| !are_written || self.stages_more);
+        for entry in &mut status.history {
+            if let Some(count) = self.rollout.counts.get(&entry.revision) {
+                entry.ready = count.ready;
+                entry.desired_ready = count.desired_ready;
+            }
+        }
+        status
+    }
+
     pub fn held_removals(&self) -> HeldRemovals {
         let latest = self.awaiting_approval.iter().map(|(since, _)| *since).max();
         HeldRemovals {
@@ -97,6 +112,11 @@ impl BundlePlan {
 
     pub(super) fn first_held_removal(&self) -> Option<Notice> {
         self.awaiting_approval.first().map(|(_, message)| Notice::new(Cause::HeldRemoval, message))
+    }
+
+    /// How many clusters of one partition have the bundle or are to get it.
+    pub fn size_of(&self, partition: &PartitionPlan) -> usize {
+        partition.members.iter().filter(|index| self.clusters.contains_key(&self.targets[**index])).count()
     }
 
     /// The clusters of one partition, counted by state.

@@ -1,19 +1,25 @@
-//! Plans one Bundle: the removals, then the rollout over the targeted clusters, then each of their deployments.
+//! Plans one Bundle: its revisions, then the rollout over its clusters, then each of their deployments.
+
+use std::borrow::Cow;
 
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{ClusterSet, OutdatedAgents, RolloutStatus, State, labels};
 use tidegate_model::base::limits;
 use tidegate_model::features::Features;
+use tidegate_model::source::commit_of;
 use tidegate_model::status::{self, Cause, Notice, Report};
 
 use super::candidate::{Candidate, Staging};
 use super::context::{BundleContext, InvalidApproval};
 use super::deployment::Deployment;
+use super::joining::Peers;
+use super::leaver::Leaver;
 use super::output::{BundlePlan, ClusterPlan, Write};
+use super::revisions::Revisions;
 use super::snapshot::BundleSnapshot;
 use super::state::Stamp;
-use super::{holds, next, removal};
-use crate::rollout::{self, DependencyWait, Hold, Step};
+use super::{holds, next, notices, removal};
+use crate::rollout::{self, DependencyWait, Hold, RETIRED_INPUTS, RolloutTarget, Step};
 
 pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     let context = BundleContext::new(snapshot, now);
@@ -25,28 +31,48 @@ pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     };
     let removals = removal::count_for_bundle(snapshot);
     let mut candidates = Vec::new();
+    let mut leavers = Vec::new();
     for cluster in &snapshot.clusters {
         match &cluster.desired {
             Some(desired) => candidates.push(Candidate::new(&context, cluster, desired)),
-            None => removal::plan(&context, cluster, removals, &mut plan),
+            None => leavers.push(Leaver::new(&context, cluster, removals)),
         }
     }
 
-    let status = advance_revision(&context, &candidates);
-    let targets: Vec<_> = candidates.iter().map(|candidate| candidate.rollout_target(&status.revision)).collect();
-    plan.rollout = rollout::plan(&targets, &resolved.strategy, &status, &context.requests, context.now);
+    let mut revisions = advance_revisions(&context, &candidates, &leavers);
+    let mut targets: Vec<_> = candidates.iter().map(|candidate| candidate.rollout_target(&revisions)).collect();
+    plan.targets = candidates.iter().map(|candidate| candidate.cluster.key.clone()).collect();
+    let mut leaver_indexes = Vec::new();
+    for leaver in &leavers {
+        let target = leaver.rollout_target(&revisions);
+        leaver_indexes.push(target.is_some().then_some(targets.len()));
+        plan.targets.extend(target.is_some().then(|| leaver.cluster.key.clone()));
+        targets.extend(target);
+    }
+    review_rules(&context, &candidates, &mut targets, &mut revisions.status);
+    plan.rollout = rollout::plan(&targets, &resolved.strategy, &revisions.status, &context.requests, context.now);
     for (index, candidate) in candidates.iter().enumerate() {
-        plan_target(candidate, index, &mut plan);
+        plan_target(candidate, &revisions, &targets[index], index, &mut plan);
+    }
+    if !snapshot.siblings.unfinished_replacements.is_empty() {
+        // The approvals of the new Bundle come first.
+        plan.rollout.status.missing_approvals.clear();
+    }
+    plan.rollout.status.removed.clear();
+    for (leaver, index) in leavers.iter().zip(leaver_indexes) {
+        leaver.plan(&revisions, index, &mut plan);
     }
 
-    if context.requests.revision == status.revision {
-        plan.expedited.clone_from(&context.requests.now);
+    if context.requests.revision == revisions.status.revision {
+        plan.expedited = context.requests.now.iter().filter(|name| !name.contains('@')).cloned().collect();
     }
+    plan.stages_more =
+        leavers.iter().any(Leaver::awaits_siblings) || plan.rollout.steps.contains(&Step::Hold(Hold::MaxNew));
     plan.unrendered = cluster_set(&candidates, |staging| matches!(staging, Staging::Failed(_)));
     plan.outdated_agents = outdated_agents(&candidates);
     let error = resolved.first_error().map(|error| Notice::new(Cause::Render, error));
-    plan.problem = halt(&context, &plan).or(error).or(plan.first_held_removal());
-    plan.warnings = warnings(&context, &plan);
+    plan.problem = notices::halt(&context, &plan, &targets).or(error).or(plan.first_held_removal());
+    plan.warnings = notices::warnings(&context, &plan);
     if context.approved_until == Some(Err(InvalidApproval::Future)) {
         plan.ignored_approval = snapshot.annotation(labels::REMOVALS_APPROVED).unwrap_or_default().into();
     }
@@ -55,28 +81,80 @@ pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     plan
 }
 
-/// The rollout's status, with a new revision if the Bundle's inputs change what some cluster should run.
-fn advance_revision(context: &BundleContext, candidates: &[Candidate]) -> RolloutStatus {
+/// Starts a revision if the Bundle's inputs change what some cluster should run, or if a Cluster does.
+fn advance_revisions<'a>(context: &'a BundleContext, candidates: &[Candidate], leavers: &[Leaver]) -> Revisions<'a> {
+    let snapshot = context.snapshot;
     let mut status = context.rollout.clone();
-    if let Some(inputs) = &context.snapshot.resolved.inputs {
-        let is_changed = candidates.iter().any(Candidate::is_restaged);
+    if let Some(inputs) = &context.inputs {
+        // What was approved for a rename must not count once the new folder is dropped too.
+        let was_retired = status.inputs.starts_with(RETIRED_INPUTS) && inputs.starts_with(RETIRED_INPUTS);
+        let is_changed =
+            was_retired || candidates.iter().any(Candidate::is_restaged) || leavers.iter().any(Leaver::is_restaged);
         let hides_answer = |candidate: &Candidate| match candidate.staging {
             Staging::Possible(_) => false,
             // Otherwise the upgrade of its agent would start a new revision, and so undo a halt or a rollback.
             Staging::Held(_) => status.halted.is_empty(),
             Staging::Failed(_) => true,
         };
-        let is_known = is_changed || !candidates.iter().any(hides_answer);
-        let commit = context.snapshot.labels().get(labels::COMMIT).map_or("", String::as_str);
+        let is_known = is_changed || !(candidates.iter().any(hides_answer) || leavers.iter().any(Leaver::is_undecided));
+        let commit = snapshot.bundle.as_deref().map_or("", commit_of);
         rollout::advance(&mut status, inputs, is_known.then_some(is_changed), commit, context.now);
     }
-    status
+    let changed =
+        candidates.iter().filter(|candidate| candidate.starts_own_change()).map(|candidate| candidate.cluster);
+    let leaving = leavers.iter().filter(|leaver| leaver.starts_own_change()).map(|leaver| leaver.cluster);
+    let clusters: Vec<String> = changed.chain(leaving).map(|cluster| cluster.key.to_string()).collect();
+    let mut of_clusters = String::new();
+    if !clusters.is_empty() {
+        of_clusters = rollout::record_cluster_change(&mut status, &clusters, &context.requests, context.now);
+    }
+    Revisions { peers: Peers::new(snapshot, &status, context.attempt), status, of_clusters }
 }
 
-fn plan_target(candidate: &Candidate, index: usize, plan: &mut BundlePlan) {
+/// Notes whether the gates are loosened. Meanwhile a waiting cluster that has moved ahead stays where it was.
+fn review_rules(
+    context: &BundleContext,
+    candidates: &[Candidate],
+    targets: &mut [RolloutTarget],
+    status: &mut RolloutStatus,
+) {
+    let resolved = &context.snapshot.resolved;
+    let moved_from = |(index, candidate): (usize, &Candidate)| {
+        let recorded =
+            Some(&candidate.existing?.spec.partition).filter(|name| !name.is_empty() && targets[index].behind)?;
+        let now_in = *targets[index].partitions.first()?;
+        let was_in = resolved.strategy.partition_names().position(|name| name == recorded).filter(|it| *it > now_in)?;
+        // A gate with no cluster can never open, so giving it one is no loosening.
+        let mut members = targets.iter().filter(|target| target.partitions.contains(&now_in));
+        members.nth(1).map(|_| (index, was_in))
+    };
+    let moved: Vec<(usize, usize)> = candidates.iter().enumerate().filter_map(moved_from).collect();
+    // Without the inputs, the strategy may only stand in for one that is invalid.
+    if resolved.inputs.is_some() {
+        let names: Vec<String> = moved.iter().map(|(index, _)| targets[*index].name.clone()).collect();
+        rollout::review(status, targets, &resolved.strategy, &names, &context.requests);
+    }
+    for (index, was_in) in moved.into_iter().filter(|_| !status.loosened.is_empty()) {
+        let name = resolved.strategy.partition_names().nth(was_in).unwrap_or_default();
+        let in_force =
+            status.rules.partitions.iter().enumerate().position(|(at, partition)| partition.name(at) == name);
+        let target = &mut targets[index];
+        target.partitions = vec![was_in];
+        // Otherwise the old gate could wait for a cluster that the new one holds.
+        target.earlier_partitions = in_force.map_or(target.earlier_partitions.clone(), |at| vec![at]);
+    }
+}
+
+fn plan_target(
+    candidate: &Candidate,
+    revisions: &Revisions,
+    target: &RolloutTarget,
+    index: usize,
+    plan: &mut BundlePlan,
+) {
     let key = &candidate.cluster.key;
     let step = plan.rollout.steps[index].clone();
-    let next = next::deployment(candidate, &plan.rollout, index);
+    let next = next::deployment(candidate, revisions, target, &plan.rollout, index);
     let mut report = next.as_ref().map(|next| report_of(candidate, next, &step)).unwrap_or_default();
     report.offline = candidate.cluster.offline_since.is_some();
     report.counted_as_failed = plan.rollout.status.failed.contains(&key.to_string());
@@ -94,7 +172,6 @@ fn plan_target(candidate: &Candidate, index: usize, plan: &mut BundlePlan) {
         }
     }
     plan.clusters.insert(key.clone(), explained(candidate, &step, report, next.is_some()));
-    plan.targets.push(key.clone());
     match (candidate.existing, next) {
         (None, Some(next)) => {
             plan.created += 1;
@@ -108,10 +185,8 @@ fn plan_target(candidate: &Candidate, index: usize, plan: &mut BundlePlan) {
 }
 
 fn report_of(candidate: &Candidate, next: &Deployment, step: &Step) -> Report {
-    let report = match step {
-        Step::Promote | Step::RollBack => Report::new(&next.spec, next.reported()),
-        Step::Stay | Step::Hold(_) => Report::new(&candidate.effective_spec(next), next.reported()),
-    };
+    let spec = if step.changes_cluster() { Cow::Borrowed(&*next.spec) } else { candidate.effective_spec(next) };
+    let report = Report::new(&spec, next.reported());
     match candidate.staging {
         Staging::Possible(_) => Report { staged: true, ..report },
         Staging::Held(_) => report.unstaged(),
@@ -137,6 +212,9 @@ fn explained(candidate: &Candidate, step: &Step, report: Report, has_deployment:
             report.with_message(&explain(hold))
         }
         (_, None) if !has_deployment => report.with_message("waiting for the cluster's namespace on the hub"),
+        (_, None) if report.state == State::OutOfSync && !candidate.cluster.rotated.is_empty() => {
+            report.with_message(&explain(if candidate.paused { &Hold::Paused } else { &Hold::Window }))
+        }
         (_, None) if report.state == State::WaitApplied && candidate.paused => {
             explained = Some(Hold::Paused);
             report.with_message(&explain(&Hold::Paused))
@@ -167,42 +245,4 @@ fn outdated_agents(candidates: &[Candidate]) -> OutdatedAgents {
         clusters: cluster_set(candidates, |staging| matches!(staging, Staging::Held(Hold::AgentUpgrade { .. }))),
         missing_features: all_missing.to_string(),
     }
-}
-
-/// Why the rollout has stopped, if it has.
-fn halt(context: &BundleContext, plan: &BundlePlan) -> Option<Notice> {
-    let RolloutStatus { revision, halted, rolled_back, .. } = &plan.rollout.status;
-    // With no cluster left to roll out to, a halt holds nothing up.
-    if halted.is_empty() || plan.targets.is_empty() {
-        return None;
-    }
-    let (cause, outcome) = match (rolled_back, plan.rollout.rollback_waits) {
-        (true, true) => (Cause::RollbackWaits, "is to be rolled back once a pause or a freeze ends"),
-        (true, false) => (Cause::RolledBack, "is rolled back"),
-        (false, _) => (Cause::Halted, "has halted"),
-    };
-    let retry = format!("run `tidegate retry {}`", context.name());
-    Some(Notice::new(cause, format!("revision {revision} {outcome}: {halted}; push a fix, or {retry}")))
-}
-
-/// What a person should know even if every cluster is Ready.
-fn warnings(context: &BundleContext, plan: &BundlePlan) -> Vec<Notice> {
-    let bundle = context.name();
-    let rendering = context.snapshot.resolved.warnings.iter();
-    let mut warnings: Vec<Notice> = rendering.map(|warning| Notice::new(Cause::Render, warning)).collect();
-    if let [first, others @ ..] = &plan.rollout.unpartitioned[..] {
-        let more = if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
-        let message = format!("{}{more} is in no partition of {bundle}, so it gets no change", plan.targets[*first]);
-        warnings.push(Notice::new(Cause::Partitions, message));
-    }
-    for name in &plan.rollout.empty_gates {
-        let message = format!("the partition {name} of {bundle} has a gate and no cluster, so no change gets past it");
-        warnings.push(Notice::new(Cause::Partitions, message));
-    }
-    if let Some(Err(error)) = context.approved_until {
-        let key = labels::REMOVALS_APPROVED;
-        let message = format!("the annotation {key} of {bundle} approves nothing, as {error}; use `tidegate approve`");
-        warnings.push(Notice::new(Cause::InvalidApproval, message));
-    }
-    warnings
 }

@@ -4,12 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate_api::Bundle;
+use tidegate_api::{Bundle, State};
 use tidegate_model::Key;
 use tidegate_model::source::renames::renamed_from;
+use tidegate_model::source::replacements::replaced_names;
 use tidegate_model::source::{Unpublished, is_retired};
 
 use super::report::{BundleReport, Version};
+use crate::rollout::RETIRED_INPUTS;
 
 const MAX_PENDING_RECEIVERS: usize = 3;
 
@@ -40,8 +42,16 @@ pub struct Siblings {
     pub is_publishing: bool,
     /// The one that has this Bundle's chart now, under another release name.
     pub successor: Option<String>,
-    /// Those that had this Bundle's chart before.
+    /// Those that had this Bundle's chart before, until someone approves their removal.
     pub predecessors: Vec<String>,
+    /// The retired ones that this Bundle replaces, as after a rename, oldest first.
+    pub replaced: Vec<Arc<Bundle>>,
+    /// Some other Bundle replaces one of those too, so each has only a part of it.
+    pub is_split: bool,
+    /// Those that replace this Bundle.
+    replacements: Vec<String>,
+    /// Those of them whose rollout is not complete.
+    pub(super) unfinished_replacements: Vec<String>,
     /// Those whose targets are not known, so that they may be for any cluster.
     pub(super) unknown: Vec<PendingReceiver>,
     known: Vec<(String, Arc<BundleReport>)>,
@@ -59,9 +69,14 @@ impl Siblings {
                 None => {}
             }
             if name == own_name {
-                let exists = |old: &&str| all.iter().any(|(other, _)| other.name_any() == *old);
-                siblings.predecessors = renamed_from(bundle).filter(exists).map(String::from).collect();
+                siblings.find_predecessors(bundle, all);
             } else if !is_retired(bundle) {
+                if replaced_names(bundle).any(|old| old == own_name) {
+                    siblings.replacements.push(name.clone());
+                    let is_complete =
+                        bundle.status.iter().any(|it| it.rollout.complete && it.rollout.halted.is_empty());
+                    siblings.unfinished_replacements.extend((!is_complete).then(|| name.clone()));
+                }
                 if renamed_from(bundle).any(|old| old == own_name) {
                     siblings.successor = Some(name.clone());
                 }
@@ -72,6 +87,49 @@ impl Siblings {
             }
         }
         siblings
+    }
+
+    fn find_predecessors(&mut self, own: &Bundle, all: &[(Arc<Bundle>, Option<Arc<BundleReport>>)]) {
+        let bundles = || all.iter().map(|(bundle, _)| bundle);
+        let named = |name: &str| bundles().find(|other| other.name_any() == name);
+        // The removal of a renamed chart becomes a revision only once it is approved.
+        let is_unapproved = |old: &&Arc<Bundle>| {
+            old.status.as_ref().is_none_or(|status| !status.rollout.inputs.starts_with(RETIRED_INPUTS))
+        };
+        self.predecessors =
+            renamed_from(own).filter_map(named).filter(is_unapproved).map(|old| old.name_any()).collect();
+        self.replaced = replaced_names(own).filter_map(named).cloned().collect();
+        self.replaced.sort_by_key(|old| old.creation_timestamp());
+        let replacing =
+            |name| bundles().filter(|new| !is_retired(new) && replaced_names(new).any(|old| old == name)).count();
+        // If a rename is dropped half way, the newer Bundle has the canaries, and so must leave first.
+        let is_dropped = |new: &&Arc<Bundle>| {
+            is_retired(own)
+                && is_retired(new)
+                && new.creation_timestamp() > own.creation_timestamp()
+                && replaced_names(new).any(|old| old == own.name_any())
+        };
+        self.unfinished_replacements.extend(bundles().filter(is_dropped).map(|new| new.name_any()));
+        self.is_split = replaced_names(own).any(|name| replacing(name) > 1);
+    }
+
+    pub(super) fn is_replaced(&self) -> bool {
+        !self.replacements.is_empty()
+    }
+
+    /// Those of this Bundle's replacements that have yet to reach a cluster. `None` if none of them is for that cluster.
+    pub(super) fn awaited_replacements(&self, cluster: &Key) -> Option<Vec<String>> {
+        let mut awaited = None;
+        for name in &self.replacements {
+            let known = self.known.iter().find(|(known, _)| known == name);
+            let has_arrived = match known.map(|(_, report)| report.clusters.get(cluster)) {
+                Some(Some(report)) if !report.removing => report.staged && report.state != State::Pending,
+                Some(_) => continue,
+                None => false,
+            };
+            awaited.get_or_insert_with(Vec::new).extend((!has_arrived).then(|| name.clone()));
+        }
+        awaited
     }
 
     pub(super) fn pending_receivers(&self, cluster: &Key) -> Vec<PendingReceiver> {

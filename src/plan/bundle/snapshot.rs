@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, GitRepo, labels};
+use tidegate_api::{Bundle, GateRules, GitRepo, LastReady, labels};
 use tidegate_model::Key;
 use tidegate_model::features::Features;
 use tidegate_model::source::is_retired;
+use tidegate_model::stored::values::PackedValues;
 use tidegate_model::window::Opening;
 
 use super::dependencies::Dependencies;
@@ -56,7 +57,7 @@ pub struct BundleSnapshot {
     pub repo: Option<Arc<GitRepo>>,
     pub intent: Intent,
     pub resolved: Arc<Resolved>,
-    /// The targeted clusters, and then the others that still have a deployment of this Bundle.
+    /// The targeted clusters, and then the others that still have a deployment of this Bundle, or lately had one.
     pub clusters: Vec<ClusterState>,
     pub siblings: Siblings,
     pub dependencies: Dependencies,
@@ -70,6 +71,15 @@ impl BundleSnapshot {
     pub fn labels(&self) -> &BTreeMap<String, String> {
         static NONE: BTreeMap<String, String> = BTreeMap::new();
         self.bundle.as_ref().map_or(&NONE, |bundle| bundle.labels())
+    }
+
+    /// The rules that are in force. A new Bundle starts with those of the one that it replaces.
+    pub fn gate_rules(&self) -> Option<&GateRules> {
+        let own = self.bundle.iter().filter_map(|bundle| bundle.status.as_ref());
+        let replaced = self.siblings.replaced.iter().filter_map(|bundle| bundle.status.as_ref());
+        let own = own.map(|status| &status.rollout).find(|rollout| !rollout.revision.is_empty());
+        let inherited = || replaced.map(|status| &status.rollout).find(|rollout| !rollout.rules.partitions.is_empty());
+        own.or_else(inherited).map(|rollout| &rollout.rules)
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
@@ -94,17 +104,52 @@ pub struct ClusterState {
     /// `None` if the cluster is not targeted.
     pub desired: Option<Desired>,
     pub existing: Option<Arc<Deployment>>,
+    /// What it runs of the Bundles that this one replaces. Read only while it runs nothing of this one.
+    pub predecessors: Vec<Predecessor>,
     pub partitions: Vec<usize>,
+    /// Its partitions under [`BundleSnapshot::gate_rules`].
+    pub earlier_partitions: Vec<usize>,
+    /// For each of its deployment IDs that has an outdated copy of a Secret: the same with the present copy.
+    pub rotated: BTreeMap<String, Arc<Rotated>>,
+    /// If it is new and its partition runs an earlier revision: that revision, with this cluster's values.
+    pub earlier: Option<Earlier>,
     pub opening: Opening,
     /// The Bundles that run here and no longer target the cluster. Read only if a removal is to be decided.
     pub leaving_bundles: BTreeSet<Key>,
+    /// It runs two or more Bundles, and none of them targets it any more. Read only if a removal is to be decided.
+    pub loses_all: bool,
     /// Read only if a removal is to be decided.
     pub recent_removals: StoredRemovals,
     /// The latest `stagedAt` of the Bundle's source here. Read only if the agent waits for pending receivers.
     pub last_staged_at: Option<Timestamp>,
 }
 
+pub struct Predecessor {
+    pub bundle: Arc<Bundle>,
+    pub deployment: Arc<Deployment>,
+}
+
+pub struct Rotated {
+    pub id: String,
+    pub values: PackedValues,
+}
+
+pub struct Earlier {
+    pub deployment: LastReady,
+    pub values: Option<PackedValues>,
+}
+
 impl ClusterState {
+    /// The ID with the present copies of Secrets. Deployments that differ only in those are the same revision.
+    pub fn current_id<'a>(&'a self, id: &'a str) -> &'a str {
+        self.rotated.get(id).map_or(id, |rotated| &rotated.id)
+    }
+
+    /// Whether no revision has been promoted on it.
+    pub fn runs_nothing(&self) -> bool {
+        self.existing.as_ref().is_none_or(|existing| existing.spec.deployment_id.is_empty())
+    }
+
     /// The agent's message, if the deployment is suspended on the member.
     pub fn suspension(&self) -> Option<&str> {
         Some(self.existing.as_ref()?.reported().suspended.as_str()).filter(|message| !message.is_empty())

@@ -2,7 +2,7 @@
 //! and only `to_spec` writes it.
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{BundleDeploymentSpec, Dependency, LastReady, Options};
+use tidegate_api::{BundleDeploymentSpec, ClusterChange, Dependency, LastReady, Options, Refused};
 use tidegate_model::status::conditions::{exact_time, time};
 use tidegate_model::window::{Opening, Phase};
 
@@ -15,6 +15,11 @@ pub struct DeploymentState {
     pub live: Option<Live>,
     pub last_ready: Option<LastReady>,
     pub rollback: bool,
+    pub refused: Option<Refused>,
+    pub cluster_change: Option<ClusterChange>,
+    pub amended: bool,
+    pub joined_during: String,
+    pub partition: String,
     pub paused: bool,
     pub removal: Removal,
     pub depends_on: Vec<Dependency>,
@@ -37,18 +42,29 @@ pub struct Staged {
 }
 
 /// The revision that the agent is to apply.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Live {
     pub id: String,
     pub options: Options,
     /// The Bundle's revision that promoted it. A rollback has none.
     pub revision: Option<String>,
+    pub commit: String,
+    pub templates: String,
+}
+
+impl Live {
+    pub fn returning_to(last: LastReady) -> Self {
+        let LastReady { deployment_id: id, options, commit, templates } = last;
+        Self { id, options, revision: None, commit, templates }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Removal {
     pub is_requested: bool,
     pub skip_hooks: bool,
+    /// Set while it waits for its turn in the rollout: the time for its stamp.
+    pub staged_at: Option<Timestamp>,
 }
 
 /// Keeps the agent from deleting an object that is moving to another bundle.
@@ -96,11 +112,26 @@ impl DeploymentState {
         let revision = non_empty(spec.revision);
         Self {
             staged: Staged { id: non_empty(spec.staged_deployment_id), options: spec.staged_options },
-            live: non_empty(spec.deployment_id).map(|id| Live { id, options: spec.options, revision }),
+            live: non_empty(spec.deployment_id).map(|id| Live {
+                id,
+                options: spec.options,
+                revision,
+                commit: spec.commit,
+                templates: spec.templates,
+            }),
+            refused: spec.refused,
+            cluster_change: spec.cluster_change,
+            amended: spec.amended,
+            joined_during: spec.joined_during,
+            partition: spec.partition,
             last_ready: spec.last_ready,
             rollback: spec.rollback,
             paused: spec.paused,
-            removal: Removal { is_requested: spec.remove, skip_hooks: spec.skip_hooks },
+            removal: Removal {
+                is_requested: spec.remove,
+                skip_hooks: spec.skip_hooks,
+                staged_at: spec.removal_staged_at.parse().ok(),
+            },
             depends_on: spec.depends_on,
             promoted_at: spec.promoted_at.parse().ok(),
             not_after: spec.not_after.parse().ok(),
@@ -115,7 +146,7 @@ impl DeploymentState {
 
     #[expect(clippy::wrong_self_convention, reason = "a state is written once, and copying its options is costly")]
     pub fn to_spec(self) -> BundleDeploymentSpec {
-        let live = self.live.unwrap_or(Live { id: String::new(), options: Options::default(), revision: None });
+        let live = self.live.unwrap_or_default();
         let stamp = |stamp: Stamp| tidegate_api::Stamp { time: exact_time(stamp.time), sequence: stamp.sequence };
         BundleDeploymentSpec {
             staged_deployment_id: self.staged.id.unwrap_or_default(),
@@ -123,6 +154,14 @@ impl DeploymentState {
             deployment_id: live.id,
             options: live.options,
             revision: live.revision.unwrap_or_default(),
+            commit: live.commit,
+            templates: live.templates,
+            refused: self.refused,
+            cluster_change: self.cluster_change,
+            amended: self.amended,
+            joined_during: self.joined_during,
+            partition: self.partition,
+            removal_staged_at: self.removal.staged_at.map(exact_time).unwrap_or_default(),
             last_ready: self.last_ready,
             rollback: self.rollback,
             paused: self.paused,

@@ -204,6 +204,7 @@ fn a_rollback_returns_to_the_last_revision_that_passed_its_gate() {
 fn an_old_agent_confirms_a_soak_by_a_heartbeat_and_a_new_one_by_its_answer() {
     for is_old in [true, false] {
         let mut hub = Hub::empty(2, "partitions: [{name: canary, gate: {soak: 30s}}, {name: rest}]");
+        Arc::get_mut(&mut hub.snapshot.resolved).unwrap().inputs = Some("inputs".into());
         (0..2).for_each(|index| hub.cluster(index).partitions = vec![index]);
         if !is_old {
             hub.cluster(0).agent_features = Features::of_this_release();

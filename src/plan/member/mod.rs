@@ -23,6 +23,7 @@ pub mod ownership;
 pub mod plan;
 mod record;
 mod seen;
+pub mod soak;
 pub mod spec;
 pub mod status;
 #[cfg(test)]

@@ -8,12 +8,12 @@ use kube::ResourceExt;
 use tidegate_api::{
     Adoption, AppliedObject, BundleDeployment, BundleDeploymentDisplay, BundleDeploymentSpec, BundleDeploymentStatus,
     Condition, Confirmation, KeptVolume, ModifiedStatus, NonReadyStatus, ReadBackStatus, ResourceCounts, ResourceKey,
-    Stamp,
+    Stamp, labels,
 };
 use tidegate_model::base::limits::{self, STATUS_ENTRIES, STATUS_RESOURCES};
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::status::conditions::{self, DEPLOYED, MONITORED, READY, SCHEDULED, Verdict, WARNING};
-use tidegate_model::status::{is_too_late, state};
+use tidegate_model::status::{applied_commit, is_too_late, state};
 
 use super::leftover::{Leftover, WaitClass, WaitReason};
 use super::record::{JobState, Record};
@@ -154,6 +154,9 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         scheduled_at: spec.scheduled_at.clone(),
         ..BundleDeploymentStatus::default()
     };
+    let label = deployment.labels().get(labels::COMMIT);
+    let reported = deployment.status.as_ref().unwrap_or(&status);
+    status.applied_commit = applied_commit(&status.applied_deployment_id, spec, label, reported).to_owned();
     let was_ready =
         deployment.status.as_ref().is_some_and(|old| old.ready_deployment_id == status.applied_deployment_id);
     if status.ready || (was_ready && !record.unfinished) {

@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use serde_json::json;
 use tidegate_api::{Bundle, labels};
 use tidegate_model::base::names::sha256_hex;
-use tidegate_model::source::{Scan, is_retired, renames};
+use tidegate_model::source::{Scan, is_retired, renames, replacements};
 use tidegate_model::status::conditions::exact_time;
 
 use super::state::SourceState;
@@ -31,6 +31,11 @@ pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Times
             bundle.annotations_mut().insert(labels::RENAMED_FROM.into(), names.join(","));
         }
 
+        let replaced = replaced_names(&bundle, old, removed);
+        if !replaced.is_empty() {
+            bundle.annotations_mut().insert(labels::REPLACES.into(), replaced.join(","));
+        }
+
         let hash = content_hash(&bundle);
         let old_read = old.filter(|old| !is_retired(old)).and_then(|old| old.annotations().get(labels::READ));
         let unchanged = old_read.filter(|read| read.ends_with(&hash));
@@ -39,6 +44,15 @@ pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Times
         Annotated { bundle, is_changed: unchanged.is_none() }
     };
     scanned.into_iter().zip(predecessors).map(annotate).collect()
+}
+
+/// Only a Bundle that is new, or whose folder is back, replaces others. It then does so until they are gone.
+fn replaced_names(bundle: &Bundle, old: Option<&Bundle>, removed: &[&Bundle]) -> Vec<String> {
+    let Some(old) = old.filter(|old| !is_retired(old)) else {
+        return replacements::replaced_by(bundle, removed).into_iter().map(ResourceExt::name_any).collect();
+    };
+    let exists = |name: &&str| removed.iter().any(|removed| removed.name_any() == *name);
+    replacements::replaced_names(old).filter(exists).map(String::from).collect()
 }
 
 /// Hubs store this hash. If its input changed, an upgrade would make every Bundle look newly read.

@@ -82,7 +82,9 @@ impl FakeHub {
                     state.written.insert(parts.bundle.name_any());
                     self.apply(parts.bundle);
                 }
-                Some(PublishStep::Retire { name, since }) => self.patch(name, labels::RETIRED, Some(exact_time(since))),
+                Some(PublishStep::Retire { name, since, .. }) => {
+                    self.patch(name, labels::RETIRED, Some(exact_time(since)))
+                }
                 Some(PublishStep::Unretire { name }) => self.patch(name, labels::RETIRED, None),
                 Some(PublishStep::SetUnpublished { name, value }) => {
                     self.patch(name, labels::UNPUBLISHED, value.map(Unpublished::into_annotation));

@@ -82,7 +82,10 @@ impl Draft<'_> {
         if let Some(reason) = self.reason_to_keep(old) {
             self.steps.push(PublishStep::Keep { name: name.clone(), folder: folder_of(old).into(), reason });
         } else {
-            self.steps.push(PublishStep::Retire { name: name.clone(), since: retired_time(old).unwrap_or(now) });
+            let scanned = self.scan.bundles.first().and_then(|bundle| bundle.labels().get(labels::COMMIT));
+            let commit = if is_retired(old) { old.annotations().get(labels::RETIRED_BY) } else { scanned }.cloned();
+            let since = retired_time(old).unwrap_or(now);
+            self.steps.push(PublishStep::Retire { name: name.clone(), since, commit });
             self.changes += usize::from(!is_retired(old));
         }
         if !self.accepted.is_empty() && Unpublished::of(old).is_some() {

@@ -11,8 +11,8 @@ pub enum PublishStep {
     Write(Box<Parts>),
     /// Reports a Bundle of the scan that cannot be written.
     Refuse { name: String, folder: String, error: PublishError },
-    /// Annotates a Bundle whose folder has been gone since this time.
-    Retire { name: String, since: Timestamp },
+    /// Annotates a Bundle whose folder has been gone since this time, and since this commit if the source has any.
+    Retire { name: String, since: Timestamp, commit: Option<String> },
     /// Takes that annotation off a Bundle whose folder is back.
     Unretire { name: String },
     /// Reports a Bundle that the scan lacks, and that is not retired.

@@ -1,10 +1,11 @@
 //! Finds the clusters on which a revision has failed, and whether that halts its rollout.
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{OnFailure, RolloutStatus};
+use tidegate_api::{GateStatus, OnFailure, RolloutStatus};
 use tidegate_model::status::Running;
-use tidegate_model::strategy::{Group, Strategy};
+use tidegate_model::strategy::Strategy;
 
+use super::order::Partition;
 use super::target::RolloutTarget;
 
 const MAX_RECORDED_FAILURES: usize = 100;
@@ -29,20 +30,22 @@ struct Deadline {
 /// On a retry, a cluster that `failed_before` and is still unavailable gets no more time.
 pub fn record(
     targets: &[RolloutTarget],
-    groups: &[Group],
+    partitions: &[Partition],
+    states: &[GateStatus],
     strategy: &Strategy,
     status: &mut RolloutStatus,
     failed_before: &[String],
     now: Timestamp,
 ) -> Option<Timestamp> {
     let mut upcoming = Vec::new();
-    for group in groups {
+    for partition in partitions {
+        let group = &partition.group;
         let tolerated = match group.gate {
             Some(gate) => gate.max_failures,
             None if strategy.on_failure.is_some() => 0,
             None => continue,
         };
-        let phase = gate_phase(group, status);
+        let phase = gate_phase(partition, states);
         let is_over = status.complete || !status.halted.is_empty();
         let mut failures = 0;
         let mut first_cause = None;
@@ -80,9 +83,8 @@ pub fn record(
     upcoming.into_iter().min()
 }
 
-fn gate_phase(group: &Group, status: &RolloutStatus) -> GatePhase {
-    let stored = status.gates.iter().find(|stored| stored.name == group.name);
-    match group.gate.zip(stored) {
+fn gate_phase(partition: &Partition, states: &[GateStatus]) -> GatePhase {
+    match partition.group.gate.zip(partition.state(states)) {
         Some((_, stored)) if stored.passed => GatePhase::Passed,
         Some((_, stored)) if stored.soaked => GatePhase::AwaitingApproval,
         // The clock does not end a soak, since the controller may have been down for all of it.
@@ -95,12 +97,14 @@ fn deadline(target: &RolloutTarget, phase: GatePhase, strategy: &Strategy) -> Op
     let limit = strategy.progress_deadline;
     let has_revision = !target.behind && !target.has_error && !target.paused && target.running != Running::Nothing;
     let is_unproven = !target.been_ready || (target.promoted && phase != GatePhase::Passed);
-    if !has_revision || !is_unproven {
+    // What fails on one cluster alone says nothing of the revision.
+    let is_own = target.is_reapplying() || (target.is_leaving && target.own_change.is_some()) || target.joined_late;
+    if !has_revision || !is_unproven || is_own {
         return None;
     }
     match target.offline_since {
         // The change may have cut the cluster off. A mere reboot is over before the deadline.
-        Some(offline) if target.promoted => Some(Deadline {
+        Some(offline) if target.promoted && !target.is_leaving => Some(Deadline {
             at: target.since.max(offline) + limit,
             cause: format!("went offline after its promotion, for more than {limit:?}"),
         }),

@@ -14,6 +14,8 @@ pub struct Clusters {
     /// One entry for each that is online and Ready on the revision.
     pub ready: Vec<Option<Evidence>>,
     pub not_ready: usize,
+    /// How many of those were Ready, and are applying a change of their own.
+    pub reapplying: usize,
     /// One of them has yet to get the revision, and its window is closed.
     pub awaits_window: bool,
 }
@@ -27,12 +29,17 @@ pub fn evaluate(
     now: Timestamp,
 ) -> Option<Hold> {
     let partition = state.name.clone();
+    // A gate that is made stricter holds at once, even if it had opened.
+    let has_soaked = state.ready_since.parse().is_ok_and(|since: Timestamp| since + gate.soak <= now);
+    state.passed &= has_soaked && (is_approved || !gate.approval);
     if state.passed {
         return None;
     }
     if clusters.awaits_window || !is_enough(gate, clusters, clusters.ready.len()) {
-        state.ready_since.clear();
-        state.soaked = false;
+        if clusters.awaits_window || !is_enough(gate, clusters, clusters.ready.len() + clusters.reapplying) {
+            state.ready_since.clear();
+            state.soaked = false;
+        }
         let is_empty = clusters.ready.is_empty() && clusters.not_ready == 0;
         return Some(if is_empty { Hold::EmptyGate { partition } } else { Hold::Partition { partition } });
     }

@@ -13,6 +13,9 @@ use tidegate_model::features::Features;
 pub enum Hold {
     #[error("the rollout of this revision has stopped")]
     Halted,
+    /// A rollback has taken this very change from the cluster, or kept it from the cluster.
+    #[error("this change was rolled back")]
+    RolledBack,
     #[error("the gate of {partition} waits for approval")]
     Approval { partition: String },
     #[error("the partition {partition} waits for approval to start")]
@@ -29,6 +32,15 @@ pub enum Hold {
     /// The bundle's chart comes from these Bundles, and installing it would replace their Helm release.
     #[error("its chart had another release name in the bundle {}", from.join(" or "))]
     Renamed { from: Vec<String> },
+    /// The bundle leaves a cluster only when these Bundles, which replace it, have reached that cluster.
+    #[error("waiting for {}, which replaces this bundle", by.join(" and "))]
+    Replaced { by: Vec<String> },
+    /// The removal is not part of the rollout yet. The message says why.
+    #[error("{0}")]
+    Removal(String),
+    /// The revision changes no cluster of `partition`, so `cluster` must pass that partition's gate.
+    #[error("{cluster} goes first and alone, as the change does not touch {partition}, and must pass that gate")]
+    FirstCluster { partition: String, cluster: String },
     #[error("{0}")]
     Dependency(DependencyWait),
     #[error("waiting its turn: maxUnavailable is {limit}")]
@@ -73,14 +85,16 @@ impl Hold {
     /// The reason in conditions, Events and metrics.
     pub fn reason(&self) -> &'static str {
         match self {
-            Self::Halted => "Halted",
+            Self::Halted | Self::RolledBack => "Halted",
             Self::Approval { .. } | Self::StartApproval { .. } => "Approval",
             Self::Soak { .. } | Self::Confirmation { .. } => "Soak",
             Self::Paused => "Paused",
             Self::Window => "Window",
-            Self::Renamed { .. } | Self::Dependency(_) => "Dependency",
+            Self::Renamed { .. } | Self::Replaced { .. } | Self::Removal(_) | Self::Dependency(_) => "Dependency",
             Self::Budget { .. } | Self::MaxNew => "Budget",
-            Self::Partition { .. } | Self::EmptyGate { .. } | Self::NoPartition => "Partition",
+            Self::Partition { .. } | Self::FirstCluster { .. } | Self::EmptyGate { .. } | Self::NoPartition => {
+                "Partition"
+            }
             Self::AgentUpgrade { .. } => "AgentUpgrade",
             Self::Offline => "Offline",
         }

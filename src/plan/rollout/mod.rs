@@ -1,11 +1,19 @@
 //! Decides which clusters may move to their staged revision now, which have failed, and which are rolled back.
 //!
-//! [`plan`] is a pure function of the clusters, the strategy, the stored rollout status and the time.
+//! [`plan`] is a pure function of the clusters, the strategy, the stored rollout status and the time. `order`
+//! sorts the clusters into partitions, `barriers` says what each partition waits for, and `plan` walks them.
+//! `cluster_changes` has the rules for a change that came from one Cluster, and `loosening` those for weaker gates.
 
+mod barriers;
+mod cluster_changes;
 mod failures;
 mod gate;
 mod hold;
+mod loosening;
+mod order;
+mod output;
 mod plan;
+mod progress;
 mod revision;
 #[cfg(test)]
 mod simulation;
@@ -14,6 +22,8 @@ mod target;
 mod tests;
 
 pub use hold::{DependencyWait, Hold};
-pub use plan::{PartitionPlan, Plan, Step, plan};
-pub use revision::{advance, inputs_hash, outcome};
-pub use target::{Evidence, RolloutTarget};
+pub use loosening::review;
+pub use output::{Count, FirstCluster, PartitionPlan, Plan, Step};
+pub use plan::plan;
+pub use revision::{RETIRED_INPUTS, advance, inputs_hash, origin, outcome, record_cluster_change};
+pub use target::{Evidence, Exemption, OwnChange, RolloutTarget};

@@ -1,74 +1,19 @@
 //! Walks the partitions in sequence, and promotes each cluster that no gate, window or budget holds.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::mem::take;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{GateStatus, Requests, RolloutStatus};
-use tidegate_model::status::Running;
-use tidegate_model::strategy::{Gate, Group, Strategy};
+use tidegate_api::{GateStatus, MissingApproval, Requests, RolloutStatus};
+use tidegate_model::strategy::{Group, Strategy};
 use tidegate_model::window::Phase;
 
 use super::hold::Hold;
-use super::revision::outcome;
-use super::target::RolloutTarget;
-use super::{failures, gate};
-
-/// An agent of 0.2.0 confirms a soak only by its next heartbeat, which wakes no Bundle.
-const HEARTBEAT_POLL: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
-    Stay,
-    Promote,
-    /// Return to the last Ready deployment.
-    RollBack,
-    Hold(Hold),
-}
-
-impl Step {
-    pub fn hold(&self) -> Option<&Hold> {
-        match self {
-            Self::Hold(hold) => Some(hold),
-            Self::Stay | Self::Promote | Self::RollBack => None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PartitionPlan {
-    pub name: String,
-    /// Indexes of targets.
-    pub members: Vec<usize>,
-    pub max_unavailable: usize,
-    pub unfinished: usize,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Plan {
-    /// One step for each target, in the same order.
-    pub steps: Vec<Step>,
-    /// The new `status.rollout`. It must be stored before any step is taken.
-    pub status: RolloutStatus,
-    pub partitions: Vec<PartitionPlan>,
-    /// The targets that are in no partition.
-    pub unpartitioned: Vec<usize>,
-    /// The partitions that have a gate and no cluster, and come before one that has.
-    pub empty_gates: Vec<String>,
-    /// The clusters that use budget once the steps are taken.
-    pub unavailable: usize,
-    pub max_unavailable: usize,
-    pub unavailable_partitions: usize,
-    pub max_unavailable_partitions: usize,
-    /// For each target, whether `tidegate approve --now` lets it past gates and windows.
-    pub expedited: Vec<bool>,
-    /// The targets whose agents are to confirm a soak, each with the time at which it ended.
-    pub confirmation_requests: BTreeMap<usize, Timestamp>,
-    /// A pause or a freeze holds up the rollback of some cluster.
-    pub rollback_waits: bool,
-    /// When a soak or a deadline ends.
-    pub wake_at: Option<Timestamp>,
-}
+use super::order::Partition;
+use super::output::{Count, PartitionPlan, Plan, Step};
+use super::progress::Progress;
+use super::target::{Exemption, RolloutTarget};
+use super::{barriers, cluster_changes, failures, loosening, order, revision};
 
 /// Earlier targets go first. `requests` count only if they are for the revision in `status`.
 pub fn plan(
@@ -78,185 +23,237 @@ pub fn plan(
     requests: &Requests,
     now: Timestamp,
 ) -> Plan {
-    let memberships: Vec<&[usize]> = targets.iter().map(|target| target.partitions.as_slice()).collect();
-    let groups = strategy.groups(&memberships);
     let none = Requests::default();
     let requests = if requests.revision == status.revision { requests } else { &none };
     let mut plan = Plan { steps: vec![Step::Stay; targets.len()], status: status.clone(), ..Plan::default() };
-    plan.max_unavailable = strategy.max_unavailable(targets.len());
+    let failed_before = revision::retry(&mut plan.status, requests);
+    let groups = order::groups(targets, strategy, |target| &target.partitions);
+    plan.max_unavailable = strategy.max_unavailable(targets.iter().filter(|target| !target.is_leaving).count());
     plan.max_unavailable_partitions = strategy.max_unavailable_partitions(groups.len());
-    let mut failed_before: &[String] = &[];
-    if requests.retries > status.retries {
-        let RolloutStatus { revision, inputs, history, .. } = plan.status;
-        plan.status = RolloutStatus { revision, inputs, history, retries: requests.retries, ..Default::default() };
-        failed_before = &status.failed;
+    let own = Track {
+        partitions: order::partitions(targets, strategy, groups, &plan.status.gates),
+        states: take(&mut plan.status.gates),
+    };
+    let earlier = Track {
+        partitions: loosening::earlier_partitions(&plan.status, targets, strategy),
+        states: take(&mut plan.status.earlier_gates),
+    };
+    for Track { partitions, states } in [&earlier, &own] {
+        let deadline = failures::record(targets, partitions, states, strategy, &mut plan.status, &failed_before, now);
+        plan.wake_no_later_than(deadline);
     }
-    plan.wake_at = failures::record(targets, &groups, strategy, &mut plan.status, failed_before, now);
-    let mut planner = Planner { targets, strategy, requests, now, plan, created: 0 };
-    planner.apply_requests();
-    planner.plan.status.unapproved.clear();
-    planner.plan.unavailable = (0..targets.len()).filter(|index| planner.uses_budget(*index)).count();
-    // The hold that an earlier partition puts on all later ones.
-    let mut blocker = None;
-    for group in &groups {
-        if planner.needs_approval(group) {
-            planner.plan.status.unapproved.push(group.name.clone());
-            blocker.get_or_insert(Hold::StartApproval { partition: group.name.clone() });
-        }
-        planner.promote(group, blocker.as_ref());
-        let unfinished = group.members.iter().filter(|index| planner.holds_up(**index, group)).count();
-        if blocker.is_none() {
-            blocker = planner.blocker(group, unfinished);
-        }
-        planner.plan.partitions.push(PartitionPlan {
-            name: group.name.clone(),
-            members: group.members.clone(),
-            max_unavailable: group.limit,
-            unfinished,
-        });
+    let progress = Progress { targets, strategy, requests, now, plan };
+    Planner { progress, earlier_holds: BTreeMap::new(), created: 0 }.run(own, earlier)
+}
+
+/// The partitions of one strategy, with the states of their gates.
+struct Track {
+    partitions: Vec<Partition>,
+    states: Vec<GateStatus>,
+}
+
+impl Track {
+    /// The partitions whose gates have yet to pass.
+    fn closed(&self) -> impl Iterator<Item = &Partition> {
+        let has_passed = |partition: &Partition| partition.state(&self.states).is_some_and(|state| state.passed);
+        self.partitions.iter().filter(move |partition| partition.group.gate.is_some() && !has_passed(partition))
     }
-    // If every cluster is done, an approval would let nobody through, so the rollout is complete without it.
-    planner.finish(&groups, matches!(blocker, None | Some(Hold::Approval { .. })))
 }
 
 struct Planner<'a> {
-    targets: &'a [RolloutTarget],
-    strategy: &'a Strategy,
-    requests: &'a Requests,
-    now: Timestamp,
-    plan: Plan,
+    progress: Progress<'a>,
+    /// By cluster, what the gates in force hold it for, while the strategy has weaker ones.
+    earlier_holds: BTreeMap<usize, Option<Hold>>,
     /// The deployments that this plan creates.
     created: usize,
 }
 
 impl Planner<'_> {
+    fn run(mut self, mut own: Track, mut earlier: Track) -> Plan {
+        self.apply_requests();
+        let targets = self.progress.targets;
+        self.progress.plan.unavailable = (0..targets.len()).filter(|index| self.progress.uses_budget(*index)).count();
+        let blockers = [self.walk_earlier(&mut earlier), self.walk(&mut own)];
+        self.list_missing_approvals([&earlier, &own], &blockers);
+        // If every cluster is done, an approval would let nobody through, so the rollout is complete without it.
+        let gates_are_open = blockers.iter().all(|blocker| matches!(blocker, None | Some(Hold::Approval { .. })));
+        let was_complete = self.progress.plan.status.complete;
+        self.find_gaps(&own.partitions);
+        self.record_outcome(gates_are_open, [&earlier, &own]);
+        self.roll_back();
+        cluster_changes::settle(&mut self.progress);
+
+        let Progress { mut plan, strategy, requests, .. } = self.progress;
+        let was_asked = |partition: &Partition| {
+            !partition.group.requires_approval || requests.may_start.contains(&partition.group.name)
+        };
+        let has_passed_earlier = earlier.closed().next().is_none() && earlier.partitions.iter().all(was_asked);
+        plan.status.gates = own.states;
+        plan.status.earlier_gates = earlier.states;
+        if plan.status.complete && !was_complete && !earlier.partitions.is_empty() && has_passed_earlier {
+            loosening::accept(&mut plan.status, strategy);
+        }
+        let is_refused =
+            |(index, target): &(usize, &RolloutTarget)| target.is_refused() || plan.refused.contains(index);
+        plan.status.refused = targets.iter().enumerate().filter(is_refused).count() as i64;
+        plan
+    }
+
     /// Applies `tidegate rollback` and `tidegate approve --now`.
     fn apply_requests(&mut self) {
-        let status = &mut self.plan.status;
-        if self.requests.rollback && !status.rolled_back {
-            status.rolled_back = self.targets.iter().any(RolloutTarget::would_roll_back);
+        let is_emergency = self.progress.is_emergency();
+        let Progress { targets, requests, plan, .. } = &mut self.progress;
+        let status = &mut plan.status;
+        if requests.rollback && !status.rolled_back {
+            status.rolled_back = targets.iter().any(RolloutTarget::would_roll_back);
             if status.halted.is_empty() {
                 status.halted = "someone ran `tidegate rollback`".into();
             }
         }
-        let is_emergency = self.requests.now.iter().any(|name| name == "*") && !status.complete;
-        if is_emergency && !status.rolled_back && !self.requests.rollback {
+        if is_emergency && !status.rolled_back && !requests.rollback {
             status.halted.clear();
         }
         // What changes for a cluster after it has applied the revision, such as a label, is no emergency.
-        let is_expedited = |target: &RolloutTarget| {
-            (is_emergency || self.requests.now.contains(&target.name)) && !(target.promoted && target.been_ready)
+        let is_expedited = |target: &RolloutTarget| match &target.own_change {
+            Some(change) => requests.now.contains(&format!("{}@{}", target.name, change.revision)),
+            None => (is_emergency || requests.now.contains(&target.name)) && !(target.promoted && target.been_ready),
         };
-        self.plan.expedited = self.targets.iter().map(is_expedited).collect();
+        plan.expedited = targets.iter().map(is_expedited).collect();
     }
 
-    /// Whether the rollout goes on without it, because it is excluded or was offline before its turn.
-    fn is_skipped(&self, index: usize) -> bool {
-        let target = &self.targets[index];
-        let was_offline = target.offline_since.is_some() && (target.behind || !target.promoted);
-        target.excluded_by.is_some() || (self.strategy.skips_offline && was_offline)
+    /// Notes what the gates in force hold each cluster for. Returns the hold that is left after the last.
+    fn walk_earlier(&mut self, track: &mut Track) -> Option<Hold> {
+        let mut blocker = None;
+        for partition in &track.partitions {
+            blocker = blocker.or_else(|| barriers::start_approval(&self.progress, partition));
+            for &index in &partition.group.members {
+                let own = || cluster_changes::approval(&self.progress, &self.progress.targets[index], &partition.group);
+                self.earlier_holds.entry(index).or_insert_with(|| blocker.clone().or_else(own));
+            }
+            blocker = blocker.or_else(|| barriers::gate(&mut self.progress, partition, &mut track.states));
+        }
+        blocker
     }
 
-    fn uses_budget(&self, index: usize) -> bool {
-        let target = &self.targets[index];
-        let went_offline =
-            target.promoted && !target.behind && target.offline_since.is_some() && !self.plan.status.complete;
-        self.plan.steps[index] == Step::Promote
-            || (!self.is_skipped(index) && (target.running == Running::Unavailable || went_offline))
-    }
-
-    fn is_finished(&self, index: usize) -> bool {
-        let target = &self.targets[index];
-        !target.behind && !target.has_error && target.running == Running::Available && !self.uses_budget(index)
-    }
-
-    /// Whether it counts against its partition. Automatic partitions only pace, so they wait for no cluster's window.
-    fn holds_up(&self, index: usize, group: &Group) -> bool {
-        let awaits_window = self.targets[index].awaits_window() && self.plan.steps[index] != Step::Promote;
-        !self.is_finished(index) && !self.is_skipped(index) && (group.is_manual || !awaits_window)
-    }
-
-    /// Whether the cluster is new to a partition that runs the revision already. It then waits for no other partition.
-    fn is_joining(&self, index: usize, group: &Group) -> bool {
-        let has_revision = |other: &usize| !self.targets[*other].behind && self.targets[*other].been_ready;
-        self.targets[index].running == Running::Nothing
-            && self.plan.status.complete
-            && group.members.iter().any(has_revision)
-    }
-
-    /// Whether the partition has `requireApproval`, is to change, and has not been approved.
-    fn needs_approval(&self, group: &Group) -> bool {
-        let is_to_change = |index: &usize| {
-            let target = &self.targets[*index];
-            target.behind && target.excluded_by.is_none() && !self.is_joining(*index, group)
-        };
-        let is_approved =
-            self.requests.may_start.contains(&group.name) || self.requests.now.iter().any(|name| name == "*");
-        group.requires_approval && !is_approved && group.members.iter().any(is_to_change)
+    /// Takes the partitions in turn. Returns the hold that is left after the last.
+    fn walk(&mut self, track: &mut Track) -> Option<Hold> {
+        let mut blocker = None;
+        for partition in &track.partitions {
+            let group = &partition.group;
+            blocker = blocker.or_else(|| barriers::start_approval(&self.progress, partition));
+            self.promote(group, blocker.as_ref());
+            let unfinished = group.members.iter().filter(|index| self.progress.holds_up(**index, group)).count();
+            blocker = blocker.or_else(|| self.blocker(partition, unfinished, &mut track.states));
+            let plan = &mut self.progress.plan;
+            match &partition.first_cluster {
+                Some(first) => plan.first_clusters.push(first.clone()),
+                None => plan.partitions.push(PartitionPlan {
+                    name: group.name.clone(),
+                    members: group.members.clone(),
+                    max_unavailable: group.limit,
+                    unfinished,
+                }),
+            }
+        }
+        blocker
     }
 
     fn promote(&mut self, group: &Group, blocker: Option<&Hold>) {
-        let mut in_use = group.members.iter().filter(|index| self.uses_budget(**index)).count();
+        let mut in_use = group.members.iter().filter(|index| self.progress.uses_budget(**index)).count();
         for &index in &group.members {
-            let earlier = &self.plan.steps[index];
+            let has_step = self.progress.plan.steps[index] != Step::Stay;
             // A cluster in several partitions goes with the first that lets it.
-            if !self.targets[index].behind || *earlier == Step::Promote || (*earlier != Step::Stay && blocker.is_some())
+            if !self.progress.targets[index].behind
+                || self.progress.is_started(index)
+                || (has_step && blocker.is_some())
             {
                 continue;
             }
-            let blocker = blocker.filter(|_| !self.is_joining(index, group));
-            let hold = self.hold(index, blocker).or_else(|| self.budget_hold(index, group, in_use));
+            let step = self.step(index, group, blocker, in_use);
             if self.is_created(index) {
                 self.created += 1;
             }
-            if hold.is_none() && !self.uses_budget(index) {
-                self.plan.unavailable += 1;
+            let used_budget = self.progress.uses_budget(index);
+            self.progress.plan.steps[index] = step;
+            if !used_budget && self.progress.uses_budget(index) {
+                self.progress.plan.unavailable += 1;
                 in_use += 1;
             }
-            self.plan.steps[index] = hold.map_or(Step::Promote, Step::Hold);
         }
+    }
+
+    fn step(&self, index: usize, group: &Group, blocker: Option<&Hold>, in_use: usize) -> Step {
+        let target = &self.progress.targets[index];
+        let mut barrier = self.barrier(index, group, blocker);
+        let mut step = Step::Promote;
+        if target.exemption == Some(Exemption::JoinsEarlier) && barrier.take().is_some() {
+            step = Step::JoinEarlier;
+        }
+        self.hold(index, barrier).or_else(|| self.budget_hold(index, group, in_use)).map_or(step, Step::Hold)
     }
 
     /// Whether the first step for this cluster would create its deployment.
     fn is_created(&self, index: usize) -> bool {
-        let target = &self.targets[index];
-        target.is_new && target.excluded_by.is_none() && self.plan.steps[index] == Step::Stay
+        let target = &self.progress.targets[index];
+        target.is_new && target.excluded_by.is_none() && self.progress.plan.steps[index] == Step::Stay
+    }
+
+    /// The halt, the gate, the approval or the earlier partition that holds a cluster.
+    fn barrier(&self, index: usize, group: &Group, blocker: Option<&Hold>) -> Option<Hold> {
+        let Progress { targets, requests, plan, .. } = &self.progress;
+        let target = &targets[index];
+        let is_expedited = plan.expedited[index];
+        let is_halted = plan.status.rolled_back || (!plan.status.halted.is_empty() && !is_expedited);
+        let skips_partitions = is_expedited && requests.now.contains(&target.name);
+        if matches!(target.exemption, Some(Exemption::Joins | Exemption::IsReplaced)) {
+            None
+        } else if is_halted && target.own_change.is_none() {
+            Some(Hold::Halted)
+        } else if target.is_refused() {
+            Some(Hold::RolledBack)
+        } else if skips_partitions || target.exemption == Some(Exemption::Returns) {
+            None
+        } else {
+            let earlier = self.earlier_holds.get(&index).cloned().flatten();
+            earlier.or(blocker.cloned()).or_else(|| cluster_changes::approval(&self.progress, target, group))
+        }
     }
 
     /// The first hold, other than the budget, that applies to a cluster.
-    fn hold(&self, index: usize, blocker: Option<&Hold>) -> Option<Hold> {
-        let target = &self.targets[index];
-        let is_expedited = self.plan.expedited[index];
-        let is_halted = self.plan.status.rolled_back || (!self.plan.status.halted.is_empty() && !is_expedited);
-        let skips_partitions = is_expedited && self.requests.now.contains(&target.name);
+    fn hold(&self, index: usize, barrier: Option<Hold>) -> Option<Hold> {
+        let Progress { targets, strategy, plan, .. } = &self.progress;
+        let target = &targets[index];
+        let blocked_by = target.blocked_by.clone().filter(|hold| *hold != Hold::RolledBack);
         if target.excluded_by.is_some() {
             target.excluded_by.clone()
-        } else if self.is_created(index) && self.created >= self.strategy.max_new(self.targets.len()) {
+        } else if target.is_leaving {
+            // Once a removal is asked for, the agent itself waits out a pause or a window.
+            barrier.or(blocked_by)
+        } else if self.is_created(index) && self.created >= strategy.max_new(targets.len()) {
             Some(Hold::MaxNew)
         } else if target.paused {
             Some(Hold::Paused)
-        } else if is_halted {
-            Some(Hold::Halted)
-        } else if blocker.is_some() && !skips_partitions {
-            blocker.cloned()
-        } else if self.plan.steps[index] == Step::Hold(Hold::MaxNew) {
+        } else if barrier.is_some() {
+            barrier
+        } else if plan.steps[index] == Step::Hold(Hold::MaxNew) {
             Some(Hold::MaxNew)
-        } else if self.is_skipped(index) {
+        } else if strategy.skips_offline && target.offline_since.is_some() {
             Some(Hold::Offline)
-        } else if target.window != Phase::Open && !is_expedited {
+        } else if target.window != Phase::Open && !plan.expedited[index] {
             Some(Hold::Window)
         } else {
-            target.blocked_by.clone()
+            blocked_by
         }
     }
 
     /// The budget is the last hold, so a cluster that waits for anything else uses none of it.
     fn budget_hold(&self, index: usize, group: &Group, in_use: usize) -> Option<Hold> {
-        if self.uses_budget(index) {
-            // It is unavailable already, and the new revision may be the fix.
+        let plan = &self.progress.plan;
+        // If it is unavailable already, the new revision may be the fix.
+        if self.progress.uses_budget(index) || self.progress.targets[index].is_leaving {
             None
-        } else if self.plan.unavailable >= self.plan.max_unavailable {
-            Some(Hold::Budget { limit: self.plan.max_unavailable })
+        } else if plan.unavailable >= plan.max_unavailable {
+            Some(Hold::Budget { limit: plan.max_unavailable })
         } else if in_use >= group.limit.max(1) {
             Some(Hold::Budget { limit: group.limit })
         } else {
@@ -265,102 +262,101 @@ impl Planner<'_> {
     }
 
     /// The hold that this partition puts on the later ones, if any.
-    fn blocker(&mut self, group: &Group, unfinished: usize) -> Option<Hold> {
+    fn blocker(&mut self, partition: &Partition, unfinished: usize, states: &mut Vec<GateStatus>) -> Option<Hold> {
+        let group = &partition.group;
         // An emergency keeps to the budgets, and does not wait for the partitions to finish one by one.
-        let is_emergency = self.requests.now.iter().any(|name| name == "*");
-        let max_unfinished = if is_emergency { group.limit } else { group.max_unfinished };
+        let max_unfinished = if self.progress.is_emergency() { group.limit } else { group.max_unfinished };
         // The failures that a gate tolerates do not count against the partition again.
-        if unfinished > max_unfinished.max(group.gate.map_or(0, |gate| gate.max_failures)) {
-            self.plan.unavailable_partitions += 1;
+        let tolerated = max_unfinished.max(group.gate.map_or(0, |gate| gate.max_failures));
+        if unfinished > tolerated && partition.first_cluster.is_none() {
+            self.progress.plan.unavailable_partitions += 1;
         }
-        let gate = group.gate.and_then(|gate| self.gate(group, gate));
-        if gate.is_none() && self.plan.unavailable_partitions > self.plan.max_unavailable_partitions {
+        let gate = barriers::gate(&mut self.progress, partition, states);
+        let plan = &self.progress.plan;
+        if gate.is_none() && plan.unavailable_partitions > plan.max_unavailable_partitions {
             return Some(Hold::Partition { partition: group.name.clone() });
         }
         gate
     }
 
-    /// What keeps a gate shut, if anything does.
-    fn gate(&mut self, group: &Group, gate: Gate) -> Option<Hold> {
-        let partition = group.name.clone();
-        if self.requests.now.iter().any(|name| name == "*") {
-            return None;
-        }
-        let counted: Vec<usize> = group.members.iter().copied().filter(|index| !self.is_skipped(*index)).collect();
-        let is_ready = |index: &&usize| {
-            let target = &self.targets[**index];
-            self.is_finished(**index)
-                && target.offline_since.is_none()
-                && !self.plan.status.failed.contains(&target.name)
+    /// Those that hold the rollout now come first, since two sets of gates need not have the same order.
+    fn list_missing_approvals(&mut self, tracks: [&Track; 2], blockers: &[Option<Hold>]) {
+        let of_track = |track: &Track| barriers::missing_approvals(&self.progress, &track.partitions, &track.states);
+        let mut all = tracks.map(of_track).concat();
+        let holds_now = |approval: &MissingApproval| {
+            let partition = approval.name.clone();
+            let hold = if approval.to_start { Hold::StartApproval { partition } } else { Hold::Approval { partition } };
+            blockers.contains(&Some(hold))
         };
-        let ready: Vec<usize> = counted.iter().filter(is_ready).copied().collect();
-        let clusters = gate::Clusters {
-            ready: ready.iter().map(|index| self.targets[*index].evidence).collect(),
-            not_ready: counted.len() - ready.len(),
-            awaits_window: counted.iter().any(|index| self.targets[*index].awaits_window()),
-        };
-        let gates = &mut self.plan.status.gates;
-        let at = gates.iter().position(|known| known.name == partition).unwrap_or_else(|| {
-            gates.push(GateStatus { name: partition.clone(), ..GateStatus::default() });
-            gates.len() - 1
-        });
-        let is_approved = self.requests.approved.contains(&partition);
-        let hold = gate::evaluate(gate, &mut gates[at], &clusters, is_approved, self.now)?;
-        let wake_at = match hold {
-            Hold::Soak { until, .. } => Some(until),
-            Hold::Confirmation { since, .. } => {
-                self.plan.confirmation_requests.extend(ready.into_iter().map(|index| (index, since)));
-                Some(self.now + HEARTBEAT_POLL)
+        all.sort_by_key(|(place, approval)| (!holds_now(approval), *place));
+        let missing = &mut self.progress.plan.status.missing_approvals;
+        missing.clear();
+        for (_, approval) in all {
+            if !missing.contains(&approval) {
+                missing.push(approval);
             }
-            _ => None,
-        };
-        self.plan.wake_at = self.plan.wake_at.into_iter().chain(wake_at).min();
-        Some(hold)
+        }
     }
 
-    /// Records the outcome in the status, and replaces the steps of the clusters that are rolled back.
-    fn finish(mut self, groups: &[Group], gates_are_open: bool) -> Plan {
-        let mut partitioned = vec![false; self.targets.len()];
+    /// Finds the clusters that are in no partition, and the gates that have no cluster.
+    fn find_gaps(&mut self, partitions: &[Partition]) {
+        let Progress { targets, plan, .. } = &mut self.progress;
+        let groups: Vec<&Group> = partitions.iter().map(|partition| &partition.group).collect();
+        let mut partitioned = vec![false; targets.len()];
         groups.iter().flat_map(|group| &group.members).for_each(|index| partitioned[*index] = true);
-        self.plan.unpartitioned = (0..partitioned.len()).filter(|index| !partitioned[*index]).collect();
+        plan.unpartitioned = (0..targets.len()).filter(|index| !partitioned[*index]).collect();
+        for &index in plan.unpartitioned.iter().filter(|index| targets[**index].behind) {
+            plan.steps[index] = Step::Hold(Hold::NoPartition);
+        }
         let passed = &groups[..groups.iter().rposition(|group| !group.members.is_empty()).unwrap_or_default()];
         let empty = passed.iter().filter(|group| group.gate.is_some() && group.members.is_empty());
-        self.plan.empty_gates = empty.map(|group| group.name.clone()).collect();
-        let is_done = |index: usize| !partitioned[index] || self.is_finished(index) || self.is_skipped(index);
+        plan.empty_gates = empty.map(|group| group.name.clone()).collect();
+    }
+
+    fn record_outcome(&mut self, gates_are_open: bool, tracks: [&Track; 2]) {
+        let progress = &self.progress;
+        let targets = progress.targets;
+        let is_done = |index: usize| {
+            let is_unpartitioned = progress.plan.unpartitioned.binary_search(&index).is_ok();
+            is_unpartitioned || progress.is_finished(index) || progress.is_skipped(index)
+        };
         let is_complete = gates_are_open
-            && (0..partitioned.len()).all(is_done)
-            && (0..partitioned.len()).any(|index| self.is_finished(index));
-        let status = &mut self.plan.status;
+            && (0..targets.len()).all(is_done)
+            && (0..targets.len()).any(|index| progress.is_finished(index));
+        let plan = &mut self.progress.plan;
+        let status = &mut plan.status;
         status.complete |= is_complete && status.halted.is_empty();
         let is_over = status.complete || !status.halted.is_empty();
-        status.irreversible =
-            is_over && !status.rolled_back && !self.targets.iter().any(RolloutTarget::would_roll_back);
-        for ((target, step), is_partitioned) in self.targets.iter().zip(&mut self.plan.steps).zip(partitioned) {
-            if status.rolled_back && target.would_roll_back() {
-                *step = if target.paused {
-                    Step::Hold(Hold::Paused)
-                } else if target.window == Phase::Frozen {
-                    Step::Hold(Hold::Window)
-                } else {
-                    Step::RollBack
-                };
-                self.plan.rollback_waits |= *step != Step::RollBack;
-            } else if target.behind && !is_partitioned {
-                *step = Step::Hold(Hold::NoPartition);
-            }
+        status.irreversible = is_over && !status.rolled_back && !targets.iter().any(RolloutTarget::would_roll_back);
+        if status.halted.is_empty() {
+            plan.counts.insert(status.revision.clone(), count(targets));
         }
-        let outcome = outcome(status);
-        let has_passed =
-            |name: &String| status.complete || status.gates.iter().any(|gate| gate.name == *name && gate.passed);
-        let gated = groups.iter().filter(|group| group.gate.is_some()).map(|group| group.name.clone());
-        let closed_gates = gated.filter(|name| !has_passed(name)).collect();
-        if let Some(entry) = status.history.first_mut() {
-            entry.outcome = outcome.into();
-            entry.closed_gates = closed_gates;
-            if !status.halted.is_empty() {
-                entry.cause.clone_from(&status.halted);
-            }
-        }
-        self.plan
+        let closed = tracks.into_iter().flat_map(Track::closed).filter(|_| !status.complete);
+        let closed_gates = closed.map(|partition| partition.group.name.clone()).collect();
+        revision::record_outcome(status, closed_gates);
     }
+
+    /// Replaces the steps of the clusters that are rolled back, and keeps the revision from those that still wait.
+    fn roll_back(&mut self) {
+        let Progress { targets, requests, plan, .. } = &mut self.progress;
+        for (index, target) in targets.iter().enumerate() {
+            let is_exempt = matches!(target.exemption, Some(Exemption::Joins | Exemption::IsReplaced));
+            let waits = target.behind && target.own_change.is_none() && target.excluded_by.is_none() && !is_exempt;
+            if plan.status.rolled_back && target.would_roll_back() {
+                plan.steps[index] = cluster_changes::rollback_step(target, Step::RollBack);
+                plan.rollback_waits |= plan.steps[index] != Step::RollBack;
+            } else if waits && (plan.status.rolled_back || requests.rollback) {
+                plan.refused.insert(index);
+            }
+        }
+    }
+}
+
+/// How many of the clusters that the current revision is for have been Ready on it.
+fn count(targets: &[RolloutTarget]) -> Count {
+    let its = || targets.iter().filter(|target| !target.is_leaving || target.is_changed());
+    let has_it = |target: &&RolloutTarget| {
+        target.is_amended || target.own_change.is_some() || (!target.behind && !target.has_error && target.been_ready)
+    };
+    Count { ready: its().filter(has_it).count() as i64, desired_ready: its().count() as i64 }
 }

@@ -219,17 +219,13 @@ impl World {
         for (Member { target, live_commit, last_ready, .. }, step) in self.members.iter_mut().zip(&plan.steps) {
             if *step == Step::Promote {
                 assert_eq!(target.window, Phase::Open, "seed {seed}: promoted outside its window");
-                let is_joining = *live_commit == 0 && self.status.complete;
                 let gated = (0..target.partitions[0]).filter(|index| self.written.partitions[*index].gate.is_some());
                 assert!(
-                    is_joining || gated.into_iter().all(|index| self.satisfied_gates.contains(&index)),
+                    gated.into_iter().all(|index| self.satisfied_gates.contains(&index)),
                     "seed {seed}: a gate was skipped"
                 );
                 let needs_approval = self.written.partitions[target.partitions[0]].require_approval;
-                assert!(
-                    is_joining || !needs_approval || self.requests.revision == plan.status.revision,
-                    "seed {seed}: not approved"
-                );
+                assert!(!needs_approval || self.requests.revision == plan.status.revision, "seed {seed}: not approved");
                 assert!(!was_halted, "seed {seed}: a halted revision was tried again");
                 *last_ready = if target.been_ready { *live_commit } else { *last_ready };
                 *live_commit = self.commit;

@@ -8,12 +8,16 @@ use tidegate_model::window::Phase;
 
 use super::hold::Hold;
 
-/// One targeted cluster.
+/// One cluster that is targeted, or that the bundle is leaving.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RolloutTarget {
     pub name: String,
     /// The indexes of the manual partitions that it is in.
     pub partitions: Vec<usize>,
+    /// The same under the rules in force, while the strategy has weaker ones.
+    pub earlier_partitions: Vec<usize>,
+    /// Its change is the bundle's removal, and the agent's report of that counts as Ready. Such targets come last.
+    pub is_leaving: bool,
     /// It has no BundleDeployment yet.
     pub is_new: bool,
     pub running: Running,
@@ -24,10 +28,21 @@ pub struct RolloutTarget {
     /// The hub cannot work out what it should run.
     pub has_error: bool,
     pub paused: bool,
+    pub exemption: Option<Exemption>,
+    /// Set if its newest change came from its Cluster alone.
+    pub own_change: Option<OwnChange>,
+    /// It has been Ready on the current revision, and has since got a change of its own or a new copy of a Secret.
+    pub is_amended: bool,
+    /// It joined after the current revision had begun.
+    pub joined_late: bool,
+    /// An earlier revision promoted it, and did not pass its gate.
+    pub is_unproven: bool,
     /// A hold that applies when its turn has come. Its partition waits for it.
     pub blocked_by: Option<Hold>,
     /// A hold that takes it out of the rollout. The other clusters go on without it.
     pub excluded_by: Option<Hold>,
+    /// When the hub read the change that is staged for it.
+    pub staged_at: Option<Timestamp>,
     pub window: Phase,
     pub offline_since: Option<Timestamp>,
     /// The current revision promoted it.
@@ -41,6 +56,29 @@ pub struct RolloutTarget {
     pub evidence: Option<Evidence>,
 }
 
+/// Why a cluster's change waits for no gate, approval or partition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exemption {
+    /// It returns to its last Ready deployment.
+    Returns,
+    /// It is new, and its partition runs the newest revision.
+    Joins,
+    /// It is new, and can have the earlier revision that its partition runs.
+    JoinsEarlier,
+    /// Another Bundle replaces this one there, so that one's gates count.
+    IsReplaced,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OwnChange {
+    /// Its entry in the history.
+    pub revision: String,
+    /// The cluster has got it, and has a Ready deployment from before.
+    pub can_roll_back: bool,
+    /// It has brought the cluster other objects, and not only other values.
+    pub is_other_variant: bool,
+}
+
 /// The latest word of a cluster's agent on its live deployment.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Evidence {
@@ -52,11 +90,29 @@ pub struct Evidence {
 
 impl RolloutTarget {
     pub(super) fn awaits_window(&self) -> bool {
-        self.behind && self.window != Phase::Open
+        self.behind && self.own_change.is_none() && !self.is_leaving && self.window != Phase::Open
+    }
+
+    /// Whether a rollback keeps its newest change from it.
+    pub(super) fn is_refused(&self) -> bool {
+        self.behind && self.blocked_by == Some(Hold::RolledBack)
+    }
+
+    /// Whether it is applying an amendment, and has yet to be Ready on that.
+    pub(super) fn is_reapplying(&self) -> bool {
+        self.is_amended && !self.been_ready
+    }
+
+    /// Whether the current revision changes it, or has still to prove an earlier change to it.
+    pub(super) fn is_changed(&self) -> bool {
+        let is_to_change = self.behind && self.own_change.is_none() && self.excluded_by.is_none();
+        is_to_change || self.promoted || self.is_unproven
     }
 
     /// Whether a rollback of the current revision would change it.
     pub(super) fn would_roll_back(&self) -> bool {
-        !self.behind && (self.promoted || !self.been_ready) && self.can_roll_back
+        let is_amended = self.is_amended || self.own_change.is_some();
+        let has_revision = if is_amended { self.promoted } else { !self.behind && (self.promoted || !self.been_ready) };
+        has_revision && self.can_roll_back
     }
 }

@@ -89,8 +89,8 @@ impl Fleet {
     fn hold(&mut self, number: usize) -> &'static str {
         match &self.reconcile().steps[number - 1] {
             Step::Hold(hold) => hold.reason(),
-            Step::RollBack => "RollBack",
-            Step::Stay | Step::Promote => "none",
+            Step::RollBack | Step::RollBackOwnChange => "RollBack",
+            Step::Stay | Step::Promote | Step::JoinEarlier => "none",
         }
     }
 
@@ -397,7 +397,7 @@ fn require_approval_asks_before_a_partition_that_is_to_change() {
     let strategy = "partitions: [{name: canary}, {name: prod, requireApproval: true}]";
     let mut fleet = Fleet::new(4, strategy);
     assert_eq!((fleet.waves(&[]), fleet.hold(3)), (vec![vec![1, 2]], "Approval"));
-    assert_eq!(fleet.status.unapproved, ["prod"]);
+    assert_eq!(fleet.status.missing_approvals, [parse("{name: prod, toStart: true}")]);
     fleet.requests = parse("{approved: [prod]}");
     assert_eq!(fleet.hold(3), "Approval");
     fleet.requests = parse("{mayStart: [prod]}");
@@ -406,7 +406,7 @@ fn require_approval_asks_before_a_partition_that_is_to_change() {
     let mut fleet = Fleet::new(4, strategy);
     fleet.targets[2..].iter_mut().for_each(|target| target.behind = false);
     fleet.waves(&[]);
-    assert_eq!((outcome(&fleet.status), fleet.status.unapproved.len()), ("Complete", 0));
+    assert_eq!((outcome(&fleet.status), fleet.status.missing_approvals.len()), ("Complete", 0));
 }
 
 #[test]
@@ -414,17 +414,4 @@ fn an_approval_gate_on_the_last_partition_is_refused() {
     let strategy = parse("{partitions: [{name: canary}, {name: prod, gate: {approval: true}}]}");
     let message = Strategy::parse(&strategy, 0).unwrap_err().message;
     assert!(message.contains("partitions[1].gate.approval") && message.contains("requireApproval"), "{message}");
-}
-
-#[test]
-fn a_cluster_that_joins_waits_for_no_approval_if_its_partition_runs_the_revision() {
-    for (partition_runs_it, want) in [(true, vec![vec![4]]), (false, vec![])] {
-        let mut fleet = gated("approval: true", "");
-        let joiners = fleet.targets.split_off(if partition_runs_it { 3 } else { 2 });
-        fleet.targets[2..].iter_mut().for_each(|target| target.behind = false);
-        fleet.waves(&[]);
-        let joining = |target| RolloutTarget { running: Running::Nothing, been_ready: false, ..target };
-        fleet.targets.extend(joiners.into_iter().map(joining));
-        assert_eq!(fleet.waves(&[]), want);
-    }
 }

@@ -2,11 +2,11 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ListParams;
-use kube::{Api, Client};
-use tidegate_api::{Bundle, Content};
+use kube::{Api, Client, ResourceExt};
+use tidegate_api::{Bundle, BundleSpec, Content};
 use tidegate_model::base::limits;
-use tidegate_model::source::Source;
-use tidegate_model::stored::{Payload, chunk_name, values};
+use tidegate_model::source::{Source, folder_of};
+use tidegate_model::stored::{Parts, Payload, chunk_name, values};
 use tidegate_model::{ApiError, Diagnostic};
 
 use crate::MaybeParsed;
@@ -55,6 +55,19 @@ pub async fn values(client: &Client, namespace: &str, hash: &str) -> Result<Secr
         }
         Err(error) => Err(ReadError::Api { what: "values", source: error.into() }),
     }
+}
+
+/// A Bundle's spec with its files and values.
+pub async fn whole_spec(client: &Client, bundle: &Bundle) -> Result<BundleSpec, ReadError> {
+    let files = match bundle.spec.contents_id.as_str() {
+        "" => None,
+        name => Some(payload(client, name).await?),
+    };
+    let values = match bundle.spec.values_hash.as_str() {
+        "" => None,
+        hash => Some(values(client, &bundle.namespace().unwrap_or_default(), hash).await?),
+    };
+    Ok(Parts::join(bundle, files, values.as_ref()).map_err(|error| error.under(folder_of(bundle)))?)
 }
 
 /// The Bundles of a source. One that does not parse is left out.

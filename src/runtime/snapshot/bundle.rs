@@ -1,22 +1,22 @@
 //! Takes the snapshot of one Bundle. The caches change meanwhile, so the sequence of the reads matters.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, Cluster, GitRepo};
+use tidegate_api::{Bundle, Cluster, GitRepo, Partition};
 use tidegate_model::Key;
 use tidegate_model::base::names;
 use tidegate_model::features::Features;
 use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
 use tidegate_model::source::{Source, is_retired};
 use tidegate_model::status::awaits_receivers;
-use tidegate_model::targeting::Targeting;
+use tidegate_model::targeting::{Criteria, Targeting};
 use tidegate_model::variant::ClusterTemplates;
 use tidegate_plan::bundle::{
-    BundleReport, BundleSnapshot, ClusterState, Dependencies, Deployment, Intent, Resolved, Siblings, StoredRemovals,
-    Version,
+    BundleReport, BundleSnapshot, ClusterState, Dependencies, Deployment, Intent, Predecessor, Resolved, Siblings,
+    StoredRemovals, Version,
 };
 
 use super::targets::{reachable_namespaces, template_context};
@@ -65,7 +65,43 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, now: Timestamp) -> Bu
         snapshot.dependencies = Dependencies::new(bundle, &with_reports(caches, caches.bundles.all()));
     }
     snapshot.repo = bundle.and_then(|bundle| gitrepo_of(caches, bundle));
+    for cluster in snapshot.clusters.iter_mut().filter(|cluster| cluster.runs_nothing()) {
+        cluster.predecessors = predecessors(caches, &snapshot.siblings.replaced, &cluster.namespace);
+    }
+    place_under_gate_rules(caches, &mut snapshot);
     snapshot
+}
+
+fn predecessors(caches: &Caches, replaced: &[Arc<Bundle>], namespace: &str) -> Vec<Predecessor> {
+    let running = |bundle: &Arc<Bundle>| {
+        let deployment = caches.deployments.get(&Key::new(namespace, &bundle.name_any()))?;
+        let is_its = bundle_of(&*deployment) == Some(Key::of(&**bundle)) && !deployment.spec.deployment_id.is_empty();
+        is_its.then(|| Predecessor { bundle: bundle.clone(), deployment })
+    };
+    replaced.iter().filter_map(running).collect()
+}
+
+/// Fills in each cluster's partitions under the rules in force. Those are the Bundle's own, unless it has loosened them.
+fn place_under_gate_rules(caches: &Caches, snapshot: &mut BundleSnapshot) {
+    let Some(rules) = snapshot.gate_rules().filter(|rules| !rules.partitions.is_empty()) else { return };
+    let are_own = rules.partitions == snapshot.resolved.strategy.rules.partitions;
+    let criteria = criteria_of(&rules.partitions);
+    for state in &mut snapshot.clusters {
+        state.earlier_partitions = match caches.clusters.get(&state.key) {
+            Some(cluster) if !are_own => matching(&criteria, caches, &cluster),
+            _ => state.partitions.clone(),
+        };
+    }
+}
+
+/// Partitions that are invalid match no cluster.
+fn criteria_of(partitions: &[Partition]) -> Vec<Criteria> {
+    Criteria::of_each("partition", partitions.iter().map(|partition| &partition.matcher)).unwrap_or_default()
+}
+
+fn matching(criteria: &[Criteria], caches: &Caches, cluster: &Cluster) -> Vec<usize> {
+    let facts = caches.facts_of(cluster);
+    (0..criteria.len()).filter(|index| criteria[*index].matches(&facts)).collect()
 }
 
 /// Those of `bundles` that are not being deleted, each with its latest report.
@@ -113,26 +149,47 @@ fn targeted(caches: &Caches, key: &Key, resolved: &Resolved, now: Timestamp) -> 
     states.collect()
 }
 
-/// The other clusters that have a deployment of the Bundle. While its targets are not fully known, they get that error.
+/// The other clusters that have a deployment of the Bundle, or that its status remembers a removal from. While its
+/// targets are not fully known, those that run it get that error.
 fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, now: Timestamp) -> Vec<ClusterState> {
     let BundleSnapshot { key, bundle, resolved, .. } = snapshot;
     let targeted: BTreeSet<&str> = resolved.targets.iter().map(|target| target.namespace.as_str()).collect();
     let templates =
         bundle.as_ref().map(|bundle| ClusterTemplates::with_window_of(&bundle.spec.options)).unwrap_or_default();
     let mut parser = WindowParser::new(caches, now);
-    let mut states = Vec::new();
-    for deployment in caches.deployments.named(&key.name) {
+    let partitions =
+        bundle.as_ref().map(|bundle| criteria_of(&bundle.spec.rollout_strategy.partitions)).unwrap_or_default();
+    // By namespace, each cluster.
+    let mut others = BTreeMap::new();
+    for deployment in caches.deployments_of(key) {
         let namespace = deployment.namespace().unwrap_or_default();
-        if targeted.contains(namespace.as_str()) || bundle_of(&*deployment).as_ref() != Some(key) {
+        others.extend(
+            cluster_of(&*deployment).filter(|_| !targeted.contains(namespace.as_str())).map(|key| (namespace, key)),
+        );
+    }
+    let removed = bundle.iter().flat_map(|bundle| &bundle.status).flat_map(|status| &status.rollout.removed);
+    for (namespace, name) in removed.flat_map(|entry| &entry.clusters).filter_map(|cluster| cluster.split_once('/')) {
+        let own = names::cluster_namespace(namespace, name);
+        if !targeted.contains(own.as_str()) {
+            others.insert(own, Key::new(namespace, name));
+        }
+    }
+    let mut states = Vec::new();
+    for (namespace, cluster) in others {
+        let Some(cluster) = living_cluster(caches, &cluster) else { continue };
+        let state = cluster_state(caches, &cluster, &namespace, key);
+        // Another Bundle of this name may have taken the place since the removal.
+        if state.existing.as_ref().is_some_and(|existing| bundle_of(&**existing).as_ref() != Some(key)) {
             continue;
         }
-        let Some(cluster) = cluster_of(&*deployment).and_then(|key| living_cluster(caches, &key)) else { continue };
+        let is_running = state.existing.as_ref().is_some_and(|existing| !existing.spec.remove);
         let own = templates.window(&template_context(&cluster), &cluster.spec);
         let windows = own.and_then(|own| parser.of(&cluster, &caches.facts_of(&cluster), own)).ok();
         states.push(ClusterState {
-            desired: resolved.unresolved.clone().filter(|_| !deployment.spec.remove).map(Err),
+            desired: resolved.unresolved.clone().filter(|_| is_running).map(Err),
+            partitions: matching(&partitions, caches, &cluster),
             opening: openings([windows.as_ref()], now)[0],
-            ..cluster_state(caches, &cluster, &namespace, key)
+            ..state
         });
     }
     states
@@ -150,11 +207,12 @@ fn last_staged_at(caches: &Caches, cluster: &ClusterState) -> Option<Timestamp> 
 fn read_removals(caches: &Caches, clusters: &mut [ClusterState], limit: usize) {
     let leaving: Vec<_> = clusters.iter_mut().filter(|cluster| cluster.is_leaving()).collect();
     // Matching every other Bundle is costly, and cannot change the outcome once this one alone is over the limit.
-    // Nor can it release a removal that is held already.
     let is_within_limit = leaving.len() <= limit;
     for cluster in leaving {
-        if is_within_limit && cluster.existing.as_ref().is_some_and(|existing| existing.spec.held_at.is_empty()) {
-            cluster.leaving_bundles = leaving_bundles(caches, cluster);
+        if is_within_limit
+            && cluster.existing.as_ref().is_some_and(|existing| existing.spec.removal_staged_at.is_empty())
+        {
+            read_leaving_bundles(caches, cluster);
         }
         if let Some(namespace) = caches.namespaces.get(&Key::new("", &cluster.namespace)) {
             cluster.recent_removals = StoredRemovals::of(&namespace.metadata);
@@ -163,8 +221,8 @@ fn read_removals(caches: &Caches, clusters: &mut [ClusterState], limit: usize) {
 }
 
 /// Each Bundle is reconciled by itself, and none may have noticed the change yet, so their targets are matched here.
-fn leaving_bundles(caches: &Caches, state: &ClusterState) -> BTreeSet<Key> {
-    let Some(cluster) = caches.clusters.get(&state.key) else { return BTreeSet::new() };
+fn read_leaving_bundles(caches: &Caches, state: &mut ClusterState) {
+    let Some(cluster) = caches.clusters.get(&state.key) else { return };
     let facts = caches.facts_of(&cluster);
     let is_untargeted = |bundle: &Bundle| {
         is_retired(bundle)
@@ -175,5 +233,8 @@ fn leaving_bundles(caches: &Caches, state: &ClusterState) -> BTreeSet<Key> {
         |deployment: &Arc<Deployment>| !deployment.spec.remove && !deployment.spec.deployment_id.is_empty();
     let running = caches.deployments.in_namespace(&state.namespace).into_iter().filter(is_running);
     let bundles = running.filter_map(|deployment| caches.bundles.get(&bundle_of(&*deployment)?));
-    bundles.filter(|bundle| !is_deleted(&**bundle) && is_untargeted(bundle)).map(|bundle| Key::of(&*bundle)).collect()
+    let (leaving, staying): (Vec<_>, Vec<_>) =
+        bundles.filter(|bundle| !is_deleted(&**bundle)).partition(|it| is_untargeted(it));
+    state.loses_all = staying.is_empty() && leaving.iter().filter(|bundle| !is_retired(bundle)).count() >= 2;
+    state.leaving_bundles = leaving.iter().map(|bundle| Key::of(&**bundle)).collect();
 }

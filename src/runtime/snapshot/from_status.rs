@@ -97,7 +97,9 @@ pub fn snapshot(caches: &Caches, bundle: Arc<Bundle>, now: Timestamp) -> BundleS
     let (intent, resolved) = if is_deleted(&*bundle) {
         (Intent::Remove, Resolved::default())
     } else if is_retired(&bundle) {
-        (deploy_intent(caches, &bundle), Resolved::retired(&bundle))
+        let retired = Resolved::retired(&bundle, caches.rules(&bundle.namespace().unwrap_or_default()));
+        // With no inputs, the plan starts no revision.
+        (deploy_intent(caches, &bundle), Resolved { inputs: None, ..retired })
     } else {
         (deploy_intent(caches, &bundle), resolve(caches, &bundle, now))
     };

@@ -3,7 +3,7 @@
 /**
  * @typedef {{label: string, command: string}} Action
  * @typedef {"ready" | "desiredReady" | "notReady" | "waitApplied" | "errApplied" | "outOfSync" | "modified" | "pending"
- *   | "offline" | "removing"} Counter
+ *   | "offline" | "drifted" | "removing"} Counter
  * @typedef {Partial<Record<Counter, number>> & {nonReadyResources?: {name: string, bundleState: string}[]}} Summary
  * @typedef {{state: string, count: number, example: string, detail: string}} Line
  * @typedef {{kind: string, namespace: string, name: string, labels?: Record<string, string>, ready: boolean,
@@ -13,10 +13,11 @@
  * @typedef {{items: Row[]}} Rows
  * @typedef {{bundles: string[], clusters: string[], offline: number[], cells: string[]}} FleetMap
  * @typedef {{bundle: string, cluster: string, state: string, message: string, offline: boolean, removing: boolean,
- *   partition: string, hold: string, commit: string, opensAt: string}} Entry
+ *   partition: string, hold: string, commit: string, desiredCommit: string, opensAt: string}} Entry
  * @typedef {{soak: string, approval: boolean, state: string, soakUntil: string}} Gate
  * @typedef {{name: string, count: number, maxUnavailable: number, summary: Summary, gate: Gate | null}} Partition
- * @typedef {{revision: string, commit: string, startedAt: string, outcome: string, cause?: string}} Revision
+ * @typedef {{revision: string, commit: string, startedAt: string, outcome: string, cause?: string,
+ *   clusters: string[], ready: number, desiredReady: number}} Revision
  * @typedef {Row & {deployments: Entry[], revision: string, halted: string, rolledBack: boolean,
  *   partitions: Partition[], history: Revision[]}} Bundle
  * @typedef {Row & {deployments: Entry[], groups: string[], orphans: string[],

@@ -56,7 +56,8 @@ function partitionCard({ name, count, maxUnavailable, summary, gate }, index) {
 function historyTable(history) {
   return history.length > 0 && section("History", table([
     ["Revision", ({ revision }) => h("code", {}, revision), "short"],
-    ["Commit", (revision) => commit(revision.commit), "short"],
+    ["Commit", (revision) => (revision.clusters.length > 0 ? `Change to ${revision.clusters.join(", ")}` : commit(revision.commit)), "short"],
+    ["Ready", ({ ready, desiredReady }) => desiredReady > 0 && `${ready} of ${desiredReady}`, "short"],
     ["Started", ({ startedAt }) => ago(startedAt), "short"],
     ["Outcome", ({ outcome, cause }) => (cause ? `${outcome}: ${cause}` : outcome), "wide"],
   ], history, ({ revision }) => revision));

@@ -41,6 +41,7 @@ export function deploymentPage(deployment) {
       ["Cluster", link(clusterHref(cluster), nameOf(cluster))],
       ["Partition", deployment.partition],
       ["Commit", commit(deployment.commit)],
+      ["Should run", deployment.desiredCommit !== deployment.commit && commit(deployment.desiredCommit)],
       ["Waits for", deployment.hold],
       ["Since", since && ago(since)],
       ["Next window", opensAt && [calendar(opensAt), ", ", countdown(opensAt)]],

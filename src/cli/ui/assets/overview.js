@@ -21,11 +21,11 @@ const EXAMPLES = 5;
  * @param {Row[]} bundles
  */
 function needsAttention(row, bundles) {
-  const { errApplied, modified, notReady } = row.summary;
+  const { errApplied, modified, drifted, notReady } = row.summary;
   switch (row.kind) {
     case "Bundle":
       return ["Stalled", "ErrApplied", "NoTargets"].includes(row.state)
-        || Boolean(errApplied || modified || notReady || row.warning || (row.paused && !row.ready)) || row.awaitsApproval;
+        || Boolean(errApplied || modified || drifted || notReady || row.warning || (row.paused && !row.ready)) || row.awaitsApproval;
     case "GitRepo": {
       const own = bundles.filter((bundle) => bundle.namespace === row.namespace && bundle.gitrepo === row.name);
       return hasOwnProblem(row, own) || hasOwnWarning(row, own);
@@ -35,6 +35,14 @@ function needsAttention(row, bundles) {
     default:
       return row.state === "Stalled";
   }
+}
+
+/**
+ * A row's state may name clusters that only wait, while others are broken.
+ * @param {Row} row
+ */
+function worstOf({ state, summary }) {
+  return summary.notReady && worstFirst("NotReady", state) < 0 ? "NotReady" : state;
 }
 
 /**
@@ -125,7 +133,7 @@ export function overviewPage(gitrepos, bundles, clusters, groups) {
     ];
   }
   const label = labeller(all.map(idOf));
-  const concerns = all.filter((row) => needsAttention(row, bundles.items)).sort((a, b) => worstFirst(a.state, b.state));
+  const concerns = all.filter((row) => needsAttention(row, bundles.items)).sort((a, b) => worstFirst(worstOf(a), worstOf(b)));
   const moving = bundles.items.filter((row) => !row.ready && row.state !== "Offline" && !concerns.includes(row));
   const top = h("div", { class: "split" },
     heading({

@@ -8,9 +8,9 @@ import { h } from "./dom.js";
 export const STATES = new Map([
   ["Stalled", { tone: "red", sign: "■", meaning: "Something must be fixed before the hub can go on" }],
   ["ErrApplied", { tone: "red", sign: "✕", letter: "E", counter: "errApplied", meaning: "Could not be rendered or applied" }],
+  ["NotReady", { tone: "orange", sign: "!", letter: "N", counter: "notReady", meaning: "Applied, but not healthy" }],
   ["WaitApplied", { tone: "blue", sign: "↻", letter: "W", counter: "waitApplied", meaning: "The agent has yet to apply it" }],
   ["Modified", { tone: "purple", sign: "≠", letter: "M", counter: "modified", meaning: "Changed on the cluster" }],
-  ["NotReady", { tone: "orange", sign: "!", letter: "N", counter: "notReady", meaning: "Applied, but not healthy" }],
   ["OutOfSync", { tone: "amber", sign: "◔", letter: "O", counter: "outOfSync", meaning: "Held on an older revision" }],
   ["Pending", { tone: "teal", sign: "○", letter: "P", counter: "pending", meaning: "Held, with nothing deployed yet" }],
   ["Removing", { tone: "grey", sign: "−", letter: "X", counter: "removing", meaning: "The agent has yet to remove it" }],

@@ -45,11 +45,15 @@ impl<'a> Executor<'a> {
                     }
                 }
                 PublishStep::Refuse { name, folder, error } => self.refuse(name, &folder, &error),
-                PublishStep::Retire { name, since } => {
+                PublishStep::Retire { name, since, commit } => {
+                    self.annotate(&name, labels::RETIRED_BY, commit).await?;
                     self.annotate(&name, labels::RETIRED, Some(exact_time(since))).await?;
                     self.published.retired.push(name);
                 }
-                PublishStep::Unretire { name } => self.annotate(&name, labels::RETIRED, None).await?,
+                PublishStep::Unretire { name } => {
+                    self.annotate(&name, labels::RETIRED, None).await?;
+                    self.annotate(&name, labels::RETIRED_BY, None).await?;
+                }
                 PublishStep::Keep { name, folder, reason } => self.published.add_kept(name, &folder, reason),
                 PublishStep::SetUnpublished { name, value } => {
                     self.annotate(&name, labels::UNPUBLISHED, value.map(Unpublished::into_annotation)).await?;

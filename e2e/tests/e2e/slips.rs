@@ -1,0 +1,209 @@
+//! Every change passes the gates, whatever caused it, and the commands say what each cluster runs.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tidegate_e2e::eventually;
+
+use crate::gates::{canary, outcomes};
+use crate::world::*;
+
+/// Gives `v` a key from the Cluster's label `tier`.
+const BY_LABEL: &str = "patches: [{target: {kind: ConfigMap, name: v}, operations: [{op: add, path: /data/tier, value: 't-${ .ClusterLabels.tier }'}]}]";
+
+/// Writes a folder with the ConfigMap `v`.
+fn folder(world: &World, name: &str, settings: &str, value: &str) -> Result<()> {
+    world.repo.write(&format!("{name}/fleet.yaml"), &format!("defaultNamespace: {}\n{settings}", world.name))?;
+    world.repo.write(&format!("{name}/v.yaml"), &config_map("v", value))
+}
+
+/// Deploys the folder `web` with the value 1, and another that keeps the repository from being empty.
+fn start(name: &'static str, clusters: &[&'static str], settings: &str) -> Result<World<'static>> {
+    let world = World::new(name, clusters)?;
+    folder(&world, "web", "", "1")?;
+    let other = format!("defaultNamespace: {name}");
+    world.settle(world.push(&[("other/fleet.yaml", &other), ("other/o.yaml", &config_map("other", "1"))])?)?;
+    if !settings.is_empty() {
+        folder(&world, "web", settings, "1")?;
+        world.settle(world.push(&[])?)?;
+    }
+    Ok(world)
+}
+
+fn until_reason(world: &World, bundle: &str, reason: &str) -> Result<Value> {
+    eventually(|| {
+        let bundle = world.get("bundles", bundle)?;
+        let is_current = bundle["status"]["observedGeneration"] == bundle["metadata"]["generation"];
+        ensure!(is_current && condition(&bundle, "Reconciling")["reason"] == reason, "{}", bundle["status"]);
+        Ok(bundle)
+    })
+}
+
+fn json_of(world: &World, arguments: &str) -> Result<Value> {
+    let (_, output, errors) = world.cli(&format!("{arguments} -o json"))?;
+    serde_json::from_str(&output).map_err(|_| anyhow::anyhow!("`{arguments}`: {errors}"))
+}
+
+#[test]
+fn a_dropped_folder_leaves_production_only_past_its_gate() -> Result<()> {
+    let world = start("dropped", &["a", "b"], &canary("approval: true", ""))?;
+    world.repo.git(&["rm", "-r", "web"])?;
+    let planned = json_of(&world, "plan --base HEAD")?;
+    assert_eq!(planned["rollouts"][0]["steps"][1]["kind"], "approval", "{planned}");
+    let commit = world.push(&[])?;
+    until_reason(&world, "dropped-web", "Approval")?;
+    world.until_commit(&commit, "OutOfSync", "")?;
+    assert_eq!(world.values("v")?, "-1");
+
+    world.says(&format!("rollback dropped --gitrepo --revision {commit}"), 0, &["dropped-web"]);
+    world.until_values("v", "11")?;
+    world.until("bundles", "dropped-web", "Stalled", "")?;
+    world.says("retry dropped-web", 0, &[]);
+    until_reason(&world, "dropped-web", "Approval")?;
+    assert_eq!(world.values("v")?, "-1");
+    world.says("approve dropped-web", 0, &[]);
+    world.until_values("v", "--")?;
+    until_null(|| world.get("bundles", "dropped-web"))
+}
+
+#[test]
+fn a_renamed_folder_keeps_its_gate_and_can_go_back() -> Result<()> {
+    let world = start("moved-gate", &["a", "b"], &canary("approval: true", ""))?;
+    world.repo.git(&["mv", "web", "shop"])?;
+    world.push(&[("shop/fleet.yaml", "defaultNamespace: moved-gate-elsewhere")])?;
+    until_reason(&world, "moved-gate-shop", "Approval")?;
+    world.until_values("v", "-1")?;
+
+    world.says("rollback moved-gate-shop", 0, &[]);
+    world.until_values("v", "11")?;
+    folder(&world, "shop", "", "2")?;
+    let commit = world.push(&[])?;
+    world.until_values("v", "21")?;
+    until_reason(&world, "moved-gate-shop", "Approval")?;
+    world.says("approve moved-gate-shop --loosen", 0, &[]);
+    world.settle(commit)?;
+    assert_eq!(world.values("v")?, "22");
+    until_null(|| world.get("bundles", "moved-gate-web"))
+}
+
+#[test]
+fn a_relabel_is_previewed_recorded_and_rolled_back() -> Result<()> {
+    let world = World::new("relabel", &["a tier=prod"])?;
+    let settings = "targetCustomizations: [{clusterSelector: {matchLabels: {tier: prod}}, yaml: {overlays: [prod]}}]";
+    world.repo.write("overlays/prod/p.yaml", &config_map("p", "1"))?;
+    world.deploy(settings, &[&config_map("v", "1")])?;
+    for base in ["", " --base HEAD"] {
+        let planned = json_of(&world, &format!("plan --relabel a tier=production{base}"))?;
+        let object = &planned["groups"][0]["objects"][0];
+        assert_eq!([&object["name"], &object["action"]], ["p", "delete"], "{planned}");
+    }
+    world.kubectl("label --overwrite clusters.fleet.cattle.io a tier=production")?;
+    world.until_values("p", "-")?;
+    world.until("bundles", "relabel", "Ready", "")?;
+    assert_eq!(json_of(&world, "history relabel")?["bundles"][0]["history"][0]["clusters"], json!(["relabel/a"]));
+    world.says("rollback relabel", 0, &[]);
+    world.until_values("p", "1")?;
+    world.says("rollback relabel", 1, &["spec.revision"]);
+    world.kubectl("label --overwrite clusters.fleet.cattle.io a tier=prod")?;
+    world.until("bundles", "relabel", "Ready", "")?;
+    assert_eq!(outcomes(&world)?, ["RolledBack", "Complete"]);
+    Ok(())
+}
+
+#[test]
+fn a_cluster_that_would_lose_all_its_bundles_by_a_label_is_held() -> Result<()> {
+    let world = start("unlabelled", &["a env=prod"], "")?;
+    world.gitrepo("targets: [{clusterSelector: {matchLabels: {env: prod}}}]")?;
+    world.until("gitrepos", "unlabelled", "Ready", "")?;
+    world.kubectl("label clusters.fleet.cattle.io a env-")?;
+    for bundle in ["unlabelled-web", "unlabelled-other"] {
+        assert_eq!(world.until("bundles", bundle, "Stalled", "")?["status"]["heldRemovals"]["count"], 1);
+    }
+    assert_eq!(world.values("v")?, "1");
+    world.says("approve unlabelled --gitrepo", 0, &[]);
+    world.until_values("v", "-")
+}
+
+#[test]
+fn a_joiner_and_a_new_password_are_held_by_no_gate() -> Result<()> {
+    let mut world = World::new("latecomer", &["a tier=canary", "b tier=prod"])?;
+    let lab = world.lab;
+    let password = |value: &str| {
+        let metadata = "metadata: {name: db, namespace: latecomer}";
+        lab.hub.apply(&format!("---\n{{apiVersion: v1, kind: Secret, {metadata}, data: {{password: {value}}}}}"))
+    };
+    password("b2xk")?;
+    let partitions = "[{name: canary, clusterName: a, gate: {approval: true}}, {name: prod, clusterSelector: {}}]";
+    let settings = format!("{BY_LABEL}\ndownstreamResources: [{{kind: Secret, name: db}}]");
+    world.deploy(&settings, &[&config_map("v", "1")])?;
+    world
+        .push_bundle(&format!("{settings}\nrolloutStrategy: {{partitions: {partitions}}}"), &[&config_map("v", "2")])?;
+    until_reason(&world, "latecomer", "Approval")?;
+
+    password("bmV3")?;
+    lab.add_cluster("latecomer", "c", &["tier=late"])?;
+    world.start_agent("c")?;
+    world.until_values("v", "211")?;
+    assert_eq!(world.live("c", "configmaps/v")?["data"]["tier"], "t-late");
+    world.says("rollback latecomer", 0, &[]);
+    world.until_values("v", "111")?;
+    eventually(|| {
+        for cluster in ["a", "b", "c"] {
+            ensure!(world.live(cluster, "secrets/db")?["data"]["password"] == "bmV3", "{cluster} has the old one");
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn status_and_commands_go_by_what_each_cluster_runs() -> Result<()> {
+    let settings = canary("soak: 1h", "");
+    let world = start("truthful", &["a", "b"], &settings)?;
+    let first = world.deployment("b", "truthful-web")?["status"]["appliedCommit"].clone();
+    folder(&world, "web", &settings, "release")?;
+    let release = world.push(&[])?;
+    until_reason(&world, "truthful-web", "Soak")?;
+    let why = json_of(&world, "why truthful-web b")?;
+    assert!(first.is_string() && why["commit"] == first && why["desiredCommit"] == release.as_str(), "{why}");
+    let history = json_of(&world, &format!("history truthful --gitrepo --revision {release}"))?;
+    let entry = &history["bundles"][0]["history"][0];
+    assert_eq!(json!([history["bundles"][1], entry["ready"], entry["desiredReady"]]), json!([null, 1, 2]));
+
+    world.on("b", "delete configmap v")?;
+    eventually(|| {
+        ensure!(world.get("gitrepos", "truthful")?["status"]["summary"]["drifted"] == 1);
+        Ok(())
+    })?;
+
+    world.repo.write("web/fix.yaml", &config_map("fix", "1"))?;
+    let planned = json_of(&world, "plan --base HEAD")?;
+    let count = |list: &str| planned[list][0]["objects"].as_array().map(Vec::len);
+    assert_eq!([count("groups"), count("fromRunning")], [Some(1), Some(2)], "{planned}");
+    let fix = world.push(&[])?;
+    world.until_values("fix", "1-")?;
+    world.until_commit(&fix, "OutOfSync", "")?;
+    world.says("approve truthful-web --now", 0, &["release", "truthful/fix"]);
+
+    // One push brings several commits, and the hub reads only the last.
+    let mut readmes = Vec::new();
+    for text in ["one", "two", "three"] {
+        world.repo.write("README.md", text)?;
+        world.repo.git(&["add", "."])?;
+        world.repo.git(&["commit", "--message", text])?;
+        readmes.push(world.repo.git(&["rev-parse", "HEAD"])?.trim().to_owned());
+    }
+    world.settle(world.push(&[("README.md", "four")])?)?;
+    for commit in [&fix, &readmes[0]] {
+        world.says(&format!("wait truthful --commit {commit} --timeout 30s"), 0, &[]);
+    }
+
+    for file in ["web/v.yaml", "web/fleet.yaml"] {
+        let commit = world.push(&[(file, "a: [")])?;
+        eventually(|| {
+            let repo = world.get("gitrepos", "truthful")?;
+            ensure!(repo["status"]["commit"] == commit.as_str() && condition(&repo, "Stalled")["status"] == "True");
+            Ok(())
+        })?;
+        world.says("rollback truthful-web", 1, &["reached no cluster"]);
+    }
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! The change from what a cluster runs, where that is not the newest revision. A small commit ships all that waits.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use kube::{Client, ResourceExt};
+use serde::Serialize;
+use serde_json::Value;
+use tidegate_api::{Bundle, Options, labels};
+use tidegate_model::manifest::Rendered;
+use tidegate_model::relations::cluster_of;
+use tidegate_model::stored::{DeploymentId, values};
+use tidegate_model::variant::DeploymentValues;
+use tidegate_model::{Key, describe};
+use tidegate_plan::bundle::Deployment;
+use tidegate_plan::member::Forecast;
+use tidegate_render::preview;
+use tidegate_runtime::Caches;
+use tidegate_runtime::hub::read::{self, ReadError};
+use tidegate_view::load;
+
+use super::difference::{self, ObjectChange};
+use super::groups::{Change, Changes};
+use crate::cli::{Hub, output};
+
+/// With values for each cluster, each is a render of its own, and an emergency must not wait for hundreds.
+const MAX_RENDERED: usize = 20;
+
+/// Clusters that run the same earlier revision of one bundle, and are to get the same new one.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Waiting {
+    pub namespace: String,
+    pub bundle: String,
+    pub clusters: Vec<String>,
+    /// The commit that they run, if it is known.
+    pub commit: String,
+    pub objects: Vec<ObjectChange>,
+    /// Why `objects` is not known, if it is not.
+    pub note: String,
+}
+
+/// What `tidegate approve --now` ships to these clusters, or to all if there are none.
+pub async fn of_hub(client: &Client, hub: &Hub, bundles: &[Bundle], clusters: &[String]) -> Vec<Waiting> {
+    let selector = format!("{}={}", labels::BUNDLE_NAMESPACE, hub.namespace);
+    let caches = load::snapshot(client, &hub.namespace, Some(&selector)).await.unwrap_or_else(|error| {
+        output::note(format_args!("warning: cannot show what the clusters get: {}", describe(&error)));
+        Caches::default()
+    });
+    let is_chosen = |cluster: &Key| clusters.is_empty() || clusters.contains(&cluster.to_string());
+    let bundles: Vec<Key> = bundles.iter().map(Key::of).collect();
+    changes(client, hub, &caches, &bundles, &Changes::default(), &is_chosen).await
+}
+
+/// A cluster that `planned` changes is to get that, and any other what is staged for it.
+pub async fn changes(
+    client: &Client,
+    hub: &Hub,
+    caches: &Caches,
+    bundles: &[Key],
+    planned: &Changes,
+    is_chosen: &dyn Fn(&Key) -> bool,
+) -> Vec<Waiting> {
+    let mut groups = BTreeMap::<_, Waiting>::new();
+    for bundle in bundles {
+        for deployment in caches.deployments_of(bundle) {
+            let Some(cluster) = cluster_of(&*deployment).filter(is_chosen) else { continue };
+            let spec = &deployment.spec;
+            let applied = &deployment.reported().applied_deployment_id;
+            if applied.is_empty() || *applied == spec.staged_deployment_id || spec.remove {
+                continue;
+            }
+            let change = planned.of(bundle, &cluster);
+            let key = (bundle, applied.clone(), spec.staged_deployment_id.clone(), change.map(Rc::as_ptr));
+            if !groups.contains_key(&key) {
+                let objects = match groups.len() {
+                    ..MAX_RENDERED => objects(client, &deployment, change).await.map_err(|error| describe(&error)),
+                    _ => Err(format!("only {MAX_RENDERED} different changes are shown")),
+                };
+                let waiting = Waiting {
+                    namespace: bundle.namespace.clone(),
+                    bundle: bundle.name.clone(),
+                    clusters: Vec::new(),
+                    commit: deployment.applied_commit().into(),
+                    note: objects.as_ref().err().cloned().unwrap_or_default(),
+                    objects: objects.unwrap_or_default(),
+                };
+                groups.insert(key.clone(), waiting);
+            }
+            groups.entry(key).and_modify(|waiting| waiting.clusters.push(hub.shown(&cluster)));
+        }
+    }
+    let mut all: Vec<Waiting> =
+        groups.into_values().filter(|it| !it.objects.is_empty() || !it.note.is_empty()).collect();
+    all.iter_mut().for_each(|waiting| waiting.clusters.sort());
+    all
+}
+
+async fn objects(
+    client: &Client,
+    deployment: &Deployment,
+    planned: Option<&Rc<Change>>,
+) -> Result<Vec<ObjectChange>, ReadError> {
+    let spec = &deployment.spec;
+    let applied = &deployment.reported().applied_deployment_id;
+    let last_ready = spec.last_ready.as_ref().filter(|last| last.deployment_id == *applied);
+    let old = stored(client, deployment, applied, last_ready.map_or(&spec.options, |last| &last.options)).await?;
+    let new = match planned {
+        Some(change) => change.after.clone(),
+        None if spec.staged_deployment_id.is_empty() => Vec::new(),
+        None => stored(client, deployment, &spec.staged_deployment_id, &spec.staged_options).await?,
+    };
+    let forecast = Forecast {
+        options: &spec.staged_options,
+        is_removal: new.is_empty(),
+        is_chart: !deployment.reported().release.is_empty(),
+        is_other_release: spec.options.target_namespace() != spec.staged_options.target_namespace(),
+    };
+    Ok(difference::of(&old, &new, &forecast))
+}
+
+/// The objects of a revision that the hub has stored.
+async fn stored(
+    client: &Client,
+    deployment: &Deployment,
+    id: &str,
+    options: &Options,
+) -> Result<Vec<Value>, ReadError> {
+    let payload = read::payload(client, DeploymentId::content_in(id)).await?;
+    let values = match DeploymentId::values_in(id) {
+        Some(hash) => values::open(&read::values(client, &deployment.namespace().unwrap_or_default(), hash).await?)?,
+        None => DeploymentValues::default(),
+    };
+    let rendered = Rendered { objects: payload.objects, chart: payload.chart, ..Rendered::default() };
+    let preview = preview::with_values(&deployment.name_any(), options, &rendered, &values, None)?;
+    Ok([preview.objects, preview.hooks].concat())
+}

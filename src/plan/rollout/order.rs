@@ -1,0 +1,182 @@
+//! Sorts a fleet into the partitions that a rollout walks, and picks the clusters that each gate goes by.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use tidegate_api::GateStatus;
+use tidegate_model::strategy::{Gate, Group, Strategy};
+use tidegate_model::window::Phase;
+
+use super::output::FirstCluster;
+use super::target::RolloutTarget;
+
+pub struct Partition {
+    pub group: Group,
+    /// The members whose health decides its gate.
+    pub judged: Vec<usize>,
+    /// Set if it is not one of the strategy's, but the first cluster of the one that follows. It has that one's name.
+    pub first_cluster: Option<FirstCluster>,
+}
+
+impl Partition {
+    pub fn gate_name(&self) -> &String {
+        self.first_cluster.as_ref().map_or(&self.group.name, |first| &first.gate)
+    }
+
+    pub fn state<'a>(&self, states: &'a [GateStatus]) -> Option<&'a GateStatus> {
+        states.iter().find(|state| state.name == *self.gate_name())
+    }
+}
+
+/// The strategy's partitions. Its percentages count only the clusters that stay.
+///
+/// A cluster that the bundle is leaving may match no partition any more. It then goes with the last.
+pub fn groups(targets: &[RolloutTarget], strategy: &Strategy, of: fn(&RolloutTarget) -> &[usize]) -> Vec<Group> {
+    let staying: Vec<&[usize]> = targets.iter().take_while(|target| !target.is_leaving).map(of).collect();
+    let mut groups = strategy.groups(&staying);
+    for (index, target) in targets.iter().enumerate().skip(staying.len()) {
+        let last = groups.len() - 1;
+        let place = if groups[0].is_manual { of(target).first().copied().unwrap_or(last) } else { 0 };
+        groups[place.min(last)].members.push(index);
+    }
+    groups
+}
+
+/// Whether the rollout goes on without it: it is excluded, was offline before its turn, or leaves by its own labels.
+pub fn is_skipped(target: &RolloutTarget, strategy: &Strategy) -> bool {
+    let lacks_revision = (target.behind && target.own_change.is_none()) || !target.promoted;
+    let was_offline = target.offline_since.is_some() && (lacks_revision || target.is_leaving);
+    target.excluded_by.is_some()
+        || (strategy.skips_offline && was_offline)
+        || (target.is_leaving && target.own_change.is_some())
+}
+
+/// `states` are the stored states of the gates, which remember who went first.
+pub fn partitions(
+    targets: &[RolloutTarget],
+    strategy: &Strategy,
+    groups: Vec<Group>,
+    states: &[GateStatus],
+) -> Vec<Partition> {
+    let fleet = Fleet { targets, strategy };
+    let waiting = fleet.waiting_from(&groups);
+    let mut partitions = Vec::new();
+    let mut gates_before: Vec<EarlierGate> = Vec::new();
+    for (mut group, waiting) in groups.into_iter().zip(waiting) {
+        let judged = fleet.judged(&group);
+        if let Some(first) = fleet.first_cluster(&group, &judged, &mut gates_before, states) {
+            let has_followers = waiting.iter().any(|index| first.judged != [*index]);
+            partitions.extend(has_followers.then_some(first));
+        }
+        if let Some(gate) = group.gate.as_mut().filter(|_| !judged.is_empty()) {
+            let members = || judged.iter().map(|index| &targets[*index]);
+            let tried = members().filter(|target| target.is_changed()).map(Tried::of);
+            gates_before.push(EarlierGate { partition: group.name.clone(), gate: *gate, tried: tried.max() });
+            let is_relabelled =
+                |target: &RolloutTarget| target.own_change.as_ref().is_some_and(|it| it.is_other_variant);
+            // What these clusters run has passed this gate before, and soaking it again would show nothing.
+            if !members().any(|target| target.is_changed() || is_relabelled(target)) {
+                gate.soak = Duration::ZERO;
+            }
+        }
+        partitions.push(Partition { group, judged, first_cluster: None });
+    }
+    partitions
+}
+
+struct EarlierGate {
+    partition: String,
+    gate: Gate,
+    /// The newest thing that its own clusters try.
+    tried: Option<Tried>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tried {
+    Removal,
+    /// With the time at which it was staged.
+    Change(Option<Timestamp>),
+}
+
+impl Tried {
+    fn of(target: &RolloutTarget) -> Self {
+        if target.is_leaving { Self::Removal } else { Self::Change(target.staged_at) }
+    }
+}
+
+impl EarlierGate {
+    /// Whether a cluster's change is newer than all that the gate's own clusters try.
+    fn has_missed(&self, target: &RolloutTarget) -> bool {
+        Some(Tried::of(target)) > self.tried
+    }
+}
+
+struct Fleet<'a> {
+    targets: &'a [RolloutTarget],
+    strategy: &'a Strategy,
+}
+
+impl Fleet<'_> {
+    /// For each group, up to two clusters of it or of a later one that have yet to get the revision.
+    fn waiting_from(&self, groups: &[Group]) -> Vec<Vec<usize>> {
+        let mut waiting = Vec::new();
+        let mut all = Vec::new();
+        for group in groups.iter().rev() {
+            for &index in &group.members {
+                let target = &self.targets[index];
+                if target.behind && target.is_changed() && waiting.len() < 2 && !waiting.contains(&index) {
+                    waiting.push(index);
+                }
+            }
+            all.push(waiting.clone());
+        }
+        all.reverse();
+        all
+    }
+
+    /// A cluster that joined late, or is leaving, proves nothing of a change to others. It counts only for lack of those.
+    fn judged(&self, group: &Group) -> Vec<usize> {
+        let mut judged = group.members.clone();
+        judged.retain(|index| !is_skipped(&self.targets[*index], self.strategy));
+        if judged.iter().any(|index| !self.targets[*index].joined_late) {
+            judged.retain(|index| !self.targets[*index].joined_late);
+        }
+        if judged.iter().any(|index| self.targets[*index].is_changed() && !self.targets[*index].is_leaving) {
+            judged.retain(|index| !self.targets[*index].is_leaving);
+        }
+        judged
+    }
+
+    /// The cluster of `group` that must pass the earlier gates which have not tried its change. Takes those out of `gates`.
+    fn first_cluster(
+        &self,
+        group: &Group,
+        judged: &[usize],
+        gates: &mut Vec<EarlierGate>,
+        states: &[GateStatus],
+    ) -> Option<Partition> {
+        let has_started = |target: &RolloutTarget| !target.behind || target.promoted;
+        let can_stand_in = |index: &usize| {
+            let target = &self.targets[*index];
+            let is_untried = target.is_changed() && gates.iter().any(|gate| gate.has_missed(target));
+            is_untried && !target.joined_late && (has_started(target) || target.exemption.is_none())
+        };
+        let preference = |index: &usize| {
+            let target = &self.targets[*index];
+            let was_picked = has_started(target) && states.iter().any(|state| state.cluster == target.name);
+            let must_wait = target.paused || target.window != Phase::Open || target.offline_since.is_some();
+            [!was_picked, !has_started(target), target.is_leaving, must_wait]
+        };
+        let index = judged.iter().copied().filter(can_stand_in).min_by_key(preference)?;
+        let missed: Vec<EarlierGate> = gates.extract_if(.., |gate| gate.has_missed(&self.targets[index])).collect();
+        let partition = &missed.last()?.partition;
+        let name = format!("{partition} on {}", self.targets[index].name);
+        let soak = missed.iter().map(|it| it.gate.soak).max()?;
+        let gate = Some(Gate { soak, approval: missed.iter().any(|it| it.gate.approval), max_failures: 0 });
+        Some(Partition {
+            group: Group { members: vec![index], limit: 1, max_unfinished: 0, gate, ..group.clone() },
+            judged: vec![index],
+            first_cluster: Some(FirstCluster { target: index, partition: partition.into(), gate: name }),
+        })
+    }
+}
