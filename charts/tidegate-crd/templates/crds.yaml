@@ -480,6 +480,11 @@ spec:
             description: What was read from the repository, and how far it has come.
             nullable: true
             properties:
+              ancestors:
+                description: Up to 20 commits before `commit`, nearest first.
+                items:
+                  type: string
+                type: array
               commit:
                 description: >-
                   The latest commit that was read into Bundles. `Synced` names the folders that
@@ -733,6 +738,12 @@ spec:
                   desiredReady:
                     default: 0
                     description: All deployments that are wanted.
+                    format: int64
+                    type: integer
+                  drifted:
+                    description: >-
+                      Deployments with an object that someone has changed or deleted. Overlaps the
+                      other counters.
                     format: int64
                     type: integer
                   errApplied:
@@ -2415,6 +2426,12 @@ spec:
                           description: All deployments that are wanted.
                           format: int64
                           type: integer
+                        drifted:
+                          description: >-
+                            Deployments with an object that someone has changed or deleted. Overlaps the
+                            other counters.
+                          format: int64
+                          type: integer
                         errApplied:
                           description: Deployments that are ErrApplied.
                           format: int64
@@ -2600,11 +2617,41 @@ spec:
               rollout:
                 description: The state of the current revision's rollout, and the history of revisions.
                 properties:
+                  attempt:
+                    description: How often `tidegate retry` has run, for any revision.
+                    format: uint32
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
                   complete:
                     description: >-
                       Every cluster that could be reached has been Ready on it. Later failures do not
                       count against the revision.
                     type: boolean
+                  earlierGates:
+                    description: The state of the gates in `rules`, while the Bundle has weaker ones.
+                    items:
+                      description: The state of one gate.
+                      properties:
+                        cluster:
+                          description: >-
+                            The cluster that stands in for the partition, as the revision changes none of
+                            its own.
+                          type: string
+                        name:
+                          description: The partition's name.
+                          type: string
+                        passed:
+                          description: The gate has opened, and stays open for this revision.
+                          type: boolean
+                        readySince:
+                          description: Since when enough of its clusters have been Ready.
+                          type: string
+                        soaked:
+                          description: Their agents have confirmed that they were Ready for the whole soak.
+                          type: boolean
+                      type: object
+                    type: array
                   failed:
                     description: The clusters that have failed, up to 100.
                     items:
@@ -2615,6 +2662,11 @@ spec:
                     items:
                       description: The state of one gate.
                       properties:
+                        cluster:
+                          description: >-
+                            The cluster that stands in for the partition, as the revision changes none of
+                            its own.
+                          type: string
                         name:
                           description: The partition's name.
                           type: string
@@ -2637,6 +2689,9 @@ spec:
                     items:
                       description: One revision of a Bundle.
                       properties:
+                        awaitsApproval:
+                          description: It came from Clusters, and one of them waits for `requireApproval`.
+                          type: boolean
                         cause:
                           description: Why it last halted or was rolled back.
                           type: string
@@ -2647,12 +2702,28 @@ spec:
                           items:
                             type: string
                           type: array
+                        clusters:
+                          description: "If it came from the labels or values of Clusters: up to ten of those."
+                          items:
+                            type: string
+                          type: array
                         commit:
                           description: The commit that brought it.
+                          type: string
+                        desiredReady:
+                          description: How many clusters it is for.
+                          format: int64
+                          type: integer
+                        inputs:
+                          description: The hash of the inputs that brought it.
                           type: string
                         outcome:
                           description: "`Progressing`, `Complete`, `Halted`, `RolledBack` or `Superseded`."
                           type: string
+                        ready:
+                          description: How many clusters have been Ready on it.
+                          format: int64
+                          type: integer
                         revision:
                           description: The revision.
                           type: string
@@ -2669,6 +2740,468 @@ spec:
                       It is complete or has halted, and no cluster that got it has a Ready deployment
                       to return to.
                     type: boolean
+                  loosened:
+                    description: "While the Bundle has weaker rules, or a waiting cluster has moved ahead of a gate: a hash of that change."
+                    type: string
+                  missingApprovals:
+                    description: The approvals that the revision lacks, in the order in which it needs them.
+                    items:
+                      description: An approval that `tidegate approve` can give.
+                      properties:
+                        name:
+                          description: The name of the partition or gate.
+                          type: string
+                        toStart:
+                          description: It is for `requireApproval`, and not for `gate.approval`.
+                          type: boolean
+                      type: object
+                    type: array
+                  refused:
+                    description: >-
+                      How many clusters do not get their newest deployment, because a rollback has
+                      refused it.
+                    format: int64
+                    type: integer
+                  removed:
+                    description: >-
+                      The clusters that a rollout has removed the bundle from, and what a rollback
+                      gives back to them.
+                    items:
+                      description: Clusters from which the same deployment was removed.
+                      properties:
+                        clusters:
+                          description: The clusters, as `namespace/name`.
+                          items:
+                            type: string
+                          type: array
+                        lastReady:
+                          description: What they ran. Unset if another Bundle has replaced this one there.
+                          nullable: true
+                          properties:
+                            commit:
+                              description: The commit that brought it.
+                              type: string
+                            deploymentID:
+                              description: Its ID.
+                              type: string
+                            options:
+                              description: Its options.
+                              properties:
+                                allowEmpty:
+                                  description: Let a render with no objects prune everything that is deployed.
+                                  nullable: true
+                                  type: boolean
+                                allowedTargetNamespaceSelector:
+                                  description: >-
+                                    The labels that the bundle's namespace must have on the member. A
+                                    GitRepoRestriction sets it.
+                                  nullable: true
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                correctDrift:
+                                  description: Whether and how drift is undone.
+                                  nullable: true
+                                  properties:
+                                    enabled:
+                                      description: Undo drift.
+                                      type: boolean
+                                    force:
+                                      description: >-
+                                        Where an immutable field has drifted, delete the object and create it anew,
+                                        unless it holds data.
+                                      type: boolean
+                                    keepFailHistory:
+                                      description: Has no effect, as a correction makes no Helm revision.
+                                      type: boolean
+                                  type: object
+                                createNamespace:
+                                  description: Whether the agent creates the bundle's namespace. Defaults to true.
+                                  nullable: true
+                                  type: boolean
+                                defaultNamespace:
+                                  description: The namespace for objects that name none. Defaults to `default`.
+                                  type: string
+                                deleteCRDResources:
+                                  description: Let pruning and removal delete CRDs, and with them all their objects.
+                                  nullable: true
+                                  type: boolean
+                                deleteNamespace:
+                                  description: >-
+                                    Delete the bundle's namespace with it, if an agent created it and no other
+                                    bundle uses it.
+                                  nullable: true
+                                  type: boolean
+                                deleteVolumes:
+                                  description: >-
+                                    Let pruning and removal delete bound claims and volumes with no approval, as
+                                    for a cache or a test cluster.
+                                  nullable: true
+                                  type: boolean
+                                diff:
+                                  description: What does not count as drift.
+                                  properties:
+                                    comparePatches:
+                                      description: Changes made to both the wanted and the live object before they are compared.
+                                      items:
+                                        description: >-
+                                          Exempts parts of some objects from drift. A criterion that is absent matches
+                                          any object.
+                                        properties:
+                                          apiVersion:
+                                            description: The objects' API version. Only its group is compared.
+                                            type: string
+                                          jsonPointers:
+                                            description: JSON Pointers to fields that are not compared.
+                                            items:
+                                              type: string
+                                            type: array
+                                          kind:
+                                            description: The objects' kind.
+                                            type: string
+                                          name:
+                                            description: The objects' name, or a regular expression for the whole name.
+                                            type: string
+                                          namespace:
+                                            description: The objects' namespace.
+                                            type: string
+                                          operations:
+                                            description: JSON Patch operations. One that does not apply is skipped.
+                                            items:
+                                              description: One operation of a comparePatch.
+                                              properties:
+                                                op:
+                                                  description: "`remove`, `replace` or `add`; or `ignore`, which exempts the whole object."
+                                                  type: string
+                                                path:
+                                                  description: A JSON Pointer.
+                                                  type: string
+                                                value:
+                                                  description: The value for `replace` and `add`.
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                              type: object
+                                            type: array
+                                        type: object
+                                      type: array
+                                  type: object
+                                downstreamResources:
+                                  description: Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
+                                  items:
+                                    description: An object to copy from the Bundle's namespace to the member.
+                                    properties:
+                                      kind:
+                                        description: "`Secret` or `ConfigMap`."
+                                        type: string
+                                      name:
+                                        description: The object's name.
+                                        type: string
+                                    type: object
+                                  type: array
+                                forceSyncGeneration:
+                                  description: >-
+                                    Change this number to deploy again with nothing else changed. In `fleet.yaml`
+                                    it counts only in a customization.
+                                  format: int64
+                                  type: integer
+                                helm:
+                                  description: Options for a Helm chart.
+                                  properties:
+                                    atomic:
+                                      description: Undo a failed install or upgrade.
+                                      nullable: true
+                                      type: boolean
+                                    chart:
+                                      description: A folder, a URL, or the name of a chart in `repo`.
+                                      type: string
+                                    disableDNS:
+                                      description: Do not let the chart's templates look up host names.
+                                      nullable: true
+                                      type: boolean
+                                    disableDependencyUpdate:
+                                      description: Do not download the chart's dependencies.
+                                      nullable: true
+                                      type: boolean
+                                    disablePreProcess:
+                                      description: Do not evaluate `${ }` in the values, and ignore `templateValues`.
+                                      nullable: true
+                                      type: boolean
+                                    force:
+                                      description: >-
+                                        Delete and create anew an object whose immutable field changes, unless it holds
+                                        data. For every style of bundle.
+                                      nullable: true
+                                      type: boolean
+                                    maxHistory:
+                                      description: How many revisions of the release are kept. Defaults to 2.
+                                      format: int64
+                                      type: integer
+                                    redeployOnValuesChange:
+                                      description: >-
+                                        Deploy again when a source in `valuesFrom` changes. That bypasses the rollout,
+                                        so it is only reported otherwise.
+                                      nullable: true
+                                      type: boolean
+                                    releaseName:
+                                      description: The name of the release. Defaults to one made from the Bundle's name.
+                                      type: string
+                                    repo:
+                                      description: The URL of a chart repository.
+                                      type: string
+                                    skipSchemaValidation:
+                                      description: Do not check the values against the chart's schema.
+                                      nullable: true
+                                      type: boolean
+                                    takeOwnership:
+                                      description: >-
+                                        Adopt objects that exist already and that no bundle owns. For every style of
+                                        bundle.
+                                      nullable: true
+                                      type: boolean
+                                    templateValues:
+                                      additionalProperties:
+                                        type: string
+                                      description: Top-level values given as templates that yield YAML.
+                                      type: object
+                                    timeoutSeconds:
+                                      description: >-
+                                        How long Helm waits for the release to be ready, at most 3600. Unset, it waits
+                                        only for hooks, 300 for each.
+                                      format: int64
+                                      type: integer
+                                    values:
+                                      description: Values for the chart.
+                                      nullable: true
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    valuesFiles:
+                                      description: Files whose values are merged over `values`, in this order.
+                                      items:
+                                        type: string
+                                      type: array
+                                    valuesFrom:
+                                      description: ConfigMaps and Secrets on the member whose values are merged over all others.
+                                      items:
+                                        description: A source of Helm values on the member.
+                                        properties:
+                                          configMapKeyRef:
+                                            description: A key of a ConfigMap.
+                                            nullable: true
+                                            properties:
+                                              key:
+                                                description: The key. Defaults to `values.yaml`.
+                                                type: string
+                                              name:
+                                                description: The object's name.
+                                                type: string
+                                              namespace:
+                                                description: The object's namespace. Defaults to the release's.
+                                                type: string
+                                            type: object
+                                          secretKeyRef:
+                                            description: A key of a Secret.
+                                            nullable: true
+                                            properties:
+                                              key:
+                                                description: The key. Defaults to `values.yaml`.
+                                                type: string
+                                              name:
+                                                description: The object's name.
+                                                type: string
+                                              namespace:
+                                                description: The object's namespace. Defaults to the release's.
+                                                type: string
+                                            type: object
+                                        type: object
+                                      type: array
+                                    version:
+                                      description: The chart's version, or a range.
+                                      type: string
+                                    waitForJobs:
+                                      description: Also wait for Jobs to finish, within `timeoutSeconds`.
+                                      nullable: true
+                                      type: boolean
+                                  type: object
+                                ignore:
+                                  description: What does not count for readiness.
+                                  properties:
+                                    conditions:
+                                      description: >-
+                                        A status condition is left out when it has every key and value of one of these
+                                        maps.
+                                      items:
+                                        additionalProperties:
+                                          type: string
+                                        type: object
+                                      type: array
+                                  type: object
+                                keepResources:
+                                  description: Leave the objects on the member when the bundle is removed from it.
+                                  nullable: true
+                                  type: boolean
+                                kustomize:
+                                  description: Options for a kustomization.
+                                  properties:
+                                    dir:
+                                      description: The folder that holds the kustomization. Defaults to the bundle's own.
+                                      type: string
+                                  type: object
+                                namespace:
+                                  description: The namespace for all objects. Cluster-scoped objects are then refused.
+                                  type: string
+                                namespaceAnnotations:
+                                  additionalProperties:
+                                    type: string
+                                  description: Annotations to put on the bundle's namespace.
+                                  type: object
+                                namespaceLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels to put on the bundle's namespace.
+                                  type: object
+                                patches:
+                                  description: >-
+                                    JSON patches on the rendered objects, for every style of bundle. Their values
+                                    may be templates.
+                                  items:
+                                    description: Changes some of the rendered objects.
+                                    properties:
+                                      operations:
+                                        description: JSON Patch operations.
+                                        items:
+                                          description: One operation of a patch.
+                                          properties:
+                                            from:
+                                              description: The JSON Pointer to the source of `move` and `copy`.
+                                              type: string
+                                            op:
+                                              description: "`add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`."
+                                              type: string
+                                            path:
+                                              description: A JSON Pointer.
+                                              type: string
+                                            value:
+                                              description: The value, which may be a `${ }` template.
+                                              x-kubernetes-preserve-unknown-fields: true
+                                          type: object
+                                        type: array
+                                      target:
+                                        description: >-
+                                          The objects. A criterion that is absent matches any, and at least one object
+                                          must match.
+                                        properties:
+                                          apiVersion:
+                                            description: The object's API version.
+                                            type: string
+                                          kind:
+                                            description: The object's kind.
+                                            type: string
+                                          name:
+                                            description: The object's name.
+                                            type: string
+                                          namespace:
+                                            description: The object's namespace, if it has one.
+                                            type: string
+                                        type: object
+                                    type: object
+                                  type: array
+                                readBack:
+                                  description: Objects on the member to mirror into the status of the deployment.
+                                  items:
+                                    description: An object on the member to mirror into the deployment's status.
+                                    properties:
+                                      apiVersion:
+                                        description: The object's API version.
+                                        type: string
+                                      jsonPointers:
+                                        description: JSON Pointers to the parts that are mirrored. Defaults to the whole object.
+                                        items:
+                                          type: string
+                                        type: array
+                                      kind:
+                                        description: The object's kind.
+                                        type: string
+                                      name:
+                                        description: The object's name.
+                                        type: string
+                                      namespace:
+                                        description: The object's namespace, if it has one.
+                                        type: string
+                                    type: object
+                                  type: array
+                                schedule:
+                                  description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
+                                  type: string
+                                scheduleTimeZone:
+                                  description: >-
+                                    The time zone of `schedule`, such as `Europe/Berlin`. It may be a template.
+                                    Defaults to UTC.
+                                  type: string
+                                scheduleWindow:
+                                  description: How long each window of `schedule` stays open. Defaults to `1h`.
+                                  type: string
+                                serviceAccount:
+                                  description: The service account on the member to deploy as.
+                                  type: string
+                                yaml:
+                                  description: Options for raw YAML.
+                                  properties:
+                                    overlays:
+                                      description: >-
+                                        Folders under `overlays/` that replace or patch the bundle's files, in this
+                                        order.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                              type: object
+                            templates:
+                              description: See the deployment's `spec.templates`.
+                              type: string
+                          type: object
+                        revision:
+                          description: The revision that removed it.
+                          type: string
+                      type: object
+                    type: array
                   retries:
                     description: How often `tidegate retry` has started it again.
                     format: uint32
@@ -2681,13 +3214,163 @@ spec:
                   rolledBack:
                     description: The clusters that got it return to their last Ready deployment.
                     type: boolean
-                  unapproved:
+                  rules:
                     description: >-
-                      The partitions with `requireApproval` that the revision is to change, and that
-                      have no approval yet.
-                    items:
-                      type: string
-                    type: array
+                      The gates and health rules that are in force. Weaker ones replace them only
+                      once a revision has passed them.
+                    properties:
+                      ignoredConditions:
+                        description: A hash of each entry of `ignore.conditions`, with the target that it is for.
+                        items:
+                          type: string
+                        type: array
+                      partitions:
+                        description: The partitions, if any has a gate or needs approval.
+                        items:
+                          description: A set of clusters that get a change together.
+                          properties:
+                            clusterGroup:
+                              description: The name of a ClusterGroup that the cluster is in.
+                              type: string
+                            clusterGroupSelector:
+                              description: Selects by the labels of a ClusterGroup that the cluster is in.
+                              nullable: true
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            clusterName:
+                              description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                              type: string
+                            clusterSelector:
+                              description: Selects by the Cluster's labels. `{}` matches every cluster.
+                              nullable: true
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            gate:
+                              description: >-
+                                What must hold before any later partition starts. `{}` waits for all its
+                                clusters to be Ready.
+                              nullable: true
+                              properties:
+                                approval:
+                                  description: >-
+                                    Someone must run `tidegate approve` before the next partition starts. The last
+                                    partition cannot have it.
+                                  type: boolean
+                                maxFailures:
+                                  description: How many of the clusters need not be Ready.
+                                  format: uint32
+                                  maximum: 4294967295.0
+                                  minimum: 0.0
+                                  type: integer
+                                soak:
+                                  description: How long the clusters must have stayed Ready, such as `30m`.
+                                  type: string
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            maxUnavailable:
+                              description: |-
+                                How many of them may be unavailable at once, and unfinished when the next partition starts: a number or a
+                                percentage. 0 means one at a time. Unset here and in the strategy, all go at once, and all must finish.
+                              maximum: 2147483647.0
+                              minimum: 0.0
+                              nullable: true
+                              x-kubernetes-int-or-string: true
+                            name:
+                              description: A name for this entry, used in messages.
+                              type: string
+                            requireApproval:
+                              description: Someone must run `tidegate approve` before a revision starts on this partition.
+                              type: boolean
+                          type: object
+                        type: array
+                    type: object
+                  staging:
+                    description: What started a revision.
+                    enum:
+                    - Bundle
+                    - Hub
+                    nullable: true
+                    type: string
                 type: object
               summary:
                 default:
@@ -2698,6 +3381,12 @@ spec:
                   desiredReady:
                     default: 0
                     description: All deployments that are wanted.
+                    format: int64
+                    type: integer
+                  drifted:
+                    description: >-
+                      Deployments with an object that someone has changed or deleted. Overlaps the
+                      other counters.
                     format: int64
                     type: integer
                   errApplied:
@@ -2928,6 +3617,11 @@ spec:
           spec:
             description: What one cluster should run of one bundle. The controller writes it.
             properties:
+              amended:
+                description: >-
+                  The cluster has been Ready on `revision`, and has since got other values of its
+                  own or a new copy of a Secret.
+                type: boolean
               approvedVolumes:
                 description: >-
                   The UIDs of the kept volumes that someone has approved the deletion of. The
@@ -2935,6 +3629,442 @@ spec:
                 items:
                   type: string
                 type: array
+              clusterChange:
+                description: Set if the newest revision came from the Cluster's labels or values.
+                nullable: true
+                properties:
+                  previous:
+                    description: What a rollback of this change returns to.
+                    nullable: true
+                    properties:
+                      commit:
+                        description: The commit that brought it.
+                        type: string
+                      deploymentID:
+                        description: Its ID.
+                        type: string
+                      options:
+                        description: Its options.
+                        properties:
+                          allowEmpty:
+                            description: Let a render with no objects prune everything that is deployed.
+                            nullable: true
+                            type: boolean
+                          allowedTargetNamespaceSelector:
+                            description: >-
+                              The labels that the bundle's namespace must have on the member. A
+                              GitRepoRestriction sets it.
+                            nullable: true
+                            properties:
+                              matchExpressions:
+                                description: >-
+                                  matchExpressions is a list of label selector requirements. The requirements are
+                                  ANDed.
+                                items:
+                                  description: >-
+                                    A label selector requirement is a selector that contains values, a key, and an
+                                    operator that relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector applies to.
+                                      type: string
+                                    operator:
+                                      description: >-
+                                        operator represents a key's relationship to a set of values. Valid operators
+                                        are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: >-
+                                        values is an array of string values. If the operator is In or NotIn, the values
+                                        array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                        array must be empty. This array is replaced during a strategic merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: >-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                  matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                  "key", the operator is "In", and the values array contains only "value". The
+                                  requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          correctDrift:
+                            description: Whether and how drift is undone.
+                            nullable: true
+                            properties:
+                              enabled:
+                                description: Undo drift.
+                                type: boolean
+                              force:
+                                description: >-
+                                  Where an immutable field has drifted, delete the object and create it anew,
+                                  unless it holds data.
+                                type: boolean
+                              keepFailHistory:
+                                description: Has no effect, as a correction makes no Helm revision.
+                                type: boolean
+                            type: object
+                          createNamespace:
+                            description: Whether the agent creates the bundle's namespace. Defaults to true.
+                            nullable: true
+                            type: boolean
+                          defaultNamespace:
+                            description: The namespace for objects that name none. Defaults to `default`.
+                            type: string
+                          deleteCRDResources:
+                            description: Let pruning and removal delete CRDs, and with them all their objects.
+                            nullable: true
+                            type: boolean
+                          deleteNamespace:
+                            description: >-
+                              Delete the bundle's namespace with it, if an agent created it and no other
+                              bundle uses it.
+                            nullable: true
+                            type: boolean
+                          deleteVolumes:
+                            description: >-
+                              Let pruning and removal delete bound claims and volumes with no approval, as
+                              for a cache or a test cluster.
+                            nullable: true
+                            type: boolean
+                          diff:
+                            description: What does not count as drift.
+                            properties:
+                              comparePatches:
+                                description: Changes made to both the wanted and the live object before they are compared.
+                                items:
+                                  description: >-
+                                    Exempts parts of some objects from drift. A criterion that is absent matches
+                                    any object.
+                                  properties:
+                                    apiVersion:
+                                      description: The objects' API version. Only its group is compared.
+                                      type: string
+                                    jsonPointers:
+                                      description: JSON Pointers to fields that are not compared.
+                                      items:
+                                        type: string
+                                      type: array
+                                    kind:
+                                      description: The objects' kind.
+                                      type: string
+                                    name:
+                                      description: The objects' name, or a regular expression for the whole name.
+                                      type: string
+                                    namespace:
+                                      description: The objects' namespace.
+                                      type: string
+                                    operations:
+                                      description: JSON Patch operations. One that does not apply is skipped.
+                                      items:
+                                        description: One operation of a comparePatch.
+                                        properties:
+                                          op:
+                                            description: "`remove`, `replace` or `add`; or `ignore`, which exempts the whole object."
+                                            type: string
+                                          path:
+                                            description: A JSON Pointer.
+                                            type: string
+                                          value:
+                                            description: The value for `replace` and `add`.
+                                            x-kubernetes-preserve-unknown-fields: true
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            type: object
+                          downstreamResources:
+                            description: Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
+                            items:
+                              description: An object to copy from the Bundle's namespace to the member.
+                              properties:
+                                kind:
+                                  description: "`Secret` or `ConfigMap`."
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                              type: object
+                            type: array
+                          forceSyncGeneration:
+                            description: >-
+                              Change this number to deploy again with nothing else changed. In `fleet.yaml`
+                              it counts only in a customization.
+                            format: int64
+                            type: integer
+                          helm:
+                            description: Options for a Helm chart.
+                            properties:
+                              atomic:
+                                description: Undo a failed install or upgrade.
+                                nullable: true
+                                type: boolean
+                              chart:
+                                description: A folder, a URL, or the name of a chart in `repo`.
+                                type: string
+                              disableDNS:
+                                description: Do not let the chart's templates look up host names.
+                                nullable: true
+                                type: boolean
+                              disableDependencyUpdate:
+                                description: Do not download the chart's dependencies.
+                                nullable: true
+                                type: boolean
+                              disablePreProcess:
+                                description: Do not evaluate `${ }` in the values, and ignore `templateValues`.
+                                nullable: true
+                                type: boolean
+                              force:
+                                description: >-
+                                  Delete and create anew an object whose immutable field changes, unless it holds
+                                  data. For every style of bundle.
+                                nullable: true
+                                type: boolean
+                              maxHistory:
+                                description: How many revisions of the release are kept. Defaults to 2.
+                                format: int64
+                                type: integer
+                              redeployOnValuesChange:
+                                description: >-
+                                  Deploy again when a source in `valuesFrom` changes. That bypasses the rollout,
+                                  so it is only reported otherwise.
+                                nullable: true
+                                type: boolean
+                              releaseName:
+                                description: The name of the release. Defaults to one made from the Bundle's name.
+                                type: string
+                              repo:
+                                description: The URL of a chart repository.
+                                type: string
+                              skipSchemaValidation:
+                                description: Do not check the values against the chart's schema.
+                                nullable: true
+                                type: boolean
+                              takeOwnership:
+                                description: >-
+                                  Adopt objects that exist already and that no bundle owns. For every style of
+                                  bundle.
+                                nullable: true
+                                type: boolean
+                              templateValues:
+                                additionalProperties:
+                                  type: string
+                                description: Top-level values given as templates that yield YAML.
+                                type: object
+                              timeoutSeconds:
+                                description: >-
+                                  How long Helm waits for the release to be ready, at most 3600. Unset, it waits
+                                  only for hooks, 300 for each.
+                                format: int64
+                                type: integer
+                              values:
+                                description: Values for the chart.
+                                nullable: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              valuesFiles:
+                                description: Files whose values are merged over `values`, in this order.
+                                items:
+                                  type: string
+                                type: array
+                              valuesFrom:
+                                description: ConfigMaps and Secrets on the member whose values are merged over all others.
+                                items:
+                                  description: A source of Helm values on the member.
+                                  properties:
+                                    configMapKeyRef:
+                                      description: A key of a ConfigMap.
+                                      nullable: true
+                                      properties:
+                                        key:
+                                          description: The key. Defaults to `values.yaml`.
+                                          type: string
+                                        name:
+                                          description: The object's name.
+                                          type: string
+                                        namespace:
+                                          description: The object's namespace. Defaults to the release's.
+                                          type: string
+                                      type: object
+                                    secretKeyRef:
+                                      description: A key of a Secret.
+                                      nullable: true
+                                      properties:
+                                        key:
+                                          description: The key. Defaults to `values.yaml`.
+                                          type: string
+                                        name:
+                                          description: The object's name.
+                                          type: string
+                                        namespace:
+                                          description: The object's namespace. Defaults to the release's.
+                                          type: string
+                                      type: object
+                                  type: object
+                                type: array
+                              version:
+                                description: The chart's version, or a range.
+                                type: string
+                              waitForJobs:
+                                description: Also wait for Jobs to finish, within `timeoutSeconds`.
+                                nullable: true
+                                type: boolean
+                            type: object
+                          ignore:
+                            description: What does not count for readiness.
+                            properties:
+                              conditions:
+                                description: >-
+                                  A status condition is left out when it has every key and value of one of these
+                                  maps.
+                                items:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                type: array
+                            type: object
+                          keepResources:
+                            description: Leave the objects on the member when the bundle is removed from it.
+                            nullable: true
+                            type: boolean
+                          kustomize:
+                            description: Options for a kustomization.
+                            properties:
+                              dir:
+                                description: The folder that holds the kustomization. Defaults to the bundle's own.
+                                type: string
+                            type: object
+                          namespace:
+                            description: The namespace for all objects. Cluster-scoped objects are then refused.
+                            type: string
+                          namespaceAnnotations:
+                            additionalProperties:
+                              type: string
+                            description: Annotations to put on the bundle's namespace.
+                            type: object
+                          namespaceLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels to put on the bundle's namespace.
+                            type: object
+                          patches:
+                            description: >-
+                              JSON patches on the rendered objects, for every style of bundle. Their values
+                              may be templates.
+                            items:
+                              description: Changes some of the rendered objects.
+                              properties:
+                                operations:
+                                  description: JSON Patch operations.
+                                  items:
+                                    description: One operation of a patch.
+                                    properties:
+                                      from:
+                                        description: The JSON Pointer to the source of `move` and `copy`.
+                                        type: string
+                                      op:
+                                        description: "`add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`."
+                                        type: string
+                                      path:
+                                        description: A JSON Pointer.
+                                        type: string
+                                      value:
+                                        description: The value, which may be a `${ }` template.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    type: object
+                                  type: array
+                                target:
+                                  description: >-
+                                    The objects. A criterion that is absent matches any, and at least one object
+                                    must match.
+                                  properties:
+                                    apiVersion:
+                                      description: The object's API version.
+                                      type: string
+                                    kind:
+                                      description: The object's kind.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                    namespace:
+                                      description: The object's namespace, if it has one.
+                                      type: string
+                                  type: object
+                              type: object
+                            type: array
+                          readBack:
+                            description: Objects on the member to mirror into the status of the deployment.
+                            items:
+                              description: An object on the member to mirror into the deployment's status.
+                              properties:
+                                apiVersion:
+                                  description: The object's API version.
+                                  type: string
+                                jsonPointers:
+                                  description: JSON Pointers to the parts that are mirrored. Defaults to the whole object.
+                                  items:
+                                    type: string
+                                  type: array
+                                kind:
+                                  description: The object's kind.
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                namespace:
+                                  description: The object's namespace, if it has one.
+                                  type: string
+                              type: object
+                            type: array
+                          schedule:
+                            description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
+                            type: string
+                          scheduleTimeZone:
+                            description: >-
+                              The time zone of `schedule`, such as `Europe/Berlin`. It may be a template.
+                              Defaults to UTC.
+                            type: string
+                          scheduleWindow:
+                            description: How long each window of `schedule` stays open. Defaults to `1h`.
+                            type: string
+                          serviceAccount:
+                            description: The service account on the member to deploy as.
+                            type: string
+                          yaml:
+                            description: Options for raw YAML.
+                            properties:
+                              overlays:
+                                description: >-
+                                  Folders under `overlays/` that replace or patch the bundle's files, in this
+                                  order.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                        type: object
+                      templates:
+                        description: See the deployment's `spec.templates`.
+                        type: string
+                    type: object
+                  revision:
+                    description: Its entry in the Bundle's history.
+                    type: string
+                type: object
+              commit:
+                description: >-
+                  The commit that brought `deploymentID`. The commit label has that of
+                  `stagedDeploymentID`.
+                type: string
               confirmationRequest:
                 description: When a soak ended. The agent answers in `status.confirmation`.
                 type: string
@@ -3021,13 +4151,21 @@ spec:
                 type: array
               heldAt:
                 description: >-
-                  Since when a removal, or a spec that the agent refuses, has waited for
-                  `tidegate approve`.
+                  Since when a removal has waited, or a spec that the agent refuses has waited
+                  for `tidegate approve`.
+                type: string
+              joinedDuring:
+                description: >-
+                  The revision that was current when the cluster joined. The gates of that
+                  revision do not wait for it.
                 type: string
               lastReady:
                 description: What a rollback returns to.
                 nullable: true
                 properties:
+                  commit:
+                    description: The commit that brought it.
+                    type: string
                   deploymentID:
                     description: Its ID.
                     type: string
@@ -3440,6 +4578,9 @@ spec:
                             type: array
                         type: object
                     type: object
+                  templates:
+                    description: See the deployment's `spec.templates`.
+                    type: string
                 type: object
               notAfter:
                 description: The end of the window. The agent starts no change after it.
@@ -3853,11 +4994,38 @@ spec:
                         type: array
                     type: object
                 type: object
+              partition:
+                description: "While a change waits: the partition that the cluster was in when that was staged."
+                type: string
               paused:
                 description: "The Bundle or the Cluster is paused: the agent reports, but changes nothing."
                 type: boolean
               promotedAt:
                 description: When the agent was first free to apply it.
+                type: string
+              refused:
+                description: What a rollback keeps from the cluster.
+                nullable: true
+                properties:
+                  attempt:
+                    description: >-
+                      The Bundle's `status.rollout.attempt` at that time. A later attempt ends the
+                      refusal.
+                    format: uint32
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  deploymentIDs:
+                    description: Up to five deployment IDs, newest first.
+                    items:
+                      type: string
+                    type: array
+                  removal:
+                    description: The bundle's removal.
+                    type: boolean
+                type: object
+              removalStagedAt:
+                description: "Set while a removal waits for its turn in a rollout: when the hub learnt of it."
                 type: string
               remove:
                 description: >-
@@ -4306,6 +5474,11 @@ spec:
                     description: When the hub learnt of the change that led to it, in UTC with milliseconds.
                     type: string
                 type: object
+              templates:
+                description: >-
+                  Names the Secret with the templates from which the values of `deploymentID`
+                  were made, for a cluster that joins.
+                type: string
             type: object
           status:
             description: What the cluster runs. Its agent writes it.
@@ -4416,6 +5589,9 @@ spec:
                       offline.
                     type: boolean
                 type: object
+              appliedCommit:
+                description: The commit that brought it.
+                type: string
               appliedDeploymentID:
                 description: The revision that was last applied in full.
                 type: string
@@ -6329,6 +7505,12 @@ spec:
                     description: All deployments that are wanted.
                     format: int64
                     type: integer
+                  drifted:
+                    description: >-
+                      Deployments with an object that someone has changed or deleted. Overlaps the
+                      other counters.
+                    format: int64
+                    type: integer
                   errApplied:
                     description: Deployments that are ErrApplied.
                     format: int64
@@ -6707,6 +7889,12 @@ spec:
                   desiredReady:
                     default: 0
                     description: All deployments that are wanted.
+                    format: int64
+                    type: integer
+                  drifted:
+                    description: >-
+                      Deployments with an object that someone has changed or deleted. Overlaps the
+                      other counters.
                     format: int64
                     type: integer
                   errApplied:

@@ -14,10 +14,13 @@ pub fn in_force(context: &BundleContext, cluster: &ClusterState) -> Refused {
         cluster.predecessors.iter().filter(|_| cluster.existing.is_none()).filter_map(|predecessor| {
             Some((&predecessor.deployment, predecessor.bundle.status.as_ref()?.rollout.attempt))
         });
-    let mut all = own.chain(inherited);
-    let found =
-        all.find_map(|(deployment, attempt)| deployment.spec.refused.as_ref().filter(|it| it.attempt >= attempt));
-    Refused { attempt: context.attempt, ..found.cloned().unwrap_or_default() }
+    let mut all = Refused { attempt: context.attempt, ..Refused::default() };
+    for (deployment, attempt) in own.chain(inherited) {
+        let Some(refused) = deployment.spec.refused.as_ref().filter(|it| it.attempt >= attempt) else { continue };
+        all.removal |= refused.removal;
+        refused.deployment_ids.iter().rev().for_each(|id| add(&mut all, cluster, id));
+    }
+    all
 }
 
 pub fn has(refused: &Refused, cluster: &ClusterState, id: &str) -> bool {
