@@ -23,6 +23,20 @@ pub const SHARD: &str = "fleet.cattle.io/shard-ref";
 
 /// An annotation on a token's own namespace: that token, as `namespace/name`.
 pub const TOKEN: &str = "tidegate.io/token";
+/// An annotation on a token's own namespace: how many Clusters the token has admitted, as JSON.
+pub const ADMISSIONS: &str = "tidegate.io/admissions";
+/// An annotation on an agent's Lease: which credential it has stored.
+pub const RECEIPT: &str = "tidegate.io/credential-receipt";
+/// An annotation on a cluster's hub namespace: the UID of the account `agent` for which the bootstrap was last ended.
+pub const REGISTERED: &str = "tidegate.io/registered";
+/// An annotation on the account `agent-renewal`: the Secret with the lasting token that the agent is to take next.
+pub const NEXT_TOKEN: &str = "tidegate.io/next-token";
+/// A GitRepo's annotation: the earlier GitRepo whose default release names it keeps, as JSON.
+pub const LINEAGE: &str = "tidegate.io/lineage";
+/// A Bundle's annotation: the name of that earlier GitRepo.
+pub const RELEASES_OF: &str = "tidegate.io/releases-of";
+/// An annotation on a hub namespace: the GitRepos with charts that were deleted from it lately, as JSON.
+pub const DELETED_GITREPOS: &str = "tidegate.io/deleted-gitrepos";
 /// A Cluster's annotation: the hash of the `clientRandom` that enrolled it.
 pub const ENROLLED_BY: &str = "tidegate.io/enrolled-by";
 /// An annotation on a kubeconfig's Secret: the other namespaces whose Clusters may use it, with commas between.

@@ -32,7 +32,7 @@ pub struct RestrictionFields {
     pub allowed_target_namespace_selector: Option<LabelSelector>,
 }
 
-/// The fields of a Policy. An empty list allows everything.
+/// The fields of a Policy. An empty list allows everything, except under `requireServiceAccount`.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "fleet.cattle.io", version = "v1alpha1", kind = "Policy", plural = "policies", category = "fleet")]
@@ -40,7 +40,7 @@ pub struct RestrictionFields {
 #[kube(namespaced, no_spec, doc = "Restricts the GitRepos and Bundles of its namespace.")]
 #[serde(rename_all = "camelCase")]
 pub struct PolicyFields {
-    /// Every bundle must be deployed as a service account.
+    /// Every bundle must be deployed as a service account. With no `allowedServiceAccounts`, only the default is allowed.
     pub require_service_account: bool,
     /// The service accounts of which one must be used.
     pub allowed_service_accounts: Vec<String>,

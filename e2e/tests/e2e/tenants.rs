@@ -103,6 +103,10 @@ fn a_policy_gives_defaults_and_takes_effect_at_once() -> Result<()> {
     policy("")?;
     world.until("bundles", "policed", "ErrApplied", "serviceAccount is required")?;
     world.until("gitrepos", "policed", "ErrApplied", "spec.serviceAccount is required")?;
+    world.gitrepo(&format!("{EVERYWHERE}, serviceAccount: tenant"))?;
+    world.until("gitrepos", "policed", "ErrApplied", "allowedServiceAccounts")?;
+    assert!(world.deployment("a", "policed")?["spec"]["options"]["serviceAccount"].is_null());
+    world.gitrepo(EVERYWHERE)?;
     assert_eq!(world.values("v")?, "1");
     let rules = "gitRepo: {defaultServiceAccount: tenant, forbidOverrideTargets: true}";
     policy(rules)?;

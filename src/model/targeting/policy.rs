@@ -109,6 +109,12 @@ impl Rules {
             return Err(Diagnostic::new(format!("{field} is required by {RULES}; set it")));
         } else if is_restricted && allowed.is_empty() && OWN_ACCOUNTS.contains(&account) {
             return Err(format!("{field} {account} is Tidegate's own, which {RULES} do not allow; name another").into());
+        } else if self.requires_account && allowed.is_empty() && account != self.lists.default_service_account {
+            // The accounts of all tenants share one namespace on the member.
+            return Err(Diagnostic::new(format!(
+                "{field} {} is not allowed, as {RULES} require an account and list none; add it to allowedServiceAccounts",
+                json!(account)
+            )));
         }
         one_of(field, account, allowed)
     }
@@ -150,6 +156,24 @@ mod tests {
     use tidegate_testing::parse;
 
     use super::*;
+
+    #[test]
+    fn a_required_account_must_be_listed_or_be_the_default() {
+        let default = "gitRepo: {defaultServiceAccount: own}";
+        for (policy, account, is_allowed) in [
+            ("", "own", false),
+            ("allowedServiceAccounts: [own]", "own", true),
+            (default, "", true),
+            (default, "own", true),
+            (default, "other", false),
+        ] {
+            let rules = Rules::new(&[], &[&parse(&format!("{{requireServiceAccount: true, {policy}}}"))]);
+            let spec = GitRepoSpec { service_account: account.into(), ..GitRepoSpec::default() };
+            let mut options = Options { service_account: account.into(), ..Options::default() };
+            assert_eq!(rules.admit(&spec).is_ok(), is_allowed, "{policy} {account}");
+            assert_eq!(rules.confine(&mut options).is_ok(), is_allowed, "{policy} {account}");
+        }
+    }
 
     #[test]
     fn each_rule_refuses_what_it_forbids() {
