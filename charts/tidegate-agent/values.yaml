@@ -1,5 +1,5 @@
 # What `tidegate cluster add` printed, for --set-file. It is stored in the Secret tidegate-agent-bootstrap, under the key
-# `kubeconfig`; you may also make that Secret yourself. A registered agent needs it no more. A new one registers anew.
+# `kubeconfig`; you may also make that Secret yourself. It ends once the agent has registered. A new one registers anew.
 bootstrap: ""
 # The same in base64, for a one-line --set. It counts only if `bootstrap` is empty.
 bootstrapBase64: ""

@@ -143,6 +143,7 @@ async fn work(hub: &Arc<Hub>, render: tidegate_render::Settings, sources: git::S
         )),
         serve(hub, &queues.bundles, "Bundle", |hub, key| bundle::reconcile(hub, renders.clone(), key)),
         serve(hub, &queues.clusters, "Cluster", cluster::reconcile),
+        serve(hub, &queues.credentials, "credentials of Cluster", cluster::credentials::reconcile),
         serve(hub, &queues.tokens, "ClusterRegistrationToken", cluster::token::reconcile),
         serve(hub, &queues.registrations, "ClusterRegistration", cluster::enrol::reconcile),
         queues.installs.process(

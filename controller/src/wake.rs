@@ -14,6 +14,7 @@ use tidegate_api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Sch
 use tidegate_model::base::limits::BUNDLE_PAGE;
 use tidegate_model::base::names::LASTING_TOKEN;
 use tidegate_model::features::Features;
+use tidegate_model::receipt::Receipt;
 use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
 use tidegate_model::{Diagnostic, Key, status};
 use tidegate_plan::bundle::Deployment;
@@ -73,6 +74,11 @@ fn lease(hub: &Hub, change: Change<Lease>) {
         hub.state.provisions.write().entry(cluster.clone()).and_modify(|provision| provision.is_damaged = true);
         hub.queues.clusters.wake_after(cluster.clone(), COALESCE);
     }
+    // From an agent that gives no receipts, any heartbeat may be the first of a new registration.
+    let receipt = |lease: &Lease| Receipt::declared(lease.annotations());
+    if receipt(latest).is_none() || before.and_then(receipt) != receipt(latest) {
+        hub.queues.credentials.wake(cluster.clone());
+    }
     hub.queues.cluster_status.wake(cluster);
 }
 
@@ -127,10 +133,10 @@ fn secret<K: Resource>(hub: &Hub, change: Change<K>) {
             hub.queues.tokens.wake(key.clone());
         }
         if gone
-            && key.name == LASTING_TOKEN
+            && key.name.starts_with(LASTING_TOKEN)
             && let Some(cluster) = cluster_owning(hub, &key.namespace)
         {
-            hub.queues.clusters.wake_after(cluster, COALESCE);
+            hub.queues.credentials.wake_after(cluster, COALESCE);
         }
         let installs = hub.state.installs.read();
         let uses_it = |cluster: &&Key| {

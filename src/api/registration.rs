@@ -15,12 +15,16 @@ use crate::{Condition, is_default};
 #[kube(derive = "Default", derive = "PartialEq")]
 #[kube(namespaced, status = "ClusterRegistrationTokenStatus", doc = "Lets clusters enrol themselves in its namespace.")]
 #[kube(printcolumn(name = "Secret", type_ = "string", json_path = ".status.secretName"))]
+#[kube(printcolumn(name = "Enrolled", type_ = "integer", json_path = ".status.enrolledClusters"))]
 #[kube(printcolumn(name = "Expires", type_ = "string", json_path = ".status.expires"))]
 #[kube(printcolumn(name = "Status", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message"))]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterRegistrationTokenSpec {
     /// How long after its creation the token is deleted, such as `240h`. Defaults to `24h`.
     pub ttl: String,
+    /// How many Clusters it may create in all, even if some are deleted again. Defaults to 1.
+    #[schemars(range(min = 0))]
+    pub max_clusters: Option<i64>,
     /// Labels that every Cluster gets.
     pub cluster_labels: BTreeMap<String, String>,
     /// The labels that an agent may ask for, each with a regular expression for its whole value.
@@ -29,13 +33,17 @@ pub struct ClusterRegistrationTokenSpec {
     pub allowed_name_pattern: String,
 }
 
-/// Where a token is, and until when.
+/// Where a token is, until when, and how much of it is used.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterRegistrationTokenStatus {
     /// `Ready`.
     pub conditions: Vec<Condition>,
+    /// How many Clusters it has admitted, which `maxClusters` limits.
+    #[serde_with(skip_apply)]
+    #[serde(default)]
+    pub enrolled_clusters: i64,
     /// When the token ends.
     pub expires: String,
     /// The Secret beside it. `values` is for the agent's chart, and `kubeconfig` for `--bootstrap-kubeconfig`.

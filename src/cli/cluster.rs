@@ -35,7 +35,7 @@ pub struct Add {
     /// A label for the Cluster; can be repeated
     #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = syntax::label_pair)]
     labels: Vec<(String, String)>,
-    /// How long the kubeconfig is good for; at least 10m
+    /// How long the kubeconfig is good for, unless an agent registers with it sooner; at least 10m
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = ttl)]
     ttl: Duration,
     /// The hub's address as the member reaches it [default: hub.url of the hub's chart, or the one in your kubeconfig]

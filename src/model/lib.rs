@@ -10,6 +10,7 @@ pub mod features;
 mod fuzz;
 mod key;
 pub mod manifest;
+pub mod receipt;
 pub mod relations;
 pub mod source;
 pub mod status;

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tidegate_model::base::names;
 use tidegate_model::describe;
+use tidegate_model::receipt::Receipt;
 use tidegate_runtime::kubeconfig::Access;
 use tidegate_runtime::{Backoff, connect, write};
 use tokio::sync::Notify;
@@ -30,11 +31,13 @@ pub struct HubConnection {
     authorization: Arc<Mutex<HeaderValue>>,
     /// Notified when the hub answers 401.
     pub(super) unauthorized: Arc<Notify>,
+    /// Describes the credential that the member has stored, which may be older than the one in use.
+    pub receipt: Mutex<Receipt>,
 }
 
 impl HubConnection {
     /// The token is added to each request as it is sent, so that renewing it breaks no watch.
-    pub(super) async fn new(access: &Access) -> Result<Self, HubError> {
+    pub(super) async fn new(access: &Access, receipt: Receipt) -> Result<Self, HubError> {
         let mut config = access.config().await?;
         config.auth_info = Default::default();
         let anonymous = connect::client(config)?;
@@ -56,7 +59,8 @@ impl HubConnection {
         };
         let client = Client::new(tower::service_fn(send), &access.namespace);
         let endpoint = access.with_token(String::new());
-        Ok(Self { client, namespace: access.namespace.clone(), endpoint, authorization, unauthorized })
+        let receipt = Mutex::new(receipt);
+        Ok(Self { client, namespace: access.namespace.clone(), endpoint, authorization, unauthorized, receipt })
     }
 
     /// Uses the token of `access` from now on. It must be for the same server and namespace.

@@ -5,9 +5,11 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ObjectMeta, Patch};
 use tidegate_model::Diagnostic;
+use tidegate_model::receipt::Receipt;
 use tidegate_runtime::kubeconfig::Access;
 use tidegate_runtime::write;
 
+use super::claims;
 use super::error::HubError;
 
 const SECRET: &str = "tidegate-agent";
@@ -35,6 +37,12 @@ impl Credential {
         let access = Access::parse(text("kubeconfig")?.as_bytes())
             .map_err(|error| Diagnostic::new(format!("the Secret {SECRET} is damaged; {advice}: {error}")))?;
         Ok(Some(Self { access, renewal_token: text("renewalToken")?, bootstrap_hash: text("bootstrapHash")? }))
+    }
+
+    /// What to tell the hub once this is stored.
+    pub fn receipt(&self) -> Receipt {
+        let account_uid = claims::account_uid(&self.access.token).unwrap_or_default();
+        Receipt::new(account_uid, claims::lasting_secret(&self.renewal_token).as_deref())
     }
 
     pub async fn save(&self, secrets: &Api<Secret>) -> kube::Result<()> {

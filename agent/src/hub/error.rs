@@ -17,8 +17,10 @@ pub enum HubError {
     #[error("this agent has not registered; {REGISTER_AGAIN}")]
     NotRegistered(#[source] Option<Diagnostic>),
     /// The hub's answer is not a source, so that the failure is final and start-up does not retry it.
-    #[error("the hub refuses the bootstrap kubeconfig, which may have expired ({0}); {REGISTER_AGAIN}")]
+    #[error("the hub refuses the bootstrap kubeconfig, which may have expired or been used ({0}); {REGISTER_AGAIN}")]
     BootstrapRefused(String),
+    #[error("cannot store the credential on the member")]
+    NotStored(#[source] ApiError),
     #[error("cannot join this cluster to itself; it must run tidegate-controller")]
     LocalJoin(#[source] JoinError),
     #[error("the hub refuses to enrol this cluster: {0}")]
@@ -40,7 +42,8 @@ impl HubError {
 
     /// Whether the hub no longer accepts the token, or no longer has its account.
     pub fn is_denied(&self) -> bool {
-        ApiError::find(self).is_some_and(|cause| matches!(cause.code(), Some(401 | 403 | 404)))
+        let is_from_member = matches!(self, Self::NotStored(_));
+        !is_from_member && ApiError::find(self).is_some_and(|cause| matches!(cause.code(), Some(401 | 403 | 404)))
     }
 }
 
@@ -63,6 +66,8 @@ mod tests {
             (HubError::LocalJoin(JoinError::Token(status(503))), true, false),
             (HubError::LocalJoin(JoinError::NotPrepared), false, false),
             (HubError::BootstrapRefused("Unauthorized".into()), false, false),
+            (HubError::NotStored(status(403)), false, false),
+            (HubError::NotStored(status(503)), true, false),
             (HubError::Revoked, false, false),
         ] {
             assert_eq!(error.is_transient(), is_transient, "{error:?}");

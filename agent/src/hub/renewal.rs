@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
+use tidegate_model::receipt::Receipt;
 use tidegate_model::{ApiError, describe};
 use tidegate_runtime::Backoff;
 use tidegate_runtime::connect::code;
@@ -28,6 +29,10 @@ pub struct CredentialManager {
     secrets: Api<Secret>,
     bootstrapper: Bootstrapper,
     credential: Option<Credential>,
+    /// Describes the last credential that is known to be stored.
+    receipt: Receipt,
+    /// See [`tokens::Tokens::fallback`].
+    fallback_token: Option<String>,
     /// The hash of a join method that has failed for good. It is not tried again.
     rejected: Option<String>,
     /// How long the working token is used before it is renewed.
@@ -37,19 +42,29 @@ pub struct CredentialManager {
 impl CredentialManager {
     pub fn new(member: &Client, bootstrapper: Bootstrapper) -> Self {
         let secrets = Api::namespaced(member.clone(), &bootstrapper.system_namespace);
-        Self { secrets, bootstrapper, credential: None, rejected: None, renew_after: Duration::ZERO }
+        Self {
+            secrets,
+            bootstrapper,
+            credential: None,
+            receipt: Receipt::default(),
+            fallback_token: None,
+            rejected: None,
+            renew_after: Duration::ZERO,
+        }
     }
 
     /// Registers if there is a join method that has not been used. With a stored credential, the hub may be down.
     pub async fn connect(&mut self) -> Result<HubConnection, HubError> {
         self.credential = Credential::load(&self.secrets).await?;
-        if self.credential.is_some() {
+        if let Some(stored) = &self.credential {
+            self.receipt = stored.receipt();
             let _ = tokio::time::timeout(REGISTRATION_TIMEOUT, self.register_if_new()).await;
         } else {
             let method = self.bootstrapper.join_method().map_err(|error| HubError::NotRegistered(Some(error)))?;
             self.register(&method.ok_or(HubError::NotRegistered(None))?).await?;
         }
-        HubConnection::new(&self.credential.as_ref().ok_or(HubError::NotRegistered(None))?.access).await
+        let credential = self.credential.as_ref().ok_or(HubError::NotRegistered(None))?;
+        HubConnection::new(&credential.access, self.receipt.clone()).await
     }
 
     /// Marks the agent ready once the hub has answered it, and never unready again. A new pod that cannot reach the hub
@@ -91,6 +106,7 @@ impl CredentialManager {
             if let Some(credential) = &self.credential {
                 connection.replace_token(&credential.access)?;
             }
+            connection.receipt.lock().clone_from(&self.receipt);
             let pause = match renewed {
                 Ok(()) => {
                     backoff = Backoff::default();
@@ -149,7 +165,13 @@ impl CredentialManager {
             return Ok(());
         }
         let old = self.credential.clone().ok_or(HubError::NotRegistered(None))?;
-        match self.replace_credential(&old.access.with_token(old.renewal_token), old.bootstrap_hash).await {
+        let mut renewed =
+            self.replace_credential(&old.access.with_token(old.renewal_token), old.bootstrap_hash.clone()).await;
+        if let Some(fallback) = self.fallback_token.clone().filter(|_| renewed.as_ref().is_err_and(HubError::is_denied))
+        {
+            renewed = self.replace_credential(&old.access.with_token(fallback), old.bootstrap_hash).await;
+        }
+        match renewed {
             Err(error) if error.is_denied() => match self.bootstrapper.join_method() {
                 Ok(Some(method @ JoinMethod::Local(_))) => self.register(&method).await,
                 _ => Err(HubError::Revoked),
@@ -162,10 +184,13 @@ impl CredentialManager {
     async fn replace_credential(&mut self, from: &Access, bootstrap_hash: String) -> Result<(), HubError> {
         let tokens = tokens::request(from).await?;
         self.renew_after = tokens.renew_after;
+        self.fallback_token = tokens.fallback;
         let access = from.with_token(tokens.working);
         // The tokens are used even if the member cannot store them, so that the agent can still report to the hub.
         let credential = self.credential.insert(Credential { access, renewal_token: tokens.renewal, bootstrap_hash });
-        Ok(credential.save(&self.secrets).await?)
+        credential.save(&self.secrets).await.map_err(|error| HubError::NotStored(error.into()))?;
+        self.receipt = credential.receipt();
+        Ok(())
     }
 }
 

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
-use kube::Api;
 use kube::api::DeleteParams;
+use kube::{Api, ResourceExt};
 use serde_json::json;
-use tidegate_model::base::names::{AGENT, LASTING_TOKEN, RENEWAL};
+use tidegate_api::labels;
+use tidegate_model::base::names::{AGENT, RENEWAL};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::kubeconfig::{Access, LONG_ABSENCE, request_token};
 use tidegate_runtime::{Backoff, write};
 
+use super::claims;
 use super::credential::secret_text;
 use super::error::HubError;
 
@@ -19,10 +21,15 @@ const WORKING_LIFETIME: Duration = Duration::from_secs(60 * 60);
 const RENEWAL_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// The API server's cache may not yet have a service account that was just created.
 const DENIALS_RETRIED: usize = 5;
+/// How soon to renew again if the controller has not made the next lasting token yet.
+const LASTING_RETRY: Duration = Duration::from_secs(15);
 
 pub struct Tokens {
     pub working: String,
     pub renewal: String,
+    /// Beside a lasting token: a renewal token that expires, and is never stored. A hub that is restored from a backup
+    /// does not know the lasting token, and still accepts this one.
+    pub fallback: Option<String>,
     pub renew_after: Duration,
 }
 
@@ -49,15 +56,17 @@ pub async fn request(from: &Access) -> Result<Tokens, HubError> {
         }
         tokio::time::sleep(backoff.next(Duration::from_secs(5))).await;
     };
-    let mut tokens = Tokens { working, renewal, renew_after: lifetime / 2 };
+    let mut tokens = Tokens { working, renewal, fallback: None, renew_after: lifetime / 2 };
     if renewal_lifetime < LONG_ABSENCE {
-        if let Some(lasting) = lasting_token(&from.with_token(tokens.working.clone())).await {
-            tokens.renewal = lasting;
-        } else {
-            tracing::warn!(
-                "the hub's tokens last only {renewal_lifetime:?}, and it has not made the Secret {LASTING_TOKEN} yet"
-            );
-            tokens.renew_after = tokens.renew_after.min(Duration::from_secs(30));
+        let next = next_lasting_token(from, &tokens).await.filter(|next| *next != from.token);
+        if next.is_none() {
+            tracing::warn!("the hub's tokens last only {renewal_lifetime:?}, and it has no new lasting one yet");
+            tokens.renew_after = tokens.renew_after.min(LASTING_RETRY);
+        }
+        // Until there is a new one, the old one still lets the member be switched off.
+        let present = claims::lasting_secret(&from.token).map(|_| from.token.clone());
+        if let Some(lasting) = next.or(present) {
+            tokens.fallback = Some(std::mem::replace(&mut tokens.renewal, lasting));
         }
     }
     Ok(tokens)
@@ -67,11 +76,15 @@ async fn working_token(renewal: &Access) -> Result<(String, Duration), HubError>
     Ok(request_token(&renewal.client().await?, &renewal.namespace, AGENT, WORKING_LIFETIME).await?)
 }
 
-/// The renewal token without expiry that the controller provides on a hub which shortens requested tokens.
-async fn lasting_token(working: &Access) -> Option<String> {
-    let secrets = Api::<Secret>::namespaced(working.client().await.ok()?, &working.namespace);
-    let token = secret_text(&secrets.get(LASTING_TOKEN).await.ok()?, "token")?;
+/// The renewal token without expiry that the controller offers on a hub which shortens requested tokens. Only the
+/// renewal account can learn the name of its Secret.
+async fn next_lasting_token(hub: &Access, tokens: &Tokens) -> Option<String> {
+    let client = async |token: &String| hub.with_token(token.clone()).client().await.ok();
+    let accounts = Api::<ServiceAccount>::namespaced(client(&tokens.renewal).await?, &hub.namespace);
+    let name = accounts.get_metadata(RENEWAL).await.ok()?.annotations().get(labels::NEXT_TOKEN)?.clone();
+    let secrets = Api::<Secret>::namespaced(client(&tokens.working).await?, &hub.namespace);
+    let token = secret_text(&secrets.get(&name).await.ok()?, "token")?;
     // The Secret of a deleted account stays for a moment, so its token is tried first.
-    working_token(&working.with_token(token.clone())).await.ok()?;
+    working_token(&hub.with_token(token.clone())).await.ok()?;
     Some(token)
 }

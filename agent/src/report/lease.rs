@@ -1,4 +1,4 @@
-//! The annotations of the agent's Lease on the hub: its version and features, and what no deployment accounts for.
+//! The annotations of the agent's Lease on the hub: its version, features and receipt, and what no deployment accounts for.
 
 use std::time::Duration;
 
@@ -20,6 +20,7 @@ pub fn annotations(agent: &Agent) -> Value {
     let mut annotations = json!({
         labels::AGENT_VERSION: VERSION,
         labels::AGENT_FEATURES: Features::of_this_release().annotation(VERSION),
+        labels::RECEIPT: agent.hub.receipt.lock().annotation(VERSION),
         labels::KUBERNETES_VERSION: *agent.member_version.lock(),
     });
     if !agent.deployments.is_current() {

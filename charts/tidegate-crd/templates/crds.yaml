@@ -7119,6 +7119,9 @@ spec:
     - jsonPath: .status.secretName
       name: Secret
       type: string
+    - jsonPath: .status.enrolledClusters
+      name: Enrolled
+      type: integer
     - jsonPath: .status.expires
       name: Expires
       type: string
@@ -7151,6 +7154,14 @@ spec:
                   type: string
                 description: Labels that every Cluster gets.
                 type: object
+              maxClusters:
+                description: >-
+                  How many Clusters it may create in all, even if some are deleted again.
+                  Defaults to 1.
+                format: int64
+                minimum: 0.0
+                nullable: true
+                type: integer
               ttl:
                 description: >-
                   How long after its creation the token is deleted, such as `240h`. Defaults to
@@ -7158,7 +7169,7 @@ spec:
                 type: string
             type: object
           status:
-            description: Where a token is, and until when.
+            description: Where a token is, until when, and how much of it is used.
             nullable: true
             properties:
               conditions:
@@ -7191,6 +7202,11 @@ spec:
                       type: string
                   type: object
                 type: array
+              enrolledClusters:
+                default: 0
+                description: How many Clusters it has admitted, which `maxClusters` limits.
+                format: int64
+                type: integer
               expires:
                 description: When the token ends.
                 type: string
@@ -7439,7 +7455,9 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
           requireServiceAccount:
-            description: Every bundle must be deployed as a service account.
+            description: >-
+              Every bundle must be deployed as a service account. With no
+              `allowedServiceAccounts`, only the default is allowed.
             type: boolean
         title: Policy
         type: object

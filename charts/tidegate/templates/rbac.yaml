@@ -73,6 +73,11 @@ rules:
     resources: [serviceaccounts]
     resourceNames: [agent, agent-renewal, agent-bootstrap, enrolment]
     verbs: [create, patch, delete]
+  # It sees whether an agent has registered again, and which lasting token that one is offered.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [agent, agent-renewal]
+    verbs: [get]
   # It hands out bootstrap and enrolment tokens. An agent trades one token for the next.
   - apiGroups: [""]
     resources: [serviceaccounts/token]

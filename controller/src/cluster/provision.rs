@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Namespace, Secret};
+use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
-use kube::api::{DeleteParams, ObjectMeta};
+use kube::api::DeleteParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tidegate_api::labels;
-use tidegate_model::base::names::{AGENT, BOOTSTRAP, LASTING_TOKEN, RENEWAL};
+use tidegate_model::base::names::{AGENT, BOOTSTRAP, RENEWAL};
 use tidegate_model::base::{names, syntax};
 use tidegate_model::relations::is_deleted;
-use tidegate_model::{ApiError, BoxError, Key, describe};
+use tidegate_model::{BoxError, Key, describe};
 use tidegate_runtime::connect::found;
-use tidegate_runtime::kubeconfig::{LONG_ABSENCE, request_token};
 use tidegate_runtime::write;
 
 use super::rbac::{self, CONTENT_ROLE};
@@ -49,8 +48,9 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
         hub.queues.cluster_status.wake(key.clone());
         result?;
     }
+    hub.queues.credentials.wake(key.clone());
     hub.queues.installs.wake(key);
-    ensure_lasting_token(&hub, &namespace).await
+    Ok(())
 }
 
 /// Applies the namespace, the accounts and the Lease for the agent's heartbeat. Returns the namespace's UID.
@@ -71,26 +71,6 @@ async fn provision(client: &Client, cluster: &Key, namespace: &str) -> Result<St
     write::apply(&Api::<ClusterRoleBinding>::all(client.clone()), &content_binding(namespace), contents).await?;
     write::apply(&Api::<Lease>::namespaced(client.clone(), namespace), AGENT, metadata).await?;
     Ok(applied.uid().unwrap_or_default())
-}
-
-/// Many managed hubs cut every requested token to a day or two, which a switched-off member would not outlive.
-/// There the renewal account gets a token in a Secret, which does not expire.
-async fn ensure_lasting_token(hub: &Hub, namespace: &str) -> Result<(), BoxError> {
-    let probe = async || {
-        let (_, lifetime) = request_token(&hub.client, namespace, RENEWAL, LONG_ABSENCE).await?;
-        Ok::<_, ApiError>(lifetime < LONG_ABSENCE)
-    };
-    let shortens_tokens = *hub.cuts_tokens.get_or_try_init(probe).await?;
-    if shortens_tokens && hub.caches.secrets.get(&Key::new(namespace, LASTING_TOKEN)).is_none() {
-        let annotations = Some([("kubernetes.io/service-account.name".into(), RENEWAL.into())].into());
-        let secret = Secret {
-            metadata: ObjectMeta { name: Some(LASTING_TOKEN.into()), annotations, ..ObjectMeta::default() },
-            type_: Some("kubernetes.io/service-account-token".into()),
-            ..Secret::default()
-        };
-        write::create_if_absent(&Api::namespaced(hub.client.clone(), namespace), &secret).await?;
-    }
-    Ok(())
 }
 
 /// The deployments are deleted with the namespace. An agent removes nothing for that, so the member keeps what it runs.

@@ -29,7 +29,8 @@ pub async fn ensure_roles(client: &Client) -> kube::Result<()> {
                 secrets
             ]),
         ),
-        (role_of(RENEWAL), json!([tokens(&[AGENT, RENEWAL])])),
+        // An annotation on the account names its next lasting token.
+        (role_of(RENEWAL), json!([tokens(&[AGENT, RENEWAL]), rule("", "serviceaccounts", &[RENEWAL], &["get"])])),
         // Deleting and creating the accounts revokes the tokens of an earlier registration.
         (
             role_of(BOOTSTRAP),

@@ -8,6 +8,7 @@ pub struct Queues {
     pub gitrepos: Queue<Key>,
     pub bundles: Queue<Key>,
     pub clusters: Queue<Key>,
+    pub credentials: Queue<Key>,
     pub installs: Queue<Key>,
     pub tokens: Queue<Key>,
     pub registrations: Queue<Request>,

@@ -47,6 +47,8 @@ pub struct Install {
 pub struct ControllerState {
     /// The Bundles that wait for another of their source.
     pub awaiting_siblings: Mutex<BTreeSet<Key>>,
+    /// Held while a Cluster is counted and created, so that two requests of one agent cannot both find it absent.
+    pub admitting: tokio::sync::Mutex<()>,
     pub readings: RwLock<BTreeMap<Key, Reading>>,
     pub installs: RwLock<BTreeMap<Key, Install>>,
     pub provisions: RwLock<BTreeMap<Key, Provision>>,

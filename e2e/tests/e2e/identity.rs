@@ -1,12 +1,63 @@
 //! What an agent's credentials can reach on the hub.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use tidegate_e2e::eventually;
 use tidegate_model::base::names::cluster_namespace;
 use tidegate_runtime::kubeconfig::Access;
 
 use crate::world::*;
+
+fn use_bootstrap(world: &World) -> Result<String> {
+    world.lab.hub.kubectl(&format!("--kubeconfig {} create token agent-renewal", world.bootstrap("a").display()))
+}
+
+fn until_bootstrap_has_ended(world: &World) -> Result<()> {
+    eventually(|| {
+        let refusal = use_bootstrap(world).err().context("it still works")?;
+        ensure!(refusal.to_string().contains("Unauthorized"), "{refusal}");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_bootstrap_ends_once_its_agent_has_stored_a_credential_and_no_sooner() -> Result<()> {
+    let mut world = World::new("once", &[])?;
+    let (member, hub) = (world.member("a"), &world.lab.hub);
+    let namespace = cluster_namespace("once", "a");
+    let uid =
+        |account| hub.kubectl(&format!("-n {namespace} get serviceaccount {account} -o jsonpath={{.metadata.uid}}"));
+    world.lab.add_cluster("once", "a", &[])?;
+    let unused = uid("agent-bootstrap")?;
+
+    // The agent makes its accounts anew, cannot store its tokens, and exits.
+    member.kubectl("create namespace once-agent")?;
+    member.kubectl("-n once-agent create quota full --hard=secrets=0")?;
+    let full = r#"{"status":{"hard":{"secrets":"0"},"used":{"secrets":"0"}}}"#;
+    member.kubectl(&format!("-n once-agent patch quota full --subresource=status --type=merge -p {full}"))?;
+    let before = uid("agent")?;
+    world.start_agent("a")?;
+    eventually(|| world.agents.get_mut("a").unwrap().outcome().context("it runs"))?;
+    assert_ne!(uid("agent")?, before);
+    assert_eq!(uid("agent-bootstrap")?, unused);
+
+    member.kubectl("-n once-agent delete quota full")?;
+    eventually(|| member.kubectl("-n once-agent create secret generic probe --dry-run=server"))?;
+    world.start_agent("a")?;
+    world.until("clusters", "a", "Ready", "")?;
+    until_bootstrap_has_ended(&world)?;
+
+    // The heartbeats of the earlier registration do not end the kubeconfig for the next.
+    let unused = uid("agent-bootstrap")?;
+    let fresh = world.lab.tidegate("cluster add a -n once")?;
+    world.start_agent("a")?;
+    world.deploy("", &[&config_map("v", "1")])?;
+    assert_eq!(uid("agent-bootstrap")?, unused);
+    std::fs::write(world.bootstrap("a"), fresh)?;
+    world.start_agent("a")?;
+    until_bootstrap_has_ended(&world)?;
+    world.deploy("", &[&config_map("v", "2")]).map(drop)
+}
 
 #[test]
 fn each_credential_reaches_its_own_cluster_only() -> Result<()> {
@@ -17,7 +68,8 @@ fn each_credential_reaches_its_own_cluster_only() -> Result<()> {
     let data = secret.data.unwrap();
     let working = Access::parse(&data["kubeconfig"].0)?;
     let renewal = working.with_token(String::from_utf8(data["renewalToken"].0.clone())?);
-    let bootstrap = Access::parse(&std::fs::read(world.bootstrap("a"))?)?;
+    until_bootstrap_has_ended(&world)?;
+    let bootstrap = Access::parse(&std::fs::read(world.lab.add_cluster("identity", "a", &[])?)?)?;
     let file = world.lab.folder().join("identity.kubeconfig");
     let attempt = |access: &Access, command: &str| {
         std::fs::write(&file, access.to_yaml())?;
@@ -34,6 +86,7 @@ fn each_credential_reaches_its_own_cluster_only() -> Result<()> {
         ("create token agent-renewal".into(), "renewal bootstrap"),
         (format!("get bundledeployments -n {other}"), ""),
         (format!("create token agent-renewal -n {other}"), ""),
+        ("get serviceaccount agent-renewal".into(), "renewal"),
         ("get contents".into(), ""),
         ("get bundles -n identity".into(), ""),
         ("get secrets -n tidegate-system".into(), ""),

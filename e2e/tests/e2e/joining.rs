@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 use tidegate_e2e::{Cluster, Lab, Process, eventually, program, run};
 use tidegate_model::base::names::cluster_namespace;
-use tidegate_model::base::object::text;
+use tidegate_model::base::object::{items, text};
 use tidegate_runtime::kubeconfig::Access;
 
 use crate::world::*;
@@ -39,7 +39,7 @@ fn until_log(agent: &Process, words: &str) -> Result<()> {
 #[test]
 fn a_token_enrols_clusters_within_its_bounds_and_ends() -> Result<()> {
     let world = World::new("enrolled", &["c"])?;
-    let spec = "clusterLabels: {ring: store}, allowedLabels: {site: '[0-9]+'}, allowedNamePattern: 'store-.*|c'";
+    let spec = "maxClusters: 2, clusterLabels: {ring: store}, allowedLabels: {site: '[0-9]+'}, allowedNamePattern: 'store-.*|c'";
     world.put("ClusterRegistrationToken", "stores", &format!("spec: {{ttl: 1h, {spec}}}"))?;
     let token = secret(&world.lab.hub, "enrolled", "stores", "kubeconfig")?;
     assert_eq!(
@@ -76,6 +76,7 @@ fn a_token_enrols_clusters_within_its_bounds_and_ends() -> Result<()> {
     for (home, flags, refusal) in [
         ("taken", "--cluster-name=c", "there is a Cluster c already"),
         ("twin", "--cluster-name=store-1", "there is a Cluster store-1 already"),
+        ("third", "--cluster-name=store-3", "spec.maxClusters"),
         ("name", "--cluster-name=bank", "does not allow the name"),
         ("label", "--label=env=prod", "do not allow the label env=prod"),
         ("value", "--label=site=1x", "do not allow the label site=1x"),
@@ -114,6 +115,7 @@ fn a_token_enrols_clusters_within_its_bounds_and_ends() -> Result<()> {
         Ok(())
     })?;
     assert_eq!(world.kubectl("get clusters -o name")?.lines().count(), 3);
+    assert_eq!(world.get("clusterregistrationtokens", "stores")?["status"]["enrolledClusters"], 2);
 
     // A deleted Cluster does not come back by the token that is still there.
     world.kubectl("delete cluster store-1 --timeout=60s")?;
@@ -126,6 +128,63 @@ fn a_token_enrols_clusters_within_its_bounds_and_ends() -> Result<()> {
     until_null(|| world.get("clusterregistrationtokens", "stores"))?;
     until_null(|| world.lab.hub.get(&format!("/api/v1/namespaces/{namespace}")))?;
     until_log(&start("a", "late", "")?, "may have expired")
+}
+
+#[test]
+fn a_token_admits_one_cluster_unless_it_says_more_or_is_older_than_the_limit() -> Result<()> {
+    let world = World::new("counted", &[])?;
+    let hub = &world.lab.hub;
+    let issue = |name: &str| {
+        world.put("ClusterRegistrationToken", name, "spec: {}")?;
+        anyhow::Ok(Access::parse(secret(hub, "counted", name, "kubeconfig")?.as_bytes())?.namespace)
+    };
+    // Makes one request for each agent, all at once. Returns how many are granted.
+    let enrol = |namespace: &str, agents: &[&str]| {
+        let request = |(index, agent)| {
+            format!(
+                "---\n{{apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterRegistration, metadata: {{name: r{index}, namespace: {namespace}}},
+                  spec: {{clientID: {agent}, clientRandom: {agent:x<32}}}}}\n"
+            )
+        };
+        hub.apply(&agents.iter().enumerate().map(request).collect::<String>())?;
+        let answers = eventually(|| {
+            let all =
+                hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{namespace}/clusterregistrations"))?;
+            ensure!(items(&all, "/items").iter().all(|request| request["status"].is_object()), "{all}");
+            Ok(all)
+        })?;
+        hub.kubectl(&format!("-n {namespace} delete clusterregistrations,secrets --all"))?;
+        let refusals = items(&answers, "/items").iter().filter(|request| request["status"]["granted"] != true);
+        let refusals: Vec<&str> = refusals.map(|request| text(request, "/status/refusal")).collect();
+        ensure!(refusals.iter().all(|refusal| refusal.contains("spec.maxClusters")), "{refusals:?}");
+        Ok(agents.len() - refusals.len())
+    };
+    let until_count = |name: &str, want: usize| {
+        eventually(|| {
+            let token = world.get("clusterregistrationtokens", name)?;
+            let is_current = token["status"]["observedGeneration"] == token["metadata"]["generation"];
+            ensure!(is_current && token["status"]["enrolledClusters"] == want, "{token}");
+            Ok(())
+        })
+    };
+
+    let namespace = issue("new")?;
+    assert_eq!(enrol(&namespace, &["a", "b", "c", "d", "e", "f"])?, 1);
+    world.put("ClusterRegistrationToken", "new", "spec: {maxClusters: 3}")?;
+    until_count("new", 1)?;
+    assert_eq!(enrol(&namespace, &["g", "g", "g"])?, 3);
+    assert_eq!(enrol(&namespace, &["h", "i", "j"])?, 1);
+    assert_eq!(enrol(&namespace, &["g"])?, 1);
+    until_count("new", 3)?;
+    assert_eq!(world.kubectl("get clusters -o name")?.lines().count(), 3);
+    world.kubectl("delete clusters --all --timeout=60s")?;
+    assert_eq!(enrol(&namespace, &["g", "k"])?, 0);
+
+    // As 0.2.0 left the namespace of a token.
+    let namespace = issue("old")?;
+    hub.kubectl(&format!("annotate namespace {namespace} tidegate.io/admissions-"))?;
+    assert_eq!(enrol(&namespace, &["p", "q", "r"])?, 3);
+    until_count("old", 3)
 }
 
 #[test]
@@ -234,14 +293,58 @@ fn the_hub_manages_itself_and_a_credential_outlasts_a_month_even_where_tokens_ar
 
     let lab = Lab::with_flags(&[], &["--service-account-max-token-expiration=24h"])?;
     let _controller = lab.controller()?;
-    let mut agent = lab.agent(&lab.hub, &lab.folder().join("absent"), &["--local"])?;
+    let mut agent = lab.agent(&lab.hub, &lab.folder().join("absent"), &["--local", "--checkin-interval=2s"])?;
     eventually(|| {
         lab.hub.kubectl("-n fleet-local wait --for=condition=Ready cluster/local clustergroup/default --timeout=1s")
     })?;
     eventually(|| lasts(&lab.hub, "tidegate-system")?.is_none().then_some(()).context("it expires"))?;
+
+    // Each start renews. That replaces the lasting token, whose Secret the working token cannot find.
+    let namespace = cluster_namespace("fleet-local", "local");
+    let stored = |key| secret(&lab.hub, "tidegate-system", "tidegate-agent", key);
+    let renews = |token: &str| {
+        let file = lab.folder().join("lasting.kubeconfig");
+        std::fs::write(&file, Access::parse(stored("kubeconfig")?.as_bytes())?.with_token(token.into()).to_yaml())?;
+        lab.hub.kubectl(&format!("--kubeconfig {} create token agent", file.display()))
+    };
+    let first = stored("renewalToken")?;
+    renews(&first)?;
     agent.restart()?;
+    eventually(|| renews(&first).err().context("the used token still works"))?;
+    assert_eq!(lasts(&lab.hub, "tidegate-system")?, None);
+    renews(&stored("renewalToken")?)?;
+    let fixed = format!("/api/v1/namespaces/{namespace}/secrets/agent-renewal-token");
+    assert!(lab.hub.get(&fixed)?.is_null());
+
+    // A restored hub does not know the lasting token. The agent renews without it, here after a 401.
+    let on_hub = |command: &str| lab.hub.kubectl(&format!("-n {namespace} {command}"));
+    let lost = stored("renewalToken")?;
+    let registration = on_hub("get serviceaccount agent-renewal -o jsonpath={.metadata.uid}")?;
+    on_hub("delete secrets --all")?;
+    eventually(|| renews(&lost).err().context("the lost token still works"))?;
+    on_hub("delete serviceaccount agent")?;
+    on_hub("create serviceaccount agent")?;
+    eventually(|| renews(&stored("renewalToken")?))?;
+    assert_eq!(on_hub("get serviceaccount agent-renewal -o jsonpath={.metadata.uid}")?, registration);
+
+    // An agent of 0.2.0 gives no receipt, and knows only the fixed name. That token ends once it is upgraded.
+    agent.kill();
+    lab.hub.kubectl(&format!("-n {namespace} annotate lease agent tidegate.io/credential-receipt-"))?;
+    let older = secret(&lab.hub, &namespace, "agent-renewal-token", "token")?;
+    let patch = json!({"stringData": {"renewalToken": older}});
+    lab.hub.kubectl(&format!("-n tidegate-system patch secret tidegate-agent -p {patch}"))?;
+    agent.restart()?;
+    until_null(|| lab.hub.get(&fixed))?;
+    assert_eq!(lasts(&lab.hub, "tidegate-system")?, None);
+
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("a.yaml"), config_map("v", "1"))?;
     run(lab.hub.command(program("tidegate")?).args(["-n", "fleet-local", "apply", "own"]).arg(folder.path()), "")?;
-    eventually(|| lab.hub.kubectl("-n default get configmap v")).map(drop)
+    eventually(|| lab.hub.kubectl("-n default get configmap v"))?;
+
+    agent.kill();
+    let last = stored("renewalToken")?;
+    renews(&last)?;
+    lab.hub.kubectl("-n fleet-local delete cluster local --timeout=60s")?;
+    eventually(|| renews(&last).err().context("it outlives its Cluster")).map(drop)
 }

@@ -20,7 +20,7 @@ pub const RENEWAL: &str = "agent-renewal";
 pub const BOOTSTRAP: &str = "agent-bootstrap";
 
 /// In a cluster namespace on a hub that issues only short-lived tokens: the Secret with a token for [`RENEWAL`] that
-/// does not expire.
+/// does not expire, for an agent that cannot replace its token. For the others, it is the start of a random name.
 pub const LASTING_TOKEN: &str = "agent-renewal-token";
 /// In a token's namespace: the account that can only ask to enrol.
 pub const ENROLMENT: &str = "enrolment";

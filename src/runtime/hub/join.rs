@@ -16,6 +16,7 @@ use crate::kubeconfig::request_token;
 use crate::{connect, write};
 
 const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(60);
+const TOKEN_ATTEMPTS: usize = 10;
 /// The name of the Cluster that stands for the hub itself.
 pub const LOCAL: &str = "local";
 pub const BOOTSTRAP_LIFETIME: Duration = Duration::from_secs(60 * 60);
@@ -74,8 +75,20 @@ pub async fn add(
     });
     let prepared = tokio::time::timeout(CONTROLLER_TIMEOUT, prepared).await.map_err(|_| JoinError::NotPrepared)?;
     prepared.map_err(|error| JoinError::Watch(error.into()))?;
-    let (token, lifetime) = request_token(client, &namespace, names::BOOTSTRAP, ttl).await.map_err(JoinError::Token)?;
+    let (token, lifetime) = bootstrap_token(client, &namespace, ttl).await.map_err(JoinError::Token)?;
     Ok(BootstrapToken { namespace, token, lifetime })
+}
+
+/// The account is absent for a moment while the controller ends its earlier tokens.
+async fn bootstrap_token(client: &Client, namespace: &str, ttl: Duration) -> Result<(String, Duration), ApiError> {
+    let mut attempts = 1;
+    loop {
+        match request_token(client, namespace, names::BOOTSTRAP, ttl).await {
+            Err(error) if error.code() == Some(404) && attempts < TOKEN_ATTEMPTS => attempts += 1,
+            other => return other,
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
 }
 
 async fn create(client: &Client, key: &Key, labels: BTreeMap<String, String>) -> kube::Result<()> {

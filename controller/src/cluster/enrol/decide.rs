@@ -31,6 +31,8 @@ pub enum Refusal {
     LabelNotAllowed(String),
     #[error("there is a Cluster {0} already; ask for another name, or join as that one with `tidegate cluster add`")]
     NameTaken(String),
+    #[error("the token has admitted all that its spec.maxClusters of {0} allows; raise that, or make another token")]
+    UsedUp(i64),
     #[error("{0}")]
     Invalid(#[from] Diagnostic),
 }
@@ -79,6 +81,12 @@ fn check_label(token: &ClusterRegistrationTokenSpec, key: &str, value: &str) -> 
         (None, Some(pattern)) if syntax::matches_whole(pattern, value)? => Ok(syntax::label(key, value)?),
         _ => Err(Refusal::LabelNotAllowed(format!("{key}={value}"))),
     }
+}
+
+/// Names this agent's request for this Cluster in the token's count.
+pub fn place(desired: &Cluster) -> String {
+    let agent = desired.annotations().get(labels::ENROLLED_BY).map_or("", String::as_str);
+    format!("{}/{agent:.16}", desired.name_any())
 }
 
 /// A Cluster that exists is only ever given to the agent that enrolled it.

@@ -1,5 +1,6 @@
 //! Answers a ClusterRegistration: creates its Cluster, and gives the agent a bootstrap token for that Cluster alone.
 
+mod admit;
 mod decide;
 
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use kube::{Api, Resource, ResourceExt};
-use tidegate_api::{Cluster, ClusterRegistration, ClusterRegistrationStatus, ClusterRegistrationToken};
+use tidegate_api::{ClusterRegistration, ClusterRegistrationStatus, ClusterRegistrationToken};
 use tidegate_model::base::{limits, names};
 use tidegate_model::{BoxError, Key};
 use tidegate_runtime::connect::found;
@@ -37,12 +38,11 @@ pub async fn reconcile(hub: Arc<Hub>, Request(key): Request) -> Result<(), BoxEr
     if request.status.is_some() {
         return Ok(());
     }
-    let admitted = match decide::desired_cluster(token.as_deref(), &request.spec, Timestamp::now()) {
-        Ok(desired) => {
-            let cluster = get_or_create(&hub, &desired).await?;
-            decide::check_owner(&cluster, &desired).map(|()| cluster)
-        }
-        Err(refusal) => Err(refusal),
+    let desired = decide::desired_cluster(token.as_deref(), &request.spec, Timestamp::now());
+    let admitted = match (desired, &token) {
+        (Ok(desired), Some(token)) => admit::get_or_create(&hub, token, &desired).await?,
+        (Ok(_), None) => Err(Refusal::NoValidToken),
+        (Err(refusal), _) => Err(refusal),
     };
     let status = match admitted {
         Ok(cluster) => {
@@ -66,15 +66,6 @@ pub async fn reconcile(hub: Arc<Hub>, Request(key): Request) -> Result<(), BoxEr
 fn token_of(hub: &Hub, namespace: &str) -> Option<Arc<ClusterRegistrationToken>> {
     let key = token::of_namespace(&*hub.caches.namespaces.get(&Key::new("", namespace))?)?;
     hub.caches.tokens.get(&key).filter(|token| token::decide::namespace_for(token) == namespace)
-}
-
-/// A Cluster that exists keeps its labels.
-async fn get_or_create(hub: &Hub, desired: &Cluster) -> kube::Result<Cluster> {
-    let api = write::api_of(&hub.client, desired);
-    match api.get_opt(&desired.name_any()).await? {
-        Some(existing) => Ok(existing),
-        None => api.create(&write::post_params(), desired).await,
-    }
 }
 
 /// Writes a Secret with the request's name, which is deleted with the request.

@@ -2,11 +2,13 @@
 //!
 //! The namespace that a request is in thus proves which token made it.
 
+pub(super) mod admissions;
 pub(super) mod decide;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use admissions::Admissions;
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use decide::of_namespace;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
@@ -14,7 +16,6 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{DeleteParams, ObjectMeta};
 use kube::core::PartialObjectMetaExt;
 use kube::{Api, Resource, ResourceExt};
-use serde_json::json;
 use tidegate_api::{ClusterRegistrationToken, ClusterRegistrationTokenStatus, labels};
 use tidegate_model::base::names::ENROLMENT;
 use tidegate_model::relations::is_deleted;
@@ -51,10 +52,14 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
         found(write::api_of(&hub.client, &*token).delete(&key.name, &params).await)?;
         return Ok(());
     }
+    let namespace = hub.caches.namespaces.get(&Key::new("", &decide::namespace_for(&token)));
+    let admissions = namespace.map(|namespace| Admissions::of_namespace(&namespace.metadata)).transpose();
     let error = issued.as_ref().err().map(|error| describe(&**error));
+    let error = error.or(admissions.as_ref().err().map(ToString::to_string));
     let old = token.status.clone().unwrap_or_default();
     let new = ClusterRegistrationTokenStatus {
         conditions: conditions::settle(&old.conditions, [Verdict::unless(READY, error.as_deref())], Timestamp::now()),
+        enrolled_clusters: admissions.ok().flatten().map_or(old.enrolled_clusters, |admissions| admissions.count),
         expires: expires.map(conditions::time).unwrap_or_default(),
         secret_name: if issued.is_ok() { key.name.clone() } else { String::new() },
         observed_generation: token.metadata.generation.unwrap_or_default(),
@@ -79,6 +84,17 @@ async fn delete_old_namespaces(hub: &Hub, token: &Key, current: Option<String>) 
     Ok(())
 }
 
+/// One that exists keeps its count. One that was deleted by hand goes on from the count in the token's status.
+async fn create_namespace(hub: &Hub, token: &ClusterRegistrationToken, name: &str) -> kube::Result<()> {
+    let admissions = Admissions::starting_at(token.status.as_ref().map_or(0, |status| status.enrolled_clusters));
+    let mut namespace = Namespace::default();
+    namespace.metadata.name = Some(name.into());
+    namespace.labels_mut().insert(labels::MANAGED.into(), "true".into());
+    namespace.annotations_mut().insert(labels::TOKEN.into(), Key::of(token).to_string());
+    namespace.annotations_mut().insert(labels::ADMISSIONS.into(), admissions.to_annotation());
+    write::create_if_absent(&Api::all(hub.client.clone()), &namespace).await.map(drop)
+}
+
 /// Writes the token's namespace, account and Secret. Returns its expiry, which the API server may have shortened.
 async fn issue(hub: &Hub, token: &ClusterRegistrationToken) -> Result<Timestamp, BoxError> {
     let key = Key::of(token);
@@ -94,8 +110,7 @@ async fn issue(hub: &Hub, token: &ClusterRegistrationToken) -> Result<Timestamp,
     }
 
     let namespace = decide::namespace_for(token);
-    let metadata = json!({"labels": {labels::MANAGED: "true"}, "annotations": {labels::TOKEN: key.to_string()}});
-    write::apply(&Api::<Namespace>::all(hub.client.clone()), &namespace, json!({"metadata": metadata})).await?;
+    create_namespace(hub, token, &namespace).await?;
     rbac::grant(&hub.client, &namespace, ENROLMENT).await?;
     let requested = (time_until(expires) + Duration::from_secs(1)).max(SHORTEST_TOKEN);
     let (bearer, lifetime) = request_token(&hub.client, &namespace, ENROLMENT, requested).await?;

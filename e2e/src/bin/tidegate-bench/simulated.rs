@@ -18,11 +18,13 @@ use serde_json::{Value, json};
 use tidegate_api::{BundleDeployment, labels};
 use tidegate_e2e::RUNTIME;
 use tidegate_model::base::names::AGENT;
+use tidegate_model::receipt::Receipt;
 use tidegate_model::stored::DeploymentId;
 use tidegate_runtime::kubeconfig::Access;
 use tidegate_runtime::{connect, write};
 use tokio::task::JoinSet;
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 const BEAT: Duration = Duration::from_secs(60);
 
 /// The little that a simulated agent reads of its deployment.
@@ -69,7 +71,7 @@ async fn check_in(leases: Api<PartialObjectMeta<Lease>>) {
     let mut pause = BEAT.mul_f64(rand::random());
     loop {
         let beat = json!({
-            "metadata": {"annotations": {labels::AGENT_VERSION: env!("CARGO_PKG_VERSION")}},
+            "metadata": {"annotations": {labels::AGENT_VERSION: VERSION, labels::RECEIPT: Receipt::default().annotation(VERSION)}},
             "spec": {"holderIdentity": "simulated", "leaseDurationSeconds": BEAT.as_secs() * 3, "renewTime": MicroTime(Timestamp::now())},
         });
         let is_heard = leases.patch(AGENT, &write::patch_params(), &Patch::Merge(beat)).await.is_ok();
