@@ -35,6 +35,8 @@ pub struct RepoMemory {
     /// The last commit that was published, unless some part of it must be tried again.
     pub published: Option<Publication>,
     pub backoff: Backoff,
+    /// The successor for which its deletion waits, once an Event has said so.
+    pub awaited: Option<String>,
 }
 
 impl Sources {

@@ -6,7 +6,6 @@ use kube::{Api, ResourceExt};
 use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_fetch::charts::{Access, Fetcher};
 use tidegate_fetch::git::{Commit, GitRef, Mirrors, Origin, resolve};
-use tidegate_model::relations::is_deleted;
 use tidegate_model::source::{Scan, Source};
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::{ApiError, Key};
@@ -22,7 +21,7 @@ use super::context::{RepoMemory, Sources};
 use super::credentials::GitCredentials;
 use super::outcome::Outcome;
 use super::plan::{BundleVersion, Inputs, Publication};
-use super::{credentials, plan};
+use super::{credentials, plan, rename};
 use crate::hub::Hub;
 
 /// One poll of an admitted GitRepo. Fails only if the thread that fetches panics.
@@ -133,21 +132,22 @@ impl Fetch {
 }
 
 /// Deletes the Bundles of a deleted GitRepo, and removes its finalizer once they are gone. The deletion of each Bundle
-/// wakes the reconciler again.
-pub async fn finalize(hub: &Hub, repo: &GitRepo) -> kube::Result<()> {
-    let key = Key::of(repo);
+/// wakes the reconciler again. Returns the name of the GitRepo that has yet to take some of them over.
+pub async fn finalize(hub: &Hub, repo: &Arc<GitRepo>) -> kube::Result<Option<String>> {
+    let key = Key::of(&**repo);
     let has_finalizer = repo.finalizers().iter().any(|name| name == labels::GITREPO_FINALIZER);
     if has_finalizer && !hub.is_being_dismantled(&key.namespace).await? {
         let bundles = read::bundles(&hub.client, &Source::GitRepo(key.clone())).await?;
-        let api = Api::<Bundle>::namespaced(hub.client.clone(), &key.namespace);
-        for bundle in bundles.iter().filter(|bundle| !is_deleted(*bundle)) {
-            found(api.delete(&bundle.name_any(), &write::delete_params(bundle.uid(), None)).await)?;
-        }
         if !bundles.is_empty() {
-            return Ok(());
+            let released = rename::release(hub, repo, bundles).await?;
+            let api = Api::<Bundle>::namespaced(hub.client.clone(), &key.namespace);
+            for bundle in released.bundles {
+                found(api.delete(&bundle.name_any(), &write::delete_params(bundle.uid(), None)).await)?;
+            }
+            return Ok(released.awaited);
         }
     }
-    write::finalizer(&hub.client, repo, labels::GITREPO_FINALIZER, false).await
+    write::finalizer(&hub.client, &**repo, labels::GITREPO_FINALIZER, false).await.map(|()| None)
 }
 
 /// The versions that the published Bundles have now. One that is gone, or has lost its files or values, is left out.

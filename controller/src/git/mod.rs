@@ -1,7 +1,8 @@
 //! The GitRepo reconciler. It polls each repository, and publishes each new commit as Bundles.
 //!
 //! `credentials` reads the Secrets, `plan` decides, `execute` fetches and publishes, and `report` records the
-//! outcome for the GitRepo's status. For another kind of source, see [`tidegate_model::source::Source`].
+//! outcome for the GitRepo's status. `rename` lets one GitRepo take over from another.
+//! For another kind of source, see [`tidegate_model::source::Source`].
 
 mod cache;
 mod context;
@@ -9,6 +10,7 @@ mod credentials;
 mod execute;
 mod outcome;
 mod plan;
+mod rename;
 mod report;
 
 use std::sync::Arc;
@@ -23,8 +25,12 @@ use tidegate_model::{BoxError, Key};
 use tidegate_plan::bundle::Version;
 use tidegate_runtime::{Backoff, write};
 
+use self::context::RepoMemory;
 use self::outcome::Outcome;
 use crate::hub::Hub;
+
+/// The longest time between two looks at the successor of a deleted GitRepo.
+const LONGEST_HANDOVER_WAIT: Duration = Duration::from_secs(15);
 
 /// Returns the time until the next poll, or `None` if only a change or a webhook is to start one.
 pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result<Option<Duration>, BoxError> {
@@ -36,8 +42,14 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
     };
     if is_deleted(&*repo) {
         report::forget(&hub, &key);
-        execute::finalize(&hub, &repo).await?;
-        return Ok(None);
+        let Some(successor) = execute::finalize(&hub, &repo).await? else { return Ok(None) };
+        if memory.awaited.as_ref() != Some(&successor) {
+            report::announce_wait(&hub, &repo, &successor).await;
+            memory = RepoMemory { awaited: Some(successor), ..RepoMemory::default() };
+        }
+        let delay = memory.backoff.next(LONGEST_HANDOVER_WAIT);
+        sources.memory.lock().insert(key, memory);
+        return Ok(Some(delay));
     }
     write::finalizer(&hub.client, &*repo, labels::GITREPO_FINALIZER, true).await?;
 
@@ -52,9 +64,12 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
     }
 
     let rules = hub.caches.rules(&key.namespace);
-    let (outcome, interval) = match plan::admit(&repo, &rules, sources.allows_local) {
-        Err(refusal) => (Outcome::Refused(refusal), None),
-        Ok(admitted) => {
+    let lineage = rename::with_lineage(&hub, &repo).await?;
+    let (outcome, interval) = match (plan::admit(&repo, &rules, sources.allows_local), lineage) {
+        (Err(refusal), _) => (Outcome::Refused(refusal), None),
+        // A change to the namespace's record wakes no GitRepo.
+        (Ok(_), Err(refusal)) => (Outcome::Refused(refusal), Some(plan::longest_backoff(None))),
+        (Ok(admitted), Ok(repo)) => {
             let repo = GitRepo { spec: admitted.spec, ..GitRepo::clone(&repo) };
             (execute::poll(&hub, &sources, &repo, &rules, &mut memory).await?, admitted.interval)
         }

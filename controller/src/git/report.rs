@@ -7,6 +7,7 @@ use tidegate_fetch::git::Address;
 use tidegate_model::Key;
 use tidegate_model::base::{secrets, support};
 use tidegate_model::source::Scan;
+use tidegate_model::status::events::Event;
 use tidegate_plan::bundle::Version;
 use tidegate_runtime::hub::publish::Published;
 
@@ -35,6 +36,14 @@ pub fn record(hub: &Hub, repo: &GitRepo, last: Reading, outcome: &Outcome) {
     if stored != Some(reading) {
         hub.queues.gitrepo_status.wake(key);
     }
+}
+
+/// A deleted GitRepo gets no more status, so an Event says why it is still there.
+pub async fn announce_wait(hub: &Hub, repo: &GitRepo, successor: &str) {
+    let message =
+        format!("its Bundles stay until the GitRepo {successor} can take their objects over; see that one's status");
+    tracing::info!("{message}");
+    rollup::overall::announce(hub, repo, Event { is_warning: false, reason: "HandingOver".into(), message }).await;
 }
 
 /// For a GitRepo that is deleted, or belongs to another shard.

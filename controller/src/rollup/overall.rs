@@ -126,12 +126,16 @@ pub async fn write<K: Kind<Scope = NamespaceResourceScope>, S: PartialEq + Seria
     }
     let Some(stored) = write::replace_status(&hub.client, object, new).await? else { return Ok(None) };
     for event in events {
-        // Events are best effort: losing one must not repeat the status write.
-        if let Err(error) = record(hub, object, event).await {
-            tracing::debug!("cannot record an Event: {}", describe(&error));
-        }
+        announce(hub, object, event).await;
     }
     Ok(Some(stored))
+}
+
+/// Events are best effort: losing one must not repeat the write that it tells of.
+pub async fn announce<K: Kind>(hub: &Hub, object: &K, event: events::Event) {
+    if let Err(error) = record(hub, object, event).await {
+        tracing::debug!("cannot record an Event: {}", describe(&error));
+    }
 }
 
 async fn record<K: Kind>(hub: &Hub, object: &K, event: events::Event) -> kube::Result<Event> {

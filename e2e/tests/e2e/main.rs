@@ -31,6 +31,7 @@ mod private_git;
 mod promises;
 mod remote_charts;
 mod removal;
+mod renaming;
 mod restarts;
 mod rollout;
 mod shields;

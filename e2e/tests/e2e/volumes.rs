@@ -10,7 +10,7 @@ use crate::world::*;
 
 const DATA: &str = "persistentvolumeclaims/data";
 
-fn claim(metadata: &str) -> String {
+pub fn claim(metadata: &str) -> String {
     format!(
         "---\n{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{ {metadata} }},
           spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}} }} }} }}"
@@ -18,7 +18,7 @@ fn claim(metadata: &str) -> String {
 }
 
 /// The lab has no provisioner, so this does what one would. Returns the claim's UID.
-fn bind(world: &World, name: &str) -> Result<String> {
+pub fn bind(world: &World, name: &str) -> Result<String> {
     let patch = format!(r#"patch pvc {name} --subresource=status --type=merge -p {{"status":{{"phase":"Bound"}}}}"#);
     eventually(|| world.on("a", &patch))?;
     world.uid(&format!("persistentvolumeclaims/{name}"))

@@ -3,6 +3,7 @@
 mod annotations;
 pub mod dependencies;
 mod kind;
+pub mod lineage;
 pub mod renames;
 mod scan;
 

@@ -7,7 +7,7 @@ use tidegate_api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, RolloutStr
 use tidegate_model::Diagnostic;
 use tidegate_model::base::{names, resources, syntax};
 use tidegate_model::manifest::protection::allows_empty;
-use tidegate_model::source::{Origin, Source};
+use tidegate_model::source::{Origin, Source, renames};
 use tidegate_model::targeting::{self, Targeting};
 
 use super::attach::{Attach, Notes};
@@ -34,6 +34,7 @@ pub fn bundle(
         return Err(origin.locate(refusal.about("/overrideTargets"), None));
     }
     let metadata = metadata(request, found, &settings, warnings)?;
+    let earlier_name = request.releases_of.as_deref().filter(|_| settings.name.is_empty());
     let mut spec = spec(&request.spec, settings);
     Targeting::new(&spec).map_err(|error| origin.locate(error, None))?;
 
@@ -49,6 +50,12 @@ pub fn bundle(
         return Ok(None);
     }
     spec.resources = resources::encode(&files, request.compress);
+    if let Some(earlier) = earlier_name
+        && spec.options.helm.release_name.is_empty()
+        && renames::chart_hashes(&spec).is_some()
+    {
+        spec.options.helm.release_name = names::release(&names::bundle(earlier, &found.folder, &found.options_file));
+    }
     Ok(Some((Bundle { metadata, spec, status: None }, origin)))
 }
 
@@ -73,6 +80,7 @@ fn metadata(
     labels.extend(allowed(&settings.labels));
     let mut annotations = allowed(&settings.annotations);
     annotations.insert(labels::FOLDER.into(), found.shown().into());
+    annotations.extend(request.releases_of.clone().map(|earlier| (labels::RELEASES_OF.into(), earlier)));
     Ok(ObjectMeta {
         name: Some(name),
         namespace: Some(request.namespace.clone()),

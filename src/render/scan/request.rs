@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 use tidegate_api::{GitRepo, GitRepoSpec};
+use tidegate_model::source::lineage;
 use tidegate_model::targeting::policy::Rules;
 
 /// What to read from a tree, and what to impose on the Bundles.
@@ -11,6 +12,8 @@ use tidegate_model::targeting::policy::Rules;
 pub struct Request {
     /// The start of the Bundles' names.
     pub name: String,
+    /// The earlier name of a renamed GitRepo, which the default names of Helm releases still start with.
+    pub releases_of: Option<String>,
     pub namespace: String,
     pub labels: BTreeMap<String, String>,
     /// The folder that paths and Bundle names are relative to; empty for the root.
@@ -31,6 +34,7 @@ impl Request {
         }
         Self {
             name: repo.name_any(),
+            releases_of: lineage::recorded(repo).ok().flatten(),
             namespace: repo.namespace().unwrap_or_default(),
             labels: repo.labels().clone(),
             spec,
