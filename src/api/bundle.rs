@@ -30,11 +30,11 @@ pub struct BundleSpec {
     pub paused: bool,
     /// How fast a change spreads.
     pub rollout_strategy: RolloutStrategy,
-    /// The bundle's files.
+    /// The bundle's files. Those that were read from a repository are behind `valuesHash` or `contentsId` instead.
     pub resources: Vec<BundleResource>,
-    /// The Content that holds the files in place of `resources`, when they are too large for this object.
+    /// The Content that holds the files in place of `resources`, when they are too large for a Secret.
     pub contents_id: String,
-    /// Names the Secret that holds the Helm values which were read from a repository.
+    /// Names the Secret that holds the files, Helm values and patches which were read from a repository.
     pub values_hash: String,
     /// The clusters to deploy to. The first entry that matches a cluster counts.
     pub targets: Vec<Target>,

@@ -1,13 +1,16 @@
-//! A Bundle as the hub stores it: without its Helm values and, if they are large, without its files.
+//! A Bundle as the hub stores it: without its files, Helm values and patches, any of which may hold a secret.
+
+use std::collections::BTreeMap;
+use std::mem::take;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
-use tidegate_api::{AnyMap, Bundle, BundleResource, BundleSpec, Content};
+use tidegate_api::{AnyMap, Bundle, BundleResource, BundleSpec, Content, ObjectPatch, Options};
 
 use super::values::PackedValues;
 use super::{Payload, values};
-use crate::base::{limits, resources};
+use crate::base::limits;
 use crate::diagnostic::Diagnostic;
 
 /// The objects that one Bundle is stored as.
@@ -17,18 +20,72 @@ pub struct Parts {
     pub contents: Vec<Content>,
 }
 
-/// The values of the bundle, and then those of each target.
+/// What the Secret holds. `values` and `templates` are those of the bundle, and then those of each target.
 #[derive(Serialize, Deserialize)]
 struct BundleValues {
     values: Vec<AnyMap>,
+    /// Empty if no options have any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    templates: Vec<Templates>,
+    /// The files, unless they are in Contents.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    resources: Vec<BundleResource>,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Templates {
+    template_values: BTreeMap<String, String>,
+    patches: Vec<ObjectPatch>,
 }
 
 impl super::versioned::Format for BundleValues {
-    const NEWEST: u32 = 1;
+    const NEWEST: u32 = 2;
 
     fn lowest_version(&self) -> u32 {
-        let Self { values: _ } = self;
-        1
+        let Self { values: _, templates, resources } = self;
+        if templates.is_empty() && resources.is_empty() { 1 } else { 2 }
+    }
+}
+
+impl BundleValues {
+    fn take_from(spec: &mut BundleSpec) -> Self {
+        let values = spec.all_options().map(|options| take(&mut options.helm.values)).collect();
+        let take_templates = |options: &mut Options| Templates {
+            template_values: take(&mut options.helm.template_values),
+            patches: take(&mut options.patches),
+        };
+        let mut templates: Vec<Templates> = spec.all_options().map(take_templates).collect();
+        if templates.iter().all(|templates| *templates == Templates::default()) {
+            templates.clear();
+        }
+        Self { values, templates, resources: take(&mut spec.resources) }
+    }
+
+    /// `None` if there is nothing to store.
+    fn pack(&self, key: &[u8]) -> Result<Option<PackedValues>, Diagnostic> {
+        let has_values = self.values.iter().any(|values| !values.0.is_empty());
+        let is_needed = has_values || !self.templates.is_empty() || !self.resources.is_empty();
+        is_needed.then(|| PackedValues::new(self, key)).transpose()
+    }
+
+    /// What was added to the stored Bundle by hand goes on top.
+    fn put_into(self, spec: &mut BundleSpec) {
+        if !self.resources.is_empty() {
+            let added = std::mem::replace(&mut spec.resources, self.resources);
+            spec.resources.retain(|stored| added.iter().all(|file| file.name != stored.name));
+            spec.resources.extend(added);
+        }
+        for (options, mut stored) in spec.all_options().zip(self.values) {
+            crate::targeting::merge::values(&mut stored.0, take(&mut options.helm.values.0));
+            options.helm.values = stored;
+        }
+        for (options, mut stored) in spec.all_options().zip(self.templates) {
+            stored.template_values.append(&mut options.helm.template_values);
+            stored.patches.append(&mut options.patches);
+            options.helm.template_values = stored.template_values;
+            options.patches = stored.patches;
+        }
     }
 }
 
@@ -37,41 +94,27 @@ fn key_of(bundle: &Bundle) -> Vec<u8> {
     format!("bundle files of {}", bundle.namespace().unwrap_or_default()).into_bytes()
 }
 
-/// Compresses the files if they do not fit one object. If they still do not, moves them into the returned Contents.
-fn shrink_files(spec: &mut BundleSpec, key: &[u8]) -> Result<Vec<Content>, Diagnostic> {
-    let size = |files: &[BundleResource]| serde_json::to_vec(files).map_or(usize::MAX, |json| json.len());
-    let plain_size = size(&spec.resources);
-    if plain_size <= limits::CHUNK_BYTES {
-        return Ok(Vec::new());
-    }
-    // Text shrinks to a tenth at best, so larger files are not worth trying.
-    if plain_size < 10 * limits::CHUNK_BYTES {
-        let compressed = resources::encode(&resources::decode(&spec.resources)?, true);
-        if size(&compressed) <= limits::CHUNK_BYTES {
-            spec.resources = compressed;
-            return Ok(Vec::new());
-        }
-    }
-    let contents = Payload { resources: std::mem::take(&mut spec.resources), ..Payload::default() }.to_contents(key)?;
-    spec.contents_id = contents[0].name_any();
-    Ok(contents)
-}
-
 impl Parts {
-    /// Moves a Bundle's values into a Secret, and its files into Contents if they are too large to stay.
+    /// Moves a Bundle's values, patches and files into a Secret, so that the right to read Bundles shows none of them.
+    /// Files that do not fit there go into Contents.
     pub fn of(mut bundle: Bundle) -> Result<Self, Diagnostic> {
         let key = key_of(&bundle);
-        let values: Vec<AnyMap> =
-            bundle.spec.all_options().map(|options| std::mem::take(&mut options.helm.values)).collect();
-        let mut secret = None;
-        bundle.spec.values_hash.clear();
-        if values.iter().any(|values| !values.0.is_empty()) {
-            let packed = PackedValues::new(&BundleValues { values }, &key)?;
-            secret = Some(packed.secret(&bundle.namespace().unwrap_or_default()));
-            bundle.spec.values_hash = packed.hash;
-        }
-        let contents = shrink_files(&mut bundle.spec, &key)?;
-        Ok(Self { bundle, values: secret, contents })
+        let mut stored = BundleValues::take_from(&mut bundle.spec);
+        // Text shrinks to a tenth at best, so larger files are not worth trying.
+        let may_fit = stored.resources.iter().map(|file| file.content.len()).sum::<usize>() < 10 * limits::CHUNK_BYTES;
+        let mut contents = Vec::new();
+        let packed = match may_fit.then(|| stored.pack(&key)) {
+            Some(Ok(packed)) => packed,
+            _ => {
+                let files = Payload { resources: take(&mut stored.resources), ..Payload::default() };
+                contents = files.to_contents(&key)?;
+                bundle.spec.contents_id = contents[0].name_any();
+                stored.pack(&key)?
+            }
+        };
+        let values = packed.as_ref().map(|packed| packed.secret(&bundle.namespace().unwrap_or_default()));
+        bundle.spec.values_hash = packed.map(|packed| packed.hash).unwrap_or_default();
+        Ok(Self { bundle, values, contents })
     }
 
     /// The whole spec again, from what `contentsId` and `valuesHash` refer to.
@@ -86,16 +129,13 @@ impl Parts {
             spec.resources = files.resources;
         }
         if let Some(secret) = secret {
-            let BundleValues { values } = values::open(secret)?;
-            if values.len() != spec.targets.len() + 1 {
+            let stored: BundleValues = values::open(secret)?;
+            if stored.values.len() != spec.targets.len() + 1 {
                 return Err(Diagnostic::new(
                     "the targets were edited apart from their stored values; change them in fleet.yaml",
                 ));
             }
-            for (options, mut stored) in spec.all_options().zip(values) {
-                crate::targeting::merge::values(&mut stored.0, std::mem::take(&mut options.helm.values.0));
-                options.helm.values = stored;
-            }
+            stored.put_into(&mut spec);
         }
         Ok(spec)
     }

@@ -76,3 +76,21 @@ fn a_bundle_is_stored_without_its_values_and_its_large_files() {
         Parts::join(&parts.bundle, open(&parts.contents).ok(), None).unwrap_err().message.contains("this namespace")
     );
 }
+
+#[test]
+fn a_stored_bundle_shows_no_file_value_or_patch() {
+    let patches = "patches: [{operations: [{path: /data/a, value: hunter2}]}]";
+    let templated = "helm: {templateValues: {word: hunter2}}";
+    for spec in [
+        "resources: [{name: secret.yaml, content: 'stringData: {a: hunter2}'}]".into(),
+        patches.into(),
+        templated.into(),
+        format!("resources: [{{name: a, content: b}}], targets: [{{name: a}}, {{{patches}}}, {{{templated}}}]"),
+    ] {
+        let bundle: Bundle = parse(&format!("{{metadata: {{name: a, namespace: one}}, spec: {{{spec}}}}}"));
+        let parts = Parts::of(bundle.clone()).unwrap();
+        assert!(parts.contents.is_empty() && !json!(parts.bundle).to_string().contains("hunter2"), "{spec}");
+        let joined = Parts::join(&parts.bundle, None, parts.values.as_ref()).unwrap();
+        assert_eq!(joined, tidegate_api::BundleSpec { values_hash: parts.bundle.spec.values_hash, ..bundle.spec });
+    }
+}
