@@ -25,6 +25,8 @@ pub struct Options {
     pub namespace_annotations: BTreeMap<String, String>,
     /// The service account on the member to deploy as.
     pub service_account: String,
+    /// The namespaces outside which a chart may read and write nothing. Only a GitRepoRestriction sets it.
+    pub allowed_target_namespaces: Vec<String>,
     /// The labels that the bundle's namespace must have on the member. A GitRepoRestriction sets it.
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub allowed_target_namespace_selector: Option<LabelSelector>,
@@ -256,6 +258,16 @@ pub struct DownstreamResource {
 }
 
 impl Options {
+    /// Whether a GitRepoRestriction confines the bundle to some namespaces.
+    pub fn is_confined(&self) -> bool {
+        !self.allowed_target_namespaces.is_empty() || self.allowed_target_namespace_selector.is_some()
+    }
+
+    /// Whether `downstreamResources` copies this object from the hub.
+    pub fn copies(&self, kind: &str, name: &str) -> bool {
+        self.downstream_resources.iter().any(|copy| copy.kind.eq_ignore_ascii_case(kind) && copy.name == name)
+    }
+
     /// The namespace that objects get when they name none.
     pub fn target_namespace(&self) -> &str {
         [&self.namespace, &self.default_namespace]

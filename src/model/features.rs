@@ -31,6 +31,9 @@ impl Feature {
     pub const CONFIRMS_SOAKS: Self = Self::Deployment(2);
 
     /// What an agent needs to obey these options. A test fails for a new field until it has its version here.
+    ///
+    /// `allowedTargetNamespaces` asks for none. Every deployment of a confined tenant has it, so an older agent would get
+    /// no change at all, and would still run all that it has unconfined.
     pub fn for_options(_options: &Options) -> Self {
         Self::Deployment(1)
     }

@@ -20,7 +20,6 @@ use crate::fleet::{Fleet, marks};
 use crate::helm::history::{self, History};
 use crate::member::{Objects, Records, managers};
 use crate::observe::autoscalers::REPLICAS;
-use crate::render::values::is_copied;
 
 pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> Result<()> {
     if let Some(evidence) = fleet.running_agent(records).await {
@@ -152,7 +151,7 @@ async fn give_fields(
 /// copies, CRDs and Namespaces are left out.
 fn release_of_raw_yaml(name: &str, release: &Release, revision: &Revision, all: &[DesiredObject]) -> Result<Value> {
     let listed = all.iter().filter(|DesiredObject { key, .. }| {
-        !is_copied(&revision.options, &key.kind, &key.name) && !object::is_crd(key) && !object::is_namespace(key)
+        !revision.options.copies(&key.kind, &key.name) && !object::is_crd(key) && !object::is_namespace(key)
     });
     let now = Timestamp::now();
     Ok(json!({

@@ -100,7 +100,7 @@ async fn fill_in(
     apply::keep_exempt_fields(&cx, &mut batch).await?;
     for (desired, live) in batch.pairs() {
         let change = match live {
-            Some(live) => change(&cx, desired, live).await?,
+            Some(live) => change(&cx, desired, live, masker).await?,
             None => Some(ModifiedStatus { missing: true, ..ModifiedStatus::default() }),
         };
         let Some(change) = change else {
@@ -117,13 +117,18 @@ async fn fill_in(
 }
 
 /// What the first apply would do to one live object, if anything.
-async fn change(cx: &DeployContext<'_>, desired: &DesiredObject, live: &Value) -> Result<Option<ModifiedStatus>> {
+async fn change(
+    cx: &DeployContext<'_>,
+    desired: &DesiredObject,
+    live: &Value,
+    masker: &Masker,
+) -> Result<Option<ModifiedStatus>> {
     let key = &desired.key;
     let manager = desired.manager(cx.name);
     let Some(api) = cx.objects.api(key).await? else { return Ok(None) };
     let mut after = match api.apply(desired.to_send(), &manager, true).await {
         Err(error) if refusal::is_invalid(&error) => {
-            let note = format!("cannot be changed in place: {}", refusal::about(desired, &error));
+            let note = format!("cannot be changed in place: {}", refusal::about(desired, &error).masked(masker));
             return Ok(Some(ModifiedStatus { note, ..ModifiedStatus::default() }));
         }
         answer => answer.map_err(|error| refusal::about(desired, &error))?,

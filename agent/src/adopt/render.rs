@@ -102,7 +102,7 @@ async fn dry_run_upgrade(cx: &DeployContext<'_>, chart: &PreparedChart<'_>) -> R
         rendered = output;
         Ok(Vec::new())
     };
-    process::run(&chart.helm, command, cx.options, &cx.objects.config, Permit::acquire().await, capture).await?;
+    process::run(&chart.helm, command, cx.options, Permit::acquire().await, capture).await?;
     let mut objects = block_in_place(|| tidegate_render::kustomize::post_render(chart.files, &rendered))?;
     for object in &mut objects {
         post_renderer::take_filename(object);

@@ -7,8 +7,8 @@ use tidegate_model::base::secrets::Masker;
 use tidegate_model::manifest::chart::Chart;
 use tidegate_model::variant::DeploymentValues;
 use tidegate_plan::member::{
-    ApplyAction, Claim, DesiredObject, HelmState, Holder, Ownership, Purpose, Release, Result, Revision, owner,
-    ownership,
+    ApplyAction, Claim, DeployError, DesiredObject, HelmState, Holder, Ownership, Purpose, Release, Result, Revision,
+    owner, ownership,
 };
 use tokio::task::block_in_place;
 
@@ -60,7 +60,7 @@ pub async fn deploy(
     };
     let command = chart.upgrade_command(options, is_install)?;
     let post_render = async |output: Vec<u8>| upgrade.post_render(cx, &chart, &output, masker).await;
-    let upgraded = process::run(&chart.helm, command, options, &objects.config, permit, post_render).await;
+    let upgraded = process::run(&chart.helm, command, options, permit, post_render).await;
     after_helm(cx, &mut upgrade).await?;
     if upgraded.is_err() && is_install && options.helm.atomic == Some(true) {
         // Helm would undo an install by deleting every object, even those that were there before.
@@ -92,7 +92,10 @@ pub async fn crds(cx: &DeployContext<'_>, chart: &PreparedChart<'_>) -> Result<V
     let version = cx.objects.client.apiserver_version().await?.git_version;
     let found = block_in_place(|| chart.helm.crds(chart.files, &chart.values, cx.options, Some(&version)))?;
     let (definitions, others) = found.into_iter().partition(|found| object::is_crd(&object::key(found)));
-    let definitions = place::all(cx, definitions, &Options::default()).await?;
+    let mut definitions = place::all(cx, definitions, &Options::default()).await?;
+    if cx.options.is_confined() {
+        require_installed(cx, &std::mem::take(&mut definitions)).await?;
+    }
     let live = observe::live::of_desired(cx, &definitions).await?;
     let mut desired = Vec::new();
     for (crd, live) in definitions.into_iter().zip(live) {
@@ -107,4 +110,17 @@ pub async fn crds(cx: &DeployContext<'_>, chart: &PreparedChart<'_>) -> Result<V
     }
     desired.extend(place::all(cx, others, cx.options).await?);
     Ok(desired)
+}
+
+/// A CRD serves every namespace, so a confined tenant's chart may only use one that an administrator has installed.
+async fn require_installed(cx: &DeployContext<'_>, definitions: &[DesiredObject]) -> Result<()> {
+    for DesiredObject { key, .. } in definitions {
+        if cx.agent.identities.own().find(key).await?.is_none() {
+            return Err(DeployError::Bundle(format!(
+                "the chart's crds/ has {key}, which a bundle that is confined to namespaces may not create; ask an \
+                 administrator to install it"
+            )));
+        }
+    }
+    Ok(())
 }

@@ -11,7 +11,7 @@ use tokio::task::block_in_place;
 
 use super::{apply, claim, write};
 use crate::context::DeployContext;
-use crate::helm::post_renderer::{take_filename, with_filename};
+use crate::helm::post_renderer::{in_template, take_filename, with_filename};
 use crate::observe::live::Batch;
 use crate::render::chart::PreparedChart;
 use crate::render::place;
@@ -61,7 +61,11 @@ impl Upgrade {
         apply::keep_exempt_fields(cx, &mut batch).await?;
         for (index, desired) in batch.desired.iter().enumerate() {
             let is_changed = batch.live[index].is_some() && cx.previous.get(&desired.id()) != Some(&desired.object);
-            if is_changed && own_kinds.of_own_crd(&desired.key).is_none() && write::dry_run(cx, desired).await? {
+            let located = |error| in_template(error, filenames[index].as_ref());
+            if is_changed
+                && own_kinds.of_own_crd(&desired.key).is_none()
+                && write::dry_run(cx, desired).await.map_err(located)?
+            {
                 self.helm.to_replace.push(index);
             }
         }

@@ -50,9 +50,10 @@ pub async fn uninstall(cx: &DeployContext<'_>, receivers: &Seen<Receivers>) -> R
         drop(observed);
         history.retain_objects(|key| deletable.contains(&ObjectId::from(key))).await?;
         let helm = Helm::of_release(&release.name, &release.namespace)?;
+        command::write_kubeconfig(&helm, &cx.objects.config)?;
         let command = command::uninstall(&helm, cx.options)?;
         let no_render = async |_| Err(DeployError::Helm("an uninstall renders nothing".into()));
-        process::run(&helm, command, cx.options, &cx.objects.config, Permit::acquire().await, no_render).await?;
+        process::run(&helm, command, cx.options, Permit::acquire().await, no_render).await?;
     }
     Ok(())
 }

@@ -65,7 +65,7 @@ impl Socket {
         (&mut stream).take(limits::PAYLOAD_BYTES as u64 + 1).read_to_end(&mut rendered).await.map_err(broken)?;
         if rendered.len() > limits::PAYLOAD_BYTES {
             let limit = limits::PAYLOAD_BYTES >> 20;
-            return Err(DeployError::invalid(format!("the chart renders more than the limit of {limit} MiB")));
+            return Err(DeployError::Bundle(format!("the chart renders more than the limit of {limit} MiB")));
         }
         let documents = yaml::write_all(&post_render(rendered).await?)?;
         stream.write_all((documents + END).as_bytes()).await.map_err(broken)
@@ -75,6 +75,18 @@ impl Socket {
 /// Takes Helm's filename annotation off an object, as Helm does before it writes it.
 pub fn take_filename(object: &mut Value) -> Option<Value> {
     object.pointer_mut("/metadata/annotations")?.as_object_mut()?.remove(FILENAME)
+}
+
+/// The error, with the template that an object came from before it, if that is known.
+pub fn in_template(error: DeployError, filename: Option<&Value>) -> DeployError {
+    match filename.and_then(Value::as_str) {
+        Some(filename) => error.context(filename),
+        None => error,
+    }
+}
+
+pub fn filename(object: &Value) -> Option<&Value> {
+    object["metadata"]["annotations"].get(FILENAME)
 }
 
 pub fn with_filename(mut object: Value, filename: Option<Value>) -> Value {

@@ -5,7 +5,6 @@ use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use kube::Config;
 use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::limits;
@@ -36,16 +35,15 @@ impl Permit {
     }
 }
 
-/// Runs `command` to its end. `post_render` turns what Helm rendered into what it is to write.
+/// Runs `command` to its end, with the kubeconfig that `helm` has been given. `post_render` turns what Helm rendered into
+/// what it is to write.
 pub async fn run(
     helm: &Helm,
     command: std::process::Command,
     options: &Options,
-    identity: &Config,
     mut permit: Permit,
     post_render: impl AsyncFnOnce(Vec<u8>) -> Result<Vec<Value>>,
 ) -> Result<()> {
-    command::write_kubeconfig(helm, identity)?;
     let socket = Socket::open(&helm.scratch)?;
 
     let mut command = Command::from(command);
@@ -73,9 +71,9 @@ pub async fn run(
     }
     let stderr = helm.scratch.error_text(&output.stderr);
     Err(if is_too_large(&stderr) {
-        DeployError::invalid(
+        DeployError::Bundle(
             "the chart is too large for a Helm release, which must fit a Secret of 1 MiB, compressed, with its manifests \
-             and values; split it, move large files out of it, or deploy it as raw YAML",
+             and values; split it, move large files out of it, or deploy it as raw YAML".into(),
         )
     } else if stderr.is_empty() {
         DeployError::Helm(format!("helm ended with {}", output.status))

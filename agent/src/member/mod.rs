@@ -1,5 +1,6 @@
 //! The clients for the agent's own cluster: objects of any kind, watches on them, and the stored records.
 
+pub mod confinement;
 mod identities;
 pub mod managers;
 mod object_api;

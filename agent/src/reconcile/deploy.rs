@@ -49,7 +49,7 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
         if !objects.is_empty() {
             namespace::prepare(cx).await?;
         }
-        let batch = apply::apply(cx, objects).await?;
+        let batch = apply::apply(cx, objects).await.map_err(|error| error.masked(&masker))?;
         answers = batch.written;
         batch.desired
     };

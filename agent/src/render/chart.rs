@@ -13,6 +13,8 @@ use tidegate_render::helm::Helm;
 use super::values;
 use crate::context::DeployContext;
 use crate::helm::command;
+use crate::helm::gateway::Gateway;
+use crate::member::confinement;
 
 pub struct PreparedChart<'a> {
     pub helm: Helm,
@@ -21,6 +23,7 @@ pub struct PreparedChart<'a> {
     /// The revision's values, with each source of `valuesFrom` merged over them in order.
     pub values: Map<String, Value>,
     pub values_sources: Vec<ValuesSource>,
+    _gateway: Gateway,
 }
 
 impl<'a> PreparedChart<'a> {
@@ -34,11 +37,16 @@ impl<'a> PreparedChart<'a> {
         let mut values = overrides.values.clone();
         values.values().for_each(|value| masker.learn_values(value));
         let mut values_sources = Vec::new();
-        for reference in values::references(cx.options, &overrides.copies) {
-            let source = reference.merge_into(&mut values, &cx.objects, masker).await?;
+        let confinement = confinement::of(cx.agent.identities.own(), cx.options).await?;
+        let references = values::references(cx.options, &overrides.copies);
+        for reference in &references {
+            let source = reference.merge_into(&mut values, &cx.objects, confinement.as_ref(), masker).await?;
             values_sources.push(source.ok_or_else(|| reference.absence())?);
         }
-        Ok(Self { helm: Helm::new(cx.name, cx.options)?, files, patches: &overrides.patches, values, values_sources })
+        let helm = Helm::new(cx.name, cx.options)?;
+        let gateway = Gateway::open(&helm, &cx.objects, confinement.as_ref()).await?;
+        values::guard_render(masker, files, &values, &references);
+        Ok(Self { helm, files, patches: &overrides.patches, values, values_sources, _gateway: gateway })
     }
 
     pub fn upgrade_command(&self, options: &Options, is_install: bool) -> Result<Command> {

@@ -10,7 +10,8 @@ use tidegate_model::manifest::chart::{Chart, is_hook};
 use tidegate_model::manifest::patches;
 use tidegate_model::variant::DeploymentValues;
 use tidegate_plan::member::{
-    DesiredKeys, DesiredObject, LookAhead, Release, Result, Seen, SpecRevision, ValuesRead, ValuesSource, moves,
+    Confinement, DesiredKeys, DesiredObject, LookAhead, Release, Result, Seen, SpecRevision, ValuesRead, ValuesSource,
+    moves,
 };
 use tidegate_render::helm::Helm;
 use tokio::task::block_in_place;
@@ -18,8 +19,8 @@ use tokio::task::block_in_place;
 use super::revision::{self, FetchedRevision};
 use super::values;
 use crate::context::{Agent, CachedLookAhead};
-use crate::helm::command::write_kubeconfig;
-use crate::member::Objects;
+use crate::helm::gateway::Gateway;
+use crate::member::{Objects, confinement};
 
 /// The look-ahead at a deployment's newest revision.
 pub async fn at_newest(agent: &Agent, name: &str) -> LookAhead {
@@ -83,14 +84,18 @@ async fn render(
     if let Some(chart) = &payload.chart {
         let identity = agent.identity(name, options)?;
         keys.release = Some(Release::of(name, options));
-        keys.values = merge_values(&identity, options, &mut overrides, &mut values_sources).await?;
-        match render_chart(&identity, name, chart, &overrides, options).await {
+        let confinement = confinement::of(agent.identities.own(), options).await?;
+        let confinement = confinement.as_ref();
+        keys.values = merge_values(&identity, confinement, options, &mut overrides, &mut values_sources).await?;
+        let mut masker = Masker::default();
+        values::guard_render(&mut masker, chart, &overrides.values, &values::references(options, &overrides.copies));
+        match render_chart(&identity, confinement, name, chart, &overrides, options).await {
             Ok(rendered) => objects = rendered,
             // With its values the chart might render, and have any object.
             Err(error) if keys.values != ValuesRead::All && !error.is_transient() => {
                 keys.values = ValuesRead::SomeUnreadable;
             }
-            Err(error) => return Err(error),
+            Err(error) => return Err(error.masked(&masker)),
         }
     } else {
         patches::apply(&mut objects, &overrides.patches, options)?;
@@ -107,13 +112,14 @@ async fn render(
 /// Merges those sources of `valuesFrom` that can be read, and adds the ones on the member to `sources`.
 async fn merge_values(
     identity: &Objects,
+    confinement: Option<&Confinement>,
     options: &Options,
     overrides: &mut DeploymentValues,
     sources: &mut Vec<ValuesSource>,
 ) -> Result<ValuesRead> {
     let mut read = ValuesRead::All;
     for reference in values::references(options, &overrides.copies) {
-        match reference.merge_into(&mut overrides.values, identity, &mut Masker::default()).await {
+        match reference.merge_into(&mut overrides.values, identity, confinement, &mut Masker::default()).await {
             Ok(Some(source)) if reference.copy.is_none() => sources.push(source),
             Ok(Some(_)) => {}
             Ok(None) => read = read.max(ValuesRead::SomeAbsent),
@@ -127,6 +133,7 @@ async fn merge_values(
 /// The chart's objects and CRDs, without its hooks.
 async fn render_chart(
     identity: &Objects,
+    confinement: Option<&Confinement>,
     name: &str,
     chart: &Chart,
     overrides: &DeploymentValues,
@@ -134,7 +141,7 @@ async fn render_chart(
 ) -> Result<Vec<Value>> {
     let helm = Helm::new(name, options)?;
     let version = identity.client.apiserver_version().await?.git_version;
-    write_kubeconfig(&helm, &identity.config)?;
+    let _gateway = Gateway::open(&helm, identity, confinement).await?;
     block_in_place(|| {
         let template = |flags: &[String]| helm.template(chart, &overrides.values, options, flags);
         // Against the cluster, Helm refuses a kind whose CRD is yet to come.
@@ -143,6 +150,7 @@ async fn render_chart(
         patches::apply(&mut objects, &overrides.patches, options)?;
         objects.retain(|object| !is_hook(object));
         objects.extend(helm.crds(chart, &overrides.values, options, Some(&version))?);
+        objects.retain(|found| confinement.is_none() || !object::is_crd(&object::key(found)));
         Ok(objects)
     })
 }

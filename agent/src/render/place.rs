@@ -12,6 +12,7 @@ use tidegate_plan::member::{DesiredObject, Release, Result, WithContext};
 use super::revision::FetchedRevision;
 use crate::context::DeployContext;
 use crate::fleet::marks::{RELEASE_NAME, RELEASE_NAMESPACE};
+use crate::helm::post_renderer::{filename, in_template};
 use crate::member::refusal;
 
 /// The objects of a revision that is not a chart, with its patches applied.
@@ -36,8 +37,10 @@ pub async fn all_with_kinds(
 ) -> Result<Vec<DesiredObject>> {
     let mut placed = BTreeMap::new();
     for mut object in objects {
-        let key = one(cx, &mut object, options, own_kinds).await?;
-        normalize::for_apply(&mut object).context(&key)?;
+        let template = filename(&object).cloned();
+        let located = |error| in_template(error, template.as_ref());
+        let key = one(cx, &mut object, options, own_kinds).await.map_err(located)?;
+        normalize::for_apply(&mut object).context(&key).map_err(located)?;
         let owner = if object::is_namespace(&key) { "" } else { cx.name };
         object["metadata"]["labels"][labels::DEPLOYMENT] = owner.into();
         let position = (kinds::apply_rank(&key), ObjectId::from(&key));

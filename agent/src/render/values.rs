@@ -8,8 +8,9 @@ use tidegate_api::{KeyRef, Options, ResourceKey};
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::is_secret;
 use tidegate_model::base::secrets::Masker;
+use tidegate_model::manifest::chart::Chart;
 use tidegate_model::targeting::merge;
-use tidegate_plan::member::{DeployError, Result, ValuesSource, WithContext};
+use tidegate_plan::member::{Confinement, DeployError, Result, ValuesSource, WithContext};
 
 use crate::member::Objects;
 
@@ -27,7 +28,7 @@ pub fn references<'a>(options: &'a Options, copies: &'a [Value]) -> Vec<Referenc
         for (kind, key_ref) in [("ConfigMap", &entry.config_map_key_ref), ("Secret", &entry.secret_key_ref)] {
             let Some(KeyRef { name, namespace, key }) = key_ref else { continue };
             // A copy from the hub is in the release's namespace, whichever the reference names.
-            let uses_target = namespace.is_empty() || is_copied(options, kind, name);
+            let uses_target = namespace.is_empty() || options.copies(kind, name);
             let namespace = if uses_target { options.target_namespace() } else { namespace }.into();
             references.push(Reference {
                 object: ResourceKey { api_version: "v1".into(), kind: kind.into(), namespace, name: name.clone() },
@@ -39,12 +40,11 @@ pub fn references<'a>(options: &'a Options, copies: &'a [Value]) -> Vec<Referenc
     references
 }
 
-/// Whether `downstreamResources` copies this object from the hub.
-pub fn is_copied(options: &Options, kind: &str, name: &str) -> bool {
-    options.downstream_resources.iter().any(|copy| copy.kind.eq_ignore_ascii_case(kind) && copy.name == name)
-}
-
 impl Reference<'_> {
+    pub fn is_secret(&self) -> bool {
+        is_secret(&self.object)
+    }
+
     /// The error for a source that does not exist.
     pub fn absence(&self) -> DeployError {
         DeployError::Values(format!("valuesFrom: {} does not exist or has no key {}; create it", self.object, self.key))
@@ -55,9 +55,16 @@ impl Reference<'_> {
         &self,
         values: &mut Map<String, Value>,
         objects: &Objects,
+        confinement: Option<&Confinement>,
         masker: &mut Masker,
     ) -> Result<Option<ValuesSource>> {
         let Self { object, key, copy } = self;
+        if confinement.is_some_and(|confinement| !confinement.has(&object.namespace)) {
+            return Err(DeployError::Values(format!(
+                "valuesFrom: {object} is outside the namespaces to which a GitRepoRestriction confines the bundle; \
+                 keep the values in one of those"
+            )));
+        }
         let bytes = match copy.map(|copy| copy["data"][key].as_str()) {
             Some(text) if is_secret(object) => text.and_then(|text| BASE64_STANDARD.decode(text).ok()),
             Some(text) => text.map(Into::into),
@@ -74,6 +81,13 @@ impl Reference<'_> {
         }
         merge::values(values, more);
         Ok(Some(ValuesSource { object: object.clone(), key: key.to_string(), sha256sum: sha256_hex(&bytes) }))
+    }
+}
+
+/// Has `masker` withhold what the chart renders, if a Secret may go into that. `values` are the merged ones.
+pub fn guard_render(masker: &mut Masker, chart: &Chart, values: &Map<String, Value>, references: &[Reference]) {
+    if references.iter().any(Reference::is_secret) || chart.may_look_up_secrets_with(values) {
+        masker.withhold_render_of(chart.files.keys().cloned().collect());
     }
 }
 

@@ -4,6 +4,7 @@ pub mod gzip;
 pub mod limits;
 pub mod names;
 pub mod object;
+pub mod outline;
 pub mod paths;
 pub mod pointer;
 pub mod resources;

@@ -3,6 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use super::outline::Outline;
+
 const MASK: &str = "***";
 
 /// Hides the values in a patch to a Secret, and leaves the keys. Annotations can embed the whole Secret.
@@ -31,16 +33,33 @@ pub fn may_hold_a_key(encoded: &str) -> bool {
 /// Hides secret values in the messages of servers and programs, which echo what they refuse. It is first given the
 /// values to hide, with the `learn_` methods.
 #[derive(Default)]
-pub struct Masker(Vec<String>);
+pub struct Masker {
+    forms: Vec<String>,
+    /// The files of a chart that may have rendered a Secret in a form that is not among those.
+    withheld_chart: Option<Vec<String>>,
+}
 
 impl Masker {
+    /// From now on, [`Self::mask_rendered`] keeps nothing of a message but its outline.
+    pub fn withhold_render_of(&mut self, chart_files: Vec<String>) {
+        self.withheld_chart = Some(chart_files);
+    }
+
+    /// For a message that may quote what a chart's templates made.
+    pub fn mask_rendered(&self, message: &str) -> String {
+        match &self.withheld_chart {
+            Some(files) => Outline::of(message, files).to_string(),
+            None => self.mask(message),
+        }
+    }
+
     /// Learns the data of an object, if it is a Secret, in both its forms.
     pub fn learn_object(&mut self, object: &Value) {
         if crate::base::object::is_secret(&crate::base::object::key(object)) {
             let data = object["data"].as_object().into_iter().flat_map(|data| data.values());
             for encoded in data.filter_map(Value::as_str) {
-                self.0.extend(BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
-                self.0.push(encoded.into());
+                self.forms.extend(BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
+                self.forms.push(encoded.into());
             }
             self.learn_strings(&object["stringData"]);
         }
@@ -49,7 +68,7 @@ impl Masker {
     /// Learns every string and number in a value, also as a chart would encode it.
     pub fn learn_strings(&mut self, value: &Value) {
         match value {
-            Value::String(text) => self.0.extend([text.clone(), BASE64_STANDARD.encode(text)]),
+            Value::String(text) => self.forms.extend([text.clone(), BASE64_STANDARD.encode(text)]),
             Value::Number(number) => self.learn_strings(&number.to_string().into()),
             Value::Array(items) => items.iter().for_each(|item| self.learn_strings(item)),
             Value::Object(map) => map.values().for_each(|item| self.learn_strings(item)),
@@ -62,15 +81,15 @@ impl Masker {
     pub fn learn_values(&mut self, values: &Value) {
         let mut plain = Self::default();
         plain.learn_strings(values);
-        self.0.extend(plain.0.iter().map(|text| format!("'{text}'")));
+        self.forms.extend(plain.forms.iter().map(|text| format!("'{text}'")));
     }
 
     /// A short value is hidden only where it stands in quotes: masking it within words would give it away.
     pub fn mask(&self, message: &str) -> String {
         // A server quotes a value with its line breaks and quotes escaped.
-        let escaped: Vec<String> = self.0.iter().map(|form| Value::from(form.as_str()).to_string()).collect();
+        let escaped: Vec<String> = self.forms.iter().map(|form| Value::from(form.as_str()).to_string()).collect();
         let escaped = escaped.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
-        let plain = self.0.iter().flat_map(|form| [form.as_str(), form.trim()]);
+        let plain = self.forms.iter().flat_map(|form| [form.as_str(), form.trim()]);
         let mut forms: Vec<&str> = plain.chain(escaped).filter(|form| !form.is_empty()).collect();
         forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
         forms.into_iter().fold(message.to_owned(), |message, form| match form.len() {

@@ -1,7 +1,10 @@
 //! Picks a bundle's chart from its files, and reads the objects in Helm's output.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tidegate_api::{HelmOptions, Options};
 
 use super::kustomization::Kustomization;
@@ -116,6 +119,20 @@ impl Chart {
         self.mentions(&["lookup ", "Secret"])
     }
 
+    /// Whether any `lookup` is not plainly for another kind than Secret. `tpl` can run one from any file or value.
+    pub fn may_look_up_secrets_with(&self, values: &Map<String, Value>) -> bool {
+        static CALL: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"\blookup(?:\s+"[^"]*"\s+"(\w+)"|\s+["`$.(]|\s*\\)"#).expect("the pattern is valid")
+        });
+        let has_one =
+            |text: &str| CALL.captures_iter(text).any(|call| call.get(1).is_none_or(|kind| kind.as_str() == "Secret"));
+        let in_file = |(name, bytes): (&String, &Vec<u8>)| {
+            let packed = name.ends_with(".tgz").then(|| gzip::unpack(bytes, limits::BUNDLE_BYTES).unwrap_or_default());
+            !name.ends_with(".md") && has_one(&String::from_utf8_lossy(packed.as_ref().unwrap_or(bytes)))
+        };
+        self.files.iter().any(in_file) || has_one(&Value::from(values.clone()).to_string())
+    }
+
     /// Whether some template has all of these words.
     pub fn mentions(&self, words: &[&str]) -> bool {
         self.files.iter().any(|(name, bytes)| {
@@ -139,4 +156,26 @@ pub fn is_test(hook: &Value) -> bool {
 
 pub fn is_hook(object: &Value) -> bool {
     object.pointer("/metadata/annotations/helm.sh~1hook").is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lookup_may_read_a_secret_unless_it_names_another_kind() {
+        for (template, value, want) in [
+            (r#"{{ lookup "v1" "Secret" "a" "b" }}"#, "", true),
+            ("{{ lookup\n`v1` `Secret` `a` `b` }}", "", true),
+            (r#"{{ lookup "v1" .Values.kind "a" "b" }}"#, "", true),
+            (r#"{{ lookup "v1" "Service" "a" "b" }}{{ lookup $version $kind "a" "b" }}"#, "", true),
+            ("{{ tpl .Values.text . }}", r#"{{ lookup "v1" "Secret" "a" "b" }}"#, true),
+            (r#"kind: Secret {{ lookup "v1" "Service" "a" "b" }}"#, "", false),
+            ("kind: Secret # a DNS lookup may fail", "nslookup .", false),
+        ] {
+            let chart = Chart { files: [("templates/a.yaml".into(), template.into())].into(), kustomization: None };
+            let values = Map::from_iter([("text".into(), value.into())]);
+            assert_eq!(chart.may_look_up_secrets_with(&values), want, "{template}");
+        }
+    }
 }

@@ -166,7 +166,8 @@ impl Walk<'_> {
 fn remote(file: &Referrer, url: &str) -> Diagnostic {
     let url = crate::base::secrets::mask_url(url);
     Diagnostic::new(format!(
-        "{url} is remote; copy it into the repository, or have the operator pass --allow-remote-bases"
+        "{url} is remote; copy it into the repository, or have the operator pass --allow-remote-bases, \
+         which does not count under allowedRepoPatterns"
     ))
     .in_file(&file.path)
 }

@@ -5,6 +5,7 @@ mod explain;
 mod matcher;
 pub mod merge;
 pub mod policy;
+pub mod repo_patterns;
 pub mod selector;
 #[cfg(test)]
 mod tests;

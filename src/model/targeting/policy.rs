@@ -4,8 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use serde_json::json;
 use tidegate_api::{GitRepoSpec, Options, PolicyFields, RestrictionFields};
 
-use crate::base::syntax::matches_whole;
 use crate::diagnostic::Diagnostic;
+use crate::targeting::repo_patterns::RepoPatterns;
 use crate::targeting::selector;
 
 /// Tidegate's own service accounts. They are administrators, and share a namespace with the tenants' accounts.
@@ -63,6 +63,10 @@ impl Rules {
         &self.lists.default_client_secret_name
     }
 
+    pub fn repo_patterns(&self) -> RepoPatterns {
+        RepoPatterns(self.lists.allowed_repo_patterns.clone())
+    }
+
     /// The spec with the defaults, unless it breaks a rule.
     pub fn admit(&self, spec: &GitRepoSpec) -> Result<GitRepoSpec, Diagnostic> {
         let mut spec = spec.clone();
@@ -74,16 +78,11 @@ impl Rules {
         if !spec.client_secret_name.is_empty() {
             one_of("spec.clientSecretName", &spec.client_secret_name, &lists.allowed_client_secret_names)?;
         }
-        let patterns = &lists.allowed_repo_patterns;
-        let url = spec.repo.trim();
-        let matches: Result<Vec<bool>, _> = patterns.iter().map(|pattern| matches_whole(pattern, url)).collect();
-        let matches = matches.map_err(|error| Diagnostic::new(format!("allowedRepoPatterns in {RULES}: {error}")))?;
-        // A server resolves these, and the URL would then lead out of what a pattern has matched.
-        let climbs = ["..", "%2e", "%2E", "\\"].iter().any(|trick| url.contains(trick));
-        if !patterns.is_empty() && (climbs || !matches.contains(&true)) {
+        let is_allowed = self.repo_patterns().allow(spec.repo.trim());
+        if !is_allowed.map_err(|error| Diagnostic::new(format!("allowedRepoPatterns in {RULES}: {error}")))? {
             return Err(Diagnostic::new(format!(
                 "spec.repo is not allowed by {RULES}; all of it must match one of: {}",
-                patterns.join(", ")
+                lists.allowed_repo_patterns.join(", ")
             )));
         }
         Ok(spec)
@@ -98,6 +97,12 @@ impl Rules {
             options.create_namespace = Some(false);
         }
         narrow(&mut options.allowed_target_namespace_selector, self.lists.allowed_target_namespace_selector.clone());
+        options.allowed_target_namespaces.clone_from(&self.lists.allowed_target_namespaces);
+        if options.is_confined() {
+            // A CRD that the bundle made before it was confined serves other namespaces too.
+            options.delete_crd_resources = None;
+            self.check_values_from(options)?;
+        }
         let parsed = options.allowed_target_namespace_selector.as_ref().map(selector::parse).transpose();
         parsed.map(drop).map_err(|error| error.prefixed("allowedTargetNamespaceSelector"))
     }
@@ -111,6 +116,19 @@ impl Rules {
             return Err(format!("{field} {account} is Tidegate's own, which {RULES} do not allow; name another").into());
         }
         one_of(field, account, allowed)
+    }
+
+    /// Only the agent can tell which namespaces a selector matches, so it checks these again.
+    fn check_values_from(&self, options: &Options) -> Result<(), Diagnostic> {
+        for source in &options.helm.values_from {
+            for (kind, named) in [("ConfigMap", &source.config_map_key_ref), ("Secret", &source.secret_key_ref)] {
+                for named in named.iter().filter(|it| !it.namespace.is_empty() && !options.copies(kind, &it.name)) {
+                    one_of("helm.valuesFrom: the namespace", &named.namespace, &self.lists.allowed_target_namespaces)
+                        .map_err(|error| error.about("/helm/valuesFrom"))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn check_namespace(&self, field: &str, namespace: &str) -> Result<(), Diagnostic> {
@@ -150,6 +168,31 @@ mod tests {
     use tidegate_testing::parse;
 
     use super::*;
+
+    #[test]
+    fn a_confined_bundle_takes_values_only_from_its_namespaces_and_deletes_no_crd() {
+        let confined = Rules::new(&[&parse("allowedTargetNamespaces: [web, shared]")], &[]);
+        for (namespace, more, want) in [
+            ("''", "", Ok(())),
+            ("shared", "", Ok(())),
+            ("other", "", Err("/helm/valuesFrom")),
+            ("other", "allowedTargetNamespaces: [other]", Err("/helm/valuesFrom")),
+            ("other", "downstreamResources: [{kind: secret, name: s}]", Ok(())),
+        ] {
+            let helm = format!("helm: {{valuesFrom: [{{secretKeyRef: {{name: s, namespace: {namespace}}}}}]}}");
+            let written: Options = parse(&format!("{{namespace: web, deleteCRDResources: true, {helm}, {more}}}"));
+            let mut options = written.clone();
+            assert_eq!(confined.confine(&mut options).map_err(|error| error.option), want, "{namespace} {more}");
+            assert_eq!(options.allowed_target_namespaces, ["web", "shared"]);
+            assert_eq!(options.delete_crd_resources, None);
+            let id = |options| crate::stored::DeploymentId::new("s-1", options);
+            assert_eq!(id(&options), id(&written));
+
+            let mut free = written;
+            assert_eq!(Rules::default().confine(&mut free), Ok(()));
+            assert!(!free.is_confined() && free.delete_crd_resources == Some(true));
+        }
+    }
 
     #[test]
     fn each_rule_refuses_what_it_forbids() {

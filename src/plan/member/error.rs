@@ -26,6 +26,9 @@ pub enum DeployError {
     /// The bundle, or the member's set-up for it, must be corrected.
     #[error("{0}")]
     Invalid(#[from] Diagnostic),
+    /// The bundle as a whole must be corrected, as when it is too large. The message quotes nothing that was rendered.
+    #[error("{0}")]
+    Bundle(String),
     /// Something on the member is not in the state that the next step needs, such as an object that is terminating.
     #[error("{0}")]
     Member(String),
@@ -93,7 +96,12 @@ impl DeployError {
 
     /// The same kind of error, with secret values hidden.
     pub fn masked(self, masker: &Masker) -> Self {
-        let message = masker.mask(&self.to_string());
+        let message = match &self {
+            Self::Api(ApiError::Status { .. }) | Self::Helm(_) | Self::Invalid(_) => {
+                masker.mask_rendered(&self.to_string())
+            }
+            _ => masker.mask(&self.to_string()),
+        };
         self.with_message(message)
     }
 
@@ -107,6 +115,7 @@ impl DeployError {
             Self::Values(_) => Self::Values(message),
             Self::Conflict { reason, .. } => Self::Conflict { reason, message },
             Self::Invalid(_) => Self::invalid(message),
+            Self::Bundle(_) => Self::Bundle(message),
             Self::Member(_) => Self::Member(message),
             Self::Superseded => Self::Superseded,
         }

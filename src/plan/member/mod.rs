@@ -12,6 +12,7 @@
 //! | How soon a failure is retried | [`DeployError::retry`] |
 //! | When an object is healthy | [`health`] |
 
+mod confinement;
 pub mod deletion;
 mod desired;
 mod error;
@@ -29,6 +30,7 @@ pub mod status;
 mod tests;
 mod volumes;
 
+pub use confinement::Confinement;
 pub use deletion::{Deletion, Disposition, Forecast, KeepReason, NamespaceUse, PruneContext, Trigger, disposition};
 pub use desired::{AppliedObjects, DesiredObject, HELM_MANAGER, HOOK_OF, is_terminating, namespace_key, owner, uid};
 pub use error::{ConflictReason, DeployError, Result, Retry, WithContext};

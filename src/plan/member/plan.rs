@@ -138,8 +138,8 @@ fn to_protect(desired: &[DesiredObject], ours: &[usize], state: &MemberState, he
 /// Refuses a chart that renders nothing while the deployment has objects, unless that is allowed.
 pub fn check_not_empty(desired: &[DesiredObject], had_objects: bool, options: &Options) -> Result<()> {
     if desired.is_empty() && had_objects && !protection::allows_empty(options) {
-        return Err(DeployError::invalid(
-            "the chart renders no objects, so nothing is changed; to prune them all, set `allowEmpty: true`",
+        return Err(DeployError::Bundle(
+            "the chart renders no objects, so nothing is changed; to prune them all, set `allowEmpty: true`".into(),
         ));
     }
     Ok(())
