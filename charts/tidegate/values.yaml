@@ -13,6 +13,8 @@ shards: []
 gitTimeout: 30s
 # Let kustomizations fetch from URLs. The image has no `git`, so files work and bases in git repositories do not.
 allowRemoteBases: false
+# The loopback and link-local addresses or ranges to which submodules, charts and redirects may lead, as in [127.0.0.1].
+allowedLocalAddresses: []
 
 webhook:
   # Take webhooks, in plain HTTP, behind the Service tidegate-webhook. A shard's is tidegate-webhook-shard-ID.

@@ -52,6 +52,9 @@ struct Arguments {
     /// Refuse a GitRepo whose repository is a path on this machine
     #[arg(long)]
     no_local_repositories: bool,
+    /// A loopback or link-local address, or a range, to which submodules, charts and redirects may lead. Repeat it for more
+    #[arg(long, value_name = "IP[/BITS]")]
+    allow_local_address: Vec<tidegate_fetch::Network>,
     /// Also serve fleet_bundledeployment_state, which has seven series for each deployment
     #[arg(long)]
     deployment_metrics: bool,
@@ -112,7 +115,8 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
     };
     let lease = arguments.shard.as_ref().map_or(LEASE.into(), |shard| format!("{LEASE}-shard-{shard}"));
     let lease = Key::new(SYSTEM_NAMESPACE, &lease);
-    let sources = git::Sources::new(cache.path().into(), !arguments.no_local_repositories);
+    let local_addresses = arguments.allow_local_address.clone();
+    let sources = git::Sources::new(cache.path().into(), !arguments.no_local_repositories, local_addresses);
     tokio::select! {
         result = daemon.as_leader(&hub.client, &lease, work(&hub, arguments.render, sources)) => result,
         _ = async { tokio::join!(wake::follow(&hub), webhook::serve(&hub, webhooks), readiness) } => Ok(()),

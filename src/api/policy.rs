@@ -23,7 +23,7 @@ pub struct RestrictionFields {
     pub default_client_secret_name: String,
     /// The git credentials that a GitRepo may name.
     pub allowed_client_secret_names: Vec<String>,
-    /// Regular expressions, one of which must match the whole URL of a repository.
+    /// Regular expressions, one of which must match the whole URL of each repository, submodule, chart and redirect.
     pub allowed_repo_patterns: Vec<String>,
     /// The namespaces to one of which a GitRepo or Bundle must be confined.
     pub allowed_target_namespaces: Vec<String>,
@@ -63,7 +63,7 @@ pub struct GitRepoPolicy {
     pub default_client_secret_name: String,
     /// The git credentials that a GitRepo may name.
     pub allowed_client_secret_names: Vec<String>,
-    /// Regular expressions, one of which must match the whole URL of a repository.
+    /// Regular expressions, one of which must match the whole URL of each repository, submodule, chart and redirect.
     pub allowed_repo_patterns: Vec<String>,
     /// A repository may not choose its own clusters with `overrideTargets`.
     pub forbid_override_targets: bool,

@@ -3,3 +3,8 @@
 pub mod charts;
 pub mod git;
 mod http;
+mod network;
+mod reach;
+
+pub use network::Network;
+pub use reach::{Reach, Refusal};

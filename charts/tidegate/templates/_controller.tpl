@@ -9,6 +9,9 @@
 {{- if $values.allowRemoteBases }}
 - --allow-remote-bases
 {{- end }}
+{{- range $values.allowedLocalAddresses }}
+- {{ print "--allow-local-address=" . | quote }}
+{{- end }}
 {{- if $values.webhook.enabled }}
 - --webhook-listen={{ $values.listenAddress }}:{{ $values.webhook.port }}
 {{- end }}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
+use tidegate_fetch::Network;
 use tidegate_fetch::charts::Fetcher;
 use tidegate_fetch::git::Mirrors;
 use tidegate_model::Key;
@@ -21,6 +22,8 @@ pub struct Sources {
     pub cache: PathBuf,
     /// Whether a repository may be a path on this machine.
     pub allows_local: bool,
+    /// The loopback and link-local addresses to which any repository may lead.
+    pub local_addresses: Vec<Network>,
     pub charts: Fetcher,
     pub memory: Mutex<BTreeMap<Key, RepoMemory>>,
     /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
@@ -38,10 +41,11 @@ pub struct RepoMemory {
 }
 
 impl Sources {
-    pub fn new(cache: PathBuf, allows_local: bool) -> Self {
+    pub fn new(cache: PathBuf, allows_local: bool, local_addresses: Vec<Network>) -> Self {
         Self {
             cache,
             allows_local,
+            local_addresses,
             charts: Fetcher::default(),
             memory: Mutex::default(),
             publishing: tokio::sync::Mutex::default(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kube::{Api, ResourceExt};
 use tidegate_api::{Bundle, GitRepo, labels};
+use tidegate_fetch::Reach;
 use tidegate_fetch::charts::{Access, Fetcher};
 use tidegate_fetch::git::{Commit, GitRef, Mirrors, Origin, resolve};
 use tidegate_model::relations::is_deleted;
@@ -54,6 +55,7 @@ pub async fn poll(
     let mut fetch = Fetch {
         mirrors: memory.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)),
         credentials: git,
+        reach: plan::reach(&repo.spec, rules, &sources.local_addresses),
         request: Request::of(repo, rules),
         current: last.and_then(|last| plan::current_commit(last, &inputs, &live_bundles(hub, repo, last))),
     };
@@ -96,6 +98,7 @@ async fn publish_scan(hub: &Hub, sources: &Sources, repo: &GitRepo, scan: &Scan)
 struct Fetch {
     mirrors: Mirrors,
     credentials: GitCredentials,
+    reach: Reach,
     request: Request,
     /// The commit that need not be read again.
     current: Option<String>,
@@ -115,7 +118,7 @@ impl Fetch {
         let spec = &self.request.spec;
         let GitCredentials { auth, ignored_secret } = &self.credentials;
         let failed = |head, error| Outcome::FetchFailed { head, error, ignored_secret: ignored_secret.clone() };
-        let origin = Origin::new(&spec.repo, auth).map_err(|error| failed(None, error))?;
+        let origin = Origin::new(&spec.repo, auth, &self.reach).map_err(|error| failed(None, error))?;
         let head = resolve(&origin, GitRef::of(spec)).map_err(|error| failed(None, error))?;
         if self.current.as_ref() == Some(&head.commit) {
             return Err(Outcome::Unchanged { head: head.commit }.into());
@@ -123,7 +126,8 @@ impl Fetch {
         let tree = Commit::fetch(&mut self.mirrors, &origin, &head);
         let tree = tree.map_err(|error| failed(Some(head.commit.clone()), error))?;
         self.request.labels.insert(labels::COMMIT.into(), tree.id());
-        let mut scan = Box::new(scan(&tree, &charts.reader(access), &self.request));
+        let charts = charts.reader(access.within(self.reach.clone()));
+        let mut scan = Box::new(scan(&tree, &charts, &self.request));
         // A submodule that could not be fetched may hold bundles, and its server may come back.
         let unfetched = tree.unfetched();
         scan.transient |= !unfetched.is_empty();

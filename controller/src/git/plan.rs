@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, GitRepo, GitRepoSpec};
 use tidegate_fetch::git::{Address, Scheme};
+use tidegate_fetch::{Network, Reach};
 use tidegate_model::Diagnostic;
 use tidegate_model::base::syntax;
 use tidegate_model::source::read_time;
@@ -44,6 +45,15 @@ pub fn admit(repo: &GitRepo, rules: &Rules, allows_local: bool) -> Result<Admitt
     let interval = syntax::duration(written).map_err(|error| format!("spec.pollingInterval: {error}"))?;
     let interval = if interval.is_zero() { DEFAULT_INTERVAL } else { interval.max(SHORTEST_INTERVAL) };
     Ok(Admitted { spec: rules.admit(spec)?, interval: (!spec.disable_polling).then_some(interval) })
+}
+
+/// Where the repository's submodules, charts and redirects may lead.
+pub fn reach(spec: &GitRepoSpec, rules: &Rules, local_addresses: &[Network]) -> Reach {
+    Reach {
+        patterns: rules.repo_patterns(),
+        is_remote: !Address::parse(&spec.repo).is_ok_and(|address| address.is_on_this_machine()),
+        listed: local_addresses.to_vec(),
+    }
 }
 
 /// Whether a poll would repeat a fetch that has failed under this same spec.
@@ -135,6 +145,22 @@ mod tests {
             assert_eq!(admitted.map(|admitted| admitted.interval).map_err(drop), want, "{spec}");
         }
         assert!(admit(&GitRepo::new("shop", parse("repo: /srv/a")), &Rules::default(), true).is_ok());
+    }
+
+    #[test]
+    fn only_a_repository_on_this_machine_or_the_operator_opens_loopback() {
+        let loopback = std::net::Ipv4Addr::LOCALHOST.into();
+        let refused = Err(tidegate_fetch::Refusal::Loopback(loopback));
+        for (repo, listed, want) in [
+            ("https://host/a", None, refused),
+            ("https://host/a", Some("127.0.0.1"), Ok(())),
+            ("git://127.0.0.1:9/a", None, Ok(())),
+            ("/srv/a", None, Ok(())),
+        ] {
+            let spec = GitRepoSpec { repo: repo.into(), ..GitRepoSpec::default() };
+            let listed = listed.map(|network| network.parse().unwrap());
+            assert_eq!(reach(&spec, &Rules::default(), listed.as_slice()).check_ip(loopback), want, "{repo}");
+        }
     }
 
     #[test]

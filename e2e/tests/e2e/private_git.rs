@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use tidegate_e2e::git_https::{HttpsServer, Proxy};
 use tidegate_e2e::git_ssh::SshServer;
 use tidegate_e2e::{Certificate, Lab, Repository, eventually};
-use tidegate_fetch::git;
 use tidegate_fetch::git::Auth;
+use tidegate_fetch::{Reach, git};
 
 use crate::world::*;
 
@@ -47,7 +47,7 @@ fn add_ballast(repo: &Repository) -> Result<()> {
 }
 
 /// Records a submodule without cloning it.
-fn add_submodule(parent: &Repository, path: &str, url: &str, commit: &str) -> Result<()> {
+pub fn add_submodule(parent: &Repository, path: &str, url: &str, commit: &str) -> Result<()> {
     fs::create_dir_all(parent.folder.join(path))?;
     for (key, value) in [("path", path), ("url", url)] {
         parent.git(&["config", "--file", ".gitmodules", &format!("submodule.{path}.{key}"), value])?;
@@ -187,6 +187,7 @@ fn submodules_are_folders_and_a_lost_one_fails_only_its_own() -> Result<()> {
     world.until_commit(&commit, "Ready", "")?;
     assert_eq!((world.values("inner")?.as_str(), other.logins_seen()), ("1", 0));
 
+    let whole = world.get("bundles", "modules-middle-app")?;
     for (lost, value, words) in
         [(&middle, "2", "middle: cannot fetch"), (&inner, "3", "middle/app/inner: cannot fetch")]
     {
@@ -196,9 +197,7 @@ fn submodules_are_folders_and_a_lost_one_fails_only_its_own() -> Result<()> {
         world.until_commit(&commit, "Stalled", words)?;
         world.until_values("beside", value)?;
         let bundle = world.get("bundles", "modules-middle-app")?;
-        assert!(
-            bundle["metadata"]["deletionTimestamp"].is_null() && bundle["spec"].to_string().contains("inner/a.yaml")
-        );
+        assert!(bundle["metadata"]["deletionTimestamp"].is_null() && bundle["spec"] == whole["spec"]);
         fs::rename(&away, &lost.bare)?;
         world.until_commit(&commit, "Ready", "")?;
     }
@@ -217,7 +216,9 @@ fn a_folder_is_downloaded_at_a_branch_a_tag_or_a_commit() -> Result<()> {
     push("2")?;
     repo.git(&["push", "origin", "HEAD:refs/tags/v2"])?;
     push("3")?;
-    let files = |url: &str, reference: &str, folder: &str| git::files(url, reference, folder, &Auth::default());
+    let files = |url: &str, reference: &str, folder: &str| {
+        git::files(url, reference, folder, &Auth::default(), &Reach::default())
+    };
     for (reference, want) in [("", "3"), ("main", "3"), ("v2", "2"), (&first, "1"), (&first[..8], "1")] {
         let want = [("templates/a".into(), "a".into()), ("version".into(), want.into())];
         assert_eq!(files(&repo.url, reference, "chart/")?, want.into(), "{reference}");

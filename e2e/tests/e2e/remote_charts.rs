@@ -12,9 +12,9 @@ use tidegate_fetch::charts::{Access, Error, Fetcher};
 use tidegate_model::base::resources::Files;
 
 const LOGIN: [(&str, &str); 2] = [("username", USERNAME), ("password", PASSWORD)];
-const PLAIN: (&str, &str) = ("basicHTTP", "true");
+pub const PLAIN: (&str, &str) = ("basicHTTP", "true");
 
-fn chart(name: &str, version: &str) -> Result<TempDir> {
+pub fn chart(name: &str, version: &str) -> Result<TempDir> {
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("Chart.yaml"), format!("apiVersion: v2\nname: {name}\nversion: {version}\n"))?;
     fs::create_dir(folder.path().join("templates"))?;
@@ -23,11 +23,11 @@ fn chart(name: &str, version: &str) -> Result<TempDir> {
     Ok(folder)
 }
 
-fn helm(repo: &str, chart: &str, version: &str) -> HelmOptions {
+pub fn helm(repo: &str, chart: &str, version: &str) -> HelmOptions {
     HelmOptions { repo: repo.into(), chart: chart.into(), version: version.into(), ..HelmOptions::default() }
 }
 
-fn access(keys: &[(&str, &str)], regex: &str) -> Access {
+pub fn access(keys: &[(&str, &str)], regex: &str) -> Access {
     let secret: BTreeMap<_, _> = keys.iter().map(|(key, value)| (key.to_string(), value.as_bytes().to_vec())).collect();
     Access::from_secrets(Some(&secret), None, regex, false).expect("the Secret is valid")
 }

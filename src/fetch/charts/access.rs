@@ -13,6 +13,7 @@ use super::cache::Key;
 use super::scope::AllowedUrls;
 use crate::git::Auth;
 use crate::http::{self, Login};
+use crate::reach::Reach;
 
 const PATHS_KEY: &str = "secrets-path.yaml";
 
@@ -24,6 +25,7 @@ pub struct Access {
     by_path: BTreeMap<String, Credentials>,
     scope: AllowedUrls,
     insecure: bool,
+    reach: Reach,
 }
 
 #[derive(Clone, Default)]
@@ -37,6 +39,7 @@ pub(super) struct Credentials {
 pub(super) struct BundleCredentials<'a> {
     pub credentials: Credentials,
     pub scope: &'a AllowedUrls,
+    pub reach: &'a Reach,
 }
 
 impl Access {
@@ -54,7 +57,13 @@ impl Access {
             by_path: by_path.unwrap_or_default(),
             scope: AllowedUrls::new(url_regex)?,
             insecure: insecure_skip_tls_verify,
+            reach: Reach::default(),
         })
+    }
+
+    /// Limits the servers that charts may come from.
+    pub fn within(self, reach: Reach) -> Self {
+        Self { reach, ..self }
     }
 
     /// An entry for exactly `folder` wins, then the first glob in sorted order, then the common Secret.
@@ -67,16 +76,18 @@ impl Access {
         let by_glob = || self.by_path.iter().find(|(pattern, _)| matches(pattern)).map(|(_, found)| found);
         let mut credentials = self.by_path.get(&folder).or_else(by_glob).unwrap_or(&self.common).clone();
         credentials.auth.insecure_skip_tls_verify |= self.insecure;
-        BundleCredentials { credentials, scope: &self.scope }
+        BundleCredentials { credentials, scope: &self.scope, reach: &self.reach }
     }
 }
 
 impl BundleCredentials<'_> {
-    /// The cache key of `what`. It covers the credentials and the TLS settings, so no tenant is served another's chart.
+    /// The cache key of `what`. It covers the credentials, the TLS settings and the reach, so no tenant is served a
+    /// chart that it could not fetch itself.
     pub fn key(&self, what: &[&str]) -> Key {
         let Credentials { auth, basic_http } = &self.credentials;
         let Auth { username, password, ssh_private_key, known_hosts, ca_bundle, insecure_skip_tls_verify } = auth;
-        let texts = [username, password, ssh_private_key, known_hosts, self.scope.pattern()];
+        let reach = format!("{:?}", self.reach);
+        let texts = [username, password, ssh_private_key, known_hosts, self.scope.pattern(), &reach];
         let mut hash = Sha256::new_with_prefix([u8::from(*insecure_skip_tls_verify), u8::from(*basic_http)]);
         for part in texts.iter().chain(what).map(|text| text.as_bytes()).chain([ca_bundle.as_slice()]) {
             hash.update(part.len().to_le_bytes());

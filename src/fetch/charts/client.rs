@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use tidegate_model::base::{gzip, limits};
 use url::{Position, Url};
 
-use super::Error;
 use super::access::BundleCredentials;
+use super::{Error, patterns};
 use crate::http::{self, Agent, Login};
+use crate::reach::Refusal;
 
 /// For a request with its redirects, to the last byte.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -54,6 +55,7 @@ impl<'a> Client<'a> {
             insecure_skip_verify: identity.credentials.auth.insecure_skip_tls_verify,
             connect_timeout: CONNECT_LIMIT,
             idle_timeout: IDLE_LIMIT,
+            reach: Some(identity.reach),
         });
         Ok(Self { identity, source, agent: agent.map_err(Error::permanent)? })
     }
@@ -116,6 +118,9 @@ impl<'a> Client<'a> {
                 format!("{} refers to a {}: URL; it must use https: or http:", shown(self.source), url.scheme());
             return Err(Error::permanent(message));
         }
+        let reach = self.identity.reach;
+        let allowed = patterns::check(reach, self.source, url).and_then(|()| http::check_proxied(url, reach));
+        allowed.map_err(|refusal| forbidden(url, &refusal))?;
         let mut request = self
             .agent
             .get(url, time)
@@ -130,6 +135,9 @@ impl<'a> Client<'a> {
     }
 
     fn unreachable(&self, url: &Url, error: &ureq::Error) -> Error {
+        if let Some(refusal) = http::refusal(error) {
+            return forbidden(url, refusal);
+        }
         let hint = match http::tls_error(error) {
             Some(rustls::Error::InvalidCertificate(_)) => "if it has a CA of its own, put that in the Secret's cacerts",
             Some(_) if self.source.scheme() == "oci" => "if the registry has no TLS, set basicHTTP in the Secret",
@@ -177,6 +185,17 @@ impl Response {
             _ => Ok(bytes),
         }
     }
+}
+
+/// It is transient, as an index, a redirect or a name's address may be corrected with no new commit.
+fn forbidden(url: &Url, refusal: &Refusal) -> Error {
+    let refusal = match refusal.clone() {
+        Refusal::Pattern { address, patterns } => {
+            Refusal::Pattern { address: address.parse().map_or(address, |url| shown(&url)), patterns }
+        }
+        other => other,
+    };
+    Error::transient(format!("cannot fetch {}: {refusal}", shown(url)))
 }
 
 /// A URL for a message: without its login, and without its query, which may hold a token.

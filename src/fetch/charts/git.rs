@@ -8,7 +8,7 @@ use super::access::BundleCredentials;
 use super::cache::{Cache, Keep};
 use super::location::GitFolder;
 use super::{Error, layout};
-use crate::git::{self, Auth, Scheme, Spelling};
+use crate::git::{self, Auth, GitError, Scheme, Spelling};
 
 pub fn chart(cache: &Cache<Files>, folder: &GitFolder, identity: &BundleCredentials) -> Result<Arc<Files>, Error> {
     let GitFolder { url, reference, subdir, .. } = folder;
@@ -18,10 +18,10 @@ pub fn chart(cache: &Cache<Files>, folder: &GitFolder, identity: &BundleCredenti
     let key =
         identity.key(&["git", &address, reference, subdir, &auth.username, &auth.password, &auth.ssh_private_key]);
     cache.get(key, if is_commit { Keep::Always } else { Keep::Briefly }, || {
-        let mut files = git::files(&address, reference, subdir, &auth).map_err(|error| {
+        let mut files = git::files(&address, reference, subdir, &auth, identity.reach).map_err(|error| {
             let mut message = format!("{address}: {error}");
             let is_anonymous = [&auth.username, &auth.password, &auth.ssh_private_key].iter().all(|it| it.is_empty());
-            if is_anonymous && url.address.scheme != Scheme::Git {
+            if is_anonymous && !matches!(error, GitError::Forbidden(_)) && url.address.scheme != Scheme::Git {
                 message += &format!(" (in case it is private: {})", identity.why_none_sent(&address));
             }
             if error.is_transient() { Error::transient(message) } else { Error::permanent(message) }

@@ -16,6 +16,7 @@ mod layout;
 mod location;
 mod metadata;
 mod oci;
+mod patterns;
 mod registry;
 mod repository;
 mod scope;

@@ -1,5 +1,7 @@
 //! The one parser of git addresses, for GitRepos, submodules, charts in git and webhooks.
 
+use std::net::IpAddr;
+
 use tidegate_model::base::paths;
 use url::{Position, Url};
 
@@ -127,6 +129,37 @@ impl Address {
         self.host.trim_matches(['[', ']'])
     }
 
+    /// Whether it is a path, or loopback by the way it is written. Any other name could resolve to loopback when it is
+    /// judged, and to its owner's server when it is fetched.
+    pub fn is_on_this_machine(&self) -> bool {
+        let is_loopback = self.bare_host().parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback());
+        self.scheme == Scheme::Local || self.host == "localhost" || is_loopback
+    }
+
+    /// The ways in which a pattern may write it.
+    pub(super) fn spellings(&self) -> Vec<String> {
+        let Self { host, port, path, .. } = self;
+        let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
+        let (prefix, default_port) = match self.scheme {
+            Scheme::Https => ("https://".into(), 443),
+            Scheme::Http => ("http://".into(), 80),
+            Scheme::Git => ("git://".into(), 9418),
+            Scheme::Ssh => (format!("ssh://{user}"), 22),
+            Scheme::Local => return vec![path.clone(), format!("file://{path}")],
+        };
+        let mut all = Vec::new();
+        if self.scheme == Scheme::Ssh && *port == default_port {
+            all.push(format!("{user}{host}:{path}"));
+        }
+        // A path within the account's home is not the one of that name below the root.
+        if path.is_empty() || path.starts_with(['/', '~']) {
+            let path = path.trim_start_matches('/');
+            all.extend((*port == default_port).then(|| format!("{prefix}{host}/{path}")));
+            all.push(format!("{prefix}{host}:{port}/{path}"));
+        }
+        all
+    }
+
     /// The address that a URL starting with `./` or `../` means in this repository's `.gitmodules`.
     pub(super) fn join(&self, relative: &str) -> Result<Self, GitError> {
         let path = paths::clean(&format!("{}/{relative}", self.path));
@@ -227,6 +260,16 @@ mod tests {
             assert_eq!(parse(base).join(relative).unwrap(), parse(want));
         }
         assert!(parse("https://host/a").join("../../elsewhere/b").is_err());
+    }
+
+    #[test]
+    fn only_a_path_or_loopback_as_written_is_on_this_machine() {
+        for url in ["/srv/a", "http://localhost:81/a", "git://127.0.0.2/a", "git@[::1]:a"] {
+            assert!(parse(url).is_on_this_machine(), "{url}");
+        }
+        for url in ["https://host/a", "https://localhost.example.com/a", "git://127.0.0.1.example.com/a"] {
+            assert!(!parse(url).is_on_this_machine(), "{url}");
+        }
     }
 
     #[test]

@@ -5,6 +5,8 @@ use std::io;
 
 use tidegate_model::Diagnostic;
 
+use crate::reach::Refusal;
+
 /// In the messages, "it" is the repository or its server. The caller adds the URL, masked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum GitError {
@@ -15,6 +17,9 @@ pub enum GitError {
     /// libgit2 or the disk failed, or a limit was reached.
     #[error("{0}")]
     Failed(String),
+    /// The repository, or a redirect, leads to an address that is out of its reach.
+    #[error("{0}")]
+    Forbidden(String),
 }
 
 impl GitError {
@@ -29,7 +34,7 @@ impl GitError {
     }
 
     pub(super) fn map_message(mut self, change: impl FnOnce(&str) -> String) -> Self {
-        let (Self::Invalid(text) | Self::Failed(text)) = &mut self;
+        let (Self::Invalid(text) | Self::Failed(text) | Self::Forbidden(text)) = &mut self;
         *text = change(text);
         self
     }
@@ -51,6 +56,12 @@ impl From<ssh2::Error> for GitError {
 impl From<io::Error> for GitError {
     fn from(error: io::Error) -> Self {
         Self::Failed(error.to_string())
+    }
+}
+
+impl From<Refusal> for GitError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Forbidden(refusal.to_string())
     }
 }
 

@@ -10,11 +10,12 @@ use super::mirror::Mirrors;
 use super::origin::{Auth, Origin};
 use super::remote::{GitRef, resolve};
 use super::tree::Commit;
+use crate::reach::Reach;
 
 /// All files below `subdir` at `reference`: a branch, a tag or a commit ID, or empty for the default branch. Links
 /// and submodules are followed. The URL may be a tenant's, so it may not be a local path.
-pub fn files(url: &str, reference: &str, subdir: &str, auth: &Auth) -> Result<Files, GitError> {
-    let origin = Origin::new(url, auth)?;
+pub fn files(url: &str, reference: &str, subdir: &str, auth: &Auth, reach: &Reach) -> Result<Files, GitError> {
+    let origin = Origin::new(url, auth, reach)?.found()?;
     if origin.address.scheme == Scheme::Local {
         return Err(GitError::Invalid("it is not on a server; use an https, ssh or git URL".into()));
     }

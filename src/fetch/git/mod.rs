@@ -16,6 +16,7 @@ mod remote;
 mod revision;
 mod smart_http;
 mod ssh;
+mod tcp;
 mod timeouts;
 mod transport;
 mod tree;

@@ -7,6 +7,7 @@ use tidegate_model::base::limits;
 use super::address::{Address, GitUrl, Scheme};
 use super::error::GitError;
 use crate::http::Login;
+use crate::reach::Reach;
 
 /// The credentials for a server, and the keys and certificates that verify it. As in a Secret, empty means unset.
 #[derive(Clone, Default)]
@@ -30,11 +31,15 @@ impl Auth {
 pub struct Origin {
     pub(super) address: Address,
     pub(super) auth: Auth,
+    /// Where its submodules and redirects may lead.
+    reach: Reach,
+    /// A repository or a server gave the address, and not a GitRepo.
+    is_found: bool,
 }
 
 impl Origin {
-    /// The credentials in the URL fill in for those that `auth` lacks.
-    pub fn new(url: &str, auth: &Auth) -> Result<Self, GitError> {
+    /// The repository that a GitRepo names. The credentials in the URL fill in for those that `auth` lacks.
+    pub fn new(url: &str, auth: &Auth, reach: &Reach) -> Result<Self, GitError> {
         let GitUrl { address, login, .. } = GitUrl::parse(url)?;
         let Login { username, password } = login.unwrap_or_default();
         let mut auth = auth.clone();
@@ -44,7 +49,18 @@ impl Origin {
         if auth.password.is_empty() {
             auth.password = password;
         }
-        Ok(Self { address, auth })
+        Ok(Self { address, auth, reach: reach.clone(), is_found: false })
+    }
+
+    /// The same origin as one that a repository or a server gave, if the patterns allow that.
+    pub(super) fn found(self) -> Result<Self, GitError> {
+        self.reach.check_spellings(&self.address.spellings())?;
+        Ok(Self { is_found: true, ..self })
+    }
+
+    /// What limits the addresses to which its own host may resolve.
+    pub(super) fn guard(&self) -> Option<&Reach> {
+        self.is_found.then_some(&self.reach)
     }
 
     /// The credentials that may be used at another address.
@@ -53,21 +69,21 @@ impl Origin {
         if self.address.shares_credentials_with(address) { auth } else { auth.without_credentials() }
     }
 
-    pub(super) fn redirected(&self, address: Address) -> Self {
-        Self { auth: self.auth_at(&address), address }
+    pub(super) fn redirected(&self, address: Address) -> Result<Self, GitError> {
+        Self { auth: self.auth_at(&address), address, ..self.clone() }.found()
     }
 
     /// The origin of a submodule, from its URL in `.gitmodules`.
     pub(super) fn submodule(&self, url: &str) -> Result<Self, GitError> {
         if url.starts_with("./") || url.starts_with("../") {
-            return Ok(Self { address: self.address.join(url)?, auth: self.auth.clone() });
+            return Self { address: self.address.join(url)?, ..self.clone() }.found();
         }
         let address = Address::parse(url)?;
         if address.scheme == Scheme::Local && self.address.scheme != Scheme::Local {
             let message = "its URL is a local path; use an https, ssh or git URL, or one that starts with ../";
             return Err(GitError::Invalid(message.into()));
         }
-        Self::new(url, &self.auth_at(&address))
+        Self::new(url, &self.auth_at(&address), &self.reach)?.found()
     }
 
     /// A password alone is a token, which is sent as the user name.
@@ -100,10 +116,13 @@ impl Origin {
 
 #[cfg(test)]
 mod tests {
+    use tidegate_model::targeting::repo_patterns::RepoPatterns;
+
     use super::*;
 
     fn origin(url: &str, username: &str, password: &str) -> Origin {
-        Origin::new(url, &Auth { username: username.into(), password: password.into(), ..Auth::default() }).unwrap()
+        let auth = Auth { username: username.into(), password: password.into(), ..Auth::default() };
+        Origin::new(url, &auth, &Reach::default()).unwrap()
     }
 
     fn login(origin: &Origin) -> String {
@@ -131,6 +150,30 @@ mod tests {
         }
         for url in ["/srv/b", "file:///srv/b", "b", "..", "~/b"] {
             assert!(parent.submodule(url).is_err(), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_submodule_must_match_the_patterns_wherever_its_url_leads() {
+        let patterns = ["https://host/team/.*", "git@host:team/.*", "ssh://git@host:2222/team/.*"];
+        let reach = Reach { patterns: RepoPatterns(patterns.map(Into::into).into()), ..Reach::default() };
+        for (parent, url, is_allowed) in [
+            ("https://host/team/a", "../b", true),
+            ("https://host/team/a", "https://me:pass@HOST:443/team/b", true),
+            ("https://host/team/a", "git@host:team/b", true),
+            ("git@host:team/a", "../b", true),
+            ("ssh://git@host:2222/team/a", "../b", true),
+            ("https://host/team/a", "../../other/b", false),
+            ("https://host/team/a", "../%2e%2e/other/b", false),
+            ("https://host/team/a", "https://host/team/../other/b", false),
+            ("https://host/team/a", "https://other/team/b", false),
+            ("https://host/team/a", "git@host:team/../other/b", false),
+            ("https://host/team/a", "ssh://git@host/team/b", false),
+            ("git@host:team/a", "../../other/b", false),
+        ] {
+            let found = Origin::new(parent, &Auth::default(), &reach).unwrap().submodule(url);
+            let is_forbidden = found.map(drop).map_err(|error| matches!(error, GitError::Forbidden(_)));
+            assert_eq!(is_forbidden, if is_allowed { Ok(()) } else { Err(true) }, "{url} in {parent}");
         }
     }
 

@@ -29,6 +29,7 @@ impl Client {
         let mut client = Self::new(origin)?;
         for _ in 0..=MAX_REDIRECTS {
             let url = client.url("info/refs?service=git-upload-pack")?;
+            client.origin.guard().map(|reach| http::check_proxied(&url, reach)).transpose()?;
             let request = client.authorize(client.agent.get(&url, timeouts::fetch())?);
             let response = request.call().map_err(|error| explain(&url, error))?;
             let location = response.headers().get("location").filter(|_| response.status().is_redirection());
@@ -40,7 +41,8 @@ impl Client {
                 })?;
                 return Ok((client.clone(), Exchange { answer: Some(answer), ..client.exchange() }));
             };
-            client.origin = client.origin.redirected(redirect(&url, &String::from_utf8_lossy(location.as_bytes()))?);
+            let address = redirect(&url, &String::from_utf8_lossy(location.as_bytes()))?;
+            client = Self::new(&client.origin.redirected(address).map_err(|error| error.about("it redirects"))?)?;
         }
         Err(GitError::Failed(format!("it redirects more than {MAX_REDIRECTS} times")))
     }
@@ -60,6 +62,7 @@ impl Client {
             insecure_skip_verify: origin.auth.insecure_skip_tls_verify,
             connect_timeout: timeouts::idle(),
             idle_timeout: timeouts::idle(),
+            reach: origin.guard(),
         })?;
         Ok(Self { agent, origin: origin.clone() })
     }
@@ -101,6 +104,9 @@ impl Client {
 
 /// Why a request got no response.
 fn explain(url: &Url, error: ureq::Error) -> GitError {
+    if let Some(refusal) = http::refusal(&error) {
+        return refusal.clone().into();
+    }
     let is_untrusted = matches!(
         http::tls_error(&error),
         Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::Other(_)))

@@ -1,15 +1,13 @@
 //! Runs `git-upload-pack` over SSH, without the keys and settings in this machine's `~/.ssh`.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
 
 use ssh2::{Channel, ErrorCode, MethodType, Session};
 
-use super::address::Address;
 use super::error::GitError;
 use super::known_hosts::KnownHost;
 use super::origin::Origin;
-use super::timeouts;
+use super::{tcp, timeouts};
 
 /// libssh2's codes for a server that was offered the key and did not take it.
 const REFUSED: ErrorCode = ErrorCode::Session(-18);
@@ -17,7 +15,8 @@ const UNVERIFIED: ErrorCode = ErrorCode::Session(-19);
 const TIMEOUT: ErrorCode = ErrorCode::Session(-9);
 const STDERR_BYTES: u64 = 4_096;
 
-pub fn open(Origin { address, auth }: &Origin) -> Result<UploadPack, GitError> {
+pub fn open(origin: &Origin) -> Result<UploadPack, GitError> {
+    let Origin { address, auth, .. } = origin;
     if auth.ssh_private_key.is_empty() {
         return Err(GitError::Failed("it needs an SSH key, and there is none for it".into()));
     }
@@ -34,7 +33,7 @@ pub fn open(Origin { address, auth }: &Origin) -> Result<UploadPack, GitError> {
     let listed = known.algorithms();
     algorithms.sort_by_key(|name| !listed.contains(name));
     session.method_pref(MethodType::HostKey, &algorithms.join(","))?;
-    session.set_tcp_stream(connect(address).map_err(|error| GitError::from(error).about("cannot connect"))?);
+    session.set_tcp_stream(tcp::connect(origin)?);
     session.handshake()?;
     let (host_key, _) = session.host_key().ok_or_else(|| GitError::Failed("it shows no host key".into()))?;
     known.check(host_key)?;
@@ -49,17 +48,6 @@ pub fn open(Origin { address, auth }: &Origin) -> Result<UploadPack, GitError> {
     let mut channel = session.channel_session()?;
     channel.exec(&format!("git-upload-pack '{}'", address.path.replace('\'', r"'\''")))?;
     Ok(UploadPack(channel))
-}
-
-fn connect(address: &Address) -> io::Result<TcpStream> {
-    let mut last = io::Error::other("the host has no address");
-    for candidate in (address.bare_host(), address.port).to_socket_addrs()? {
-        match TcpStream::connect_timeout(&candidate, timeouts::idle()) {
-            Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
-            Err(error) => last = error,
-        }
-    }
-    Err(last)
 }
 
 pub struct UploadPack(Channel);

@@ -1,4 +1,4 @@
-//! The transport that libgit2 uses for HTTP and SSH, in place of its own.
+//! The transport that libgit2 uses in place of its own.
 
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
@@ -10,7 +10,7 @@ use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Trans
 use super::address::Scheme;
 use super::error::GitError;
 use super::origin::Origin;
-use super::{smart_http, ssh};
+use super::{smart_http, ssh, tcp};
 
 const SCHEME: &str = "tidegate";
 const TOO_LONG: &str = "it took too long; raise the controller's --git-timeout";
@@ -31,8 +31,10 @@ pub fn with<T>(
 ) -> Result<T, GitError> {
     register()?;
     let url = match origin.address.scheme {
-        Scheme::Git | Scheme::Local => origin.address.url(),
-        Scheme::Https | Scheme::Http | Scheme::Ssh => format!("{SCHEME}://origin/"),
+        Scheme::Local => origin.address.url(),
+        // libgit2 resolves the name itself, so its transport serves only where any address will do.
+        Scheme::Git if origin.guard().is_none() => origin.address.url(),
+        Scheme::Https | Scheme::Http | Scheme::Ssh | Scheme::Git => format!("{SCHEME}://origin/"),
     };
     CALLING.set(Some((origin.clone(), deadline)));
     let result = call(&url);
@@ -49,7 +51,7 @@ fn register() -> Result<(), GitError> {
     static REGISTERED: OnceLock<Result<(), GitError>> = OnceLock::new();
     let factory = |remote: &git2::Remote<'_>| {
         let (origin, deadline) = CALLING.with_borrow(Clone::clone).ok_or_else(|| git2::Error::from_str("no origin"))?;
-        let is_stateless = origin.address.scheme != Scheme::Ssh;
+        let is_stateless = matches!(origin.address.scheme, Scheme::Https | Scheme::Http);
         Transport::smart(remote, is_stateless, Dialer { origin, deadline, client: RefCell::new(None) })
     };
     // SAFETY: no transport is made before this has returned, since `with` comes here first.
@@ -68,6 +70,9 @@ impl Dialer {
     fn dial(&self, service: Service) -> Result<Box<dyn SmartSubtransportStream>, GitError> {
         Ok(match service {
             Service::UploadPackLs if self.origin.address.scheme == Scheme::Ssh => Box::new(ssh::open(&self.origin)?),
+            Service::UploadPackLs if self.origin.address.scheme == Scheme::Git => {
+                Box::new(tcp::upload_pack(&self.origin)?)
+            }
             Service::UploadPackLs => {
                 let (client, references) = smart_http::Client::discover(&self.origin)?;
                 self.client.replace(Some(client));

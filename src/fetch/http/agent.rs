@@ -5,12 +5,13 @@ use std::time::Duration;
 use tidegate_model::Diagnostic;
 use ureq::RequestBuilder;
 use ureq::typestate::{WithBody, WithoutBody};
-use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 use url::{Position, Url};
 
 use super::proxy;
+use super::resolver::Guarded;
 use super::tls::Tls;
+use crate::reach::{Reach, Refusal};
 
 pub struct Settings<'a> {
     pub user_agent: &'static str,
@@ -21,6 +22,8 @@ pub struct Settings<'a> {
     pub connect_timeout: Duration,
     /// For each read and write.
     pub idle_timeout: Duration,
+    /// Limits the addresses that it connects to.
+    pub reach: Option<&'a Reach>,
 }
 
 /// It returns a redirect or an error status as it would any other response.
@@ -40,7 +43,7 @@ impl Agent {
             .timeout_per_write(Some(settings.idle_timeout));
         let tls = Tls::new(settings.ca_bundle, settings.insecure_skip_verify).map_err(|error| error.to_string())?;
         let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(tls);
-        Ok(Self(ureq::Agent::with_parts(config.build(), connector, DefaultResolver::default())))
+        Ok(Self(ureq::Agent::with_parts(config.build(), connector, Guarded(settings.reach.cloned()))))
     }
 
     /// `timeout` runs to the last byte of the response. A login in `url` is not sent.
@@ -55,6 +58,16 @@ impl Agent {
     pub fn uses_proxy(url: &Url) -> bool {
         proxy::for_url(url).is_ok_and(|proxy| proxy.is_some())
     }
+}
+
+/// A proxy resolves the name itself, so what it resolves to here is all that can be checked. A name that only the proxy
+/// knows is let through.
+pub fn check_proxied(url: &Url, reach: &Reach) -> Result<(), Refusal> {
+    if !Agent::uses_proxy(url) {
+        return Ok(());
+    }
+    let resolved = url.socket_addrs(|| None).unwrap_or_default();
+    resolved.iter().try_for_each(|address| reach.check_ip(address.ip()))
 }
 
 fn without_login(url: &Url) -> String {

@@ -1,10 +1,10 @@
 //! Picks the proxy for a server from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
 
-use std::net::IpAddr;
-
 use tidegate_model::Diagnostic;
 use ureq::{Proxy, ProxyProtocol};
 use url::Url;
+
+use crate::network::Network;
 
 /// ureq's own choice ignores the scheme, and the address ranges that clusters put in `NO_PROXY`.
 pub fn for_url(url: &Url) -> Result<Option<Proxy>, Diagnostic> {
@@ -28,21 +28,10 @@ fn is_exempt(list: &str, host: &str, port: u16) -> bool {
         let domain = entry.trim_start_matches(['*', '.']);
         match host.parse() {
             _ if entry == "*" => true,
-            Ok(ip) => is_in_network(ip, entry).unwrap_or(false),
+            Ok(ip) => entry.parse::<Network>().is_ok_and(|network| network.contains(ip)),
             Err(_) => host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
         }
     })
-}
-
-/// `network` is an address, with or without the length of a prefix.
-fn is_in_network(ip: IpAddr, network: &str) -> Option<bool> {
-    let Some((network, length)) = network.split_once('/') else { return Some(network.parse() == Ok(ip)) };
-    let shared = match (ip, network.parse().ok()?) {
-        (IpAddr::V4(ip), IpAddr::V4(network)) => (ip.to_bits() ^ network.to_bits()).leading_zeros(),
-        (IpAddr::V6(ip), IpAddr::V6(network)) => (ip.to_bits() ^ network.to_bits()).leading_zeros(),
-        _ => return None,
-    };
-    Some(shared >= length.parse().ok()?)
 }
 
 #[cfg(test)]
