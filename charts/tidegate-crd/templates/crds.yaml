@@ -994,10 +994,17 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              allowedTargetNamespaces:
+                description: >-
+                  The namespaces outside which a chart may read and write nothing. Only a
+                  GitRepoRestriction sets it.
+                items:
+                  type: string
+                type: array
               contentsId:
                 description: >-
                   The Content that holds the files in place of `resources`, when they are too
-                  large for this object.
+                  large for a Secret.
                 type: string
               correctDrift:
                 description: Whether and how drift is undone.
@@ -1401,7 +1408,9 @@ spec:
                   type: object
                 type: array
               resources:
-                description: The bundle's files.
+                description: >-
+                  The bundle's files. Those that were read from a repository are behind
+                  `valuesHash` or `contentsId` instead.
                 items:
                   description: One file of a bundle.
                   properties:
@@ -1805,6 +1814,13 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
+                    allowedTargetNamespaces:
+                      description: >-
+                        The namespaces outside which a chart may read and write nothing. Only a
+                        GitRepoRestriction sets it.
+                      items:
+                        type: string
+                      type: array
                     clusterGroup:
                       description: The name of a ClusterGroup that the cluster is in.
                       type: string
@@ -2269,7 +2285,9 @@ spec:
                   type: object
                 type: array
               valuesHash:
-                description: Names the Secret that holds the Helm values which were read from a repository.
+                description: >-
+                  Names the Secret that holds the files, Helm values and patches which were read
+                  from a repository.
                 type: string
               yaml:
                 description: Options for raw YAML.
@@ -3085,6 +3103,13 @@ spec:
                             type: object
                         type: object
                         x-kubernetes-map-type: atomic
+                      allowedTargetNamespaces:
+                        description: >-
+                          The namespaces outside which a chart may read and write nothing. Only a
+                          GitRepoRestriction sets it.
+                        items:
+                          type: string
+                        type: array
                       correctDrift:
                         description: Whether and how drift is undone.
                         nullable: true
@@ -3498,6 +3523,13 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                  allowedTargetNamespaces:
+                    description: >-
+                      The namespaces outside which a chart may read and write nothing. Only a
+                      GitRepoRestriction sets it.
+                    items:
+                      type: string
+                    type: array
                   correctDrift:
                     description: Whether and how drift is undone.
                     nullable: true
@@ -3938,6 +3970,13 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                  allowedTargetNamespaces:
+                    description: >-
+                      The namespaces outside which a chart may read and write nothing. Only a
+                      GitRepoRestriction sets it.
+                    items:
+                      type: string
+                    type: array
                   correctDrift:
                     description: Whether and how drift is undone.
                     nullable: true
@@ -7309,7 +7348,9 @@ spec:
               type: string
             type: array
           allowedRepoPatterns:
-            description: Regular expressions, one of which must match the whole URL of a repository.
+            description: >-
+              Regular expressions, one of which must match the whole URL of each repository,
+              submodule, chart and redirect.
             items:
               type: string
             type: array
@@ -7419,7 +7460,9 @@ spec:
                   type: string
                 type: array
               allowedRepoPatterns:
-                description: Regular expressions, one of which must match the whole URL of a repository.
+                description: >-
+                  Regular expressions, one of which must match the whole URL of each repository,
+                  submodule, chart and redirect.
                 items:
                   type: string
                 type: array
