@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 
 use anyhow::Result;
-use tidegate_e2e::git_https::HttpsServer;
+use tidegate_e2e::git_https::{HttpsServer, Proxy};
 use tidegate_e2e::git_ssh::SshServer;
 use tidegate_e2e::{Certificate, ChartGit, ChartRepository, Guard, Lab, Registry};
 use tidegate_fetch::charts::{Access, Error, Fetcher};
@@ -195,4 +195,28 @@ fn the_controller_holds_a_repository_to_the_operators_list_and_its_tenants_patte
     assert_eq!(world.get("bundles", "reach")?["spec"], bundle["spec"]);
     restrict(&format!("'{}'", charts.url))?;
     until_fetched(&world)
+}
+
+#[test]
+fn a_proxy_may_be_on_loopback_and_is_asked_for_nothing_out_of_reach() -> Result<()> {
+    let lab = Lab::start(&[])?;
+    let charts = ChartRepository::start()?;
+    charts.add(chart("web", "1.0.0")?.path())?;
+    let port: u16 = charts.url.rsplit(':').next().unwrap_or_default().parse()?;
+    // Whichever host it is asked for, it tunnels to the charts.
+    let proxy = Proxy::start(port)?;
+    let environment = [("HTTP_PROXY", proxy.url.as_str()), ("NO_PROXY", "127.0.0.1")];
+    let _controller = lab.controller_with(&["--allow-local-address=127.0.0.2"], &environment)?;
+    let mut world = World::in_lab(&lab, "tunnelled", &[])?;
+    world.repo.url = world.repo.url.replace("127.0.0.1", "127.1");
+    let push =
+        |host: &str| world.push(&[("fleet.yaml", &format!("helm: {{repo: 'http://{host}:{port}', chart: web}}"))]);
+
+    let commit = push("127.0.0.3")?;
+    world.gitrepo("")?;
+    world.until_commit(&commit, "Stalled", BY_ADDRESS)?;
+    assert_eq!(proxy.tunnels(), 0);
+    until_read(&world, "tunnelled", &push("127.0.0.2")?)?;
+    assert!(proxy.tunnels() > 0 && !world.get("bundles", "tunnelled")?.is_null());
+    Ok(())
 }

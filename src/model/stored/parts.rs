@@ -20,52 +20,59 @@ pub struct Parts {
     pub contents: Vec<Content>,
 }
 
-/// What the Secret holds. `values` and `templates` are those of the bundle, and then those of each target.
+/// What the Secret holds. `values` and `options` are those of the bundle, and then those of each target.
 #[derive(Serialize, Deserialize)]
 struct BundleValues {
     values: Vec<AnyMap>,
-    /// Empty if no options have any.
+    /// Empty if none is set.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    templates: Vec<Templates>,
+    options: Vec<PrivateOptions>,
     /// The files, unless they are in Contents.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     resources: Vec<BundleResource>,
 }
 
+/// The options besides `helm.values` that may hold a secret.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Templates {
+struct PrivateOptions {
     template_values: BTreeMap<String, String>,
     patches: Vec<ObjectPatch>,
+    /// `helm.chart`, if it may hold a login, a token or a key.
+    chart: String,
+    /// `helm.repo`, likewise.
+    repo: String,
 }
 
 impl super::versioned::Format for BundleValues {
     const NEWEST: u32 = 2;
 
     fn lowest_version(&self) -> u32 {
-        let Self { values: _, templates, resources } = self;
-        if templates.is_empty() && resources.is_empty() { 1 } else { 2 }
+        let Self { values: _, options, resources } = self;
+        if options.is_empty() && resources.is_empty() { 1 } else { 2 }
     }
 }
 
 impl BundleValues {
     fn take_from(spec: &mut BundleSpec) -> Self {
         let values = spec.all_options().map(|options| take(&mut options.helm.values)).collect();
-        let take_templates = |options: &mut Options| Templates {
+        let take_private = |options: &mut Options| PrivateOptions {
             template_values: take(&mut options.helm.template_values),
             patches: take(&mut options.patches),
+            chart: take_if_private(&mut options.helm.chart),
+            repo: take_if_private(&mut options.helm.repo),
         };
-        let mut templates: Vec<Templates> = spec.all_options().map(take_templates).collect();
-        if templates.iter().all(|templates| *templates == Templates::default()) {
-            templates.clear();
+        let mut private: Vec<PrivateOptions> = spec.all_options().map(take_private).collect();
+        if private.iter().all(|options| *options == PrivateOptions::default()) {
+            private.clear();
         }
-        Self { values, templates, resources: take(&mut spec.resources) }
+        Self { values, options: private, resources: take(&mut spec.resources) }
     }
 
     /// `None` if there is nothing to store.
     fn pack(&self, key: &[u8]) -> Result<Option<PackedValues>, Diagnostic> {
         let has_values = self.values.iter().any(|values| !values.0.is_empty());
-        let is_needed = has_values || !self.templates.is_empty() || !self.resources.is_empty();
+        let is_needed = has_values || !self.options.is_empty() || !self.resources.is_empty();
         is_needed.then(|| PackedValues::new(self, key)).transpose()
     }
 
@@ -80,13 +87,22 @@ impl BundleValues {
             crate::targeting::merge::values(&mut stored.0, take(&mut options.helm.values.0));
             options.helm.values = stored;
         }
-        for (options, mut stored) in spec.all_options().zip(self.templates) {
+        for (options, mut stored) in spec.all_options().zip(self.options) {
             stored.template_values.append(&mut options.helm.template_values);
             stored.patches.append(&mut options.patches);
             options.helm.template_values = stored.template_values;
             options.patches = stored.patches;
+            for (url, stored) in [(&mut options.helm.chart, stored.chart), (&mut options.helm.repo, stored.repo)] {
+                if url.is_empty() {
+                    *url = stored;
+                }
+            }
         }
     }
+}
+
+fn take_if_private(url: &mut String) -> String {
+    if url.contains(['@', '?']) { take(url) } else { String::new() }
 }
 
 /// The key for the hashes. It holds the namespace, so that a Bundle cannot refer to the files of another tenant.

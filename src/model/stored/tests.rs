@@ -85,6 +85,8 @@ fn a_stored_bundle_shows_no_file_value_or_patch() {
         "resources: [{name: secret.yaml, content: 'stringData: {a: hunter2}'}]".into(),
         patches.into(),
         templated.into(),
+        "helm: {repo: 'https://me:hunter2@host', chart: web}".into(),
+        "helm: {chart: 'git::ssh://host/web?sshkey=hunter2'}".into(),
         format!("resources: [{{name: a, content: b}}], targets: [{{name: a}}, {{{patches}}}, {{{templated}}}]"),
     ] {
         let bundle: Bundle = parse(&format!("{{metadata: {{name: a, namespace: one}}, spec: {{{spec}}}}}"));
