@@ -30,7 +30,7 @@ pub struct BundleSpec {
     pub paused: bool,
     /// How fast a change spreads.
     pub rollout_strategy: RolloutStrategy,
-    /// The bundle's files. Those that were read from a repository are behind `valuesHash` or `contentsId` instead.
+    /// The bundle's files. If they are large or may hold a Secret, they are behind `valuesHash` or `contentsId` instead.
     pub resources: Vec<BundleResource>,
     /// The Content that holds the files in place of `resources`, when they are too large for a Secret.
     pub contents_id: String,

@@ -56,7 +56,9 @@ pub struct BundleDeploymentSpec {
     pub amended: bool,
     /// The revision that was current when the cluster joined. The gates of that revision do not wait for it.
     pub joined_during: String,
-    /// While a change waits: the partition that the cluster was in when that was staged.
+    /// When the hub read the Bundle's latest change for this cluster. A change from the Cluster does not count.
+    pub revised_at: String,
+    /// If the bundle has gates: the partition that the cluster was in when its newest change was staged.
     pub partition: String,
     /// Set while a removal waits for its turn in a rollout: when the hub learnt of it.
     pub removal_staged_at: String,

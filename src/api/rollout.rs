@@ -14,6 +14,8 @@ pub struct RolloutStatus {
     pub revision: String,
     /// The hash of the latest inputs, which may have changed nothing.
     pub inputs: String,
+    /// They came after the revision, and an error or an old agent hides what they change for some cluster.
+    pub has_hidden_inputs: bool,
     /// Set until the revision is staged on all its clusters. A change that is found meanwhile is part of it.
     pub staging: Option<Origin>,
     /// The gates that the rollout has reached.
@@ -127,7 +129,7 @@ pub struct HistoryEntry {
     pub revision: String,
     /// The commit that brought it.
     pub commit: String,
-    /// The hash of the inputs that brought it.
+    /// The hash of the latest inputs that it stands for.
     pub inputs: String,
     /// If it came from the labels or values of Clusters: up to ten of those.
     pub clusters: Vec<String>,

@@ -102,6 +102,6 @@ fn every_hold_is_explained() {
         let text = why.text(str::to_owned, str::to_owned);
         output += &format!("# {case}\n{text}\n");
     }
-    assert_eq!(holds.len(), 19, "a kind of hold has no case");
+    assert_eq!(holds.len(), 19, "a kind of hold has no case: {output}");
     insta::assert_snapshot!(output);
 }

@@ -46,6 +46,7 @@ impl<'a> PreparedChart<'a> {
         let helm = Helm::new(cx.name, cx.options)?;
         let gateway = Gateway::open(&helm, &cx.objects, confinement.as_ref()).await?;
         values::guard_render(masker, files, &values, &references);
+        masker.user.clone_from(&cx.objects.config.auth_info.impersonate);
         Ok(Self { helm, files, patches: &overrides.patches, values, values_sources, _gateway: gateway })
     }
 

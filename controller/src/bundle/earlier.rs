@@ -22,6 +22,8 @@ use crate::hub::Hub;
 #[derive(Default)]
 pub struct EarlierValues {
     copies: Copies,
+    /// By hash, those that a joining cluster has needed.
+    templates: BTreeMap<String, Option<Arc<ClusterTemplates>>>,
     /// By deployment ID. `None` if its copies are current.
     rotated: BTreeMap<String, Option<Arc<Rotated>>>,
 }
@@ -46,7 +48,9 @@ impl EarlierValues {
             }
         }
         self.rotated = in_use;
-        for (index, model) in bundle::models(snapshot) {
+        let models = bundle::models(snapshot);
+        self.templates.retain(|hash, _| models.iter().any(|(_, model)| model.spec.templates == *hash));
+        for (index, model) in models {
             let mut deployment = model.live();
             if snapshot.resolved.rules.confine(&mut deployment.options).is_ok() {
                 snapshot.clusters[index].earlier =
@@ -93,8 +97,14 @@ impl EarlierValues {
         let templates = match model.templates.as_str() {
             // The controller of 0.2.0 stored none, so the values may have come from templates that are lost.
             "" if has_values => None,
-            "" => Some(ClusterTemplates::default()),
-            hash => stored(hub, own, hash).await?,
+            "" => Some(Arc::default()),
+            hash => match self.templates.get(hash) {
+                Some(known) => known.clone(),
+                None => {
+                    let read = stored(hub, own, hash).await?.map(Arc::new);
+                    self.templates.entry(hash.into()).or_insert(read).clone()
+                }
+            },
         };
         let Some((templates, cluster)) = templates.zip(hub.caches.clusters.get(cluster)) else { return Ok(None) };
         let context = template_context(&cluster);

@@ -24,7 +24,7 @@ fn a_bundle_can_do_and_read_only_what_its_service_account_can() -> Result<()> {
     world.repo.git(&["rm", "objects.yaml"])?;
     world.settle(world.push_chart("", &[&config_map("v", "2")])?)?;
     let spying = r#"# {{ lookup "v1" "Secret" "confined-agent" "tidegate-agent" }}"#;
-    world.until_commit(&world.push_chart("", &[&config_map("v", "3"), spying])?, "ErrApplied", "a lookup failed")?;
+    world.until_commit(&world.push_chart("", &[&config_map("v", "3"), spying])?, "ErrApplied", refused)?;
     let settings =
         "helm: {valuesFrom: [{secretKeyRef: {namespace: confined-agent, name: tidegate-agent, key: kubeconfig}}]}";
     let commit = world.push_chart(settings, &[&config_map("v", "3")])?;

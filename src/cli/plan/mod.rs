@@ -28,6 +28,7 @@ use kube::ResourceExt;
 pub use print::waiting_text;
 use result::Plan;
 use scope::Scope;
+use tidegate_api::labels;
 use tidegate_fetch::charts::Fetcher;
 use tidegate_fetch::git::{Checkout, Revision};
 use tidegate_model::{Diagnostic, Key};
@@ -49,8 +50,13 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     };
     let base = checkout.as_ref().map(|workdir| Revision::open(&workdir.tree.0, arguments.base())).transpose()?;
     let client = if arguments.clusters.is_none() { Some(hub.connection.client().await?) } else { None };
+    let selector = format!("{}={}", labels::BUNDLE_NAMESPACE, hub.namespace);
     let read_fleet = async || match (&client, &arguments.clusters) {
-        (Some(client), _) => Ok(load::snapshot(client, &hub.namespace, None).await?),
+        (Some(client), _) => match load::snapshot(client, &hub.namespace, Some(&selector)).await {
+            Ok(caches) => Ok(caches),
+            // A plan needs no right to list deployments, and then cannot show what still waits.
+            Err(_) => Ok(load::snapshot(client, &hub.namespace, None).await?),
+        },
         (None, file) => inputs::read(file.as_deref().context("there is neither a hub nor --clusters")?, &hub.namespace),
     };
     let caches = read_fleet().await?;

@@ -50,7 +50,11 @@ pub fn undeployed_commit(bundles: &[Bundle], repo: Option<&GitRepo>) -> Option<S
         }
         let is_whole_source = bundles.len() > 1;
         let is_unread = has_unread_folder && (is_whole_source || (commit_of(bundle) != newest && !is_retired(bundle)));
-        is_unread || unrendered != Default::default()
+        // An error that was there before the newest commit has kept nothing of it back.
+        let is_hidden = bundle.status.iter().any(|status| status.rollout.has_hidden_inputs);
+        is_unread
+            || (unrendered.all_but && unrendered.clusters.is_empty())
+            || (is_hidden && unrendered != Default::default())
     };
     let has_started =
         !newest.is_empty() && rollouts(bundles).filter_map(RolloutStatus::current).any(|it| it.commit == newest);

@@ -37,6 +37,8 @@ pub struct Masker {
     forms: Vec<String>,
     /// The files of a chart that may have rendered a Secret in a form that is not among those.
     withheld_chart: Option<Vec<String>>,
+    /// The account that the bundle acts as. It comes from no template, so a refusal may name it.
+    pub user: Option<String>,
 }
 
 impl Masker {
@@ -48,7 +50,12 @@ impl Masker {
     /// For a message that may quote what a chart's templates made.
     pub fn mask_rendered(&self, message: &str) -> String {
         match &self.withheld_chart {
-            Some(files) => Outline::of(message, files).to_string(),
+            Some(files) => {
+                let refusal =
+                    self.user.as_ref().map(|user| format!("User \"{user}\" cannot")).filter(|it| message.contains(it));
+                let refusal = refusal.map(|refusal| format!(" ({refusal} do this)")).unwrap_or_default();
+                format!("{}{refusal}", Outline::of(message, files))
+            }
             None => self.mask(message),
         }
     }

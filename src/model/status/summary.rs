@@ -51,7 +51,8 @@ impl Tally {
                 // The cluster still runs what git no longer has, so the whole is not Ready.
                 self.worst = self.worst.max(Some(State::OutOfSync));
                 self.waiting_removals.add(|| format!("{}: {}", name(), report.message));
-            } else if !report.message.is_empty() {
+            }
+            if !report.message.is_empty() {
                 self.stuck_removals.add(|| format!("the removal of {} is held up: {}", name(), report.message));
             }
             return;

@@ -1,4 +1,4 @@
-//! A Bundle as the hub stores it: without its files, Helm values and patches, any of which may hold a secret.
+//! A Bundle as the hub stores it: without its Helm values and patches, and without files that may hold a Secret.
 
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -10,7 +10,7 @@ use tidegate_api::{AnyMap, Bundle, BundleResource, BundleSpec, Content, ObjectPa
 
 use super::values::PackedValues;
 use super::{Payload, values};
-use crate::base::limits;
+use crate::base::{limits, resources};
 use crate::diagnostic::Diagnostic;
 
 /// The objects that one Bundle is stored as.
@@ -66,7 +66,10 @@ impl BundleValues {
         if private.iter().all(|options| *options == PrivateOptions::default()) {
             private.clear();
         }
-        Self { values, options: private, resources: take(&mut spec.resources) }
+        let is_large = spec.resources.iter().map(|file| file.content.len()).sum::<usize>() > limits::CHUNK_BYTES / 2;
+        let resources =
+            if is_large || may_hold_secret(&spec.resources) { take(&mut spec.resources) } else { Vec::new() };
+        Self { values, options: private, resources }
     }
 
     /// `None` if there is nothing to store.
@@ -101,6 +104,15 @@ impl BundleValues {
     }
 }
 
+/// A template or a generator can fill a Secret from any other file, so one mention counts for all of them. So does a
+/// file that is not text, such as a packed subchart.
+fn may_hold_secret(files: &[BundleResource]) -> bool {
+    let is_plain = |bytes: &[u8]| {
+        str::from_utf8(bytes).is_ok_and(|text| !text.contains('\0') && !text.to_lowercase().contains("secret"))
+    };
+    !resources::decode(files).is_ok_and(|files| files.values().all(|bytes| is_plain(bytes)))
+}
+
 fn take_if_private(url: &mut String) -> String {
     if url.contains(['@', '?']) { take(url) } else { String::new() }
 }
@@ -111,8 +123,8 @@ fn key_of(bundle: &Bundle) -> Vec<u8> {
 }
 
 impl Parts {
-    /// Moves a Bundle's values, patches and files into a Secret, so that the right to read Bundles shows none of them.
-    /// Files that do not fit there go into Contents.
+    /// Moves a Bundle's values, patches and secret files into a Secret, so that the right to read Bundles shows none of
+    /// them. Files that do not fit there go into Contents.
     pub fn of(mut bundle: Bundle) -> Result<Self, Diagnostic> {
         let key = key_of(&bundle);
         let mut stored = BundleValues::take_from(&mut bundle.spec);

@@ -78,11 +78,19 @@ fn a_bundle_is_stored_without_its_values_and_its_large_files() {
 }
 
 #[test]
-fn a_stored_bundle_shows_no_file_value_or_patch() {
+fn files_with_no_secret_stay_in_the_bundle() {
+    let bundle: Bundle =
+        parse("{metadata: {name: a}, spec: {resources: [{name: a.yaml, content: 'kind: ConfigMap'}]}}");
+    let parts = Parts::of(bundle.clone()).unwrap();
+    assert!(parts.values.is_none() && parts.bundle.spec == bundle.spec);
+}
+
+#[test]
+fn a_stored_bundle_shows_no_secret_value_or_patch() {
     let patches = "patches: [{operations: [{path: /data/a, value: hunter2}]}]";
     let templated = "helm: {templateValues: {word: hunter2}}";
     for spec in [
-        "resources: [{name: secret.yaml, content: 'stringData: {a: hunter2}'}]".into(),
+        "resources: [{name: secret.yaml, content: 'kind: Secret'}, {name: a.env, content: hunter2}]".into(),
         patches.into(),
         templated.into(),
         "helm: {repo: 'https://me:hunter2@host', chart: web}".into(),

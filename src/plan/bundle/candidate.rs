@@ -113,10 +113,7 @@ impl<'a> Candidate<'a> {
 
     /// Whether an error or an old agent may have kept the current revision from being staged here.
     fn may_have_missed(&self, existing: &Deployment) -> bool {
-        let name = self.cluster.key.to_string();
-        let mut statuses = self.context.snapshot.bundle.iter().filter_map(|bundle| bundle.status.as_ref());
-        let was_left_out =
-            statuses.any(|status| status.unrendered.has(&name) || status.outdated_agents.clusters.has(&name));
+        let was_left_out = self.context.snapshot.was_left_out(self.cluster);
         let commit = self.context.rollout.current().map(|entry| &entry.commit);
         was_left_out && existing.labels().get(labels::COMMIT) != commit
     }
@@ -137,10 +134,16 @@ impl<'a> Candidate<'a> {
         let has = |id: &str| refusal::has(&self.refused, self.cluster, id);
         // Other labels or values give the refused revision another ID, and do not mend it.
         let is_amended = self.context.origin != Some(Origin::Bundle)
+            && self.existing.is_some_and(|own| !self.is_newest(&own.spec.deployment_id))
             && self
                 .existing
                 .is_some_and(|own| own.spec.cluster_change.is_none() && has(&own.spec.staged_deployment_id));
         has(desired.id.as_str()) || is_amended || revisions.peers.is_refused(self.cluster)
+    }
+
+    /// Whether its live revision was rolled back while a pause or a freeze held that up.
+    fn runs_refused(&self) -> bool {
+        self.existing.is_some_and(|own| refusal::has(&self.refused, self.cluster, &own.spec.deployment_id))
     }
 
     pub fn has_been_ready(&self) -> bool {
@@ -191,11 +194,11 @@ impl<'a> Candidate<'a> {
         } else {
             revisions.peers.exemption(cluster, &revisions.status)
         };
-        let is_late = self.context.origin.is_none() && revisions.peers.is_late(cluster);
+        let is_late = self.existing.is_none() && self.context.origin.is_none() && revisions.peers.is_late(cluster);
         let new = RolloutTarget {
             earlier_partitions: cluster.earlier_partitions.clone(),
             exemption,
-            staged_at: self.staged_at(),
+            revised_at: self.revised_at(),
             joined_late: is_late || exemption == Some(Exemption::Joins),
             name: cluster.key.to_string(),
             partitions: cluster.partitions.clone(),
@@ -241,6 +244,7 @@ impl<'a> Candidate<'a> {
             own_change: self.own_change(revisions).map(own_change),
             is_amended: spec.amended && (has_newest || spec.cluster_change.is_some()),
             joined_late: new.joined_late || (spec.joined_during == revision && !revision.is_empty()),
+            runs_refused: self.runs_refused(),
             is_unproven: !promoted && !self.has_passed_gate(revisions),
             since: snapshot.watching_since.max(promoted_at),
             been_ready: self.has_been_ready(),
@@ -250,9 +254,11 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    fn staged_at(&self) -> Option<Timestamp> {
-        let stored = self.existing.and_then(|existing| existing.spec.staged_at.parse().ok());
-        stored.max(self.is_restaged().then_some(self.context.read_at))
+    /// The deployment's `spec.revisedAt`.
+    pub fn revised_at(&self) -> Option<Timestamp> {
+        let stored = self.existing.and_then(|existing| existing.spec.revised_at.parse().ok());
+        let is_revised = self.is_restaged() && self.context.origin.is_some();
+        if is_revised { Some(self.context.read_at) } else { stored }
     }
 
     fn evidence(&self, existing: &Deployment) -> Option<Evidence> {
@@ -276,7 +282,7 @@ impl<'a> Candidate<'a> {
 
     /// What a later rollback returns to once the Bundle's revision replaces the live one, if not what it does now.
     pub fn proven_revision(&self, revisions: &Revisions) -> Option<LastReady> {
-        let existing = self.existing.filter(|_| self.has_passed_gate(revisions))?;
+        let existing = self.existing.filter(|_| self.has_passed_gate(revisions) && !self.runs_refused())?;
         let before_own_change = existing.spec.cluster_change.as_ref().and_then(|change| change.previous.clone());
         if existing.has_been_ready() { Some(existing.live()) } else { before_own_change }
     }

@@ -6,9 +6,10 @@ use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{HeldRemovals, Origin, RemovedFrom, Requests, RolloutStatus, labels};
 use tidegate_model::source::{is_retired, read_time, retired_time};
 
+use super::holds;
 use super::snapshot::{BundleSnapshot, ClusterState};
 use super::state::MoveGuard;
-use crate::rollout;
+use crate::rollout::{self, RolloutTarget};
 
 /// Why the annotation `tidegate.io/removals-approved` is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -50,6 +51,10 @@ impl<'a> BundleContext<'a> {
         let status = snapshot.bundle.as_ref().and_then(|bundle| bundle.status.as_ref());
         let mut rollout = status.map(|status| status.rollout.clone()).unwrap_or_default();
         rollout.rules = snapshot.gate_rules().cloned().unwrap_or_default();
+        if rollout.has_hidden_inputs && snapshot.clusters.iter().any(|cluster| is_revealed(snapshot, cluster)) {
+            // They count as new, or they could pass through the gates of the revision before them.
+            rollout.inputs.clear();
+        }
         let requests = snapshot.annotation(labels::REQUESTS).and_then(|json| serde_json::from_str(json).ok());
         let requests = requests.filter(|requests: &Requests| requests.revision == rollout.revision).unwrap_or_default();
         let suffix = if snapshot.bundle.as_deref().is_some_and(is_retired) && snapshot.siblings.is_replaced() {
@@ -84,6 +89,12 @@ impl<'a> BundleContext<'a> {
         &self.snapshot.key.name
     }
 
+    /// The name of a cluster's first partition, if the Bundle has gates.
+    pub fn partition_of(&self, target: &RolloutTarget) -> Option<String> {
+        let place = *target.partitions.first()?;
+        Some(self.snapshot.resolved.strategy.rules.partitions.get(place)?.name(place))
+    }
+
     /// Whether `tidegate approve` covers what has waited since `held_at`.
     pub fn approves(&self, held_at: Option<Timestamp>) -> bool {
         matches!((held_at, self.approved_until), (Some(held_at), Some(Ok(until))) if held_at <= until)
@@ -99,6 +110,12 @@ impl<'a> BundleContext<'a> {
             staged_at: current.staged_at.max(caught_up_to),
         }
     }
+}
+
+/// Whether the newest revision can be staged on a cluster again, after an error or with a newer agent.
+fn is_revealed(snapshot: &BundleSnapshot, cluster: &ClusterState) -> bool {
+    let Some(Ok(desired)) = &cluster.desired else { return false };
+    snapshot.was_left_out(cluster) && holds::excluding(cluster, desired, cluster.existing.as_deref()).is_none()
 }
 
 fn whole_milliseconds(time: Timestamp) -> Timestamp {

@@ -203,8 +203,9 @@ impl<'a> Leaver<'a> {
         }
     }
 
-    /// Adds the cluster to the plan. `index` is its place among the rollout's targets, if it is one.
-    pub fn plan(&self, revisions: &Revisions, index: Option<usize>, plan: &mut BundlePlan) {
+    /// Adds the cluster to the plan. `target` has its place among the rollout's targets, if it is one.
+    pub fn plan(&self, revisions: &Revisions, target: Option<(usize, &RolloutTarget)>, plan: &mut BundlePlan) {
+        let index = target.map(|(index, _)| index);
         let step = index.map_or(Step::Promote, |index| plan.rollout.steps[index].clone());
         let is_refused = index.is_some_and(|index| plan.rollout.refused.contains(&index));
         let rollback_target =
@@ -216,6 +217,9 @@ impl<'a> Leaver<'a> {
             live.commit = existing.live().commit;
         }
         old.cluster_change = self.own_revision(revisions).map(|revision| ClusterChange { revision, previous: None });
+        if let Some((_, target)) = target.filter(|(_, target)| target.behind && !self.is_undecided()) {
+            old.partition = self.context.partition_of(target).unwrap_or(old.partition);
+        }
         let next = match (&self.decision, rollback_target) {
             (_, Some(last)) => self.restored(old, last),
             (Decision::Ignore, _) => return,
@@ -225,6 +229,8 @@ impl<'a> Leaver<'a> {
                 return;
             }
             (Decision::Refused, _) => self.refused(old),
+            // Otherwise the upgrade of its agent would carry out what was rolled back.
+            (Decision::AwaitAgentUpgrade, _) if plan.rollout.status.rolled_back => self.refused(old),
             (Decision::Remove { .. }, _) if is_refused => self.refused(old),
             (Decision::Remove { .. }, _) if step.hold().is_some() && !old.removal.is_requested => self.staged(old),
             (Decision::Remove { .. }, _) => self.removing(old, &revisions.status.revision),

@@ -121,7 +121,8 @@ impl Next<'_> {
             cluster_change: self.cluster_change(&transition),
             refused: self.refused(&transition),
             joined_during: self.joined_during(),
-            partition: self.partition(&live),
+            partition: self.partition(),
+            revised_at: candidate.revised_at(),
             amended,
             paused: candidate.paused,
             removal: Removal::default(),
@@ -257,7 +258,9 @@ impl Next<'_> {
         let is_rollback = matches!(transition, Transition::RollBack(_) | Transition::RollBackOwnChange(_));
         let is_kept_back = self.rollout.refused.contains(&self.index) || candidate.is_refused(self.revisions);
         let live = id_of(&old.live).filter(|_| is_rollback);
-        let newest = candidate.desired().filter(|_| is_rollback || is_kept_back).map(|desired| desired.id.as_str());
+        // A rollback that was held up may be carried out under a later revision, which can be the fix.
+        let is_its_revision = is_rollback && (self.rollout.status.rolled_back || !self.target.runs_refused);
+        let newest = candidate.desired().filter(|_| is_its_revision || is_kept_back).map(|desired| desired.id.as_str());
         live.into_iter().chain(newest).for_each(|id| refusal::add(&mut refused, candidate.cluster, id));
         refusal::unless_empty(refused)
     }
@@ -267,19 +270,11 @@ impl Next<'_> {
         if is_joining { &self.revisions.status.revision } else { &self.old.joined_during }.clone()
     }
 
-    /// While a change waits behind a gate, new labels do not move the cluster ahead of that gate.
-    fn partition(&self, live: &Option<Live>) -> String {
-        let strategy = &self.candidate.context.snapshot.resolved.strategy;
-        let ran_under_other_name = !self.candidate.cluster.predecessors.is_empty();
-        let is_behind = id_of(live).map_or(ran_under_other_name, |id| !self.candidate.is_newest(id));
-        let waits = is_behind && !strategy.rules.partitions.is_empty();
-        // Otherwise an upgrade would write each deployment that waits.
-        let is_recorded = self.candidate.is_restaged() || !self.old.partition.is_empty();
-        match self.target.partitions.first() {
-            Some(first) if waits && is_recorded => strategy.partition_names().nth(*first).unwrap_or_default().into(),
-            None if waits => self.old.partition.clone(),
-            _ => String::new(),
-        }
+    /// It is written only with a change, so that neither an upgrade nor a label alone causes a write.
+    fn partition(&self) -> String {
+        let is_due = self.candidate.is_restaged() || (self.target.behind && !self.old.partition.is_empty());
+        let present = self.candidate.context.partition_of(self.target).filter(|_| is_due);
+        present.unwrap_or_else(|| self.old.partition.clone())
     }
 
     /// The start of the progress deadline. It is unset while the agent cannot start, and set again once it can.

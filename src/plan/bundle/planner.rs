@@ -1,9 +1,10 @@
 //! Plans one Bundle: its revisions, then the rollout over its clusters, then each of their deployments.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{ClusterSet, OutdatedAgents, RolloutStatus, State, labels};
+use tidegate_api::{ClusterSet, Origin, OutdatedAgents, RolloutStatus, State, labels};
 use tidegate_model::base::limits;
 use tidegate_model::features::Features;
 use tidegate_model::source::commit_of;
@@ -49,7 +50,10 @@ pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
         plan.targets.extend(target.is_some().then(|| leaver.cluster.key.clone()));
         targets.extend(target);
     }
-    review_rules(&context, &candidates, &mut targets, &mut revisions.status);
+    let is_target = |(leaver, index): (&Leaver<'_>, &Option<usize>)| index.map(|_| leaver.cluster.existing.clone());
+    let existing = candidates.iter().map(|candidate| candidate.cluster.existing.clone());
+    let existing: Vec<_> = existing.chain(leavers.iter().zip(&leaver_indexes).filter_map(is_target)).collect();
+    review_rules(&context, &existing, &mut targets, &mut revisions.status);
     plan.rollout = rollout::plan(&targets, &resolved.strategy, &revisions.status, &context.requests, context.now);
     for (index, candidate) in candidates.iter().enumerate() {
         plan_target(candidate, &revisions, &targets[index], index, &mut plan);
@@ -60,7 +64,7 @@ pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     }
     plan.rollout.status.removed.clear();
     for (leaver, index) in leavers.iter().zip(leaver_indexes) {
-        leaver.plan(&revisions, index, &mut plan);
+        leaver.plan(&revisions, index.map(|index| (index, &targets[index])), &mut plan);
     }
 
     if context.requests.revision == revisions.status.revision {
@@ -96,9 +100,12 @@ fn advance_revisions<'a>(context: &'a BundleContext, candidates: &[Candidate], l
             Staging::Held(_) => status.halted.is_empty(),
             Staging::Failed(_) => true,
         };
-        let is_known = is_changed || !(candidates.iter().any(hides_answer) || leavers.iter().any(Leaver::is_undecided));
+        let is_known = is_changed || !leavers.iter().any(Leaver::is_undecided);
+        let is_new = status.has_hidden_inputs || status.inputs != *inputs;
+        let has_hidden_inputs = is_new && candidates.iter().any(hides_answer);
         let commit = snapshot.bundle.as_deref().map_or("", commit_of);
         rollout::advance(&mut status, inputs, is_known.then_some(is_changed), commit, context.now);
+        status.has_hidden_inputs = has_hidden_inputs && status.revision == context.rollout.revision;
     }
     let changed =
         candidates.iter().filter(|candidate| candidate.starts_own_change()).map(|candidate| candidate.cluster);
@@ -114,21 +121,25 @@ fn advance_revisions<'a>(context: &'a BundleContext, candidates: &[Candidate], l
 /// Notes whether the gates are loosened. Meanwhile a waiting cluster that has moved ahead stays where it was.
 fn review_rules(
     context: &BundleContext,
-    candidates: &[Candidate],
+    existing: &[Option<Arc<Deployment>>],
     targets: &mut [RolloutTarget],
     status: &mut RolloutStatus,
 ) {
     let resolved = &context.snapshot.resolved;
-    let moved_from = |(index, candidate): (usize, &Candidate)| {
-        let recorded =
-            Some(&candidate.existing?.spec.partition).filter(|name| !name.is_empty() && targets[index].behind)?;
-        let now_in = *targets[index].partitions.first()?;
-        let was_in = resolved.strategy.partition_names().position(|name| name == recorded).filter(|it| *it > now_in)?;
-        // A gate with no cluster can never open, so giving it one is no loosening.
-        let mut members = targets.iter().filter(|target| target.partitions.contains(&now_in));
-        members.nth(1).map(|_| (index, was_in))
+    // A gate with no cluster can never open, so giving it one is no loosening.
+    let is_first_of_gate = |place: usize| {
+        let has_gate = resolved.strategy.rules.partitions.get(place).is_some_and(|partition| partition.gate.is_some());
+        has_gate && targets.iter().filter(|target| target.partitions.contains(&place)).nth(1).is_none()
     };
-    let moved: Vec<(usize, usize)> = candidates.iter().enumerate().filter_map(moved_from).collect();
+    let moved_from = |(index, existing): (usize, &Option<Arc<Deployment>>)| {
+        let spec = &existing.as_ref().filter(|_| targets[index].behind)?.spec;
+        // An edit of a ClusterGroup can move a cluster and change what it runs in one step.
+        let has_waited = spec.deployment_id != spec.staged_deployment_id || context.origin == Some(Origin::Hub);
+        let now_in = *targets[index].partitions.first().filter(|_| has_waited)?;
+        let was_in = resolved.strategy.partition_names().position(|name| name == spec.partition)?;
+        (was_in > now_in && !is_first_of_gate(now_in)).then_some((index, was_in))
+    };
+    let moved: Vec<(usize, usize)> = existing.iter().enumerate().filter_map(moved_from).collect();
     // Without the inputs, the strategy may only stand in for one that is invalid.
     if resolved.inputs.is_some() {
         let names: Vec<String> = moved.iter().map(|(index, _)| targets[*index].name.clone()).collect();

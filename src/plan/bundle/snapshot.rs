@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, GateRules, GitRepo, LastReady, labels};
 use tidegate_model::Key;
+use tidegate_model::base::syntax;
 use tidegate_model::features::Features;
 use tidegate_model::source::is_retired;
 use tidegate_model::stored::values::PackedValues;
@@ -73,18 +75,36 @@ impl BundleSnapshot {
         self.bundle.as_ref().map_or(&NONE, |bundle| bundle.labels())
     }
 
-    /// The rules that are in force. A new Bundle starts with those of the one that it replaces.
+    /// The rules that are in force. A new Bundle starts with the strictest of those that it replaces.
     pub fn gate_rules(&self) -> Option<&GateRules> {
         let own = self.bundle.iter().filter_map(|bundle| bundle.status.as_ref());
         let replaced = self.siblings.replaced.iter().filter_map(|bundle| bundle.status.as_ref());
         let own = own.map(|status| &status.rollout).find(|rollout| !rollout.revision.is_empty());
-        let inherited = || replaced.map(|status| &status.rollout).find(|rollout| !rollout.rules.partitions.is_empty());
+        let inherited = || {
+            let gated = replaced.map(|status| &status.rollout).filter(|rollout| !rollout.rules.partitions.is_empty());
+            gated.rev().max_by_key(|rollout| strictness(&rollout.rules))
+        };
         own.or_else(inherited).map(|rollout| &rollout.rules)
+    }
+
+    /// Whether, by the stored status, an error or an old agent has kept the newest revision from being staged there.
+    pub fn was_left_out(&self, cluster: &ClusterState) -> bool {
+        let name = cluster.key.to_string();
+        let mut statuses = self.bundle.iter().filter_map(|bundle| bundle.status.as_ref());
+        statuses.any(|status| status.unrendered.has(&name) || status.outdated_agents.clusters.has(&name))
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.bundle.as_ref()?.annotations().get(key).map(String::as_str)
     }
+}
+
+/// How many approvals some rules ask for, and then how long they soak.
+fn strictness(rules: &GateRules) -> (usize, Duration) {
+    let gates = || rules.partitions.iter().filter_map(|partition| partition.gate.as_ref());
+    let to_start = rules.partitions.iter().filter(|partition| partition.require_approval).count();
+    let soak = gates().filter_map(|gate| syntax::duration(&gate.soak).ok()).max().unwrap_or_default();
+    (to_start + gates().filter(|gate| gate.approval).count(), soak)
 }
 
 /// One cluster, as one Bundle sees it.

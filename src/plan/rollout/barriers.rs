@@ -84,7 +84,7 @@ fn evaluate(progress: &mut Progress, partition: &Partition, gate: Gate, states: 
         (targets[**index].is_reapplying() || starts_own_change) && is_sound(**index)
     };
     let clusters = gate::Clusters {
-        ready: ready.iter().map(|index| targets[*index].evidence).collect(),
+        ready: ready.iter().map(|index| targets[*index].evidence).chain(partition.is_vacated.then_some(None)).collect(),
         not_ready: others.len(),
         reapplying: others.iter().filter(is_reapplying).count(),
         awaits_window: partition.judged.iter().any(|index| targets[*index].awaits_window()),

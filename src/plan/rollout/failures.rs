@@ -96,7 +96,7 @@ fn gate_phase(partition: &Partition, states: &[GateStatus]) -> GatePhase {
 fn deadline(target: &RolloutTarget, phase: GatePhase, strategy: &Strategy) -> Option<Deadline> {
     let limit = strategy.progress_deadline;
     let has_revision = !target.behind && !target.has_error && !target.paused && target.running != Running::Nothing;
-    let is_unproven = !target.been_ready || (target.promoted && phase != GatePhase::Passed);
+    let is_unproven = !target.been_ready || ((target.promoted || target.is_unproven) && phase != GatePhase::Passed);
     // What fails on one cluster alone says nothing of the revision.
     let is_own = target.is_reapplying() || (target.is_leaving && target.own_change.is_some()) || target.joined_late;
     if !has_revision || !is_unproven || is_own {

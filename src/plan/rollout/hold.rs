@@ -33,7 +33,7 @@ pub enum Hold {
     #[error("its chart had another release name in the bundle {}", from.join(" or "))]
     Renamed { from: Vec<String> },
     /// The bundle leaves a cluster only when these Bundles, which replace it, have reached that cluster.
-    #[error("waiting for {}, which replaces this bundle", by.join(" and "))]
+    #[error("it stays until the bundle {} has taken it over", by.join(" and "))]
     Replaced { by: Vec<String> },
     /// The removal is not part of the rollout yet. The message says why.
     #[error("{0}")]

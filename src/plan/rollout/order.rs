@@ -16,6 +16,8 @@ pub struct Partition {
     pub judged: Vec<usize>,
     /// Set if it is not one of the strategy's, but the first cluster of the one that follows. It has that one's name.
     pub first_cluster: Option<FirstCluster>,
+    /// The bundle has left all its clusters, and only removals follow. Its gate then needs no Ready cluster.
+    pub is_vacated: bool,
 }
 
 impl Partition {
@@ -61,6 +63,8 @@ pub fn partitions(
     let fleet = Fleet { targets, strategy };
     let waiting = fleet.waiting_from(&groups);
     let mut partitions = Vec::new();
+    let only_removes =
+        targets.iter().any(|target| target.is_leaving) && targets.iter().all(|it| it.is_leaving || !it.is_changed());
     let mut gates_before: Vec<EarlierGate> = Vec::new();
     for (mut group, waiting) in groups.into_iter().zip(waiting) {
         let judged = fleet.judged(&group);
@@ -68,7 +72,9 @@ pub fn partitions(
             let has_followers = waiting.iter().any(|index| first.judged != [*index]);
             partitions.extend(has_followers.then_some(first));
         }
-        if let Some(gate) = group.gate.as_mut().filter(|_| !judged.is_empty()) {
+        let is_vacated =
+            only_removes && judged.is_empty() && group.members.iter().all(|index| targets[*index].is_leaving);
+        if let Some(gate) = group.gate.as_mut().filter(|_| !judged.is_empty() || is_vacated) {
             let members = || judged.iter().map(|index| &targets[*index]);
             let tried = members().filter(|target| target.is_changed()).map(Tried::of);
             gates_before.push(EarlierGate { partition: group.name.clone(), gate: *gate, tried: tried.max() });
@@ -79,7 +85,7 @@ pub fn partitions(
                 gate.soak = Duration::ZERO;
             }
         }
-        partitions.push(Partition { group, judged, first_cluster: None });
+        partitions.push(Partition { group, judged, first_cluster: None, is_vacated });
     }
     partitions
 }
@@ -94,13 +100,13 @@ struct EarlierGate {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tried {
     Removal,
-    /// With the time at which it was staged.
+    /// With the time at which the hub read it.
     Change(Option<Timestamp>),
 }
 
 impl Tried {
     fn of(target: &RolloutTarget) -> Self {
-        if target.is_leaving { Self::Removal } else { Self::Change(target.staged_at) }
+        if target.is_leaving { Self::Removal } else { Self::Change(target.revised_at) }
     }
 }
 
@@ -176,6 +182,7 @@ impl Fleet<'_> {
         Some(Partition {
             group: Group { members: vec![index], limit: 1, max_unfinished: 0, gate, ..group.clone() },
             judged: vec![index],
+            is_vacated: false,
             first_cluster: Some(FirstCluster { target: index, partition: partition.into(), gate: name }),
         })
     }

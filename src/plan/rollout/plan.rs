@@ -333,7 +333,11 @@ impl Planner<'_> {
         }
         let closed = tracks.into_iter().flat_map(Track::closed).filter(|_| !status.complete);
         let closed_gates = closed.map(|partition| partition.group.name.clone()).collect();
-        revision::record_outcome(status, closed_gates);
+        // An invalid strategy has no gates, which must not look as if they had passed.
+        let are_gates_known = status.rules == self.progress.strategy.rules
+            || !status.loosened.is_empty()
+            || status.rules.partitions.is_empty();
+        revision::record_outcome(status, are_gates_known.then_some(closed_gates));
     }
 
     /// Replaces the steps of the clusters that are rolled back, and keeps the revision from those that still wait.
@@ -342,9 +346,14 @@ impl Planner<'_> {
         for (index, target) in targets.iter().enumerate() {
             let is_exempt = matches!(target.exemption, Some(Exemption::Joins | Exemption::IsReplaced));
             let waits = target.behind && target.own_change.is_none() && target.excluded_by.is_none() && !is_exempt;
-            if plan.status.rolled_back && target.would_roll_back() {
+            let is_overdue = target.runs_refused && target.can_roll_back && plan.steps[index] != Step::Promote;
+            if (plan.status.rolled_back && target.would_roll_back()) || is_overdue {
                 plan.steps[index] = cluster_changes::rollback_step(target, Step::RollBack);
-                plan.rollback_waits |= plan.steps[index] != Step::RollBack;
+                if plan.steps[index] != Step::RollBack {
+                    plan.rollback_waits = true;
+                    // It is stored with the deployment, so that a later revision does not end it.
+                    plan.refused.extend((!target.behind && !target.is_leaving).then_some(index));
+                }
             } else if waits && (plan.status.rolled_back || requests.rollback) {
                 plan.refused.insert(index);
             }

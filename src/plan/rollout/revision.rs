@@ -37,7 +37,7 @@ pub fn origin(status: &RolloutStatus, inputs: &str) -> Option<Origin> {
 }
 
 /// Starts a new revision if the inputs are new and `change` what some cluster should run. Otherwise a comment could
-/// undo an approval. `change` is `None` while an error hides the answer: the inputs then stay new, or they could later
+/// undo an approval. `change` is `None` while the answer is not known: the inputs then stay new, or they could later
 /// pass through the gates of the revision before.
 pub fn advance(status: &mut RolloutStatus, inputs: &str, change: Option<bool>, commit: &str, now: Timestamp) {
     if status.inputs != inputs && (change == Some(true) || status.revision.is_empty()) {
@@ -47,12 +47,13 @@ pub fn advance(status: &mut RolloutStatus, inputs: &str, change: Option<bool>, c
         }
         // The same inputs can come again, and what was asked of them then must not count now.
         status.revision = sha256_hex(format!("{}{inputs}", status.revision))[..12].to_owned();
-        add_entry(status, HistoryEntry { inputs: inputs.into(), ..new_entry(&status.revision, commit, now) });
+        add_entry(status, new_entry(&status.revision, commit, now));
         *status = RolloutStatus { staging, ..restarted(status) };
     } else if change.is_none() {
         return;
     }
     status.inputs = inputs.into();
+    current_mut(status).into_iter().for_each(|entry| entry.inputs = inputs.into());
 }
 
 /// Enters a change that came from these Clusters in the history, and returns its revision.
@@ -91,19 +92,21 @@ pub(super) fn retry(status: &mut RolloutStatus, requests: &Requests) -> Vec<Stri
     // Otherwise the retry is only for what a rollback keeps from some clusters, and the soaks and approvals stay.
     if !status.halted.is_empty() {
         failed = take(&mut status.failed);
-        *status = restarted(status);
+        *status = RolloutStatus { has_hidden_inputs: status.has_hidden_inputs, ..restarted(status) };
     }
     status.retries = requests.retries;
     status.attempt = status.attempt.saturating_add(1);
     failed
 }
 
-pub(super) fn record_outcome(status: &mut RolloutStatus, closed_gates: BTreeSet<String>) {
+pub(super) fn record_outcome(status: &mut RolloutStatus, closed_gates: Option<BTreeSet<String>>) {
     let outcome = outcome(status);
     let halted = status.halted.clone();
     if let Some(entry) = current_mut(status) {
         entry.outcome = outcome.into();
-        entry.closed_gates = closed_gates.into_iter().collect();
+        if let Some(closed_gates) = closed_gates {
+            entry.closed_gates = closed_gates.into_iter().collect();
+        }
         if !halted.is_empty() {
             entry.cause = halted;
         }

@@ -41,8 +41,10 @@ pub struct RolloutTarget {
     pub blocked_by: Option<Hold>,
     /// A hold that takes it out of the rollout. The other clusters go on without it.
     pub excluded_by: Option<Hold>,
-    /// When the hub read the change that is staged for it.
-    pub staged_at: Option<Timestamp>,
+    /// Its live deployment is one that a rollback has refused.
+    pub runs_refused: bool,
+    /// When the hub read the Bundle's latest change for it.
+    pub revised_at: Option<Timestamp>,
     pub window: Phase,
     pub offline_since: Option<Timestamp>,
     /// The current revision promoted it.
@@ -111,8 +113,9 @@ impl RolloutTarget {
 
     /// Whether a rollback of the current revision would change it.
     pub(super) fn would_roll_back(&self) -> bool {
+        let is_tried = self.promoted || self.is_unproven;
         let is_amended = self.is_amended || self.own_change.is_some();
-        let has_revision = if is_amended { self.promoted } else { !self.behind && (self.promoted || !self.been_ready) };
+        let has_revision = if is_amended { is_tried } else { !self.behind && (is_tried || !self.been_ready) };
         has_revision && self.can_roll_back
     }
 }

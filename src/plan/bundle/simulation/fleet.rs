@@ -58,6 +58,7 @@ pub struct Member {
     pub is_silent: bool,
     /// Nothing is Ready on it.
     pub is_broken: bool,
+    pub is_paused: bool,
     pub has_old_agent: bool,
     /// The Bundle that applied the claim last.
     pub claim_holder: Option<String>,
@@ -226,6 +227,7 @@ impl Fleet {
             key: Key::new("fleet", &index.to_string()),
             namespace: index.to_string(),
             is_provisioned: true,
+            paused: member.is_paused,
             heard_at: member.heard_at,
             agent_features: if member.has_old_agent {
                 Features::parse("deployment/v1")

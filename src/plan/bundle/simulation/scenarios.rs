@@ -373,3 +373,61 @@ fn the_history_counts_the_clusters() {
     let commit = |member| fleet.bundles["web"].deployments[&member].applied_commit();
     assert_eq!([commit(0), commit(1)], ["c3", "c1"]);
 }
+
+#[test]
+fn every_canary_of_a_first_install_counts() {
+    let mut strategy = strategy("", "");
+    strategy["partitions"][0]["maxUnavailable"] = 1.into();
+    let mut fleet = Fleet::new("001", json!({}));
+    fleet.push(|source| source.name = None);
+    fleet.settle();
+    fleet.members[1].is_broken = true;
+    fleet.push(|source| {
+        source.name = Some("web".into());
+        source.strategy = strategy;
+    });
+    assert_eq!((fleet.after(60), outcome(&fleet.rollout())), ("a a -".into(), "Halted"));
+}
+
+#[test]
+fn a_rollback_that_a_pause_holds_up_outlasts_the_next_revision() {
+    let mut fleet = Fleet::new("01", json!({}));
+    fleet.commit("b");
+    fleet.members[0].is_paused = true;
+    assert_eq!(fleet.rolled_back(), "b a");
+    fleet.push(|source| source.overlays[1] = "2".into());
+    fleet.settle();
+    fleet.members[0].is_paused = false;
+    assert_eq!(fleet.settled(), "a b2");
+}
+
+#[test]
+fn a_canary_that_a_later_revision_leaves_alone_can_still_fail() {
+    let mut fleet = gated("soak: 1h");
+    fleet.commit("b");
+    fleet.push(|source| source.overlays[1] = "2".into());
+    fleet.wait(10);
+    fleet.members[0].is_broken = true;
+    assert_eq!(fleet.settled(), "a a a");
+}
+
+#[test]
+fn a_label_moves_no_waiting_removal_ahead_of_a_gate() {
+    let mut fleet = gated("approval: true");
+    fleet.push(|source| source.name = None);
+    fleet.settle();
+    fleet.members[1].ring = 0;
+    assert_eq!(fleet.settled(), "- a a");
+}
+
+#[test]
+fn a_bundle_that_has_left_its_canary_can_leave_production_too() {
+    let mut fleet = gated("soak: 30s, approval: true");
+    fleet.push(|source| source.targets[0] = false);
+    assert_eq!(fleet.after(30), "- a a");
+    fleet.push(|source| source.name = None);
+    assert_eq!(fleet.settled(), "- a a");
+    assert_eq!(fleet.approved(), "- - a");
+    fleet.wait(30);
+    assert_eq!(fleet.approved(), "- - -");
+}
