@@ -70,7 +70,7 @@ fn every_hold_is_explained() {
         ("confirmation", gate("{soak: 30m}", "").replace("web: {spec", "web: {status: {rollout: {gates: [{name: canary, readySince: '2026-03-02T10:00:00Z'}]}}, spec")),
         ("approval to start", strategy("partitions: [{clusterName: a}, {name: prod, clusterName: b, requireApproval: true}]")),
         ("partition", gate("{}", unhealthy)),
-        ("empty gate", gate("{}", &format!("a: {offline}"))),
+        ("empty gate", gate("{}", &format!("a: {offline}, on-a: {{spec: {{revision: r1}}}}"))),
         ("budget", format!("{}, {unhealthy}", strategy("maxUnavailable: 1"))),
         ("no partition", strategy("partitions: [{clusterName: a}]")),
         ("max new", format!("{}, on-a: null, on-b: null", strategy("maxNew: 1"))),
@@ -102,6 +102,6 @@ fn every_hold_is_explained() {
         let text = why.text(str::to_owned, str::to_owned);
         output += &format!("# {case}\n{text}\n");
     }
-    assert_eq!(holds.len(), 19, "a kind of hold has no case: {output}");
+    assert_eq!(holds.len(), 19, "a kind of hold has no case");
     insta::assert_snapshot!(output);
 }

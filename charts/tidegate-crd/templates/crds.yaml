@@ -1420,7 +1420,7 @@ spec:
                 type: array
               resources:
                 description: >-
-                  The bundle's files. Those that were read from a repository are behind
+                  The bundle's files. If they are large or may hold a Secret, they are behind
                   `valuesHash` or `contentsId` instead.
                 items:
                   description: One file of a bundle.
@@ -2702,6 +2702,11 @@ spec:
                   halted:
                     description: Why no further cluster gets this revision.
                     type: string
+                  hasHiddenInputs:
+                    description: >-
+                      They came after the revision, and an error or an old agent hides what they
+                      change for some cluster.
+                    type: boolean
                   history:
                     description: The latest ten revisions, newest first.
                     items:
@@ -2733,7 +2738,7 @@ spec:
                           format: int64
                           type: integer
                         inputs:
-                          description: The hash of the inputs that brought it.
+                          description: The hash of the latest inputs that it stands for.
                           type: string
                         outcome:
                           description: "`Progressing`, `Complete`, `Halted`, `RolledBack` or `Superseded`."
@@ -2856,6 +2861,13 @@ spec:
                                       type: object
                                   type: object
                                   x-kubernetes-map-type: atomic
+                                allowedTargetNamespaces:
+                                  description: >-
+                                    The namespaces outside which a chart may read and write nothing. Only a
+                                    GitRepoRestriction sets it.
+                                  items:
+                                    type: string
+                                  type: array
                                 correctDrift:
                                   description: Whether and how drift is undone.
                                   nullable: true
@@ -3715,6 +3727,13 @@ spec:
                                 type: object
                             type: object
                             x-kubernetes-map-type: atomic
+                          allowedTargetNamespaces:
+                            description: >-
+                              The namespaces outside which a chart may read and write nothing. Only a
+                              GitRepoRestriction sets it.
+                            items:
+                              type: string
+                            type: array
                           correctDrift:
                             description: Whether and how drift is undone.
                             nullable: true
@@ -5027,7 +5046,7 @@ spec:
                     type: object
                 type: object
               partition:
-                description: "While a change waits: the partition that the cluster was in when that was staged."
+                description: "If the bundle has gates: the partition that the cluster was in when its newest change was staged."
                 type: string
               paused:
                 description: "The Bundle or the Cluster is paused: the agent reports, but changes nothing."
@@ -5064,6 +5083,11 @@ spec:
                   Asks the agent to remove the deployed objects. Deleting a BundleDeployment
                   removes nothing.
                 type: boolean
+              revisedAt:
+                description: >-
+                  When the hub read the Bundle's latest change for this cluster. A change from
+                  the Cluster does not count.
+                type: string
               revision:
                 description: The Bundle's revision that promoted `deploymentID`.
                 type: string

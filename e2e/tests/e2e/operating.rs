@@ -34,7 +34,7 @@ fn the_command_that_why_gives_moves_the_cluster_and_wait_follows() -> Result<()>
     world.says(&format!("wait asked --commit {commit}"), 1, &["has halted"]);
     world.put("Cluster", "dark", "spec: {}")?;
     let commit = world.push_bundle("", &[&config_map("v", "4")])?;
-    world.until_commit(&commit, "Pending", "")?;
+    world.until_commit(&commit, "OutOfSync", "waits for approval")?;
     world.says("approve asked --loosen", 0, &[]);
     world.says(&format!("wait asked --commit {commit} --skip-offline"), 0, &["offline: dark"]);
     world.says("wait asked --timeout 1s", 3, &["dark"]);

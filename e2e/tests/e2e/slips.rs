@@ -111,15 +111,15 @@ fn a_relabel_is_previewed_recorded_and_rolled_back() -> Result<()> {
 
 #[test]
 fn a_cluster_that_would_lose_all_its_bundles_by_a_label_is_held() -> Result<()> {
-    let world = start("unlabelled", &["a env=prod"], "")?;
+    let world = start("emptied-out", &["a env=prod"], "")?;
     world.gitrepo("targets: [{clusterSelector: {matchLabels: {env: prod}}}]")?;
-    world.until("gitrepos", "unlabelled", "Ready", "")?;
+    world.until("gitrepos", "emptied-out", "Ready", "")?;
     world.kubectl("label clusters.fleet.cattle.io a env-")?;
-    for bundle in ["unlabelled-web", "unlabelled-other"] {
+    for bundle in ["emptied-out-web", "emptied-out-other"] {
         assert_eq!(world.until("bundles", bundle, "Stalled", "")?["status"]["heldRemovals"]["count"], 1);
     }
     assert_eq!(world.values("v")?, "1");
-    world.says("approve unlabelled --gitrepo", 0, &[]);
+    world.says("approve emptied-out --gitrepo", 0, &[]);
     world.until_values("v", "-")
 }
 

@@ -27,6 +27,7 @@ use arguments::Format;
 use kube::ResourceExt;
 pub use print::waiting_text;
 use result::Plan;
+pub use result::Waiting;
 use scope::Scope;
 use tidegate_api::labels;
 use tidegate_fetch::charts::Fetcher;
@@ -35,7 +36,7 @@ use tidegate_model::{Diagnostic, Key};
 use tidegate_render::scan::{self, Tree};
 use tidegate_runtime::Caches;
 use tidegate_view::load;
-pub use waiting::{Waiting, of_hub as waiting_changes};
+pub use waiting::of_hub as waiting_changes;
 
 use crate::cli::workdir::Workdir;
 use crate::cli::{CHANGES, Hub, output};

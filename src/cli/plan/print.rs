@@ -8,8 +8,7 @@ use similar::{ChangeTag, TextDiff};
 use tidegate_view::text::plain;
 
 use super::difference::{Field, ObjectChange};
-use super::result::{Group, Plan};
-use super::waiting::Waiting;
+use super::result::{Group, Plan, Waiting};
 use crate::cli::output::some_of;
 use crate::cli::style::{self, ALARM, BAD, BUSY, GOOD, PLAIN, STRONG};
 

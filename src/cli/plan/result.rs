@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::difference::ObjectChange;
-use super::waiting::Waiting;
 use super::waves::Rollout;
 
 #[derive(Default, Serialize)]
@@ -33,6 +32,20 @@ pub struct Group {
     pub action: &'static str,
     pub clusters: Vec<String>,
     pub objects: Vec<ObjectChange>,
+}
+
+/// Clusters that run the same earlier revision of one bundle, and are to get the same new one.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Waiting {
+    pub namespace: String,
+    pub bundle: String,
+    pub clusters: Vec<String>,
+    /// The commit that they run, if it is known.
+    pub commit: String,
+    pub objects: Vec<ObjectChange>,
+    /// Why `objects` is not known, if it is not.
+    pub note: String,
 }
 
 impl Plan {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use kube::{Client, ResourceExt};
-use serde::Serialize;
 use serde_json::Value;
 use tidegate_api::{Bundle, Options, labels};
 use tidegate_model::manifest::Rendered;
@@ -21,24 +20,11 @@ use tidegate_view::load;
 
 use super::difference::{self, ObjectChange};
 use super::groups::{Change, Changes};
+use super::result::Waiting;
 use crate::cli::{Hub, output};
 
 /// With values for each cluster, each is a render of its own, and an emergency must not wait for hundreds.
 const MAX_RENDERED: usize = 20;
-
-/// Clusters that run the same earlier revision of one bundle, and are to get the same new one.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Waiting {
-    pub namespace: String,
-    pub bundle: String,
-    pub clusters: Vec<String>,
-    /// The commit that they run, if it is known.
-    pub commit: String,
-    pub objects: Vec<ObjectChange>,
-    /// Why `objects` is not known, if it is not.
-    pub note: String,
-}
 
 /// What `tidegate approve --now` ships to these clusters, or to all if there are none.
 pub async fn of_hub(client: &Client, hub: &Hub, bundles: &[Bundle], clusters: &[String]) -> Vec<Waiting> {

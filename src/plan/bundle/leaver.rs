@@ -6,21 +6,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{ClusterChange, LastReady, Refused, RemovedFrom};
+use tidegate_api::{ClusterChange, LastReady, RemovedFrom};
 use tidegate_model::status::{self, Report, Running};
 use tidegate_model::stored::DeploymentId;
-use tidegate_model::volumes;
 use tidegate_model::window::Phase;
 
 use super::context::BundleContext;
 use super::deployment::Deployment;
 use super::output::{BundlePlan, ClusterPlan, Write};
 use super::removal::{self, Decision};
+use super::removal_states::{RemovalStates, held};
 use super::revisions::Revisions;
-use super::snapshot::{ClusterState, Intent};
-use super::state::{DeploymentState, Live, MoveGuard, Removal, Staged, Stamp, not_after};
-use super::{copies, holds, labels, proof, refusal};
+use super::snapshot::ClusterState;
+use super::state::DeploymentState;
+use super::{copies, holds, labels, proof};
 use crate::rollout::{Evidence, Exemption, Hold, OwnChange, RolloutTarget, Step};
 
 /// How many different deployments, and how many clusters in all, `status.rollout.removed` holds.
@@ -220,20 +219,21 @@ impl<'a> Leaver<'a> {
         if let Some((_, target)) = target.filter(|(_, target)| target.behind && !self.is_undecided()) {
             old.partition = self.context.partition_of(target).unwrap_or(old.partition);
         }
+        let states = RemovalStates { context: self.context, cluster: self.cluster };
         let next = match (&self.decision, rollback_target) {
-            (_, Some(last)) => self.restored(old, last),
+            (_, Some(last)) => states.restored(old, last),
             (Decision::Ignore, _) => return,
             (Decision::Delete, _) => {
                 let deletion = self.existing.filter(|_| is_recorded).map(|existing| Write::Delete(existing.clone()));
                 plan.writes.extend(deletion.map(|write| (self.cluster.key.clone(), write)));
                 return;
             }
-            (Decision::Refused, _) => self.refused(old),
+            (Decision::Refused, _) => states.refused(old),
             // Otherwise the upgrade of its agent would carry out what was rolled back.
-            (Decision::AwaitAgentUpgrade, _) if plan.rollout.status.rolled_back => self.refused(old),
-            (Decision::Remove { .. }, _) if is_refused => self.refused(old),
-            (Decision::Remove { .. }, _) if step.hold().is_some() && !old.removal.is_requested => self.staged(old),
-            (Decision::Remove { .. }, _) => self.removing(old, &revisions.status.revision),
+            (Decision::AwaitAgentUpgrade, _) if plan.rollout.status.rolled_back => states.refused(old),
+            (Decision::Remove { .. }, _) if is_refused => states.refused(old),
+            (Decision::Remove { .. }, _) if step.hold().is_some() && !old.removal.is_requested => states.staged(old),
+            (Decision::Remove { .. }, _) => states.removing(old, &revisions.status.revision),
             (Decision::AwaitApproval(_), _) => {
                 let since = old.held_at.unwrap_or(self.context.now);
                 plan.awaiting_approval.push((since, self.message().unwrap_or_default()));
@@ -247,7 +247,7 @@ impl<'a> Leaver<'a> {
             (Decision::AwaitAgentUpgrade, _)
                 if self.awaited_replacements.is_some() && self.context.renamed_at.is_none() =>
             {
-                self.staged(old)
+                states.staged(old)
             }
             (Decision::AwaitAgentUpgrade | Decision::AwaitSiblings, _) => old,
         };
@@ -323,106 +323,4 @@ impl<'a> Leaver<'a> {
             record: record.map(|record| record.with(&self.context.snapshot.key, self.context.now)),
         })
     }
-
-    fn is_paused(&self) -> bool {
-        self.cluster.paused || self.context.snapshot.intent.is_paused()
-    }
-
-    /// The time for the removal's stamp. A deletion or an approval is a request of this moment. Any other removal
-    /// follows from what the Bundle says.
-    fn asked_at(&self, old: &DeploymentState) -> Timestamp {
-        let context = self.context;
-        match old.removal.staged_at {
-            _ if context.snapshot.intent == Intent::Remove => context.now,
-            Some(staged_at) => staged_at,
-            None if old.held_at.is_some() => context.now,
-            None => context.read_at,
-        }
-    }
-
-    /// A deployment whose removal waits for its turn in the rollout.
-    fn staged(&self, old: DeploymentState) -> DeploymentState {
-        let asked_at = self.asked_at(&old);
-        let since = old.held_at.unwrap_or(self.context.now);
-        DeploymentState { paused: self.is_paused(), ..held(old, since, Some(asked_at)) }
-    }
-
-    /// A deployment that stays as it is, although its cluster is not targeted.
-    fn refused(&self, old: DeploymentState) -> DeploymentState {
-        let live = old.live.clone().unwrap_or_default();
-        DeploymentState {
-            staged: Staged { id: Some(live.id), options: live.options },
-            removal: Removal::default(),
-            refused: Some(Refused { removal: true, ..refusal::in_force(self.context, self.cluster) }),
-            paused: self.is_paused(),
-            held_at: None,
-            ..old
-        }
-    }
-
-    /// A deployment that has the agent apply again what it was asked to remove.
-    fn restored(&self, old: DeploymentState, last: LastReady) -> DeploymentState {
-        self.refused(DeploymentState {
-            live: Some(Live::returning_to(last)),
-            rollback: true,
-            promoted_at: Some(self.context.now),
-            not_after: None,
-            stamp: Some(Stamp::after(old.stamp, self.context.read_at)),
-            ..old
-        })
-    }
-
-    /// A deployment that asks its agent to remove the objects. `revision` is the Bundle's current one.
-    fn removing(&self, old: DeploymentState, revision: &str) -> DeploymentState {
-        let Self { context, cluster, existing, .. } = *self;
-        let is_new = !old.removal.is_requested;
-        let time = self.asked_at(&old);
-        let guard = if is_new || existing.is_some_and(|existing| status::awaits_receivers(existing.reported())) {
-            context.refreshed_guard(&old.move_guard, cluster)
-        } else {
-            old.move_guard
-        };
-        let mut live = old.live;
-        if let Some(live) = &mut live {
-            if existing.is_some_and(|existing| removal::keeps_resources(context.snapshot, existing)) {
-                live.options.keep_resources = Some(true);
-            }
-            // Taking `deleteVolumes` out counts even if the rollout has not brought that to this cluster.
-            live.options.delete_volumes =
-                live.options.delete_volumes.filter(|_| volumes::may_delete(&old.staged.options));
-            if is_new {
-                live.revision = Some(revision.into());
-            }
-        }
-        let is_able = !self.is_paused() && cluster.opening.phase == Phase::Open && cluster.offline_since.is_none();
-        DeploymentState {
-            live,
-            removal: Removal { is_requested: true, staged_at: None, ..old.removal },
-            refused: without_refused_removal(old.refused),
-            paused: self.is_paused(),
-            // The deadline runs only while the agent is free to work.
-            promoted_at: old.promoted_at.filter(|_| !is_new).or(Some(context.now)).filter(|_| is_able),
-            not_after: not_after(old.not_after, cluster.opening, context.now),
-            stamp: if is_new { Some(Stamp::after(old.stamp, time)) } else { old.stamp },
-            move_guard: if is_new { MoveGuard { staged_at: guard.staged_at.max(Some(time)), ..guard } } else { guard },
-            held_at: None,
-            approved_volumes: if is_new { Vec::new() } else { old.approved_volumes },
-            ..old
-        }
-    }
-}
-
-/// A deployment whose removal waits. Nothing is staged, so its objects are free to move to other bundles.
-fn held(old: DeploymentState, since: Timestamp, staged_at: Option<Timestamp>) -> DeploymentState {
-    DeploymentState {
-        staged: Staged { id: None, ..old.staged },
-        removal: Removal { is_requested: false, staged_at, ..old.removal },
-        refused: without_refused_removal(old.refused),
-        held_at: Some(since),
-        ..old
-    }
-}
-
-fn without_refused_removal(refused: Option<Refused>) -> Option<Refused> {
-    refusal::unless_empty(Refused { removal: false, ..refused? })
 }

@@ -27,6 +27,7 @@ mod proof;
 mod recent_removals;
 mod refusal;
 mod removal;
+mod removal_states;
 #[cfg(test)]
 mod removal_tests;
 mod report;

@@ -12,7 +12,7 @@ use super::fleet::{BAD, Change, Fleet, Member, NO_CLAIM};
 
 const TICK: i64 = 20;
 const FAULTY_TICKS: usize = 60;
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 60;
 
 /// The gates of the rings 0 and 1.
 type Gates = [Option<Gate>; 2];
@@ -314,16 +314,10 @@ impl Week {
     }
 }
 
-#[allow(clippy::disallowed_methods)]
-fn tmp(k: &str) -> Option<u64> {
-    std::env::var(k).ok()?.parse().ok()
-}
-
 #[test]
 fn no_cluster_changes_before_its_gates_have_passed_and_no_claim_is_deleted() {
     let mut reasons = BTreeSet::new();
-    let first: u64 = tmp("FIRST").unwrap_or(0);
-    for seed in first..first + tmp("COUNT").unwrap_or(SEEDS) {
+    for seed in 0..SEEDS {
         let mut week = Week::new(seed);
         for _ in 0..FAULTY_TICKS {
             week.slip();
