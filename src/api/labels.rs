@@ -71,6 +71,8 @@ pub const RETIRED_BY: &str = "tidegate.io/retired-by";
 pub const REPLACES: &str = "tidegate.io/replaces";
 /// A Bundle's annotation: the Bundles that had its chart before, under other release names, with commas between.
 pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
+/// A Bundle's annotation: its deletion removes nothing, and leaves its deployments as orphans.
+pub const ABANDONED: &str = "tidegate.io/abandoned";
 /// A Bundle's annotation: it was paused by hand, which also holds its removal once its folder is gone.
 pub const PAUSED: &str = "tidegate.io/paused";
 /// A Bundle's annotation: the removals that began to wait up to this time are approved.

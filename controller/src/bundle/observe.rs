@@ -54,7 +54,8 @@ async fn intent(hub: &Hub, bundle: Option<&Bundle>) -> kube::Result<Intent> {
         return Ok(snapshot::deploy_intent(&hub.caches, bundle));
     }
     let has_finalizer = bundle.finalizers().iter().any(|name| name == labels::BUNDLE_FINALIZER);
-    if !has_finalizer || hub.is_being_dismantled(&bundle.namespace().unwrap_or_default()).await? {
+    let is_abandoned = bundle.annotations().contains_key(labels::ABANDONED);
+    if !has_finalizer || is_abandoned || hub.is_being_dismantled(&bundle.namespace().unwrap_or_default()).await? {
         return Ok(Intent::Abandon);
     }
     Ok(Intent::Remove)

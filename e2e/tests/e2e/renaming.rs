@@ -86,3 +86,22 @@ fn a_gitrepo_that_is_created_after_the_old_one_is_gone_takes_its_claims_back() -
     assert_eq!(world.helm("a", "list -q")?, "one-db\nother-db\n");
     Ok(())
 }
+
+#[test]
+fn a_deletion_outlasts_no_broken_successor_and_takes_nothing_down() -> Result<()> {
+    let world = start("heirless")?;
+    let data = world.uid("persistentvolumeclaims/one-db")?;
+    create(&world, "two", "clientSecretName: absent")?;
+    world.until("gitrepos", "two", "Stalled", "")?;
+    world.kubectl("delete gitrepo one --timeout=150s")?;
+    assert_eq!(world.deployment("a", "one-db")?["spec"]["remove"], serde_json::Value::Null);
+
+    create(&world, "two", "")?;
+    world.until("bundles", "two-db", "ErrApplied", "one-db")?;
+    for orphan in ["one-db", "one-raw"] {
+        eventually(|| world.lab.tidegate(&format!("-n heirless cluster remove-orphan a {orphan}")))?;
+    }
+    world.until("gitrepos", "two", "Ready", "")?;
+    assert_eq!(world.uid("persistentvolumeclaims/one-db")?, data);
+    Ok(())
+}

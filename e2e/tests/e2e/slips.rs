@@ -196,6 +196,10 @@ fn status_and_commands_go_by_what_each_cluster_runs() -> Result<()> {
         world.says(&format!("wait truthful --commit {commit} --timeout 30s"), 0, &[]);
     }
 
+    world.repo.git(&["rm", "web/fix.yaml"])?;
+    world.until_commit(&world.push(&[])?, "OutOfSync", "")?;
+    world.says(&format!("wait truthful --commit {fix}"), 1, &["undone"]);
+
     for file in ["web/v.yaml", "web/fleet.yaml"] {
         let commit = world.push(&[(file, "a: [")])?;
         eventually(|| {

@@ -30,6 +30,7 @@ use result::Plan;
 pub use result::Waiting;
 use scope::Scope;
 use tidegate_api::labels;
+use tidegate_fetch::Reach;
 use tidegate_fetch::charts::Fetcher;
 use tidegate_fetch::git::{Checkout, Revision};
 use tidegate_model::{Diagnostic, Key};
@@ -108,8 +109,10 @@ fn compare_checkout(
     let mut bundles = Vec::new();
     let fetcher = Fetcher::default();
     for (request, within) in inputs::requests(arguments, hub, caches, workdir, &checkout, plan)? {
+        let reach = Reach { patterns: caches.rules(&request.namespace).repo_patterns(), ..Reach::default() };
         let scan = |tree: &dyn Tree| {
-            anyhow::Ok(scan::scan(tree, &fetcher.reader(arguments.repository.charts.access()?), &request))
+            let access = arguments.repository.charts.access()?.within(reach.clone());
+            anyhow::Ok(scan::scan(tree, &fetcher.reader(access), &request))
         };
         let is_there = |tree: &dyn Tree| tree.entry(&within).is_ok_and(|entry| entry.is_some());
         ensure!(

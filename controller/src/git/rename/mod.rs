@@ -3,6 +3,7 @@
 mod decide;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use decide::{Handover, Repo};
 use k8s_openapi::api::core::v1::Namespace;
@@ -22,6 +23,9 @@ use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
 
 use crate::hub::Hub;
+
+/// How long a deletion waits for a successor that cannot stage its Bundles.
+const HANDOVER_LIMIT: Duration = Duration::from_secs(45);
 
 /// The GitRepo with a record of whose release names it keeps, if not its own. The record is stored before any Bundle.
 ///
@@ -86,9 +90,16 @@ pub async fn release(hub: &Hub, repo: &Arc<GitRepo>, bundles: Vec<Bundle>) -> ku
     };
     let mut released = Released { bundles: Vec::new(), awaited: None };
     let successor_key = Key::of(&*successor.object);
+    let is_overdue =
+        repo.metadata.deletion_timestamp.as_ref().is_some_and(|at| at.0 + HANDOVER_LIMIT <= Timestamp::now());
     for bundle in remaining {
         match decide::handover(&bundle, repo, successor, |counterpart| is_staged(hub, &bundle, counterpart)) {
             Handover::Delete => {
+                released.bundles.push(bundle);
+                continue;
+            }
+            Handover::Wait if is_overdue => {
+                abandon(hub, &bundle).await?;
                 released.bundles.push(bundle);
                 continue;
             }
@@ -117,6 +128,13 @@ async fn remember(hub: &Hub, old: &Repo) -> kube::Result<()> {
         Ok(next.map_or(json!({}), |next| json!({"metadata": {"annotations": {labels::DELETED_GITREPOS: next}}})))
     })
     .await
+}
+
+/// A deletion must not hang, and must not take down what the successor is meant to take over.
+async fn abandon(hub: &Hub, bundle: &Bundle) -> kube::Result<()> {
+    let patch = Patch::Merge(json!({"metadata": {"uid": bundle.uid(), "annotations": {labels::ABANDONED: "true"}}}));
+    found(write::api_of(&hub.client, bundle).patch_metadata(&bundle.name_any(), &write::patch_params(), &patch).await)?;
+    Ok(())
 }
 
 async fn relabel(hub: &Hub, bundle: &Bundle, successor: &Key) -> kube::Result<()> {

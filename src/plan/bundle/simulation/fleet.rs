@@ -90,6 +90,8 @@ pub struct Fleet {
     pub members: Vec<Member>,
     /// The version of a Secret in `downstreamResources`.
     pub secret: u32,
+    /// The version of the ClusterGroups.
+    pub groups: u32,
     pub bundles: BTreeMap<String, Stored>,
     pub second: i64,
     pub watching_since: i64,
@@ -120,6 +122,7 @@ impl Fleet {
             },
             members: rings.chars().map(member).collect(),
             secret: 0,
+            groups: 0,
             bundles: BTreeMap::new(),
             second: 0,
             watching_since: 0,
@@ -195,8 +198,8 @@ impl Fleet {
         let resolved = match stored.source.as_ref().filter(|_| !is_retired(bundle)) {
             Some(source) => Resolved {
                 inputs: Some(format!(
-                    "{}{:?}{:?}{}",
-                    source.base, source.overlays, source.targets, source.ignores_a_condition
+                    "{}{:?}{:?}{}-{}",
+                    source.base, source.overlays, source.targets, source.ignores_a_condition, self.groups
                 )),
                 strategy: Checked::new(&bundle.spec).unwrap().strategy,
                 ..Resolved::default()

@@ -431,3 +431,15 @@ fn a_bundle_that_has_left_its_canary_can_leave_production_too() {
     fleet.wait(30);
     assert_eq!(fleet.approved(), "- - -");
 }
+
+#[test]
+fn an_edit_of_a_group_moves_no_cluster_ahead_of_a_gate() {
+    let mut fleet = gated("approval: true");
+    fleet.push(|source| source.overlays = ["0", "1", ""].map(String::from));
+    fleet.settle();
+    assert_eq!(fleet.approved(), "a0 a1 a1");
+    fleet.groups += 1;
+    fleet.members.iter_mut().for_each(|member| member.ring = 0);
+    assert_eq!(fleet.settled(), "a0 a1 a1");
+    assert_eq!(fleet.loosened(), "a0 a0 a0");
+}
