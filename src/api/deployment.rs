@@ -58,6 +58,8 @@ pub struct BundleDeploymentSpec {
     pub joined_during: String,
     /// When the hub read the Bundle's latest change for this cluster. A change from the Cluster does not count.
     pub revised_at: String,
+    /// Its newest change includes one that no cluster of an earlier gate has got, so one cluster must go first.
+    pub untried: bool,
     /// If the bundle has gates: the partition that the cluster was in when its newest change was staged.
     pub partition: String,
     /// Set while a removal waits for its turn in a rollout: when the hub learnt of it.

@@ -13,7 +13,7 @@ use tidegate_model::base::syntax;
 use tidegate_model::source::commit_of;
 use tidegate_model::status::conditions::time;
 use tidegate_model::window::Phase;
-use tidegate_plan::bundle::{self, ClusterPlan};
+use tidegate_plan::bundle::{self, ClusterPlan, Deployment};
 use tidegate_plan::rollout::{Hold, PartitionPlan};
 use tidegate_runtime::Caches;
 use tidegate_runtime::snapshot::from_status;
@@ -119,7 +119,12 @@ impl Rollout {
                 removing: report.removing,
                 partition: first_partition.get(&cluster.key).copied().unwrap_or_default().into(),
                 hold: hold.clone(),
-                commit: cluster.existing.as_ref().map_or("", |found| found.applied_commit()).into(),
+                commit: cluster
+                    .existing
+                    .as_ref()
+                    .and_then(|found| applied_commit(bundle, found))
+                    .unwrap_or_default()
+                    .into(),
                 desired_commit: match cluster.existing.as_ref().filter(|_| report.staged && cluster.desired.is_some()) {
                     Some(found) => found.labels().get(labels::COMMIT).cloned().unwrap_or_default(),
                     None => commit_of(bundle).into(),
@@ -142,6 +147,17 @@ impl Rollout {
         };
         Self { deployments, partitions: plan.rollout.partitions.iter().enumerate().map(partition).collect() }
     }
+}
+
+/// The controller of 0.2.0 recorded no commit on a deployment that waits, and the history may still have it.
+fn applied_commit<'a>(bundle: &'a Bundle, deployment: &'a Deployment) -> Option<&'a str> {
+    let spec = &deployment.spec;
+    let recorded = deployment.applied_commit();
+    if !recorded.is_empty() || deployment.reported().applied_deployment_id != spec.deployment_id {
+        return Some(recorded);
+    }
+    let history = &bundle.status.as_ref()?.rollout.history;
+    history.iter().find(|entry| entry.revision == spec.revision).map(|entry| entry.commit.as_str())
 }
 
 impl Gate {

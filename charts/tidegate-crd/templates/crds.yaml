@@ -5542,6 +5542,11 @@ spec:
                   Names the Secret with the templates from which the values of `deploymentID`
                   were made, for a cluster that joins.
                 type: string
+              untried:
+                description: >-
+                  Its newest change includes one that no cluster of an earlier gate has got, so
+                  one cluster must go first.
+                type: boolean
             type: object
           status:
             description: What the cluster runs. Its agent writes it.

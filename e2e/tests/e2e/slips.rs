@@ -211,3 +211,28 @@ fn status_and_commands_go_by_what_each_cluster_runs() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn objects_that_move_into_an_ungated_bundle_bring_their_gate() -> Result<()> {
+    let world = start("smuggled", &["a", "b"], &canary("approval: true", ""))?;
+    world.repo.git(&["rm", "-r", "web"])?;
+    world.push(&[("other/v.yaml", &config_map("v", "2"))])?;
+    until_reason(&world, "smuggled-other", "Approval")?;
+    world.until_values("v", "21")?;
+    world.says("approve smuggled --gitrepo", 0, &[]);
+    world.until_values("v", "22")
+}
+
+#[test]
+fn a_renamed_gitrepo_keeps_a_rollback() -> Result<()> {
+    let world = start("relapse", &["a"], "")?;
+    folder(&world, "web", "", "2")?;
+    world.settle(world.push(&[])?)?;
+    world.says("rollback relapse-web", 0, &[]);
+    world.until_values("v", "1")?;
+    world.put("GitRepo", "new", &format!("spec: {{repo: '{}', {EVERYWHERE}}}", world.repo.url))?;
+    world.kubectl("delete gitrepo relapse --timeout=80s")?;
+    assert_eq!(world.until("bundles", "new-web", "Stalled", "")?["status"]["rollout"]["refused"], 1);
+    assert_eq!(world.values("v")?, "1");
+    Ok(())
+}

@@ -29,7 +29,7 @@ pub struct Changes {
     /// With the namespace of each Bundle.
     by_cluster: BTreeMap<Key, Vec<(String, Rc<Change>)>>,
     pub rollouts: Vec<waves::Simulated>,
-    /// The bundles that others replace, and that have no rollout of their own.
+    /// The bundles whose rollout follows that of another, as in a rename, and is not shown.
     pub replaced: BTreeSet<String>,
 }
 

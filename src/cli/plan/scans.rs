@@ -40,6 +40,10 @@ pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan
         let [None, Some(added)] = pair else { continue };
         for old in replacements::replaced_by(added, &removed) {
             changes.replaced.insert(old.name_any());
+            // Its own strategy alone would show a rollout that will not happen.
+            changes
+                .replaced
+                .extend((old.spec.rollout_strategy != added.spec.rollout_strategy).then(|| added.name_any()));
             let [new, old] = [added, old].map(ResourceExt::name_any);
             plan.notes.insert(format!(
                 "{new} replaces {old}, and must pass its gates; {old} leaves each cluster when {new} has reached it"

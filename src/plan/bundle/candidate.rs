@@ -223,8 +223,9 @@ impl<'a> Candidate<'a> {
         let differs = |last: LastReady| last.deployment_id != cluster.current_id(&spec.deployment_id);
         let own_change = |change: ClusterChange| OwnChange {
             can_roll_back: self.own_rollback_target(&change).is_some_and(differs),
-            is_other_variant: change.previous.as_ref().is_some_and(|previous| {
-                DeploymentId::content_in(&previous.deployment_id) != DeploymentId::content_in(&spec.deployment_id)
+            is_other_variant: self.desired().is_some_and(|desired| {
+                let previous = change.previous.as_ref().filter(|_| has_newest).map(|previous| &previous.deployment_id);
+                DeploymentId::content_in(previous.unwrap_or(&spec.deployment_id)) != desired.variant.content
             }),
             revision: change.revision,
         };
@@ -245,6 +246,7 @@ impl<'a> Candidate<'a> {
             is_amended: spec.amended && (has_newest || spec.cluster_change.is_some()),
             joined_late: new.joined_late || (spec.joined_during == revision && !revision.is_empty()),
             runs_refused: self.runs_refused(),
+            is_untried: spec.untried && (!self.is_restaged() || self.has_open_change(existing, revisions)),
             is_unproven: !promoted && !self.has_passed_gate(revisions),
             since: snapshot.watching_since.max(promoted_at),
             been_ready: self.has_been_ready(),
@@ -271,6 +273,11 @@ impl<'a> Candidate<'a> {
         let answer = existing.reported().confirmation.as_ref()?;
         let at = answer.request.parse().ok().filter(|_| answer.request == existing.spec.confirmation_request)?;
         Some(Evidence { at, ready_for: Duration::from_millis(answer.ready_milliseconds.try_into().ok()?) })
+    }
+
+    /// Whether its last change has yet to arrive, was rolled back, or has not passed its gate.
+    fn has_open_change(&self, existing: &Deployment, revisions: &Revisions) -> bool {
+        existing.spec.deployment_id != existing.spec.staged_deployment_id || !self.has_passed_gate(revisions)
     }
 
     fn has_passed_gate(&self, revisions: &Revisions) -> bool {

@@ -123,6 +123,7 @@ impl Next<'_> {
             joined_during: self.joined_during(),
             partition: self.partition(),
             revised_at: candidate.revised_at(),
+            untried: self.target.is_untried || (candidate.is_restaged() && self.rollout.untried.contains(&self.index)),
             amended,
             paused: candidate.paused,
             removal: Removal::default(),

@@ -92,8 +92,11 @@ fn advance_revisions<'a>(context: &'a BundleContext, candidates: &[Candidate], l
     if let Some(inputs) = &context.inputs {
         // What was approved for a rename must not count once the new folder is dropped too.
         let was_retired = status.inputs.starts_with(RETIRED_INPUTS) && inputs.starts_with(RETIRED_INPUTS);
-        let is_changed =
-            was_retired || candidates.iter().any(Candidate::is_restaged) || leavers.iter().any(Leaver::is_restaged);
+        let is_back = |candidate: &Candidate| candidate.refused.removal && candidate.desired().is_some();
+        let is_changed = was_retired
+            || candidates.iter().any(is_back)
+            || candidates.iter().any(Candidate::is_restaged)
+            || leavers.iter().any(Leaver::is_restaged);
         let hides_answer = |candidate: &Candidate| match candidate.staging {
             Staging::Possible(_) => false,
             // Otherwise the upgrade of its agent would start a new revision, and so undo a halt or a rollback.

@@ -75,7 +75,8 @@ impl BundleSnapshot {
         self.bundle.as_ref().map_or(&NONE, |bundle| bundle.labels())
     }
 
-    /// The rules that are in force. A new Bundle starts with the strictest of those that it replaces.
+    /// The rules that are in force. A new Bundle starts with the strictest of those that it replaces, and
+    /// objects that move in bring their gates along.
     pub fn gate_rules(&self) -> Option<&GateRules> {
         let own = self.bundle.iter().filter_map(|bundle| bundle.status.as_ref());
         let replaced = self.siblings.replaced.iter().filter_map(|bundle| bundle.status.as_ref());
@@ -84,7 +85,9 @@ impl BundleSnapshot {
             let gated = replaced.map(|status| &status.rollout).filter(|rollout| !rollout.rules.partitions.is_empty());
             gated.rev().max_by_key(|rollout| strictness(&rollout.rules))
         };
-        own.or_else(inherited).map(|rollout| &rollout.rules)
+        let rules = own.or_else(inherited).map(|rollout| &rollout.rules);
+        let donors = self.siblings.donors.iter().flat_map(|donor| &donor.status).map(|status| &status.rollout.rules);
+        donors.chain(rules).max_by_key(|rules| (!rules.partitions.is_empty(), strictness(rules)))
     }
 
     /// Whether, by the stored status, an error or an old agent has kept the newest revision from being staged there.

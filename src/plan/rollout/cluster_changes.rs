@@ -12,15 +12,19 @@ use super::hold::Hold;
 use super::output::{Count, Step};
 use super::progress::Progress;
 use super::revision::{COMPLETE, PROGRESSING, ROLLED_BACK, SUPERSEDED};
-use super::target::{Exemption, RolloutTarget};
+use super::target::{Exemption, OwnChange, RolloutTarget};
 
-/// The hold on a cluster's own change in a partition with `requireApproval`. It goes with a rollout that is approved.
-pub fn approval(progress: &Progress, target: &RolloutTarget, group: &Group) -> Option<Hold> {
+/// The hold on a cluster's own change that needs an approval of its own. It goes with a rollout that is approved.
+///
+/// `requireApproval` asks for every change. A gate's approval asks for one that takes or swaps the cluster's objects.
+pub fn approval(progress: &Progress, target: &RolloutTarget, group: &Group, is_behind_approval: bool) -> Option<Hold> {
     let requests = progress.requests;
-    let revision = &target.own_change.as_ref()?.revision;
-    let goes_with_rollout = !progress.plan.status.complete && requests.may_start.contains(&group.name);
+    let OwnChange { revision, is_other_variant, .. } = target.own_change.as_ref()?;
+    let needs_it = group.requires_approval || (is_behind_approval && (target.is_leaving || *is_other_variant));
+    let goes_with_rollout =
+        !progress.plan.status.complete && (requests.may_start.contains(&group.name) || !group.requires_approval);
     let is_approved = goes_with_rollout || progress.is_emergency() || requests.approved_changes.contains(revision);
-    (group.requires_approval && !is_approved).then(|| Hold::StartApproval { partition: group.name.clone() })
+    (needs_it && !is_approved).then(|| Hold::StartApproval { partition: group.name.clone() })
 }
 
 /// The step that takes a cluster back, unless a pause or a freeze holds that up.

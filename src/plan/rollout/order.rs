@@ -113,7 +113,7 @@ impl Tried {
 impl EarlierGate {
     /// Whether a cluster's change is newer than all that the gate's own clusters try.
     fn has_missed(&self, target: &RolloutTarget) -> bool {
-        Some(Tried::of(target)) > self.tried
+        target.is_untried || Some(Tried::of(target)) > self.tried
     }
 }
 
@@ -173,7 +173,8 @@ impl Fleet<'_> {
             let must_wait = target.paused || target.window != Phase::Open || target.offline_since.is_some();
             [!was_picked, !has_started(target), target.is_leaving, must_wait]
         };
-        let index = judged.iter().copied().filter(can_stand_in).min_by_key(preference)?;
+        let stands_for: Vec<usize> = judged.iter().copied().filter(can_stand_in).collect();
+        let index = stands_for.iter().copied().min_by_key(preference)?;
         let missed: Vec<EarlierGate> = gates.extract_if(.., |gate| gate.has_missed(&self.targets[index])).collect();
         let partition = &missed.last()?.partition;
         let name = format!("{partition} on {}", self.targets[index].name);
@@ -183,7 +184,7 @@ impl Fleet<'_> {
             group: Group { members: vec![index], limit: 1, max_unfinished: 0, gate, ..group.clone() },
             judged: vec![index],
             is_vacated: false,
-            first_cluster: Some(FirstCluster { target: index, partition: partition.into(), gate: name }),
+            first_cluster: Some(FirstCluster { target: index, stands_for, partition: partition.into(), gate: name }),
         })
     }
 }

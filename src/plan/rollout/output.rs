@@ -51,6 +51,8 @@ pub struct Plan {
     pub status: RolloutStatus,
     pub partitions: Vec<PartitionPlan>,
     pub first_clusters: Vec<FirstCluster>,
+    /// The targets that those stand for.
+    pub untried: BTreeSet<usize>,
     /// The targets that must not get their newest change until `tidegate retry`.
     pub refused: BTreeSet<usize>,
     /// By revision. They are apart from `status`, as they need not be stored before the steps are taken.
@@ -79,6 +81,8 @@ pub struct Plan {
 pub struct FirstCluster {
     /// Its index among the targets.
     pub target: usize,
+    /// The targets of its partition whose change that gate has not tried, with itself.
+    pub stands_for: Vec<usize>,
     /// The partition that has the gate.
     pub partition: String,
     /// What holds and approvals call the gate on this cluster.

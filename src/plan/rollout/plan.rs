@@ -42,8 +42,15 @@ pub fn plan(
         let deadline = failures::record(targets, partitions, states, strategy, &mut plan.status, &failed_before, now);
         plan.wake_no_later_than(deadline);
     }
+    plan.untried = own
+        .partitions
+        .iter()
+        .chain(&earlier.partitions)
+        .flat_map(|it| &it.first_cluster)
+        .flat_map(|it| it.stands_for.clone())
+        .collect();
     let progress = Progress { targets, strategy, requests, now, plan };
-    Planner { progress, earlier_holds: BTreeMap::new(), created: 0 }.run(own, earlier)
+    Planner { progress, earlier_holds: BTreeMap::new(), is_behind_approval: false, created: 0 }.run(own, earlier)
 }
 
 /// The partitions of one strategy, with the states of their gates.
@@ -64,6 +71,8 @@ struct Planner<'a> {
     progress: Progress<'a>,
     /// By cluster, what the gates in force hold it for, while the strategy has weaker ones.
     earlier_holds: BTreeMap<usize, Option<Hold>>,
+    /// The walk has passed a gate that has `approval`.
+    is_behind_approval: bool,
     /// The deployments that this plan creates.
     created: usize,
 }
@@ -123,14 +132,23 @@ impl Planner<'_> {
 
     /// Notes what the gates in force hold each cluster for. Returns the hold that is left after the last.
     fn walk_earlier(&mut self, track: &mut Track) -> Option<Hold> {
+        let mut is_behind_approval = false;
         let mut blocker = None;
         for partition in &track.partitions {
             blocker = blocker.or_else(|| barriers::start_approval(&self.progress, partition));
             for &index in &partition.group.members {
-                let own = || cluster_changes::approval(&self.progress, &self.progress.targets[index], &partition.group);
+                let own = || {
+                    cluster_changes::approval(
+                        &self.progress,
+                        &self.progress.targets[index],
+                        &partition.group,
+                        is_behind_approval,
+                    )
+                };
                 self.earlier_holds.entry(index).or_insert_with(|| blocker.clone().or_else(own));
             }
             blocker = blocker.or_else(|| barriers::gate(&mut self.progress, partition, &mut track.states));
+            is_behind_approval |= partition.group.gate.is_some_and(|gate| gate.approval);
         }
         blocker
     }
@@ -144,6 +162,7 @@ impl Planner<'_> {
             self.promote(group, blocker.as_ref());
             let unfinished = group.members.iter().filter(|index| self.progress.holds_up(**index, group)).count();
             blocker = blocker.or_else(|| self.blocker(partition, unfinished, &mut track.states));
+            self.is_behind_approval |= group.gate.is_some_and(|gate| gate.approval);
             let plan = &mut self.progress.plan;
             match &partition.first_cluster {
                 Some(first) => plan.first_clusters.push(first.clone()),
@@ -215,7 +234,9 @@ impl Planner<'_> {
             None
         } else {
             let earlier = self.earlier_holds.get(&index).cloned().flatten();
-            earlier.or(blocker.cloned()).or_else(|| cluster_changes::approval(&self.progress, target, group))
+            earlier
+                .or(blocker.cloned())
+                .or_else(|| cluster_changes::approval(&self.progress, target, group, self.is_behind_approval))
         }
     }
 

@@ -41,6 +41,8 @@ pub struct RolloutTarget {
     pub blocked_by: Option<Hold>,
     /// A hold that takes it out of the rollout. The other clusters go on without it.
     pub excluded_by: Option<Hold>,
+    /// Its change includes one that an earlier gate's own clusters never got.
+    pub is_untried: bool,
     /// Its live deployment is one that a rollback has refused.
     pub runs_refused: bool,
     /// When the hub read the Bundle's latest change for it.
@@ -77,7 +79,7 @@ pub struct OwnChange {
     pub revision: String,
     /// The cluster has got it, and has a Ready deployment from before.
     pub can_roll_back: bool,
-    /// It has brought the cluster other objects, and not only other values.
+    /// It brings the cluster other objects, and not only other values.
     pub is_other_variant: bool,
 }
 

@@ -2,6 +2,7 @@
 
 mod bundle;
 pub mod from_status;
+mod inheritance;
 pub mod targets;
 pub mod windows;
 

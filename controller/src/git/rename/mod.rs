@@ -15,7 +15,7 @@ use serde_json::json;
 use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_model::relations::{cluster_of, is_deleted};
 use tidegate_model::source::lineage::{self, DeletedRepo, DeletedRepos, fingerprint};
-use tidegate_model::source::{Source, renames};
+use tidegate_model::source::{Source, is_retired, renames};
 use tidegate_model::stored::versioned::ReadError;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Version;
@@ -95,6 +95,10 @@ pub async fn release(hub: &Hub, repo: &Arc<GitRepo>, bundles: Vec<Bundle>) -> ku
     for bundle in remaining {
         match decide::handover(&bundle, repo, successor, |counterpart| is_staged(hub, &bundle, counterpart)) {
             Handover::Delete => {
+                // Its removal waits at a gate, and a new name for the GitRepo must not carry it out.
+                if is_retired(&bundle) {
+                    abandon(hub, &bundle).await?;
+                }
                 released.bundles.push(bundle);
                 continue;
             }

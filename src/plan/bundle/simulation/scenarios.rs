@@ -443,3 +443,33 @@ fn an_edit_of_a_group_moves_no_cluster_ahead_of_a_gate() {
     assert_eq!(fleet.settled(), "a0 a1 a1");
     assert_eq!(fleet.loosened(), "a0 a0 a0");
 }
+
+#[test]
+fn a_misspelt_label_removes_nothing_past_an_approval_gate() {
+    let mut fleet = gated("approval: true");
+    fleet.commit("b");
+    fleet.approved();
+    fleet.members[1].is_unlabelled = true;
+    fleet.members[2].value = "x".into();
+    assert_eq!(fleet.settled(), "b b bx");
+    assert_eq!(fleet.approved(), "b - bx");
+}
+
+#[test]
+fn an_untried_overlay_still_goes_to_one_cluster_after_a_commit_for_all() {
+    let mut fleet = gated("");
+    fleet.push(|source| source.overlays[1] = "bad".into());
+    assert_eq!(fleet.after(60), "a a a");
+    assert_eq!(fleet.commit("b"), "b bbad a");
+}
+
+#[test]
+fn a_revert_ends_the_rollback_of_a_removal() {
+    let mut fleet = gated("approval: true");
+    fleet.push(|source| source.name = None);
+    fleet.settle();
+    fleet.rolled_back();
+    fleet.push(|source| source.name = Some("web".into()));
+    assert_eq!(fleet.settle().problem, None);
+    assert_eq!(fleet.running(), "a a a");
+}
