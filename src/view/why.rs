@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tidegate_api::{Bundle, Cluster, ReadBackStatus, State, labels};
 use tidegate_model::base::names;
 use tidegate_model::relations::repo_of;
+use tidegate_model::source::replacements::replaced_names;
 use tidegate_model::source::{folder_of, is_retired};
 use tidegate_model::status::conditions::{self, READY};
 use tidegate_model::targeting::Targeting;
@@ -221,6 +222,9 @@ impl Case<'_> {
             let short_name = worst.cluster.strip_prefix(&format!("{}/", own.namespace)).unwrap_or(&worst.cluster);
             Some(act("See what it waits for", "why", &[name, short_name]))
         };
+        let is_paused =
+            |name: &&str| view.caches.bundles.get(&Key::new(&own.namespace, name)).is_some_and(|old| old.spec.paused);
+        let paused_predecessor = replaced_names(bundle).find(is_paused);
         let resume = || match &repo {
             Some(repo) if repo.spec.paused => act("Resume", "resume gitrepo", &[&repo.name_any()]),
             _ if bundle.spec.paused => act("Resume", "resume bundle", &[name]),
@@ -228,6 +232,7 @@ impl Case<'_> {
             _ if deployment.status.iter().flat_map(|status| &status.adoption).any(|found| found.waiting) => {
                 Action::new("Before you stop Fleet's agent", &member.namespace, "adoption", &[&member.name])
             }
+            _ if paused_predecessor.is_some() => act("Resume", "resume bundle", paused_predecessor.as_slice()),
             _ => Action {
                 label: "On the member, on the object that is named".into(),
                 command: format!("kubectl annotate OBJECT {}-", labels::SUSPEND),

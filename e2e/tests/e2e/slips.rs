@@ -236,3 +236,25 @@ fn a_renamed_gitrepo_keeps_a_rollback() -> Result<()> {
     assert_eq!(world.values("v")?, "1");
     Ok(())
 }
+
+#[test]
+fn a_gate_follows_an_object_into_another_gitrepo_and_another_namespace() -> Result<()> {
+    let world = start("emigrated", &["a", "b"], "")?;
+    world.gitrepo(&format!("{EVERYWHERE}, {}", canary("approval: true", "")))?;
+    world.until("gitrepos", "emigrated", "Ready", "")?;
+    world.put("GitRepo", "new", &format!("spec: {{repo: '{}', paths: [web], {EVERYWHERE}}}", world.repo.url))?;
+    let is_loosened = |bundle: &str| {
+        eventually(|| {
+            let status = world.get("bundles", bundle)?["status"].clone();
+            ensure!(status["rollout"]["loosened"].is_string(), "{status}");
+            Ok(())
+        })
+    };
+    is_loosened("new-web")?;
+
+    let ungated = "defaultNamespace: emigrated-elsewhere\nrolloutStrategy: {partitions: [{clusterSelector: {}}]}";
+    world.repo.write("third/fleet.yaml", ungated)?;
+    world.repo.git(&["mv", "web/v.yaml", "third/v.yaml"])?;
+    world.push(&[("web/w.yaml", &config_map("w", "1"))])?;
+    is_loosened("emigrated-third")
+}

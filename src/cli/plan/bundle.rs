@@ -189,7 +189,7 @@ pub fn compare(
     let is_relabel_alone = old.zip(new).is_some_and(|(old, new)| old.spec == new.spec);
     if !updated.is_empty() && is_relabel_alone {
         plan.notes
-            .insert("a change of labels starts no soak, and waits while an earlier gate is shut or failing".into());
+            .insert("a change of labels starts no soak; it waits while an earlier gate is shut or failing, and behind an approval may need its own".into());
     } else if !updated.is_empty() && !changes.replaced.contains(&name) {
         changes.rollouts.push(simulated);
     }
@@ -260,7 +260,8 @@ impl Comparison<'_> {
             _ if objects.is_empty() => "redeploy",
             _ => "change",
         };
-        Ok(Change { bundle: name.clone(), action, objects, after, removal_limit: self.removal_limit })
+        let was_gated = self.sides.old.as_ref().is_some_and(|side| !side.checked.strategy.rules.partitions.is_empty());
+        Ok(Change { bundle: name.clone(), was_gated, action, objects, after, removal_limit: self.removal_limit })
     }
 }
 

@@ -59,7 +59,7 @@ impl<'a> Candidate<'a> {
             cluster.offline_since.is_none() && existing.is_some_and(|own| missed_window(own) && !has_begun(own));
         let adoption = existing.and_then(|existing| existing.reported().adoption.as_ref());
         let awaits_fleet = adoption.is_some_and(|adoption| adoption.waiting);
-        let paused = context.snapshot.intent.is_paused() || cluster.paused;
+        let paused = context.snapshot.intent.is_paused() || cluster.paused || cluster.paused_predecessor().is_some();
         let refused = refusal::in_force(context, cluster);
         Self {
             context,

@@ -1,5 +1,6 @@
 //! The holds that follow from the Bundle, its siblings or a cluster's agent, and the message for each hold on a given cluster.
 
+use kube::ResourceExt;
 use tidegate_model::features::{Feature, Features};
 use tidegate_model::volumes;
 use tidegate_model::window::Phase;
@@ -53,7 +54,12 @@ pub fn explain(hold: &Hold, snapshot: &BundleSnapshot, cluster: &ClusterState) -
     match hold {
         Hold::Paused if snapshot.intent.is_paused() => "the bundle is paused".into(),
         Hold::Paused if cluster.paused => "the cluster is paused".into(),
-        Hold::Paused => cluster.suspension().unwrap_or_default().into(),
+        Hold::Paused => match cluster.paused_predecessor().map(ResourceExt::name_any) {
+            Some(old) => {
+                format!("the bundle {old}, which this one replaces, is paused: run `tidegate resume bundle {old}`")
+            }
+            None => cluster.suspension().unwrap_or_default().into(),
+        },
         Hold::Approval { .. } | Hold::StartApproval { .. } => format!("{hold}: run `tidegate approve {bundle}`"),
         Hold::RolledBack => format!("{hold}; push a fix, or run `tidegate retry {bundle}`"),
         Hold::Renamed { .. } => format!("{hold}; set that as helm.releaseName, or run `tidegate approve {bundle}`"),

@@ -93,7 +93,9 @@ impl BundlePlan {
         let mut status = self.rollout.status.clone();
         status.staging = status.staging.filter(|_| !are_written || self.stages_more);
         for entry in &mut status.history {
-            if let Some(count) = self.rollout.counts.get(&entry.revision) {
+            // Once it has reached all its clusters, those that leave or join later are no part of it.
+            let is_final = entry.outcome == "Complete" && entry.ready == entry.desired_ready && entry.ready > 0;
+            if let Some(count) = self.rollout.counts.get(&entry.revision).filter(|_| !is_final) {
                 entry.ready = count.ready;
                 entry.desired_ready = count.desired_ready;
             }

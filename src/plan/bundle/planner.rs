@@ -27,7 +27,9 @@ pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     let resolved = &snapshot.resolved;
     let mut plan = BundlePlan {
         max_new: resolved.strategy.max_new(resolved.targets.len()),
-        awaits_siblings: !snapshot.siblings.predecessors.is_empty() || snapshot.siblings.successor.is_some(),
+        awaits_siblings: !snapshot.siblings.predecessors.is_empty()
+            || !snapshot.siblings.replaced.is_empty()
+            || snapshot.siblings.successor.is_some(),
         ..BundlePlan::default()
     };
     let removals = removal::count_for_bundle(snapshot);

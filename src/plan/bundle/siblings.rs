@@ -46,7 +46,7 @@ pub struct Siblings {
     pub predecessors: Vec<String>,
     /// The retired ones that this Bundle replaces, as after a rename, oldest first.
     pub replaced: Vec<Arc<Bundle>>,
-    /// Those that have gates, and run an object which this Bundle's newest change takes over.
+    /// The Bundles of any source that have gates, and run an object which this Bundle's newest change takes over.
     pub donors: Vec<Arc<Bundle>>,
     /// Some other Bundle replaces one of those too, so each has only a part of it.
     pub is_split: bool,

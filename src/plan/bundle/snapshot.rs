@@ -168,6 +168,12 @@ impl ClusterState {
         self.rotated.get(id).map_or(id, |rotated| &rotated.id)
     }
 
+    /// The Bundle that it runs in place of this one, if someone has paused that. A rename must not end the pause.
+    pub fn paused_predecessor(&self) -> Option<&Bundle> {
+        let mut bundles = self.predecessors.iter().map(|predecessor| &*predecessor.bundle);
+        bundles.find(|bundle| bundle.annotations().contains_key(labels::PAUSED))
+    }
+
     /// Whether no revision has been promoted on it.
     pub fn runs_nothing(&self) -> bool {
         self.existing.as_ref().is_none_or(|existing| existing.spec.deployment_id.is_empty())

@@ -59,14 +59,18 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, now: Timestamp) -> Bu
     if source.is_some() {
         let mut siblings = caches.bundles.in_namespace(&key.namespace);
         siblings.retain(|sibling| Source::of_bundle(&**sibling) == source);
-        let donors = bundle.map(|bundle| inheritance::donors(caches, bundle, &snapshot.resolved, &siblings));
+
         snapshot.siblings = Siblings::new(&key.name, &with_reports(caches, siblings));
-        snapshot.siblings.donors = donors.unwrap_or_default();
+
         if let Some(bundle) = bundle.filter(|_| snapshot.clusters.iter().any(ClusterState::runs_nothing)) {
             snapshot.siblings.replaced.extend(inheritance::under_earlier_name(caches, bundle));
         }
     }
     snapshot.siblings.is_publishing |= caches.bundles.get(key).as_deref().map(Version::of) != bundle.map(Version::of);
+    if let Some(bundle) = bundle {
+        snapshot.siblings.donors =
+            inheritance::donors(caches, bundle, &snapshot.resolved, snapshot.siblings.is_publishing);
+    }
     if let Some(bundle) = bundle.filter(|bundle| !bundle.spec.depends_on.is_empty()) {
         snapshot.dependencies = Dependencies::new(bundle, &with_reports(caches, caches.bundles.all()));
     }

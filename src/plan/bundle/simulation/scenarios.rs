@@ -1,7 +1,8 @@
 //! The slips of an operator's bad week, one by one.
 
+use kube::ResourceExt;
 use serde_json::{Value, json};
-use tidegate_api::RolloutStatus;
+use tidegate_api::{RolloutStatus, labels};
 use tidegate_model::status::Cause;
 use tidegate_testing::parse;
 
@@ -472,4 +473,14 @@ fn a_revert_ends_the_rollback_of_a_removal() {
     fleet.push(|source| source.name = Some("web".into()));
     assert_eq!(fleet.settle().problem, None);
     assert_eq!(fleet.running(), "a a a");
+}
+
+#[test]
+fn a_rename_does_not_end_a_pause() {
+    let mut fleet = Fleet::new("01", json!({}));
+    fleet.bundles.get_mut("web").unwrap().bundle.annotations_mut().insert(labels::PAUSED.into(), "true".into());
+    fleet.push(|source| source.name = Some("shop".into()));
+    assert_eq!(fleet.commit("b"), "a a");
+    fleet.bundles.get_mut("web").unwrap().bundle.annotations_mut().remove(labels::PAUSED);
+    assert_eq!(fleet.settled(), "b b");
 }
