@@ -140,14 +140,19 @@ impl Fleet<'_> {
         all
     }
 
-    /// A cluster that joined late, or is leaving, proves nothing of a change to others. It counts only for lack of those.
+    /// A cluster that joined late, or is leaving, proves nothing of a change to others.
     fn judged(&self, group: &Group) -> Vec<usize> {
         let mut judged = group.members.clone();
         judged.retain(|index| !is_skipped(&self.targets[*index], self.strategy));
         if judged.iter().any(|index| !self.targets[*index].joined_late) {
             judged.retain(|index| !self.targets[*index].joined_late);
         }
-        if judged.iter().any(|index| self.targets[*index].is_changed() && !self.targets[*index].is_leaving) {
+        // A canary may be leaving because it fails, so its removal must open the gate for no other kind of change.
+        let deploys_anywhere =
+            self.targets.iter().any(|target| target.behind && target.is_changed() && !target.is_leaving);
+        let deploys_here =
+            judged.iter().any(|index| self.targets[*index].is_changed() && !self.targets[*index].is_leaving);
+        if deploys_anywhere || deploys_here {
             judged.retain(|index| !self.targets[*index].is_leaving);
         }
         judged

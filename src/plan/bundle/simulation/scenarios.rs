@@ -484,3 +484,11 @@ fn a_rename_does_not_end_a_pause() {
     fleet.bundles.get_mut("web").unwrap().bundle.annotations_mut().remove(labels::PAUSED);
     assert_eq!(fleet.settled(), "b b");
 }
+
+#[test]
+fn untargeting_a_failing_canary_opens_no_gate() {
+    let mut fleet = gated("soak: 5s");
+    assert_eq!(fleet.commit("bad"), "bad a a");
+    fleet.push(|source| source.targets[0] = false);
+    assert_eq!(fleet.after(600), "- a a");
+}
