@@ -64,6 +64,8 @@ pub fn successor<'a>(old: &Repo, twins: &'a [Repo]) -> Option<&'a Repo> {
 #[derive(Debug, PartialEq)]
 pub enum Handover {
     Delete,
+    /// Delete the Bundle, and leave its deployments as orphans.
+    Abandon,
     /// The agents cannot see yet that the successor wants the objects, and would delete them.
     Wait,
     /// The successor's Bundle has the same name, so this one becomes that.
@@ -72,8 +74,9 @@ pub enum Handover {
 
 /// `is_staged` tells whether a Bundle of the successor has reached the clusters of `bundle` that it is for.
 pub fn handover(bundle: &Bundle, old: &GitRepo, successor: &Repo, is_staged: impl Fn(&Bundle) -> bool) -> Handover {
+    // Its removal may wait at a gate, and a new name for the GitRepo must not carry it out.
     if is_retired(bundle) {
-        return Handover::Delete;
+        return Handover::Abandon;
     }
     if successor.releases_of().is_none() {
         return Handover::Wait;
@@ -193,7 +196,7 @@ mod tests {
             ("not staged", db.clone(), keeping("a", running("b")), false, Handover::Wait),
             ("staged", db.clone(), keeping("a", running("b")), true, Handover::Delete),
             ("its folder is gone", db, read, false, Handover::Delete),
-            ("retired", bundle("a-db", 11, "tidegate.io/retired: x"), unread(), false, Handover::Delete),
+            ("retired", bundle("a-db", 11, "tidegate.io/retired: x"), unread(), false, Handover::Abandon),
             ("named in fleet.yaml", bundle("fixed", 11, ""), unread(), false, Handover::Relabel),
         ] {
             assert_eq!(handover(&bundle, &running("a").object, &successor, |_| is_staged), want, "{what}");

@@ -15,7 +15,7 @@ use serde_json::json;
 use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_model::relations::{cluster_of, is_deleted};
 use tidegate_model::source::lineage::{self, DeletedRepo, DeletedRepos, fingerprint};
-use tidegate_model::source::{Source, is_retired, renames};
+use tidegate_model::source::{Source, renames};
 use tidegate_model::stored::versioned::ReadError;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Version;
@@ -93,24 +93,19 @@ pub async fn release(hub: &Hub, repo: &Arc<GitRepo>, bundles: Vec<Bundle>) -> ku
     let is_overdue =
         repo.metadata.deletion_timestamp.as_ref().is_some_and(|at| at.0 + HANDOVER_LIMIT <= Timestamp::now());
     for bundle in remaining {
-        match decide::handover(&bundle, repo, successor, |counterpart| is_staged(hub, &bundle, counterpart)) {
-            Handover::Delete => {
-                // Its removal waits at a gate, and a new name for the GitRepo must not carry it out.
-                if is_retired(&bundle) {
-                    abandon(hub, &bundle).await?;
-                }
-                released.bundles.push(bundle);
-                continue;
-            }
-            Handover::Wait if is_overdue => {
-                abandon(hub, &bundle).await?;
-                released.bundles.push(bundle);
-                continue;
-            }
-            Handover::Wait => {}
+        let handover = match decide::handover(&bundle, repo, successor, |new| is_staged(hub, &bundle, new)) {
+            Handover::Wait if is_overdue => Handover::Abandon,
+            decided => decided,
+        };
+        match handover {
+            Handover::Abandon => abandon(hub, &bundle).await?,
             Handover::Relabel => relabel(hub, &bundle, &successor_key).await?,
+            Handover::Delete | Handover::Wait => {}
         }
-        released.awaited = Some(successor_key.name.clone());
+        match handover {
+            Handover::Delete | Handover::Abandon => released.bundles.push(bundle),
+            Handover::Wait | Handover::Relabel => released.awaited = Some(successor_key.name.clone()),
+        }
     }
     Ok(released)
 }
