@@ -33,7 +33,7 @@ use tidegate_api::labels;
 use tidegate_fetch::Reach;
 use tidegate_fetch::charts::Fetcher;
 use tidegate_fetch::git::{Checkout, Revision};
-use tidegate_model::{Diagnostic, Key};
+use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_render::scan::{self, Tree};
 use tidegate_runtime::Caches;
 use tidegate_view::load;
@@ -57,7 +57,14 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         (Some(client), _) => match load::snapshot(client, &hub.namespace, Some(&selector)).await {
             Ok(caches) => Ok(caches),
             // A plan needs no right to list deployments, and then cannot show what still waits.
-            Err(_) => Ok(load::snapshot(client, &hub.namespace, None).await?),
+            Err(error) => {
+                let caches = load::snapshot(client, &hub.namespace, None).await?;
+                output::note(format_args!(
+                    "warning: cannot show what the clusters still wait for: {}",
+                    describe(&error)
+                ));
+                Ok(caches)
+            }
         },
         (None, file) => inputs::read(file.as_deref().context("there is neither a hub nor --clusters")?, &hub.namespace),
     };
