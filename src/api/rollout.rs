@@ -149,6 +149,20 @@ pub struct HistoryEntry {
     pub closed_gates: Vec<String>,
 }
 
+/// The values of a history entry's `outcome`.
+pub mod outcome {
+    /// Some cluster has yet to be Ready on it.
+    pub const PROGRESSING: &str = "Progressing";
+    /// Every cluster that could be reached has been Ready on it.
+    pub const COMPLETE: &str = "Complete";
+    /// No further cluster gets it.
+    pub const HALTED: &str = "Halted";
+    /// The clusters that got it return to what they ran before.
+    pub const ROLLED_BACK: &str = "RolledBack";
+    /// A later change came before it was complete.
+    pub const SUPERSEDED: &str = "Superseded";
+}
+
 /// What people have asked of one revision's rollout. It is the JSON in a Bundle's annotation `tidegate.io/requests`.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

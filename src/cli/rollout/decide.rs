@@ -5,7 +5,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, HistoryEntry, MissingApproval, Requests, RolloutStatus, labels};
+use tidegate_api::{Bundle, HistoryEntry, MissingApproval, Requests, RolloutStatus, labels, outcome};
 
 const FURTHER_BACK: &str =
     "to go further, revert in git, or set the GitRepo's spec.revision to a commit of `tidegate history`";
@@ -149,7 +149,9 @@ fn bypass(clusters: &[String], rollout: &RolloutStatus, requests: &mut Requests)
         requests.now.push("*".into());
     }
     requests.now.extend_from_slice(clusters);
-    for entry in rollout.history.iter().filter(|entry| !entry.clusters.is_empty() && entry.outcome == "Progressing") {
+    for entry in
+        rollout.history.iter().filter(|entry| !entry.clusters.is_empty() && entry.outcome == outcome::PROGRESSING)
+    {
         requests.now.extend(clusters.iter().map(|cluster| format!("{cluster}@{}", entry.revision)));
     }
     "goes past gates and windows".into()

@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, GitRepo, HistoryEntry, RolloutStatus};
+use tidegate_api::{Bundle, GitRepo, HistoryEntry, RolloutStatus, outcome};
 use tidegate_model::source::{commit_of, is_retired};
 use tidegate_model::status::conditions::{self, SYNCED};
 
@@ -28,7 +28,8 @@ pub fn change(bundles: &[Bundle]) -> Change {
     let of_commit = || rollouts(bundles).filter(|it| it.current().is_some_and(|entry| entry.commit == commit));
     let is_under_way = of_commit().any(|rollout| !rollout.complete && !rollout.rolled_back);
     let commit_time = of_commit().filter_map(|rollout| started_at(rollout.current()?)).max();
-    let newest = rollouts(bundles).filter_map(|it| it.history.iter().find(|entry| entry.outcome != "Superseded"));
+    let newest =
+        rollouts(bundles).filter_map(|it| it.history.iter().find(|entry| entry.outcome != outcome::SUPERSEDED));
     let own: Vec<_> = newest.filter(|entry| !entry.clusters.is_empty() && started_at(entry) >= commit_time).collect();
     let Some(latest) = own.iter().max_by_key(|entry| started_at(entry)).filter(|_| !is_under_way) else {
         return Change::Commit(commit);

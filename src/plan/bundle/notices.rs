@@ -1,6 +1,6 @@
 //! The problems and warnings that a Bundle's plan reports.
 
-use tidegate_api::{RolloutStatus, labels};
+use tidegate_api::{RolloutStatus, labels, outcome};
 use tidegate_model::status::{Cause, Notice};
 
 use super::context::BundleContext;
@@ -23,7 +23,7 @@ pub fn halt(context: &BundleContext, plan: &BundlePlan, targets: &[RolloutTarget
         };
         return Some(Notice::new(cause, format!("revision {revision} {outcome}: {halted}; {retry}")));
     }
-    let latest = history.iter().find(|entry| entry.outcome == "RolledBack");
+    let latest = history.iter().find(|entry| entry.outcome == outcome::ROLLED_BACK);
     let why = latest.map(|entry| format!(" (revision {}: {})", entry.revision, entry.cause)).unwrap_or_default();
     let message = format!("the newest change for {refused} of its clusters is rolled back{why}; {retry}");
     (*refused > 0).then(|| Notice::new(Cause::RolledBack, message))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{ClusterSet, HeldRemovals, OutdatedAgents, RolloutStatus, Summary};
+use tidegate_api::{ClusterSet, HeldRemovals, OutdatedAgents, RolloutStatus, Summary, outcome};
 use tidegate_model::Key;
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::status::{Cause, Notice, Report, Tally};
@@ -94,7 +94,7 @@ impl BundlePlan {
         status.staging = status.staging.filter(|_| !are_written || self.stages_more);
         for entry in &mut status.history {
             // Once it has reached all its clusters, those that leave or join later are no part of it.
-            let is_final = entry.outcome == "Complete" && entry.ready == entry.desired_ready && entry.ready > 0;
+            let is_final = entry.outcome == outcome::COMPLETE && entry.ready == entry.desired_ready && entry.ready > 0;
             if let Some(count) = self.rollout.counts.get(&entry.revision).filter(|_| !is_final) {
                 entry.ready = count.ready;
                 entry.desired_ready = count.desired_ready;

@@ -1,6 +1,6 @@
 //! The revisions that one plan's changes belong to: the Bundle's own, and the one for changes that came from Clusters.
 
-use tidegate_api::RolloutStatus;
+use tidegate_api::{RolloutStatus, outcome};
 
 use super::joining::Peers;
 
@@ -17,7 +17,8 @@ impl Revisions<'_> {
     pub fn is_under_way(&self, revision: &str) -> bool {
         let mut own = self.status.history.iter().filter(|entry| entry.clusters.is_empty());
         let is_current = own.next().is_some_and(|entry| entry.revision == revision);
-        let mut unfinished = own.take_while(|entry| matches!(entry.outcome.as_str(), "Superseded" | "Halted"));
+        let mut unfinished =
+            own.take_while(|entry| matches!(entry.outcome.as_str(), outcome::SUPERSEDED | outcome::HALTED));
         is_current || unfinished.any(|entry| entry.revision == revision)
     }
 

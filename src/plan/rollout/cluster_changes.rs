@@ -4,6 +4,7 @@
 //! It fails, and is rolled back, on its own cluster alone.
 
 use tidegate_api::OnFailure;
+use tidegate_api::outcome::{COMPLETE, PROGRESSING, ROLLED_BACK, SUPERSEDED};
 use tidegate_model::status::Running;
 use tidegate_model::strategy::Group;
 use tidegate_model::window::Phase;
@@ -11,7 +12,6 @@ use tidegate_model::window::Phase;
 use super::hold::Hold;
 use super::output::{Count, Step};
 use super::progress::Progress;
-use super::revision::{COMPLETE, PROGRESSING, ROLLED_BACK, SUPERSEDED};
 use super::target::{Exemption, OwnChange, RolloutTarget};
 
 /// The hold on a cluster's own change that needs an approval of its own. It goes with a rollout that is approved.

@@ -5,15 +5,11 @@ use std::mem::take;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
+use tidegate_api::outcome::{COMPLETE, HALTED, PROGRESSING, ROLLED_BACK, SUPERSEDED};
 use tidegate_api::{BundleSpec, HistoryEntry, Origin, Requests, RolloutStatus};
 use tidegate_model::base::limits;
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::status::conditions::time;
-
-pub(super) const PROGRESSING: &str = "Progressing";
-pub(super) const COMPLETE: &str = "Complete";
-pub(super) const ROLLED_BACK: &str = "RolledBack";
-pub(super) const SUPERSEDED: &str = "Superseded";
 
 /// The inputs of a Bundle whose folder is gone.
 pub const RETIRED_INPUTS: &str = "retired";
@@ -117,7 +113,7 @@ pub(super) fn record_outcome(status: &mut RolloutStatus, closed_gates: Option<BT
 pub fn outcome(status: &RolloutStatus) -> &'static str {
     match status {
         RolloutStatus { rolled_back: true, .. } => ROLLED_BACK,
-        RolloutStatus { halted, .. } if !halted.is_empty() => "Halted",
+        RolloutStatus { halted, .. } if !halted.is_empty() => HALTED,
         RolloutStatus { complete: true, .. } => COMPLETE,
         _ => PROGRESSING,
     }
