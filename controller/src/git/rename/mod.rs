@@ -20,6 +20,7 @@ use tidegate_model::stored::versioned::ReadError;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Version;
 use tidegate_runtime::connect::found;
+use tidegate_runtime::hub::read;
 use tidegate_runtime::write;
 
 use crate::hub::Hub;
@@ -90,6 +91,9 @@ pub async fn release(hub: &Hub, repo: &Arc<GitRepo>, bundles: Vec<Bundle>) -> ku
     };
     let mut released = Released { bundles: Vec::new(), awaited: None };
     let successor_key = Key::of(&*successor.object);
+    // The cache may lag behind the successor's status. A Bundle missing from it would pass for a folder that is gone.
+    let stored = read::bundles(&hub.client, &Source::GitRepo(successor_key.clone())).await?;
+    let successor = &Repo { object: successor.object.clone(), bundles: stored.into_iter().map(Arc::new).collect() };
     let is_overdue =
         repo.metadata.deletion_timestamp.as_ref().is_some_and(|at| at.0 + HANDOVER_LIMIT <= Timestamp::now());
     for bundle in remaining {
