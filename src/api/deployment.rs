@@ -77,6 +77,9 @@ pub struct BundleDeploymentSpec {
     /// The pending receivers: up to three bundles or folders that may take over objects from this one, and that
     /// the hub could not stage on the cluster yet. The agent deletes nothing while there are any.
     pub heirs: Vec<String>,
+    /// The objects of other bundles, as `bundle/Kind/name`, that the newest revision replaces, perhaps under another name
+    /// or namespace. The agent deletes none of them until it has applied that revision.
+    pub moved_in: Vec<String>,
     /// When the hub read the state of the source that is staged here. While another deployment of that source has a
     /// later time, the agent deletes nothing, as an object may be on its way back.
     pub staged_at: String,

@@ -69,6 +69,10 @@ pub const RETIRED: &str = "tidegate.io/retired";
 pub const RETIRED_BY: &str = "tidegate.io/retired-by";
 /// A Bundle's annotation: the retired Bundles whose objects it has, as after a rename, with commas between.
 pub const REPLACES: &str = "tidegate.io/replaces";
+/// A Bundle's annotation: a hash of the kinds and names in its files.
+pub const OBJECTS: &str = "tidegate.io/objects";
+/// A Bundle's annotation: the objects that a commit has moved into it, as `bundle/Kind/name` with commas between.
+pub const MOVED_IN: &str = "tidegate.io/moved-in";
 /// A Bundle's annotation: the Bundles that had its chart before, under other release names, with commas between.
 pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
 /// A Bundle's annotation: its deletion removes nothing, and leaves its deployments as orphans.

@@ -19,9 +19,9 @@ pub async fn of(agent: &Agent, name: &str) -> Seen<Receivers> {
         });
     }
     let mut all = Vec::new();
-    for Candidate { bundle, relation, revision } in moves::candidates(name, &peers) {
+    for Candidate { bundle, relation, revision, replaces } in moves::candidates(name, &peers) {
         let rendered = look_ahead::keys(agent, &bundle, revision).await;
-        all.push(Receiver::new(bundle, relation, rendered));
+        all.push(Receiver { replaces, ..Receiver::new(bundle, relation, rendered) });
     }
     Seen::Present(Receivers { all, is_incomplete: moves::is_behind(name, &peers) || !agent.deployments.is_current() })
 }

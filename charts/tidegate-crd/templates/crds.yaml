@@ -4626,6 +4626,13 @@ spec:
                     description: See the deployment's `spec.templates`.
                     type: string
                 type: object
+              movedIn:
+                description: |-
+                  The objects of other bundles, as `bundle/Kind/name`, that the newest revision replaces, perhaps under another name
+                  or namespace. The agent deletes none of them until it has applied that revision.
+                items:
+                  type: string
+                type: array
               notAfter:
                 description: The end of the window. The agent starts no change after it.
                 type: string

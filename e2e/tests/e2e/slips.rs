@@ -216,7 +216,11 @@ fn status_and_commands_go_by_what_each_cluster_runs() -> Result<()> {
 fn objects_that_move_into_an_ungated_bundle_bring_their_gate() -> Result<()> {
     let world = start("smuggled", &["a", "b"], &canary("approval: true", ""))?;
     world.repo.git(&["rm", "-r", "web"])?;
-    world.push(&[("other/v.yaml", &config_map("v", "2"))])?;
+    world.repo.write("other/v.yaml", &config_map("v", "2"))?;
+    let planned = json_of(&world, "plan --base HEAD")?;
+    let receiver = &planned["rollouts"][0];
+    assert_eq!([&receiver["bundle"], &receiver["steps"][1]["kind"]], ["smuggled-other", "approval"], "{planned}");
+    world.push(&[])?;
     until_reason(&world, "smuggled-other", "Approval")?;
     world.until_values("v", "21")?;
     world.says("approve smuggled --gitrepo", 0, &[]);
@@ -257,4 +261,104 @@ fn a_gate_follows_an_object_into_another_gitrepo_and_another_namespace() -> Resu
     world.repo.git(&["mv", "web/v.yaml", "third/v.yaml"])?;
     world.push(&[("web/w.yaml", &config_map("w", "1"))])?;
     is_loosened("emigrated-third")
+}
+
+#[test]
+fn a_renamed_gitrepo_keeps_a_pause() -> Result<()> {
+    let world = start("dormant", &["a"], "")?;
+    world.says("pause bundle dormant-web", 0, &[]);
+    folder(&world, "web", "", "2")?;
+    world.until_commit(&world.push(&[])?, "OutOfSync", "")?;
+    world.put("GitRepo", "new", &format!("spec: {{repo: '{}', {EVERYWHERE}}}", world.repo.url))?;
+    world.kubectl("delete gitrepo dormant --timeout=80s")?;
+    until_reason(&world, "new-web", "Paused")?;
+    world.until("bundles", "new-other", "Ready", "")?;
+    assert_eq!(world.values("v")?, "1");
+    world.says("resume bundle new-web", 0, &[]);
+    world.until_values("v", "2")
+}
+
+#[test]
+fn a_moved_object_stays_until_its_replacement_has_passed_the_gates() -> Result<()> {
+    let world = start("disguised", &["a", "b"], "")?;
+    // The word `secret` has the hub store the files apart from the Bundle.
+    let settings = format!("defaultNamespace: disguised\n{}", canary("soak: 1s", "progressDeadline: 3s,"));
+    world.settle(world.push(&[("web/app.yaml", &format!("# no secret\n{}", web("app:1")))])?)?;
+    world.settle(world.push(&[("web/fleet.yaml", &settings)])?)?;
+    let uid = || Ok::<_, anyhow::Error>(world.live("b", "deployments/web")?["metadata"]["uid"].clone());
+    let original = uid()?;
+
+    // It gets another name and another namespace, in a chart that has no gates.
+    let replacement = |image: &str| {
+        let name = "metadata: {name: '{{ .Release.Name }}', namespace: disguised-new }";
+        web(image).replace("metadata: {name: web}", name).replace("}}}}", "} } } }")
+    };
+    world.repo.git(&["rm", "web/app.yaml"])?;
+    world.repo.write("chart/fleet.yaml", "defaultNamespace: disguised-new")?;
+    world.push(&[("chart/Chart.yaml", CHART), ("chart/templates/all.yaml", &replacement("missing"))])?;
+    until_null(|| world.live("a", "deployments/web"))?;
+    eventually(|| {
+        let old = world.get("bundles", "disguised-web")?;
+        ensure!(
+            old["status"]["rollout"]["complete"] == true && condition(&old, "Warning")["status"] == "True",
+            "{old}"
+        );
+        Ok(())
+    })?;
+    assert_eq!(uid()?, original);
+    assert!(world.deployment("b", "disguised-chart")?["spec"]["deploymentID"].is_null());
+
+    world.settle(world.push(&[("chart/templates/all.yaml", &replacement("app:2"))])?)?;
+    until_null(|| world.live("b", "deployments/web"))
+}
+
+#[test]
+fn the_removal_of_a_chart_of_hooks_alone_passes_the_gates() -> Result<()> {
+    let world = start("hooked", &["a", "b"], "")?;
+    let hook = config_map("farewell", "1")
+        .replace("name: farewell", "name: farewell, annotations: {helm.sh/hook: pre-delete} ");
+    let settings = "defaultNamespace: hooked\nallowEmpty: true";
+    let files = [("hooks/Chart.yaml", CHART), ("hooks/templates/hook.yaml", &hook), ("hooks/fleet.yaml", settings)];
+    world.settle(world.push(&files)?)?;
+    world.settle(world.push(&[("hooks/fleet.yaml", &format!("{settings}\n{}", canary("approval: true", "")))])?)?;
+    world.repo.git(&["rm", "-r", "hooks"])?;
+    world.push(&[])?;
+    until_reason(&world, "hooked-hooks", "Approval")?;
+    world.until_values("farewell", "1-")
+}
+
+#[test]
+fn a_dropped_fleet_yaml_or_path_passes_the_gates_too() -> Result<()> {
+    let world = start("unlisted", &["a", "b"], &canary("approval: true", ""))?;
+    world.gitrepo(&format!("{EVERYWHERE}, paths: [other]"))?;
+    until_reason(&world, "unlisted-web", "Approval")?;
+    world.until_values("v", "-1")?;
+    world.gitrepo(EVERYWHERE)?;
+    world.until_values("v", "11")?;
+
+    world.repo.git(&["rm", "web/fleet.yaml"])?;
+    world.until_commit(&world.push(&[])?, "OutOfSync", "")?;
+    world.until_values("v", "-1")
+}
+
+#[test]
+fn a_plan_shows_the_moves_and_the_gates_of_what_still_waits() -> Result<()> {
+    let settings = canary("approval: true", "");
+    let world = start("backlog", &["a", "b"], &settings)?;
+    world.repo.git(&["mv", "web/v.yaml", "other/v.yaml"])?;
+    world.push(&[("web/w.yaml", &config_map("w", "1"))])?;
+    until_reason(&world, "backlog-web", "Approval")?;
+    until_reason(&world, "backlog-other", "Approval")?;
+
+    // This changes only the canary, and ships what waits to the other cluster.
+    let overlay = "targetCustomizations: [{clusterName: a, yaml: {overlays: [a]}}]";
+    world.repo.write("web/fleet.yaml", &format!("defaultNamespace: backlog\n{settings}\n{overlay}"))?;
+    world.repo.write("web/overlays/a/x.yaml", &config_map("x", "1"))?;
+    let planned = json_of(&world, "plan --base HEAD")?;
+    let steps = planned["rollouts"][0]["steps"].as_array().into_iter().flatten();
+    assert_eq!(steps.map(|step| &step["kind"]).collect::<Vec<_>>(), ["wave", "approval", "wave"], "{planned}");
+    let waiting = planned["fromRunning"].as_array().into_iter().flatten().find(|it| it["bundle"] == "backlog-web");
+    let object = &waiting.unwrap_or(&Value::Null)["objects"][0];
+    assert_eq!([&object["name"], &object["action"]], ["v", "move"], "{planned}");
+    Ok(())
 }

@@ -6,17 +6,19 @@ use std::rc::Rc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, Options};
+use tidegate_api::{Bundle, GateRules, Options};
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::resources::{self, Files};
 use tidegate_model::features::Features;
 use tidegate_model::manifest::chart::release_name;
 use tidegate_model::manifest::protection::allows_empty;
+use tidegate_model::relations::cluster_of;
 use tidegate_model::stored::DeploymentId;
-use tidegate_model::targeting::Choice;
+use tidegate_model::targeting::{Choice, Criteria};
 use tidegate_model::variant::{Checked, Variant};
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::member::deletion::Forecast;
+use tidegate_plan::rollout::strictest;
 use tidegate_render::preview;
 use tidegate_runtime::Caches;
 use tidegate_runtime::snapshot::targets::{self, Match, template_context};
@@ -175,8 +177,12 @@ pub fn compare(
     }
     let Some(side) = sides.new.as_ref().or(sides.old.as_ref()) else { return outcome };
     let now = Timestamp::now();
-    let clusters = simulated_clusters(&sides, &updated, now, plan);
-    let rules = sides.old.as_ref().map(|old| old.checked.strategy.rules.clone()).unwrap_or_default();
+    let live = scope.caches.bundles.get(&Key::new(scope.namespace, &name));
+    let in_force = live.as_ref().and_then(|live| live.status.as_ref()).map(|status| &status.rollout.rules);
+    let at_base = sides.old.as_ref().map(|old| &old.checked.strategy.rules);
+    let inherited = changes.inherited.get(&name).into_iter().flatten();
+    let rules = strictest(inherited.chain(in_force).chain(at_base)).cloned().unwrap_or_default();
+    let clusters = simulated_clusters(&sides, &updated, &rules, now, plan);
     let simulated = waves::simulate(bundle, &side.checked.strategy, rules, clusters, now);
     if simulated.is_loosened {
         let advice = format!(
@@ -260,8 +266,7 @@ impl Comparison<'_> {
             _ if objects.is_empty() => "redeploy",
             _ => "change",
         };
-        let was_gated = self.sides.old.as_ref().is_some_and(|side| !side.checked.strategy.rules.partitions.is_empty());
-        Ok(Change { bundle: name.clone(), was_gated, action, objects, after, removal_limit: self.removal_limit })
+        Ok(Change { bundle: name.clone(), action, objects, after, removal_limit: self.removal_limit })
     }
 }
 
@@ -269,6 +274,7 @@ impl Comparison<'_> {
 fn simulated_clusters(
     sides: &Pair<Side>,
     updated: &BTreeMap<Key, bool>,
+    rules: &GateRules,
     now: Timestamp,
     plan: &mut Plan,
 ) -> Vec<SimulatedCluster> {
@@ -280,19 +286,21 @@ fn simulated_clusters(
     let old = sides.old.iter().flat_map(|side| side.matches.iter().map(move |(key, one)| (key, one, side)));
     let mut matches: Vec<_> = staying.chain(old.filter(|(key, ..)| is_leaving(key))).collect();
     matches.sort_by_key(|(key, ..)| (is_leaving(key), &key.name, &key.namespace));
+    let earlier = rules.partitions.iter().map(|partition| &partition.matcher);
+    let earlier = Criteria::of_each("partition", earlier).unwrap_or_default();
+    // A cluster that still waits for an earlier commit takes part in this one's rollout.
+    let deployments = main.scope.caches.deployments_of(&Key::new(main.scope.namespace, &main.bundle.name_any()));
+    let behind = deployments.iter().filter(|it| it.spec.deployment_id != it.spec.staged_deployment_id);
+    let behind: BTreeSet<Key> = behind.filter_map(|deployment| cluster_of(&**deployment)).collect();
     let simulated = |(key, one, side): (&Key, &Match, &Side)| {
         let desired = stand_ins.entry((is_leaving(key), one.choice.clone().ok()?)).or_insert_with_key(|(_, choice)| {
             targets::unrendered("", Options::default(), &side.checked.targeting.options(choice), Features::default())
         });
         let target = one.target(main.bundle, &main.checked, Ok(desired.clone()), &mut parser);
         plan.errors.extend(target.desired.as_ref().err().map(ToString::to_string));
-        let earlier = sides.old.iter().flat_map(|old| old.checked.partitions.iter().enumerate());
         Some(SimulatedCluster {
-            earlier_partitions: earlier
-                .filter(|(_, criteria)| criteria.matches(&one.facts))
-                .map(|(at, _)| at)
-                .collect(),
-            gets_revision: updated.contains_key(key),
+            earlier_partitions: (0..earlier.len()).filter(|at| earlier[*at].matches(&one.facts)).collect(),
+            gets_revision: updated.contains_key(key) || behind.contains(key),
             is_new: updated.get(key) == Some(&false),
             is_leaving: is_leaving(key),
             is_paused: main.scope.is_paused(main.bundle, &one.cluster),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde_json::Value;
+use tidegate_api::GateRules;
 use tidegate_model::Key;
 use tidegate_model::base::object::ObjectId;
 use tidegate_plan::member::deletion::Forecast;
@@ -20,8 +21,6 @@ pub struct Change {
     pub objects: Vec<ObjectChange>,
     /// All the objects that the cluster is to have.
     pub after: Vec<Value>,
-    /// The bundle has a gate or an approval at the base.
-    pub was_gated: bool,
     pub removal_limit: usize,
 }
 
@@ -33,6 +32,8 @@ pub struct Changes {
     pub rollouts: Vec<waves::Simulated>,
     /// The bundles whose rollout follows that of another, as in a rename, and is not shown.
     pub replaced: BTreeSet<String>,
+    /// For each bundle that receives objects: the rules of the bundles that they come from.
+    pub inherited: BTreeMap<String, Vec<GateRules>>,
 }
 
 impl Changes {
@@ -47,8 +48,15 @@ impl Changes {
             .map(|(_, it)| it)
     }
 
+    /// The bundle that gains this object on a cluster.
+    pub fn receiver_of(&self, id: &ObjectId, cluster: &Key) -> Option<&str> {
+        let gains = |object: &ObjectChange| object.action == "create" && ObjectId::from(&object.key) == *id;
+        let (_, change) = self.by_cluster.get(cluster)?.iter().find(|(_, change)| change.objects.iter().any(gains))?;
+        Some(&change.bundle)
+    }
+
     /// Fills in the plan's groups and rollouts. `shown` gives the name to print for a cluster.
-    pub fn add_to(mut self, plan: &mut Plan, shown: &dyn Fn(&Key) -> String) {
+    pub fn add_to(self, plan: &mut Plan, shown: &dyn Fn(&Key) -> String) {
         // Moves depend on all the changes of a cluster, so they are looked for once for each distinct set.
         let mut alike = BTreeMap::new();
         for (cluster, changes) in &self.by_cluster {
@@ -62,14 +70,6 @@ impl Changes {
             let removed_from_cluster = changes.iter().filter(|(_, change)| change.action == "remove").count();
             for (namespace, change) in *changes {
                 let objects = with_moves(change, changes);
-                for donor in gated_donors(change, changes) {
-                    let bundle = &change.bundle;
-                    plan.notes.insert(format!(
-                        "{bundle} takes objects from {donor}, and unless it is a chart must pass the gates of that too"
-                    ));
-                    // Its own strategy alone would show a rollout that will not happen.
-                    self.rollouts.retain(|rollout| rollout.bundle != *bundle || change.was_gated);
-                }
                 if change.action == "remove" && objects.iter().any(|object| object.action != "move") {
                     let count = removals.entry((namespace, &change.bundle)).or_default();
                     *count += clusters.len();
@@ -100,18 +100,6 @@ impl Changes {
         });
         plan.rollouts = self.rollouts.into_iter().map(|rollout| rollout.named(shown)).collect();
     }
-}
-
-/// The bundles with gates that lose an object of a kind and name which `own` gains.
-fn gated_donors<'a>(own: &Change, all: &'a [(String, Rc<Change>)]) -> Vec<&'a str> {
-    let gains = |lost: &ObjectChange| {
-        own.objects
-            .iter()
-            .any(|it| it.action == "create" && it.key.kind == lost.key.kind && it.key.name == lost.key.name)
-    };
-    let gives = |other: &Change| other.objects.iter().any(|it| matches!(it.action, "delete" | "keep") && gains(it));
-    let others = all.iter().map(|(_, other)| other).filter(|other| other.was_gated && other.bundle != own.bundle);
-    others.filter(|other| gives(other)).map(|other| other.bundle.as_str()).collect()
 }
 
 /// An object that one bundle loses and another gains on the same cluster is neither deleted nor created.

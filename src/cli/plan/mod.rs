@@ -78,11 +78,6 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         let bundles = compare_checkout(arguments, hub, fleets, workdir, base, &mut plan, &mut changes)?;
         if let Some(client) = &client {
             plan.from_running = waiting::changes(client, hub, &caches, &bundles, &changes, &|_| true).await;
-            if !plan.from_running.is_empty() {
-                plan.notes.insert(
-                    "the rollouts are for this change alone; what still waits may add waves and approvals".into(),
-                );
-            }
         }
     } else if let Some(client) = &client {
         relabel::compare(client, arguments, fleets, &mut plan, &mut changes).await;

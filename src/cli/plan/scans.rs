@@ -5,7 +5,8 @@ use std::path::Path;
 
 use kube::ResourceExt;
 use tidegate_api::Bundle;
-use tidegate_model::source::{Scan, folder_of, renames, replacements};
+use tidegate_model::source::{Scan, folder_of, moves, renames, replacements};
+use tidegate_model::variant::Checked;
 
 use super::bundle;
 use super::groups::Changes;
@@ -58,6 +59,7 @@ pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan
         }
     }
     pairs.extend(removed.iter().map(|old| [Some(*old), None]));
+    note_moves(&pairs, plan, changes);
     for [old, new] in pairs {
         let is_same = old.zip(new).is_some_and(|(old, new)| old.spec == new.spec && old.labels() == new.labels());
         if is_same && scope.arguments.relabel.is_empty() {
@@ -70,6 +72,23 @@ pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan
             && let Some(bundle) = new.or(old)
         {
             plan.errors.insert(after.locate(bundle, error, None).to_string());
+        }
+    }
+}
+
+/// Notes the gates that objects bring along when they move between bundles.
+fn note_moves(pairs: &[[Option<&Bundle>; 2]], plan: &mut Plan, changes: &mut Changes) {
+    let pairs: Vec<_> = pairs.iter().map(|&[old, new]| moves::Change { old, new }).collect();
+    for (receiver, moved) in moves::detect(&pairs) {
+        let givers = pairs.iter().filter_map(|pair| pair.old).filter(|old| !changes.replaced.contains(&old.name_any()));
+        for giver in givers.filter(|old| moved.iter().any(|moved| moved.from == old.name_any())) {
+            let rules = Checked::new(&giver.spec).map(|checked| checked.strategy.rules).unwrap_or_default();
+            let gates = if rules.partitions.is_empty() { "" } else { ", and must pass its gates" };
+            let giver = giver.name_any();
+            plan.notes.insert(format!(
+                "{receiver} takes objects from {giver}{gates}; each cluster keeps them until {receiver} has reached it"
+            ));
+            changes.inherited.entry(receiver.clone()).or_default().push(rules);
         }
     }
 }

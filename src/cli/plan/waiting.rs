@@ -6,8 +6,10 @@ use std::rc::Rc;
 use kube::{Client, ResourceExt};
 use serde_json::Value;
 use tidegate_api::{Bundle, Options, labels};
+use tidegate_model::base::object::ObjectId;
 use tidegate_model::manifest::Rendered;
-use tidegate_model::relations::cluster_of;
+use tidegate_model::relations::{bundle_of, cluster_of};
+use tidegate_model::source::moves::Moved;
 use tidegate_model::stored::{DeploymentId, values};
 use tidegate_model::variant::DeploymentValues;
 use tidegate_model::{Key, describe};
@@ -57,12 +59,14 @@ pub async fn changes(
                 continue;
             }
             let change = planned.of(bundle, &cluster);
-            let key = (bundle, applied.clone(), spec.staged_deployment_id.clone(), change.map(Rc::as_ptr));
+            let receivers = receivers(caches, &deployment);
+            let key = (bundle, applied.clone(), spec.staged_deployment_id.clone(), change.map(Rc::as_ptr), receivers);
             if !groups.contains_key(&key) {
                 let objects = match groups.len() {
                     ..MAX_RENDERED => objects(client, &deployment, change).await.map_err(|error| describe(&error)),
                     _ => Err(format!("only {MAX_RENDERED} different changes are shown")),
                 };
+                let objects = objects.map(|objects| with_moves(objects, &key.4, planned, &cluster));
                 let waiting = Waiting {
                     namespace: bundle.namespace.clone(),
                     bundle: bundle.name.clone(),
@@ -80,6 +84,41 @@ pub async fn changes(
         groups.into_values().filter(|it| !it.objects.is_empty() || !it.note.is_empty()).collect();
     all.iter_mut().for_each(|waiting| waiting.clusters.sort());
     all
+}
+
+/// The other bundles of the cluster that are to take objects from this deployment, each with such an object.
+fn receivers(caches: &Caches, giver: &Deployment) -> Vec<(String, Moved)> {
+    let mut found = Vec::new();
+    for other in caches.deployments.in_namespace(&giver.namespace().unwrap_or_default()) {
+        let bundle = bundle_of(&*other).and_then(|key| caches.bundles.get(&key));
+        if let Some(bundle) = bundle.filter(|_| other.name_any() != giver.name_any()) {
+            let recorded = other.spec.moved_in.iter().filter_map(|text| Moved::parse(text));
+            let applied = giver.reported().applied_objects.iter().map(|object| &object.key);
+            let wanted = applied.filter(|key| bundle.status.iter().any(|status| status.resource_key.contains(key)));
+            let wanted = wanted.map(|key| Moved::of(giver.name_any(), key));
+            let moved = recorded.filter(|moved| moved.from == giver.name_any()).chain(wanted);
+            found.extend(moved.map(|moved| (other.name_any(), moved)));
+        }
+    }
+    found
+}
+
+/// An object that another bundle takes, by a change that waits or by the planned one, is not just deleted.
+fn with_moves(
+    mut objects: Vec<ObjectChange>,
+    receivers: &[(String, Moved)],
+    planned: &Changes,
+    cluster: &Key,
+) -> Vec<ObjectChange> {
+    for object in objects.iter_mut().filter(|object| matches!(object.action, "delete" | "keep")) {
+        let id = ObjectId::from(&object.key);
+        let waiting = receivers.iter().find(|(_, moved)| moved.matches(&id)).map(|(bundle, _)| bundle.as_str());
+        if let Some(receiver) = planned.receiver_of(&id, cluster).or(waiting) {
+            object.action = "move";
+            object.note = format!("to the bundle {receiver}");
+        }
+    }
+    objects
 }
 
 async fn objects(

@@ -26,7 +26,7 @@ pub struct SimulatedCluster {
     pub is_new: bool,
     /// The revision removes the bundle from it.
     pub is_leaving: bool,
-    /// Its partitions at the base.
+    /// Its partitions under the rules in force.
     pub earlier_partitions: Vec<usize>,
     pub is_paused: bool,
     pub is_offline: bool,
@@ -65,7 +65,7 @@ impl Simulated {
     }
 }
 
-/// `rules` are those of the base.
+/// `rules` are those that are in force.
 pub fn simulate(
     bundle: &Bundle,
     strategy: &Strategy,

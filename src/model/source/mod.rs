@@ -4,6 +4,7 @@ mod annotations;
 pub mod dependencies;
 mod kind;
 pub mod lineage;
+pub mod moves;
 pub mod renames;
 pub mod replacements;
 mod scan;

@@ -159,7 +159,7 @@ impl<'a> Leaver<'a> {
             Decision::Ignore | Decision::Delete => return None,
             Decision::Refused => RolloutTarget { blocked_by: Some(Hold::RolledBack), ..target },
             Decision::Remove { .. } => match self.awaited_replacements.clone() {
-                _ if self.existing.is_some_and(removal::owns_nothing) => {
+                _ if self.existing.is_some_and(removal::changes_nothing) => {
                     RolloutTarget { exemption: Some(Exemption::IsReplaced), ..target }
                 }
                 Some(by) => RolloutTarget {

@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use tidegate_api::labels::COMMIT;
 use tidegate_api::{ClusterChange, KeptVolume, LastReady, Options, Refused};
 use tidegate_model::features::Feature;
+use tidegate_model::source::moves::{self, Moved};
 use tidegate_model::status::Running;
 use tidegate_model::window::{Opening, Phase};
 use tidegate_model::{status, volumes};
@@ -132,6 +133,7 @@ impl Next<'_> {
             not_after: self.not_after(&transition, &live, rollback),
             scheduled_at: candidate.cluster.opening.opens_at.filter(|_| *self.step == Step::Hold(Hold::Window)),
             move_guard: self.move_guard(is_new),
+            moved_in: self.moved_in(),
             confirmation_request: self.confirmation_request.or(old.confirmation_request).filter(|_| !is_new),
             approved_volumes: if is_new { Vec::new() } else { self.approved_volumes() },
             staged,
@@ -350,6 +352,17 @@ impl Next<'_> {
             return MoveGuard { staged_at: guard.staged_at.max(Some(context.read_at)), ..guard };
         }
         guard
+    }
+
+    /// A move stays listed for as long as one revision after another fails to reach the cluster.
+    fn moved_in(&self) -> Vec<String> {
+        let Self { candidate, old, .. } = *self;
+        if !candidate.is_restaged() {
+            return old.moved_in.clone();
+        }
+        let is_open = self.applied_id() != old.staged.id.as_deref();
+        let earlier = old.moved_in.iter().filter(|_| is_open).filter_map(|text| Moved::parse(text));
+        moves::stored(earlier.chain(candidate.context.snapshot.siblings.moved_in.iter().cloned()).collect())
     }
 
     /// The stamp, and since when the spec has waited for approval because the agent refuses that stamp.

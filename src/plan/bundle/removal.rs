@@ -134,3 +134,10 @@ pub fn owns_nothing(deployment: &Deployment) -> bool {
         && reported.resource_counts == Default::default()
         && deployment.spec.options.delete_namespace != Some(true)
 }
+
+/// Whether the removal would do nothing on the member. That of a chart which has only hooks runs those.
+pub fn changes_nothing(deployment: &Deployment) -> bool {
+    let reported = deployment.reported();
+    let has_only_hooks = !reported.release.is_empty() && reported.applied_objects.is_empty();
+    owns_nothing(deployment) && !has_only_hooks
+}

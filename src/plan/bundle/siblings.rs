@@ -1,11 +1,13 @@
 //! The other Bundles of the same source. One change to that source may move objects among them.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use kube::ResourceExt;
 use tidegate_api::{Bundle, State};
 use tidegate_model::Key;
+use tidegate_model::source::moves::Moved;
 use tidegate_model::source::renames::renamed_from;
 use tidegate_model::source::replacements::replaced_names;
 use tidegate_model::source::{Unpublished, is_retired};
@@ -46,7 +48,9 @@ pub struct Siblings {
     pub predecessors: Vec<String>,
     /// The retired ones that this Bundle replaces, as after a rename, oldest first.
     pub replaced: Vec<Arc<Bundle>>,
-    /// The Bundles of any source that have gates, and run an object which this Bundle's newest change takes over.
+    /// The objects of other Bundles, of any source, that this Bundle's newest change takes over.
+    pub moved_in: BTreeSet<Moved>,
+    /// Those Bundles, if that change has yet to start its revision.
     pub donors: Vec<Arc<Bundle>>,
     /// Some other Bundle replaces one of those too, so each has only a part of it.
     pub is_split: bool,

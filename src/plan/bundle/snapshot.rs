@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, GateRules, GitRepo, LastReady, labels};
 use tidegate_model::Key;
-use tidegate_model::base::syntax;
 use tidegate_model::features::Features;
 use tidegate_model::source::is_retired;
 use tidegate_model::stored::values::PackedValues;
@@ -19,6 +17,7 @@ use super::deployment::Deployment;
 use super::desired::{Desired, Resolved};
 use super::recent_removals::StoredRemovals;
 use super::siblings::Siblings;
+use crate::rollout::strictest;
 
 /// What the Bundle asks of its deployments.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -81,13 +80,10 @@ impl BundleSnapshot {
         let own = self.bundle.iter().filter_map(|bundle| bundle.status.as_ref());
         let replaced = self.siblings.replaced.iter().filter_map(|bundle| bundle.status.as_ref());
         let own = own.map(|status| &status.rollout).find(|rollout| !rollout.revision.is_empty());
-        let inherited = || {
-            let gated = replaced.map(|status| &status.rollout).filter(|rollout| !rollout.rules.partitions.is_empty());
-            gated.rev().max_by_key(|rollout| strictness(&rollout.rules))
-        };
-        let rules = own.or_else(inherited).map(|rollout| &rollout.rules);
+        let inherited = || strictest(replaced.rev().map(|status| &status.rollout.rules));
+        let rules = own.map(|rollout| &rollout.rules).or_else(inherited);
         let donors = self.siblings.donors.iter().flat_map(|donor| &donor.status).map(|status| &status.rollout.rules);
-        donors.chain(rules).max_by_key(|rules| (!rules.partitions.is_empty(), strictness(rules)))
+        strictest(donors.chain(rules))
     }
 
     /// Whether, by the stored status, an error or an old agent has kept the newest revision from being staged there.
@@ -100,14 +96,6 @@ impl BundleSnapshot {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.bundle.as_ref()?.annotations().get(key).map(String::as_str)
     }
-}
-
-/// How many approvals some rules ask for, and then how long they soak.
-fn strictness(rules: &GateRules) -> (usize, Duration) {
-    let gates = || rules.partitions.iter().filter_map(|partition| partition.gate.as_ref());
-    let to_start = rules.partitions.iter().filter(|partition| partition.require_approval).count();
-    let soak = gates().filter_map(|gate| syntax::duration(&gate.soak).ok()).max().unwrap_or_default();
-    (to_start + gates().filter(|gate| gate.approval).count(), soak)
 }
 
 /// One cluster, as one Bundle sees it.

@@ -31,6 +31,7 @@ pub struct DeploymentState {
     pub stamp: Option<Stamp>,
     pub held_at: Option<Timestamp>,
     pub move_guard: MoveGuard,
+    pub moved_in: Vec<String>,
     pub approved_volumes: Vec<String>,
     pub confirmation_request: Option<Timestamp>,
 }
@@ -144,6 +145,7 @@ impl DeploymentState {
             held_at: spec.held_at.parse().ok(),
             confirmation_request: spec.confirmation_request.parse().ok(),
             approved_volumes: spec.approved_volumes,
+            moved_in: spec.moved_in,
             move_guard: MoveGuard { pending_receivers: spec.heirs, staged_at: spec.staged_at.parse().ok() },
         }
     }
@@ -181,6 +183,7 @@ impl DeploymentState {
             held_at: self.held_at.map(exact_time).unwrap_or_default(),
             confirmation_request: self.confirmation_request.map(exact_time).unwrap_or_default(),
             approved_volumes: self.approved_volumes,
+            moved_in: self.moved_in,
             heirs: self.move_guard.pending_receivers,
             staged_at: self.move_guard.staged_at.map(exact_time).unwrap_or_default(),
         }

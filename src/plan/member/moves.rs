@@ -11,6 +11,7 @@ use kube::ResourceExt;
 use tidegate_api::{BundleDeployment, BundleDeploymentSpec, Options, labels};
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::source::Source;
+use tidegate_model::source::moves::Moved;
 
 use super::error::Result;
 use super::leftover::WaitReason;
@@ -83,6 +84,8 @@ pub struct Receiver {
     pub bundle: String,
     pub relation: Relation,
     pub keys: LookAhead,
+    /// The objects that it replaces by its own, which may have other names or namespaces.
+    pub replaces: Vec<Moved>,
 }
 
 impl Receiver {
@@ -96,7 +99,7 @@ impl Receiver {
             }
             Err(_) => Seen::Absent,
         };
-        Self { bundle, relation, keys }
+        Self { bundle, relation, keys, replaces: Vec::new() }
     }
 
     fn hold(&self, movable: Movable) -> Option<WaitReason> {
@@ -106,7 +109,11 @@ impl Receiver {
             Seen::Absent => false,
             Seen::Unknown(_) => true,
         };
-        is_unknown.then(|| WaitReason::ReceiverUnknown(self.bundle.clone()))
+        if is_unknown {
+            return Some(WaitReason::ReceiverUnknown(self.bundle.clone()));
+        }
+        let is_replaced = matches!(movable, Movable::Object(id) if self.replaces.iter().any(|it| it.matches(id)));
+        is_replaced.then(|| WaitReason::MovingTo(self.bundle.clone()))
     }
 }
 
@@ -172,6 +179,8 @@ pub struct Candidate<'a> {
     pub bundle: String,
     pub relation: Relation,
     pub revision: SpecRevision<'a>,
+    /// See [`Receiver::replaces`].
+    pub replaces: Vec<Moved>,
 }
 
 /// The revisions that may take something over from the deployment `name`, which is among the `peers`.
@@ -184,7 +193,12 @@ pub fn candidates<'a>(name: &str, peers: &'a [Peer]) -> Vec<Candidate<'a>> {
         let current = if own.is_unfinished { Some(&spec.deployment_id) } else { own.applied_id.as_ref() };
         // A rollback exists to undo the newest revision, so that one gets no say.
         if !is_leaving(spec) && !spec.rollback && current.is_none_or(|current| current != newest.id) {
-            candidates.push(Candidate { bundle: name.into(), relation: Relation::Itself, revision: newest });
+            candidates.push(Candidate {
+                bundle: name.into(),
+                relation: Relation::Itself,
+                revision: newest,
+                replaces: Vec::new(),
+            });
         }
     }
     for peer in peers {
@@ -201,7 +215,9 @@ pub fn candidates<'a>(name: &str, peers: &'a [Peer]) -> Vec<Candidate<'a>> {
             // An applied revision has claimed all its objects, unless it gave some away and was then reverted.
             let is_applied = peer.applied_id.as_deref() == Some(revision.id) && !peer.is_unfinished;
             if !is_applied || peer.shares_objects {
-                candidates.push(Candidate { bundle: bundle.clone(), relation, revision });
+                let moved_in = spec.moved_in.iter().filter(|_| !is_applied).filter_map(|text| Moved::parse(text));
+                let replaces = moved_in.filter(|moved| moved.from == name).collect();
+                candidates.push(Candidate { bundle: bundle.clone(), relation, revision, replaces });
             }
         }
     }

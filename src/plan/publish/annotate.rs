@@ -1,11 +1,14 @@
 //! Adds to the Bundles of a scan the annotations that depend on what the hub had before.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
-use tidegate_api::{Bundle, labels};
+use tidegate_api::{Bundle, ClusterSet, labels};
 use tidegate_model::base::names::sha256_hex;
-use tidegate_model::source::{Scan, is_retired, renames, replacements};
+use tidegate_model::source::moves::{self, Change};
+use tidegate_model::source::{Scan, folder_of, is_retired, renames, replacements};
 use tidegate_model::status::conditions::exact_time;
 
 use super::state::SourceState;
@@ -22,6 +25,8 @@ pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Times
     scanned.iter_mut().for_each(renames::annotate_chart);
     let predecessors: Vec<_> = scanned.iter().map(|bundle| renames::predecessors(bundle, &scanned, removed)).collect();
 
+    let mut moved_in = moves::detect(&changed_objects(scan, state));
+
     let annotate = |(mut bundle, predecessors): (Bundle, Vec<&Bundle>)| {
         let old = state.bundles.get(&bundle.name_any());
         let mut names: Vec<String> = predecessors.iter().map(|removed| removed.name_any()).collect();
@@ -36,6 +41,16 @@ pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Times
             bundle.annotations_mut().insert(labels::REPLACES.into(), replaced.join(","));
         }
 
+        let mut moved = moved_in.remove(&bundle.name_any()).unwrap_or_default();
+        // A replacement has rules of its own.
+        moved.retain(|moved| !replaced.contains(&moved.from));
+        moved.extend(old.filter(|old| !is_staged(old)).into_iter().flat_map(moves::recorded));
+        if !moved.is_empty() {
+            bundle.annotations_mut().insert(labels::MOVED_IN.into(), moves::stored(moved).join(","));
+        }
+        let objects = moves::objects_hash(&bundle);
+        bundle.annotations_mut().insert(labels::OBJECTS.into(), objects);
+
         let hash = content_hash(&bundle);
         let old_read = old.filter(|old| !is_retired(old)).and_then(|old| old.annotations().get(labels::READ));
         let unchanged = old_read.filter(|read| read.ends_with(&hash));
@@ -44,6 +59,32 @@ pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Times
         Annotated { bundle, is_changed: unchanged.is_none() }
     };
     scanned.into_iter().zip(predecessors).map(annotate).collect()
+}
+
+/// The Bundles that gain or lose objects, if there are two among which those can move.
+pub fn changed_objects<'a>(scan: &'a Scan, state: &'a SourceState) -> Vec<Change<'a>> {
+    let mut unpaired: BTreeMap<&String, &Bundle> = state.bundles.iter().collect();
+    let mut changes = Vec::new();
+    for new in &scan.bundles {
+        let old = unpaired.remove(&new.name_any()).filter(|old| !is_retired(old));
+        if old.is_none_or(|old| old.annotations().get(labels::OBJECTS) != Some(&moves::objects_hash(new))) {
+            changes.push(Change { old, new: Some(new) });
+        }
+    }
+    // The objects of a folder that was dropped earlier can still move, until its removal has begun everywhere.
+    let is_gone = |old: &&Bundle| scan.failures.iter().all(|(folder, _)| folder != folder_of(old));
+    changes.extend(unpaired.into_values().filter(is_gone).map(|old| Change { old: Some(old), new: None }));
+    if changes.len() < 2 || changes.iter().all(|change| change.old.is_none()) { Vec::new() } else { changes }
+}
+
+/// Whether the controller has entered the Bundle's present spec in all its deployments.
+fn is_staged(bundle: &Bundle) -> bool {
+    bundle.status.as_ref().is_some_and(|status| {
+        Some(status.observed_generation) == bundle.metadata.generation
+            && status.rollout.staging.is_none()
+            && status.unrendered == ClusterSet::default()
+            && status.outdated_agents.clusters == ClusterSet::default()
+    })
 }
 
 /// Only a Bundle that is new, or whose folder is back, replaces others. It then does so until they are gone.

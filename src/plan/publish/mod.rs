@@ -18,6 +18,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 
+pub use annotate::changed_objects;
 pub use planner::plan;
 pub use state::SourceState;
 pub use step::{KeepReason, PublishError, PublishStep};

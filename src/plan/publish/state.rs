@@ -8,7 +8,7 @@ use tidegate_model::source::Source;
 
 pub struct SourceState {
     pub source: Source,
-    /// The source's Bundles as they were before this run, by name.
+    /// The source's Bundles as they were before this run, by name. Those that gain or lose objects have their files.
     pub bundles: BTreeMap<String, Bundle>,
     /// The other Bundles that have a name which the scan uses: those of other owners, and those that do not parse.
     pub others: BTreeMap<String, ObjectMeta>,

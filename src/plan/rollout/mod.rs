@@ -22,7 +22,7 @@ mod target;
 mod tests;
 
 pub use hold::{DependencyWait, Hold};
-pub use loosening::review;
+pub use loosening::{review, strictest};
 pub use output::{Count, FirstCluster, PartitionPlan, Plan, Step};
 pub use plan::plan;
 pub use revision::{RETIRED_INPUTS, advance, inputs_hash, origin, outcome, record_cluster_change};

@@ -68,8 +68,7 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, now: Timestamp) -> Bu
     }
     snapshot.siblings.is_publishing |= caches.bundles.get(key).as_deref().map(Version::of) != bundle.map(Version::of);
     if let Some(bundle) = bundle {
-        snapshot.siblings.donors =
-            inheritance::donors(caches, bundle, &snapshot.resolved, snapshot.siblings.is_publishing);
+        inheritance::find_moves(caches, bundle, &snapshot.resolved, &mut snapshot.siblings);
     }
     if let Some(bundle) = bundle.filter(|bundle| !bundle.spec.depends_on.is_empty()) {
         snapshot.dependencies = Dependencies::new(bundle, &with_reports(caches, caches.bundles.all()));

@@ -4,46 +4,63 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate_api::{Bundle, ResourceKey};
+use tidegate_api::{Bundle, Origin, ResourceKey};
 use tidegate_model::Key;
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::lineage::fingerprint;
+use tidegate_model::source::moves::{self, Moved};
 use tidegate_model::source::{Source, folder_of, is_retired};
-use tidegate_plan::bundle::Resolved;
+use tidegate_plan::bundle::{Resolved, Siblings};
+use tidegate_plan::rollout::origin;
 
 use crate::caches::Caches;
 
-/// The Bundles of the namespace that have gates, and run an object which this one's newest change adds. The hub does not
-/// know a chart's objects.
-pub fn donors(caches: &Caches, bundle: &Bundle, resolved: &Resolved, is_publishing: bool) -> Vec<Arc<Bundle>> {
-    let status = bundle.status.as_ref();
-    if resolved.inputs.as_ref().is_none_or(|inputs| status.is_some_and(|status| status.rollout.inputs == *inputs)) {
-        return Vec::new();
+/// Fills in what moves into the Bundle, and from where. The publisher finds that in the files of one commit, and the
+/// hub in what it renders, which also covers other sources and a move that takes several commits.
+pub fn find_moves(caches: &Caches, bundle: &Bundle, resolved: &Resolved, siblings: &mut Siblings) {
+    siblings.moved_in = moves::recorded(bundle).collect();
+    let rollout = bundle.status.as_ref().map(|status| &status.rollout);
+    let is_new = |inputs: &&String| rollout.is_none_or(|rollout| rollout.inputs != **inputs);
+    let Some(inputs) = resolved.inputs.as_ref().filter(is_new) else { return };
+    let mut moved = from_gated_bundles(caches, bundle, resolved, siblings.is_publishing);
+    // The publisher's record stays until the next commit, and says nothing of a later change to a ClusterGroup.
+    if rollout.is_none_or(|rollout| origin(rollout, inputs) == Some(Origin::Bundle)) {
+        moved.extend(siblings.moved_in.clone());
     }
-    let had: BTreeSet<_> = status.iter().flat_map(|status| &status.resource_key).collect();
+    let namespace = bundle.namespace().unwrap_or_default();
+    let names: BTreeSet<&String> = moved.iter().map(|moved| &moved.from).collect();
+    siblings.donors = names.into_iter().filter_map(|name| caches.bundles.get(&Key::new(&namespace, name))).collect();
+    siblings.moved_in.extend(moved);
+}
+
+/// The objects that the Bundle's newest render adds, and that a Bundle of its namespace with gates runs.
+fn from_gated_bundles(caches: &Caches, bundle: &Bundle, resolved: &Resolved, is_publishing: bool) -> BTreeSet<Moved> {
+    let had: BTreeSet<_> = bundle.status.iter().flat_map(|status| &status.resource_key).collect();
     let added = resolved.keys.iter().filter(|key| !had.contains(key) && !object::is_namespace(key));
     let added: BTreeSet<ObjectId> = added.map(ObjectId::from).collect();
     let kinds_and_names: BTreeSet<_> = added.iter().map(|id| (&id.kind, &id.name)).collect();
-    let is_donor = |other: &Arc<Bundle>| {
+    let mut moved = BTreeSet::new();
+    for other in caches.bundles.in_namespace(&bundle.namespace().unwrap_or_default()) {
         let gated = other.status.as_ref().filter(|status| !status.rollout.rules.partitions.is_empty());
         let Some(status) = gated.filter(|_| !added.is_empty() && other.name_any() != bundle.name_any()) else {
-            return false;
+            continue;
         };
-        let is_sibling = Source::of_bundle(&**other) == Source::of_bundle(bundle);
+        let is_sibling = Source::of_bundle(&*other) == Source::of_bundle(bundle);
         let is_changing =
-            is_publishing || is_retired(other) || Some(status.observed_generation) != other.metadata.generation;
+            is_publishing || is_retired(&other) || Some(status.observed_generation) != other.metadata.generation;
         // A file that moves to another folder may get another namespace. Its old bundle then lets go of it.
         let has_moved = |key: &ResourceKey| {
             is_sibling
                 && kinds_and_names.contains(&(&key.kind, &key.name))
                 && (is_changing || !status.resource_key.contains(key))
         };
-        let deployments = caches.deployments_of(&Key::of(&**other));
-        let mut applied = deployments.iter().flat_map(|deployment| &deployment.reported().applied_objects);
-        applied.any(|object| added.contains(&ObjectId::from(&object.key)) || has_moved(&object.key))
-    };
-    caches.bundles.in_namespace(&bundle.namespace().unwrap_or_default()).into_iter().filter(is_donor).collect()
+        let deployments = caches.deployments_of(&Key::of(&*other));
+        let applied = deployments.iter().flat_map(|deployment| &deployment.reported().applied_objects);
+        let keys = applied.map(|object| &object.key).filter(|key| added.contains(&(*key).into()) || has_moved(key));
+        moved.extend(keys.map(|key| Moved::of(other.name_any(), key)));
+    }
+    moved
 }
 
 /// The older Bundle of the same folder, if the Bundle's GitRepo is another one under a new name.

@@ -81,19 +81,21 @@ pub fn handover(bundle: &Bundle, old: &GitRepo, successor: &Repo, is_staged: imp
     if successor.releases_of().is_none() {
         return Handover::Wait;
     }
-    let folder = Some(folder_of(bundle)).filter(|folder| *folder != ".").unwrap_or_default();
-    let listed = old.spec.bundles.iter().filter_map(|listed| paths::clean(&listed.options));
-    let mut options_files = listed.chain([String::new()]);
-    let Some(options) = options_files.find(|file| names::bundle(&old.name_any(), folder, file) == bundle.name_any())
-    else {
-        return Handover::Relabel;
-    };
-    let name = names::bundle(&successor.object.name_any(), folder, &options);
+    let Some(name) = name_under(&successor.object, bundle, old) else { return Handover::Relabel };
     let is_ready = match successor.bundles.iter().find(|other| other.name_any() == name) {
         Some(counterpart) => is_staged(counterpart),
         None => has_read_every_folder(&successor.object),
     };
     if is_ready { Handover::Delete } else { Handover::Wait }
+}
+
+/// The name that `successor` gives to a Bundle of `old`. `None` if its `fleet.yaml` names it.
+pub fn name_under(successor: &GitRepo, bundle: &Bundle, old: &GitRepo) -> Option<String> {
+    let folder = Some(folder_of(bundle)).filter(|folder| *folder != ".").unwrap_or_default();
+    let listed = old.spec.bundles.iter().filter_map(|listed| paths::clean(&listed.options));
+    let mut options_files = listed.chain([String::new()]);
+    let options = options_files.find(|file| names::bundle(&old.name_any(), folder, file) == bundle.name_any())?;
+    Some(names::bundle(&successor.name_any(), folder, &options))
 }
 
 fn has_read_every_folder(repo: &GitRepo) -> bool {

@@ -101,6 +101,11 @@ pub async fn release(hub: &Hub, repo: &Arc<GitRepo>, bundles: Vec<Bundle>) -> ku
             Handover::Wait if is_overdue => Handover::Abandon,
             decided => decided,
         };
+        let counterpart = decide::name_under(&successor.object, &bundle, repo);
+        let counterpart = successor.bundles.iter().find(|new| Some(new.name_any()) == counterpart);
+        if let Some(new) = counterpart.filter(|_| bundle.annotations().contains_key(labels::PAUSED)) {
+            pause(hub, new).await?;
+        }
         match handover {
             Handover::Abandon => abandon(hub, &bundle).await?,
             Handover::Relabel => relabel(hub, &bundle, &successor_key).await?,
@@ -137,6 +142,16 @@ async fn remember(hub: &Hub, old: &Repo) -> kube::Result<()> {
 async fn abandon(hub: &Hub, bundle: &Bundle) -> kube::Result<()> {
     let patch = Patch::Merge(json!({"metadata": {"uid": bundle.uid(), "annotations": {labels::ABANDONED: "true"}}}));
     found(write::api_of(&hub.client, bundle).patch_metadata(&bundle.name_any(), &write::patch_params(), &patch).await)?;
+    Ok(())
+}
+
+/// Does what `tidegate pause bundle` did to the old Bundle, since a new name must not end the pause.
+async fn pause(hub: &Hub, bundle: &Bundle) -> kube::Result<()> {
+    let metadata = json!({"uid": bundle.uid(), "annotations": {labels::PAUSED: "true"}});
+    let patch = Patch::Merge(json!({"metadata": metadata, "spec": {"paused": true}}));
+    let paused =
+        found(write::api_of(&hub.client, bundle).patch(&bundle.name_any(), &write::patch_params(), &patch).await)?;
+    hub.caches.bundles.catch_up(paused.as_ref()).await;
     Ok(())
 }
 

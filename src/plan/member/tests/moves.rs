@@ -90,6 +90,28 @@ fn only_revisions_that_may_still_claim_something_are_rendered() {
 }
 
 #[test]
+fn an_object_stays_until_the_revision_that_replaces_it_is_applied() {
+    let moved_in = "movedIn: [app/ConfigMap/x, other/ConfigMap/y, app/Secret/*db]";
+    for (staged, kind, name, is_held) in [
+        (2, "ConfigMap", "x", true),
+        (2, "ConfigMap", "y", false),
+        (2, "Secret", "x", false),
+        (2, "Secret", "prod-db-1", true),
+        (1, "ConfigMap", "x", false),
+    ] {
+        let receiver = peer("new", "a", &format!("stagedDeploymentID: '{staged}', {moved_in}"));
+        let peers = [peer("app", "a", ""), Peer { shares_objects: true, ..receiver }];
+        let all = moves::candidates("app", &peers).into_iter().map(|one| Receiver {
+            replaces: one.replaces,
+            ..Receiver::new(one.bundle, one.relation, Ok(keys(&[], All)))
+        });
+        let receivers = Seen::Present(Receivers { all: all.collect(), is_incomplete: false });
+        let hold = moves::hold(Movable::Object(&ObjectId::from(&key(kind, name))), &[], &receivers);
+        assert_eq!(hold, is_held.then(|| WaitReason::MovingTo("new".into())), "{staged} {kind} {name}");
+    }
+}
+
+#[test]
 fn a_deployment_is_behind_only_a_later_change_to_its_own_source() {
     let at = |second: u8| format!("stagedAt: '2026-01-01T00:00:0{second}.000Z'");
     for (repo, second, want) in [("a", 6, true), ("a", 5, false), ("a", 4, false), ("b", 6, false)] {

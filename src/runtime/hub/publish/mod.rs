@@ -9,10 +9,10 @@ pub use report::{Published, WriteResult};
 use tidegate_api::Bundle;
 use tidegate_model::ApiError;
 use tidegate_model::source::{Scan, Source};
-use tidegate_plan::publish::{SourceState, plan};
+use tidegate_plan::publish::{SourceState, changed_objects, plan};
 
 use self::execute::{Executor, Progress};
-use super::read;
+use super::read::{self, ReadError};
 
 /// Of the Bundles whose folders are gone, only those that pass `may_retire` can be retired.
 ///
@@ -48,6 +48,17 @@ async fn observe(client: &Client, source: &Source, scan: &Scan) -> Result<Source
         {
             state.others.insert(name, other.metadata);
         }
+    }
+    let changed = changed_objects(scan, &state).into_iter().filter_map(|change| change.old);
+    let without_files: Vec<Bundle> = changed.filter(|old| old.spec.resources.is_empty()).cloned().collect();
+    for mut old in without_files {
+        match read::whole_spec(client, &old).await {
+            Ok(spec) => old.spec.resources = spec.resources,
+            Err(ReadError::Api { source, .. }) if source.is_transient() => return Err(source),
+            // The hub still finds a move that keeps the object's name.
+            Err(_) => continue,
+        }
+        state.bundles.insert(old.name_any(), old);
     }
     Ok(state)
 }
