@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use tidegate_plan::member::moves::{Candidate, Peer, Receiver};
-use tidegate_plan::member::{Receivers, Seen, moves};
+use tidegate_plan::member::{Receivers, Seen, moves, replacements};
 
 use crate::context::Agent;
 use crate::render::look_ahead;
@@ -19,9 +19,14 @@ pub async fn of(agent: &Agent, name: &str) -> Seen<Receivers> {
         });
     }
     let mut all = Vec::new();
-    for Candidate { bundle, relation, revision, replaces } in moves::candidates(name, &peers) {
+    for Candidate { bundle, relation, revision } in moves::candidates(name, &peers) {
         let rendered = look_ahead::keys(agent, &bundle, revision).await;
-        all.push(Receiver { replaces, ..Receiver::new(bundle, relation, rendered) });
+        all.push(Receiver::new(bundle, relation, rendered));
     }
-    Seen::Present(Receivers { all, is_incomplete: moves::is_behind(name, &peers) || !agent.deployments.is_current() })
+    let replacements = replacements::awaited(name, &peers, &all);
+    Seen::Present(Receivers {
+        all,
+        replacements,
+        is_incomplete: moves::is_behind(name, &peers) || !agent.deployments.is_current(),
+    })
 }

@@ -36,6 +36,9 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> Result
     let (snapshot, now) = observe::snapshot(&hub, &renders, key.clone(), bundle).await?;
     let mut plan = bundle::plan(&snapshot, now);
     schedule_next(&hub, &key, &plan);
+    if snapshot.siblings.awaits_donor {
+        return Ok(());
+    }
     let written = execute::deployments(&hub, &snapshot, &mut plan).await;
     if written.is_ok() && plan.created > 0 && plan.holds().any(|(_, hold, _)| *hold == Hold::MaxNew) {
         hub.queues.bundles.wake(key);

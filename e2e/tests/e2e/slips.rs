@@ -296,7 +296,7 @@ fn a_moved_object_stays_until_its_replacement_has_passed_the_gates() -> Result<(
     world.repo.git(&["rm", "web/app.yaml"])?;
     world.repo.write("chart/fleet.yaml", "defaultNamespace: disguised-new")?;
     world.push(&[("chart/Chart.yaml", CHART), ("chart/templates/all.yaml", &replacement("missing"))])?;
-    until_null(|| world.live("a", "deployments/web"))?;
+    until_reason(&world, "disguised-chart", "Partition")?;
     eventually(|| {
         let old = world.get("bundles", "disguised-web")?;
         ensure!(
@@ -361,4 +361,38 @@ fn a_plan_shows_the_moves_and_the_gates_of_what_still_waits() -> Result<()> {
     let object = &waiting.unwrap_or(&Value::Null)["objects"][0];
     assert_eq!([&object["name"], &object["action"]], ["v", "move"], "{planned}");
     Ok(())
+}
+
+#[test]
+fn a_workload_that_moves_behind_a_typing_error_or_a_kustomization_keeps_its_gate() -> Result<()> {
+    let world = start("stowaway", &["a", "b"], "")?;
+    let kustomization = |resources: &str| format!("namePrefix: old-\nresources: [{resources}]");
+    world.settle(
+        world
+            .push(&[("web/app.yaml", &web("app:1")), ("web/kustomization.yaml", &kustomization("app.yaml, v.yaml"))])?,
+    )?;
+    let settings = format!("defaultNamespace: stowaway\n{}", canary("soak: 1s", ""));
+    world.settle(world.push(&[("web/fleet.yaml", &settings)])?)?;
+
+    world.repo.write("web/kustomization.yaml", &kustomization("v.yaml"))?;
+    world.repo.write("other/site.yaml", &web("missing").replace("name: web}", "name: site}"))?;
+    world.until_commit(&world.push(&[("other/fleet.yaml", "labels: [oops")])?, "Stalled", "")?;
+    world.push(&[("other/fleet.yaml", "defaultNamespace: stowaway")])?;
+    until_reason(&world, "stowaway-other", "Partition")?;
+    // Neither does a new name for the receiver end the wait.
+    world.repo.git(&["mv", "other", "third"])?;
+    world.push(&[])?;
+    until_reason(&world, "stowaway-third", "Partition")?;
+    eventually(|| {
+        let notice = world.deployment("b", "stowaway-web")?;
+        ensure!(condition(&notice, "Deployed")["reason"] == "HandingOver", "{notice}");
+        Ok(())
+    })?;
+    assert!(world.live("b", "deployments/site")?.is_null());
+    for cluster in ["a", "b"] {
+        assert!(!world.live(cluster, "deployments/old-web")?.is_null(), "{cluster}");
+    }
+
+    world.settle(world.push(&[("third/site.yaml", &web("app:2").replace("name: web}", "name: site}"))])?)?;
+    until_null(|| world.live("b", "deployments/old-web"))
 }

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use kube::ResourceExt;
-use regex::Regex;
+use regex::{Captures, Regex};
 use tidegate_api::{Bundle, ResourceKey, labels};
 
 use crate::base::names::sha256_hex;
@@ -19,10 +19,14 @@ use crate::base::resources;
 const MAX_LISTED: usize = 50;
 
 static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^---").expect("it is a constant"));
+static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)(^|[ \t])#.*").expect("it is a constant"));
 /// A key with a plain value, in block or flow style, and the indentation before it.
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m)(^[ \t-]*)?"?([\w./-]+)"?:[ \t]+["']?(\{\{|[^\s,{}\[\]"']+)"#).expect("it is a constant")
 });
+
+/// Losing an object of these kinds stops an application, so any new one of the same kind counts as its replacement.
+pub const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
 /// An object as its old bundle has it. The stored form is `bundle/Kind/name`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +40,11 @@ pub struct Moved {
 impl Moved {
     pub fn of(from: String, key: &ResourceKey) -> Self {
         Self { from, kind: key.kind.clone(), name: key.name.clone() }
+    }
+
+    /// Every object of one kind.
+    pub fn any(from: &str, kind: &str) -> Self {
+        Self { from: from.into(), kind: kind.into(), name: "*".into() }
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -57,7 +66,7 @@ impl fmt::Display for Moved {
 /// The stored form of a list, which is bounded.
 pub fn stored(moved: BTreeSet<Moved>) -> Vec<String> {
     let is_long = moved.len() > MAX_LISTED;
-    let shortened = moved.into_iter().map(|one| if is_long { Moved { name: "*".into(), ..one } } else { one });
+    let shortened = moved.into_iter().map(|one| if is_long { Moved::any(&one.from, &one.kind) } else { one });
     shortened.collect::<BTreeSet<_>>().iter().map(Moved::to_string).collect()
 }
 
@@ -74,31 +83,42 @@ struct Document {
     namespace: String,
     /// `None` if a template makes it.
     name: Option<String>,
-    file_name: String,
+    path: String,
     /// Its other keys, each with its value.
     fields: BTreeSet<(String, String)>,
 }
 
 impl Document {
     fn read(path: &str, text: &str) -> Option<Self> {
-        let indentation = |found: &regex::Captures| found.get(1).map_or(0, |spaces| spaces.len());
-        let all: Vec<_> = FIELD.captures_iter(text).collect();
-        let outermost = |key: &str| {
-            let found = all.iter().filter(|found| &found[2] == key).min_by_key(|found| indentation(found));
-            found.map(|found| found[3].to_owned())
+        let text = COMMENT.replace_all(text, "");
+        let all: Vec<_> = FIELD.captures_iter(&text).collect();
+        // In flow style no key starts a line, and the first one counts.
+        let depth = |found: &&Captures| found.get(1).map_or(usize::MAX, |spaces| spaces.len());
+        let outermost = |key: &str, from: usize| {
+            all.iter().filter(|found| &found[2] == key && found.get_match().start() >= from).min_by_key(depth)
         };
-        let is_telling = |found: &&regex::Captures| !["apiVersion", "kind", "name", "namespace"].contains(&&found[2]);
+        let metadata = text.find("metadata")?;
+        let is_templated = |found: &&Captures| {
+            let rest_of_line = text[found.get_match().end()..].split(['\n', ',']).next().unwrap_or_default();
+            &found[3] == "{{" || rest_of_line.contains("{{")
+        };
+        let value = |found: &Captures| found[3].to_owned();
+        let is_telling = |found: &&Captures| !["apiVersion", "kind", "name", "namespace"].contains(&&found[2]);
         Some(Self {
-            kind: outermost("kind").filter(|kind| kind.chars().all(char::is_alphanumeric))?,
-            namespace: outermost("namespace").unwrap_or_default(),
-            name: outermost("name").filter(|name| name != "{{" && !text.contains(&format!("name: {name}{{{{"))),
-            file_name: path.rsplit('/').next()?.into(),
+            kind: outermost("kind", 0).map(value).filter(|kind| kind.chars().all(char::is_alphanumeric))?,
+            namespace: outermost("namespace", metadata).map(value).unwrap_or_default(),
+            name: outermost("name", metadata).filter(|found| !is_templated(found)).map(value),
+            path: path.into(),
             fields: all.iter().filter(is_telling).map(|found| (found[2].into(), found[3].into())).collect(),
         })
     }
 
+    fn file_name(&self) -> Option<&str> {
+        self.path.rsplit('/').next()
+    }
+
     fn identity(&self) -> [&str; 3] {
-        [&self.kind, &self.namespace, self.name.as_ref().unwrap_or(&self.file_name)]
+        [&self.kind, &self.namespace, self.name.as_ref().unwrap_or(&self.path)]
     }
 
     fn has_name_of(&self, other: &Self) -> bool {
@@ -109,7 +129,7 @@ impl Document {
     fn resembles(&self, other: &Self) -> bool {
         let common = self.fields.intersection(&other.fields).count();
         let is_similar = common > 0 && common * 2 >= self.fields.len().max(other.fields.len());
-        self.kind == other.kind && (self.file_name == other.file_name || is_similar)
+        self.kind == other.kind && (self.file_name() == other.file_name() || is_similar)
     }
 }
 
@@ -155,17 +175,25 @@ pub fn detect(changes: &[Change]) -> BTreeMap<String, BTreeSet<Moved>> {
     }
     let mut moves = BTreeMap::<_, BTreeSet<_>>::new();
     for (receiver, document) in &gained {
-        let others = || lost.iter().filter(|(giver, _)| giver.metadata.name != receiver.metadata.name);
-        let keeps_name = others().any(|(_, old)| old.has_name_of(document));
-        let is_origin = |old: &Document| {
-            let is_taken = || gained.iter().any(|(_, other)| other.has_name_of(old));
-            if keeps_name { old.has_name_of(document) } else { old.resembles(document) && !is_taken() }
-        };
-        for (giver, old) in others().filter(|(_, old)| is_origin(old)) {
+        let of_others: Vec<_> =
+            lost.iter().filter(|(giver, _)| giver.metadata.name != receiver.metadata.name).collect();
+        for (giver, old) in origins(document, of_others, &gained) {
             moves.entry(receiver.name_any()).or_default().insert(as_moved(giver, old));
         }
     }
     moves
+}
+
+type InBundle<'a> = (&'a Bundle, Document);
+
+/// Those of `lost` that have the document's name or, if none has, that resemble it and have no namesake in `gained`.
+fn origins<'a>(document: &Document, mut lost: Vec<&'a InBundle<'a>>, gained: &[InBundle]) -> Vec<&'a InBundle<'a>> {
+    if lost.iter().any(|(_, old)| old.has_name_of(document)) {
+        lost.retain(|(_, old)| old.has_name_of(document));
+    } else {
+        lost.retain(|(_, old)| old.resembles(document) && !gained.iter().any(|(_, new)| new.has_name_of(old)));
+    }
+    lost
 }
 
 fn only_in(these: &[Document], others: &[Document]) -> Vec<Document> {
@@ -210,6 +238,8 @@ mod tests {
         let elsewhere = APP.replace("name: app", "name: app\n  namespace: other");
         let template = APP.replace("name: app", "name: {{ .Release.Name }}-app");
         let suffixed = APP.replace("name: app", "name: app-{{ .Release.Name }}");
+        let quoted = APP.replace("name: app", "name: \"app-{{ .Release.Name }}\"");
+        let ports = format!("# name: old\n{APP}        ports: [{{name: http}}]\n");
         let windows = format!("\u{feff}{}", APP.replace('\n', "\r\n"));
         let json = r#"{"kind": "Deployment", "metadata": {"name": "app"}}"#;
         let kustomization = ("kustomization.yaml", "kind: Kustomization\nnamePrefix: x-");
@@ -221,6 +251,8 @@ mod tests {
             ("into a chart", vec![("a.yaml", APP)], vec![("templates/b.yaml", &template)], "old/Deployment/app"),
             ("out of a chart", vec![("templates/a.yaml", &template)], vec![("b.yaml", APP)], "old/Deployment/*"),
             ("a suffix", vec![("templates/a.yaml", &suffixed)], vec![("b.yaml", APP)], "old/Deployment/*"),
+            ("in quotes", vec![("templates/a.yaml", &quoted)], vec![("b.yaml", APP)], "old/Deployment/*"),
+            ("other names", vec![("a.yaml", &ports)], vec![("b.yaml", &renamed)], "old/Deployment/app"),
             ("kustomized", vec![("a.yaml", APP), kustomization], vec![("b.yaml", APP)], "old/Deployment/*app"),
             ("other formats", vec![("a.yaml", &windows)], vec![("b.json", json)], "old/Deployment/app"),
             ("only its file", vec![("a.yaml", &x1)], vec![("sub/a.yaml", &y2)], "old/ConfigMap/x"),

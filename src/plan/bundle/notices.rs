@@ -45,8 +45,8 @@ pub fn warnings(context: &BundleContext, plan: &BundlePlan) -> Vec<Notice> {
     }
     if !plan.rollout.status.loosened.is_empty() {
         let message = format!(
-            "a gate or a health rule of {bundle} is weakened, or a cluster has moved ahead of a gate; the earlier rules hold \
-             until a revision has passed them, or you run `tidegate approve {bundle} --loosen`"
+            "{bundle} has weaker gates or health rules than it had, or than the objects that moved into it had, or a cluster \
+             has moved ahead of a gate; the earlier rules hold until a revision has passed them, or you run `tidegate approve {bundle} --loosen`"
         );
         warnings.push(Notice::new(Cause::Loosened, message));
     }

@@ -27,7 +27,8 @@ pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     let resolved = &snapshot.resolved;
     let mut plan = BundlePlan {
         max_new: resolved.strategy.max_new(resolved.targets.len()),
-        awaits_siblings: !snapshot.siblings.predecessors.is_empty()
+        awaits_siblings: snapshot.siblings.awaits_donor
+            || !snapshot.siblings.predecessors.is_empty()
             || !snapshot.siblings.replaced.is_empty()
             || snapshot.siblings.successor.is_some(),
         ..BundlePlan::default()

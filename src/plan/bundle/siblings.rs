@@ -52,6 +52,8 @@ pub struct Siblings {
     pub moved_in: BTreeSet<Moved>,
     /// Those Bundles, if that change has yet to start its revision.
     pub donors: Vec<Arc<Bundle>>,
+    /// A sibling with gates may turn out to be one of those, once it is rendered. Nothing may be written until then.
+    pub awaits_donor: bool,
     /// Some other Bundle replaces one of those too, so each has only a part of it.
     pub is_split: bool,
     /// Those that replace this Bundle.

@@ -43,6 +43,8 @@ pub enum WaitReason {
     LaterChange,
     /// This bundle's newest revision has the object.
     MovingTo(String),
+    /// This bundle has an object that may replace it, and that does not run yet.
+    AwaitsReplacement(String),
     /// It is not known which objects this bundle's newest revision has.
     ReceiverUnknown(String),
 }
@@ -65,7 +67,7 @@ impl WaitReason {
     pub fn class(&self) -> WaitClass {
         match self {
             Self::PendingReceivers(_) | Self::LaterChange => WaitClass::Hub,
-            Self::MovingTo(_) | Self::ReceiverUnknown(_) => WaitClass::OtherBundle,
+            Self::MovingTo(_) | Self::AwaitsReplacement(_) | Self::ReceiverUnknown(_) => WaitClass::OtherBundle,
             Self::KeptVolume { .. } => WaitClass::Approval,
             _ => WaitClass::Deletion,
         }
@@ -96,6 +98,7 @@ impl fmt::Display for WaitReason {
             }
             Self::LaterChange => write!(f, "stays until the hub has staged the rest of a later change"),
             Self::MovingTo(bundle) => write!(f, "stays until the bundle {bundle} has taken it over"),
+            Self::AwaitsReplacement(bundle) => write!(f, "stays until the bundle {bundle} runs what may replace it"),
             Self::ReceiverUnknown(bundle) => {
                 write!(f, "stays until the bundle {bundle} can be rendered, as it may take it over")
             }

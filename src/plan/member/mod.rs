@@ -7,6 +7,7 @@
 //! | Whether an object may be deleted | [`deletion::disposition`] |
 //! | Whether an existing object may be overwritten | [`ownership::ownership`] |
 //! | Whether an object is moving to another bundle | [`moves`] |
+//! | Whether an object waits for its replacement | [`replacements`] |
 //! | The order of writes and deletions | [`plan`] |
 //! | Whether a deployment spec is acted on | [`spec`] |
 //! | How soon a failure is retried | [`DeployError::retry`] |
@@ -23,6 +24,7 @@ pub mod moves;
 pub mod ownership;
 pub mod plan;
 mod record;
+pub mod replacements;
 mod seen;
 pub mod soak;
 pub mod spec;

@@ -84,8 +84,6 @@ pub struct Receiver {
     pub bundle: String,
     pub relation: Relation,
     pub keys: LookAhead,
-    /// The objects that it replaces by its own, which may have other names or namespaces.
-    pub replaces: Vec<Moved>,
 }
 
 impl Receiver {
@@ -99,7 +97,7 @@ impl Receiver {
             }
             Err(_) => Seen::Absent,
         };
-        Self { bundle, relation, keys, replaces: Vec::new() }
+        Self { bundle, relation, keys }
     }
 
     fn hold(&self, movable: Movable) -> Option<WaitReason> {
@@ -109,12 +107,15 @@ impl Receiver {
             Seen::Absent => false,
             Seen::Unknown(_) => true,
         };
-        if is_unknown {
-            return Some(WaitReason::ReceiverUnknown(self.bundle.clone()));
-        }
-        let is_replaced = matches!(movable, Movable::Object(id) if self.replaces.iter().any(|it| it.matches(id)));
-        is_replaced.then(|| WaitReason::MovingTo(self.bundle.clone()))
+        is_unknown.then(|| WaitReason::ReceiverUnknown(self.bundle.clone()))
     }
+}
+
+/// An object of another bundle that is to stand in for some of this one's, under another name or namespace.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replacement {
+    pub bundle: String,
+    pub of: Moved,
 }
 
 /// Everything that may take something over from one deployment.
@@ -123,6 +124,7 @@ pub struct Receivers {
     pub all: Vec<Receiver>,
     /// The list may be incomplete: the agent's copy of the deployments is stale, or [`is_behind`] holds.
     pub is_incomplete: bool,
+    pub replacements: Vec<Replacement>,
 }
 
 /// Why something must stay for another bundle's sake, if it must. `pending` is the deployment's `spec.heirs`.
@@ -132,7 +134,11 @@ pub fn hold(movable: Movable, pending: &[String], receivers: &Seen<Receivers>) -
     }
     match receivers {
         Seen::Present(receivers) if receivers.is_incomplete => Some(WaitReason::LaterChange),
-        Seen::Present(receivers) => receivers.all.iter().find_map(|receiver| receiver.hold(movable)),
+        Seen::Present(receivers) => receivers.all.iter().find_map(|receiver| receiver.hold(movable)).or_else(|| {
+            let Movable::Object(id) = movable else { return None };
+            let replacement = receivers.replacements.iter().find(|replacement| replacement.of.matches(id))?;
+            Some(WaitReason::AwaitsReplacement(replacement.bundle.clone()))
+        }),
         Seen::Absent => None,
         Seen::Unknown(cause) => Some(WaitReason::Unknown(cause.clone())),
     }
@@ -179,8 +185,6 @@ pub struct Candidate<'a> {
     pub bundle: String,
     pub relation: Relation,
     pub revision: SpecRevision<'a>,
-    /// See [`Receiver::replaces`].
-    pub replaces: Vec<Moved>,
 }
 
 /// The revisions that may take something over from the deployment `name`, which is among the `peers`.
@@ -193,12 +197,7 @@ pub fn candidates<'a>(name: &str, peers: &'a [Peer]) -> Vec<Candidate<'a>> {
         let current = if own.is_unfinished { Some(&spec.deployment_id) } else { own.applied_id.as_ref() };
         // A rollback exists to undo the newest revision, so that one gets no say.
         if !is_leaving(spec) && !spec.rollback && current.is_none_or(|current| current != newest.id) {
-            candidates.push(Candidate {
-                bundle: name.into(),
-                relation: Relation::Itself,
-                revision: newest,
-                replaces: Vec::new(),
-            });
+            candidates.push(Candidate { bundle: name.into(), relation: Relation::Itself, revision: newest });
         }
     }
     for peer in peers {
@@ -215,9 +214,7 @@ pub fn candidates<'a>(name: &str, peers: &'a [Peer]) -> Vec<Candidate<'a>> {
             // An applied revision has claimed all its objects, unless it gave some away and was then reverted.
             let is_applied = peer.applied_id.as_deref() == Some(revision.id) && !peer.is_unfinished;
             if !is_applied || peer.shares_objects {
-                let moved_in = spec.moved_in.iter().filter(|_| !is_applied).filter_map(|text| Moved::parse(text));
-                let replaces = moved_in.filter(|moved| moved.from == name).collect();
-                candidates.push(Candidate { bundle: bundle.clone(), relation, revision, replaces });
+                candidates.push(Candidate { bundle: bundle.clone(), relation, revision });
             }
         }
     }
@@ -237,7 +234,7 @@ pub fn is_behind(name: &str, peers: &[Peer]) -> bool {
 }
 
 /// Hand-written Bundles in one namespace count as one source.
-fn have_same_source(one: &BundleDeployment, other: &BundleDeployment) -> bool {
+pub(super) fn have_same_source(one: &BundleDeployment, other: &BundleDeployment) -> bool {
     one.labels().get(labels::BUNDLE_NAMESPACE) == other.labels().get(labels::BUNDLE_NAMESPACE)
         && Source::of_deployment(one) == Source::of_deployment(other)
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tidegate_api::{Bundle, Origin, ResourceKey};
+use tidegate_api::{Bundle, Origin};
 use tidegate_model::Key;
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::lineage::fingerprint;
 use tidegate_model::source::moves::{self, Moved};
-use tidegate_model::source::{Source, folder_of, is_retired};
+use tidegate_model::source::{Source, commit_of, folder_of, is_retired};
 use tidegate_plan::bundle::{Resolved, Siblings};
 use tidegate_plan::rollout::origin;
 
@@ -23,7 +23,7 @@ pub fn find_moves(caches: &Caches, bundle: &Bundle, resolved: &Resolved, sibling
     let rollout = bundle.status.as_ref().map(|status| &status.rollout);
     let is_new = |inputs: &&String| rollout.is_none_or(|rollout| rollout.inputs != **inputs);
     let Some(inputs) = resolved.inputs.as_ref().filter(is_new) else { return };
-    let mut moved = from_gated_bundles(caches, bundle, resolved, siblings.is_publishing);
+    let mut moved = from_gated_bundles(caches, bundle, resolved, siblings);
     // The publisher's record stays until the next commit, and says nothing of a later change to a ClusterGroup.
     if rollout.is_none_or(|rollout| origin(rollout, inputs) == Some(Origin::Bundle)) {
         moved.extend(siblings.moved_in.clone());
@@ -34,31 +34,46 @@ pub fn find_moves(caches: &Caches, bundle: &Bundle, resolved: &Resolved, sibling
     siblings.moved_in.extend(moved);
 }
 
-/// The objects that the Bundle's newest render adds, and that a Bundle of its namespace with gates runs.
-fn from_gated_bundles(caches: &Caches, bundle: &Bundle, resolved: &Resolved, is_publishing: bool) -> BTreeSet<Moved> {
+/// The objects that the Bundle's newest render adds, and that a Bundle of its namespace with gates runs or may lose.
+fn from_gated_bundles(
+    caches: &Caches,
+    bundle: &Bundle,
+    resolved: &Resolved,
+    siblings: &mut Siblings,
+) -> BTreeSet<Moved> {
     let had: BTreeSet<_> = bundle.status.iter().flat_map(|status| &status.resource_key).collect();
     let added = resolved.keys.iter().filter(|key| !had.contains(key) && !object::is_namespace(key));
     let added: BTreeSet<ObjectId> = added.map(ObjectId::from).collect();
-    let kinds_and_names: BTreeSet<_> = added.iter().map(|id| (&id.kind, &id.name)).collect();
     let mut moved = BTreeSet::new();
+    if added.is_empty() {
+        return moved;
+    }
     for other in caches.bundles.in_namespace(&bundle.namespace().unwrap_or_default()) {
         let gated = other.status.as_ref().filter(|status| !status.rollout.rules.partitions.is_empty());
-        let Some(status) = gated.filter(|_| !added.is_empty() && other.name_any() != bundle.name_any()) else {
-            continue;
-        };
-        let is_sibling = Source::of_bundle(&*other) == Source::of_bundle(bundle);
-        let is_changing =
-            is_publishing || is_retired(&other) || Some(status.observed_generation) != other.metadata.generation;
-        // A file that moves to another folder may get another namespace. Its old bundle then lets go of it.
-        let has_moved = |key: &ResourceKey| {
-            is_sibling
-                && kinds_and_names.contains(&(&key.kind, &key.name))
-                && (is_changing || !status.resource_key.contains(key))
-        };
+        let Some(status) = gated.filter(|_| other.name_any() != bundle.name_any()) else { continue };
+        let source = Source::of_bundle(bundle);
+        let is_sibling = Source::of_bundle(&*other) == source;
+        let is_changing = siblings.is_publishing || Some(status.observed_generation) != other.metadata.generation;
+        let is_unread = commit_of(&other) != commit_of(bundle) && !is_changing;
         let deployments = caches.deployments_of(&Key::of(&*other));
         let applied = deployments.iter().flat_map(|deployment| &deployment.reported().applied_objects);
-        let keys = applied.map(|object| &object.key).filter(|key| added.contains(&(*key).into()) || has_moved(key));
-        moved.extend(keys.map(|key| Moved::of(other.name_any(), key)));
+        for key in applied.map(|object| &object.key).collect::<BTreeSet<_>>() {
+            let is_lost = is_retired(&other) || (!is_changing && !status.resource_key.contains(key));
+            let alike = || added.iter().filter(|id| is_sibling && id.kind == key.kind);
+            // A file that moves to another folder may get another namespace, and a workload any name.
+            let has_namesake = alike().any(|id| id.name == key.name);
+            let has_stand_in =
+                source.is_some() && moves::WORKLOADS.contains(&key.kind.as_str()) && alike().next().is_some();
+            if added.contains(&key.into())
+                || (has_namesake && is_changing)
+                || (is_lost && (has_namesake || has_stand_in))
+                || (is_unread && has_stand_in)
+            {
+                moved.insert(Moved::of(other.name_any(), key));
+            }
+            // A Bundle with gates of its own never waits, so no two wait for each other.
+            siblings.awaits_donor |= has_stand_in && is_changing && resolved.strategy.rules.partitions.is_empty();
+        }
     }
     moved
 }

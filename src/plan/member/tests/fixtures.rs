@@ -59,7 +59,7 @@ pub fn keys(objects: &[ResourceKey], values: ValuesRead) -> Arc<DesiredKeys> {
 /// The bundle `other`, whose newest revision has these objects.
 pub fn wanted_by_other(objects: &[ResourceKey]) -> Seen<Receivers> {
     let receiver = Receiver::new("other".into(), Relation::SameSource, Ok(keys(objects, ValuesRead::All)));
-    Seen::Present(Receivers { all: vec![receiver], is_incomplete: false })
+    Seen::Present(Receivers { all: vec![receiver], ..Receivers::default() })
 }
 
 pub fn context<'a>(trigger: Trigger<'a>, options: &'a Options, receivers: &'a Seen<Receivers>) -> PruneContext<'a> {

@@ -13,7 +13,7 @@ use crate::member::leftover::WaitReason;
 use crate::member::moves::Relation::{Itself, OtherSource, SameSource};
 use crate::member::moves::ValuesRead::{All, SomeAbsent, SomeUnreadable};
 use crate::member::moves::{self, Movable, Peer, Receiver, Receivers};
-use crate::member::{DeployError, Seen};
+use crate::member::{DeployError, Seen, replacements};
 
 #[test]
 fn a_render_that_failed_or_lacked_values_allows_no_deletion_in_its_source() {
@@ -35,7 +35,7 @@ fn a_render_that_failed_or_lacked_values_allows_no_deletion_in_its_source() {
         (OtherSource, Err(api_error(503)), &unknown),
     ] {
         let all = vec![Receiver::new("b".into(), relation, rendered)];
-        let receivers = Seen::Present(Receivers { all, is_incomplete: false });
+        let receivers = Seen::Present(Receivers { all, ..Receivers::default() });
         assert_eq!(&moves::hold(Movable::Object(&ObjectId::from(&x[0])), &[], &receivers), want, "{receivers:?}");
     }
 }
@@ -89,25 +89,58 @@ fn only_revisions_that_may_still_claim_something_are_rendered() {
     assert!(moves::candidates("app", &[peer("app", "a", "stagedDeploymentID: '2', rollback: true")]).is_empty());
 }
 
+/// Whether the deployment `app` keeps an object, beside `other`, whose newest revision has the Deployment `site`.
+fn is_kept(own: &str, other: Peer, status: &str, kind: &str, name: &str) -> bool {
+    let mut deployment = BundleDeployment::clone(&other.deployment);
+    deployment.status = Some(parse(&format!("{{appliedDeploymentID: '1', {status}}}")));
+    let peers = [peer("app", "a", own), Peer { deployment: Arc::new(deployment), ..other }];
+    let rendered = || Ok(keys(&[key("Deployment", "site")], All));
+    let candidates = moves::candidates("app", &peers).into_iter();
+    let all: Vec<_> = candidates.map(|one| Receiver::new(one.bundle, one.relation, rendered())).collect();
+    let replacements = replacements::awaited("app", &peers, &all);
+    let receivers = Seen::Present(Receivers { all, replacements, is_incomplete: false });
+    moves::hold(Movable::Object(&ObjectId::from(&key(kind, name))), &[], &receivers).is_some()
+}
+
 #[test]
 fn an_object_stays_until_the_revision_that_replaces_it_is_applied() {
-    let moved_in = "movedIn: [app/ConfigMap/x, other/ConfigMap/y, app/Secret/*db]";
-    for (staged, kind, name, is_held) in [
+    let moved_in = "movedIn: [app/ConfigMap/x, third/ConfigMap/y, app/Secret/*db]";
+    for (staged, kind, name, want) in [
         (2, "ConfigMap", "x", true),
         (2, "ConfigMap", "y", false),
         (2, "Secret", "x", false),
         (2, "Secret", "prod-db-1", true),
         (1, "ConfigMap", "x", false),
     ] {
-        let receiver = peer("new", "a", &format!("stagedDeploymentID: '{staged}', {moved_in}"));
-        let peers = [peer("app", "a", ""), Peer { shares_objects: true, ..receiver }];
-        let all = moves::candidates("app", &peers).into_iter().map(|one| Receiver {
-            replaces: one.replaces,
-            ..Receiver::new(one.bundle, one.relation, Ok(keys(&[], All)))
-        });
-        let receivers = Seen::Present(Receivers { all: all.collect(), is_incomplete: false });
-        let hold = moves::hold(Movable::Object(&ObjectId::from(&key(kind, name))), &[], &receivers);
-        assert_eq!(hold, is_held.then(|| WaitReason::MovingTo("new".into())), "{staged} {kind} {name}");
+        let other = peer("other", "a", &format!("stagedDeploymentID: '{staged}', {moved_in}"));
+        assert_eq!(is_kept("", other, "", kind, name), want, "{staged} {kind} {name}");
+    }
+}
+
+#[test]
+fn a_workload_stays_while_its_repository_has_a_new_one_that_does_not_run() {
+    let site = "kind: Deployment, name: site";
+    let failing =
+        |generation| format!("nonReadyStatus: [{{{site}}}], appliedObjects: [{{{site}, generation: {generation}}}]");
+    for (what, repo, staged, status, kind, want) in [
+        ("it waits", "a", 2, String::new(), "Deployment", true),
+        ("another kind", "a", 2, String::new(), "StatefulSet", false),
+        ("another repository", "b", 2, String::new(), "Deployment", false),
+        ("only an update waits", "a", 2, format!("appliedObjects: [{{{site}}}]"), "Deployment", false),
+        ("it is not Ready", "a", 1, failing(1), "Deployment", true),
+        ("an update is not Ready", "a", 1, failing(2), "Deployment", false),
+        ("it has been Ready", "a", 1, format!("{}, readyDeploymentID: '1'", failing(1)), "Deployment", false),
+    ] {
+        let other = peer("other", repo, &format!("stagedDeploymentID: '{staged}'"));
+        assert_eq!(is_kept("", other, &status, kind, "web"), want, "{what}");
+    }
+}
+
+#[test]
+fn a_rollback_keeps_what_moved_in_until_the_old_bundle_is_rolled_back_too() {
+    let own = "rollback: true, movedIn: [other/Service/old]";
+    for (giver, want) in [("", true), ("rollback: true", false)] {
+        assert_eq!(is_kept(own, peer("other", "a", giver), "", "Service", "new"), want, "{giver}");
     }
 }
 

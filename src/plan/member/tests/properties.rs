@@ -85,7 +85,7 @@ prop_compose! {
         items in Vec::from(KINDS.map(observed_item)),
         all in prop::collection::vec(receiver(), 0..3),
     ) -> Member {
-        let receivers = Seen::Present(Receivers { all, is_incomplete: false });
+        let receivers = Seen::Present(Receivers { all, ..Receivers::default() });
         Member { step, options: options(settings), is_window_closed, has_release, items, receivers }
     }
 }
