@@ -1,15 +1,16 @@
 //! Deletes the Contents and values that nothing refers to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
-use tidegate_api::{Bundle, Content, labels};
+use tidegate_api::{Bundle, Content, SourceRevision, labels};
 use tidegate_model::base::names;
 use tidegate_model::relations::bundle_of;
-use tidegate_model::stored::{DeploymentId, first_chunk_name, values};
-use tidegate_model::{Key, describe};
+use tidegate_model::stored::{DeploymentId, first_chunk_name, revision, values};
+use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
@@ -36,10 +37,14 @@ pub async fn unused(hub: &Hub) {
             .into_iter()
             .map(|content| Key::of(&*content))
             .chain(secrets.map(|secret| Key::of(&*secret)));
-        let used = references(
+        let mut used = references(
             caches.bundles.all().iter().map(AsRef::as_ref),
             caches.deployments.all().iter().map(AsRef::as_ref),
         );
+        if let Err(error) = add_kept_commits(&caches.revisions.all(), &mut used) {
+            tracing::warn!("deletes no Contents or values, as {error}");
+            continue;
+        }
         for Key { namespace, name } in unused.sweep(stored, &used, Instant::now()) {
             let deleted = match namespace.as_str() {
                 "" => Api::<Content>::all(hub.client.clone()).delete(&name, &params).await.map(drop),
@@ -84,6 +89,14 @@ fn references<'a>(
     used
 }
 
+/// Adds the files and values of every commit that a stage may go back to.
+fn add_kept_commits(revisions: &[Arc<SourceRevision>], used: &mut BTreeSet<Key>) -> Result<(), Diagnostic> {
+    for kept in revisions {
+        used.extend(references(revision::open(kept)?.values(), std::iter::empty()));
+    }
+    Ok(())
+}
+
 fn values_key(namespace: &str, hash: &str) -> Key {
     Key::new(namespace, &values::secret_name(hash))
 }
@@ -112,6 +125,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_files_of_a_kept_commit_are_in_use() {
+        let bundle =
+            tidegate_testing::parse("{metadata: {name: web}, spec: {resources: [{name: a.yaml, content: a}]}}");
+        let parts = revision::parts_of(bundle).unwrap();
+        let mut kept = SourceRevision::default();
+        let mut used = BTreeSet::new();
+        assert!(add_kept_commits(&[Arc::new(kept.clone())], &mut used).is_err());
+        kept.spec.bundles = revision::pack([parts.bundle]).unwrap().0;
+        add_kept_commits(&[Arc::new(kept)], &mut used).unwrap();
+        assert!(used.contains(&Key::of(&parts.values.unwrap())), "{used:?}");
+    }
 
     #[test]
     fn only_what_stays_unused_for_the_grace_period_goes() {

@@ -1,7 +1,8 @@
 //! `tidegate-controller`: turns git into Bundles, and Bundles into deployments for the agents.
 //!
-//! Watches fill the caches and wake the queues (`wake`). `git` writes Bundles, `bundle` writes deployments and their
-//! states to the status index, `cluster` gives agents their access, and `rollup` writes the summaries from that index.
+//! Watches fill the caches and wake the queues (`wake`). `git` writes Bundles, `promotion` gives each stage its commit,
+//! `bundle` writes deployments and their states to the status index, `cluster` gives agents their access, and `rollup`
+//! writes the summaries from that index.
 
 mod bundle;
 mod cluster;
@@ -9,6 +10,7 @@ mod collect;
 mod git;
 mod hub;
 mod metrics;
+mod promotion;
 mod rollup;
 mod setup;
 mod wake;
@@ -99,7 +101,6 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
         caches: Default::default(),
         queues: Default::default(),
         state: Default::default(),
-        fleet_epoch: Default::default(),
         watching_since: Default::default(),
     });
     metrics::register(&hub, arguments.deployment_metrics);
@@ -133,6 +134,7 @@ async fn work(hub: &Arc<Hub>, render: tidegate_render::Settings, sources: git::S
     let rollups = async {
         hub.until_indexed().await;
         tokio::join!(
+            serve(hub, &queues.promotions, "stages of GitRepo", promotion::reconcile),
             serve(hub, &queues.gitrepo_status, "status of GitRepo", rollup::gitrepo),
             serve(hub, &queues.cluster_status, "status of Cluster", rollup::cluster),
             serve(hub, &queues.group_status, "status of ClusterGroup", rollup::group),

@@ -61,6 +61,7 @@ async fn attempt(client: &Client) -> Result<Option<Vec<u8>>, SetupError> {
         write::ensure_namespace(client, namespace).await?;
     }
     crate::cluster::ensure_roles(client).await?;
+    crate::promotion::identity::ensure_policy(client).await?;
     content_key(client).await.map(Some)
 }
 

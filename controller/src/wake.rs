@@ -1,6 +1,7 @@
 //! Watches the hub, and maps each change to the work that it wakes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -10,18 +11,21 @@ use k8s_openapi::jiff::Timestamp;
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
-use tidegate_api::{Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, State, labels};
+use tidegate_api::{
+    Assignment, Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, SourceRevision, State, labels,
+};
 use tidegate_model::base::limits::BUNDLE_PAGE;
 use tidegate_model::base::names::LASTING_TOKEN;
 use tidegate_model::features::Features;
 use tidegate_model::receipt::Receipt;
 use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
-use tidegate_model::{Diagnostic, Key, status};
+use tidegate_model::{Diagnostic, Key, stages, status};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::{Change, MaybeParsed, Queue, intern};
 
 use crate::cluster::{install, token};
 use crate::hub::{COALESCE, Hub};
+use crate::promotion;
 
 pub async fn follow(hub: &Hub) {
     let caches = &hub.caches;
@@ -39,6 +43,12 @@ pub async fn follow(hub: &Hub) {
         caches.policies.follow(Api::all(client()), all(), |change| rules(hub, change)),
         caches.tokens.follow(Api::all(client()), all(), |change| wake(&hub.queues.tokens, change)),
         caches.registrations.follow(Api::all(client()), all(), |change| wake(&hub.queues.registrations, change)),
+        caches.revisions.follow(Api::all(client()), all().page_size(BUNDLE_PAGE), |change| revision(hub, change)),
+        caches.assignments.follow(Api::all(client()), all(), |change| assignment(hub, change)),
+        caches.promotions.follow_mapped(Api::all(client()), all(), promotion::with_time, |change| {
+            let Change::Object { latest, .. } = change else { return };
+            stages::of_promotion(&Key::of(latest)).into_iter().for_each(|(repo, _)| hub.queues.promotions.wake(repo));
+        }),
         caches.mappings.follow(Api::all(client()), all(), |_| retarget(hub)),
         caches.contents.follow_mapped(Api::all(client()), all(), Ok, |change| {
             if matches!(change, Change::Object { gone: true, .. }) {
@@ -191,12 +201,43 @@ fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
     let key = Key::of(latest);
     hub.queues.gitrepo_status.wake_after(key.clone(), if is_edit(&change) { COALESCE } else { hub.summary_wait() });
     if is_edit(&change) {
-        hub.caches.bundles_of(&key).iter().for_each(|bundle| hub.queues.bundles.wake(Key::of(&**bundle)));
+        wake_bundles_of(hub, &key);
+        hub.queues.promotions.wake(key.clone());
         // The poll that puts our finalizer on needs no second one.
         if is_users_edit(&change) || !latest.finalizers().iter().any(|name| name == labels::GITREPO_FINALIZER) {
             hub.queues.gitrepos.wake(key);
         }
     }
+}
+
+fn revision(hub: &Hub, change: Change<SourceRevision>) {
+    let Change::Object { latest, gone, .. } = change else { return };
+    let repo = Key::new(&latest.namespace().unwrap_or_default(), &latest.spec.git_repo);
+    hub.queues.promotions.wake(repo.clone());
+    hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
+    let is_assigned = |assignment: Arc<Assignment>| {
+        let of_stages = assignment.spec.stages.iter().flat_map(|stage| &stage.assigned);
+        let of_pins = assignment.spec.pins.iter().map(|pin| &pin.assigned);
+        of_stages.chain(of_pins).any(|assigned| assigned.revision == latest.name_any())
+    };
+    if hub.caches.assignments.get(&repo).is_some_and(is_assigned) {
+        wake_bundles_of(hub, &repo);
+    }
+    if gone && hub.caches.revisions_of(&repo).head().is_none_or(|head| head.spec.read_at < latest.spec.read_at) {
+        hub.queues.gitrepos.wake(repo);
+    }
+}
+
+fn assignment(hub: &Hub, change: Change<Assignment>) {
+    let Change::Object { latest, .. } = change else { return };
+    let repo = Key::of(latest);
+    wake_bundles_of(hub, &repo);
+    hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
+    hub.queues.promotions.wake(repo);
+}
+
+fn wake_bundles_of(hub: &Hub, repo: &Key) {
+    hub.caches.bundles_of(repo).iter().for_each(|bundle| hub.queues.bundles.wake(Key::of(&**bundle)));
 }
 
 fn bundle(hub: &Hub, change: Change<Bundle>) {
@@ -209,6 +250,7 @@ fn bundle(hub: &Hub, change: Change<Bundle>) {
     hub.wake_awaiting_siblings(&latest.namespace().unwrap_or_default());
     if let Some(repo) = repo_of(latest).filter(|_| gone) {
         hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
+        hub.queues.promotions.wake(repo.clone());
         hub.queues.gitrepos.wake(repo);
     }
 }
@@ -271,7 +313,7 @@ fn group(hub: &Hub, change: Change<ClusterGroup>) {
 
 /// Makes every Bundle and Schedule match its targets again.
 fn retarget(hub: &Hub) {
-    hub.fleet_epoch.fetch_add(1, Ordering::SeqCst);
+    hub.caches.fleet_epoch.fetch_add(1, Ordering::SeqCst);
     for schedule in hub.caches.schedules.all() {
         hub.queues.schedule_status.wake_after(Key::of(&*schedule), COALESCE);
     }

@@ -5,7 +5,7 @@ import { after, before, test } from "node:test";
 
 import { chromium } from "playwright-core";
 
-import { BUNDLES, MARKUP, greet, hub, serve, startFleet } from "./fleet.js";
+import { BUNDLES, MARKUP, greet, hub, serve, startFleet, startStages } from "./fleet.js";
 import { largeAnswers } from "./large.js";
 import { PATIENCE_MS, eventually, run } from "./processes.js";
 import { relayToHub } from "./relay.js";
@@ -407,4 +407,21 @@ browse("lists of 1,000 come a page at a time, and search finds the rest", async 
   await becomes(() => page.locator("[data-row]").count(), 200);
   await page.getByRole("searchbox").fill("0987");
   await lists(page, ["store-0987"]);
+});
+
+// Last, because it adds a bundle to the fleet.
+browse("stages show their commits, and a promotion that waits needs attention", async (page, open) => {
+  const [first, second] = (await startStages()).map((commit) => commit.slice(0, 7));
+  await open("");
+  const stages = region(page, "Stages of till");
+  await shows(rowOf(stages, "canary"), second, "1 of 1 cluster Ready", "Passed");
+  await shows(rowOf(stages, "stores"), first, new RegExp(`${second}\\w* waits to be promoted`));
+  await shows(region(page, "Needs attention"), "tidegate promote --to stores till");
+  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT, fullPage: true });
+  await run("tidegate", ["pin", "till", "--cluster", "b"]);
+  await open("bundles?gitrepo=fleet-default/till");
+  await shows(region(page, "Stages"), `b is pinned at ${first}`);
+  await open("bundles/fleet-default/till-till");
+  await shows(rowOf(region(page, "Deployments"), "canary"), second);
+  await shows(region(page, "History"), "canary", "stores");
 });

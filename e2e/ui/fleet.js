@@ -55,6 +55,34 @@ export async function serve(listen = "127.0.0.1:0", env = {}) {
   return { url, stop: server.stop };
 }
 
+/** Commits all that is in the working copy. */
+async function pushAll(message) {
+  const work = process.env.GIT_WORK;
+  for (const args of [["add", "."], ["commit", "-m", message], ["push", "-u", "origin", "HEAD"]]) {
+    await run("git", ["-C", work, ...args]);
+  }
+  return (await run("git", ["-C", work, "rev-parse", "HEAD"])).trim();
+}
+
+/** Adds the GitRepo `till` on a branch of its own. Its second commit waits for a promotion to `stores`. */
+export async function startStages() {
+  const work = process.env.GIT_WORK;
+  await run("git", ["-C", work, "checkout", "-b", "till"]);
+  const release = (greeting) => {
+    mkdirSync(join(work, "till"), { recursive: true });
+    writeFileSync(join(work, "till/map.yaml"), JSON.stringify({ ...configMap("till"), data: { greeting } }));
+    return pushAll(greeting);
+  };
+  const first = await release("hello");
+  const stages = [{ name: "canary", clusterName: "a" }, { name: "stores", clusterName: "b", requireApproval: true }];
+  const spec = { repo: process.env.GIT_URL, branch: "till", paths: ["till"], pollingInterval: "1s", stages, targets: [{ clusterName: "a" }, { clusterName: "b" }] };
+  await run("kubectl", ["apply", "-f", "-"], JSON.stringify({ apiVersion: API_VERSION, kind: "GitRepo", metadata: { name: "till", namespace: "fleet-default" }, spec }));
+  await run("tidegate", ["wait", "till", "--commit", first, "--stage", "canary"]);
+  await run("tidegate", ["promote", "till", "--to", "stores"]);
+  await run("tidegate", ["wait", "till", "--commit", first, "--stage", "stores"]);
+  return [first, await release("howdy")];
+}
+
 async function push() {
   const work = process.env.GIT_WORK;
   for (const [folder, [, options, object = configMap(folder)]] of Object.entries(FOLDERS)) {
@@ -64,10 +92,7 @@ async function push() {
       writeFileSync(file, JSON.stringify(content));
     }
   }
-  for (const args of [["add", "."], ["commit", "-m", "Open the shop"], ["push", "-u", "origin", "HEAD"]]) {
-    await run("git", ["-C", work, ...args]);
-  }
-  return (await run("git", ["-C", work, "rev-parse", "HEAD"])).trim();
+  return pushAll("Open the shop");
 }
 
 export async function startFleet() {

@@ -8,7 +8,7 @@ function row(kind, name) {
   return {
     kind, namespace: "fleet-default", name, labels: { ring: "store" }, ready: false, state: "Offline", message: "", warning: "",
     summary: { ready: 1, desiredReady: 1 }, commit: "", gitrepo: "", actions: [],
-    lines: [], problem: "", problemCauses: [], warningCauses: [], awaitsApproval: false,
+    lines: [], problem: "", problemCauses: [], warningCauses: [], awaitsApproval: false, stages: [], pins: [],
   };
 }
 

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Condition, CustomizationMode, Matcher, Options, ResourceKey, RolloutStatus, RolloutStrategy, State, Summary,
-    Target, is_default,
+    Condition, CustomizationMode, Matcher, Options, ResourceKey, RolloutStatus, RolloutStrategy, StageRollout, State,
+    Summary, Target, is_default,
 };
 
 /// What to deploy, and where.
@@ -111,8 +111,10 @@ pub struct BundleStatus {
     #[serde_with(skip_apply)]
     #[serde(default)]
     pub max_unavailable_partitions: i64,
-    /// The state of the current revision's rollout, and the history of revisions.
+    /// The state of the current revision's rollout, and the history of revisions. Empty if the GitRepo has stages.
     pub rollout: RolloutStatus,
+    /// The rollout in each stage, and on each pinned cluster.
+    pub stages: Vec<StageRollout>,
     /// The clusters for which the hub cannot work out the newest revision.
     pub unrendered: ClusterSet,
     /// The clusters that are held back because their agents cannot read the newest revision.

@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::{Affinity, EnvVar, LocalObjectReference, ResourceRequirements, Toleration};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -190,6 +191,9 @@ pub struct ClusterGroupSpec {
     /// Selects Clusters by their labels. Absent selects none, `{}` all.
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub selector: Option<LabelSelector>,
+    /// How many of its clusters may be changing or down at once, across all bundles: a number or a percentage.
+    #[schemars(extend("minimum" = 0, "maximum" = i32::MAX))]
+    pub max_disrupted: Option<IntOrString>,
 }
 
 /// What runs on the clusters of a group.

@@ -7,7 +7,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, CorrectDrift, Matcher, ResourceCounts, ResourceKey, RolloutStrategy, Summary, is_default};
+use crate::{
+    Condition, CorrectDrift, Matcher, PinStatus, ResourceCounts, ResourceKey, RolloutStrategy, Stage, StageStatus,
+    Summary, is_default,
+};
 
 /// What to read from a repository, and where to deploy it.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -42,6 +45,9 @@ pub struct GitRepoSpec {
     pub service_account: String,
     /// The default for each field of a Bundle's `rolloutStrategy`.
     pub rollout_strategy: RolloutStrategy,
+    /// Sets of clusters that each run one whole commit, and take it from the one before. A cluster is in the first that
+    /// matches it, and one in none keeps what it has.
+    pub stages: Vec<Stage>,
     /// Pause every Bundle. Polling goes on.
     pub paused: bool,
     /// Change this number to deploy again with nothing else changed.
@@ -116,6 +122,10 @@ pub struct GitRepoStatus {
     pub commit: String,
     /// Up to 20 commits before `commit`, nearest first.
     pub ancestors: Vec<String>,
+    /// Which commit each stage has. With no `spec.stages`, it lists the stage `all` while a rollback holds that.
+    pub stages: Vec<StageStatus>,
+    /// The pinned clusters.
+    pub pins: Vec<PinStatus>,
     /// The latest commit that was seen on the remote.
     pub polling_commit: String,
     /// When a poll last found something new. Polls that find nothing write nothing.

@@ -75,6 +75,8 @@ pub const OBJECTS: &str = "tidegate.io/objects";
 pub const MOVED_IN: &str = "tidegate.io/moved-in";
 /// A Bundle's annotation: the Bundles that had its chart before, under other release names, with commas between.
 pub const RENAMED_FROM: &str = "tidegate.io/renamed-from";
+/// A Bundle's annotation: its GitRepo has stages, so no cluster gets it while that GitRepo is missing.
+pub const STAGED: &str = "tidegate.io/staged";
 /// A Bundle's annotation: its deletion removes nothing, and leaves its deployments as orphans.
 pub const ABANDONED: &str = "tidegate.io/abandoned";
 /// A Bundle's annotation: it was paused by hand, which also holds its removal once its folder is gone.

@@ -1,4 +1,5 @@
-//! The Kubernetes API of Tidegate: Fleet's `fleet.cattle.io/v1alpha1`, with a few more fields.
+//! The Kubernetes API of Tidegate: Fleet's `fleet.cattle.io/v1alpha1`, with a few more fields, and our own
+//! `tidegate.io/v1alpha1`.
 
 #![deny(missing_docs)]
 #![expect(clippy::duplicated_attributes, reason = "clippy takes printer columns of one type for repeats")]
@@ -13,9 +14,11 @@ pub mod labels;
 mod observed;
 mod options;
 mod policy;
+mod promotion;
 mod registration;
 mod rollout;
 mod schedule;
+mod stage;
 mod status;
 mod strategy;
 mod target;
@@ -32,30 +35,16 @@ use kube::CustomResourceExt;
 pub use observed::*;
 pub use options::*;
 pub use policy::*;
+pub use promotion::*;
 pub use registration::*;
 pub use rollout::*;
 pub use schedule::*;
+pub use stage::*;
 pub use status::*;
 pub use strategy::*;
 pub use target::*;
 use value::is_default;
 pub use value::*;
-
-/// The plural names of the kinds in this API.
-pub const PLURALS: [&str; 12] = [
-    "gitrepos",
-    "bundles",
-    "bundledeployments",
-    "bundlenamespacemappings",
-    "contents",
-    "clusters",
-    "clustergroups",
-    "schedules",
-    "clusterregistrationtokens",
-    "clusterregistrations",
-    "gitreporestrictions",
-    "policies",
-];
 
 /// The definitions of every kind in this API.
 pub fn crds() -> Vec<CustomResourceDefinition> {
@@ -72,6 +61,9 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         ClusterRegistration::crd(),
         GitRepoRestriction::crd(),
         Policy::crd(),
+        SourceRevision::crd(),
+        Assignment::crd(),
+        with_optional_spec(Promotion::crd()),
     ]
 }
 

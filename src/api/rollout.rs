@@ -203,6 +203,8 @@ pub struct LastReady {
     pub commit: String,
     /// See the deployment's `spec.templates`.
     pub templates: String,
+    /// How many objects it had.
+    pub objects: i64,
 }
 
 /// A change to one deployment that came from its Cluster's labels or values.

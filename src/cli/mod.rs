@@ -14,6 +14,7 @@ mod orphan;
 mod output;
 mod pause;
 mod plan;
+mod promotion;
 mod render;
 mod rollout;
 mod status;
@@ -63,9 +64,21 @@ enum Command {
     /// Open the next gate that waits for approval, or let a held removal go ahead
     #[command(after_help = "Example:\n  tidegate approve shop-web")]
     Approve(rollout::Approve),
-    /// Return the clusters that the current revision reached to their last Ready deployment
-    #[command(after_help = "Example:\n  tidegate rollback shop --gitrepo")]
-    Rollback(rollout::Selection),
+    /// Let a stage take a commit
+    #[command(after_help = "Example:\n  tidegate promote shop --to prod --reason 'release 42'")]
+    Promote(promotion::Promote),
+    /// Show which commit each stage has, what waits and for what, and who has steered it
+    #[command(after_help = "Example:\n  tidegate stages shop")]
+    Stages(promotion::Stages),
+    /// Hold one cluster at a commit
+    #[command(after_help = "Example:\n  tidegate pin shop --cluster edge-01")]
+    Pin(promotion::Pin),
+    /// Let a pinned cluster follow its stage, or the branch, again
+    #[command(after_help = "Example:\n  tidegate unpin shop --cluster edge-01")]
+    Unpin(promotion::Unpin),
+    /// Return clusters to their last Ready deployment, or a whole stage or GitRepo to an earlier commit
+    #[command(after_help = "Example:\n  tidegate rollback shop --gitrepo --stage prod --to 1a2b3c4")]
+    Rollback(rollout::Rollback),
     /// Start a halted or rolled-back revision again, through its gates and windows
     #[command(after_help = "Example:\n  tidegate retry shop-web")]
     Retry(rollout::Selection),
@@ -137,6 +150,10 @@ pub fn main() -> ExitCode {
             Command::Check(arguments) => check::run(&arguments),
             Command::Schema => Ok(output::result(&output::json(&tidegate_render::scan::schema()))?),
             Command::Approve(arguments) => rollout::approve(&arguments, &hub).await,
+            Command::Promote(arguments) => promotion::promote(&arguments, &hub).await,
+            Command::Stages(arguments) => promotion::stages(&arguments, &hub).await,
+            Command::Pin(arguments) => promotion::pin(&arguments, &hub).await,
+            Command::Unpin(arguments) => promotion::unpin(&arguments, &hub).await,
             Command::Rollback(arguments) => rollout::rollback(&arguments, &hub).await,
             Command::Retry(arguments) => rollout::retry(&arguments, &hub).await,
             Command::History(arguments) => rollout::history(&arguments, &hub).await,

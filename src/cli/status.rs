@@ -12,6 +12,7 @@ use tidegate_model::base::limits;
 use tidegate_model::status::conditions::time;
 use tidegate_runtime::Store;
 use tidegate_view::row::{Row, STATES};
+use tidegate_view::stages;
 
 use crate::cli::hub::Hub;
 use crate::cli::{output, style};
@@ -154,6 +155,14 @@ impl Arguments {
             return Ok(());
         }
         output::result(&table(rows, self.all_namespaces))?;
+        let stages = || rows.iter().flat_map(|row| row.stages.iter().map(move |stage| (row, stage)));
+        if stages().next().is_some() {
+            let cells = stages().map(|(row, stage)| {
+                let state = limits::cut(&stages::state_text(stage), MESSAGE_WIDTH);
+                [row.name.clone(), stage.name.clone(), format!("{:.12}", stage.commit), state, stages::next_text(stage)]
+            });
+            output::result(&format!("\n{}", output::table(["GITREPO", "STAGE", "COMMIT", "STATE", "NEXT"], cells)))?;
+        }
         for row in rows.iter().filter(|row| !row.warning.is_empty()) {
             output::note(format_args!("warning: {} {}: {}", row.kind, row.name, row.warning));
         }

@@ -6,6 +6,7 @@ use serde_json::json;
 use tidegate_api::{Bundle, labels};
 use tidegate_model::Key;
 use tidegate_model::base::syntax;
+use tidegate_model::status::conditions;
 use tidegate_view::why::Why;
 use tidegate_view::{View, load};
 
@@ -28,8 +29,14 @@ pub struct Arguments {
 pub async fn run(Arguments { bundle, cluster, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let found = Api::<Bundle>::namespaced(client.clone(), &hub.namespace).get_opt(bundle).await?;
-    // A Bundle with no dependencies needs no other Bundle's deployments.
-    let stands_alone = found.is_none_or(|found| found.spec.depends_on.is_empty());
+    // Only a dependency, a stage and a ClusterGroup's budget make a Bundle wait for another's deployments.
+    let is_alone = |found: Bundle| {
+        let status = found.status.unwrap_or_default();
+        let waits =
+            conditions::find(&status.conditions, conditions::RECONCILING).is_some_and(|it| !it.reason.is_empty());
+        found.spec.depends_on.is_empty() && !waits
+    };
+    let stands_alone = found.is_none_or(is_alone);
     let deployments = if stands_alone { format!("{}={bundle}", labels::BUNDLE_NAME) } else { String::new() };
     let view = View::of(load::snapshot(&client, &hub.namespace, Some(&deployments)).await?, Timestamp::now());
     let why = Why::of(&view, &Key::new(&hub.namespace, bundle), &hub.cluster(cluster))?;

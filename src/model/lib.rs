@@ -13,6 +13,7 @@ pub mod manifest;
 pub mod receipt;
 pub mod relations;
 pub mod source;
+pub mod stages;
 pub mod status;
 pub mod stored;
 pub mod strategy;

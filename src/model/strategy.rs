@@ -1,5 +1,6 @@
 //! A `rolloutStrategy`, checked and with its defaults, and the partitions that it makes of a fleet.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -43,6 +44,11 @@ impl Limit {
     }
 }
 
+/// A ClusterGroup's `maxDisrupted` for this many clusters. It is at least 1, as 0 would stop every rollout for good.
+pub fn max_disrupted(written: &IntOrString, clusters: usize) -> Result<usize, Diagnostic> {
+    Ok(Limit::parse("spec.maxDisrupted", Some(written), Limit::Count(1))?.of(clusters).max(1))
+}
+
 /// What must hold for a partition before the rollout goes past it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gate {
@@ -76,6 +82,8 @@ pub struct Strategy {
     pub removal_limit: usize,
     /// What a later strategy must not weaken. Empty if there is no gate and no approval.
     pub rules: GateRules,
+    /// The partitions that have clusters in other stages. One that has none in this stage has no gate here.
+    pub elsewhere: BTreeSet<String>,
 }
 
 /// One partition of a fleet.
@@ -158,6 +166,7 @@ impl Strategy {
         let partitions = if is_gated { spec.partitions.clone() } else { Vec::new() };
         Ok(Self {
             rules: GateRules { partitions, ..GateRules::default() },
+            elsewhere: BTreeSet::new(),
             max_unavailable,
             max_unavailable_partitions: Limit::parse(
                 "maxUnavailablePartitions",
@@ -182,10 +191,10 @@ impl Strategy {
         })
     }
 
-    /// The strategy that has nothing but the partitions of `rules`.
-    pub fn of_rules(rules: &GateRules) -> Self {
+    /// The strategy that has nothing but the partitions of `rules`, for the same stage.
+    pub fn with_rules(&self, rules: &GateRules) -> Self {
         let spec = RolloutStrategy { partitions: rules.partitions.clone(), ..RolloutStrategy::default() };
-        Self::parse(&spec, 0).unwrap_or_default()
+        Self { elsewhere: self.elsewhere.clone(), ..Self::parse(&spec, 0).unwrap_or_default() }
     }
 
     /// The names of the entries of `partitions`.

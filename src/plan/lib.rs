@@ -4,5 +4,6 @@
 
 pub mod bundle;
 pub mod member;
+pub mod promotion;
 pub mod publish;
 pub mod rollout;

@@ -2,21 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tidegate_api::{
-    Bundle, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration, ClusterRegistrationToken, Content,
-    GitRepo, GitRepoRestriction, Policy, Schedule,
+    Assignment, Bundle, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration, ClusterRegistrationToken,
+    Content, GitRepo, GitRepoRestriction, Policy, Promotion, Schedule, SourceRevision,
 };
 use tidegate_model::Key;
 use tidegate_model::relations::{bundle_of, is_deleted, repo_of};
 use tidegate_model::targeting::ClusterFacts;
 use tidegate_model::targeting::policy::Rules;
-use tidegate_plan::bundle::{BundleReport, Deployment};
+use tidegate_plan::bundle::{BundleReport, Deployment, Version};
+use tidegate_plan::promotion::{Layout, Revisions};
 
 use crate::store::Store;
 
@@ -39,7 +41,24 @@ pub struct Caches {
     pub registrations: Store<ClusterRegistration>,
     pub restrictions: Store<GitRepoRestriction>,
     pub policies: Store<Policy>,
+    pub revisions: Store<SourceRevision>,
+    pub assignments: Store<Assignment>,
+    pub promotions: Store<Promotion>,
     pub reports: StatusIndex,
+    /// Is incremented whenever an input of targeting changes, other than a Bundle.
+    pub fleet_epoch: AtomicU64,
+    /// By GitRepo, its stages as they were last worked out.
+    pub layouts: Mutex<BTreeMap<Key, (LayoutInputs, Arc<Layout>)>>,
+}
+
+/// All that a GitRepo's [`Layout`] depends on.
+#[derive(PartialEq)]
+pub struct LayoutInputs {
+    pub epoch: u64,
+    pub repo: Version,
+    /// Its `resourceVersion`.
+    pub assignment: Option<String>,
+    pub revisions: Vec<String>,
 }
 
 impl Caches {
@@ -55,13 +74,21 @@ impl Caches {
 
     /// The Clusters of a namespace that are not being deleted, each with what targeting sees of it.
     pub fn members(&self, namespace: &str) -> Vec<(Arc<Cluster>, ClusterFacts)> {
+        self.members_among(namespace, |_| true)
+    }
+
+    pub fn members_among(
+        &self,
+        namespace: &str,
+        is_chosen: impl Fn(&Cluster) -> bool,
+    ) -> Vec<(Arc<Cluster>, ClusterFacts)> {
         let groups = self.groups.in_namespace(namespace);
         let with_facts = |cluster: Arc<Cluster>| {
             let facts = ClusterFacts::new(&cluster.name_any(), cluster.labels(), groups.iter().map(Arc::as_ref));
             (cluster, facts)
         };
         let living = self.clusters.in_namespace(namespace).into_iter().filter(|cluster| !is_deleted(&**cluster));
-        living.map(with_facts).collect()
+        living.filter(|cluster| is_chosen(cluster)).map(with_facts).collect()
     }
 
     pub fn facts_of(&self, cluster: &Cluster) -> ClusterFacts {
@@ -73,6 +100,12 @@ impl Caches {
         let mut all = self.deployments.named(&bundle.name);
         all.retain(|deployment| bundle_of(&**deployment).as_ref() == Some(bundle));
         all
+    }
+
+    pub fn revisions_of(&self, repo: &Key) -> Revisions {
+        let mut all = self.revisions.in_namespace(&repo.namespace);
+        all.retain(|revision| revision.spec.git_repo == repo.name);
+        Revisions::new(all)
     }
 
     pub fn bundles_of(&self, repo: &Key) -> Vec<Arc<Bundle>> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
@@ -55,6 +56,7 @@ impl View {
     pub fn refresh(&self, now: Timestamp) -> bool {
         let Some(stale) = self.stale.lock().take() else { return false };
         let caches = &self.caches;
+        caches.fleet_epoch.fetch_add(u64::from(stale.all), Ordering::SeqCst);
         let bundles = caches.bundles.all();
         let is_stale = |bundle: &Bundle| stale.all || stale.bundles.contains(&Key::of(bundle));
         // The reports come first, because a plan reads those of its siblings and dependencies.
@@ -63,7 +65,8 @@ impl View {
             caches.reports.replace(&key, Some(Arc::new(from_status::report(caches, &key, Some(bundle)))));
         }
         for bundle in &bundles {
-            if is_stale(bundle) || (!stale.bundles.is_empty() && !bundle.spec.depends_on.is_empty()) {
+            let waits_for_others = || !bundle.spec.depends_on.is_empty() || self.rollout(&Key::of(&**bundle)).is_held();
+            if is_stale(bundle) || (!stale.bundles.is_empty() && waits_for_others()) {
                 let rollout = Arc::new(Rollout::of(caches, bundle, now));
                 self.rollouts.write().insert(Key::of(&**bundle), rollout);
             }

@@ -6,6 +6,7 @@ pub mod load;
 mod per_namespace;
 mod rollout;
 pub mod row;
+pub mod stages;
 pub mod text;
 pub mod why;
 

@@ -78,6 +78,11 @@ impl<'a> Watches<'a> {
             all.add(&caches.restrictions, restrictions, every(), |_| ());
             all.add(&caches.policies, policies, every(), |_| ());
         }
+        // Only stages, pins and a rollback to a commit need these.
+        if let (Ok(assignments), Ok(revisions)) = tokio::join!(widest(client, namespace), widest(client, namespace)) {
+            all.add(&caches.assignments, assignments, every(), move |change| notify(on_edit(&change, |_| ())));
+            all.add(&caches.revisions, revisions, every(), move |change| notify(on_edit(&change, |_| ())));
+        }
         let namespaces = Api::all(client.clone());
         if namespaces.list(&ListParams::default().limit(1)).await.is_ok() {
             let notify = move |change: Change<_>| notify(on_edit(&change, |_| ()));

@@ -13,7 +13,8 @@ use tidegate_model::base::syntax;
 use tidegate_model::source::commit_of;
 use tidegate_model::status::conditions::time;
 use tidegate_model::window::Phase;
-use tidegate_plan::bundle::{self, ClusterPlan, Deployment};
+use tidegate_plan::bundle::{ClusterPlan, Deployment};
+use tidegate_plan::promotion::{Runs, StagePlan};
 use tidegate_plan::rollout::{Hold, PartitionPlan};
 use tidegate_runtime::Caches;
 use tidegate_runtime::snapshot::from_status;
@@ -25,6 +26,8 @@ use crate::row;
 pub struct Rollout {
     pub deployments: BTreeMap<Key, Entry>,
     pub partitions: Vec<Partition>,
+    /// By the name of each stage, the Bundle as that has it. One with no stages is under the empty name.
+    pub views: BTreeMap<String, Arc<Bundle>>,
 }
 
 /// One Bundle on one cluster. In JSON, what does not apply is an empty string.
@@ -40,6 +43,13 @@ pub struct Entry {
     pub offline: bool,
     pub removing: bool,
     pub partition: String,
+    /// The cluster's stage, or `pinned`. Empty if it follows the branch, or is in no stage.
+    pub stage: String,
+    /// The commit of that stage or pin.
+    pub stage_commit: String,
+    /// Its key in [`Rollout::views`].
+    #[serde(skip)]
+    pub view: String,
     /// The hold with its message. JSON has only its reason.
     #[serde(serialize_with = "reason")]
     pub hold: Option<(Hold, String)>,
@@ -94,20 +104,42 @@ enum GateState {
 
 impl Rollout {
     pub(crate) fn of(caches: &Caches, bundle: &Arc<Bundle>, now: Timestamp) -> Self {
-        let snapshot = from_status::snapshot(caches, bundle.clone(), now);
-        let plan = bundle::plan(&snapshot, now);
+        let mut rollout = Self::default();
+        from_status::plans(caches, bundle, now).all.iter().for_each(|one| rollout.add(one, now));
+        rollout
+    }
+
+    /// The Bundle as one of its deployments is to have it.
+    pub fn view_of(&self, entry: &Entry) -> Arc<Bundle> {
+        self.views.get(&entry.view).cloned().unwrap_or_default()
+    }
+
+    /// Whether a change to another Bundle may end one of its holds.
+    pub(crate) fn is_held(&self) -> bool {
+        let mut holds = self.deployments.values().filter_map(|entry| entry.hold.as_ref());
+        holds.any(|(hold, _)| {
+            matches!(hold, Hold::Disruption(_) | Hold::SiblingHalted { .. } | Hold::SiblingUnstaged { .. })
+        })
+    }
+
+    fn add(&mut self, one: &StagePlan, now: Timestamp) {
+        let StagePlan { stage, snapshot, plan } = one;
+        let Some(bundle) = &snapshot.bundle else { return };
+        let view = stage.as_ref().map(|stage| stage.name.clone()).unwrap_or_default();
+        self.views.insert(view.clone(), bundle.clone());
+        let assigned = stage.as_ref().filter(|stage| !matches!(stage.runs, Runs::Head));
+        let commit = assigned.and_then(|stage| stage.commit()).map(|commit| commit.assigned.commit.clone());
         let gates = &plan.rollout.status.gates;
         let awaits_approval = |name: &String| {
             plan.holds().any(|(_, hold, _)| matches!(hold, Hold::Approval { partition } if partition == name))
                 || gates.iter().any(|gate| gate.name == *name && gate.soaked && !gate.passed)
         };
         let mut first_partition = BTreeMap::new();
-        for partition in &plan.rollout.partitions {
+        for (_, name, partition) in one.partitions() {
             for index in &partition.members {
-                first_partition.entry(&plan.targets[*index]).or_insert(partition.name.as_str());
+                first_partition.entry(&plan.targets[*index]).or_insert_with(|| name.clone());
             }
         }
-        let mut deployments = BTreeMap::new();
         for cluster in &snapshot.clusters {
             let Some(ClusterPlan { report, hold, explained }) = plan.clusters.get(&cluster.key) else { continue };
             let entry = Entry {
@@ -117,7 +149,10 @@ impl Rollout {
                 message: report.cause().unwrap_or_default(),
                 offline: cluster.offline_since.is_some(),
                 removing: report.removing,
-                partition: first_partition.get(&cluster.key).copied().unwrap_or_default().into(),
+                partition: first_partition.get(&cluster.key).cloned().unwrap_or_default(),
+                stage: assigned.map_or("", |stage| if stage.is_pin { "pinned" } else { &stage.name }).into(),
+                stage_commit: commit.clone().unwrap_or_default(),
+                view: view.clone(),
                 hold: hold.clone(),
                 commit: cluster
                     .existing
@@ -127,25 +162,26 @@ impl Rollout {
                     .into(),
                 desired_commit: match cluster.existing.as_ref().filter(|_| report.staged && cluster.desired.is_some()) {
                     Some(found) => found.labels().get(labels::COMMIT).cloned().unwrap_or_default(),
+                    None if assigned.is_some() => commit.clone().unwrap_or_default(),
                     None => commit_of(bundle).into(),
                 },
                 opens_at: cluster.opening.opens_at.filter(|_| cluster.opening.phase != Phase::Open),
                 explained: explained.clone(),
                 is_current: report.current,
             };
-            deployments.insert(cluster.key.clone(), entry);
+            self.deployments.insert(cluster.key.clone(), entry);
         }
-        let partition = |(index, planned): (usize, &PartitionPlan)| {
+        let partition = |(index, name, planned): (usize, String, &PartitionPlan)| {
             let gate = bundle.spec.rollout_strategy.partitions.get(index).and_then(|spec| spec.gate.as_ref());
             Partition {
-                name: planned.name.clone(),
+                name,
                 count: plan.size_of(planned),
                 max_unavailable: planned.max_unavailable,
                 summary: plan.summary_of(planned),
                 gate: gate.map(|gate| Gate::of(gate, &planned.name, bundle, awaits_approval(&planned.name), now)),
             }
         };
-        Self { deployments, partitions: plan.rollout.partitions.iter().enumerate().map(partition).collect() }
+        self.partitions.extend(one.partitions().map(partition));
     }
 }
 

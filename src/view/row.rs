@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kube::api::ObjectMeta;
 use serde::Serialize;
 use serde_json::Value;
-use tidegate_api::{Condition, NonReadyResource, Summary, labels};
+use tidegate_api::{Condition, NonReadyResource, PinStatus, StageState, StageStatus, StageWait, Summary, labels};
 use tidegate_model::base::names::DEFAULT_WORKSPACE;
 use tidegate_model::base::object::{items, text};
 use tidegate_model::source::Source;
@@ -59,8 +59,11 @@ pub struct Row {
     pub problem: String,
     pub problem_causes: Vec<String>,
     pub warning_causes: Vec<String>,
-    /// A gate or a removal waits for `tidegate approve`.
+    /// A gate or a removal waits for `tidegate approve`, or a stage for `tidegate promote`.
     pub awaits_approval: bool,
+    /// Those of a GitRepo.
+    pub stages: Vec<StageStatus>,
+    pub pins: Vec<PinStatus>,
 }
 
 /// The deployments that are in one state.
@@ -138,7 +141,12 @@ impl Row {
         let is_in_lines = lines.first().is_some_and(|line| line.detail == stalled.message);
         let awaits_gate = kind == "Bundle" && condition(RECONCILING).reason == "Approval";
         let awaits_removal = status["heldRemovals"]["count"].is_i64();
+        let of_repo = |field: &str| if kind == "GitRepo" { status[field].clone() } else { Value::Null };
+        let stages: Vec<StageStatus> = serde_json::from_value(of_repo("stages")).unwrap_or_default();
+        let awaits_promotion = stages.iter().any(|stage| stage.waits_for == Some(StageWait::Approval));
         let mut row = Self {
+            stages,
+            pins: serde_json::from_value(of_repo("pins")).unwrap_or_default(),
             kind: kind.into(),
             namespace,
             name: metadata.name.clone().unwrap_or_default(),
@@ -156,7 +164,7 @@ impl Row {
             problem: if is_in_lines { String::new() } else { stalled.message },
             problem_causes: stalled.causes,
             warning_causes: condition(WARNING).causes,
-            awaits_approval: awaits_gate || awaits_removal,
+            awaits_approval: awaits_gate || awaits_removal || awaits_promotion,
         };
         row.actions = row.actions(awaits_gate, awaits_removal, status);
         row
@@ -193,6 +201,10 @@ impl Row {
             }
         };
         offer(self.paused, "Resume", "resume", &[&kind, name]);
+        offer(self.stages.iter().any(|it| it.state == StageState::Failed), "See the stages", "stages", &[name]);
+        for stage in self.stages.iter().filter(|stage| stage.waits_for == Some(StageWait::Approval)) {
+            offer(true, "Promote", "promote --to", &[&stage.name, name]);
+        }
         offer(awaits_gate, "Approve the gate", "approve", &[name]);
         offer(awaits_removal, "Approve the removal", "approve --removal", &[name]);
         offer(self.state == "WaitCheckIn" && is_cluster, "Join it", "cluster add", &[name]);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, Cluster, ReadBackStatus, State, labels};
+use tidegate_api::{Bundle, Cluster, ReadBackStatus, StageStatus, StageWait, State, labels};
 use tidegate_model::base::names;
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::replacements::replaced_names;
@@ -16,11 +16,13 @@ use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Deployment;
 use tidegate_plan::rollout::Hold;
 use tidegate_runtime::snapshot::targets::reachable_namespaces;
+use tidegate_runtime::snapshot::{self, from_status};
 
 use crate::drift::Drift;
 use crate::fleet::View;
 use crate::rollout::Entry;
 use crate::row::Action;
+use crate::stages;
 use crate::text::plain;
 
 #[derive(Default, Serialize)]
@@ -70,6 +72,7 @@ impl Why {
             entry.unwrap_or(Entry { bundle: bundle.to_string(), cluster: cluster.to_string(), ..Entry::default() });
         let deployment =
             view.caches.deployments.get(&deployment_key).filter(|_| entry.state.is_some()).unwrap_or_default();
+        let found = snapshot::stages::as_on_cluster(&view.caches, found, cluster);
         let case = Case { view, bundle: &found, cluster: &member, deployment: &deployment, entry: &entry };
         let chain = case.chain();
         let since = case.since();
@@ -119,10 +122,14 @@ impl Case<'_> {
             let folder = folder_of(bundle);
             link("source", format!("the folder {folder} of the GitRepo {}{}", repo.name, commit.unwrap_or_default()));
         }
-        if Some(status.observed_generation) != bundle.metadata.generation {
+        link("stage", self.stage());
+        if !from_status::is_observed(bundle) {
             link("controller", "it has not seen this version of the Bundle; if that lasts, check that it runs".into());
         }
         let (target, customization) = match Targeting::new(&bundle.spec) {
+            _ if is_retired(bundle) && !entry.stage_commit.is_empty() => {
+                ("none, as that commit lacks the bundle".into(), None)
+            }
             _ if is_retired(bundle) => ("none, as the bundle's folder is gone".into(), None),
             _ if !reachable_namespaces(&view.caches, bundle).0.contains(&cluster.namespace().unwrap_or_default()) => {
                 ("the cluster is in another namespace, and no BundleNamespaceMapping leads there".into(), None)
@@ -178,6 +185,40 @@ impl Case<'_> {
         chain
     }
 
+    fn stage_status(&self) -> Option<StageStatus> {
+        let repo = self.view.caches.gitrepos.get(&repo_of(self.bundle)?)?;
+        repo.status.as_ref()?.stages.iter().find(|stage| stage.name == self.entry.view).cloned()
+    }
+
+    /// Why the cluster has this commit and not the head of the branch.
+    fn stage(&self) -> String {
+        let Entry { stage, stage_commit, view, .. } = self.entry;
+        match self.stage_status() {
+            Some(status) => {
+                let next =
+                    Some(stages::next_text(&status)).filter(|next| !next.is_empty()).map(|next| format!("; {next}"));
+                format!("{stage}, which is {}{}", stages::state_text(&status), next.unwrap_or_default())
+            }
+            None if stage != view && !stage.is_empty() => format!("the cluster is pinned at {stage_commit:.12}"),
+            None => stage.clone(),
+        }
+    }
+
+    /// The commands for the cluster's stage or pin.
+    fn stage_action(&self) -> Option<Action> {
+        let repo = repo_of(self.bundle)?;
+        let act = |label, words: &str, names: &[&str]| Some(Action::new(label, &repo.namespace, words, names));
+        match self.stage_status() {
+            Some(status) if status.waits_for == Some(StageWait::Approval) || status.held => {
+                act("Promote the next commit", "promote --to", &[&status.name, &repo.name])
+            }
+            None if self.entry.stage == "pinned" => {
+                act("Let it follow its stage", "unpin --cluster", &[&self.entry.cluster, &repo.name])
+            }
+            _ => None,
+        }
+    }
+
     fn is_unrendered(&self) -> bool {
         self.bundle.status.as_ref().is_some_and(|status| status.unrendered.has(&self.entry.cluster))
     }
@@ -210,8 +251,13 @@ impl Case<'_> {
         let act = |label, words, names: &[&str]| Action::new(label, &own.namespace, words, names);
         let expedite = act("Go past gates and windows", "approve --now --cluster", &[&cluster_name, name]);
         let can_roll_back = bundle.status.as_ref().is_some_and(|status| !status.rollout.irreversible);
-        let roll_back = || can_roll_back.then(|| act("Push a fix, or go back", "rollback", &[name]));
         let repo = repo_of(bundle).and_then(|repo| view.caches.gitrepos.get(&repo));
+        let staged_repo = repo.as_ref().filter(|repo| !repo.spec.stages.is_empty()).map(|repo| repo.name_any());
+        let roll_back = || match &staged_repo {
+            Some(_) if entry.stage != entry.view => None,
+            Some(repo) => Some(act("Push a fix, or go back", "rollback --gitrepo --stage", &[&entry.stage, repo])),
+            None => can_roll_back.then(|| act("Push a fix, or go back", "rollback", &[name])),
+        };
         let others = view.rollout(&own);
         // The cluster that holds this one up.
         let ask_about = |is_it: &dyn Fn(&Entry) -> bool| {
@@ -255,6 +301,13 @@ impl Case<'_> {
             Some(Hold::Replaced { by }) => {
                 by.iter().map(|new| Some(act("See what it waits for", "why", &[new, &cluster_name]))).collect()
             }
+            Some(Hold::SiblingHalted { bundle } | Hold::SiblingUnstaged { bundle }) => {
+                vec![Some(act("See what it waits for", "why", &[bundle, &cluster_name]))]
+            }
+            Some(Hold::Stage(_)) => {
+                vec![repo_of(bundle).map(|repo| act("See which commit is where", "stages", &[&repo.name]))]
+            }
+            Some(Hold::Disruption(_)) => vec![Some(Action { label: "Go past this budget".into(), ..expedite })],
             Some(Hold::Budget { .. }) => vec![ask_about(&|other| other.hold.is_none())],
             Some(Hold::Halted) if bundle.status.as_ref().is_some_and(|status| status.rollout.rolled_back) => {
                 vec![Some(act("Push a fix, or try this revision again", "retry", &[name]))]
@@ -301,7 +354,7 @@ impl Case<'_> {
         let is_loosened =
             entry.hold.is_some() && bundle.status.as_ref().is_some_and(|it| !it.rollout.loosened.is_empty());
         let loosen = is_loosened.then(|| act("Let the weaker gates replace the old ones", "approve --loosen", &[name]));
-        found.into_iter().flatten().chain(loosen).collect()
+        found.into_iter().flatten().chain(loosen).chain(self.stage_action()).collect()
     }
 }
 

@@ -357,6 +357,137 @@ spec:
               serviceAccount:
                 description: The service account on the member to deploy as, whatever the repository says.
                 type: string
+              stages:
+                description: |-
+                  Sets of clusters that each run one whole commit, and take it from the one before. A cluster is in the first that
+                  matches it, and one in none keeps what it has.
+                items:
+                  description: The clusters that run one commit together, such as dev or production.
+                  properties:
+                    clusterGroup:
+                      description: The name of a ClusterGroup that the cluster is in.
+                      type: string
+                    clusterGroupSelector:
+                      description: Selects by the labels of a ClusterGroup that the cluster is in.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    clusterName:
+                      description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                      type: string
+                    clusterSelector:
+                      description: Selects by the Cluster's labels. `{}` matches every cluster.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    gate:
+                      description: "What a commit must pass here before the next stage may have it. Defaults to `{}`: all clusters are Ready."
+                      nullable: true
+                      properties:
+                        approval:
+                          description: >-
+                            Someone must run `tidegate approve` before the next partition starts. The last
+                            partition cannot have it.
+                          type: boolean
+                        maxFailures:
+                          description: How many of the clusters need not be Ready.
+                          format: uint32
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        soak:
+                          description: How long the clusters must have stayed Ready, such as `30m`.
+                          type: string
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    name:
+                      description: A name for this entry, used in messages.
+                      type: string
+                    requireApproval:
+                      description: It takes a commit only after `tidegate promote`.
+                      type: boolean
+                  type: object
+                type: array
               targetNamespace:
                 description: The namespace for all objects, whatever the repository says.
                 type: string
@@ -601,6 +732,19 @@ spec:
                   The same for each of up to 200 clusters, by `namespace/name`. Those that are
                   not Ready come first.
                 type: object
+              pins:
+                description: The pinned clusters.
+                items:
+                  description: A cluster that `tidegate pin` holds at one commit.
+                  properties:
+                    cluster:
+                      description: The cluster, as `namespace/name`.
+                      type: string
+                    commit:
+                      description: The commit.
+                      type: string
+                  type: object
+                type: array
               pollingCommit:
                 description: The latest commit that was seen on the remote.
                 type: string
@@ -726,6 +870,61 @@ spec:
                       type: string
                     type:
                       description: Its group and its kind in lower case, as `apps.deployment`.
+                      type: string
+                  type: object
+                type: array
+              stages:
+                description: >-
+                  Which commit each stage has. With no `spec.stages`, it lists the stage `all`
+                  while a rollback holds that.
+                items:
+                  description: Which commit one stage has, and what it waits for.
+                  properties:
+                    commit:
+                      description: The commit that its clusters are to run. Empty until the first one reaches it.
+                      type: string
+                    desiredReadyClusters:
+                      default: 0
+                      description: The clusters that any bundle is for, without those that are pinned.
+                      format: int64
+                      type: integer
+                    held:
+                      description: It was rolled back, and takes no commit until `tidegate promote`.
+                      type: boolean
+                    message:
+                      description: Why it is in that state.
+                      type: string
+                    name:
+                      description: The stage's name.
+                      type: string
+                    nextCommit:
+                      description: The commit that it is to take next.
+                      type: string
+                    readyClusters:
+                      default: 0
+                      description: The clusters on which all bundles are Ready on the commit.
+                      format: int64
+                      type: integer
+                    soakUntil:
+                      description: When a running soak ends.
+                      type: string
+                    state:
+                      default: Pending
+                      description: How far that commit has come here.
+                      enum:
+                      - Pending
+                      - Progressing
+                      - Soaking
+                      - Passed
+                      - Failed
+                      type: string
+                    waitsFor:
+                      description: What keeps a commit out of a stage.
+                      enum:
+                      - PreviousStage
+                      - Approval
+                      - PresentCommit
+                      nullable: true
                       type: string
                   type: object
                 type: array
@@ -2633,7 +2832,9 @@ spec:
                   type: object
                 type: array
               rollout:
-                description: The state of the current revision's rollout, and the history of revisions.
+                description: >-
+                  The state of the current revision's rollout, and the history of revisions.
+                  Empty if the GitRepo has stages.
                 properties:
                   attempt:
                     description: How often `tidegate retry` has run, for any revision.
@@ -2807,6 +3008,10 @@ spec:
                             deploymentID:
                               description: Its ID.
                               type: string
+                            objects:
+                              description: How many objects it had.
+                              format: int64
+                              type: integer
                             options:
                               description: Its options.
                               properties:
@@ -3402,6 +3607,85 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              stages:
+                description: The rollout in each stage, and on each pinned cluster.
+                items:
+                  description: >-
+                    A Bundle's rollout within one stage, or on one pinned cluster. The fields mean
+                    what they do in the Bundle's status.
+                  properties:
+                    heldRemovals:
+                      description: The deletions that wait for `tidegate approve`.
+                      properties:
+                        count:
+                          description: How many clusters have one.
+                          format: int64
+                          type: integer
+                        ignoredApproval:
+                          description: >-
+                            A value of that annotation that lay in the future when it was first read. It
+                            never approves anything.
+                          type: string
+                        latest:
+                          description: |-
+                            When the latest began to wait. The annotation `tidegate.io/removals-approved` approves all up to its value,
+                            which must be a time that has passed.
+                          type: string
+                      type: object
+                    name:
+                      description: The stage's name. For a pin, `pin.` and a hash of the cluster's name.
+                      type: string
+                    observedSpec:
+                      description: A hash of the Bundle's spec in the commit that this describes.
+                      format: int64
+                      type: integer
+                    outdatedAgents:
+                      description: >-
+                        The clusters that are held back because their agents cannot read the newest
+                        revision.
+                      properties:
+                        clusters:
+                          description: The clusters.
+                          properties:
+                            allBut:
+                              description: The set is all but `clusters`.
+                              type: boolean
+                            clusters:
+                              description: Up to 1,000, as `namespace/name`, sorted.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        missingFeatures:
+                          description: >-
+                            The features that any of their agents lacks, such as `content/v2`, with commas
+                            between.
+                          type: string
+                      type: object
+                    rollout:
+                      description: >-
+                        The state of the current revision's rollout, and the history of revisions, with
+                        the fields of `status.rollout`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    stageRetries:
+                      description: How many of the stage's retries have been carried out.
+                      format: int64
+                      type: integer
+                    unrendered:
+                      description: The clusters for which the hub cannot work out the newest revision.
+                      properties:
+                        allBut:
+                          description: The set is all but `clusters`.
+                          type: boolean
+                        clusters:
+                          description: Up to 1,000, as `namespace/name`, sorted.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                  type: object
+                type: array
               summary:
                 default:
                   desiredReady: 0
@@ -3673,6 +3957,10 @@ spec:
                       deploymentID:
                         description: Its ID.
                         type: string
+                      objects:
+                        description: How many objects it had.
+                        format: int64
+                        type: integer
                       options:
                         description: Its options.
                         properties:
@@ -4206,6 +4494,10 @@ spec:
                   deploymentID:
                     description: Its ID.
                     type: string
+                  objects:
+                    description: How many objects it had.
+                    format: int64
+                    type: integer
                   options:
                     description: Its options.
                     properties:
@@ -7799,6 +8091,12 @@ spec:
             default: {}
             description: Which clusters are in a group.
             properties:
+              maxDisrupted:
+                description: "How many of its clusters may be changing or down at once, across all bundles: a number or a percentage."
+                maximum: 2147483647.0
+                minimum: 0.0
+                nullable: true
+                x-kubernetes-int-or-string: true
               selector:
                 description: Selects Clusters by their labels. Absent selects none, `{}` all.
                 nullable: true
@@ -8727,6 +9025,456 @@ spec:
               `allowedServiceAccounts`, only the default is allowed.
             type: boolean
         title: Policy
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: sourcerevisions.tidegate.io
+spec:
+  group: tidegate.io
+  names:
+    categories:
+    - fleet
+    kind: SourceRevision
+    plural: sourcerevisions
+    singular: sourcerevision
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.gitRepo
+      name: GitRepo
+      type: string
+    - jsonPath: .spec.commit
+      name: Commit
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One commit of a GitRepo, kept so that stages can run it with no git server.
+        properties:
+          spec:
+            description: All the Bundles of one commit, as they were read. The controller writes it once.
+            properties:
+              ancestors:
+                description: Up to 20 commits before it, nearest first.
+                items:
+                  type: string
+                type: array
+              bundles:
+                description: "Gzipped JSON: the Bundles, whose files and values are in Secrets and Contents."
+                format: byte
+                type: string
+              commit:
+                description: The commit.
+                type: string
+              digest:
+                description: A hash of that JSON.
+                type: string
+              error:
+                description: >-
+                  Why a part of the commit could not be read. It then goes no further than the
+                  first stage.
+                type: string
+              gitRepo:
+                description: The GitRepo.
+                type: string
+              hotfix:
+                description: >-
+                  Someone asked for this commit by name, and it was not the head of the GitRepo's
+                  branch.
+                type: boolean
+              readAt:
+                description: When it was read. That orders the revisions of a GitRepo.
+                type: string
+              unreadBundles:
+                description: The Bundles that are neither in it nor known to be gone, because of that error.
+                items:
+                  type: string
+                type: array
+              withoutStages:
+                description: The GitRepo had no stages, so every cluster got it.
+                type: boolean
+            type: object
+        required:
+        - spec
+        title: SourceRevision
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: assignments.tidegate.io
+spec:
+  group: tidegate.io
+  names:
+    categories:
+    - fleet
+    kind: Assignment
+    plural: assignments
+    singular: assignment
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Which commit runs where, for the GitRepo of the same name.
+        properties:
+          spec:
+            description: >-
+              Which SourceRevision each stage and each pinned cluster runs. Only the
+              controller writes it.
+            properties:
+              pins:
+                description: The pinned clusters.
+                items:
+                  description: A cluster that runs one revision, whatever its stage does.
+                  properties:
+                    assigned:
+                      description: What it runs.
+                      properties:
+                        commit:
+                          description: Its commit.
+                          type: string
+                        renames:
+                          description: How its Bundles relate to those of the revision before.
+                          items:
+                            description: What one Bundle takes over from others.
+                            properties:
+                              bundle:
+                                description: The Bundle.
+                                type: string
+                              movedIn:
+                                description: The objects that have moved into it, as `bundle/Kind/name`.
+                                items:
+                                  type: string
+                                type: array
+                              renamedFrom:
+                                description: Those that had its chart under other release names.
+                                items:
+                                  type: string
+                                type: array
+                              replaces:
+                                description: The Bundles that are gone, and whose objects it has.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          type: array
+                        revision:
+                          description: Its name.
+                          type: string
+                        rollback:
+                          description: It came by a rollback, so it waits for no gate, budget or window.
+                          type: boolean
+                        since:
+                          description: "The time for the deployments' stamps: when the commit was read, or when someone asked for it."
+                          type: string
+                      type: object
+                    cluster:
+                      description: The cluster, as `namespace/name`.
+                      type: string
+                  type: object
+                type: array
+              requests:
+                description: The latest 20 requests of each stage, newest first.
+                items:
+                  description: A request that the controller has carried out or refused.
+                  properties:
+                    commit:
+                      description: The commit that it turned out to mean.
+                      type: string
+                    refusal:
+                      description: Why it was refused.
+                      type: string
+                    request:
+                      description: The request, as it was written.
+                      properties:
+                        action:
+                          description: What a Promotion asks for.
+                          enum:
+                          - Promote
+                          - Rollback
+                          - Retry
+                          - Pin
+                          - Unpin
+                          - Fetch
+                          nullable: true
+                          type: string
+                        cluster:
+                          description: "With `Pin` and `Unpin`: the cluster, as `namespace/name`."
+                          maxLength: 317
+                          type: string
+                        commit:
+                          description: >-
+                            The commit, or at least 7 of its digits. It defaults as the command of the same
+                            name does, except for `Pin`.
+                          maxLength: 64
+                          type: string
+                        id:
+                          description: Any text. Change it to make the same request again.
+                          maxLength: 64
+                          type: string
+                        now:
+                          description: "With `Promote`: do not wait for the stage before, and take any commit of the remote."
+                          type: boolean
+                        reason:
+                          description: Why.
+                          maxLength: 500
+                          type: string
+                        requestedBy:
+                          description: >-
+                            The user who writes this, as `kubectl auth whoami` shows it. The API server
+                            refuses any other name.
+                          maxLength: 500
+                          type: string
+                      type: object
+                    stage:
+                      description: The stage whose Promotion had it.
+                      type: string
+                    time:
+                      description: When it was made.
+                      type: string
+                    verified:
+                      default: false
+                      description: The API server has checked `requestedBy`.
+                      type: boolean
+                  type: object
+                type: array
+              stages:
+                description: >-
+                  The stages. A GitRepo with none has the stage `all` here from a rollback until
+                  it follows its branch again.
+                items:
+                  description: One stage's revision, and how far it has come.
+                  properties:
+                    approvedAt:
+                      description: When they did.
+                      type: string
+                    approvedCommit:
+                      description: A commit that someone has promoted, and that the stage has yet to take.
+                      type: string
+                    assigned:
+                      description: What it runs.
+                      nullable: true
+                      properties:
+                        commit:
+                          description: Its commit.
+                          type: string
+                        renames:
+                          description: How its Bundles relate to those of the revision before.
+                          items:
+                            description: What one Bundle takes over from others.
+                            properties:
+                              bundle:
+                                description: The Bundle.
+                                type: string
+                              movedIn:
+                                description: The objects that have moved into it, as `bundle/Kind/name`.
+                                items:
+                                  type: string
+                                type: array
+                              renamedFrom:
+                                description: Those that had its chart under other release names.
+                                items:
+                                  type: string
+                                type: array
+                              replaces:
+                                description: The Bundles that are gone, and whose objects it has.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          type: array
+                        revision:
+                          description: Its name.
+                          type: string
+                        rollback:
+                          description: It came by a rollback, so it waits for no gate, budget or window.
+                          type: boolean
+                        since:
+                          description: "The time for the deployments' stamps: when the commit was read, or when someone asked for it."
+                          type: string
+                      type: object
+                    confirmationRequest:
+                      description: >-
+                        When its soak ended. The agents confirm that for each deployment that has
+                        changed.
+                      type: string
+                    gate:
+                      description: The state of its gate.
+                      properties:
+                        cluster:
+                          description: >-
+                            The cluster that stands in for the partition, as the revision changes none of
+                            its own.
+                          type: string
+                        name:
+                          description: The partition's name.
+                          type: string
+                        passed:
+                          description: The gate has opened, and stays open for this revision.
+                          type: boolean
+                        readySince:
+                          description: Since when enough of its clusters have been Ready.
+                          type: string
+                        soaked:
+                          description: Their agents have confirmed that they were Ready for the whole soak.
+                          type: boolean
+                      type: object
+                    held:
+                      description: >-
+                        Someone has rolled it back, so it takes no commit until the next promotion by
+                        hand.
+                      type: boolean
+                    history:
+                      description: What it runs and the 20 revisions before, newest first.
+                      items:
+                        description: One revision that a stage has had.
+                        properties:
+                          cause:
+                            description: Why it failed.
+                            type: string
+                          commit:
+                            description: Its commit.
+                            type: string
+                          outcome:
+                            default: Progressing
+                            description: What became of it.
+                            enum:
+                            - Progressing
+                            - Passed
+                            - Failed
+                            - Superseded
+                            - RolledBack
+                            type: string
+                          revision:
+                            description: The SourceRevision.
+                            type: string
+                          startedAt:
+                            description: When the stage took it.
+                            type: string
+                        type: object
+                      type: array
+                    idleSince:
+                      description: Since when a newer commit has waited, while nothing moved in the stage.
+                      type: string
+                    name:
+                      description: The stage's name.
+                      type: string
+                    passedSince:
+                      description: >-
+                        The `since` of the latest revision that passed. A deployment with a later stamp
+                        has changed.
+                      type: string
+                    retries:
+                      description: How often someone has run `tidegate retry`.
+                      format: int64
+                      type: integer
+                    superseded:
+                      description: How many commits in a row gave way to a possible fix before they were Ready.
+                      format: int64
+                      type: integer
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: Assignment
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: promotions.tidegate.io
+spec:
+  group: tidegate.io
+  names:
+    categories:
+    - fleet
+    kind: Promotion
+    plural: promotions
+    singular: promotion
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .spec.commit
+      name: Commit
+      type: string
+    - jsonPath: .spec.requestedBy
+      name: By
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Asks for a change to one stage. The right to patch it is the right to promote
+          to that stage.
+        properties:
+          spec:
+            default: {}
+            description: >-
+              The latest request for one stage. The controller creates it empty, as
+              `GITREPO.STAGE`.
+            properties:
+              action:
+                description: What a Promotion asks for.
+                enum:
+                - Promote
+                - Rollback
+                - Retry
+                - Pin
+                - Unpin
+                - Fetch
+                nullable: true
+                type: string
+              cluster:
+                description: "With `Pin` and `Unpin`: the cluster, as `namespace/name`."
+                maxLength: 317
+                type: string
+              commit:
+                description: >-
+                  The commit, or at least 7 of its digits. It defaults as the command of the same
+                  name does, except for `Pin`.
+                maxLength: 64
+                type: string
+              id:
+                description: Any text. Change it to make the same request again.
+                maxLength: 64
+                type: string
+              now:
+                description: "With `Promote`: do not wait for the stage before, and take any commit of the remote."
+                type: boolean
+              reason:
+                description: Why.
+                maxLength: 500
+                type: string
+              requestedBy:
+                description: >-
+                  The user who writes this, as `kubectl auth whoami` shows it. The API server
+                  refuses any other name.
+                maxLength: 500
+                type: string
+            type: object
+        title: Promotion
         type: object
     served: true
     storage: true

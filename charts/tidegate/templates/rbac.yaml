@@ -24,6 +24,21 @@ rules:
   - apiGroups: [fleet.cattle.io]
     resources: [bundles, contents]
     verbs: [get, list, watch, create, patch, delete]
+  # It keeps commits, says which each stage runs, and makes the Promotions through which people steer that.
+  - apiGroups: [tidegate.io]
+    resources: [sourcerevisions, assignments, promotions]
+    verbs: [list, watch, create, delete, deletecollection]
+  - apiGroups: [tidegate.io]
+    resources: [assignments]
+    verbs: [update]
+  # It has the API server check the name in a Promotion, and tries in a dry run that a false one is refused.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [tidegate-promotions]
+    verbs: [create, patch]
+  - apiGroups: [tidegate.io]
+    resources: [promotions]
+    verbs: [patch]
   # It writes what each agent is to deploy.
   - apiGroups: [fleet.cattle.io]
     resources: [bundledeployments]
@@ -121,6 +136,7 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
+      - assignments.tidegate.io
       - bundledeployments.fleet.cattle.io
       - bundlenamespacemappings.fleet.cattle.io
       - bundles.fleet.cattle.io
@@ -132,7 +148,9 @@ rules:
       - gitreporestrictions.fleet.cattle.io
       - gitrepos.fleet.cattle.io
       - policies.fleet.cattle.io
+      - promotions.tidegate.io
       - schedules.fleet.cattle.io
+      - sourcerevisions.tidegate.io
     verbs: [get]
   # It refuses to start where Fleet's controller runs.
   - apiGroups: [apps]

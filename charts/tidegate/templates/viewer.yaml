@@ -17,6 +17,9 @@ rules:
       - policies
       - schedules
     verbs: [get, list, watch]
+  - apiGroups: [tidegate.io]
+    resources: [assignments, promotions, sourcerevisions]
+    verbs: [get, list, watch]
   # A BundleNamespaceMapping selects namespaces by their labels.
   - apiGroups: [""]
     resources: [namespaces]

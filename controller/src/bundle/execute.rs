@@ -9,12 +9,12 @@ use kube::api::Patch;
 use kube::core::PartialObjectMetaExt;
 use kube::{Api, ResourceExt};
 use serde_json::json;
-use tidegate_api::{Bundle, BundleStatus, labels};
+use tidegate_api::labels;
 use tidegate_model::relations::is_deleted;
-use tidegate_model::source::is_retired;
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::{Key, describe};
 use tidegate_plan::bundle::{BundlePlan, BundleSnapshot, ClusterState, RecentRemovals, Write};
+use tidegate_plan::promotion::{StagePlan, StagePlans};
 use tidegate_runtime::connect::{code, found};
 use tidegate_runtime::{intern, write};
 
@@ -24,15 +24,23 @@ use crate::hub::Hub;
 const WRITERS: usize = 16;
 
 /// Makes every write that it can, and corrects the report of each cluster whose write was not made.
-pub async fn deployments(hub: &Hub, snapshot: &BundleSnapshot, plan: &mut BundlePlan) -> kube::Result<()> {
-    if let Some(bundle) = snapshot.bundle.as_deref().filter(|_| snapshot.intent.is_deploy())
-        && let Err(error) = prepare(hub, bundle, snapshot, plan).await
-    {
-        for (_, cluster) in plan.clusters.iter_mut().filter(|(key, _)| plan.writes.contains_key(key)) {
-            cluster.report.staged = false;
+pub async fn deployments(hub: &Hub, plans: &mut StagePlans) -> kube::Result<()> {
+    if let Err(error) = prepare(hub, plans).await {
+        for StagePlan { plan, .. } in &mut plans.all {
+            for (_, cluster) in plan.clusters.iter_mut().filter(|(key, _)| plan.writes.contains_key(key)) {
+                cluster.report.staged = false;
+            }
         }
         return Err(error);
     }
+    let mut outcome = Ok(());
+    for StagePlan { snapshot, plan, .. } in &mut plans.all {
+        outcome = write_stage(hub, snapshot, plan).await.and(outcome);
+    }
+    outcome
+}
+
+async fn write_stage(hub: &Hub, snapshot: &BundleSnapshot, plan: &mut BundlePlan) -> kube::Result<()> {
     let mut jobs = Vec::new();
     for cluster in &snapshot.clusters {
         let write = plan.writes.remove(&cluster.key);
@@ -58,32 +66,36 @@ pub async fn deployments(hub: &Hub, snapshot: &BundleSnapshot, plan: &mut Bundle
 }
 
 /// Lets a Bundle go that was deleted or whose folder is gone, once all its removals have been requested.
-pub async fn release(hub: &Hub, snapshot: &BundleSnapshot, plan: &BundlePlan) -> kube::Result<()> {
-    let Some(bundle) = snapshot.bundle.as_deref() else { return Ok(()) };
+pub async fn release(hub: &Hub, plans: &StagePlans) -> kube::Result<()> {
+    let Some(bundle) = plans.bundle.as_deref() else { return Ok(()) };
     if is_deleted(bundle) {
         write::finalizer(&hub.client, bundle, labels::BUNDLE_FINALIZER, false).await?;
-    } else if is_finished(bundle, plan) && !snapshot.intent.is_paused() {
+    } else if plans.are_finished() && plans.all.iter().all(|one| !one.snapshot.intent.is_paused()) {
         let this_version = write::delete_params(bundle.uid(), bundle.resource_version());
-        found(write::api_of(&hub.client, bundle).delete(&snapshot.key.name, &this_version).await)?;
+        found(write::api_of(&hub.client, bundle).delete(&bundle.name_any(), &this_version).await)?;
     }
     Ok(())
 }
 
-/// Whether its folder is gone, and all its removals have been requested.
-pub fn is_finished(bundle: &Bundle, plan: &BundlePlan) -> bool {
-    is_retired(bundle) && !plan.removal_waits
+/// What must be stored or checked before a Bundle that is not being deleted writes a deployment.
+async fn prepare(hub: &Hub, plans: &mut StagePlans) -> kube::Result<()> {
+    let Some(bundle) = plans.bundle.clone().filter(|bundle| !is_deleted(&**bundle)) else { return Ok(()) };
+    write::finalizer(&hub.client, &*bundle, labels::BUNDLE_FINALIZER, true).await?;
+    // A restart between the two writes must not find a new revision with old gates, or forget a rollback.
+    if plans.plans().any(|plan| !plan.writes.is_empty())
+        && !plans.are_finished()
+        && let Some(status) = plans.status_before_writes()
+    {
+        let stored = write::replace_status(&hub.client, &*bundle, &status).await?;
+        hub.remember_status(&bundle, stored).await;
+    }
+    for StagePlan { snapshot, plan, .. } in &mut plans.all {
+        prepare_stage(hub, snapshot, plan).await?;
+    }
+    Ok(())
 }
 
-/// What must be stored or checked before a Bundle that is not being deleted writes a deployment.
-async fn prepare(hub: &Hub, bundle: &Bundle, snapshot: &BundleSnapshot, plan: &mut BundlePlan) -> kube::Result<()> {
-    write::finalizer(&hub.client, bundle, labels::BUNDLE_FINALIZER, true).await?;
-    // A restart between the two writes must not find a new revision with old gates, or forget a rollback.
-    let status = bundle.status.clone().unwrap_or_default();
-    if status.rollout != plan.rollout.status && !plan.writes.is_empty() && !is_finished(bundle, plan) {
-        let status = BundleStatus { rollout: plan.rollout.status.clone(), ..status };
-        let stored = write::replace_status(&hub.client, bundle, &status).await?;
-        hub.remember_status(bundle, stored).await;
-    }
+async fn prepare_stage(hub: &Hub, snapshot: &BundleSnapshot, plan: &mut BundlePlan) -> kube::Result<()> {
     let desired = snapshot.clusters.iter().flat_map(|cluster| cluster.desired.iter().flatten());
     let templates = desired.filter_map(|desired| desired.variant.stored_templates.as_ref());
     for (hash, templates) in templates.map(|templates| (&templates.hash, templates)).collect::<BTreeMap<_, _>>() {
@@ -94,7 +106,7 @@ async fn prepare(hub: &Hub, bundle: &Bundle, snapshot: &BundleSnapshot, plan: &m
     let untargeted = plan.writes.iter().filter(|(_, write)| matches!(write, Write::Untarget { .. }));
     let mut namespaces: BTreeSet<String> = untargeted.map(|(cluster, _)| cluster.namespace.clone()).collect();
     if !namespaces.is_empty() {
-        namespaces.extend(bundle.namespace());
+        namespaces.insert(snapshot.key.namespace.clone());
     }
     // Groups and mappings vanish when their namespace or CRD is deleted, which is no change of targets.
     for namespace in namespaces {

@@ -1,7 +1,7 @@
 //! The Bundle reconciler, which turns a Bundle into one deployment for each of its clusters.
 //!
-//! `observe` renders the Bundle and takes a snapshot, `tidegate_plan::bundle::plan` decides, `execute` writes the
-//! deployments, and `report` writes the status. The rules are all in the planner.
+//! `observe` renders the Bundle and takes a snapshot for each of its stages, `tidegate_plan::bundle::plan` decides,
+//! `execute` writes the deployments, and `report` writes the status. The rules are all in the planner.
 
 mod earlier;
 mod execute;
@@ -11,51 +11,88 @@ mod report;
 mod resolve;
 mod variants;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
 pub use resolve::Renders;
 use tidegate_model::{BoxError, Key};
-use tidegate_plan::bundle::{self, BundlePlan};
-use tidegate_plan::rollout::Hold;
-use tidegate_runtime::snapshot::from_status;
+use tidegate_plan::bundle::BundlePlan;
+use tidegate_plan::promotion::StagePlans;
+use tidegate_plan::rollout::{Disruption, Hold};
+use tidegate_runtime::snapshot::{disruption, from_status};
 
-use crate::hub::{Hub, time_until};
+use crate::hub::{Hub, LONGEST_SLEEP, time_until};
 
-/// Timers do not follow a clock that is set, so they are never trusted for longer.
-const LONGEST_SLEEP: Duration = Duration::from_secs(600);
+/// A write that has failed may still have been stored. This is the time for the watch to show it.
+const FAILED_WRITE_DELAY: Duration = Duration::from_secs(1);
 
 pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> Result<(), BoxError> {
     hub.until_current().await;
     let bundle = hub.caches.bundles.get(&key);
     if !observe::is_owned(&hub, &key, bundle.as_deref()) {
-        renders.forget(&key);
-        report::index(&hub, &key, Some(Arc::new(from_status::report(&hub.caches, &key, bundle.as_deref()))));
+        renders.keep_only(&key, &[]);
+        report::index(&hub, &key, Some(Arc::new(from_status::report(&hub.caches, &key, bundle.as_ref()))));
         return Ok(());
     }
-    let (snapshot, now) = observe::snapshot(&hub, &renders, key.clone(), bundle).await?;
-    let mut plan = bundle::plan(&snapshot, now);
-    schedule_next(&hub, &key, &plan);
-    if snapshot.siblings.awaits_donor {
+    let snapshots = observe::snapshots(&hub, &renders, &key, bundle.clone()).await?;
+    let mut plans = StagePlans::new(bundle.clone(), snapshots, Disruption::default(), Timestamp::now());
+    // The budgets are read from the deployments, so no other Bundle may read them until these are written.
+    let mut budget_lock = None;
+    if let Some(namespaces) = budgeted_namespaces(&hub, &plans) {
+        budget_lock = Some(hub.state.disrupting.lock().await);
+        let budgets = disruption::read(&hub.caches, &namespaces.iter().map(String::as_str).collect(), Some(&hub.shard));
+        plans = StagePlans::new(bundle, plans.into_snapshots(), budgets, Timestamp::now());
+    }
+    schedule_next(&hub, &key, &plans);
+    if plans.are_premature() {
+        let last = hub.caches.reports.get(&key).unwrap_or_default();
+        report::index(&hub, &key, Some(Arc::new(plans.premature_report(&last))));
         return Ok(());
     }
-    let written = execute::deployments(&hub, &snapshot, &mut plan).await;
-    if written.is_ok() && plan.created > 0 && plan.holds().any(|(_, hold, _)| *hold == Hold::MaxNew) {
-        hub.queues.bundles.wake(key);
+    let written = execute::deployments(&hub, &mut plans).await;
+    if budget_lock.is_some() && written.is_err() {
+        tokio::time::sleep(FAILED_WRITE_DELAY).await;
     }
-    report::publish(&hub, &snapshot, &plan, written.is_ok()).await?;
-    written?;
-    Ok(execute::release(&hub, &snapshot, &plan).await?)
-}
-
-fn schedule_next(hub: &Hub, key: &Key, plan: &BundlePlan) {
-    if let Some(time) = plan.wake_at {
-        hub.queues.bundles.wake_after(key.clone(), time_until(time).min(LONGEST_SLEEP));
-    }
-    if !plan.awaits_siblings {
-        hub.state.awaiting_siblings.lock().remove(key);
-    } else if hub.state.awaiting_siblings.lock().insert(key.clone()) {
-        // The sibling may have changed after the snapshot, and before this Bundle was registered as waiting.
+    drop(budget_lock);
+    if written.is_ok() && plans.plans().any(|plan| plan.created > 0 && is_held(plan, |hold| *hold == Hold::MaxNew)) {
         hub.queues.bundles.wake(key.clone());
     }
+    report::publish(&hub, &key, &plans, written.is_ok()).await?;
+    written?;
+    Ok(execute::release(&hub, &plans).await?)
+}
+
+fn is_held(plan: &BundlePlan, by: impl Fn(&Hold) -> bool) -> bool {
+    plan.holds().any(|(_, hold, _)| by(hold))
+}
+
+/// The namespaces that have a `maxDisrupted` and a cluster which the plans would change, if there are any.
+fn budgeted_namespaces(hub: &Hub, plans: &StagePlans) -> Option<BTreeSet<String>> {
+    let mut namespaces = BTreeSet::new();
+    for plan in plans.plans() {
+        let changed = plan.targets.iter().zip(&plan.rollout.steps).filter(|(_, step)| step.changes_cluster());
+        namespaces.extend(changed.map(|(cluster, _)| cluster.namespace.clone()));
+    }
+    namespaces.retain(|namespace| disruption::has_budgets(&hub.caches, namespace));
+    (!namespaces.is_empty()).then_some(namespaces)
+}
+
+fn schedule_next(hub: &Hub, key: &Key, plans: &StagePlans) {
+    if let Some(time) = plans.plans().filter_map(|plan| plan.wake_at).min() {
+        hub.queues.bundles.wake_after(key.clone(), time_until(time).min(LONGEST_SLEEP));
+    }
+    let register = |waiting: &Mutex<BTreeSet<Key>>, waits: bool| {
+        if !waits {
+            waiting.lock().remove(key);
+        } else if waiting.lock().insert(key.clone()) {
+            // The other Bundle may have changed after the snapshot, and before this one was registered as waiting.
+            hub.queues.bundles.wake(key.clone());
+        }
+    };
+    register(&hub.state.awaiting_siblings, plans.are_premature() || plans.plans().any(|plan| plan.awaits_siblings));
+    let awaits_budget = plans.plans().any(|plan| is_held(plan, |hold| matches!(hold, Hold::Disruption(_))));
+    register(&hub.state.awaiting_budget, awaits_budget);
 }

@@ -9,6 +9,7 @@ use tidegate_model::relations::is_deleted;
 use tidegate_model::source::is_retired;
 use tidegate_model::{ApiError, Key};
 use tidegate_plan::bundle::{BundleSnapshot, Intent, Resolved};
+use tidegate_plan::promotion::Stage;
 use tidegate_runtime::snapshot;
 
 use super::resolve::Renders;
@@ -22,30 +23,40 @@ pub fn is_owned(hub: &Hub, key: &Key, bundle: Option<&Bundle>) -> bool {
     }
 }
 
-/// The snapshot, and the time at which it was taken.
-pub async fn snapshot(
+/// A snapshot for each stage. A Bundle that has none gets one for all its clusters.
+pub async fn snapshots(
     hub: &Hub,
     renders: &Renders,
-    key: Key,
-    bundle: Option<Arc<Bundle>>,
-) -> Result<(BundleSnapshot, Timestamp), ApiError> {
-    let intent = intent(hub, bundle.as_deref()).await?;
-    let resolved = match bundle.as_deref().filter(|_| intent.is_deploy()) {
-        Some(bundle) if is_retired(bundle) => Arc::new(Resolved::retired(bundle, hub.caches.rules(&key.namespace))),
-        Some(bundle) => renders.resolve(hub, bundle).await,
-        None => {
-            renders.forget(&key);
-            Arc::default()
+    key: &Key,
+    stored: Option<Arc<Bundle>>,
+) -> Result<Vec<(Option<Arc<Stage>>, BundleSnapshot)>, ApiError> {
+    let stages = stored.as_deref().map_or(vec![None], |bundle| snapshot::stages::of_bundle(&hub.caches, bundle));
+    let mut rendered = Vec::new();
+    let mut all = Vec::new();
+    for stage in stages {
+        let own = stage.as_deref();
+        let bundle = stored.as_ref().map(|stored| own.map_or(stored.clone(), |stage| stage.view(stored)));
+        if let Some((bundle, own)) = bundle.clone().zip(own.filter(|stage| stage.hold(&key.name).is_some())) {
+            all.push((stage.clone(), snapshot::held(&hub.caches, bundle, own)));
+            continue;
         }
-    };
-    let watching_since = *hub.watching_since.lock();
-    let start = BundleSnapshot { key, bundle, intent, resolved, watching_since, ..BundleSnapshot::default() };
-    let now = Timestamp::now();
-    let mut snapshot = snapshot::take(&hub.caches, start, now);
-    if intent.is_deploy() {
-        renders.complete(hub, &mut snapshot).await?;
+        let intent = intent(hub, bundle.as_deref()).await?;
+        let resolved = match bundle.as_deref().filter(|_| intent.is_deploy()) {
+            Some(bundle) if is_retired(bundle) => Arc::new(Resolved::retired(bundle, hub.caches.rules(&key.namespace))),
+            Some(bundle) => renders.resolve(hub, bundle, own).await,
+            None => Arc::default(),
+        };
+        let watching_since = *hub.watching_since.lock();
+        let start = BundleSnapshot { key: key.clone(), bundle, intent, resolved, watching_since, ..Default::default() };
+        let mut snapshot = snapshot::take(&hub.caches, start, own, Timestamp::now());
+        if intent.is_deploy() {
+            renders.complete(hub, &mut snapshot, own).await?;
+            rendered.push(stage.clone());
+        }
+        all.push((stage, snapshot));
     }
-    Ok((snapshot, now))
+    renders.keep_only(key, &rendered);
+    Ok(all)
 }
 
 async fn intent(hub: &Hub, bundle: Option<&Bundle>) -> kube::Result<Intent> {

@@ -4,42 +4,37 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use tidegate_api::{Bundle, BundleDisplay, BundleStatus, ClusterSet, PartitionStatus, ResourceKey};
+use tidegate_api::{BundleDisplay, BundleStatus, PartitionStatus, ResourceKey};
 use tidegate_model::Key;
 use tidegate_model::base::limits;
-use tidegate_model::relations::{is_deleted, repo_of};
+use tidegate_model::relations::is_deleted;
 use tidegate_model::status::conditions::{EXPEDITED, SCHEDULED, Verdict};
 use tidegate_model::status::{Cause, Tally, events};
 use tidegate_model::stored::DeploymentId;
-use tidegate_plan::bundle::{BundlePlan, BundleReport, BundleSnapshot, Version};
-use tidegate_plan::rollout::{Hold, PartitionPlan};
+use tidegate_plan::bundle::{BundlePlan, BundleReport};
+use tidegate_plan::promotion::{StagePlan, StagePlans};
+use tidegate_plan::rollout::Hold;
 
-use super::execute;
 use crate::hub::Hub;
 use crate::rollup::overall::{self, Overall, OverallState};
 
 const MAX_PARTITIONS: usize = 100;
 
 /// `are_written` says that none of the plan's writes failed.
-pub async fn publish(hub: &Hub, snapshot: &BundleSnapshot, plan: &BundlePlan, are_written: bool) -> kube::Result<()> {
-    let bundle = snapshot.bundle.as_deref();
-    let report = Arc::new(BundleReport {
-        version: bundle.map(Version::of).unwrap_or_default(),
+pub async fn publish(hub: &Hub, key: &Key, plans: &StagePlans, are_written: bool) -> kube::Result<()> {
+    let bundle = plans.bundle.as_deref();
+    let mut report = plans.report();
+    if bundle.is_none() {
         // A Bundle that is gone still counts for its GitRepo until its objects are gone too.
-        repo: bundle.map_or_else(|| hub.caches.reports.get(&snapshot.key)?.repo.clone(), repo_of),
-        labels: snapshot.labels().clone(),
-        problem: plan.problem.clone(),
-        is_complete: snapshot.resolved.unresolved.is_none(),
-        warnings: plan.warnings.clone(),
-        clusters: plan.clusters.iter().map(|(key, cluster)| (key.clone(), cluster.report.clone())).collect(),
-    });
+        report.repo = hub.caches.reports.get(key).and_then(|last| last.repo.clone());
+    }
+    let report = Arc::new(report);
     let is_finished = bundle.is_none() && report.clusters.is_empty();
-    index(hub, &snapshot.key, if is_finished { None } else { Some(report.clone()) });
+    index(hub, key, if is_finished { None } else { Some(report.clone()) });
     // A Bundle that is about to go needs no status.
-    let is_going = |bundle: &Bundle| is_deleted(bundle) || execute::is_finished(bundle, plan);
-    let Some(bundle) = bundle.filter(|bundle| !is_going(bundle)) else { return Ok(()) };
+    let Some(bundle) = bundle.filter(|bundle| !is_deleted(*bundle) && !plans.are_finished()) else { return Ok(()) };
     let old = bundle.status.clone().unwrap_or_default();
-    let new = status(&old, snapshot, plan, &report, are_written);
+    let new = status(plans.remembered(are_written), plans, &report);
     let is_new_spec = old.observed_generation != new.observed_generation;
     let events = events::between(&old.conditions, &new.conditions, is_new_spec);
     let stored = overall::write(hub, bundle, &old, &new, events).await?;
@@ -60,22 +55,20 @@ pub fn index(hub: &Hub, bundle: &Key, report: Option<Arc<BundleReport>>) {
         }
     }
     hub.wake_awaiting_siblings(&bundle.namespace);
+    hub.state.awaiting_budget.lock().iter().for_each(|waiting| hub.wake_bundle_soon(waiting.clone()));
     for dependant in hub.caches.bundles.all().iter().filter(|other| !other.spec.depends_on.is_empty()) {
         hub.wake_bundle_soon(Key::of(&**dependant));
     }
     for repo in before.repo.iter().chain(&after.repo) {
         hub.queues.gitrepo_status.wake_after(repo.clone(), hub.summary_wait());
+        if !before.stages.is_empty() || !after.stages.is_empty() {
+            hub.queues.promotions.wake_after(repo.clone(), hub.summary_wait() / 4);
+        }
     }
 }
 
-fn status(
-    old: &BundleStatus,
-    snapshot: &BundleSnapshot,
-    plan: &BundlePlan,
-    report: &BundleReport,
-    are_written: bool,
-) -> BundleStatus {
-    let rollout = &plan.rollout;
+/// `remembered` has the stored conditions, and what the planners must remember.
+fn status(remembered: BundleStatus, plans: &StagePlans, report: &BundleReport) -> BundleStatus {
     let mut tally = Tally::default();
     report.clusters.iter().for_each(|(cluster, report)| tally.add(|| cluster.to_string(), report));
     let mut overall = if tally.worst().is_some() {
@@ -84,57 +77,55 @@ fn status(
         let message = "no cluster matches; check the targets, and the clusters' labels and groups";
         Overall::new(OverallState::NoTargets, message)
     };
-    let most_important = plan.holds().map(|(_, hold, _)| hold).min();
-    overall.hold = most_important.and_then(|hold| Some((hold.clone(), first_held_by(plan, hold)?)));
-    let overall = overall.stalled_by(plan.problem.clone());
-    let warnings = [plan.warnings.clone(), tally.warnings()].concat();
-    let partition = |partition: &PartitionPlan| PartitionStatus {
-        name: partition.name.clone(),
-        count: plan.size_of(partition) as i64,
-        max_unavailable: partition.max_unavailable as i64,
-        unavailable: partition.unfinished as i64,
-        summary: plan.summary_of(partition),
-    };
-    // These say who has missed the revision, which must stay known until it is staged there.
-    let forgets = |new: &ClusterSet, old: &ClusterSet| !are_written && *new == ClusterSet::default() && new != old;
+    let most_important = holds(plans).map(|(_, hold, _)| hold).min();
+    overall.hold = most_important.and_then(|hold| Some((hold.clone(), first_held_by(plans, hold)?)));
+    let overall = overall.stalled_by(report.problem.clone());
+    let warnings = [report.warnings.clone(), tally.warnings()].concat();
+    let total = |of: fn(&BundlePlan) -> usize| plans.plans().map(of).sum::<usize>() as i64;
     BundleStatus {
-        conditions: overall.conditions(&old.conditions, &warnings, window_conditions(plan)),
+        conditions: overall.conditions(&remembered.conditions, &warnings, window_conditions(plans)),
         display: BundleDisplay { ready_clusters: tally.fraction(), state: overall.state.to_string() },
         summary: tally.summary,
-        newly_created: plan.created as i64,
-        max_new: plan.max_new as i64,
-        unavailable: rollout.unavailable as i64,
-        max_unavailable: rollout.max_unavailable as i64,
-        unavailable_partitions: rollout.unavailable_partitions as i64,
-        max_unavailable_partitions: rollout.max_unavailable_partitions as i64,
-        partitions: rollout.partitions.iter().take(MAX_PARTITIONS).map(partition).collect(),
-        rollout: plan.rollout_status(are_written),
-        unrendered: if forgets(&plan.unrendered, &old.unrendered) { &old.unrendered } else { &plan.unrendered }.clone(),
-        outdated_agents: if forgets(&plan.outdated_agents.clusters, &old.outdated_agents.clusters) {
-            &old.outdated_agents
-        } else {
-            &plan.outdated_agents
-        }
-        .clone(),
-        held_removals: plan.held_removals(),
-        resource_key: resource_keys(snapshot),
+        newly_created: total(|plan| plan.created),
+        max_new: total(|plan| plan.max_new),
+        unavailable: total(|plan| plan.rollout.unavailable),
+        max_unavailable: total(|plan| plan.rollout.max_unavailable),
+        unavailable_partitions: total(|plan| plan.rollout.unavailable_partitions),
+        max_unavailable_partitions: total(|plan| plan.rollout.max_unavailable_partitions),
+        partitions: plans.all.iter().flat_map(partitions).take(MAX_PARTITIONS).collect(),
+        resource_key: resource_keys(plans),
         observed_generation: report.version.generation,
+        ..remembered
     }
 }
 
+fn partitions(one: &StagePlan) -> impl Iterator<Item = PartitionStatus> {
+    one.partitions().map(|(_, name, partition)| PartitionStatus {
+        name,
+        count: one.plan.size_of(partition) as i64,
+        max_unavailable: partition.max_unavailable as i64,
+        unavailable: partition.unfinished as i64,
+        summary: one.plan.summary_of(partition),
+    })
+}
+
+fn holds(plans: &StagePlans) -> impl Iterator<Item = (&Key, &Hold, &str)> {
+    plans.plans().flat_map(BundlePlan::holds)
+}
+
 /// The message for the first cluster that this kind of hold applies to.
-fn first_held_by(plan: &BundlePlan, kind: &Hold) -> Option<String> {
-    let (cluster, _, message) = plan.holds().find(|(_, hold, _)| discriminant(*hold) == discriminant(kind))?;
+fn first_held_by(plans: &StagePlans, kind: &Hold) -> Option<String> {
+    let (cluster, _, message) = holds(plans).find(|(_, hold, _)| discriminant(*hold) == discriminant(kind))?;
     Some(format!("{}: {message}", cluster.name))
 }
 
 /// `Scheduled`, and `Expedited` while that applies.
-fn window_conditions(plan: &BundlePlan) -> Vec<Verdict> {
-    let mut verdicts = vec![match first_held_by(plan, &Hold::Window) {
+fn window_conditions(plans: &StagePlans) -> Vec<Verdict> {
+    let mut verdicts = vec![match first_held_by(plans, &Hold::Window) {
         Some(message) => Verdict::because(SCHEDULED, true, Hold::Window.reason(), &message),
         None => Verdict::plain(SCHEDULED, false),
     }];
-    if !plan.expedited.is_empty() {
+    if let Some(plan) = plans.plans().find(|plan| !plan.expedited.is_empty()) {
         let revision = &plan.rollout.status.revision;
         let clusters = plan.expedited.join(", ").replace('*', "every cluster");
         let message = format!("`tidegate approve --now` lets revision {revision} past gates and windows on {clusters}");
@@ -146,11 +137,13 @@ fn window_conditions(plan: &BundlePlan) -> Vec<Verdict> {
 }
 
 /// What the hub rendered, and what the agents report of charts.
-fn resource_keys(snapshot: &BundleSnapshot) -> Vec<ResourceKey> {
-    let targeted = snapshot.clusters.iter().filter(|cluster| cluster.desired.is_some());
+fn resource_keys(plans: &StagePlans) -> Vec<ResourceKey> {
+    let snapshots = || plans.all.iter().map(|one| &one.snapshot);
+    let targeted = snapshots().flat_map(|snapshot| &snapshot.clusters).filter(|cluster| cluster.desired.is_some());
     let reported = targeted.filter_map(|cluster| cluster.existing.as_ref()?.status.as_ref());
     let by_content: BTreeMap<_, _> =
         reported.map(|status| (DeploymentId::content_in(&status.applied_deployment_id), &status.resources)).collect();
-    let keys: BTreeSet<&ResourceKey> = by_content.into_values().flatten().chain(&snapshot.resolved.keys).collect();
+    let keys: BTreeSet<&ResourceKey> =
+        by_content.into_values().flatten().chain(snapshots().flat_map(|snapshot| &snapshot.resolved.keys)).collect();
     keys.into_iter().take(limits::RESOURCE_KEYS).cloned().collect()
 }

@@ -21,6 +21,7 @@ use tidegate_model::{ApiError, Diagnostic, Key};
 use tidegate_plan::bundle::{
     BundleSnapshot, Desired, DesiredDeployment, ResolveError, Resolved, StoredVariant, Version,
 };
+use tidegate_plan::promotion::Stage;
 use tidegate_plan::rollout;
 use tidegate_render::Settings;
 use tidegate_runtime::snapshot::targets::{self, Match, in_folder, template_context};
@@ -37,8 +38,31 @@ const RETRY: Duration = Duration::from_secs(15);
 /// The results of earlier reconciles, so that an agent's report costs no matching and no rendering.
 pub struct Renders {
     settings: Settings,
-    known: Mutex<BTreeMap<Key, Cached>>,
-    earlier: Mutex<BTreeMap<Key, EarlierValues>>,
+    known: Mutex<ByStage<Cached>>,
+    earlier: Mutex<ByStage<EarlierValues>>,
+}
+
+/// By Bundle, and then by the name of its stage.
+type ByStage<T> = BTreeMap<Key, BTreeMap<String, T>>;
+
+fn name_of(stage: Option<&Stage>) -> String {
+    stage.map(|stage| stage.name.clone()).unwrap_or_default()
+}
+
+fn take<T>(all: &Mutex<ByStage<T>>, bundle: &Key, stage: Option<&Stage>) -> Option<T> {
+    all.lock().get_mut(bundle)?.remove(&name_of(stage))
+}
+
+fn put<T>(all: &Mutex<ByStage<T>>, bundle: &Key, stage: Option<&Stage>, value: T) {
+    all.lock().entry(bundle.clone()).or_default().insert(name_of(stage), value);
+}
+
+fn keep_only<T>(all: &Mutex<ByStage<T>>, bundle: &Key, stages: &[Option<Arc<Stage>>]) {
+    let mut all = all.lock();
+    if let Some(mut own) = all.remove(bundle).filter(|_| !stages.is_empty()) {
+        own.retain(|name, _| stages.iter().any(|stage| name_of(stage.as_deref()) == *name));
+        all.insert(bundle.clone(), own);
+    }
 }
 
 #[derive(Default)]
@@ -50,6 +74,8 @@ struct Cached {
     resolved: Option<Arc<Resolved>>,
     /// The fleet's epoch for which `resolved` is valid.
     epoch: u64,
+    /// The stage's clusters for which `resolved` is valid.
+    clusters: Option<String>,
     /// The Bundle's labels for which `resolved` is valid.
     labels: BTreeMap<String, String>,
     retry_at: Option<Instant>,
@@ -60,44 +86,54 @@ impl Renders {
         Self { settings, known: Mutex::default(), earlier: Mutex::default() }
     }
 
-    pub fn forget(&self, bundle: &Key) {
-        self.known.lock().remove(bundle);
-        self.earlier.lock().remove(bundle);
+    /// Forgets a Bundle's renders for all other stages.
+    pub fn keep_only(&self, bundle: &Key, stages: &[Option<Arc<Stage>>]) {
+        keep_only(&self.known, bundle, stages);
+        keep_only(&self.earlier, bundle, stages);
     }
 
     /// Adds what the plan needs of earlier revisions.
-    pub async fn complete(&self, hub: &Hub, snapshot: &mut BundleSnapshot) -> Result<(), ApiError> {
-        let mut earlier = self.earlier.lock().remove(&snapshot.key).unwrap_or_default();
+    pub async fn complete(
+        &self,
+        hub: &Hub,
+        snapshot: &mut BundleSnapshot,
+        stage: Option<&Stage>,
+    ) -> Result<(), ApiError> {
+        let mut earlier = take(&self.earlier, &snapshot.key, stage).unwrap_or_default();
         earlier.complete(hub, snapshot).await?;
-        self.earlier.lock().insert(snapshot.key.clone(), earlier);
+        put(&self.earlier, &snapshot.key, stage, earlier);
         Ok(())
     }
 
     /// Also stores the Contents, so that each exists before a deployment refers to it.
-    pub async fn resolve(&self, hub: &Hub, bundle: &Bundle) -> Arc<Resolved> {
+    pub async fn resolve(&self, hub: &Hub, bundle: &Bundle, stage: Option<&Stage>) -> Arc<Resolved> {
         let key = Key::of(bundle);
         let version = Version::of(bundle);
-        let epoch = hub.fleet_epoch.load(Ordering::SeqCst);
+        let epoch = hub.caches.fleet_epoch.load(Ordering::SeqCst);
         let rules = hub.caches.rules(&key.namespace);
-        let cached = self.known.lock().remove(&key).filter(|cached| cached.version == version && cached.rules == rules);
+        let cached = take(&self.known, &key, stage).filter(|cached| cached.version == version && cached.rules == rules);
         let mut cached = cached.unwrap_or(Cached { version, rules, ..Cached::default() });
         let is_retry = cached.retry_at.take_if(|at| *at <= Instant::now()).is_some();
         if is_retry {
             cached.variants.0.retain(|_, variant| variant.is_ok());
         }
         let has_lost_content = cached.variants.forget_lost(hub);
-        let has_same_inputs =
-            cached.epoch == epoch && cached.labels == *bundle.labels() && cached.copies.are_current(hub);
+        let clusters = stage.map(|stage| stage.clusters_hash.clone());
+        let has_same_inputs = cached.epoch == epoch
+            && cached.clusters == clusters
+            && cached.labels == *bundle.labels()
+            && cached.copies.are_current(hub);
         let resolved = match cached.resolved.take() {
             Some(resolved) if has_same_inputs && !is_retry && !has_lost_content => resolved,
-            _ => Arc::new(cached.resolve(hub, bundle, self.settings).await.unwrap_or_else(Resolved::failed)),
+            _ => Arc::new(cached.resolve(hub, bundle, stage, self.settings).await.unwrap_or_else(Resolved::failed)),
         };
         if resolved.first_error().is_some() {
             let retry_at = cached.retry_at.get_or_insert(Instant::now() + RETRY);
             hub.queues.bundles.wake_after(key.clone(), retry_at.saturating_duration_since(Instant::now()));
         }
-        let cached = Cached { resolved: Some(resolved.clone()), epoch, labels: bundle.labels().clone(), ..cached };
-        self.known.lock().insert(key, cached);
+        let cached =
+            Cached { resolved: Some(resolved.clone()), epoch, clusters, labels: bundle.labels().clone(), ..cached };
+        put(&self.known, &key, stage, cached);
         resolved
     }
 }
@@ -115,11 +151,17 @@ fn hub_inputs(hub: &Hub, bundle: &Bundle) -> Value {
 }
 
 impl Cached {
-    async fn resolve(&mut self, hub: &Hub, bundle: &Bundle, settings: Settings) -> Result<Resolved, ResolveError> {
+    async fn resolve(
+        &mut self,
+        hub: &Hub,
+        bundle: &Bundle,
+        stage: Option<&Stage>,
+        settings: Settings,
+    ) -> Result<Resolved, ResolveError> {
         syntax::short_name(&bundle.name_any()).map_err(|error| Diagnostic::new(format!("metadata.name: {error}")))?;
         let checked = Checked::new(&bundle.spec).map_err(|error| in_folder(bundle, &error))?;
         let groups_before = hub_inputs(hub, bundle);
-        let (matches, unresolved) = targets::matching(&hub.caches, bundle, &checked);
+        let (matches, unresolved) = targets::matching(&hub.caches, bundle, &checked, stage);
         // If a group changed during the matching, either state may be the cause, so the inputs must count as new.
         let groups_after = Some(hub_inputs(hub, bundle)).filter(|after| *after != groups_before);
         let choices = matches.iter().filter_map(|matched| matched.choice.clone().ok()).collect();

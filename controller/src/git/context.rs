@@ -26,8 +26,6 @@ pub struct Sources {
     pub local_addresses: Vec<Network>,
     pub charts: Fetcher,
     pub memory: Mutex<BTreeMap<Key, RepoMemory>>,
-    /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
-    pub publishing: tokio::sync::Mutex<()>,
     /// Limits the workers that retry a failed fetch, so that servers which hang cannot occupy them all.
     pub retry_permits: Semaphore,
 }
@@ -50,7 +48,6 @@ impl Sources {
             local_addresses,
             charts: Fetcher::default(),
             memory: Mutex::default(),
-            publishing: tokio::sync::Mutex::default(),
             retry_permits: Semaphore::new(WORKERS / 2),
         }
     }

@@ -9,7 +9,7 @@ use tidegate_fetch::charts::{Access, Fetcher};
 use tidegate_fetch::git::{Commit, GitRef, Mirrors, Origin, resolve};
 use tidegate_model::source::{Scan, Source};
 use tidegate_model::targeting::policy::Rules;
-use tidegate_model::{ApiError, Key};
+use tidegate_model::{ApiError, BoxError, Key};
 use tidegate_plan::bundle::Version;
 use tidegate_render::scan::{Request, scan};
 use tidegate_runtime::connect::found;
@@ -22,8 +22,9 @@ use super::context::{RepoMemory, Sources};
 use super::credentials::GitCredentials;
 use super::outcome::Outcome;
 use super::plan::{BundleVersion, Inputs, Publication};
-use super::{credentials, plan, rename};
+use super::{credentials, plan, rename, revision};
 use crate::hub::Hub;
+use crate::promotion;
 
 /// One poll of an admitted GitRepo. Fails only if the thread that fetches panics.
 pub async fn poll(
@@ -33,55 +34,94 @@ pub async fn poll(
     rules: &Rules,
     memory: &mut RepoMemory,
 ) -> Result<Outcome, JoinError> {
-    let charts = match credentials::for_charts(&hub.client, repo).await {
-        Ok(charts) => charts,
-        Err(error) => {
-            memory.published = None;
-            return Ok(Outcome::NoChartCredentials(error));
-        }
+    let (mut fetch, secret_versions) = match prepare(hub, sources, repo, rules, memory).await {
+        Ok(prepared) => prepared,
+        Err(outcome) => return Ok(*outcome),
     };
-    let git = match credentials::for_git(&hub.client, repo).await {
-        Ok(git) => git,
-        Err(error) => return Ok(Outcome::NoGitCredentials(error)),
-    };
-    let inputs = Inputs {
-        version: Version::of(repo),
-        labels: repo.labels().clone(),
-        rules: rules.clone(),
-        secret_versions: charts.secret_versions,
-    };
-    let last = memory.published.as_ref();
-    let mut fetch = Fetch {
-        mirrors: memory.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache)),
-        credentials: git,
-        reach: plan::reach(&repo.spec, rules, &sources.local_addresses),
-        request: Request::of(repo, rules),
-        current: last.and_then(|last| plan::current_commit(last, &inputs, &live_bundles(hub, repo, last))),
-    };
-    let shared = sources.clone();
-    let (fetched, mirrors) = spawn_blocking(move || (fetch.run(&shared.charts, charts.access), fetch.mirrors)).await?;
-    memory.mirrors = Some(mirrors);
+    let inputs =
+        Inputs { version: Version::of(repo), labels: repo.labels().clone(), rules: rules.clone(), secret_versions };
+    let revisions = hub.caches.revisions_of(&Key::of(repo));
+    let is_kept =
+        |last: &&Publication| !last.is_kept || revisions.head().is_some_and(|it| it.spec.commit == last.commit);
+    let last = memory.published.as_ref().filter(is_kept);
+    fetch.current = last.and_then(|last| plan::current_commit(last, &inputs, &live_bundles(hub, repo, last)));
+    let fetched = fetch.in_background(sources, memory).await?;
 
-    let Scanned { head, commit, scan } = match fetched {
+    let Scanned { head, commit, mut scan } = match fetched {
         Ok(scanned) => scanned,
         Err(outcome) => return Ok(*outcome),
     };
     memory.published = None;
-    let published = match publish_scan(hub, sources, repo, &scan).await {
+    let published = match publish_scan(hub, repo, &mut scan).await {
         Ok(published) => published,
         Err(error) => return Ok(Outcome::PublishFailed { head, error }),
     };
+    let kept = match revision::keep(hub, repo, &commit, &scan, Some(&published)).await {
+        Ok(kept) => kept,
+        Err(error) => return Ok(Outcome::PublishFailed { head, error: error.into() }),
+    };
+    let is_kept = kept.is_ok();
+    // With no stages, only a later rollback needs it.
+    if repo.spec.stages.is_empty() { &mut scan.warnings } else { &mut scan.search_errors }.extend(kept.err());
     let bundles = published.written.iter().map(|(bundle, _)| BundleVersion::of(bundle)).collect();
     let outcome = Outcome::Published { commit: commit.clone(), scan, published };
     if !plan::needs_retry(&outcome) {
-        memory.published = Some(Publication { commit, inputs, bundles });
+        memory.published = Some(Publication { commit, inputs, bundles, is_kept });
     }
     Ok(outcome)
 }
 
-async fn publish_scan(hub: &Hub, sources: &Sources, repo: &GitRepo, scan: &Scan) -> Result<Published, ApiError> {
-    let _lock = sources.publishing.lock().await;
+/// Reads one commit that someone has asked for, and keeps it for the stages. It does not become the GitRepo's head.
+pub async fn fetch_hotfix(
+    hub: &Hub,
+    sources: &Arc<Sources>,
+    repo: &GitRepo,
+    rules: &Rules,
+    memory: &mut RepoMemory,
+    commit: &str,
+) -> Result<(), BoxError> {
+    let (mut fetch, _) = prepare(hub, sources, repo, rules, memory).await.map_err(|outcome| outcome.error())?;
+    fetch.hotfix = Some(commit.into());
+    let Scanned { commit: found, scan, .. } = fetch.in_background(sources, memory).await?.map_err(|it| it.error())?;
+    if !found.starts_with(commit) {
+        return Err("the remote has a branch or a tag of that name; give the whole commit".into());
+    }
+    // A kept revision with an error would stand for this commit from now on.
+    if let Some(error) = scan.errors().next().filter(|_| scan.transient) {
+        return Err(error.clone().into());
+    }
+    Ok(revision::keep(hub, repo, &found, &scan, None).await??)
+}
+
+/// Reads the credentials. Also gives the `resourceVersion` of each Secret that has those for charts.
+async fn prepare(
+    hub: &Hub,
+    sources: &Sources,
+    repo: &GitRepo,
+    rules: &Rules,
+    memory: &mut RepoMemory,
+) -> Result<(Fetch, Vec<String>), Box<Outcome>> {
+    let charts = credentials::for_charts(&hub.client, repo).await.map_err(|error| {
+        memory.published = None;
+        Outcome::NoChartCredentials(error)
+    })?;
+    let fetch = Fetch {
+        credentials: credentials::for_git(&hub.client, repo).await.map_err(Outcome::NoGitCredentials)?,
+        access: charts.access,
+        reach: plan::reach(&repo.spec, rules, &sources.local_addresses),
+        request: Request::of(repo, rules),
+        current: None,
+        hotfix: None,
+    };
+    Ok((fetch, charts.secret_versions))
+}
+
+async fn publish_scan(hub: &Hub, repo: &GitRepo, scan: &mut Scan) -> Result<Published, ApiError> {
+    let _lock = hub.state.publishing.lock().await;
     let source = Source::GitRepo(Key::of(repo));
+    for bundle in scan.bundles.iter_mut().filter(|_| !repo.spec.stages.is_empty()) {
+        bundle.annotations_mut().insert(labels::STAGED.into(), "true".into());
+    }
     let published = publish(&hub.client, &source, scan, |_| !repo.spec.paused).await?;
     // The last write is to the first Bundle. Until the watch has delivered that, the cache may lack retirements.
     if let Some((first, _)) = published.written.first() {
@@ -95,12 +135,14 @@ async fn publish_scan(hub: &Hub, sources: &Sources, repo: &GitRepo, scan: &Scan)
 
 /// The part of a poll that blocks.
 struct Fetch {
-    mirrors: Mirrors,
     credentials: GitCredentials,
+    access: Access,
     reach: Reach,
     request: Request,
     /// The commit that need not be read again.
     current: Option<String>,
+    /// The commit to read in place of the branch's head.
+    hotfix: Option<String>,
 }
 
 struct Scanned {
@@ -112,20 +154,33 @@ struct Scanned {
 }
 
 impl Fetch {
+    async fn in_background(
+        self,
+        sources: &Arc<Sources>,
+        memory: &mut RepoMemory,
+    ) -> Result<Result<Scanned, Box<Outcome>>, JoinError> {
+        let mut mirrors = memory.mirrors.take().unwrap_or_else(|| Mirrors::new(&sources.cache));
+        let sources = sources.clone();
+        let (fetched, mirrors) = spawn_blocking(move || (self.run(&mut mirrors, &sources.charts), mirrors)).await?;
+        memory.mirrors = Some(mirrors);
+        Ok(fetched)
+    }
+
     /// The error is the outcome of a poll that ends here, with nothing to publish.
-    fn run(&mut self, charts: &Fetcher, access: Access) -> Result<Scanned, Box<Outcome>> {
+    fn run(mut self, mirrors: &mut Mirrors, charts: &Fetcher) -> Result<Scanned, Box<Outcome>> {
         let spec = &self.request.spec;
         let GitCredentials { auth, ignored_secret } = &self.credentials;
         let failed = |head, error| Outcome::FetchFailed { head, error, ignored_secret: ignored_secret.clone() };
         let origin = Origin::new(&spec.repo, auth, &self.reach).map_err(|error| failed(None, error))?;
-        let head = resolve(&origin, GitRef::of(spec)).map_err(|error| failed(None, error))?;
+        let wanted = self.hotfix.as_deref().map_or(GitRef::of(spec), GitRef::Any);
+        let head = resolve(&origin, wanted).map_err(|error| failed(None, error))?;
         if self.current.as_ref() == Some(&head.commit) {
             return Err(Outcome::Unchanged { head: head.commit }.into());
         }
-        let tree = Commit::fetch(&mut self.mirrors, &origin, &head);
+        let tree = Commit::fetch(mirrors, &origin, &head);
         let tree = tree.map_err(|error| failed(Some(head.commit.clone()), error))?;
         self.request.labels.insert(labels::COMMIT.into(), tree.id());
-        let charts = charts.reader(access.within(self.reach.clone()));
+        let charts = charts.reader(self.access.within(self.reach.clone()));
         let mut scan = Box::new(scan(&tree, &charts, &self.request));
         // A submodule that could not be fetched may hold bundles, and its server may come back.
         let unfetched = tree.unfetched();
@@ -151,6 +206,7 @@ pub async fn finalize(hub: &Hub, repo: &Arc<GitRepo>) -> kube::Result<Option<Str
             }
             return Ok(released.awaited);
         }
+        promotion::objects::delete_all(hub, &key).await?;
     }
     write::finalizer(&hub.client, &**repo, labels::GITREPO_FINALIZER, false).await.map(|()| None)
 }

@@ -1,7 +1,8 @@
 //! The GitRepo reconciler. It polls each repository, and publishes each new commit as Bundles.
 //!
 //! `credentials` reads the Secrets, `plan` decides, `execute` fetches and publishes, and `report` records the
-//! outcome for the GitRepo's status. `rename` lets one GitRepo take over from another.
+//! outcome for the GitRepo's status. `revision` keeps the commit for stages and rollbacks.
+//! `rename` lets one GitRepo take over from another.
 //! For another kind of source, see [`tidegate_model::source::Source`].
 
 mod cache;
@@ -12,6 +13,7 @@ mod outcome;
 mod plan;
 mod rename;
 mod report;
+mod revision;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -64,6 +66,8 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
     }
 
     let rules = hub.caches.rules(&key.namespace);
+    // They are read before the poll, so that a commit of the branch is never taken for a hotfix.
+    let wanted = wanted_commits(&hub, &key);
     let lineage = rename::with_lineage(&hub, &repo).await?;
     let (outcome, interval) = match (plan::admit(&repo, &rules, sources.allows_local), lineage) {
         (Err(refusal), _) => (Outcome::Refused(refusal), None),
@@ -71,13 +75,35 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
         (Ok(_), Err(refusal)) => (Outcome::Refused(refusal), Some(plan::longest_backoff(None))),
         (Ok(admitted), Ok(repo)) => {
             let repo = GitRepo { spec: admitted.spec, ..GitRepo::clone(&repo) };
-            (execute::poll(&hub, &sources, &repo, &rules, &mut memory).await?, admitted.interval)
+            let outcome = execute::poll(&hub, &sources, &repo, &rules, &mut memory).await?;
+            for commit in wanted.iter().filter(|it| hub.caches.revisions_of(&key).of_commit(it).is_empty()) {
+                if let Err(error) = execute::fetch_hotfix(&hub, &sources, &repo, &rules, &mut memory, commit).await {
+                    note_fetch_error(&hub, &key, commit, error.to_string());
+                }
+            }
+            (outcome, admitted.interval)
         }
     };
+    if let Outcome::Refused(_) = &outcome {
+        wanted.iter().for_each(|commit| note_fetch_error(&hub, &key, commit, outcome.error()));
+    }
     let delay = delay(&outcome, interval, &mut memory.backoff);
     sources.memory.lock().insert(key, memory);
     report::record(&hub, &repo, last, &outcome);
     Ok(delay)
+}
+
+/// The commits that a promotion waits for.
+fn wanted_commits(hub: &Hub, repo: &Key) -> Vec<String> {
+    let fetches = hub.state.fetches.lock().get(repo).cloned().unwrap_or_default();
+    fetches.into_iter().filter(|(_, error)| error.is_none()).map(|(commit, _)| commit).collect()
+}
+
+fn note_fetch_error(hub: &Hub, repo: &Key, commit: &str, error: String) {
+    if let Some(outcome) = hub.state.fetches.lock().get_mut(repo).and_then(|fetches| fetches.get_mut(commit)) {
+        *outcome = Some(error);
+    }
+    hub.queues.promotions.wake(repo.clone());
 }
 
 /// Adds jitter, so that the polls of many GitRepos spread out.

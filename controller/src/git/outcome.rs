@@ -32,3 +32,15 @@ pub enum Outcome {
         published: Published,
     },
 }
+
+impl Outcome {
+    /// Why nothing was read.
+    pub fn error(&self) -> String {
+        match self {
+            Self::Refused(error) | Self::NoChartCredentials(error) | Self::NoGitCredentials(error) => error.to_string(),
+            Self::FetchFailed { error, .. } => error.to_string(),
+            Self::PublishFailed { error, .. } => error.to_string(),
+            Self::Unchanged { .. } | Self::Published { .. } => String::new(),
+        }
+    }
+}

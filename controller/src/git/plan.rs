@@ -8,11 +8,11 @@ use kube::ResourceExt;
 use tidegate_api::{Bundle, GitRepo, GitRepoSpec};
 use tidegate_fetch::git::{Address, Scheme};
 use tidegate_fetch::{Network, Reach};
-use tidegate_model::Diagnostic;
 use tidegate_model::base::syntax;
 use tidegate_model::source::read_time;
 use tidegate_model::targeting::Criteria;
 use tidegate_model::targeting::policy::Rules;
+use tidegate_model::{Diagnostic, stages};
 use tidegate_plan::bundle::Version;
 
 use super::outcome::Outcome;
@@ -41,6 +41,7 @@ pub fn admit(repo: &GitRepo, rules: &Rules, allows_local: bool) -> Result<Admitt
         return Err(format!("spec.repo is a path on the hub, which this controller does not read; {hint}").into());
     }
     Criteria::of_each("target", &spec.targets)?;
+    stages::parse(&spec.stages)?;
     let written = if spec.polling_interval.is_empty() { "0" } else { &spec.polling_interval };
     let interval = syntax::duration(written).map_err(|error| format!("spec.pollingInterval: {error}"))?;
     let interval = if interval.is_zero() { DEFAULT_INTERVAL } else { interval.max(SHORTEST_INTERVAL) };
@@ -90,6 +91,8 @@ pub struct Publication {
     pub commit: String,
     pub inputs: Inputs,
     pub bundles: Vec<BundleVersion>,
+    /// It has a SourceRevision.
+    pub is_kept: bool,
 }
 
 /// The commit that need not be read again, as that would only produce the Bundles that are `live` on the hub.
@@ -176,7 +179,7 @@ mod tests {
     fn a_commit_is_read_again_when_an_input_or_a_bundle_differs() {
         let same = Inputs::default;
         let intact = || vec![BundleVersion::default()];
-        let last = Publication { commit: "c1".into(), inputs: same(), bundles: intact() };
+        let last = Publication { commit: "c1".into(), inputs: same(), bundles: intact(), is_kept: true };
         assert_eq!(current_commit(&last, &same(), &intact()).as_deref(), Some("c1"));
 
         let edited = BundleVersion { version: generation(2), ..BundleVersion::default() };

@@ -6,8 +6,7 @@ mod queues;
 pub mod state;
 mod stopwatch;
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use address::Address;
@@ -32,6 +31,12 @@ pub const COALESCE: Duration = Duration::from_millis(200);
 /// How long a Bundle waits for more of its agents to report.
 const REPORT_DELAY: Duration = Duration::from_millis(50);
 
+/// Timers do not follow a clock that is set, so they are never trusted for longer.
+pub const LONGEST_SLEEP: Duration = Duration::from_secs(600);
+
+static CRD_NAMES: LazyLock<Vec<String>> =
+    LazyLock::new(|| tidegate_api::crds().iter().map(ResourceExt::name_any).collect());
+
 pub struct Hub {
     pub client: Client,
     pub content_key: Vec<u8>,
@@ -47,8 +52,6 @@ pub struct Hub {
     pub caches: Caches,
     pub queues: Queues,
     pub state: ControllerState,
-    /// Is incremented whenever an input of targeting changes, other than a Bundle.
-    pub fleet_epoch: AtomicU64,
     /// Since when the hub has been watched without a break. No deadline and no missed heartbeat counts from earlier.
     pub watching_since: Mutex<Timestamp>,
 }
@@ -78,6 +81,9 @@ impl Hub {
             && caches.registrations.is_current()
             && caches.restrictions.is_current()
             && caches.policies.is_current()
+            && caches.revisions.is_current()
+            && caches.assignments.is_current()
+            && caches.promotions.is_current()
     }
 
     pub async fn until_current(&self) {
@@ -167,8 +173,8 @@ pub fn time_until(instant: Timestamp) -> Duration {
 /// Whether every CRD exists and none is being deleted, by a live read.
 pub async fn crds_are_installed(client: &Client) -> kube::Result<bool> {
     let api = Api::<CustomResourceDefinition>::all(client.clone());
-    for plural in tidegate_api::PLURALS {
-        let crd = api.get_metadata_opt(&format!("{plural}.fleet.cattle.io")).await?;
+    for name in CRD_NAMES.iter() {
+        let crd = api.get_metadata_opt(name).await?;
         if crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()) {
             return Ok(false);
         }

@@ -6,6 +6,7 @@ use tidegate_runtime::Queue;
 #[derive(Default)]
 pub struct Queues {
     pub gitrepos: Queue<Key>,
+    pub promotions: Queue<Key>,
     pub bundles: Queue<Key>,
     pub clusters: Queue<Key>,
     pub credentials: Queue<Key>,

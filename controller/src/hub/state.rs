@@ -48,6 +48,14 @@ pub struct Install {
 pub struct ControllerState {
     /// The Bundles that wait for another of their source.
     pub awaiting_siblings: Mutex<BTreeSet<Key>>,
+    /// The Bundles that wait for a ClusterGroup's `maxDisrupted`.
+    pub awaiting_budget: Mutex<BTreeSet<Key>>,
+    /// Held from the reading of those budgets until the deployments that use them are written.
+    pub disrupting: tokio::sync::Mutex<()>,
+    /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
+    pub publishing: tokio::sync::Mutex<()>,
+    /// By GitRepo, the commits that people have asked for by name, each with the error if it could not be read.
+    pub fetches: Mutex<BTreeMap<Key, BTreeMap<String, Option<String>>>>,
     /// Held while a Cluster is counted and created, so that two requests of one agent cannot both find it absent.
     pub admitting: tokio::sync::Mutex<()>,
     pub readings: RwLock<BTreeMap<Key, Reading>>,

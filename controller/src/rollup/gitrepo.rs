@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{GitRepo, GitRepoDisplay, GitRepoStatus, State};
-use tidegate_model::Key;
+use tidegate_api::{AssignmentSpec, Bundle, GitRepo, GitRepoDisplay, GitRepoStatus, State};
 use tidegate_model::base::limits;
 use tidegate_model::relations::is_deleted;
 use tidegate_model::status::conditions::{ACCEPTED, GIT_POLLING, SYNCED, Verdict, WARNING};
 use tidegate_model::status::{Cause, Notice, Tally, conditions, events};
+use tidegate_model::{Key, stages};
 use tidegate_plan::bundle::Version;
+use tidegate_plan::promotion::{self, Description, Stage};
+use tidegate_runtime::snapshot;
 
 use super::overall::{self, Overall, OverallState};
 use super::resources::Resources;
@@ -94,7 +96,13 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     // The reading comes first: the Bundles that are read after it are then at least as new as its commit.
     let reading = hub.state.readings.read().get(&key).filter(|reading| reading.version.uid == version.uid).cloned();
     let reading = reading.unwrap_or_else(|| reading_in(&repo));
-    let bundles = Bundles::of(&hub, &key);
+    let mut bundles = Bundles::of(&hub, &key);
+    let Some(stages) = describe_stages(&hub, &repo) else {
+        // The reports of its Bundles, or the next Assignment, wake this again.
+        return Ok(());
+    };
+    bundles.problem = stages.problem.or(bundles.problem);
+    bundles.warnings.extend(stages.warnings);
     if bundles.behind && reading.version == version {
         // The reconcile of that Bundle wakes this again.
         return Ok(());
@@ -142,6 +150,8 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         },
         commit: reading.commit.clone(),
         ancestors: reading.ancestors.clone(),
+        stages: stages.stages,
+        pins: stages.pins,
         polling_commit: reading.polling_commit.clone(),
         observed_generation: version.generation,
         update_generation: reading.force_sync_generation,
@@ -162,6 +172,25 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     let stored = overall::write(&hub, &*repo, &old, &new, events).await?;
     hub.caches.gitrepos.catch_up(stored.as_ref()).await;
     Ok(())
+}
+
+/// `None` while the Bundles' reports are still of another commit than some stage has. They would make it look Ready.
+fn describe_stages(hub: &Hub, repo: &GitRepo) -> Option<Description> {
+    let caches = &hub.caches;
+    let key = Key::of(repo);
+    let assignment = caches.assignments.get(&key).unwrap_or_default();
+    let (Ok(rules), Some(layout)) = (stages::parse(&repo.spec.stages), snapshot::stages::layout(caches, repo)) else {
+        let has_stages =
+            |bundle: &Arc<Bundle>| caches.reports.get(&Key::of(&**bundle)).is_some_and(|it| !it.stages.is_empty());
+        return (!caches.bundles_of(&key).iter().any(has_stages)).then(Description::default);
+    };
+    let state = snapshot::stages::promotion_state(caches, repo);
+    let is_planned = |stage: &Arc<Stage>| stage.commit().is_none() || state.progress.contains_key(&stage.name);
+    let description = promotion::describe(&key.name, &rules, &assignment.spec, &state);
+    // So would a first stage that is about to take a new commit.
+    let next = promotion::plan(&rules, &assignment.spec, &[], &state, Timestamp::now()).assignment;
+    let assigned = |spec: &AssignmentSpec| spec.stages.iter().map(|stage| stage.assigned.clone()).collect::<Vec<_>>();
+    (layout.stages.iter().all(is_planned) && assigned(&next) == assigned(&assignment.spec)).then_some(description)
 }
 
 /// The warnings from reading the source, and then the Bundles' own. Both steps find some things, which are listed once.

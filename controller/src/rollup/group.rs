@@ -9,6 +9,7 @@ use tidegate_model::relations::is_offline;
 use tidegate_model::status::conditions::Verdict;
 use tidegate_model::status::{Cause, Notice, Tally, events};
 use tidegate_model::targeting::selector;
+use tidegate_runtime::snapshot::disruption;
 
 use super::cluster::PROCESSED;
 use super::overall::{self, Overall, OverallState};
@@ -50,6 +51,8 @@ pub async fn group(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     };
     let error = group.spec.selector.as_ref().and_then(|written| selector::parse(written).err());
     let error = error.map(|error| format!("spec.selector is invalid: {error}"));
+    let budgets = disruption::read(&hub.caches, &[key.namespace.as_str()].into(), None).groups;
+    let error = error.or(budgets.into_iter().find(|budget| budget.name == key.name).and_then(|it| it.limit.err()));
     let overall = overall.stalled_by(error.as_ref().map(|error| Notice::new(Cause::Spec, error)));
     let old = group.status.clone().unwrap_or_default();
     let names = if listed.is_empty() { listed } else { format!(" ({listed})") };

@@ -1,4 +1,5 @@
-//! `make demo`: a hub, three members and a repository, taken through a rollout, drift, two bad commits and their fix.
+//! `make demo`: a hub, three members and a repository, taken through a rollout, drift, two bad commits and their fix;
+//! then a second repository, with stages.
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -27,6 +28,7 @@ fn main() -> anyhow::Result<()> {
     heading(&format!("The dashboard follows all of this at http://{address}/"));
     let repository = lab.git.create("shop")?;
     tour(&lab, &repository)?;
+    tour_of_stages(&lab, &lab.git.create("till")?)?;
 
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         heading("Done. In a terminal, the clusters stay up for you to look around");
@@ -81,6 +83,44 @@ fn tour(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
     show(lab, repository, "plan --base origin/main")?;
     println!();
     follow(lab, &repository.push("Mend the image")?, "Ready", ["Ready"; 3])
+}
+
+fn tour_of_stages(lab: &Lab, repository: &Repository) -> anyhow::Result<()> {
+    heading("6. With stages, a whole commit goes from dev to test, and to prod when someone promotes it");
+    let release = |version: u8| {
+        for name in ["prices", "receipts"] {
+            let map = format!(
+                "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{version: '{version}'}}}}"
+            );
+            repository.write(&format!("{name}/configmap.yaml"), &map)?;
+            repository.write(&format!("{name}/fleet.yaml"), "defaultNamespace: till")?;
+        }
+        repository.push(&format!("Release version {version}"))
+    };
+    let tidegate = |arguments: &str| show(lab, repository, arguments);
+    let wait = |commit: &str, stage: &str| tidegate(&format!("wait till --commit {commit:.12} --stage {stage}"));
+    let first = release(1)?;
+    let stage = |name: &str| format!("name: {name}, clusterSelector: {{matchLabels: {{env: {name}}}}}");
+    let [dev, test, prod] = MEMBERS.map(stage);
+    lab.hub.apply(&format!(
+        "{{apiVersion: fleet.cattle.io/v1alpha1, kind: GitRepo, metadata: {{name: till, namespace: fleet-default}},
+          spec: {{repo: '{}', pollingInterval: 1s, targets: [{{clusterSelector: {{}}}}],
+                 stages: [{{{dev}}}, {{{test}, gate: {{soak: 3s}}}}, {{{prod}, requireApproval: true}}]}}}}",
+        repository.url
+    ))?;
+    wait(&first, "test")?;
+    lab.tidegate("promote till --to prod")?;
+    wait(&first, "prod")?;
+    let second = release(2)?;
+    wait(&second, "test")?;
+    tidegate("stages till")?;
+    tidegate("promote till --to prod --yes --reason tested")?;
+    wait(&second, "prod")?;
+
+    heading("7. A stage can go back to an earlier commit, and stays there until the next promotion");
+    tidegate(&format!("rollback till --gitrepo --stage prod --to {first:.12} --yes --reason complaints"))?;
+    wait(&first, "prod")?;
+    tidegate("stages till")
 }
 
 fn heading(text: &str) {

@@ -7,7 +7,7 @@ use http::StatusCode;
 use rand::RngExt;
 use rand::rngs::StdRng;
 
-use super::Stage;
+use super::Setup;
 use crate::{Link, processes};
 
 #[derive(Clone, Copy, Debug)]
@@ -48,22 +48,22 @@ pub const ALL: [Fault; 13] = {
 
 impl Fault {
     /// Tells whether there was something to strike.
-    pub(super) fn strike(self, stage: &mut Stage, random: &mut StdRng, longest: Duration) -> anyhow::Result<bool> {
-        let lab = stage.lab;
+    pub(super) fn strike(self, setup: &mut Setup, random: &mut StdRng, longest: Duration) -> anyhow::Result<bool> {
+        let lab = setup.lab;
         let lasts = longest.mul_f64(random.random());
         let member = random.random_range(0..lab.members.len());
-        let daemon = random.random_range(0..stage.daemons.len());
-        let gremlins = || stage.daemons.iter().map(|(_, gremlin)| gremlin);
+        let daemon = random.random_range(0..setup.daemons.len());
+        let gremlins = || setup.daemons.iter().map(|(_, gremlin)| gremlin);
         match self {
             Self::KillController | Self::KillAgent => {
-                let (process, _) = &mut stage.daemons[if matches!(self, Self::KillAgent) { member + 1 } else { 0 }];
+                let (process, _) = &mut setup.daemons[if matches!(self, Self::KillAgent) { member + 1 } else { 0 }];
                 process.kill();
                 sleep(lasts);
                 process.restart()?;
             }
             Self::KillHelm => {
                 let start = Instant::now();
-                let running = || stage.daemons.iter().flat_map(|(daemon, _)| daemon.children("helm")).next();
+                let running = || setup.daemons.iter().flat_map(|(daemon, _)| daemon.children("helm")).next();
                 while running().is_none() && start.elapsed() < Duration::from_secs(20) {
                     sleep(Duration::from_millis(20));
                 }
@@ -87,9 +87,9 @@ impl Fault {
                 let (link, hit) = match self {
                     Self::CutLink => (Link::Down, daemon..daemon + 1),
                     Self::SilenceLink => (Link::Silent, daemon..daemon + 1),
-                    _ => (Link::Up(Duration::from_millis(300)), 0..stage.daemons.len()),
+                    _ => (Link::Up(Duration::from_millis(300)), 0..setup.daemons.len()),
                 };
-                stage.daemons[hit].iter().for_each(|(_, gremlin)| gremlin.relay.set(link));
+                setup.daemons[hit].iter().for_each(|(_, gremlin)| gremlin.relay.set(link));
                 sleep(lasts * 2);
                 gremlins().for_each(|gremlin| gremlin.relay.set(Link::Up(Duration::ZERO)));
             }

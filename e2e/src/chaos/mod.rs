@@ -2,6 +2,7 @@
 
 mod faults;
 mod source;
+mod stages;
 mod witness;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,6 +14,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use source::Source;
+use stages::Staged;
 use tidegate_api::labels::COMMIT;
 use witness::Witness;
 
@@ -22,7 +24,7 @@ use crate::{Lab, Process, eventually, program};
 pub const MEMBERS: [&str; 3] = ["a", "b", "c"];
 
 /// One run's corner of the lab. `name` is that of its namespaces and its GitRepo.
-struct Stage<'a> {
+struct Setup<'a> {
     lab: &'a Lab,
     name: String,
     /// The controller, and then each agent, with its way to the hub.
@@ -31,16 +33,17 @@ struct Stage<'a> {
 
 /// Meets each fault once, in some order, in a lab that has [`MEMBERS`] and no controller. `longest` bounds each fault.
 pub fn run(lab: &Lab, seed: u64, longest: Duration) -> anyhow::Result<()> {
-    let mut stage = Stage::new(lab, format!("chaos-{seed}"))?;
+    let mut setup = Setup::new(lab, format!("chaos-{seed}"))?;
     let mut random = StdRng::seed_from_u64(seed);
-    let name = stage.name.clone();
+    let name = setup.name.clone();
     let is_over = AtomicBool::new(false);
     let source = Source::new(lab, &name)?;
     converge(lab, &name, &source.begin()?)?;
+    let staged = Staged::begin(lab, &name)?;
     lab.back_up_hub()?;
     let mut witness = Witness::new(lab, &name, &source);
     let result = std::thread::scope(|scope| {
-        let watching = scope.spawn(|| witness.watch(&is_over));
+        let watching = scope.spawn(|| witness.watch(&staged, &is_over));
         let mut story = || {
             let mut all = faults::ALL;
             let mut last = String::new();
@@ -52,9 +55,10 @@ pub fn run(lab: &Lab, seed: u64, longest: Duration) -> anyhow::Result<()> {
                 let mut chance = StdRng::seed_from_u64(random.random());
                 println!("seed {seed}: {fault:?}");
                 for tries in 1.. {
+                    staged.commit(is_bad)?;
                     last = source.commit(is_bad, is_left)?;
                     std::thread::sleep(if matches!(fault, Fault::KillHelm) { Duration::ZERO } else { pause });
-                    if fault.strike(&mut stage, &mut chance, longest)? {
+                    if fault.strike(&mut setup, &mut chance, longest)? {
                         break;
                     }
                     ensure!(tries < 5, "{fault:?} found nothing to strike");
@@ -63,14 +67,15 @@ pub fn run(lab: &Lab, seed: u64, longest: Duration) -> anyhow::Result<()> {
             }
             // A commit wakes every Bundle, and would be help.
             converge_but_for_the_window(lab, &name, &last)?;
+            staged.converge()?;
             converge(lab, &name, &source.open_the_window()?)
         };
         let result = story();
         is_over.store(true, Ordering::SeqCst);
         watching.join().map_err(|_| anyhow!("the witness panicked"))?.and(result)
     });
-    let result = result.and_then(|()| witness.conclude());
-    let logs = || stage.daemons.iter().map(|(daemon, _)| daemon.log()).collect::<Vec<_>>().join("\n\n");
+    let result = result.and_then(|()| witness.conclude()).and_then(|()| staged.conclude());
+    let logs = || setup.daemons.iter().map(|(daemon, _)| daemon.log()).collect::<Vec<_>>().join("\n\n");
     result.map_err(|error| {
         anyhow!(
             "seed {seed}: {error:#}\n{}\n{}",
@@ -78,10 +83,10 @@ pub fn run(lab: &Lab, seed: u64, longest: Duration) -> anyhow::Result<()> {
             logs()
         )
     })?;
-    lab.hub.kubectl(&format!("-n {name} delete gitrepo {name} --timeout=60s")).map(drop)
+    lab.hub.kubectl(&format!("-n {name} delete gitrepo {name} staged --timeout=60s")).map(drop)
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Setup<'a> {
     fn new(lab: &'a Lab, name: String) -> anyhow::Result<Self> {
         lab.hub.kubectl(&format!("create namespace {name}"))?;
         let gremlin = Gremlin::before(&lab.hub)?;

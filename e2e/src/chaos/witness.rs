@@ -9,6 +9,7 @@ use serde_json::Value;
 use tidegate_model::base::object::{items, text};
 
 use super::source::{SOAK, Source};
+use super::stages::Staged;
 use crate::Lab;
 
 const WANTED: [&str; 7] = ["budget", "gated", "left", "night", "right", "wanderer", "web"];
@@ -30,10 +31,11 @@ impl<'a> Witness<'a> {
         Self { lab, name, source, objects: BTreeMap::new(), canary_had: BTreeMap::new(), deployments: BTreeMap::new() }
     }
 
-    pub fn watch(&mut self, is_over: &AtomicBool) -> anyhow::Result<()> {
+    pub fn watch(&mut self, staged: &Staged, is_over: &AtomicBool) -> anyhow::Result<()> {
         while !is_over.load(Ordering::SeqCst) {
             self.look_at_members()?;
             self.look_at_budget()?;
+            staged.look()?;
             std::thread::sleep(Duration::from_millis(100));
         }
         Ok(())

@@ -24,11 +24,11 @@ use tidegate_runtime::Caches;
 use tidegate_runtime::snapshot::targets::{self, Match, template_context};
 use tidegate_runtime::snapshot::windows::WindowParser;
 
-use super::difference;
 use super::groups::{Change, Changes};
 use super::result::Plan;
 use super::scope::Scope;
 use super::waves::{self, SimulatedCluster};
+use super::{difference, stages};
 
 /// The bundle at one revision.
 struct Side<'a> {
@@ -52,19 +52,20 @@ impl<'a> Side<'a> {
     fn new(scope: &'a Scope, caches: &Caches, bundle: &'a Bundle) -> Result<Self, Diagnostic> {
         let checked = Checked::new(&bundle.spec)?;
         let files = resources::decode(&bundle.spec.resources)?;
-        let (matches, invalid) = targets::matching(caches, bundle, &checked);
+        let (matches, invalid) = targets::matching(caches, bundle, &checked, None);
         if let Some(error) = invalid {
             return Err(error);
         }
-        let matches = matches.into_iter().map(|one| (Key::of(&*one.cluster), one)).collect();
+        let matches = matches.into_iter().map(|one| (Key::of(&*one.cluster), one));
+        let matches =
+            matches.filter(|(key, _)| scope.clusters.is_none_or(|all| all.contains(&key.to_string()))).collect();
         Ok(Self { scope, bundle, checked, files, matches, variants: BTreeMap::new() })
     }
 
     fn deployed(&mut self, cluster: &Key) -> Result<Option<Deployed>, Diagnostic> {
         let Some(one) = self.matches.get(cluster) else { return Ok(None) };
         let found = self.variants.entry(one.choice.clone()?).or_insert_with_key(|choice| {
-            let mut variant =
-                tidegate_render::variant(&self.checked, &self.files, choice, self.scope.arguments.repository.settings)?;
+            let mut variant = tidegate_render::variant(&self.checked, &self.files, choice, self.scope.settings)?;
             self.scope.caches.rules(self.scope.namespace).confine(&mut variant.options)?;
             let fixed = (!variant.templates.varies)
                 .then(|| variant.templates.deployment_values(&template_context(&one.cluster)))
@@ -89,7 +90,7 @@ impl<'a> Side<'a> {
         let member = &self.matches[cluster].cluster;
         let reported = member.status.as_ref().map(|status| status.agent.kubernetes_version.as_str());
         let reported = reported.filter(|version| !version.is_empty());
-        let version = self.scope.arguments.repository.kube_version.as_deref().or(reported);
+        let version = self.scope.kube_version.or(reported);
         let preview = preview::of(&name, &deployed.variant, &template_context(member), version)?;
         let uses = |word| deployed.variant.rendered.chart.as_ref().is_some_and(|chart| chart.mentions(&[word]));
         let mut caveats: Vec<&str> = preview.caveats.iter().map(|caveat| caveat.message.as_str()).collect();
@@ -183,8 +184,12 @@ pub fn compare(
     let inherited = changes.inherited.get(&name).into_iter().flatten();
     let rules = strictest(inherited.chain(in_force).chain(at_base)).cloned().unwrap_or_default();
     let clusters = simulated_clusters(&sides, &updated, &rules, now, plan);
-    let simulated = waves::simulate(bundle, &side.checked.strategy, rules, clusters, now);
-    if simulated.is_loosened {
+    let simulated = match scope.stages {
+        [] => waves::simulate(bundle, &side.checked.strategy, rules, clusters, now),
+        all => stages::simulate(all, bundle, &side.checked.strategy, &rules, clusters, now),
+    };
+    let is_relabel_alone = old.zip(new).is_some_and(|(old, new)| old.spec == new.spec);
+    if simulated.is_loosened && !is_relabel_alone {
         let advice = format!(
             "the old ones hold too, until a revision has passed them or you run `tidegate approve {name} --loosen`"
         );
@@ -192,7 +197,6 @@ pub fn compare(
     } else if old.zip(new).is_some_and(|(old, new)| old.spec.rollout_strategy != new.spec.rollout_strategy) {
         plan.notes.insert(format!("{name} gets another rolloutStrategy, which holds at once"));
     }
-    let is_relabel_alone = old.zip(new).is_some_and(|(old, new)| old.spec == new.spec);
     if !updated.is_empty() && is_relabel_alone {
         plan.notes
             .insert("a change of labels starts no soak; it waits while an earlier gate is shut or failing, and behind an approval may need its own".into());
@@ -301,6 +305,7 @@ fn simulated_clusters(
         Some(SimulatedCluster {
             earlier_partitions: (0..earlier.len()).filter(|at| earlier[*at].matches(&one.facts)).collect(),
             gets_revision: updated.contains_key(key) || behind.contains(key),
+            stage: main.scope.stage_of(main.bundle, key, &one.facts),
             is_new: updated.get(key) == Some(&false),
             is_leaving: is_leaving(key),
             is_paused: main.scope.is_paused(main.bundle, &one.cluster),

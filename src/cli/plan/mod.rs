@@ -2,10 +2,12 @@
 //!
 //! `inputs` finds the fleet and the GitRepos. For each GitRepo, `scans` pairs the Bundles of the two revisions, and
 //! `bundle` compares each pair cluster by cluster. `groups` merges equal changes, and `print` shows the `result`.
-//! `waiting` adds what has yet to reach each cluster, and `relabel` compares two sets of labels.
+//! `waiting` adds what has yet to reach each cluster, and `relabel` compares two sets of labels. `commits`
+//! compares two commits that the hub keeps, for the commands that steer stages.
 
 mod arguments;
 mod bundle;
+mod commits;
 mod difference;
 mod groups;
 mod immutable;
@@ -15,6 +17,7 @@ mod relabel;
 mod result;
 mod scans;
 mod scope;
+mod stages;
 mod waiting;
 mod waves;
 
@@ -24,6 +27,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 pub use arguments::Arguments;
 use arguments::Format;
+pub use commits::{Preview, preview};
 use kube::ResourceExt;
 pub use print::waiting_text;
 use result::Plan;
@@ -33,6 +37,7 @@ use tidegate_api::labels;
 use tidegate_fetch::Reach;
 use tidegate_fetch::charts::Fetcher;
 use tidegate_fetch::git::{Checkout, Revision};
+use tidegate_model::source::Source;
 use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_render::scan::{self, Tree};
 use tidegate_runtime::Caches;
@@ -80,7 +85,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
             plan.from_running = waiting::changes(client, hub, &caches, &bundles, &changes, &|_| true).await;
         }
     } else if let Some(client) = &client {
-        relabel::compare(client, arguments, fleets, &mut plan, &mut changes).await;
+        relabel::compare(client, arguments, hub, fleets, &mut plan, &mut changes).await;
     }
     let has_several_namespaces =
         caches.clusters.all().iter().map(|cluster| cluster.namespace()).collect::<BTreeSet<_>>().len() > 1;
@@ -128,7 +133,7 @@ fn compare_checkout(
             arguments.base()
         );
         let mut before = scan(&base)?;
-        let after = scan(&checkout)?;
+        let mut after = scan(&checkout)?;
         let earlier = (1..=LOOK_BACK)
             .map_while(|back| Revision::open(&workdir.tree.0, &format!("{}~{back}", arguments.base())).ok());
         scans::add_last_readable(&mut before, earlier.map_while(|revision| scan(&revision).ok()), plan);
@@ -136,14 +141,19 @@ fn compare_checkout(
         let is_known =
             |new: &Diagnostic| before.warnings.iter().any(|old| (&old.file, &old.message) == (&new.file, &new.message));
         plan.notes.extend(after.warnings.iter().filter(|new| !is_known(new)).map(|new| format!("warning: {new}")));
+        let stages = tidegate_model::stages::parse(&request.spec.stages)?;
         let scope = Scope {
-            arguments,
-            caches,
-            base_caches,
-            namespace: &request.namespace,
+            stages: &stages,
             is_source_paused: request.spec.paused,
             within: &within,
+            ..Scope::of(caches, &request.namespace).with(arguments, base_caches)
         };
+        let source = Source::GitRepo(Key::new(&request.namespace, &request.name));
+        let (label, value) = source.label();
+        for bundle in before.bundles.iter_mut().chain(&mut after.bundles) {
+            bundle.labels_mut().insert(label.into(), value.into());
+        }
+        plan.notes.extend(waiting::behind_head(caches, source.key()));
         bundles.extend(before.bundles.iter().map(|bundle| Key::new(&request.namespace, &bundle.name_any())));
         scans::compare(&scope, before, after, plan, changes);
     }

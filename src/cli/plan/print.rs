@@ -31,14 +31,14 @@ fn summary(plan: &Plan) -> String {
     }
 }
 
-fn deletions(plan: &Plan) -> Vec<String> {
+fn deletions(groups: &[Group]) -> Vec<String> {
     let of = |group: &Group| {
         let deleted = group.objects.iter().filter(|object| object.deletes());
         deleted
             .map(|object| format!("{} on {}{}", object.key, some_of(&group.clusters), in_parentheses(&object.note)))
             .collect::<Vec<_>>()
     };
-    plan.groups.iter().flat_map(of).collect()
+    groups.iter().flat_map(of).collect()
 }
 
 fn in_parentheses(note: &str) -> String {
@@ -132,12 +132,22 @@ fn lists(plan: &Plan) -> Vec<(String, Vec<String>)> {
     rollouts.chain(rest).filter(|(_, lines): &(_, Vec<String>)| !lines.is_empty()).collect()
 }
 
+fn group_text(group: &Group) -> String {
+    part(&heading(group), STRONG, group.objects.iter().flat_map(lines).map(coloured).collect())
+}
+
+fn deletions_text(groups: &[Group]) -> Option<String> {
+    let deleted: Vec<String> = deletions(groups).iter().map(|line| style::paint(BAD, &plain(line))).collect();
+    (!deleted.is_empty()).then(|| part("DELETES", ALARM, deleted))
+}
+
+/// Only the changes, and then what they delete.
+pub fn groups(groups: &[Group]) -> String {
+    groups.iter().map(group_text).chain(deletions_text(groups)).collect()
+}
+
 pub fn text(plan: &Plan) -> String {
-    let mut parts: Vec<String> = plan
-        .groups
-        .iter()
-        .map(|group| part(&heading(group), STRONG, group.objects.iter().flat_map(lines).map(coloured).collect()))
-        .collect();
+    let mut parts: Vec<String> = plan.groups.iter().map(group_text).collect();
     parts.extend(plan.from_running.iter().map(waiting_text));
     parts.extend(
         lists(plan)
@@ -145,10 +155,7 @@ pub fn text(plan: &Plan) -> String {
             .map(|(title, lines)| part(&title, STRONG, lines.iter().map(|line| plain(line)).collect())),
     );
     // Last, where a terminal's reader looks.
-    let deleted: Vec<String> = deletions(plan).iter().map(|line| style::paint(BAD, &plain(line))).collect();
-    if !deleted.is_empty() {
-        parts.push(part("DELETES", ALARM, deleted));
-    }
+    parts.extend(deletions_text(&plan.groups));
     parts.push(part(&summary(plan), STRONG, Vec::new()));
     parts.join("\n")
 }
@@ -165,7 +172,7 @@ pub fn markdown(plan: &Plan) -> String {
     };
     let mut parts = vec![format!("### Tidegate plan\n\n{}\n", summary(plan))];
     let errors = Vec::from_iter(plan.errors.iter().cloned());
-    let deleted = deletions(plan);
+    let deleted = deletions(&plan.groups);
     if !errors.is_empty() {
         parts.push(format!("**Errors**\n\n{}", fenced("text", &errors)));
     }

@@ -62,7 +62,7 @@ pub fn compare(scope: &Scope, mut before: Scan, mut after: Scan, plan: &mut Plan
     note_moves(&pairs, plan, changes);
     for [old, new] in pairs {
         let is_same = old.zip(new).is_some_and(|(old, new)| old.spec == new.spec && old.labels() == new.labels());
-        if is_same && scope.arguments.relabel.is_empty() {
+        if is_same && !scope.relabels {
             continue;
         }
         let is_within = |bundle: &Bundle| Path::new(folder_of(bundle)).starts_with(scope.within);

@@ -8,9 +8,9 @@ use serde_json::Value;
 use tidegate_api::{Bundle, Options, labels};
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::manifest::Rendered;
-use tidegate_model::relations::{bundle_of, cluster_of};
+use tidegate_model::relations::{bundle_of, cluster_of, repo_of};
 use tidegate_model::source::moves::Moved;
-use tidegate_model::stored::{DeploymentId, values};
+use tidegate_model::stored::{DeploymentId, revision, values};
 use tidegate_model::variant::DeploymentValues;
 use tidegate_model::{Key, describe};
 use tidegate_plan::bundle::Deployment;
@@ -18,6 +18,7 @@ use tidegate_plan::member::Forecast;
 use tidegate_render::preview;
 use tidegate_runtime::Caches;
 use tidegate_runtime::hub::read::{self, ReadError};
+use tidegate_runtime::snapshot::stages;
 use tidegate_view::load;
 
 use super::difference::{self, ObjectChange};
@@ -55,10 +56,12 @@ pub async fn changes(
             let Some(cluster) = cluster_of(&*deployment).filter(is_chosen) else { continue };
             let spec = &deployment.spec;
             let applied = &deployment.reported().applied_deployment_id;
-            if applied.is_empty() || *applied == spec.staged_deployment_id || spec.remove {
+            let change = planned.of(bundle, &cluster);
+            let is_behind =
+                *applied != spec.staged_deployment_id || (change.is_some() && trails(caches, bundle, &cluster));
+            if applied.is_empty() || !is_behind || spec.remove {
                 continue;
             }
-            let change = planned.of(bundle, &cluster);
             let receivers = receivers(caches, &deployment);
             let key = (bundle, applied.clone(), spec.staged_deployment_id.clone(), change.map(Rc::as_ptr), receivers);
             if !groups.contains_key(&key) {
@@ -84,6 +87,33 @@ pub async fn changes(
         groups.into_values().filter(|it| !it.objects.is_empty() || !it.note.is_empty()).collect();
     all.iter_mut().for_each(|waiting| waiting.clusters.sort());
     all
+}
+
+/// Whether the cluster's stage has another version of the Bundle than the head of the branch.
+fn trails(caches: &Caches, bundle: &Key, cluster: &Key) -> bool {
+    let Some(stored) = caches.bundles.get(bundle) else { return false };
+    let Some(repo) = repo_of(&stored).and_then(|repo| caches.gitrepos.get(&repo)) else { return false };
+    let layout = stages::layout(caches, &repo).unwrap_or_default();
+    let Some(commit) = layout.of_cluster(cluster).and_then(|stage| stage.commit()) else { return false };
+    let head = caches.revisions_of(&Key::of(&*repo)).head().and_then(|head| revision::open(head).ok());
+    commit.bundles.get(&bundle.name).map(|it| &it.spec)
+        != head.as_ref().and_then(|it| Some(&it.get(&bundle.name)?.spec))
+}
+
+/// A note for each stage and pin that does not have the head of the branch.
+pub fn behind_head(caches: &Caches, repo: &Key) -> Vec<String> {
+    let status = caches.gitrepos.get(repo).and_then(|repo| repo.status.clone()).unwrap_or_default();
+    let behind = status.stages.iter().filter(|stage| stage.commit != status.commit && !stage.commit.is_empty());
+    let stages = behind.map(|stage| {
+        let held = if stage.held { ", and is held there" } else { "" };
+        format!(
+            "the stage {} is at {:.12}{held}; it gets this change with all the commits since",
+            stage.name, stage.commit
+        )
+    });
+    let pins =
+        status.pins.iter().map(|pin| format!("{} is pinned at {:.12}, and gets no change", pin.cluster, pin.commit));
+    stages.chain(pins).collect()
 }
 
 /// The other bundles of the cluster that are to take objects from this deployment, each with such an object.

@@ -28,6 +28,8 @@ pub struct SimulatedCluster {
     pub is_leaving: bool,
     /// Its partitions under the rules in force.
     pub earlier_partitions: Vec<usize>,
+    /// The index of its stage, if it follows one.
+    pub stage: Option<usize>,
     pub is_paused: bool,
     pub is_offline: bool,
 }

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use tidegate_api::{Bundle, HistoryEntry, MissingApproval, Requests, RolloutStatus, labels, outcome};
 
 const FURTHER_BACK: &str =
-    "to go further, revert in git, or set the GitRepo's spec.revision to a commit of `tidegate history`";
+    "to go further, run `tidegate rollback GITREPO --gitrepo --to COMMIT` with a commit of `tidegate stages`";
 
 /// What the user asks of a Bundle's current revision.
 pub enum Action {

@@ -4,6 +4,7 @@
 
 mod annotate;
 mod decide;
+mod in_stage;
 mod latest;
 mod select;
 #[cfg(test)]
@@ -19,12 +20,14 @@ pub use select::Selection;
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, Cluster, GitRepo};
 use tidegate_model::Key;
+use tidegate_model::base::syntax;
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::renames;
+use tidegate_view::load;
 use tidegate_view::text::plain;
 
 use crate::cli::output::ReportFormat;
-use crate::cli::{Hub, output, plan};
+use crate::cli::{Hub, output, plan, promotion};
 
 #[derive(clap::Args)]
 pub struct Approve {
@@ -47,12 +50,43 @@ pub struct Approve {
     loosen: bool,
 }
 
+impl Approve {
+    /// Whether a rollout has something that this could approve.
+    fn applies_to(&self, bundle: &Bundle) -> bool {
+        let rollout = rollout_of(bundle);
+        match self {
+            Self { loosen: true, .. } => !rollout.loosened.is_empty(),
+            Self { now: true, .. } => !rollout.complete,
+            Self { removal: true, .. } => held_count(bundle) > 0,
+            _ => held_count(bundle) > 0 || decide::waits_at_gate(bundle),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Rollback {
+    #[command(flatten)]
+    selection: Selection,
+    /// Go back to this commit, with all bundles, and stay there until `tidegate promote`
+    #[arg(long, value_name = "SHA", requires = "gitrepo", value_parser = syntax::commit_flag)]
+    to: Option<String>,
+    #[command(flatten)]
+    confirmation: promotion::Confirmation,
+}
+
 pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
-    let bundles = arguments.selection.bundles(&client, &hub.namespace).await?;
+    let mut bundles = arguments.selection.bundles(&client, &hub.namespace).await?;
     if arguments.volumes {
         let (text, items) = volumes::approve(&client, &hub.namespace, &bundles).await?;
         return print(arguments.selection.output, &text, &items);
+    }
+    let named: Vec<Key> = arguments.clusters.iter().map(|cluster| hub.cluster(cluster)).collect();
+    if named.is_empty() {
+        bundles = in_stage::only_one(bundles, |bundle| arguments.applies_to(bundle))?;
+    } else if bundles.iter().any(|bundle| in_stage::name(bundle).is_some()) {
+        let caches = load::snapshot(&client, &hub.namespace, None).await?;
+        bundles.retain(|bundle| named.iter().any(|cluster| in_stage::has(&caches, bundle, cluster)));
     }
     if arguments.loosen {
         return request(&client, &bundles, &Action::Loosen, arguments.selection.output, None).await;
@@ -82,10 +116,24 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     request(&client, &bundles, &Action::Bypass { clusters }, arguments.selection.output, Some(shipped)).await
 }
 
-pub async fn rollback(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
+pub async fn rollback(Rollback { selection, to, confirmation }: &Rollback, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
+    let staged = selection.staged_repo(&client, &hub.namespace).await;
+    if selection.gitrepo && (staged.is_some() || to.is_some()) {
+        let Selection { name, stage, revision, output, .. } = selection;
+        let (stage, from, to) = (stage.as_deref(), revision.as_deref(), to.as_deref());
+        let rollback = promotion::Rollback { gitrepo: name, stage, from, to, confirmation, output: *output };
+        return promotion::rollback(rollback, hub).await;
+    }
+    ensure!(!confirmation.needs_preview(), "--dry-run and --reason are for a whole commit; pass --gitrepo and --to");
     let bundles = selection.bundles(&client, &hub.namespace).await?;
     let change = selection.named_change(&bundles).unwrap_or_else(|| latest::change(&bundles));
+    if let (Some(repo), Change::Commit(_)) = (&staged, &change) {
+        bail!("a stage goes back with all its bundles; run `tidegate rollback {} --gitrepo --stage STAGE`", repo.name);
+    }
+    // A pin is no part of the branch's rollout.
+    let is_pin = |bundle: &Bundle| in_stage::name(bundle).is_some() && matches!(change, Change::Commit(_));
+    let bundles: Vec<Bundle> = bundles.into_iter().filter(|bundle| !is_pin(bundle)).collect();
     if selection.revision.is_none() && matches!(change, Change::Commit(_)) {
         let repo = match bundles.first().and_then(repo_of) {
             // Whoever may not read the GitRepo can still roll back.
@@ -105,6 +153,11 @@ pub async fn rollback(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
 
 pub async fn retry(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
+    if let Some(repo) = selection.staged_repo(&client, &hub.namespace).await
+        && promotion::retry(&repo, selection.stage.as_deref(), selection.output, hub).await?
+    {
+        return Ok(());
+    }
     let bundles = selection.bundles(&client, &hub.namespace).await?;
     request(&client, &bundles, &Action::Retry { commit: latest::commit(&bundles) }, selection.output, None).await
 }
@@ -115,7 +168,7 @@ pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
     let mut items = Vec::new();
     for bundle in &bundles {
         let history = rollout_of(bundle).history;
-        items.push(json!({"name": bundle.name_any(), "history": history}));
+        items.push(in_stage::item(bundle, json!({"history": history})));
         for entry in history {
             let commit = format!("{:.12}", entry.commit);
             let ready = if entry.desired_ready > 0 {
@@ -127,7 +180,7 @@ pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
                 (!entry.clusters.is_empty()).then(|| format!("a change to {}", output::some_of(&entry.clusters)));
             let cause = origin.into_iter().chain([entry.cause]).filter(|part| !part.is_empty()).collect::<Vec<_>>();
             rows.push([
-                bundle.name_any(),
+                in_stage::label(bundle),
                 entry.revision,
                 commit,
                 entry.started_at,
@@ -155,11 +208,12 @@ async fn request(
     let mut lost_race = false;
     for bundle in bundles {
         let name = bundle.name_any();
+        let label = in_stage::label(bundle);
         let revision = rollout_of(bundle).revision;
         match annotate::request(client, bundle, action).await {
             Ok(result) => {
-                text += &format!("{name}: revision {revision} {}\n", plain(&result));
-                let mut item = json!({"name": name, "revision": revision, "result": result});
+                text += &format!("{label}: revision {revision} {}\n", plain(&result));
+                let mut item = in_stage::item(bundle, json!({"revision": revision, "result": result}));
                 if let Some(ships) = &ships {
                     let own: Vec<_> = ships.iter().filter(|waiting| waiting.bundle == name).collect();
                     text.extend(own.iter().map(|waiting| plan::waiting_text(waiting)));
@@ -169,7 +223,7 @@ async fn request(
             }
             Err(error) => {
                 let refusal = error.downcast::<Refusal>()?;
-                output::note(format_args!("{name}: {refusal}"));
+                output::note(format_args!("{label}: {refusal}"));
                 lost_race |= refusal.is_lost_race();
             }
         }
@@ -190,7 +244,7 @@ async fn with_held_removals(
     let mut all = bundles.to_vec();
     for bundle in bundles {
         for earlier in renames::renamed_from(bundle) {
-            all.extend(api.get_opt(earlier).await?);
+            all.extend(api.get_opt(earlier).await?.map(|earlier| in_stage::like(bundle, &earlier)));
         }
     }
     Ok(all.into_iter().filter(|bundle| held_count(bundle) > 0).map(|bundle| (bundle.name_any(), bundle)).collect())
@@ -211,8 +265,8 @@ async fn approve_removals(
     for (name, bundle) in bundles {
         annotate::approve_removals(client, bundle).await.with_context(|| name.clone())?;
         let result = format!("may delete what waits on {} of its clusters", held_count(bundle));
-        text += &format!("{name}: {result}\n");
-        items.push(json!({"name": name, "revision": rollout_of(bundle).revision, "result": result}));
+        text += &format!("{}: {result}\n", in_stage::label(bundle));
+        items.push(in_stage::item(bundle, json!({"revision": rollout_of(bundle).revision, "result": result})));
     }
     print(format, &text, &items)
 }

@@ -2,22 +2,27 @@
 
 use anyhow::{bail, ensure};
 use kube::{Api, Client, ResourceExt};
-use tidegate_api::{Bundle, HistoryEntry};
+use tidegate_api::{Bundle, GitRepo, HistoryEntry};
 use tidegate_model::Key;
+use tidegate_model::relations::repo_of;
 use tidegate_model::source::Source;
 use tidegate_runtime::hub::read;
 
 use super::decide::{Change, commit_of, rollout_of};
+use super::in_stage;
 use crate::cli::output::{self, ReportFormat};
 
 #[derive(clap::Args)]
 pub struct Selection {
     /// The Bundle, or with --gitrepo the GitRepo
     #[arg(value_name = "BUNDLE")]
-    name: String,
+    pub name: String,
     /// Act on all the Bundles of a GitRepo
     #[arg(long)]
-    gitrepo: bool,
+    pub gitrepo: bool,
+    /// Only in this stage of the GitRepo
+    #[arg(long, value_name = "NAME")]
+    pub stage: Option<String>,
     /// Only the Bundles whose current revision is this, or came with the commit that starts so
     #[arg(long, value_name = "REVISION")]
     pub revision: Option<String>,
@@ -37,7 +42,20 @@ impl Selection {
         Ok(current)
     }
 
-    /// At least one Bundle, each with a status that is up to date and has the revision in its history.
+    /// The GitRepo that it names, or whose Bundle it names, if that has stages.
+    pub async fn staged_repo(&self, client: &Client, namespace: &str) -> Option<Key> {
+        let key = if self.gitrepo {
+            Key::new(namespace, &self.name)
+        } else {
+            repo_of(&Api::<Bundle>::namespaced(client.clone(), namespace).get(&self.name).await.ok()?)?
+        };
+        // Whoever may not read the GitRepo can still steer the Bundles of one that has none.
+        let repo = Api::<GitRepo>::namespaced(client.clone(), namespace).get(&key.name).await.ok()?;
+        (!repo.spec.stages.is_empty()).then_some(key)
+    }
+
+    /// At least one Bundle, each with a status that is up to date and has the revision in its history. One with stages
+    /// comes once for each.
     pub async fn bundles_ever_changed(&self, client: &Client, namespace: &str) -> anyhow::Result<Vec<Bundle>> {
         let name = &self.name;
         let gitrepo = Source::GitRepo(Key::new(namespace, name));
@@ -54,6 +72,12 @@ impl Selection {
             bail!("{namespace} has no Bundle {relation} {name}; {advice}");
         }
         bundles.iter().try_for_each(check_observed)?;
+        let bundles: Vec<Bundle> = bundles.into_iter().flat_map(in_stage::each).collect();
+        let is_in_stage = |bundle: &Bundle| {
+            self.stage.as_ref().is_none_or(|it| it == in_stage::name(bundle).unwrap_or(tidegate_model::stages::ALL))
+        };
+        let bundles: Vec<Bundle> = bundles.into_iter().filter(is_in_stage).collect();
+        ensure!(!bundles.is_empty(), "{name} has no rollout in that stage; `tidegate stages GITREPO` lists the stages");
         let position = position_of(&bundles[0]);
         let is_changed =
             |bundle: &Bundle| self.revision.is_none() || rollout_of(bundle).history.iter().any(|it| self.names(it));
@@ -99,5 +123,5 @@ fn check_observed(bundle: &Bundle) -> anyhow::Result<()> {
 
 fn position_of(bundle: &Bundle) -> String {
     let rollout = rollout_of(bundle);
-    format!("{} is at the revision {} of the commit {}", bundle.name_any(), rollout.revision, commit_of(&rollout))
+    format!("{} is at the revision {} of the commit {}", in_stage::label(bundle), rollout.revision, commit_of(&rollout))
 }

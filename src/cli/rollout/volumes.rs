@@ -11,6 +11,8 @@ use tidegate_runtime::write;
 use tidegate_view::load;
 use tidegate_view::text::plain;
 
+use super::in_stage;
+
 /// An object's annotations may have 256 KiB in all.
 const MOST_PER_BUNDLE: usize = 5_000;
 
@@ -20,12 +22,16 @@ pub async fn approve(client: &Client, namespace: &str, bundles: &[Bundle]) -> an
     let caches = load::snapshot(client, namespace, Some(&selector)).await?;
     let mut text = String::new();
     let mut items = Vec::new();
-    for bundle in bundles {
+    for stages in bundles.chunk_by(|one, other| one.metadata.name == other.metadata.name) {
+        let bundle = &stages[0];
         let name = bundle.name_any();
         let mut approvals = Vec::new();
         let mut listed = Vec::new();
         for deployment in caches.deployments_of(&Key::of(bundle)) {
             let cluster = cluster_of(&*deployment).unwrap_or_default();
+            if !stages.iter().any(|stage| in_stage::has(&caches, stage, &cluster)) {
+                continue;
+            }
             for volume in deployment.reported().kept_volumes.iter().take(MOST_PER_BUNDLE - approvals.len()) {
                 approvals.push(volumes::approval(&volume.uid, &deployment.spec.stamp));
                 text += &format!("{name}: {} will be deleted from {}\n", plain(&volume.key.to_string()), cluster.name);

@@ -138,8 +138,19 @@ async fn bundle(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> An
         let key = Key { namespace, name };
         let bundle = hub.view.caches.bundles.get(&key).ok_or(format!("there is no Bundle {key}"))?;
         let rollout = hub.view.rollout(&key);
-        let status = bundle.status.clone().unwrap_or_default().rollout;
-        let history = status.history.iter().map(|one| json!({"revision": one.revision, "commit": one.commit, "startedAt": one.started_at, "outcome": one.outcome, "cause": one.cause, "clusters": one.clusters, "ready": one.ready, "desiredReady": one.desired_ready}));
+        let status = bundle.status.clone().unwrap_or_default();
+        let of_stages = status.stages.iter().map(|stage| (stage.name.as_str(), &stage.rollout));
+        let rollouts = std::iter::once(("", &status.rollout)).chain(of_stages);
+        let entries = rollouts.flat_map(|(stage, own)| own.history.iter().map(move |one| (stage, one)));
+        let history = entries.map(|(stage, one)| {
+            json!({
+                "stage": stage, "revision": one.revision, "commit": one.commit, "startedAt": one.started_at,
+                "outcome": one.outcome, "cause": one.cause, "clusters": one.clusters, "ready": one.ready,
+                "desiredReady": one.desired_ready,
+            })
+        });
+        let halted = status.stages.iter().map(|stage| &stage.rollout).find(|own| !own.halted.is_empty());
+        let status = halted.unwrap_or(&status.rollout);
         let more = json!({
             "revision": status.revision,
             "halted": status.halted,

@@ -82,6 +82,16 @@ pub fn short_name_flag(text: &str) -> Result<String, Diagnostic> {
     short_name(text).map(|()| text.into())
 }
 
+/// A commit, or at least 7 of its digits, in lower case.
+pub fn commit_flag(text: &str) -> Result<String, Diagnostic> {
+    let is_commit = (7..=64).contains(&text.len()) && text.chars().all(|digit| digit.is_ascii_hexdigit());
+    if is_commit {
+        Ok(text.to_lowercase())
+    } else {
+        Err("give the commit's digits, as `git rev-parse HEAD` prints them".into())
+    }
+}
+
 /// A label that is written as `key=value`.
 pub fn label_pair(text: &str) -> Result<(String, String), Diagnostic> {
     let (key, value) = text.split_once('=').ok_or("write it as key=value")?;

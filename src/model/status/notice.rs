@@ -30,6 +30,10 @@ pub enum Cause {
     Deployment,
     /// A cluster is in no partition, or a gate has no cluster.
     Partitions,
+    /// A commit has failed in a stage.
+    StageFailed,
+    /// A cluster is in no stage or is pinned, or a stage is held.
+    Stages,
     /// Weaker gates wait for `tidegate approve --loosen`.
     Loosened,
     /// `tidegate approve --now` is in effect.

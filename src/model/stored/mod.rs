@@ -6,6 +6,7 @@ mod hash;
 mod id;
 mod parts;
 mod payload;
+pub mod revision;
 #[cfg(test)]
 mod tests;
 pub mod values;

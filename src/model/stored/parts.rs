@@ -126,8 +126,19 @@ impl Parts {
     /// Moves a Bundle's values, patches and secret files into a Secret, so that the right to read Bundles shows none of
     /// them. Files that do not fit there go into Contents.
     pub fn of(mut bundle: Bundle) -> Result<Self, Diagnostic> {
-        let key = key_of(&bundle);
+        let stored = BundleValues::take_from(&mut bundle.spec);
+        Self::with(bundle, stored)
+    }
+
+    /// The same, but no file stays in the Bundle.
+    pub(super) fn without_files(mut bundle: Bundle) -> Result<Self, Diagnostic> {
         let mut stored = BundleValues::take_from(&mut bundle.spec);
+        stored.resources.append(&mut bundle.spec.resources);
+        Self::with(bundle, stored)
+    }
+
+    fn with(mut bundle: Bundle, mut stored: BundleValues) -> Result<Self, Diagnostic> {
+        let key = key_of(&bundle);
         // Text shrinks to a tenth at best, so larger files are not worth trying.
         let may_fit = stored.resources.iter().map(|file| file.content.len()).sum::<usize>() < 10 * limits::CHUNK_BYTES;
         let mut contents = Vec::new();

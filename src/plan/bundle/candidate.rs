@@ -14,7 +14,7 @@ use tidegate_model::stored::DeploymentId;
 
 use super::context::BundleContext;
 use super::deployment::Deployment;
-use super::desired::{Desired, DesiredDeployment, ResolveError};
+use super::desired::{Desired, DesiredDeployment, Objects, ResolveError};
 use super::revisions::Revisions;
 use super::snapshot::ClusterState;
 use super::{holds, proof, refusal};
@@ -172,6 +172,34 @@ impl<'a> Candidate<'a> {
         spec.last_ready.iter().chain(before_own_change).any(|last| self.is_newest(&last.deployment_id))
     }
 
+    /// Whether that return would prune objects from a cluster that is well, as when a merge drops the newest file.
+    fn return_prunes(&self) -> bool {
+        let is_well = |own: &&Deployment| status::running(&own.spec, own.reported()) == Running::Available;
+        let Some(existing) = self.existing.filter(is_well) else { return false };
+        let last = existing.spec.last_ready.as_ref().filter(|last| self.is_newest(&last.deployment_id));
+        last.is_some_and(|last| (1..existing.reported().resource_counts.desired_ready).contains(&last.objects))
+    }
+
+    /// Whether the Bundle is another one under a new name, and brings this cluster just what it has proven before.
+    fn is_only_renamed(&self) -> bool {
+        let snapshot = self.context.snapshot;
+        let proven =
+            self.existing.map_or_else(|| proof::inherited(snapshot, self.cluster), |own| own.spec.last_ready.clone());
+        !snapshot.siblings.replaced.is_empty() && proven.is_some_and(|last| self.is_newest(&last.deployment_id))
+    }
+
+    /// Whether the newest revision differs from `from` in more than the values that its templates give.
+    fn is_other_variant(&self, from: &LastReady) -> bool {
+        let Some(desired) = self.desired() else { return false };
+        let variant = &desired.variant;
+        // A controller of 0.2.0 stored no templates, and a stand-in for a render has none.
+        let is_known = !matches!(variant.objects, Objects::NotRendered)
+            && (!from.templates.is_empty() || DeploymentId::values_in(&from.deployment_id).is_none());
+        let templates = variant.stored_templates.as_ref().map_or("", |templates| &templates.hash);
+        DeploymentId::without_values(&from.deployment_id) != DeploymentId::without_values(desired.id.as_str())
+            || (is_known && from.templates != templates)
+    }
+
     /// The spec as it counts. After a promotion has lapsed, that has the revision that the agent applied.
     pub fn effective_spec<'d>(&self, deployment: &'d Deployment) -> Cow<'d, BundleDeploymentSpec> {
         if !self.promotion_lapsed {
@@ -189,7 +217,7 @@ impl<'a> Candidate<'a> {
         let offline_since = cluster.offline_since.or(self.awaits_fleet.then_some(now));
         let excluded_by = if let Staging::Held(hold) = &self.staging { Some(hold.clone()) } else { None };
         let is_excluded = excluded_by.is_some();
-        let exemption = if self.returns() {
+        let exemption = if self.returns() && !self.return_prunes() {
             Some(Exemption::Returns)
         } else {
             revisions.peers.exemption(cluster, &revisions.status)
@@ -198,6 +226,7 @@ impl<'a> Candidate<'a> {
         let new = RolloutTarget {
             earlier_partitions: cluster.earlier_partitions.clone(),
             exemption,
+            is_only_renamed: self.is_only_renamed(),
             revised_at: self.revised_at(),
             joined_late: is_late || exemption == Some(Exemption::Joins),
             name: cluster.key.to_string(),
@@ -223,10 +252,8 @@ impl<'a> Candidate<'a> {
         let differs = |last: LastReady| last.deployment_id != cluster.current_id(&spec.deployment_id);
         let own_change = |change: ClusterChange| OwnChange {
             can_roll_back: self.own_rollback_target(&change).is_some_and(differs),
-            is_other_variant: self.desired().is_some_and(|desired| {
-                let previous = change.previous.as_ref().filter(|_| has_newest).map(|previous| &previous.deployment_id);
-                DeploymentId::content_in(previous.unwrap_or(&spec.deployment_id)) != desired.variant.content
-            }),
+            is_other_variant: self
+                .is_other_variant(&change.previous.clone().filter(|_| has_newest).unwrap_or_else(|| existing.live())),
             revision: change.revision,
         };
         let promoted = spec.revision == revision && !revision.is_empty() && (!self.promotion_lapsed || spec.amended);

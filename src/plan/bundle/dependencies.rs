@@ -9,7 +9,7 @@ use tidegate_model::Key;
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::is_dependency;
 
-use super::report::{BundleReport, Version};
+use super::report::{BundleReport, STAGE_VERSION};
 use crate::rollout::DependencyWait;
 
 #[derive(Default)]
@@ -34,7 +34,8 @@ impl Dependencies {
         let matched = |index: usize| {
             let (other, report) = &all[index];
             let is_current = |report: &Arc<BundleReport>| {
-                report.version == Version::of(&**other) && report.labels == *other.labels()
+                report.describes(other)
+                    && (report.labels == *other.labels() || other.annotations().contains_key(STAGE_VERSION))
             };
             let same_repo = repo_of(other).is_some() && repo_of(other) == repo_of(bundle);
             let same_commit = other.labels().get(labels::COMMIT) == bundle.labels().get(labels::COMMIT);

@@ -38,6 +38,7 @@ impl Deployment {
             options: self.spec.options.clone(),
             commit: status::live_commit(&self.spec, self.labels().get(labels::COMMIT)).into(),
             templates: self.spec.templates.clone(),
+            objects: self.reported().resource_counts.desired_ready,
         }
     }
 

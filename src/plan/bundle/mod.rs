@@ -6,6 +6,9 @@
 //! A targeted cluster goes through `candidate` (what the rollout planner sees), `holds` (what keeps it waiting) and
 //! `next` (its new deployment). A cluster that is no longer targeted goes through `removal` (whether it may
 //! lose the bundle) and `leaver` (when). `revisions` says which revision each change belongs to.
+//!
+//! A Bundle whose GitRepo has stages is planned once for each stage, as that stage's commit has it. `stage` has the
+//! rules that then apply, and `standing` tells the promotion planner how far each cluster is.
 
 mod candidate;
 mod context;
@@ -15,6 +18,7 @@ mod deployment;
 mod desired;
 #[cfg(test)]
 mod fixture;
+mod held;
 mod holds;
 mod joining;
 mod labels;
@@ -36,6 +40,8 @@ mod siblings;
 #[cfg(test)]
 mod simulation;
 mod snapshot;
+mod stage;
+mod standing;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -46,10 +52,12 @@ pub use copies::ids_with_copies;
 pub use dependencies::Dependencies;
 pub use deployment::Deployment;
 pub use desired::{Desired, DesiredDeployment, Objects, ResolveError, Resolved, StoredVariant, Target, Windows};
+pub use held::hold_all;
 pub use joining::models;
 pub use output::{BundlePlan, ClusterPlan, Write};
-pub use planner::plan;
+pub use planner::{plan, plan_within};
 pub use recent_removals::{RecentRemovals, StoredRemovals};
-pub use report::{BundleReport, Version};
+pub use report::{BundleReport, STAGE_VERSION, StageReport, Standing, Version};
 pub use siblings::Siblings;
 pub use snapshot::{BundleSnapshot, ClusterState, Earlier, Intent, Predecessor, Rotated};
+pub use stage::StageContext;

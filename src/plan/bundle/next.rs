@@ -20,7 +20,7 @@ use super::revisions::Revisions;
 use super::siblings::PendingReceiver;
 use super::state::{DeploymentState, Live, MoveGuard, Removal, Staged, Stamp, not_after};
 use super::{copies, labels, proof, refusal};
-use crate::rollout::{self, Hold, RolloutTarget, Step};
+use crate::rollout::{self, Exemption, Hold, RolloutTarget, Step};
 
 /// `None` if the cluster has no deployment and gets none yet. `index` is its place among the rollout's targets.
 pub fn deployment(
@@ -106,7 +106,7 @@ impl Next<'_> {
         let transition = self.transition(&staged);
         let live = self.live(&transition, &staged);
         let rollback = match transition {
-            Transition::Promote | Transition::PromoteOwnChange => false,
+            Transition::Promote | Transition::PromoteOwnChange => self.goes_back(),
             Transition::RollBack(_) | Transition::RollBackOwnChange(_) => true,
             _ => old.rollback,
         };
@@ -142,6 +142,11 @@ impl Next<'_> {
             stamp,
             held_at,
         }
+    }
+
+    fn goes_back(&self) -> bool {
+        let is_asked = self.target.exemption == Some(Exemption::RollsBack);
+        self.old.live.is_some() && (is_asked || self.candidate.context.snapshot.goes_back(self.current))
     }
 
     fn applied_id(&self) -> Option<&str> {
@@ -233,7 +238,7 @@ impl Next<'_> {
             return proof::inherited(candidate.context.snapshot, candidate.cluster);
         }
         // What a cluster leaves as broken must not become what it may return to with no gate.
-        let is_escape = candidate.returns() && self.target.running != Running::Available;
+        let is_escape = (candidate.returns() && self.target.running != Running::Available) || self.goes_back();
         let drops_own_change =
             self.target.own_change.is_none() && old.cluster_change.is_some() && !candidate.has_been_ready();
         let is_replaced = (matches!(transition, Transition::Promote) && !is_escape) || drops_own_change;
@@ -259,6 +264,11 @@ impl Next<'_> {
             ..candidate.refused.clone()
         };
         let is_rollback = matches!(transition, Transition::RollBack(_) | Transition::RollBackOwnChange(_));
+        if self.target.exemption == Some(Exemption::RollsBack) {
+            // Whoever names a commit to go back to means it, even if it was once rolled back itself.
+            refused.deployment_ids.retain(|id| !candidate.is_newest(id));
+            return refusal::unless_empty(refused);
+        }
         let is_kept_back = self.rollout.refused.contains(&self.index) || candidate.is_refused(self.revisions);
         let live = id_of(&old.live).filter(|_| is_rollback);
         // A rollback that was held up may be carried out under a later revision, which can be the fix.

@@ -10,6 +10,7 @@ use tidegate_model::status::{Cause, Notice, Report, Tally};
 
 use super::deployment::Deployment;
 use super::recent_removals::RecentRemovals;
+use super::report::StageReport;
 use crate::rollout::{self, Hold, PartitionPlan};
 
 /// A write of one deployment.
@@ -75,6 +76,8 @@ pub struct BundlePlan {
     pub(super) stages_more: bool,
     /// Something waits for another Bundle of the same source.
     pub awaits_siblings: bool,
+    /// Set if the snapshot is of one stage.
+    pub stage: Option<StageReport>,
     /// When time alone may change this plan.
     pub wake_at: Option<Timestamp>,
 }

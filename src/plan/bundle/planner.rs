@@ -9,6 +9,7 @@ use tidegate_model::base::limits;
 use tidegate_model::features::Features;
 use tidegate_model::source::commit_of;
 use tidegate_model::status::{self, Cause, Notice, Report};
+use tidegate_model::strategy::Strategy;
 
 use super::candidate::{Candidate, Staging};
 use super::context::{BundleContext, InvalidApproval};
@@ -19,10 +20,15 @@ use super::output::{BundlePlan, ClusterPlan, Write};
 use super::revisions::Revisions;
 use super::snapshot::BundleSnapshot;
 use super::state::Stamp;
-use super::{holds, next, notices, removal};
-use crate::rollout::{self, DependencyWait, Hold, RETIRED_INPUTS, RolloutTarget, Step};
+use super::{holds, next, notices, removal, standing};
+use crate::rollout::{self, DependencyWait, Disruption, Hold, RETIRED_INPUTS, RolloutTarget, Step};
 
 pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
+    plan_within(&mut Disruption::default(), snapshot, now)
+}
+
+/// The same within the budgets of ClusterGroups. Each cluster that it changes is added to those.
+pub fn plan_within(disruption: &mut Disruption, snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     let context = BundleContext::new(snapshot, now);
     let resolved = &snapshot.resolved;
     let mut plan = BundlePlan {
@@ -56,8 +62,16 @@ pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     let is_target = |(leaver, index): (&Leaver<'_>, &Option<usize>)| index.map(|_| leaver.cluster.existing.clone());
     let existing = candidates.iter().map(|candidate| candidate.cluster.existing.clone());
     let existing: Vec<_> = existing.chain(leavers.iter().zip(&leaver_indexes).filter_map(is_target)).collect();
-    review_rules(&context, &existing, &mut targets, &mut revisions.status);
-    plan.rollout = rollout::plan(&targets, &resolved.strategy, &revisions.status, &context.requests, context.now);
+    let mut strategy = resolved.strategy.clone();
+    strategy.elsewhere = snapshot.stage.as_ref().map(|stage| stage.elsewhere.clone()).unwrap_or_default();
+    review_rules(&context, &strategy, &existing, &mut targets, &mut revisions.status);
+    if let Some(stage) = &snapshot.stage {
+        plan.targets.iter().zip(&mut targets).for_each(|(cluster, target)| stage.adjust(cluster, target));
+        plan.awaits_siblings |= stage.holds_any() && targets.iter().any(|target| target.behind);
+    }
+    let BundleContext { requests, now, .. } = &context;
+    plan.rollout = rollout::plan_within(disruption, &targets, &strategy, &revisions.status, requests, *now);
+    standing::request_confirmations(snapshot, &targets, &existing, &mut plan.rollout, *now);
     for (index, candidate) in candidates.iter().enumerate() {
         plan_target(candidate, &revisions, &targets[index], index, &mut plan);
     }
@@ -83,6 +97,7 @@ pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
     if context.approved_until == Some(Err(InvalidApproval::Future)) {
         plan.ignored_approval = snapshot.annotation(labels::REMOVALS_APPROVED).unwrap_or_default().into();
     }
+    plan.stage = standing::report(snapshot, &targets, &existing, &plan, context.now);
     let window_changes = snapshot.clusters.iter().filter_map(|cluster| cluster.opening.until);
     plan.wake_at = window_changes.chain(plan.rollout.wake_at).min();
     plan
@@ -127,6 +142,7 @@ fn advance_revisions<'a>(context: &'a BundleContext, candidates: &[Candidate], l
 /// Notes whether the gates are loosened. Meanwhile a waiting cluster that has moved ahead stays where it was.
 fn review_rules(
     context: &BundleContext,
+    strategy: &Strategy,
     existing: &[Option<Arc<Deployment>>],
     targets: &mut [RolloutTarget],
     status: &mut RolloutStatus,
@@ -134,7 +150,7 @@ fn review_rules(
     let resolved = &context.snapshot.resolved;
     // A gate with no cluster can never open, so giving it one is no loosening.
     let is_first_of_gate = |place: usize| {
-        let has_gate = resolved.strategy.rules.partitions.get(place).is_some_and(|partition| partition.gate.is_some());
+        let has_gate = strategy.rules.partitions.get(place).is_some_and(|partition| partition.gate.is_some());
         has_gate && targets.iter().filter(|target| target.partitions.contains(&place)).nth(1).is_none()
     };
     let moved_from = |(index, existing): (usize, &Option<Arc<Deployment>>)| {
@@ -142,17 +158,17 @@ fn review_rules(
         // An edit of a ClusterGroup can move a cluster and change what it runs in one step.
         let has_waited = spec.deployment_id != spec.staged_deployment_id || context.origin == Some(Origin::Hub);
         let now_in = *targets[index].partitions.first().filter(|_| has_waited)?;
-        let was_in = resolved.strategy.partition_names().position(|name| name == spec.partition)?;
+        let was_in = strategy.partition_names().position(|name| name == spec.partition)?;
         (was_in > now_in && !is_first_of_gate(now_in)).then_some((index, was_in))
     };
     let moved: Vec<(usize, usize)> = existing.iter().enumerate().filter_map(moved_from).collect();
     // Without the inputs, the strategy may only stand in for one that is invalid.
     if resolved.inputs.is_some() {
         let names: Vec<String> = moved.iter().map(|(index, _)| targets[*index].name.clone()).collect();
-        rollout::review(status, targets, &resolved.strategy, &names, &context.requests);
+        rollout::review(status, targets, strategy, &names, &context.requests);
     }
     for (index, was_in) in moved.into_iter().filter(|_| !status.loosened.is_empty()) {
-        let name = resolved.strategy.partition_names().nth(was_in).unwrap_or_default();
+        let name = strategy.partition_names().nth(was_in).unwrap_or_default();
         let in_force =
             status.rules.partitions.iter().enumerate().position(|(at, partition)| partition.name(at) == name);
         let target = &mut targets[index];

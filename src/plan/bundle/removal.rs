@@ -48,6 +48,8 @@ pub enum ApprovalCause {
     RestoredHub,
     #[error("one change would remove more than the removalLimit of {0} deployments")]
     Limit(usize),
+    #[error("the cluster goes back to a commit that does not have the bundle")]
+    EarlierCommit,
     #[error("the cluster's labels or groups would take all its bundles from it")]
     LosesAll,
     #[error("the annotation {key} on the cluster's namespace {0}", key = labels::RECENT_REMOVALS)]
@@ -107,6 +109,9 @@ pub fn decide(context: &BundleContext, cluster: &ClusterState, existing: &Deploy
     let is_over_limit = bundle_count.max(count_for_cluster(context, cluster)) > limit;
     let unreadable = cluster.recent_removals.record.as_ref().err();
     let loses_all = cluster.loses_all && context.origin != Some(Origin::Bundle);
+    if snapshot.goes_back(existing) || snapshot.stage.as_ref().is_some_and(|stage| stage.is_asked_back) {
+        return Decision::AwaitApproval(ApprovalCause::EarlierCommit);
+    }
     // A removal that is held stays held, even if the mistake is then corrected for all but a few clusters.
     if !is_refused && held_at.is_none() && !is_over_limit && !loses_all && unreadable.is_none() {
         return Decision::Remove { is_counted: true };

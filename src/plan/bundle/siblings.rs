@@ -12,7 +12,7 @@ use tidegate_model::source::renames::renamed_from;
 use tidegate_model::source::replacements::replaced_names;
 use tidegate_model::source::{Unpublished, is_retired};
 
-use super::report::{BundleReport, Version};
+use super::report::BundleReport;
 use crate::rollout::RETIRED_INPUTS;
 
 const MAX_PENDING_RECEIVERS: usize = 3;
@@ -88,13 +88,18 @@ impl Siblings {
                 if renamed_from(bundle).any(|old| old == own_name) {
                     siblings.successor = Some(name.clone());
                 }
-                match report.clone().filter(|report| report.version == Version::of(&**bundle) && report.is_complete) {
+                match report.clone().filter(|report| report.describes(bundle) && report.is_complete) {
                     Some(report) => siblings.known.push((name, report)),
                     None => siblings.unknown.push(PendingReceiver::Bundle(name)),
                 }
             }
         }
         siblings
+    }
+
+    /// Notes that some folder of the source could not be read, which may be the receiver of any object.
+    pub fn add_unreadable(&mut self) {
+        self.unknown.push(PendingReceiver::Unreadable("the folders that could not be read".into()));
     }
 
     fn find_predecessors(&mut self, own: &Bundle, all: &[(Arc<Bundle>, Option<Arc<BundleReport>>)]) {

@@ -17,6 +17,7 @@ use super::deployment::Deployment;
 use super::desired::{Desired, Resolved};
 use super::recent_removals::StoredRemovals;
 use super::siblings::Siblings;
+use super::stage::StageContext;
 use crate::rollout::strictest;
 
 /// What the Bundle asks of its deployments.
@@ -62,6 +63,8 @@ pub struct BundleSnapshot {
     pub clusters: Vec<ClusterState>,
     pub siblings: Siblings,
     pub dependencies: Dependencies,
+    /// Set if `bundle` is the one of a stage's commit. `clusters` are then that stage's alone.
+    pub stage: Option<StageContext>,
     /// The cluster namespaces that record a recent removal of this Bundle. Read only if a removal is to be decided.
     pub recently_removed_from: BTreeSet<String>,
     /// Since when the hub has been watched without a break. No deadline counts from earlier.
@@ -91,6 +94,11 @@ impl BundleSnapshot {
         let name = cluster.key.to_string();
         let mut statuses = self.bundle.iter().filter_map(|bundle| bundle.status.as_ref());
         statuses.any(|status| status.unrendered.has(&name) || status.outdated_agents.clusters.has(&name))
+    }
+
+    /// Whether its stage takes a cluster back to an earlier commit than it has.
+    pub fn goes_back(&self, existing: &Deployment) -> bool {
+        self.stage.as_ref().is_some_and(|stage| stage.later_commits.contains(&existing.live().commit))
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

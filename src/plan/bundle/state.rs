@@ -57,7 +57,7 @@ pub struct Live {
 
 impl Live {
     pub fn returning_to(last: LastReady) -> Self {
-        let LastReady { deployment_id: id, options, commit, templates } = last;
+        let LastReady { deployment_id: id, options, commit, templates, .. } = last;
         Self { id, options, revision: None, commit, templates }
     }
 }

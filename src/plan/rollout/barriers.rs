@@ -13,7 +13,7 @@ use super::progress::Progress;
 use super::target::Exemption;
 
 /// An agent of 0.2.0 confirms a soak only by its next heartbeat, which wakes no Bundle.
-const HEARTBEAT_POLL: Duration = Duration::from_secs(5);
+pub const HEARTBEAT_POLL: Duration = Duration::from_secs(5);
 
 /// The hold on a partition with `requireApproval` that is to change and has not been approved.
 pub fn start_approval(progress: &Progress, partition: &Partition) -> Option<Hold> {

@@ -6,7 +6,7 @@ use tidegate_model::status::Running;
 use tidegate_model::strategy::Strategy;
 
 use super::order::Partition;
-use super::target::RolloutTarget;
+use super::target::{Exemption, RolloutTarget};
 
 const MAX_RECORDED_FAILURES: usize = 100;
 
@@ -99,7 +99,7 @@ fn deadline(target: &RolloutTarget, phase: GatePhase, strategy: &Strategy) -> Op
     let is_unproven = !target.been_ready || ((target.promoted || target.is_unproven) && phase != GatePhase::Passed);
     // What fails on one cluster alone says nothing of the revision.
     let is_own = target.is_reapplying() || (target.is_leaving && target.own_change.is_some()) || target.joined_late;
-    if !has_revision || !is_unproven || is_own {
+    if !has_revision || !is_unproven || is_own || target.exemption == Some(Exemption::RollsBack) {
         return None;
     }
     match target.offline_since {

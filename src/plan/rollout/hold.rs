@@ -16,6 +16,9 @@ pub enum Hold {
     /// A rollback has taken this very change from the cluster, or kept it from the cluster.
     #[error("this change was rolled back")]
     RolledBack,
+    /// The commit goes to a stage whole, or not at all.
+    #[error("the rollout of the bundle {bundle}, of the same commit, has stopped")]
+    SiblingHalted { bundle: String },
     #[error("the gate of {partition} waits for approval")]
     Approval { partition: String },
     #[error("the partition {partition} waits for approval to start")]
@@ -35,6 +38,11 @@ pub enum Hold {
     /// The bundle leaves a cluster only when these Bundles, which replace it, have reached that cluster.
     #[error("it stays until the bundle {} has taken it over", by.join(" and "))]
     Replaced { by: Vec<String> },
+    #[error("the bundle {bundle}, of the same commit, cannot be deployed to this cluster")]
+    SiblingUnstaged { bundle: String },
+    /// The cluster has no commit to run, so it keeps what it has. The message says why.
+    #[error("{0}")]
+    Stage(String),
     /// The removal is not part of the rollout yet. The message says why.
     #[error("{0}")]
     Removal(String),
@@ -45,6 +53,8 @@ pub enum Hold {
     Dependency(DependencyWait),
     #[error("waiting its turn: maxUnavailable is {limit}")]
     Budget { limit: usize },
+    #[error("{0}")]
+    Disruption(DisruptionWait),
     /// An earlier partition has too many unfinished clusters, or its gate too few Ready ones.
     #[error("waiting for the partition {partition}")]
     Partition { partition: String },
@@ -81,17 +91,28 @@ pub enum DependencyWait {
     Cycle { bundles: Vec<String> },
 }
 
+/// Why a ClusterGroup's `maxDisrupted` holds a cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum DisruptionWait {
+    /// `by` is one of the clusters that use the budget.
+    #[error("waiting for {by}, which is changing or down: maxDisrupted of the ClusterGroup {group} is {limit}")]
+    Used { group: String, limit: usize, by: String },
+    #[error("the ClusterGroup {group} holds every change: {error}")]
+    Invalid { group: String, error: String },
+}
+
 impl Hold {
     /// The reason in conditions, Events and metrics.
     pub fn reason(&self) -> &'static str {
         match self {
-            Self::Halted | Self::RolledBack => "Halted",
+            Self::Halted | Self::RolledBack | Self::SiblingHalted { .. } => "Halted",
             Self::Approval { .. } | Self::StartApproval { .. } => "Approval",
             Self::Soak { .. } | Self::Confirmation { .. } => "Soak",
             Self::Paused => "Paused",
             Self::Window => "Window",
             Self::Renamed { .. } | Self::Replaced { .. } | Self::Removal(_) | Self::Dependency(_) => "Dependency",
-            Self::Budget { .. } | Self::MaxNew => "Budget",
+            Self::Stage(_) | Self::SiblingUnstaged { .. } => "Stage",
+            Self::Budget { .. } | Self::MaxNew | Self::Disruption(_) => "Budget",
             Self::Partition { .. } | Self::FirstCluster { .. } | Self::EmptyGate { .. } | Self::NoPartition => {
                 "Partition"
             }

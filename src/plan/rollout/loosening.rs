@@ -58,11 +58,11 @@ pub fn earlier_partitions(status: &RolloutStatus, targets: &[RolloutTarget], str
     if status.loosened.is_empty() || status.rules == strategy.rules {
         return Vec::new();
     }
-    order::partitions(targets, strategy, earlier_groups(status, targets), &status.earlier_gates)
+    order::partitions(targets, strategy, earlier_groups(status, targets, strategy), &status.earlier_gates)
 }
 
-fn earlier_groups(status: &RolloutStatus, targets: &[RolloutTarget]) -> Vec<Group> {
-    order::groups(targets, &Strategy::of_rules(&status.rules), |target| &target.earlier_partitions)
+fn earlier_groups(status: &RolloutStatus, targets: &[RolloutTarget], strategy: &Strategy) -> Vec<Group> {
+    order::groups(targets, &strategy.with_rules(&status.rules), |target| &target.earlier_partitions)
 }
 
 fn is_weaker(status: &RolloutStatus, targets: &[RolloutTarget], strategy: &Strategy) -> bool {
@@ -71,7 +71,7 @@ fn is_weaker(status: &RolloutStatus, targets: &[RolloutTarget], strategy: &Strat
         return false;
     }
     let ignores_more = strategy.rules.ignored_conditions.iter().any(|hash| !rules.ignored_conditions.contains(hash));
-    let old = Layout::new(earlier_groups(status, targets), targets.len());
+    let old = Layout::new(earlier_groups(status, targets, strategy), targets.len());
     let new = Layout::new(order::groups(targets, strategy, |target| &target.partitions), targets.len());
     let keeps_gate = |at: usize| keeps_gate(&old, at, &new, targets);
     ignores_more || !(0..old.groups.len()).all(keeps_gate) || !old.approvals().all(|at| keeps_approval(&old, at, &new))

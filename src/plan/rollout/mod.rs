@@ -6,8 +6,9 @@
 
 mod barriers;
 mod cluster_changes;
+mod disruption;
 mod failures;
-mod gate;
+pub(crate) mod gate;
 mod hold;
 mod loosening;
 mod order;
@@ -21,9 +22,11 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-pub use hold::{DependencyWait, Hold};
+pub(crate) use barriers::HEARTBEAT_POLL;
+pub use disruption::{Disruption, GroupBudget};
+pub use hold::{DependencyWait, DisruptionWait, Hold};
 pub use loosening::{review, strictest};
 pub use output::{Count, FirstCluster, PartitionPlan, Plan, Step};
-pub use plan::plan;
-pub use revision::{RETIRED_INPUTS, advance, inputs_hash, origin, outcome, record_cluster_change};
+pub use plan::{plan, plan_within};
+pub use revision::{RETIRED_INPUTS, advance, inputs_hash, origin, outcome, record_cluster_change, restart};
 pub use target::{Evidence, Exemption, OwnChange, RolloutTarget};

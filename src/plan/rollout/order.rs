@@ -41,6 +41,10 @@ pub fn groups(targets: &[RolloutTarget], strategy: &Strategy, of: fn(&RolloutTar
         let place = if groups[0].is_manual { of(target).first().copied().unwrap_or(last) } else { 0 };
         groups[place.min(last)].members.push(index);
     }
+    for group in groups.iter_mut().filter(|group| group.members.is_empty() && strategy.elsewhere.contains(&group.name))
+    {
+        group.gate = None;
+    }
     groups
 }
 
@@ -76,7 +80,7 @@ pub fn partitions(
             only_removes && judged.is_empty() && group.members.iter().all(|index| targets[*index].is_leaving);
         if let Some(gate) = group.gate.as_mut().filter(|_| !judged.is_empty() || is_vacated) {
             let members = || judged.iter().map(|index| &targets[*index]);
-            let tried = members().filter(|target| target.is_changed()).map(Tried::of);
+            let tried = members().filter(|target| target.is_changed() && !target.is_only_renamed).map(Tried::of);
             gates_before.push(EarlierGate { partition: group.name.clone(), gate: *gate, tried: tried.max() });
             let is_relabelled =
                 |target: &RolloutTarget| target.own_change.as_ref().is_some_and(|it| it.is_other_variant);
@@ -169,7 +173,8 @@ impl Fleet<'_> {
         let has_started = |target: &RolloutTarget| !target.behind || target.promoted;
         let can_stand_in = |index: &usize| {
             let target = &self.targets[*index];
-            let is_untried = target.is_changed() && gates.iter().any(|gate| gate.has_missed(target));
+            let is_untried =
+                target.is_changed() && !target.is_only_renamed && gates.iter().any(|gate| gate.has_missed(target));
             is_untried && !target.joined_late && (has_started(target) || target.exemption.is_none())
         };
         let preference = |index: &usize| {

@@ -97,7 +97,7 @@ pub struct Count {
 }
 
 impl Plan {
-    pub(super) fn wake_no_later_than(&mut self, time: Option<Timestamp>) {
+    pub(crate) fn wake_no_later_than(&mut self, time: Option<Timestamp>) {
         self.wake_at = self.wake_at.into_iter().chain(time).min();
     }
 }

@@ -8,6 +8,7 @@ use tidegate_api::{GateStatus, MissingApproval, Requests, RolloutStatus};
 use tidegate_model::strategy::{Group, Strategy};
 use tidegate_model::window::Phase;
 
+use super::disruption::Disruption;
 use super::hold::Hold;
 use super::order::Partition;
 use super::output::{Count, PartitionPlan, Plan, Step};
@@ -17,6 +18,18 @@ use super::{barriers, cluster_changes, failures, loosening, order, revision};
 
 /// Earlier targets go first. `requests` count only if they are for the revision in `status`.
 pub fn plan(
+    targets: &[RolloutTarget],
+    strategy: &Strategy,
+    status: &RolloutStatus,
+    requests: &Requests,
+    now: Timestamp,
+) -> Plan {
+    plan_within(&mut Disruption::default(), targets, strategy, status, requests, now)
+}
+
+/// The same within the budgets of ClusterGroups. Each cluster that it starts is added to those.
+pub fn plan_within(
+    disruption: &mut Disruption,
     targets: &[RolloutTarget],
     strategy: &Strategy,
     status: &RolloutStatus,
@@ -50,7 +63,8 @@ pub fn plan(
         .flat_map(|it| it.stands_for.clone())
         .collect();
     let progress = Progress { targets, strategy, requests, now, plan };
-    Planner { progress, earlier_holds: BTreeMap::new(), is_behind_approval: false, created: 0 }.run(own, earlier)
+    Planner { progress, disruption, earlier_holds: BTreeMap::new(), is_behind_approval: false, created: 0 }
+        .run(own, earlier)
 }
 
 /// The partitions of one strategy, with the states of their gates.
@@ -69,6 +83,7 @@ impl Track {
 
 struct Planner<'a> {
     progress: Progress<'a>,
+    disruption: &'a mut Disruption,
     /// By cluster, what the gates in force hold it for, while the strategy has weaker ones.
     earlier_holds: BTreeMap<usize, Option<Hold>>,
     /// The walk has passed a gate that has `approval`.
@@ -194,6 +209,9 @@ impl Planner<'_> {
             }
             let used_budget = self.progress.uses_budget(index);
             self.progress.plan.steps[index] = step;
+            if self.progress.is_started(index) {
+                self.disruption.start(&self.progress.targets[index].name);
+            }
             if !used_budget && self.progress.uses_budget(index) {
                 self.progress.plan.unavailable += 1;
                 in_use += 1;
@@ -203,12 +221,34 @@ impl Planner<'_> {
 
     fn step(&self, index: usize, group: &Group, blocker: Option<&Hold>, in_use: usize) -> Step {
         let target = &self.progress.targets[index];
+        if target.exemption == Some(Exemption::RollsBack) {
+            return match target.excluded_by.clone().or(target.blocked_by.clone()) {
+                Some(hold) => Step::Hold(hold),
+                None => cluster_changes::rollback_step(target, Step::Promote),
+            };
+        }
         let mut barrier = self.barrier(index, group, blocker);
         let mut step = Step::Promote;
         if target.exemption == Some(Exemption::JoinsEarlier) && barrier.take().is_some() {
             step = Step::JoinEarlier;
         }
-        self.hold(index, barrier).or_else(|| self.budget_hold(index, group, in_use)).map_or(step, Step::Hold)
+        let hold = self.hold(index, barrier).or_else(|| self.budget_hold(index, group, in_use));
+        hold.or_else(|| self.disruption_hold(index)).map_or(step, Step::Hold)
+    }
+
+    /// It comes last of all, so that a cluster which waits for anything else holds up no other bundle.
+    fn disruption_hold(&self, index: usize) -> Option<Hold> {
+        let Progress { targets, requests, plan, .. } = &self.progress;
+        let target = &targets[index];
+        let is_named = target.own_change.is_some() || requests.now.contains(&target.name);
+        if plan.expedited[index] && is_named {
+            return None;
+        }
+        // A removal that is asked for early would use the budget for as long as its agent waits.
+        if target.is_leaving && target.paused && self.disruption.covers(&target.name) {
+            return Some(if target.window == Phase::Open { Hold::Paused } else { Hold::Window });
+        }
+        self.disruption.wait(&target.name).map(Hold::Disruption)
     }
 
     /// Whether the first step for this cluster would create its deployment.

@@ -95,6 +95,11 @@ pub(super) fn retry(status: &mut RolloutStatus, requests: &Requests) -> Vec<Stri
     failed
 }
 
+/// Applies a retry of the whole stage.
+pub fn restart(status: &mut RolloutStatus) {
+    retry(status, &Requests { retries: status.retries.saturating_add(1), ..Requests::default() });
+}
+
 pub(super) fn record_outcome(status: &mut RolloutStatus, closed_gates: Option<BTreeSet<String>>) {
     let outcome = outcome(status);
     let halted = status.halted.clone();

@@ -43,6 +43,8 @@ pub struct RolloutTarget {
     pub excluded_by: Option<Hold>,
     /// Its change includes one that an earlier gate's own clusters never got.
     pub is_untried: bool,
+    /// It gets what it has run under the Bundle's earlier name, and so tries nothing.
+    pub is_only_renamed: bool,
     /// Its live deployment is one that a rollback has refused.
     pub runs_refused: bool,
     /// When the hub read the Bundle's latest change for it.
@@ -71,6 +73,8 @@ pub enum Exemption {
     JoinsEarlier,
     /// Another Bundle replaces this one there, so that one's gates count.
     IsReplaced,
+    /// Its stage is rolled back. No budget, window or dependency holds it either, and it cannot fail.
+    RollsBack,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -79,7 +83,7 @@ pub struct OwnChange {
     pub revision: String,
     /// The cluster has got it, and has a Ready deployment from before.
     pub can_roll_back: bool,
-    /// It brings the cluster other objects, and not only other values.
+    /// It brings the cluster other files, options or templates, and not only other results of those templates.
     pub is_other_variant: bool,
 }
 
@@ -103,7 +107,7 @@ impl RolloutTarget {
     }
 
     /// Whether it is applying an amendment, and has yet to be Ready on that.
-    pub(super) fn is_reapplying(&self) -> bool {
+    pub(crate) fn is_reapplying(&self) -> bool {
         self.is_amended && !self.been_ready
     }
 

@@ -19,9 +19,11 @@ use tidegate_plan::bundle::{
     StoredRemovals, Version,
 };
 
-use super::inheritance;
-use super::targets::{reachable_namespaces, template_context};
+use tidegate_plan::promotion::Stage;
+
+use super::targets::{is_in, reachable_namespaces, template_context};
 use super::windows::{WindowParser, openings};
+use super::{inheritance, stages};
 use crate::caches::Caches;
 
 /// The intent of a Bundle that is not being deleted.
@@ -33,8 +35,32 @@ fn gitrepo_of(caches: &Caches, bundle: &Bundle) -> Option<Arc<GitRepo>> {
     caches.gitrepos.get(&repo_of(bundle)?)
 }
 
+/// The snapshot for a stage whose clusters keep what they have. It has those that the Bundle runs on or is for.
+pub fn held(caches: &Caches, bundle: Arc<Bundle>, stage: &Stage) -> BundleSnapshot {
+    let key = Key::of(&*bundle);
+    let targeting = Targeting::new(&bundle.spec).ok().filter(|_| !is_retired(&bundle));
+    let reachable = reachable_namespaces(caches, &bundle).0;
+    let state = |cluster: Arc<Cluster>| {
+        let own = Key::of(&*cluster);
+        let is_targeted = reachable.contains(&own.namespace)
+            && targeting.as_ref().is_some_and(|it| matches!(it.choose(&caches.facts_of(&cluster)), Ok(Some(_))));
+        let mut state = cluster_state(caches, &cluster, &names::cluster_namespace(&own.namespace, &own.name), &key);
+        state.existing.take_if(|existing| bundle_of(&**existing).as_ref() != Some(&key));
+        (is_targeted || state.existing.is_some()).then_some(state)
+    };
+    let clusters =
+        stage.clusters.iter().filter_map(|cluster| living_cluster(caches, cluster)).filter_map(state).collect();
+    BundleSnapshot {
+        intent: deploy_intent(caches, &bundle),
+        key,
+        bundle: Some(bundle.clone()),
+        clusters,
+        ..Default::default()
+    }
+}
+
 /// Completes `snapshot`, whose key, Bundle, intent and render are set, with all that the caches have on it.
-pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, now: Timestamp) -> BundleSnapshot {
+pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, stage: Option<&Stage>, now: Timestamp) -> BundleSnapshot {
     let key = &snapshot.key;
     let bundle = snapshot.bundle.as_deref();
     // Once a Bundle is gone, only its deployments name its source.
@@ -43,7 +69,7 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, now: Timestamp) -> Bu
         None => caches.deployments_of(key).pop().and_then(|deployment| Source::of_deployment(&*deployment)),
     };
     let mut clusters = targeted(caches, key, &snapshot.resolved, now);
-    clusters.extend(untargeted(caches, &snapshot, now));
+    clusters.extend(untargeted(caches, &snapshot, stage, now));
     for cluster in &mut clusters {
         cluster.last_staged_at = last_staged_at(caches, cluster);
     }
@@ -56,29 +82,70 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, now: Timestamp) -> Bu
     }
     snapshot.clusters = clusters;
     // The siblings are read after the deployments, so that they include every change that is staged in those.
-    if source.is_some() {
-        let mut siblings = caches.bundles.in_namespace(&key.namespace);
+    let assigned = stage.filter(|stage| stage.commit().is_some()).zip(bundle.and_then(repo_of));
+    let mut siblings = Vec::new();
+    if let Some((stage, repo)) = &assigned {
+        siblings = stages::siblings(caches, repo, stage);
+        snapshot.stage = stages::context(caches, repo, stage, &key.name);
+    } else if source.is_some() {
+        siblings = caches.bundles.in_namespace(&key.namespace);
         siblings.retain(|sibling| Source::of_bundle(&**sibling) == source);
-
-        snapshot.siblings = Siblings::new(&key.name, &with_reports(caches, siblings));
-
-        if let Some(bundle) = bundle.filter(|_| snapshot.clusters.iter().any(ClusterState::runs_nothing)) {
-            snapshot.siblings.replaced.extend(inheritance::under_earlier_name(caches, bundle));
+    }
+    snapshot.siblings = Siblings::new(&key.name, &with_reports(caches, siblings.clone()));
+    if let Some(bundle) = bundle.filter(|_| snapshot.clusters.iter().any(ClusterState::runs_nothing)) {
+        snapshot.siblings.replaced.extend(inheritance::under_earlier_name(caches, bundle));
+    }
+    match (stage.and_then(Stage::commit), bundle) {
+        (Some(commit), Some(bundle)) => {
+            if commit.is_incomplete {
+                snapshot.siblings.add_unreadable();
+            }
+            inheritance::read_moves(bundle, &snapshot.resolved, &siblings, &mut snapshot.siblings);
+        }
+        _ => {
+            let latest = caches.bundles.get(key);
+            snapshot.siblings.is_publishing |= latest.as_deref().map(Version::of) != bundle.map(Version::of);
+            if let Some(bundle) = bundle {
+                inheritance::read_moves(bundle, &snapshot.resolved, &siblings, &mut snapshot.siblings);
+                inheritance::find_moves(caches, bundle, &snapshot.resolved, &mut snapshot.siblings);
+            }
         }
     }
-    snapshot.siblings.is_publishing |= caches.bundles.get(key).as_deref().map(Version::of) != bundle.map(Version::of);
-    if let Some(bundle) = bundle {
-        inheritance::find_moves(caches, bundle, &snapshot.resolved, &mut snapshot.siblings);
-    }
     if let Some(bundle) = bundle.filter(|bundle| !bundle.spec.depends_on.is_empty()) {
-        snapshot.dependencies = Dependencies::new(bundle, &with_reports(caches, caches.bundles.all()));
+        let mut all = caches.bundles.all();
+        if let Some((_, repo)) = &assigned {
+            all.retain(|other| repo_of(other).as_ref() != Some(repo));
+            all.extend(siblings);
+        }
+        snapshot.dependencies = Dependencies::new(bundle, &with_reports(caches, all));
     }
     snapshot.repo = bundle.and_then(|bundle| gitrepo_of(caches, bundle));
     for cluster in snapshot.clusters.iter_mut().filter(|cluster| cluster.runs_nothing()) {
         cluster.predecessors = predecessors(caches, &snapshot.siblings.replaced, &cluster.namespace);
     }
     place_under_gate_rules(caches, &mut snapshot);
+    let elsewhere = stage.filter(|stage| !stage.is_default).map(|stage| partitions_elsewhere(caches, &snapshot, stage));
+    if let Some((context, elsewhere)) = snapshot.stage.as_mut().zip(elsewhere) {
+        context.elsewhere = elsewhere;
+    }
     snapshot
+}
+
+/// The partitions with gates that have clusters in other stages. A pinned cluster waits for no other.
+fn partitions_elsewhere(caches: &Caches, snapshot: &BundleSnapshot, own: &Stage) -> BTreeSet<String> {
+    let layout = snapshot.repo.as_ref().and_then(|repo| stages::layout(caches, repo)).unwrap_or_default();
+    let others =
+        || layout.stages.iter().filter(|stage| !stage.is_pin && !stage.name.is_empty() && stage.name != own.name);
+    let mut names = BTreeSet::new();
+    for rules in snapshot.gate_rules().into_iter().chain([&snapshot.resolved.strategy.rules]) {
+        for (index, (partition, criteria)) in rules.partitions.iter().zip(criteria_of(&rules.partitions)).enumerate() {
+            let mut clusters = others().flat_map(|stage| &stage.clusters).filter_map(|key| caches.clusters.get(key));
+            if partition.gate.is_some() && (own.is_pin || clusters.any(|it| criteria.matches(&caches.facts_of(&it)))) {
+                names.insert(partition.name(index));
+            }
+        }
+    }
+    names
 }
 
 fn predecessors(caches: &Caches, replaced: &[Arc<Bundle>], namespace: &str) -> Vec<Predecessor> {
@@ -160,7 +227,7 @@ fn targeted(caches: &Caches, key: &Key, resolved: &Resolved, now: Timestamp) -> 
 
 /// The other clusters that have a deployment of the Bundle, or that its status remembers a removal from. While its
 /// targets are not fully known, those that run it get that error.
-fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, now: Timestamp) -> Vec<ClusterState> {
+fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, stage: Option<&Stage>, now: Timestamp) -> Vec<ClusterState> {
     let BundleSnapshot { key, bundle, resolved, .. } = snapshot;
     let targeted: BTreeSet<&str> = resolved.targets.iter().map(|target| target.namespace.as_str()).collect();
     let templates =
@@ -184,7 +251,7 @@ fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, now: Timestamp) -> Vec
         }
     }
     let mut states = Vec::new();
-    for (namespace, cluster) in others {
+    for (namespace, cluster) in others.into_iter().filter(|(_, cluster)| is_in(stage, cluster)) {
         let Some(cluster) = living_cluster(caches, &cluster) else { continue };
         let state = cluster_state(caches, &cluster, &namespace, key);
         // Another Bundle of this name may have taken the place since the removal.
@@ -242,8 +309,9 @@ fn read_leaving_bundles(caches: &Caches, state: &mut ClusterState) {
         |deployment: &Arc<Deployment>| !deployment.spec.remove && !deployment.spec.deployment_id.is_empty();
     let running = caches.deployments.in_namespace(&state.namespace).into_iter().filter(is_running);
     let bundles = running.filter_map(|deployment| caches.bundles.get(&bundle_of(&*deployment)?));
-    let (leaving, staying): (Vec<_>, Vec<_>) =
-        bundles.filter(|bundle| !is_deleted(&**bundle)).partition(|it| is_untargeted(it));
+    let bundles =
+        bundles.filter(|bundle| !is_deleted(&**bundle)).map(|it| stages::as_on_cluster(caches, it, &state.key));
+    let (leaving, staying): (Vec<_>, Vec<_>) = bundles.partition(|it| is_untargeted(it));
     state.loses_all = staying.is_empty() && leaving.iter().filter(|bundle| !is_retired(bundle)).count() >= 2;
     state.leaving_bundles = leaving.iter().map(|bundle| Key::of(&**bundle)).collect();
 }

@@ -16,22 +16,35 @@ use tidegate_plan::rollout::origin;
 
 use crate::caches::Caches;
 
-/// Fills in what moves into the Bundle, and from where. The publisher finds that in the files of one commit, and the
-/// hub in what it renders, which also covers other sources and a move that takes several commits.
-pub fn find_moves(caches: &Caches, bundle: &Bundle, resolved: &Resolved, siblings: &mut Siblings) {
+/// Fills in the moves that were found in the files of one commit, and those of `all` that they come from.
+pub fn read_moves(bundle: &Bundle, resolved: &Resolved, all: &[Arc<Bundle>], siblings: &mut Siblings) {
     siblings.moved_in = moves::recorded(bundle).collect();
-    let rollout = bundle.status.as_ref().map(|status| &status.rollout);
-    let is_new = |inputs: &&String| rollout.is_none_or(|rollout| rollout.inputs != **inputs);
-    let Some(inputs) = resolved.inputs.as_ref().filter(is_new) else { return };
-    let mut moved = from_gated_bundles(caches, bundle, resolved, siblings);
-    // The publisher's record stays until the next commit, and says nothing of a later change to a ClusterGroup.
-    if rollout.is_none_or(|rollout| origin(rollout, inputs) == Some(Origin::Bundle)) {
-        moved.extend(siblings.moved_in.clone());
+    // The record stays until the next commit, and says nothing of a later change to a ClusterGroup.
+    if new_origin(bundle, resolved) == Some(Origin::Bundle) {
+        let gives = |other: &&Arc<Bundle>| siblings.moved_in.iter().any(|moved| moved.from == other.name_any());
+        siblings.donors = all.iter().filter(gives).cloned().collect();
     }
+}
+
+/// Adds the moves that the render shows. That covers other sources, and a move that takes several commits.
+pub fn find_moves(caches: &Caches, bundle: &Bundle, resolved: &Resolved, siblings: &mut Siblings) {
+    if new_origin(bundle, resolved).is_none() {
+        return;
+    }
+    let found = from_gated_bundles(caches, bundle, resolved, siblings);
     let namespace = bundle.namespace().unwrap_or_default();
-    let names: BTreeSet<&String> = moved.iter().map(|moved| &moved.from).collect();
-    siblings.donors = names.into_iter().filter_map(|name| caches.bundles.get(&Key::new(&namespace, name))).collect();
-    siblings.moved_in.extend(moved);
+    let names: BTreeSet<&String> = found.iter().map(|moved| &moved.from).collect();
+    siblings.donors.extend(names.into_iter().filter_map(|name| caches.bundles.get(&Key::new(&namespace, name))));
+    siblings.moved_in.extend(found);
+}
+
+/// Where the Bundle's inputs come from, if its status has yet to record them.
+fn new_origin(bundle: &Bundle, resolved: &Resolved) -> Option<Origin> {
+    let inputs = resolved.inputs.as_ref()?;
+    match &bundle.status {
+        Some(status) => origin(&status.rollout, inputs).filter(|_| status.rollout.inputs != *inputs),
+        None => Some(Origin::Bundle),
+    }
 }
 
 /// The objects that the Bundle's newest render adds, and that a Bundle of its namespace with gates runs or may lose.

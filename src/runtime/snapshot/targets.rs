@@ -14,6 +14,7 @@ use tidegate_model::targeting::{Choice, ClusterFacts, selector};
 use tidegate_model::variant::{Checked, ClusterTemplates};
 use tidegate_model::{Diagnostic, Key, template};
 use tidegate_plan::bundle::{Desired, DesiredDeployment, StoredVariant, Target};
+use tidegate_plan::promotion::Stage;
 
 use super::windows::WindowParser;
 use crate::caches::Caches;
@@ -26,11 +27,22 @@ pub struct Match {
     pub choice: Result<Choice, Diagnostic>,
 }
 
-/// The clusters, sorted as the rollout takes them, and the error for which there may be more.
-pub fn matching(caches: &Caches, bundle: &Bundle, checked: &Checked) -> (Vec<Match>, Option<Diagnostic>) {
+/// Whether a cluster is one of the stage's. With no stage, every cluster is.
+pub fn is_in(stage: Option<&Stage>, cluster: &Key) -> bool {
+    stage.is_none_or(|stage| stage.clusters.contains(cluster))
+}
+
+/// The stage's clusters that match, sorted as the rollout takes them, and the error for which there may be more.
+pub fn matching(
+    caches: &Caches,
+    bundle: &Bundle,
+    checked: &Checked,
+    stage: Option<&Stage>,
+) -> (Vec<Match>, Option<Diagnostic>) {
     let (namespaces, error) = reachable_namespaces(caches, bundle);
     let mut matches = Vec::new();
-    for (cluster, facts) in namespaces.iter().flat_map(|namespace| caches.members(namespace)) {
+    let members = |namespace: &String| caches.members_among(namespace, |cluster| is_in(stage, &Key::of(cluster)));
+    for (cluster, facts) in namespaces.iter().flat_map(members) {
         if let Some(choice) = checked.targeting.choose(&facts).transpose() {
             matches.push(Match { cluster, facts, choice });
         }

@@ -61,7 +61,7 @@ pub fn run(contender: &Contender, size: Size) -> anyhow::Result<()> {
 }
 
 /// Whether the API server takes under a third of a core.
-fn is_quiet(lab: &Lab) -> anyhow::Result<bool> {
+pub fn is_quiet(lab: &Lab) -> anyhow::Result<bool> {
     let before = meter::cpu_seconds(lab.hub.server_id())?;
     std::thread::sleep(Duration::from_secs(2));
     Ok(meter::cpu_seconds(lab.hub.server_id())? - before < 2. / 3.)

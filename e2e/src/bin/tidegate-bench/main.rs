@@ -9,6 +9,7 @@ mod meter;
 mod plan;
 mod push;
 mod simulated;
+mod stages;
 
 use std::path::PathBuf;
 
@@ -21,7 +22,7 @@ struct Arguments {
     /// What to measure
     #[arg(default_values = ["plan", "push", "agent", "floor", "fanout"])]
     parts: Vec<Part>,
-    /// The sizes of the fleet for `floor` and `fanout`
+    /// The sizes of the fleet for `floor`, `fanout` and `stages`
     #[arg(long, value_delimiter = ',', default_value = "20,200")]
     clusters: Vec<usize>,
     /// Deploy charts of 200 objects and 400 KB, in place of one small ConfigMap
@@ -52,6 +53,8 @@ enum Part {
     Floor,
     /// The controller, with simulated agents
     Fanout,
+    /// The same from a GitRepo, with no stages and with three
+    Stages,
 }
 
 fn fleet_folder(text: &str) -> Result<PathBuf, String> {
@@ -72,6 +75,7 @@ fn main() -> anyhow::Result<()> {
             Part::Agent => contenders.iter().try_for_each(agent::busy)?,
             Part::Idle => contenders.iter().try_for_each(agent::idle)?,
             Part::Floor => sizes().try_for_each(floor::run)?,
+            Part::Stages => sizes().try_for_each(|size| stages::run(Size { is_large: false, ..size }))?,
             Part::Fanout => {
                 sizes().try_for_each(|size| contenders.iter().try_for_each(|contender| fanout::run(contender, size)))?
             }

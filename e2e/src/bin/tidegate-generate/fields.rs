@@ -32,6 +32,7 @@ pub fn of_crds() -> String {
             "BundleNamespaceMapping" => roots.push((format!("{kind} fields"), "MappingFields".into())),
             "GitRepoRestriction" => roots.push((format!("{kind} fields"), "RestrictionFields".into())),
             "Content" | "Policy" => roots.push((format!("{kind} fields"), format!("{kind}Fields"))),
+            "SourceRevision" | "Assignment" | "Promotion" => roots.push((format!("{kind} spec"), spec)),
             _ => roots.extend([(format!("{kind} spec"), spec), (format!("{kind} status"), status)]),
         }
     }
@@ -63,6 +64,8 @@ impl Reference {
         define::<ScheduleSpec, ScheduleStatus>(generator);
         define::<ClusterRegistrationTokenSpec, ClusterRegistrationTokenStatus>(generator);
         define::<ClusterRegistrationSpec, ClusterRegistrationStatus>(generator);
+        define::<SourceRevisionSpec, AssignmentSpec>(generator);
+        generator.subschema_for::<PromotionSpec>();
         define::<MappingFields, ContentFields>(generator);
         define::<RestrictionFields, PolicyFields>(generator);
         Self { types: generator.take_definitions(false), listed: Vec::new(), tables: Vec::new() }

@@ -6,18 +6,21 @@
  *   | "offline" | "drifted" | "removing"} Counter
  * @typedef {Partial<Record<Counter, number>> & {nonReadyResources?: {name: string, bundleState: string}[]}} Summary
  * @typedef {{state: string, count: number, example: string, detail: string}} Line
+ * @typedef {{name: string, commit?: string, state: string, message?: string, readyClusters: number,
+ *   desiredReadyClusters: number, soakUntil?: string, held?: boolean, nextCommit?: string, waitsFor?: string}} Stage
  * @typedef {{kind: string, namespace: string, name: string, labels?: Record<string, string>, ready: boolean,
  *   paused: boolean, state: string, message: string, warning: string, summary: Summary, commit: string, gitrepo: string,
  *   actions: Action[], lines: Line[], problem: string, problemCauses: string[], warningCauses: string[],
- *   awaitsApproval: boolean}} Row
+ *   awaitsApproval: boolean, stages: Stage[], pins: {cluster: string, commit: string}[]}} Row
  * @typedef {{items: Row[]}} Rows
  * @typedef {{bundles: string[], clusters: string[], offline: number[], cells: string[]}} FleetMap
  * @typedef {{bundle: string, cluster: string, state: string, message: string, offline: boolean, removing: boolean,
- *   partition: string, hold: string, commit: string, desiredCommit: string, opensAt: string}} Entry
+ *   partition: string, hold: string, commit: string, desiredCommit: string, opensAt: string, stage: string,
+ *   stageCommit: string}} Entry
  * @typedef {{soak: string, approval: boolean, state: string, soakUntil: string}} Gate
  * @typedef {{name: string, count: number, maxUnavailable: number, summary: Summary, gate: Gate | null}} Partition
  * @typedef {{revision: string, commit: string, startedAt: string, outcome: string, cause?: string,
- *   clusters: string[], ready: number, desiredReady: number}} Revision
+ *   clusters: string[], ready: number, desiredReady: number, stage: string}} Revision
  * @typedef {Row & {deployments: Entry[], revision: string, halted: string, rolledBack: boolean,
  *   partitions: Partition[], history: Revision[]}} Bundle
  * @typedef {Row & {deployments: Entry[], groups: string[], orphans: string[],

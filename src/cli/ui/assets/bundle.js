@@ -6,6 +6,7 @@ import { scopeChip } from "./filters.js";
 import { ownLabels } from "./lists.js";
 import { messageLines } from "./message.js";
 import { gitrepoHref, href, param, setParams } from "./route.js";
+import { stageColumn } from "./stages.js";
 import { badge, countsOf, lookOf } from "./states.js";
 import { ago, countdown } from "./time.js";
 import {
@@ -55,12 +56,13 @@ function partitionCard({ name, count, maxUnavailable, summary, gate }, index) {
 /** @param {Revision[]} history */
 function historyTable(history) {
   return history.length > 0 && section("History", table([
+    ...stageColumn(history),
     ["Revision", ({ revision }) => h("code", {}, revision), "short"],
     ["Commit", (revision) => (revision.clusters.length > 0 ? `Change to ${revision.clusters.join(", ")}` : commit(revision.commit)), "short"],
     ["Ready", ({ ready, desiredReady }) => desiredReady > 0 && `${ready} of ${desiredReady}`, "short"],
     ["Started", ({ startedAt }) => ago(startedAt), "short"],
     ["Outcome", ({ outcome, cause }) => (cause ? `${outcome}: ${cause}` : outcome), "wide"],
-  ], history, ({ revision }) => revision));
+  ], history, ({ stage, revision }) => `${stage} ${revision}`));
 }
 
 /**

@@ -39,6 +39,7 @@ export function deploymentPage(deployment) {
     facts([
       ["Bundle", link(bundleHref(bundle), nameOf(bundle))],
       ["Cluster", link(clusterHref(cluster), nameOf(cluster))],
+      ["Stage", deployment.stage && [deployment.stage, " ", commit(deployment.stageCommit)]],
       ["Partition", deployment.partition],
       ["Commit", commit(deployment.commit)],
       ["Should run", deployment.desiredCommit !== deployment.commit && commit(deployment.desiredCommit)],

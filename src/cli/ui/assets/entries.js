@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { filtered } from "./filters.js";
 import { prose } from "./message.js";
 import { deploymentHref } from "./route.js";
+import { stageColumn } from "./stages.js";
 import { badge, stateOf } from "./states.js";
 import { calendar, countdown } from "./time.js";
 import { commit, number, rowLink, section, table } from "./widgets.js";
@@ -27,6 +28,7 @@ export function entryTable(entries, side, scope) {
     [side === "bundle" ? "Bundle" : "Cluster",
       (entry) => rowLink(deploymentHref(entry.bundle, entry.cluster), label(entry[side])), "subject"],
     ["State", (entry) => [badge(stateOf(entry)), entry.offline && badge("Offline")], "state"],
+    ...stageColumn(entries),
     ["Partition", (entry) => entry.partition, "short"],
     ["Commit", (entry) => commit(entry.commit), "short"],
     ["Waits for", (entry) => [entry.hold, entry.hold === "Window" && entry.opensAt && [" ", countdown(entry.opensAt)]], "short"],
@@ -34,7 +36,7 @@ export function entryTable(entries, side, scope) {
   ];
   return filtered(entries, {
     label: `Search ${side}s and messages`,
-    texts: (entry) => [entry[side], stateOf(entry), entry.partition, entry.hold, entry.commit, entry.message],
+    texts: (entry) => [entry[side], stateOf(entry), entry.stage, entry.partition, entry.hold, entry.commit, entry.message],
     states: (entry) => (entry.offline ? [stateOf(entry), "Offline"] : [stateOf(entry)]),
     scope,
     show: (shown) => table(columns, shown, (entry) => entry[side]),

@@ -5,8 +5,9 @@ import { h } from "./dom.js";
 import { filtered, scopeChip } from "./filters.js";
 import { messageLines } from "./message.js";
 import { bundleHref, clusterHref, gitrepoHref, param } from "./route.js";
+import { hasStages, stageCards } from "./stages.js";
 import { badge } from "./states.js";
-import { command, commit, empty, heading, labelTexts, progress, rowLink, table, tags } from "./widgets.js";
+import { command, commit, empty, heading, labelTexts, progress, rowLink, section, table, tags } from "./widgets.js";
 
 /** @import { Row, Rows } from "./api.js" */
 /** @import { Child } from "./dom.js" */
@@ -68,9 +69,10 @@ export function rowTable(rows, label, extra) {
 /**
  * @param {keyof typeof LISTS} kind
  * @param {Rows} rows
+ * @param {Rows} [gitrepos] For the stages of the repository whose bundles are listed.
  * @returns {Child}
  */
-export function listPage(kind, { items }) {
+export function listPage(kind, { items }, gitrepos) {
   const { title, first, command: text } = LISTS[kind];
   if (items.length === 0) {
     return [heading({ title }), empty(`No ${title.toLowerCase()} yet`, first, text && command({ label: "", command: text }))];
@@ -79,8 +81,10 @@ export function listPage(kind, { items }) {
   const label = labeller(items.map(idOf));
   /** @type {Parameters<typeof rowTable>[2]} */
   const extra = kind.startsWith("cluster") ? ["Labels", ownLabels, "labels"] : ["Commit", (row) => commit(row.commit), "short"];
+  const own = gitrepos?.items.find((row) => idOf(row) === gitrepo);
   return [
     heading({ title }),
+    own && hasStages(own) && section("Stages", stageCards(own)),
     filtered(gitrepo ? items.filter((row) => `${row.namespace}/${row.gitrepo}` === gitrepo) : items, {
       label: "Search names, labels and messages",
       texts: rowTexts,

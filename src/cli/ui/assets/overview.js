@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { noMatch, paged, search, searchField, searchWords } from "./filters.js";
 import { remarks, rowHref, rowTable, rowTexts } from "./lists.js";
 import { deploymentHref, href } from "./route.js";
+import { hasStages, stageCards } from "./stages.js";
 import { STATES, badge, lookOf, tally, worstFirst } from "./states.js";
 import { bar, breakdown, command, empty, heading, number, plural, progress, rowLink, section } from "./widgets.js";
 
@@ -28,7 +29,7 @@ function needsAttention(row, bundles) {
         || Boolean(errApplied || modified || drifted || notReady || row.warning || (row.paused && !row.ready)) || row.awaitsApproval;
     case "GitRepo": {
       const own = bundles.filter((bundle) => bundle.namespace === row.namespace && bundle.gitrepo === row.name);
-      return hasOwnProblem(row, own) || hasOwnWarning(row, own);
+      return hasOwnProblem(row, own) || hasOwnWarning(row, own) || row.awaitsApproval;
     }
     case "Cluster":
       return ["Stalled", "Offline", "WaitCheckIn"].includes(row.state) || hasOwnWarning(row, bundles);
@@ -159,6 +160,7 @@ export function overviewPage(gitrepos, bundles, clusters, groups) {
     section("Needs attention", concerns.length > 0
       ? paged(concerns, (rows) => h("ul", { class: "card concerns" }, rows.map((row) => concern(row, label))), SHOWN)
       : empty("Nothing needs attention", "No failure, drift, offline cluster or approval is waiting for you.")),
+    gitrepos.items.filter(hasStages).slice(0, SHOWN).map((row) => section(`Stages of ${label(idOf(row))}`, stageCards(row))),
     moving.length > 0 && section("On its way", paged(moving, (rows) => rowTable(rows, label), SHOWN)),
   ];
 }

@@ -36,7 +36,8 @@ export function pageAt(path) {
   if (path === "map") return { title: "Map", tab: path, needs: [path], view: mapPage };
   if (Object.hasOwn(LISTS, path)) {
     const kind = /** @type {keyof typeof LISTS} */ (path);
-    return { title: LISTS[kind].title, tab: path, needs: [path], view: (rows) => listPage(kind, rows) };
+    const needs = kind === "bundles" ? [path, "gitrepos"] : [path];
+    return { title: LISTS[kind].title, tab: path, needs, view: (rows, gitrepos) => listPage(kind, rows, gitrepos) };
   }
   const [, tab, name, cluster] = /^(bundles|clusters)\/[^/]+\/([^/]+)(?:\/clusters\/[^/]+\/([^/]+))?$/.exec(path) ?? [];
   if (tab && !cluster) return { title: name, tab, needs: [path], view: tab === "bundles" ? bundlePage : clusterPage };

@@ -492,3 +492,19 @@ fn untargeting_a_failing_canary_opens_no_gate() {
     fleet.push(|source| source.targets[0] = false);
     assert_eq!(fleet.after(600), "- a a");
 }
+
+#[test]
+fn a_rename_does_not_count_as_the_canary_trying_a_change() {
+    for is_one_commit in [true, false] {
+        let mut strategy = strategy("soak: 30s", "");
+        strategy["onFailure"] = "Halt".into();
+        let mut fleet = Fleet::new("011", strategy);
+        fleet.push(|source| source.overlays[1] = "bad".into());
+        if !is_one_commit {
+            assert_eq!(fleet.after(600), "a abad a");
+        }
+        fleet.push(|source| source.name = Some("shop".into()));
+        fleet.wait(31);
+        assert_eq!(fleet.after(600), "a abad a");
+    }
+}

@@ -1,6 +1,8 @@
 //! `tidegate wait`: waits until the chosen deployments are Ready, have failed, or the time is up.
 
-use std::collections::BTreeSet;
+mod stages;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -10,13 +12,15 @@ use anyhow::ensure;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
-use tidegate_api::{Bundle, GitRepo, GitRepoStatus, RolloutStatus, labels};
+use tidegate_api::{Bundle, BundleStatus, GitRepo, GitRepoStatus, RolloutStatus, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{limits, syntax};
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::is_retired;
 use tidegate_model::status::conditions::{self, ACCEPTED, GIT_POLLING, SYNCED};
+use tidegate_plan::bundle::STAGE_VERSION;
 use tidegate_plan::rollout::Hold;
+use tidegate_runtime::snapshot::{self, from_status};
 use tidegate_view::load::Watches;
 use tidegate_view::text::plain;
 use tidegate_view::{Entry, View, load};
@@ -32,9 +36,12 @@ pub struct Arguments {
     /// A GitRepo, or else a Bundle [default: all of the namespace; with --commit, the GitRepos of the branch that comes to it]
     #[arg(value_parser = syntax::short_name_flag)]
     name: Option<String>,
-    /// The commit, or at least 7 of its digits. A later one counts, unless it undoes the change [default: whichever the hub has]
-    #[arg(long, value_parser = commit)]
+    /// The commit, or at least 7 of its digits. A later one counts, unless it undoes the change [default: whichever the hub has for each cluster]
+    #[arg(long, value_parser = syntax::commit_flag)]
     commit: Option<String>,
+    /// Only on the clusters of this stage
+    #[arg(long, value_name = "NAME")]
+    stage: Option<String>,
     /// Only on this cluster, as NAME or NAMESPACE/NAME; can be repeated
     #[arg(long = "cluster", value_name = "NAME")]
     clusters: Vec<String>,
@@ -50,12 +57,6 @@ pub struct Arguments {
     /// The format
     #[arg(short, long, default_value = "text")]
     output: ReportFormat,
-}
-
-fn commit(text: &str) -> anyhow::Result<String> {
-    let is_commit = text.len() >= 7 && text.chars().all(|digit| digit.is_ascii_hexdigit());
-    ensure!(is_commit, "give the commit's digits, as `git rev-parse HEAD` prints them");
-    Ok(text.to_lowercase())
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
@@ -176,6 +177,59 @@ impl Arguments {
         self.is_at_commit(&status.commit) || status.ancestors.iter().any(|ancestor| self.is_at_commit(ancestor))
     }
 
+    /// Whether a GitRepo has stages or pins, and keeps the commit for them. It need not be one of the branch.
+    fn is_kept(&self, view: &View, repo: &GitRepo) -> bool {
+        let revisions = view.caches.revisions_of(&Key::of(repo));
+        let has_it = |wanted: &String| revisions.iter().any(|it| revisions.includes(&it.spec.commit, wanted));
+        snapshot::stages::layout(&view.caches, repo).is_some() && self.commit.as_ref().is_none_or(has_it)
+    }
+
+    /// Checks that the commit has not failed on its way to these stages, and that they have all their Bundles.
+    fn check_stages(&self, view: &View, repo: &GitRepo, selected: &BTreeSet<String>, obstacles: &mut Obstacles) {
+        let key = Key::of(repo);
+        let Some(layout) = snapshot::stages::layout(&view.caches, repo) else { return };
+        let assignment = view.caches.assignments.get(&key).unwrap_or_default();
+        let revisions = view.caches.revisions_of(&key);
+        let order: Vec<&str> = layout.stages.iter().filter(|it| !it.is_pin).map(|it| it.name.as_str()).collect();
+        for stage in layout.stages.iter().filter(|stage| selected.contains(&stage.name)) {
+            let commit = self.commit.as_deref();
+            obstacles.failures.extend(stages::failure(&order, &assignment.spec, &revisions, &stage.name, commit));
+            let mut names = stage.commit().into_iter().flat_map(|commit| commit.bundles.keys());
+            let missing = names.find(|name| view.caches.bundles.get(&Key::new(&key.namespace, name)).is_none());
+            obstacles.waits.extend(missing.map(|name| format!("the Bundle {name} is not on the hub yet")));
+        }
+    }
+
+    /// What keeps a Bundle, as one deployment's stage has it, from being at the commit. An error is for good.
+    fn check_bundle(&self, view: &View, bundle: &Bundle, entry: &Entry) -> Result<Option<String>, String> {
+        let name = bundle.name_any();
+        let commit = bundle.labels().get(labels::COMMIT).map_or("", String::as_str);
+        let repo = repo_of(bundle).unwrap_or_default();
+        if let Some(later) = bundle.status.as_ref().and_then(|status| self.undone_by(&status.rollout))
+            && self
+                .commit
+                .as_ref()
+                .is_some_and(|it| entry.stage.is_empty() || view.caches.revisions_of(&repo).includes(later, it))
+        {
+            return Err(format!("the commit {later:.12} has undone the change to {name}"));
+        }
+        let has_commit = if entry.stage.is_empty() {
+            let read = view.caches.gitrepos.get(&repo).and_then(|repo| repo.status.clone());
+            let is_descendant = read.is_some_and(|read| read.commit == commit && self.has_read(&read));
+            is_retired(bundle) || self.is_at_commit(commit) || is_descendant
+        } else {
+            self.commit.as_ref().is_none_or(|it| view.caches.revisions_of(&repo).includes(&entry.stage_commit, it))
+        };
+        Ok(match entry.stage_commit.as_str() {
+            _ if has_commit && from_status::is_observed(bundle) => None,
+            _ if has_commit || entry.stage.is_empty() => Some(format!("the Bundle {name} is not at this change yet")),
+            "" => Some(format!("no commit has reached the stage {}", entry.stage)),
+            commit => {
+                Some(format!("{} is at the commit {commit:.12}; see `tidegate stages {}`", entry.cluster, repo.name))
+            }
+        })
+    }
+
     /// The later commit that has put the Bundle back to what it was before the commit, if one has.
     fn undone_by<'a>(&self, rollout: &'a RolloutStatus) -> Option<&'a str> {
         let own: Vec<_> = rollout.history.iter().filter(|entry| entry.clusters.is_empty()).collect();
@@ -205,7 +259,9 @@ impl Arguments {
                 );
             }
             None if self.commit.is_some() => {
-                let is_at_commit = |repo: &GitRepo| repo.status.as_ref().is_some_and(|status| self.has_read(status));
+                let is_at_commit = |repo: &GitRepo| {
+                    repo.status.as_ref().is_some_and(|status| self.has_read(status)) || self.is_kept(view, repo)
+                };
                 let follows =
                     |repo: &GitRepo| [&repo.spec.repo, &repo.spec.branch, &repo.spec.revision].map(String::clone);
                 let sources: BTreeSet<_> =
@@ -229,7 +285,7 @@ impl Arguments {
     }
 
     /// Checks that a GitRepo has read the commit.
-    fn check_repo(&self, repo: &GitRepo, obstacles: &mut Obstacles) {
+    fn check_repo(&self, view: &View, repo: &GitRepo, obstacles: &mut Obstacles) {
         let name = repo.name_any();
         let status = repo.status.clone().unwrap_or_default();
         let error = |type_| {
@@ -238,6 +294,9 @@ impl Arguments {
         };
         if Some(status.observed_generation) != repo.metadata.generation || status.git_job_status == "InProgress" {
             obstacles.waits.push(format!("the GitRepo {name} is being read"));
+        } else if self.is_kept(view, repo) && !status.commit.is_empty() {
+            // What is wrong with the branch need not concern the commits that the stages have.
+            obstacles.failures.extend(error(ACCEPTED));
         } else if status.commit.is_empty() || !self.has_read(&status) {
             let behind = format!("the GitRepo {name} is at the commit {:.12}", status.commit);
             obstacles.failures.extend(error(ACCEPTED));
@@ -252,27 +311,55 @@ impl Arguments {
         let Subjects { repos, bundles } = self.subjects(view, hub)?;
         let mut progress = Progress::default();
         let mut obstacles = Obstacles::default();
-        repos.iter().for_each(|repo| self.check_repo(repo, &mut obstacles));
-        let Obstacles { mut failures, mut waits } = obstacles;
-        let is_read = waits.is_empty();
+        repos.iter().for_each(|repo| self.check_repo(view, repo, &mut obstacles));
+        if let Some(stage) = &self.stage {
+            let of_bundles = bundles.iter().filter_map(|bundle| view.caches.gitrepos.get(&repo_of(bundle)?));
+            let all: Vec<_> = repos.iter().cloned().chain(of_bundles).collect();
+            let has_it = |repo: &Arc<GitRepo>| repo.spec.stages.iter().any(|own| own.matcher.name == *stage);
+            ensure!(
+                all.is_empty() || all.iter().any(has_it),
+                "there is no stage {stage}; `tidegate stages GITREPO` lists them"
+            );
+        }
+        let is_read = obstacles.waits.is_empty();
+        let Obstacles { failures, waits } = &mut obstacles;
+        let mut selected = BTreeMap::<Key, BTreeSet<String>>::new();
         let mut behind = Vec::new();
         let mut without_deployment: BTreeSet<Key> = self.clusters.iter().map(|name| hub.cluster(name)).collect();
         for bundle in &bundles {
             let name = bundle.name_any();
-            let status = bundle.status.clone().unwrap_or_default();
-            let commit = bundle.labels().get(labels::COMMIT).map_or("", String::as_str);
-            let repo = repo_of(bundle).and_then(|repo| view.caches.gitrepos.get(&repo)?.status.clone());
-            let is_descendant = repo.is_some_and(|repo| repo.commit == commit && self.has_read(&repo));
-            let undone = self.undone_by(&status.rollout);
-            failures.extend(undone.map(|later| format!("the commit {later:.12} has undone the change to {name}")));
-            let is_observed = is_read
-                && (is_retired(bundle) || self.is_at_commit(commit) || is_descendant)
-                && Some(status.observed_generation) == bundle.metadata.generation;
-            if !is_observed {
+            let rollout = view.rollout(&Key::of(&**bundle));
+            let is_chosen = |(cluster, entry): &(&Key, &Entry)| {
+                self.selects(view, hub, cluster) && self.stage.as_ref().is_none_or(|stage| *stage == entry.stage)
+            };
+            let mut checked = BTreeMap::new();
+            // One with no deployments may yet get some by the commit.
+            if bundle
+                .status
+                .as_ref()
+                .is_none_or(|status| Some(status.observed_generation) != bundle.metadata.generation)
+            {
                 waits.push(format!("the Bundle {name} is not at this change yet"));
             }
-            let rollout = view.rollout(&Key::of(&**bundle));
-            for (cluster, entry) in rollout.deployments.iter().filter(|(cluster, _)| self.selects(view, hub, cluster)) {
+            for (stage, own) in
+                rollout.views.iter().filter(|(stage, _)| self.stage.as_ref().is_none_or(|it| it == *stage))
+            {
+                if !stage.is_empty() && own.annotations().contains_key(STAGE_VERSION) && !from_status::is_observed(own)
+                {
+                    waits.push(format!("the Bundle {name} is not at the commit of the stage {stage} yet"));
+                }
+            }
+            for (cluster, entry) in rollout.deployments.iter().filter(is_chosen) {
+                let own = rollout.view_of(entry);
+                let none = BundleStatus::default();
+                let status = own.status.as_ref().unwrap_or(&none);
+                let obstacle = checked.entry(&entry.view).or_insert_with(|| self.check_bundle(view, &own, entry));
+                match obstacle {
+                    Ok(wait) => waits.extend(wait.clone().filter(|_| waits.is_empty())),
+                    Err(failure) => failures.push(failure.clone()),
+                }
+                let is_observed = is_read && *obstacle == Ok(None);
+                selected.entry(repo_of(bundle).unwrap_or_default()).or_default().insert(entry.view.clone());
                 without_deployment.remove(cluster);
                 if entry.offline && self.skip_offline {
                     progress.skipped.insert(hub.shown(cluster));
@@ -297,7 +384,10 @@ impl Arguments {
             }
         }
         for entry in view.last_removals(&repos.iter().map(|repo| Key::of(&**repo)).collect()) {
-            if self.selects(view, hub, &hub.cluster(&entry.cluster)) && !(entry.offline && self.skip_offline) {
+            if self.selects(view, hub, &hub.cluster(&entry.cluster))
+                && self.stage.is_none()
+                && !(entry.offline && self.skip_offline)
+            {
                 progress.total += 1;
                 behind.push(entry);
             }
@@ -310,7 +400,12 @@ impl Arguments {
         if progress.total == 0 {
             waits.push("no deployment matches so far".into());
         }
-        Ok(match (failures.into_iter().next(), waits.into_iter().next()) {
+        for (repo, stages) in &selected {
+            if let Some(repo) = view.caches.gitrepos.get(repo) {
+                self.check_stages(view, &repo, stages, &mut obstacles);
+            }
+        }
+        Ok(match (obstacles.failures.into_iter().next(), obstacles.waits.into_iter().next()) {
             (Some(message), _) => Progress { result: Outcome::Failed, message, ..progress },
             (None, Some(message)) => Progress { result: Outcome::TimedOut, message, ..progress },
             (None, None) => Progress { result: Outcome::Ready, ..progress },

@@ -1,0 +1,94 @@
+//! Keeps a scanned commit as a SourceRevision, so that stages can run it and go back to it with no git server.
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::core::PartialObjectMetaExt;
+use tidegate_api::{GitRepo, SourceRevision, SourceRevisionSpec};
+use tidegate_model::base::limits;
+use tidegate_model::base::names::sha256_hex;
+use tidegate_model::source::{Scan, folder_of};
+use tidegate_model::status::conditions::exact_time;
+use tidegate_model::stored::{Parts, revision};
+use tidegate_model::{Diagnostic, Key};
+use tidegate_runtime::hub::publish::Published;
+use tidegate_runtime::write;
+
+use crate::hub::Hub;
+use crate::promotion::objects;
+
+/// `published` is `None` for a hotfix, whose Bundles do not replace those of the branch. The inner error says why this
+/// commit cannot be kept at all.
+pub async fn keep(
+    hub: &Hub,
+    repo: &GitRepo,
+    commit: &str,
+    scan: &Scan,
+    published: Option<&Published>,
+) -> kube::Result<Result<(), Diagnostic>> {
+    let key = Key::of(repo);
+    let mut errors: Vec<Diagnostic> =
+        scan.errors().chain(published.iter().flat_map(|it| &it.errors)).cloned().collect();
+    let mut unread = published.map(|published| published.kept.clone()).unwrap_or_default();
+    if published.is_none() {
+        let emptied =
+            hub.caches.bundles_of(&key).into_iter().filter(|old| scan.empty.iter().any(|it| it == folder_of(old)));
+        errors.extend(emptied.map(|old| Diagnostic::new("has no files left").under(folder_of(&old))));
+    }
+    let mut bundles = Vec::new();
+    for bundle in &scan.bundles {
+        let is_accepted =
+            published.is_none_or(|it| it.written.iter().any(|(own, _)| own.metadata.name == bundle.metadata.name));
+        match is_accepted.then(|| tokio::task::block_in_place(|| revision::parts_of(bundle.clone()))) {
+            Some(Ok(parts)) => bundles.push(store_files(hub, parts).await?),
+            failed => {
+                errors.extend(failed.and_then(Result::err));
+                unread.push(bundle.name_any());
+            }
+        }
+    }
+    let (bundles, digest) = match revision::pack(bundles) {
+        Ok(packed) => packed,
+        Err(error) => return Ok(Err(error)),
+    };
+    let error = errors.first().map(|error| limits::cut(&error.to_string(), limits::DETAIL_BYTES)).unwrap_or_default();
+    let revisions = hub.caches.revisions_of(&key);
+    let head = revisions.head().map(|head| &head.spec).filter(|_| published.is_some());
+    if let Some(head) = head.filter(|head| head.commit == commit) {
+        // A chart server that is down for a moment takes nothing from a commit that was read whole.
+        let is_outage = scan.transient && head.error.is_empty();
+        if is_outage || (head.digest == digest && head.error == error) {
+            return Ok(Ok(()));
+        }
+    }
+    let earlier = head.filter(|head| scan.ancestors.contains(&head.commit) || head.commit == commit);
+    let earlier = earlier.iter().flat_map(|head| &head.ancestors).filter(|it| !scan.ancestors.contains(it));
+    let spec = SourceRevisionSpec {
+        git_repo: key.name.clone(),
+        commit: commit.into(),
+        ancestors: scan.ancestors.iter().chain(earlier).take(limits::ANCESTORS).cloned().collect(),
+        read_at: exact_time(revisions.next_read_at(Timestamp::now())),
+        hotfix: published.is_none(),
+        without_stages: repo.spec.stages.is_empty(),
+        unread_bundles: if error.is_empty() { Vec::new() } else { unread },
+        error,
+        bundles,
+        digest,
+    };
+    // A branch that is reset brings the same content again, and that must pass the stages anew.
+    let name = format!("{}-{commit:.7}-{:.8}", key.name, sha256_hex(format!("{}{}", spec.digest, spec.read_at)));
+    let new = SourceRevision { metadata: objects::metadata(repo, name), spec };
+    hub.caches.revisions.remember(write::api_of(&hub.client, &new).create(&write::post_params(), &new).await?);
+    Ok(Ok(()))
+}
+
+async fn store_files(hub: &Hub, Parts { bundle, values, contents }: Parts) -> kube::Result<tidegate_api::Bundle> {
+    if !hub.has_parts_of(&bundle) {
+        write::contents(&hub.client, &contents).await?;
+        if let Some(values) = &values
+            && let Some(stored) = write::create_if_absent(&write::api_of(&hub.client, values), values).await?
+        {
+            hub.caches.secrets.remember(stored.metadata.into_response_partial());
+        }
+    }
+    Ok(bundle)
+}

@@ -1,0 +1,91 @@
+//! The promotion reconciler, which says in a GitRepo's Assignment which commit each of its stages runs.
+//!
+//! `tidegate_plan::promotion::plan` decides. `execute` stores that, `objects` makes and deletes what goes with it,
+//! and `identity` has the API server vouch for the name in a request.
+
+mod execute;
+pub mod identity;
+pub mod objects;
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate_api::{AssignmentSpec, GitRepo, Promotion};
+use tidegate_model::relations::is_deleted;
+use tidegate_model::stages::{self, ALL, StageRule};
+use tidegate_model::{BoxError, Diagnostic, Key};
+use tidegate_plan::promotion::{self, Request};
+use tidegate_runtime::{MaybeParsed, snapshot};
+
+use crate::hub::{Hub, LONGEST_SLEEP, time_until};
+
+/// An annotation that a Promotion has in the cache only.
+const WRITTEN_AT: &str = "tidegate.io/written-at";
+
+/// Notes when the hub stored the request. A restored hub then stamps it with that time, and not with the present one.
+pub fn with_time(object: MaybeParsed<Promotion>) -> Result<Promotion, Diagnostic> {
+    let mut promotion = object.parsed()?;
+    let stored = promotion.managed_fields().iter().filter_map(|entry| entry.time.as_ref()).map(|time| time.0).max();
+    promotion.metadata.annotations = stored.map(|time| [(WRITTEN_AT.into(), time.to_string())].into());
+    Ok(promotion)
+}
+
+pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
+    hub.until_current().await;
+    let Some(repo) = hub.caches.gitrepos.get(&key).filter(|repo| hub.owns(&**repo) && !is_deleted(&**repo)) else {
+        hub.caches.layouts.lock().remove(&key);
+        hub.state.fetches.lock().remove(&key);
+        return Ok(());
+    };
+    // The GitRepo's status has the error, and its clusters keep what they have.
+    let Ok(rules) = stages::parse(&repo.spec.stages) else { return Ok(()) };
+    let names: Vec<&str> = rules.iter().map(|rule| rule.name.as_str()).chain(rules.is_empty().then_some(ALL)).collect();
+    let mut requests = requests(&hub, &key, &names);
+    let assignment = match hub.caches.assignments.get(&key) {
+        Some(assignment) => assignment,
+        None => objects::create_assignment(&hub, &repo, &requests).await?,
+    };
+    objects::provide_promotions(&hub, &repo, &names).await?;
+    requests.retain(|request| !request.is_handled_in(&assignment.spec));
+    for request in &mut requests {
+        request.is_verified = identity::is_checked(&hub.client, &stages::promotion_key(&key, &request.stage)).await?;
+    }
+
+    let (plan, revisions) = plan(&hub, &repo, &rules, &assignment.spec, &requests);
+    if let Some(time) = plan.wake_at {
+        hub.queues.promotions.wake_after(key.clone(), time_until(time).min(LONGEST_SLEEP));
+    }
+    let stored = execute::store(&hub, &repo, &assignment, plan.assignment, &revisions).await?;
+    execute::ask_for_commits(&hub, &key, plan.to_fetch);
+    objects::provide_bundles(&hub, &repo, &revisions).await?;
+    Ok(objects::delete_revisions(&hub, &key, revisions.expired(&stored)).await?)
+}
+
+fn requests(hub: &Hub, repo: &Key, stages: &[&str]) -> Vec<Request> {
+    let request = |stage: &&str| {
+        let promotion = hub.caches.promotions.get(&stages::promotion_key(repo, stage))?;
+        let written = promotion.annotations().get(WRITTEN_AT).and_then(|time| time.parse().ok());
+        let time = written.unwrap_or_else(Timestamp::now);
+        Some(Request { stage: (*stage).into(), spec: promotion.spec.clone(), time, is_verified: false })
+    };
+    stages.iter().filter_map(request).collect()
+}
+
+fn plan(
+    hub: &Hub,
+    repo: &GitRepo,
+    rules: &[StageRule],
+    assignment: &AssignmentSpec,
+    requests: &[Request],
+) -> (promotion::PromotionPlan, promotion::Revisions) {
+    let mut state = snapshot::stages::promotion_state(&hub.caches, repo);
+    for cluster in requests.iter().map(|request| &request.spec.cluster) {
+        state.stage_of.extend(snapshot::stages::name_of(&hub.caches, rules, cluster).map(|it| (cluster.clone(), it)));
+    }
+    if let Some(fetches) = hub.state.fetches.lock().get(&Key::of(repo)) {
+        state.fetch_errors =
+            fetches.iter().filter_map(|(commit, error)| Some((commit.clone(), error.clone()?))).collect();
+    }
+    (promotion::plan(rules, assignment, requests, &state, Timestamp::now()), state.revisions)
+}

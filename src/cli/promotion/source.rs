@@ -1,0 +1,136 @@
+//! One GitRepo's stages, as the hub has them now.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use kube::Client;
+use tidegate_api::{Assignment, GitRepo, PromotionSpec, SourceRevision, labels};
+use tidegate_model::Key;
+use tidegate_model::base::names;
+use tidegate_model::source::Source as Owner;
+use tidegate_model::stages::{self, ALL, StageRule};
+use tidegate_plan::promotion::{self, Effect, PromotionState, Refusal};
+use tidegate_runtime::{Caches, snapshot};
+use tidegate_view::load;
+
+use crate::cli::Hub;
+
+pub struct Source {
+    pub client: Client,
+    pub caches: Caches,
+    pub repo: Arc<GitRepo>,
+    pub rules: Vec<StageRule>,
+    pub assignment: Arc<Assignment>,
+    pub state: PromotionState,
+}
+
+impl Source {
+    pub async fn load(hub: &Hub, name: &str) -> anyhow::Result<Self> {
+        let client = hub.connection.client().await?;
+        let key = Key::new(&hub.namespace, name);
+        let own = format!("{}={},{}", labels::BUNDLE_NAMESPACE, hub.namespace, Owner::GitRepo(key.clone()).selector());
+        let caches = load::snapshot(&client, &hub.namespace, Some(&own)).await?;
+        let repo = caches.gitrepos.get(&key);
+        let repo =
+            repo.with_context(|| format!("{} has no GitRepo {name}; `tidegate status` lists them", hub.namespace))?;
+        let rules = stages::parse(&repo.spec.stages)?;
+        ensure!(
+            caches.assignments.has_listed(),
+            "you may not list assignments and sourcerevisions; the role tidegate-viewer may"
+        );
+        let assignment = caches.assignments.get(&key);
+        let assignment =
+            assignment.with_context(|| format!("the controller has not seen {name} yet; check that it runs"))?;
+        let mut state = PromotionState { revisions: caches.revisions_of(&key), ..PromotionState::default() };
+        for cluster in caches.clusters.all().iter().map(|cluster| Key::of(&**cluster).to_string()) {
+            state.stage_of.extend(snapshot::stages::name_of(&caches, &rules, &cluster).map(|stage| (cluster, stage)));
+        }
+        Ok(Self { client, caches, repo, rules, assignment, state })
+    }
+
+    pub fn key(&self) -> Key {
+        Key::of(&*self.repo)
+    }
+
+    /// There is at least one.
+    pub fn stage_names(&self) -> Vec<String> {
+        let default = self.rules.is_empty().then(|| ALL.to_owned());
+        self.rules.iter().map(|rule| rule.name.clone()).chain(default).collect()
+    }
+
+    pub fn checked(&self, stage: &str) -> anyhow::Result<String> {
+        let names = self.stage_names();
+        ensure!(
+            names.iter().any(|name| name == stage),
+            "{} has no stage {stage}; it has {}",
+            self.key().name,
+            names.join(", ")
+        );
+        Ok(stage.into())
+    }
+
+    pub fn stage_of(&self, cluster: &Key) -> anyhow::Result<String> {
+        ensure!(
+            self.caches.clusters.get(cluster).is_some(),
+            "there is no Cluster {cluster}; `tidegate status` lists them"
+        );
+        let stage = self.state.stage_of.get(&cluster.to_string());
+        stage.cloned().with_context(|| format!("{cluster} is in no stage, so it keeps what it has already"))
+    }
+
+    pub fn decide(&self, stage: &str, request: &PromotionSpec) -> Result<Effect<'_>, Refusal> {
+        promotion::decide(&self.rules, &self.assignment.spec, &self.state, stage, request)
+    }
+
+    /// The revision that a stage has.
+    pub fn current(&self, stage: &str) -> Option<&SourceRevision> {
+        let assigned =
+            self.assignment.spec.stages.iter().find(|own| own.name == stage).and_then(|own| own.assigned.as_ref());
+        match assigned {
+            Some(assigned) => self.state.revisions.get(&assigned.revision),
+            None => self.state.revisions.head().filter(|_| self.rules.is_empty()),
+        }
+    }
+
+    /// The revision that a cluster has, by its pin or its stage.
+    pub fn assigned_to(&self, cluster: &str) -> Option<&SourceRevision> {
+        match self.assignment.spec.pins.iter().find(|pin| pin.cluster == cluster) {
+            Some(pin) => self.state.revisions.get(&pin.assigned.revision),
+            None => self.current(self.state.stage_of.get(cluster)?),
+        }
+    }
+
+    /// The clusters that follow a stage.
+    pub fn clusters_of(&self, stage: &str) -> BTreeSet<String> {
+        let is_pinned = |cluster: &String| self.assignment.spec.pins.iter().any(|pin| pin.cluster == *cluster);
+        let own = self.state.stage_of.iter().filter(|(cluster, own)| *own == stage && !is_pinned(cluster));
+        own.map(|(cluster, _)| cluster.clone()).collect()
+    }
+
+    /// The commit that a cluster runs. While its stage's has yet to reach it, that is an earlier one.
+    pub fn commit_on(&self, cluster: &Key) -> Option<String> {
+        let own = self.caches.deployments.in_namespace(&names::cluster_namespace(&cluster.namespace, &cluster.name));
+        let assigned = self.assigned_to(&cluster.to_string());
+        let is_applied = own.iter().all(|it| it.spec.remove || it.spec.deployment_id == it.spec.staged_deployment_id);
+        let is_live = |revision: &&SourceRevision| own.iter().any(|it| it.live().commit == revision.spec.commit);
+        let running = assigned.filter(|_| is_applied).or_else(|| self.state.revisions.iter().find(is_live));
+        running.map(|revision| revision.spec.commit.clone())
+    }
+
+    /// With `to`, the stages that are past that commit. Without, those that have `from`, or else the newest commit.
+    pub fn stages_to_roll_back(&self, from: Option<&str>, to: Option<&str>) -> Vec<String> {
+        let read_at = |stage: &String| self.current(stage).map(|revision| &revision.spec.read_at);
+        let mut stages = self.stage_names();
+        if let Some(to) = to {
+            // The controller refuses a commit that it does not keep, and says so.
+            let target = self.state.revisions.of_commit(to).last().map(|revision| &revision.spec.read_at);
+            let is_there = |stage: &String| self.current(stage).is_some_and(|it| it.spec.commit.starts_with(to));
+            stages.retain(|stage| self.rules.is_empty() || (read_at(stage) > target && !is_there(stage)));
+        } else if from.is_none() {
+            let newest = stages.iter().filter_map(read_at).max();
+            stages.retain(|stage| newest.is_some() && read_at(stage) == newest);
+        }
+        stages
+    }
+}

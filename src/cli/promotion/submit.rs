@@ -1,0 +1,64 @@
+//! Writes one request to a stage's Promotion, and waits for the controller's answer.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{anyhow, bail, ensure};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::Patch;
+use kube::{Api, Client};
+use serde_json::json;
+use tidegate_api::{Assignment, HandledRequest, Promotion, PromotionSpec};
+use tidegate_model::{Key, stages};
+use tidegate_runtime::connect::code;
+use tidegate_runtime::write;
+
+/// The controller may have to fetch a commit first.
+const PATIENCE: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(100);
+
+pub async fn request(client: &Client, repo: &Key, stage: &str, spec: &PromotionSpec) -> anyhow::Result<HandledRequest> {
+    let key = stages::promotion_key(repo, stage);
+    let spec = PromotionSpec { requested_by: own_name(client).await, id: Timestamp::now().to_string(), ..spec.clone() };
+    let promotions = Api::<Promotion>::namespaced(client.clone(), &key.namespace);
+    // A merge would keep the fields of the last request that this one does not have.
+    let whole = serde_json::from_value(json!([{"op": "add", "path": "/spec", "value": spec}]))?;
+    promotions.patch(&key.name, &write::patch_params(), &Patch::Json::<()>(whole)).await.map_err(
+        |error| match code(&error) {
+            Some(403) => anyhow!(
+                "you may not steer the stage {stage}; that takes `patch` on promotions.tidegate.io/{}",
+                key.name
+            ),
+            Some(404) => anyhow!("the controller has not made the Promotion {key} yet; check that it runs"),
+            _ => error.into(),
+        },
+    )?;
+
+    let assignments = Api::<Assignment>::namespaced(client.clone(), &repo.namespace);
+    let start = Instant::now();
+    loop {
+        // The Promotion is read first, so that an answer cannot slip in between the two.
+        let is_replaced = promotions.get(&key.name).await.is_ok_and(|stored| stored.spec != spec);
+        let answers = assignments.get(&repo.name).await?.spec.requests;
+        if let Some(answer) = answers.into_iter().find(|answer| answer.stage == stage && answer.request == spec) {
+            ensure!(answer.refusal.is_empty(), "{}", answer.refusal);
+            return Ok(answer);
+        }
+        ensure!(
+            !is_replaced,
+            "someone else's request for {stage} has replaced this one; see `tidegate stages {}`",
+            repo.name
+        );
+        if start.elapsed() > PATIENCE {
+            bail!("the controller has not answered; it will carry the request out once it runs");
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// A server that cannot say is also too old to check the name, and the record then calls it unverified.
+async fn own_name(client: &Client) -> String {
+    let review = Api::<SelfSubjectReview>::all(client.clone()).create(&write::post_params(), &Default::default()).await;
+    let vouched = review.ok().and_then(|review| review.status?.user_info?.username);
+    vouched.or_else(|| std::env::var("USER").ok()).unwrap_or_default()
+}

@@ -1,0 +1,36 @@
+//! What `tidegate wait` makes of a GitRepo whose clusters need not run the head of its branch.
+
+use tidegate_api::{AssignmentSpec, StageAssignment, StageOutcome};
+use tidegate_plan::promotion::Revisions;
+
+/// Why the commit will not reach the stage `name` as things are: it has failed there or in a stage before, or was
+/// rolled back. With no commit, why the stage's own has failed. `order` has the names of the GitRepo's stages.
+pub fn failure(
+    order: &[&str],
+    assignment: &AssignmentSpec,
+    revisions: &Revisions,
+    name: &str,
+    commit: Option<&str>,
+) -> Option<String> {
+    let stage = |name: &str| assignment.stages.iter().find(|stage| stage.name == name);
+    let Some(commit) = commit else {
+        let entry = stage(name)?.history.first().filter(|entry| entry.outcome == StageOutcome::Failed)?;
+        return Some(format!("the commit {:.12} has failed in the stage {name}: {}", entry.commit, entry.cause));
+    };
+    let end = order.iter().position(|other| *other == name).map_or(0, |index| index + 1);
+    for own in order[..end].iter().rev().filter_map(|name| stage(name)) {
+        // A later commit that has the change may still mend it.
+        let mut with_it = own.history.iter().filter(|entry| revisions.includes(&entry.commit, commit));
+        let Some(latest) = with_it.next() else { continue };
+        return match latest.outcome {
+            StageOutcome::Failed => Some(format!("{} has failed: {}", subject(own, &latest.commit), latest.cause)),
+            StageOutcome::RolledBack => Some(format!("{} was rolled back", subject(own, &latest.commit))),
+            _ => None,
+        };
+    }
+    None
+}
+
+fn subject(stage: &StageAssignment, commit: &str) -> String {
+    format!("in the stage {}, the commit {commit:.12}", stage.name)
+}

@@ -1,0 +1,96 @@
+//! Finds the commits that a stage may take.
+
+use kube::ResourceExt;
+use tidegate_api::{AssignmentSpec, SourceRevision, StageAssignment, StageOutcome};
+use tidegate_model::stages::StageRule;
+
+use super::progress::PromotionState;
+use super::verdict;
+
+/// A GitRepo's stages at one moment.
+#[derive(Clone, Copy)]
+pub struct Pipeline<'a> {
+    pub rules: &'a [StageRule],
+    pub assignment: &'a AssignmentSpec,
+    pub state: &'a PromotionState,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn stage(&self, name: &str) -> Option<&'a StageAssignment> {
+        self.assignment.stages.iter().find(|stage| stage.name == name)
+    }
+
+    pub fn current(&self, name: &str) -> Option<&'a SourceRevision> {
+        self.state.revisions.get(&self.stage(name)?.assigned.as_ref()?.revision)
+    }
+
+    pub fn outcome(&self, name: &str, revision: &SourceRevision) -> Option<StageOutcome> {
+        let entry = self.stage(name)?.history.iter().find(|entry| entry.revision == revision.name_any());
+        entry.map(|entry| entry.outcome)
+    }
+
+    /// The stage before this one.
+    pub fn previous(&self, name: &str) -> Option<&'a StageRule> {
+        let index = self.rules.iter().position(|rule| rule.name == name)?;
+        self.rules.get(index.checked_sub(1)?)
+    }
+
+    /// Whether it has passed the stage before. The first stage may have any commit of the branch.
+    pub fn has_passed_before(&self, name: &str, revision: &SourceRevision) -> bool {
+        match self.previous(name) {
+            Some(previous) => self.outcome(&previous.name, revision) == Some(StageOutcome::Passed),
+            None => !revision.spec.hotfix,
+        }
+    }
+
+    /// Whether the stage before still runs it, and is not known to be well on it.
+    pub fn is_in_doubt(&self, name: &str, revision: &SourceRevision) -> bool {
+        let is_current = |previous: &&StageRule| {
+            self.current(&previous.name).is_some_and(|current| current.spec.digest == revision.spec.digest)
+        };
+        self.previous(name).filter(is_current).is_some_and(|previous| {
+            self.state.progress.get(&previous.name).is_none_or(|it| verdict::is_failing(previous.gate, it))
+        })
+    }
+
+    /// Those that have passed the stage before and are newer than what this one has or has given up, newest first.
+    ///
+    /// A hotfix goes nowhere unasked, or the right to promote to the first stage would reach the last.
+    pub fn arrivals(&self, name: &str) -> Vec<&'a SourceRevision> {
+        let history = self.stage(name).into_iter().flat_map(|stage| stage.history.iter().enumerate());
+        let counts = history.filter(|(age, entry)| *age == 0 || entry.outcome != StageOutcome::Passed);
+        let read = counts.filter_map(|(_, entry)| self.state.revisions.get(&entry.revision));
+        let latest = read.map(|revision| &revision.spec.read_at).max();
+        let newer = self.state.revisions.iter().take_while(|revision| Some(&revision.spec.read_at) > latest);
+        newer.filter(|revision| !revision.spec.hotfix && self.has_passed_before(name, revision)).collect()
+    }
+
+    /// The one that someone has promoted, once it has passed the stage before.
+    pub fn approved(&self, name: &str) -> Option<&'a SourceRevision> {
+        let commit = Some(&self.stage(name)?.approved_commit).filter(|commit| !commit.is_empty())?;
+        self.state.revisions.of_commit(commit).into_iter().find(|revision| self.has_passed_before(name, revision))
+    }
+
+    /// The one that the stage takes unasked. It skips none that someone has promoted to a later stage.
+    pub fn next_arrival(&self, name: &str) -> Option<&'a SourceRevision> {
+        let arrivals = self.arrivals(name);
+        arrivals.iter().find(|revision| self.is_promoted(name, revision)).or(arrivals.first()).copied()
+    }
+
+    /// Whether someone has promoted it to this stage or a later one, which has yet to take it.
+    pub fn is_promoted(&self, name: &str, revision: &SourceRevision) -> bool {
+        let mut later =
+            self.rules.iter().skip_while(|rule| rule.name != name).filter_map(|rule| self.stage(&rule.name));
+        later.any(|stage| stage.approved_commit == revision.spec.commit)
+    }
+
+    /// What a rollback returns to: the latest earlier revision that passed in this stage.
+    pub fn last_passed(&self, name: &str) -> Option<&'a SourceRevision> {
+        let current = self.current(name);
+        let passed = self.stage(name)?.history.iter().skip(1).filter(|entry| entry.outcome == StageOutcome::Passed);
+        let mut revisions = passed.filter_map(|entry| self.state.revisions.get(&entry.revision));
+        revisions.find(|old| {
+            current.is_none_or(|it| old.spec.read_at < it.spec.read_at && old.spec.digest != it.spec.digest)
+        })
+    }
+}

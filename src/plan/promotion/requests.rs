@@ -1,0 +1,205 @@
+//! Decides what one person's request does to a stage. The commands ask the same, to show that beforehand.
+
+use k8s_openapi::jiff::Timestamp;
+use tidegate_api::{AssignmentSpec, PromotionAction, PromotionSpec, SourceRevision, StageOutcome};
+use tidegate_model::base::syntax;
+use tidegate_model::stages::StageRule;
+
+use super::eligible::Pipeline;
+use super::progress::PromotionState;
+
+/// The spec of one stage's Promotion.
+#[derive(Clone)]
+pub struct Request {
+    pub stage: String,
+    pub spec: PromotionSpec,
+    /// When the hub stored it.
+    pub time: Timestamp,
+    /// The API server has checked its `requestedBy`.
+    pub is_verified: bool,
+}
+
+pub enum Effect<'a> {
+    /// The stage takes it once it has passed the stage before, and a running soak has ended.
+    Approve(&'a SourceRevision),
+    /// The stage takes it at once.
+    Promote(&'a SourceRevision),
+    /// The same, past its gates, budgets and windows. It then takes no other until it is promoted.
+    RollBack(&'a SourceRevision),
+    /// The stage takes a commit that has failed there again.
+    Retry(&'a SourceRevision),
+    Pin(&'a SourceRevision),
+    Unpin,
+    /// The commit is on the hub now, and nothing changes.
+    Fetched(&'a SourceRevision),
+}
+
+impl<'a> Effect<'a> {
+    pub fn revision(&self) -> Option<&'a SourceRevision> {
+        match *self {
+            Self::Approve(it) | Self::Promote(it) | Self::RollBack(it) | Self::Retry(it) | Self::Pin(it) => Some(it),
+            Self::Fetched(it) => Some(it),
+            Self::Unpin => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("give the commit as at least 7 of its digits, as `git rev-parse` prints them")]
+    InvalidCommit,
+    #[error("more than one commit starts with {0}; give more digits")]
+    AmbiguousCommit(String),
+    /// The controller reads it from the remote, and then decides again.
+    #[error("the hub has not read the commit {0:.12}")]
+    NotFetched(String),
+    #[error("cannot read the commit {commit:.12}: {error}")]
+    CannotFetch { commit: String, error: String },
+    #[error("the hub does not keep the commit {0:.12}; `tidegate stages` lists those that it does")]
+    NotKept(String),
+    #[error("a part of the commit {commit:.12} cannot be read: {error}")]
+    Unreadable { commit: String, error: String },
+    #[error("no commit has passed the stage before; name one with --commit")]
+    NothingPassed,
+    #[error(
+        "the commit {commit:.12} has not passed {previous}, and is not on its way there; to take it anyway, pass --now"
+    )]
+    WillNotPass { commit: String, previous: String },
+    #[error("no earlier commit has passed in the stage; name one with --to")]
+    NothingEarlier,
+    #[error("no commit has failed in the stage")]
+    NothingFailed,
+    #[error("the cluster {0} does not exist, or is in another stage")]
+    NotInStage(String),
+    #[error("the cluster {0} is not pinned")]
+    NotPinned(String),
+    #[error("the request has no action")]
+    NoAction,
+}
+
+pub fn decide<'a>(
+    rules: &'a [StageRule],
+    assignment: &'a AssignmentSpec,
+    state: &'a PromotionState,
+    stage: &str,
+    request: &PromotionSpec,
+) -> Result<Effect<'a>, Refusal> {
+    let case = Case { pipeline: Pipeline { rules, assignment, state }, stage, request };
+    match request.action.ok_or(Refusal::NoAction)? {
+        PromotionAction::Promote => case.promote(),
+        PromotionAction::Rollback if request.commit.is_empty() => {
+            case.pipeline.last_passed(stage).map(Effect::RollBack).ok_or(Refusal::NothingEarlier)
+        }
+        PromotionAction::Rollback => Ok(Effect::RollBack(whole(case.kept()?)?)),
+        PromotionAction::Retry => case.failed().map(Effect::Retry).ok_or(Refusal::NothingFailed),
+        PromotionAction::Pin => {
+            case.check_cluster()?;
+            let revision = case.kept()?;
+            // A cluster may be held at what it has, whatever that is.
+            let present = case.pipeline.current(stage).or(state.revisions.head());
+            Ok(Effect::Pin(if present == Some(revision) { revision } else { whole(revision)? }))
+        }
+        PromotionAction::Unpin if assignment.pins.iter().all(|pin| pin.cluster != request.cluster) => {
+            Err(Refusal::NotPinned(request.cluster.clone()))
+        }
+        // The pin of a cluster that is gone, or in no stage, may be ended through any stage.
+        PromotionAction::Unpin if !state.stage_of.contains_key(&request.cluster) => Ok(Effect::Unpin),
+        PromotionAction::Unpin => case.check_cluster().map(|()| Effect::Unpin),
+        PromotionAction::Fetch => case.fetched().map(Effect::Fetched),
+    }
+}
+
+struct Case<'a, 'b> {
+    pipeline: Pipeline<'a>,
+    stage: &'b str,
+    request: &'b PromotionSpec,
+}
+
+impl<'a> Case<'a, '_> {
+    fn promote(&self) -> Result<Effect<'a>, Refusal> {
+        let Self { pipeline, stage, request } = *self;
+        let revisions = &pipeline.state.revisions;
+        let revision = match request.commit.as_str() {
+            "" if request.now => revisions.head().ok_or(Refusal::NothingPassed)?,
+            "" => {
+                let passed = |it: &&SourceRevision| !it.spec.hotfix && pipeline.has_passed_before(stage, it);
+                revisions.iter().find(passed).ok_or(Refusal::NothingPassed)?
+            }
+            _ => self.fetched()?,
+        };
+        if pipeline.previous(stage).is_some() || revision.spec.hotfix {
+            whole(revision)?;
+        }
+        if request.now {
+            Ok(Effect::Promote(revision))
+        } else if self.can_arrive(stage, revision) {
+            Ok(Effect::Approve(revision))
+        } else {
+            let previous = pipeline.previous(stage).map(|rule| format!("the stage {}", rule.name));
+            let previous = previous.unwrap_or("the head of the branch".into());
+            Err(Refusal::WillNotPass { commit: revision.spec.commit.clone(), previous })
+        }
+    }
+
+    /// Whether it has passed the stage before `name`, or still can.
+    fn can_arrive(&self, name: &str, revision: &SourceRevision) -> bool {
+        let pipeline = self.pipeline;
+        let Some(previous) = pipeline.previous(name) else { return !revision.spec.hotfix };
+        match pipeline.outcome(&previous.name, revision) {
+            Some(outcome) => matches!(outcome, StageOutcome::Passed | StageOutcome::Progressing),
+            None => {
+                let is_ahead =
+                    pipeline.current(&previous.name).is_some_and(|it| it.spec.read_at > revision.spec.read_at);
+                let is_promoted =
+                    pipeline.stage(&previous.name).is_some_and(|it| it.approved_commit == revision.spec.commit);
+                (is_promoted || !(is_ahead || revision.spec.hotfix)) && self.can_arrive(&previous.name, revision)
+            }
+        }
+    }
+
+    /// The revision of the commit that the request names. Of several, the one that has come furthest.
+    fn kept(&self) -> Result<&'a SourceRevision, Refusal> {
+        let Self { pipeline, stage, request } = *self;
+        let commit = syntax::commit_flag(&request.commit).map_err(|_| Refusal::InvalidCommit)?;
+        let all = pipeline.state.revisions.of_commit(&commit);
+        if all.iter().any(|revision| revision.spec.commit != all[0].spec.commit) {
+            return Err(Refusal::AmbiguousCommit(commit));
+        }
+        let goes_back = request.action != Some(PromotionAction::Promote);
+        let ran_here = all.iter().find(|it| goes_back && pipeline.outcome(stage, it).is_some());
+        let passed = all.iter().find(|it| pipeline.has_passed_before(stage, it));
+        ran_here.or(passed).or(all.first()).copied().ok_or(Refusal::NotKept(commit))
+    }
+
+    /// The same, where the commit may have to be read from the remote first.
+    fn fetched(&self) -> Result<&'a SourceRevision, Refusal> {
+        self.kept().map_err(|refusal| match refusal {
+            Refusal::NotKept(commit) => match self.pipeline.state.fetch_errors.get(&commit) {
+                Some(error) => Refusal::CannotFetch { commit, error: error.clone() },
+                None => Refusal::NotFetched(commit),
+            },
+            other => other,
+        })
+    }
+
+    /// The stage's commit if that has failed, or else the one from which a failure has rolled it back.
+    fn failed(&self) -> Option<&'a SourceRevision> {
+        let stage = self.pipeline.stage(self.stage)?;
+        let is_back = stage.assigned.as_ref()?.rollback && !stage.held;
+        let entry = stage.history.get(usize::from(is_back)).filter(|entry| entry.outcome == StageOutcome::Failed)?;
+        self.pipeline.state.revisions.get(&entry.revision)
+    }
+
+    fn check_cluster(&self) -> Result<(), Refusal> {
+        let cluster = &self.request.cluster;
+        let is_its = self.pipeline.state.stage_of.get(cluster).is_some_and(|stage| stage == self.stage);
+        if is_its { Ok(()) } else { Err(Refusal::NotInStage(cluster.clone())) }
+    }
+}
+
+fn whole(revision: &SourceRevision) -> Result<&SourceRevision, Refusal> {
+    match &revision.spec {
+        spec if spec.error.is_empty() => Ok(revision),
+        spec => Err(Refusal::Unreadable { commit: spec.commit.clone(), error: spec.error.clone() }),
+    }
+}

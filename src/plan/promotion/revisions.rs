@@ -1,0 +1,103 @@
+//! The SourceRevisions of one GitRepo: their order, and which of them are kept.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tidegate_api::{AssignmentSpec, SourceRevision};
+use tidegate_model::stored::revision;
+
+/// The newest commit and the 20 before it, of the branch and of each stage.
+pub(super) const KEPT: usize = 21;
+/// How many hotfixes are kept that no stage has taken, such as those that were only previewed.
+const KEPT_HOTFIXES: usize = 5;
+
+/// Newest first.
+#[derive(Clone, Default)]
+pub struct Revisions(Vec<Arc<SourceRevision>>);
+
+impl Revisions {
+    pub fn new(mut all: Vec<Arc<SourceRevision>>) -> Self {
+        all.sort_by(|one, other| other.spec.read_at.cmp(&one.spec.read_at));
+        Self(all)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &SourceRevision> {
+        self.0.iter().map(Arc::as_ref)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&SourceRevision> {
+        self.iter().find(|revision| revision.metadata.name.as_deref() == Some(name))
+    }
+
+    /// The latest that was read from the GitRepo's branch.
+    pub fn head(&self) -> Option<&SourceRevision> {
+        self.iter().find(|revision| !revision.spec.hotfix)
+    }
+
+    /// Those whose commit starts so. One commit has several if it was read with other settings or chart versions.
+    pub fn of_commit(&self, commit: &str) -> Vec<&SourceRevision> {
+        self.iter().filter(|revision| revision.spec.commit.starts_with(commit)).collect()
+    }
+
+    /// The time for a new one, which must sort first even if the clock was set back.
+    pub fn next_read_at(&self, now: Timestamp) -> Timestamp {
+        not_before(now, self.0.first().map(|newest| newest.spec.read_at.as_str()))
+    }
+
+    /// The other commits of the branch that were read after this one.
+    pub fn commits_after(&self, revision: &SourceRevision) -> BTreeSet<String> {
+        let later = self.iter().take_while(|other| other.spec.read_at > revision.spec.read_at);
+        let others = later.filter(|other| !other.spec.hotfix && other.spec.commit != revision.spec.commit);
+        // A branch that is reset comes back to commits from before this one.
+        let others = others.filter(|other| !revision.spec.ancestors.contains(&other.spec.commit));
+        others.map(|other| other.spec.commit.clone()).collect()
+    }
+
+    /// Whether `commit` starts with `wanted`, or is known to descend from one that does.
+    pub fn includes(&self, commit: &str, wanted: &str) -> bool {
+        let mut known = BTreeSet::from([commit]);
+        for revision in self.iter() {
+            if known.contains(revision.spec.commit.as_str()) {
+                known.extend(revision.spec.ancestors.iter().map(String::as_str));
+            }
+        }
+        known.iter().any(|known| known.starts_with(wanted))
+    }
+
+    /// Whether any of these Bundles differs between two revisions.
+    pub(super) fn differ_in(old: &SourceRevision, new: &SourceRevision, bundles: &BTreeSet<String>) -> bool {
+        let (Ok(old), Ok(new)) = (revision::open(old), revision::open(new)) else { return false };
+        bundles.iter().any(|name| old.get(name).map(|it| &it.spec) != new.get(name).map(|it| &it.spec))
+    }
+
+    /// The names of those that nothing can go back to any more.
+    pub fn expired(&self, assignment: &AssignmentSpec) -> Vec<String> {
+        let histories = assignment.stages.iter().flat_map(|stage| &stage.history).map(|entry| &entry.revision);
+        let pinned = assignment.pins.iter().map(|pin| &pin.assigned.revision);
+        let in_use: BTreeSet<&String> = histories.chain(pinned).collect();
+        let mut commits = BTreeSet::new();
+        let mut hotfixes = 0;
+        let mut expired = Vec::new();
+        for revision in self.iter() {
+            let commit = &revision.spec.commit;
+            hotfixes += usize::from(revision.spec.hotfix);
+            let is_recent = match revision.spec.hotfix {
+                true => hotfixes <= KEPT_HOTFIXES,
+                false => commits.len() < KEPT && commits.insert(commit),
+            };
+            let is_approved = assignment.stages.iter().any(|stage| stage.approved_commit == *commit);
+            if !is_recent && !is_approved && !in_use.contains(&revision.name_any()) {
+                expired.push(revision.name_any());
+            }
+        }
+        expired
+    }
+}
+
+/// `time`, or a millisecond after `last` if that is later.
+pub(super) fn not_before(time: Timestamp, last: Option<&str>) -> Timestamp {
+    let last = last.and_then(|last| last.parse::<Timestamp>().ok());
+    last.map_or(time, |last| time.max(last + std::time::Duration::from_millis(1)))
+}
