@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Condition, CustomizationMode, Matcher, Options, ResourceKey, RolloutStatus, RolloutStrategy, StageRollout, State,
-    Summary, Target, is_default,
+    Condition, CustomizationMode, Matcher, Options, ResourceKey, RolloutStatus, RolloutStrategy, State, Summary,
+    Target, is_default,
 };
 
 /// What to deploy, and where.
@@ -202,4 +202,31 @@ pub struct BundleDisplay {
     pub ready_clusters: String,
     /// The worst state of any cluster.
     pub state: String,
+}
+
+/// A Bundle's rollout within one stage, or on one pinned cluster. The fields mean what they do in the Bundle's status.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StageRollout {
+    /// The stage's name. For a pin, `pin.` and a hash of the cluster's name.
+    pub name: String,
+    /// The state of the current revision's rollout, and the history of revisions, with the fields of `status.rollout`.
+    #[schemars(schema_with = "as_status_rollout")]
+    pub rollout: RolloutStatus,
+    /// The clusters for which the hub cannot work out the newest revision.
+    pub unrendered: ClusterSet,
+    /// The clusters that are held back because their agents cannot read the newest revision.
+    pub outdated_agents: OutdatedAgents,
+    /// The deletions that wait for `tidegate approve`.
+    pub held_removals: HeldRemovals,
+    /// A hash of the Bundle's spec in the commit that this describes.
+    pub observed_spec: i64,
+    /// How many of the stage's retries have been carried out.
+    pub stage_retries: i64,
+}
+
+/// The schema is that of `status.rollout`. A second copy would make the CRD a third larger.
+fn as_status_rollout(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }

@@ -1,9 +1,9 @@
-//! The stages of a GitRepo, and what its status and those of its Bundles say of them.
+//! The stages of a GitRepo, and what its status says of them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterSet, Gate, HeldRemovals, Matcher, OutdatedAgents, RolloutStatus, is_default};
+use crate::{Gate, Matcher, is_default};
 
 /// The clusters that run one commit together, such as dev or production.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -90,31 +90,4 @@ pub struct PinStatus {
     pub cluster: String,
     /// The commit.
     pub commit: String,
-}
-
-/// A Bundle's rollout within one stage, or on one pinned cluster. The fields mean what they do in the Bundle's status.
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct StageRollout {
-    /// The stage's name. For a pin, `pin.` and a hash of the cluster's name.
-    pub name: String,
-    /// The state of the current revision's rollout, and the history of revisions, with the fields of `status.rollout`.
-    #[schemars(schema_with = "as_status_rollout")]
-    pub rollout: RolloutStatus,
-    /// The clusters for which the hub cannot work out the newest revision.
-    pub unrendered: ClusterSet,
-    /// The clusters that are held back because their agents cannot read the newest revision.
-    pub outdated_agents: OutdatedAgents,
-    /// The deletions that wait for `tidegate approve`.
-    pub held_removals: HeldRemovals,
-    /// A hash of the Bundle's spec in the commit that this describes.
-    pub observed_spec: i64,
-    /// How many of the stage's retries have been carried out.
-    pub stage_retries: i64,
-}
-
-/// The schema is that of `status.rollout`. A second copy would make the CRD a third larger.
-fn as_status_rollout(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }

@@ -161,10 +161,12 @@ fn a_rollback_of_three_commits_needs_no_git_server_and_keeps_a_claim() -> Result
 fn a_failure_or_an_unreadable_folder_holds_the_whole_commit() -> Result<()> {
     let world = World::new("spoilt", &["a env=dev", "b env=prod"])?;
     let two_stages = "stages: [{name: dev, clusterName: a}, {name: prod, clusterName: b}]";
-    let strategy = "rolloutStrategy: {progressDeadline: 3s, onFailure: Rollback}";
+    let strategy = "rolloutStrategy: {onFailure: Rollback}";
     let first = start(&world, &format!("{EVERYWHERE}, {two_stages}, {strategy}"))?;
     world.repo.write("two/web.yaml", &web("missing"))?;
-    let bad = release(&world, "2")?;
+    world.repo.write("one/map.yaml", &config_map("one", "2"))?;
+    // Only this commit has the short deadline, which a good one could miss on a busy machine.
+    let bad = world.push(&[("two/fleet.yaml", "defaultNamespace: spoilt\nrolloutStrategy: {progressDeadline: 3s}")])?;
     world.until_commit(&bad, "Stalled", "")?;
     until_stage(&world, "dev", &first, "Passed")?;
     until_both(&world, "11")?;

@@ -74,6 +74,8 @@ fn a_hotfix_reaches_production_without_what_is_soaking() -> Result<()> {
     let first = start(&world, &stages("gate: {soak: 1h}", ""))?;
     let soaking = release(&world, "2")?;
     until_stage(&world, "staging", &soaking, "Soaking")?;
+    world.says(&format!("wait urgent --commit {soaking} --stage staging --timeout 1s"), 3, &["gate"]);
+    world.says(&format!("wait urgent --commit {soaking} --stage staging --cluster b"), 0, &[]);
     world.repo.git(&["checkout", "-b", "hotfix", &first])?;
     let hotfix = world.push(&[("one/map.yaml", &config_map("one", "h"))])?;
 

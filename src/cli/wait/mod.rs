@@ -39,7 +39,7 @@ pub struct Arguments {
     /// The commit, or at least 7 of its digits. A later one counts, unless it undoes the change [default: whichever the hub has for each cluster]
     #[arg(long, value_parser = syntax::commit_flag)]
     commit: Option<String>,
-    /// Only on the clusters of this stage
+    /// Only on the clusters of this stage. With no --cluster or --label, also until its gate has passed
     #[arg(long, value_name = "NAME")]
     stage: Option<String>,
     /// Only on this cluster, as NAME or NAMESPACE/NAME; can be repeated
@@ -194,6 +194,10 @@ impl Arguments {
         for stage in layout.stages.iter().filter(|stage| selected.contains(&stage.name)) {
             let commit = self.commit.as_deref();
             obstacles.failures.extend(stages::failure(&order, &assignment.spec, &revisions, &stage.name, commit));
+            let is_whole = self.stage.is_some() && self.clusters.is_empty() && self.labels.is_empty();
+            if is_whole && !stages::has_passed(&assignment.spec, &revisions, &stage.name, commit) {
+                obstacles.waits.push(format!("the commit has yet to pass the gate of the stage {}", stage.name));
+            }
             let mut names = stage.commit().into_iter().flat_map(|commit| commit.bundles.keys());
             let missing = names.find(|name| view.caches.bundles.get(&Key::new(&key.namespace, name)).is_none());
             obstacles.waits.extend(missing.map(|name| format!("the Bundle {name} is not on the hub yet")));

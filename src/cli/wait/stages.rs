@@ -31,6 +31,13 @@ pub fn failure(
     None
 }
 
+/// Whether the stage has passed the commit or a later one that has it; with no commit, its own.
+pub fn has_passed(assignment: &AssignmentSpec, revisions: &Revisions, name: &str, commit: Option<&str>) -> bool {
+    let history = assignment.stages.iter().filter(|stage| stage.name == name).flat_map(|stage| &stage.history);
+    let mut passed = history.enumerate().filter(|(_, entry)| entry.outcome == StageOutcome::Passed);
+    passed.any(|(age, entry)| commit.map_or(age == 0, |commit| revisions.includes(&entry.commit, commit)))
+}
+
 fn subject(stage: &StageAssignment, commit: &str) -> String {
     format!("in the stage {}, the commit {commit:.12}", stage.name)
 }
