@@ -146,6 +146,7 @@ async fn run(arguments: &Arguments, config: kube::Config, mut credentials: Crede
         records,
         watches: Watches::new(member, queue.clone()),
         look_aheads: Default::default(),
+        dropped_at: Default::default(),
         member_version: Default::default(),
     }));
     let agent = &reconciler.agent;

@@ -19,6 +19,7 @@ use tidegate_model::base::names::LASTING_TOKEN;
 use tidegate_model::features::Features;
 use tidegate_model::receipt::Receipt;
 use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
+use tidegate_model::variant::may_copy;
 use tidegate_model::{Diagnostic, Key, stages, status};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::{Change, MaybeParsed, Queue, intern};
@@ -166,7 +167,8 @@ fn bundle_input<K: Resource>(hub: &Hub, change: Change<K>) {
     for bundle in hub.caches.bundles.in_namespace(&latest.namespace().unwrap_or_default()) {
         let options =
             std::iter::once(&bundle.spec.options).chain(bundle.spec.targets.iter().map(|target| &target.options));
-        if options.flat_map(|options| &options.downstream_resources).any(|copied| copied.name == latest.name_any()) {
+        if options.flat_map(|options| &options.downstream_resources).any(|copied| may_copy(copied, &latest.name_any()))
+        {
             hub.wake_bundle_soon(Key::of(&*bundle));
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::api::{Patch, PatchParams};
 use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
@@ -14,7 +14,7 @@ use tidegate_runtime::{Change, Queue, Store};
 
 /// A pod with this in the name of an image never starts.
 const UNPULLABLE: &str = "missing";
-/// The pod of a Job with this in the name of an image fails.
+/// The pod of a Job with this in the name of an image, or as the label `lab/jobs` of its namespace, fails.
 const FAILING: &str = "failing";
 
 pub async fn run(client: Client) {
@@ -28,13 +28,16 @@ pub async fn run(client: Client) {
     let start = |key: Key| {
         let pod = pods.get(&key);
         let api = Api::<Pod>::namespaced(client.clone(), &key.namespace);
+        let namespaces = Api::<Namespace>::all(client.clone());
         async move {
             if let Some(pod) = pod {
+                let namespace = namespaces.get_metadata(&key.namespace).await?;
+                let has_outage = namespace.labels().get("lab/jobs").is_some_and(|state| state == FAILING);
                 found(
                     api.patch_status(
                         &key.name,
                         &PatchParams::default(),
-                        &Patch::Merge(json!({"status": status(&pod)})),
+                        &Patch::Merge(json!({"status": status(&pod, has_outage)})),
                     )
                     .await,
                 )?;
@@ -48,7 +51,7 @@ pub async fn run(client: Client) {
     );
 }
 
-fn status(pod: &Pod) -> Value {
+fn status(pod: &Pod, has_outage: bool) -> Value {
     let mut containers = pod.spec.iter().flat_map(|spec| &spec.containers);
     if let Some(container) =
         containers.find(|container| container.image.as_ref().is_some_and(|image| image.contains(UNPULLABLE)))
@@ -59,7 +62,7 @@ fn status(pod: &Pod) -> Value {
         return json!({"phase": "Pending", "containerStatuses": [status]});
     }
     if pod.owner_references().iter().any(|owner| owner.kind == "Job") {
-        let fails = json!(pod.spec).to_string().contains(FAILING);
+        let fails = has_outage || json!(pod.spec).to_string().contains(FAILING);
         return json!({"phase": if fails { "Failed" } else { "Succeeded" }});
     }
     json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": pod.metadata.creation_timestamp}]})

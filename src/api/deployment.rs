@@ -89,6 +89,10 @@ pub struct BundleDeploymentSpec {
     pub approved_volumes: Vec<String>,
     /// When a soak ended. The agent answers in `status.confirmation`.
     pub confirmation_request: String,
+    /// Counts `tidegate retry`. When it changes, the agent runs the Jobs and hooks again that have failed.
+    pub attempt: u32,
+    /// When `tidegate sync --bundle` was run. When it changes, the agent applies `deploymentID` again.
+    pub reapply: String,
 }
 
 /// The age of a spec.
@@ -121,6 +125,11 @@ pub struct BundleDeploymentStatus {
     pub release: String,
     /// Every object is healthy.
     pub ready: bool,
+    /// A Job or a hook has failed, which `tidegate retry` would run again.
+    pub has_failed_job: bool,
+    /// Names a workload whose pods are not those of the revision: someone has deleted it, scaled it to zero or replaced
+    /// its pod template. The cluster then passes no gate.
+    pub overridden: String,
     /// No object has drifted.
     pub non_modified: bool,
     /// A revision is waiting for its window.

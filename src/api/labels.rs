@@ -97,6 +97,18 @@ pub const UNCLAIMED: &str = "tidegate.io/unclaimed";
 pub const SUSPEND: &str = "tidegate.io/suspend";
 /// `"true"` as an annotation in a manifest: the object may be deleted and created anew to change an immutable field.
 pub const REPLACE: &str = "tidegate.io/replace";
+/// An annotation in a manifest: a whole number. Each wave is applied once the one before it is healthy.
+pub const WAVE: &str = "tidegate.io/wave";
+/// An annotation on a hook outside a chart: the run that created it.
+pub const HOOK_RUN: &str = "tidegate.io/hook-run";
+/// An annotation on a copy with `restart`, and on the pod templates that read it: a keyed hash of its data.
+pub const COPY_HASH: &str = "tidegate.io/copy-hash";
+/// An annotation on a copy: the name of its original on the hub, if that is another.
+pub const COPY_OF: &str = "tidegate.io/copy-of";
+/// A Bundle's annotation: when `tidegate sync --bundle` was last run for each cluster, as JSON.
+pub const REAPPLY: &str = "tidegate.io/reapply";
+/// A Bundle's annotation: a hash of its files and values, and that of another reading of the folder that they stand for.
+pub const FILES: &str = "tidegate.io/files";
 /// `"true"` as an annotation on the objects of the agent's own chart, which are never deleted.
 pub const PART_OF_AGENT: &str = "tidegate.io/part-of-agent";
 /// `"true"` on the Secrets that hold values. The controller deletes them once nothing refers to them.

@@ -43,6 +43,8 @@ pub struct Options {
     pub delete_volumes: Option<bool>,
     /// Let a render with no objects prune everything that is deployed.
     pub allow_empty: Option<bool>,
+    /// Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion.
+    pub argo_annotations: Option<bool>,
     /// Options for raw YAML.
     pub yaml: YamlOptions,
     /// Options for a kustomization.
@@ -253,8 +255,12 @@ pub struct IgnoreOptions {
 pub struct DownstreamResource {
     /// `Secret` or `ConfigMap`.
     pub kind: String,
-    /// The object's name.
+    /// The object's name. It may be a `${ }` template.
     pub name: String,
+    /// The name of the original on the hub, if it is another. With a `${ }` template, each cluster gets its own.
+    pub from: String,
+    /// When the data changes, restart the bundle's workloads that read the copy.
+    pub restart: bool,
 }
 
 impl Options {

@@ -36,7 +36,7 @@ pub struct RolloutStatus {
     pub rolled_back: bool,
     /// Every cluster that could be reached has been Ready on it. Later failures do not count against the revision.
     pub complete: bool,
-    /// It is complete or has halted, and no cluster that got it has a Ready deployment to return to.
+    /// It is complete, has halted or is the first, and no cluster that got it has a Ready deployment to return to.
     pub irreversible: bool,
     /// How often `tidegate retry` has started it again.
     #[schemars(range(max = u32::MAX))]

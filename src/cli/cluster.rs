@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use anyhow::ensure;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
+use serde_json::Value;
 use tidegate_model::base::{names, syntax};
 use tidegate_model::{Diagnostic, Key};
 use tidegate_runtime::connect;
@@ -29,12 +31,15 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Add {
-    /// The Cluster's name. If it exists, it gets the labels and a new kubeconfig is printed
+    /// The Cluster's name. If it exists, it gets the labels and values, and a new kubeconfig is printed
     #[arg(value_parser = syntax::dns_label_flag)]
     name: String,
     /// A label for the Cluster; can be repeated
     #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = syntax::label_pair)]
     labels: Vec<(String, String)>,
+    /// An entry for the Cluster's templateValues, which templates read as .ClusterValues.KEY; can be repeated. 3 is a number, true a Boolean, and 0010 text
+    #[arg(long = "value", value_name = "KEY=VALUE", value_parser = value_pair)]
+    values: Vec<(String, Value)>,
     /// How long the kubeconfig is good for, unless an agent registers with it sooner; at least 10m
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = ttl)]
     ttl: Duration,
@@ -51,6 +56,23 @@ fn ttl(text: &str) -> Result<Duration, Diagnostic> {
     if ttl < Duration::from_secs(600) { Err("Kubernetes issues no token for less than 10m".into()) } else { Ok(ttl) }
 }
 
+fn value_pair(text: &str) -> Result<(String, Value), Diagnostic> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as key=value")?;
+    let typed = serde_json::from_str::<Value>(value).ok().filter(|it| it.is_boolean() || it.is_i64());
+    Ok((key.into(), typed.unwrap_or(value.into())))
+}
+
+/// A proxy in front of the hub, such as Rancher's, may know its own users and no service account.
+async fn check_login(access: &Access) -> anyhow::Result<()> {
+    let answer = access.client().await?.list_core_api_versions().await;
+    ensure!(
+        !answer.is_err_and(|error| matches!(connect::code(&error), Some(401 | 403))),
+        "the server in your kubeconfig refuses a service account's token, as Rancher's proxy does; pass the address of \
+         the hub's own API server with --hub-url, or set hub.url in the hub's chart"
+    );
+    Ok(())
+}
+
 pub async fn run(command: Command, hub: &Hub) -> anyhow::Result<()> {
     match command {
         Command::Add(arguments) => add(arguments, hub).await,
@@ -63,7 +85,8 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
     let client = connect::client(config.clone())?;
     let labels = add.labels.iter().cloned().collect();
     let BootstrapToken { namespace, token, lifetime } =
-        join::add(&client, &Key::new(&hub.namespace, &add.name), labels, add.ttl).await?;
+        join::add(&client, &Key::new(&hub.namespace, &add.name), labels, add.values.iter().cloned().collect(), add.ttl)
+            .await?;
     let cluster = Api::<tidegate_api::Cluster>::namespaced(client.clone(), &hub.namespace).get(&add.name).await?;
     // Not everyone who may add a cluster may read the ConfigMap that the hub's chart writes.
     let settings = Api::<ConfigMap>::namespaced(client, names::SYSTEM_NAMESPACE).get(names::JOIN_SETTINGS).await;
@@ -71,6 +94,9 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
     let setting = |key: &str| settings.get(key).map(String::as_str).filter(|text| !text.is_empty());
     let access = Access::new(&config, add.hub_url.as_deref().or(setting("url")), namespace, token)
         .trusting(setting("ca.crt").filter(|_| add.hub_url.is_none()));
+    if add.hub_url.is_none() && setting("url").is_none() {
+        check_login(&access).await?;
+    }
     output::result(&match add.output {
         Format::Yaml => access.to_yaml(),
         Format::Json => output::json(&access.to_json()),

@@ -15,6 +15,7 @@ mod output;
 mod pause;
 mod plan;
 mod promotion;
+mod reapply;
 mod render;
 mod rollout;
 mod status;
@@ -106,8 +107,8 @@ enum Command {
     /// Go on after a pause
     #[command(after_help = "Example:\n  tidegate resume cluster edge-01")]
     Resume(pause::Arguments),
-    /// Poll repositories now
-    #[command(after_help = "Example:\n  tidegate sync shop")]
+    /// Poll repositories now, or apply a bundle again on one cluster
+    #[command(after_help = "Examples:\n  tidegate sync shop\n  tidegate sync shop-web --bundle --cluster edge-01")]
     Sync(sync::Arguments),
     /// Serve the dashboard on this machine
     #[command(after_help = "Example:\n  tidegate ui -A")]

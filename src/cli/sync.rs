@@ -14,22 +14,31 @@ use tidegate_runtime::hub::read;
 use tidegate_runtime::write;
 
 use crate::cli::output::ReportFormat;
-use crate::cli::{Hub, output};
+use crate::cli::{Hub, output, reapply};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The GitRepo [default: all of the namespace]
+    /// The GitRepo, or with --bundle the Bundle [default: all GitRepos of the namespace]
     #[arg(value_name = "GITREPO", value_parser = syntax::short_name_flag)]
     name: Option<String>,
     /// Also deploy everything again, through its gates and windows. That undoes drift, and runs upgrade hooks. Refused while a rollout is halted
     #[arg(long, requires = "name")]
     force: bool,
+    /// Apply the Bundle again on the clusters that --cluster names, as they run it now. That undoes drift, runs upgrade hooks, and starts no rollout
+    #[arg(long, requires_all = ["name", "clusters"], conflicts_with = "force")]
+    bundle: bool,
+    /// With --bundle: the cluster; can be repeated
+    #[arg(long = "cluster", value_name = "NAME", requires = "bundle")]
+    clusters: Vec<String>,
     /// The format
     #[arg(short, long, default_value = "text")]
     output: ReportFormat,
 }
 
-pub async fn run(Arguments { name, force, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
+pub async fn run(Arguments { name, force, bundle, clusters, output }: &Arguments, hub: &Hub) -> anyhow::Result<()> {
+    if let Some(name) = name.as_ref().filter(|_| *bundle) {
+        return reapply::run(name, clusters, *output, hub).await;
+    }
     let client = hub.connection.client().await?;
     if let Some(repo) = name.as_ref().filter(|_| *force) {
         let source = Source::GitRepo(Key::new(&hub.namespace, repo));

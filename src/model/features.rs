@@ -6,12 +6,13 @@ use std::fmt;
 
 use tidegate_api::{Options, labels};
 
+use crate::manifest::order;
 use crate::stored::Payload;
 use crate::stored::versioned::Format;
 use crate::variant::DeploymentValues;
 
 /// The newest version of [`Feature::Deployment`].
-const NEWEST_DEPLOYMENT: u32 = 2;
+const NEWEST_DEPLOYMENT: u32 = 3;
 
 /// One version of one thing that the hub sends to agents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,13 +30,26 @@ impl Feature {
     pub const KEEPS_VOLUMES: Self = Self::Deployment(2);
     /// The agent answers `spec.confirmationRequest`.
     pub const CONFIRMS_SOAKS: Self = Self::Deployment(2);
+    /// The agent obeys waves, hooks outside a chart, `spec.attempt` and `spec.reapply`.
+    pub const ORDERS_OBJECTS: Self = Self::Deployment(3);
 
     /// What an agent needs to obey these options. A test fails for a new field until it has its version here.
     ///
     /// `allowedTargetNamespaces` asks for none. Every deployment of a confined tenant has it, so an older agent would get
     /// no change at all, and would still run all that it has unconfined.
-    pub fn for_options(_options: &Options) -> Self {
-        Self::Deployment(1)
+    pub fn for_options(options: &Options) -> Self {
+        let restarts = options.downstream_resources.iter().any(|copy| copy.restart);
+        Self::Deployment(if options.argo_annotations == Some(true) || restarts { 3 } else { 1 })
+    }
+
+    /// What an agent needs to apply these objects at the right time.
+    pub fn for_order(payload: &Payload) -> Self {
+        let has_waves = payload.chart.as_ref().is_some_and(|chart| chart.mentions(&[labels::WAVE]));
+        if has_waves || payload.objects.iter().any(order::is_ordered) {
+            Self::ORDERS_OBJECTS
+        } else {
+            Self::Deployment(1)
+        }
     }
 
     pub fn for_content(payload: &Payload) -> Self {

@@ -87,12 +87,7 @@ impl Helm {
         flags: &[String],
     ) -> Result<Vec<Value>, Diagnostic> {
         let mut command = self.with_chart("template", "chart", &chart.files, values, options)?;
-        // Helm rewrites its output for a post-renderer, which drops the newline of a document's last block scalar.
-        // The agent uses a post-renderer, as Fleet's does, so `cat` stands in for it here to give the same objects.
-        // It appends a comment, since Helm refuses empty output.
-        let end = self.scratch.write("end", b"# end\n")?;
-        command.arg(self.post_renderer(&program::find("cat")?, &["-".as_ref(), &end])?);
-        crate::kustomize::post_render(chart, &self.scratch.run(command.args(flags))?)
+        crate::kustomize::post_render(chart, objects_in(&self.scratch.run(command.args(flags))?)?)
     }
 
     /// The objects in `crds/` of the chart and of those dependencies that the values turn on. It blocks.

@@ -1,17 +1,23 @@
 //! Builds a kustomization with the `kustomize` program.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use serde_json::{Value, json};
 use tidegate_api::Options;
+use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::base::resources::Files;
 use tidegate_model::base::yaml;
 use tidegate_model::manifest::chart::{Chart, objects_in};
+use tidegate_model::manifest::order::is_hook;
 use tidegate_model::manifest::references::{CHART_OUTPUT, UP};
 use tidegate_model::manifest::{Kustomization, references};
 use tidegate_model::{Diagnostic, suggestion};
 
 use crate::program::{self, Scratch};
+
+/// Added to the name of a hook while kustomize runs, if something else has that name.
+const NAMESAKE: &str = "-tidegate-namesake";
 
 /// What the operator, and not a repository, decides about rendering.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
@@ -88,10 +94,20 @@ fn with_chart_output(of: &Kustomization) -> Result<String, Diagnostic> {
     yaml::write(&kustomization)
 }
 
-/// The objects and hooks in Helm's output, after the chart's kustomization. It blocks.
-pub fn post_render(chart: &Chart, output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
-    match &chart.kustomization {
-        Some(kustomization) => objects_in(&build(kustomization, Some(output))?),
-        None => objects_in(output),
+/// A chart's objects and hooks after its kustomization. It blocks.
+pub fn post_render(chart: &Chart, mut objects: Vec<Value>) -> Result<Vec<Value>, Diagnostic> {
+    let Some(kustomization) = &chart.kustomization else { return Ok(objects) };
+    // Helm lets a hook have the name of an object or of another hook, and kustomize does not.
+    let mut ids: BTreeSet<ObjectId> =
+        objects.iter().filter(|it| !is_hook(it)).map(|it| (&object::key(it)).into()).collect();
+    for hook in objects.iter_mut().filter(|object| is_hook(object)) {
+        while !ids.insert((&object::key(hook)).into()) {
+            hook["metadata"]["name"] = format!("{}{NAMESAKE}", object::key(hook).name).into();
+        }
     }
+    let mut objects = objects_in(&build(kustomization, Some(yaml::write_all_quoted(&objects)?.as_bytes()))?)?;
+    for hook in objects.iter_mut().filter(|object| is_hook(object)) {
+        hook["metadata"]["name"] = object::key(hook).name.replace(NAMESAKE, "").into();
+    }
+    Ok(objects)
 }

@@ -13,7 +13,7 @@ use tidegate_api::Options;
 use tidegate_model::Diagnostic;
 use tidegate_model::base::resources::Files;
 use tidegate_model::manifest::chart::{self, Chart};
-use tidegate_model::manifest::{Manifest, Rendered, arrange, raw};
+use tidegate_model::manifest::{Manifest, Rendered, argo, arrange, raw, settle_order};
 use tidegate_model::targeting::Choice;
 use tidegate_model::variant::{Checked, Variant};
 
@@ -40,10 +40,14 @@ pub fn render(files: &Files, options: &Options, settings: Settings) -> Result<Re
         }
         (None, None) => raw::manifests(files, &options.yaml.overlays, &mut warnings)?,
     };
-    for hook in manifests.iter().filter(|manifest| chart::is_hook(&manifest.value)) {
-        warnings
-            .push(hook.diagnostic("helm.sh/hook has no effect outside a chart; the object is applied like any other"));
+    for manifest in &manifests {
+        let located = |error: Diagnostic| manifest.diagnostic(error.message);
+        settle_order(&mut manifest.value.clone(), options, false).map_err(located)?;
     }
+    let has_argo_order = |manifest: &&Manifest| argo::is_ordered(&manifest.value) && options.argo_annotations.is_none();
+    warnings.extend(manifests.iter().find(has_argo_order).map(|manifest| {
+        manifest.diagnostic("Argo CD's waves and hooks count only with `argoAnnotations: true`; set that, or false")
+    }));
     arrange(manifests, options, &[], warnings)
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::object;
 use tidegate_model::manifest::placement::Scopes;
-use tidegate_model::manifest::{Rendered, chart, patches, placement};
+use tidegate_model::manifest::{Rendered, finish, order, placement};
 use tidegate_model::variant::{DeploymentValues, Variant};
 use tidegate_model::{Diagnostic, template};
 
@@ -60,10 +60,10 @@ pub fn with_values(
             );
         }
     }
-    patches::apply(&mut objects, &for_cluster.patches, options)?;
+    finish(&mut objects, &for_cluster.patches, options, rendered.chart.is_some())?;
     let mut hooks: Vec<Value> =
-        objects.extract_if(.., |object| rendered.chart.is_some() && chart::is_hook(object)).collect();
-    hooks.retain(|hook| !chart::is_test(hook));
+        objects.extract_if(.., |object| rendered.chart.is_some() && order::is_hook(object)).collect();
+    hooks.retain(|hook| !order::is_test(hook));
     let mut arranged = tidegate_model::manifest::arrange_objects(objects, options, &crds)?;
     arranged.objects.iter_mut().zip(&arranged.keys).for_each(|(object, key)| placement::fill(object, key));
     crds.append(&mut arranged.objects);

@@ -47,7 +47,7 @@ pub async fn hand_back(objects: &Objects, records: &Records, fleet: &Fleet) -> R
 async fn hand_back_one(objects: &Objects, records: &Records, name: &str) -> Result<()> {
     let record = records.get(name)?;
     let applied = match &record.applied {
-        Some(revision) => records.content(name, revision).await?,
+        Some(revision) => records.content(name, revision).await?.objects,
         None => Vec::new(),
     };
     if applied.iter().any(|desired| is_part_of_agent(&desired.object)) {
@@ -138,7 +138,8 @@ async fn give_fields(
     let of_namespace = format!("{FIELD_MANAGER}-{name}");
     let ours = [FIELD_MANAGER, HELM_MANAGER, marks::MARKS_MANAGER, &of_namespace, &prune_protection::manager(name)];
     let is_ours = |entry: &Value| ours.iter().any(|manager| managers::is_of(entry, manager));
-    let edit = |entries: &[Value]| managers::transfer(entries, is_ours, marks::MANAGER);
+    let edit =
+        |live: &Value| managers::transfer(object::items(live, "/metadata/managedFields"), is_ours, marks::MANAGER);
     managers::rewrite(&api, &live, edit).await?;
     // Fleet relies on the live object having this when the CRD leaves its render.
     if object::is_crd(key) && keeps_crds {

@@ -16,7 +16,8 @@ use super::render::render;
 use super::steps;
 use crate::context::{Agent, DeployContext};
 use crate::execute::fields::set_by_fleet;
-use crate::execute::{apply, claim};
+use crate::execute::repair::{self, Diagnosis};
+use crate::execute::{apply, chart_hooks, claim};
 use crate::fleet::{FoundRelease, marks};
 use crate::member::refusal;
 use crate::monitor::drift;
@@ -83,7 +84,7 @@ async fn fill_in(
         adoption.release = fleets.revision_name();
         steps::check_account(&cx, fleets).await?;
     }
-    let mut rendering = render(&cx, &fetched, masker).await?;
+    let rendering = render(&cx, &fetched, masker).await?;
     let all = rendering.objects;
     all.iter().for_each(|desired| masker.learn_object(&desired.object));
     if let Some(fleets) = cx.fleet_release.clone() {
@@ -93,7 +94,7 @@ async fn fill_in(
     }
     if !rendering.keeps_release {
         let own_kinds = Scopes::defined_by(all.iter().map(|desired| &desired.object));
-        claim::check_hooks(&cx, &mut rendering.hooks, &own_kinds).await?;
+        chart_hooks::prepare(&cx, rendering.hooks, &own_kinds).await?;
     }
     let mut batch = observe::live::Batch::observe(&cx, all).await?;
     claim::check(&cx, &mut batch).await?;
@@ -127,8 +128,13 @@ async fn change(
     let manager = desired.manager(cx.name);
     let Some(api) = cx.objects.api(key).await? else { return Ok(None) };
     let mut after = match api.apply(desired.to_send(), &manager, true).await {
-        Err(error) if refusal::is_invalid(&error) => {
-            let note = format!("cannot be changed in place: {}", refusal::about(desired, &error).masked(masker));
+        Err(error) if refusal::is_invalid(&error) || refusal::is_outdated_custom_resource(&error) => {
+            let note = match repair::diagnose(&api, desired, &manager, error).await {
+                Diagnosis::InPlace(_) => "it is changed in place, and loses what is in the way of its manifest".into(),
+                Diagnosis::Unchangeable(error) | Diagnosis::Refused(error) => {
+                    format!("cannot be changed in place: {}", refusal::about(desired, &error).masked(masker))
+                }
+            };
             return Ok(Some(ModifiedStatus { note, ..ModifiedStatus::default() }));
         }
         answer => answer.map_err(|error| refusal::about(desired, &error))?,

@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde_json::Value;
 use tidegate_model::base::object;
 use tidegate_model::base::secrets::Masker;
-use tidegate_model::manifest::chart::is_hook;
+use tidegate_model::manifest::chart::objects_in;
+use tidegate_model::manifest::order::is_hook;
 use tidegate_model::manifest::placement::Scopes;
 use tidegate_model::manifest::protection::{RESOURCE_POLICY, is_kept};
-use tidegate_model::manifest::{kinds, patches};
+use tidegate_model::manifest::{self, kinds};
 use tidegate_plan::member::{DeployError, DesiredObject, Release, Result, ValuesSource};
 use tokio::task::block_in_place;
 
@@ -46,8 +47,8 @@ pub async fn render(cx: &DeployContext<'_>, fetched: &FetchedRevision, masker: &
     let chart = PreparedChart::new(cx, files, overrides, masker).await?;
     let crds = chart::crds(cx, &chart).await?;
     let mut rendered = dry_run_upgrade(cx, &chart).await?;
+    manifest::finish(&mut rendered, &overrides.patches, options, true)?;
     let hooks = rendered.iter().filter(|object| is_hook(object)).cloned().collect();
-    patches::apply(&mut rendered, &overrides.patches, options)?;
     let mut objects = place_in_release(cx, rendered, &crds).await?;
 
     let mut keeps_release = false;
@@ -65,7 +66,7 @@ pub async fn render(cx: &DeployContext<'_>, fetched: &FetchedRevision, masker: &
             let _permit = Permit::acquire().await;
             let flags = ["--dry-run=server", "--take-ownership"].map(String::from);
             if let Ok(mut again) = block_in_place(|| chart.helm.template(files, &chart.values, options, &flags)) {
-                patches::apply(&mut again, &overrides.patches, options)?;
+                manifest::finish(&mut again, &overrides.patches, options, true)?;
                 keeps_release = are_alike(&stored, &objects, &place_in_release(cx, again, &crds).await?);
             }
         }
@@ -81,15 +82,8 @@ pub async fn render(cx: &DeployContext<'_>, fetched: &FetchedRevision, masker: &
 }
 
 async fn render_raw(cx: &DeployContext<'_>, fetched: &FetchedRevision) -> Result<Rendering> {
-    let objects = place::raw_revision(cx, fetched).await?;
-    for DesiredObject { key, .. } in objects.iter().filter(|desired| is_hook(&desired.object)) {
-        if cx.fleet_release.as_ref().and_then(|fleets| fleets.manifest(key)).is_some_and(is_hook) {
-            return Err(DeployError::invalid(format!(
-                "Fleet ran {key} as a Helm hook, and outside a chart it would be applied now; make the bundle a chart, \
-                 or take off its helm.sh/hook annotation"
-            )));
-        }
-    }
+    let mut objects = place::raw_revision(cx, fetched, "").await?;
+    objects.retain(|desired| !is_hook(&desired.object));
     Ok(Rendering { objects, ..Rendering::default() })
 }
 
@@ -103,7 +97,11 @@ async fn dry_run_upgrade(cx: &DeployContext<'_>, chart: &PreparedChart<'_>) -> R
         Ok(Vec::new())
     };
     process::run(&chart.helm, command, cx.options, Permit::acquire().await, capture).await?;
-    let mut objects = block_in_place(|| tidegate_render::kustomize::post_render(chart.files, &rendered))?;
+    // Fleet's release has been through a post-renderer too, so what that loses must not count as a difference.
+    let mut objects = block_in_place(|| match objects_in(&rendered) {
+        Ok(objects) => Ok(tidegate_render::kustomize::post_render(chart.files, objects)?),
+        Err(_) => chart.objects(&rendered, cx.options),
+    })?;
     for object in &mut objects {
         post_renderer::take_filename(object);
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tidegate_api::BundleDeployment;
 use tidegate_model::base::secrets::Masker;
 use tidegate_plan::member::{
-    Adopted, AdoptionStage, DeployError, DesiredObject, HOOK_OF, Record, Release, Result, Revision,
+    Adopted, AdoptionStage, DeployError, DesiredObject, HOOK_OF, Occasion, Record, Release, Result, Revision,
 };
 
 use super::render::render;
@@ -102,16 +102,15 @@ pub async fn begin(
         unclaimed: fleets.unclaimed(&rendering.objects),
     });
     cx.save().await?;
-    if fetched.payload.chart.is_some() {
-        // A later upgrade must be allowed to replace what Fleet's hooks have left.
-        for key in fleets.hooks() {
-            if let Some((api, live)) = cx.objects.find(key).await?
-                && fleets.owns(key, &live)
-            {
-                api.merge(&json!({"metadata": {"labels": {HOOK_OF: cx.name}}})).await?;
-            }
+    // A later upgrade must be allowed to replace what Fleet's hooks have left.
+    for key in fleets.hooks() {
+        if let Some((api, live)) = cx.objects.find(key).await?
+            && fleets.owns(key, &live)
+        {
+            api.merge(&json!({"metadata": {"labels": {HOOK_OF: cx.name}}})).await?;
         }
     }
+    cx.occasion = if fetched.payload.chart.is_some() { Occasion::Upgrade } else { Occasion::WithoutHooks };
     use_as_previous(cx, &fleets, &rendering.objects);
     if !rendering.keeps_release {
         return Ok(None);

@@ -26,6 +26,8 @@ pub struct Agent {
     /// The flag `--beside-fleet`.
     pub is_beside_fleet: bool,
     pub member_version: parking_lot::Mutex<Option<String>>,
+    /// When the hub last dropped a deployment that had yet to be applied.
+    pub dropped_at: parking_lot::Mutex<Option<std::time::Instant>>,
 }
 
 pub struct CachedLookAhead {

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::object::ObjectId;
-use tidegate_plan::member::{BoundClaims, PruneContext, Receivers, Record, Result, Seen, Trigger};
+use tidegate_plan::member::{BoundClaims, Occasion, Progress, PruneContext, Receivers, Record, Result, Seen, Trigger};
 
 use super::agent::Agent;
 use crate::fleet::FleetRelease;
 use crate::member::{Objects, Watch};
+
+/// Long enough for a quick hook or wave to need no report of its own.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct DeployContext<'a> {
     pub agent: &'a Agent,
@@ -23,6 +27,11 @@ pub struct DeployContext<'a> {
     /// Whether objects leave by a prune, a rollback or a removal.
     pub trigger: Trigger<'static>,
     pub is_window_closed: bool,
+    /// The revision that is being applied. Empty for a removal.
+    pub revision_id: &'a str,
+    pub occasion: Occasion,
+    /// How long to wait for one hook, or one object of a wave, in one go.
+    pub patience: Duration,
     /// The deployment's `spec.heirs`.
     pub pending_receivers: &'a [String],
     /// The deployment's `spec.approvedVolumes`.
@@ -49,6 +58,9 @@ impl<'a> DeployContext<'a> {
             objects: agent.identity(name, options)?,
             trigger: Trigger::Prune,
             is_window_closed: false,
+            revision_id: "",
+            occasion: Occasion::default(),
+            patience: PATIENCE,
             pending_receivers: &[],
             approved_volumes: &[],
             bound_claims: Seen::NOT_READ,
@@ -63,6 +75,13 @@ impl<'a> DeployContext<'a> {
         self.agent.records.save(self.name, &self.record).await
     }
 
+    /// The progress of this apply or removal. It begins with the first call.
+    pub fn progress(&mut self) -> &mut Progress {
+        self.record.progress.take_if(|progress| progress.revision != self.revision_id);
+        let revision = self.revision_id.into();
+        self.record.progress.get_or_insert_with(|| Progress { revision, run: random_run(), ..Progress::default() })
+    }
+
     /// What the deletion rules need to know of this deployment.
     pub fn for_deletion<'b>(&'b self, receivers: &'b Seen<Receivers>) -> PruneContext<'b> {
         PruneContext {
@@ -74,6 +93,11 @@ impl<'a> DeployContext<'a> {
             receivers,
             bound_claims: &self.bound_claims,
             approved_volumes: self.approved_volumes,
+            wave_being_deleted: None,
         }
     }
+}
+
+pub fn random_run() -> String {
+    format!("{:08x}", rand::random::<u32>())
 }

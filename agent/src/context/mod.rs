@@ -4,4 +4,4 @@ mod agent;
 mod deploy;
 
 pub use agent::{Agent, CachedLookAhead};
-pub use deploy::DeployContext;
+pub use deploy::{DeployContext, random_run};

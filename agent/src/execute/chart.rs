@@ -15,6 +15,7 @@ use tokio::task::block_in_place;
 use super::post_render::Upgrade;
 use super::{apply, namespace, prune, prune_protection, release};
 use crate::context::DeployContext;
+use crate::helm::command;
 use crate::helm::history::History;
 use crate::helm::process::{self, Permit};
 use crate::observe;
@@ -51,17 +52,27 @@ pub async fn deploy(
     }
 
     history.recover(cx.record.adopted.is_some()).await?;
+    history.drop_unserved(&objects).await?;
     let is_install = history.latest_number().is_none();
     let held_before: Vec<ResourceKey> = cx.record.inventory.iter().map(|item| item.key.clone()).collect();
     let mut upgrade = Upgrade {
         had_objects: held_before.iter().any(|key| all.iter().all(|other| other.key != *key)),
-        helm: HelmState { released: history.objects()?, deployed: history.deployed_objects()?, to_replace: Vec::new() },
+        helm: HelmState { released: history.objects()?, deployed: history.deployed_objects()?, refused: Vec::new() },
         ..Upgrade::default()
     };
     let command = chart.upgrade_command(options, is_install)?;
-    let post_render = async |output: Vec<u8>| upgrade.post_render(cx, &chart, &output, masker).await;
+    // Another render could have other random values, so the waves are awaited within this one.
+    cx.patience = command::timeout(options);
+    let post_render = async |output: Vec<u8>| {
+        let rendered = block_in_place(|| chart.objects(&output, options))?;
+        upgrade.post_render(cx, &chart, rendered, masker).await
+    };
     let upgraded = process::run(&chart.helm, command, options, permit, post_render).await;
     after_helm(cx, &mut upgrade).await?;
+    let upgraded = upgraded.map_err(|error| match error {
+        DeployError::Waiting(_) => DeployError::Helm(format!("helm.timeoutSeconds has passed, and it still {error}")),
+        other => other,
+    });
     if upgraded.is_err() && is_install && options.helm.atomic == Some(true) {
         // Helm would undo an install by deleting every object, even those that were there before.
         History::read(&objects.client, &release).await?.erase().await?;

@@ -6,7 +6,7 @@ use tidegate_model::base::names::FIELD_MANAGER;
 use tidegate_model::base::object;
 use tidegate_model::compare::fields;
 use tidegate_model::manifest::protection::RESOURCE_POLICY;
-use tidegate_plan::member::{DesiredObject, HELM_MANAGER, namespace_key};
+use tidegate_plan::member::{DesiredObject, HELM_MANAGER, namespace_key, owner, takeover};
 
 use crate::context::DeployContext;
 use crate::fleet::marks::{self, MARKS_MANAGER};
@@ -15,7 +15,8 @@ use crate::member::{ObjectApi, managers};
 /// Moves fields between Helm and the agent, for a bundle that has changed between a chart and another style.
 pub async fn take_from_other_writer(cx: &DeployContext<'_>, desired: &DesiredObject, live: &Value) -> kube::Result<()> {
     let Some(api) = cx.objects.api(&desired.key).await? else { return Ok(()) };
-    let edit = |entries: &[Value]| {
+    let edit = |live: &Value| {
+        let entries = managers::entries(live);
         if desired.by_helm {
             let is_agents = |entry: &Value| managers::is_of(entry, FIELD_MANAGER) && entry["operation"] == "Apply";
             managers::transfer(entries, is_agents, HELM_MANAGER)
@@ -24,6 +25,31 @@ pub async fn take_from_other_writer(cx: &DeployContext<'_>, desired: &DesiredObj
         }
     };
     managers::rewrite(&api, live, edit).await
+}
+
+/// Takes over the fields that this revision drops. Before an adoption, `kubectl apply` tells what the manifest had.
+pub async fn take_dropped(cx: &DeployContext<'_>, desired: &DesiredObject, live: &Value) -> kube::Result<()> {
+    let Some(api) = cx.objects.api(&desired.key).await? else { return Ok(()) };
+    let is_adopted = owner(live).is_none() && cx.fleet_release.is_none() && !object::is_namespace(&desired.key);
+    let last_applied = takeover::last_applied(live).filter(|_| is_adopted);
+    let Some(previous) = last_applied.as_ref().or(cx.previous.get(&desired.id())) else { return Ok(()) };
+    let manager = desired.manager(cx.name);
+    let edit = |live: &Value| {
+        let paths = takeover::dropped(live, previous, desired.to_send(), &manager);
+        (!paths.is_empty()).then(|| takeover::with_fields_taken(live, &paths, &manager))
+    };
+    managers::rewrite(&api, live, edit).await
+}
+
+/// Takes all our fields off an object that stays.
+pub async fn release(api: &ObjectApi) -> kube::Result<()> {
+    let Some(live) = api.get().await? else { return Ok(()) };
+    let metadata = json!({"name": api.key.name, "uid": live["metadata"]["uid"]});
+    let empty = json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata});
+    for manager in [FIELD_MANAGER, HELM_MANAGER].into_iter().filter(|name| !fields::applied(&live, name).is_null()) {
+        api.apply(&empty, manager, false).await?;
+    }
+    Ok(())
 }
 
 /// Takes Fleet's fields, and gives its labels and annotations to a field manager of their own.
@@ -35,7 +61,8 @@ pub async fn adopt_from_fleet(cx: &DeployContext<'_>, desired: &DesiredObject, l
     {
         mark_fields["f:metadata"][format!("f:{map}")][format!("f:{key}")] = json!({});
     }
-    let edit = |entries: &[Value]| {
+    let edit = |live: &Value| {
+        let entries = managers::entries(live);
         let mut marks_entry = entries.iter().find(|entry| is_fleets(entry))?.clone();
         marks_entry["manager"] = MARKS_MANAGER.into();
         marks_entry["operation"] = "Apply".into();
@@ -80,7 +107,8 @@ pub async fn adopt_namespace_metadata(cx: &DeployContext<'_>) -> kube::Result<()
     }
     let key = namespace_key(&cx.record.marked_namespace);
     let Some((api, live)) = cx.objects.find(&key).await? else { return Ok(()) };
-    let edit = |before: &[Value]| {
+    let edit = |live: &Value| {
+        let before = managers::entries(live);
         let mut entries = before.to_vec();
         for entry in entries.iter_mut().filter(|entry| is_fleets(entry)) {
             for label in cx.options.namespace_labels.keys() {

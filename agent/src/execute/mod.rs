@@ -5,11 +5,16 @@
 
 pub mod apply;
 pub mod chart;
+pub mod chart_hooks;
 pub mod claim;
 pub mod fields;
+mod hooks;
+pub mod jobs;
 pub mod namespace;
 mod post_render;
 pub mod prune;
 pub mod prune_protection;
 pub mod release;
+pub mod repair;
+mod waiting;
 pub mod write;

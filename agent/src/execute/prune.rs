@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use tidegate_api::ResourceKey;
 use tidegate_model::base::object::is_volume;
-use tidegate_plan::member::{Cause, Deletion, Item, Leftover, PruneAction, Result, Seen, WaitReason, plan};
+use tidegate_plan::member::{
+    Cause, Deletion, Item, Leftover, PruneAction, PruneContext, Receivers, Result, Seen, WaitReason, plan,
+};
 
+use super::fields;
 use crate::context::DeployContext;
 use crate::member::ObjectApi;
 use crate::observe;
@@ -25,18 +28,26 @@ pub async fn prune(cx: &mut DeployContext<'_>, desired: &[ResourceKey]) -> Resul
     let mut receivers = Seen::NOT_READ;
     let mut leftovers = Vec::new();
     let mut forgotten = BTreeSet::new();
+    let mut wave_being_deleted = None;
     // Each kind is read just before its turn, since deleting one kind can change objects of the next.
-    for items in departing.chunk_by(is_same_kind) {
+    for items in departing.chunk_by(is_same_turn) {
         let observed = observe::live::of_items(cx, items).await;
-        let mut actions = plan::prune(&observed.items, &cx.for_deletion(&receivers));
+        let plan = |receivers: &Seen<Receivers>| {
+            plan::prune(&observed.items, &PruneContext { wave_being_deleted, ..cx.for_deletion(receivers) })
+        };
+        let mut actions = plan(&receivers);
         if actions.iter().any(PruneAction::needs_observation) {
             receivers = observe::receivers::of(cx.agent, cx.name).await;
-            actions = plan::prune(&observed.items, &cx.for_deletion(&receivers));
+            actions = plan(&receivers);
         }
         for action in actions {
             match action {
                 PruneAction::Report(leftover) => leftovers.push(leftover),
                 PruneAction::Forget(key) => _ = forgotten.insert(key),
+                PruneAction::Release(key) => match fields::release(&observed.apis[&key]).await {
+                    Ok(()) => _ = forgotten.insert(key),
+                    Err(error) => leftovers.push(Leftover { key, reason: failed(error) }),
+                },
                 PruneAction::Delete(deletion) => match delete(&observed.apis[&deletion.key], &deletion).await {
                     Ok(None) => _ = forgotten.insert(deletion.key),
                     Ok(Some(reason)) => leftovers.push(Leftover { key: deletion.key, reason }),
@@ -44,14 +55,19 @@ pub async fn prune(cx: &mut DeployContext<'_>, desired: &[ResourceKey]) -> Resul
                 },
             }
         }
+        // A claim is in use until the pods of any wave are gone.
+        let is_going = |left: &Leftover| matches!(left.reason, WaitReason::Terminating { .. }) && !is_volume(&left.key);
+        if leftovers.iter().any(is_going) {
+            wave_being_deleted.get_or_insert(items[0].wave);
+        }
     }
     cx.record.inventory.retain(|item| !forgotten.contains(&item.key));
     cx.save().await?;
     Ok(leftovers)
 }
 
-fn is_same_kind(one: &Item, other: &Item) -> bool {
-    one.key.kind == other.key.kind
+fn is_same_turn(one: &Item, other: &Item) -> bool {
+    one.key.kind == other.key.kind && one.wave == other.wave
 }
 
 /// Returns why the object is still there, unless it is gone.

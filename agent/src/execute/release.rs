@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use tidegate_model::base::object::ObjectId;
-use tidegate_plan::member::{DeployError, PruneAction, Purpose, Receivers, Release, Result, Seen, ownership, plan};
+use tidegate_plan::member::{
+    DeployError, PruneAction, PruneContext, Purpose, Receivers, Release, Result, Seen, ownership, plan,
+};
 use tidegate_render::helm::Helm;
 
 use crate::context::DeployContext;
@@ -39,7 +41,9 @@ pub async fn uninstall(cx: &DeployContext<'_>, receivers: &Seen<Receivers>) -> R
         }
         let observed = observe::live::of_items(cx, &cx.record.inventory).await;
         let mut deletable = BTreeSet::new();
-        for action in plan::prune(&observed.items, &cx.for_deletion(receivers)) {
+        // Helm deletes all at once, so it gets the last wave alone.
+        let wave_being_deleted = cx.record.inventory.iter().map(|item| item.wave).max();
+        for action in plan::prune(&observed.items, &PruneContext { wave_being_deleted, ..cx.for_deletion(receivers) }) {
             // Helm would fail on what the account may not delete. The prune reports that, and goes on.
             if let PruneAction::Delete(deletion) = action
                 && observed.apis[&deletion.key].dry_run_delete().await.is_ok()
@@ -48,6 +52,7 @@ pub async fn uninstall(cx: &DeployContext<'_>, receivers: &Seen<Receivers>) -> R
             }
         }
         drop(observed);
+        history.drop_unserved(&cx.objects).await?;
         history.retain_objects(|key| deletable.contains(&ObjectId::from(key))).await?;
         let helm = Helm::of_release(&release.name, &release.namespace)?;
         command::write_kubeconfig(&helm, &cx.objects.config)?;

@@ -7,8 +7,9 @@ use serde_json::Value;
 use tidegate_api::ResourceKey;
 use tidegate_model::base::limits;
 use tidegate_model::base::object::{self, items, text};
-use tidegate_model::manifest::chart::{is_hook, objects_in};
+use tidegate_model::manifest::chart::objects_in;
 use tidegate_model::manifest::kinds;
+use tidegate_model::manifest::order::is_hook;
 use tidegate_plan::member::{DesiredObject, Release, Result};
 
 use super::marks::{self, COPY_OF, RELEASE_NAME, RELEASE_NAMESPACE, SET_ID};

@@ -12,7 +12,6 @@ use tidegate_render::helm::Helm;
 use tidegate_runtime::kubeconfig::Access;
 
 use super::history::RELEASE_LABEL;
-use super::post_renderer;
 
 const DEFAULT_HISTORY: i64 = 2;
 /// How long a hook may take when `timeoutSeconds` is not set.
@@ -27,7 +26,7 @@ fn timeout_flag(options: &Options) -> String {
     format!("--timeout={}s", timeout(options).as_secs())
 }
 
-pub fn add_upgrade_flags(command: &mut Command, helm: &Helm, options: &Options, is_install: bool) -> Result<()> {
+pub fn add_upgrade_flags(command: &mut Command, options: &Options, is_install: bool) {
     let settings = &options.helm;
     let is_atomic = settings.atomic == Some(true);
     let history = if settings.max_history > 0 { settings.max_history } else { DEFAULT_HISTORY };
@@ -35,7 +34,6 @@ pub fn add_upgrade_flags(command: &mut Command, helm: &Helm, options: &Options, 
     // The post-renderer checks who owns each object, and the agent applies the CRDs.
     command.args(["--install", "--reset-values", "--take-ownership", "--skip-crds", "--hide-notes"]);
     command.args([timeout_flag(options), format!("--history-max={history}"), format!("--labels={RELEASE_LABEL}=true")]);
-    command.arg(post_renderer::flag(helm)?);
     command.args(["--server-side=true", "--force-conflicts"]);
     if settings.timeout_seconds > 0 || is_atomic {
         command.arg("--wait=watcher");
@@ -49,7 +47,6 @@ pub fn add_upgrade_flags(command: &mut Command, helm: &Helm, options: &Options, 
     if settings.disable_dns != Some(true) {
         command.arg("--enable-dns");
     }
-    Ok(())
 }
 
 pub fn uninstall(helm: &Helm, options: &Options) -> Result<Command> {

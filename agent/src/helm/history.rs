@@ -16,6 +16,8 @@ use tidegate_plan::member::{DeployError, Release, Result, WithContext};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
 
+use crate::member::Objects;
+
 /// The label on the revisions that an agent made.
 pub const RELEASE_LABEL: &str = "tidegate.io/managed";
 const DATA_KEY: &str = "release";
@@ -121,6 +123,26 @@ impl History {
         self.end_pending("failed", "Interrupted").await
     }
 
+    /// Takes the objects out of the stored manifests whose API version the cluster no longer serves, since Helm could
+    /// neither upgrade nor uninstall the release. The inventory still has them.
+    pub async fn drop_unserved(&mut self, objects: &Objects) -> Result<()> {
+        objects.forget_kinds();
+        for index in self.revisions.len() - self.since_deployed().len()..self.revisions.len() {
+            let mut release = decode(&self.revisions[index])?;
+            let mut unserved = BTreeSet::new();
+            for key in objects_in(text(&release, "/manifest").as_bytes())?.iter().map(object::key) {
+                if objects.api(&key).await?.is_none() {
+                    unserved.insert(key);
+                }
+            }
+            if !unserved.is_empty() {
+                retain_objects(&mut release, |key| !unserved.contains(key))?;
+                self.replace(index, &release).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns the number of the revision that has just succeeded. If Helm cannot record the success, it only logs that.
     pub async fn confirm(mut self) -> Result<u64> {
         self.end_pending("deployed", "Complete").await?;
@@ -198,7 +220,7 @@ impl History {
 pub fn retain_objects(release: &mut Value, keep: impl Fn(&ResourceKey) -> bool) -> Result<()> {
     let mut objects = objects_in(text(release, "/manifest").as_bytes())?;
     objects.retain(|manifest| keep(&object::key(manifest)));
-    release["manifest"] = yaml::write_all(&objects)?.into();
+    release["manifest"] = yaml::write_all_quoted(&objects)?.into();
     Ok(())
 }
 

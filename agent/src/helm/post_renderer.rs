@@ -67,7 +67,7 @@ impl Socket {
             let limit = limits::PAYLOAD_BYTES >> 20;
             return Err(DeployError::Bundle(format!("the chart renders more than the limit of {limit} MiB")));
         }
-        let documents = yaml::write_all(&post_render(rendered).await?)?;
+        let documents = yaml::write_all_quoted(&post_render(rendered).await?)?;
         stream.write_all((documents + END).as_bytes()).await.map_err(broken)
     }
 }

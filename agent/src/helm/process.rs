@@ -77,9 +77,15 @@ pub async fn run(
         )
     } else if stderr.is_empty() {
         DeployError::Helm(format!("helm ended with {}", output.status))
+    } else if is_about_hook(&stderr) {
+        DeployError::Hook(format!("helm: {stderr}"))
     } else {
         DeployError::Helm(format!("helm: {stderr}"))
     })
+}
+
+fn is_about_hook(stderr: &str) -> bool {
+    ["-upgrade hooks failed", "failed pre-install", "failed post-install"].iter().any(|words| stderr.contains(words))
 }
 
 /// Helm has no exit code for this, so its text is all that tells.

@@ -98,7 +98,7 @@ impl Bootstrapper {
             }
             JoinMethod::Local(_) => {
                 let cluster = Key::new(names::LOCAL_WORKSPACE, join::LOCAL);
-                let added = join::add(&member, &cluster, labels, join::BOOTSTRAP_LIFETIME).await;
+                let added = join::add(&member, &cluster, labels, Default::default(), join::BOOTSTRAP_LIFETIME).await;
                 let added = added.map_err(HubError::LocalJoin)?;
                 Ok(Access::new(&self.member, None, added.namespace, added.token))
             }

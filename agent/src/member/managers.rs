@@ -31,12 +31,12 @@ pub fn transfer(entries: &[Value], is_old: impl Fn(&Value) -> bool, manager: &st
     Some(rest)
 }
 
-/// Stores what `edit` makes of the object's entries, if anything. It retries, as a controller may write the status.
-pub async fn rewrite(api: &ObjectApi, live: &Value, edit: impl Fn(&[Value]) -> Option<Vec<Value>>) -> kube::Result<()> {
+/// Stores the entries that `edit` gives for the object, if any. It retries, as a controller may write the status.
+pub async fn rewrite(api: &ObjectApi, live: &Value, edit: impl Fn(&Value) -> Option<Vec<Value>>) -> kube::Result<()> {
     let mut latest = Some(live.clone());
     let mut retries = 0;
     while let Some(live) = &latest
-        && let Some(edited) = edit(entries(live))
+        && let Some(edited) = edit(live)
     {
         let version = &live["metadata"]["resourceVersion"];
         let patch = json!({"metadata": {"resourceVersion": version, "managedFields": edited}});

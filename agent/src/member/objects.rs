@@ -100,8 +100,7 @@ impl Objects {
         if let Some(known) = self.has_ready_column.lock().get(resource) {
             return Ok(*known);
         }
-        let name = format!("{}.{}", resource.plural, resource.group);
-        let crd = Api::<CustomResourceDefinition>::all(self.client.clone()).get_opt(&name).await?;
+        let crd = self.crd_of(resource).await?;
         let versions = crd.into_iter().flat_map(|crd| crd.spec.versions).filter(|found| found.name == resource.version);
         let mut columns = versions.flat_map(|found| found.additional_printer_columns.unwrap_or_default());
         let has_column = columns.any(|column| {
@@ -109,6 +108,10 @@ impl Objects {
         });
         self.has_ready_column.lock().insert(resource.clone(), has_column);
         Ok(has_column)
+    }
+
+    pub async fn crd_of(&self, resource: &ApiResource) -> kube::Result<Option<CustomResourceDefinition>> {
+        Api::all(self.client.clone()).get_opt(&format!("{}.{}", resource.plural, resource.group)).await
     }
 
     /// Whether anything in a namespace has our label, other than what controllers have copied it to.

@@ -11,9 +11,7 @@ use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::base::{gzip, limits};
 use tidegate_model::stored::versioned;
-use tidegate_plan::member::{
-    AppliedObjects, DeployError, DesiredObject, Record, Release, Result, Revision, WithContext,
-};
+use tidegate_plan::member::{AppliedObjects, DeployError, Record, Release, Result, Revision, WithContext};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::write;
 use tokio::task::block_in_place;
@@ -115,7 +113,7 @@ impl Records {
     }
 
     /// The objects that a revision applied.
-    pub async fn content(&self, deployment: &str, revision: &Revision) -> Result<Vec<DesiredObject>> {
+    pub async fn content(&self, deployment: &str, revision: &Revision) -> Result<AppliedObjects> {
         let mut packed = Vec::new();
         for name in content_names(deployment, revision) {
             packed.extend(self.secrets.get_opt(&name).await?.map(data_of).unwrap_or_default());
@@ -125,8 +123,7 @@ impl Records {
             Ok(json) if sha256_hex(&json) == revision.sha256sum => json,
             _ => return Err(unusable("is lost; change forceSyncGeneration to deploy again".into())),
         };
-        let applied: AppliedObjects = versioned::read(&json).map_err(|error| unusable(error.to_string()))?;
-        Ok(applied.objects)
+        versioned::read(&json).map_err(|error| unusable(error.to_string()))
     }
 
     /// Stores the objects that a revision applied, and notes in the revision where they are.

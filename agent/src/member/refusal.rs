@@ -23,11 +23,33 @@ pub fn refused_fields(error: &kube::Error) -> Vec<&str> {
     fields
 }
 
-/// The server refuses every apply to a custom resource that holds a version or a type which its CRD has dropped.
+/// Whether `one` refuses some fields, and only such as `other` refuses too.
+pub fn is_subset(one: &kube::Error, other: &kube::Error) -> bool {
+    let fields = refused_fields(one);
+    !fields.is_empty() && fields.iter().all(|field| refused_fields(other).contains(field))
+}
+
+/// Why each field is refused, unless all are immutable. The server has no code for that, and each kind its own words.
+pub fn causes_unless_immutable(error: &kube::Error) -> Option<String> {
+    const IMMUTABLE: [&str; 5] =
+        ["immutable", "may not change", "cannot change", "updates to statefulset spec", "may not be changed"];
+    let kube::Error::Api(status) = error else { return None };
+    let causes = status.details.iter().flat_map(|details| &details.causes);
+    let mutable = causes.filter(|cause| !IMMUTABLE.iter().any(|words| cause.message.contains(words)));
+    let texts: Vec<String> = mutable.map(|cause| format!("{}: {}", cause.field, cause.message)).collect();
+    (!texts.is_empty()).then(|| texts.join("; "))
+}
+
+/// The server refuses every apply to a custom resource that holds a version, a type or a field which its CRD lacks in
+/// some version that `managedFields` names.
 pub fn is_outdated_custom_resource(error: &kube::Error) -> bool {
+    const SIGNS: [&str; 3] = [
+        "request to convert CR to an invalid group/version",
+        "failed to create typed live object",
+        "field not declared in schema",
+    ];
     let message = describe(error);
-    message.contains("request to convert CR to an invalid group/version")
-        || message.contains("failed to create typed live object")
+    !is_invalid(error) && SIGNS.iter().any(|sign| message.contains(sign))
 }
 
 /// The error of a call about an object, with the object's name and without the data of a Secret.
@@ -39,6 +61,11 @@ pub fn about(desired: &DesiredObject, error: &kube::Error) -> DeployError {
     } else {
         DeployError::Api(ApiError::from(error))
     };
+    masked(desired, error)
+}
+
+/// The error with the object's name, and without the data of a Secret.
+pub fn masked(desired: &DesiredObject, error: DeployError) -> DeployError {
     let mut masker = Masker::default();
     masker.learn_object(&desired.object);
     masker.learn_object(desired.to_send());

@@ -85,14 +85,15 @@ async fn correct_one(
             if autoscalers.explain_replicas(&cx.objects, cx.name, &desired, live).await? {
                 pointers.push(REPLICAS.into());
             }
+            let kept = compare::keep_live_fields(&desired.object, &desired.object, live, &pointers);
             desired.with_live_fields =
-                Some(compare::keep_live_fields(&desired.object, &desired.object, live, &pointers));
+                Some(compare::with_platform_items(&kept, &kept, live, &desired.manager(cx.name)));
         }
     }
     let has_additions = drift_of(tracked).is_some_and(|drift| drift.has_additions);
     let mut attempt = 1;
     let answer = loop {
-        let answer = write::apply(cx, &desired, Duration::ZERO).await?;
+        let answer = write::apply(cx, &desired).await?;
         if !has_additions {
             break answer;
         }

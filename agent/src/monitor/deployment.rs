@@ -7,7 +7,7 @@ use tidegate_api::{DiffOptions, IgnoreOptions, ModifiedStatus, NonReadyStatus, O
 use tidegate_model::base::limits;
 use tidegate_model::compare::Exemptions;
 use tidegate_model::describe;
-use tidegate_plan::member::{DesiredObject, Findings, JobState, Record, Result, Revision, health};
+use tidegate_plan::member::{AppliedObjects, Findings, JobState, Record, Result, Revision, health};
 
 use super::drift::CheckContext;
 use super::tracked::Tracked;
@@ -21,6 +21,8 @@ pub struct Monitor {
     name: String,
     identity: Arc<Objects>,
     pub(super) tracked: Vec<Tracked>,
+    /// They are not watched, and not pruned either.
+    hooks: Vec<ResourceKey>,
     pub(super) autoscalers: Autoscalers,
     values_sources: Vec<WatchedSource>,
     /// Any value may have come from a Secret, so the status shows none.
@@ -36,7 +38,7 @@ impl Monitor {
     pub async fn new(
         cx: &DeployContext<'_>,
         revision: &Revision,
-        objects: Vec<DesiredObject>,
+        AppliedObjects { objects, hooks }: AppliedObjects,
         answers: &[Value],
     ) -> Result<Self> {
         let &DeployContext { agent, name, .. } = cx;
@@ -59,6 +61,7 @@ impl Monitor {
             name: name.into(),
             identity,
             tracked,
+            hooks: hooks.into_iter().map(|hook| hook.key).collect(),
             autoscalers,
             hides_values: revision.looks_up || values_sources.iter().any(WatchedSource::is_secret),
             values_sources,
@@ -69,6 +72,11 @@ impl Monitor {
 
     pub fn keys(&self) -> Vec<ResourceKey> {
         self.tracked.iter().map(|tracked| tracked.desired.key.clone()).collect()
+    }
+
+    /// All that a prune must leave.
+    pub fn keys_with_hooks(&self) -> Vec<ResourceKey> {
+        [self.keys(), self.hooks.clone()].concat()
     }
 
     /// The sources of `valuesFrom` that no longer hold what was deployed.
@@ -133,6 +141,9 @@ async fn add(findings: &mut Findings, tracked: &mut Tracked, cx: &CheckContext<'
     let key = tracked.desired.key.clone();
     if let Some(state) = &tracked.job_state {
         findings.job_states.push((tracked.desired.id(), state.clone()));
+    }
+    if findings.overridden.is_none() && !cx.exemptions.ignores(&key) {
+        findings.overridden = tracked.overridden();
     }
     let last = tracked.last.as_ref();
     let problem = match (last, &tracked.job_state) {

@@ -29,6 +29,8 @@ pub struct Drift {
     pub status: ModifiedStatus,
     /// Part of it is what someone added, which an apply leaves in place.
     pub has_additions: bool,
+    /// Part of it is in what the manifest says of the pods.
+    pub changes_pods: bool,
 }
 
 /// Whether the object changed between the read and a request that relied on it.
@@ -45,7 +47,7 @@ pub async fn find(
     let DesiredObject { key, object, mutations, .. } = desired;
     let manager = &desired.manager(cx.name);
     let exempt = cx.exemptions.pointers(key);
-    let mut pinned = object.clone();
+    let mut pinned = compare::with_platform_items(object, object, live, manager);
     pinned["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
     let dry_run = api.apply(&pinned, manager, true).await;
 
@@ -64,7 +66,7 @@ pub async fn find(
             changed = Restore::run(&mut target, answer, manager, mutations);
         }
         // An apply cannot undo the difference, as when a field is immutable.
-        Err(error) if refusal::is_invalid(error) => {
+        Err(error) if refusal::is_invalid(error) || refusal::is_outdated_custom_resource(error) => {
             let metadata = json!({"metadata": object["metadata"]});
             json_patch::merge(&mut target, if mutations.has_body_of(live) { &metadata } else { object });
         }
@@ -95,7 +97,9 @@ pub async fn find(
         note: limits::cut(&note, limits::DETAIL_BYTES / 4),
         ..ModifiedStatus::default()
     };
-    Ok(Some(Drift { status, has_additions: !added.is_empty() }))
+    let mut pointers = changed.iter().filter_map(|path| fields::locate(live, path));
+    let changes_pods = pointers.any(|(pointer, _)| pointer::is_within(&pointer, "/spec/template/spec"));
+    Ok(Some(Drift { status, has_additions: !added.is_empty(), changes_pods }))
 }
 
 /// What others have added to the object beside `our_fields`, unless it touches an exempt pointer.

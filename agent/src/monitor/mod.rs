@@ -9,3 +9,4 @@ mod tracked;
 mod values_from;
 
 pub use deployment::Monitor;
+pub use diagnosis::Diagnosis;

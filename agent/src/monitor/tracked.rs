@@ -16,7 +16,7 @@ use super::diagnosis::Diagnosis;
 use super::drift::{self, CheckContext, Drift};
 use crate::context::Agent;
 use crate::member::{ObjectApi, Objects, Watch};
-use crate::observe::autoscalers::REPLICAS;
+use crate::observe::autoscalers::{REPLICAS, is_scaled_to_zero, may_have_autoscaler};
 
 /// How long a result holds that depends on someone else's autoscaler.
 const RECHECK: Duration = Duration::from_secs(10);
@@ -49,6 +49,7 @@ pub struct Observation {
     pub problem: Option<HealthSummary>,
     /// Another bundle has taken it over.
     pub has_moved: bool,
+    is_stopped: bool,
 }
 
 fn content_hash(live: &Value) -> String {
@@ -104,13 +105,13 @@ impl Tracked {
         let our_fields = fields::applied(answer, &self.desired.manager(name));
         let is_as_written =
             self.desired.with_live_fields.is_none() && compare::additions(answer, our_fields).is_empty();
-        if !answer.is_null() && is_as_written {
-            self.observe(answer, None, false, ignore);
+        if !answer.is_null() && is_as_written && !is_scaled_to_zero(&self.desired, answer) {
+            self.observe(answer, None, false, false, ignore);
             self.is_fresh = true;
         }
     }
 
-    fn observe(&mut self, live: &Value, drift: Option<Drift>, has_moved: bool, ignore: &IgnoreOptions) {
+    fn observe(&mut self, live: &Value, drift: Option<Drift>, has_moved: bool, is_stopped: bool, ignore: &IgnoreOptions) {
         let key = &self.desired.key;
         let problem = health::problem(key, live, ignore, self.expects_ready);
         let content_hash = content_hash(live);
@@ -122,8 +123,29 @@ impl Tracked {
         }
         self.job_state = object::is_job(key).then(|| JobState::of(live));
         let resource_version = text(live, "/metadata/resourceVersion").into();
-        self.last =
-            Some(Observation { uid: uid(live).into(), resource_version, content_hash, drift, problem, has_moved });
+        self.last = Some(Observation {
+            uid: uid(live).into(),
+            resource_version,
+            content_hash,
+            drift,
+            problem,
+            has_moved,
+            is_stopped,
+        });
+    }
+
+    /// Why a workload's health says nothing of its manifest, if it does not.
+    pub fn overridden(&self) -> Option<String> {
+        let key = &self.desired.key;
+        let cause = match &self.last {
+            _ if !health::is_workload(key) => return None,
+            None => "was deleted",
+            Some(last) if last.has_moved => return None,
+            Some(last) if last.is_stopped => "was scaled to zero",
+            Some(last) if last.drift.as_ref().is_some_and(|drift| drift.changes_pods) => "runs other pods than git has",
+            Some(_) => return None,
+        };
+        Some(format!("{key} {cause}"))
     }
 
     /// Brings `last` up to date. It calls the server only if the object may have changed.
@@ -181,7 +203,10 @@ impl Tracked {
         } else {
             self.expires_at = None;
         }
-        self.observe(live, drift, has_moved, cx.ignore);
+        let is_stopped = is_scaled_to_zero(desired, live)
+            && !are_replicas_exempt()
+            && !may_have_autoscaler(cx.objects, &desired.key).await?;
+        self.observe(live, drift, has_moved, is_stopped, cx.ignore);
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use kube::api::ListParams;
 use serde_json::{Value, json};
 use tidegate_api::ResourceKey;
 use tidegate_model::base::object::text;
-use tidegate_plan::member::{DesiredObject, owner};
+use tidegate_plan::member::{DesiredObject, health, owner};
 use tidegate_runtime::connect::code;
 
 use crate::member::Objects;
@@ -50,6 +50,20 @@ impl Autoscalers {
     }
 }
 
+/// Whether it has no pods although its manifest wants some. It is then healthy whatever those would do.
+pub fn is_scaled_to_zero(desired: &DesiredObject, live: &Value) -> bool {
+    health::is_workload(&desired.key) && live["spec"]["replicas"] == 0 && desired.object["spec"]["replicas"] != 0
+}
+
+/// KEDA scales an idle workload to zero, and keeps an autoscaler for it meanwhile.
+pub async fn may_have_autoscaler(objects: &Objects, key: &ResourceKey) -> kube::Result<bool> {
+    let api = Api::<HorizontalPodAutoscaler>::namespaced(objects.client.clone(), &key.namespace);
+    match api.list(&ListParams::default()).await {
+        Err(error) if code(&error) == Some(403) => Ok(true),
+        list => Ok(list?.iter().any(|found| scales(&json!(found), key))),
+    }
+}
+
 /// The live replicas, if the manifest asks for another number.
 fn differing_replicas(desired: &DesiredObject, live: &Value) -> Option<i64> {
     let asked = desired.object.pointer(REPLICAS)?.as_i64()?;
@@ -59,8 +73,11 @@ fn differing_replicas(desired: &DesiredObject, live: &Value) -> Option<i64> {
 fn allows(autoscaler: &Value, key: &ResourceKey, replicas: i64) -> bool {
     let spec = &autoscaler["spec"];
     let range = spec["minReplicas"].as_i64().unwrap_or(1)..=spec["maxReplicas"].as_i64().unwrap_or_default();
+    scales(autoscaler, key) && range.contains(&replicas)
+}
+
+fn scales(autoscaler: &Value, key: &ResourceKey) -> bool {
     text(autoscaler, "/metadata/namespace") == key.namespace
-        && text(spec, "/scaleTargetRef/kind") == key.kind
-        && text(spec, "/scaleTargetRef/name") == key.name
-        && range.contains(&replicas)
+        && text(autoscaler, "/spec/scaleTargetRef/kind") == key.kind
+        && text(autoscaler, "/spec/scaleTargetRef/name") == key.name
 }

@@ -7,13 +7,13 @@ use kube::ResourceExt;
 use tidegate_api::BundleDeployment;
 use tidegate_model::status::is_too_late;
 use tidegate_plan::member::spec::Work;
-use tidegate_plan::member::{DeployError, Leftover, Result, Trigger, spec};
+use tidegate_plan::member::{DeployError, Leftover, Occasion, Requests, Result, Trigger, spec};
 
 use super::deploy::{clean_up, deploy};
 use super::memory::Reconciliation;
 use super::remove::remove;
 use crate::context::{Agent, DeployContext};
-use crate::execute::prune;
+use crate::execute::{jobs, prune};
 use crate::render::revision;
 use crate::report;
 
@@ -32,6 +32,7 @@ pub async fn act(run: &mut Reconciliation<'_>) -> Result<()> {
     cx.approved_volumes = &spec.approved_volumes;
     cx.is_window_closed = is_too_late(spec, now);
     cx.trigger = Trigger::of(spec);
+    cx.revision_id = if spec.remove { "" } else { &spec.deployment_id };
     run.memory.later_stamp = spec::refused_for(deployment, &cx.record);
     if let Some(later) = &run.memory.later_stamp {
         return Err(DeployError::Member(format!(
@@ -67,7 +68,9 @@ async fn carry_out(run: &mut Reconciliation<'_>, cx: &mut DeployContext<'_>, mut
         if work == Work::Prune && follows_values && !monitor.changed_values().await?.is_empty() {
             work = Work::Deploy;
         }
-        let has_work = work != Work::Prune || !prune::departing(cx, &monitor.keys()).is_empty();
+        let has_work = work != Work::Prune
+            || Requests::of(spec) != cx.record.requests
+            || !prune::departing(cx, &monitor.keys_with_hooks()).is_empty();
         if has_work && monitor.check(agent, &spec.options, &cx.record).await.suspension.is_some() {
             return Ok(());
         }
@@ -84,7 +87,12 @@ async fn carry_out(run: &mut Reconciliation<'_>, cx: &mut DeployContext<'_>, mut
         }
         return Ok(());
     }
+    if jobs::carry_out_requests(cx, spec).await? {
+        work = Work::Deploy;
+    }
     if work == Work::Deploy {
+        cx.occasion = Occasion::of(spec, &cx.record);
+        let is_reapply = cx.record.progress_of(cx.revision_id).is_some_and(|it| it.is_asked && !it.skips_hooks);
         let fetched = match memory.fetched.take().filter(|fetched| fetched.id == spec.deployment_id) {
             Some(fetched) => fetched,
             None => revision::fetch(agent, &spec.deployment_id).await?,
@@ -96,10 +104,10 @@ async fn carry_out(run: &mut Reconciliation<'_>, cx: &mut DeployContext<'_>, mut
             () = until_superseded(agent, deployment) => return Err(DeployError::Superseded),
         });
         memory.fetched = None;
-        outcome.is_forced = synced.is_some_and(|synced| synced != spec.options.force_sync_generation);
+        outcome.is_forced = is_reapply || synced.is_some_and(|synced| synced != spec.options.force_sync_generation);
     }
     if let Ok(Some(monitor)) = memory.monitor_for(cx).await {
-        outcome.leftovers = clean_up(cx, &monitor.keys()).await?;
+        outcome.leftovers = clean_up(cx, &monitor.keys_with_hooks()).await?;
     }
     Ok(())
 }

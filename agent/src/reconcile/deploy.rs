@@ -1,14 +1,18 @@
 //! The steps of deploying a revision of any style, and of cleaning up after it.
 
+use serde_json::Value;
 use tidegate_api::ResourceKey;
+use tidegate_model::base::object;
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::describe;
+use tidegate_model::manifest::chart::Chart;
+use tidegate_model::manifest::{argo, order};
 use tidegate_plan::member::{AppliedObjects, Leftover, Release, Result, Revision, inventory};
 use tokio::sync::Semaphore;
 
 use crate::adopt;
 use crate::context::DeployContext;
-use crate::execute::{apply, chart, namespace, prune, prune_protection, release};
+use crate::execute::{apply, chart, jobs, namespace, prune, prune_protection, release};
 use crate::monitor::Monitor;
 use crate::observe::preconditions;
 use crate::render::place;
@@ -26,6 +30,13 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
     cx.objects.forget_kinds();
     prune_protection::unprotect_after_interruption(cx).await;
     cx.previous = applied_manifests(agent, cx.name).await?;
+    // An agent of 0.2.0 kept no such list.
+    let had_jobs = cx.previous.keys().any(|id| id.group == "batch" && id.kind == "Job") || has_jobs(fetched);
+    if let Some(applied) = cx.record.applied.as_ref().filter(|_| had_jobs) {
+        cx.record.past_revisions.add(&applied.id);
+    }
+    cx.record.progress.take_if(|progress| progress.revision != fetched.id);
+    cx.record.removed = None;
     let mut revision = Revision {
         id: fetched.id.clone(),
         options: cx.options.clone(),
@@ -37,35 +48,56 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
     let in_fleets_release = begun.map_err(|error| error.masked(&masker))?;
 
     let mut answers = Vec::new();
+    let mut hooks = Vec::new();
     let objects = if let Some(chart) = chart.filter(|_| in_fleets_release.is_none()) {
         let deployed = chart::deploy(cx, chart, &fetched.overrides, &mut revision, &mut masker).await;
         deployed.map_err(|error| error.masked(&masker))?
     } else {
         let _permit = APPLYING.acquire().await;
-        let objects = match in_fleets_release {
+        let mut objects = match in_fleets_release {
             Some(objects) => objects,
-            None => place::raw_revision(cx, fetched).await?,
+            None => {
+                let is_ordered = |object: &Value| order::is_ordered(object) || argo::is_hook(object);
+                let has_hooks = fetched.payload.objects.iter().any(is_ordered);
+                let run = if has_hooks { cx.progress().run.clone() } else { String::new() };
+                place::raw_revision(cx, fetched, &run).await?
+            }
         };
+        hooks = objects.iter().filter(|desired| order::is_hook(&desired.object)).cloned().collect();
+        objects.retain(|it| !order::is_hook(&it.object) || !cx.occasion.phases(&it.object).is_empty());
+        jobs::leave_out_old(cx, &mut objects).await?;
         if !objects.is_empty() {
             namespace::prepare(cx).await?;
         }
         let batch = apply::apply(cx, objects).await.map_err(|error| error.masked(&masker))?;
-        answers = batch.written;
-        batch.desired
+        let written = batch.desired.into_iter().zip(batch.written);
+        let ordinary;
+        (ordinary, answers) = written.filter(|(desired, _)| !order::is_hook(&desired.object)).unzip();
+        ordinary
     };
 
     inventory::mark_stranded_volumes(&mut cx.record, cx.name, &Release::of(cx.name, cx.options), &objects);
-    let applied = AppliedObjects { objects };
+    let applied = AppliedObjects { objects, hooks };
     agent.records.save_content(cx.name, &mut revision, &applied).await?;
     cx.record.applied = Some(revision.clone());
     cx.record.unfinished = false;
+    cx.record.progress = None;
+    if has_jobs(fetched) {
+        cx.record.past_revisions.add(&fetched.id);
+    }
     adopt::steps::note_applied(&mut cx.record);
     cx.save().await?;
     tracing::info!("applied {} objects", applied.objects.len());
     if let Err(error) = agent.records.delete_content(cx.name, Some(&revision)).await {
         tracing::warn!("cannot delete old content: {}", describe(&error));
     }
-    Monitor::new(cx, &revision, applied.objects, &answers).await
+    Monitor::new(cx, &revision, applied, &answers).await
+}
+
+/// Whether a rollback to it could run something again.
+fn has_jobs(FetchedRevision { payload, .. }: &FetchedRevision) -> bool {
+    let in_chart = |chart: &Chart| chart.mentions(&[order::HOOK]) || chart.mentions(&["batch/v1", "Job"]);
+    payload.chart.as_ref().is_some_and(in_chart) || payload.objects.iter().any(|it| object::is_task(&object::key(it)))
 }
 
 /// Gives up the releases and objects that earlier revisions had and the applied one lacks. Returns what is still there.

@@ -9,7 +9,7 @@ use tidegate_runtime::Backoff;
 
 use crate::adopt::preview::Preview;
 use crate::context::{Agent, DeployContext};
-use crate::monitor::Monitor;
+use crate::monitor::{Diagnosis, Monitor};
 use crate::render::revision::FetchedRevision;
 use crate::report::read_back::ReadBacks;
 
@@ -31,6 +31,8 @@ pub struct Memory {
     pub read_backs: ReadBacks,
     pub adoption_preview: Option<Preview>,
     pub failure: Option<Failure>,
+    /// Looks at the pods of the object that a wave or a hook waits for.
+    pub diagnosis: Option<Diagnosis>,
     /// The spec is refused, because the agent has accepted one with this later stamp.
     pub later_stamp: Option<Stamp>,
     /// Paces the reconciliations that no watch would start.

@@ -6,5 +6,6 @@ mod memory;
 mod reconciler;
 mod remove;
 mod supervise;
+mod wait;
 
 pub use reconciler::Reconciler;

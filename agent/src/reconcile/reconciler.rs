@@ -9,12 +9,13 @@ use kube::ResourceExt;
 use parking_lot::Mutex;
 use tidegate_api::BundleDeployment;
 use tidegate_model::base::names::ORPHAN;
-use tidegate_plan::member::{DeployError, Outcome, Result, Retry, spec};
+use tidegate_plan::member::{DeployError, Outcome, Result, Retry, moves, spec};
 use tidegate_runtime::{Backoff, Change, Queue};
 
 use super::act::act;
 use super::memory::{Failure, Memory, Reconciliation};
 use super::supervise::supervise;
+use super::wait;
 use crate::adopt::preview::preview;
 use crate::adopt::steps::blocked_by_fleet;
 use crate::context::Agent;
@@ -42,6 +43,9 @@ impl Reconciler {
         match change {
             Change::Object { before, latest, gone } => {
                 names.push(latest.name_any());
+                if gone && moves::may_receive(latest) {
+                    *self.agent.dropped_at.lock() = Some(std::time::Instant::now());
+                }
                 if gone || before.is_none_or(|before| before.spec != latest.spec) {
                     self.spec_changes.fetch_add(1, Ordering::SeqCst);
                     for (name, memory) in self.memories.lock().iter() {
@@ -103,11 +107,18 @@ impl Reconciler {
             run.memory.failure = None;
         } else {
             self.attempt(run).await;
-            run.outcome.failure = run.memory.failure.as_ref().map(|failure| failure.error.to_string());
+            match run.memory.failure.as_ref().map(|failure| &failure.error) {
+                Some(DeployError::Waiting(awaited)) => _ = run.outcome.waits_for.get_or_insert(awaited.message.clone()),
+                Some(error) => {
+                    run.outcome.has_failed_job = error.is_failed_job();
+                    run.outcome.failure = Some(error.to_string());
+                }
+                None => {}
+            }
             run.outcome.later_stamp.clone_from(&run.memory.later_stamp);
         }
         let correction = supervise(run).await;
-        if run.outcome.record.applied.is_none() && run.outcome.failure.is_none() && !deployment.spec.remove {
+        if run.outcome.record.applied.is_none() && run.memory.failure.is_none() && !deployment.spec.remove {
             run.outcome.adoption = preview(agent, deployment, is_blocked, &mut run.memory.adoption_preview).await;
         }
         run.outcome.read_back = run.memory.read_backs.read(agent, run.name, &deployment.spec.options).await;
@@ -122,17 +133,30 @@ impl Reconciler {
         let uid = deployment.uid();
         let generation = deployment.metadata.generation;
         let spec_changes = self.spec_changes.load(Ordering::SeqCst);
-        let is_backing_off = run.memory.failure.as_ref().is_some_and(|failure| {
-            let is_same_spec = failure.uid == uid && failure.generation == generation;
-            is_same_spec && failure.retry_at > Instant::now() && !failure.may_be_unblocked(spec_changes)
-        });
-        if is_backing_off {
-            return;
+        let last = run.memory.failure.as_ref().filter(|failure| failure.uid == uid && failure.generation == generation);
+        match last.map(|failure| (failure, failure.error.clone())) {
+            Some((_, DeployError::Waiting(awaited))) => {
+                if let Ok(Some(message)) = wait::unchanged(run, &awaited).await {
+                    run.outcome.waits_for = Some(message);
+                    let delay = Retry::Waiting.delay(run.memory.backoff.next(Retry::LONGEST));
+                    run.memory.failure.iter_mut().for_each(|failure| failure.retry_at = Instant::now() + delay);
+                    return;
+                }
+            }
+            Some((failure, _)) if failure.retry_at > Instant::now() && !failure.may_be_unblocked(spec_changes) => {
+                return;
+            }
+            _ => {}
         }
+        run.memory.diagnosis = None;
         run.memory.failure = match act(run).await {
             Ok(()) | Err(DeployError::Superseded) => None,
             Err(error) => {
-                tracing::warn!("{error}");
+                if matches!(error, DeployError::Waiting(_)) {
+                    tracing::info!("{error}")
+                } else {
+                    tracing::warn!("{error}")
+                }
                 let delay = error.retry(&deployment.spec).delay(run.memory.backoff.next(Retry::LONGEST));
                 Some(Failure { error, uid, generation, spec_changes, retry_at: Instant::now() + delay })
             }

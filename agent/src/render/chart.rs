@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use serde_json::{Map, Value};
-use tidegate_api::{ObjectPatch, Options};
+use tidegate_api::Options;
+use tidegate_model::Diagnostic;
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::manifest::chart::Chart;
 use tidegate_model::variant::DeploymentValues;
@@ -12,14 +13,14 @@ use tidegate_render::helm::Helm;
 
 use super::values;
 use crate::context::DeployContext;
-use crate::helm::command;
 use crate::helm::gateway::Gateway;
+use crate::helm::{command, exact, post_renderer};
 use crate::member::confinement;
 
 pub struct PreparedChart<'a> {
     pub helm: Helm,
     pub files: &'a Chart,
-    pub patches: &'a [ObjectPatch],
+    pub overrides: &'a DeploymentValues,
     /// The revision's values, with each source of `valuesFrom` merged over them in order.
     pub values: Map<String, Value>,
     pub values_sources: Vec<ValuesSource>,
@@ -47,12 +48,25 @@ impl<'a> PreparedChart<'a> {
         let gateway = Gateway::open(&helm, &cx.objects, confinement.as_ref()).await?;
         values::guard_render(masker, files, &values, &references);
         masker.user.clone_from(&cx.objects.config.auth_info.impersonate);
-        Ok(Self { helm, files, patches: &overrides.patches, values, values_sources, _gateway: gateway })
+        Ok(Self { helm, files, overrides, values, values_sources, _gateway: gateway })
     }
 
+    /// `helm upgrade`, with the agent as its post-renderer.
     pub fn upgrade_command(&self, options: &Options, is_install: bool) -> Result<Command> {
-        let mut command = self.helm.with_chart("upgrade", "chart", &self.files.files, &self.values, options)?;
-        command::add_upgrade_flags(&mut command, &self.helm, options, is_install)?;
+        let mut command = self.plain_upgrade_command(options, is_install)?;
+        command.arg(post_renderer::flag(&self.helm)?);
         Ok(command)
+    }
+
+    fn plain_upgrade_command(&self, options: &Options, is_install: bool) -> Result<Command, Diagnostic> {
+        let mut command = self.helm.with_chart("upgrade", "chart", &self.files.files, &self.values, options)?;
+        command::add_upgrade_flags(&mut command, options, is_install);
+        Ok(command)
+    }
+
+    /// The objects and hooks after the chart's kustomization. `output` is what the post-renderer got. It blocks.
+    pub fn objects(&self, output: &[u8], options: &Options) -> Result<Vec<Value>> {
+        let objects = exact::objects(&self.helm, output, || self.plain_upgrade_command(options, true))?;
+        Ok(tidegate_render::kustomize::post_render(self.files, objects)?)
     }
 }

@@ -6,8 +6,9 @@ use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::base::secrets::Masker;
-use tidegate_model::manifest::chart::{Chart, is_hook};
-use tidegate_model::manifest::patches;
+use tidegate_model::manifest;
+use tidegate_model::manifest::chart::Chart;
+use tidegate_model::manifest::order::is_hook;
 use tidegate_model::variant::DeploymentValues;
 use tidegate_plan::member::{
     Confinement, DesiredKeys, DesiredObject, LookAhead, Release, Result, Seen, SpecRevision, ValuesRead, ValuesSource,
@@ -47,7 +48,8 @@ pub async fn keys(agent: &Agent, name: &str, revision: SpecRevision<'_>) -> Resu
     cache.remove(&cache_key);
     let found = match agent.records.get(name)?.applied.filter(|applied| applied.id == revision.id) {
         Some(applied) => {
-            let objects = agent.records.content(name, &applied).await?.iter().map(DesiredObject::id).collect();
+            let content = agent.records.content(name, &applied).await?;
+            let objects = content.objects.iter().chain(&content.hooks).map(DesiredObject::id).collect();
             let release = (!applied.release.is_empty()).then(|| Release::of(name, &applied.options));
             let keys = Arc::new(DesiredKeys { objects, release, values: ValuesRead::All });
             CachedLookAhead { keys, values_sources: Vec::new() }
@@ -98,7 +100,7 @@ async fn render(
             Err(error) => return Err(error.masked(&masker)),
         }
     } else {
-        patches::apply(&mut objects, &overrides.patches, options)?;
+        manifest::finish(&mut objects, &overrides.patches, options, false)?;
     }
     for mut key in objects.iter().chain(&overrides.copies).map(object::key) {
         if key.namespace.is_empty() || !options.namespace.is_empty() {
@@ -147,7 +149,7 @@ async fn render_chart(
         // Against the cluster, Helm refuses a kind whose CRD is yet to come.
         let mut objects = template(&["--dry-run=server", "--take-ownership", "--is-upgrade"].map(String::from))
             .or_else(|_| template(&[format!("--kube-version={version}")]))?;
-        patches::apply(&mut objects, &overrides.patches, options)?;
+        manifest::finish(&mut objects, &overrides.patches, options, true)?;
         objects.retain(|object| !is_hook(object));
         objects.extend(helm.crds(chart, &overrides.values, options, Some(&version))?);
         objects.retain(|found| confinement.is_none() || !object::is_crd(&object::key(found)));

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tidegate_api::{Options, ResourceKey, labels};
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::manifest::placement::{self, Scopes};
-use tidegate_model::manifest::{kinds, normalize, patches};
+use tidegate_model::manifest::restart::CopyHashes;
+use tidegate_model::manifest::{self, kinds, normalize, nulls, order};
 use tidegate_plan::member::{DesiredObject, Release, Result, WithContext};
 
 use super::revision::FetchedRevision;
@@ -15,11 +16,21 @@ use crate::fleet::marks::{RELEASE_NAME, RELEASE_NAMESPACE};
 use crate::helm::post_renderer::{filename, in_template};
 use crate::member::refusal;
 
-/// The objects of a revision that is not a chart, with its patches applied.
-pub async fn raw_revision(cx: &DeployContext<'_>, revision: &FetchedRevision) -> Result<Vec<DesiredObject>> {
+/// The objects and hooks of a revision that is not a chart, with its patches applied. `run` ends generated names.
+pub async fn raw_revision(cx: &DeployContext<'_>, revision: &FetchedRevision, run: &str) -> Result<Vec<DesiredObject>> {
+    let copies = &revision.overrides.copies;
     let mut objects = revision.payload.objects.clone();
-    patches::apply(&mut objects, &revision.overrides.patches, cx.options)?;
-    all(cx, [revision.overrides.copies.clone(), objects].concat(), cx.options).await
+    manifest::finish(&mut objects, &revision.overrides.patches, cx.options, false)?;
+    objects.iter_mut().for_each(|object| order::name_for_run(object, run));
+    let mut placed = all(cx, [copies.clone(), objects].concat(), cx.options).await?;
+    with_copy_hashes(cx, &mut placed, copies);
+    Ok(placed)
+}
+
+/// Has the workloads restart when a copy changes that asks for that.
+pub fn with_copy_hashes(cx: &DeployContext<'_>, all: &mut [DesiredObject], copies: &[Value]) {
+    let hashes = CopyHashes::of(copies);
+    all.iter_mut().for_each(|desired| hashes.annotate(&mut desired.object, cx.options.target_namespace()));
 }
 
 /// The objects in the order to apply them, in the namespaces that `options` ask for.
@@ -36,7 +47,7 @@ pub async fn all_with_kinds(
     own_kinds: &Scopes,
 ) -> Result<Vec<DesiredObject>> {
     let mut placed = BTreeMap::new();
-    for mut object in objects {
+    for mut object in without_typed_nulls(cx, objects).await? {
         let template = filename(&object).cloned();
         let located = |error| in_template(error, template.as_ref());
         let key = one(cx, &mut object, options, own_kinds).await.map_err(located)?;
@@ -47,6 +58,24 @@ pub async fn all_with_kinds(
         placed.insert(position, DesiredObject { key, object, ..DesiredObject::default() });
     }
     Ok(placed.into_values().collect())
+}
+
+/// The CRD that counts is the bundle's own, if it has one.
+async fn without_typed_nulls(cx: &DeployContext<'_>, mut objects: Vec<Value>) -> Result<Vec<Value>> {
+    for index in 0..objects.len() {
+        let key = object::key(&objects[index]);
+        if kinds::is_namespaced(&key).is_some() || !nulls::has_any(&objects[index]) {
+            continue;
+        }
+        let defines_it = |crd: &&Value| crd["spec"]["group"] == key.group() && crd["spec"]["names"]["kind"] == key.kind;
+        let crd = match (objects.iter().find(defines_it), cx.objects.api(&key).await?) {
+            (Some(own), _) => own.clone(),
+            (None, Some(api)) => json!(cx.agent.identities.own().crd_of(&api.served.resource).await?),
+            (None, None) => continue,
+        };
+        nulls::drop_typed(&mut objects[index], &crd);
+    }
+    Ok(objects)
 }
 
 /// Writes the object's namespace into it, and returns its key.

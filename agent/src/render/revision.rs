@@ -45,7 +45,7 @@ pub async fn applied_manifests(agent: &Agent, deployment: &str) -> Result<BTreeM
         return Ok(BTreeMap::new());
     };
     match agent.records.content(deployment, &applied).await {
-        Ok(objects) => Ok(objects.into_iter().map(|desired| (desired.id(), desired.object)).collect()),
+        Ok(content) => Ok(content.objects.into_iter().map(|desired| (desired.id(), desired.object)).collect()),
         Err(error) if error.is_transient() => Err(error),
         Err(_) => Ok(BTreeMap::new()),
     }

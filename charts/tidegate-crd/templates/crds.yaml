@@ -1211,6 +1211,10 @@ spec:
                 items:
                   type: string
                 type: array
+              argoAnnotations:
+                description: "Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion."
+                nullable: true
+                type: boolean
               contentsId:
                 description: >-
                   The Content that holds the files in place of `resources`, when they are too
@@ -1375,12 +1379,20 @@ spec:
                 items:
                   description: An object to copy from the Bundle's namespace to the member.
                   properties:
+                    from:
+                      description: >-
+                        The name of the original on the hub, if it is another. With a `${ }` template,
+                        each cluster gets its own.
+                      type: string
                     kind:
                       description: "`Secret` or `ConfigMap`."
                       type: string
                     name:
-                      description: The object's name.
+                      description: The object's name. It may be a `${ }` template.
                       type: string
+                    restart:
+                      description: When the data changes, restart the bundle's workloads that read the copy.
+                      type: boolean
                   type: object
                 type: array
               forceSyncGeneration:
@@ -2031,6 +2043,10 @@ spec:
                       items:
                         type: string
                       type: array
+                    argoAnnotations:
+                      description: "Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion."
+                      nullable: true
+                      type: boolean
                     clusterGroup:
                       description: The name of a ClusterGroup that the cluster is in.
                       type: string
@@ -2225,12 +2241,20 @@ spec:
                       items:
                         description: An object to copy from the Bundle's namespace to the member.
                         properties:
+                          from:
+                            description: >-
+                              The name of the original on the hub, if it is another. With a `${ }` template,
+                              each cluster gets its own.
+                            type: string
                           kind:
                             description: "`Secret` or `ConfigMap`."
                             type: string
                           name:
-                            description: The object's name.
+                            description: The object's name. It may be a `${ }` template.
                             type: string
+                          restart:
+                            description: When the data changes, restart the bundle's workloads that read the copy.
+                            type: boolean
                         type: object
                       type: array
                     forceSyncGeneration:
@@ -2961,8 +2985,8 @@ spec:
                     type: string
                   irreversible:
                     description: >-
-                      It is complete or has halted, and no cluster that got it has a Ready deployment
-                      to return to.
+                      It is complete, has halted or is the first, and no cluster that got it has a
+                      Ready deployment to return to.
                     type: boolean
                   loosened:
                     description: "While the Bundle has weaker rules, or a waiting cluster has moved ahead of a gate: a hash of that change."
@@ -3073,6 +3097,10 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                argoAnnotations:
+                                  description: "Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion."
+                                  nullable: true
+                                  type: boolean
                                 correctDrift:
                                   description: Whether and how drift is undone.
                                   nullable: true
@@ -3163,12 +3191,20 @@ spec:
                                   items:
                                     description: An object to copy from the Bundle's namespace to the member.
                                     properties:
+                                      from:
+                                        description: >-
+                                          The name of the original on the hub, if it is another. With a `${ }` template,
+                                          each cluster gets its own.
+                                        type: string
                                       kind:
                                         description: "`Secret` or `ConfigMap`."
                                         type: string
                                       name:
-                                        description: The object's name.
+                                        description: The object's name. It may be a `${ }` template.
                                         type: string
+                                      restart:
+                                        description: When the data changes, restart the bundle's workloads that read the copy.
+                                        type: boolean
                                     type: object
                                   type: array
                                 forceSyncGeneration:
@@ -3943,6 +3979,13 @@ spec:
                 items:
                   type: string
                 type: array
+              attempt:
+                description: >-
+                  Counts `tidegate retry`. When it changes, the agent runs the Jobs and hooks
+                  again that have failed.
+                format: uint32
+                minimum: 0.0
+                type: integer
               clusterChange:
                 description: Set if the newest revision came from the Cluster's labels or values.
                 nullable: true
@@ -4022,6 +4065,10 @@ spec:
                             items:
                               type: string
                             type: array
+                          argoAnnotations:
+                            description: "Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion."
+                            nullable: true
+                            type: boolean
                           correctDrift:
                             description: Whether and how drift is undone.
                             nullable: true
@@ -4112,12 +4159,20 @@ spec:
                             items:
                               description: An object to copy from the Bundle's namespace to the member.
                               properties:
+                                from:
+                                  description: >-
+                                    The name of the original on the hub, if it is another. With a `${ }` template,
+                                    each cluster gets its own.
+                                  type: string
                                 kind:
                                   description: "`Secret` or `ConfigMap`."
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The object's name. It may be a `${ }` template.
                                   type: string
+                                restart:
+                                  description: When the data changes, restart the bundle's workloads that read the copy.
+                                  type: boolean
                               type: object
                             type: array
                           forceSyncGeneration:
@@ -4559,6 +4614,10 @@ spec:
                         items:
                           type: string
                         type: array
+                      argoAnnotations:
+                        description: "Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion."
+                        nullable: true
+                        type: boolean
                       correctDrift:
                         description: Whether and how drift is undone.
                         nullable: true
@@ -4649,12 +4708,20 @@ spec:
                         items:
                           description: An object to copy from the Bundle's namespace to the member.
                           properties:
+                            from:
+                              description: >-
+                                The name of the original on the hub, if it is another. With a `${ }` template,
+                                each cluster gets its own.
+                              type: string
                             kind:
                               description: "`Secret` or `ConfigMap`."
                               type: string
                             name:
-                              description: The object's name.
+                              description: The object's name. It may be a `${ }` template.
                               type: string
+                            restart:
+                              description: When the data changes, restart the bundle's workloads that read the copy.
+                              type: boolean
                           type: object
                         type: array
                       forceSyncGeneration:
@@ -4989,6 +5056,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  argoAnnotations:
+                    description: "Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion."
+                    nullable: true
+                    type: boolean
                   correctDrift:
                     description: Whether and how drift is undone.
                     nullable: true
@@ -5079,12 +5150,20 @@ spec:
                     items:
                       description: An object to copy from the Bundle's namespace to the member.
                       properties:
+                        from:
+                          description: >-
+                            The name of the original on the hub, if it is another. With a `${ }` template,
+                            each cluster gets its own.
+                          type: string
                         kind:
                           description: "`Secret` or `ConfigMap`."
                           type: string
                         name:
-                          description: The object's name.
+                          description: The object's name. It may be a `${ }` template.
                           type: string
+                        restart:
+                          description: When the data changes, restart the bundle's workloads that read the copy.
+                          type: boolean
                       type: object
                     type: array
                   forceSyncGeneration:
@@ -5353,6 +5432,11 @@ spec:
               promotedAt:
                 description: When the agent was first free to apply it.
                 type: string
+              reapply:
+                description: >-
+                  When `tidegate sync --bundle` was run. When it changes, the agent applies
+                  `deploymentID` again.
+                type: string
               refused:
                 description: What a rollback keeps from the cluster.
                 nullable: true
@@ -5468,6 +5552,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  argoAnnotations:
+                    description: "Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion."
+                    nullable: true
+                    type: boolean
                   correctDrift:
                     description: Whether and how drift is undone.
                     nullable: true
@@ -5558,12 +5646,20 @@ spec:
                     items:
                       description: An object to copy from the Bundle's namespace to the member.
                       properties:
+                        from:
+                          description: >-
+                            The name of the original on the hub, if it is another. With a `${ }` template,
+                            each cluster gets its own.
+                          type: string
                         kind:
                           description: "`Secret` or `ConfigMap`."
                           type: string
                         name:
-                          description: The object's name.
+                          description: The object's name. It may be a `${ }` template.
                           type: string
+                        restart:
+                          description: When the data changes, restart the bundle's workloads that read the copy.
+                          type: boolean
                       type: object
                     type: array
                   forceSyncGeneration:
@@ -6044,6 +6140,9 @@ spec:
                     description: The state at the agent's last report.
                     type: string
                 type: object
+              hasFailedJob:
+                description: A Job or a hook has failed, which `tidegate retry` would run again.
+                type: boolean
               incompleteState:
                 description: One of those two lists was cut.
                 type: boolean
@@ -6185,6 +6284,11 @@ spec:
                       type: string
                   type: object
                 type: array
+              overridden:
+                description: |-
+                  Names a workload whose pods are not those of the revision: someone has deleted it, scaled it to zero or replaced
+                  its pod template. The cluster then passes no gate.
+                type: string
               readBack:
                 description: One entry for each of `readBack`. An object that has none has not been seen yet.
                 items:

@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tidegate_api::{DownstreamResource, LastReady};
-use tidegate_model::base::object::{self, text};
+use tidegate_api::LastReady;
+use tidegate_model::base::object;
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::stored::values::{self, PackedValues};
 use tidegate_model::stored::versioned::Format;
-use tidegate_model::variant::{ClusterTemplates, DeploymentValues};
+use tidegate_model::variant::{ClusterTemplates, CopyRequest, DeploymentValues};
 use tidegate_model::{ApiError, Key};
 use tidegate_plan::bundle::{self, BundleSnapshot, Earlier, Rotated};
 use tidegate_runtime::hub::read::{self, ReadError};
@@ -72,9 +72,8 @@ impl EarlierValues {
         let Some(old) = stored::<DeploymentValues>(hub, namespace, hash).await? else { return Ok(None) };
         let mut new = old.clone();
         for copy in new.copies.iter_mut().filter(|copy| object::is_secret(&object::key(copy))) {
-            let named = DownstreamResource { kind: "secret".into(), name: text(copy, "/metadata/name").into() };
             // If the original is gone, the cluster keeps its copy.
-            if let Ok(present) = self.copies.get(hub, own, &named).await {
+            if let Ok(present) = self.copies.get(hub, own, &CopyRequest::of(copy)).await {
                 *copy = present;
             }
         }
@@ -112,7 +111,8 @@ impl EarlierValues {
             return Ok(None);
         };
         for resource in copied {
-            let Ok(copy) = self.copies.get(hub, own, resource).await else { return Ok(None) };
+            let Ok(request) = CopyRequest::new(resource, &context) else { return Ok(None) };
+            let Ok(copy) = self.copies.get(hub, own, &request).await else { return Ok(None) };
             values.copies.push(copy);
         }
         let id = DeploymentId::without_values(&model.deployment_id);

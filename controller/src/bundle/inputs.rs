@@ -6,7 +6,8 @@ use std::error::Error;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, BundleSpec, DownstreamResource, GitRepoSpec, labels};
+use tidegate_api::{Bundle, BundleSpec, GitRepoSpec, labels};
+use tidegate_model::variant::CopyRequest;
 use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_plan::bundle::ResolveError;
 use tidegate_runtime::hub::read::{self, ReadError};
@@ -43,14 +44,14 @@ struct CachedCopy {
 }
 
 impl Copies {
-    pub async fn get(&mut self, hub: &Hub, namespace: &str, named: &DownstreamResource) -> Result<Value, ResolveError> {
-        let key = Key::new(namespace, &named.name);
-        let original = if named.kind == "secret" { Original::Secret(key) } else { Original::ConfigMap(key) };
+    pub async fn get(&mut self, hub: &Hub, namespace: &str, request: &CopyRequest) -> Result<Value, ResolveError> {
+        let key = Key::new(namespace, &request.original);
+        let original = if request.is_secret { Original::Secret(key) } else { Original::ConfigMap(key) };
         if !self.0.contains_key(&original) {
             let version = original.cached_version(hub);
             self.0.insert(original.clone(), CachedCopy { version, object: original.copy(hub).await });
         }
-        self.0[&original].object.clone()
+        Ok(request.copy(self.0[&original].object.clone()?, &hub.content_key))
     }
 
     /// A change to one of these is a revision. A change to a Secret is none.

@@ -16,7 +16,7 @@ use tidegate_model::stored::DeploymentId;
 use tidegate_model::stored::values::PackedValues;
 use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
-use tidegate_model::variant::{Checked, DeploymentValues};
+use tidegate_model::variant::{Checked, CopyRequest, DeploymentValues};
 use tidegate_model::{ApiError, Diagnostic, Key};
 use tidegate_plan::bundle::{
     BundleSnapshot, Desired, DesiredDeployment, ResolveError, Resolved, StoredVariant, Version,
@@ -222,7 +222,8 @@ impl Cached {
         let mut values =
             tokio::task::block_in_place(|| variant.templates.deployment_values(&context)).map_err(located)?;
         for resource in &variant.options.downstream_resources {
-            values.copies.push(self.copies.get(hub, &bundle.namespace().unwrap_or_default(), resource).await?);
+            let request = CopyRequest::new(resource, &context).map_err(located)?;
+            values.copies.push(self.copies.get(hub, &bundle.namespace().unwrap_or_default(), &request).await?);
         }
         let id = DeploymentId::new(&variant.content, &variant.options);
         Ok(Arc::new(if values == DeploymentValues::default() {

@@ -101,7 +101,11 @@ fn render(
             content: chunks[0].name_any(),
             chunks: chunks.len(),
             is_empty: payload.objects.is_empty() && payload.chart.is_none(),
-            needs: Features::from_iter([Feature::for_options(&options), Feature::for_content(&payload)]),
+            needs: Features::from_iter([
+                Feature::for_options(&options),
+                Feature::for_content(&payload),
+                Feature::for_order(&payload),
+            ]),
             options,
             templates,
             objects: if payload.chart.is_some() { Objects::OfChart } else { Objects::Rendered(rendered.keys) },

@@ -8,7 +8,11 @@ use tidegate_e2e::{Lab, program};
 
 fn main() -> anyhow::Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [members, name, rest @ ..] = &arguments[..] else { anyhow::bail!("usage: tidegate-lab MEMBER,… COMMAND…") };
+    let [members, name, rest @ ..] = &arguments[..] else {
+        anyhow::bail!(
+            "usage: tidegate-lab MEMBER,… COMMAND…\nIt gets $KUBECONFIG for the hub, $LAB/MEMBER.kubeconfig, $GIT_URL, and a clone in $GIT_WORK."
+        )
+    };
     let lab = Lab::start(&members.split(',').filter(|member| !member.is_empty()).collect::<Vec<_>>())?;
     let repository = lab.git.create("repository")?;
     let own = program("tidegate")?;

@@ -1,17 +1,21 @@
 //! End-to-end tests. Most share one lab, each with a hub namespace and agents of its own.
 
 mod adoption;
+mod apply_traps;
 mod applying;
 mod availability;
+mod chart_bytes;
 mod checking;
 mod cli;
 mod confinement;
 mod correction;
 mod dependencies;
+mod differential;
 mod disruption;
 mod drift;
 mod false_drift;
 mod faults;
+mod first_aid;
 mod gates;
 mod git;
 mod health;
@@ -29,6 +33,7 @@ mod moved_gates;
 mod moves;
 mod operating;
 mod options;
+mod ordering;
 mod planning;
 mod private_git;
 mod promises;
@@ -36,6 +41,7 @@ mod reach;
 mod remote_charts;
 mod removal;
 mod renaming;
+mod repairs;
 mod restarts;
 mod rollout;
 mod secrecy;

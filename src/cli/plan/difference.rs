@@ -11,7 +11,7 @@ use tidegate_api::ResourceKey;
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::base::{object, secrets};
-use tidegate_model::manifest::chart::is_hook;
+use tidegate_model::manifest::order::is_hook;
 use tidegate_plan::member::{Disposition, Forecast, WaitReason};
 
 use super::immutable::is_immutable;

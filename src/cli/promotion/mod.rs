@@ -2,6 +2,7 @@
 //!
 //! They only write a request to a stage's Promotion. The controller carries it out.
 
+mod caveats;
 mod list;
 mod source;
 mod steer;

@@ -10,7 +10,7 @@ use tidegate_model::Key;
 use tidegate_model::base::names;
 use tidegate_model::source::Source as Owner;
 use tidegate_model::stages::{self, ALL, StageRule};
-use tidegate_plan::promotion::{self, Effect, PromotionState, Refusal};
+use tidegate_plan::promotion::{self, Effect, Pipeline, PromotionState, Refusal};
 use tidegate_runtime::{Caches, snapshot};
 use tidegate_view::load;
 
@@ -91,6 +91,17 @@ impl Source {
             Some(assigned) => self.state.revisions.get(&assigned.revision),
             None => self.state.revisions.head().filter(|_| self.rules.is_empty()),
         }
+    }
+
+    /// For clusters whose stage has no commit: the oldest revision that one of them runs, and whether that is all they run.
+    pub fn running_on(&self, clusters: &BTreeSet<String>) -> (Option<&SourceRevision>, bool) {
+        let names = snapshot::stages::running_on(&self.caches, &self.key(), |it| clusters.contains(&it.to_string()));
+        let oldest = names.iter().filter_map(|name| self.state.revisions.get(name)).min_by_key(|it| &it.spec.read_at);
+        (oldest, names.len() == usize::from(oldest.is_some()))
+    }
+
+    pub fn pipeline(&self) -> Pipeline<'_> {
+        Pipeline { rules: &self.rules, assignment: &self.assignment.spec, state: &self.state }
     }
 
     /// The revision that a cluster has, by its pin or its stage.

@@ -11,7 +11,7 @@ use tidegate_plan::promotion::{Effect, Refusal};
 use tidegate_view::text::plain;
 
 use super::source::Source;
-use super::submit;
+use super::{caveats, submit};
 use crate::cli::output::{self, ReportFormat};
 use crate::cli::{Hub, plan};
 
@@ -122,6 +122,7 @@ async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpe
         "" => (source.current(&stage), source.clusters_of(&stage)),
         cluster => (source.assigned_to(cluster), BTreeSet::from([cluster.to_owned()])),
     };
+    let (from, is_known) = if from.is_some() { (from, true) } else { source.running_on(&clusters) };
     let to = match effect {
         Effect::Approve(_) if source.rules.is_empty() => source.state.revisions.head(),
         _ => effect.revision().or(source.current(&stage)),
@@ -129,8 +130,13 @@ async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpe
     let commit = |revision: Option<&SourceRevision>| revision.map(|it| it.spec.commit.clone()).unwrap_or_default();
     // The controller must act on the commit that was shown, even if a newer one comes meanwhile.
     let named = effect.revision().map_or(request.commit.clone(), |revision| revision.spec.commit.clone());
+    let mut lines = vec![summary(source, &stage, &cluster, &effect, [from, to])];
+    lines.extend(caveats::of(source, &stage, &effect, [from, to]));
+    if !is_known {
+        lines.push("Its clusters run several commits, or one that is not kept, so more may change or be deleted than is listed.".into());
+    }
     Ok(Change {
-        summary: summary(source, &stage, &cluster, &effect, [from, to]),
+        summary: lines.join(" "),
         preview: plan::preview(&source.client, hub, &source.caches, &clusters, [from, to]).await,
         from: commit(from),
         to: commit(to),

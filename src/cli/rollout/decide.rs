@@ -61,7 +61,7 @@ pub enum Refusal {
     OlderCommit,
     #[error("no cluster has an earlier Ready deployment that it may return to; push a fix")]
     Irreversible,
-    #[error("its rollout has neither halted nor been rolled back")]
+    #[error("its rollout has neither halted nor been rolled back, and no cluster is failing")]
     NotHalted,
 }
 
@@ -100,13 +100,18 @@ pub fn request(action: &Action, first: &Bundle, current: &Bundle) -> Result<Deci
         Action::Bypass { clusters } if clusters.is_empty() && rollout.complete => return Err(Refusal::Complete),
         Action::Bypass { clusters } => bypass(clusters, &rollout, &mut requests),
         Action::Rollback(change) => roll_back(change, current, &earlier, &mut requests)?,
-        Action::Retry { .. } if rollout.halted.is_empty() && rollout.refused == 0 => return Err(Refusal::NotHalted),
+        Action::Retry { .. } if rollout.halted.is_empty() && rollout.refused == 0 && !is_failing(current) => {
+            return Err(Refusal::NotHalted);
+        }
         // A retry clears requests, and must clear none that its user has not seen.
         Action::Retry { .. } if requests != earlier => return Err(Refusal::ConflictingRequest),
         Action::Retry { .. } if rollout.halted.is_empty() => {
             requests.retries = rollout.retries.saturating_add(1);
             requests.rolled_back_changes.clear();
-            "may go to the clusters that were rolled back from it".into()
+            match rollout.refused {
+                0 => "runs the Jobs and hooks again that have failed".into(),
+                _ => "may go to the clusters that were rolled back from it".into(),
+            }
         }
         Action::Retry { commit } if commit_of(&rollout) != commit => return Err(Refusal::OlderCommit),
         Action::Retry { .. } => {
@@ -176,18 +181,21 @@ fn roll_back(change: &Change, bundle: &Bundle, earlier: &Requests, requests: &mu
         }
     };
     let has_earlier = rollout.history.iter().filter(|entry| entry.clusters.is_empty()).count() > 1;
-    if !has_earlier && !bundle.annotations().contains_key(labels::REPLACES) {
+    let is_over = rollout.complete || !rollout.halted.is_empty();
+    if !has_earlier && rollout.irreversible && !bundle.annotations().contains_key(labels::REPLACES) {
         return Err(Refusal::FirstRevision);
     } else if commit_of(&rollout) != commit {
         return Err(Refusal::OlderCommit);
     } else if rollout.rolled_back && earlier.rollback {
         return Err(Refusal::AlreadyRolledBack);
-    } else if rollout.irreversible && !rollout.rolled_back {
+    } else if rollout.irreversible && is_over && !rollout.rolled_back {
         return Err(Refusal::Irreversible);
     }
     requests.rollback = true;
     Ok(if rollout.rolled_back {
         format!("is rolled back already; {FURTHER_BACK}")
+    } else if rollout.irreversible {
+        "will halt, but no cluster has an earlier deployment to return to; push a fix".into()
     } else {
         "will be rolled back".into()
     })
@@ -223,6 +231,10 @@ fn check_same_revision(first: &Bundle, current: &Bundle) -> Result<(), Refusal> 
         && first.metadata.generation == current.metadata.generation
         && rollout_of(first).revision == rollout_of(current).revision;
     if is_same { Ok(()) } else { Err(Refusal::RevisionChanged) }
+}
+
+fn is_failing(bundle: &Bundle) -> bool {
+    bundle.status.as_ref().is_some_and(|status| status.summary.err_applied + status.summary.not_ready > 0)
 }
 
 pub fn rollout_of(bundle: &Bundle) -> RolloutStatus {

@@ -119,7 +119,7 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
 pub async fn rollback(Rollback { selection, to, confirmation }: &Rollback, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let staged = selection.staged_repo(&client, &hub.namespace).await;
-    if selection.gitrepo && (staged.is_some() || to.is_some()) {
+    if selection.gitrepo && (staged.is_some() || to.is_some() || selection.stage.is_some()) {
         let Selection { name, stage, revision, output, .. } = selection;
         let (stage, from, to) = (stage.as_deref(), revision.as_deref(), to.as_deref());
         let rollback = promotion::Rollback { gitrepo: name, stage, from, to, confirmation, output: *output };

@@ -61,3 +61,14 @@ pub fn is_volume(key: &ResourceKey) -> bool {
 pub fn is_crd(key: &ResourceKey) -> bool {
     key.group() == "apiextensions.k8s.io" && key.kind == "CustomResourceDefinition"
 }
+
+/// A Job or a bare Pod, which runs to an end.
+pub fn is_task(key: &ResourceKey) -> bool {
+    is_job(key) || (key.group().is_empty() && key.kind == "Pod")
+}
+
+/// Whether Kubernetes makes this object in every namespace, and makes it again when it is deleted.
+pub fn is_in_every_namespace(key: &ResourceKey) -> bool {
+    let names = (key.kind.as_str(), key.name.as_str());
+    key.group().is_empty() && matches!(names, ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"))
+}

@@ -114,7 +114,9 @@ fn has_same_items(one: &[Value], other: &[Value], set: &Value) -> bool {
         let placed = fields::children(set).filter_map(|(step, _)| Some((fields::position(list, step)?, step)));
         placed.collect::<BTreeSet<_>>().into_iter().map(|(_, step)| step).collect::<Vec<_>>()
     };
-    !fields::is_leaf(set) && order(one) == order(other)
+    // Items that share a key cannot be compared one by one.
+    let has_repeats = |list| fields::children(set).any(|(step, _)| fields::positions(list, step).nth(1).is_some());
+    !fields::is_leaf(set) && order(one) == order(other) && !has_repeats(one) && !has_repeats(other)
 }
 
 /// A field or list item that the manifest does not have.

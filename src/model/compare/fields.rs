@@ -49,12 +49,22 @@ pub fn contains(set: &Value, path: &[&str]) -> bool {
 
 /// The index of the item that a step names.
 pub fn position(list: &[Value], step: &str) -> Option<usize> {
-    let kind = step.get(..2)?;
-    let wanted = serde_json::from_str::<Value>(step.get(2..)?).ok()?;
-    list.iter().position(|item| match (kind, wanted.as_object()) {
-        ("k:", Some(key)) => key.iter().all(|(field, value)| item[field] == *value),
-        _ => *item == wanted,
+    positions(list, step).next()
+}
+
+/// The indexes of all the items that a step names. A container may list one port twice.
+pub fn positions(list: &[Value], step: &str) -> impl Iterator<Item = usize> {
+    let wanted = step.get(2..).and_then(|json| serde_json::from_str::<Value>(json).ok());
+    let is_key = step.starts_with("k:");
+    (0..list.len()).filter(move |&index| match &wanted {
+        Some(Value::Object(key)) if is_key => key.iter().all(|(field, value)| has_key(&list[index], field, value)),
+        wanted => wanted.as_ref() == Some(&list[index]),
     })
+}
+
+/// A manifest may leave a port's protocol to its default, which is part of the key.
+fn has_key(item: &Value, field: &str, value: &Value) -> bool {
+    item[field] == *value || (field == "protocol" && value == "TCP" && item.get(field).is_none())
 }
 
 /// The JSON Pointer of a path in `object`, and the value there.

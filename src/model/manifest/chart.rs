@@ -149,15 +149,6 @@ pub fn objects_in(output: &[u8]) -> Result<Vec<Value>, Diagnostic> {
     Ok(found.into_iter().map(|manifest| manifest.value).collect())
 }
 
-/// Whether a hook is only for `helm test`.
-pub fn is_test(hook: &Value) -> bool {
-    text(hook, "/metadata/annotations/helm.sh~1hook").split(',').all(|event| event.trim().starts_with("test"))
-}
-
-pub fn is_hook(object: &Value) -> bool {
-    object.pointer("/metadata/annotations/helm.sh~1hook").is_some()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

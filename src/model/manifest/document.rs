@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::{argo, order};
 use crate::base::object::text;
 use crate::diagnostic::Diagnostic;
 
@@ -54,9 +55,20 @@ impl Manifest {
         if is_list && let Some(items @ (Value::Array(_) | Value::Null)) = self.value.get_mut("items").map(Value::take) {
             return self.unfold_items(items, found, warnings);
         }
+        self.name_if_generated();
         self.check().map_err(|error| self.diagnostic(error.message))?;
         found.push(self);
         Ok(())
+    }
+
+    /// Nothing tracks a hook by its name, so it may have a `generateName` alone. Patches and kustomize need a name.
+    fn name_if_generated(&mut self) {
+        let is_hook = order::is_hook(&self.value) || argo::is_hook(&self.value);
+        let prefix = text(&self.value, "/metadata/generateName");
+        if is_hook && !prefix.is_empty() && text(&self.value, "/metadata/name").is_empty() {
+            // As the server does, so that a Job's name fits a label.
+            self.value["metadata"]["name"] = format!("{prefix:.58}{}", order::PLACEHOLDER).into();
+        }
     }
 
     /// The items of a typed list, such as a ConfigMapList, need not repeat their type.

@@ -4,7 +4,7 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use super::kinds;
+use super::{kinds, repeats};
 use crate::base::object;
 use crate::diagnostic::Diagnostic;
 
@@ -20,11 +20,7 @@ const SERVER_FIELDS: [&str; 7] =
 pub fn dedupe_env(object: &mut Value) -> Vec<String> {
     let mut notes = Vec::new();
     if kinds::has_merge_keys(&object::key(object)) {
-        each_map(object, &mut |fields| {
-            if let Some(Value::Array(variables)) = fields.get_mut("env") {
-                keep_last_of_each_name(variables, &mut notes);
-            }
-        });
+        each_map(object, &mut |fields| notes.extend(repeats::dedupe_env(fields)));
     }
     notes
 }
@@ -35,6 +31,9 @@ pub fn for_apply(object: &mut Value) -> Result<(), Diagnostic> {
     dedupe_env(object);
     if kinds::has_merge_keys(&key) {
         each_map(object, &mut |fields| fields.retain(|_, value| !value.is_null()));
+        let mut resolved = Ok(());
+        each_map(object, &mut |fields| resolved = resolved.clone().and_then(|()| repeats::resolve(fields)));
+        resolved?;
     }
     drop_empty_ca_bundles(object);
     let Value::Object(fields) = object else { return Ok(()) };
@@ -86,20 +85,6 @@ fn each_map(value: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) 
         }
         _ => {}
     }
-}
-
-fn keep_last_of_each_name(variables: &mut Vec<Value>, notes: &mut Vec<String>) {
-    let mut seen = std::collections::HashSet::new();
-    variables.reverse();
-    variables.retain(|variable| {
-        let Some(name) = variable["name"].as_str() else { return true };
-        let is_last = seen.insert(name.to_owned());
-        if !is_last {
-            notes.push(format!("the variable {name} is set twice in env; the last one wins"));
-        }
-        is_last
-    });
-    variables.reverse();
 }
 
 /// Moves `stringData` into `data`. The server does the same, but would then not delete a key that is later dropped.

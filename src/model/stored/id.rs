@@ -22,6 +22,7 @@ impl DeploymentId {
             force_sync_generation: options.force_sync_generation,
             // It can delete what was kept, so it must pass the gates as a change of objects does.
             delete_volumes: options.delete_volumes.filter(|delete| *delete),
+            argo_annotations: options.argo_annotations.filter(|counts| *counts),
             helm: HelmOptions {
                 release_name: options.helm.release_name.clone(),
                 values_from: options.helm.values_from.clone(),

@@ -12,6 +12,7 @@ mod tests;
 pub mod values;
 pub mod versioned;
 
+pub use hash::keyed_hash;
 pub use id::DeploymentId;
 pub use parts::Parts;
 pub use payload::{Payload, chunk_name, first_chunk_name};

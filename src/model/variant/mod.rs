@@ -3,11 +3,13 @@
 //! What can still differ between those clusters is in `per_cluster`. The controller and the CLI both use this module.
 
 mod checked;
+mod copies;
 mod per_cluster;
 
 use std::mem::take;
 
 pub use checked::Checked;
+pub use copies::{CopyRequest, may_copy};
 pub use per_cluster::{ClusterTemplates, DeploymentValues};
 use serde_json::json;
 use tidegate_api::{HelmOptions, Options};
@@ -51,7 +53,9 @@ impl Variant {
         }
         template::check_values(&templates.helm).map_err(|error| error.about("/helm"))?;
         template::check(&json!(templates.patches), "patches").map_err(|error| error.about("/patches"))?;
-        templates.varies = template::is_templated(&json!([templates.helm, templates.patches]));
+        let copies = json!(options.downstream_resources);
+        template::check(&copies, "downstreamResources").map_err(|error| error.about("/downstreamResources"))?;
+        templates.varies = template::is_templated(&json!([templates.helm, templates.patches, copies]));
 
         options.schedule.clear();
         options.schedule_window.clear();

@@ -17,7 +17,7 @@ use super::deployment::Deployment;
 use super::desired::{Desired, DesiredDeployment, Objects, ResolveError};
 use super::revisions::Revisions;
 use super::snapshot::ClusterState;
-use super::{holds, proof, refusal};
+use super::{holds, proof, refusal, standing};
 use crate::rollout::{Evidence, Exemption, Hold, OwnChange, RolloutTarget};
 
 /// Whether the newest revision can be staged. Unless it can, the cluster keeps what it has.
@@ -150,6 +150,14 @@ impl<'a> Candidate<'a> {
         self.existing.is_some_and(Deployment::has_been_ready)
     }
 
+    /// Whether this plan has the agent run a failed Job again.
+    pub fn is_retried(&self) -> bool {
+        self.cluster.agent_features.has(Feature::ORDERS_OBJECTS)
+            && self
+                .existing
+                .is_some_and(|own| own.reported().has_failed_job && own.spec.attempt != self.context.attempt)
+    }
+
     /// What a rollback of the Bundle's revision returns to.
     pub fn rollback_target(&self) -> Option<LastReady> {
         proof::as_of_now(self.context.snapshot, self.cluster, self.existing?.spec.last_ready.as_ref()?)
@@ -247,7 +255,18 @@ impl<'a> Candidate<'a> {
         };
         let Some(existing) = self.existing else { return new };
         let spec = self.effective_spec(existing);
-        let running = status::running(&spec, existing.reported());
+        let mut running = status::running(&spec, existing.reported());
+        let mut failure =
+            (running == Running::Unavailable).then(|| Report::new(&spec, existing.reported()).cause()).flatten();
+        // First aid such as `kubectl rollout undo` makes a canary healthy, and says nothing for the revision.
+        let overridden = &existing.reported().overridden;
+        let is_on_trial = || {
+            !self.has_passed_gate(revisions)
+                || snapshot.stage.as_ref().is_some_and(|stage| standing::has_changed(stage, &cluster.existing))
+        };
+        if running == Running::Available && !overridden.is_empty() && is_on_trial() {
+            (running, failure) = (Running::Unavailable, Some(overridden.clone()));
+        }
         let has_newest = self.is_newest(&spec.deployment_id) && self.is_newest(&existing.spec.deployment_id);
         let differs = |last: LastReady| last.deployment_id != cluster.current_id(&spec.deployment_id);
         let own_change = |change: ClusterChange| OwnChange {
@@ -258,21 +277,18 @@ impl<'a> Candidate<'a> {
         };
         let promoted = spec.revision == revision && !revision.is_empty() && (!self.promotion_lapsed || spec.amended);
         // The deadline does not run while the cluster is paused, nor while it is offline from before its promotion.
-        let promoted_at = spec.promoted_at.parse().ok().filter(|_| !spec.paused).unwrap_or(now);
+        let promoted_at = spec.promoted_at.parse().ok().filter(|_| !spec.paused && !self.is_retried()).unwrap_or(now);
         RolloutTarget {
             is_new: false,
             running,
-            failure: if running == Running::Unavailable {
-                Report::new(&spec, existing.reported()).cause()
-            } else {
-                None
-            },
+            failure,
             behind: is_excluded || (self.desired().is_some() && !has_newest),
             promoted,
             own_change: self.own_change(revisions).map(own_change),
             is_amended: spec.amended && (has_newest || spec.cluster_change.is_some()),
             joined_late: new.joined_late || (spec.joined_during == revision && !revision.is_empty()),
             runs_refused: self.runs_refused(),
+            is_retried: self.is_retried(),
             is_untried: spec.untried && (!self.is_restaged() || self.has_open_change(existing, revisions)),
             is_unproven: !promoted && !self.has_passed_gate(revisions),
             since: snapshot.watching_since.max(promoted_at),

@@ -43,6 +43,8 @@ pub struct BundleContext<'a> {
     pub approved_until: Option<Result<Timestamp, InvalidApproval>>,
     /// The entries of `tidegate.io/volumes-approved`.
     pub volume_approvals: BTreeSet<&'a str>,
+    /// The entries of `tidegate.io/reapply`, by cluster.
+    pub reapplies: BTreeMap<String, String>,
 }
 
 impl<'a> BundleContext<'a> {
@@ -79,6 +81,8 @@ impl<'a> BundleContext<'a> {
             removed: removed.flat_map(by_cluster).collect(),
             rollout,
             volume_approvals: snapshot.annotation(labels::VOLUMES_APPROVED).unwrap_or_default().split(',').collect(),
+            reapplies: serde_json::from_str(snapshot.annotation(labels::REAPPLY).unwrap_or_default())
+                .unwrap_or_default(),
             requests,
             renamed_at: retired_at.filter(|_| snapshot.siblings.successor.is_some()).map(whole_milliseconds),
             approved_until: snapshot.annotation(labels::REMOVALS_APPROVED).map(|text| parse_approval(text, &held, now)),

@@ -27,7 +27,7 @@ impl Deployment {
     pub fn has_been_ready(&self) -> bool {
         let live = &self.spec.deployment_id;
         let reported = self.reported();
-        status::running(&self.spec, reported) == Running::Available
+        (status::running(&self.spec, reported) == Running::Available && reported.overridden.is_empty())
             || (!live.is_empty() && reported.applied_deployment_id == *live && reported.ready_deployment_id == *live)
     }
 

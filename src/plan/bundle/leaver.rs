@@ -39,7 +39,7 @@ pub struct Leaver<'a> {
 /// A removal that the agent has been asked for.
 struct Requested {
     revision: String,
-    /// What the cluster ran, unless another Bundle has replaced that.
+    /// What the cluster last ran that had passed its gate, unless another Bundle has replaced that.
     ran: Option<LastReady>,
 }
 
@@ -87,7 +87,15 @@ impl<'a> Leaver<'a> {
         let is_requested = spec.remove && matches!(self.decision, Decision::Remove { .. } | Decision::Delete);
         let revision = spec.cluster_change.as_ref().map_or(&spec.revision, |change| &change.revision).clone();
         let is_replaced = self.awaited_replacements.is_some() || spec.deployment_id.is_empty();
-        is_requested.then(|| Requested { revision, ran: (!is_replaced).then(|| existing.live()) })
+        let ran = || spec.last_ready.clone().unwrap_or_else(|| existing.live());
+        is_requested.then(|| Requested { revision, ran: (!is_replaced).then(ran) })
+    }
+
+    /// Its live revision, if that has proven itself and the agent has yet to be asked to remove it.
+    fn proven_revision(&self, revisions: &Revisions) -> Option<LastReady> {
+        let existing = self.existing.filter(|own| !own.spec.remove && own.has_been_ready())?;
+        let (history, current) = (&self.context.rollout.history, &revisions.status.revision);
+        proof::has_passed_gate(self.context.snapshot, self.cluster, existing, history, current).then(|| existing.live())
     }
 
     /// Its revision, if the removal came from the Cluster alone.
@@ -233,7 +241,10 @@ impl<'a> Leaver<'a> {
             (Decision::AwaitAgentUpgrade, _) if plan.rollout.status.rolled_back => states.refused(old),
             (Decision::Remove { .. }, _) if is_refused => states.refused(old),
             (Decision::Remove { .. }, _) if step.hold().is_some() && !old.removal.is_requested => states.staged(old),
-            (Decision::Remove { .. }, _) => states.removing(old, &revisions.status.revision),
+            (Decision::Remove { .. }, _) => {
+                old.last_ready = self.proven_revision(revisions).or(old.last_ready);
+                states.removing(old, &revisions.status.revision)
+            }
             (Decision::AwaitApproval(_), _) => {
                 let since = old.held_at.unwrap_or(self.context.now);
                 plan.awaiting_approval.push((since, self.message().unwrap_or_default()));

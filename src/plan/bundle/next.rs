@@ -124,7 +124,7 @@ impl Next<'_> {
             joined_during: self.joined_during(),
             partition: self.partition(),
             revised_at: candidate.revised_at(),
-            untried: self.target.is_untried || (candidate.is_restaged() && self.rollout.untried.contains(&self.index)),
+            untried: self.untried(),
             amended,
             paused: candidate.paused,
             removal: Removal::default(),
@@ -136,12 +136,27 @@ impl Next<'_> {
             moved_in: self.moved_in(),
             confirmation_request: self.confirmation_request.or(old.confirmation_request).filter(|_| !is_new),
             approved_volumes: if is_new { Vec::new() } else { self.approved_volumes() },
+            // A deployment with nothing to run again needs no write for a retry.
+            attempt: if is_new || candidate.is_retried() { candidate.context.attempt } else { old.attempt },
+            reapply: candidate
+                .context
+                .reapplies
+                .get(&candidate.cluster.key.to_string())
+                .unwrap_or(&old.reapply)
+                .clone(),
             staged,
             live,
             rollback,
             stamp,
             held_at,
         }
+    }
+
+    /// It is stored only when a revision starts, since a later one may touch the canary and hide that.
+    fn untried(&self) -> bool {
+        let has_new_revision = self.revisions.status.revision != self.candidate.context.rollout.revision;
+        let is_due = self.candidate.is_restaged() || (self.target.behind && has_new_revision);
+        self.target.is_untried || (is_due && self.rollout.untried.contains(&self.index))
     }
 
     fn goes_back(&self) -> bool {
@@ -301,7 +316,7 @@ impl Next<'_> {
         }
         let is_resumed = is_unproven && old.paused && !candidate.paused;
         let is_unblocked = !is_offline && old.promoted_at.is_none() && live.is_some();
-        if is_resumed || is_unblocked || self.step.changes_cluster() {
+        if is_resumed || is_unblocked || candidate.is_retried() || self.step.changes_cluster() {
             return Some(candidate.context.now);
         }
         old.promoted_at

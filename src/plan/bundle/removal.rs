@@ -46,7 +46,7 @@ pub enum Decision {
 pub enum ApprovalCause {
     #[error("the hub may have been restored from a backup")]
     RestoredHub,
-    #[error("one change would remove more than the removalLimit of {0} deployments")]
+    #[error("this change, with any recent removals, would remove more than the removalLimit of {0} deployments")]
     Limit(usize),
     #[error("the cluster goes back to a commit that does not have the bundle")]
     EarlierCommit,

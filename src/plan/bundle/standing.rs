@@ -19,7 +19,7 @@ use crate::rollout::{self, Evidence, HEARTBEAT_POLL, Hold, RolloutTarget, Step};
 /// What has not changed since a commit passed needs no new evidence.
 const PROVEN: Evidence = Evidence { at: Timestamp::MAX, ready_for: Duration::MAX };
 
-fn has_changed(stage: &StageContext, existing: &Option<Arc<Deployment>>) -> bool {
+pub fn has_changed(stage: &StageContext, existing: &Option<Arc<Deployment>>) -> bool {
     let stamp = existing.as_ref().filter(|own| !own.spec.remove).map(|own| own.spec.stamp.time.parse().ok());
     stamp.is_some_and(|stamp| stage.passed_since.is_none() || stamp > stage.passed_since)
 }

@@ -34,6 +34,8 @@ pub struct DeploymentState {
     pub moved_in: Vec<String>,
     pub approved_volumes: Vec<String>,
     pub confirmation_request: Option<Timestamp>,
+    pub attempt: u32,
+    pub reapply: String,
 }
 
 /// The newest revision, which the rollout may still hold back.
@@ -145,6 +147,8 @@ impl DeploymentState {
             held_at: spec.held_at.parse().ok(),
             confirmation_request: spec.confirmation_request.parse().ok(),
             approved_volumes: spec.approved_volumes,
+            attempt: spec.attempt,
+            reapply: spec.reapply,
             moved_in: spec.moved_in,
             move_guard: MoveGuard { pending_receivers: spec.heirs, staged_at: spec.staged_at.parse().ok() },
         }
@@ -183,6 +187,8 @@ impl DeploymentState {
             held_at: self.held_at.map(exact_time).unwrap_or_default(),
             confirmation_request: self.confirmation_request.map(exact_time).unwrap_or_default(),
             approved_volumes: self.approved_volumes,
+            attempt: self.attempt,
+            reapply: self.reapply,
             moved_in: self.moved_in,
             heirs: self.move_guard.pending_receivers,
             staged_at: self.move_guard.staged_at.map(exact_time).unwrap_or_default(),

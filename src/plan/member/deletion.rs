@@ -11,7 +11,7 @@ use kube::api::PropagationPolicy;
 use serde_json::Value;
 use tidegate_api::{BundleDeploymentSpec, Options, ResourceKey, labels};
 use tidegate_model::base::object::{self, ObjectId};
-use tidegate_model::manifest::chart::is_hook;
+use tidegate_model::manifest::order::is_hook;
 use tidegate_model::manifest::protection;
 use tidegate_model::volumes;
 
@@ -49,6 +49,9 @@ pub enum KeepReason {
     ResourcePolicy,
     #[error("a CRD needs deleteCRDResources")]
     Crd,
+    /// Deleting the `default` ServiceAccount would void the tokens of the pods that run as it.
+    #[error("Kubernetes makes it in every namespace, so only the bundle's fields are taken off")]
+    InEveryNamespace,
     #[error("it is a hook")]
     Hook,
     /// A Namespace is deleted only by a removal with `deleteNamespace`.
@@ -128,6 +131,8 @@ pub struct PruneContext<'a> {
     pub bound_claims: &'a Seen<BoundClaims>,
     /// The deployment's `spec.approvedVolumes`.
     pub approved_volumes: &'a [String],
+    /// The latest wave of which some object is deleted and not yet gone.
+    pub wave_being_deleted: Option<i32>,
 }
 
 impl PruneContext<'_> {
@@ -212,6 +217,8 @@ fn keep_reason(item: &Item, live: &Value, cx: &PruneContext) -> Option<KeepReaso
         Some(KeepReason::Crd)
     } else if object::is_namespace(&item.key) {
         Some(KeepReason::Namespace)
+    } else if object::is_in_every_namespace(&item.key) {
+        Some(KeepReason::InEveryNamespace)
     } else {
         None
     }
@@ -230,6 +237,8 @@ fn wait_reason(item: &Item, live: &Value, cx: &PruneContext) -> Option<WaitReaso
         move_hold().or(Some(WaitReason::StrandedVolume))
     } else if cx.is_window_closed {
         Some(WaitReason::WindowClosed)
+    } else if cx.wave_being_deleted.is_some_and(|wave| item.wave < wave) {
+        Some(WaitReason::LaterWave)
     } else {
         move_hold()
     }
@@ -359,6 +368,7 @@ impl Forecast<'_> {
             receivers: &Seen::Absent,
             bound_claims: &Seen::Absent,
             approved_volumes: &[],
+            wave_being_deleted: None,
         };
         disposition(&item, Seen::Present(&live), &cx)
     }

@@ -53,16 +53,19 @@ impl DesiredObject {
 }
 
 /// The member's stored copy of the objects of an applied revision.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct AppliedObjects {
     pub objects: Vec<DesiredObject>,
+    /// The hooks of a bundle that is not a chart, whether or not they ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hooks: Vec<DesiredObject>,
 }
 
 impl versioned::Format for AppliedObjects {
-    const NEWEST: u32 = 1;
+    const NEWEST: u32 = 2;
 
     fn lowest_version(&self) -> u32 {
-        1
+        if self.hooks.is_empty() { 1 } else { 2 }
     }
 }
 

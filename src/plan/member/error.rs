@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use tidegate_api::BundleDeploymentSpec;
+use tidegate_api::{BundleDeploymentSpec, ResourceKey};
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::{ApiError, Diagnostic};
 
@@ -17,6 +17,15 @@ pub enum DeployError {
     /// A run of `helm` against the member failed, perhaps after it had run hooks and written objects.
     #[error("{0}")]
     Helm(String),
+    /// A hook has failed.
+    #[error("{0}")]
+    Hook(String),
+    /// A Job that a wave waits for has failed.
+    #[error("{0}")]
+    Job(String),
+    /// A hook or a wave has yet to finish. It is reported as work under way.
+    #[error("{}", .0.message)]
+    Waiting(Box<Awaited>),
     /// A `valuesFrom` source is absent or is not valid YAML.
     #[error("{0}")]
     Values(String),
@@ -35,6 +44,14 @@ pub enum DeployError {
     /// The work was dropped halfway, because the deployment spec changed. This is not reported.
     #[error("the deployment spec has changed")]
     Superseded,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Awaited {
+    pub key: ResourceKey,
+    /// Its `resourceVersion` when it was last judged.
+    pub version: String,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +73,8 @@ pub enum Retry {
     Usual,
     /// Each attempt disturbs the workloads.
     Costly,
+    /// Nothing has failed. Each look costs one read.
+    Waiting,
 }
 
 impl Retry {
@@ -66,6 +85,7 @@ impl Retry {
     pub fn delay(self, backoff: Duration) -> Duration {
         match self {
             Self::Transient | Self::Usual => backoff,
+            Self::Waiting => backoff.min(Duration::from_secs(3)),
             Self::Costly => (backoff * 30).max(Self::LONGEST),
         }
     }
@@ -80,6 +100,11 @@ impl DeployError {
         matches!(self, Self::Api(error) if error.is_transient())
     }
 
+    /// Whether `tidegate retry` would run something again.
+    pub fn is_failed_job(&self) -> bool {
+        matches!(self, Self::Hook(_) | Self::Job(_))
+    }
+
     /// Whether a change to another deployment's spec may clear it.
     pub fn waits_for_other_bundle(&self) -> bool {
         matches!(self, Self::Conflict { reason: ConflictReason::HeldByBundle | ConflictReason::HolderSuspended, .. })
@@ -88,7 +113,8 @@ impl DeployError {
     pub fn retry(&self, spec: &BundleDeploymentSpec) -> Retry {
         match self {
             // Each attempt at an atomic chart runs its hooks, and rolls its workloads forward and back.
-            Self::Helm(_) if spec.options.helm.atomic == Some(true) && !spec.remove => Retry::Costly,
+            Self::Helm(_) | Self::Hook(_) if spec.options.helm.atomic == Some(true) && !spec.remove => Retry::Costly,
+            Self::Waiting(_) => Retry::Waiting,
             _ if self.is_transient() => Retry::Transient,
             _ => Retry::Usual,
         }
@@ -97,7 +123,7 @@ impl DeployError {
     /// The same kind of error, with secret values hidden.
     pub fn masked(self, masker: &Masker) -> Self {
         let message = match &self {
-            Self::Api(ApiError::Status { .. }) | Self::Helm(_) | Self::Invalid(_) => {
+            Self::Api(ApiError::Status { .. }) | Self::Helm(_) | Self::Hook(_) | Self::Invalid(_) => {
                 masker.mask_rendered(&self.to_string())
             }
             _ => masker.mask(&self.to_string()),
@@ -112,6 +138,9 @@ impl DeployError {
                 None => Self::Api(ApiError::NoAnswer(message)),
             },
             Self::Helm(_) => Self::Helm(message),
+            Self::Hook(_) => Self::Hook(message),
+            Self::Job(_) => Self::Job(message),
+            Self::Waiting(awaited) => Self::Waiting(Box::new(Awaited { message, ..*awaited })),
             Self::Values(_) => Self::Values(message),
             Self::Conflict { reason, .. } => Self::Conflict { reason, message },
             Self::Invalid(_) => Self::invalid(message),

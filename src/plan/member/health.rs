@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use tidegate_api::{HealthSummary, IgnoreOptions, ResourceKey};
 use tidegate_model::base::limits;
-use tidegate_model::base::object::{is_job, items, text};
+use tidegate_model::base::object::{is_crd, is_job, is_task, is_volume, items, text};
 use tidegate_model::manifest::kinds;
 
 use super::desired::is_terminating;
@@ -23,8 +23,17 @@ use Problem::{Failed, Progressing};
 
 type Health = Result<(), Problem>;
 
+/// Whether it keeps pods running from a template.
+pub fn is_workload(key: &ResourceKey) -> bool {
+    key.group() == "apps" && matches!(key.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
+}
+
 /// `None` if the object is healthy. `expects_ready` says that objects of its kind get a `Ready` condition.
 pub fn problem(key: &ResourceKey, live: &Value, ignore: &IgnoreOptions, expects_ready: bool) -> Option<HealthSummary> {
+    // Flux's source-controller gives such a repository no status, since it fetches nothing for it.
+    if key.group() == "source.toolkit.fluxcd.io" && key.kind == "HelmRepository" && live["spec"]["type"] == "oci" {
+        return None;
+    }
     let is_ignored = |condition: &Value| {
         let matches = |pattern: &BTreeMap<String, String>| pattern.iter().all(|(key, value)| condition[key] == *value);
         ignore.conditions.iter().any(matches)
@@ -43,6 +52,29 @@ pub fn problem(key: &ResourceKey, live: &Value, ignore: &IgnoreOptions, expects_
     });
     let expects_ready = expects_ready && !is_ignored(&json!({"type": "Ready"}));
     judge(key, &object, expects_ready).err().map(summary)
+}
+
+/// What keeps the next wave waiting. A claim does not, as its volume may be made only for a pod of a later wave.
+pub fn wave_problem(
+    key: &ResourceKey,
+    live: &Value,
+    ignore: &IgnoreOptions,
+    expects_ready: bool,
+) -> Option<HealthSummary> {
+    problem(key, live, ignore, expects_ready).filter(|_| !is_volume(key))
+}
+
+/// `None` once a hook has succeeded. As in Helm, only a Job or a Pod has to run, and a CRD to be established.
+pub fn hook_problem(key: &ResourceKey, live: &Value, ignore: &IgnoreOptions, _: bool) -> Option<HealthSummary> {
+    if is_job(key) || is_crd(key) {
+        return problem(key, live, ignore, false);
+    }
+    match text(live, "/status/phase") {
+        _ if !is_task(key) => None,
+        "Succeeded" => None,
+        "Failed" => Some(failed(&pod_problem(live).unwrap_or("it has failed".into()))),
+        _ => Some(summary(Progressing(pod_problem(live).unwrap_or("it has not finished".into())))),
+    }
 }
 
 pub fn failed(cause: &str) -> HealthSummary {

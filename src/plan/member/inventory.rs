@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use tidegate_model::base::object::{self, ObjectId};
+use tidegate_model::manifest::order;
 
 use super::desired::{DesiredObject, owner, uid};
 use super::record::{Item, Record, Release};
@@ -24,6 +25,7 @@ pub fn with_claimed<'a>(
         let item = items.entry(desired.id()).or_default();
         item.key = desired.key.clone();
         item.stranded = false;
+        item.wave = order::wave(&desired.object);
         item.created = match live {
             None => true,
             // Without a UID, an earlier attempt was interrupted, and the label shows that it made the object.

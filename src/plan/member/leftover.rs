@@ -35,6 +35,8 @@ pub enum WaitReason {
     },
     StrandedVolume,
     WindowClosed,
+    /// An object of a later wave is still being deleted, and may need this one for that.
+    LaterWave,
     /// A rollback does not delete it. The next revision decides.
     RolledBack,
     /// The hub has not staged these bundles or folders yet (`spec.heirs`).
@@ -92,6 +94,7 @@ impl fmt::Display for WaitReason {
                 "is kept, as the bundle's namespace or release name has changed; take that back, or delete it by hand"
             ),
             Self::WindowClosed => write!(f, "waits for the window to be deleted"),
+            Self::LaterWave => write!(f, "stays until the objects of the later waves are gone"),
             Self::RolledBack => write!(f, "stays until the revision after the rollback"),
             Self::PendingReceivers(names) => {
                 write!(f, "stays until the hub has staged {}, which may take it over", names.join(", "))

@@ -171,6 +171,12 @@ pub fn is_leaving(spec: &BundleDeploymentSpec) -> bool {
     spec.remove || (spec.staged_deployment_id.is_empty() && !spec.held_at.is_empty())
 }
 
+/// Whether the deployment has a revision that is still to be applied, and so may take over objects.
+pub fn may_receive(deployment: &BundleDeployment) -> bool {
+    let applied = deployment.status.as_ref().map_or("", |status| &status.applied_deployment_id);
+    !is_leaving(&deployment.spec) && SpecRevision::newest(&deployment.spec).id != applied
+}
+
 /// A deployment, and how far the member has come with it.
 pub struct Peer {
     pub deployment: Arc<BundleDeployment>,

@@ -39,6 +39,8 @@ pub struct Provenance {
     pub is_fleets: bool,
     /// It is a Namespace, which bundles may share, since none of them prunes it.
     pub is_shared: bool,
+    /// Kubernetes makes it in every namespace.
+    pub is_built_in: bool,
 }
 
 impl Provenance {
@@ -49,6 +51,7 @@ impl Provenance {
             is_labelled: owner(live).is_some(),
             is_hook: !live["metadata"]["labels"][HOOK_OF].is_null(),
             is_shared: object::is_namespace(&object::key(live)),
+            is_built_in: object::is_in_every_namespace(&object::key(live)),
             ..Self::default()
         }
     }
@@ -155,10 +158,10 @@ fn is_foreign(purpose: Purpose, claim: &Claim) -> bool {
     let Some(existing) = claim.existing else { return false };
     let is_managed = existing.is_labelled || existing.is_fleets;
     let is_familiar = match purpose {
-        Purpose::Apply => is_managed || existing.is_hook || existing.is_recorded,
+        Purpose::Apply => is_managed || existing.is_hook || existing.is_recorded || existing.is_built_in,
         Purpose::Hook => is_managed || existing.is_hook,
         Purpose::ChartCrd => is_managed,
-        Purpose::CorrectDrift => existing.is_recorded,
+        Purpose::CorrectDrift => existing.is_recorded || existing.is_built_in,
         Purpose::Release => is_managed || !claim.holders.is_empty(),
     };
     !is_familiar

@@ -11,7 +11,7 @@ use tidegate_api::{Options, ResourceKey};
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::manifest::{kinds, protection};
 
-use super::deletion::{Deletion, Disposition, PruneContext, disposition, keeps_resources};
+use super::deletion::{Deletion, Disposition, KeepReason, PruneContext, disposition, keeps_resources};
 use super::desired::{DesiredObject, owner};
 use super::error::{DeployError, Result};
 use super::inventory;
@@ -20,6 +20,7 @@ use super::moves::Movable;
 use super::ownership::{Claim, Ownership, Purpose, ownership};
 use super::record::{AdoptionStage, Item, Record, Release};
 use super::seen::{Cause, Seen};
+use super::sequence::{self, Occasion, Step};
 
 /// What was observed before an apply. `live` and `claims` have one entry for each desired object.
 pub struct MemberState<'a> {
@@ -27,6 +28,7 @@ pub struct MemberState<'a> {
     pub inventory: &'a [Item],
     pub live: &'a [Option<Value>],
     pub claims: &'a [Claim],
+    pub occasion: Occasion,
 }
 
 /// Who writes the objects.
@@ -41,8 +43,8 @@ pub struct HelmState {
     pub released: BTreeSet<ResourceKey>,
     /// Those of them that a rollback would leave in place.
     pub deployed: BTreeSet<ResourceKey>,
-    /// The indexes of the desired objects in which an immutable field changes.
-    pub to_replace: Vec<usize>,
+    /// The indexes of the desired objects whose apply the server refuses, until they are repaired or replaced.
+    pub refused: Vec<usize>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -63,9 +65,11 @@ pub enum ApplyAction {
     TransferFields(usize),
     /// Start the watch on Jobs, since one may finish and be cleaned up as soon as it is written.
     WatchJobs(usize),
-    Apply(usize),
-    /// Wait until a CRD is established.
-    AwaitCrd(usize),
+    /// Take over the fields that git has dropped, from those who have written them too.
+    TakeDroppedFields(usize),
+    Run(Step),
+    /// Repair or replace an object, so that Helm's apply of it succeeds.
+    Prepare(usize),
     /// Keep Helm from deleting a live object.
     Protect(ResourceKey),
 }
@@ -96,22 +100,28 @@ pub fn apply(desired: &[DesiredObject], state: &MemberState, writer: &Writer) ->
         if state.live[index].as_ref().and_then(owner).is_some_and(|owner| !owner.is_empty()) {
             actions.push(ApplyAction::TransferFields(index));
         }
+        if state.live[index].is_some() {
+            actions.push(ApplyAction::TakeDroppedFields(index));
+        }
     }
     if let Some(index) = desired.iter().position(|object| object::is_job(&object.key)) {
         actions.push(ApplyAction::WatchJobs(index));
     }
+    let mut steps = sequence::steps(desired, &ours, state.occasion);
     match writer {
-        Writer::Agent => {
-            let (crds, others): (Vec<usize>, Vec<usize>) =
-                ours.iter().partition(|&&index| object::is_crd(&desired[index].key));
-            actions.extend(crds.iter().copied().map(ApplyAction::Apply));
-            actions.extend(crds.into_iter().map(ApplyAction::AwaitCrd));
-            actions.extend(others.into_iter().map(ApplyAction::Apply));
-        }
+        Writer::Agent => actions.extend(steps.into_iter().map(ApplyAction::Run)),
         Writer::Helm(helm) => {
-            // Helm would meet an immutable field only after its hooks, and halfway through the objects.
-            let replaced = helm.to_replace.iter().filter(|index| !moved.contains(index));
-            actions.extend(replaced.copied().map(ApplyAction::Apply));
+            // Helm writes all objects at once, so the agent writes the waves before the last.
+            steps.truncate(
+                steps
+                    .iter()
+                    .rposition(|step| matches!(step, Step::Wave { is_awaited: true, .. }))
+                    .map_or(0, |at| at + 1),
+            );
+            actions.extend(steps.into_iter().map(ApplyAction::Run));
+            // Helm would meet a refusal only after its hooks, and halfway through the objects.
+            actions
+                .extend(helm.refused.iter().copied().filter(|index| !moved.contains(index)).map(ApplyAction::Prepare));
             actions.extend(to_protect(desired, &ours, state, helm).into_iter().map(ApplyAction::Protect));
         }
     }
@@ -154,7 +164,7 @@ pub fn departing(inventory: &[Item], desired: &[ResourceKey], cx: &PruneContext)
             departing.push(item.clone());
         }
     }
-    departing.sort_by_key(|item| Reverse(kinds::apply_rank(&item.key)));
+    departing.sort_by_key(|item| Reverse((item.wave, kinds::apply_rank(&item.key))));
     departing
 }
 
@@ -173,6 +183,8 @@ pub enum PruneAction {
     Delete(Deletion),
     /// Take the object out of the inventory.
     Forget(ResourceKey),
+    /// Take our fields off the object, and then the object out of the inventory.
+    Release(ResourceKey),
     /// Keep the object in the inventory, and show in the status why it is still there.
     Report(Leftover),
 }
@@ -187,6 +199,7 @@ impl PruneAction {
 pub fn prune(departing: &[ObservedItem], cx: &PruneContext) -> Vec<PruneAction> {
     let action = |ObservedItem { item, live, .. }: &ObservedItem| match disposition(item, live.as_ref(), cx) {
         Disposition::Delete(deletion) => PruneAction::Delete(deletion),
+        Disposition::Keep(KeepReason::InEveryNamespace) => PruneAction::Release(item.key.clone()),
         Disposition::Keep(_) | Disposition::Forget => PruneAction::Forget(item.key.clone()),
         Disposition::Wait(reason) => PruneAction::Report(Leftover { key: item.key.clone(), reason }),
     };
@@ -213,7 +226,7 @@ pub enum RemovalPlan {
 pub struct Removal {
     /// To be stored first. What it still lists is pruned.
     pub record: Record,
-    /// `helm uninstall` runs before the prune.
+    /// The delete hooks run, and for a chart `helm uninstall` does, before the prune.
     pub uninstalls: bool,
     /// The target namespace is up for deletion after the prune.
     pub cleans_namespace: bool,

@@ -10,6 +10,8 @@ use tidegate_model::base::object::{ObjectId, items, text};
 use tidegate_model::manifest::chart::release_name;
 use tidegate_model::stored::versioned;
 
+use super::progress::{PastRevisions, Progress, Requests};
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
@@ -27,6 +29,19 @@ pub struct Record {
     pub accepted: Option<AcceptedSpec>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub adopted: Option<Adopted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub requests: Requests,
+    #[serde(skip_serializing_if = "is_default")]
+    pub past_revisions: PastRevisions,
+    /// During a removal: the revision that was applied, if it has hooks that are to run afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub removed: Option<Revision>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Record {
@@ -56,16 +71,22 @@ impl Record {
         self.inventory.binary_search_by(|item| ObjectId::from(&item.key).cmp(id)).is_ok()
     }
 
+    /// The run of that revision, if one has begun and has not ended.
+    pub fn progress_of(&self, id: &str) -> Option<&Progress> {
+        self.progress.as_ref().filter(|progress| progress.revision == id)
+    }
+
     pub fn adoption_stage(&self) -> Option<AdoptionStage> {
         self.adopted.as_ref().map(|adopted| adopted.stage)
     }
 }
 
 impl versioned::Format for Record {
-    const NEWEST: u32 = 1;
+    const NEWEST: u32 = 2;
 
     fn lowest_version(&self) -> u32 {
-        1
+        let has_runs = self.progress.is_some() || self.removed.is_some() || !is_default(&self.past_revisions);
+        if has_runs || !is_default(&self.requests) || self.inventory.iter().any(|item| item.wave != 0) { 2 } else { 1 }
     }
 }
 
@@ -82,6 +103,9 @@ pub struct Item {
     /// It is a volume that was left behind when the bundle's namespace or release name changed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stranded: bool,
+    /// Later waves are deleted first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wave: i32,
     /// Its generation after our latest write.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation: Option<i64>,
@@ -202,7 +226,7 @@ mod tests {
         let parsed = |json: &[u8]| serde_json::from_slice::<Value>(json).unwrap();
         assert_eq!(parsed(&versioned::write(&record)), parsed(json.as_bytes()));
 
-        let newer = json.replace(r#""version": 1"#, r#""version": 2"#);
+        let newer = json.replace(r#""version": 1"#, r#""version": 3"#);
         assert!(matches!(versioned::read::<Record>(newer.as_bytes()), Err(versioned::ReadError::TooNew { .. })));
     }
 

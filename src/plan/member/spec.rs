@@ -74,13 +74,18 @@ pub fn work(spec: &BundleDeploymentSpec, record: &Record, now: Timestamp) -> Wor
         Work::None
     } else if !spec.remove && record.is_at(&spec.deployment_id) {
         Work::Prune
-    } else if is_too_late(spec, now) {
+    } else if is_too_late(spec, now) && !is_under_way(spec, record) {
         Work::None
     } else if spec.remove {
         Work::Remove
     } else {
         Work::Deploy
     }
+}
+
+/// Hooks and waves that have begun go on after the window, so that an app is not left behind its migration.
+fn is_under_way(spec: &BundleDeploymentSpec, record: &Record) -> bool {
+    !spec.remove && record.progress_of(&spec.deployment_id).is_some_and(|progress| progress.failure.is_none())
 }
 
 /// Whether the work on `old` should be dropped in favour of `new`. A pause lets it finish.

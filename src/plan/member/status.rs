@@ -28,7 +28,11 @@ pub struct Outcome {
     pub is_removed: bool,
     /// The agent is still applying or removing.
     pub is_under_way: bool,
-    /// The spec changed `forceSyncGeneration`, which also removes the added fields that an apply leaves in place.
+    /// The hook or the wave that it waits for.
+    pub waits_for: Option<String>,
+    /// `failure` is that of a hook or of a Job.
+    pub has_failed_job: bool,
+    /// The spec asked to apply again, which also removes the added fields that an apply leaves in place.
     pub is_forced: bool,
     /// The spec is refused, because the agent has accepted one with this later stamp.
     pub later_stamp: Option<Stamp>,
@@ -55,6 +59,8 @@ pub struct Findings {
     pub needs_polling: bool,
     /// Where and why someone has suspended the deployment.
     pub suspension: Option<String>,
+    /// Which workload does not run the revision's pods because of a hand edit, and why.
+    pub overridden: Option<String>,
     /// Another deployment has taken over some object.
     pub has_moved_objects: bool,
     pub job_states: Vec<(ObjectId, JobState)>,
@@ -64,7 +70,7 @@ impl Outcome {
     /// Whether this revision is applied, and all its objects were found healthy.
     pub fn is_healthy_at(&self, id: &str) -> bool {
         let is_checked = self.failure.is_none() && self.findings.error.is_none();
-        self.record.is_at(id) && is_checked && self.findings.non_ready.is_empty()
+        self.record.is_at(id) && is_checked && self.findings.non_ready.is_empty() && self.findings.overridden.is_none()
     }
 
     /// Whether something may change without a watch event.
@@ -89,7 +95,12 @@ pub fn status(deployment: &BundleDeployment, outcome: &Outcome, now: Timestamp) 
     let is_deployed = deployed.holds && deployed.reason != conditions::AWAITING_HEIRS;
     let unhealthy = status.non_ready_status.first().map(ToString::to_string);
     let drifted = status.modified_status.first().map(ToString::to_string);
-    let mut message = failure.or(outcome.findings.error.clone()).or(unhealthy).or(drifted).unwrap_or_default();
+    let mut message = failure
+        .or(outcome.waits_for.clone())
+        .or(outcome.findings.error.clone())
+        .or(unhealthy)
+        .or(drifted)
+        .unwrap_or_default();
     if message.is_empty() && !is_deployed {
         message.clone_from(&deployed.message);
     }
@@ -145,6 +156,9 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         later_stamp: outcome.later_stamp.clone(),
         removed_generation: deployment.metadata.generation.filter(|_| outcome.is_removed),
         ready: is_known && findings.non_ready.is_empty(),
+        has_failed_job: outcome.has_failed_job
+            || (is_known && findings.job_states.iter().any(|(_, state)| matches!(state, JobState::Failed(_)))),
+        overridden: findings.overridden.clone().filter(|_| is_known).unwrap_or_default(),
         non_modified: is_known && modified.is_empty(),
         incomplete_state: modified.len().max(findings.non_ready.len()) > STATUS_ENTRIES,
         non_ready_status: findings.non_ready.iter().take(STATUS_ENTRIES).cloned().collect(),
@@ -159,7 +173,7 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
     status.applied_commit = applied_commit(&status.applied_deployment_id, spec, label, reported).to_owned();
     let was_ready =
         deployment.status.as_ref().is_some_and(|old| old.ready_deployment_id == status.applied_deployment_id);
-    if status.ready || (was_ready && !record.unfinished) {
+    if (status.ready && status.overridden.is_empty()) || (was_ready && !record.unfinished) {
         status.ready_deployment_id.clone_from(&status.applied_deployment_id);
     }
     status
@@ -228,6 +242,8 @@ fn deployed_verdict(outcome: &Outcome, failure: Option<&str>, is_current: bool) 
             WaitClass::OtherBundle => conditions::HANDING_OVER,
         };
         Verdict::because(DEPLOYED, is_current, class, &format!("{key} {reason}"))
+    } else if let Some(message) = &outcome.waits_for {
+        Verdict::because(DEPLOYED, false, conditions::UNDER_WAY, message)
     } else if outcome.is_under_way {
         let message = "the agent is at work; a chart may be waiting for its hooks or its pods";
         Verdict::because(DEPLOYED, false, conditions::UNDER_WAY, message)
@@ -274,6 +290,7 @@ pub fn change(spec: &BundleDeploymentSpec, old: &BundleDeploymentStatus, new: &B
     }
     let is_only_progress = new.applied_deployment_id == old.applied_deployment_id
         && new.ready == old.ready
+        && new.has_failed_job == old.has_failed_job
         && new.scheduled_at == old.scheduled_at
         && new.release == old.release
         && new.modified_status == old.modified_status

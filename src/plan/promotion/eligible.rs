@@ -62,7 +62,19 @@ impl<'a> Pipeline<'a> {
         let read = counts.filter_map(|(_, entry)| self.state.revisions.get(&entry.revision));
         let latest = read.map(|revision| &revision.spec.read_at).max();
         let newer = self.state.revisions.iter().take_while(|revision| Some(&revision.spec.read_at) > latest);
-        newer.filter(|revision| !revision.spec.hotfix && self.has_passed_before(name, revision)).collect()
+        let passed = newer.filter(|revision| !revision.spec.hotfix && self.has_passed_before(name, revision));
+        passed.filter(|revision| !self.predates_hotfix(name, revision)).collect()
+    }
+
+    /// Whether the stage runs a hotfix, and this commit was on the branch when that was promoted. An edit of the GitRepo
+    /// has a commit read again, which makes it no newer.
+    pub fn predates_hotfix(&self, name: &str, revision: &SourceRevision) -> bool {
+        let Some(hotfix) = self.current(name).filter(|current| current.spec.hotfix) else { return false };
+        let commit = &revision.spec.commit;
+        let since = self.stage(name).and_then(|stage| stage.assigned.as_ref()).map(|assigned| &assigned.since);
+        let is_earlier = |read: &&SourceRevision| Some(&read.spec.read_at) <= since;
+        !self.state.revisions.includes(commit, &hotfix.spec.commit)
+            && (hotfix.spec.ancestors.contains(commit) || self.state.revisions.of_commit(commit).iter().any(is_earlier))
     }
 
     /// The one that someone has promoted, once it has passed the stage before.

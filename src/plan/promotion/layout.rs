@@ -252,7 +252,7 @@ impl Stage {
         // A pause from `fleet.yaml` ends with its folder.
         let is_by_hand = stored.annotations().contains_key(labels::PAUSED);
         bundle.spec.paused = stored.spec.paused && (is_by_hand || !stored.annotations().contains_key(labels::RETIRED));
-        for key in [labels::PAUSED, labels::VOLUMES_APPROVED].into_iter().chain(stages::APPROVALS) {
+        for key in [labels::PAUSED, labels::VOLUMES_APPROVED, labels::REAPPLY].into_iter().chain(stages::APPROVALS) {
             let value = stored.annotations().get(key);
             bundle.annotations_mut().extend(value.map(|value| (key.to_owned(), value.clone())));
         }

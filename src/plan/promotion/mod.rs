@@ -23,8 +23,10 @@ pub mod renames;
 mod requests;
 mod revisions;
 mod status;
+mod succession;
 mod verdict;
 
+pub use eligible::Pipeline;
 pub use events::events;
 pub use layout::{Commit, Layout, Runs, Stage};
 pub use merge::{StagePlan, StagePlans};

@@ -16,6 +16,7 @@ use super::eligible::Pipeline;
 use super::progress::{Failure, Progress, PromotionState};
 use super::requests::{self, Effect, Refusal, Request};
 use super::revisions::{KEPT, Revisions, not_before};
+use super::succession::successors;
 use super::verdict::{self, Verdict};
 
 /// How long nothing must have moved in a stage before it gives up a commit that has neither passed nor failed. Between
@@ -108,14 +109,18 @@ impl<'a> Planner<'a> {
         self.plan.wake_at = self.plan.wake_at.into_iter().chain(time).min();
     }
 
-    /// Drops the stages that the GitRepo has lost. Where it gets its first ones, each starts with what it runs.
+    /// Drops the stages that the GitRepo has lost. A new one starts with what its clusters run.
     fn follow_rules(&mut self) {
         let Self { rules, state, .. } = *self;
         let stages = &mut self.plan.assignment.stages;
         let has_rule = |stage: &StageAssignment| rules.iter().any(|rule| rule.name == stage.name);
         let is_first = stages.iter().all(|stage| stage.name == ALL && !has_rule(stage));
         let all = stages.iter().find(|stage| stage.name == ALL).cloned();
+        if !is_first {
+            stages.extend(successors(rules, stages, state));
+        }
         stages.retain(|stage| has_rule(stage) || (rules.is_empty() && stage.name == ALL));
+        stages.sort_by_key(|stage| rules.iter().position(|rule| rule.name == stage.name));
         let running = match all.as_ref().and_then(|all| all.assigned.as_ref()) {
             Some(assigned) => state.revisions.get(&assigned.revision),
             None => state.revisions.head().filter(|head| head.spec.without_stages),
@@ -123,7 +128,15 @@ impl<'a> Planner<'a> {
         let is_everywhere = rules.iter().all(|rule| state.settled.contains(&rule.name));
         for rule in rules {
             self.stage(&rule.name).held |= is_first && all.as_ref().is_some_and(|all| all.held);
-            let Some(running) = running.filter(|_| is_first && state.settled.contains(&rule.name)) else { continue };
+            let Some(running) = running.filter(|_| is_first) else { continue };
+            if !state.settled.contains(&rule.name) {
+                // Its clusters are behind. If they are so on one commit, that is the stage's.
+                let behind = state.running.get(&rule.name).filter(|names| names.len() == 1).and_then(|it| it.first());
+                if let Some(behind) = behind.and_then(|name| state.revisions.get(name)).filter(|it| *it != running) {
+                    self.assign(&rule.name, behind, None, false);
+                }
+                continue;
+            }
             self.assign(&rule.name, running, None, false);
             if is_everywhere && running.spec.error.is_empty() {
                 self.pass(&rule.name);

@@ -19,6 +19,8 @@ pub struct PromotionState {
     pub progress: BTreeMap<String, Progress>,
     /// The stages that have no commit yet, and whose clusters run the Bundles as the hub has them.
     pub settled: BTreeSet<String>,
+    /// For each stage that has no commit: the revisions that last changed its clusters. An empty name is one that is not kept.
+    pub running: BTreeMap<String, BTreeSet<String>>,
     /// By `namespace/name`, the stage of each cluster, whether it is pinned or not. Read only if there is a request.
     pub stage_of: BTreeMap<String, String>,
     /// By commit, why it could not be read from the remote.

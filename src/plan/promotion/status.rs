@@ -38,6 +38,13 @@ pub fn describe(repo: &str, rules: &[StageRule], assignment: &AssignmentSpec, st
                 format!("the stage {name} is held at {commit:.12} until you run `tidegate promote {repo}{to}`");
             description.warnings.push(Notice::new(Cause::Stages, message));
         }
+        let is_empty = state.progress.get(name).is_some_and(|progress| progress.clusters.is_empty());
+        let is_open = stage.history.first().is_some_and(|entry| entry.outcome == StageOutcome::Progressing);
+        if is_empty && is_open && rules.last().is_some_and(|last| last.name != *name) {
+            let message =
+                format!("the stage {name} has no cluster, so no commit gets past it; give it one, or drop it");
+            description.warnings.push(Notice::new(Cause::Stages, message));
+        }
         let is_back = stage.assigned.as_ref().is_some_and(|assigned| assigned.rollback) && !stage.held;
         if let Some(failed) = stage.history.get(usize::from(is_back)).filter(|it| it.outcome == StageOutcome::Failed) {
             let (cause, outcome) =

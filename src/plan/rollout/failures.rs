@@ -27,7 +27,7 @@ struct Deadline {
 
 /// Records new failures in `status`, and halts the rollout if there are too many. Returns the next deadline.
 ///
-/// On a retry, a cluster that `failed_before` and is still unavailable gets no more time.
+/// On a retry, a cluster that `failed_before` and is still unavailable gets no more time, unless it has a Job to run again.
 pub fn record(
     targets: &[RolloutTarget],
     partitions: &[Partition],
@@ -54,9 +54,10 @@ pub fn record(
                 failures += 1;
                 continue;
             }
+            let is_unchanged = !target.behind && !target.is_retried && target.running == Running::Unavailable;
             let deadline = if is_over {
                 None
-            } else if !target.behind && target.running == Running::Unavailable && failed_before.contains(&target.name) {
+            } else if is_unchanged && failed_before.contains(&target.name) {
                 Some(Deadline { at: now, cause: "is still not Ready".into() })
             } else {
                 deadline(target, phase, strategy)

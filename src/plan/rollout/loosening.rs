@@ -58,7 +58,13 @@ pub fn earlier_partitions(status: &RolloutStatus, targets: &[RolloutTarget], str
     if status.loosened.is_empty() || status.rules == strategy.rules {
         return Vec::new();
     }
-    order::partitions(targets, strategy, earlier_groups(status, targets, strategy), &status.earlier_gates)
+    order::partitions(
+        targets,
+        strategy,
+        earlier_groups(status, targets, strategy),
+        &status.earlier_gates,
+        &status.history,
+    )
 }
 
 fn earlier_groups(status: &RolloutStatus, targets: &[RolloutTarget], strategy: &Strategy) -> Vec<Group> {

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::GateStatus;
+use tidegate_api::{GateStatus, HistoryEntry};
 use tidegate_model::strategy::{Gate, Group, Strategy};
 use tidegate_model::window::Phase;
 
 use super::output::FirstCluster;
-use super::target::RolloutTarget;
+use super::target::{Exemption, RolloutTarget};
 
 pub struct Partition {
     pub group: Group,
@@ -63,7 +63,9 @@ pub fn partitions(
     strategy: &Strategy,
     groups: Vec<Group>,
     states: &[GateStatus],
+    history: &[HistoryEntry],
 ) -> Vec<Partition> {
+    let previous = history.iter().filter(|entry| entry.clusters.is_empty()).nth(1);
     let fleet = Fleet { targets, strategy };
     let waiting = fleet.waiting_from(&groups);
     let mut partitions = Vec::new();
@@ -80,8 +82,14 @@ pub fn partitions(
             only_removes && judged.is_empty() && group.members.iter().all(|index| targets[*index].is_leaving);
         if let Some(gate) = group.gate.as_mut().filter(|_| !judged.is_empty() || is_vacated) {
             let members = || judged.iter().map(|index| &targets[*index]);
-            let tried = members().filter(|target| target.is_changed() && !target.is_only_renamed).map(Tried::of);
-            gates_before.push(EarlierGate { partition: group.name.clone(), gate: *gate, tried: tried.max() });
+            let is_proven =
+                |target: &RolloutTarget| target.is_only_renamed || target.exemption == Some(Exemption::Returns);
+            gates_before.push(EarlierGate {
+                partition: group.name.clone(),
+                gate: *gate,
+                tried: members().filter(|target| target.is_changed() && !is_proven(target)).map(Tried::of).max(),
+                was_shut: previous.is_some_and(|entry| entry.closed_gates.contains(&group.name)),
+            });
             let is_relabelled =
                 |target: &RolloutTarget| target.own_change.as_ref().is_some_and(|it| it.is_other_variant);
             // What these clusters run has passed this gate before, and soaking it again would show nothing.
@@ -99,6 +107,8 @@ struct EarlierGate {
     gate: Gate,
     /// The newest thing that its own clusters try.
     tried: Option<Tried>,
+    /// The revision before this one did not pass it.
+    was_shut: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -115,9 +125,11 @@ impl Tried {
 }
 
 impl EarlierGate {
-    /// Whether a cluster's change is newer than all that the gate's own clusters try.
+    /// Whether the gate's own clusters prove nothing of a cluster's change: that is newer than all they try, or it has
+    /// not passed, and they have since got a change, such as a fix, that the cluster has not.
     fn has_missed(&self, target: &RolloutTarget) -> bool {
-        target.is_untried || Some(Tried::of(target)) > self.tried
+        let own = Some(Tried::of(target));
+        target.is_untried || own > self.tried || (self.was_shut && !target.is_leaving && own < self.tried)
     }
 }
 

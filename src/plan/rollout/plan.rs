@@ -44,7 +44,7 @@ pub fn plan_within(
     plan.max_unavailable = strategy.max_unavailable(targets.iter().filter(|target| !target.is_leaving).count());
     plan.max_unavailable_partitions = strategy.max_unavailable_partitions(groups.len());
     let own = Track {
-        partitions: order::partitions(targets, strategy, groups, &plan.status.gates),
+        partitions: order::partitions(targets, strategy, groups, &plan.status.gates, &plan.status.history),
         states: take(&mut plan.status.gates),
     };
     let earlier = Track {
@@ -388,7 +388,10 @@ impl Planner<'_> {
         let status = &mut plan.status;
         status.complete |= is_complete && status.halted.is_empty();
         let is_over = status.complete || !status.halted.is_empty();
-        status.irreversible = is_over && !status.rolled_back && !targets.iter().any(RolloutTarget::would_roll_back);
+        // A first revision can be undone only where the Bundle has taken over from another.
+        let is_first = status.history.iter().filter(|entry| entry.clusters.is_empty()).count() == 1;
+        status.irreversible =
+            (is_over || is_first) && !status.rolled_back && !targets.iter().any(RolloutTarget::would_roll_back);
         if status.halted.is_empty() {
             plan.counts.insert(status.revision.clone(), count(targets));
         }

@@ -47,6 +47,8 @@ pub struct RolloutTarget {
     pub is_only_renamed: bool,
     /// Its live deployment is one that a rollback has refused.
     pub runs_refused: bool,
+    /// Its agent is about to run a failed Job again.
+    pub is_retried: bool,
     /// When the hub read the Bundle's latest change for it.
     pub revised_at: Option<Timestamp>,
     pub window: Phase,

@@ -415,3 +415,21 @@ fn an_approval_gate_on_the_last_partition_is_refused() {
     let message = Strategy::parse(&strategy, 0).unwrap_err().message;
     assert!(message.contains("partitions[1].gate.approval") && message.contains("requireApproval"), "{message}");
 }
+
+#[test]
+fn a_change_of_the_canary_alone_proves_nothing_of_one_that_waits_at_its_gate() {
+    // Did the revision before pass, when did the canaries change, and do they return to what they had?
+    let (alone, together) = (vec![vec![1, 2], vec![3], vec![4]], vec![vec![1, 2], vec![3, 4]]);
+    for (has_passed, canary_revised_at, returns, want) in
+        [(false, 2, false, &alone), (true, 1, true, &alone), (false, 1, false, &together), (true, 2, false, &together)]
+    {
+        let mut fleet = gated("", "");
+        let closed_gates = if has_passed { "" } else { "canary" };
+        fleet.status.history = parse(&format!("[{{revision: r2}}, {{revision: r1, closedGates: [{closed_gates}]}}]"));
+        for (index, target) in fleet.targets.iter_mut().enumerate() {
+            target.revised_at = Timestamp::from_second(if index < 2 { canary_revised_at } else { 1 }).ok();
+            target.exemption = (index < 2 && returns).then_some(Exemption::Returns);
+        }
+        assert_eq!(fleet.waves(&[]), *want, "{has_passed} {canary_revised_at} {returns}");
+    }
+}

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::Patch;
 use kube::runtime::wait::{self, await_condition};
 use kube::{Api, Client, ResourceExt};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tidegate_api::{Cluster, ClusterGroup};
 use tidegate_model::base::names;
 use tidegate_model::{ApiError, Key};
@@ -50,11 +50,12 @@ pub struct BootstrapToken {
     pub lifetime: Duration,
 }
 
-/// Creates the Cluster, or adds the labels if it exists. Then waits for the controller to set up its namespace.
+/// Creates the Cluster, or adds the labels and template values if it exists. Then waits for the controller to set up its namespace.
 pub async fn add(
     client: &Client,
     cluster: &Key,
     labels: BTreeMap<String, String>,
+    values: Map<String, Value>,
     ttl: Duration,
 ) -> Result<BootstrapToken, JoinError> {
     let clusters = Api::<Cluster>::namespaced(client.clone(), &cluster.namespace);
@@ -63,10 +64,14 @@ pub async fn add(
             return Err(JoinError::BeingDeleted(cluster.name.clone()));
         }
         Some(_) => {
-            let patch = Patch::Merge(json!({"metadata": {"labels": labels}}));
+            let mut patch = json!({"metadata": {"labels": labels}});
+            if !values.is_empty() {
+                patch["spec"] = json!({"templateValues": values});
+            }
+            let patch = Patch::Merge(patch);
             clusters.patch(&cluster.name, &write::patch_params(), &patch).await?;
         }
-        None => create(client, cluster, labels).await?,
+        None => create(client, cluster, labels, values).await?,
     }
 
     let namespace = names::cluster_namespace(&cluster.namespace, &cluster.name);
@@ -91,8 +96,14 @@ async fn bootstrap_token(client: &Client, namespace: &str, ttl: Duration) -> Res
     }
 }
 
-async fn create(client: &Client, key: &Key, labels: BTreeMap<String, String>) -> kube::Result<()> {
+async fn create(
+    client: &Client,
+    key: &Key,
+    labels: BTreeMap<String, String>,
+    values: Map<String, Value>,
+) -> kube::Result<()> {
     let mut cluster = Cluster::new(&key.name, Default::default());
+    cluster.spec.template_values = tidegate_api::AnyMap(values);
     cluster.metadata.labels = Some(labels);
     // Fleet comes with this cluster in a group called `default`, and its single-cluster examples count on both.
     let is_local = key.namespace == names::LOCAL_WORKSPACE && key.name == LOCAL;

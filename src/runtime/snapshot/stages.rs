@@ -1,6 +1,6 @@
 //! Reads the caches into a GitRepo's stages, and into the input of the promotion planner.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -119,11 +119,34 @@ pub fn promotion_state(caches: &Caches, repo: &GitRepo) -> PromotionState {
     let reports: Vec<_> = bundles.iter().map(with_report).collect();
     for stage in layout.stages.iter().filter(|stage| !stage.name.is_empty()) {
         state.progress.extend(Progress::of(stage, &reports).map(|progress| (stage.name.clone(), progress)));
-        if matches!(stage.runs, Runs::Nothing(_)) && is_settled(caches, &bundles, stage) {
-            state.settled.insert(stage.name.clone());
+        if matches!(stage.runs, Runs::Nothing(_)) {
+            if is_settled(caches, &bundles, stage) {
+                state.settled.insert(stage.name.clone());
+            }
+            let running = running_on(caches, &key, |cluster| stage.clusters.contains(cluster));
+            state.running.insert(stage.name.clone(), running);
         }
     }
     state
+}
+
+/// For each of some clusters that run anything of the GitRepo: the name of the newest revision that has changed it, or
+/// an empty name if none of those is kept.
+pub fn running_on(caches: &Caches, repo: &Key, is_meant: impl Fn(&Key) -> bool) -> BTreeSet<String> {
+    let mut commits = BTreeMap::<Key, BTreeSet<String>>::new();
+    for bundle in living_bundles(caches, repo) {
+        for deployment in
+            caches.deployments_of(&Key::of(&*bundle)).iter().filter(|it| !it.spec.deployment_id.is_empty())
+        {
+            if let Some(cluster) = cluster_of(&**deployment).filter(&is_meant) {
+                commits.entry(cluster).or_default().insert(deployment.live().commit);
+            }
+        }
+    }
+    let revisions = caches.revisions_of(repo);
+    let newest =
+        |own: &BTreeSet<String>| revisions.iter().find(|it| own.contains(&it.spec.commit)).map(|it| it.name_any());
+    commits.values().map(|own| newest(own).unwrap_or_default()).collect()
 }
 
 /// Whether no change waits for any cluster of the stage.

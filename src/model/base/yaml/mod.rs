@@ -4,12 +4,14 @@
 //! all of that, so users' files go through this module alone.
 
 mod scalar;
+mod simple;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod tree;
 
 use serde_json::Value;
+pub use simple::is_simple;
 pub use stream::decode;
 pub use tree::{Document, Lines};
 
@@ -28,7 +30,20 @@ pub fn read_with_lines(bytes: &[u8]) -> Result<(Vec<Document>, Lines), Diagnosti
 
 /// One document that [`read`] and kubectl turn back into `value`.
 pub fn write(value: &Value) -> Result<String, Diagnostic> {
-    serde_saphyr::to_string(value).map_err(|error| Diagnostic::new(format!("cannot write YAML: {error}")))
+    serde_saphyr::to_string(value).map_err(unwritable)
+}
+
+/// A stream of documents with no block scalar, for a program that trims each document and so would change its last one.
+pub fn write_all_quoted<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<String, Diagnostic> {
+    let write = |value| {
+        let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+        serde_saphyr::to_string_with_options(value, options).map_err(unwritable)
+    };
+    Ok(values.into_iter().map(write).collect::<Result<Vec<_>, _>>()?.join("---\n"))
+}
+
+fn unwritable(error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(format!("cannot write YAML: {error}"))
 }
 
 /// A stream of documents.

@@ -72,5 +72,6 @@ pub fn context<'a>(trigger: Trigger<'a>, options: &'a Options, receivers: &'a Se
         receivers,
         bound_claims: &Seen::Absent,
         approved_volumes: &[],
+        wave_being_deleted: None,
     }
 }

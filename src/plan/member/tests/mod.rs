@@ -2,11 +2,13 @@
 
 mod deletion;
 mod error;
+mod fields;
 mod fixtures;
 mod health;
 mod moves;
 mod ownership;
 mod plan;
 mod properties;
+mod sequence;
 mod spec;
 mod volumes;

@@ -7,9 +7,10 @@ use super::fixtures::*;
 use crate::member::deletion::Trigger;
 use crate::member::desired::DesiredObject;
 use crate::member::ownership::{Claim, Holder, Provenance};
-use crate::member::plan::ApplyAction::{Apply, AwaitCrd, Protect, TransferFields, WatchJobs};
+use crate::member::plan::ApplyAction::{Prepare, Protect, Run, TakeDroppedFields, TransferFields, WatchJobs};
 use crate::member::plan::{self, ApplyPlan, HelmState, MemberState, ObservedItem, RemovalPlan, RemovalState, Writer};
 use crate::member::record::{Item, Record, Release, Revision};
+use crate::member::sequence::{Occasion, Step};
 use crate::member::{Seen, inventory};
 
 fn desired(kind: &str, name: &str) -> DesiredObject {
@@ -31,14 +32,22 @@ fn apply(settings: &str, writer: &Writer) -> ApplyPlan {
     claims[3].existing = Some(Provenance::from_labels(&ours, "app"));
     let live = [None, None, None, Some(ours), None];
     let inventory = [item("ConfigMap", "old")];
-    let state = MemberState { options: &options(settings), inventory: &inventory, live: &live, claims: &claims };
+    let state = MemberState {
+        options: &options(settings),
+        inventory: &inventory,
+        live: &live,
+        claims: &claims,
+        occasion: Occasion::Upgrade,
+    };
     plan::apply(&all, &state, writer).unwrap()
 }
 
 #[test]
-fn crds_are_established_first_and_all_that_is_written_is_recorded() {
+fn namespaces_come_first_and_all_that_is_written_is_recorded() {
     let plan = apply("", &Writer::Agent);
-    assert_eq!(plan.actions, [TransferFields(3), WatchJobs(4), Apply(0), AwaitCrd(0), Apply(1), Apply(3), Apply(4)]);
+    let wave = |number, objects: &[usize]| Run(Step::Wave { number, objects: objects.into(), is_awaited: false });
+    let want = [TransferFields(3), TakeDroppedFields(3), WatchJobs(4), wave(i32::MIN, &[1]), wave(0, &[0, 3, 4])];
+    assert_eq!(plan.actions, want);
     assert_eq!(plan.moved, [2]);
     let recorded: Vec<_> = plan.inventory.iter().map(|item| (item.key.name.as_str(), item.created)).collect();
     assert_eq!(recorded, [("old", true), ("ours", false), ("crd", true), ("job", true)]);
@@ -50,9 +59,16 @@ fn whatever_helm_could_delete_is_protected() {
     let helm = HelmState {
         released: [map("old"), map("moved"), map("ours")].into(),
         deployed: [map("old")].into(),
-        to_replace: vec![3],
+        refused: vec![3],
     };
-    let mut want = vec![TransferFields(3), WatchJobs(4), Apply(3), Protect(map("moved")), Protect(map("old"))];
+    let mut want = vec![
+        TransferFields(3),
+        TakeDroppedFields(3),
+        WatchJobs(4),
+        Prepare(3),
+        Protect(map("moved")),
+        Protect(map("old")),
+    ];
     assert_eq!(apply("", &Writer::Helm(&helm)).actions, want);
     want.push(Protect(map("ours")));
     assert_eq!(apply("helm: {atomic: true}", &Writer::Helm(&helm)).actions, want);

@@ -341,3 +341,45 @@ fn a_cluster_waits_while_its_partner_is_down_unless_it_is_down_too_or_rolls_back
     world.promote("prod", 3);
     assert_eq!(world.after(5), "3 3 3 2");
 }
+
+#[test]
+fn a_commit_that_was_pushed_between_a_hotfixs_preview_and_its_promotion_does_not_undo_it() {
+    let mut world = World::new(strategy(Value::Null), false);
+    let hotfix = world.hotfix(1, "b");
+    world.push("a");
+    world.wait(12);
+    world.ask("prod", PromotionAction::Promote, hotfix, true, "");
+    assert_eq!(world.after(100), "3 3 2 2");
+    world.push("b");
+    assert_eq!(world.after(60), "4 4 4 4");
+}
+
+#[test]
+fn a_stage_that_is_renamed_or_split_keeps_its_rollback() {
+    let production = json!({"name": "production", "clusterSelector": {"matchLabels": {"env": "prod"}}});
+    let first = json!({"name": "first", "clusterName": "p"});
+    let [dev, staging, prod] = world::stages(false).as_array().cloned().unwrap().try_into().unwrap();
+    for last in [vec![production.clone()], vec![first.clone(), prod], vec![first, production]] {
+        let mut world = World::new(strategy(Value::Null), false);
+        world.push("a");
+        assert_eq!(world.after(60), "2 2 2 2");
+        world.roll_back("prod", 1);
+        world.wait(10);
+        world.hub.set_stages([vec![dev.clone(), staging.clone()], last].concat().into());
+        assert_eq!(world.after(60), "2 2 1 1");
+        assert!(world.described().stages[2..].iter().all(|stage| stage.held && stage.commit == sha(1)));
+    }
+}
+
+#[test]
+fn a_stage_whose_clusters_are_behind_starts_at_their_commit() {
+    let mut world = World::without_stages(strategy(Value::Null));
+    ["p", "q"].into_iter().for_each(|cluster| world.set_offline(cluster, true));
+    world.push("a");
+    world.wait(10);
+    world.hub.set_stages(world::stages(true));
+    world.wait(5);
+    ["p", "q"].into_iter().for_each(|cluster| world.set_offline(cluster, false));
+    assert_eq!(world.after(60), "2 2 1 1");
+    assert_eq!(world.described().stages[2].commit, sha(1));
+}

@@ -1,0 +1,82 @@
+//! Waits for a hook to end, or for the objects of a wave to be healthy.
+//!
+//! The agent waits only briefly in one go. After that it reports what it waits for, and other deployments get their turn.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tidegate_api::{HealthSummary, IgnoreOptions, ResourceKey};
+use tidegate_model::base::object;
+use tidegate_plan::member::{Awaited, DeployError, DesiredObject, Result, health};
+use tokio::time::{Instant, sleep};
+
+use crate::context::DeployContext;
+use crate::member::refusal;
+
+const POLL: Duration = Duration::from_millis(250);
+const TTL: &str = "ttlSecondsAfterFinished";
+
+/// [`health::hook_problem`] or [`health::wave_problem`].
+type Judge = fn(&ResourceKey, &Value, &IgnoreOptions, bool) -> Option<HealthSummary>;
+
+pub fn has_ttl(desired: &DesiredObject) -> bool {
+    object::is_job(&desired.key) && !desired.object["spec"][TTL].is_null()
+}
+
+/// A Job that is awaited gets its time to live only afterwards. Otherwise it could be gone before its end is recorded.
+pub fn without_ttl(desired: &DesiredObject) -> DesiredObject {
+    let mut held = desired.clone();
+    if has_ttl(desired) {
+        let mut manifest = desired.to_send().clone();
+        manifest["spec"].as_object_mut().map(|spec| spec.remove(TTL));
+        held.with_live_fields = Some(manifest);
+    }
+    held
+}
+
+/// Returns why the object has failed, or `None` once it is done. Keeps `live` up to date. `what` is for the status.
+pub async fn until_done(
+    cx: &DeployContext<'_>,
+    key: &ResourceKey,
+    live: &mut Value,
+    what: &str,
+    judge: Judge,
+) -> Result<Option<String>> {
+    let api = cx.objects.api(key).await?.ok_or_else(|| refusal::unknown_kind(key))?;
+    let expects_ready = cx.agent.identities.own().expects_ready(&api).await?;
+    let deadline = Instant::now() + cx.patience;
+    while let Some(problem) = judge(key, live, &cx.options.ignore, expects_ready) {
+        let message = problem.message.join(", ");
+        if problem.error {
+            return Ok(Some(message));
+        }
+        if Instant::now() >= deadline {
+            let version = object::text(live, "/metadata/resourceVersion").into();
+            let awaited = Awaited { key: key.clone(), version, message: format!("waits for {what} {key}: {message}") };
+            return Err(DeployError::Waiting(Box::new(awaited)));
+        }
+        sleep(POLL).await;
+        *live =
+            api.get().await?.ok_or_else(|| DeployError::Member(format!("{key} was deleted while it was awaited")))?;
+    }
+    Ok(None)
+}
+
+/// Waits for each object of a wave that has been written.
+pub async fn for_wave(
+    cx: &DeployContext<'_>,
+    number: i32,
+    all: &[DesiredObject],
+    indexes: &[usize],
+    written: &mut [Value],
+) -> Result<()> {
+    for &index in indexes {
+        let key = &all[index].key;
+        let what = format!("wave {number} at");
+        if let Some(problem) = until_done(cx, key, &mut written[index], &what, health::wave_problem).await? {
+            let message = format!("wave {number} has failed, so the later ones are not applied: {key}: {problem}");
+            return Err(if object::is_job(key) { DeployError::Job(message) } else { DeployError::Member(message) });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! What a person should know of a promotion or a rollback that its list of changes does not show.
+
+use kube::ResourceExt;
+use tidegate_api::{SourceRevision, StageOutcome};
+use tidegate_model::stored::revision;
+use tidegate_plan::promotion::Effect;
+
+use super::source::Source;
+
+pub fn of(source: &Source, stage: &str, effect: &Effect, [from, to]: [Option<&SourceRevision>; 2]) -> Vec<String> {
+    let Some(to) = to.filter(|to| Some(*to) != from) else { return Vec::new() };
+    let pipeline = source.pipeline();
+    let repo = source.key();
+    let mut caveats = Vec::new();
+    if matches!(effect, Effect::Approve(_) | Effect::Promote(_)) {
+        if !to.spec.hotfix && pipeline.predates_hotfix(stage, to) {
+            caveats.push("That commit lacks the hotfix that runs there now.".into());
+        }
+        if pipeline.outcome(stage, to) == Some(StageOutcome::RolledBack) {
+            caveats.push("That is the commit that was rolled back there.".into());
+        }
+    }
+    if let (Effect::RollBack(_), Some(from)) = (effect, from) {
+        let [before, after] = [from, to].map(|kept| revision::open(kept).unwrap_or_default());
+        if to.spec.read_at > from.spec.read_at {
+            caveats.push("That commit is newer than the present one.".into());
+        } else if before.keys().any(|name| !after.contains_key(name)) {
+            caveats.push(format!("A bundle is removed only after `tidegate approve {} --gitrepo`.", repo.name));
+        }
+    }
+    let bundles = source.caches.bundles_of(&repo);
+    let paused: Vec<String> = bundles.iter().filter(|it| it.spec.paused).map(|it| it.name_any()).collect();
+    if source.repo.spec.paused {
+        caveats.push("The GitRepo is paused, so nothing changes until `tidegate resume`.".into());
+    } else if !paused.is_empty() {
+        let names = paused.join(", ");
+        caveats.push(format!(
+            "These are paused, by hand or at the head of the branch, and do not change until that ends: {names}."
+        ));
+    }
+    caveats
+}
