@@ -94,7 +94,7 @@ fn main() -> ExitCode {
     }
     let arguments = Arguments::parse();
     Daemon::run(arguments.operation.clone(), async |daemon| {
-        let config = arguments.connection.load_config().await?;
+        let config = arguments.connection.load_config()?;
         let namespace = &arguments.system_namespace;
         if arguments.hand_back {
             return hand_back(config, namespace).await;

@@ -55,8 +55,8 @@ extraCACertificates: ""
 # More variables, as in a container, such as [{name: RUST_LOG, value: debug}]. One replaces the chart's of its name.
 env: []
 
-# The address that the pod listens on. Where pods have IPv6 addresses, write "[::]".
-listenAddress: 0.0.0.0
+# The address that the pod listens on. "[::]" takes both IPv4 and IPv6.
+listenAddress: "[::]"
 probes:
   # The port of /healthz and /readyz.
   port: 9472

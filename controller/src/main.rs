@@ -86,7 +86,7 @@ fn main() -> ExitCode {
 async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
     let cache = git::CacheFolder::within(&arguments.cache_dir.clone().unwrap_or_else(std::env::temp_dir))?;
     let webhooks = webhook::listen(arguments.webhook_listen).await?;
-    let config = arguments.connection.load_config().await?;
+    let config = arguments.connection.load_config()?;
     let client = connect::client(config.clone())?;
     let hub = Arc::new(Hub {
         address: address::Address::new(&arguments.address, config)?,
@@ -117,7 +117,12 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
     let lease = arguments.shard.as_ref().map_or(LEASE.into(), |shard| format!("{LEASE}-shard-{shard}"));
     let lease = Key::new(SYSTEM_NAMESPACE, &lease);
     let local_addresses = arguments.allow_local_address.clone();
-    let sources = git::Sources::new(cache.path().into(), !arguments.no_local_repositories, local_addresses);
+    let sources = git::Sources::new(
+        cache.path().into(),
+        !arguments.no_local_repositories,
+        arguments.render.allow_remote_bases,
+        local_addresses,
+    );
     tokio::select! {
         result = daemon.as_leader(&hub.client, &lease, work(&hub, arguments.render, sources)) => result,
         _ = async { tokio::join!(wake::follow(&hub), webhook::serve(&hub, webhooks), readiness) } => Ok(()),

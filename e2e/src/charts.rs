@@ -37,7 +37,7 @@ fn package(folder: &Path, destination: &Path) -> anyhow::Result<PathBuf> {
     Ok(output.trim().rsplit_once(": ").context("helm did not name the package")?.1.into())
 }
 
-/// An HTTP chart repository: a served folder.
+/// An HTTP chart repository: a served folder. Below `limited/`, it has reached its rate limit.
 pub struct ChartRepository {
     /// For `helm.repo`.
     pub url: String,
@@ -113,6 +113,14 @@ async fn answer(State(site): State<Arc<Site>>, uri: Uri, headers: HeaderMap) -> 
     if site.is_private && login.is_none_or(|login| *login != *expected) {
         return (StatusCode::UNAUTHORIZED, [("www-authenticate", "Basic realm=\"lab\"")]).into_response();
     }
+    if file.starts_with("limited/") {
+        return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "120")]).into_response();
+    }
+    // As GitHub's API does for a release's asset.
+    let accepted = headers.get("accept").and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if file.ends_with(".tgz") && !accepted.contains("application/octet-stream") {
+        return "{}".into_response();
+    }
     if let Some(target) = lock(&site.redirects).get(file) {
         return Redirect::temporary(target).into_response();
     }
@@ -163,9 +171,12 @@ impl Registry {
         match guard {
             Guard::Open => {}
             Guard::TlsAndPassword => {
-                let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
-                let certificate = write("ca.pem", ca.insert(own.cert.pem()))?;
-                let key = write("key.pem", &own.signing_key.serialize_pem())?;
+                // `openssl req -x509` marks its certificate as a CA, which webpki refuses in a server's own.
+                let mut own = rcgen::CertificateParams::new(["127.0.0.1".to_owned()])?;
+                own.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+                let key = rcgen::KeyPair::generate()?;
+                let certificate = write("ca.pem", ca.insert(own.self_signed(&key)?.pem()))?;
+                let key = write("key.pem", &key.serialize_pem())?;
                 let users = write("htpasswd", &format!("{USERNAME}:{PASSWORD_BCRYPT}\n"))?;
                 config["http"]["tls"] = json!({"certificate": certificate, "key": key});
                 config["auth"] = json!({"htpasswd": {"realm": "lab", "path": users}});

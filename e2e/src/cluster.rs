@@ -98,7 +98,7 @@ impl Cluster {
     }
 
     pub fn config(&self) -> anyhow::Result<kube::Config> {
-        Ok(RUNTIME.block_on(Connection { kubeconfig: Some(self.kubeconfig.clone()), context: None }.load_config())?)
+        Ok(Connection { kubeconfig: Some(self.kubeconfig.clone()), context: None }.load_config()?)
     }
 
     /// The process of the API server.

@@ -8,7 +8,8 @@ use serde_json::json;
 use tidegate_api::Bundle;
 use tidegate_model::Diagnostic;
 use tidegate_model::base::resources;
-use tidegate_model::source::Scan;
+use tidegate_model::source::{Scan, dependencies};
+use tidegate_model::stored::Parts;
 use tidegate_model::targeting::Choice;
 use tidegate_model::variant::Checked;
 use tidegate_render::preview;
@@ -30,6 +31,8 @@ pub struct Arguments {
 
 const ERROR: &str = "error";
 const WARNING: &str = "warning";
+/// It never fails the command.
+const NOTE: &str = "note";
 
 /// Each message with its severity, sorted by file and line.
 type Findings = BTreeSet<(Diagnostic, &'static str)>;
@@ -38,7 +41,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let scan = arguments.repository.scan()?;
     let warnings = scan.warnings.iter().map(|warning| (warning.clone(), WARNING));
     let mut findings: Findings = scan.errors().map(|error| (error.clone(), ERROR)).chain(warnings).collect();
+    findings.extend(scan.differences.iter().map(|note| (note.clone(), NOTE)));
     for bundle in &scan.bundles {
+        let misspelt = dependencies::misspelt(bundle, &scan.bundles, &arguments.repository.name);
+        findings.extend(misspelt.into_iter().map(|warning| (scan.locate(bundle, warning, None), WARNING)));
         if let Err(error) = check(&arguments.repository, &scan, bundle, &mut findings) {
             findings.insert((scan.locate(bundle, error, None), ERROR));
         }
@@ -55,13 +61,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             output::json(&json!({"bundles": scan.bundles.len(), "findings": items.collect::<Vec<_>>()}))
         }
     })?;
-    let errors = findings.iter().filter(|(_, severity)| *severity == ERROR).count();
-    let summary = format!(
-        "bundles: {}, errors: {errors}, warnings: {}",
-        scan.bundles.len() + scan.failures.len(),
-        findings.len() - errors
-    );
-    ensure!(errors == 0 && (findings.is_empty() || !arguments.strict), summary);
+    let [errors, warnings] = [ERROR, WARNING].map(|wanted| findings.iter().filter(|(_, it)| *it == wanted).count());
+    let summary =
+        format!("bundles: {}, errors: {errors}, warnings: {warnings}", scan.bundles.len() + scan.failures.len());
+    ensure!(errors == 0 && (warnings == 0 || !arguments.strict), summary);
     output::note(summary);
     Ok(())
 }
@@ -69,11 +72,13 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
 /// Renders the bundle as it is, and with each customization.
 fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut Findings) -> Result<(), Diagnostic> {
     let checked = Checked::new(&bundle.spec)?;
+    Parts::of(bundle.clone())?;
     let files = resources::decode(&bundle.spec.resources)?;
     let attempt = |entry: Option<usize>| {
         let mut variant =
             tidegate_render::variant(&checked, &files, &Choice(entry.into_iter().collect()), repository.settings)?;
         variant.templates.check_window(k8s_openapi::jiff::Timestamp::now())?;
+        variant.templates.check_limits()?;
         let warnings = std::mem::take(&mut variant.rendered.warnings);
         // With no cluster, templates and values that come from one can only be checked for their syntax.
         if !variant.templates.varies && variant.options.helm.values_from.is_empty() {

@@ -81,7 +81,7 @@ pub async fn run(command: Command, hub: &Hub) -> anyhow::Result<()> {
 }
 
 async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
-    let config = hub.connection.load_config().await?;
+    let config = hub.connection.load_config()?;
     let client = connect::client(config.clone())?;
     let labels = add.labels.iter().cloned().collect();
     let BootstrapToken { namespace, token, lifetime } =

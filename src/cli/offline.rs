@@ -93,6 +93,12 @@ impl Repository {
     /// The request of a GitRepo that deploys `workdir` to every cluster.
     pub fn request(&self, workdir: &Workdir) -> Request {
         let spec = GitRepoSpec { paths: workdir.paths.clone(), targets: vec![everyone()], ..GitRepoSpec::default() };
-        Request { name: self.name.clone(), base: workdir.base.clone(), spec, ..Request::default() }
+        Request {
+            name: self.name.clone(),
+            base: workdir.base.clone(),
+            spec,
+            allows_remote_bases: self.settings.allow_remote_bases,
+            ..Request::default()
+        }
     }
 }

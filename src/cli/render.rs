@@ -54,6 +54,11 @@ fn annotation(text: &str) -> Result<(String, String), Diagnostic> {
 pub fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
     let scan = arguments.repository.scan()?;
     let cluster = context(arguments, hub)?;
+    if arguments.cluster != "example" && arguments.labels.is_empty() && arguments.groups.is_empty() {
+        output::note(
+            "note: this command reads no hub, so the cluster has no labels, groups or values; give them as flags, or use `tidegate plan`",
+        );
+    }
     let mut objects = Vec::new();
     let mut warnings: BTreeSet<_> = scan.warnings.iter().cloned().collect();
     let mut errors: Vec<Diagnostic> = scan.errors().cloned().collect();
@@ -83,6 +88,7 @@ fn context(arguments: &Arguments, hub: &Hub) -> anyhow::Result<template::Context
         labels: arguments.labels.iter().cloned().collect(),
         annotations: arguments.annotations.iter().cloned().collect(),
         values: arguments.template_values.as_ref().map(read).transpose()?.unwrap_or_default(),
+        ..template::Context::default()
     })
 }
 
@@ -101,6 +107,13 @@ fn objects_of(
         output::note(format_args!("note: the bundle in {} is not for this cluster", folder_of(bundle)));
         return Ok(Vec::new());
     };
+    if !checked.partitions.is_empty() && !checked.partitions.iter().any(|partition| partition.matches(&facts)) {
+        output::note(format_args!(
+            "note: the cluster is in no partition of the bundle in {}, and gets nothing of it",
+            folder_of(bundle)
+        ));
+        return Ok(Vec::new());
+    }
     let mut variant = tidegate_render::variant(
         &checked,
         &resources::decode(&bundle.spec.resources)?,

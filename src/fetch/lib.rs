@@ -3,8 +3,7 @@
 pub mod charts;
 pub mod git;
 mod http;
-mod network;
 mod reach;
 
-pub use network::Network;
 pub use reach::{Reach, Refusal};
+pub use tidegate_model::base::network::Network;

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use tidegate_model::targeting::repo_patterns::RepoPatterns;
 
-use crate::network::Network;
+use crate::Network;
 
 /// The first 96 bits of an address that NAT64 turns into the IPv4 address in its last 32.
 const NAT64: u128 = 0x0064_ff9b << 64;

@@ -8,9 +8,10 @@ use tidegate_api::Options;
 use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::base::resources::Files;
 use tidegate_model::base::yaml;
-use tidegate_model::manifest::chart::{Chart, objects_in};
+use tidegate_model::manifest::chart::{CHART_FILE, Chart, check_self_contained, objects_in};
+use tidegate_model::manifest::helm_charts::HelmChart;
 use tidegate_model::manifest::order::is_hook;
-use tidegate_model::manifest::references::{CHART_OUTPUT, UP};
+use tidegate_model::manifest::references::{CHART_OUTPUT, Remote, UP};
 use tidegate_model::manifest::{Kustomization, references};
 use tidegate_model::{Diagnostic, suggestion};
 
@@ -32,8 +33,8 @@ pub struct Settings {
 /// `None` if the options name no folder and the bundle's own has no kustomization.
 pub fn find(files: &Files, options: &Options, settings: Settings) -> Result<Option<Kustomization>, Diagnostic> {
     let folder = &options.kustomize.dir;
-    let followed = references::follow(folder, &|path| Ok(files.get(&references::stored_name(path)).cloned()))?;
-    let Some(root) = followed.root else {
+    let mut followed = references::follow(folder, &|path| Ok(files.get(&references::stored_name(path)).cloned()))?;
+    let Some(root) = followed.root.take() else {
         if folder.is_empty() {
             return Ok(None);
         }
@@ -45,12 +46,38 @@ pub fn find(files: &Files, options: &Options, settings: Settings) -> Result<Opti
         return Err(Diagnostic::new(format!("kustomize.dir: there is no kustomization in {folder:?}{hint}"))
             .about("/kustomize/dir"));
     };
-    let remote = !followed.remote.is_empty();
-    let forbidden = followed.remote.into_iter().filter(|_| !settings.allow_remote_bases);
-    match followed.broken.into_iter().chain(forbidden).next() {
-        Some(error) => Err(error),
-        None => Ok(Some(Kustomization { root, files: followed.files, remote })),
+    let forbidden = followed.remote.first().filter(|_| !settings.allow_remote_bases || !followed.charts.is_empty());
+    if let Some(error) = followed.broken.first().cloned().or(forbidden.map(Remote::refusal)) {
+        return Err(error);
     }
+    for chart in &followed.charts {
+        if let Some(file) = &followed.with_generators {
+            return Err(
+                Diagnostic::new("`generators` cannot be used beside helmCharts; split the bundle").in_file(file)
+            );
+        }
+        followed.files.extend(files_of(chart, files)?);
+    }
+    Ok(Some(Kustomization { root, files: followed.files, remote: !followed.remote.is_empty() }))
+}
+
+/// They must be there, or kustomize would have Helm pull the chart, past the tenant's rules.
+fn files_of(chart: &HelmChart, files: &Files) -> Result<Files, Diagnostic> {
+    let prefix = references::stored_name(&chart.folder) + "/";
+    let own = files.iter().filter(|(path, _)| path.starts_with(&prefix));
+    let own: Files = own.map(|(path, bytes)| (path.clone(), bytes.clone())).collect();
+    if !own.contains_key(&format!("{prefix}{CHART_FILE}")) {
+        let message = format!("the chart {} is not in {}; put it there, or give its repo", chart.name, chart.folder);
+        return Err(Diagnostic::new(message).in_file(&chart.file));
+    }
+    check_self_contained(&own)?;
+    Ok(own)
+}
+
+fn has_charts(kustomization: &Kustomization) -> Result<bool, Diagnostic> {
+    let folder = kustomization.root.rsplit_once('/').unwrap_or_default().0.replace(UP, "..");
+    let read = |path: &str| Ok(kustomization.files.get(&references::stored_name(path)).cloned());
+    Ok(!references::follow(&folder, &read)?.charts.is_empty())
 }
 
 /// Runs kustomize, with a chart's output as one more resource. It blocks.
@@ -76,10 +103,26 @@ pub fn build(kustomization: &Kustomization, chart_output: Option<&[u8]>) -> Resu
         command.env_clear();
     }
     command.arg("build").current_dir(scratch.path().join(folder));
+    let has_charts = has_charts(kustomization)?;
+    if has_charts {
+        command.env("TMPDIR", scratch.path()).env("HOME", scratch.path());
+        command.args(["--enable-helm", "--helm-command"]).arg(program::find("helm")?);
+    }
     let shown = kustomization.root.replace(&format!("{UP}/"), "../");
-    scratch
-        .run(&mut command)
-        .map_err(|error| Diagnostic::new(error.message.replace(&"_/".repeat(depth + 1), "")).in_file(&shown))
+    let mut run = || {
+        let located =
+            |error: Diagnostic| Diagnostic::new(error.message.replace(&"_/".repeat(depth + 1), "")).in_file(&shown);
+        scratch.run(&mut command).map_err(located)
+    };
+    let output = run()?;
+    // A generated password would otherwise change at each restart of the controller, with no commit.
+    if has_charts && run()? != output {
+        let advice = "set the values that it generates, or name the chart in helm.chart";
+        return Err(
+            Diagnostic::new(format!("a chart in helmCharts gives other objects each time; {advice}")).in_file(&shown)
+        );
+    }
+    Ok(output)
 }
 
 fn with_chart_output(of: &Kustomization) -> Result<String, Diagnostic> {

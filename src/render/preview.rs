@@ -6,7 +6,7 @@ use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::object;
 use tidegate_model::manifest::placement::Scopes;
-use tidegate_model::manifest::{Rendered, finish, order, placement};
+use tidegate_model::manifest::{Rendered, finish, normalize, order, placement};
 use tidegate_model::variant::{DeploymentValues, Variant};
 use tidegate_model::{Diagnostic, template};
 
@@ -61,6 +61,9 @@ pub fn with_values(
         }
     }
     finish(&mut objects, &for_cluster.patches, options, rendered.chart.is_some())?;
+    for object in &objects {
+        normalize::for_apply(&mut object.clone()).map_err(|error| error.prefixed(object::key(object)))?;
+    }
     let mut hooks: Vec<Value> =
         objects.extract_if(.., |object| rendered.chart.is_some() && order::is_hook(object)).collect();
     hooks.retain(|hook| !order::is_test(hook));

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use tidegate_model::{ApiError, BoxError, Diagnostic, describe};
 
@@ -26,7 +26,7 @@ pub struct Connection {
 
 impl Connection {
     /// Tries `--kubeconfig`, then `$KUBECONFIG` or `~/.kube/config`, and then the pod's service account.
-    pub async fn load_config(&self) -> Result<Config, Diagnostic> {
+    pub fn load_config(&self) -> Result<Config, Diagnostic> {
         let no_cluster = |error: KubeconfigError| {
             Diagnostic::new(format!("cannot tell which cluster to use; set KUBECONFIG or pass --kubeconfig ({error})"))
         };
@@ -41,23 +41,28 @@ impl Connection {
                 Err(error) => return Err(no_cluster(error)),
             },
         };
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
+        super::config::of(kubeconfig, self.context.clone()).map_err(unusable)
     }
 
     pub async fn client(&self) -> Result<Client, Diagnostic> {
-        client(self.load_config().await?)
+        client(self.load_config()?)
     }
 }
 
 pub fn client(config: Config) -> Result<Client, Diagnostic> {
-    super::transport::client(config).map_err(unusable)
+    super::transport::client(config).map_err(|error| match describe(&*error).contains("UnsupportedCertVersion") {
+        true => unusable(
+            "its client certificate is X.509 version 1, as MicroK8s issues them; use one of version 3, or a token \
+             from `kubectl create token`",
+        ),
+        false => unusable(error),
+    })
 }
 
 /// The configuration in a kubeconfig that is given as JSON.
-pub async fn config_from(kubeconfig: serde_json::Value) -> Result<Config, Diagnostic> {
+pub fn config_from(kubeconfig: serde_json::Value) -> Result<Config, Diagnostic> {
     let kubeconfig = serde_json::from_value(kubeconfig).map_err(unusable)?;
-    Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.map_err(unusable)
+    super::config::of(kubeconfig, None).map_err(unusable)
 }
 
 /// Holds the cause as text, so that it is not mistaken for a failed API call.

@@ -91,12 +91,12 @@ impl Access {
         yaml::write(&self.to_json()).expect("a kubeconfig is YAML")
     }
 
-    pub async fn config(&self) -> Result<Config, Diagnostic> {
-        connect::config_from(self.to_json()).await
+    pub fn config(&self) -> Result<Config, Diagnostic> {
+        connect::config_from(self.to_json())
     }
 
     pub async fn client(&self) -> Result<Client, Diagnostic> {
-        connect::client(self.config().await?)
+        connect::client(self.config()?)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Serves a daemon's liveness and readiness probes, and its Prometheus metrics.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -102,7 +102,10 @@ impl Probes {
 pub async fn listen(address: Option<SocketAddr>, flag: &str) -> Result<Option<TcpListener>, Diagnostic> {
     let Some(address) = address else { return Ok(None) };
     let failed = |error| format!("cannot listen on {address}; pass another {flag}: {error}");
-    Ok(Some(TcpListener::bind(address).await.map_err(failed)?))
+    // `[::]` takes both families, and cannot be bound on a node whose kernel has IPv6 turned off.
+    let ipv4 = (address.ip() == Ipv6Addr::UNSPECIFIED).then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
+    let addresses: Vec<SocketAddr> = [address].into_iter().chain(ipv4).collect();
+    Ok(Some(TcpListener::bind(&addresses[..]).await.map_err(failed)?))
 }
 
 fn probe_response(problem: Option<&str>) -> (StatusCode, String) {

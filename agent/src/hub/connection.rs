@@ -38,7 +38,7 @@ pub struct HubConnection {
 impl HubConnection {
     /// The token is added to each request as it is sent, so that renewing it breaks no watch.
     pub(super) async fn new(access: &Access, receipt: Receipt) -> Result<Self, HubError> {
-        let mut config = access.config().await?;
+        let mut config = access.config()?;
         config.auth_info = Default::default();
         let anonymous = connect::client(config)?;
         let authorization = Arc::new(Mutex::new(bearer(&access.token)?));

@@ -111,7 +111,14 @@ impl Tracked {
         }
     }
 
-    fn observe(&mut self, live: &Value, drift: Option<Drift>, has_moved: bool, is_stopped: bool, ignore: &IgnoreOptions) {
+    fn observe(
+        &mut self,
+        live: &Value,
+        drift: Option<Drift>,
+        has_moved: bool,
+        is_stopped: bool,
+        ignore: &IgnoreOptions,
+    ) {
         let key = &self.desired.key;
         let problem = health::problem(key, live, ignore, self.expects_ready);
         let content_hash = content_hash(live);

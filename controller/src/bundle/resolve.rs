@@ -10,12 +10,13 @@ use kube::ResourceExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, ResourceKey};
-use tidegate_model::base::{limits, syntax};
+use tidegate_model::base::{limits, names, syntax};
 use tidegate_model::features::{Feature, Features};
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::stored::values::PackedValues;
 use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
+use tidegate_model::template::Context;
 use tidegate_model::variant::{Checked, CopyRequest, DeploymentValues};
 use tidegate_model::{ApiError, Diagnostic, Key};
 use tidegate_plan::bundle::{
@@ -217,12 +218,33 @@ impl Cached {
 
     /// Evaluates a variant's templates for one cluster. An error is that cluster's alone.
     async fn evaluate(&mut self, hub: &Hub, bundle: &Bundle, variant: Arc<StoredVariant>, matched: &Match) -> Desired {
-        let located = |error: Diagnostic| in_folder(bundle, &error);
         let context = template_context(&matched.cluster);
+        let desired = self.evaluate_in(hub, bundle, variant.clone(), &context).await?;
+        let namespace = names::cluster_namespace(&context.namespace, &context.name);
+        let existing = hub.caches.deployments.get(&Key::new(&namespace, &bundle.name_any()));
+        let staged = existing.as_ref().map_or("", |existing| &existing.spec.staged_deployment_id);
+        let has_other_values = staged != desired.id.as_str()
+            && DeploymentId::without_values(staged) == DeploymentId::without_values(desired.id.as_str());
+        if !variant.templates.varies || !has_other_values {
+            return Ok(desired);
+        }
+        // 0.2.0 read every result as YAML, and an upgrade must redeploy nothing.
+        let as_stored = self.evaluate_in(hub, bundle, variant, &Context { respells: true, ..context }).await;
+        Ok(as_stored.ok().filter(|stored| stored.id.as_str() == staged).unwrap_or(desired))
+    }
+
+    async fn evaluate_in(
+        &mut self,
+        hub: &Hub,
+        bundle: &Bundle,
+        variant: Arc<StoredVariant>,
+        context: &Context,
+    ) -> Desired {
+        let located = |error: Diagnostic| in_folder(bundle, &error);
         let mut values =
-            tokio::task::block_in_place(|| variant.templates.deployment_values(&context)).map_err(located)?;
+            tokio::task::block_in_place(|| variant.templates.deployment_values(context)).map_err(located)?;
         for resource in &variant.options.downstream_resources {
-            let request = CopyRequest::new(resource, &context).map_err(located)?;
+            let request = CopyRequest::new(resource, context).map_err(located)?;
             values.copies.push(self.copies.get(hub, &bundle.namespace().unwrap_or_default(), &request).await?);
         }
         let id = DeploymentId::new(&variant.content, &variant.options);

@@ -85,7 +85,8 @@ fn render(
 ) -> Result<BTreeMap<Choice, Result<Rendered, Diagnostic>>, Diagnostic> {
     let checked = Checked::new(spec)?;
     let files = resources::decode(&spec.resources)?;
-    // kustomize follows a base's own bases and redirects, where no pattern can be checked.
+    // A scan fetches remote bases itself. In a Bundle that was made otherwise, kustomize does: it follows a base's
+    // own bases and redirects, where no pattern can be checked.
     let settings = Settings { allow_remote_bases: settings.allow_remote_bases && rules.repo_patterns().0.is_empty() };
     let render_one = |choice: &Choice| {
         let Variant { mut options, templates, rendered } =

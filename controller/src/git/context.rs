@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tidegate_fetch::Network;
@@ -22,6 +23,7 @@ pub struct Sources {
     pub cache: PathBuf,
     /// Whether a repository may be a path on this machine.
     pub allows_local: bool,
+    pub allows_remote_bases: bool,
     /// The loopback and link-local addresses to which any repository may lead.
     pub local_addresses: Vec<Network>,
     pub charts: Fetcher,
@@ -33,18 +35,31 @@ pub struct Sources {
 #[derive(Default)]
 pub struct RepoMemory {
     pub mirrors: Option<Mirrors>,
-    /// The last commit that was published, unless some part of it must be tried again.
+    /// The last commit that was published, unless the hub refused some part of it for now.
     pub published: Option<Publication>,
+    pub rescan: Option<Rescan>,
+    /// How often in a row the git server has failed.
+    pub fetch_failures: u32,
     pub backoff: Backoff,
     /// The successor for which its deletion waits, once an Event has said so.
     pub awaited: Option<String>,
 }
 
+/// When to read a commit again for which some chart server has failed. Polls for a newer commit go on meanwhile.
+pub struct Rescan {
+    pub commit: String,
+    pub at: Instant,
+    pub failures: u32,
+    /// The GitRepo's annotation from `tidegate sync`. A new one ends the wait.
+    pub poll_request: Option<String>,
+}
+
 impl Sources {
-    pub fn new(cache: PathBuf, allows_local: bool, local_addresses: Vec<Network>) -> Self {
+    pub fn new(cache: PathBuf, allows_local: bool, allows_remote_bases: bool, local_addresses: Vec<Network>) -> Self {
         Self {
             cache,
             allows_local,
+            allows_remote_bases,
             local_addresses,
             charts: Fetcher::default(),
             memory: Mutex::default(),

@@ -1,6 +1,7 @@
 //! The GitRepo reconciler's effects: it fetches and publishes a commit, or deletes a deleted GitRepo's Bundles.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use kube::{Api, ResourceExt};
 use tidegate_api::{Bundle, GitRepo, labels};
@@ -11,14 +12,15 @@ use tidegate_model::source::{Scan, Source};
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::{ApiError, BoxError, Key};
 use tidegate_plan::bundle::Version;
+use tidegate_plan::publish::kept_files;
 use tidegate_render::scan::{Request, scan};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::hub::publish::{Published, publish};
-use tidegate_runtime::hub::read;
+use tidegate_runtime::hub::read::{self, ReadError};
 use tidegate_runtime::write;
 use tokio::task::{JoinError, spawn_blocking};
 
-use super::context::{RepoMemory, Sources};
+use super::context::{RepoMemory, Rescan, Sources};
 use super::credentials::GitCredentials;
 use super::outcome::Outcome;
 use super::plan::{BundleVersion, Inputs, Publication};
@@ -32,6 +34,7 @@ pub async fn poll(
     sources: &Arc<Sources>,
     repo: &GitRepo,
     rules: &Rules,
+    interval: Option<Duration>,
     memory: &mut RepoMemory,
 ) -> Result<Outcome, JoinError> {
     let (mut fetch, secret_versions) = match prepare(hub, sources, repo, rules, memory).await {
@@ -43,7 +46,9 @@ pub async fn poll(
     let revisions = hub.caches.revisions_of(&Key::of(repo));
     let is_kept =
         |last: &&Publication| !last.is_kept || revisions.head().is_some_and(|it| it.spec.commit == last.commit);
-    let last = memory.published.as_ref().filter(is_kept);
+    let poll_request = repo.annotations().get(labels::POLL).cloned();
+    let is_due = |retry: &Rescan| retry.at <= Instant::now() || retry.poll_request != poll_request;
+    let last = memory.published.as_ref().filter(is_kept).filter(|_| !memory.rescan.as_ref().is_some_and(is_due));
     fetch.current = last.and_then(|last| plan::current_commit(last, &inputs, &live_bundles(hub, repo, last)));
     let fetched = fetch.in_background(sources, memory).await?;
 
@@ -52,6 +57,7 @@ pub async fn poll(
         Err(outcome) => return Ok(*outcome),
     };
     memory.published = None;
+    let failures = memory.rescan.take().filter(|rescan| rescan.commit == commit).map_or(0, |rescan| rescan.failures);
     let published = match publish_scan(hub, repo, &mut scan).await {
         Ok(published) => published,
         Err(error) => return Ok(Outcome::PublishFailed { head, error }),
@@ -64,11 +70,14 @@ pub async fn poll(
     // With no stages, only a later rollback needs it.
     if repo.spec.stages.is_empty() { &mut scan.warnings } else { &mut scan.search_errors }.extend(kept.err());
     let bundles = published.written.iter().map(|(bundle, _)| BundleVersion::of(bundle)).collect();
-    let outcome = Outcome::Published { commit: commit.clone(), scan, published };
-    if !plan::needs_retry(&outcome) {
-        memory.published = Some(Publication { commit, inputs, bundles, is_kept });
+    if scan.transient {
+        let at = Instant::now() + plan::rescan_delay(interval, failures);
+        memory.rescan = Some(Rescan { commit: commit.clone(), at, failures: failures + 1, poll_request });
     }
-    Ok(outcome)
+    if !published.has_transient_error {
+        memory.published = Some(Publication { commit: commit.clone(), inputs, bundles, is_kept });
+    }
+    Ok(Outcome::Published { commit, scan, published })
 }
 
 /// Reads one commit that someone has asked for, and keeps it for the stages. It does not become the GitRepo's head.
@@ -109,7 +118,7 @@ async fn prepare(
         credentials: credentials::for_git(&hub.client, repo).await.map_err(Outcome::NoGitCredentials)?,
         access: charts.access,
         reach: plan::reach(&repo.spec, rules, &sources.local_addresses),
-        request: Request::of(repo, rules),
+        request: Request { allows_remote_bases: sources.allows_remote_bases, ..Request::of(repo, rules) },
         current: None,
         hotfix: None,
     };
@@ -117,6 +126,7 @@ async fn prepare(
 }
 
 async fn publish_scan(hub: &Hub, repo: &GitRepo, scan: &mut Scan) -> Result<Published, ApiError> {
+    keep_files(hub, scan).await?;
     let _lock = hub.state.publishing.lock().await;
     let source = Source::GitRepo(Key::of(repo));
     for bundle in scan.bundles.iter_mut().filter(|_| !repo.spec.stages.is_empty()) {
@@ -131,6 +141,21 @@ async fn publish_scan(hub: &Hub, repo: &GitRepo, scan: &mut Scan) -> Result<Publ
         hub.caches.bundles.remember(bundle.clone());
     }
     Ok(published)
+}
+
+async fn keep_files(hub: &Hub, scan: &mut Scan) -> Result<(), ApiError> {
+    for bundle in &mut scan.bundles {
+        let old = hub.caches.bundles.get(&Key::of(&*bundle));
+        let may_keep = tokio::task::block_in_place(|| kept_files::annotate(bundle, old.as_deref()));
+        let Some(old) = old.filter(|_| may_keep) else { continue };
+        match read::whole_spec(&hub.client, &old).await {
+            Ok(stored) => kept_files::keep(bundle, &old, stored),
+            Err(ReadError::Api { source, .. }) if source.is_transient() => return Err(source),
+            // Its files are lost, and only this reading can give them back.
+            Err(_) => {}
+        }
+    }
+    Ok(())
 }
 
 /// The part of a poll that blocks.

@@ -16,7 +16,7 @@ mod report;
 mod revision;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use cache::CacheFolder;
 pub use context::{Sources, WORKERS};
@@ -75,7 +75,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
         (Ok(_), Err(refusal)) => (Outcome::Refused(refusal), Some(plan::longest_backoff(None))),
         (Ok(admitted), Ok(repo)) => {
             let repo = GitRepo { spec: admitted.spec, ..GitRepo::clone(&repo) };
-            let outcome = execute::poll(&hub, &sources, &repo, &rules, &mut memory).await?;
+            let outcome = execute::poll(&hub, &sources, &repo, &rules, admitted.interval, &mut memory).await?;
             for commit in wanted.iter().filter(|it| hub.caches.revisions_of(&key).of_commit(it).is_empty()) {
                 if let Err(error) = execute::fetch_hotfix(&hub, &sources, &repo, &rules, &mut memory, commit).await {
                     note_fetch_error(&hub, &key, commit, error.to_string());
@@ -87,7 +87,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
     if let Outcome::Refused(_) = &outcome {
         wanted.iter().for_each(|commit| note_fetch_error(&hub, &key, commit, outcome.error()));
     }
-    let delay = delay(&outcome, interval, &mut memory.backoff);
+    let delay = delay(&outcome, interval, &mut memory);
     sources.memory.lock().insert(key, memory);
     report::record(&hub, &repo, last, &outcome);
     Ok(delay)
@@ -107,10 +107,22 @@ fn note_fetch_error(hub: &Hub, repo: &Key, commit: &str, error: String) {
 }
 
 /// Adds jitter, so that the polls of many GitRepos spread out.
-fn delay(outcome: &Outcome, interval: Option<Duration>, backoff: &mut Backoff) -> Option<Duration> {
+fn delay(outcome: &Outcome, interval: Option<Duration>, memory: &mut RepoMemory) -> Option<Duration> {
     if plan::needs_retry(outcome) {
-        return Some(backoff.next(plan::longest_backoff(interval)));
+        return Some(memory.backoff.next(plan::longest_backoff(interval)));
     }
-    *backoff = Backoff::default();
-    interval.map(|interval| interval.mul_f64(rand::random_range(1.0..1.1)))
+    memory.backoff = Backoff::default();
+    let failures = std::mem::take(&mut memory.fetch_failures);
+    let delay = match outcome {
+        Outcome::FetchFailed { .. } => {
+            memory.fetch_failures = failures.saturating_add(1);
+            Some(plan::refetch_delay(interval, failures))
+        }
+        Outcome::Refused(_) => interval,
+        _ => {
+            let rescan = memory.rescan.as_ref().map(|rescan| rescan.at.saturating_duration_since(Instant::now()));
+            interval.into_iter().chain(rescan).min()
+        }
+    };
+    delay.map(|delay| delay.mul_f64(rand::random_range(1.0..1.1)))
 }

@@ -20,6 +20,7 @@ use crate::hub::state::Reading;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 /// A GitRepo that may be polled.
@@ -100,17 +101,31 @@ pub fn current_commit(last: &Publication, inputs: &Inputs, live: &[BundleVersion
     (last.inputs == *inputs && last.bundles == live).then(|| last.commit.clone())
 }
 
-/// Whether to poll again soon, although neither the repository nor the GitRepo changes. Secrets are not watched, so
-/// every error in credentials is retried.
+/// Whether to poll again soon, for a cause on the hub. Secrets are not watched, so every error in credentials is retried.
 pub fn needs_retry(outcome: &Outcome) -> bool {
     match outcome {
-        Outcome::Refused(_) | Outcome::Unchanged { .. } => false,
-        Outcome::Published { scan, published, .. } => scan.transient || published.has_transient_error,
-        Outcome::NoChartCredentials(_)
-        | Outcome::NoGitCredentials(_)
-        | Outcome::FetchFailed { .. }
-        | Outcome::PublishFailed { .. } => true,
+        Outcome::Refused(_) | Outcome::Unchanged { .. } | Outcome::FetchFailed { .. } => false,
+        Outcome::Published { published, .. } => published.has_transient_error,
+        Outcome::NoChartCredentials(_) | Outcome::NoGitCredentials(_) | Outcome::PublishFailed { .. } => true,
     }
+}
+
+/// The wait after the git server has failed, and had done so `failures` times before. Hosts ban an address whose logins
+/// keep failing, so a lasting failure is tried no more often than a poll.
+pub fn refetch_delay(interval: Option<Duration>, failures: u32) -> Duration {
+    doubled(interval, failures, 8)
+}
+
+/// The same for a chart server. Registries count each request against a quota.
+pub fn rescan_delay(interval: Option<Duration>, failures: u32) -> Duration {
+    doubled(interval, failures, 40)
+}
+
+/// It ends at so many intervals, of at most the default length, or at one interval if that is longer.
+fn doubled(interval: Option<Duration>, failures: u32, intervals: u32) -> Duration {
+    let interval = interval.unwrap_or(DEFAULT_INTERVAL);
+    let longest = interval.max(interval.min(DEFAULT_INTERVAL) * intervals);
+    (interval.min(FIRST_RETRY) * (1 << failures.min(20))).min(longest)
 }
 
 /// The longest back-off before a retry. A retry is never later than the next poll would be.
@@ -197,7 +212,7 @@ mod tests {
     }
 
     #[test]
-    fn only_what_may_clear_by_itself_is_retried() {
+    fn only_a_failure_on_the_hub_is_retried_at_once() {
         let unchanged = || Outcome::Unchanged { head: "c1".into() };
         let down = || Outcome::FetchFailed { head: None, error: GitError::Failed("down".into()), ignored_secret: None };
         let published = |transient, has_transient_error| Outcome::Published {
@@ -208,15 +223,26 @@ mod tests {
         for (outcome, want) in [
             (unchanged(), false),
             (published(false, false), false),
-            (published(true, false), true),
+            (published(true, false), false),
             (published(false, true), true),
-            (down(), true),
+            (down(), false),
         ] {
             assert_eq!(needs_retry(&outcome), want);
         }
         let short = Duration::from_secs(5);
         for (interval, want) in [(Some(short), short), (Some(short * 100), LONGEST_RETRY), (None, LONGEST_RETRY)] {
             assert_eq!(longest_backoff(interval), want);
+        }
+    }
+
+    #[test]
+    fn a_server_that_keeps_failing_is_asked_ever_less() {
+        for (interval, refetches, rescan) in
+            [(15, [5, 10, 80, 120], 600), (1, [1, 2, 8, 8], 40), (3_600, [5, 10, 80, 3_600], 3_600)]
+        {
+            let interval = Some(Duration::from_secs(interval));
+            assert_eq!([0, 1, 4, u32::MAX].map(|failures| refetch_delay(interval, failures).as_secs()), refetches);
+            assert_eq!(rescan_delay(interval, 99).as_secs(), rescan);
         }
     }
 }

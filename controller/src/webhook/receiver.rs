@@ -25,6 +25,8 @@ use super::repository::Repository;
 use crate::hub::Hub;
 
 const SHARED_SECRET: &str = "gitjob-webhook";
+/// How many Secrets are read for a call that is about no GitRepo. Anyone can send one.
+const GROUP_SECRETS: usize = 10;
 /// The seconds between the polls that follow the first. A host may announce a commit before all its servers have it.
 const REPOLL_DELAYS: [u64; 5] = [1, 2, 4, 8, 15];
 
@@ -66,6 +68,10 @@ impl Receiver {
             }
         }
         if repos.is_empty() {
+            // GitLab turns off a group's webhook that is refused for the projects which no GitRepo follows.
+            for secret in self.secrets_of_group(&named) {
+                is_authentic = is_authentic || self.verify(&call, &secret).await.is_ok();
+            }
             return Ok(is_authentic);
         }
         let updates = spawn_blocking(move || payload::push(call.provider, &call.headers, &call.body)).await?;
@@ -99,6 +105,18 @@ impl Receiver {
             }
         }
         by_secret
+    }
+
+    /// The webhook Secrets of the GitRepos that follow other repositories of the same group.
+    fn secrets_of_group(&self, named: &BTreeSet<Repository>) -> Vec<Key> {
+        let is_sibling = |repo: &GitRepo| {
+            Repository::of(&repo.spec.repo).is_some_and(|own| named.iter().any(|it| it.shares_group_with(&own)))
+        };
+        let mut repos = self.hub.caches.gitrepos.all();
+        repos.retain(|repo| !repo.spec.webhook_secret.is_empty() && is_sibling(repo));
+        let secrets: BTreeSet<Key> =
+            repos.iter().map(|repo| Key { name: repo.spec.webhook_secret.clone(), ..Key::of(&**repo) }).collect();
+        secrets.into_iter().take(GROUP_SECRETS).collect()
     }
 
     async fn verify(&self, call: &Arc<Call>, secret: &Key) -> Result<(), VerifyError> {

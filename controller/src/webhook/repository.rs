@@ -12,6 +12,11 @@ pub struct Repository {
 }
 
 impl Repository {
+    /// Whether both are below one top-level group or owner of one host, which may have one webhook for all.
+    pub fn shares_group_with(&self, other: &Self) -> bool {
+        self.host == other.host && self.path.split('/').next() == other.path.split('/').next()
+    }
+
     pub fn of(url: &str) -> Option<Self> {
         let address = Address::parse(url).ok().filter(|address| address.scheme != Scheme::Local)?;
         let path = percent_encoding::percent_decode_str(&address.path).decode_utf8_lossy().to_lowercase();

@@ -82,6 +82,10 @@ impl Server {
 
     async fn answer(&self, request: Request<Incoming>) -> Result<(), Reply> {
         let (head, body) = request.into_parts();
+        // The load balancer of GKE's Ingress sends nothing to a backend that fails this.
+        if matches!(head.method, Method::GET | Method::HEAD) && head.uri.path() == "/" {
+            return Err((StatusCode::OK, "ok\n"));
+        }
         if head.method != Method::POST {
             return Err((StatusCode::METHOD_NOT_ALLOWED, "webhooks are sent with POST\n"));
         }

@@ -9,7 +9,7 @@ use tidegate_e2e::program;
 use crate::world::{CHART, config_map};
 
 /// Whether the command succeeded in a folder of these files, and all that it printed.
-fn tidegate(arguments: &str, files: &[(&str, &[u8])]) -> Result<(bool, String)> {
+pub fn tidegate(arguments: &str, files: &[(&str, &[u8])]) -> Result<(bool, String)> {
     let folder = tempfile::tempdir()?;
     for (path, bytes) in files {
         let path = folder.path().join(path);
@@ -71,13 +71,13 @@ fn check_gives_the_file_the_line_and_the_mend() -> Result<()> {
             "overrideTargets: [{clusterSelecter: {}}]",
             "b.txt",
             "",
-            "error: app/fleet.yaml:1: overrideTargets[0] has no criterion",
+            "error: app/fleet.yaml:1: the unknown key overrideTargets[0].clusterSelecter",
         ),
         (
             "dependsOn:\n- selector:\n  matchLabels: {a: b}",
             "b.txt",
             "",
-            "error: app/fleet.yaml:2: dependsOn[0] has neither",
+            "error: app/fleet.yaml:3: the unknown key dependsOn[0].matchLabels",
         ),
     ] {
         let files = [

@@ -136,6 +136,15 @@ fn a_plan_tells_its_doubts_and_its_errors() -> Result<()> {
     world.says("plan --base HEAD", 1, &["fleet.yaml:"]);
     world.says("plan --base nowhere", 1, &["nowhere"]);
     world.says("plan --bass HEAD", 1, &["--base"]);
+
+    world.push_chart("", &[&web("app:1")])?;
+    world.repo.write("templates/all.yaml", &web("app:1").replace("app: web", "app: other"))?;
+    world.says("plan --base HEAD", 1, &["immutable"]);
+
+    // Someone else's commit is no revert of this branch's.
+    let theirs = world.push_chart("", &[&web("app:2")])?;
+    world.repo.git(&["reset", "--hard", "HEAD~1"])?;
+    world.says(&format!("plan --base {theirs}"), 0, &["lacks commits"]);
     Ok(())
 }
 

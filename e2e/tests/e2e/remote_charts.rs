@@ -5,9 +5,10 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
+use serde_json::json;
 use tempfile::TempDir;
 use tidegate_api::HelmOptions;
-use tidegate_e2e::{ChartGit, ChartRepository, Guard, PASSWORD, Registry, USERNAME, run, tool};
+use tidegate_e2e::{ChartGit, ChartRepository, Guard, PASSWORD, Registry, USERNAME, http, run, tool};
 use tidegate_fetch::charts::{Access, Error, Fetcher};
 use tidegate_model::base::resources::Files;
 
@@ -119,7 +120,13 @@ fn credentials_follow_neither_a_redirect_nor_an_index_to_another_server() -> Res
     refused(get("3.0.0", &private.url), "refers to a file: URL");
     let both = format!("{}|{}", private.url, other.url);
     get("2.0.0", &both)?;
-    assert_eq!(other.take_requests(), [("web-2.0.0.tgz".into(), true)]);
+    get("1.0.0", ".*")?;
+    assert_eq!(other.take_requests(), [("web-2.0.0.tgz".into(), true), ("web-1.0.0.tgz".into(), false)]);
+    let asking = ChartRepository::start_private()?;
+    asking.add(chart("web", "1.0.0")?.path())?;
+    private.redirect("web-1.0.0.tgz", &format!("{}/web-1.0.0.tgz", asking.url));
+    fs::copy(other.folder().join("web-1.0.0.tgz"), asking.folder().join("web-1.0.0.tgz"))?;
+    get("1.0.0", ".*")?;
 
     private.redirect("index.yaml", "/index.yaml");
     refused(get("1.0.0", &private.url), "redirects more than");
@@ -166,6 +173,30 @@ fn a_registry_serves_tags_and_ranges() -> Result<()> {
     let storage = registry.storage().join("docker/registry/v2");
     let digest = fs::read_to_string(storage.join("repositories/charts/web/_manifests/tags/1.0.0/current/link"))?;
     assert_eq!(version(&fetcher, &helm("", &format!("{url}@{digest}"), ""), &plain)?, "1.0.0");
+    let tag = |name: &str, digest: &str| {
+        let folder = storage.join(format!("repositories/charts/web/_manifests/tags/{name}/current"));
+        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join("link"), digest))
+    };
+    tag("20240105", &digest)?;
+    assert_eq!(version(&Fetcher::default(), &helm(&url, "", ""), &plain)?, "1.1.0+up2");
+
+    let size = fs::metadata(storage.join(format!("blobs/sha256/{}/{}/data", &digest[7..9], &digest[7..])))?.len();
+    let kind = "application/vnd.oci.image.index.v1+json";
+    let entry = json!({"mediaType": "application/vnd.oci.image.manifest.v1+json", "digest": digest, "size": size});
+    let index = json!({"schemaVersion": 2, "mediaType": kind, "manifests": [entry]}).to_string();
+    let port = url.split([':', '/']).nth(4).unwrap().parse()?;
+    let head =
+        format!("Host: registry\r\nConnection: close\r\nContent-Type: {kind}\r\nContent-Length: {}", index.len());
+    assert_eq!(http(port, &format!("PUT /v2/charts/web/manifests/indexed HTTP/1.1\r\n{head}\r\n\r\n{index}"))?.0, 201);
+    assert_eq!(version(&fetcher, &helm("", &format!("{url}:indexed"), ""), &plain)?, "1.0.0");
+
+    let listing = ChartRepository::start()?;
+    fs::write(
+        listing.folder().join("index.yaml"),
+        format!("entries: {{web: [{{version: 1.0.0, urls: ['{url}:1.0.0']}}]}}"),
+    )?;
+    assert_eq!(version(&fetcher, &helm(&listing.url, "web", "^1"), &plain)?, "1.0.0");
+
     let blob = |digest: &str| storage.join(format!("blobs/sha256/{}/{}/data", &digest[7..9], &digest[7..]));
     let manifest: serde_json::Value = serde_json::from_slice(&fs::read(blob(&digest))?)?;
     fs::write(blob(manifest["layers"][0]["digest"].as_str().unwrap()), "rotten")?;
@@ -192,7 +223,7 @@ fn a_registry_may_have_a_password_and_a_ca_of_its_own() -> Result<()> {
 }
 
 #[test]
-fn a_token_realm_gets_the_login_only_if_it_is_allowed() -> Result<()> {
+fn a_token_realm_gets_the_login_if_its_registry_may_have_that() -> Result<()> {
     for (issuer, is_private) in [(ChartRepository::start()?, false), (ChartRepository::start_private()?, true)] {
         let registry = Registry::start_with(Guard::Token(&issuer))?;
         registry.add(chart("web", "1.0.0")?.path())?;
@@ -200,11 +231,11 @@ fn a_token_realm_gets_the_login_only_if_it_is_allowed() -> Result<()> {
         let options = helm(&format!("{}/web", registry.url), "", "1.x");
         let get = |regex: &str| version(&Fetcher::default(), &options, &access(&[LOGIN[0], LOGIN[1], PLAIN], regex));
         if is_private {
-            refused(get(&registry.url), &format!("does not allow {}/token", issuer.url));
+            refused(get(&issuer.url), &format!("does not allow {}/web", registry.url));
         } else {
-            get(&registry.url)?;
+            get(&issuer.url)?;
         }
-        assert_eq!(get(&format!("{}|{}", registry.url, issuer.url))?, "1.0.0");
+        assert_eq!(get(&registry.url)?, "1.0.0");
         assert_eq!(issuer.take_requests(), [("token".into(), false), ("token".into(), true)]);
     }
     Ok(())
@@ -273,5 +304,16 @@ fn helm_renders_a_completed_chart_with_its_locked_dependencies() -> Result<()> {
     let mut names: Vec<&str> = rendered.lines().filter_map(|line| line.strip_prefix("  name: ")).collect();
     names.sort();
     assert_eq!(names, ["new-2.0.0", "old-1.0.0", "packed-5.0.0", "queue-3.0.0"]);
+    Ok(())
+}
+
+#[test]
+fn a_server_at_its_rate_limit_is_left_alone() -> Result<()> {
+    let server = ChartRepository::start()?;
+    for _ in 0..3 {
+        let options = helm(&format!("{}/limited", server.url), "web", "");
+        assert!(refused(version(&Fetcher::default(), &options, &Access::default()), "rate limit").transient);
+    }
+    assert_eq!(server.take_requests().len(), 1);
     Ok(())
 }

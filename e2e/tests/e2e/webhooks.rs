@@ -1,8 +1,8 @@
 //! A git host's call makes a GitRepo poll.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
-use tidegate_e2e::{Lab, announce, free_port, http};
+use tidegate_e2e::{Lab, announce, eventually, free_port, http};
 
 use crate::private_git::{secret, until_read};
 use crate::world::*;
@@ -43,6 +43,15 @@ fn a_webhook_wakes_the_gitrepos_whose_secret_signed_it() -> Result<()> {
     assert_eq!(world.get("gitrepos", "shared")?["metadata"]["generation"], 1);
 
     assert_eq!(http(port, &format!("{start}Content-Length: {}\r\n\r\n", (25 << 20) + 1))?.0, 413);
-    assert_eq!(http(port, "GET / HTTP/1.1\r\nHost: hub\r\n\r\n")?.0, 405);
+    assert_eq!(http(port, "GET / HTTP/1.1\r\nHost: hub\r\n\r\n")?.0, 200);
+    assert_eq!(http(port, "PUT / HTTP/1.1\r\nHost: hub\r\n\r\n")?.0, 405);
+
+    // A group's webhook is also called for the projects that no GitRepo follows.
+    world.put("GitRepo", "own", "spec: {repo: 'https://127.0.0.1:1/group/a', webhookSecret: own}")?;
+    eventually(|| {
+        ensure!(announce("https://127.0.0.1:1/group/b", &late, "own key")?.0 == 200);
+        Ok(())
+    })?;
+    assert_eq!(announce("https://127.0.0.1:1/other/b", &late, "own key")?.0, 401);
     Ok(())
 }

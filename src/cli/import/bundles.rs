@@ -6,6 +6,7 @@ use tidegate_api::{Bundle, BundleSpec, Options, labels};
 use tidegate_fetch::charts;
 use tidegate_model::Key;
 use tidegate_model::base::object::text;
+use tidegate_model::base::paths::with_lower_extension;
 use tidegate_model::base::{resources, support};
 use tidegate_model::manifest::chart::CHART_FILE;
 use tidegate_model::source::Source;
@@ -75,6 +76,17 @@ fn check(bundle: &Value, spec: &BundleSpec, report: &mut Report) {
             bundle,
             "the adoption follows its rolloutStrategy, as first installs do; move clusters in that order",
         );
+    }
+    // Fleet's Bundle has only what Fleet read, so these are all that can be seen of the other files.
+    for name in files.keys().filter(|name| !name.starts_with('.')) {
+        if name.ends_with("kustomization.yml") || (*name != with_lower_extension(name) && !name.contains("templates/"))
+        {
+            report.add(Differs, bundle, format!("{name} is read here, and not in Fleet"));
+        }
+    }
+    if !spec.options.helm.values_files.is_empty() {
+        let message = "helm.valuesFiles is read for any chart, beside its values.yaml, and its files are never deployed; `tidegate check` names the files";
+        report.add(Differs, bundle, message);
     }
     for options in &all {
         let is_chart =

@@ -42,7 +42,13 @@ pub struct Field {
     pub after: Value,
 }
 
+const REFUSED: &str = "the cluster will refuse this, as an immutable field changes";
+
 impl ObjectChange {
+    pub fn is_refused(&self) -> bool {
+        self.note.contains(REFUSED)
+    }
+
     pub fn deletes(&self) -> bool {
         matches!(self.action, "delete" | "replace")
     }
@@ -92,13 +98,13 @@ pub fn between(old: Option<&Value>, new: Option<&Value>, forecast: &Forecast) ->
 
 /// The action and its note, for an object whose `fields` change.
 fn update_action(old: &Value, new: &Value, fields: &[Field], forecast: &Forecast) -> (&'static str, String) {
-    // Helm creates a hook anew at each run.
-    let is_recreated = forecast.is_chart && is_hook(new);
+    // A hook is created anew at each run.
+    let is_recreated = is_hook(new);
     let changes_immutable = !is_recreated && fields.iter().any(|field| is_immutable(old, &field.path));
     let may_replace = matches!(forecast.of_replacement(old, new), Disposition::Delete(_));
     match (changes_immutable, may_replace) {
         (true, true) => ("replace", "an immutable field changes".into()),
-        (true, false) => ("update", "the cluster will refuse this, as an immutable field changes".into()),
+        (true, false) => ("update", REFUSED.into()),
         (false, true) => ("update", "it is deleted and created anew if one of these fields is immutable".into()),
         (false, false) => ("update", String::new()),
     }

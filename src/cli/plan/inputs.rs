@@ -107,7 +107,11 @@ pub fn requests(
                     spec.revision
                 ));
             }
-            Ok(spec) => requests.push((Request::of(&GitRepo { spec, ..repo.clone() }, &rules), within.clone())),
+            Ok(spec) => {
+                let allows_remote_bases = arguments.repository.settings.allow_remote_bases;
+                let request = Request::of(&GitRepo { spec, ..repo.clone() }, &rules);
+                requests.push((Request { allows_remote_bases, ..request }, within.clone()));
+            }
         }
     }
     Ok(requests)

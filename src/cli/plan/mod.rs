@@ -55,7 +55,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         (None, None) => None,
         _ => Some(Workdir::new(std::slice::from_ref(&arguments.repository.path))?),
     };
-    let base = checkout.as_ref().map(|workdir| Revision::open(&workdir.tree.0, arguments.base())).transpose()?;
+    let base = checkout.as_ref().map(|workdir| Revision::fork_point(&workdir.tree.0, arguments.base())).transpose()?;
     let client = if arguments.clusters.is_none() { Some(hub.connection.client().await?) } else { None };
     let selector = format!("{}={}", labels::BUNDLE_NAMESPACE, hub.namespace);
     let read_fleet = async || match (&client, &arguments.clusters) {
@@ -80,6 +80,10 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     let mut plan = Plan::default();
     let mut changes = groups::Changes::default();
     if let Some((workdir, base)) = checkout.as_ref().zip(base) {
+        if base.is_behind {
+            let name = arguments.base();
+            plan.notes.insert(format!("this branch lacks commits of {name}, so it is compared with where it left {name}; merge or rebase to see the two together"));
+        }
         let bundles = compare_checkout(arguments, hub, fleets, workdir, base, &mut plan, &mut changes)?;
         if let Some(client) = &client {
             plan.from_running = waiting::changes(client, hub, &caches, &bundles, &changes, &|_| true).await;
@@ -92,6 +96,12 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     changes
         .add_to(&mut plan, &|cluster| if has_several_namespaces { hub.shown(cluster) } else { cluster.name.clone() });
 
+    for group in &plan.groups {
+        let advice = "take the change back, give the object a new name, or set helm.force to have it replaced";
+        let refused = group.objects.iter().filter(|object| object.is_refused());
+        plan.errors
+            .extend(refused.map(|it| format!("{}: an immutable field of {} changes; {advice}", group.bundle, it.key)));
+    }
     if !plan.errors.is_empty()
         && plan.groups.iter().flat_map(|group| &group.objects).any(|object| object.action == "delete")
     {
@@ -134,8 +144,8 @@ fn compare_checkout(
         );
         let mut before = scan(&base)?;
         let mut after = scan(&checkout)?;
-        let earlier = (1..=LOOK_BACK)
-            .map_while(|back| Revision::open(&workdir.tree.0, &format!("{}~{back}", arguments.base())).ok());
+        let earlier =
+            (1..=LOOK_BACK).map_while(|back| Revision::open(&workdir.tree.0, &format!("{}~{back}", base.name)).ok());
         scans::add_last_readable(&mut before, earlier.map_while(|revision| scan(&revision).ok()), plan);
         plan.errors.extend(after.errors().map(ToString::to_string));
         let is_known =

@@ -82,7 +82,11 @@ fn each_action_applies_only_in_its_state() {
         (bypass(&["shop/a"]), rollout(json!({"complete": true})), Ok(json!({"now": ["shop/a"]}))),
         (rollback("c2"), json!({}), Ok(json!({"rollback": true}))),
         (rollback("c3"), json!({}), Err(Refusal::OlderCommit)),
-        (rollback("c2"), rollout(json!({"history": [{"commit": "c2"}], "irreversible": true})), Err(Refusal::FirstRevision)),
+        (
+            rollback("c2"),
+            rollout(json!({"history": [{"commit": "c2"}], "irreversible": true})),
+            Err(Refusal::FirstRevision),
+        ),
         // A renamed GitRepo's first revision returns to what its clusters ran under the old name.
         (rollback("c2"), rollout(json!({"history": [{"commit": "c2"}]})), Ok(json!({"rollback": true}))),
         (rollback("c2"), rollout(json!({"irreversible": true})), Err(Refusal::Irreversible)),

@@ -55,7 +55,7 @@ fn loopback(text: &str) -> anyhow::Result<SocketAddr> {
 }
 
 pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
-    let config = hub.connection.load_config().await?;
+    let config = hub.connection.load_config()?;
     let address = arguments.listen;
     let listener = TcpListener::bind(address)
         .await

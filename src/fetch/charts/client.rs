@@ -8,7 +8,7 @@ use url::{Position, Url};
 
 use super::access::BundleCredentials;
 use super::{Error, patterns};
-use crate::http::{self, Agent, Login};
+use crate::http::{self, Agent, Login, rate_limits};
 use crate::reach::Refusal;
 
 /// For a request with its redirects, to the last byte.
@@ -27,7 +27,9 @@ pub struct ExpectedResponse {
 }
 
 impl ExpectedResponse {
-    pub const ARCHIVE: Self = Self { accept: "*/*", limit: limits::BUNDLE_BYTES, is_text: false };
+    /// GitHub gives a release's asset only to a request that names its type.
+    pub const ARCHIVE: Self =
+        Self { accept: "application/gzip, application/octet-stream, */*", limit: limits::BUNDLE_BYTES, is_text: false };
 }
 
 /// Talks to the servers behind one source of charts.
@@ -69,7 +71,12 @@ impl<'a> Client<'a> {
             let loses_tls = self.source.scheme() == "https" && url.scheme() != "https";
             of_source.or_else(|| self.login_for(url).filter(|_| !loses_tls))
         };
-        let response = self.send(url, expected, &login)?;
+        // A presigned URL of object storage refuses any other login, so another host gets one only if it asks.
+        let mut response = self.send(url, expected, &|to| login(to).filter(|_| to.origin() == url.origin()))?;
+        if response.status() == 401 && !response.authorized && login(&response.url).is_some() {
+            let asking = response.url;
+            response = self.send(&asking, expected, &|to| login(to).filter(|_| to.origin() == asking.origin()))?;
+        }
         let source_was_refused = response.url.origin() == self.source.origin() && self.source_login().is_none();
         let refused = shown(if source_was_refused { self.source } else { &response.url });
         response.body(|| self.identity.why_none_sent(&refused))
@@ -121,6 +128,9 @@ impl<'a> Client<'a> {
         let reach = self.identity.reach;
         let allowed = patterns::check(reach, self.source, url).and_then(|()| http::check_proxied(url, reach));
         allowed.map_err(|refusal| forbidden(url, &refusal))?;
+        let account = self.source_login().unwrap_or_default();
+        rate_limits::check(url, &account)
+            .map_err(|wait| Error::transient(format!("cannot fetch {}: {wait}", shown(url))))?;
         let mut request = self
             .agent
             .get(url, time)
@@ -131,6 +141,7 @@ impl<'a> Client<'a> {
             request = request.header("authorization", header);
         }
         let inner = request.call().map_err(|error| self.unreachable(url, &error))?;
+        rate_limits::note(url, &account, &inner);
         Ok(Response { url: url.clone(), authorized: header.is_some(), expected, inner })
     }
 
@@ -166,6 +177,7 @@ impl Response {
             200 => None,
             401 | 403 if self.authorized => Some("the credentials were refused; check them, and their rights".into()),
             401 | 403 => Some(why_none_sent()),
+            429 => Some("its rate limit is reached; wait, or log in".into()),
             404 | 410 => Some("check the URL".into()),
             _ => Some("if that lasts, ask whoever runs the server".into()),
         };

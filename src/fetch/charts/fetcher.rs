@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use tidegate_api::HelmOptions;
 use tidegate_model::base::resources::Files;
-use tidegate_render::scan::{ChartSource, ReadChart};
+use tidegate_render::scan::{ChartSource, ReadChart, RemoteFiles};
 
 use super::access::{Access, BundleCredentials};
 use super::cache::{Cache, Keep};
 use super::client::{Client, ExpectedResponse, shown};
 use super::index::Index;
-use super::location::{Download, Location, is_remote};
-use super::{Error, archive, dependencies, git, oci, repository};
+use super::location::{Download, Location, Reference, is_remote};
+use super::{Error, archive, bases, dependencies, git, oci, repository};
 
 /// Fetches charts, and caches them. What was fetched with one set of credentials is served to that set alone.
 #[derive(Default)]
@@ -52,7 +52,10 @@ impl Fetcher {
 
     fn fetch(&self, location: &Location, identity: &BundleCredentials) -> Result<Arc<Files>, Error> {
         match location {
-            Location::Repository(chart) => repository::chart(&self.charts, &self.indexes, chart, identity),
+            Location::Repository(chart) => {
+                let from_registry = |reference: &Reference| oci::chart(&self.charts, &self.tags, reference, identity);
+                repository::chart(&self.charts, &self.indexes, chart, identity, &from_registry)
+            }
             Location::Oci(reference) => oci::chart(&self.charts, &self.tags, reference, identity),
             Location::Archive(download) => self.download(download, identity),
             Location::Git(checkout) => git::chart(&self.charts, checkout, identity),
@@ -87,5 +90,13 @@ impl ChartSource for Reader<'_> {
 
     fn complete(&self, chart: &mut Files, folder: &str, download: bool, local: &ReadChart) -> Result<(), Error> {
         self.fetcher.complete(chart, folder, &self.access, download, local)
+    }
+
+    fn unpack(&self, package: &[u8]) -> Result<Files, Error> {
+        archive::chart(package, "")
+    }
+
+    fn base(&self, url: &str, may_be_base: bool, folder: &str) -> Result<RemoteFiles, Error> {
+        bases::fetch(&self.fetcher.charts, url, may_be_base, &self.access.identity(folder))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tidegate_model::base::resources::Files;
+use tidegate_render::scan::chart_files;
 
 use super::access::BundleCredentials;
 use super::cache::{Cache, Keep};
@@ -11,6 +12,13 @@ use super::{Error, layout};
 use crate::git::{self, Auth, GitError, Scheme, Spelling};
 
 pub fn chart(cache: &Cache<Files>, folder: &GitFolder, identity: &BundleCredentials) -> Result<Arc<Files>, Error> {
+    let located = |error: Error| error.about(&folder.url.spelling);
+    let chart = layout::root(Arc::unwrap_or_clone(files(cache, folder, identity)?)).map_err(located)?;
+    chart_files::loaded(chart).map(Arc::new).map_err(|error| located(Error::permanent(error)))
+}
+
+/// All files of the folder.
+pub fn files(cache: &Cache<Files>, folder: &GitFolder, identity: &BundleCredentials) -> Result<Arc<Files>, Error> {
     let GitFolder { url, reference, subdir, .. } = folder;
     let address = url.spelling.to_string();
     let auth = auth_for(folder, identity);
@@ -18,17 +26,14 @@ pub fn chart(cache: &Cache<Files>, folder: &GitFolder, identity: &BundleCredenti
     let key =
         identity.key(&["git", &address, reference, subdir, &auth.username, &auth.password, &auth.ssh_private_key]);
     cache.get(key, if is_commit { Keep::Always } else { Keep::Briefly }, || {
-        let mut files = git::files(&address, reference, subdir, &auth, identity.reach).map_err(|error| {
+        git::files(&address, reference, subdir, &auth, identity.reach).map_err(|error| {
             let mut message = format!("{address}: {error}");
             let is_anonymous = [&auth.username, &auth.password, &auth.ssh_private_key].iter().all(|it| it.is_empty());
             if is_anonymous && !matches!(error, GitError::Forbidden(_)) && url.address.scheme != Scheme::Git {
                 message += &format!(" (in case it is private: {})", identity.why_none_sent(&address));
             }
             if error.is_transient() { Error::transient(message) } else { Error::permanent(message) }
-        })?;
-        // Hidden files are left out, as in a bundle's own folder.
-        files.retain(|path, _| !path.split('/').any(|name| name.starts_with('.')));
-        layout::chart(files).map_err(|error| error.about(&address))
+        })
     })
 }
 

@@ -22,8 +22,16 @@ pub fn put(files: &mut Files, folder: &str, content: Files) {
     files.extend(content.into_iter().map(|(path, content)| (format!("{folder}/{path}"), content)));
 }
 
+/// The chart in a package.
+pub fn chart(files: Files) -> Result<Files, Error> {
+    let mut files = root(files)?;
+    // Helm reads it in a folder but not in a package, and would apply it to the subcharts that we unpack.
+    files.remove(".helmignore");
+    Ok(files)
+}
+
 /// The chart at the top of `files`, or in the one folder there that has a chart.
-pub fn chart(mut files: Files) -> Result<Files, Error> {
+pub fn root(mut files: Files) -> Result<Files, Error> {
     if !files.contains_key(CHART_FILE) {
         let folders = files.keys().filter_map(|path| path.strip_suffix(CHART_FILE)?.strip_suffix('/'));
         let (near, deep): (Vec<&str>, Vec<&str>) = folders.partition(|folder| !folder.contains('/'));
@@ -36,7 +44,5 @@ pub fn chart(mut files: Files) -> Result<Files, Error> {
         let folder = folder.to_owned();
         files = take(&mut files, &folder);
     }
-    // Helm reads it in a folder but not in a package, and would apply it to the subcharts that we unpack.
-    files.remove(".helmignore");
     Ok(files)
 }

@@ -67,9 +67,9 @@ impl Location {
         let repo = helm.repo.trim();
         let version = helm.version.trim();
         if repo.starts_with("oci://") {
-            Self::oci(repo, version).map_err(|error| error.about("helm.repo"))
+            Reference::parse(repo, version).map(Self::Oci).map_err(|error| error.about("helm.repo"))
         } else if chart.starts_with("oci://") {
-            Self::oci(chart, version).map_err(|error| error.about("helm.chart"))
+            Reference::parse(chart, version).map(Self::Oci).map_err(|error| error.about("helm.chart"))
         } else if repo.is_empty() {
             Self::address(chart).map_err(|error| error.about("helm.chart"))
         } else if chart.is_empty() {
@@ -82,31 +82,10 @@ impl Location {
     /// A chart by its name, as a dependency gives it.
     pub fn in_repository(repo: &str, name: &str, version: &str) -> Result<Self, Error> {
         if repo.starts_with("oci://") {
-            return Self::oci(&format!("{}/{name}", repo.trim_end_matches('/')), version);
+            return Reference::parse(&format!("{}/{name}", repo.trim_end_matches('/')), version).map(Self::Oci);
         }
         let url = parse(repo, &["https", "http"], "use an https://, http:// or oci:// URL")?;
         Ok(Self::Repository(RepositoryChart { url, name: name.to_owned(), version: version.to_owned() }))
-    }
-
-    fn oci(text: &str, version: &str) -> Result<Self, Error> {
-        let hint = "write oci://host/path/chart, in lower case";
-        let mut url = parse(text, &["oci"], hint)?;
-        let path = url.path().trim_matches('/').to_owned();
-        let (path, digest) = path.split_once('@').map_or((&*path, None), |(path, digest)| (path, Some(digest)));
-        let (name, tag) = path.split_once(':').unwrap_or((path, ""));
-        let is_legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-/".contains(c);
-        if name.is_empty() || !name.chars().all(is_legal) {
-            return Err(Error::permanent(format!("the URL does not name a chart; {hint}")));
-        }
-        if digest.is_some_and(|digest| !digest.contains(':') || Checksum::parse(digest).is_none()) {
-            return Err(Error::permanent("what follows the @ is not a digest; write @sha256: and 64 hex digits"));
-        }
-        if !tag.is_empty() && !version.is_empty() && tag.replace('_', "+") != version.replace('_', "+") {
-            return Err(Error::permanent(format!("the tag {tag} differs from the version {version}; drop one")));
-        }
-        url.set_path(name);
-        let version = if tag.is_empty() { version } else { tag }.to_owned();
-        Ok(Self::Oci(Reference { url, version, digest: digest.map(str::to_owned) }))
     }
 
     /// An archive or a git repository: `[git::]address[//subdir][?options]`.
@@ -136,6 +115,35 @@ impl Location {
         } else {
             download(url, subdir, query).map(Self::Archive)
         }
+    }
+}
+
+impl Reference {
+    /// An entry of an index. A tag in its URL wins over its version.
+    pub fn listed(url: &str, version: &str) -> Result<Self, Error> {
+        let reference = Self::parse(url, "")?;
+        Ok(if reference.version.is_empty() { Self { version: version.into(), ..reference } } else { reference })
+    }
+
+    fn parse(text: &str, version: &str) -> Result<Self, Error> {
+        let hint = "write oci://host/path/chart, in lower case";
+        let mut url = parse(text, &["oci"], hint)?;
+        let path = url.path().trim_matches('/').to_owned();
+        let (path, digest) = path.split_once('@').map_or((&*path, None), |(path, digest)| (path, Some(digest)));
+        let (name, tag) = path.split_once(':').unwrap_or((path, ""));
+        let is_legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-/".contains(c);
+        if name.is_empty() || !name.chars().all(is_legal) {
+            return Err(Error::permanent(format!("the URL does not name a chart; {hint}")));
+        }
+        if digest.is_some_and(|digest| !digest.contains(':') || Checksum::parse(digest).is_none()) {
+            return Err(Error::permanent("what follows the @ is not a digest; write @sha256: and 64 hex digits"));
+        }
+        if !tag.is_empty() && !version.is_empty() && tag.replace('_', "+") != version.replace('_', "+") {
+            return Err(Error::permanent(format!("the tag {tag} differs from the version {version}; drop one")));
+        }
+        url.set_path(name);
+        let version = if tag.is_empty() { version } else { tag }.to_owned();
+        Ok(Self { url, version, digest: digest.map(str::to_owned) })
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod access;
 mod archive;
+mod bases;
 mod cache;
 mod checksum;
 mod client;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use tidegate_model::base::object::{items, text};
 use tidegate_model::base::resources::Files;
 use tidegate_model::base::version_range::Range;
 
@@ -14,10 +15,15 @@ use super::location::Reference;
 use super::registry::{JSON, Registry};
 use super::{Error, archive, versions};
 
-const MANIFEST: ExpectedResponse =
-    ExpectedResponse { accept: "application/vnd.oci.image.manifest.v1+json", limit: 4 << 20, is_text: true };
+const MANIFEST: ExpectedResponse = ExpectedResponse {
+    accept: "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json",
+    limit: 4 << 20,
+    is_text: true,
+};
 /// The second is what early versions of Helm 3 pushed.
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
+/// How many manifests of an image index are tried.
+const INDEX_ENTRIES: usize = 10;
 const TAG_PAGES: usize = 200;
 const TAGS: usize = 100_000;
 
@@ -49,7 +55,7 @@ pub fn chart(
     get(&mut registry, &tags[pick(&tags)?])
 }
 
-/// Every tag, spelt as a version.
+/// The tags that are versions, spelt as such.
 fn tags(registry: &mut Registry, source: &str) -> Result<Vec<String>, Error> {
     let mut tags = Vec::new();
     let mut page = "tags/list".to_owned();
@@ -63,7 +69,9 @@ fn tags(registry: &mut Registry, source: &str) -> Result<Vec<String>, Error> {
         let list: Value =
             serde_json::from_slice(&registry.body(response)?).map_err(|_| registry.unexpected_answer("no tags"))?;
         let listed = list["tags"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        tags.extend(listed.filter(|tag| is_tag(tag)).map(|tag| tag.replace('_', "+")));
+        let versions = listed.filter(|tag| is_tag(tag)).map(|tag| tag.replace('_', "+"));
+        // As in Helm, a date or a commit is no version. A leading `v` is common, so that is let through.
+        tags.extend(versions.filter(|tag| versions::is_exact(tag)));
         match next {
             _ if tags.len() > TAGS => break,
             Some(next) => page = next.into(),
@@ -85,8 +93,15 @@ fn is_tag(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
-/// `version` is a tag or a digest.
-fn pull(registry: &mut Registry, source: &str, version: &str) -> Result<Files, Error> {
+fn verify(digest: Option<Checksum>, bytes: &[u8], source: &str, version: &str) -> Result<(), Error> {
+    match digest.and_then(|digest| digest.mismatch(bytes)) {
+        Some(_) => Err(Error::transient(format!("{source}: {version} does not match its digest; push it again"))),
+        None => Ok(()),
+    }
+}
+
+/// An image manifest or an image index. `version` is a tag or a digest.
+fn manifest(registry: &mut Registry, source: &str, version: &str) -> Result<Value, Error> {
     let tag = version.replace('+', "_");
     let pinned = Checksum::parse(version).filter(|_| version.contains(':'));
     if pinned.is_none() && !is_tag(&tag) {
@@ -98,22 +113,31 @@ fn pull(registry: &mut Registry, source: &str, version: &str) -> Result<Files, E
         return Err(Error::transient(format!("{source} has no version {version}; {hint}")));
     }
     let announced = response.headers("docker-content-digest").next().and_then(Checksum::parse);
-    let verify = |digest: Option<Checksum>, bytes: &[u8]| match digest.and_then(|digest| digest.mismatch(bytes)) {
-        Some(_) => Err(Error::transient(format!("{source}: {version} does not match its digest; push it again"))),
-        None => Ok(()),
-    };
     let manifest = registry.body(response)?;
-    verify(pinned.or(announced), &manifest)?;
-    let manifest: Value = serde_json::from_slice(&manifest).map_err(|_| registry.unexpected_answer("no manifest"))?;
+    verify(pinned.or(announced), &manifest, source, version)?;
+    serde_json::from_slice(&manifest).map_err(|_| registry.unexpected_answer("no manifest"))
+}
 
+fn chart_layer(manifest: &Value) -> Option<Value> {
     let is_chart = |layer: &&Value| CHART_LAYERS.iter().any(|kind| layer["mediaType"] == *kind);
-    let layer = manifest["layers"].as_array().into_iter().flatten().find(is_chart).ok_or_else(|| {
+    items(manifest, "/layers").iter().find(is_chart).cloned()
+}
+
+fn pull(registry: &mut Registry, source: &str, version: &str) -> Result<Files, Error> {
+    let top = manifest(registry, source, version)?;
+    let mut layer = chart_layer(&top);
+    for entry in items(&top, "/manifests").iter().take(INDEX_ENTRIES) {
+        if layer.is_none() {
+            layer = chart_layer(&manifest(registry, source, text(entry, "/digest"))?);
+        }
+    }
+    let layer = layer.ok_or_else(|| {
         Error::permanent(format!("{source}: {version} is not a Helm chart; name one that `helm push` has put there"))
     })?;
     let digest = layer["digest"].as_str().unwrap_or_default();
     let checksum = Checksum::parse(digest).ok_or_else(|| registry.unexpected_answer("a layer that has no digest"))?;
     let response = registry.send(&format!("blobs/{digest}"), ExpectedResponse::ARCHIVE)?;
     let bytes = registry.body(response)?;
-    verify(Some(checksum), &bytes)?;
+    verify(Some(checksum), &bytes, source, version)?;
     archive::chart(&bytes, "").map_err(|error| error.about(source))
 }

@@ -34,7 +34,7 @@ impl<'a> Registry<'a> {
     /// `source` is `oci://host/name`.
     pub fn new(source: &'a Url, identity: &'a BundleCredentials<'a>) -> Result<Self, Error> {
         let scheme = if identity.credentials.basic_http { "http" } else { "https" };
-        let base = format!("{scheme}://{}/v2{}/", &source[Position::BeforeHost..Position::AfterPort], source.path());
+        let base = format!("{scheme}://{}/v2{}/", api_host(source), source.path());
         let base = Url::parse(&base)
             .map_err(|error| Error::permanent(format!("{} is not valid ({error}); correct it", shown(source))))?;
         Ok(Self { client: Client::new(identity, source)?, base, authorization: None, withheld_from: None })
@@ -78,18 +78,17 @@ impl<'a> Registry<'a> {
             .send(url, expected, &|url| self.authorization.clone().filter(|_| url.origin() == self.base.origin()))
     }
 
-    /// Gets a token from `realm`, anonymously unless both the registry and the realm may have the credentials.
+    /// Gets a token from `realm`, with the login if the registry may have that. A registry that is trusted with it could
+    /// as well pass it on, and GitLab's and Docker Hub's realms are on other hosts.
     fn token(&mut self, realm: &str, service: Option<&str>) -> Result<String, Error> {
         let mut url = Url::parse(realm).map_err(|_| self.unexpected_answer("a token realm that is no URL"))?;
         let scope = format!("repository:{}:pull", self.client.source.path().trim_start_matches('/'));
         url.query_pairs_mut().extend_pairs(service.map(|service| ("service", service))).append_pair("scope", &scope);
 
         let of_source = self.client.source_login();
-        let login = |url: &Url| {
-            let of_source = of_source.clone().filter(|_| url.scheme() == "https" || self.base.scheme() == "http")?;
-            let as_oci = Url::parse(&format!("oci://{}", &url[Position::BeforeHost..Position::AfterPath])).ok()?;
-            let scope = self.client.identity.scope;
-            (url.origin() == self.base.origin() || scope.allows(url) || scope.allows(&as_oci)).then_some(of_source)
+        let login = |to: &Url| {
+            let keeps_tls = to.scheme() == "https" || self.base.scheme() == "http";
+            of_source.clone().filter(|_| keeps_tls && to.origin() == url.origin())
         };
         let response = self.client.send(&url, JSON, &login)?;
         let refused = shown(if of_source.is_some() { &response.url } else { self.client.source });
@@ -98,6 +97,14 @@ impl<'a> Registry<'a> {
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         let token = ["token", "access_token"].iter().filter_map(|key| answer[key].as_str()).find(|it| !it.is_empty());
         Ok(format!("Bearer {}", token.ok_or_else(|| self.unexpected_answer("no token"))?))
+    }
+}
+
+/// The host and port that serve the registry of an `oci://` URL.
+pub fn api_host(source: &Url) -> &str {
+    match &source[Position::BeforeHost..Position::AfterPort] {
+        "docker.io" => "registry-1.docker.io",
+        other => other,
     }
 }
 
@@ -117,6 +124,18 @@ impl Challenge {
                 Some(Self::Bearer { realm: parameters.remove("realm")?, service: parameters.remove("service") })
             }
             _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn docker_hubs_short_name_stands_for_its_registry() {
+        for (source, want) in
+            [("oci://docker.io/a/b", "registry-1.docker.io"), ("oci://docker.io.test:5/a", "docker.io.test:5")]
+        {
+            assert_eq!(super::api_host(&source.parse().unwrap()), want);
         }
     }
 }

@@ -11,7 +11,7 @@ use super::cache::{Cache, Keep};
 use super::checksum::Checksum;
 use super::client::{Client, ExpectedResponse, shown};
 use super::index::{Index, Release};
-use super::location::RepositoryChart;
+use super::location::{Reference, RepositoryChart};
 use super::{Error, archive, index, versions};
 
 const INDEX: ExpectedResponse = ExpectedResponse { accept: "*/*", limit: 256 << 20, is_text: true };
@@ -21,6 +21,7 @@ pub fn chart(
     indexes: &Cache<Index>,
     chart: &RepositoryChart,
     identity: &BundleCredentials,
+    from_registry: &dyn Fn(&Reference) -> Result<Arc<Files>, Error>,
 ) -> Result<Arc<Files>, Error> {
     let RepositoryChart { url, name, version } = chart;
     let key = |version: &str| identity.key(&["repository", url.as_str(), name, version]);
@@ -31,13 +32,16 @@ pub fn chart(
         let index = indexes.get_if(identity.key(&[url.as_str()]), Keep::Briefly, has_it, fetch)?;
         release(&index, name, version).map_err(|error| error.about(shown(url)))
     };
+    // Bitnami's index lists charts that are in a registry.
+    let get = |release: &Release| match release.url.starts_with("oci://") {
+        true => from_registry(&Reference::listed(&release.url, &release.version)?).map(Arc::unwrap_or_clone),
+        false => download(url, release, identity),
+    };
     if versions::is_exact(version) {
-        return charts.get(key(version), Keep::Always, || download(url, &find()?, identity));
+        return charts.get(key(version), Keep::Always, || get(&find()?));
     }
     let release = find()?;
-    charts.get(key(&format!("{} {}", release.version, release.digest)), Keep::Always, || {
-        download(url, &release, identity)
-    })
+    charts.get(key(&format!("{} {}", release.version, release.digest)), Keep::Always, || get(&release))
 }
 
 fn fetch_index(repository: &Url, identity: &BundleCredentials) -> Result<Index, Error> {

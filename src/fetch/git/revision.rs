@@ -12,6 +12,9 @@ pub struct Revision {
     repository: Repository,
     checkout: PathBuf,
     root: Oid,
+    pub name: String,
+    /// It stands for a later commit, which the checkout's branch lacks.
+    pub is_behind: bool,
 }
 
 impl Revision {
@@ -23,7 +26,21 @@ impl Revision {
         let root = root.map_err(|_| {
             GitError::Failed(format!("{shown} has no revision {name:?}; check its spelling, or fetch it"))
         })?;
-        Ok(Self { repository, checkout: checkout.into(), root })
+        Ok(Self { repository, checkout: checkout.into(), root, name: name.into(), is_behind: false })
+    }
+
+    /// The same, or the commit at which the checkout's branch left it, if it has moved on since. Other people's work
+    /// would otherwise look reverted.
+    pub fn fork_point(checkout: &Path, name: &str) -> Result<Self, GitError> {
+        let base = Self::open(checkout, name)?;
+        let commit =
+            |name: &str| base.repository.revparse_single(name).and_then(|it| it.peel_to_commit()).map(|it| it.id());
+        let fork = commit(name).and_then(|id| Ok((id, base.repository.merge_base(id, commit("HEAD")?)?)));
+        match fork {
+            Ok((id, fork)) if id != fork => Ok(Self { is_behind: true, ..Self::open(checkout, &fork.to_string())? }),
+            // A shallow clone may not know it.
+            _ => Ok(base),
+        }
     }
 
     /// Calls `read_object` with the object and the mode at a path, which may lead into a submodule.

@@ -11,7 +11,7 @@ use super::address::{Address, Scheme};
 use super::error::GitError;
 use super::origin::Origin;
 use super::timeouts;
-use crate::http::{self, Agent};
+use crate::http::{self, Agent, rate_limits};
 
 const MAX_REDIRECTS: usize = 5;
 /// Some servers speak git only to an agent whose name starts so.
@@ -30,6 +30,7 @@ impl Client {
         for _ in 0..=MAX_REDIRECTS {
             let url = client.url("info/refs?service=git-upload-pack")?;
             client.origin.guard().map(|reach| http::check_proxied(&url, reach)).transpose()?;
+            rate_limits::check(&url, &client.account()).map_err(|paused| GitError::Failed(paused.to_string()))?;
             let request = client.authorize(client.agent.get(&url, timeouts::fetch())?);
             let response = request.call().map_err(|error| explain(&url, error))?;
             let location = response.headers().get("location").filter(|_| response.status().is_redirection());
@@ -72,6 +73,10 @@ impl Client {
         Url::parse(&url).map_err(|error| GitError::Invalid(format!("the URL is not valid: {error}")))
     }
 
+    fn account(&self) -> String {
+        self.origin.login().map(|login| login.header()).unwrap_or_default()
+    }
+
     fn authorize<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
         match self.origin.login() {
             Some(login) => request.header("authorization", login.header()),
@@ -88,6 +93,7 @@ impl Client {
     }
 
     fn body(&self, response: Response<Body>, media_type: &str) -> Result<BodyReader<'static>, GitError> {
+        rate_limits::note(&self.url("")?, &self.account(), &response);
         let status = response.status();
         let has_login = self.origin.login().is_some();
         let message = match status.as_u16() {

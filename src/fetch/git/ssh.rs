@@ -33,7 +33,7 @@ pub fn open(origin: &Origin) -> Result<UploadPack, GitError> {
     let listed = known.algorithms();
     algorithms.sort_by_key(|name| !listed.contains(name));
     session.method_pref(MethodType::HostKey, &algorithms.join(","))?;
-    session.set_tcp_stream(tcp::connect(origin)?);
+    session.set_tcp_stream(tcp::connect_ssh(origin)?);
     session.handshake()?;
     let (host_key, _) = session.host_key().ok_or_else(|| GitError::Failed("it shows no host key".into()))?;
     known.check(host_key)?;

@@ -3,15 +3,31 @@
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 
+use url::Url;
+
 use super::error::GitError;
 use super::origin::Origin;
 use super::timeouts;
+use crate::http;
 
 const GIT_PORT: u16 = 9418;
 /// The longest packet of the git protocol.
 const PACKET_BYTES: usize = 65_520;
 
-pub fn connect(origin: &Origin) -> Result<TcpStream, GitError> {
+/// Through `HTTPS_PROXY` if that applies, and else directly, since many proxies pass only port 443.
+pub fn connect_ssh(origin: &Origin) -> Result<TcpStream, GitError> {
+    let Ok(target) = Url::parse(&format!("https://{}:{}", origin.address.host, origin.address.port)) else {
+        return connect(origin);
+    };
+    origin.guard().map(|reach| http::check_proxied(&target, reach)).transpose()?;
+    match http::tunnel::open(&target, timeouts::idle()) {
+        Some(Ok(stream)) => Ok(stream),
+        Some(Err(refusal)) => connect(origin).map_err(|error| error.about(format!("{refusal}; without it"))),
+        None => connect(origin),
+    }
+}
+
+fn connect(origin: &Origin) -> Result<TcpStream, GitError> {
     let failed = |error: io::Error| GitError::from(error).about("cannot connect");
     let resolved = (origin.address.bare_host(), origin.address.port).to_socket_addrs().map_err(failed)?;
     let allowed: Vec<SocketAddr> = match origin.guard() {

@@ -5,8 +5,10 @@
 mod agent;
 mod login;
 mod proxy;
+pub mod rate_limits;
 mod resolver;
 mod tls;
+pub mod tunnel;
 
 pub use agent::{Agent, Settings, check_proxied, tls_error};
 pub use login::{Login, percent_decode};

@@ -14,6 +14,8 @@ pub const PAYLOAD_BYTES: usize = 2 * BUNDLE_BYTES;
 pub const CHUNK_BYTES: usize = 900_000;
 /// The versions of charts that one bundle may name.
 pub const CHARTS: usize = 32;
+/// The URLs that the kustomizations of one bundle may name, with those of their bases.
+pub const REMOTE_BASES: usize = 100;
 /// The longest `helm.timeoutSeconds`.
 pub const HELM_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3600);
 /// How long `kustomize`, or `helm` without a cluster, may run.
@@ -21,6 +23,14 @@ pub const RENDER_TIME: std::time::Duration = std::time::Duration::from_secs(120)
 /// The nesting of a YAML document.
 /// JSON is read up to a depth of 128, with the wrapping of a list.
 pub const YAML_DEPTH: usize = 100;
+/// The size of one YAML or JSON document, in keys and values. It bounds the memory for reading one.
+pub const YAML_DOCUMENT_SIZE: usize = 2_000_000;
+/// What a map counts for there.
+pub const YAML_MAP_SIZE: usize = 16;
+/// The JSON of one object. An API server takes no larger request.
+pub const OBJECT_BYTES: usize = 3 << 20;
+/// The data of a ConfigMap or a Secret.
+pub const DATA_BYTES: usize = 1 << 20;
 /// The Bundles in one page of a list. Each can be as large as a chunk.
 pub const BUNDLE_PAGE: u32 = 50;
 /// The nodes that aliases may add to one YAML file.

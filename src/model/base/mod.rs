@@ -3,10 +3,12 @@
 pub mod gzip;
 pub mod limits;
 pub mod names;
+pub mod network;
 pub mod object;
 pub mod outline;
 pub mod paths;
 pub mod pointer;
+pub mod proxy;
 pub mod resources;
 pub mod secrets;
 pub mod support;

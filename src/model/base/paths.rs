@@ -21,3 +21,10 @@ pub fn normalize(path: &str) -> String {
 pub fn clean(path: &str) -> Option<String> {
     Some(normalize(path)).filter(|path| path.split('/').next() != Some(".."))
 }
+
+/// `a.yaml` for `a.YAML`, and likewise for the other extensions of manifests.
+pub fn with_lower_extension(path: &str) -> String {
+    let (stem, extension) = path.rsplit_once('.').unwrap_or_default();
+    let lower = ["yaml", "yml", "json"].into_iter().find(|known| known.eq_ignore_ascii_case(extension));
+    lower.map_or_else(|| path.to_owned(), |lower| format!("{stem}.{lower}"))
+}

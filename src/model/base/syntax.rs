@@ -55,7 +55,12 @@ pub fn duration(text: &str) -> Result<Duration, Diagnostic> {
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     // The parser panics on numbers that overflow.
     let digits = text.split(|c: char| !c.is_ascii_digit()).map(str::len).max().unwrap_or(0);
-    let invalid = || Diagnostic::new(format!("{text:?} is not a duration; write it like 90s, 5m or 1h30m"));
+    let advice = match text.strip_suffix('d').map(str::parse::<u16>) {
+        Some(Ok(days)) => format!("the longest unit is the hour, so write {}h", u32::from(days) * 24),
+        _ if text.parse::<u32>().is_ok() => format!("it lacks a unit, so write {text}s, {text}m or {text}h"),
+        _ => "write it like 90s, 5m or 1h30m".into(),
+    };
+    let invalid = || Diagnostic::new(format!("{text:?} is not a duration; {advice}"));
     if !(1..=12).contains(&digits) || text.len() > 32 {
         return Err(invalid());
     }

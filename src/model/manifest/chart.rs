@@ -18,6 +18,9 @@ use crate::manifest::document::Manifest;
 
 pub const CHART_FILE: &str = "Chart.yaml";
 
+/// Holds the hidden files at the top of a chart. Other hidden names there are the Bundle's own, such as `.chart`.
+const HIDDEN: &str = ".hidden/";
+
 /// What Helm reads of a chart whose templates do not use `.Files`.
 const READ_BY_HELM: [&str; 8] =
     [CHART_FILE, "Chart.lock", "requirements.", "values.yaml", "values.schema.json", "templates/", "charts/", "crds/"];
@@ -42,6 +45,11 @@ pub fn stored_folder(helm: &HelmOptions) -> String {
     format!(".chart/{}", sha256_hex(format!("{}:{}:{}", helm.chart, helm.repo, helm.version)))
 }
 
+/// The name of a chart's file in a Bundle.
+pub fn stored_name(name: &str) -> String {
+    if name.starts_with('.') { format!("{HIDDEN}{name}") } else { name.into() }
+}
+
 /// The files of the chart that the options name, or else of the one at the root; `None` if there is neither.
 pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diagnostic> {
     let Some(folder) = folder_of(files, helm) else {
@@ -57,7 +65,8 @@ pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diag
         .iter()
         .filter_map(|(path, bytes)| Some((path.strip_prefix(&folder)?.to_owned(), bytes.clone())))
         .collect();
-    chart.retain(|name, _| !name.starts_with('.'));
+    let hidden: Files = chart.extract_if(.., |name, _| name.starts_with('.')).collect();
+    chart.extend(hidden.into_iter().filter_map(|(name, bytes)| Some((name.strip_prefix(HIDDEN)?.to_owned(), bytes))));
     for (name, bytes) in &chart {
         if name.ends_with("values.schema.json") && helm.skip_schema_validation != Some(true) {
             check_schema(bytes).map_err(|error| error.in_file(&format!("{folder}{name}")))?;
@@ -75,11 +84,18 @@ fn folder_of(files: &Files, helm: &HelmOptions) -> Option<String> {
     prefixes.find(|prefix| files.contains_key(&format!("{prefix}{CHART_FILE}")))
 }
 
+fn has(bytes: &[u8], word: &str) -> bool {
+    String::from_utf8_lossy(bytes).contains(word)
+}
+
+/// A template can read any file through `.Files`, and a packed subchart may do so unseen.
+pub fn may_read_any_file(chart: &Files) -> bool {
+    chart.iter().any(|(name, bytes)| !name.ends_with(".md") && (name.ends_with(".tgz") || has(bytes, "Files")))
+}
+
 /// Drops the files that Helm cannot read, so that a README or another cluster's kustomization changes no deployment.
 fn drop_unread_files(chart: &mut Files) {
-    let has = |bytes: &[u8], word| String::from_utf8_lossy(bytes).contains(word);
-    // A template can read any file through `.Files`, and a packed subchart may do so unseen.
-    if chart.iter().any(|(name, bytes)| !name.ends_with(".md") && (name.ends_with(".tgz") || has(bytes, "Files"))) {
+    if may_read_any_file(chart) {
         return;
     }
     // `tpl` can run a template that comes from the values.
@@ -87,6 +103,41 @@ fn drop_unread_files(chart: &mut Files) {
     chart.retain(|name, _| {
         (uses_tpl && name != "README.md") || READ_BY_HELM.iter().any(|start| name.starts_with(start))
     });
+}
+
+/// Refuses a values schema that has Helm read a file or a URL. It is for the charts that the hub renders.
+pub fn check_self_contained(chart: &Files) -> Result<(), Diagnostic> {
+    fn web_reference(schema: &Value) -> Option<&str> {
+        let is_fetched = |key: &str, target: &str| match key {
+            "$schema" => !target.contains("://json-schema.org/"),
+            "$ref" | "$dynamicRef" | "$recursiveRef" => !target.starts_with('#'),
+            _ => false,
+        };
+        match schema {
+            Value::Array(items) => items.iter().find_map(web_reference),
+            Value::Object(map) => map.iter().find_map(|(key, value)| {
+                value.as_str().filter(|target| is_fetched(key, target)).or_else(|| web_reference(value))
+            }),
+            _ => None,
+        }
+    }
+    for (name, bytes) in chart {
+        if name.contains("charts/") && name.ends_with(".tgz") {
+            return Err(
+                Diagnostic::new("is a packed subchart; make the Bundle with a GitRepo, which unpacks it").in_file(name)
+            );
+        }
+        if name.ends_with("values.schema.json") {
+            let schema: Value =
+                serde_json::from_slice(bytes).map_err(|error| Diagnostic::new(error.to_string()).in_file(name))?;
+            if let Some(target) = web_reference(&schema) {
+                let message =
+                    format!("{target:?} has Helm read outside the chart; inline it, or name the chart in helm.chart");
+                return Err(Diagnostic::new(message).in_file(name));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn check_schema(bytes: &[u8]) -> Result<(), Diagnostic> {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{argo, order};
+use crate::base::limits;
 use crate::base::object::text;
 use crate::diagnostic::Diagnostic;
 
@@ -37,6 +38,11 @@ impl Manifest {
                 return Err(self
                     .diagnostic("objects cannot stand in a bare list; separate them with \"---\", or use a v1 List"));
             }
+            Value::Object(_) if !is_typed(&self.value) && is_meant_as_object(&self.value) => {
+                return Err(self.diagnostic(
+                    "the object has neither apiVersion nor kind; add them, or list the file in .fleetignore",
+                ));
+            }
             Value::Array(_) | Value::Object(_) if !is_typed(&self.value) => {
                 warnings.push(self.diagnostic(
                     "skipped: it has neither apiVersion nor kind; add them, or list the file in .fleetignore",
@@ -56,7 +62,7 @@ impl Manifest {
             return self.unfold_items(items, found, warnings);
         }
         self.name_if_generated();
-        self.check().map_err(|error| self.diagnostic(error.message))?;
+        self.check().and_then(|()| check_size(&self.value)).map_err(|error| self.diagnostic(error.message))?;
         found.push(self);
         Ok(())
     }
@@ -117,4 +123,32 @@ impl Manifest {
             None => Ok(()),
         }
     }
+}
+
+/// To skip such a document would prune its object.
+fn is_meant_as_object(value: &Value) -> bool {
+    let has = |name: &str| value.as_object().is_some_and(|map| map.keys().any(|key| key.eq_ignore_ascii_case(name)));
+    value["metadata"]["name"].is_string() || (has("apiVersion") && has("kind"))
+}
+
+fn check_size(object: &Value) -> Result<(), Diagnostic> {
+    let bytes = |field: &str| -> usize {
+        object[field].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str()).map(str::len).sum()
+    };
+    // Padding makes base64 look up to two bytes longer for each key, and a server must decide such a close case.
+    let decoded =
+        |field: &str| (bytes(field) / 4 * 3).saturating_sub(2 * object[field].as_object().map_or(0, |map| map.len()));
+    let kind = text(object, "/kind");
+    let data = match (text(object, "/apiVersion"), kind) {
+        ("v1", "ConfigMap") => bytes("data") + decoded("binaryData"),
+        ("v1", "Secret") => decoded("data").max(bytes("stringData")),
+        _ => 0,
+    };
+    if data > limits::DATA_BYTES {
+        return Err(format!("this {kind} has more than Kubernetes' limit of 1 MiB of data; split it").into());
+    }
+    if object.to_string().len() > limits::OBJECT_BYTES {
+        return Err(format!("this {kind} is larger than the 3 MiB that an API server takes; split it").into());
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ pub mod argo;
 pub mod chart;
 mod document;
 mod finish;
+pub mod helm_charts;
 pub mod kinds;
 mod kustomization;
 pub mod normalize;

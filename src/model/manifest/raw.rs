@@ -41,6 +41,7 @@ pub fn manifests(
         let (folder, base) = name.rsplit_once('/').unwrap_or_default();
         let hint = if name.starts_with("templates/") { "; if it is a Helm template, add a Chart.yaml" } else { "" };
         for document in file.documents().map_err(|error| Diagnostic { message: error.message + hint, ..error })? {
+            warnings.extend(document.repeated_key.map(|warning| warning.in_file(name)));
             if super::references::FILE_NAMES.contains(&base) && document.value["spec"].is_null() {
                 let note = Diagnostic::new(format!(
                     "is not used, and its folder is read as plain YAML; set `kustomize.dir: {folder}`"

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::helm_charts::{self, HelmChart};
 use crate::base::resources::Files;
 use crate::base::{limits, yaml};
 use crate::diagnostic::Diagnostic;
@@ -18,8 +19,19 @@ pub const UP: &str = ".up";
 const PARTS: [&str; 3] = ["resources", "bases", "components"];
 const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
 /// The other keys whose values can be files or URLs.
-const PATHS: [&str; 9] =
-    ["path", "paths", "files", "env", "envs", "crds", "configurations", "patches", "patchesstrategicmerge"];
+const PATHS: [&str; 11] = [
+    "path",
+    "paths",
+    "files",
+    "env",
+    "envs",
+    "crds",
+    "configurations",
+    "patches",
+    "patchesstrategicmerge",
+    "valuesfile",
+    "additionalvaluesfiles",
+];
 
 /// Reads a file, or returns `None` if there is none.
 type Read<'a> = &'a dyn Fn(&str) -> Result<Option<Vec<u8>>, Diagnostic>;
@@ -31,10 +43,35 @@ pub struct Followed {
     pub root: Option<String>,
     /// By [`stored_name`].
     pub files: Files,
-    /// The references to URLs.
-    pub remote: Vec<Diagnostic>,
+    pub remote: Vec<Remote>,
+    /// Their folders are from the bundle's, and their files are not among `files`.
+    pub charts: Vec<HelmChart>,
+    /// A file that has `generators`, which could run Helm in ways that are not checked.
+    pub with_generators: Option<String>,
     /// The kustomizations that cannot be read, and the references to nothing.
     pub broken: Vec<Diagnostic>,
+}
+
+/// A reference to a URL.
+pub struct Remote {
+    pub url: String,
+    pub file: String,
+    /// The folder that the file's references start from.
+    pub folder: String,
+    /// It may be a folder of a git repository, and not only a file.
+    pub may_be_base: bool,
+}
+
+impl Remote {
+    fn new(file: &Referrer, url: &str, may_be_base: bool) -> Self {
+        Self { url: url.into(), file: file.path.clone(), folder: file.folder.clone(), may_be_base }
+    }
+
+    pub fn refusal(&self) -> Diagnostic {
+        let url = crate::base::secrets::mask_url(&self.url);
+        let advice = "copy it into the repository, or have the operator pass --allow-remote-bases";
+        Diagnostic::new(format!("{url} is remote; {advice}")).in_file(&self.file)
+    }
 }
 
 /// Collects the files that the kustomization in `folder` needs. `read` takes a path from the bundle's folder, which may
@@ -44,11 +81,16 @@ pub fn follow(folder: &str, read: Read) -> Result<Followed, Diagnostic> {
     walk.followed.root = walk.enter(&resolve("", folder), false)?.as_deref().map(stored_name);
     while let Some(file) = walk.pending.pop() {
         match yaml::read(&walk.followed.files[&stored_name(&file.path)]) {
-            Ok(documents) => documents.iter().try_for_each(|document| walk.value(&file, "", &document.value))?,
+            Ok(documents) => documents.iter().try_for_each(|document| walk.document(&file, &document.value))?,
             Err(error) => walk.followed.broken.push(error.in_file(&file.path)),
         }
     }
     Ok(walk.followed)
+}
+
+/// Whether the values of this key can be files or URLs.
+pub fn is_reference_key(key: &str) -> bool {
+    PARTS.iter().chain(&PLUGINS).chain(&PATHS).any(|known| known.eq_ignore_ascii_case(key))
 }
 
 /// The name under which a file is stored in a Bundle, where no name may have `..` in it.
@@ -110,11 +152,29 @@ impl Walk<'_> {
         Ok(None)
     }
 
+    fn document(&mut self, file: &Referrer, document: &Value) -> Result<(), Diagnostic> {
+        match helm_charts::of(document, &file.path) {
+            Ok(charts) => {
+                let placed = |chart: HelmChart| HelmChart { folder: resolve(&file.folder, &chart.folder), ..chart };
+                self.followed.charts.extend(charts.into_iter().map(placed));
+            }
+            Err(error) => self.followed.broken.push(error.in_file(&file.path)),
+        }
+        self.value(file, "", document)
+    }
+
     /// Follows the references in `value`, which stands under `key` in `file`.
     fn value(&mut self, file: &Referrer, key: &str, value: &Value) -> Result<(), Diagnostic> {
+        if key == "generators" && value.is_string() {
+            self.followed.with_generators = Some(file.path.clone());
+        }
         match value {
+            // These are a chart's values, whatever their keys are called.
+            _ if key == "valuesinline" => Ok(()),
             Value::Array(items) => items.iter().try_for_each(|item| self.value(file, key, item)),
-            Value::Object(map) => map.iter().try_for_each(|(key, value)| self.value(file, &key.to_lowercase(), value)),
+            Value::Object(map) => {
+                map.iter().try_for_each(|(key, value)| self.value(file, &key.to_uppercase().to_lowercase(), value))
+            }
             Value::String(text) if PARTS.contains(&key) || PLUGINS.contains(&key) => {
                 self.part(file, PLUGINS.contains(&key), text)
             }
@@ -124,7 +184,7 @@ impl Walk<'_> {
                     if path.split_once("://").is_some_and(|(scheme, _)| {
                         scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c))
                     }) {
-                        self.followed.remote.push(remote(file, path));
+                        self.followed.remote.push(Remote::new(file, path, false));
                     } else if !path.starts_with('/') && path.len() < 256 {
                         self.take(&resolve(&file.folder, path))?;
                     }
@@ -144,9 +204,11 @@ impl Walk<'_> {
         }
         let path = resolve(&file.folder, text);
         let in_plugin = is_plugin || file.in_plugin;
-        // kustomize tries these as URLs first, whatever is on disk.
-        if text.contains(':') || text.to_lowercase().starts_with("github.com/") {
-            self.followed.remote.push(remote(file, text));
+        // kustomize takes these for URLs, unless a file has that name, as an exported role's may.
+        let may_be_url = text.contains(':') || text.to_lowercase().starts_with("github.com/");
+        let is_web = ["http:", "https:"].iter().any(|scheme| text.to_lowercase().starts_with(scheme));
+        if may_be_url && (is_web || text.contains("://") || !self.take(&path)?) {
+            self.followed.remote.push(Remote::new(file, text, true));
         } else if text.starts_with('/') {
             self.followed
                 .broken
@@ -161,13 +223,4 @@ impl Walk<'_> {
         }
         Ok(())
     }
-}
-
-fn remote(file: &Referrer, url: &str) -> Diagnostic {
-    let url = crate::base::secrets::mask_url(url);
-    Diagnostic::new(format!(
-        "{url} is remote; copy it into the repository, or have the operator pass --allow-remote-bases, \
-         which does not count under allowedRepoPatterns"
-    ))
-    .in_file(&file.path)
 }

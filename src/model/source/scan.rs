@@ -20,6 +20,8 @@ pub struct Scan {
     /// Why the search may have missed bundles. While there is any, none may be deleted.
     pub search_errors: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
+    /// What Fleet reads in another way, which can change what runs when someone moves over.
+    pub differences: Vec<Diagnostic>,
     /// Some failure may clear with no new commit, such as a chart repository that is down.
     pub transient: bool,
     /// The commits before the one that was read, nearest first, as far as they are known.

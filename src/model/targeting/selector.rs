@@ -24,10 +24,15 @@ pub fn parse(selector: &LabelSelector) -> Result<Selector, Diagnostic> {
             ("Exists" | "DoesNotExist", false) => {
                 return Err(Diagnostic::new(format!("{key} {operator} takes no values")));
             }
-            _ => {
-                return Err(format!("{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist").into());
-            }
+            _ => check_operator(operator)?,
         }
     }
     Selector::try_from(selector.clone()).map_err(|error| Diagnostic::new(error.to_string()))
+}
+
+pub fn check_operator(operator: &str) -> Result<(), Diagnostic> {
+    match operator {
+        "In" | "NotIn" | "Exists" | "DoesNotExist" => Ok(()),
+        _ => Err(format!("{operator:?} is not an operator; use In, NotIn, Exists or DoesNotExist").into()),
+    }
 }

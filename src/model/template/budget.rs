@@ -25,11 +25,20 @@ pub fn refill() {
 
 /// Call this before making anything that can be much larger than what it is made from.
 pub fn spend(work: usize) -> Result<(), Diagnostic> {
-    let left = LEFT.get().checked_sub(work).ok_or_else(|| {
-        format!("the templates handle more than the limit of {} MiB of data; use smaller counts and loops", WORK >> 20)
-    })?;
-    LEFT.set(left);
+    let left = LEFT.replace(LEFT.get().saturating_sub(work));
+    if left <= work {
+        let mib = WORK >> 20;
+        return Err(format!(
+            "the templates handle more than the limit of {mib} MiB of data; use smaller counts and loops"
+        )
+        .into());
+    }
     Ok(())
+}
+
+/// Whether the last templates on this thread have used it up.
+pub fn is_past_budget() -> bool {
+    LEFT.get() == 0
 }
 
 pub fn spend_each(count: usize, work: usize) -> Result<(), Diagnostic> {

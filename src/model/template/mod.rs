@@ -14,6 +14,7 @@ mod tests;
 mod typing;
 mod walk;
 
+pub use budget::is_past_budget;
 use compile::OPEN;
 pub use context::Context;
 use serde_json::{Map, Value};
@@ -94,7 +95,7 @@ fn check_map(map: &Map<String, Value>, path: &Path) -> Result<(), Diagnostic> {
 
 fn check_text(text: &str, path: &Path) -> Result<(), Diagnostic> {
     if text.contains(OPEN) {
-        compile::compile(text).map_err(|problem| path.error(problem))?;
+        compile::compile(text).and_then(|_| context::check_names(text)).map_err(|problem| path.error(problem))?;
     }
     Ok(())
 }

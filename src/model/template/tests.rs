@@ -19,6 +19,7 @@ fn cluster() -> Context {
                 quotes: "it's \"x\"", nested: '${ .ClusterName }', fleet.cattle.io/a: f}"#,
         ),
         values: parse("{size: 21600000, ratio: 0.5, list: [a, 1], map: {a: {b: 1}}, secret: hunter2, pin: 4711}"),
+        respells: false,
     }
 }
 

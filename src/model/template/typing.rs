@@ -25,6 +25,13 @@ pub fn scalar(source: &str, output: String) -> Result<Value, Diagnostic> {
     value.map_err(|_| "the result is not a valid YAML value; pipe it through quote or toJson".into())
 }
 
+/// The output as text, if `value` is a number or a Boolean that is spelt otherwise, as for `0010`, `1.10` or `no`.
+pub fn keeping_spelling(value: Value, output: &str) -> Value {
+    let spelling = (value.is_number() || value.is_boolean()).then(|| value.to_string());
+    let is_respelt = spelling.is_some_and(|spelling| spelling != output.trim()) && is_plain(output.trim());
+    if is_respelt { output.trim().into() } else { value }
+}
+
 /// The value of a whole document. The parser's own message is left out, as it may quote the text.
 pub fn document(text: &str) -> Result<Value, Diagnostic> {
     let mut documents = yaml::read(text.as_bytes()).map_err(|error| {

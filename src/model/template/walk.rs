@@ -109,7 +109,10 @@ impl<'a> Walk<'a> {
     }
 
     fn scalar(&self, source: &str, path: &Path) -> Result<Value, Diagnostic> {
-        let value = self.run(source).and_then(|output| typing::scalar(source, output));
+        let value = self.run(source).and_then(|output| {
+            let value = typing::scalar(source, output.clone())?;
+            Ok(if self.cluster.respells { value } else { typing::keeping_spelling(value, &output) })
+        });
         value.and_then(budget::spend_on_result).map_err(|problem| path.error(problem))
     }
 

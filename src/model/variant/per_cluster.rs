@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use tidegate_api::{AnyValue, ClusterSpec, HelmOptions, ObjectPatch, Options};
 
 use crate::diagnostic::Diagnostic;
+use crate::stored::values::PackedValues;
 use crate::stored::versioned::Format;
 use crate::{template, window};
 
@@ -105,6 +106,17 @@ impl ClusterTemplates {
             spec.zone.clear();
         }
         window::Window::parse(&spec, now).map(drop).map_err(|error| error.prefixed("schedule").about("/schedule"))
+    }
+
+    /// Checks, with no cluster, that the templates keep to their budget and that they and their results can be stored.
+    pub fn check_limits(&self) -> Result<(), Diagnostic> {
+        PackedValues::new(self, b"")?;
+        match self.deployment_values(&template::Context::default()) {
+            Ok(values) => PackedValues::new(&values, b"").map(drop),
+            Err(error) if template::is_past_budget() => Err(error),
+            // It may need a label or a value that only real clusters have.
+            Err(_) => Ok(()),
+        }
     }
 
     /// Evaluates the values and the patches for one cluster. The caller adds the copies.

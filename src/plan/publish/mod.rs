@@ -10,6 +10,7 @@
 mod annotate;
 #[cfg(test)]
 mod fixtures;
+pub mod kept_files;
 mod planner;
 #[cfg(test)]
 mod properties;

@@ -12,11 +12,11 @@ use tidegate_model::targeting::{self, Targeting};
 
 use super::attach::{Attach, Notes};
 use super::charts::ChartSource;
-use super::discover::{BundleFolder, FLEET_FILES};
+use super::discover::{BundleFolder, is_fleet_file};
 use super::fleet_yaml::FleetYaml;
 use super::request::Request;
 use super::tree::Tree;
-use super::{files, fleet_yaml};
+use super::{chart_files, files, fleet_yaml};
 
 /// The Bundle of a folder, or `None` if it holds nothing. Messages are relative to the folder.
 pub fn bundle(
@@ -38,15 +38,20 @@ pub fn bundle(
     let mut spec = spec(&request.spec, settings);
     Targeting::new(&spec).map_err(|error| origin.locate(error, None))?;
 
-    let files::Collected { mut files, has_nested } = files::collect(tree, &found.real)?;
-    files.retain(|name, _| *name != origin.file && !FLEET_FILES.contains(&name.as_str()));
-    let mut attach_notes = Notes::default();
-    let attached = Attach { tree, charts, found, files: &mut files }.all(&mut spec, &mut attach_notes);
+    let files::Collected { mut files, has_nested, notes: mut differences } =
+        chart_files::collect_visible(tree, &found.real)?;
+    files.retain(|name, _| *name != origin.file && !is_fleet_file(name));
+    files::lower_extensions(&mut files, &mut differences)?;
+    let mut attach_notes = Notes { differences, ..Notes::default() };
+    let allows_remote_bases = request.allows_remote_bases;
+    let attached =
+        Attach { tree, charts, found, allows_remote_bases, files: &mut files }.all(&mut spec, &mut attach_notes);
     notes.has_transient_failure = attach_notes.has_transient_failure;
+    notes.differences.extend(attach_notes.differences.into_iter().map(|note| origin.locate(note, None)));
     warnings.extend(attach_notes.warnings.into_iter().map(|warning| origin.locate(warning, None)));
     attached.map_err(|error| origin.locate(error, None))?;
     if files.is_empty() && !has_nested && !allows_empty(&spec.options) {
-        warnings.push(Diagnostic::new("holds no files to deploy, and is skipped"));
+        warnings.push(Diagnostic::new("holds no files to deploy, and is skipped; for an empty Bundle that dependsOn can name, as Fleet makes, set `allowEmpty: true`"));
         return Ok(None);
     }
     spec.resources = resources::encode(&files, request.compress);

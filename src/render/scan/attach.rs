@@ -3,23 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tidegate_api::{BundleSpec, CustomizationMode, HelmOptions};
-use tidegate_model::Diagnostic;
 use tidegate_model::base::limits;
 use tidegate_model::base::paths::{clean, join};
 use tidegate_model::base::resources::{Files, too_large};
+use tidegate_model::manifest::chart;
 use tidegate_model::manifest::chart::CHART_FILE;
-use tidegate_model::manifest::{chart, references};
 use tidegate_model::targeting::merge::{self, values_in};
+use tidegate_model::{Diagnostic, suggestion};
 
 use super::charts::{ChartError, ChartSource};
-use super::discover::BundleFolder;
+use super::discover::{BundleFolder, is_fleet_file};
 use super::tree::{Entry, Tree};
-use super::{files, tree};
+use super::{chart_files, kustomizations, tree};
 
 /// What came up while a bundle was read, apart from the error that stopped it.
 #[derive(Default)]
 pub struct Notes {
     pub warnings: Vec<Diagnostic>,
+    /// What Fleet reads in another way.
+    pub differences: Vec<Diagnostic>,
     /// Whether some chart could not be fetched for a reason that may clear with no new commit.
     pub has_transient_failure: bool,
 }
@@ -29,19 +31,14 @@ pub struct Attach<'a> {
     pub tree: &'a dyn Tree,
     pub charts: &'a dyn ChartSource,
     pub found: &'a BundleFolder,
+    pub allows_remote_bases: bool,
     pub files: &'a mut Files,
 }
 
 impl Attach<'_> {
     pub fn all(&mut self, spec: &mut BundleSpec, notes: &mut Notes) -> Result<(), Diagnostic> {
-        let top = &mut spec.options.helm;
-        if !top.values_files.is_empty() && top.chart.is_empty() && top.repo.is_empty() {
-            let message = "helm.valuesFiles is not read, as in Fleet, since helm.chart is not set; \
-                           for a chart in this folder, set it to \".\"";
-            notes.warnings.push(Diagnostic::new(message).about("/helm/valuesFiles"));
-            let unread = std::mem::take(&mut top.values_files);
-            unread.iter().for_each(|path| self.leave_out(path));
-        }
+        self.review_values_files(spec, notes);
+        self.check_overlays(spec)?;
         let mut values_files = Vec::new();
         for options in spec.all_options() {
             for path in std::mem::take(&mut options.helm.values_files) {
@@ -61,14 +58,51 @@ impl Attach<'_> {
             }
         }
         values_files.iter().for_each(|path| self.leave_out(path));
-        for folder in spec.all_options().map(|options| options.kustomize.dir.clone()).collect::<BTreeSet<_>>() {
-            self.files
-                .extend(references::follow(&folder, &|path| tree::read(self.tree, &self.found.real, path))?.files);
-        }
+        let folders: BTreeSet<_> = spec.all_options().map(|options| options.kustomize.dir.clone()).collect();
+        kustomizations::attach(self, &folders, notes)?;
         if self.files.values().map(Vec::len).sum::<usize>() > limits::BUNDLE_BYTES
             || self.files.len() > limits::BUNDLE_FILES
         {
             return Err(too_large().in_file("."));
+        }
+        Ok(())
+    }
+
+    /// Drops the values files of a bundle that has no chart, and notes where Fleet would use others.
+    fn review_values_files(&mut self, spec: &mut BundleSpec, notes: &mut Notes) {
+        let names_chart = |helm: &HelmOptions| !helm.chart.is_empty() || !helm.repo.is_empty();
+        let has_chart =
+            self.files.contains_key(CHART_FILE) || spec.all_options().any(|options| names_chart(&options.helm));
+        let top = &mut spec.options.helm;
+        let about = |message: &str| Diagnostic::new(message).about("/helm/valuesFiles");
+        let is_namesake = |path: &String| clean(path).is_some_and(|path| path.ends_with("/values.yaml"));
+        if top.values_files.is_empty() {
+            return;
+        }
+        if !has_chart {
+            notes.warnings.push(about(
+                "helm.valuesFiles has no effect, as there is no chart; its files are not deployed, though Fleet may deploy them",
+            ));
+            std::mem::take(&mut top.values_files).iter().for_each(|path| self.leave_out(path));
+        } else if !names_chart(top) {
+            notes.differences.push(about("helm.valuesFiles is read, and Fleet reads it only if helm.chart is set"));
+        } else if self.files.contains_key("values.yaml") && top.values_files.iter().any(is_namesake) {
+            notes.differences.push(about("the chart's own values.yaml counts, and Fleet drops it for its namesake"));
+        }
+    }
+
+    /// Refuses the name of an overlay that is missing, if one that nothing uses has nearly that name.
+    fn check_overlays(&self, spec: &mut BundleSpec) -> Result<(), Diagnostic> {
+        let named: Vec<String> = spec.all_options().flat_map(|options| options.yaml.overlays.clone()).collect();
+        let named: BTreeSet<&str> = named.iter().map(|name| name.trim_matches('/')).collect();
+        let below = self.files.keys().filter_map(|path| path.strip_prefix("overlays/"));
+        let unused: BTreeSet<&str> =
+            below.clone().filter_map(|path| path.split('/').next()).filter(|it| !named.contains(it)).collect();
+        for name in named.iter().filter(|name| !below.clone().any(|path| path.starts_with(&format!("{name}/")))) {
+            let hint = suggestion(name, unused.iter().copied());
+            if !hint.is_empty() {
+                return Err(Diagnostic::new(format!("there is no overlay {name:?}{hint}")).about("/yaml/overlays"));
+            }
         }
         Ok(())
     }
@@ -93,35 +127,50 @@ impl Attach<'_> {
             Some(fetched) => (fetched?, None),
             None if helm.chart.is_empty() && !self.files.contains_key(CHART_FILE) => return Ok(()),
             None if is_here && self.files.contains_key(CHART_FILE) => {
-                (self.files.clone(), Some(self.found.real.clone()))
+                let visible = self.files.iter().filter(|(path, _)| !path.starts_with('.'));
+                let visible = visible.map(|(path, bytes)| (path.clone(), bytes.clone())).collect();
+                let chart =
+                    chart_files::of_folder(self.tree, &self.found.real, visible).map_err(ChartError::permanent)?;
+                (chart, Some(self.found.real.clone()))
+            }
+            None if helm.chart.ends_with(".tgz")
+                && let Some(package) =
+                    tree::read(self.tree, &self.found.real, &helm.chart).map_err(ChartError::permanent)? =>
+            {
+                self.files.remove(&clean(&helm.chart).unwrap_or_default());
+                (self.charts.unpack(&package).map_err(|error| error.about(&helm.chart))?, None)
             }
             None => self.local_chart(&self.found.real, &helm.chart).map(|(chart, real)| (chart, Some(real)))?,
         };
-        let local = |path: &str| match &chart_folder {
+        self.complete(&mut chart, chart_folder.as_deref(), helm.disable_dependency_update != Some(true))?;
+        let prefix =
+            clean(&helm.chart).filter(|_| chart_folder.is_some()).unwrap_or_else(|| chart::stored_folder(helm));
+        // What was in the folder before includes packed subcharts, and the files that `.helmignore` leaves out.
+        let below = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
+        self.files.retain(|path, _| path.strip_prefix(&below).is_none_or(|name| name.starts_with('.')));
+        self.files.extend(chart.into_iter().map(|(name, bytes)| (join(&prefix, &chart::stored_name(&name)), bytes)));
+        Ok(())
+    }
+
+    /// Adds a chart's dependencies. `chart_folder` is its real folder, unless it was downloaded.
+    pub fn complete(&self, chart: &mut Files, chart_folder: Option<&str>, download: bool) -> Result<(), ChartError> {
+        let local = |path: &str| match chart_folder {
             Some(chart_folder) => self.local_chart(chart_folder, path).map(|(chart, _)| chart),
             None => Err(ChartError::permanent(format!(
                 "the dependency file://{path} is not packed in the chart that was downloaded"
             ))),
         };
-        let packed: Vec<String> = chart.keys().cloned().collect();
-        self.charts.complete(&mut chart, folder, helm.disable_dependency_update != Some(true), &local)?;
-        let prefix =
-            clean(&helm.chart).filter(|_| chart_folder.is_some()).unwrap_or_else(|| chart::stored_folder(helm));
-        for name in packed {
-            self.files.remove(&join(&prefix, &name));
-        }
-        self.files.extend(chart.into_iter().map(|(name, bytes)| (join(&prefix, &name), bytes)));
-        Ok(())
+        self.charts.complete(chart, self.found.shown(), download, &local)
     }
 
     /// The files of the chart at `path` from the real folder `from`, and its own real folder.
-    fn local_chart(&self, from: &str, path: &str) -> Result<(Files, String), ChartError> {
+    pub fn local_chart(&self, from: &str, path: &str) -> Result<(Files, String), ChartError> {
         let unreadable = |error: Diagnostic| ChartError::permanent(error.under(path));
         if let Some((real, Entry::Folder)) = tree::resolve(self.tree, from, path).map_err(unreadable)? {
-            let mut files = files::collect(self.tree, &real).map_err(unreadable)?.files;
-            files.retain(|name, _| !super::discover::FLEET_FILES.contains(&name.as_str()));
+            let mut files = chart_files::collect_visible(self.tree, &real).map_err(unreadable)?.files;
+            files.retain(|name, _| !is_fleet_file(name));
             if files.contains_key(CHART_FILE) {
-                return Ok((files, real));
+                return Ok((chart_files::of_folder(self.tree, &real, files).map_err(unreadable)?, real));
             }
         }
         let hint = "correct the path, or set helm.repo for a chart from a repository";

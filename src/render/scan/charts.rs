@@ -1,6 +1,7 @@
-//! The interface through which a scan gets the charts that are not in the repository. `tidegate-fetch` implements it.
+//! The interface through which a scan gets the charts and bases that are not in the repository. `tidegate-fetch` implements it.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use tidegate_api::HelmOptions;
 use tidegate_model::base::limits;
@@ -15,6 +16,17 @@ pub trait ChartSource {
     fn remote(&self, helm: &HelmOptions, folder: &str) -> Option<Result<Files, ChartError>>;
     /// Unpacks a chart's dependencies and, if `download` is set, adds the absent ones.
     fn complete(&self, chart: &mut Files, folder: &str, download: bool, local: &ReadChart) -> Result<(), ChartError>;
+    /// The chart in a package of the repository.
+    fn unpack(&self, package: &[u8]) -> Result<Files, ChartError>;
+    /// What a URL in a kustomization names: a file or, if it `may_be_base`, a folder of a git repository.
+    fn base(&self, url: &str, may_be_base: bool, folder: &str) -> Result<RemoteFiles, ChartError>;
+}
+
+/// One file, or all of a repository, since a base may refer to any folder of that.
+pub struct RemoteFiles {
+    pub files: Arc<Files>,
+    /// The file or folder among them that the URL names.
+    pub path: String,
 }
 
 /// Why a chart could not be fetched or read. The message holds no credentials.

@@ -1,7 +1,7 @@
 //! Reads a settings file into a type as leniently as Fleet does, but reports what it ignores.
 //!
 //! The type's schema guides the walk: keys match in any letter case, null is absent, an unknown key is a warning and
-//! a wrong type is an error. So is a misspelt gate or schedule, without which a change would go out unchecked. Each
+//! a wrong type is an error. So is a misspelt key without which a change would go out unchecked. Each
 //! message has the line and the field.
 
 use schemars::JsonSchema;
@@ -9,7 +9,8 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tidegate_model::base::yaml::Lines;
-use tidegate_model::base::{pointer, yaml};
+use tidegate_model::base::{pointer, syntax, yaml};
+use tidegate_model::targeting::selector;
 use tidegate_model::{Diagnostic, suggestion};
 
 use super::safety_keys;
@@ -23,11 +24,20 @@ pub fn read<T: JsonSchema + DeserializeOwned + Default>(
     let mut documents = documents.into_iter();
     let Some(first) = documents.next() else { return Ok(Default::default()) };
     if let Some(second) = documents.next() {
-        warnings.push(Diagnostic::new("only the first document is read; merge this one into it").at_line(second.line));
+        return Err(
+            Diagnostic::new("a second document would not be read; merge it into the first").at_line(second.line)
+        );
+    }
+    if let Some(error) = first.repeated_key {
+        return Err(error);
     }
     let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
     let schema = settings.into_generator().into_root_schema_for::<T>();
-    let value = Walk { lines: &lines, warnings }.value(first.value, schema.as_value(), &Position::default())?;
+    let value = Walk { text: &yaml::decode(bytes)?, lines: &lines, warnings }.value(
+        first.value,
+        schema.as_value(),
+        &Position::default(),
+    )?;
     Ok((serde_json::from_value(value).map_err(|error| Diagnostic::new(error.to_string()))?, lines))
 }
 
@@ -59,6 +69,7 @@ impl Position {
 }
 
 struct Walk<'a> {
+    text: &'a str,
     lines: &'a Lines,
     warnings: &'a mut Vec<Diagnostic>,
 }
@@ -68,6 +79,9 @@ impl Walk<'_> {
         if let Some(choices) = choices(schema) {
             let fits = value.as_str().is_some_and(|text| choices.contains(&text));
             return if fits { Ok(value) } else { Err(self.wrong(at, &format!("one of {}", choices.join(", ")))) };
+        }
+        if let Some(problem) = syntax_problem(at, &value) {
+            return Err(self.message_at(at, format!("{}: {problem}", at.field)));
         }
         let wanted = if schema["x-kubernetes-int-or-string"] == true { Some("limit") } else { schema["type"].as_str() };
         match (wanted, value) {
@@ -82,7 +96,9 @@ impl Walk<'_> {
                 .map(|(index, item)| self.value(item, &schema["items"], &at.item(index)))
                 .collect(),
             (Some("string"), Value::Null) => Ok("".into()),
-            (Some("string"), value @ (Value::Bool(_) | Value::Number(_))) if at.is_in_selector() => {
+            (Some("string"), value @ (Value::Bool(_) | Value::Number(_)))
+                if at.is_in_selector() && self.is_spelt(at, &value) =>
+            {
                 self.warn(at, format!("{} is read as \"{value}\"; put it in quotes to keep it as written", at.field));
                 Ok(value.to_string().into())
             }
@@ -92,6 +108,9 @@ impl Walk<'_> {
             (Some("integer"), _) => Err(self.wrong(at, "a whole number, without quotes")),
             (Some("limit"), _) => Err(self.wrong(at, "a whole number or a percentage")),
             (Some("array"), _) => Err(self.wrong(at, "a list")),
+            (Some(_), Value::Bool(flag)) if schema["properties"]["enabled"].is_object() => {
+                Err(self.wrong(at, &format!("a map, such as {{enabled: {flag}}}")))
+            }
             (Some(_), _) => Err(self.wrong(at, "a map")),
         }
     }
@@ -116,19 +135,26 @@ impl Walk<'_> {
                 }
                 Some(_) if value.is_null() => {}
                 Some((name, field)) => {
-                    known.insert(name.clone(), self.value(value, field, &at.key(&key, name))?);
+                    let at = at.key(&key, name);
+                    let value = self.value(value, field, &at)?;
+                    if known.insert(name.clone(), value.clone()).is_some_and(|other| other != value) {
+                        return Err(
+                            self.message_at(&at, format!("{} is given twice, in different case; merge them", at.field))
+                        );
+                    }
                 }
                 None => {
                     let mut hint = suggestion(&key, fields.keys().map(String::as_str));
                     if at.is_selector() {
                         hint = format!(", so the selector may match everything; labels go under matchLabels{hint}");
                     }
-                    let is_unsafe = safety_keys::is_unsafe_to_ignore(&at.field, fields, &key, &value);
+                    let is_unsafe =
+                        at.is_selector() || safety_keys::is_unsafe_to_ignore(&at.field, fields, &key, &value);
                     let at = at.key(&key, &key);
                     if is_unsafe {
                         let hint = if hint.is_empty() { "; check its spelling and its indentation" } else { &hint };
                         return Err(
-                            self.message_at(&at, format!("the unknown key {} would hold nothing back{hint}", at.field))
+                            self.message_at(&at, format!("the unknown key {} cannot be ignored{hint}", at.field))
                         );
                     }
                     self.warn(&at, format!("the unknown key {} is ignored{hint}", at.field));
@@ -142,6 +168,15 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether its line has the value as it was read. `1.10` and `yes` would select by another label than is meant.
+    fn is_spelt(&self, at: &Position, value: &Value) -> bool {
+        let line = self.lines.get(&at.pointer).and_then(|line| self.text.lines().nth(line - 1));
+        let spelling = value.to_string();
+        line.is_none_or(|line| {
+            line.split(|c: char| c.is_whitespace() || ",:[]{}".contains(c)).any(|word| word == spelling)
+        })
+    }
+
     fn warn(&mut self, at: &Position, message: String) {
         self.warnings.push(self.message_at(at, message));
     }
@@ -153,6 +188,24 @@ impl Walk<'_> {
 
     fn message_at(&self, at: &Position, message: String) -> Diagnostic {
         Diagnostic { line: self.lines.get(&at.pointer).copied(), ..Diagnostic::new(message) }
+    }
+}
+
+/// What is wrong with a duration or an operator. It is checked here, where its line is known.
+fn syntax_problem(at: &Position, value: &Value) -> Option<Diagnostic> {
+    let text = match value {
+        Value::String(text) if !text.is_empty() => text.clone(),
+        Value::Number(number) => number.to_string(),
+        _ => return None,
+    };
+    let is_duration = at.field.starts_with("rolloutStrategy.")
+        && [".gate.soak", ".progressDeadline"].iter().any(|name| at.field.ends_with(name));
+    if is_duration {
+        syntax::duration(&text).err()
+    } else if at.is_in_selector() && at.field.ends_with("].operator") {
+        selector::check_operator(&text).err()
+    } else {
+        None
     }
 }
 

@@ -6,7 +6,7 @@ use globset::Glob;
 use tidegate_api::BundlePath;
 use tidegate_model::Diagnostic;
 use tidegate_model::base::limits;
-use tidegate_model::base::paths::{clean, join};
+use tidegate_model::base::paths::{clean, join, with_lower_extension};
 use tidegate_model::source::Scan;
 
 use super::request::Request;
@@ -14,6 +14,10 @@ use super::tree::{self, Entry, Tree};
 
 /// The names of a bundle's settings file, the preferred one first.
 pub const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];
+
+pub fn is_fleet_file(name: &str) -> bool {
+    FLEET_FILES.contains(&with_lower_extension(name).as_str())
+}
 
 /// A bundle's folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -135,7 +139,7 @@ impl Search<'_> {
         let mut pending = vec![(root.clone(), false)];
         while let Some((here, mut is_in_bundle)) = pending.pop() {
             let names = self.names(&here)?;
-            if names.iter().any(|name| FLEET_FILES.contains(&name.as_str())) {
+            if names.iter().any(|name| is_fleet_file(name)) {
                 self.found.insert(here.clone());
                 is_in_bundle = true;
                 contents.has_fleet_file = true;
@@ -145,7 +149,8 @@ impl Search<'_> {
                 match self.tree.entry(&child.real).map_err(|error| tree::unreadable(error).in_file(&child.folder))? {
                     Some(Entry::Folder) => pending.push((child, is_in_bundle)),
                     _ => {
-                        contents.has_loose_yaml |= !is_in_bundle && (name.ends_with(".yaml") || name.ends_with(".yml"))
+                        let name = with_lower_extension(&name);
+                        contents.has_loose_yaml |= !is_in_bundle && (name.ends_with(".yaml") || name.ends_with(".yml"));
                     }
                 }
             }

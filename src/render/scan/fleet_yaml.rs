@@ -9,10 +9,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use tidegate_api::{AnyMap, CustomizationMode, Dependency, Matcher, Options, RolloutStrategy, Target};
 use tidegate_model::Diagnostic;
+use tidegate_model::base::paths::with_lower_extension;
 use tidegate_model::base::syntax;
 use tidegate_model::base::yaml::Lines;
 use tidegate_model::source::Origin;
-use tidegate_model::targeting::is_blank;
+use tidegate_model::targeting::{everyone, is_blank};
 
 use super::discover::{BundleFolder, FLEET_FILES};
 use super::tree::Tree;
@@ -67,14 +68,15 @@ pub fn load(
     found: &BundleFolder,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<(FleetYaml, Origin), Diagnostic> {
-    let named = [found.options_file.as_str()];
-    for file in if found.options_file.is_empty() { &FLEET_FILES[..] } else { &named } {
-        let Some(bytes) = tree::read(tree, &found.real, file)? else { continue };
+    let name = if found.options_file.is_empty() { file_name(tree, found)? } else { Some(found.options_file.clone()) };
+    if let Some(file) = &name
+        && let Some(bytes) = tree::read(tree, &found.real, file)?
+    {
         let mut file_warnings = Vec::new();
         let read = conform::read::<FleetYaml>(&bytes, &mut file_warnings);
         warnings.extend(file_warnings.drain(..).map(|warning| warning.in_file(file)));
         let (settings, lines) = read.map_err(|error| error.in_file(file))?;
-        let origin = Origin { file: (*file).to_owned(), lines };
+        let origin = Origin { file: file.clone(), lines };
         let settings =
             settings.checked(&origin.lines, &mut file_warnings).map_err(|error| origin.locate(error, None))?;
         warnings.extend(file_warnings.into_iter().map(|warning| origin.locate(warning, None)));
@@ -84,6 +86,22 @@ pub fn load(
         return Err(Diagnostic::new("the options file does not exist").in_file(&found.options_file));
     }
     Ok(Default::default())
+}
+
+/// The name of a folder's settings file, whose extension may be in capitals.
+fn file_name(tree: &dyn Tree, found: &BundleFolder) -> Result<Option<String>, Diagnostic> {
+    let names = tree::names(tree, &found.real)?;
+    for wanted in FLEET_FILES {
+        match Vec::from_iter(names.iter().filter(|name| with_lower_extension(name) == wanted))[..] {
+            [] => {}
+            [name] => return Ok(Some(name.clone())),
+            [one, other, ..] => {
+                return Err(Diagnostic::new(format!("differs from {other} only in its extension's case; delete one"))
+                    .in_file(one));
+            }
+        }
+    }
+    Ok(None)
 }
 
 impl FleetYaml {
@@ -111,6 +129,15 @@ impl FleetYaml {
                 ));
             }
         }
+        if let Some((list, index)) = self.first_hidden_customization() {
+            let advice =
+                "move the entry with `clusterSelector: {}` to the end, or set targetCustomizationMode: AllMatches";
+            return Err(at(
+                list,
+                index,
+                &format!("can never apply, as an earlier entry matches every cluster; {advice}"),
+            ));
+        }
         // A misspelt criterion would leave no cluster targeted, and so remove the bundle from all.
         let has_keys = |index: usize| {
             lines.keys().any(|key| key.starts_with(&format!("/overrideTargets/{index}/")) && !key.ends_with("/name"))
@@ -133,5 +160,22 @@ impl FleetYaml {
             warnings.push(Diagnostic::new("imageScans is not supported and has no effect").about("/imageScans"));
         }
         Ok(self)
+    }
+
+    /// The list and the index of the first customization that would change something, and that comes too late.
+    fn first_hidden_customization(&self) -> Option<(&'static str, usize)> {
+        let lists = [("targets", &self.targets), ("targetCustomizations", &self.target_customizations)];
+        let all = lists
+            .into_iter()
+            .flat_map(|(list, entries)| entries.iter().enumerate().map(move |(index, entry)| (list, index, entry)));
+        let matches_all = |entry: &Target| {
+            Matcher { name: String::new(), ..entry.matcher.clone() } == Matcher { name: String::new(), ..everyone() }
+        };
+        let mut later = all.skip_while(|(_, _, entry)| !matches_all(entry));
+        let (_, _, first) = later.next().filter(|_| self.target_customization_mode != CustomizationMode::AllMatches)?;
+        // `doNotDeploy` counts wherever it stands.
+        let is_lost =
+            |entry: &Target| !entry.do_not_deploy && !is_blank(&entry.matcher) && entry.options != first.options;
+        later.find(|(_, _, entry)| is_lost(entry)).map(|(list, index, _)| (list, index))
     }
 }

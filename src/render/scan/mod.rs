@@ -4,12 +4,14 @@
 
 mod assemble;
 mod attach;
+pub mod chart_files;
 mod charts;
 pub mod conform;
 mod discover;
 mod files;
 mod fleet_yaml;
 mod folder;
+mod kustomizations;
 mod request;
 mod safety_keys;
 #[cfg(test)]
@@ -18,7 +20,7 @@ mod tree;
 
 use std::collections::BTreeMap;
 
-pub use charts::{ChartError, ChartSource, ReadChart};
+pub use charts::{ChartError, ChartSource, ReadChart, RemoteFiles};
 pub use fleet_yaml::{FleetYaml, schema};
 pub use folder::Folder;
 use kube::ResourceExt;
@@ -41,6 +43,7 @@ pub fn scan(tree: &dyn Tree, charts: &dyn ChartSource, request: &Request) -> Sca
             Err(error) => scan.failures.push((found.shown().to_owned(), error.under(found.shown()))),
         }
         scan.warnings.extend(notes.warnings.into_iter().map(|warning| warning.under(found.shown())));
+        scan.differences.extend(notes.differences.into_iter().map(|note| note.under(found.shown())));
         scan.transient |= notes.has_transient_failure;
     }
     reject_shared_names(&mut scan);

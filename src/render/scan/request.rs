@@ -23,6 +23,8 @@ pub struct Request {
     /// Compress the files even where the Bundle is small.
     pub compress: bool,
     pub forbids_override_targets: bool,
+    /// The flag `--allow-remote-bases`.
+    pub allows_remote_bases: bool,
 }
 
 impl Request {

@@ -22,6 +22,14 @@ impl ChartSource for LocalCharts {
     fn complete(&self, _: &mut Files, _: &str, _: bool, _: &ReadChart) -> Result<(), ChartError> {
         Ok(())
     }
+
+    fn unpack(&self, _: &[u8]) -> Result<Files, ChartError> {
+        Err(ChartError::permanent("no package"))
+    }
+
+    fn base(&self, _: &str, _: bool, _: &str) -> Result<RemoteFiles, ChartError> {
+        Err(ChartError::transient("down"))
+    }
 }
 
 /// Scans a folder of these files. A content of `-> target` makes a link.

@@ -96,6 +96,7 @@ pub fn template_context(cluster: &Cluster) -> template::Context {
         labels: cluster.labels().clone(),
         annotations: cluster.annotations().clone(),
         values: cluster.spec.template_values.0.clone(),
+        respells: false,
     }
 }
 

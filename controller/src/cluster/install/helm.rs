@@ -54,7 +54,7 @@ pub async fn upgrade(kubeconfig: Value, namespace: &str, values: Value) -> Resul
 
 /// A run of Helm that was killed leaves a pending revision, which makes Helm refuse every later upgrade.
 async fn delete_pending_revisions(kubeconfig: &Value, namespace: &str) -> Result<(), BoxError> {
-    let client = connect::client(connect::config_from(kubeconfig.clone()).await?)?;
+    let client = connect::client(connect::config_from(kubeconfig.clone())?)?;
     let pending = format!("owner=helm,name={RELEASE},status in (pending-install,pending-upgrade,pending-rollback)");
     let revisions = Api::<Secret>::namespaced(client, namespace);
     revisions.delete_collection(&Default::default(), &ListParams::default().labels(&pending)).await?;

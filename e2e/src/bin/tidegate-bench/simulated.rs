@@ -51,7 +51,7 @@ impl Agents {
         let reports = Arc::<AtomicUsize>::default();
         let mut tasks = JoinSet::new();
         for access in accesses {
-            let client = RUNTIME.block_on(async { connect::client(access.config().await?) })?;
+            let client = RUNTIME.block_on(async { connect::client(access.config()?) })?;
             let namespace = access.namespace.clone();
             if !is_fleet {
                 tasks.spawn_on(check_in(Api::namespaced(client.clone(), &namespace)), RUNTIME.handle());

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::tree::{Document, Lines};
 use super::{scalar, tree};
+use crate::base::limits;
 use crate::diagnostic::Diagnostic;
 
 pub fn documents(bytes: &[u8], mut lines: Option<&mut Lines>) -> Result<Vec<Document>, Diagnostic> {
@@ -14,7 +16,7 @@ pub fn documents(bytes: &[u8], mut lines: Option<&mut Lines>) -> Result<Vec<Docu
     if text.trim_start().starts_with(['{', '['])
         && let Some(documents) = json_documents(&text)
     {
-        return Ok(documents);
+        return documents;
     }
     let mut budget = tree::Budget::default();
     let mut documents = Vec::new();
@@ -51,19 +53,27 @@ fn newlines(bytes: &[u8]) -> usize {
 }
 
 /// The values of a JSON stream, or `None` if the text is not one.
-fn json_documents(text: &str) -> Option<Vec<Document>> {
-    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+fn json_documents(text: &str) -> Option<Result<Vec<Document>, Diagnostic>> {
+    // Each value is skipped over first, so that one which is too large takes no memory.
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let mut documents = Vec::new();
     let mut line = 1;
     let mut counted = 0;
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
-        let Some(value) = stream.next() else { return Some(documents) };
-        let mut value = value.ok()?;
+        let Some(skipped) = stream.next() else { return Some(Ok(documents)) };
+        skipped.ok()?;
         line += newlines(&text.as_bytes()[counted..start]);
         counted = start;
+        let source = &text[start..stream.byte_offset()];
+        if source.matches('{').count() * limits::YAML_MAP_SIZE + source.matches([',', ':']).count()
+            > limits::YAML_DOCUMENT_SIZE
+        {
+            return Some(Err(tree::too_large().at_line(line)));
+        }
+        let mut value = serde_json::from_str(source).ok()?;
         whole_floats_to_integers(&mut value);
-        documents.push(Document { value, line });
+        documents.push(Document { value, line, repeated_key: None });
     }
 }
 

@@ -64,7 +64,10 @@ fn every_encoding_and_line_end_gives_the_same_documents() {
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         marked.into_bytes(),
     ] {
-        let want = [Document { value: json!({"a": "ä\n"}), line: 2 }, Document { value: json!({"b": 2}), line: 7 }];
+        let want = [
+            Document { value: json!({"a": "ä\n"}), line: 2, repeated_key: None },
+            Document { value: json!({"b": 2}), line: 7, repeated_key: None },
+        ];
         assert_eq!(read(&bytes).unwrap(), want);
     }
 }

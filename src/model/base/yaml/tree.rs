@@ -15,6 +15,8 @@ pub struct Document {
     pub value: Value,
     /// The line of the file on which it starts.
     pub line: usize,
+    /// The first key that a map has twice, with different values. The last value counts.
+    pub repeated_key: Option<Diagnostic>,
 }
 
 /// The line of each key and list item of a document, by JSON Pointer.
@@ -66,8 +68,56 @@ pub fn parse(
     lines: Option<&mut Lines>,
 ) -> Result<Option<Document>, Diagnostic> {
     let parser = Parser::new_from_str(text);
-    let mut builder = Builder { parser, first_line, line: first_line, anchors: HashMap::new(), budget, lines };
-    builder.document().map_err(|error| error.at_line(builder.line))
+    let mut builder = Builder {
+        parser,
+        first_line,
+        line: first_line,
+        anchors: HashMap::new(),
+        budget,
+        lines,
+        size: 0,
+        repeated_key: None,
+    };
+    let found = builder.document().map_err(|error| error.at_line(builder.line));
+    // It looks like a space, and is read as a letter. It may be no more than text, so only a symptom makes it an error.
+    let is_misread = |document: &Option<Document>| document.as_ref().is_some_and(|it| has_joined_words(&it.value));
+    let may_be_cause = text.contains(NO_BREAK_SPACE) && found.as_ref().map_or(true, is_misread);
+    match text.lines().position(has_no_break_separator).filter(|_| may_be_cause) {
+        Some(index) => {
+            let message = "the line has a no-break space (U+00A0), as in text from a web page; type a plain space";
+            Err(Diagnostic::new(message).at_line(first_line + index))
+        }
+        None => found,
+    }
+}
+
+const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// Whether one is in the indentation, or follows the line's dash or its key.
+fn has_no_break_separator(line: &str) -> bool {
+    let rest = line.trim_start_matches([' ', '-']);
+    rest.starts_with(NO_BREAK_SPACE) || is_joined_pair(rest)
+}
+
+fn is_joined_pair(text: &str) -> bool {
+    let is_key = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
+    text.split_once(':').is_some_and(|(key, rest)| is_key(key) && rest.starts_with(NO_BREAK_SPACE))
+}
+
+/// Whether an indentation has become part of a key, or a key and its value have become one text.
+fn has_joined_words(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map
+            .iter()
+            .any(|(key, item)| key.trim_start_matches('-').starts_with(NO_BREAK_SPACE) || has_joined_words(item)),
+        Value::Array(items) => items.iter().any(has_joined_words),
+        Value::String(text) => !text.contains('\n') && (is_joined_pair(text) || text.starts_with("-\u{a0}")),
+        _ => false,
+    }
+}
+
+pub fn too_large() -> Diagnostic {
+    Diagnostic::new("the document has more fields than any API server would store; if it is a List, split it")
 }
 
 struct Builder<'a> {
@@ -78,6 +128,9 @@ struct Builder<'a> {
     anchors: HashMap<usize, Value>,
     budget: &'a mut Budget,
     lines: Option<&'a mut Lines>,
+    /// In the units of [`limits::YAML_DOCUMENT_SIZE`].
+    size: usize,
+    repeated_key: Option<Diagnostic>,
 }
 
 impl<'a> Builder<'a> {
@@ -91,7 +144,8 @@ impl<'a> Builder<'a> {
                 return Err("a second document starts here; put a \"---\" line before it".into());
             }
             let line = self.line;
-            document = Some(Document { value: self.node(event, "", 0)?, line });
+            let value = self.node(event, "", 0)?;
+            document = Some(Document { value, line, repeated_key: self.repeated_key.take() });
         }
         Ok(document.filter(|document| !document.value.is_null()))
     }
@@ -110,6 +164,10 @@ impl<'a> Builder<'a> {
 
     fn node(&mut self, event: Event<'a>, path: &str, depth: usize) -> Result<Value, Diagnostic> {
         check_depth(depth)?;
+        self.size += if matches!(event, Event::MappingStart { .. }) { limits::YAML_MAP_SIZE } else { 1 };
+        if self.size > limits::YAML_DOCUMENT_SIZE {
+            return Err(too_large());
+        }
         let anchor = event.anchor_id();
         let value = match event {
             Event::Scalar { value, style, tag, .. } => {
@@ -140,6 +198,7 @@ impl<'a> Builder<'a> {
 
     fn map(&mut self, path: &str, depth: usize) -> Result<Map<String, Value>, Diagnostic> {
         let mut map = Map::new();
+        let mut has_merged = false;
         while let Some(event) = self.next_inside()? {
             let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = match self.node(event, path, depth + 1)? {
@@ -148,12 +207,17 @@ impl<'a> Builder<'a> {
                 Value::Null => return Err("a key is empty or null; put it in quotes".into()),
                 _ => return Err("a key is a map or a list; if this is text such as {{ x }}, put it in quotes".into()),
             };
-            let path = self.note_line(path, &key);
+            let (path, line) = (self.note_line(path, &key), self.line);
             let event = self.next_inside()?.ok_or("a key has no value")?;
             let value = self.node(event, &path, depth + 1)?;
             if merges {
                 merge(&mut map, value)?;
+                has_merged = true;
             } else {
+                if !has_merged && self.repeated_key.is_none() && map.get(&key).is_some_and(|first| *first != value) {
+                    let message = format!("the key {key:?} is given twice, and the first would be lost; merge them");
+                    self.repeated_key = Some(Diagnostic::new(message).at_line(line));
+                }
                 map.insert(key, value);
             }
         }
