@@ -417,7 +417,6 @@ browse("stages show their commits, and a promotion that waits needs attention", 
   await shows(rowOf(stages, "canary"), second, "1 of 1 cluster Ready", "Passed");
   await shows(rowOf(stages, "stores"), first, new RegExp(`${second}\\w* waits to be promoted`));
   await shows(region(page, "Needs attention"), "tidegate promote --to stores till");
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT, fullPage: true });
   await run("tidegate", ["pin", "till", "--cluster", "b"]);
   await open("bundles?gitrepo=fleet-default/till");
   await shows(region(page, "Stages"), `b is pinned at ${first}`);

@@ -268,7 +268,8 @@ fn nothing_is_gained_or_seized(mut world: World) -> Result<()> {
     let account = ["--service-account-namespace=cattle-fleet-system", "--default-service-account=fleet-default"];
     restart_agent(&mut world, &account)?;
     world.until("bundles", "guard-app", "ErrApplied", "guard/other exists and was not deployed by Tidegate")?;
-    world.until("bundles", "guard-hooked", "ErrApplied", "as a Helm hook")?;
+    world.until("bundles", "guard-hooked", "Ready", "")?;
+    assert!(world.live("a", "configmaps/hook")?.is_null());
 
     // Giving up halfway deletes nothing of Fleet's.
     world.kubectl("delete gitrepo guard")?;

@@ -24,7 +24,7 @@ fn a_bundle_holds_a_crd_its_objects_and_every_built_in_workload() -> Result<()> 
     );
     assert_eq!(member.get("/apis/batch/v1/namespaces/ordered/jobs/once")?["status"]["succeeded"], 1);
 
-    member.kubectl(r#"-n ordered-too patch site home --type=merge -p {"spec":{"size":2}}"#)?;
+    member.kubectl(r#"-n ordered-too patch sites.ordered.example.com home --type=merge -p {"spec":{"size":2}}"#)?;
     world.until_commit(
         &commit,
         "Modified",

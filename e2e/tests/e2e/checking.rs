@@ -125,7 +125,7 @@ fn a_repository_renders_the_same_however_its_files_are_saved() -> Result<()> {
             ("chart/Chart.yaml", CHART.as_bytes()),
             ("chart/templates/a.yaml", template.as_bytes()),
         ];
-        let output = tidegate("render --cluster edge -o json", &files)?.1;
+        let output = tidegate("render --cluster edge --label a=b -o json", &files)?.1;
         let object = &serde_json::from_str::<Value>(&output).unwrap_or_else(|_| panic!("{output}"))["items"][0];
         assert_eq!(
             json!([object["metadata"], object["data"]]),

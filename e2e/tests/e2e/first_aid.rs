@@ -55,16 +55,16 @@ fn a_removal_is_rolled_back_to_the_revision_that_passed() -> Result<()> {
 #[test]
 fn a_renamed_gitrepo_can_be_rolled_back_and_loses_nothing_with_a_deployment() -> Result<()> {
     let settings = canary("approval: true", "");
-    let world = start("rechristened", &["a", "b"], &settings)?;
+    let world = start("second-name", &["a", "b"], &settings)?;
     folder(&world, "web", &settings, "2")?;
     world.push(&[])?;
-    until_reason(&world, "rechristened-web", "Approval")?;
+    until_reason(&world, "second-name-web", "Approval")?;
     world.put("GitRepo", "new", &format!("spec: {{repo: '{}', {EVERYWHERE}}}", world.repo.url))?;
     eventually(|| {
         ensure!(!world.deployment("b", "new-web")?.is_null());
         Ok(())
     })?;
-    world.kubectl("delete gitrepo rechristened --wait=false")?;
+    world.kubectl("delete gitrepo second-name --wait=false")?;
     until_reason(&world, "new-web", "Approval")?;
 
     // The deletion of a Cluster takes its deployments one by one, in any order.

@@ -109,7 +109,7 @@ fn an_immutable_field_is_replaced_only_on_opt_in_and_never_implicitly_with_data(
 
     world.until_commit(&world.push_chart(force, &[&claim("a", "")])?, "NotReady", "not bound")?;
     let volume = world.uid("persistentvolumeclaims/data")?;
-    world.until_commit(&world.push_chart(force, &[&claim("b", "")])?, "ErrApplied", "with all that it holds")?;
+    world.until_commit(&world.push_chart(force, &[&claim("b", "")])?, "ErrApplied", "Only if the data may go")?;
     assert_eq!(world.uid("persistentvolumeclaims/data")?, volume);
     world.until_commit(
         &world.push_chart("", &[&claim("b", "tidegate.io/replace: 'true'")])?,

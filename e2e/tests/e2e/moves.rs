@@ -235,7 +235,7 @@ fn no_rename_or_typing_error_costs_a_volume() -> Result<()> {
         )])?;
         until_null(|| world.deployment("a", &format!("volumes-old-{name}")))?;
     }
-    world.push(&[("new/two/fleet.yaml", &settings("helm: {releaseNam: volumes-old-two}"))])?;
+    world.push(&[("new/two/fleet.yaml", &settings("# helm: {releaseName: volumes-old-two}"))])?;
     world.until("bundles", "volumes-new-two", "NotReady", "volumes-old-two extra (is kept")?;
     assert_eq!(uids(), before);
     Ok(())

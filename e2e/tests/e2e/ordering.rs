@@ -32,7 +32,7 @@ fn runs(world: &World, job: &str) -> Result<usize> {
 fn until_runs(world: &World, job: &str, want: usize) -> Result<()> {
     eventually(|| {
         runs(world, job).and_then(|runs| {
-            let _: () = ensure!(runs == want, "{job} ran {runs} times, not {want}");
+            ensure!(runs == want, "{job} ran {runs} times, not {want}");
             Ok(())
         })
     })
@@ -58,7 +58,7 @@ fn a_wave_waits_for_the_one_before_it_across_a_restart_and_is_pruned_first() -> 
 
     world.on("a", "set image deployment/web web=mended")?;
     eventually(|| {
-        let _: () = ensure!(world.live("a", "deployments/web")?["metadata"]["generation"] == 3);
+        ensure!(world.live("a", "deployments/web")?["metadata"]["generation"] == 3);
         Ok(())
     })?;
     assert_eq!((runs(&world, "migrate")?, world.values("late")?), (1, "-".into()));
@@ -123,13 +123,13 @@ fn a_failed_job_holds_its_app_until_a_retry_runs_it_again() -> Result<()> {
         let commit = world.push_bundle(settings, &[&manifest, &config_map("v", name)])?;
         eventually(|| {
             let status = world.deployment("a", "job-retry")?["status"].clone();
-            let _: () = ensure!(status["hasFailedJob"] == true && status["display"]["state"] == state, "{status}");
+            ensure!(status["hasFailedJob"] == true && status["display"]["state"] == state, "{status}");
             Ok(())
         })?;
         eventually(|| {
             let status = world.get("bundles", "job-retry")?["status"].clone();
             let has_halted = status["rollout"]["halted"].is_string();
-            let _: () = ensure!(has_halted != settings.is_empty() && status["display"]["state"] == state, "{status}");
+            ensure!(has_halted != settings.is_empty() && status["display"]["state"] == state, "{status}");
             Ok(())
         })?;
         set_outage(&world, false)?;
@@ -162,7 +162,7 @@ fn a_rollback_runs_no_old_job_until_someone_asks() -> Result<()> {
         world.until_values("v", "one")?;
         until_runs(&world, "undo", 1)?;
         eventually(|| {
-            let _: () = ensure!(condition(&world.deployment("a", name)?, "Ready")["status"] == "True");
+            ensure!(condition(&world.deployment("a", name)?, "Ready")["status"] == "True");
             Ok(())
         })?;
         assert_eq!((runs(&world, "migrate-one")?, runs(&world, "hook")?), (1, 2), "{name}");

@@ -70,15 +70,15 @@ fn plan_and_push(world: &World, files: &[(&str, &str)]) -> Result<Value> {
 #[test]
 fn a_change_to_the_rules_alone_is_noted_with_its_new_warnings() -> Result<()> {
     let world = World::new("ruled", &[])?;
-    world.push_bundle("pausd: true", &[&config_map("v", "1")])?;
+    world.push_bundle("colour: blue", &[&config_map("v", "1")])?;
     world.put("Cluster", "dark", "spec: {}")?;
     world.gitrepo(EVERYWHERE)?;
     world.repo.write(
         "fleet.yaml",
-        "rolloutStrategy: {maxUnavailable: 1, partitons: []}\ndefaultNamespace: ruled\npausd: true",
+        "rolloutStrategy: {maxUnavailable: 1, speed: low}\ndefaultNamespace: ruled\ncolour: blue",
     )?;
-    let notes = ["gets another rolloutStrategy", "warning: fleet.yaml:1: the unknown key rolloutStrategy.partitons"];
-    assert!(!world.says("plan --base HEAD", 0, &notes).contains("pausd"));
+    let notes = ["gets another rolloutStrategy", "warning: fleet.yaml:1: the unknown key rolloutStrategy.speed"];
+    assert!(!world.says("plan --base HEAD", 0, &notes).contains("colour"));
     Ok(())
 }
 

@@ -17,14 +17,14 @@ fn a_restart_resolves_no_range_anew_and_ssh_goes_through_the_proxy() -> Result<(
     let lab = Lab::start(&[])?;
     let (charts, ssh) = (ChartRepository::start()?, SshServer::start(&lab)?);
     let proxy = Proxy::start(ssh.port)?;
-    let mut controller = lab.controller_with(&[], &[("HTTPS_PROXY", &proxy.url)])?;
+    let mut controller = lab.controller_with(&[], &[("HTTPS_PROXY", &proxy.url), ("NO_PROXY", "127.0.0.1")])?;
     let mut world = World::in_lab(&lab, "ranged", &[])?;
-    let login = json!({"ssh-privatekey": ssh.private_key("ed25519")?, "known_hosts": ssh.known_as("host-ed25519")?});
+    let login = json!({"ssh-privatekey": ssh.private_key("ed25519")?, "known_hosts": ssh.known_as("host-ed25519")?.replace("127.0.0.1", "localhost")});
     secret(&lab, "ranged", "gitcredential", "kubernetes.io/ssh-auth", login)?;
     charts.add(chart("web", "1.0.0")?.path())?;
     let settings = format!("helm: {{repo: '{}', chart: web, version: ^1}}", charts.url);
     let commit = world.push(&[("fleet.yaml", &settings)])?;
-    world.repo.url = ssh.url(&world.repo);
+    world.repo.url = ssh.url(&world.repo).replace("127.0.0.1", "localhost");
     world.gitrepo("")?;
     until_read(&world, "ranged", &commit)?;
     assert!(proxy.tunnels() > 0);

@@ -40,7 +40,7 @@ fn each_cluster_gets_its_own_secret_and_restarts_what_reads_it() -> Result<()> {
     assert_eq!([state("a")?, state("b")?], [json!(["YQ==", 1]), json!(["Yg==", 1])]);
     world.kubectl(r#"patch secret db-a -p {"stringData":{"password":"c"}}"#)?;
     eventually(|| {
-        let _: () = ensure!(state("a")? == json!(["Yw==", 2]));
+        ensure!(state("a")? == json!(["Yw==", 2]));
         Ok(())
     })?;
     assert_eq!(state("b")?, json!(["Yg==", 1]));

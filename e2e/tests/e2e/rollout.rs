@@ -113,12 +113,12 @@ fn a_commit_that_changes_no_object_writes_no_deployment() -> Result<()> {
 #[test]
 fn a_field_that_is_not_supported_is_reported() -> Result<()> {
     let world = World::new("unsupported", &["a"])?;
-    let commit = world.deploy("correctDrift: {keepFailHistory: true}\npausd: true", &[&config_map("v", "1")])?;
+    let commit = world.deploy("correctDrift: {keepFailHistory: true}\ncolour: true", &[&config_map("v", "1")])?;
     let repo = world.until_commit(&commit, "Ready", "")?;
     let warning = message(&repo, "Warning");
     assert!(
         warning.contains("correctDrift.keepFailHistory is not supported")
-            && warning.contains("fleet.yaml:3: the unknown key pausd"),
+            && warning.contains("fleet.yaml:3: the unknown key colour"),
         "{warning}"
     );
     Ok(())

@@ -89,7 +89,7 @@ fn each_action_applies_only_in_its_state() {
         ),
         // A renamed GitRepo's first revision returns to what its clusters ran under the old name.
         (rollback("c2"), rollout(json!({"history": [{"commit": "c2"}]})), Ok(json!({"rollback": true}))),
-        (rollback("c2"), rollout(json!({"irreversible": true})), Err(Refusal::Irreversible)),
+        (rollback("c2"), rollout(json!({"irreversible": true, "complete": true})), Err(Refusal::Irreversible)),
         (retry("c2"), halted(), Ok(json!({"retries": 2}))),
         (retry("c3"), halted(), Err(Refusal::OlderCommit)),
         (retry("c2"), json!({}), Err(Refusal::NotHalted)),

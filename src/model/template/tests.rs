@@ -28,12 +28,12 @@ fn error(source: &str) -> String {
 }
 
 #[test]
-fn results_have_the_types_that_fleet_gives() {
+fn results_are_read_as_yaml_and_keep_their_spelling() {
     for (source, want) in [
         ("${ .ClusterName }.${ .ClusterNamespace }", json!("edge-1.shops")),
         ("${ .ClusterLabels.num }", json!(3)),
-        ("${ .ClusterLabels.b }", json!(true)),
-        ("${ .ClusterLabels.v }", json!(1.1)),
+        ("${ .ClusterLabels.b }", json!("yes")),
+        ("${ .ClusterLabels.v }", json!("1.10")),
         ("${ .ClusterLabels.v | quote }", json!("1.10")),
         ("${ .ClusterLabels.v | squote }", json!("1.10")),
         ("${ .ClusterLabels.e }", json!(null)),

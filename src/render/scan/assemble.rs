@@ -10,10 +10,11 @@ use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::source::{Origin, Source, renames};
 use tidegate_model::targeting::{self, Targeting};
 
-use super::attach::{Attach, Notes};
+use super::attach::Attach;
 use super::charts::ChartSource;
 use super::discover::{BundleFolder, is_fleet_file};
 use super::fleet_yaml::FleetYaml;
+use super::reader::{Notes, Reader};
 use super::request::Request;
 use super::tree::Tree;
 use super::{chart_files, files, fleet_yaml};
@@ -43,9 +44,8 @@ pub fn bundle(
     files.retain(|name, _| *name != origin.file && !is_fleet_file(name));
     files::lower_extensions(&mut files, &mut differences)?;
     let mut attach_notes = Notes { differences, ..Notes::default() };
-    let allows_remote_bases = request.allows_remote_bases;
-    let attached =
-        Attach { tree, charts, found, allows_remote_bases, files: &mut files }.all(&mut spec, &mut attach_notes);
+    let reader = Reader { tree, charts, found, allows_remote_bases: request.allows_remote_bases };
+    let attached = Attach { reader, files: &mut files }.all(&mut spec, &mut attach_notes);
     notes.has_transient_failure = attach_notes.has_transient_failure;
     notes.differences.extend(attach_notes.differences.into_iter().map(|note| origin.locate(note, None)));
     warnings.extend(attach_notes.warnings.into_iter().map(|warning| origin.locate(warning, None)));

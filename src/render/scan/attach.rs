@@ -11,27 +11,13 @@ use tidegate_model::manifest::chart::CHART_FILE;
 use tidegate_model::targeting::merge::{self, values_in};
 use tidegate_model::{Diagnostic, suggestion};
 
-use super::charts::{ChartError, ChartSource};
-use super::discover::{BundleFolder, is_fleet_file};
-use super::tree::{Entry, Tree};
+use super::charts::ChartError;
+use super::reader::{Notes, Reader};
 use super::{chart_files, kustomizations, tree};
-
-/// What came up while a bundle was read, apart from the error that stopped it.
-#[derive(Default)]
-pub struct Notes {
-    pub warnings: Vec<Diagnostic>,
-    /// What Fleet reads in another way.
-    pub differences: Vec<Diagnostic>,
-    /// Whether some chart could not be fetched for a reason that may clear with no new commit.
-    pub has_transient_failure: bool,
-}
 
 /// Adds to `files`, which starts with the files in the bundle's own folder.
 pub struct Attach<'a> {
-    pub tree: &'a dyn Tree,
-    pub charts: &'a dyn ChartSource,
-    pub found: &'a BundleFolder,
-    pub allows_remote_bases: bool,
+    pub reader: Reader<'a>,
     pub files: &'a mut Files,
 }
 
@@ -44,7 +30,7 @@ impl Attach<'_> {
             for path in std::mem::take(&mut options.helm.values_files) {
                 let missing =
                     || Diagnostic::new(format!("the values file {path:?} does not exist")).about("/helm/valuesFiles");
-                let bytes = tree::read(self.tree, &self.found.real, &path)?.ok_or_else(missing)?;
+                let bytes = tree::read(self.reader.tree, &self.reader.found.real, &path)?.ok_or_else(missing)?;
                 merge::values(&mut options.helm.values.0, values_in(&bytes).map_err(|error| error.in_file(&path))?);
                 values_files.push(path);
             }
@@ -59,7 +45,7 @@ impl Attach<'_> {
         }
         values_files.iter().for_each(|path| self.leave_out(path));
         let folders: BTreeSet<_> = spec.all_options().map(|options| options.kustomize.dir.clone()).collect();
-        kustomizations::attach(self, &folders, notes)?;
+        kustomizations::attach(&self.reader, self.files, &folders, notes)?;
         if self.files.values().map(Vec::len).sum::<usize>() > limits::BUNDLE_BYTES
             || self.files.len() > limits::BUNDLE_FILES
         {
@@ -120,29 +106,32 @@ impl Attach<'_> {
 
     /// Adds one chart with its dependencies.
     fn chart(&mut self, helm: &HelmOptions) -> Result<(), ChartError> {
-        let folder = self.found.shown();
+        let folder = self.reader.found.shown();
         let is_here = helm.repo.is_empty() && clean(&helm.chart).as_deref() == Some("");
         // `chart_folder` is the chart's real folder, unless it is downloaded.
-        let (mut chart, chart_folder) = match self.charts.remote(helm, folder) {
+        let (mut chart, chart_folder) = match self.reader.charts.remote(helm, folder) {
             Some(fetched) => (fetched?, None),
             None if helm.chart.is_empty() && !self.files.contains_key(CHART_FILE) => return Ok(()),
             None if is_here && self.files.contains_key(CHART_FILE) => {
                 let visible = self.files.iter().filter(|(path, _)| !path.starts_with('.'));
                 let visible = visible.map(|(path, bytes)| (path.clone(), bytes.clone())).collect();
-                let chart =
-                    chart_files::of_folder(self.tree, &self.found.real, visible).map_err(ChartError::permanent)?;
-                (chart, Some(self.found.real.clone()))
+                let chart = chart_files::of_folder(self.reader.tree, &self.reader.found.real, visible)
+                    .map_err(ChartError::permanent)?;
+                (chart, Some(self.reader.found.real.clone()))
             }
             None if helm.chart.ends_with(".tgz")
-                && let Some(package) =
-                    tree::read(self.tree, &self.found.real, &helm.chart).map_err(ChartError::permanent)? =>
+                && let Some(package) = tree::read(self.reader.tree, &self.reader.found.real, &helm.chart)
+                    .map_err(ChartError::permanent)? =>
             {
                 self.files.remove(&clean(&helm.chart).unwrap_or_default());
-                (self.charts.unpack(&package).map_err(|error| error.about(&helm.chart))?, None)
+                (self.reader.charts.unpack(&package).map_err(|error| error.about(&helm.chart))?, None)
             }
-            None => self.local_chart(&self.found.real, &helm.chart).map(|(chart, real)| (chart, Some(real)))?,
+            None => self
+                .reader
+                .local_chart(&self.reader.found.real, &helm.chart)
+                .map(|(chart, real)| (chart, Some(real)))?,
         };
-        self.complete(&mut chart, chart_folder.as_deref(), helm.disable_dependency_update != Some(true))?;
+        self.reader.complete(&mut chart, chart_folder.as_deref(), helm.disable_dependency_update != Some(true))?;
         let prefix =
             clean(&helm.chart).filter(|_| chart_folder.is_some()).unwrap_or_else(|| chart::stored_folder(helm));
         // What was in the folder before includes packed subcharts, and the files that `.helmignore` leaves out.
@@ -150,31 +139,6 @@ impl Attach<'_> {
         self.files.retain(|path, _| path.strip_prefix(&below).is_none_or(|name| name.starts_with('.')));
         self.files.extend(chart.into_iter().map(|(name, bytes)| (join(&prefix, &chart::stored_name(&name)), bytes)));
         Ok(())
-    }
-
-    /// Adds a chart's dependencies. `chart_folder` is its real folder, unless it was downloaded.
-    pub fn complete(&self, chart: &mut Files, chart_folder: Option<&str>, download: bool) -> Result<(), ChartError> {
-        let local = |path: &str| match chart_folder {
-            Some(chart_folder) => self.local_chart(chart_folder, path).map(|(chart, _)| chart),
-            None => Err(ChartError::permanent(format!(
-                "the dependency file://{path} is not packed in the chart that was downloaded"
-            ))),
-        };
-        self.charts.complete(chart, self.found.shown(), download, &local)
-    }
-
-    /// The files of the chart at `path` from the real folder `from`, and its own real folder.
-    pub fn local_chart(&self, from: &str, path: &str) -> Result<(Files, String), ChartError> {
-        let unreadable = |error: Diagnostic| ChartError::permanent(error.under(path));
-        if let Some((real, Entry::Folder)) = tree::resolve(self.tree, from, path).map_err(unreadable)? {
-            let mut files = chart_files::collect_visible(self.tree, &real).map_err(unreadable)?.files;
-            files.retain(|name, _| !is_fleet_file(name));
-            if files.contains_key(CHART_FILE) {
-                return Ok((chart_files::of_folder(self.tree, &real, files).map_err(unreadable)?, real));
-            }
-        }
-        let hint = "correct the path, or set helm.repo for a chart from a repository";
-        Err(ChartError::permanent(format!("there is no {CHART_FILE} in {path:?}; {hint}")))
     }
 }
 

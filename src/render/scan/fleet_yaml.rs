@@ -173,9 +173,9 @@ impl FleetYaml {
         };
         let mut later = all.skip_while(|(_, _, entry)| !matches_all(entry));
         let (_, _, first) = later.next().filter(|_| self.target_customization_mode != CustomizationMode::AllMatches)?;
-        // `doNotDeploy` counts wherever it stands.
-        let is_lost =
-            |entry: &Target| !entry.do_not_deploy && !is_blank(&entry.matcher) && entry.options != first.options;
+        let is_lost = |entry: &Target| {
+            !is_blank(&entry.matcher) && (entry.do_not_deploy, &entry.options) != (first.do_not_deploy, &first.options)
+        };
         later.find(|(_, _, entry)| is_lost(entry)).map(|(list, index, _)| (list, index))
     }
 }

@@ -16,12 +16,17 @@ use tidegate_model::base::{limits, yaml};
 use tidegate_model::manifest::helm_charts::HelmChart;
 use tidegate_model::manifest::references::{self, Followed, Remote, stored_name};
 
-use super::attach::{Attach, Notes};
 use super::charts::{ChartError, RemoteFiles};
+use super::reader::{Notes, Reader};
 use super::tree;
 
 /// `folders` are the values of `kustomize.dir`.
-pub fn attach(attach: &mut Attach, folders: &BTreeSet<String>, notes: &mut Notes) -> Result<(), Diagnostic> {
+pub fn attach(
+    reader: &Reader,
+    own: &mut Files,
+    folders: &BTreeSet<String>,
+    notes: &mut Notes,
+) -> Result<(), Diagnostic> {
     let mut fetched = Fetched::default();
     for folder in folders {
         let mut located = |error: ChartError, file: &str| {
@@ -29,23 +34,25 @@ pub fn attach(attach: &mut Attach, folders: &BTreeSet<String>, notes: &mut Notes
             Diagnostic::new(error.message).in_file(file)
         };
         let followed = loop {
-            let followed = references::follow(folder, &|path| fetched.read(attach, path))?;
+            // The bundle's own files have those whose extension was in capitals.
+            let read = |path: &str| Ok(fetched.read(reader, path)?.or_else(|| own.get(path).cloned()));
+            let followed = references::follow(folder, &read)?;
             let is_new = |remote: &&Remote| !fetched.mounts.contains_key(&join(&remote.folder, &mount_of(remote)));
-            match followed.remote.iter().find(is_new).filter(|_| attach.allows_remote_bases) {
-                Some(remote) => fetched.add(attach, remote).map_err(|error| located(error, &remote.file))?,
+            match followed.remote.iter().find(is_new).filter(|_| reader.allows_remote_bases) {
+                Some(remote) => fetched.add(reader, remote).map_err(|error| located(error, &remote.file))?,
                 None => break followed,
             }
         };
         let Followed { root, files, charts, .. } = followed;
         for chart in charts.iter().take(limits::CHARTS) {
             let prefix = stored_name(&chart.folder) + "/";
-            let Some(found) = fetched.chart(attach, chart).map_err(|error| located(error, &chart.file))? else {
+            let Some(found) = fetched.chart(reader, chart).map_err(|error| located(error, &chart.file))? else {
                 continue;
             };
-            attach.files.retain(|path, _| !path.starts_with(&prefix));
-            attach.files.extend(found.into_iter().map(|(path, bytes)| (format!("{prefix}{path}"), bytes)));
+            own.retain(|path, _| !path.starts_with(&prefix));
+            own.extend(found.into_iter().map(|(path, bytes)| (format!("{prefix}{path}"), bytes)));
         }
-        attach.files.extend(files);
+        own.extend(files);
         if let Some(root) = root.filter(|root| !root.ends_with("kustomization.yaml")) {
             notes.differences.push(Diagnostic::new("is used, and Fleet uses only kustomization.yaml").in_file(&root));
         }
@@ -75,25 +82,24 @@ impl Fetched {
             .find_map(|(folder, files)| Some((&**files, path.strip_prefix(folder)?.strip_prefix('/')?)))
     }
 
-    fn read(&self, attach: &Attach, path: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
+    fn read(&self, reader: &Reader, path: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
         if let Some(bytes) = self.rewritten.get(path) {
             return Ok(Some(bytes.clone()));
         }
         match self.mounted(path) {
             Some((files, path)) => Ok(files.get(path).cloned()),
-            // The bundle's files have those whose extension was in capitals.
-            None => Ok(tree::read(attach.tree, &attach.found.real, path)?.or_else(|| attach.files.get(path).cloned())),
+            None => tree::read(reader.tree, &reader.found.real, path),
         }
     }
 
-    fn add(&mut self, attach: &Attach, remote: &Remote) -> Result<(), ChartError> {
+    fn add(&mut self, reader: &Reader, remote: &Remote) -> Result<(), ChartError> {
         if self.mounts.len() >= limits::REMOTE_BASES {
             let limit = limits::REMOTE_BASES;
             return Err(ChartError::permanent(format!("there are more than {limit} remote bases; look for a cycle")));
         }
-        let RemoteFiles { files, path } = attach.charts.base(&remote.url, remote.may_be_base, attach.found.shown())?;
+        let RemoteFiles { files, path } = reader.charts.base(&remote.url, remote.may_be_base, reader.found.shown())?;
         let mount = mount_of(remote);
-        let bytes = self.read(attach, &remote.file).map_err(ChartError::permanent)?.unwrap_or_default();
+        let bytes = self.read(reader, &remote.file).map_err(ChartError::permanent)?.unwrap_or_default();
         let documents = yaml::read(&bytes).map_err(ChartError::permanent)?;
         let mut values: Vec<Value> = documents.into_iter().map(|document| document.value).collect();
         values.iter_mut().for_each(|value| replace(value, "", &remote.url, &join(&mount, &path)));
@@ -103,9 +109,9 @@ impl Fetched {
     }
 
     /// The chart with its dependencies. As in kustomize, a copy in its folder wins. `None` if it has no source.
-    fn chart(&self, attach: &Attach, chart: &HelmChart) -> Result<Option<Files>, ChartError> {
+    fn chart(&self, reader: &Reader, chart: &HelmChart) -> Result<Option<Files>, ChartError> {
         let HelmChart { name, repo, version, folder, .. } = chart;
-        let is_there = self.read(attach, &format!("{folder}/Chart.yaml")).map_err(ChartError::permanent)?.is_some();
+        let is_there = self.read(reader, &format!("{folder}/Chart.yaml")).map_err(ChartError::permanent)?.is_some();
         let (mut files, real) = match self.mounted(folder) {
             Some((files, path)) if is_there => {
                 let within = |(name, bytes): (&String, &Vec<u8>)| {
@@ -118,7 +124,7 @@ impl Fetched {
                 )
             }
             None if is_there => {
-                attach.local_chart(&attach.found.real, folder).map(|(files, real)| (files, Some(real)))?
+                reader.local_chart(&reader.found.real, folder).map(|(files, real)| (files, Some(real)))?
             }
             _ if repo.is_empty() => return Ok(None),
             _ => {
@@ -126,11 +132,11 @@ impl Fetched {
                     if repo.starts_with("oci://") { join(repo.trim_end_matches('/'), name) } else { repo.clone() };
                 let helm =
                     HelmOptions { chart: name.clone(), repo, version: version.clone(), ..HelmOptions::default() };
-                let Some(files) = attach.charts.remote(&helm, attach.found.shown()) else { return Ok(None) };
+                let Some(files) = reader.charts.remote(&helm, reader.found.shown()) else { return Ok(None) };
                 (files?, None)
             }
         };
-        attach.complete(&mut files, real.as_deref(), true)?;
+        reader.complete(&mut files, real.as_deref(), true)?;
         // kustomize fails on a chart that has none, and Helm does not.
         files.entry("values.yaml".into()).or_default();
         Ok(Some(files))

@@ -12,6 +12,7 @@ mod files;
 mod fleet_yaml;
 mod folder;
 mod kustomizations;
+mod reader;
 mod request;
 mod safety_keys;
 #[cfg(test)]
@@ -33,7 +34,7 @@ pub use tree::{Entry, Tree, resolve};
 pub fn scan(tree: &dyn Tree, charts: &dyn ChartSource, request: &Request) -> Scan {
     let mut scan = Scan::default();
     for found in discover::bundles(tree, request, &mut scan) {
-        let mut notes = attach::Notes::default();
+        let mut notes = reader::Notes::default();
         match assemble::bundle(tree, charts, request, &found, &mut notes) {
             Ok(Some((bundle, origin))) => {
                 scan.origins.insert(bundle.name_any(), origin);

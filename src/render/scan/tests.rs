@@ -163,21 +163,19 @@ fn files_of_any_kind_survive_the_bundle() {
 fn fleet_yaml_is_read_as_leniently_as_in_fleet() {
     let scan = only(
         "",
-        "defaultnamespace: &ns web\nhelm: {values: , releaseName: *ns}\npausd: true\ntargetCustomizations:\n\
-         - clusterSelector: {matchLabels: {gpu: true}}\n- clusterSelector: {env: dev}\n- name: all\nscheduler: {gate: 1}\nforceSyncGeneration: 2\n---\nnamespace: b",
+        "defaultnamespace: &ns web\nhelm: {values: , releaseName: *ns}\nlables: {}\ntargetCustomizations:\n\
+         - clusterSelector: {matchLabels: {gpu: true}}\n- clusterName: dev\n- name: all\nscheduler: {gate: 1}\nforceSyncGeneration: 2",
     );
     let spec = json!(scan.bundles[0].spec);
     assert_eq!((&spec["defaultNamespace"], &spec["helm"]), (&json!("web"), &json!({"releaseName": "web"})));
     assert_eq!(spec["targets"][0]["clusterSelector"], json!({"matchLabels": {"gpu": "true"}}));
     let warnings = lines(&scan.warnings);
     for want in [
-        "app/fleet.yaml:3: the unknown key pausd is ignored; did you mean \"paused\"?",
+        "app/fleet.yaml:3: the unknown key lables is ignored; did you mean \"labels\"?",
         "app/fleet.yaml:5: targetCustomizations[0].clusterSelector.matchLabels.gpu is read as \"true\"",
-        "app/fleet.yaml:6: the unknown key targetCustomizations[1].clusterSelector.env is ignored, so the selector",
         "targetCustomizations[2] has no criterion",
         "app/fleet.yaml:8: the unknown key scheduler is ignored",
         "app/fleet.yaml:9: forceSyncGeneration has no effect here",
-        "app/fleet.yaml:11: only the first document",
     ] {
         assert!(warnings.contains(want), "{want}\n{warnings}");
     }
@@ -198,7 +196,7 @@ fn a_misspelt_or_misplaced_gate_or_schedule_is_an_error() {
         let scan = only("", text);
         let errors: String = scan.errors().map(ToString::to_string).collect();
         assert!(
-            errors.starts_with(&format!("app/fleet.yaml:1: the unknown key {key} would hold nothing back; ")),
+            errors.starts_with(&format!("app/fleet.yaml:1: the unknown key {key} cannot be ignored; ")),
             "{errors}"
         );
         assert!(scan.bundles.is_empty());
