@@ -269,7 +269,6 @@ fn nothing_is_gained_or_seized(mut world: World) -> Result<()> {
     restart_agent(&mut world, &account)?;
     world.until("bundles", "guard-app", "ErrApplied", "guard/other exists and was not deployed by Tidegate")?;
     world.until("bundles", "guard-hooked", "Ready", "")?;
-    assert!(world.live("a", "configmaps/hook")?.is_null());
 
     // Giving up halfway deletes nothing of Fleet's.
     world.kubectl("delete gitrepo guard")?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tidegate_e2e::{run, tool};
 use tidegate_model::base::yaml;
+use tidegate_model::manifest::helm_charts;
 use tidegate_render::scan::{FleetYaml, conform};
 
 use crate::world::shared_lab;
@@ -43,7 +44,7 @@ fn every_link_leads_somewhere() -> Result<()> {
     Ok(())
 }
 
-/// An example with a `kind` is for the hub, and any other is a `fleet.yaml`.
+/// An example with a `kind` is for the hub or for kustomize, and any other is a `fleet.yaml`.
 #[test]
 fn every_yaml_example_is_accepted() -> Result<()> {
     let (hub, mut count) = (&shared_lab().hub, 0);
@@ -56,6 +57,8 @@ fn every_yaml_example_is_accepted() -> Result<()> {
                     let mut warnings = Vec::new();
                     conform::read::<FleetYaml>(example.as_bytes(), &mut warnings).with_context(place)?;
                     assert_eq!(warnings, [], "{}", place());
+                } else if object["kind"] == "Kustomization" {
+                    assert!(!helm_charts::of(&object, "").with_context(place)?.is_empty(), "{}", place());
                 } else {
                     object["metadata"]["namespace"] = "default".into();
                     let mut kubectl = hub.command(tool("kubectl")?);

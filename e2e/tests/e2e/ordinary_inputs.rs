@@ -169,7 +169,7 @@ fn a_kustomization_inflates_charts_from_the_repository_and_from_servers() -> Res
     inflate(&local("valuesFile: prod.yaml"), ".Values.path", true, &["a: from-file"]);
     inflate(&local("valuesInline: {path: 'https://site.invalid/a'}"), ".Values.path", true, &["site.invalid"]);
     inflate(
-        &format!("helmCharts: [{{name: web, repo: '{}', version: 1.0.0}}]", server.url),
+        &format!("helmCharts: [{{name: web, repo: '{}', version: 1.0.0, valuesInline: {{a: b}}}}]", server.url),
         "1",
         true,
         &["name: web-1.0.0"],

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tidegate_api::HelmOptions;
 use tidegate_model::base::paths;
-use url::Url;
+use url::{Position, Url};
 
 use super::Error;
 use super::checksum::Checksum;
@@ -147,6 +147,14 @@ impl Reference {
     }
 }
 
+/// The host and port that serve the registry of an `oci://` URL.
+pub fn api_host(source: &Url) -> &str {
+    match &source[Position::BeforeHost..Position::AfterPort] {
+        "docker.io" => "registry-1.docker.io",
+        other => other,
+    }
+}
+
 fn download(mut url: Url, subdir: String, query: &str) -> Result<Download, Error> {
     let wrong = || Error::permanent("?checksum= must be md5:, sha1:, sha256: or sha512:, then the hash in hex");
     let checksum = option(query, "checksum").map(|text| Checksum::parse(&text).ok_or_else(wrong)).transpose()?;
@@ -190,4 +198,16 @@ fn is_scp(text: &str) -> bool {
     let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     GitUrl::parse(text)
         .is_ok_and(|url| url.spelling.prefix.strip_suffix('@').is_some_and(is_name) && is_name(&url.address.host))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn docker_hubs_short_name_stands_for_its_registry() {
+        for (source, want) in
+            [("oci://docker.io/a/b", "registry-1.docker.io"), ("oci://docker.io.test:5/a", "docker.io.test:5")]
+        {
+            assert_eq!(super::api_host(&source.parse().unwrap()), want);
+        }
+    }
 }

@@ -15,7 +15,7 @@ pub fn check(reach: &Reach, source: &Url, request: &Url) -> Result<(), Refusal> 
 fn is_part_of(source: &Url, request: &Url) -> bool {
     if source.scheme() == "oci" {
         // A registry chooses its own paths, for its tokens too.
-        let rest = super::registry::api_host(source);
+        let rest = super::location::api_host(source);
         return Url::parse(&format!("{}://{rest}", request.scheme())).is_ok_and(|own| own.origin() == request.origin());
     }
     let below = request.path().strip_prefix(source.path().trim_end_matches('/'));

@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use url::{Position, Url};
+use url::Url;
 
 use super::Error;
 use super::access::BundleCredentials;
 use super::client::{Client, ExpectedResponse, Response, shown};
+use super::location::api_host;
 
 pub const JSON: ExpectedResponse = ExpectedResponse { accept: "application/json", limit: 16 << 20, is_text: true };
 
@@ -100,14 +101,6 @@ impl<'a> Registry<'a> {
     }
 }
 
-/// The host and port that serve the registry of an `oci://` URL.
-pub fn api_host(source: &Url) -> &str {
-    match &source[Position::BeforeHost..Position::AfterPort] {
-        "docker.io" => "registry-1.docker.io",
-        other => other,
-    }
-}
-
 impl Challenge {
     pub fn parse(header: &str) -> Option<Self> {
         static PARAMETER: LazyLock<Regex> =
@@ -124,18 +117,6 @@ impl Challenge {
                 Some(Self::Bearer { realm: parameters.remove("realm")?, service: parameters.remove("service") })
             }
             _ => None,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn docker_hubs_short_name_stands_for_its_registry() {
-        for (source, want) in
-            [("oci://docker.io/a/b", "registry-1.docker.io"), ("oci://docker.io.test:5/a", "docker.io.test:5")]
-        {
-            assert_eq!(super::api_host(&source.parse().unwrap()), want);
         }
     }
 }

@@ -137,8 +137,11 @@ impl Fetched {
             }
         };
         reader.complete(&mut files, real.as_deref(), true)?;
-        // kustomize fails on a chart that has none, and Helm does not.
-        files.entry("values.yaml".into()).or_default();
+        // kustomize fails on a chart that has no default values, and Helm does not.
+        let values = files.entry("values.yaml".into()).or_default();
+        if yaml::read(values).is_ok_and(|documents| documents.is_empty()) {
+            *values = "{}".into();
+        }
         Ok(Some(files))
     }
 }
