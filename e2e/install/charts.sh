@@ -28,6 +28,8 @@ done
 
 for chart in tidegate tidegate-agent; do
     helm lint --strict --quiet --namespace tidegate-system $chart --values "$fixtures/all.yaml,$fixtures/all-$chart.yaml"
+    # On an IPv6 cluster, the kubelet probes an IPv6 address.
+    has '--probe-listen=[::]:' $chart
     refuses replicaCount $chart --set replicaCount=2
     refuses extraCACertificates $chart --set extraCACertificates=ca.crt
     has '.cluster.local,10.0.0.0/8,.lan

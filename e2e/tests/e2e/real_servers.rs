@@ -50,6 +50,21 @@ fn a_restart_resolves_no_range_anew_and_ssh_goes_through_the_proxy() -> Result<(
 }
 
 #[test]
+fn cluster_add_prints_no_kubeconfig_that_cannot_log_in() -> Result<()> {
+    let lab = Lab::start(&[])?;
+    let _controller = lab.controller()?;
+    let world = World::in_lab(&lab, "proxied", &[])?;
+    world.says("cluster add a", 0, &["token"]);
+    // Like Rancher's proxy, the hub now answers its administrator and no service account.
+    lab.hub.kubectl("delete clusterrolebinding system:discovery")?;
+    eventually(|| {
+        let (code, _, errors) = world.cli("cluster add a")?;
+        ensure!(code == 1 && errors.contains("--hub-url"), "{errors}");
+        Ok(())
+    })
+}
+
+#[test]
 fn the_cli_reads_no_proxy_as_kubectl_does_and_names_an_old_certificate() -> Result<()> {
     let lab = shared_lab();
     let folder = tempfile::tempdir()?;
