@@ -128,7 +128,7 @@ pub struct BundleDeploymentStatus {
     /// A Job or a hook has failed, which `tidegate retry` would run again.
     pub has_failed_job: bool,
     /// Names a workload whose pods are not those of the revision: someone has deleted it, scaled it to zero or replaced
-    /// its pod template. The cluster then passes no gate.
+    /// its pod template. Or a Job that was deleted before it had succeeded. The cluster then passes no gate.
     pub overridden: String,
     /// No object has drifted.
     pub non_modified: bool,

@@ -80,7 +80,7 @@ enum Command {
     /// Return clusters to their last Ready deployment, or a whole stage or GitRepo to an earlier commit
     #[command(after_help = "Example:\n  tidegate rollback shop --gitrepo --stage prod --to 1a2b3c4")]
     Rollback(rollout::Rollback),
-    /// Start a halted or rolled-back revision again, through its gates and windows
+    /// Start a halted or rolled-back revision again, through its gates and windows, and run failed Jobs and hooks again
     #[command(after_help = "Example:\n  tidegate retry shop-web")]
     Retry(rollout::Selection),
     /// List the latest revisions, and what became of each

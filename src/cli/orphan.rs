@@ -22,7 +22,7 @@ pub struct Arguments {
     /// The deployments, as the Cluster's status.orphans lists them; or ones whose removal is held up
     #[arg(required = true, value_name = "NAME")]
     orphans: Vec<String>,
-    /// Run none of a chart's delete hooks
+    /// Run no delete hooks
     #[arg(long)]
     no_hooks: bool,
     /// Delete nothing; only have the agent forget them

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use tidegate_api::BundleDeploymentSpec;
 use tidegate_model::base::object;
 use tidegate_model::manifest::order::is_hook;
-use tidegate_plan::member::{DesiredObject, JobState, Occasion, Requests, Result, owner};
+use tidegate_plan::member::sequence::Phase;
+use tidegate_plan::member::{DesiredObject, JobState, Requests, Result, Revision, owner};
 
 use super::write;
 use crate::context::{DeployContext, random_run};
@@ -33,6 +34,7 @@ pub async fn carry_out_requests(cx: &mut DeployContext<'_>, spec: &BundleDeploym
     if let Some(progress) = cx.record.progress.as_mut().filter(|progress| progress.failure.is_some()) {
         progress.failure = None;
         progress.run = random_run();
+        progress.done.retain(|entry| !entry.starts_with(&format!("{:?}", Phase::OnFailure)));
     }
     let applies_again = cx.record.is_at(id) && (is_reapply || has_failed_job);
     if applies_again {
@@ -44,11 +46,29 @@ pub async fn carry_out_requests(cx: &mut DeployContext<'_>, spec: &BundleDeploym
     cx.save().await.map(|()| applies_again)
 }
 
-/// Takes the Jobs out of a rollback that it would create or replace, and so run again.
+/// Notes whether the revision differs only in copied Secrets from the applied one, or from one that was begun. It then
+/// goes on from there.
+pub fn note_new_secret(cx: &mut DeployContext<'_>, without_secrets: String) {
+    if without_secrets.is_empty() {
+        return;
+    }
+    let record = &mut cx.record;
+    if let Some(begun) = record.progress.as_mut().filter(|begun| begun.without_secrets == without_secrets) {
+        begun.revision = cx.revision_id.into();
+        return;
+    }
+    let is_namesake = |applied: &Revision| applied.without_secrets == without_secrets && applied.id != cx.revision_id;
+    let is_new_secret = !record.unfinished && record.applied.as_ref().is_some_and(is_namesake);
+    let progress = cx.progress();
+    progress.is_new_secret = is_new_secret;
+    progress.without_secrets = without_secrets;
+}
+
+/// Where the revision has run before, takes the Jobs out that would be created or replaced, and so run again.
 pub async fn leave_out_old(cx: &DeployContext<'_>, all: &mut Vec<DesiredObject>) -> Result<()> {
     let mut old = BTreeSet::new();
     let jobs = all.iter().filter(|desired| object::is_job(&desired.key) && !is_hook(&desired.object));
-    for job in jobs.filter(|_| cx.occasion == Occasion::Return) {
+    for job in jobs.filter(|_| cx.occasion.repeats_revision()) {
         let is_there = match cx.objects.find(&job.key).await? {
             None => false,
             Some((api, _)) => !api
@@ -57,7 +77,7 @@ pub async fn leave_out_old(cx: &DeployContext<'_>, all: &mut Vec<DesiredObject>)
                 .is_err_and(|error| refusal::is_invalid(&error)),
         };
         if !is_there {
-            tracing::info!("{} has run before, and the rollback does not run it again", job.key);
+            tracing::info!("{} has run before, and is not run again", job.key);
             old.insert(job.id());
         }
     }

@@ -142,7 +142,7 @@ async fn add(findings: &mut Findings, tracked: &mut Tracked, cx: &CheckContext<'
     if let Some(state) = &tracked.job_state {
         findings.job_states.push((tracked.desired.id(), state.clone()));
     }
-    if findings.overridden.is_none() && !cx.exemptions.ignores(&key) {
+    if findings.overridden.is_none() {
         findings.overridden = tracked.overridden();
     }
     let last = tracked.last.as_ref();

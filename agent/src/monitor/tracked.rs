@@ -16,7 +16,7 @@ use super::diagnosis::Diagnosis;
 use super::drift::{self, CheckContext, Drift};
 use crate::context::Agent;
 use crate::member::{ObjectApi, Objects, Watch};
-use crate::observe::autoscalers::{REPLICAS, is_scaled_to_zero, may_have_autoscaler};
+use crate::observe::autoscalers::{REPLICAS, is_scaled_to_zero, may_be_scaled_to_zero};
 
 /// How long a result holds that depends on someone else's autoscaler.
 const RECHECK: Duration = Duration::from_secs(10);
@@ -141,10 +141,13 @@ impl Tracked {
         });
     }
 
-    /// Why a workload's health says nothing of its manifest, if it does not.
+    /// Why a workload's or a Job's health says nothing of its manifest, if it does not.
     pub fn overridden(&self) -> Option<String> {
         let key = &self.desired.key;
         let cause = match &self.last {
+            None if matches!(self.job_state, Some(JobState::Failed(_) | JobState::Deleted)) => {
+                "was deleted before it had succeeded"
+            }
             _ if !health::is_workload(key) => return None,
             None => "was deleted",
             Some(last) if last.has_moved => return None,
@@ -210,9 +213,7 @@ impl Tracked {
         } else {
             self.expires_at = None;
         }
-        let is_stopped = is_scaled_to_zero(desired, live)
-            && !are_replicas_exempt()
-            && !may_have_autoscaler(cx.objects, &desired.key).await?;
+        let is_stopped = is_scaled_to_zero(desired, live) && !may_be_scaled_to_zero(cx.objects, &desired.key).await?;
         self.observe(live, drift, has_moved, is_stopped, cx.ignore);
         Ok(())
     }

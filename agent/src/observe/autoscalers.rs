@@ -55,13 +55,17 @@ pub fn is_scaled_to_zero(desired: &DesiredObject, live: &Value) -> bool {
     health::is_workload(&desired.key) && live["spec"]["replicas"] == 0 && desired.object["spec"]["replicas"] != 0
 }
 
-/// KEDA scales an idle workload to zero, and keeps an autoscaler for it meanwhile.
-pub async fn may_have_autoscaler(objects: &Objects, key: &ResourceKey) -> kube::Result<bool> {
+/// Whether an autoscaler could have done that. An ordinary one cannot, but KEDA does, and owns one meanwhile.
+pub async fn may_be_scaled_to_zero(objects: &Objects, key: &ResourceKey) -> kube::Result<bool> {
     let api = Api::<HorizontalPodAutoscaler>::namespaced(objects.client.clone(), &key.namespace);
     match api.list(&ListParams::default()).await {
         Err(error) if code(&error) == Some(403) => Ok(true),
-        list => Ok(list?.iter().any(|found| scales(&json!(found), key))),
+        list => Ok(list?.iter().map(|found| json!(found)).any(|found| scales(&found, key) && reaches_zero(&found))),
     }
+}
+
+fn reaches_zero(autoscaler: &Value) -> bool {
+    autoscaler["spec"]["minReplicas"] == 0 || autoscaler["metadata"]["ownerReferences"].is_array()
 }
 
 /// The live replicas, if the manifest asks for another number.

@@ -91,13 +91,14 @@ async fn carry_out(run: &mut Reconciliation<'_>, cx: &mut DeployContext<'_>, mut
         work = Work::Deploy;
     }
     if work == Work::Deploy {
-        cx.occasion = Occasion::of(spec, &cx.record);
-        let is_reapply = cx.record.progress_of(cx.revision_id).is_some_and(|it| it.is_asked && !it.skips_hooks);
         let fetched = match memory.fetched.take().filter(|fetched| fetched.id == spec.deployment_id) {
             Some(fetched) => fetched,
             None => revision::fetch(agent, &spec.deployment_id).await?,
         };
         let fetched = memory.fetched.insert(fetched);
+        jobs::note_new_secret(cx, fetched.without_secrets());
+        cx.occasion = Occasion::of(spec, &cx.record);
+        let is_reapply = cx.record.progress_of(cx.revision_id).is_some_and(|it| it.is_asked && !it.skips_hooks);
         let synced = cx.record.applied.as_ref().map(|applied| applied.options.force_sync_generation);
         memory.monitor = Some(tokio::select! {
             monitor = deploy(cx, fetched) => monitor?,

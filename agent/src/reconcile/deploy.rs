@@ -40,6 +40,7 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
     let mut revision = Revision {
         id: fetched.id.clone(),
         options: cx.options.clone(),
+        without_secrets: fetched.without_secrets(),
         looks_up: chart.is_some_and(|chart| chart.may_look_up_secrets()),
         ..Revision::default()
     };

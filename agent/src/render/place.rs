@@ -23,6 +23,9 @@ pub async fn raw_revision(cx: &DeployContext<'_>, revision: &FetchedRevision, ru
     manifest::finish(&mut objects, &revision.overrides.patches, cx.options, false)?;
     objects.iter_mut().for_each(|object| order::name_for_run(object, run));
     let mut placed = all(cx, [copies.clone(), objects].concat(), cx.options).await?;
+    for DesiredObject { key, is_copy, .. } in &mut placed {
+        *is_copy = copies.iter().map(object::key).any(|copy| copy.kind == key.kind && copy.name == key.name);
+    }
     with_copy_hashes(cx, &mut placed, copies);
     Ok(placed)
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::stored::{DeploymentId, Payload, values};
 use tidegate_model::variant::DeploymentValues;
@@ -18,6 +19,19 @@ pub struct FetchedRevision {
     pub payload: Payload,
     /// This cluster's values, patches and copies of hub objects.
     pub overrides: DeploymentValues,
+}
+
+impl FetchedRevision {
+    /// A hash that stays the same when only the data of copied Secrets changes. Empty if there are none.
+    pub fn without_secrets(&self) -> String {
+        let DeploymentValues { values, patches, copies } = &self.overrides;
+        let (secrets, others): (Vec<&Value>, _) = copies.iter().partition(|copy| copy["kind"] == "Secret");
+        if secrets.is_empty() {
+            return String::new();
+        }
+        let id = DeploymentId::without_values(&self.id);
+        sha256_hex(json!([id.as_str(), values, patches, others]).to_string())
+    }
 }
 
 pub async fn fetch(agent: &Agent, id: &str) -> Result<FetchedRevision> {

@@ -6287,7 +6287,7 @@ spec:
               overridden:
                 description: |-
                   Names a workload whose pods are not those of the revision: someone has deleted it, scaled it to zero or replaced
-                  its pod template. The cluster then passes no gate.
+                  its pod template. Or a Job that was deleted before it had succeeded. The cluster then passes no gate.
                 type: string
               readBack:
                 description: One entry for each of `readBack`. An object that has none has not been seen yet.

@@ -56,7 +56,7 @@ fn check_gives_the_file_the_line_and_the_mend() -> Result<()> {
         ("\nhelm: {values: {a: '${ now }'}}", "Chart.yaml", CHART, "error: app/fleet.yaml:2: helm.values.a"),
         ("helm: {atomic: true}", "b.txt", "", "warning: app/fleet.yaml:1: helm.atomic has no effect"),
         (
-            "targetNamespace: web",
+            "targetNamespace: web\ndefaultNamespace: web",
             "b.txt",
             "",
             "warning: app/fleet.yaml:1: the unknown key targetNamespace is ignored; did you mean",

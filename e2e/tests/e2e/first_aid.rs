@@ -10,7 +10,10 @@ use crate::world::*;
 #[test]
 fn a_canary_that_is_mended_with_kubectl_passes_no_gate() -> Result<()> {
     let world = World::new("first-aid", &["a", "b"])?;
-    let settings = canary("", "progressDeadline: 6s");
+    let exempting = |pointer: &str| {
+        format!("{}\ndiff: {{comparePatches: [{{jsonPointers: [{pointer}]}}]}}", canary("", "progressDeadline: 6s"))
+    };
+    let settings = exempting("/spec/replicas");
     world.deploy(&settings, &[&web("app:1")])?;
     let image = |cluster| {
         Ok::<_, anyhow::Error>(
@@ -32,6 +35,15 @@ fn a_canary_that_is_mended_with_kubectl_passes_no_gate() -> Result<()> {
             Ok(())
         })?;
         world.until("bundles", world.name, "Stalled", "")?;
+        if round == 0 {
+            world.push_bundle(&exempting("/spec/template"), &[&web(&bad)])?;
+            eventually(|| {
+                let status = world.deployment("a", world.name)?["status"].clone();
+                ensure!(status["nonModified"] == true && status["overridden"].is_string(), "{status}");
+                Ok(())
+            })?;
+        }
+        world.says("why first-aid a", 0, &["NotReady", "proves nothing"]);
         assert_eq!(image("b")?, "app:1", "{command}");
     }
     Ok(())
@@ -77,5 +89,21 @@ fn a_renamed_gitrepo_can_be_rolled_back_and_loses_nothing_with_a_deployment() ->
     world.says("rollback new-web", 0, &["will be rolled back"]);
     world.until_values("v", "11")?;
     assert_eq!(uid()?, before);
+    Ok(())
+}
+
+#[test]
+fn a_removal_waits_for_the_window_of_its_customization() -> Result<()> {
+    let world =
+        start("night-removal", &["a", "b"], "targetCustomizations: [{clusterName: b, schedule: '0 3 29 2 *'}]")?;
+    world.repo.git(&["rm", "-r", "web"])?;
+    world.push(&[])?;
+    world.until_values("v", "-1")?;
+    eventually(|| {
+        let spec = world.deployment("b", "night-removal-web")?["spec"].clone();
+        ensure!(spec["remove"] == true && spec["notAfter"] == "1970-01-01T00:00:00Z", "{spec}");
+        Ok(())
+    })?;
+    assert_eq!(world.values("v")?, "-1");
     Ok(())
 }

@@ -220,3 +220,36 @@ fn argo_cds_annotations_count_on_request() -> Result<()> {
     assert_eq!(world.values("v")? + &world.values("skipped")?, "one-");
     Ok(())
 }
+
+#[test]
+fn a_copied_secret_comes_before_the_hooks_and_a_new_version_runs_none() -> Result<()> {
+    for (name, is_chart) in [("early-copy", false), ("early-copy-chart", true)] {
+        let world = World::new(name, &["a"])?;
+        world.kubectl("create secret generic db --from-literal=password=a")?;
+        let rotate = |password: &str, encoded: &str| {
+            world.kubectl(&format!(r#"patch secret db -p {{"stringData":{{"password":"{password}"}}}}"#))?;
+            eventually(|| {
+                let deployment = world.deployment("a", name)?;
+                ensure!(world.live("a", "secrets/db")?["data"]["password"] == encoded);
+                let status = &deployment["status"];
+                ensure!(
+                    status["appliedDeploymentID"] == deployment["spec"]["deploymentID"]
+                        || status["hasFailedJob"] == true
+                );
+                Ok(())
+            })
+        };
+        let push = |image: &str| {
+            let settings = "downstreamResources: [{kind: Secret, name: db}]";
+            let manifests = [&*hook("pre-install,pre-upgrade", &job("migrate", image, "")), &config_map("v", image)];
+            if is_chart { world.push_chart(settings, &manifests) } else { world.push_bundle(settings, &manifests) }
+        };
+        world.settle(push("one")?)?;
+        rotate("b", "Yg==")?;
+        assert_eq!(runs(&world, "migrate")?, 1);
+        world.until_commit(&push("failing")?, "ErrApplied", "migrate")?;
+        rotate("c", "Yw==")?;
+        assert!(is_chart || runs(&world, "migrate")? == 2);
+    }
+    Ok(())
+}

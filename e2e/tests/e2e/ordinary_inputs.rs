@@ -24,6 +24,7 @@ fn a_slip_in_fleet_yaml_is_an_error_that_names_the_mend() {
     let hidden = "targetCustomizations:\n- clusterSelector: {}\n- clusterName: a\n  namespace: b";
     for (settings, line, words) in [
         ("overrideTarget: [{clusterName: a}]", 1, "\"overrideTargets\""),
+        ("targetNamespace: web", 1, "\"defaultNamespace\""),
         ("pause: true", 1, "\"paused\""),
         ("rolloutStrategy:\n  maxUnavailble: 1", 2, "\"maxUnavailable\""),
         ("maxUnavailable: 1", 1, "indentation"),
@@ -56,6 +57,14 @@ fn a_slip_in_fleet_yaml_is_an_error_that_names_the_mend() {
             ("overlays/prod/b.yaml", &config_map("b", "1")),
         ];
         says("check", &files, false, &[&format!("error: fleet.yaml:{line}: "), words]);
+    }
+}
+
+#[test]
+fn an_overlay_that_is_absent_beside_its_siblings_is_no_slip() {
+    for (absent, present) in [("prod-ap", "prod-eu"), ("site2", "site3"), ("site1", "site10")] {
+        let (settings, path) = (format!("yaml: {{overlays: [{absent}]}}"), format!("overlays/{present}/a.yaml"));
+        says("check", &[("fleet.yaml", &settings), ("a.yaml", &config_map("a", "1")), (&path, "")], true, &["warning"]);
     }
 }
 

@@ -7,20 +7,34 @@ use serde_json::{Map, Value, json};
 use crate::diagnostic::Diagnostic;
 
 /// Drops all but the last variable of each name, as only that one counts. Returns a warning for each.
+///
+/// One that a `$(NAME)` reads before the next of its name stays, under another name.
 pub fn dedupe_env(fields: &mut Map<String, Value>) -> Vec<String> {
     let Some(Value::Array(variables)) = fields.get_mut("env") else { return Vec::new() };
     let mut notes = Vec::new();
-    let mut seen = HashSet::new();
-    variables.reverse();
-    variables.retain(|variable| {
-        let Some(name) = variable["name"].as_str() else { return true };
-        let is_last = seen.insert(name.to_owned());
-        if !is_last {
-            notes.push(format!("the variable {name} is set twice in env; the last one wins"));
+    let mut dropped = HashSet::new();
+    for at in 0..variables.len() {
+        let Some(name) = variables[at]["name"].as_str().map(String::from) else { continue };
+        let Some(next) = (at + 1..variables.len()).find(|later| variables[*later]["name"] == name) else { continue };
+        let renamed = format!("{name}_OVERRIDDEN_{at}");
+        let mut is_read = false;
+        for reader in &mut variables[at + 1..=next] {
+            let Some(Value::String(text)) = reader.get_mut("value") else { continue };
+            // `$$` is a plain dollar sign.
+            let parts = text.split("$$").map(|part| part.replace(&format!("$({name})"), &format!("$({renamed})")));
+            let rewritten = Vec::from_iter(parts).join("$$");
+            is_read |= rewritten != *text;
+            *text = rewritten;
         }
-        is_last
-    });
-    variables.reverse();
+        if is_read {
+            variables[at]["name"] = renamed.into();
+        } else {
+            dropped.insert(at);
+        }
+        notes.push(format!("the variable {name} is set twice in env; the last one wins"));
+    }
+    let kept = std::mem::take(variables).into_iter().enumerate().filter(|(at, _)| !dropped.contains(at));
+    variables.extend(kept.map(|(_, variable)| variable));
     notes
 }
 
@@ -105,6 +119,26 @@ mod tests {
         ] {
             let mut map: Map<String, Value> = parse(&fields);
             assert_eq!(resolve(&mut map).ok().map(|()| map), want.as_deref().map(parse), "{fields}");
+        }
+    }
+
+    #[test]
+    fn a_variable_that_is_set_twice_gives_each_reader_the_value_before_it() {
+        let env = |pairs: &str| {
+            let variable = |(name, value)| json!({"name": name, "value": value});
+            Map::from_iter([(
+                "env".into(),
+                pairs.split(' ').filter_map(|it| it.split_once('=')).map(variable).collect(),
+            )])
+        };
+        for (written, want) in [
+            ("A=1 B=$$(A) A=2 C=$(A)", "B=$$(A) A=2 C=$(A)"),
+            ("A=1 B=$(A) A=2", "A_OVERRIDDEN_0=1 B=$(A_OVERRIDDEN_0) A=2"),
+            ("A=1 A=$(A):2 A=$(A):3", "A_OVERRIDDEN_0=1 A_OVERRIDDEN_1=$(A_OVERRIDDEN_0):2 A=$(A_OVERRIDDEN_1):3"),
+        ] {
+            let mut fields = env(written);
+            dedupe_env(&mut fields);
+            assert_eq!(fields, env(want));
         }
     }
 }

@@ -175,8 +175,12 @@ pub fn detect(changes: &[Change]) -> BTreeMap<String, BTreeSet<Moved>> {
     }
     let mut moves = BTreeMap::<_, BTreeSet<_>>::new();
     for (receiver, document) in &gained {
-        let of_others: Vec<_> =
-            lost.iter().filter(|(giver, _)| giver.metadata.name != receiver.metadata.name).collect();
+        let (own, mut of_others): (Vec<_>, Vec<_>) =
+            lost.iter().partition(|(giver, _)| giver.metadata.name == receiver.metadata.name);
+        // A Job gets a new name with each version, and that is no move from a bundle which drops some other Job.
+        if document.kind == "Job" && own.iter().any(|(_, old)| old.resembles(document)) {
+            of_others.retain(|(_, old)| old.has_name_of(document));
+        }
         for (giver, old) in origins(document, of_others, &gained) {
             moves.entry(receiver.name_any()).or_default().insert(as_moved(giver, old));
         }

@@ -53,7 +53,6 @@ impl<'a> Targeting<'a> {
     }
 
     fn choose_by_known_groups(&self, cluster: &ClusterFacts) -> Option<Choice> {
-        let matches = |index: &usize| self.targets[*index].matches(cluster);
         let allowed = |index: &usize| {
             cluster.groups_to_try().any(|group| {
                 self.targets[*index].holds(cluster, group)
@@ -66,12 +65,22 @@ impl<'a> Targeting<'a> {
             [] => self.customizations.iter().copied().find(allowed).map(|_| None)?,
             selecting => Some(selecting.iter().copied().find(allowed).filter(|index| !excludes(index))?),
         };
-        let mut customizations = self.customizations.iter().copied().filter(matches);
-        let entries: Vec<usize> = match self.spec.target_customization_mode {
+        let entries = self.entries(cluster, selecting);
+        if entries.iter().any(excludes) { None } else { Some(Choice(entries)) }
+    }
+
+    fn entries(&self, cluster: &ClusterFacts, selecting: Option<usize>) -> Vec<usize> {
+        let mut customizations = self.customizations.iter().copied().filter(|at| self.targets[*at].matches(cluster));
+        match self.spec.target_customization_mode {
             CustomizationMode::FirstMatch => customizations.next().or(selecting).into_iter().collect(),
             CustomizationMode::AllMatches => selecting.into_iter().chain(customizations).collect(),
-        };
-        if entries.iter().any(excludes) { None } else { Some(Choice(entries)) }
+        }
+    }
+
+    /// The options for a cluster that the bundle is leaving. Its customization still has its window.
+    pub fn options_on_leaving(&self, cluster: &ClusterFacts) -> Options {
+        let selecting = self.selecting.iter().copied().find(|at| self.targets[*at].matches(cluster));
+        self.options(&Choice(self.entries(cluster, selecting)))
     }
 
     /// The bundle's options with those of each chosen entry merged over them.

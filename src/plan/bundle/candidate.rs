@@ -258,14 +258,8 @@ impl<'a> Candidate<'a> {
         let mut running = status::running(&spec, existing.reported());
         let mut failure =
             (running == Running::Unavailable).then(|| Report::new(&spec, existing.reported()).cause()).flatten();
-        // First aid such as `kubectl rollout undo` makes a canary healthy, and says nothing for the revision.
-        let overridden = &existing.reported().overridden;
-        let is_on_trial = || {
-            !self.has_passed_gate(revisions)
-                || snapshot.stage.as_ref().is_some_and(|stage| standing::has_changed(stage, &cluster.existing))
-        };
-        if running == Running::Available && !overridden.is_empty() && is_on_trial() {
-            (running, failure) = (Running::Unavailable, Some(overridden.clone()));
+        if let Some(cause) = self.overridden(revisions) {
+            (running, failure) = (Running::Unavailable, Some(cause.into()));
         }
         let has_newest = self.is_newest(&spec.deployment_id) && self.is_newest(&existing.spec.deployment_id);
         let differs = |last: LastReady| last.deployment_id != cluster.current_id(&spec.deployment_id);
@@ -297,6 +291,17 @@ impl<'a> Candidate<'a> {
             evidence: self.evidence(existing),
             ..new
         }
+    }
+
+    /// Why a cluster that is healthy counts as not Ready while a gate or a stage judges it. First aid such as
+    /// `kubectl rollout undo` makes a canary healthy, and says nothing for the revision.
+    pub fn overridden(&self, revisions: &Revisions) -> Option<&'a str> {
+        let existing = self.existing.filter(|own| !own.reported().overridden.is_empty())?;
+        let stage = self.context.snapshot.stage.as_ref();
+        let is_on_trial = !self.has_passed_gate(revisions)
+            || stage.is_some_and(|stage| standing::has_changed(stage, &self.cluster.existing));
+        let is_healthy = status::running(&self.effective_spec(existing), existing.reported()) == Running::Available;
+        (is_on_trial && is_healthy).then_some(&existing.reported().overridden)
     }
 
     /// The deployment's `spec.revisedAt`.

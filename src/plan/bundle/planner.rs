@@ -189,6 +189,10 @@ fn plan_target(
     let step = plan.rollout.steps[index].clone();
     let next = next::deployment(candidate, revisions, target, &plan.rollout, index);
     let mut report = next.as_ref().map(|next| report_of(candidate, next, &step)).unwrap_or_default();
+    if let Some(cause) = candidate.overridden(revisions).filter(|_| !step.changes_cluster()) {
+        report = Report { state: State::NotReady, ..report }
+            .with_message(&format!("{cause}, so it proves nothing of this revision"));
+    }
     report.offline = candidate.cluster.offline_since.is_some();
     report.counted_as_failed = plan.rollout.status.failed.contains(&key.to_string());
     if let Some(next) = &next {

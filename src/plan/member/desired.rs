@@ -29,6 +29,9 @@ pub struct DesiredObject {
     /// It has moved to another bundle in a newer revision, and is not written.
     #[serde(skip)]
     pub has_moved: bool,
+    /// It is one of `downstreamResources`.
+    #[serde(skip)]
+    pub is_copy: bool,
 }
 
 impl DesiredObject {

@@ -16,6 +16,10 @@ const PAST_REVISIONS: usize = 30;
 pub struct Progress {
     /// The revision that is being applied. Empty for a removal.
     pub revision: String,
+    /// Its [`super::Revision::without_secrets`].
+    pub without_secrets: String,
+    /// It differs from the applied one only in copied Secrets.
+    pub is_new_secret: bool,
     /// Random. It marks the hooks of this run, and ends the names of those with a `generateName`.
     pub run: String,
     /// `tidegate sync --bundle` or `tidegate retry` has asked for it.

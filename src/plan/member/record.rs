@@ -85,7 +85,9 @@ impl versioned::Format for Record {
     const NEWEST: u32 = 2;
 
     fn lowest_version(&self) -> u32 {
-        let has_runs = self.progress.is_some() || self.removed.is_some() || !is_default(&self.past_revisions);
+        let has_secrets = self.applied.as_ref().is_some_and(|applied| !applied.without_secrets.is_empty());
+        let has_runs =
+            has_secrets || self.progress.is_some() || self.removed.is_some() || !is_default(&self.past_revisions);
         if has_runs || !is_default(&self.requests) || self.inventory.iter().any(|item| item.wave != 0) { 2 } else { 1 }
     }
 }
@@ -148,6 +150,9 @@ pub struct Revision {
     /// `namespace/name:revision` for a chart, and otherwise empty.
     pub release: String,
     pub values_sources: Vec<ValuesSource>,
+    /// If it has copies of Secrets, a hash of all else.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub without_secrets: String,
     /// The chart calls `lookup`, so any of its values may have come from a Secret.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub looks_up: bool,

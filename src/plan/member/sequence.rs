@@ -19,6 +19,8 @@ pub enum Occasion {
     Upgrade,
     /// A rollback to a revision whose Jobs have run here.
     Return,
+    /// Only a copied Secret is new. That passes no gate, so it must not start a migration on every cluster at once.
+    NewSecret,
     /// The revision's hooks have run already: under Fleet, or before a Job failed that is now run again.
     WithoutHooks,
     BeforeRemoval,
@@ -43,6 +45,8 @@ impl Occasion {
         let has_run = record.applied_id() == Some(id) || record.past_revisions.has(id);
         if record.applied.is_none() {
             Self::Install
+        } else if progress.is_new_secret {
+            Self::NewSecret
         } else if progress.skips_hooks {
             Self::WithoutHooks
         } else if spec.rollback && has_run && !progress.is_asked {
@@ -52,10 +56,15 @@ impl Occasion {
         }
     }
 
+    /// Whether the revision's Jobs have run here, and are not to run again.
+    pub fn repeats_revision(self) -> bool {
+        matches!(self, Self::Return | Self::NewSecret)
+    }
+
     /// When a hook runs for this event, if at all. On a return, what the old revision's upgrade hooks store is put
     /// back, and what they run is not run again.
     pub fn phase(self, event: Event, key: &ResourceKey) -> Option<Phase> {
-        let upgrades = self == Self::Upgrade || (self == Self::Return && !object::is_task(key));
+        let upgrades = self == Self::Upgrade || (self.repeats_revision() && !object::is_task(key));
         let syncs = upgrades || self == Self::Install;
         let (phase, runs) = match event {
             Event::PreInstall => (Phase::Before, self == Self::Install),
@@ -81,7 +90,7 @@ impl Occasion {
     }
 
     pub fn hides_upgrade_hooks(self) -> bool {
-        matches!(self, Self::Return | Self::WithoutHooks)
+        self.repeats_revision() || self == Self::WithoutHooks
     }
 
     /// The events that Helm is to see on a chart's hook. Helm only upgrades, so a return must pass for an upgrade.
@@ -115,16 +124,16 @@ pub fn steps(desired: &[DesiredObject], ours: &[usize], occasion: Occasion) -> V
     hooks_in(Phase::InWave)
         .into_iter()
         .for_each(|at| in_waves.entry(order::wave(&desired[at].object)).or_default().push(at));
-    let (namespaces, others): (Vec<usize>, Vec<usize>) = ours
+    let (first, others): (Vec<usize>, Vec<usize>) = ours
         .iter()
         .filter(|&&at| !order::is_hook(&desired[at].object))
-        .partition(|&&at| object::is_namespace(&desired[at].key));
+        .partition(|&&at| object::is_namespace(&desired[at].key) || desired[at].is_copy);
     let numbers: BTreeSet<i32> =
         others.iter().map(|&at| order::wave(&desired[at].object)).chain(in_waves.keys().copied()).collect();
     let once_healthy = hooks_in(Phase::OnceHealthy);
 
-    // Any hook or wave may have objects in a Namespace, so those come first.
-    let mut steps = vec![Step::Wave { number: i32::MIN, objects: namespaces, is_awaited: false }];
+    // Any hook or wave may have objects in a Namespace, or read a copy of a Secret, so those come first.
+    let mut steps = vec![Step::Wave { number: i32::MIN, objects: first, is_awaited: false }];
     steps.push(Step::Hooks(Phase::Before, hooks_in(Phase::Before)));
     for &number in &numbers {
         let objects = others.iter().copied().filter(|&at| order::wave(&desired[at].object) == number).collect();

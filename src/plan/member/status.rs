@@ -158,7 +158,7 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         ready: is_known && findings.non_ready.is_empty(),
         has_failed_job: outcome.has_failed_job
             || (is_known && findings.job_states.iter().any(|(_, state)| matches!(state, JobState::Failed(_)))),
-        overridden: findings.overridden.clone().filter(|_| is_known).unwrap_or_default(),
+        overridden: overridden(deployment, outcome).filter(|_| is_known).unwrap_or_default(),
         non_modified: is_known && modified.is_empty(),
         incomplete_state: modified.len().max(findings.non_ready.len()) > STATUS_ENTRIES,
         non_ready_status: findings.non_ready.iter().take(STATUS_ENTRIES).cloned().collect(),
@@ -177,6 +177,16 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         status.ready_deployment_id.clone_from(&status.applied_deployment_id);
     }
     status
+}
+
+/// A new entry in `comparePatches` may hide a hand edit, and must not open the gate that this holds shut.
+fn overridden(deployment: &BundleDeployment, Outcome { record, findings, .. }: &Outcome) -> Option<String> {
+    let applied = record.applied.as_ref()?;
+    let is_hidden = |old: &&BundleDeploymentStatus| {
+        old.applied_deployment_id == applied.id && applied.options.diff != deployment.spec.options.diff
+    };
+    let before = deployment.status.as_ref().filter(is_hidden).map(|old| old.overridden.clone());
+    findings.overridden.clone().or(before)
 }
 
 /// Each request is answered once, or the growing time would be a reason to write the status at every check.

@@ -85,7 +85,7 @@ impl Attach<'_> {
         let unused: BTreeSet<&str> =
             below.clone().filter_map(|path| path.split('/').next()).filter(|it| !named.contains(it)).collect();
         for name in named.iter().filter(|name| !below.clone().any(|path| path.starts_with(&format!("{name}/")))) {
-            let hint = suggestion(name, unused.iter().copied());
+            let hint = suggestion(name, unused.iter().copied().filter(|other| is_slip_for(name, other)));
             if !hint.is_empty() {
                 return Err(Diagnostic::new(format!("there is no overlay {name:?}{hint}")).about("/yaml/overlays"));
             }
@@ -140,6 +140,15 @@ impl Attach<'_> {
         self.files.extend(chart.into_iter().map(|(name, bytes)| (join(&prefix, &chart::stored_name(&name)), bytes)));
         Ok(())
     }
+}
+
+/// Whether one letter is missing, added or out of place. Names such as `site2` and `prod-eu` have siblings, and no slips.
+fn is_slip_for(written: &str, meant: &str) -> bool {
+    let (written, meant) = (written.to_lowercase(), meant.to_lowercase());
+    let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
+    strsim::damerau_levenshtein(&written, &meant) <= 1
+        && strsim::hamming(&written, &meant) != Ok(1)
+        && digits(&written) == digits(&meant)
 }
 
 /// The three options that together name a chart.

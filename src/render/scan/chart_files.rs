@@ -84,8 +84,8 @@ impl Rules {
 impl Rule {
     fn parse(line: &str) -> Result<Self, Diagnostic> {
         let pattern = line.trim_end_matches('/');
-        // As in Go, braces are plain characters.
-        let glob = pattern.trim_start_matches('/').replace('{', "\\{").replace('}', "\\}");
+        // As in Go, braces are plain characters, and so is a `!` in a class. No name has a `/`.
+        let glob = pattern.trim_start_matches('/').replace('{', "\\{").replace('}', "\\}").replace("[!", "[/!");
         let glob = GlobBuilder::new(&glob).literal_separator(true).build();
         let glob = glob.map_err(|error| format!("{line:?} is no pattern: {}", error.kind()))?.compile_matcher();
         Ok(Self { glob, is_anchored: pattern.contains('/'), is_for_folders: line.ends_with('/') })
@@ -118,6 +118,8 @@ mod tests {
             ("", "templates/.a.yaml.swp", true),
             ("", ".github/workflows/ci.yaml", true),
             ("", "conf/.env", false),
+            ("[!b].x", "b.x", true),
+            ("[^b].x", "b.x", false),
         ] {
             assert_eq!(Rules::parse(rules.as_bytes()).unwrap().ignores(path, false), want, "{rules} {path}");
         }

@@ -128,6 +128,7 @@ impl Walk<'_> {
             return map.into_iter().map(entry).collect();
         };
         let mut known = Map::new();
+        let has_namespace = map.keys().any(|key| ["namespace", "defaultnamespace"].contains(&&*key.to_lowercase()));
         for (key, value) in map {
             match fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(&key)) {
                 Some((name, _)) if value.is_null() && name == "gate" => {
@@ -148,8 +149,14 @@ impl Walk<'_> {
                     if at.is_selector() {
                         hint = format!(", so the selector may match everything; labels go under matchLabels{hint}");
                     }
-                    let is_unsafe =
-                        at.is_selector() || safety_keys::is_unsafe_to_ignore(&at.field, fields, &key, &value);
+                    // It is a GitRepo's field, and without either of these the objects would land in `default`.
+                    let is_of_gitrepo = key == "targetNamespace" && fields.contains_key("defaultNamespace");
+                    if is_of_gitrepo {
+                        hint = "; did you mean \"namespace\" or \"defaultNamespace\"?".into();
+                    }
+                    let is_unsafe = (is_of_gitrepo && !has_namespace && at.field.is_empty())
+                        || at.is_selector()
+                        || safety_keys::is_unsafe_to_ignore(&at.field, fields, &key, &value);
                     let at = at.key(&key, &key);
                     if is_unsafe {
                         let hint = if hint.is_empty() { "; check its spelling and its indentation" } else { &hint };

@@ -230,8 +230,8 @@ fn targeted(caches: &Caches, key: &Key, resolved: &Resolved, now: Timestamp) -> 
 fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, stage: Option<&Stage>, now: Timestamp) -> Vec<ClusterState> {
     let BundleSnapshot { key, bundle, resolved, .. } = snapshot;
     let targeted: BTreeSet<&str> = resolved.targets.iter().map(|target| target.namespace.as_str()).collect();
-    let templates =
-        bundle.as_ref().map(|bundle| ClusterTemplates::with_window_of(&bundle.spec.options)).unwrap_or_default();
+    let targeting = bundle.as_ref().and_then(|bundle| Targeting::new(&bundle.spec).ok());
+    let unmatched = || bundle.as_ref().map(|bundle| bundle.spec.options.clone()).unwrap_or_default();
     let mut parser = WindowParser::new(caches, now);
     let partitions =
         bundle.as_ref().map(|bundle| criteria_of(&bundle.spec.rollout_strategy.partitions)).unwrap_or_default();
@@ -259,8 +259,10 @@ fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, stage: Option<&Stage>,
             continue;
         }
         let is_running = state.existing.as_ref().is_some_and(|existing| !existing.spec.remove);
-        let own = templates.window(&template_context(&cluster), &cluster.spec);
-        let windows = own.and_then(|own| parser.of(&cluster, &caches.facts_of(&cluster), own)).ok();
+        let facts = caches.facts_of(&cluster);
+        let options = targeting.as_ref().map_or_else(unmatched, |targeting| targeting.options_on_leaving(&facts));
+        let own = ClusterTemplates::with_window_of(&options).window(&template_context(&cluster), &cluster.spec);
+        let windows = own.and_then(|own| parser.of(&cluster, &facts, own)).ok();
         states.push(ClusterState {
             desired: resolved.unresolved.clone().filter(|_| is_running).map(Err),
             partitions: matching(&partitions, caches, &cluster),
