@@ -318,6 +318,7 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
         ("HelmOp", "name: op", "spec: {}".into()),
         ("Bundle", &format!("name: shop-web, {of_shop}"), format!("spec: {{helm: {{chart: web, repo: 'https://charts.example.com'}}, targets: [{{clusterName: edge}}], resources: [{{name: {chart}, content: 'version: 1.4.2'}}]}}")),
         ("Bundle", &format!("name: shop-raw, {of_shop}"), "spec: {targets: [{clusterName: edge}], resources: [{name: templates/a.yaml, content: 'a: {{ .Values.a }} {'}]}".into()),
+        ("Bundle", &format!("name: shop-odd, {of_shop}"), "spec: {helm: {valuesFiles: [a.yaml]}, resources: [{name: B.YAML}, {name: kustomization.yml}]}".into()),
         ("Bundle", "name: fleet-agent-edge", "spec: {}".into()),
         ("Bundle", "name: by-hand", "spec: {targets: [{clusterName: nowhere}], downstreamResources: [{kind: Secret, name: pull}]}".into()),
         ("BundleDeployment", "name: shop-web, labels: {fleet.cattle.io/cluster: edge, fleet.cattle.io/cluster-namespace: from-fleet}", "spec: {stagedOptions: {serviceAccount: deployer}}".into()),
@@ -336,6 +337,9 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
         "the chart web will jump to its newest version unless helm.version pins it; Fleet has 1.4.2\n      Bundle from-fleet/shop-web",
         "it will be refused: spec.repo is not allowed",
         "it runs in UTC",
+        "B.YAML is read here",
+        "kustomization.yml is read here",
+        "helm.valuesFiles is read",
         "deployer\n      from-fleet/edge",
     ] {
         assert!(report.contains(words), "no {words} in:\n{report}");

@@ -285,6 +285,18 @@ mod tests {
     }
 
     #[test]
+    fn the_next_version_of_a_job_is_no_move_from_another_bundle() {
+        let with_job = |name, job: &str| bundle(name, &[("a.yaml", &format!("kind: Job\nmetadata:\n  name: {job}"))]);
+        let [other, emptied] = [with_job("other", "seed"), bundle("other", &[])];
+        for (job, is_move) in [("migrate-2", false), ("seed", true)] {
+            let [old, new] = [with_job("own", "migrate-1"), with_job("own", job)];
+            let changes =
+                [Change { old: Some(&other), new: Some(&emptied) }, Change { old: Some(&old), new: Some(&new) }];
+            assert_eq!(detect(&changes).contains_key("own"), is_move, "{job}");
+        }
+    }
+
+    #[test]
     fn a_long_list_names_only_kinds() {
         let moved = |index| Moved { from: "old".into(), kind: "Secret".into(), name: format!("s{index}") };
         assert_eq!(stored((0..=MAX_LISTED).map(moved).collect()), ["old/Secret/*"]);

@@ -58,6 +58,7 @@ fn a_hook_runs_at_its_events_alone() {
         (Occasion::Install, "[migrate] app [seed]"),
         (Occasion::Upgrade, "[backup,settings,migrate] app"),
         (Occasion::Return, "[settings,undo] app"),
+        (Occasion::NewSecret, "[settings] app"),
         (Occasion::WithoutHooks, "app"),
         (Occasion::BeforeRemoval, "[drain] app"),
     ] {
