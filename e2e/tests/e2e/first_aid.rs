@@ -104,6 +104,10 @@ fn a_removal_waits_for_the_window_of_its_customization() -> Result<()> {
         ensure!(spec["remove"] == true && spec["notAfter"] == "1970-01-01T00:00:00Z", "{spec}");
         Ok(())
     })?;
+    until_null(|| world.deployment("a", "night-removal-web"))?;
+    world.push(&[("other/o.yaml", &config_map("other", "2"))])?;
+    world.until_values("other", "22")?;
+    assert!(!world.get("bundles", "night-removal-web")?.is_null());
     assert_eq!(world.values("v")?, "-1");
     Ok(())
 }

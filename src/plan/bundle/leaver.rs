@@ -275,7 +275,8 @@ impl<'a> Leaver<'a> {
                 &deployment.spec.commit,
             );
         }
-        plan.removal_waits |= !deployment.spec.remove;
+        // The Bundle has the window, so it must outlast the wait for that.
+        plan.removal_waits |= !deployment.spec.remove || self.cluster.opening.phase != Phase::Open;
         plan.awaits_siblings |= self.awaits_siblings()
             || self.awaited_replacements.is_some()
             || !self.context.snapshot.siblings.unfinished_replacements.is_empty()

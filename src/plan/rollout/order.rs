@@ -78,8 +78,12 @@ pub fn partitions(
             let has_followers = waiting.iter().any(|index| first.judged != [*index]);
             partitions.extend(has_followers.then_some(first));
         }
+        // A canary that is offline still runs the bundle, and has yet to try its removal.
+        let has_left = |target: &RolloutTarget| {
+            target.is_leaving && (target.offline_since.is_none() || target.own_change.is_some())
+        };
         let is_vacated =
-            only_removes && judged.is_empty() && group.members.iter().all(|index| targets[*index].is_leaving);
+            only_removes && judged.is_empty() && group.members.iter().all(|index| has_left(&targets[*index]));
         if let Some(gate) = group.gate.as_mut().filter(|_| !judged.is_empty() || is_vacated) {
             let members = || judged.iter().map(|index| &targets[*index]);
             let is_proven =

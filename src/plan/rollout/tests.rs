@@ -433,3 +433,12 @@ fn a_change_of_the_canary_alone_proves_nothing_of_one_that_waits_at_its_gate() {
         assert_eq!(fleet.waves(&[]), *want, "{has_passed} {canary_revised_at} {returns}");
     }
 }
+
+#[test]
+fn a_removal_passes_no_gate_whose_clusters_are_offline() {
+    let mut fleet = gated("", "");
+    fleet.targets.iter_mut().for_each(|target| target.is_leaving = true);
+    fleet.disconnect(&[1, 2]);
+    assert!(fleet.waves(&[]).concat().iter().all(|number| *number <= 2));
+    assert_ne!(fleet.hold(3), "none");
+}
