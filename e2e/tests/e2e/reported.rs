@@ -67,11 +67,11 @@ fn they_apply_in_place_with_no_drift() -> Result<()> {
 #[test]
 fn a_chart_may_have_links_and_may_be_a_package_in_the_repository() -> Result<()> {
     let world = World::new("linked-chart", &["a"])?;
-    world.repo.write("shared/v.yaml", &format!("# Linked\n{}", config_map("v", "1").replace("}}", "} }")))?;
+    world.repo.write("common/v.yaml", &format!("# Linked\n{}", config_map("v", "1").replace("}}", "} }")))?;
     world.repo.write("app/Chart.yaml", CHART)?;
     world.repo.write("app/.helmignore", "vendor")?;
     world.repo.write("app/templates/NOTES.txt", "Thanks")?;
-    std::os::unix::fs::symlink("../../shared/v.yaml", world.repo.folder.join("app/templates/v.yaml"))?;
+    std::os::unix::fs::symlink("../../common/v.yaml", world.repo.folder.join("app/templates/v.yaml"))?;
     std::os::unix::fs::symlink("nowhere", world.repo.folder.join("app/vendor"))?;
     world.repo.write("app/fleet.yaml", "defaultNamespace: linked-chart")?;
     let server = tidegate_e2e::ChartRepository::start()?;
