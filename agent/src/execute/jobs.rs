@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tidegate_api::BundleDeploymentSpec;
 use tidegate_model::base::object;
 use tidegate_model::manifest::order::is_hook;
-use tidegate_plan::member::sequence::Phase;
+use tidegate_plan::member::sequence::{Occasion, Phase};
 use tidegate_plan::member::{DesiredObject, JobState, Requests, Result, Revision, owner};
 
 use super::write;
@@ -67,19 +67,21 @@ pub fn note_new_secret(cx: &mut DeployContext<'_>, without_secrets: String) {
 /// Where the revision has run before, takes the Jobs out that would be created or replaced, and so run again.
 pub async fn leave_out_old(cx: &DeployContext<'_>, all: &mut Vec<DesiredObject>) -> Result<()> {
     let mut old = BTreeSet::new();
-    let jobs = all.iter().filter(|desired| object::is_job(&desired.key) && !is_hook(&desired.object));
+    let jobs = all.iter_mut().filter(|desired| object::is_job(&desired.key) && !is_hook(&desired.object));
     for job in jobs.filter(|_| cx.occasion.repeats_revision()) {
-        let is_there = match cx.objects.find(&job.key).await? {
-            None => false,
-            Some((api, _)) => !api
-                .apply(&job.object, &job.manager(cx.name), true)
-                .await
-                .is_err_and(|error| refusal::is_invalid(&error)),
-        };
-        if !is_there {
-            tracing::info!("{} has run before, and is not run again", job.key);
-            old.insert(job.id());
+        if let Some((api, _)) = cx.objects.find(&job.key).await? {
+            let dry_run = api.apply(&job.object, &job.manager(cx.name), true).await;
+            if !dry_run.is_err_and(|error| refusal::is_invalid(&error)) {
+                continue;
+            }
+            // The new Secret has changed its template. It may still run, so it stays as it is.
+            if let Some(previous) = cx.previous.get(&job.id()).filter(|_| cx.occasion == Occasion::NewSecret) {
+                job.object.clone_from(previous);
+                continue;
+            }
         }
+        tracing::info!("{} has run before, and is not run again", job.key);
+        old.insert(job.id());
     }
     all.retain(|desired| !old.contains(&desired.id()));
     Ok(())

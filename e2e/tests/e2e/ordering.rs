@@ -253,3 +253,18 @@ fn a_copied_secret_comes_before_the_hooks_and_a_new_version_runs_none() -> Resul
     }
     Ok(())
 }
+
+#[test]
+fn a_new_secret_deletes_no_job_whose_template_it_changes() -> Result<()> {
+    let world = World::new("kept-job", &["a"])?;
+    world.kubectl(r#"create secret generic db --from-literal=values.yaml={"word":"one"}"#)?;
+    let settings = "downstreamResources: [{kind: Secret, name: db}]\nhelm: {valuesFrom: [{secretKeyRef: {name: db}}]}";
+    let job = format!("# Job\n{}", job("once", "'{{ .Values.word }}'", ""));
+    let commit = world.settle(world.push_chart(settings, &[&job, &config_map("v", "{{ .Values.word }}")])?)?;
+    let uid = world.uid("jobs/once")?;
+    world.kubectl(r#"patch secret db -p {"stringData":{"values.yaml":"{\"word\":\"two\"}"}}"#)?;
+    world.until_values("v", "two")?;
+    world.until_commit(&commit, "Ready", "")?;
+    assert_eq!(world.uid("jobs/once")?, uid);
+    Ok(())
+}
