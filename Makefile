@@ -21,9 +21,12 @@ export LAB_BIN
 # Tidegate finds helm and kustomize on the PATH.
 export PATH := $(abspath $(LAB_BIN)):$(PATH)
 
-# The end-to-end tests mostly wait.
+# The end-to-end tests often wait.
 RUST_TEST_THREADS ?= 5
 export RUST_TEST_THREADS
+# Kubernetes' programs take most of the tests' CPU. These trade memory for less garbage collection.
+test test-ui: export GOGC = 600
+test test-ui: export GOMEMLIMIT = 1GiB
 
 # conda-forge has no OCI registry and no promtool. Unless these variables or the PATH have them, Debian's are unpacked.
 from_debian = $(or $(shell command -v $(1)),$(CACHE)/debian/usr/bin/$(1))
@@ -76,8 +79,12 @@ fuzz: export RUST_MIN_STACK = 8388608
 fuzz: ## Fuzz the parsers for longer than `make test` does, with another seed each time
 	FUZZ_CASES=100000 FUZZ_SEED=$$(date +%s) cargo test --locked --workspace --lib --bins -- fuzz
 
+# Other targets mean other features, so a dev build would compile again what `make test` has.
+PROGRAMS := $(if $(filter dev,$(PROFILE)),--all-targets,--bin tidegate --bin tidegate-controller --bin tidegate-agent)
+export GZIP_LEVEL := $(if $(filter dev,$(PROFILE)),1,6)
+
 programs:
-	cargo build --locked --workspace --profile $(PROFILE) --bin tidegate --bin tidegate-controller --bin tidegate-agent
+	cargo build --locked --workspace --profile $(PROFILE) $(PROGRAMS)
 
 dist: programs ## Make an archive of the programs, charts and docs, for this machine's architecture
 	image/dist.sh '$(DIST)' '$(TARGET)/$(PROFILE:dev=debug)'

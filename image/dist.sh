@@ -16,5 +16,5 @@ cp --recursive --dereference --no-preserve=mode \
     "$source"/{charts,docs,examples,LICENSE,README.md,CHANGELOG.md,CONTRIBUTING.md} "$scratch/$name/"
 
 mkdir -p "$(dirname "$archive")"
-tar --create --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner --directory "$scratch" "$name" | gzip >"$archive"
+tar --create --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner --directory "$scratch" "$name" | gzip "-${GZIP_LEVEL:-6}" >"$archive"
 (cd "$(dirname "$archive")" && sha256sum "$name.tar.gz" >"$name.tar.gz.sha256")

@@ -30,7 +30,7 @@ store() {
 }
 
 pack --file "$scratch/layer" --directory "$root" .
-layer=$(gzip --no-name <"$scratch/layer" | store layer.v1.tar+gzip)
+layer=$(gzip "-${GZIP_LEVEL:-6}" --no-name <"$scratch/layer" | store layer.v1.tar+gzip)
 config=$(
     store config.v1+json <<END
 {

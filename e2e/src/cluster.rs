@@ -156,6 +156,30 @@ impl Cluster {
         run(self.command(tool("kubectl")?).args(["apply", "--server-side", "--force-conflicts", "-f", "-"]), manifests)
     }
 
+    /// The same for one object whose path is known. Much cheaper, as kubectl first reads the server's schemas.
+    pub fn apply_at(&self, path: &str, manifest: &str) -> anyhow::Result<()> {
+        self.patch(
+            &format!("{path}?fieldManager=kubectl&force=true&fieldValidation=Strict"),
+            "apply-patch+yaml",
+            manifest,
+        )
+    }
+
+    pub fn merge_at(&self, path: &str, patch: &Value) -> anyhow::Result<()> {
+        self.patch(path, "merge-patch+json", &patch.to_string())
+    }
+
+    fn patch(&self, path: &str, format: &str, body: &str) -> anyhow::Result<()> {
+        let request = http::Request::patch(path).header("Content-Type", format!("application/{format}"));
+        Ok(RUNTIME.block_on(self.client.request_text(request.body(body.into())?)).map(drop)?)
+    }
+
+    pub fn create_namespace(&self, name: &str) -> anyhow::Result<()> {
+        let body = json!({"metadata": {"name": name}}).to_string();
+        let request = http::Request::post("/api/v1/namespaces").header("Content-Type", "application/json");
+        Ok(RUNTIME.block_on(self.client.request_text(request.body(body.into())?)).map(drop)?)
+    }
+
     /// The answer to a GET, or null for a 404. Much cheaper than kubectl, for polling.
     pub fn get(&self, path: &str) -> anyhow::Result<Value> {
         let request = http::Request::get(path).body(Vec::new())?;

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use parking_lot::Mutex;
+use serde_json::Value;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
+use tidegate_model::base::object::items;
 
 use crate::etcd::Etcd;
 use crate::processes::{Process, Processes};
-use crate::{Cluster, GitServer, program, run, tool};
+use crate::{Cluster, GitServer, eventually, program, run, tool};
 
 const CONTROLLER_CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../charts/tidegate");
 
@@ -38,7 +40,14 @@ impl Lab {
 
     pub fn install_crds(&self, manifests: &str) -> anyhow::Result<()> {
         self.hub.apply(manifests)?;
-        self.hub.kubectl("wait --for=condition=Established crd --all --timeout=60s").map(drop)
+        eventually(|| {
+            let all = self.hub.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")?;
+            let is_established = |it: &Value| it["type"] == "Established" && it["status"] == "True";
+            for crd in items(&all, "/items") {
+                ensure!(items(crd, "/status/conditions").iter().any(is_established), "{}", crd["status"]);
+            }
+            Ok(())
+        })
     }
 
     /// Only Kubernetes and git.
@@ -86,12 +95,12 @@ impl Lab {
             SYSTEM_NAMESPACE,
             "--show-only=templates/rbac.yaml",
         ]);
-        self.hub.kubectl(&format!("create namespace {SYSTEM_NAMESPACE}"))?;
+        self.hub.create_namespace(SYSTEM_NAMESPACE)?;
         self.hub.kubectl(&format!("-n {SYSTEM_NAMESPACE} create serviceaccount tidegate-controller"))?;
         self.hub.apply(&run(&mut render, "")?)?;
         let token =
             self.hub.kubectl(&format!("-n {SYSTEM_NAMESPACE} create token tidegate-controller --duration=720h"))?;
-        let mut kubeconfig: serde_json::Value = serde_json::from_slice(&std::fs::read(&self.hub.kubeconfig)?)?;
+        let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(&self.hub.kubeconfig)?)?;
         kubeconfig["users"][0]["user"]["token"] = token.trim().into();
         Ok(std::fs::write(self.controller_kubeconfig(), kubeconfig.to_string())?)
     }

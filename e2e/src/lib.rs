@@ -37,6 +37,8 @@ use sha2::Sha256;
 
 /// How long the lab waits for anything. Generous, as it only matters when something is wrong.
 const PATIENCE: Duration = Duration::from_secs(90);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(600);
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
     LazyLock::new(|| tokio::runtime::Runtime::new().expect("a runtime starts"));
@@ -107,10 +109,12 @@ pub fn eventually<T>(attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Resu
 pub fn within<T>(patience: Duration, mut attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
     let start = Instant::now();
     loop {
+        let began = Instant::now();
         match attempt() {
             Ok(value) => return Ok(value),
             Err(error) if start.elapsed() > patience => bail!("gave up after {patience:?}: {error:#}"),
-            Err(_) => std::thread::sleep(Duration::from_millis(100)),
+            // A slow attempt is a costly one, or a sign that the machine is busy with what is awaited.
+            Err(_) => std::thread::sleep((began.elapsed() * 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tidegate_api::ModifiedStatus;
 use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually, program, run, tool};
 use tidegate_model::base::names;
@@ -41,7 +41,7 @@ impl World<'static> {
 
 impl<'a> World<'a> {
     pub fn in_lab(lab: &'a Lab, name: &'static str, clusters: &[&'static str]) -> Result<Self> {
-        lab.hub.kubectl(&format!("create namespace {name}"))?;
+        lab.hub.create_namespace(name)?;
         let mut world = Self { lab, name, repo: lab.git.create(name)?, agents: BTreeMap::new() };
         for cluster in clusters {
             let words: Vec<_> = cluster.split(' ').collect();
@@ -71,14 +71,17 @@ impl<'a> World<'a> {
     /// Applies an object of Fleet's API, given by its fields below `metadata`.
     pub fn put(&self, kind: &str, name: &str, fields: &str) -> Result<()> {
         let head = format!("apiVersion: fleet.cattle.io/v1alpha1, kind: {kind}");
-        self.lab
-            .hub
-            .apply(&format!("---\n{{{head}, metadata: {{name: {name}, namespace: {}}}, {fields}}}", self.name))
-            .map(drop)
+        let plural = kind.to_lowercase().replace("policy", "policie") + "s";
+        let manifest = format!("---\n{{{head}, metadata: {{name: {name}, namespace: {}}}, {fields}}}", self.name);
+        self.lab.hub.apply_at(&self.path(&plural, name), &manifest)
+    }
+
+    fn path(&self, plural: &str, name: &str) -> String {
+        format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{}/{plural}/{name}", self.name)
     }
 
     pub fn gitrepo(&self, spec: &str) -> Result<()> {
-        self.put("GitRepo", self.name, &format!("spec: {{repo: '{}', pollingInterval: 500ms, {spec}}}", self.repo.url))
+        self.put("GitRepo", self.name, &format!("spec: {{repo: '{}', pollingInterval: 1s, {spec}}}", self.repo.url))
     }
 
     pub fn kubectl(&self, arguments: &str) -> Result<String> {
@@ -132,7 +135,7 @@ impl<'a> World<'a> {
     }
 
     pub fn get(&self, plural: &str, name: &str) -> Result<Value> {
-        self.lab.hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{}/{plural}/{name}", self.name))
+        self.lab.hub.get(&self.path(plural, name))
     }
 
     pub fn deployment(&self, cluster: &str, bundle: &str) -> Result<Value> {
@@ -228,8 +231,11 @@ impl<'a> World<'a> {
 impl Drop for World<'_> {
     /// A GitRepo that is left behind would be polled until the last test ends.
     fn drop(&mut self) {
-        let _ = self
-            .kubectl(&format!("patch gitrepo {} --type=merge -p {{\"spec\":{{\"disablePolling\":true}}}}", self.name));
+        let all = self.get("gitrepos", "").unwrap_or_default();
+        for repo in items(&all, "/items") {
+            let path = self.path("gitrepos", text(repo, "/metadata/name"));
+            let _ = self.lab.hub.merge_at(&path, &json!({"spec": {"disablePolling": true}}));
+        }
         self.agents.iter().for_each(|(cluster, agent)| println!("agent {cluster}:\n{}", agent.log()));
     }
 }
