@@ -25,8 +25,9 @@ use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::{Change, MaybeParsed, Queue, intern};
 
 use crate::cluster::{install, token};
+use crate::git::rename;
 use crate::hub::{COALESCE, Hub};
-use crate::promotion;
+use crate::promotion::requests;
 
 pub async fn follow(hub: &Hub) {
     let caches = &hub.caches;
@@ -46,7 +47,7 @@ pub async fn follow(hub: &Hub) {
         caches.registrations.follow(Api::all(client()), all(), |change| wake(&hub.queues.registrations, change)),
         caches.revisions.follow(Api::all(client()), all().page_size(BUNDLE_PAGE), |change| revision(hub, change)),
         caches.assignments.follow(Api::all(client()), all(), |change| assignment(hub, change)),
-        caches.promotions.follow_mapped(Api::all(client()), all(), promotion::with_time, |change| {
+        caches.promotions.follow_mapped(Api::all(client()), all(), requests::with_time, |change| {
             let Change::Object { latest, .. } = change else { return };
             stages::of_promotion(&Key::of(latest)).into_iter().for_each(|(repo, _)| hub.queues.promotions.wake(repo));
         }),
@@ -204,7 +205,10 @@ fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
     hub.queues.gitrepo_status.wake_after(key.clone(), if is_edit(&change) { COALESCE } else { hub.summary_wait() });
     if is_edit(&change) {
         wake_bundles_of(hub, &key);
-        hub.queues.promotions.wake(key.clone());
+        wake_promotions(hub, &key);
+        if matches!(change, Change::Object { gone: true, .. }) {
+            rename::followers(hub, &key).into_iter().for_each(|follower| hub.queues.gitrepos.wake(follower));
+        }
         // The poll that puts our finalizer on needs no second one.
         if is_users_edit(&change) || !latest.finalizers().iter().any(|name| name == labels::GITREPO_FINALIZER) {
             hub.queues.gitrepos.wake(key);
@@ -215,7 +219,7 @@ fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
 fn revision(hub: &Hub, change: Change<SourceRevision>) {
     let Change::Object { latest, gone, .. } = change else { return };
     let repo = Key::new(&latest.namespace().unwrap_or_default(), &latest.spec.git_repo);
-    hub.queues.promotions.wake(repo.clone());
+    wake_promotions(hub, &repo);
     hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
     let is_assigned = |assignment: Arc<Assignment>| {
         let of_stages = assignment.spec.stages.iter().flat_map(|stage| &stage.assigned);
@@ -235,7 +239,11 @@ fn assignment(hub: &Hub, change: Change<Assignment>) {
     let repo = Key::of(latest);
     wake_bundles_of(hub, &repo);
     hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
-    hub.queues.promotions.wake(repo);
+    wake_promotions(hub, &repo);
+}
+
+fn wake_promotions(hub: &Hub, repo: &Key) {
+    rename::followers(hub, repo).into_iter().chain([repo.clone()]).for_each(|key| hub.queues.promotions.wake(key));
 }
 
 fn wake_bundles_of(hub: &Hub, repo: &Key) {

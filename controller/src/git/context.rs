@@ -34,6 +34,8 @@ pub struct Sources {
 
 #[derive(Default)]
 pub struct RepoMemory {
+    /// It is a new name for a GitRepo that still exists.
+    pub has_predecessor: bool,
     pub mirrors: Option<Mirrors>,
     /// The last commit that was published, unless the hub refused some part of it for now.
     pub published: Option<Publication>,

@@ -26,7 +26,7 @@ use super::outcome::Outcome;
 use super::plan::{BundleVersion, Inputs, Publication};
 use super::{credentials, plan, rename, revision};
 use crate::hub::Hub;
-use crate::promotion;
+use crate::promotion::objects;
 
 /// One poll of an admitted GitRepo. Fails only if the thread that fetches panics.
 pub async fn poll(
@@ -41,8 +41,13 @@ pub async fn poll(
         Ok(prepared) => prepared,
         Err(outcome) => return Ok(*outcome),
     };
-    let inputs =
-        Inputs { version: Version::of(repo), labels: repo.labels().clone(), rules: rules.clone(), secret_versions };
+    let inputs = Inputs {
+        version: Version::of(repo),
+        labels: repo.labels().clone(),
+        rules: rules.clone(),
+        secret_versions,
+        has_predecessor: memory.has_predecessor,
+    };
     let revisions = hub.caches.revisions_of(&Key::of(repo));
     let is_kept =
         |last: &&Publication| !last.is_kept || revisions.head().is_some_and(|it| it.spec.commit == last.commit);
@@ -62,11 +67,15 @@ pub async fn poll(
         Ok(published) => published,
         Err(error) => return Ok(Outcome::PublishFailed { head, error }),
     };
-    let kept = match revision::keep(hub, repo, &commit, &scan, Some(&published)).await {
+    let kept = match inputs.has_predecessor {
+        true => Ok(Ok(())),
+        false => revision::keep(hub, repo, &commit, &scan, Some(&published)).await,
+    };
+    let kept = match kept {
         Ok(kept) => kept,
         Err(error) => return Ok(Outcome::PublishFailed { head, error: error.into() }),
     };
-    let is_kept = kept.is_ok();
+    let is_kept = kept.is_ok() && !inputs.has_predecessor;
     // With no stages, only a later rollback needs it.
     if repo.spec.stages.is_empty() { &mut scan.warnings } else { &mut scan.search_errors }.extend(kept.err());
     let bundles = published.written.iter().map(|(bundle, _)| BundleVersion::of(bundle)).collect();
@@ -231,7 +240,7 @@ pub async fn finalize(hub: &Hub, repo: &Arc<GitRepo>) -> kube::Result<Option<Str
             }
             return Ok(released.awaited);
         }
-        promotion::objects::delete_all(hub, &key).await?;
+        objects::delete_all(hub, &key).await?;
     }
     write::finalizer(&hub.client, &**repo, labels::GITREPO_FINALIZER, false).await.map(|()| None)
 }

@@ -11,7 +11,7 @@ mod credentials;
 mod execute;
 mod outcome;
 mod plan;
-mod rename;
+pub mod rename;
 mod report;
 mod revision;
 
@@ -30,6 +30,7 @@ use tidegate_runtime::{Backoff, write};
 use self::context::RepoMemory;
 use self::outcome::Outcome;
 use crate::hub::Hub;
+use crate::promotion::inherit;
 
 /// The longest time between two looks at the successor of a deleted GitRepo.
 const LONGEST_HANDOVER_WAIT: Duration = Duration::from_secs(15);
@@ -74,6 +75,12 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
         // A change to the namespace's record wakes no GitRepo.
         (Ok(_), Err(refusal)) => (Outcome::Refused(refusal), Some(plan::longest_backoff(None))),
         (Ok(admitted), Ok(repo)) => {
+            // Without the old one's rollbacks and pins, its Bundles would go to every cluster.
+            let predecessor = rename::predecessor(&hub, &repo);
+            if let Some(predecessor) = &predecessor {
+                inherit::follow(&hub, &repo, predecessor).await?;
+            }
+            memory.has_predecessor = predecessor.is_some();
             let repo = GitRepo { spec: admitted.spec, ..GitRepo::clone(&repo) };
             let outcome = execute::poll(&hub, &sources, &repo, &rules, admitted.interval, &mut memory).await?;
             for commit in wanted.iter().filter(|it| hub.caches.revisions_of(&key).of_commit(it).is_empty()) {

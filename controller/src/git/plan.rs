@@ -71,6 +71,8 @@ pub struct Inputs {
     pub rules: Rules,
     /// The `resourceVersion` of each Secret with chart credentials.
     pub secret_versions: Vec<String>,
+    /// It has the revisions of its earlier name, and keeps none of its own.
+    pub has_predecessor: bool,
 }
 
 /// Changes when a Bundle is edited or recreated, and when the hub is restored from a backup.

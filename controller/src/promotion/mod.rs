@@ -1,35 +1,26 @@
 //! The promotion reconciler, which says in a GitRepo's Assignment which commit each of its stages runs.
 //!
 //! `tidegate_plan::promotion::plan` decides. `execute` stores that, `objects` makes and deletes what goes with it,
-//! and `identity` has the API server vouch for the name in a request.
+//! and `identity` has the API server vouch for the name in a request. `inherit` stands in for all that during a rename.
 
 mod execute;
 pub mod identity;
+pub mod inherit;
 pub mod objects;
+pub mod requests;
 
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
-use tidegate_api::{AssignmentSpec, GitRepo, Promotion};
+use tidegate_api::{AssignmentSpec, GitRepo};
 use tidegate_model::relations::is_deleted;
-use tidegate_model::stages::{self, ALL, StageRule};
-use tidegate_model::{BoxError, Diagnostic, Key};
+use tidegate_model::stages::{self, StageRule};
+use tidegate_model::{BoxError, Key};
 use tidegate_plan::promotion::{self, Request};
-use tidegate_runtime::{MaybeParsed, snapshot};
+use tidegate_runtime::snapshot;
 
+use crate::git::rename;
 use crate::hub::{Hub, LONGEST_SLEEP, time_until};
-
-/// An annotation that a Promotion has in the cache only.
-const WRITTEN_AT: &str = "tidegate.io/written-at";
-
-/// Notes when the hub stored the request. A restored hub then stamps it with that time, and not with the present one.
-pub fn with_time(object: MaybeParsed<Promotion>) -> Result<Promotion, Diagnostic> {
-    let mut promotion = object.parsed()?;
-    let stored = promotion.managed_fields().iter().filter_map(|entry| entry.time.as_ref()).map(|time| time.0).max();
-    promotion.metadata.annotations = stored.map(|time| [(WRITTEN_AT.into(), time.to_string())].into());
-    Ok(promotion)
-}
 
 pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
     hub.until_current().await;
@@ -40,8 +31,12 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
     };
     // The GitRepo's status has the error, and its clusters keep what they have.
     let Ok(rules) = stages::parse(&repo.spec.stages) else { return Ok(()) };
-    let names: Vec<&str> = rules.iter().map(|rule| rule.name.as_str()).chain(rules.is_empty().then_some(ALL)).collect();
-    let mut requests = requests(&hub, &key, &names);
+    let names = requests::stage_names(&rules);
+    if let Some(predecessor) = rename::predecessor(&hub, &repo) {
+        inherit::follow(&hub, &repo, &predecessor).await?;
+        return Ok(objects::provide_promotions(&hub, &repo, &names).await?);
+    }
+    let mut requests = requests::read(&hub, &key, &names);
     let assignment = match hub.caches.assignments.get(&key) {
         Some(assignment) => assignment,
         None => objects::create_assignment(&hub, &repo, &requests).await?,
@@ -60,16 +55,6 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
     execute::ask_for_commits(&hub, &key, plan.to_fetch);
     objects::provide_bundles(&hub, &repo, &revisions).await?;
     Ok(objects::delete_revisions(&hub, &key, revisions.expired(&stored)).await?)
-}
-
-fn requests(hub: &Hub, repo: &Key, stages: &[&str]) -> Vec<Request> {
-    let request = |stage: &&str| {
-        let promotion = hub.caches.promotions.get(&stages::promotion_key(repo, stage))?;
-        let written = promotion.annotations().get(WRITTEN_AT).and_then(|time| time.parse().ok());
-        let time = written.unwrap_or_else(Timestamp::now);
-        Some(Request { stage: (*stage).into(), spec: promotion.spec.clone(), time, is_verified: false })
-    };
-    stages.iter().filter_map(request).collect()
 }
 
 fn plan(

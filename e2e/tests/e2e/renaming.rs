@@ -4,11 +4,13 @@ use anyhow::{Result, ensure};
 use tidegate_e2e::eventually;
 
 use crate::moves::folder;
+use crate::slips::json_of;
+use crate::stages::{ENVIRONMENTS, release, stages, until_both, until_stage};
 use crate::volumes::{bind, claim};
 use crate::world::*;
 
 fn create(world: &World, name: &str, more: &str) -> Result<()> {
-    let spec = format!("repo: '{}', pollingInterval: 500ms, {EVERYWHERE}, {more}", world.repo.url);
+    let spec = format!("repo: '{}', pollingInterval: 1s, {EVERYWHERE}, {more}", world.repo.url);
     world.put("GitRepo", name, &format!("spec: {{{spec}}}"))
 }
 
@@ -104,4 +106,50 @@ fn a_deletion_outlasts_no_broken_successor_and_takes_nothing_down() -> Result<()
     world.until("gitrepos", "two", "Ready", "")?;
     assert_eq!(world.uid("persistentvolumeclaims/one-db")?, data);
     Ok(())
+}
+
+#[test]
+fn a_renamed_gitrepo_keeps_each_stages_commit_its_hold_and_its_pins() -> Result<()> {
+    let world = World::new("restaged", &ENVIRONMENTS)?;
+    folder(&world, "old", "", true, &["'{{ .Release.Name }}'"])?;
+    folder(&world, "fixed", "name: restaged-fixed-name", false, &["fixed"])?;
+    let first = release(&world, "1")?;
+    world.gitrepo(&stages("", ""))?;
+    until_stage(&world, "prod", &first, "Passed")?;
+    until_stage(&world, "prod", &release(&world, "2")?, "Passed")?;
+    world.says("pin restaged --cluster b", 0, &[]);
+    let spec =
+        format!("repo: '{}', pollingInterval: 1s, {}", world.repo.url, stages("", "").replace("staging,", "qa,"));
+    world.put("GitRepo", "next", &format!("spec: {{{spec}}}"))?;
+    world.until("bundles", "next-one", "Pending", "restaged-fixed-name")?;
+    world.says("rollback next --gitrepo --stage prod", 1, &["restaged"]);
+
+    // What happens to the old one while both exist counts too.
+    world.says(&format!("rollback restaged --gitrepo --stage prod --to {first}"), 0, &[]);
+    world.repo.git(&["rm", "-r", "old"])?;
+    let third = release(&world, "3")?;
+    until_stage(&world, "dev", &third, "Passed")?;
+    until_both(&world, "321")?;
+    let uids = || {
+        let objects = ["one", "fixed", "restaged-old"].map(|name| format!("configmaps/{name}"));
+        let on = |cluster| objects.iter().map(move |object| (cluster, object));
+        let uid = |(cluster, object): (&str, &String)| Ok(world.live(cluster, object)?["metadata"]["uid"].clone());
+        ["a", "b", "c"].into_iter().flat_map(on).map(uid).collect::<Result<Vec<_>>>()
+    };
+    let before = uids()?;
+    assert_eq!(before.iter().filter(|uid| uid.is_null()).count(), 1);
+    world.kubectl("delete gitrepo restaged --timeout=80s")?;
+    for (cluster, bundle) in [("a", "one"), ("b", "old"), ("c", "old"), ("c", "two")] {
+        until_null(|| world.deployment(cluster, &format!("restaged-{bundle}")))?;
+    }
+    world.until("bundles", "next-one", "Ready", "")?;
+    world.until("bundles", "restaged-fixed-name", "Ready", "")?;
+    assert_eq!((uids()?, world.values("one")?), (before, "321".into()));
+    assert_eq!(world.kubectl("get sourcerevisions -o name")?.lines().count(), 3);
+    assert_eq!(json_of(&world, "stages next")?["stages"][2]["held"], true);
+
+    world.says("unpin next --cluster b", 0, &[]);
+    world.says(&format!("promote next --to prod --commit {third}"), 0, &[]);
+    until_both(&world, "333")?;
+    world.until_values("restaged-old", "---")
 }

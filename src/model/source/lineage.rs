@@ -8,9 +8,11 @@ use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tidegate_api::{GitRepo, GitRepoSpec, labels};
+use tidegate_api::{Bundle, GitRepo, GitRepoSpec, labels};
 
-use crate::base::names::sha256_hex;
+use super::annotations::folder_of;
+use crate::base::names::{self, sha256_hex};
+use crate::base::paths;
 use crate::stored::versioned::{self, Format, ReadError};
 
 /// For how long a deleted GitRepo can be followed by one of another name.
@@ -25,6 +27,15 @@ pub fn fingerprint(spec: &GitRepoSpec) -> String {
     let fields =
         json!([spec.repo.trim(), spec.branch, spec.revision, paths, spec.bundles, spec.targets, spec.target_namespace]);
     sha256_hex(fields.to_string())[..32].into()
+}
+
+/// The name that `successor` gives to a Bundle of `old`. `None` if its `fleet.yaml` names it.
+pub fn name_under(successor: &GitRepo, bundle: &Bundle, old: &GitRepo) -> Option<String> {
+    let folder = Some(folder_of(bundle)).filter(|folder| *folder != ".").unwrap_or_default();
+    let listed = old.spec.bundles.iter().filter_map(|listed| paths::clean(&listed.options));
+    let mut options_files = listed.chain([String::new()]);
+    let options = options_files.find(|file| names::bundle(&old.name_any(), folder, file) == bundle.name_any())?;
+    Some(names::bundle(&successor.name_any(), folder, &options))
 }
 
 /// The annotation `tidegate.io/lineage`.

@@ -9,12 +9,14 @@
 //! | When a commit has passed or failed | `verdict` |
 //! | What `promote`, `rollback`, `pin` and `retry` do | `requests` |
 //! | Which clusters are in a stage, and which Bundles they get | `layout` |
+//! | What a renamed GitRepo starts with | `inherit` |
 //! | How the plans of a Bundle's stages become one status | `merge` |
 //!
 //! Its tests need the real snapshots, and are in `src/runtime/snapshot/simulation`.
 
 mod eligible;
 mod events;
+mod inherit;
 mod layout;
 mod merge;
 mod planner;
@@ -28,6 +30,7 @@ mod verdict;
 
 pub use eligible::Pipeline;
 pub use events::events;
+pub use inherit::Rename;
 pub use layout::{Commit, Layout, Runs, Stage};
 pub use merge::{StagePlan, StagePlans};
 pub use planner::{PromotionPlan, plan};

@@ -60,6 +60,19 @@ pub fn plan(
     planner.plan
 }
 
+/// The Assignment after an edit of the list of stages, with no stage judged or advanced.
+pub(super) fn with_rules(
+    rules: &[StageRule],
+    current: &AssignmentSpec,
+    state: &PromotionState,
+    now: Timestamp,
+) -> AssignmentSpec {
+    let plan = PromotionPlan { assignment: current.clone(), ..PromotionPlan::default() };
+    let mut planner = Planner { rules, state, now, plan, changed: Vec::new() };
+    planner.follow_rules();
+    planner.plan.assignment
+}
+
 impl Request {
     pub fn is_handled_in(&self, assignment: &AssignmentSpec) -> bool {
         let last = assignment.requests.iter().find(|handled| handled.stage == self.stage);

@@ -73,6 +73,8 @@ pub enum Refusal {
     NotInStage(String),
     #[error("the cluster {0} is not pinned")]
     NotPinned(String),
+    #[error("this GitRepo follows the GitRepo {0} until that is deleted; ask there, or delete it")]
+    Renaming(String),
     #[error("the request has no action")]
     NoAction,
 }

@@ -93,7 +93,11 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, stage: Option<&Stage>
     }
     snapshot.siblings = Siblings::new(&key.name, &with_reports(caches, siblings.clone()));
     if let Some(bundle) = bundle.filter(|_| snapshot.clusters.iter().any(ClusterState::runs_nothing)) {
-        snapshot.siblings.replaced.extend(inheritance::under_earlier_name(caches, bundle));
+        let earlier = inheritance::under_earlier_name(caches, bundle);
+        snapshot.siblings.replaced.extend(earlier.map(|old| match stage.and_then(|stage| stage.clusters.first()) {
+            Some(cluster) => stages::as_on_cluster(caches, old, cluster),
+            None => old,
+        }));
     }
     match (stage.and_then(Stage::commit), bundle) {
         (Some(commit), Some(bundle)) => {

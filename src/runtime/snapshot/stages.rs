@@ -111,9 +111,27 @@ pub(super) fn context(caches: &Caches, repo: &Key, stage: &Stage, own: &str) -> 
 
 /// The input of the promotion planner, but for what only the controller knows.
 pub fn promotion_state(caches: &Caches, repo: &GitRepo) -> PromotionState {
+    state_in(caches, repo, layout(caches, repo).as_deref())
+}
+
+/// The same, as if the GitRepo had the stages of `other`.
+pub fn promotion_state_with_stages_of(caches: &Caches, repo: &GitRepo, other: &GitRepo) -> PromotionState {
+    let key = Key::of(repo);
+    let mut edited = repo.clone();
+    edited.spec.stages.clone_from(&other.spec.stages);
+    let assignment = caches.assignments.get(&key);
+    let assignment = assignment.as_ref().map(|it| &it.spec);
+    state_in(
+        caches,
+        repo,
+        Layout::new(&edited, assignment, &caches.revisions_of(&key), || all_clusters(caches)).as_ref(),
+    )
+}
+
+fn state_in(caches: &Caches, repo: &GitRepo, layout: Option<&Layout>) -> PromotionState {
     let key = Key::of(repo);
     let mut state = PromotionState { revisions: caches.revisions_of(&key), ..PromotionState::default() };
-    let Some(layout) = layout(caches, repo) else { return state };
+    let Some(layout) = layout else { return state };
     let bundles = living_bundles(caches, &key);
     let with_report = |bundle: &Arc<Bundle>| (bundle.name_any(), caches.reports.get(&Key::of(&**bundle)));
     let reports: Vec<_> = bundles.iter().map(with_report).collect();

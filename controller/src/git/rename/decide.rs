@@ -5,10 +5,9 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, GitRepo, labels};
-use tidegate_model::base::{names, paths};
 use tidegate_model::relations::is_deleted;
+use tidegate_model::source::is_retired;
 use tidegate_model::source::lineage::{self, DeletedRepos, fingerprint};
-use tidegate_model::source::{folder_of, is_retired};
 use tidegate_model::status::conditions::{self, SYNCED};
 
 /// A GitRepo with its Bundles.
@@ -60,6 +59,14 @@ pub fn successor<'a>(old: &Repo, twins: &'a [Repo]) -> Option<&'a Repo> {
     living().find(|twin| twin.releases_of() == old.releases_of()).or_else(|| living().find(is_new))
 }
 
+/// The twin that a GitRepo is to take over from: an older one with the same release names.
+pub fn predecessor<'a>(new: &GitRepo, twins: &'a [Repo]) -> Option<&'a Repo> {
+    let releases_of = lineage::recorded(new).ok()??;
+    let older = twins.iter().filter(|twin| twin.object.creation_timestamp() < new.creation_timestamp());
+    let related = older.filter(|twin| twin.releases_of().as_ref() == Some(&releases_of));
+    related.min_by_key(|twin| twin.object.creation_timestamp())
+}
+
 /// What becomes of one Bundle of a deleted GitRepo that has a successor.
 #[derive(Debug, PartialEq)]
 pub enum Handover {
@@ -72,30 +79,27 @@ pub enum Handover {
     Relabel,
 }
 
-/// `is_staged` tells whether a Bundle of the successor has reached the clusters of `bundle` that it is for.
-pub fn handover(bundle: &Bundle, old: &GitRepo, successor: &Repo, is_staged: impl Fn(&Bundle) -> bool) -> Handover {
-    // Its removal may wait at a gate, and a new name for the GitRepo must not carry it out.
-    if is_retired(bundle) {
-        return Handover::Abandon;
-    }
+/// How far a Bundle of the successor has been staged beside the deployments of the old one. The worst comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Coverage {
+    Unfinished,
+    /// It is not for some cluster that runs the old one, as when a removal from that cluster waits.
+    Partial,
+    Whole,
+}
+
+pub fn handover(bundle: &Bundle, old: &GitRepo, successor: &Repo, coverage: impl Fn(&Bundle) -> Coverage) -> Handover {
     if successor.releases_of().is_none() {
         return Handover::Wait;
     }
-    let Some(name) = name_under(&successor.object, bundle, old) else { return Handover::Relabel };
-    let is_ready = match successor.bundles.iter().find(|other| other.name_any() == name) {
-        Some(counterpart) => is_staged(counterpart),
-        None => has_read_every_folder(&successor.object),
-    };
-    if is_ready { Handover::Delete } else { Handover::Wait }
-}
-
-/// The name that `successor` gives to a Bundle of `old`. `None` if its `fleet.yaml` names it.
-pub fn name_under(successor: &GitRepo, bundle: &Bundle, old: &GitRepo) -> Option<String> {
-    let folder = Some(folder_of(bundle)).filter(|folder| *folder != ".").unwrap_or_default();
-    let listed = old.spec.bundles.iter().filter_map(|listed| paths::clean(&listed.options));
-    let mut options_files = listed.chain([String::new()]);
-    let options = options_files.find(|file| names::bundle(&old.name_any(), folder, file) == bundle.name_any())?;
-    Some(names::bundle(&successor.name_any(), folder, &options))
+    let Some(name) = lineage::name_under(&successor.object, bundle, old) else { return Handover::Relabel };
+    match successor.bundles.iter().find(|other| other.name_any() == name).map(|counterpart| coverage(counterpart)) {
+        Some(Coverage::Whole) => Handover::Delete,
+        Some(Coverage::Unfinished) => Handover::Wait,
+        None if !is_retired(bundle) && !has_read_every_folder(&successor.object) => Handover::Wait,
+        // A removal has gates to pass, and a new name for the GitRepo must not carry it out.
+        Some(Coverage::Partial) | None => Handover::Abandon,
+    }
 }
 
 fn has_read_every_folder(repo: &GitRepo) -> bool {
@@ -187,21 +191,43 @@ mod tests {
     }
 
     #[test]
+    fn only_an_older_twin_with_the_same_releases_is_a_predecessor() {
+        let older = |mut repo: Repo| {
+            Arc::make_mut(&mut repo.object).metadata.creation_timestamp = Some(parse("2027-01-01T10:00:00Z"));
+            repo
+        };
+        for (new, twin, want) in [
+            (keeping("a", repo("b", &[])), older(running("a")), true),
+            (keeping("a", repo("b", &[])), going(older(running("a"))), true),
+            (keeping("a", repo("c", &[])), older(keeping("a", running("b"))), true),
+            (keeping("a", repo("b", &[])), older(running("z")), false),
+            (keeping("a", running("b")), keeping("a", running("c")), false),
+            (running("b"), older(running("a")), false),
+        ] {
+            assert_eq!(predecessor(&new.object, &[twin]).is_some(), want);
+        }
+    }
+
+    #[test]
     fn a_bundle_goes_only_once_the_agents_can_see_its_successor() {
         let unread = || keeping("a", repo("b", &[]));
         let mut read = unread();
         Arc::make_mut(&mut read.object).status = Some(parse("conditions: [{type: Synced, status: 'True'}]"));
         let db = bundle("a-db", 11, "");
-        for (what, bundle, successor, is_staged, want) in [
-            ("not looked at", db.clone(), repo("b", &[]), true, Handover::Wait),
-            ("not read", db.clone(), unread(), true, Handover::Wait),
-            ("not staged", db.clone(), keeping("a", running("b")), false, Handover::Wait),
-            ("staged", db.clone(), keeping("a", running("b")), true, Handover::Delete),
-            ("its folder is gone", db, read, false, Handover::Delete),
-            ("retired", bundle("a-db", 11, "tidegate.io/retired: x"), unread(), false, Handover::Abandon),
-            ("named in fleet.yaml", bundle("fixed", 11, ""), unread(), false, Handover::Relabel),
+        let retired = bundle("a-db", 11, "tidegate.io/retired: x");
+        let staging = || keeping("a", running("b"));
+        for (what, bundle, successor, coverage, want) in [
+            ("not looked at", db.clone(), repo("b", &[]), Coverage::Whole, Handover::Wait),
+            ("not read", db.clone(), unread(), Coverage::Whole, Handover::Wait),
+            ("not staged", db.clone(), staging(), Coverage::Unfinished, Handover::Wait),
+            ("staged", db.clone(), staging(), Coverage::Whole, Handover::Delete),
+            ("a removal waits", db.clone(), staging(), Coverage::Partial, Handover::Abandon),
+            ("its folder is gone", db, read, Coverage::Whole, Handover::Abandon),
+            ("retired", retired.clone(), unread(), Coverage::Whole, Handover::Abandon),
+            ("retired, and still in a stage", retired, staging(), Coverage::Whole, Handover::Delete),
+            ("named in fleet.yaml", bundle("fixed", 11, ""), unread(), Coverage::Unfinished, Handover::Relabel),
         ] {
-            assert_eq!(handover(&bundle, &running("a").object, &successor, |_| is_staged), want, "{what}");
+            assert_eq!(handover(&bundle, &running("a").object, &successor, |_| coverage), want, "{what}");
         }
     }
 }

@@ -5,7 +5,7 @@ mod decide;
 use std::sync::Arc;
 use std::time::Duration;
 
-use decide::{Handover, Repo};
+use decide::{Coverage, Handover, Repo};
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::Patch;
@@ -18,12 +18,13 @@ use tidegate_model::source::lineage::{self, DeletedRepo, DeletedRepos, fingerpri
 use tidegate_model::source::{Source, renames};
 use tidegate_model::stored::versioned::ReadError;
 use tidegate_model::{Diagnostic, Key};
-use tidegate_plan::bundle::Version;
+use tidegate_plan::bundle::{Deployment, Version};
 use tidegate_runtime::connect::found;
 use tidegate_runtime::hub::read;
 use tidegate_runtime::write;
 
 use crate::hub::Hub;
+use crate::promotion::inherit;
 
 /// How long a deletion waits for a successor that cannot stage its Bundles.
 const HANDOVER_LIMIT: Duration = Duration::from_secs(45);
@@ -72,6 +73,20 @@ fn takes_name_back(hub: &Hub, repo: &GitRepo) -> bool {
         && twins(hub, repo).iter().any(|twin| twin.releases_of() == repo.metadata.name)
 }
 
+/// The GitRepo that this one is a new name for, while it exists.
+pub fn predecessor(hub: &Hub, repo: &GitRepo) -> Option<Arc<GitRepo>> {
+    repo.annotations().get(labels::LINEAGE)?;
+    decide::predecessor(repo, &twins(hub, repo)).map(|twin| twin.object.clone())
+}
+
+/// The GitRepos for which this one may be the [`predecessor`].
+pub fn followers(hub: &Hub, repo: &Key) -> Vec<Key> {
+    let all = hub.caches.gitrepos.in_namespace(&repo.namespace).into_iter();
+    let renamed =
+        all.filter(|other| other.name_any() != repo.name && other.annotations().contains_key(labels::LINEAGE));
+    renamed.map(|other| Key::of(&*other)).collect()
+}
+
 /// The Bundles of a deleted GitRepo that may be deleted now, and the successor for which the others wait.
 pub struct Released {
     pub bundles: Vec<Arc<Bundle>>,
@@ -91,17 +106,20 @@ pub async fn release(hub: &Hub, repo: &Arc<GitRepo>, bundles: Vec<Bundle>) -> ku
     };
     let mut released = Released { bundles: Vec::new(), awaited: None };
     let successor_key = Key::of(&*successor.object);
+    if let Some(predecessor) = predecessor(hub, &successor.object) {
+        inherit::follow(hub, &successor.object, &predecessor).await?;
+    }
     // The cache may lag behind the successor's status. A Bundle missing from it would pass for a folder that is gone.
     let stored = read::bundles(&hub.client, &Source::GitRepo(successor_key.clone())).await?;
     let successor = &Repo { object: successor.object.clone(), bundles: stored.into_iter().map(Arc::new).collect() };
     let is_overdue =
         repo.metadata.deletion_timestamp.as_ref().is_some_and(|at| at.0 + HANDOVER_LIMIT <= Timestamp::now());
     for bundle in remaining {
-        let handover = match decide::handover(&bundle, repo, successor, |new| is_staged(hub, &bundle, new)) {
+        let handover = match decide::handover(&bundle, repo, successor, |new| coverage(hub, &bundle, new)) {
             Handover::Wait if is_overdue => Handover::Abandon,
             decided => decided,
         };
-        let counterpart = decide::name_under(&successor.object, &bundle, repo);
+        let counterpart = lineage::name_under(&successor.object, &bundle, repo);
         let counterpart = successor.bundles.iter().find(|new| Some(new.name_any()) == counterpart);
         if let Some(new) = counterpart.filter(|_| bundle.annotations().contains_key(labels::PAUSED)) {
             pause(hub, new).await?;
@@ -164,15 +182,23 @@ async fn relabel(hub: &Hub, bundle: &Bundle, successor: &Key) -> kube::Result<()
     Ok(())
 }
 
-/// Whether `counterpart` has a deployment beside each of `bundle`'s, on the clusters that it targets.
-fn is_staged(hub: &Hub, bundle: &Bundle, counterpart: &Bundle) -> bool {
+fn coverage(hub: &Hub, bundle: &Bundle, counterpart: &Bundle) -> Coverage {
     let report = hub.caches.reports.get(&Key::of(counterpart));
     let report = report.filter(|report| report.version == Version::of(counterpart) && report.is_complete);
-    hub.caches.deployments_of(&Key::of(bundle)).iter().filter(|old| !old.spec.remove).all(|old| {
+    let beside = |old: &Arc<Deployment>| {
         let new = hub.caches.deployments.get(&Key::new(&old.namespace().unwrap_or_default(), &counterpart.name_any()));
         let is_untargeted = |cluster| report.as_ref().is_some_and(|report| !report.clusters.contains_key(&cluster));
-        new.is_some_and(|new| !new.spec.staged_deployment_id.is_empty()) || cluster_of(&**old).is_none_or(is_untargeted)
-    })
+        if new.is_some_and(|new| !new.spec.staged_deployment_id.is_empty()) {
+            Coverage::Whole
+        } else if cluster_of(&**old).is_none_or(is_untargeted) {
+            Coverage::Partial
+        } else {
+            Coverage::Unfinished
+        }
+    };
+    let old = hub.caches.deployments_of(&Key::of(bundle));
+    let running = old.iter().filter(|old| !old.spec.remove && !old.spec.deployment_id.is_empty());
+    running.map(beside).min().unwrap_or(Coverage::Whole)
 }
 
 fn with_bundles(hub: &Hub, object: Arc<GitRepo>) -> Repo {
