@@ -145,6 +145,7 @@ async fn run(arguments: &Arguments, config: kube::Config, mut credentials: Crede
         is_beside_fleet: arguments.beside_fleet,
         records,
         watches: Watches::new(member, queue.clone()),
+        queue: queue.clone(),
         look_aheads: Default::default(),
         dropped_at: Default::default(),
         member_version: Default::default(),

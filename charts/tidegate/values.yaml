@@ -15,6 +15,8 @@ gitTimeout: 30s
 allowRemoteBases: false
 # The loopback and link-local addresses or ranges to which submodules, charts and redirects may lead, as in [127.0.0.1].
 allowedLocalAddresses: []
+# The hosts that the address in a check's Secret may name, as in ["*.example.com"]. With none, any host is allowed.
+allowedHosts: []
 
 webhook:
   # Take webhooks, in plain HTTP, behind the Service tidegate-webhook. A shard's is tidegate-webhook-shard-ID.

@@ -25,6 +25,7 @@ use std::time::Duration;
 use clap::Parser;
 use cluster::install;
 use hub::{Hub, address};
+use tidegate_fetch::check::AllowedHosts;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
 use tidegate_model::{BoxError, Key};
 use tidegate_runtime::connect::Connection;
@@ -54,9 +55,12 @@ struct Arguments {
     /// Refuse a GitRepo whose repository is a path on this machine
     #[arg(long)]
     no_local_repositories: bool,
-    /// A loopback or link-local address, or a range, to which submodules, charts and redirects may lead. Repeat it for more
+    /// A loopback or link-local address, or a range, to which submodules, charts, checks and redirects may lead. Repeat it for more
     #[arg(long, value_name = "IP[/BITS]")]
     allow_local_address: Vec<tidegate_fetch::Network>,
+    /// A host that the address in a check's Secret may name, such as *.example.com. Repeat it for more [default: any]
+    #[arg(long, value_name = "HOST", value_parser = tidegate_fetch::check::host_pattern)]
+    allow_host: Vec<tidegate_fetch::HostPattern>,
     /// Also serve fleet_bundledeployment_state, which has seven series for each deployment
     #[arg(long)]
     deployment_metrics: bool,
@@ -74,12 +78,24 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    share_one_heap();
     let timeouts = git::set_timeouts(arguments.git_timeout);
     Daemon::run(arguments.operation.clone(), async |daemon| {
         timeouts?;
         tidegate_render::program::warn_of_missing();
         run(daemon, &arguments).await
     })
+}
+
+/// glibc gives each thread a heap of its own, and what one frees no other can use. The caches are replaced from many
+/// threads, so that would take half as much memory again.
+#[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "it is a setting of the C library"))]
+fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes two numbers, and no other thread exists yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
 }
 
 /// A standby follows the hub too, so that it can pass webhooks on, and take over at once.
@@ -117,6 +133,7 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
     let lease = arguments.shard.as_ref().map_or(LEASE.into(), |shard| format!("{LEASE}-shard-{shard}"));
     let lease = Key::new(SYSTEM_NAMESPACE, &lease);
     let local_addresses = arguments.allow_local_address.clone();
+    let hosts = AllowedHosts { patterns: arguments.allow_host.clone(), local_addresses: local_addresses.clone() };
     let sources = git::Sources::new(
         cache.path().into(),
         !arguments.no_local_repositories,
@@ -124,13 +141,19 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
         local_addresses,
     );
     tokio::select! {
-        result = daemon.as_leader(&hub.client, &lease, work(&hub, arguments.render, sources)) => result,
+        result = daemon.as_leader(&hub.client, &lease, work(&hub, arguments.render, sources, hosts)) => result,
         _ = async { tokio::join!(wake::follow(&hub), webhook::serve(&hub, webhooks), readiness) } => Ok(()),
     }
 }
 
-async fn work(hub: &Arc<Hub>, render: tidegate_render::Settings, sources: git::Sources) -> anyhow::Result<()> {
+async fn work(
+    hub: &Arc<Hub>,
+    render: tidegate_render::Settings,
+    sources: git::Sources,
+    hosts: AllowedHosts,
+) -> anyhow::Result<()> {
     let renders = Arc::new(bundle::Renders::new(render));
+    let checks = Arc::new(bundle::Checks::new(hosts));
     let sources = Arc::new(sources);
     hub.until_current().await;
     *hub.watching_since.lock() = k8s_openapi::jiff::Timestamp::now();
@@ -152,7 +175,7 @@ async fn work(hub: &Arc<Hub>, render: tidegate_render::Settings, sources: git::S
             sources.clone(),
             key
         )),
-        serve(hub, &queues.bundles, "Bundle", |hub, key| bundle::reconcile(hub, renders.clone(), key)),
+        serve(hub, &queues.bundles, "Bundle", |hub, key| bundle::reconcile(hub, renders.clone(), checks.clone(), key)),
         serve(hub, &queues.clusters, "Cluster", cluster::reconcile),
         serve(hub, &queues.credentials, "credentials of Cluster", cluster::credentials::reconcile),
         serve(hub, &queues.tokens, "ClusterRegistrationToken", cluster::token::reconcile),

@@ -10,7 +10,7 @@ use tidegate_model::base::names::SYSTEM_NAMESPACE;
 use tidegate_model::base::object::items;
 
 use crate::etcd::Etcd;
-use crate::processes::{Process, Processes};
+use crate::processes::{Process, Processes, free_port};
 use crate::{Cluster, GitServer, eventually, program, run, tool};
 
 const CONTROLLER_CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../charts/tidegate");
@@ -133,6 +133,15 @@ impl Lab {
     /// Starts any program, whose output goes to `<name>.log`.
     pub fn spawn(&self, name: &str, command: &mut Command) -> anyhow::Result<Process> {
         self.processes.spawn(name, command)
+    }
+
+    /// Starts a Prometheus with these settings. Gives its port too.
+    pub fn prometheus(&self, name: &str, settings: &Value) -> anyhow::Result<(Process, u16)> {
+        let (config, port) = (self.folder().join(format!("{name}.json")), free_port()?);
+        std::fs::write(&config, settings.to_string())?;
+        let mut command = Command::new(std::env::var("LAB_PROMETHEUS")?);
+        command.current_dir(self.folder()).arg(format!("--storage.tsdb.path={name}")).arg("--config.file").arg(config);
+        Ok((self.spawn(name, command.arg(format!("--web.listen-address=127.0.0.1:{port}")))?, port))
     }
 
     pub fn controller(&self) -> anyhow::Result<Process> {

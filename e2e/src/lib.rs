@@ -32,7 +32,7 @@ pub use lab::Lab;
 pub use processes::{Process, free_port};
 pub use relay::{Link, Relay};
 use serde_json::json;
-pub use server::Certificate;
+pub use server::{Certificate, endpoint};
 use sha2::Sha256;
 
 /// How long the lab waits for anything. Generous, as it only matters when something is wrong.

@@ -1,7 +1,7 @@
 //! What the lab's own small HTTP servers are made of.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::thread;
@@ -66,4 +66,21 @@ pub(crate) fn tls(certificate: Certificate) -> anyhow::Result<(Arc<ServerConfig>
     let tls = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
     let tls = Arc::new(tls.with_no_client_auth().with_single_cert(vec![shown.into()], key)?);
     Ok((tls, authority.pem()))
+}
+
+/// Starts a server at an address on loopback. `answer` gives the code and the body for a request's target and its
+/// `Authorization`. Returns the port.
+pub fn endpoint(
+    ip: &str,
+    answer: impl Fn(&str, &str) -> (u16, String) + Clone + Send + 'static,
+) -> anyhow::Result<u16> {
+    let listener = TcpListener::bind((ip, 0))?;
+    let port = listener.local_addr()?.port();
+    serve(listener, move |mut socket| {
+        let head = Head::read(&mut io::BufReader::new(&socket))?;
+        let (code, body) = answer(&head.target, head.headers.get("authorization").map_or("", String::as_str));
+        let headers = format!("Content-Type: text/plain; version=0.0.4\r\nContent-Length: {}", body.len());
+        Ok(write!(socket, "HTTP/1.1 {code} \r\nConnection: close\r\n{headers}\r\n\r\n{body}")?)
+    });
+    Ok(port)
 }

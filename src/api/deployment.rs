@@ -5,8 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Adoption, AppliedObject, ClusterChange, Condition, Dependency, KeptVolume, LastReady, ModifiedStatus,
-    NonReadyStatus, Options, ReadBackStatus, Refused, ResourceCounts, ResourceKey, is_default,
+    Adoption, AppliedObject, CheckRequest, CheckResult, ClusterChange, Condition, Dependency, HealthCheckExpr,
+    KeptVolume, LastReady, ModifiedStatus, NonReadyStatus, Options, ReadBackStatus, Refused, ResourceCounts,
+    ResourceKey, is_default,
 };
 
 /// What one cluster should run of one bundle. The controller writes it.
@@ -89,6 +90,10 @@ pub struct BundleDeploymentSpec {
     pub approved_volumes: Vec<String>,
     /// When a soak ended. The agent answers in `status.confirmation`.
     pub confirmation_request: String,
+    /// The checks that the agent is to run. It answers in `status.checks`.
+    pub checks: Vec<CheckRequest>,
+    /// Set while the gates are loosened: the `healthCheckExprs` from before. An object must be healthy by these too.
+    pub earlier_health_rules: Option<Vec<HealthCheckExpr>>,
     /// Counts `tidegate retry`. When it changes, the agent runs the Jobs and hooks again that have failed.
     pub attempt: u32,
     /// When `tidegate sync --bundle` was run. When it changes, the agent applies `deploymentID` again.
@@ -127,6 +132,12 @@ pub struct BundleDeploymentStatus {
     pub ready: bool,
     /// A Job or a hook has failed, which `tidegate retry` would run again.
     pub has_failed_job: bool,
+    /// Set if an object has failed for good under this revision, so that no deadline need be waited out.
+    pub final_failure: Option<FinalFailure>,
+    /// Up to ten objects that count as healthy only by a guess. `healthCheckExprs` can say when they are.
+    pub guessed_healthy: Vec<ResourceKey>,
+    /// The results of `spec.checks`.
+    pub checks: Vec<CheckResult>,
     /// Names a workload whose pods are not those of the revision: someone has deleted it, scaled it to zero or replaced
     /// its pod template. Or a Job that was deleted before it had succeeded. The cluster then passes no gate.
     pub overridden: String,
@@ -166,6 +177,19 @@ pub struct BundleDeploymentStatus {
     pub resource_counts: ResourceCounts,
     /// Short texts for tables.
     pub display: BundleDeploymentDisplay,
+}
+
+/// The attempt in which an object has failed for good.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FinalFailure {
+    /// The revision.
+    #[serde(rename = "deploymentID")]
+    pub deployment_id: String,
+    /// The `spec.attempt`.
+    #[schemars(range(max = u32::MAX))]
+    pub attempt: u32,
 }
 
 /// An agent's word, from after the end of a soak, on how long its deployment has been healthy.

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Condition, CorrectDrift, Matcher, PinStatus, ResourceCounts, ResourceKey, RolloutStrategy, Stage, StageStatus,
-    Summary, is_default,
+    Condition, CorrectDrift, HealthCheckExpr, Matcher, PinStatus, ResourceCounts, ResourceKey, RolloutStrategy, Stage,
+    StageStatus, Summary, is_default,
 };
 
 /// What to read from a repository, and where to deploy it.
@@ -45,6 +45,8 @@ pub struct GitRepoSpec {
     pub service_account: String,
     /// The default for each field of a Bundle's `rolloutStrategy`.
     pub rollout_strategy: RolloutStrategy,
+    /// Health rules for every bundle. A bundle's own rule for the same kind wins.
+    pub health_check_exprs: Vec<HealthCheckExpr>,
     /// Sets of clusters that each run one whole commit, and take it from the one before. A cluster is in the first that
     /// matches it, and one in none keeps what it has.
     pub stages: Vec<Stage>,

@@ -6,6 +6,7 @@
 
 mod adoption;
 mod bundle;
+mod check;
 mod cluster;
 mod content;
 mod deployment;
@@ -26,6 +27,7 @@ mod value;
 
 pub use adoption::*;
 pub use bundle::*;
+pub use check::*;
 pub use cluster::*;
 pub use content::*;
 pub use deployment::*;

@@ -59,6 +59,8 @@ pub struct Options {
     pub correct_drift: Option<CorrectDrift>,
     /// What does not count for readiness.
     pub ignore: IgnoreOptions,
+    /// When the objects of some kinds are healthy, in place of what Tidegate would go by.
+    pub health_check_exprs: Vec<HealthCheckExpr>,
     /// Objects on the member to mirror into the status of the deployment.
     pub read_back: Vec<ReadBack>,
     /// Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
@@ -246,6 +248,34 @@ pub struct CorrectDrift {
 pub struct IgnoreOptions {
     /// A status condition is left out when it has every key and value of one of these maps.
     pub conditions: Vec<BTreeMap<String, String>>,
+}
+
+/// Judges the objects of one kind, in CEL. The variables are an object's top-level fields, such as `status`.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthCheckExpr {
+    /// The objects' API version. Only its group is compared.
+    pub api_version: String,
+    /// The objects' kind. With none, the rule is for each kind of the group that has no rule of its own.
+    pub kind: String,
+    /// True while an object is on its way. It is evaluated first.
+    pub in_progress: String,
+    /// True if it has failed for good. It is evaluated second.
+    pub failed: String,
+    /// True once it is healthy. It is required.
+    pub current: String,
+}
+
+impl HealthCheckExpr {
+    /// The API group, which is empty for the core group.
+    pub fn group(&self) -> &str {
+        match self.api_version.split_once('/') {
+            Some((group, _)) => group,
+            None if self.api_version == "v1" => "",
+            None => &self.api_version,
+        }
+    }
 }
 
 /// An object to copy from the Bundle's namespace to the member.

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{GateStatus, is_default};
+use crate::{CheckResult, GateStatus, is_default};
 
 /// All the Bundles of one commit, as they were read. The controller writes it once.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -137,6 +137,8 @@ pub struct StageHistoryEntry {
     pub outcome: StageOutcome,
     /// Why it failed.
     pub cause: String,
+    /// Up to five results of the gate's checks, worst first.
+    pub checks: Vec<CheckResult>,
 }
 
 /// What became of a revision in one stage.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Options, Partition, is_default};
+use crate::{CheckResult, Options, Partition, is_default};
 
 /// The state of the current revision's rollout, and the history of revisions.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -77,6 +77,17 @@ pub struct GateRules {
     pub partitions: Vec<Partition>,
     /// A hash of each entry of `ignore.conditions`, with the target that it is for.
     pub ignored_conditions: Vec<String>,
+    /// A hash of all `healthCheckExprs`, with the targets that they are for. Empty if there are none.
+    pub health_rules: String,
+    /// A stage's gate judges the revision too.
+    pub in_stage: bool,
+}
+
+impl GateRules {
+    /// Whether anything judges a revision.
+    pub fn has_gates(&self) -> bool {
+        self.in_stage || !self.partitions.is_empty()
+    }
 }
 
 /// An approval that `tidegate approve` can give.
@@ -114,8 +125,16 @@ pub struct GateStatus {
     pub cluster: String,
     /// Since when enough of its clusters have been Ready.
     pub ready_since: String,
-    /// Their agents have confirmed that they were Ready for the whole soak.
+    /// Their agents have confirmed that they were Ready for the whole soak, and its checks have passed.
     pub soaked: bool,
+    /// When its checks began.
+    pub checks_since: String,
+    /// When the soak ended, while its checks have yet to pass after that.
+    pub soak_ended_at: String,
+    /// A hash of the checks that have passed.
+    pub passed_checks: String,
+    /// Up to 100 results of its checks, worst first.
+    pub checks: Vec<CheckResult>,
     /// The gate has opened, and stays open for this revision.
     pub passed: bool,
 }
@@ -147,6 +166,8 @@ pub struct HistoryEntry {
     pub cause: String,
     /// The partitions whose gates it has not passed. Their clusters are never rolled back to it.
     pub closed_gates: Vec<String>,
+    /// Up to five results of its gates' checks, worst first.
+    pub checks: Vec<CheckResult>,
 }
 
 /// The values of a history entry's `outcome`.

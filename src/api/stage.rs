@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Gate, Matcher, is_default};
+use crate::{CheckResult, Gate, Matcher, is_default};
 
 /// The clusters that run one commit together, such as dev or production.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -46,6 +46,8 @@ pub struct StageStatus {
     pub desired_ready_clusters: i64,
     /// When a running soak ends.
     pub soak_until: String,
+    /// Up to five results of the gate's checks, worst first.
+    pub checks: Vec<CheckResult>,
     /// It was rolled back, and takes no commit until `tidegate promote`.
     pub held: bool,
     /// The commit that it is to take next.
@@ -62,7 +64,7 @@ pub enum StageState {
     Pending,
     /// Some cluster is not Ready on it.
     Progressing,
-    /// Its clusters are Ready, and must stay so for the soak.
+    /// Its clusters are Ready, and must stay so for the soak, and pass the checks.
     Soaking,
     /// It has passed the stage's gate, and the clusters are Ready.
     Passed,

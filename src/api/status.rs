@@ -167,10 +167,30 @@ pub struct ModifiedStatus {
     pub paths: Vec<String>,
     /// JSON Pointers to up to ten fields that someone added. The patch does not take those out.
     pub added: Vec<String>,
+    /// Up to ten fields that differ, with both values. A summary has up to three.
+    pub fields: Vec<ModifiedField>,
     /// The field managers that made the change. Deleting a field or an object leaves no trace of one.
     pub manager: String,
     /// What else there is to know, such as why the drift is not corrected.
     pub note: String,
+}
+
+/// One field that has drifted.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[derive(Eq, PartialOrd, Ord)]
+pub struct ModifiedField {
+    /// Its JSON Pointer.
+    pub path: String,
+    /// What git wants, as JSON. Empty if git has nothing there. What may be secret is masked, and a long value is cut.
+    pub desired: String,
+    /// What is on the cluster, in the same way.
+    pub live: String,
+    /// The field manager that set it. A deletion leaves no trace of one.
+    pub manager: String,
+    /// When that manager last wrote to the object, if the server has recorded that.
+    pub time: String,
 }
 
 impl fmt::Display for ModifiedStatus {
@@ -205,7 +225,8 @@ pub struct NonReadyStatus {
 impl fmt::Display for NonReadyStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let flag = if self.summary.error { "error" } else { "progressing" };
-        write!(f, "{} [{flag}] {}", self.key, self.summary.message.join(", "))
+        let guess = if self.summary.guess { " (a guess)" } else { "" };
+        write!(f, "{} [{flag}] {}{guess}", self.key, self.summary.message.join(", "))
     }
 }
 
@@ -220,6 +241,8 @@ pub struct HealthSummary {
     pub error: bool,
     /// The object is on its way.
     pub transitioning: bool,
+    /// No rule and no standard condition says so. It was read from the wording of the object's status.
+    pub guess: bool,
     /// The causes.
     pub message: Vec<String>,
 }

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Matcher, is_default};
+use crate::{Check, Matcher, is_default};
 
 /// How fast a change spreads.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -91,7 +91,9 @@ pub struct Gate {
     pub soak: String,
     /// Someone must run `tidegate approve` before the next partition starts. The last partition cannot have it.
     pub approval: bool,
-    /// How many of the clusters need not be Ready.
+    /// How many of the clusters need not be Ready, or pass the checks.
     #[schemars(range(max = u32::MAX))]
     pub max_failures: u32,
+    /// Prometheus queries and HTTP calls that must pass for each cluster.
+    pub checks: Vec<Check>,
 }

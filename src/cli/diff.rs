@@ -11,7 +11,7 @@ use tidegate_model::Key;
 use tidegate_model::base::{syntax, yaml};
 use tidegate_model::relations::cluster_of;
 use tidegate_model::status::conditions::{self, MONITORED};
-use tidegate_view::drift::Drift;
+use tidegate_view::drift::{Drift, field_text};
 use tidegate_view::load;
 use tidegate_view::text::plain;
 
@@ -35,7 +35,7 @@ pub struct Arguments {
     output: ReportFormat,
 }
 
-/// The clusters on which one object of one bundle has drifted in the same way.
+/// The clusters on which one object of one bundle has drifted in the same way. The times are the latest.
 struct Group {
     bundle: String,
     status: ModifiedStatus,
@@ -45,8 +45,9 @@ struct Group {
 impl Group {
     /// Groups with the same key are merged.
     fn key(&self) -> impl Ord + use<> {
-        let ModifiedStatus { key, missing, delete, patch, paths, manager, .. } = self.status.clone();
-        (self.bundle.clone(), key, missing, delete, patch, paths, manager)
+        let ModifiedStatus { key, missing, delete, patch, paths, manager, mut fields, .. } = self.status.clone();
+        fields.iter_mut().for_each(|field| field.time.clear());
+        (self.bundle.clone(), key, missing, delete, patch, paths, manager, fields)
     }
 }
 
@@ -87,7 +88,11 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         }
         for one in &status.modified_status {
             let group = Group { bundle: deployment.name_any(), status: one.clone(), clusters: Vec::new() };
-            groups.entry(group.key()).or_insert(group).clusters.push(hub.shown(&cluster));
+            let group = groups.entry(group.key()).or_insert(group);
+            group.clusters.push(hub.shown(&cluster));
+            for (shown, own) in group.status.fields.iter_mut().zip(&one.fields) {
+                shown.time = shown.time.clone().max(own.time.clone());
+            }
         }
     }
     for (warning, clusters) in &warnings {
@@ -123,7 +128,7 @@ fn compare_patches_yaml(groups: &[Group]) -> anyhow::Result<String> {
 }
 
 fn text(Group { bundle, status, clusters }: &Group) -> String {
-    let Drift { object, change, manager, note, patch, fields, .. } = Drift::of(status);
+    let Drift { object, change, manager, note, patch, fields, changes, .. } = Drift::of(status);
     let by = if manager.is_empty() { manager } else { format!(" by {manager}") };
     let colour = if change == "modified" { BUSY } else { BAD };
     let mut lines = vec![
@@ -132,10 +137,15 @@ fn text(Group { bundle, status, clusters }: &Group) -> String {
     ];
     let in_git =
         |value: &Value| if value.is_null() { "git has nothing there".into() } else { format!("git has {value}") };
-    let details = fields.iter().map(|field| format!("{}: {}", field.path, in_git(&field.value)));
+    let mut details: Vec<String> = changes.iter().map(field_text).collect();
+    if details.is_empty() {
+        details.extend(fields.iter().map(|field| format!("{}: {}", field.path, in_git(&field.value))));
+    } else if status.paths.is_empty() {
+        details.push("more fields may differ".into());
+    }
     let rest =
-        [if fields.is_empty() { patch } else { String::new() }, note].into_iter().filter(|line| !line.is_empty());
-    lines.extend(details.chain(rest).map(|line| format!("    {}", plain(&line))));
+        [if details.is_empty() { patch } else { String::new() }, note].into_iter().filter(|line| !line.is_empty());
+    lines.extend(details.into_iter().chain(rest).map(|line| format!("    {}", plain(&line))));
     lines.join("\n") + "\n"
 }
 

@@ -7,6 +7,7 @@ mod cluster;
 mod crds;
 mod diff;
 mod exit;
+mod health;
 mod hub;
 mod import;
 mod offline;
@@ -59,6 +60,9 @@ enum Command {
     /// Find mistakes in a repository, with file and line; needs no cluster
     #[command(after_help = "Example:\n  tidegate check --strict")]
     Check(check::Arguments),
+    /// Say whether objects are healthy, as an agent would; needs no cluster
+    #[command(after_help = "Example:\n  kubectl get databases -o yaml | tidegate health - --rules fleet.yaml")]
+    Health(health::Arguments),
     /// Print the JSON Schema of fleet.yaml, for editors
     #[command(after_help = "Example:\n  tidegate schema > fleet.schema.json")]
     Schema,
@@ -149,6 +153,7 @@ pub fn main() -> ExitCode {
             Command::Apply(arguments) => apply::run(arguments, &hub).await,
             Command::Render(arguments) => render::run(&arguments, &hub),
             Command::Check(arguments) => check::run(&arguments),
+            Command::Health(arguments) => health::run(&arguments),
             Command::Schema => Ok(output::result(&output::json(&tidegate_render::scan::schema()))?),
             Command::Approve(arguments) => rollout::approve(&arguments, &hub).await,
             Command::Promote(arguments) => promotion::promote(&arguments, &hub).await,

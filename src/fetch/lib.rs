@@ -1,9 +1,11 @@
-//! Fetches git repositories and Helm charts from their servers. The agent never does, and is built without this.
+//! Fetches git repositories and Helm charts from their servers, and asks those of checks. The agent never does, and is built without this.
 
 pub mod charts;
+pub mod check;
 pub mod git;
 mod http;
 mod reach;
 
+pub use globset::GlobMatcher as HostPattern;
 pub use reach::{Reach, Refusal};
 pub use tidegate_model::base::network::Network;

@@ -69,6 +69,28 @@ impl From<&str> for Diagnostic {
     }
 }
 
+/// A mistake in one field of an entry in a list.
+#[derive(Debug)]
+pub struct Mistake {
+    /// The JSON Pointer to the field, from the list on.
+    pub pointer: String,
+    pub message: String,
+}
+
+impl Mistake {
+    pub fn new(index: usize, field: &str, message: impl fmt::Display) -> Self {
+        Self {
+            pointer: format!("/{index}/{}", field.replace('.', "/")),
+            message: format!("[{index}].{field}: {message}"),
+        }
+    }
+
+    /// The error for the list of this name.
+    pub fn in_list(&self, name: &str) -> Diagnostic {
+        Diagnostic::new(format!("{name}{}", self.message))
+    }
+}
+
 /// `; did you mean "x"?` for the candidate closest to `word`, or nothing if none is close.
 pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let word = word.to_lowercase();

@@ -12,7 +12,7 @@ use crate::stored::versioned::Format;
 use crate::variant::DeploymentValues;
 
 /// The newest version of [`Feature::Deployment`].
-const NEWEST_DEPLOYMENT: u32 = 3;
+const NEWEST_DEPLOYMENT: u32 = 4;
 
 /// One version of one thing that the hub sends to agents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,12 +32,17 @@ impl Feature {
     pub const CONFIRMS_SOAKS: Self = Self::Deployment(2);
     /// The agent obeys waves, hooks outside a chart, `spec.attempt` and `spec.reapply`.
     pub const ORDERS_OBJECTS: Self = Self::Deployment(3);
+    /// The agent obeys `healthCheckExprs` and `spec.earlierHealthRules`, and runs `spec.checks`.
+    pub const RUNS_CHECKS: Self = Self::Deployment(4);
 
     /// What an agent needs to obey these options. A test fails for a new field until it has its version here.
     ///
     /// `allowedTargetNamespaces` asks for none. Every deployment of a confined tenant has it, so an older agent would get
     /// no change at all, and would still run all that it has unconfined.
     pub fn for_options(options: &Options) -> Self {
+        if !options.health_check_exprs.is_empty() {
+            return Self::RUNS_CHECKS;
+        }
         let restarts = options.downstream_resources.iter().any(|copy| copy.restart);
         Self::Deployment(if options.argo_annotations == Some(true) || restarts { 3 } else { 1 })
     }

@@ -2,12 +2,15 @@
 //! manifests, drift, status and the stored formats. It runs no program and calls no server.
 
 pub mod base;
+pub mod check;
 pub mod compare;
 mod diagnostic;
 mod error;
+pub mod expression;
 pub mod features;
 #[cfg(test)]
 mod fuzz;
+pub mod health_rule;
 mod key;
 pub mod manifest;
 pub mod receipt;
@@ -23,6 +26,6 @@ pub mod variant;
 pub mod volumes;
 pub mod window;
 
-pub use diagnostic::{Diagnostic, suggestion};
+pub use diagnostic::{Diagnostic, Mistake, suggestion};
 pub use error::{ApiError, BoxError, describe};
 pub use key::Key;

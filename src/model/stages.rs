@@ -1,7 +1,5 @@
 //! A GitRepo's `stages`, checked, and the names that follow from them.
 
-use std::time::Duration;
-
 use kube::ResourceExt;
 use tidegate_api::{Bundle, BundleStatus, Stage, StageRollout, labels};
 
@@ -56,14 +54,10 @@ pub fn parse(stages: &[Stage]) -> Result<Vec<StageRule>, Diagnostic> {
             let field = field("gate.approval");
             return Err(format!("{field}: a gate holds only later stages, and there is none; {advice}").into());
         }
-        let soak = match gate.soak.as_str() {
-            "" => Duration::ZERO,
-            text => syntax::duration(text).map_err(|error| error.prefixed(field("gate.soak")))?,
-        };
         rules.push(StageRule {
             name,
             criteria,
-            gate: Gate { soak, approval: false, max_failures: gate.max_failures as usize },
+            gate: Gate { approval: false, ..Gate::parse(&gate, &field("gate"))? },
             requires_approval: stage.require_approval || is_behind_approval,
         });
         is_behind_approval = gate.approval;

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use tidegate_api::{GateRules, OfflinePolicy, OnFailure, RolloutStrategy};
+use tidegate_api::{Check, GateRules, OfflinePolicy, OnFailure, RolloutStrategy};
 
 use crate::base::syntax;
+use crate::check;
 use crate::diagnostic::Diagnostic;
 
 /// A number, or a share of a count.
@@ -50,11 +51,32 @@ pub fn max_disrupted(written: &IntOrString, clusters: usize) -> Result<usize, Di
 }
 
 /// What must hold for a partition before the rollout goes past it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Gate {
     pub soak: Duration,
     pub approval: bool,
     pub max_failures: usize,
+    pub checks: Vec<Check>,
+}
+
+impl Gate {
+    /// `field` is where it is written, for the message.
+    pub fn parse(written: &tidegate_api::Gate, field: &str) -> Result<Self, Diagnostic> {
+        check::validate(&written.checks).map_err(|mistake| mistake.in_list(&format!("{field}.checks")))?;
+        Ok(Self {
+            soak: duration(&format!("{field}.soak"), &written.soak, Duration::ZERO)?,
+            approval: written.approval,
+            max_failures: written.max_failures as usize,
+            checks: written.checks.clone(),
+        })
+    }
+
+    /// Whether it soaks as long as `other`, tolerates no more failures, and has all its checks.
+    pub fn is_as_strict_as(&self, other: &Self) -> bool {
+        self.soak >= other.soak
+            && self.max_failures <= other.max_failures
+            && other.checks.iter().all(|old| self.checks.iter().any(|new| check::is_as_strict(new, old)))
+    }
 }
 
 /// An entry of `partitions`.
@@ -113,7 +135,6 @@ fn manual_partitions(spec: &RolloutStrategy, default_limit: Limit) -> Result<Vec
         let name = partition.name(index);
         let mut gate = None;
         if let Some(given) = &partition.gate {
-            let soak = duration(&field("gate.soak"), &given.soak, Duration::ZERO)?;
             // An approval names its gate.
             if all.iter().any(|other| other.name == name && other.gate.is_some()) {
                 return Err(Diagnostic::new(format!("{}: two gates are called {name:?}; rename one", field("name"))));
@@ -123,7 +144,7 @@ fn manual_partitions(spec: &RolloutStrategy, default_limit: Limit) -> Result<Vec
                 let field = field("gate.approval");
                 return Err(format!("{field}: a gate holds only later partitions, and there is none; {advice}").into());
             }
-            gate = Some(Gate { soak, approval: given.approval, max_failures: given.max_failures as usize });
+            gate = Some(Gate::parse(given, &field("gate"))?);
         }
         let max_unavailable =
             Limit::parse(&field("maxUnavailable"), partition.max_unavailable.as_ref(), default_limit)?;
@@ -146,7 +167,7 @@ impl ManualPartition {
         let limit = self.max_unavailable.of(members.len());
         // However high the limit is, one cluster must be Ready, or the partitions would have no order.
         let max_unfinished = if self.allows_unfinished { limit.min(members.len().saturating_sub(1)) } else { 0 };
-        let Self { gate, requires_approval, .. } = *self;
+        let (gate, requires_approval) = (self.gate.clone(), self.requires_approval);
         Group { name: self.name.clone(), members, limit, max_unfinished, is_manual: true, gate, requires_approval }
     }
 }

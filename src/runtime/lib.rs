@@ -1,6 +1,7 @@
 //! What every Tidegate program needs to talk to an API server: connections, caches, work queues and writes.
 
 mod caches;
+pub mod checks;
 mod config;
 pub mod connect;
 pub mod hub;

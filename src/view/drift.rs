@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::Value;
-use tidegate_api::ModifiedStatus;
+use tidegate_api::{ModifiedField, ModifiedStatus};
 use tidegate_model::base::pointer::join;
 
 #[derive(Serialize)]
@@ -12,7 +12,9 @@ pub struct Drift {
     pub manager: String,
     pub note: String,
     pub patch: String,
-    /// Empty if the patch was cut.
+    /// Up to ten fields with both values. An older agent reports none.
+    pub changes: Vec<ModifiedField>,
+    /// The fields of the patch. Empty if that was cut.
     pub fields: Vec<Field>,
     /// JSON Pointers to the fields that someone added, which the patch does not take out.
     pub added: Vec<String>,
@@ -43,10 +45,19 @@ impl Drift {
             manager: status.manager.clone(),
             note: status.note.clone(),
             patch: status.patch.clone(),
+            changes: status.fields.clone(),
             fields,
             added: added(status),
         }
     }
+}
+
+/// Such as `/spec/replicas: git has 2, the cluster has 5, set by kubectl at 2027-01-01T12:00:00Z`.
+pub fn field_text(ModifiedField { path, desired, live, manager, time }: &ModifiedField) -> String {
+    let [desired, live] = [desired, live].map(|value| if value.is_empty() { "nothing there" } else { value });
+    let by = if manager.is_empty() { String::new() } else { format!(", set by {manager}") };
+    let at = if time.is_empty() { String::new() } else { format!(" at {time}") };
+    format!("{path}: git has {desired}, the cluster has {live}{by}{at}")
 }
 
 /// An agent of 0.2.0 lists these only in its note, in a form that can no longer change.

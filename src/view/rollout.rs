@@ -7,7 +7,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::{Serialize, Serializer};
-use tidegate_api::{Bundle, State, Summary, labels};
+use tidegate_api::{Bundle, CheckResult, State, Summary, labels};
 use tidegate_model::Key;
 use tidegate_model::base::syntax;
 use tidegate_model::source::commit_of;
@@ -92,12 +92,16 @@ struct Gate {
     approval: bool,
     state: GateState,
     soak_until: String,
+    /// The names of its checks.
+    checks: Vec<String>,
+    results: Vec<CheckResult>,
 }
 
 #[derive(PartialEq, Serialize)]
 enum GateState {
     Closed,
     Soaking,
+    Checking,
     Approval,
     Passed,
 }
@@ -204,12 +208,15 @@ impl Gate {
         let state = match until {
             _ if stored.is_some_and(|gate| gate.passed) => GateState::Passed,
             _ if awaits_approval => GateState::Approval,
+            _ if stored.is_some_and(|gate| !gate.soak_ended_at.is_empty()) => GateState::Checking,
             Some(until) if now < until => GateState::Soaking,
             Some(_) if stored.is_some_and(|gate| !gate.soaked) => GateState::Soaking,
             _ => GateState::Closed,
         };
         let soak_until = until.filter(|_| state == GateState::Soaking).map(time).unwrap_or_default();
-        Self { soak: spec.soak.clone(), approval: spec.approval, state, soak_until }
+        let checks = spec.checks.iter().map(|check| check.name.clone()).collect();
+        let results = stored.map(|gate| gate.checks.clone()).unwrap_or_default();
+        Self { soak: spec.soak.clone(), approval: spec.approval, state, soak_until, checks, results }
     }
 }
 

@@ -5,7 +5,7 @@ use tidegate_api::{StageState, StageStatus, StageWait};
 /// How far its commit has come.
 pub fn state_text(stage: &StageStatus) -> String {
     let mut text = format!("{:?}", stage.state);
-    if stage.state == StageState::Soaking {
+    if stage.state == StageState::Soaking && stage.message.is_empty() {
         text += &format!(" until {}", stage.soak_until);
     }
     if stage.held {

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, Cluster, ReadBackStatus, StageStatus, StageWait, State, labels};
-use tidegate_model::base::names;
+use tidegate_api::{Bundle, CheckResult, Cluster, ReadBackStatus, StageStatus, StageWait, State, labels};
+use tidegate_model::base::{limits, names};
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::replacements::replaced_names;
 use tidegate_model::source::{folder_of, is_retired};
@@ -18,12 +18,12 @@ use tidegate_plan::rollout::Hold;
 use tidegate_runtime::snapshot::targets::reachable_namespaces;
 use tidegate_runtime::snapshot::{self, from_status};
 
-use crate::drift::Drift;
+use crate::drift::{Drift, field_text};
 use crate::fleet::View;
 use crate::rollout::Entry;
 use crate::row::Action;
 use crate::stages;
-use crate::text::plain;
+use crate::text::{check_text, plain};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,6 +33,7 @@ pub struct Why {
     chain: Vec<Link>,
     since: String,
     actions: Vec<Action>,
+    checks: Vec<CheckResult>,
     drift: Vec<Drift>,
     unhealthy: Vec<Value>,
     read_back: Vec<ReadBackStatus>,
@@ -75,15 +76,16 @@ impl Why {
         let found = snapshot::stages::as_on_cluster(&view.caches, found, cluster);
         let case = Case { view, bundle: &found, cluster: &member, deployment: &deployment, entry: &entry };
         let chain = case.chain();
+        let checks = case.checks();
         let since = case.since();
         let actions = case.actions();
         let status = deployment.status.as_deref().cloned().unwrap_or_default();
         let unhealthy = status.non_ready_status.iter().map(|one| {
-            json!({"object": one.key.to_string(), "error": one.summary.error, "message": one.summary.message.join(", ")})
+            json!({"object": one.key.to_string(), "error": one.summary.error, "guess": one.summary.guess, "message": one.summary.message.join(", ")})
         });
         let drift = status.modified_status.iter().map(Drift::of).collect();
         let unhealthy = unhealthy.collect();
-        Ok(Self { entry, chain, since, actions, drift, unhealthy, read_back: status.read_back })
+        Ok(Self { entry, chain, since, actions, checks, drift, unhealthy, read_back: status.read_back })
     }
 
     /// The answer for a terminal. The two functions may colour the state and the name of each step.
@@ -99,6 +101,13 @@ impl Why {
         let since = (!self.since.is_empty()).then_some(("since", &self.since));
         for (step, message) in self.chain.iter().map(|link| (link.step, &link.text)).chain(since) {
             let _ = writeln!(text, "  {} {}", paint_step(&format!("{step:<13}")), plain(message));
+        }
+        let checks = self.checks.iter().map(|result| ("check", check_text(result)));
+        let fields = self.drift.iter().flat_map(|drift| drift.changes.iter().map(move |field| (drift, field)));
+        for (step, line) in
+            checks.chain(fields.map(|(drift, it)| ("drift", format!("{} {}", drift.object, field_text(it)))))
+        {
+            let _ = writeln!(text, "  {} {}", paint_step(&format!("{step:<13}")), plain(&line));
         }
         for Action { label, command } in &self.actions {
             let _ = writeln!(text, "{label}: {}", plain(command));
@@ -172,6 +181,13 @@ impl Case<'_> {
         {
             link("correction", "it is off; `correctDrift: {enabled: true}` undoes drift with no new rollout".into());
         }
+        let guessed: Vec<String> = deployment.reported().guessed_healthy.iter().map(ToString::to_string).collect();
+        if !guessed.is_empty() {
+            link(
+                "health",
+                format!("it is a guess that these are healthy; healthCheckExprs can say: {}", guessed.join(", ")),
+            );
+        }
         let is_paused = deployment.spec.paused && entry.explained != Some(Hold::Paused);
         link("hold", held.or(is_paused.then(|| "it is paused, so nothing is applied".into())).unwrap_or_default());
         if let Some(opens_at) = entry.opens_at.filter(|_| !matches!(entry.hold, Some((Hold::Window, _)))) {
@@ -183,6 +199,24 @@ impl Case<'_> {
             link("agent", seen.map_or("it has never checked in".into(), |seen| format!("it was last seen at {seen}")));
         }
         chain
+    }
+
+    /// The worst results of the checks that judge this cluster, or that hold it.
+    fn checks(&self) -> Vec<CheckResult> {
+        let of_bundle = self.bundle.status.iter().map(|status| &status.rollout);
+        let gates = of_bundle.flat_map(|rollout| rollout.gates.iter().chain(&rollout.earlier_gates));
+        let is_held = self.entry.hold.is_some();
+        let mut all: Vec<CheckResult> = gates.flat_map(|gate| &gate.checks).cloned().collect();
+        all.retain(|result| is_held || result.cluster == self.entry.cluster);
+        let repo = repo_of(self.bundle).and_then(|repo| self.view.caches.gitrepos.get(&repo));
+        let stages = repo.iter().flat_map(|repo| &repo.status).flat_map(|status| &status.stages);
+        let waits_for_stage = self.stage_status().is_some_and(|own| own.waits_for == Some(StageWait::PreviousStage));
+        let before = stages.take_while(|stage| stage.name != self.entry.view).last().filter(|_| waits_for_stage);
+        all.extend(before.into_iter().chain(&self.stage_status()).flat_map(|stage| stage.checks.clone()));
+        all.sort_by_key(|result| (result.outcome, result.cluster.clone(), result.run.clone()));
+        all.dedup();
+        all.truncate(limits::STATUS_ENTRIES);
+        all
     }
 
     fn stage_status(&self) -> Option<StageStatus> {
@@ -290,7 +324,9 @@ impl Case<'_> {
             }
             Some(Hold::Approval { .. }) => vec![Some(act("Approve the gate", "approve", &[name]))],
             Some(Hold::StartApproval { .. }) => vec![Some(act("Approve the partition", "approve", &[name]))],
-            Some(Hold::Soak { .. } | Hold::Confirmation { .. } | Hold::Window) => vec![Some(expedite)],
+            Some(Hold::Soak { .. } | Hold::Confirmation { .. } | Hold::Checks { .. } | Hold::Window) => {
+                vec![Some(expedite)]
+            }
             Some(Hold::Partition { partition } | Hold::EmptyGate { partition }) => {
                 vec![ask_about(&|other| other.partition == *partition), Some(expedite)]
             }

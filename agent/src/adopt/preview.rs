@@ -141,7 +141,7 @@ async fn change(
     };
     // Fleet does not see what was added by hand. Tidegate counts it as drift.
     let exempt = Exemptions::new(&cx.options.diff)?.pointers(key);
-    let mut added = drift::additions(live, fields::applied(&after, &manager), &exempt);
+    let mut added = drift::additions(live, fields::applied(&after, &manager), &desired.object, &exempt);
     added.retain(|addition| addition.manager != marks::MANAGER);
     let stripped = drift::remove_additions(&api, live, &added, true).await.ok().flatten();
     let stripped = stripped.as_ref().unwrap_or(live);
@@ -154,7 +154,8 @@ async fn change(
     let pointers: Vec<&str> = added.iter().map(|addition| addition.pointer.as_str()).collect();
     let mut notes = Vec::new();
     if !added.is_empty() {
-        let effect = if corrects { "correctDrift would take out" } else { "it would be Modified by" };
+        let removes = corrects && !added.iter().any(|addition| drift::is_spared(addition, None));
+        let effect = if removes { "correctDrift would take out" } else { "it would be Modified by" };
         notes.push(format!("{effect} what was added at {}", pointers.join(", ")));
     }
     let changes_template = live["spec"]["template"] != after["spec"]["template"]

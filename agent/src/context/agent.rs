@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tidegate_api::{BundleDeployment, Options};
 use tidegate_model::Key;
 use tidegate_plan::member::{DeployError, DesiredKeys, Record, Result, ValuesSource};
-use tidegate_runtime::Store;
+use tidegate_runtime::{Queue, Store};
 
 use crate::fleet::Fleet;
 use crate::fleet::marks::DEFAULT_ACCOUNT;
@@ -20,6 +20,8 @@ pub struct Agent {
     pub identities: Identities,
     pub records: Records,
     pub watches: Watches,
+    /// The deployments that are to be reconciled, by name.
+    pub queue: Arc<Queue<String>>,
     /// By deployment name and revision ID. The lock also lets only one `helm` at a time look ahead.
     pub look_aheads: tokio::sync::Mutex<HashMap<(String, String), CachedLookAhead>>,
     pub fleet: Fleet,

@@ -65,7 +65,10 @@ async fn run(cx: &DeployContext<'_>, hook: &DesiredObject, written: &mut Value) 
         write::delete_to_run_again(cx, key).await?;
     }
     *written = write::apply(cx, &waiting::without_ttl(hook)).await?;
-    let Some(problem) = waiting::until_done(cx, key, written, "the hook", health::hook_problem).await? else {
+    let judge = health::Judge::new(cx.options, None)?;
+    let Some(problem) =
+        waiting::until_done(cx, key, written, "the hook", |live, facts| judge.hook_problem(key, live, facts)).await?
+    else {
         return Ok(());
     };
     Err(DeployError::Hook(format!("the hook {key} has failed: {problem}")))

@@ -5,9 +5,10 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use tidegate_api::{HealthSummary, IgnoreOptions, ResourceKey};
+use tidegate_api::ResourceKey;
 use tidegate_model::base::object;
-use tidegate_plan::member::{Awaited, DeployError, DesiredObject, Result, health};
+use tidegate_plan::member::health::{Judge, KindFacts, Problem};
+use tidegate_plan::member::{Awaited, DeployError, DesiredObject, Result};
 use tokio::time::{Instant, sleep};
 
 use crate::context::DeployContext;
@@ -15,9 +16,6 @@ use crate::member::refusal;
 
 const POLL: Duration = Duration::from_millis(250);
 const TTL: &str = "ttlSecondsAfterFinished";
-
-/// [`health::hook_problem`] or [`health::wave_problem`].
-type Judge = fn(&ResourceKey, &Value, &IgnoreOptions, bool) -> Option<HealthSummary>;
 
 pub fn has_ttl(desired: &DesiredObject) -> bool {
     object::is_job(&desired.key) && !desired.object["spec"][TTL].is_null()
@@ -40,14 +38,14 @@ pub async fn until_done(
     key: &ResourceKey,
     live: &mut Value,
     what: &str,
-    judge: Judge,
+    judge: impl Fn(&Value, KindFacts) -> Option<Problem>,
 ) -> Result<Option<String>> {
     let api = cx.objects.api(key).await?.ok_or_else(|| refusal::unknown_kind(key))?;
-    let expects_ready = cx.agent.identities.own().expects_ready(&api).await?;
+    let facts = cx.agent.identities.own().kind_facts(&api, live).await?;
     let deadline = Instant::now() + cx.patience;
-    while let Some(problem) = judge(key, live, &cx.options.ignore, expects_ready) {
-        let message = problem.message.join(", ");
-        if problem.error {
+    while let Some(problem) = judge(live, facts) {
+        let message = problem.to_string();
+        if problem.ends_wait() {
             return Ok(Some(message));
         }
         if Instant::now() >= deadline {
@@ -70,10 +68,13 @@ pub async fn for_wave(
     indexes: &[usize],
     written: &mut [Value],
 ) -> Result<()> {
+    let judge = Judge::new(cx.options, None)?;
     for &index in indexes {
         let key = &all[index].key;
         let what = format!("wave {number} at");
-        if let Some(problem) = until_done(cx, key, &mut written[index], &what, health::wave_problem).await? {
+        if let Some(problem) =
+            until_done(cx, key, &mut written[index], &what, |live, facts| judge.wave_problem(key, live, facts)).await?
+        {
             let message = format!("wave {number} has failed, so the later ones are not applied: {key}: {problem}");
             return Err(if object::is_job(key) { DeployError::Job(message) } else { DeployError::Member(message) });
         }

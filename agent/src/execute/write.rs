@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tidegate_api::{IgnoreOptions, ResourceKey, labels};
+use tidegate_api::{ResourceKey, labels};
 use tidegate_model::base::{limits, object};
 use tidegate_model::manifest::order::is_hook;
 use tidegate_plan::member::{
@@ -179,9 +179,9 @@ pub async fn until_served(cx: &DeployContext<'_>, key: &ResourceKey, patience: D
 pub async fn until_established(cx: &DeployContext<'_>, crd: &DesiredObject, live: &mut Value) -> Result<()> {
     let key = &crd.key;
     let deadline = Instant::now() + TIMEOUT;
-    while let Some(problem) = health::problem(key, live, &IgnoreOptions::default(), false) {
-        if problem.error || Instant::now() >= deadline {
-            return Err(DeployError::Member(format!("{key}: {}", problem.message.join(", "))));
+    while let Some(problem) = health::Judge::default().wave_problem(key, live, Default::default()) {
+        if problem.ends_wait() || Instant::now() >= deadline {
+            return Err(DeployError::Member(format!("{key}: {problem}")));
         }
         sleep(POLL).await;
         let found = until_served(cx, key, Duration::ZERO).await?.get().await?;

@@ -78,7 +78,7 @@ pub async fn run(
     } else if stderr.is_empty() {
         DeployError::Helm(format!("helm ended with {}", output.status))
     } else if is_about_hook(&stderr) {
-        DeployError::Hook(format!("helm: {stderr}"))
+        DeployError::HelmHook(format!("helm: {stderr}"))
     } else {
         DeployError::Helm(format!("helm: {stderr}"))
     })

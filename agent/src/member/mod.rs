@@ -7,6 +7,7 @@ mod object_api;
 mod objects;
 mod records;
 pub mod refusal;
+pub mod services;
 mod watches;
 
 pub use identities::{Accounts, Identities};

@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 
+use k8s_openapi::api::storage::v1::StorageClass;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::core::PartialObjectMeta;
 use kube::discovery::{ApiGroup, Scope};
 use kube::{Api, Client, Config, Discovery, ResourceExt};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tidegate_api::{ResourceKey, labels};
+use tidegate_model::base::object;
 use tidegate_model::describe;
 use tidegate_model::manifest::kinds;
+use tidegate_plan::member::health::KindFacts;
 use tidegate_plan::member::{DeployError, Result};
 use tidegate_runtime::connect::{self, found};
 
@@ -23,14 +26,14 @@ pub struct Objects {
     pub config: Config,
     /// The discovery cache, by API version and kind. A kind that is not in it is asked for again.
     kinds: Mutex<HashMap<(String, String), Served>>,
-    /// The cache of [`Self::expects_ready`].
-    has_ready_column: Mutex<HashMap<ApiResource, bool>>,
+    /// The cache of [`Self::kind_facts`].
+    of_crds: Mutex<HashMap<ApiResource, KindFacts>>,
 }
 
 impl Objects {
     pub fn new(config: Config) -> Result<Self> {
         let client = connect::client(config.clone()).map_err(|error| DeployError::invalid(describe(&error)))?;
-        Ok(Self { client, config, kinds: Mutex::default(), has_ready_column: Mutex::default() })
+        Ok(Self { client, config, kinds: Mutex::default(), of_crds: Mutex::default() })
     }
 
     /// `None` only if the server says that it lacks the object's kind in that version.
@@ -90,24 +93,22 @@ impl Objects {
         self.kinds.lock().clear();
     }
 
-    /// Whether a custom kind's CRD has a column for the `Ready` condition. An object without one is then not ready.
-    pub async fn expects_ready(&self, ObjectApi { served, key, .. }: &ObjectApi) -> kube::Result<bool> {
+    /// What an object's CRD, or its StorageClass, says of its health.
+    pub async fn kind_facts(&self, ObjectApi { served, key, .. }: &ObjectApi, live: &Value) -> kube::Result<KindFacts> {
+        if let Some(name) = KindFacts::storage_class_of(live).filter(|_| object::is_volume(key)) {
+            let class = Api::<StorageClass>::all(self.client.clone()).get_opt(name).await?;
+            return Ok(KindFacts::of_storage_class(&json!(class)));
+        }
         let resource = &served.resource;
         let is_built_in = kinds::is_namespaced(key).is_some();
         if is_built_in {
-            return Ok(false);
+            return Ok(KindFacts::default());
         }
-        if let Some(known) = self.has_ready_column.lock().get(resource) {
+        if let Some(known) = self.of_crds.lock().get(resource) {
             return Ok(*known);
         }
-        let crd = self.crd_of(resource).await?;
-        let versions = crd.into_iter().flat_map(|crd| crd.spec.versions).filter(|found| found.name == resource.version);
-        let mut columns = versions.flat_map(|found| found.additional_printer_columns.unwrap_or_default());
-        let has_column = columns.any(|column| {
-            column.json_path.replace([' ', '"', '\''], "").starts_with(".status.conditions[?(@.type==Ready)]")
-        });
-        self.has_ready_column.lock().insert(resource.clone(), has_column);
-        Ok(has_column)
+        let facts = self.crd_of(resource).await?.map(|crd| KindFacts::of_crd(&crd, &resource.version));
+        Ok(*self.of_crds.lock().entry(resource.clone()).or_insert(facts.unwrap_or_default()))
     }
 
     pub async fn crd_of(&self, resource: &ApiResource) -> kube::Result<Option<CustomResourceDefinition>> {

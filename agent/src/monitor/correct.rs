@@ -60,7 +60,8 @@ fn drift_of(tracked: &Tracked) -> Option<&drift::Drift> {
 }
 
 fn has_drifted(tracked: &Tracked, exemptions: &Exemptions) -> bool {
-    drift_of(tracked).is_some() || (tracked.is_missing() && !exemptions.ignores(&tracked.desired.key))
+    drift_of(tracked).is_some_and(|drift| !drift.is_spared)
+        || (tracked.is_missing() && !exemptions.ignores(&tracked.desired.key))
 }
 
 async fn correct_one(
@@ -97,7 +98,9 @@ async fn correct_one(
         if !has_additions {
             break answer;
         }
-        let added = drift::additions(&answer, fields::applied(&answer, &desired.manager(cx.name)), &exempt);
+        let ours = fields::applied(&answer, &desired.manager(cx.name));
+        let mut added = drift::additions(&answer, ours, &desired.object, &exempt);
+        added.retain(|addition| !drift::is_spared(addition, cx.record.spared_keys(&desired.id())));
         match drift::remove_additions(api, &answer, &added, false).await {
             Ok(stripped) => break stripped.unwrap_or(answer),
             Err(error) if drift::is_conflict(&error) && attempt < drift::ATTEMPTS => attempt += 1,

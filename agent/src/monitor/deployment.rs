@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use tidegate_api::{DiffOptions, IgnoreOptions, ModifiedStatus, NonReadyStatus, Options, ResourceKey};
+use tidegate_api::{
+    BundleDeploymentSpec, DiffOptions, HealthCheckExpr, IgnoreOptions, ModifiedStatus, NonReadyStatus, Options,
+    ResourceKey,
+};
 use tidegate_model::base::limits;
-use tidegate_model::compare::Exemptions;
+use tidegate_model::compare::{self, Exemptions};
 use tidegate_model::describe;
-use tidegate_plan::member::{AppliedObjects, Findings, JobState, Record, Result, Revision, health};
+use tidegate_plan::member::health::{Judge, Problem, Verdict};
+use tidegate_plan::member::{AppliedObjects, Findings, JobState, Record, Result, Revision};
 
 use super::drift::CheckContext;
 use super::tracked::Tracked;
@@ -29,7 +33,15 @@ pub struct Monitor {
     hides_values: bool,
     /// The options under which the objects were last checked.
     diff: DiffOptions,
-    ignore: IgnoreOptions,
+    health_rules: HealthRules,
+    judge: Judge,
+}
+
+/// All that a [`Judge`] is made from.
+type HealthRules = (IgnoreOptions, Vec<HealthCheckExpr>, Option<Vec<HealthCheckExpr>>);
+
+fn health_rules(options: &Options, earlier: Option<&[HealthCheckExpr]>) -> HealthRules {
+    (options.ignore.clone(), options.health_check_exprs.clone(), earlier.map(<[_]>::to_vec))
 }
 
 impl Monitor {
@@ -44,6 +56,7 @@ impl Monitor {
         let &DeployContext { agent, name, .. } = cx;
         let options = &revision.options;
         let identity = agent.identity(name, options)?;
+        let judge = Judge::new(options, None)?;
         let autoscalers = Autoscalers::among(&objects);
         let mut tracked: Vec<Tracked> = objects.into_iter().map(Tracked::new).collect();
         for (index, tracked) in tracked.iter_mut().enumerate() {
@@ -51,7 +64,7 @@ impl Monitor {
             if tracked.join_watch(agent, &identity, name).await.is_ok()
                 && let Some(answer) = answers.get(index)
             {
-                tracked.start_from(answer, name, &options.ignore);
+                tracked.start_from(agent, answer, name, &judge).await;
             }
         }
         let values_sources: Vec<_> =
@@ -66,7 +79,8 @@ impl Monitor {
             hides_values: revision.looks_up || values_sources.iter().any(WatchedSource::is_secret),
             values_sources,
             diff: options.diff.clone(),
-            ignore: options.ignore.clone(),
+            health_rules: health_rules(options, None),
+            judge,
         })
     }
 
@@ -88,16 +102,22 @@ impl Monitor {
         Ok(changed)
     }
 
-    pub async fn check(&mut self, agent: &Agent, options: &Options, record: &Record) -> Findings {
+    pub async fn check(&mut self, agent: &Agent, spec: &BundleDeploymentSpec, record: &Record) -> Findings {
+        let options = &spec.options;
         let mut findings = Findings::default();
         let mut exemptions = Exemptions::new(&options.diff).unwrap_or_else(|error| {
             findings.error = Some(error.to_string());
             Exemptions::default()
         });
         exemptions.hides_values = self.hides_values;
-        if self.diff != options.diff || self.ignore != options.ignore {
+        let earlier_rules = spec.earlier_health_rules.as_deref();
+        let rules = health_rules(options, earlier_rules);
+        if self.diff != options.diff || self.health_rules != rules {
+            match Judge::new(options, earlier_rules) {
+                Ok(judge) => (self.judge, self.health_rules) = (judge, rules),
+                Err(error) => findings.error = Some(error.to_string()),
+            }
             self.diff = options.diff.clone();
-            self.ignore = options.ignore.clone();
             self.tracked.iter_mut().for_each(Tracked::invalidate);
         }
         let cx = CheckContext {
@@ -105,7 +125,7 @@ impl Monitor {
             name: &self.name,
             objects: &self.identity,
             exemptions: &exemptions,
-            ignore: &options.ignore,
+            judge: &self.judge,
             autoscalers: &self.autoscalers,
         };
         // Waiting for a server that is down once for each object would hold up the report.
@@ -145,17 +165,24 @@ async fn add(findings: &mut Findings, tracked: &mut Tracked, cx: &CheckContext<'
     if findings.overridden.is_none() {
         findings.overridden = tracked.overridden();
     }
+    findings.has_final_failure |= tracked.has_failed_for_good();
     let last = tracked.last.as_ref();
+    if let Some(last) = last.filter(|_| compare::has_keys(&key)) {
+        findings.foreign_keys.push((tracked.desired.id(), last.foreign_keys.clone()));
+    }
+    if last.is_some_and(|last| last.verdict == Verdict::GuessedHealthy) {
+        findings.guessed_healthy.push(key.clone());
+    }
     let problem = match (last, &tracked.job_state) {
         (Some(last), _) if last.has_moved => {
             findings.has_moved_objects = true;
             return;
         }
-        (Some(last), _) => last.problem.clone(),
+        (Some(last), _) => last.verdict.problem().map(Problem::summary),
         (None, _) if cx.exemptions.ignores(&key) => return,
         (None, Some(JobState::Complete)) => None,
         (None, Some(JobState::Failed(cause))) => {
-            Some(health::failed(&format!("it was cleaned up after it failed: {cause}")))
+            Some(Problem::failed(format!("it was cleaned up after it failed: {cause}")).summary())
         }
         (None, _) => {
             findings.counts.desired_ready += 1;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tidegate_api::{HealthSummary, IgnoreOptions, labels};
+use tidegate_api::labels;
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::{self, text};
 use tidegate_model::base::{limits, pointer};
 use tidegate_model::compare::{self, fields};
+use tidegate_plan::member::health::{Judge, KindFacts, Severity, Verdict};
 use tidegate_plan::member::{DesiredObject, JobState, Record, health, owner, uid};
 
 use super::backoff::CorrectionBackoff;
@@ -18,7 +19,7 @@ use crate::context::Agent;
 use crate::member::{ObjectApi, Objects, Watch};
 use crate::observe::autoscalers::{REPLICAS, is_scaled_to_zero, may_be_scaled_to_zero};
 
-/// How long a result holds that depends on someone else's autoscaler.
+/// How long a result holds that depends on someone else's autoscaler, or on a StorageClass.
 const RECHECK: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -26,8 +27,8 @@ pub struct Tracked {
     pub desired: DesiredObject,
     /// `None` while the cluster lacks its kind.
     pub watch: Option<(ObjectApi, Arc<Watch>)>,
-    /// Objects of its kind get a `Ready` condition.
-    expects_ready: bool,
+    /// It has been seen without a final failure under this revision. Otherwise that may be what the revision mends.
+    has_been_unfailed: bool,
     /// `None` if the object is missing, or has not been read.
     pub last: Option<Observation>,
     /// `last` comes from our own write, or the object was found missing, and nothing has happened since.
@@ -46,7 +47,9 @@ pub struct Observation {
     /// A hash of all but the status. While it stays the same, so does the drift.
     content_hash: String,
     pub drift: Option<Drift>,
-    pub problem: Option<HealthSummary>,
+    pub verdict: Verdict,
+    /// The JSON Pointers to the keys of a ConfigMap or a Secret that its manifest lacks.
+    pub foreign_keys: Vec<String>,
     /// Another bundle has taken it over.
     pub has_moved: bool,
     is_stopped: bool,
@@ -54,6 +57,10 @@ pub struct Observation {
 
 fn content_hash(live: &Value) -> String {
     sha256_hex(compare::comparable(live).to_string())
+}
+
+fn is_final(verdict: &Verdict) -> bool {
+    verdict.problem().is_some_and(|problem| problem.severity == Severity::FailedForGood)
 }
 
 impl Tracked {
@@ -93,7 +100,6 @@ impl Tracked {
         if self.watch.is_none()
             && let Some(api) = objects.api(&self.desired.key).await?
         {
-            self.expects_ready = agent.identities.own().expects_ready(&api).await?;
             let watch = agent.watches.join(&api.served.resource, None, name);
             self.watch = Some((api, watch));
         }
@@ -101,26 +107,38 @@ impl Tracked {
     }
 
     /// Takes the answer to our write as the first observation, unless it may differ from the manifest.
-    pub fn start_from(&mut self, answer: &Value, name: &str, ignore: &IgnoreOptions) {
+    pub async fn start_from(&mut self, agent: &Agent, answer: &Value, name: &str, judge: &Judge) {
         let our_fields = fields::applied(answer, &self.desired.manager(name));
-        let is_as_written =
-            self.desired.with_live_fields.is_none() && compare::additions(answer, our_fields).is_empty();
-        if !answer.is_null() && is_as_written && !is_scaled_to_zero(&self.desired, answer) {
-            self.observe(answer, None, false, false, ignore);
+        let has_additions = !compare::additions(answer, our_fields, &self.desired.object).is_empty();
+        let is_as_written = self.desired.with_live_fields.is_none() && !has_additions;
+        let Some((api, _)) = self.watch.as_ref().filter(|_| !answer.is_null()) else { return };
+        // An error shows when the object is checked.
+        let Ok(facts) = agent.identities.own().kind_facts(api, answer).await else { return };
+        let verdict = judge.verdict(&self.desired.key, answer, facts);
+        self.has_been_unfailed = !is_final(&verdict);
+        if is_as_written && !is_scaled_to_zero(&self.desired, answer) {
+            self.observe(answer, verdict, None, false, false);
             self.is_fresh = true;
         }
     }
 
-    fn observe(
-        &mut self,
-        live: &Value,
-        drift: Option<Drift>,
-        has_moved: bool,
-        is_stopped: bool,
-        ignore: &IgnoreOptions,
-    ) {
+    /// Whether it is of no use to wait for it under this revision.
+    pub fn has_failed_for_good(&self) -> bool {
+        // Nothing mends a Job that has failed.
+        matches!(self.job_state, Some(JobState::Failed(_)) if self.last.is_none())
+            || self.last.as_ref().is_some_and(|last| {
+                is_final(&last.verdict) && !last.has_moved && (self.has_been_unfailed || self.job_state.is_some())
+            })
+    }
+
+    fn observe(&mut self, live: &Value, verdict: Verdict, drift: Option<Drift>, has_moved: bool, is_stopped: bool) {
         let key = &self.desired.key;
-        let problem = health::problem(key, live, ignore, self.expects_ready);
+        let problem = verdict.problem();
+        self.has_been_unfailed |= !is_final(&verdict);
+        // Its StorageClass may be yet to come.
+        if problem.is_some() && KindFacts::storage_class_of(live).is_some() {
+            self.expires_at.get_or_insert_with(|| Instant::now() + RECHECK);
+        }
         let content_hash = content_hash(live);
         let is_unchanged = self.last.as_ref().is_some_and(|last| last.content_hash == content_hash);
         if problem.is_none() {
@@ -135,7 +153,8 @@ impl Tracked {
             resource_version,
             content_hash,
             drift,
-            problem,
+            verdict,
+            foreign_keys: compare::foreign_keys(live, &self.desired.object),
             has_moved,
             is_stopped,
         });
@@ -179,7 +198,7 @@ impl Tracked {
         };
         let mut attempt = 1;
         while let Some(live) = api.get().await? {
-            match self.check(cx, &api, &live).await {
+            match self.check(cx, &api, &live, record).await {
                 Ok(()) => return Ok(()),
                 Err(error) if attempt < drift::ATTEMPTS && drift::is_conflict(&error) => attempt += 1,
                 Err(error) => {
@@ -196,7 +215,13 @@ impl Tracked {
         Ok(())
     }
 
-    async fn check(&mut self, cx: &CheckContext<'_>, api: &ObjectApi, live: &Value) -> kube::Result<()> {
+    async fn check(
+        &mut self,
+        cx: &CheckContext<'_>,
+        api: &ObjectApi,
+        live: &Value,
+        record: &Record,
+    ) -> kube::Result<()> {
         self.suspension = self.suspension_in(live);
         let desired = &self.desired;
         let is_held_by = |other: &str| cx.agent.records.peek(other, |record| record.holds(&desired.id())) == Some(true);
@@ -204,7 +229,7 @@ impl Tracked {
         let drift = match &self.last {
             _ if has_moved || cx.exemptions.ignores(&desired.key) => None,
             Some(last) if !last.has_moved && last.content_hash == content_hash(live) => last.drift.clone(),
-            _ => drift::find(cx, api, desired, live).await?,
+            _ => drift::find(cx, api, desired, live, record.spared_keys(&desired.id())).await?,
         };
         let are_replicas_exempt =
             || cx.exemptions.pointers(&desired.key).iter().any(|outer| pointer::is_within(REPLICAS, outer));
@@ -214,7 +239,8 @@ impl Tracked {
             self.expires_at = None;
         }
         let is_stopped = is_scaled_to_zero(desired, live) && !may_be_scaled_to_zero(cx.objects, &desired.key).await?;
-        self.observe(live, drift, has_moved, is_stopped, cx.ignore);
+        let verdict = cx.judge.verdict(&desired.key, live, cx.agent.identities.own().kind_facts(api, live).await?);
+        self.observe(live, verdict, drift, has_moved, is_stopped);
         Ok(())
     }
 

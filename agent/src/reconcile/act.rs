@@ -71,7 +71,7 @@ async fn carry_out(run: &mut Reconciliation<'_>, cx: &mut DeployContext<'_>, mut
         let has_work = work != Work::Prune
             || Requests::of(spec) != cx.record.requests
             || !prune::departing(cx, &monitor.keys_with_hooks()).is_empty();
-        if has_work && monitor.check(agent, &spec.options, &cx.record).await.suspension.is_some() {
+        if has_work && monitor.check(agent, spec, &cx.record).await.suspension.is_some() {
             return Ok(());
         }
     }

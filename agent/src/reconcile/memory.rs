@@ -6,6 +6,7 @@ use tidegate_api::{BundleDeployment, Stamp};
 use tidegate_plan::member::soak::HealthyTime;
 use tidegate_plan::member::{DeployError, Outcome, Result};
 use tidegate_runtime::Backoff;
+use tidegate_runtime::checks::Runs;
 
 use crate::adopt::preview::Preview;
 use crate::context::{Agent, DeployContext};
@@ -39,6 +40,7 @@ pub struct Memory {
     pub backoff: Backoff,
     pub reported_at: Option<Instant>,
     pub healthy_time: HealthyTime,
+    pub checks: Runs,
 }
 
 pub struct Failure {

@@ -1,6 +1,7 @@
 //! Joins the agent's steps into one reconciliation of one deployment. Start reading at `reconciler.rs`.
 
 mod act;
+mod checks;
 mod deploy;
 mod memory;
 mod reconciler;

@@ -15,7 +15,7 @@ use tidegate_runtime::{Backoff, Change, Queue};
 use super::act::act;
 use super::memory::{Failure, Memory, Reconciliation};
 use super::supervise::supervise;
-use super::wait;
+use super::{checks, wait};
 use crate::adopt::preview::preview;
 use crate::adopt::steps::blocked_by_fleet;
 use crate::context::Agent;
@@ -25,7 +25,7 @@ use crate::report;
 const LONGEST_POLL: Duration = Duration::from_secs(15);
 
 pub struct Reconciler {
-    pub agent: Agent,
+    pub agent: Arc<Agent>,
     /// By deployment name. An entry is taken out while its deployment is being reconciled.
     memories: Mutex<HashMap<String, Memory>>,
     /// Counts the changes to any deployment's spec.
@@ -34,7 +34,7 @@ pub struct Reconciler {
 
 impl Reconciler {
     pub fn new(agent: Agent) -> Self {
-        Self { agent, memories: Mutex::default(), spec_changes: AtomicU64::default() }
+        Self { agent: Arc::new(agent), memories: Mutex::default(), spec_changes: AtomicU64::default() }
     }
 
     /// Queues the deployments that a change on the hub concerns.
@@ -111,6 +111,7 @@ impl Reconciler {
                 Some(DeployError::Waiting(awaited)) => _ = run.outcome.waits_for.get_or_insert(awaited.message.clone()),
                 Some(error) => {
                     run.outcome.has_failed_job = error.is_failed_job();
+                    run.outcome.is_failure_final = error.is_final();
                     run.outcome.failure = Some(error.to_string());
                 }
                 None => {}
@@ -122,6 +123,7 @@ impl Reconciler {
             run.outcome.adoption = preview(agent, deployment, is_blocked, &mut run.memory.adoption_preview).await;
         }
         run.outcome.read_back = run.memory.read_backs.read(agent, run.name, &deployment.spec.options).await;
+        checks::follow(&self.agent, run);
         let retry = retry_or_poll(run);
         let report = report::status::send(agent, deployment, &run.outcome, &mut run.memory.reported_at).await?;
         Ok([correction, retry, report].into_iter().flatten().min())

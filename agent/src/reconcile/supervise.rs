@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use tidegate_model::base::object::ObjectId;
-use tidegate_plan::member::{JobState, Result, spec};
+use tidegate_plan::member::{JobState, Result, inventory, spec};
 
 use super::memory::Reconciliation;
 use crate::context::DeployContext;
@@ -30,7 +30,10 @@ async fn check_and_correct(run: &mut Reconciliation<'_>) -> Result<Option<Durati
     applied.options.helm.take_ownership = spec.options.helm.take_ownership;
     let mut cx = DeployContext::new(agent, name, &applied.options)?;
     let Some(monitor) = memory.monitor_for(&cx).await? else { return Ok(None) };
-    let mut findings = monitor.check(agent, &spec.options, &cx.record).await;
+    let mut findings = monitor.check(agent, spec, &cx.record).await;
+    for (id, keys) in &findings.foreign_keys {
+        inventory::note_foreign_keys(&mut cx.record.inventory, id, keys);
+    }
 
     let policy = spec.options.correct_drift.clone().unwrap_or_default();
     let may_write = spec::allows_correction(spec, &cx.record)
@@ -40,7 +43,7 @@ async fn check_and_correct(run: &mut Reconciliation<'_>) -> Result<Option<Durati
     if may_write && outcome.later_stamp.is_none() && (policy.enabled || outcome.is_forced) {
         cx.is_replace_forced = policy.enabled && policy.force;
         if correct::correct(monitor, &mut cx, &spec.options.diff).await {
-            findings = monitor.check(agent, &spec.options, &cx.record).await;
+            findings = monitor.check(agent, spec, &cx.record).await;
         }
         if policy.enabled {
             again = correct::explain_pauses(monitor, &spec.options.diff, &mut findings);

@@ -48,7 +48,8 @@ pub async fn send_under_way(agent: &Agent, deployment: &BundleDeployment) -> Res
         return Ok(());
     }
     let record = Record { unfinished: true, ..agent.records.get(&deployment.name_any()).unwrap_or_default() };
-    let outcome = Outcome { record, read_back: old.read_back, is_under_way: true, ..Outcome::default() };
+    let outcome =
+        Outcome { record, read_back: old.read_back, checks: old.checks, is_under_way: true, ..Outcome::default() };
     store(agent, deployment, &status::status(deployment, &outcome, Timestamp::now())).await
 }
 

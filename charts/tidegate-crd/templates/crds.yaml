@@ -94,6 +94,32 @@ spec:
                 description: Change this number to deploy again with nothing else changed.
                 format: int64
                 type: integer
+              healthCheckExprs:
+                description: Health rules for every bundle. A bundle's own rule for the same kind wins.
+                items:
+                  description: >-
+                    Judges the objects of one kind, in CEL. The variables are an object's top-level
+                    fields, such as `status`.
+                  properties:
+                    apiVersion:
+                      description: The objects' API version. Only its group is compared.
+                      type: string
+                    current:
+                      description: True once it is healthy. It is required.
+                      type: string
+                    failed:
+                      description: True if it has failed for good. It is evaluated second.
+                      type: string
+                    inProgress:
+                      description: True while an object is on its way. It is evaluated first.
+                      type: string
+                    kind:
+                      description: >-
+                        The objects' kind. With none, the rule is for each kind of the group that has
+                        no rule of its own.
+                      type: string
+                  type: object
+                type: array
               helmRepoURLRegex:
                 description: >-
                   A regular expression for the chart repositories that may be sent those
@@ -312,8 +338,67 @@ spec:
                                 Someone must run `tidegate approve` before the next partition starts. The last
                                 partition cannot have it.
                               type: boolean
+                            checks:
+                              description: Prometheus queries and HTTP calls that must pass for each cluster.
+                              items:
+                                description: >-
+                                  A question that is asked for each cluster of a gate, from when it is Ready
+                                  until the soak has ended.
+                                properties:
+                                  failureLimit:
+                                    description: How many measurements may fail before the cluster does. Defaults to 0.
+                                    format: uint32
+                                    maximum: 4294967295.0
+                                    minimum: 0.0
+                                    type: integer
+                                  http:
+                                    description: A GET request. `result` is the body, as JSON if it is that.
+                                    nullable: true
+                                    properties:
+                                      path:
+                                        description: >-
+                                          What follows the server's address, such as `/check?full=1`. It may be a `${ }`
+                                          template.
+                                        type: string
+                                      secretName:
+                                        description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                        type: string
+                                      service:
+                                        description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                        type: string
+                                    type: object
+                                  initialDelay:
+                                    description: The time before the first, so that a query's range holds only the new revision.
+                                    type: string
+                                  interval:
+                                    description: The time between two measurements. Defaults to `1m`.
+                                    type: string
+                                  name:
+                                    description: Its name, which is unique within the gate.
+                                    type: string
+                                  prometheus:
+                                    description: A query. `result` is the value of one series, and every series must pass.
+                                    nullable: true
+                                    properties:
+                                      query:
+                                        description: PromQL. It may be a `${ }` template.
+                                        type: string
+                                      secretName:
+                                        description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                        type: string
+                                      service:
+                                        description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                        type: string
+                                    type: object
+                                  successCondition:
+                                    description: >-
+                                      CEL, with the variable `result`. For `http` it also has `statusCode`, and
+                                      defaults to any 2xx.
+                                    type: string
+                                type: object
+                              type: array
                             maxFailures:
-                              description: How many of the clusters need not be Ready.
+                              description: How many of the clusters need not be Ready, or pass the checks.
                               format: uint32
                               maximum: 4294967295.0
                               minimum: 0.0
@@ -469,8 +554,67 @@ spec:
                             Someone must run `tidegate approve` before the next partition starts. The last
                             partition cannot have it.
                           type: boolean
+                        checks:
+                          description: Prometheus queries and HTTP calls that must pass for each cluster.
+                          items:
+                            description: >-
+                              A question that is asked for each cluster of a gate, from when it is Ready
+                              until the soak has ended.
+                            properties:
+                              failureLimit:
+                                description: How many measurements may fail before the cluster does. Defaults to 0.
+                                format: uint32
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                              http:
+                                description: A GET request. `result` is the body, as JSON if it is that.
+                                nullable: true
+                                properties:
+                                  path:
+                                    description: >-
+                                      What follows the server's address, such as `/check?full=1`. It may be a `${ }`
+                                      template.
+                                    type: string
+                                  secretName:
+                                    description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                    type: string
+                                  service:
+                                    description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                    type: string
+                                type: object
+                              initialDelay:
+                                description: The time before the first, so that a query's range holds only the new revision.
+                                type: string
+                              interval:
+                                description: The time between two measurements. Defaults to `1m`.
+                                type: string
+                              name:
+                                description: Its name, which is unique within the gate.
+                                type: string
+                              prometheus:
+                                description: A query. `result` is the value of one series, and every series must pass.
+                                nullable: true
+                                properties:
+                                  query:
+                                    description: PromQL. It may be a `${ }` template.
+                                    type: string
+                                  secretName:
+                                    description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                    type: string
+                                  service:
+                                    description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                    type: string
+                                type: object
+                              successCondition:
+                                description: >-
+                                  CEL, with the variable `result`. For `http` it also has `statusCode`, and
+                                  defaults to any 2xx.
+                                type: string
+                            type: object
+                          type: array
                         maxFailures:
-                          description: How many of the clusters need not be Ready.
+                          description: How many of the clusters need not be Ready, or pass the checks.
                           format: uint32
                           maximum: 4294967295.0
                           minimum: 0.0
@@ -880,6 +1024,50 @@ spec:
                 items:
                   description: Which commit one stage has, and what it waits for.
                   properties:
+                    checks:
+                      description: Up to five results of the gate's checks, worst first.
+                      items:
+                        description: The latest result of one check for one cluster.
+                        properties:
+                          cluster:
+                            description: The cluster, as `namespace/name`. An agent leaves it out.
+                            type: string
+                          failures:
+                            description: How many measurements have failed.
+                            format: uint32
+                            maximum: 4294967295.0
+                            minimum: 0.0
+                            type: integer
+                          message:
+                            description: The value that was measured, or why there is none.
+                            type: string
+                          name:
+                            description: The check's name.
+                            type: string
+                          outcome:
+                            default: Pending
+                            description: What the measurement showed.
+                            enum:
+                            - Failed
+                            - Error
+                            - NoData
+                            - Pending
+                            - Passed
+                            type: string
+                          query:
+                            description: The query or the path, as it was sent.
+                            type: string
+                          run:
+                            description: The `run` of its request.
+                            type: string
+                          soakEndedAt:
+                            description: The `soakEndedAt` of its request at that time.
+                            type: string
+                          time:
+                            description: When it was measured. Later measurements with the same outcome are not recorded.
+                            type: string
+                        type: object
+                      type: array
                     commit:
                       description: The commit that its clusters are to run. Empty until the first one reaches it.
                       type: string
@@ -991,6 +1179,30 @@ spec:
                               delete:
                                 description: The object is present but no longer wanted.
                                 type: boolean
+                              fields:
+                                description: Up to ten fields that differ, with both values. A summary has up to three.
+                                items:
+                                  description: One field that has drifted.
+                                  properties:
+                                    desired:
+                                      description: >-
+                                        What git wants, as JSON. Empty if git has nothing there. What may be secret is
+                                        masked, and a long value is cut.
+                                      type: string
+                                    live:
+                                      description: What is on the cluster, in the same way.
+                                      type: string
+                                    manager:
+                                      description: The field manager that set it. A deletion leaves no trace of one.
+                                      type: string
+                                    path:
+                                      description: Its JSON Pointer.
+                                      type: string
+                                    time:
+                                      description: When that manager last wrote to the object, if the server has recorded that.
+                                      type: string
+                                  type: object
+                                type: array
                               kind:
                                 description: The object's kind.
                                 type: string
@@ -1050,6 +1262,11 @@ spec:
                                 properties:
                                   error:
                                     description: The object has failed.
+                                    type: boolean
+                                  guess:
+                                    description: >-
+                                      No rule and no standard condition says so. It was read from the wording of the
+                                      object's status.
                                     type: boolean
                                   message:
                                     description: The causes.
@@ -1401,6 +1618,34 @@ spec:
                   it counts only in a customization.
                 format: int64
                 type: integer
+              healthCheckExprs:
+                description: >-
+                  When the objects of some kinds are healthy, in place of what Tidegate would go
+                  by.
+                items:
+                  description: >-
+                    Judges the objects of one kind, in CEL. The variables are an object's top-level
+                    fields, such as `status`.
+                  properties:
+                    apiVersion:
+                      description: The objects' API version. Only its group is compared.
+                      type: string
+                    current:
+                      description: True once it is healthy. It is required.
+                      type: string
+                    failed:
+                      description: True if it has failed for good. It is evaluated second.
+                      type: string
+                    inProgress:
+                      description: True while an object is on its way. It is evaluated first.
+                      type: string
+                    kind:
+                      description: >-
+                        The objects' kind. With none, the rule is for each kind of the group that has
+                        no rule of its own.
+                      type: string
+                  type: object
+                type: array
               helm:
                 description: Options for a Helm chart.
                 properties:
@@ -1810,8 +2055,67 @@ spec:
                                 Someone must run `tidegate approve` before the next partition starts. The last
                                 partition cannot have it.
                               type: boolean
+                            checks:
+                              description: Prometheus queries and HTTP calls that must pass for each cluster.
+                              items:
+                                description: >-
+                                  A question that is asked for each cluster of a gate, from when it is Ready
+                                  until the soak has ended.
+                                properties:
+                                  failureLimit:
+                                    description: How many measurements may fail before the cluster does. Defaults to 0.
+                                    format: uint32
+                                    maximum: 4294967295.0
+                                    minimum: 0.0
+                                    type: integer
+                                  http:
+                                    description: A GET request. `result` is the body, as JSON if it is that.
+                                    nullable: true
+                                    properties:
+                                      path:
+                                        description: >-
+                                          What follows the server's address, such as `/check?full=1`. It may be a `${ }`
+                                          template.
+                                        type: string
+                                      secretName:
+                                        description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                        type: string
+                                      service:
+                                        description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                        type: string
+                                    type: object
+                                  initialDelay:
+                                    description: The time before the first, so that a query's range holds only the new revision.
+                                    type: string
+                                  interval:
+                                    description: The time between two measurements. Defaults to `1m`.
+                                    type: string
+                                  name:
+                                    description: Its name, which is unique within the gate.
+                                    type: string
+                                  prometheus:
+                                    description: A query. `result` is the value of one series, and every series must pass.
+                                    nullable: true
+                                    properties:
+                                      query:
+                                        description: PromQL. It may be a `${ }` template.
+                                        type: string
+                                      secretName:
+                                        description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                        type: string
+                                      service:
+                                        description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                        type: string
+                                    type: object
+                                  successCondition:
+                                    description: >-
+                                      CEL, with the variable `result`. For `http` it also has `statusCode`, and
+                                      defaults to any 2xx.
+                                    type: string
+                                type: object
+                              type: array
                             maxFailures:
-                              description: How many of the clusters need not be Ready.
+                              description: How many of the clusters need not be Ready, or pass the checks.
                               format: uint32
                               maximum: 4294967295.0
                               minimum: 0.0
@@ -2263,6 +2567,34 @@ spec:
                         it counts only in a customization.
                       format: int64
                       type: integer
+                    healthCheckExprs:
+                      description: >-
+                        When the objects of some kinds are healthy, in place of what Tidegate would go
+                        by.
+                      items:
+                        description: >-
+                          Judges the objects of one kind, in CEL. The variables are an object's top-level
+                          fields, such as `status`.
+                        properties:
+                          apiVersion:
+                            description: The objects' API version. Only its group is compared.
+                            type: string
+                          current:
+                            description: True once it is healthy. It is required.
+                            type: string
+                          failed:
+                            description: True if it has failed for good. It is evaluated second.
+                            type: string
+                          inProgress:
+                            description: True while an object is on its way. It is evaluated first.
+                            type: string
+                          kind:
+                            description: >-
+                              The objects' kind. With none, the rule is for each kind of the group that has
+                              no rule of its own.
+                            type: string
+                        type: object
+                      type: array
                     helm:
                       description: Options for a Helm chart.
                       properties:
@@ -2719,6 +3051,30 @@ spec:
                                     delete:
                                       description: The object is present but no longer wanted.
                                       type: boolean
+                                    fields:
+                                      description: Up to ten fields that differ, with both values. A summary has up to three.
+                                      items:
+                                        description: One field that has drifted.
+                                        properties:
+                                          desired:
+                                            description: >-
+                                              What git wants, as JSON. Empty if git has nothing there. What may be secret is
+                                              masked, and a long value is cut.
+                                            type: string
+                                          live:
+                                            description: What is on the cluster, in the same way.
+                                            type: string
+                                          manager:
+                                            description: The field manager that set it. A deletion leaves no trace of one.
+                                            type: string
+                                          path:
+                                            description: Its JSON Pointer.
+                                            type: string
+                                          time:
+                                            description: When that manager last wrote to the object, if the server has recorded that.
+                                            type: string
+                                        type: object
+                                      type: array
                                     kind:
                                       description: The object's kind.
                                       type: string
@@ -2778,6 +3134,11 @@ spec:
                                       properties:
                                         error:
                                           description: The object has failed.
+                                          type: boolean
+                                        guess:
+                                          description: >-
+                                            No rule and no standard condition says so. It was read from the wording of the
+                                            object's status.
                                           type: boolean
                                         message:
                                           description: The causes.
@@ -2876,6 +3237,53 @@ spec:
                     items:
                       description: The state of one gate.
                       properties:
+                        checks:
+                          description: Up to 100 results of its checks, worst first.
+                          items:
+                            description: The latest result of one check for one cluster.
+                            properties:
+                              cluster:
+                                description: The cluster, as `namespace/name`. An agent leaves it out.
+                                type: string
+                              failures:
+                                description: How many measurements have failed.
+                                format: uint32
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                              message:
+                                description: The value that was measured, or why there is none.
+                                type: string
+                              name:
+                                description: The check's name.
+                                type: string
+                              outcome:
+                                default: Pending
+                                description: What the measurement showed.
+                                enum:
+                                - Failed
+                                - Error
+                                - NoData
+                                - Pending
+                                - Passed
+                                type: string
+                              query:
+                                description: The query or the path, as it was sent.
+                                type: string
+                              run:
+                                description: The `run` of its request.
+                                type: string
+                              soakEndedAt:
+                                description: The `soakEndedAt` of its request at that time.
+                                type: string
+                              time:
+                                description: When it was measured. Later measurements with the same outcome are not recorded.
+                                type: string
+                            type: object
+                          type: array
+                        checksSince:
+                          description: When its checks began.
+                          type: string
                         cluster:
                           description: >-
                             The cluster that stands in for the partition, as the revision changes none of
@@ -2887,11 +3295,19 @@ spec:
                         passed:
                           description: The gate has opened, and stays open for this revision.
                           type: boolean
+                        passedChecks:
+                          description: A hash of the checks that have passed.
+                          type: string
                         readySince:
                           description: Since when enough of its clusters have been Ready.
                           type: string
+                        soakEndedAt:
+                          description: When the soak ended, while its checks have yet to pass after that.
+                          type: string
                         soaked:
-                          description: Their agents have confirmed that they were Ready for the whole soak.
+                          description: >-
+                            Their agents have confirmed that they were Ready for the whole soak, and its
+                            checks have passed.
                           type: boolean
                       type: object
                     type: array
@@ -2905,6 +3321,53 @@ spec:
                     items:
                       description: The state of one gate.
                       properties:
+                        checks:
+                          description: Up to 100 results of its checks, worst first.
+                          items:
+                            description: The latest result of one check for one cluster.
+                            properties:
+                              cluster:
+                                description: The cluster, as `namespace/name`. An agent leaves it out.
+                                type: string
+                              failures:
+                                description: How many measurements have failed.
+                                format: uint32
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                              message:
+                                description: The value that was measured, or why there is none.
+                                type: string
+                              name:
+                                description: The check's name.
+                                type: string
+                              outcome:
+                                default: Pending
+                                description: What the measurement showed.
+                                enum:
+                                - Failed
+                                - Error
+                                - NoData
+                                - Pending
+                                - Passed
+                                type: string
+                              query:
+                                description: The query or the path, as it was sent.
+                                type: string
+                              run:
+                                description: The `run` of its request.
+                                type: string
+                              soakEndedAt:
+                                description: The `soakEndedAt` of its request at that time.
+                                type: string
+                              time:
+                                description: When it was measured. Later measurements with the same outcome are not recorded.
+                                type: string
+                            type: object
+                          type: array
+                        checksSince:
+                          description: When its checks began.
+                          type: string
                         cluster:
                           description: >-
                             The cluster that stands in for the partition, as the revision changes none of
@@ -2916,11 +3379,19 @@ spec:
                         passed:
                           description: The gate has opened, and stays open for this revision.
                           type: boolean
+                        passedChecks:
+                          description: A hash of the checks that have passed.
+                          type: string
                         readySince:
                           description: Since when enough of its clusters have been Ready.
                           type: string
+                        soakEndedAt:
+                          description: When the soak ended, while its checks have yet to pass after that.
+                          type: string
                         soaked:
-                          description: Their agents have confirmed that they were Ready for the whole soak.
+                          description: >-
+                            Their agents have confirmed that they were Ready for the whole soak, and its
+                            checks have passed.
                           type: boolean
                       type: object
                     type: array
@@ -2943,6 +3414,50 @@ spec:
                         cause:
                           description: Why it last halted or was rolled back.
                           type: string
+                        checks:
+                          description: Up to five results of its gates' checks, worst first.
+                          items:
+                            description: The latest result of one check for one cluster.
+                            properties:
+                              cluster:
+                                description: The cluster, as `namespace/name`. An agent leaves it out.
+                                type: string
+                              failures:
+                                description: How many measurements have failed.
+                                format: uint32
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                              message:
+                                description: The value that was measured, or why there is none.
+                                type: string
+                              name:
+                                description: The check's name.
+                                type: string
+                              outcome:
+                                default: Pending
+                                description: What the measurement showed.
+                                enum:
+                                - Failed
+                                - Error
+                                - NoData
+                                - Pending
+                                - Passed
+                                type: string
+                              query:
+                                description: The query or the path, as it was sent.
+                                type: string
+                              run:
+                                description: The `run` of its request.
+                                type: string
+                              soakEndedAt:
+                                description: The `soakEndedAt` of its request at that time.
+                                type: string
+                              time:
+                                description: When it was measured. Later measurements with the same outcome are not recorded.
+                                type: string
+                            type: object
+                          type: array
                         closedGates:
                           description: >-
                             The partitions whose gates it has not passed. Their clusters are never rolled
@@ -3213,6 +3728,34 @@ spec:
                                     it counts only in a customization.
                                   format: int64
                                   type: integer
+                                healthCheckExprs:
+                                  description: >-
+                                    When the objects of some kinds are healthy, in place of what Tidegate would go
+                                    by.
+                                  items:
+                                    description: >-
+                                      Judges the objects of one kind, in CEL. The variables are an object's top-level
+                                      fields, such as `status`.
+                                    properties:
+                                      apiVersion:
+                                        description: The objects' API version. Only its group is compared.
+                                        type: string
+                                      current:
+                                        description: True once it is healthy. It is required.
+                                        type: string
+                                      failed:
+                                        description: True if it has failed for good. It is evaluated second.
+                                        type: string
+                                      inProgress:
+                                        description: True while an object is on its way. It is evaluated first.
+                                        type: string
+                                      kind:
+                                        description: >-
+                                          The objects' kind. With none, the rule is for each kind of the group that has
+                                          no rule of its own.
+                                        type: string
+                                    type: object
+                                  type: array
                                 helm:
                                   description: Options for a Helm chart.
                                   properties:
@@ -3490,11 +4033,19 @@ spec:
                       The gates and health rules that are in force. Weaker ones replace them only
                       once a revision has passed them.
                     properties:
+                      healthRules:
+                        description: >-
+                          A hash of all `healthCheckExprs`, with the targets that they are for. Empty if
+                          there are none.
+                        type: string
                       ignoredConditions:
                         description: A hash of each entry of `ignore.conditions`, with the target that it is for.
                         items:
                           type: string
                         type: array
+                      inStage:
+                        description: A stage's gate judges the revision too.
+                        type: boolean
                       partitions:
                         description: The partitions, if any has a gate or needs approval.
                         items:
@@ -3607,8 +4158,67 @@ spec:
                                     Someone must run `tidegate approve` before the next partition starts. The last
                                     partition cannot have it.
                                   type: boolean
+                                checks:
+                                  description: Prometheus queries and HTTP calls that must pass for each cluster.
+                                  items:
+                                    description: >-
+                                      A question that is asked for each cluster of a gate, from when it is Ready
+                                      until the soak has ended.
+                                    properties:
+                                      failureLimit:
+                                        description: How many measurements may fail before the cluster does. Defaults to 0.
+                                        format: uint32
+                                        maximum: 4294967295.0
+                                        minimum: 0.0
+                                        type: integer
+                                      http:
+                                        description: A GET request. `result` is the body, as JSON if it is that.
+                                        nullable: true
+                                        properties:
+                                          path:
+                                            description: >-
+                                              What follows the server's address, such as `/check?full=1`. It may be a `${ }`
+                                              template.
+                                            type: string
+                                          secretName:
+                                            description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                            type: string
+                                          service:
+                                            description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                            type: string
+                                        type: object
+                                      initialDelay:
+                                        description: The time before the first, so that a query's range holds only the new revision.
+                                        type: string
+                                      interval:
+                                        description: The time between two measurements. Defaults to `1m`.
+                                        type: string
+                                      name:
+                                        description: Its name, which is unique within the gate.
+                                        type: string
+                                      prometheus:
+                                        description: A query. `result` is the value of one series, and every series must pass.
+                                        nullable: true
+                                        properties:
+                                          query:
+                                            description: PromQL. It may be a `${ }` template.
+                                            type: string
+                                          secretName:
+                                            description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                            type: string
+                                          service:
+                                            description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                            type: string
+                                        type: object
+                                      successCondition:
+                                        description: >-
+                                          CEL, with the variable `result`. For `http` it also has `statusCode`, and
+                                          defaults to any 2xx.
+                                        type: string
+                                    type: object
+                                  type: array
                                 maxFailures:
-                                  description: How many of the clusters need not be Ready.
+                                  description: How many of the clusters need not be Ready, or pass the checks.
                                   format: uint32
                                   maximum: 4294967295.0
                                   minimum: 0.0
@@ -3785,6 +4395,30 @@ spec:
                               delete:
                                 description: The object is present but no longer wanted.
                                 type: boolean
+                              fields:
+                                description: Up to ten fields that differ, with both values. A summary has up to three.
+                                items:
+                                  description: One field that has drifted.
+                                  properties:
+                                    desired:
+                                      description: >-
+                                        What git wants, as JSON. Empty if git has nothing there. What may be secret is
+                                        masked, and a long value is cut.
+                                      type: string
+                                    live:
+                                      description: What is on the cluster, in the same way.
+                                      type: string
+                                    manager:
+                                      description: The field manager that set it. A deletion leaves no trace of one.
+                                      type: string
+                                    path:
+                                      description: Its JSON Pointer.
+                                      type: string
+                                    time:
+                                      description: When that manager last wrote to the object, if the server has recorded that.
+                                      type: string
+                                  type: object
+                                type: array
                               kind:
                                 description: The object's kind.
                                 type: string
@@ -3844,6 +4478,11 @@ spec:
                                 properties:
                                   error:
                                     description: The object has failed.
+                                    type: boolean
+                                  guess:
+                                    description: >-
+                                      No rule and no standard condition says so. It was read from the wording of the
+                                      object's status.
                                     type: boolean
                                   message:
                                     description: The causes.
@@ -3986,6 +4625,79 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              checks:
+                description: The checks that the agent is to run. It answers in `status.checks`.
+                items:
+                  description: One check for one cluster, as the hub or the agent is to run it.
+                  properties:
+                    check:
+                      description: The check, with its templates filled in.
+                      properties:
+                        failureLimit:
+                          description: How many measurements may fail before the cluster does. Defaults to 0.
+                          format: uint32
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        http:
+                          description: A GET request. `result` is the body, as JSON if it is that.
+                          nullable: true
+                          properties:
+                            path:
+                              description: >-
+                                What follows the server's address, such as `/check?full=1`. It may be a `${ }`
+                                template.
+                              type: string
+                            secretName:
+                              description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                              type: string
+                            service:
+                              description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                              type: string
+                          type: object
+                        initialDelay:
+                          description: The time before the first, so that a query's range holds only the new revision.
+                          type: string
+                        interval:
+                          description: The time between two measurements. Defaults to `1m`.
+                          type: string
+                        name:
+                          description: Its name, which is unique within the gate.
+                          type: string
+                        prometheus:
+                          description: A query. `result` is the value of one series, and every series must pass.
+                          nullable: true
+                          properties:
+                            query:
+                              description: PromQL. It may be a `${ }` template.
+                              type: string
+                            secretName:
+                              description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                              type: string
+                            service:
+                              description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                              type: string
+                          type: object
+                        successCondition:
+                          description: >-
+                            CEL, with the variable `result`. For `http` it also has `statusCode`, and
+                            defaults to any 2xx.
+                          type: string
+                      type: object
+                    failures:
+                      description: How many measurements are known to have failed.
+                      format: uint32
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                    run:
+                      description: Names this check in this rollout.
+                      type: string
+                    soakEndedAt:
+                      description: When the soak ended. Each new value asks for a measurement at once.
+                      type: string
+                  type: object
+                type: array
               clusterChange:
                 description: Set if the newest revision came from the Cluster's labels or values.
                 nullable: true
@@ -4181,6 +4893,34 @@ spec:
                               it counts only in a customization.
                             format: int64
                             type: integer
+                          healthCheckExprs:
+                            description: >-
+                              When the objects of some kinds are healthy, in place of what Tidegate would go
+                              by.
+                            items:
+                              description: >-
+                                Judges the objects of one kind, in CEL. The variables are an object's top-level
+                                fields, such as `status`.
+                              properties:
+                                apiVersion:
+                                  description: The objects' API version. Only its group is compared.
+                                  type: string
+                                current:
+                                  description: True once it is healthy. It is required.
+                                  type: string
+                                failed:
+                                  description: True if it has failed for good. It is evaluated second.
+                                  type: string
+                                inProgress:
+                                  description: True while an object is on its way. It is evaluated first.
+                                  type: string
+                                kind:
+                                  description: >-
+                                    The objects' kind. With none, the rule is for each kind of the group that has
+                                    no rule of its own.
+                                  type: string
+                              type: object
+                            type: array
                           helm:
                             description: Options for a Helm chart.
                             properties:
@@ -4522,6 +5262,33 @@ spec:
                   The revision to apply: the name of a Content, a hash of the options and, if there are any, a hash of
                   the values, joined by colons.
                 type: string
+              earlierHealthRules:
+                description: "Set while the gates are loosened: the `healthCheckExprs` from before. An object must be healthy by these too."
+                items:
+                  description: >-
+                    Judges the objects of one kind, in CEL. The variables are an object's top-level
+                    fields, such as `status`.
+                  properties:
+                    apiVersion:
+                      description: The objects' API version. Only its group is compared.
+                      type: string
+                    current:
+                      description: True once it is healthy. It is required.
+                      type: string
+                    failed:
+                      description: True if it has failed for good. It is evaluated second.
+                      type: string
+                    inProgress:
+                      description: True while an object is on its way. It is evaluated first.
+                      type: string
+                    kind:
+                      description: >-
+                        The objects' kind. With none, the rule is for each kind of the group that has
+                        no rule of its own.
+                      type: string
+                  type: object
+                nullable: true
+                type: array
               heirs:
                 description: |-
                   The pending receivers: up to three bundles or folders that may take over objects from this one, and that
@@ -4730,6 +5497,34 @@ spec:
                           it counts only in a customization.
                         format: int64
                         type: integer
+                      healthCheckExprs:
+                        description: >-
+                          When the objects of some kinds are healthy, in place of what Tidegate would go
+                          by.
+                        items:
+                          description: >-
+                            Judges the objects of one kind, in CEL. The variables are an object's top-level
+                            fields, such as `status`.
+                          properties:
+                            apiVersion:
+                              description: The objects' API version. Only its group is compared.
+                              type: string
+                            current:
+                              description: True once it is healthy. It is required.
+                              type: string
+                            failed:
+                              description: True if it has failed for good. It is evaluated second.
+                              type: string
+                            inProgress:
+                              description: True while an object is on its way. It is evaluated first.
+                              type: string
+                            kind:
+                              description: >-
+                                The objects' kind. With none, the rule is for each kind of the group that has
+                                no rule of its own.
+                              type: string
+                          type: object
+                        type: array
                       helm:
                         description: Options for a Helm chart.
                         properties:
@@ -5172,6 +5967,34 @@ spec:
                       it counts only in a customization.
                     format: int64
                     type: integer
+                  healthCheckExprs:
+                    description: >-
+                      When the objects of some kinds are healthy, in place of what Tidegate would go
+                      by.
+                    items:
+                      description: >-
+                        Judges the objects of one kind, in CEL. The variables are an object's top-level
+                        fields, such as `status`.
+                      properties:
+                        apiVersion:
+                          description: The objects' API version. Only its group is compared.
+                          type: string
+                        current:
+                          description: True once it is healthy. It is required.
+                          type: string
+                        failed:
+                          description: True if it has failed for good. It is evaluated second.
+                          type: string
+                        inProgress:
+                          description: True while an object is on its way. It is evaluated first.
+                          type: string
+                        kind:
+                          description: >-
+                            The objects' kind. With none, the rule is for each kind of the group that has
+                            no rule of its own.
+                          type: string
+                      type: object
+                    type: array
                   helm:
                     description: Options for a Helm chart.
                     properties:
@@ -5668,6 +6491,34 @@ spec:
                       it counts only in a customization.
                     format: int64
                     type: integer
+                  healthCheckExprs:
+                    description: >-
+                      When the objects of some kinds are healthy, in place of what Tidegate would go
+                      by.
+                    items:
+                      description: >-
+                        Judges the objects of one kind, in CEL. The variables are an object's top-level
+                        fields, such as `status`.
+                      properties:
+                        apiVersion:
+                          description: The objects' API version. Only its group is compared.
+                          type: string
+                        current:
+                          description: True once it is healthy. It is required.
+                          type: string
+                        failed:
+                          description: True if it has failed for good. It is evaluated second.
+                          type: string
+                        inProgress:
+                          description: True while an object is on its way. It is evaluated first.
+                          type: string
+                        kind:
+                          description: >-
+                            The objects' kind. With none, the rule is for each kind of the group that has
+                            no rule of its own.
+                          type: string
+                      type: object
+                    type: array
                   helm:
                     description: Options for a Helm chart.
                     properties:
@@ -5973,6 +6824,30 @@ spec:
                         delete:
                           description: The object is present but no longer wanted.
                           type: boolean
+                        fields:
+                          description: Up to ten fields that differ, with both values. A summary has up to three.
+                          items:
+                            description: One field that has drifted.
+                            properties:
+                              desired:
+                                description: >-
+                                  What git wants, as JSON. Empty if git has nothing there. What may be secret is
+                                  masked, and a long value is cut.
+                                type: string
+                              live:
+                                description: What is on the cluster, in the same way.
+                                type: string
+                              manager:
+                                description: The field manager that set it. A deletion leaves no trace of one.
+                                type: string
+                              path:
+                                description: Its JSON Pointer.
+                                type: string
+                              time:
+                                description: When that manager last wrote to the object, if the server has recorded that.
+                                type: string
+                            type: object
+                          type: array
                         kind:
                           description: The object's kind.
                           type: string
@@ -6083,6 +6958,50 @@ spec:
                       type: string
                   type: object
                 type: array
+              checks:
+                description: The results of `spec.checks`.
+                items:
+                  description: The latest result of one check for one cluster.
+                  properties:
+                    cluster:
+                      description: The cluster, as `namespace/name`. An agent leaves it out.
+                      type: string
+                    failures:
+                      description: How many measurements have failed.
+                      format: uint32
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                    message:
+                      description: The value that was measured, or why there is none.
+                      type: string
+                    name:
+                      description: The check's name.
+                      type: string
+                    outcome:
+                      default: Pending
+                      description: What the measurement showed.
+                      enum:
+                      - Failed
+                      - Error
+                      - NoData
+                      - Pending
+                      - Passed
+                      type: string
+                    query:
+                      description: The query or the path, as it was sent.
+                      type: string
+                    run:
+                      description: The `run` of its request.
+                      type: string
+                    soakEndedAt:
+                      description: The `soakEndedAt` of its request at that time.
+                      type: string
+                    time:
+                      description: When it was measured. Later measurements with the same outcome are not recorded.
+                      type: string
+                  type: object
+                type: array
               conditions:
                 description: "`Ready`, `Deployed`, `Monitored`, `Scheduled` and, while volumes are kept, `Warning`."
                 items:
@@ -6140,6 +7059,43 @@ spec:
                     description: The state at the agent's last report.
                     type: string
                 type: object
+              finalFailure:
+                description: >-
+                  Set if an object has failed for good under this revision, so that no deadline
+                  need be waited out.
+                nullable: true
+                properties:
+                  attempt:
+                    description: The `spec.attempt`.
+                    format: uint32
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  deploymentID:
+                    description: The revision.
+                    type: string
+                type: object
+              guessedHealthy:
+                description: >-
+                  Up to ten objects that count as healthy only by a guess. `healthCheckExprs` can
+                  say when they are.
+                items:
+                  description: Names an object on a member.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                  type: object
+                type: array
               hasFailedJob:
                 description: A Job or a hook has failed, which `tidegate retry` would run again.
                 type: boolean
@@ -6207,6 +7163,30 @@ spec:
                     delete:
                       description: The object is present but no longer wanted.
                       type: boolean
+                    fields:
+                      description: Up to ten fields that differ, with both values. A summary has up to three.
+                      items:
+                        description: One field that has drifted.
+                        properties:
+                          desired:
+                            description: >-
+                              What git wants, as JSON. Empty if git has nothing there. What may be secret is
+                              masked, and a long value is cut.
+                            type: string
+                          live:
+                            description: What is on the cluster, in the same way.
+                            type: string
+                          manager:
+                            description: The field manager that set it. A deletion leaves no trace of one.
+                            type: string
+                          path:
+                            description: Its JSON Pointer.
+                            type: string
+                          time:
+                            description: When that manager last wrote to the object, if the server has recorded that.
+                            type: string
+                        type: object
+                      type: array
                     kind:
                       description: The object's kind.
                       type: string
@@ -6266,6 +7246,11 @@ spec:
                       properties:
                         error:
                           description: The object has failed.
+                          type: boolean
+                        guess:
+                          description: >-
+                            No rule and no standard condition says so. It was read from the wording of the
+                            object's status.
                           type: boolean
                         message:
                           description: The causes.
@@ -8028,6 +9013,30 @@ spec:
                               delete:
                                 description: The object is present but no longer wanted.
                                 type: boolean
+                              fields:
+                                description: Up to ten fields that differ, with both values. A summary has up to three.
+                                items:
+                                  description: One field that has drifted.
+                                  properties:
+                                    desired:
+                                      description: >-
+                                        What git wants, as JSON. Empty if git has nothing there. What may be secret is
+                                        masked, and a long value is cut.
+                                      type: string
+                                    live:
+                                      description: What is on the cluster, in the same way.
+                                      type: string
+                                    manager:
+                                      description: The field manager that set it. A deletion leaves no trace of one.
+                                      type: string
+                                    path:
+                                      description: Its JSON Pointer.
+                                      type: string
+                                    time:
+                                      description: When that manager last wrote to the object, if the server has recorded that.
+                                      type: string
+                                  type: object
+                                type: array
                               kind:
                                 description: The object's kind.
                                 type: string
@@ -8087,6 +9096,11 @@ spec:
                                 properties:
                                   error:
                                     description: The object has failed.
+                                    type: boolean
+                                  guess:
+                                    description: >-
+                                      No rule and no standard condition says so. It was read from the wording of the
+                                      object's status.
                                     type: boolean
                                   message:
                                     description: The causes.
@@ -8420,6 +9434,30 @@ spec:
                               delete:
                                 description: The object is present but no longer wanted.
                                 type: boolean
+                              fields:
+                                description: Up to ten fields that differ, with both values. A summary has up to three.
+                                items:
+                                  description: One field that has drifted.
+                                  properties:
+                                    desired:
+                                      description: >-
+                                        What git wants, as JSON. Empty if git has nothing there. What may be secret is
+                                        masked, and a long value is cut.
+                                      type: string
+                                    live:
+                                      description: What is on the cluster, in the same way.
+                                      type: string
+                                    manager:
+                                      description: The field manager that set it. A deletion leaves no trace of one.
+                                      type: string
+                                    path:
+                                      description: Its JSON Pointer.
+                                      type: string
+                                    time:
+                                      description: When that manager last wrote to the object, if the server has recorded that.
+                                      type: string
+                                  type: object
+                                type: array
                               kind:
                                 description: The object's kind.
                                 type: string
@@ -8479,6 +9517,11 @@ spec:
                                 properties:
                                   error:
                                     description: The object has failed.
+                                    type: boolean
+                                  guess:
+                                    description: >-
+                                      No rule and no standard condition says so. It was read from the wording of the
+                                      object's status.
                                     type: boolean
                                   message:
                                     description: The causes.
@@ -9419,6 +10462,53 @@ spec:
                     gate:
                       description: The state of its gate.
                       properties:
+                        checks:
+                          description: Up to 100 results of its checks, worst first.
+                          items:
+                            description: The latest result of one check for one cluster.
+                            properties:
+                              cluster:
+                                description: The cluster, as `namespace/name`. An agent leaves it out.
+                                type: string
+                              failures:
+                                description: How many measurements have failed.
+                                format: uint32
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                              message:
+                                description: The value that was measured, or why there is none.
+                                type: string
+                              name:
+                                description: The check's name.
+                                type: string
+                              outcome:
+                                default: Pending
+                                description: What the measurement showed.
+                                enum:
+                                - Failed
+                                - Error
+                                - NoData
+                                - Pending
+                                - Passed
+                                type: string
+                              query:
+                                description: The query or the path, as it was sent.
+                                type: string
+                              run:
+                                description: The `run` of its request.
+                                type: string
+                              soakEndedAt:
+                                description: The `soakEndedAt` of its request at that time.
+                                type: string
+                              time:
+                                description: When it was measured. Later measurements with the same outcome are not recorded.
+                                type: string
+                            type: object
+                          type: array
+                        checksSince:
+                          description: When its checks began.
+                          type: string
                         cluster:
                           description: >-
                             The cluster that stands in for the partition, as the revision changes none of
@@ -9430,11 +10520,19 @@ spec:
                         passed:
                           description: The gate has opened, and stays open for this revision.
                           type: boolean
+                        passedChecks:
+                          description: A hash of the checks that have passed.
+                          type: string
                         readySince:
                           description: Since when enough of its clusters have been Ready.
                           type: string
+                        soakEndedAt:
+                          description: When the soak ended, while its checks have yet to pass after that.
+                          type: string
                         soaked:
-                          description: Their agents have confirmed that they were Ready for the whole soak.
+                          description: >-
+                            Their agents have confirmed that they were Ready for the whole soak, and its
+                            checks have passed.
                           type: boolean
                       type: object
                     held:
@@ -9450,6 +10548,50 @@ spec:
                           cause:
                             description: Why it failed.
                             type: string
+                          checks:
+                            description: Up to five results of the gate's checks, worst first.
+                            items:
+                              description: The latest result of one check for one cluster.
+                              properties:
+                                cluster:
+                                  description: The cluster, as `namespace/name`. An agent leaves it out.
+                                  type: string
+                                failures:
+                                  description: How many measurements have failed.
+                                  format: uint32
+                                  maximum: 4294967295.0
+                                  minimum: 0.0
+                                  type: integer
+                                message:
+                                  description: The value that was measured, or why there is none.
+                                  type: string
+                                name:
+                                  description: The check's name.
+                                  type: string
+                                outcome:
+                                  default: Pending
+                                  description: What the measurement showed.
+                                  enum:
+                                  - Failed
+                                  - Error
+                                  - NoData
+                                  - Pending
+                                  - Passed
+                                  type: string
+                                query:
+                                  description: The query or the path, as it was sent.
+                                  type: string
+                                run:
+                                  description: The `run` of its request.
+                                  type: string
+                                soakEndedAt:
+                                  description: The `soakEndedAt` of its request at that time.
+                                  type: string
+                                time:
+                                  description: When it was measured. Later measurements with the same outcome are not recorded.
+                                  type: string
+                              type: object
+                            type: array
                           commit:
                             description: Its commit.
                             type: string

@@ -12,6 +12,9 @@
 {{- range $values.allowedLocalAddresses }}
 - {{ print "--allow-local-address=" . | quote }}
 {{- end }}
+{{- range $values.allowedHosts }}
+- {{ print "--allow-host=" . | quote }}
+{{- end }}
 {{- if $values.webhook.enabled }}
 - --webhook-listen={{ $values.listenAddress }}:{{ $values.webhook.port }}
 {{- end }}

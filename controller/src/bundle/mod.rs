@@ -1,8 +1,10 @@
 //! The Bundle reconciler, which turns a Bundle into one deployment for each of its clusters.
 //!
 //! `observe` renders the Bundle and takes a snapshot for each of its stages, `tidegate_plan::bundle::plan` decides,
-//! `execute` writes the deployments, and `report` writes the status. The rules are all in the planner.
+//! `execute` writes the deployments, `checks` asks the servers that gates name, and `report` writes the status.
+//! The rules are all in the planner.
 
+mod checks;
 mod earlier;
 mod execute;
 mod inputs;
@@ -15,6 +17,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use checks::Checks;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 pub use resolve::Renders;
@@ -29,15 +32,17 @@ use crate::hub::{Hub, LONGEST_SLEEP, time_until};
 /// A write that has failed may still have been stored. This is the time for the watch to show it.
 const FAILED_WRITE_DELAY: Duration = Duration::from_secs(1);
 
-pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> Result<(), BoxError> {
+pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, checks: Arc<Checks>, key: Key) -> Result<(), BoxError> {
     hub.until_current().await;
     let bundle = hub.caches.bundles.get(&key);
     if !observe::is_owned(&hub, &key, bundle.as_deref()) {
         renders.keep_only(&key, &[]);
+        checks.stop(&key);
         report::index(&hub, &key, Some(Arc::new(from_status::report(&hub.caches, &key, bundle.as_ref()))));
         return Ok(());
     }
-    let snapshots = observe::snapshots(&hub, &renders, &key, bundle.clone()).await?;
+    let mut snapshots = observe::snapshots(&hub, &renders, &key, bundle.clone()).await?;
+    snapshots.iter_mut().for_each(|(_, snapshot)| checks.add_results(snapshot));
     let mut plans = StagePlans::new(bundle.clone(), snapshots, Disruption::default(), Timestamp::now());
     // The budgets are read from the deployments, so no other Bundle may read them until these are written.
     let mut budget_lock = None;
@@ -52,6 +57,7 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, key: Key) -> Result
         report::index(&hub, &key, Some(Arc::new(plans.premature_report(&last))));
         return Ok(());
     }
+    checks.follow(&hub, &key, &plans);
     let written = execute::deployments(&hub, &mut plans).await;
     if budget_lock.is_some() && written.is_err() {
         tokio::time::sleep(FAILED_WRITE_DELAY).await;

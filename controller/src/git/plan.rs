@@ -12,7 +12,7 @@ use tidegate_model::base::syntax;
 use tidegate_model::source::read_time;
 use tidegate_model::targeting::Criteria;
 use tidegate_model::targeting::policy::Rules;
-use tidegate_model::{Diagnostic, stages};
+use tidegate_model::{Diagnostic, health_rule, stages};
 use tidegate_plan::bundle::Version;
 
 use super::outcome::Outcome;
@@ -43,6 +43,7 @@ pub fn admit(repo: &GitRepo, rules: &Rules, allows_local: bool) -> Result<Admitt
     }
     Criteria::of_each("target", &spec.targets)?;
     stages::parse(&spec.stages)?;
+    health_rule::check(&spec.health_check_exprs).map_err(|mistake| mistake.in_list("spec.healthCheckExprs"))?;
     let written = if spec.polling_interval.is_empty() { "0" } else { &spec.polling_interval };
     let interval = syntax::duration(written).map_err(|error| format!("spec.pollingInterval: {error}"))?;
     let interval = if interval.is_zero() { DEFAULT_INTERVAL } else { interval.max(SHORTEST_INTERVAL) };

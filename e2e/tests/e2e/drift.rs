@@ -1,7 +1,8 @@
 //! Modified means that someone changed it.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
+use tidegate_model::base::object::items;
 
 use crate::world::*;
 
@@ -50,4 +51,36 @@ fn drift_is_reported_while_paused_and_without_our_label() -> Result<()> {
     world.until_commit(&commit, "Modified", "tidegate.io/deployment")?;
     world.member("a").kubectl("-n unlabelled delete configmap v")?;
     world.until_commit(&commit, "Modified", "missing").map(drop)
+}
+
+#[test]
+fn drift_has_both_values_and_counts_the_keys_that_kubectl_adds() -> Result<()> {
+    let world = World::new("twofold", &["a"])?;
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {value: from-git}}";
+    let objects = [&config_map("v", "1"), secret];
+    let commit = world.deploy("", &objects)?;
+    let by_controller = "/api/v1/namespaces/twofold/configmaps/v?fieldManager=operator";
+    world.member("a").merge_at(by_controller, &json!({"data": {"status": "made"}}))?;
+    world.on("a", r#"patch configmap v -p {"data":{"value":"2","extra":"3"}}"#)?;
+    world.on("a", r#"patch secret s -p {"stringData":{"value":"hunter22","extra":"hunter22"}}"#)?;
+    world.until_drift("s", "extra")?;
+    world.until_commit(&commit, "Modified", "")?;
+    let (_, shown, _) = world.cli("diff -o json")?;
+    let found: Value = serde_json::from_str(&shown)?;
+    let fields = items(&found, "/groups").iter().flat_map(|group| items(group, "/drift/changes"));
+    let field = |it: &Value| json!([it["path"], it["desired"], it["live"], it["manager"], it["time"].is_string()]);
+    let (by, masked) = ("kubectl-patch", "\"***\"");
+    let want = json!([
+        ["/data/extra", null, "\"3\"", by, true],
+        ["/data/value", "\"1\"", "\"2\"", by, true],
+        ["/data/extra", null, masked, by, true],
+        ["/data/value", masked, masked, by, true],
+    ]);
+    assert_eq!(Value::from_iter(fields.map(field)), want);
+    world.says("diff", 2, &[r#"git has "1", the cluster has "2""#]);
+
+    world.deploy("correctDrift: {enabled: true}", &objects)?;
+    assert_eq!(world.live("a", "configmaps/v")?["data"], json!({"value": "1", "status": "made"}));
+    assert_eq!(world.live("a", "secrets/s")?["data"], json!({"value": "ZnJvbS1naXQ="}));
+    Ok(())
 }

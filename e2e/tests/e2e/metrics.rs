@@ -13,9 +13,9 @@ const MONITORING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../charts/tidegat
 
 #[test]
 fn prometheus_scrapes_them_and_runs_the_charts_rules_and_panels() -> Result<()> {
-    let (lab, ours, port) = (Lab::start(&["a"])?, format!("127.0.0.1:{}", free_port()?), free_port()?);
+    let (lab, ours) = (Lab::start(&["a"])?, format!("127.0.0.1:{}", free_port()?));
     let _controller = lab.controller_with(&["--metrics-listen", &ours, "--deployment-metrics"], &[])?;
-    let (alerts, config) = (format!("{MONITORING}/alerts.yaml"), lab.folder().join("prometheus.json"));
+    let alerts = format!("{MONITORING}/alerts.yaml");
     let promtool = || std::env::var("LAB_PROMTOOL").map(Command::new);
     run(promtool()?.args(["check", "rules", "--lint-fatal", &alerts]), "")?;
     let settings = json!({
@@ -23,10 +23,7 @@ fn prometheus_scrapes_them_and_runs_the_charts_rules_and_panels() -> Result<()> 
         "rule_files": [alerts],
         "scrape_configs": [{"job_name": "tidegate", "static_configs": [{"targets": [ours]}]}],
     });
-    std::fs::write(&config, settings.to_string())?;
-    let mut prometheus = Command::new(std::env::var("LAB_PROMETHEUS")?);
-    prometheus.current_dir(lab.folder()).arg("--storage.tsdb.path=series").arg("--config.file").arg(config);
-    let _prometheus = lab.spawn("prometheus", prometheus.arg(format!("--web.listen-address=127.0.0.1:{port}")))?;
+    let (_prometheus, port) = lab.prometheus("prometheus", &settings)?;
 
     let world = World::in_lab(&lab, "measured", &["a"])?;
     world.deploy("", &[&config_map("v", "1")])?;

@@ -155,6 +155,7 @@ fn upgrade_from(stored: &Value) -> Result<()> {
     let commit = prepare(&world, &serde_json::from_value(stored["repository"].clone())?)?;
     restore(&lab.hub, items(stored, "/hub"))?;
     restore(member, items(stored, "/member"))?;
+    world.on("a", r#"patch configmap raw -p {"data":{"early":"1"}}"#)?;
     let versions = || {
         let of = |kind, field| {
             world.on("a", &format!("get {kind} -o jsonpath={{.items[*].metadata.{field}}} -l tidegate.io/deployment"))
@@ -170,12 +171,27 @@ fn upgrade_from(stored: &Value) -> Result<()> {
     world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 2, branch: absent"))?;
     world.until("gitrepos", NAME, "Stalled", "absent")?;
     for bundle in BUNDLES {
-        world.until("bundles", &format!("{NAME}-{bundle}"), "Ready", "")?;
+        world.until("bundles", &format!("{NAME}-{bundle}"), if bundle == "raw" { "Modified" } else { "Ready" }, "")?;
     }
     assert_eq!(orders(&world)?, before.0);
     world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 2"))?;
-    world.settle(commit)?;
+    world.until_commit(&commit, "Modified", "early")?;
     assert_eq!((orders(&world)?, versions()?, world.helm("a", "list")?), before);
+
+    // A correction takes out a key that kubectl has added, unless that was before the upgrade.
+    world.on("a", r#"patch configmap raw -p {"data":{"late":"1"}}"#)?;
+    world.until("bundles", "kept-raw", "Modified", "late")?;
+    world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 2, correctDrift: {{enabled: true}}"))?;
+    until_null(|| Ok(world.live("a", "configmaps/raw")?["data"]["late"].clone()))?;
+    assert_eq!(world.live("a", "configmaps/raw")?["data"]["early"], "1");
+    world.on("a", r#"patch configmap raw -p {"data":{"early":null}}"#)?;
+    world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 2"))?;
+    for bundle in BUNDLES {
+        until_null(|| {
+            Ok(world.deployment("a", &format!("{NAME}-{bundle}"))?["spec"]["options"]["correctDrift"].clone())
+        })?;
+    }
+    world.settle(commit)?;
 
     // The agent knows what it applied, and what is its to delete.
     for bundle in BUNDLES {

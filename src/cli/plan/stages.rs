@@ -44,6 +44,10 @@ pub fn simulate(
             let text = format!("the stage {name} soaks for {soak:#}");
             rollout.steps.push(Step { kind: "soak", text, clusters: Vec::new() });
         }
+        if !gate.checks.is_empty() {
+            let text = waves::checks_text(&format!("the stage {name}"), gate.checks.iter());
+            rollout.steps.push(Step { kind: "checks", text, clusters: Vec::new() });
+        }
     }
     if let held @ [_, ..] = &names(&clusters)[..] {
         let text = "held: the cluster is pinned, or is in no stage".into();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
-use tidegate_api::{Bundle, GateRules, Requests, RolloutStatus};
+use tidegate_api::{Bundle, Check, CheckOutcome, CheckRequest, CheckResult, GateRules, Requests, RolloutStatus};
 use tidegate_model::Key;
 use tidegate_model::status::Running;
 use tidegate_model::status::conditions::time;
@@ -46,7 +46,7 @@ pub struct Rollout<Name = String> {
 
 #[derive(Serialize)]
 pub struct Step<Name> {
-    /// `dependency`, `wave`, `soak`, `approval`, `window` or `held`.
+    /// `dependency`, `wave`, `soak`, `checks`, `approval`, `window` or `held`.
     pub kind: &'static str,
     pub text: String,
     pub clusters: Vec<Name>,
@@ -145,15 +145,26 @@ pub fn simulate(
         }
         let opens_at =
             all(&|index| held(index) == Some(&Hold::Window)).iter().filter_map(|index| openings[*index].opens_at).min();
-        let gate = holds
-            .iter()
-            .find(|hold| matches!(hold, Hold::Soak { .. } | Hold::Approval { .. } | Hold::StartApproval { .. }));
+        let gate = holds.iter().find(|hold| {
+            matches!(hold, Hold::Soak { .. } | Hold::Checks { .. } | Hold::Approval { .. } | Hold::StartApproval { .. })
+        });
         match (gate, opens_at) {
             _ if has_moved && round < MAX_STEPS => {}
             (Some(Hold::Soak { partition, until }), _) if round < MAX_STEPS => {
                 let soak = now.duration_until(*until).round(k8s_openapi::jiff::Unit::Second).unwrap_or_default();
                 step("soak", format!("the gate of {partition} soaks for {soak:#}"), Vec::new());
                 now = *until;
+            }
+            (Some(Hold::Checks { partition, .. }), _) if round < MAX_STEPS => {
+                let requests = plan.check_requests.values().flatten();
+                step(
+                    "checks",
+                    checks_text(&format!("the gate of {partition}"), requests.map(|it| &it.check)),
+                    Vec::new(),
+                );
+                for (index, requests) in &plan.check_requests {
+                    targets[*index].checks.splice(..0, requests.iter().map(passed));
+                }
             }
             (Some(Hold::Approval { partition }), _) if round < MAX_STEPS => {
                 step(
@@ -187,4 +198,14 @@ pub fn simulate(
         status = plan.status;
     }
     Rollout { bundle: bundle.name_any(), steps, is_loosened }
+}
+
+pub fn checks_text<'a>(gate: &str, checks: impl Iterator<Item = &'a Check>) -> String {
+    let names: BTreeSet<&str> = checks.map(|check| check.name.as_str()).collect();
+    format!("{gate} must pass its checks: {}", Vec::from_iter(names).join(", "))
+}
+
+fn passed(CheckRequest { run, soak_ended_at, .. }: &CheckRequest) -> CheckResult {
+    let (run, soak_ended_at) = (run.clone(), soak_ended_at.clone());
+    CheckResult { run, soak_ended_at, outcome: CheckOutcome::Passed, ..CheckResult::default() }
 }

@@ -3,10 +3,11 @@
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::json;
-use tidegate_api::{HandledRequest, PromotionAction, StageOutcome, StageStatus};
+use tidegate_api::{CheckResult, HandledRequest, PromotionAction, StageOutcome, StageStatus};
 use tidegate_model::base::syntax;
 use tidegate_plan::promotion;
 use tidegate_view::stages;
+use tidegate_view::text::check_text;
 
 use super::source::Source;
 use crate::cli::Hub;
@@ -39,6 +40,7 @@ struct InStage {
     name: String,
     outcome: StageOutcome,
     cause: String,
+    checks: Vec<CheckResult>,
 }
 
 pub async fn stages(arguments: &Stages, hub: &Hub) -> anyhow::Result<()> {
@@ -67,6 +69,11 @@ pub async fn stages(arguments: &Stages, hub: &Hub) -> anyhow::Result<()> {
         [] => format!("{} has no stages, so its clusters follow the branch.\n", arguments.gitrepo),
         all => output::table(["STAGE", "COMMIT", "READY", "STATE", "NEXT"], all.iter().map(stage_row)),
     }];
+    let check_rows =
+        |stage: &StageStatus| Vec::from_iter(stage.checks.iter().map(|it| [stage.name.clone(), check_text(it)]));
+    if all.iter().any(|stage| !stage.checks.is_empty()) {
+        parts.push(output::table(["STAGE", "CHECK"], all.iter().flat_map(check_rows)));
+    }
     if !described.pins.is_empty() {
         let rows = described.pins.iter().map(|pin| [pin.cluster.clone(), format!("{:.12}", pin.commit)]);
         parts.push(output::table(["PINNED CLUSTER", "COMMIT"], rows));
@@ -86,7 +93,7 @@ fn kept(source: &Source) -> Vec<Kept> {
         let in_stage = |name: String| {
             let stage = source.assignment.spec.stages.iter().find(|stage| stage.name == name)?;
             let entry = stage.history.iter().find(|entry| entry.revision == revision.name_any())?;
-            Some(InStage { name, outcome: entry.outcome, cause: entry.cause.clone() })
+            Some(InStage { name, outcome: entry.outcome, cause: entry.cause.clone(), checks: entry.checks.clone() })
         };
         let spec = &revision.spec;
         Kept {

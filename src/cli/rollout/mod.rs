@@ -24,7 +24,7 @@ use tidegate_model::base::syntax;
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::renames;
 use tidegate_view::load;
-use tidegate_view::text::plain;
+use tidegate_view::text::{check_text, plain};
 
 use crate::cli::output::ReportFormat;
 use crate::cli::{Hub, output, plan, promotion};
@@ -165,11 +165,15 @@ pub async fn retry(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
 pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
     let bundles = selection.bundles_ever_changed(&hub.connection.client().await?, &hub.namespace).await?;
     let mut rows = Vec::new();
+    let mut checks = Vec::new();
     let mut items = Vec::new();
     for bundle in &bundles {
         let history = rollout_of(bundle).history;
         items.push(in_stage::item(bundle, json!({"history": history})));
         for entry in history {
+            checks.extend(
+                entry.checks.iter().map(|it| [in_stage::label(bundle), entry.revision.clone(), check_text(it)]),
+            );
             let commit = format!("{:.12}", entry.commit);
             let ready = if entry.desired_ready > 0 {
                 format!("{}/{}", entry.ready, entry.desired_ready)
@@ -190,8 +194,11 @@ pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
             ]);
         }
     }
-    let table =
+    let mut table =
         output::table(["BUNDLE", "REVISION", "COMMIT", "STARTED", "OUTCOME", "READY", "CAUSE"], rows.into_iter());
+    if !checks.is_empty() {
+        table += &format!("\n{}", output::table(["BUNDLE", "REVISION", "CHECK"], checks.into_iter()));
+    }
     print(selection.output, &table, &items)
 }
 

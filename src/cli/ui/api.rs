@@ -146,7 +146,7 @@ async fn bundle(hub: Hub, Path((namespace, name)): Path<(String, String)>) -> An
             json!({
                 "stage": stage, "revision": one.revision, "commit": one.commit, "startedAt": one.started_at,
                 "outcome": one.outcome, "cause": one.cause, "clusters": one.clusters, "ready": one.ready,
-                "desiredReady": one.desired_ready,
+                "desiredReady": one.desired_ready, "checks": one.checks,
             })
         });
         let halted = status.stages.iter().map(|stage| &stage.rollout).find(|own| !own.halted.is_empty());

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tidegate_api::ResourceKey;
 
 use super::fields::{self, Path};
 use crate::base::names::sha256_hex;
@@ -15,6 +16,7 @@ use crate::manifest::kinds;
 const POD_SPECS: [&str; 2] = ["/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
 /// What `kubectl scale` and `kubectl rollout restart` write. It is not drift if the manifest does not set it.
 const SET_BY_KUBECTL: [&str; 2] = ["/spec/replicas", "/spec/template/metadata"];
+pub const KEY_MAPS: [&str; 2] = ["data", "binaryData"];
 /// The field manager of Stakater's Reloader, which restarts pods by adding an environment variable.
 const RELOADER: &str = "Reloader";
 
@@ -127,11 +129,11 @@ pub struct Addition {
 }
 
 /// What others added that may count as drift: anything in a pod's spec, and in any other spec what came from
-/// kubectl. Controllers add to the rest all the time. `ours` is the set that we apply. Later items of a list come
-/// first, so that the pointers can be removed in this order.
-pub fn additions(live: &Value, ours: &Value) -> Vec<Addition> {
+/// kubectl, and likewise the keys of a ConfigMap or a Secret. Controllers add to the rest all the time. `ours` is the
+/// set that we apply. Later items of a list come first, so that the pointers can be removed in this order.
+pub fn additions(live: &Value, ours: &Value, manifest: &Value) -> Vec<Addition> {
     let has_pods = kinds::has_merge_keys(&object::key(live));
-    let mut found = Vec::new();
+    let mut found = keys_from_kubectl(live, manifest);
     for (manager, set) in fields::by_manager(live).filter(|(name, _)| *name != RELOADER) {
         for path in only_in(&set["f:spec"], &ours["f:spec"]) {
             let Some((pointer, _)) = fields::locate(live, &[vec!["f:spec"], path].concat()) else { continue };
@@ -145,6 +147,35 @@ pub fn additions(live: &Value, ours: &Value) -> Vec<Addition> {
     found.sort_by_cached_key(|addition| std::cmp::Reverse(steps(&addition.pointer)));
     found.dedup_by(|later, earlier| later.pointer == earlier.pointer);
     found
+}
+
+/// Whether it is a ConfigMap or a Secret.
+pub fn has_keys(key: &ResourceKey) -> bool {
+    object::is_secret(key) || (key.group().is_empty() && key.kind == "ConfigMap")
+}
+
+/// The JSON Pointers to the keys of a ConfigMap or a Secret that its manifest lacks, whoever has added them.
+pub fn foreign_keys(live: &Value, manifest: &Value) -> Vec<String> {
+    let is_in_git = |key: &str| KEY_MAPS.iter().chain(&["stringData"]).any(|map| !manifest[map][key].is_null());
+    let mut pointers = Vec::new();
+    for map in KEY_MAPS.iter().filter(|_| has_keys(&object::key(live))) {
+        let keys = live[map].as_object().into_iter().flat_map(|all| all.keys()).filter(|key| !is_in_git(key));
+        pointers.extend(keys.map(|key| pointer::join(&format!("/{map}"), key)));
+    }
+    pointers
+}
+
+fn keys_from_kubectl(live: &Value, manifest: &Value) -> Vec<Addition> {
+    let by_kubectl = |pointer: String| {
+        let (map, key) = pointer[1..].split_once('/')?;
+        let key = format!("f:{key}");
+        // An apply of `stringData` leaves its manager with that field, and not with the one that is stored.
+        let holds = |set: &Value| [map, "stringData"].iter().any(|map| set[format!("f:{map}")].get(&key).is_some());
+        let holders: Vec<&str> = fields::by_manager(live).filter(|(_, set)| holds(set)).map(|(name, _)| name).collect();
+        let manager = holders.first().filter(|_| holders.iter().all(|name| name.starts_with("kubectl")))?;
+        Some(Addition { manager: (*manager).into(), pointer })
+    };
+    foreign_keys(live, manifest).into_iter().filter_map(by_kubectl).collect()
 }
 
 /// The outermost nodes that `theirs` made and `ours` lacks.

@@ -2,8 +2,10 @@
 
 use regex::Regex;
 use serde_json::{Map, Value, json};
-use tidegate_api::{ComparePatch, DiffOptions, ResourceKey};
+use tidegate_api::{ComparePatch, DiffOptions, ModifiedField, ResourceKey};
 
+use super::changes::KEY_MAPS;
+use super::values;
 use crate::base::{limits, object, pointer, secrets};
 use crate::diagnostic::Diagnostic;
 
@@ -66,6 +68,20 @@ impl Exemptions {
         let paths = differences(String::new(), &live, &desired);
         let fits = paths.len() <= limits::STATUS_ENTRIES && paths.concat().len() <= limits::DETAIL_BYTES;
         if fits { paths } else { Vec::new() }
+    }
+
+    /// The first fields that differ, with both values, and who has set the live one. `own` is our field manager.
+    pub fn fields(&self, key: &ResourceKey, live: &Value, desired: &Value, own: &str) -> Vec<ModifiedField> {
+        let sides = [self.without_exempt(key, desired), self.without_exempt(key, live)];
+        let paths = differences(String::new(), &sides[1], &sides[0]).into_iter().take(limits::STATUS_ENTRIES);
+        let field = |path: String| {
+            let is_hidden =
+                self.hides_values || (object::is_secret(key) && !pointer::is_within(&path, "/metadata/labels"));
+            let [desired, shown] = sides.each_ref().map(|side| values::shown(side, &path, is_hidden));
+            let (manager, time) = values::last_writer(live, &path, own).unwrap_or_default();
+            ModifiedField { path: limits::cut(&path, limits::DETAIL_BYTES / 2), desired, live: shown, manager, time }
+        };
+        paths.map(field).collect()
     }
 
     /// The merge patch from `live` to `desired`, masked and bounded, or `None` if they do not differ. A list that
@@ -137,6 +153,9 @@ fn differences(pointer: String, one: &Value, other: &Value) -> Vec<String> {
             let keys = keys.filter(|key| !is_absent(key, &one[key]) || !is_absent(key, &other[key]));
             keys.flat_map(|key| differences(pointer::join(&pointer, key), &one[key], &other[key])).collect()
         }
+        // The server drops the map with its last key.
+        (Value::Object(_), Value::Null) if is_key_map(&pointer) => differences(pointer, one, &json!({})),
+        (Value::Null, Value::Object(_)) if is_key_map(&pointer) => differences(pointer, &json!({}), other),
         (Value::Array(first), Value::Array(second)) if first.len() == second.len() => (0..first.len())
             .flat_map(|index| differences(format!("{pointer}/{index}"), &one[index], &other[index]))
             .collect(),
@@ -144,9 +163,13 @@ fn differences(pointer: String, one: &Value, other: &Value) -> Vec<String> {
     }
 }
 
+fn is_key_map(pointer: &str) -> bool {
+    KEY_MAPS.iter().any(|map| pointer.strip_prefix('/') == Some(map))
+}
+
 /// The server drops empty labels, annotations and data, so a map that an exemption emptied equals an absent one.
 fn is_dropped(key: &str, value: &Value) -> bool {
-    matches!(key, "labels" | "annotations" | "data") && *value == json!({})
+    matches!(key, "labels" | "annotations" | "data" | "binaryData") && *value == json!({})
 }
 
 /// The merge patch from one value to another, or `None` if they are equal. A list is taken from `manifest`.

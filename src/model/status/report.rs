@@ -85,6 +85,11 @@ pub fn applied_commit<'a>(
     known.find(|(id, commit)| !id.is_empty() && *id == applied && !commit.is_empty()).map_or("", |(_, commit)| commit)
 }
 
+/// Whether an object has failed for good in the present attempt at the live revision.
+pub fn has_failed_for_good(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> bool {
+    status.final_failure.as_ref().is_some_and(|it| it.deployment_id == spec.deployment_id && it.attempt == spec.attempt)
+}
+
 /// Whether the window in which the agent may start a change has closed.
 pub fn is_too_late(spec: &BundleDeploymentSpec, now: Timestamp) -> bool {
     spec.not_after.parse().is_ok_and(|end| now >= end)
@@ -156,6 +161,7 @@ impl Report {
         } else {
             report.counts = status.resource_counts;
             report.modified = status.modified_status.iter().take(limits::STATUS_OBJECTS).cloned().collect();
+            report.modified.iter_mut().for_each(|object| object.fields.truncate(limits::STATUS_OBJECTS));
             report.non_ready = status.non_ready_status.iter().take(limits::STATUS_OBJECTS).cloned().collect();
         }
         report.with_message(message)

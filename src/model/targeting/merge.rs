@@ -8,6 +8,7 @@ use tidegate_api::Options;
 
 use crate::base::yaml;
 use crate::diagnostic::Diagnostic;
+use crate::health_rule;
 
 /// How an option merges, where it does not follow the general rule.
 enum Rule {
@@ -36,8 +37,10 @@ pub fn options<'a>(base: &Options, overlays: impl IntoIterator<Item = &'a Option
         serde_json::to_value(options).expect("options are JSON")
     };
     let mut merged = json(base);
+    let mut health_rules = base.health_check_exprs.clone();
     for overlay in overlays {
         merge(&mut merged, json(overlay), "");
+        health_rules = health_rule::with_defaults(&overlay.health_check_exprs, &health_rules);
     }
     let mut options: Options = serde_json::from_value(merged).expect("merging keeps every type");
     for name in [&mut options.default_namespace, &mut options.namespace, &mut options.service_account] {
@@ -45,6 +48,7 @@ pub fn options<'a>(base: &Options, overlays: impl IntoIterator<Item = &'a Option
             name.clear();
         }
     }
+    options.health_check_exprs = health_rules;
     options.helm.timeout_seconds = options.helm.timeout_seconds.max(0);
     options
 }

@@ -7,6 +7,7 @@ use crate::base::names::sha256_hex;
 use crate::base::syntax;
 use crate::compare::{self, readback};
 use crate::diagnostic::Diagnostic;
+use crate::health_rule;
 use crate::strategy::Strategy;
 use crate::targeting::{Choice, Criteria, Targeting, selector};
 
@@ -33,9 +34,8 @@ impl<'a> Checked<'a> {
         let helm_seconds = all_options.map(|options| options.helm.timeout_seconds).max().unwrap_or_default();
         let mut strategy = Strategy::parse(&spec.rollout_strategy, helm_seconds.try_into().unwrap_or_default())
             .map_err(|error| Diagnostic::new(format!("rolloutStrategy.{error}")).about("/rolloutStrategy"))?;
-        if !strategy.rules.partitions.is_empty() {
-            strategy.rules.ignored_conditions = ignored_conditions(spec);
-        }
+        strategy.rules.ignored_conditions = ignored_conditions(spec);
+        strategy.rules.health_rules = health_rules(spec);
         let matchers = spec.rollout_strategy.partitions.iter().map(|partition| &partition.matcher);
         Ok(Self { targeting, strategy, partitions: Criteria::of_each("partition", matchers)? })
     }
@@ -58,6 +58,13 @@ fn ignored_conditions(spec: &BundleSpec) -> Vec<String> {
         }
     }
     hashes
+}
+
+fn health_rules(spec: &BundleSpec) -> String {
+    let of_targets = spec.targets.iter().map(|target| (Some(&target.matcher), &target.options.health_check_exprs));
+    let all = of_targets.chain([(None, &spec.options.health_check_exprs)]);
+    let all: Vec<_> = all.filter(|(_, rules)| !rules.is_empty()).collect();
+    if all.is_empty() { String::new() } else { sha256_hex(json!(all).to_string())[..12].to_owned() }
 }
 
 /// Checks the merged options of one variant.
@@ -86,6 +93,8 @@ fn validate(options: &Options) -> Result<(), Diagnostic> {
             return check("/helm/valuesFrom", Err("each needs a configMapKeyRef or a secretKeyRef with a name".into()));
         }
     }
+    health_rule::check(&options.health_check_exprs)
+        .map_err(|mistake| mistake.in_list("healthCheckExprs").about("/healthCheckExprs"))?;
     check("/readBack", readback::check(&options.read_back))?;
     compare::Exemptions::new(&options.diff).map_err(|error| error.about("/diff/comparePatches"))?;
     crate::manifest::patches::check(&options.patches)

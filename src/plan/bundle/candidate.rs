@@ -17,7 +17,7 @@ use super::deployment::Deployment;
 use super::desired::{Desired, DesiredDeployment, Objects, ResolveError};
 use super::revisions::Revisions;
 use super::snapshot::ClusterState;
-use super::{holds, proof, refusal, standing};
+use super::{checks, holds, proof, refusal, standing};
 use crate::rollout::{Evidence, Exemption, Hold, OwnChange, RolloutTarget};
 
 /// Whether the newest revision can be staged. Unless it can, the cluster keeps what it has.
@@ -289,6 +289,8 @@ impl<'a> Candidate<'a> {
             been_ready: self.has_been_ready(),
             can_roll_back: self.rollback_target().is_some_and(differs),
             evidence: self.evidence(existing),
+            has_failed_for_good: status::has_failed_for_good(&spec, existing.reported()) && !self.is_retried(),
+            checks: checks::results(cluster),
             ..new
         }
     }

@@ -11,6 +11,7 @@
 //! rules that then apply, and `standing` tells the promotion planner how far each cluster is.
 
 mod candidate;
+mod checks;
 mod context;
 mod copies;
 mod dependencies;
@@ -48,6 +49,7 @@ mod tests;
 #[cfg(test)]
 mod volume_tests;
 
+pub use checks::HubCheck;
 pub use copies::ids_with_copies;
 pub use dependencies::Dependencies;
 pub use deployment::Deployment;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::labels::COMMIT;
-use tidegate_api::{ClusterChange, KeptVolume, LastReady, Options, Refused};
+use tidegate_api::{CheckRequest, ClusterChange, HealthCheckExpr, KeptVolume, LastReady, Options, Refused};
 use tidegate_model::features::Feature;
 use tidegate_model::source::moves::{self, Moved};
 use tidegate_model::status::Running;
@@ -29,6 +29,7 @@ pub fn deployment(
     target: &RolloutTarget,
     rollout: &rollout::Plan,
     index: usize,
+    checks: Vec<CheckRequest>,
 ) -> Option<Deployment> {
     let step = &rollout.steps[index];
     let can_create = candidate.desired().is_some() && candidate.cluster.is_provisioned;
@@ -48,6 +49,7 @@ pub fn deployment(
         target,
         rollout,
         index,
+        checks,
         confirmation_request: rollout.confirmation_requests.get(&index).copied().filter(|_| can_confirm),
     };
     let spec = copies::rotate(candidate.context, candidate.cluster, next.state()).to_spec();
@@ -93,6 +95,8 @@ struct Next<'a> {
     rollout: &'a rollout::Plan,
     index: usize,
     confirmation_request: Option<Timestamp>,
+    /// Those that the agent is to run.
+    checks: Vec<CheckRequest>,
 }
 
 impl Next<'_> {
@@ -135,6 +139,8 @@ impl Next<'_> {
             move_guard: self.move_guard(is_new),
             moved_in: self.moved_in(),
             confirmation_request: self.confirmation_request.or(old.confirmation_request).filter(|_| !is_new),
+            checks: if is_new { Vec::new() } else { self.checks.clone() },
+            earlier_health_rules: self.earlier_health_rules(&live),
             approved_volumes: if is_new { Vec::new() } else { self.approved_volumes() },
             // A deployment with nothing to run again needs no write for a retry.
             attempt: if is_new || candidate.is_retried() { candidate.context.attempt } else { old.attempt },
@@ -245,6 +251,14 @@ impl Next<'_> {
             options.ignore.conditions.retain(|condition| live.options.ignore.conditions.contains(condition));
         }
         options
+    }
+
+    /// While the rules are loosened, the health rules that the cluster had before go on to judge it.
+    fn earlier_health_rules(&self, live: &Option<Live>) -> Option<Vec<HealthCheckExpr>> {
+        let before = self.old.live.as_ref().map(|old| old.options.health_check_exprs.clone());
+        let earlier = self.old.earlier_health_rules.clone().or(before)?;
+        let differs = live.as_ref().is_some_and(|live| live.options.health_check_exprs != earlier);
+        (differs && !self.rollout.status.loosened.is_empty()).then_some(earlier)
     }
 
     fn last_ready(&self, transition: &Transition) -> Option<LastReady> {

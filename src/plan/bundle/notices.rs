@@ -45,7 +45,7 @@ pub fn warnings(context: &BundleContext, plan: &BundlePlan) -> Vec<Notice> {
     }
     if !plan.rollout.status.loosened.is_empty() {
         let message = format!(
-            "{bundle} has weaker gates or health rules than it had, or than the objects that moved into it had, or a cluster \
+            "{bundle} has weaker gates or other health rules than it had, or than the objects that moved into it had, or a cluster \
              has moved ahead of a gate; the earlier rules hold until a revision has passed them, or you run `tidegate approve {bundle} --loosen`"
         );
         warnings.push(Notice::new(Cause::Loosened, message));

@@ -8,6 +8,7 @@ use tidegate_model::Key;
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::status::{Cause, Notice, Report, Tally};
 
+use super::checks::HubCheck;
 use super::deployment::Deployment;
 use super::recent_removals::RecentRemovals;
 use super::report::StageReport;
@@ -76,6 +77,8 @@ pub struct BundlePlan {
     pub(super) stages_more: bool,
     /// Something waits for another Bundle of the same source.
     pub awaits_siblings: bool,
+    /// By cluster, the checks that the hub is to run.
+    pub hub_checks: BTreeMap<Key, Vec<HubCheck>>,
     /// Set if the snapshot is of one stage.
     pub stage: Option<StageReport>,
     /// When time alone may change this plan.

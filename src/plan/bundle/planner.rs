@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{ClusterSet, Origin, OutdatedAgents, RolloutStatus, State, labels};
+use tidegate_api::{ClusterSet, GateRules, Origin, OutdatedAgents, RolloutStatus, State, labels};
 use tidegate_model::base::limits;
 use tidegate_model::features::Features;
 use tidegate_model::source::commit_of;
@@ -20,7 +20,7 @@ use super::output::{BundlePlan, ClusterPlan, Write};
 use super::revisions::Revisions;
 use super::snapshot::BundleSnapshot;
 use super::state::Stamp;
-use super::{holds, next, notices, removal, standing};
+use super::{checks, holds, next, notices, removal, standing};
 use crate::rollout::{self, DependencyWait, Disruption, Hold, RETIRED_INPUTS, RolloutTarget, Step};
 
 pub fn plan(snapshot: &BundleSnapshot, now: Timestamp) -> BundlePlan {
@@ -64,6 +64,10 @@ pub fn plan_within(disruption: &mut Disruption, snapshot: &BundleSnapshot, now: 
     let existing: Vec<_> = existing.chain(leavers.iter().zip(&leaver_indexes).filter_map(is_target)).collect();
     let mut strategy = resolved.strategy.clone();
     strategy.elsewhere = snapshot.stage.as_ref().map(|stage| stage.elsewhere.clone()).unwrap_or_default();
+    strategy.rules.in_stage = snapshot.repo.as_ref().is_some_and(|repo| !repo.spec.stages.is_empty());
+    if !strategy.rules.has_gates() {
+        strategy.rules = GateRules::default();
+    }
     review_rules(&context, &strategy, &existing, &mut targets, &mut revisions.status);
     if let Some(stage) = &snapshot.stage {
         plan.targets.iter().zip(&mut targets).for_each(|(cluster, target)| stage.adjust(cluster, target));
@@ -73,6 +77,8 @@ pub fn plan_within(disruption: &mut Disruption, snapshot: &BundleSnapshot, now: 
     plan.rollout = rollout::plan_within(disruption, &targets, &strategy, &revisions.status, requests, *now);
     standing::request_confirmations(snapshot, &targets, &existing, &mut plan.rollout, *now);
     for (index, candidate) in candidates.iter().enumerate() {
+        let stage = snapshot.stage.as_ref().filter(|_| candidate.cluster.carries_stage_checks);
+        plan.rollout.request_checks(index, stage.map(|it| it.check_requests(&targets[index].name)).unwrap_or_default());
         plan_target(candidate, &revisions, &targets[index], index, &mut plan);
     }
     if !snapshot.siblings.unfinished_replacements.is_empty() {
@@ -187,7 +193,10 @@ fn plan_target(
 ) {
     let key = &candidate.cluster.key;
     let step = plan.rollout.steps[index].clone();
-    let next = next::deployment(candidate, revisions, target, &plan.rollout, index);
+    let requests = plan.rollout.check_requests.get(&index).map_or(&[][..], Vec::as_slice);
+    let checks::Assigned { to_hub, to_agent } = checks::assign(candidate.cluster, requests);
+    plan.hub_checks.extend((!to_hub.is_empty()).then(|| (key.clone(), to_hub)));
+    let next = next::deployment(candidate, revisions, target, &plan.rollout, index, to_agent);
     let mut report = next.as_ref().map(|next| report_of(candidate, next, &step)).unwrap_or_default();
     if let Some(cause) = candidate.overridden(revisions).filter(|_| !step.changes_cluster()) {
         report = Report { state: State::NotReady, ..report }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::Bundle;
+use tidegate_api::{Bundle, CheckResult};
 use tidegate_model::Key;
 use tidegate_model::status::{Notice, Report};
 
@@ -56,6 +56,8 @@ pub struct StageReport {
     /// One of its partitions is soaking.
     pub is_soaking: bool,
     pub standings: Vec<(Key, Standing)>,
+    /// The results for the clusters whose stage's checks it carries.
+    pub checks: Vec<(Key, Vec<CheckResult>)>,
 }
 
 /// How far one deployment has come with its stage's commit.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, GateRules, GitRepo, LastReady, labels};
+use tidegate_api::{Bundle, CheckResult, GateRules, GitRepo, LastReady, labels};
 use tidegate_model::Key;
 use tidegate_model::features::Features;
 use tidegate_model::source::is_retired;
 use tidegate_model::stored::values::PackedValues;
+use tidegate_model::template;
 use tidegate_model::window::Opening;
 
 use super::dependencies::Dependencies;
@@ -120,6 +121,12 @@ pub struct ClusterState {
     /// The agent's latest heartbeat.
     pub heard_at: Option<Timestamp>,
     pub agent_features: Features,
+    /// Set if some gate of the Bundle or of its stage has checks.
+    pub template_context: Option<Arc<template::Context>>,
+    /// The results of the checks that the hub runs for it.
+    pub hub_checks: Vec<CheckResult>,
+    /// The checks of its stage go through this Bundle's deployment, as one of them must carry those.
+    pub carries_stage_checks: bool,
     /// `None` if the cluster is not targeted.
     pub desired: Option<Desired>,
     pub existing: Option<Arc<Deployment>>,

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
+use tidegate_api::{CheckRequest, GateStatus};
 use tidegate_model::Key;
+use tidegate_model::strategy::Gate;
 
 use super::report::StageReport;
-use crate::rollout::{Exemption, Hold, RolloutTarget};
+use crate::rollout::{Exemption, Hold, RolloutTarget, checks};
 
 #[derive(Clone, Default)]
 pub struct StageContext {
@@ -23,6 +25,8 @@ pub struct StageContext {
     pub passed_since: Option<Timestamp>,
     /// When the stage's soak ended, while its gate waits for the agents' word.
     pub confirmation_request: Option<Timestamp>,
+    /// The stage's gate and its state, while its checks are to run.
+    pub checking: Option<Arc<(Gate, GateStatus)>>,
     /// The partitions that have clusters in other stages.
     pub elsewhere: BTreeSet<String>,
     /// The other Bundles of the commit that have halted, or cannot be staged on some cluster.
@@ -34,6 +38,10 @@ pub struct StageContext {
 }
 
 impl StageContext {
+    pub(super) fn check_requests(&self, cluster: &str) -> Vec<CheckRequest> {
+        self.checking.as_deref().map(|(gate, state)| checks::requests(gate, state, cluster)).unwrap_or_default()
+    }
+
     pub(super) fn holds_any(&self) -> bool {
         !self.troubled.is_empty() || self.missing.is_some()
     }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::OnFailure;
+use tidegate_api::{GateStatus, OnFailure};
 use tidegate_model::status::Running;
 use tidegate_model::strategy::Strategy;
 use tidegate_model::window::Phase;
 
+use super::checks;
 use super::deployment::Deployment;
 use super::output::BundlePlan;
 use super::report::{StageReport, Standing};
@@ -70,6 +71,8 @@ pub fn report(
         let standing = standing(target, step, strategy, has_changed(stage, &existing[index]), now);
         report.standings.extend(standing.map(|standing| (cluster.clone(), standing)));
     }
+    let carried = snapshot.clusters.iter().filter(|cluster| cluster.carries_stage_checks);
+    report.checks = carried.map(|cluster| (cluster.key.clone(), checks::results(cluster))).collect();
     // An error that hides the targets may concern any cluster.
     if snapshot.resolved.unresolved.is_some() {
         report.halted = snapshot.resolved.first_error().map(ToString::to_string);
@@ -78,7 +81,10 @@ pub fn report(
         report.halted = Some(status.halted.clone());
     }
     let mut gates = status.gates.iter().chain(&status.earlier_gates);
-    report.is_soaking = !status.complete && gates.any(|gate| !gate.soaked && !gate.ready_since.is_empty());
+    // Checks that have no data may wait for good, and the next commit may be what mends them.
+    let is_stuck = |gate: &GateStatus| !gate.soak_ended_at.is_empty() && !rollout::checks::await_answer(gate);
+    report.is_soaking =
+        !status.complete && gates.any(|gate| !gate.soaked && !gate.ready_since.is_empty() && !is_stuck(gate));
     Some(report)
 }
 
@@ -112,6 +118,7 @@ fn standing(
             _ if target.been_ready => Standing::Unhealthy,
             _ if is_own => Standing::Amending,
             _ if target.paused => Standing::Blocked,
+            _ if target.has_failed_for_good => Standing::Applying { deadline: target.since },
             _ => applying(target.since),
         },
         _ if is_own => Standing::Amending,

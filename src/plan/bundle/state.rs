@@ -2,7 +2,9 @@
 //! and only `to_spec` writes it.
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{BundleDeploymentSpec, ClusterChange, Dependency, LastReady, Options, Refused};
+use tidegate_api::{
+    BundleDeploymentSpec, CheckRequest, ClusterChange, Dependency, HealthCheckExpr, LastReady, Options, Refused,
+};
 use tidegate_model::status::conditions::{exact_time, time};
 use tidegate_model::window::{Opening, Phase};
 
@@ -34,6 +36,8 @@ pub struct DeploymentState {
     pub moved_in: Vec<String>,
     pub approved_volumes: Vec<String>,
     pub confirmation_request: Option<Timestamp>,
+    pub checks: Vec<CheckRequest>,
+    pub earlier_health_rules: Option<Vec<HealthCheckExpr>>,
     pub attempt: u32,
     pub reapply: String,
 }
@@ -147,6 +151,8 @@ impl DeploymentState {
             held_at: spec.held_at.parse().ok(),
             confirmation_request: spec.confirmation_request.parse().ok(),
             approved_volumes: spec.approved_volumes,
+            checks: spec.checks,
+            earlier_health_rules: spec.earlier_health_rules,
             attempt: spec.attempt,
             reapply: spec.reapply,
             moved_in: spec.moved_in,
@@ -187,6 +193,8 @@ impl DeploymentState {
             held_at: self.held_at.map(exact_time).unwrap_or_default(),
             confirmation_request: self.confirmation_request.map(exact_time).unwrap_or_default(),
             approved_volumes: self.approved_volumes,
+            checks: self.checks,
+            earlier_health_rules: self.earlier_health_rules,
             attempt: self.attempt,
             reapply: self.reapply,
             moved_in: self.moved_in,

@@ -17,7 +17,10 @@ pub enum DeployError {
     /// A run of `helm` against the member failed, perhaps after it had run hooks and written objects.
     #[error("{0}")]
     Helm(String),
-    /// A hook has failed.
+    /// The same, because of one of the chart's hooks. Helm runs those again at each attempt.
+    #[error("{0}")]
+    HelmHook(String),
+    /// Any other hook has failed.
     #[error("{0}")]
     Hook(String),
     /// A Job that a wave waits for has failed.
@@ -102,6 +105,11 @@ impl DeployError {
 
     /// Whether `tidegate retry` would run something again.
     pub fn is_failed_job(&self) -> bool {
+        matches!(self, Self::HelmHook(_) | Self::Hook(_) | Self::Job(_))
+    }
+
+    /// Whether no later attempt can clear it.
+    pub fn is_final(&self) -> bool {
         matches!(self, Self::Hook(_) | Self::Job(_))
     }
 
@@ -113,7 +121,9 @@ impl DeployError {
     pub fn retry(&self, spec: &BundleDeploymentSpec) -> Retry {
         match self {
             // Each attempt at an atomic chart runs its hooks, and rolls its workloads forward and back.
-            Self::Helm(_) | Self::Hook(_) if spec.options.helm.atomic == Some(true) && !spec.remove => Retry::Costly,
+            Self::Helm(_) | Self::HelmHook(_) if spec.options.helm.atomic == Some(true) && !spec.remove => {
+                Retry::Costly
+            }
             Self::Waiting(_) => Retry::Waiting,
             _ if self.is_transient() => Retry::Transient,
             _ => Retry::Usual,
@@ -123,9 +133,11 @@ impl DeployError {
     /// The same kind of error, with secret values hidden.
     pub fn masked(self, masker: &Masker) -> Self {
         let message = match &self {
-            Self::Api(ApiError::Status { .. }) | Self::Helm(_) | Self::Hook(_) | Self::Invalid(_) => {
-                masker.mask_rendered(&self.to_string())
-            }
+            Self::Api(ApiError::Status { .. })
+            | Self::Helm(_)
+            | Self::HelmHook(_)
+            | Self::Hook(_)
+            | Self::Invalid(_) => masker.mask_rendered(&self.to_string()),
             _ => masker.mask(&self.to_string()),
         };
         self.with_message(message)
@@ -138,6 +150,7 @@ impl DeployError {
                 None => Self::Api(ApiError::NoAnswer(message)),
             },
             Self::Helm(_) => Self::Helm(message),
+            Self::HelmHook(_) => Self::HelmHook(message),
             Self::Hook(_) => Self::Hook(message),
             Self::Job(_) => Self::Job(message),
             Self::Waiting(awaited) => Self::Waiting(Box::new(Awaited { message, ..*awaited })),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use tidegate_model::base::object::{self, ObjectId};
+use tidegate_model::compare;
 use tidegate_model::manifest::order;
 
 use super::desired::{DesiredObject, owner, uid};
@@ -33,6 +34,9 @@ pub fn with_claimed<'a>(
             Some(live) => item.created && item.uid == uid(live),
         };
         set_uid(item, live.map_or("", uid));
+        if compare::has_keys(&item.key) && live.is_none() {
+            item.spared_keys = Some(Vec::new());
+        }
     }
     items.into_values().collect()
 }
@@ -43,6 +47,13 @@ pub fn note_written(inventory: &mut [Item], desired: &DesiredObject, live: &Valu
     if let Ok(index) = inventory.binary_search_by(|item| ObjectId::from(&item.key).cmp(&id)) {
         set_uid(&mut inventory[index], uid(live));
         inventory[index].generation = live["metadata"]["generation"].as_i64();
+    }
+}
+
+/// Notes which keys a ConfigMap or a Secret has beyond its manifest. Those of the first look are spared while they last.
+pub fn note_foreign_keys(inventory: &mut [Item], id: &ObjectId, keys: &[String]) {
+    if let Ok(index) = inventory.binary_search_by(|item| ObjectId::from(&item.key).cmp(id)) {
+        inventory[index].spared_keys.get_or_insert_with(|| keys.to_vec()).retain(|key| keys.contains(key));
     }
 }
 

@@ -71,6 +71,12 @@ impl Record {
         self.inventory.binary_search_by(|item| ObjectId::from(&item.key).cmp(id)).is_ok()
     }
 
+    /// See [`Item::spared_keys`].
+    pub fn spared_keys(&self, id: &ObjectId) -> Option<&[String]> {
+        let index = self.inventory.binary_search_by(|item| ObjectId::from(&item.key).cmp(id)).ok()?;
+        self.inventory[index].spared_keys.as_deref()
+    }
+
     /// The run of that revision, if one has begun and has not ended.
     pub fn progress_of(&self, id: &str) -> Option<&Progress> {
         self.progress.as_ref().filter(|progress| progress.revision == id)
@@ -111,6 +117,10 @@ pub struct Item {
     /// Its generation after our latest write.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generation: Option<i64>,
+    /// For a ConfigMap or a Secret: the JSON Pointers to the keys that its manifest lacked when an agent first looked,
+    /// as after an upgrade or an adoption. No correction removes those. An older agent may drop this safely.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spared_keys: Option<Vec<String>>,
     /// How a Job ended. It is stored because the Job itself may be cleaned up.
     #[serde(rename = "ending", skip_serializing_if = "Option::is_none")]
     pub job_state: Option<JobState>,

@@ -7,8 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{
     Adoption, AppliedObject, BundleDeployment, BundleDeploymentDisplay, BundleDeploymentSpec, BundleDeploymentStatus,
-    Condition, Confirmation, KeptVolume, ModifiedStatus, NonReadyStatus, ReadBackStatus, ResourceCounts, ResourceKey,
-    Stamp, labels,
+    CheckResult, Condition, Confirmation, FinalFailure, KeptVolume, ModifiedStatus, NonReadyStatus, ReadBackStatus,
+    ResourceCounts, ResourceKey, Stamp, labels,
 };
 use tidegate_model::base::limits::{self, STATUS_ENTRIES, STATUS_RESOURCES};
 use tidegate_model::base::object::ObjectId;
@@ -32,6 +32,9 @@ pub struct Outcome {
     pub waits_for: Option<String>,
     /// `failure` is that of a hook or of a Job.
     pub has_failed_job: bool,
+    /// Nothing but `tidegate retry` or another revision can clear `failure`.
+    pub is_failure_final: bool,
+    pub checks: Vec<CheckResult>,
     /// The spec asked to apply again, which also removes the added fields that an apply leaves in place.
     pub is_forced: bool,
     /// The spec is refused, because the agent has accepted one with this later stamp.
@@ -52,6 +55,11 @@ pub struct Outcome {
 pub struct Findings {
     pub modified: Vec<ModifiedStatus>,
     pub non_ready: Vec<NonReadyStatus>,
+    pub guessed_healthy: Vec<ResourceKey>,
+    /// Some object has failed for good since the revision was applied.
+    pub has_final_failure: bool,
+    /// For each ConfigMap and Secret that was checked, the JSON Pointers to the keys that its manifest lacks.
+    pub foreign_keys: Vec<(ObjectId, Vec<String>)>,
     pub counts: ResourceCounts,
     /// Why some object could not be checked.
     pub error: Option<String>,
@@ -158,6 +166,10 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         ready: is_known && findings.non_ready.is_empty(),
         has_failed_job: outcome.has_failed_job
             || (is_known && findings.job_states.iter().any(|(_, state)| matches!(state, JobState::Failed(_)))),
+        final_failure: (outcome.is_failure_final || (record.is_at(&spec.deployment_id) && findings.has_final_failure))
+            .then(|| FinalFailure { deployment_id: spec.deployment_id.clone(), attempt: spec.attempt }),
+        guessed_healthy: findings.guessed_healthy.iter().take(STATUS_ENTRIES).cloned().collect(),
+        checks: outcome.checks.clone(),
         overridden: overridden(deployment, outcome).filter(|_| is_known).unwrap_or_default(),
         non_modified: is_known && modified.is_empty(),
         incomplete_state: modified.len().max(findings.non_ready.len()) > STATUS_ENTRIES,
@@ -286,6 +298,11 @@ pub enum StatusChange {
     Significant,
 }
 
+/// A controller that keeps changing a field must not cause a write each time.
+fn without_values(status: &BundleDeploymentStatus) -> Vec<ModifiedStatus> {
+    status.modified_status.iter().map(|object| ModifiedStatus { fields: Vec::new(), ..object.clone() }).collect()
+}
+
 pub fn change(spec: &BundleDeploymentSpec, old: &BundleDeploymentStatus, new: &BundleDeploymentStatus) -> StatusChange {
     let mut new = new.clone();
     // The controller reports that a deployment waits for its turn. Repeating that would add a write to each update.
@@ -303,7 +320,9 @@ pub fn change(spec: &BundleDeploymentSpec, old: &BundleDeploymentStatus, new: &B
         && new.has_failed_job == old.has_failed_job
         && new.scheduled_at == old.scheduled_at
         && new.release == old.release
-        && new.modified_status == old.modified_status
+        && new.final_failure == old.final_failure
+        && new.checks == old.checks
+        && without_values(&new) == without_values(old)
         && new.kept_volumes == old.kept_volumes
         && new.confirmation == old.confirmation
         && new.display == old.display

@@ -49,7 +49,7 @@ impl<'a> Pipeline<'a> {
             self.current(&previous.name).is_some_and(|current| current.spec.digest == revision.spec.digest)
         };
         self.previous(name).filter(is_current).is_some_and(|previous| {
-            self.state.progress.get(&previous.name).is_none_or(|it| verdict::is_failing(previous.gate, it))
+            self.state.progress.get(&previous.name).is_none_or(|it| verdict::is_failing(&previous.gate, it))
         })
     }
 

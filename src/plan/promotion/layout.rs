@@ -10,6 +10,7 @@ use tidegate_model::base::names::sha256_hex;
 use tidegate_model::source::Source;
 use tidegate_model::stages::{self, ALL};
 use tidegate_model::stored::revision;
+use tidegate_model::strategy::Gate;
 use tidegate_model::targeting::ClusterFacts;
 use tidegate_model::{Diagnostic, Key};
 
@@ -102,7 +103,8 @@ impl Layout {
             }));
         };
         let commit = |assigned: &AssignedRevision, stage: &StageAssignment, clusters: &str| {
-            let commit = Commit::new(repo, assigned, stage, revisions, clusters);
+            let gate = rules.iter().find(|rule| rule.name == stage.name).map(|rule| &rule.gate);
+            let commit = Commit::new(repo, assigned, stage, gate, revisions, clusters);
             commit.map_or_else(|error| Runs::Nothing(error.to_string()), |commit| Runs::Commit(Box::new(commit)))
         };
         for name in rules.iter().map(|rule| rule.name.as_str()).chain(is_default.then_some(ALL)) {
@@ -156,6 +158,7 @@ impl Commit {
         repo: &GitRepo,
         assigned: &AssignedRevision,
         stage: &StageAssignment,
+        gate: Option<&Gate>,
         revisions: &Revisions,
         clusters_hash: &str,
     ) -> Result<Self, Diagnostic> {
@@ -169,6 +172,10 @@ impl Commit {
             later_commits: Arc::new(revisions.commits_after(revision)),
             passed_since: stage.passed_since.parse().ok(),
             confirmation_request: stage.confirmation_request.parse().ok(),
+            // They start once the whole commit is Ready in the stage, which no one Bundle can tell.
+            checking: gate
+                .filter(|gate| !gate.checks.is_empty() && !stage.gate.ready_since.is_empty())
+                .map(|gate| Arc::new((gate.clone(), stage.gate.clone()))),
             ..StageContext::default()
         };
         let mut commit = Self {

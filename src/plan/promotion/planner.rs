@@ -18,6 +18,7 @@ use super::requests::{self, Effect, Refusal, Request};
 use super::revisions::{KEPT, Revisions, not_before};
 use super::succession::successors;
 use super::verdict::{self, Verdict};
+use crate::rollout::checks;
 
 /// How long nothing must have moved in a stage before it gives up a commit that has neither passed nor failed. Between
 /// two steps of a rollout nothing moves either, for a moment.
@@ -262,6 +263,7 @@ impl<'a> Planner<'a> {
         let stage = self.stage(name);
         if let Some(last) = stage.history.first_mut().filter(|last| last.outcome == StageOutcome::Progressing) {
             last.outcome = StageOutcome::Superseded;
+            last.checks = checks::worst([&stage.gate]);
         }
         let AssignedRevision { revision, commit, .. } = assigned.clone();
         stage.history.retain(|entry| entry.revision != revision);
@@ -286,6 +288,7 @@ impl<'a> Planner<'a> {
     fn conclude(stage: &mut StageAssignment, outcome: StageOutcome, cause: &str) {
         if let Some(entry) = stage.history.first_mut() {
             entry.outcome = outcome;
+            entry.checks = checks::worst([&stage.gate]);
             entry.cause = limits::cut(cause, limits::DETAIL_BYTES);
         }
         stage.superseded = 0;
@@ -305,7 +308,7 @@ impl<'a> Planner<'a> {
             _ if !current.spec.error.is_empty() => {
                 Verdict::Failed(Failure { cause: current.spec.error.clone(), rolls_back: false })
             }
-            Some(progress) => verdict::judge(rule.gate, &mut self.stage(name).gate, progress, now),
+            Some(progress) => verdict::judge(&rule.gate, &mut self.stage(name).gate, progress, now),
             None => return,
         };
         match verdict {
@@ -319,6 +322,7 @@ impl<'a> Planner<'a> {
             }
             Verdict::Progressing { deadline } => self.wake_at(deadline),
             Verdict::Soaking { until } => self.wake_at(Some(until)),
+            Verdict::Checking => self.stage(name).confirmation_request.clear(),
             Verdict::Unconfirmed { since } => self.stage(name).confirmation_request = exact_time(since),
         }
     }
@@ -364,7 +368,8 @@ impl<'a> Planner<'a> {
             return true;
         }
         // A dead agent confirms no soak, but it is soon offline, and its deadline then ends the wait.
-        let is_confirming = !stage.confirmation_request.is_empty() && progress.unready().next().is_none();
+        let awaits_word = !stage.confirmation_request.is_empty() || checks::await_answer(&stage.gate);
+        let is_confirming = awaits_word && progress.unready().next().is_none();
         if progress.is_moving || progress.is_soaking || soak_end.is_some_and(|end| now < end || is_confirming) {
             stage.idle_since.clear();
             return false;

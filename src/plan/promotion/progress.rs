@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::State;
+use tidegate_api::{CheckResult, State};
 use tidegate_model::Key;
 
 use super::layout::Stage;
@@ -41,6 +41,10 @@ pub struct Progress {
     pub is_moving: bool,
     /// The clusters on which some Bundle cannot be applied.
     pub erring: BTreeSet<Key>,
+    /// By cluster, the results of checks.
+    pub checks: BTreeMap<Key, Vec<CheckResult>>,
+    /// Some Bundle has `onFailure: Rollback`.
+    pub rolls_back: bool,
 }
 
 /// One cluster, by the deployment that is furthest from Ready.
@@ -72,6 +76,10 @@ impl Progress {
             let failure = |cause: String| Failure { cause, rolls_back: own.rolls_back };
             progress.halted = progress.halted.or(own.halted.as_ref().map(|why| failure(format!("{name}: {why}"))));
             progress.is_soaking |= own.is_soaking;
+            progress.rolls_back |= own.rolls_back;
+            for (cluster, results) in &own.checks {
+                progress.checks.entry(cluster.clone()).or_default().extend_from_slice(results);
+            }
             for (cluster, standing) in &own.standings {
                 let deployment = report.clusters.get(cluster);
                 match deployment.map(|deployment| deployment.state) {

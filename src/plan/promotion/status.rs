@@ -9,6 +9,7 @@ use tidegate_model::status::{Cause, Notice};
 
 use super::eligible::Pipeline;
 use super::progress::{Progress, PromotionState};
+use crate::rollout::checks;
 
 /// What a GitRepo's status has of its stages.
 #[derive(Default)]
@@ -75,12 +76,18 @@ fn present(rule: Option<&StageRule>, stage: &StageAssignment, progress: Option<&
     let unready = progress.and_then(|progress| progress.unready().next());
     let outcome = stage.history.first().map(|entry| entry.outcome);
     let is_proven = outcome == Some(StageOutcome::Passed) || rule.is_none();
+    let mut checks = checks::worst([&stage.gate]);
+    checks.extend(stage.history.first().into_iter().flat_map(|entry| entry.checks.clone()));
     let (state, message) = match (outcome, progress, unready) {
         (None, ..) => (StageState::Pending, "no commit has reached it".into()),
         (Some(StageOutcome::Failed), ..) => (StageState::Failed, stage.history[0].cause.clone()),
         (_, None, _) => (StageState::Progressing, "its bundles are being rendered".into()),
         _ if soak_until.is_some() && !stage.confirmation_request.is_empty() => {
             (StageState::Soaking, "its agents have yet to confirm that they were Ready throughout the soak".into())
+        }
+        _ if !stage.gate.soak_ended_at.is_empty() => {
+            let worst = checks.first().map(ToString::to_string).unwrap_or_default();
+            (StageState::Soaking, format!("it waits for its checks to pass after the soak: {worst}"))
         }
         _ if soak_until.is_some() => (StageState::Soaking, String::new()),
         (_, _, Some(unready)) => (StageState::Progressing, unready.failure.cause.clone()),
@@ -97,6 +104,7 @@ fn present(rule: Option<&StageRule>, stage: &StageAssignment, progress: Option<&
         ready_clusters: progress.map_or(0, Progress::ready) as i64,
         desired_ready_clusters: progress.map_or(0, |progress| progress.clusters.len()) as i64,
         soak_until: soak_until.unwrap_or_default(),
+        checks,
         held: stage.held,
         ..StageStatus::default()
     }

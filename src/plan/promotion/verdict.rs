@@ -6,7 +6,8 @@ use tidegate_model::strategy::Gate;
 
 use super::progress::{ClusterProgress, Failure, Progress};
 use crate::bundle::Standing;
-use crate::rollout::{Hold, gate};
+use crate::rollout::checks::Subject;
+use crate::rollout::{Hold, checks, gate};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -23,17 +24,19 @@ pub enum Verdict {
     Unconfirmed {
         since: Timestamp,
     },
+    /// Some check has yet to pass after the soak.
+    Checking,
 }
 
 /// Brings `state` up to date.
-pub fn judge(gate: Gate, state: &mut GateStatus, progress: &Progress, now: Timestamp) -> Verdict {
+pub fn judge(gate: &Gate, state: &mut GateStatus, progress: &Progress, now: Timestamp) -> Verdict {
     if let Some(failure) = &progress.halted {
         return Verdict::Failed(failure.clone());
     }
     let is_soaking = !state.ready_since.is_empty();
     let how_failed = |cluster: &ClusterProgress| match cluster.standing {
         Standing::Unrendered => Some("cannot be rendered"),
-        Standing::Applying { deadline } if deadline <= now => Some("was not Ready in time"),
+        Standing::Applying { deadline } if deadline <= now => Some("has failed, or was not Ready in time"),
         Standing::Unhealthy if is_soaking => Some("stopped being Ready during the soak"),
         _ => None,
     };
@@ -46,9 +49,27 @@ pub fn judge(gate: Gate, state: &mut GateStatus, progress: &Progress, now: Times
         return Verdict::Failed(Failure { cause: format!("a deployment {how}, {}", first.failure.cause), rolls_back });
     }
 
+    let is_ready = |cluster: &ClusterProgress| matches!(cluster.standing, Standing::Ready(_));
+    let ready = progress.clusters.iter().filter(|(_, cluster)| is_ready(cluster) && !gate.checks.is_empty());
+    let named: Vec<_> = ready.map(|(key, _)| (key.to_string(), progress.checks.get(key))).collect();
+    let checked: Vec<Subject> = named
+        .iter()
+        .map(|(name, results)| Subject { name, is_ready: true, results: results.map_or(&[], |it| it) })
+        .collect();
+    let failed_checks: Vec<_> = checked.iter().filter_map(|cluster| checks::failure(gate, state, *cluster)).collect();
+    let has_none_left = failed_checks.len() == checked.len() && progress.unready().count() == failed.len();
+    if let Some(first) =
+        failed_checks.first().filter(|_| failed.len() + failed_checks.len() > gate.max_failures || has_none_left)
+    {
+        checks::review(gate, state, &checked, now);
+        let cause = format!("{} failed the check {}: {}", first.cluster, first.name, first.message);
+        return Verdict::Failed(Failure { cause, rolls_back: progress.rolls_back });
+    }
+
     let evidence = |cluster: &ClusterProgress| if let Standing::Ready(it) = cluster.standing { Some(it) } else { None };
     let is = |standing: Standing| progress.unready().filter(move |cluster| cluster.standing == standing);
     let clusters = gate::Clusters {
+        checked,
         ready: progress.clusters.values().filter_map(evidence).collect(),
         not_ready: progress.unready().count(),
         reapplying: is(Standing::Amending).count(),
@@ -58,6 +79,7 @@ pub fn judge(gate: Gate, state: &mut GateStatus, progress: &Progress, now: Times
         None => Verdict::Passed,
         Some(Hold::Soak { until, .. }) => Verdict::Soaking { until },
         Some(Hold::Confirmation { since, .. }) => Verdict::Unconfirmed { since },
+        Some(Hold::Checks { .. }) => Verdict::Checking,
         Some(_) => {
             let deadline = |cluster: &ClusterProgress| match cluster.standing {
                 Standing::Applying { deadline } if deadline > now => Some(deadline),
@@ -69,7 +91,7 @@ pub fn judge(gate: Gate, state: &mut GateStatus, progress: &Progress, now: Times
 }
 
 /// Whether a stage that has passed its commit is broken on it now. The next stage then waits.
-pub fn is_failing(gate: Gate, progress: &Progress) -> bool {
+pub fn is_failing(gate: &Gate, progress: &Progress) -> bool {
     let is_broken = |cluster: &&ClusterProgress| matches!(cluster.standing, Standing::Unhealthy | Standing::Amending);
     let broken = progress.unready().filter(is_broken).count();
     broken > gate.max_failures || (broken > 0 && progress.ready() == 0)

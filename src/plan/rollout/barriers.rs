@@ -6,11 +6,11 @@ use tidegate_api::{GateStatus, MissingApproval};
 use tidegate_model::status::Running;
 use tidegate_model::strategy::Gate;
 
-use super::gate;
 use super::hold::Hold;
 use super::order::Partition;
 use super::progress::Progress;
 use super::target::Exemption;
+use super::{checks, gate};
 
 /// An agent of 0.2.0 confirms a soak only by its next heartbeat, which wakes no Bundle.
 pub const HEARTBEAT_POLL: Duration = Duration::from_secs(5);
@@ -40,7 +40,7 @@ pub fn missing_approvals(
             missing.push((place, MissingApproval { name: partition.group.name.clone(), to_start: true }));
         }
         let has_passed = partition.state(states).is_some_and(|state| state.passed) || progress.skips_gates();
-        if partition.group.gate.is_some_and(|gate| gate.approval) && !has_passed {
+        if partition.group.gate.as_ref().is_some_and(|gate| gate.approval) && !has_passed {
             missing.push((place, MissingApproval { name: partition.gate_name().clone(), to_start: false }));
         }
     }
@@ -49,7 +49,7 @@ pub fn missing_approvals(
 
 /// What keeps a partition's gate shut, if it has one and anything does. Brings its entry in `states` up to date.
 pub fn gate(progress: &mut Progress, partition: &Partition, states: &mut Vec<GateStatus>) -> Option<Hold> {
-    let gate = partition.group.gate.filter(|_| !progress.is_emergency())?;
+    let gate = partition.group.gate.as_ref().filter(|_| !progress.is_emergency())?;
     let shut = if progress.skips_gates() { None } else { evaluate(progress, partition, gate, states) };
     let failing =
         || is_failing(progress, partition, gate).then(|| Hold::Partition { partition: partition.group.name.clone() });
@@ -63,7 +63,7 @@ pub fn gate(progress: &mut Progress, partition: &Partition, states: &mut Vec<Gat
 }
 
 /// A gate that has opened holds again while too many of its clusters are not Ready, as after a change of their own.
-fn is_failing(progress: &Progress, partition: &Partition, gate: Gate) -> bool {
+fn is_failing(progress: &Progress, partition: &Partition, gate: &Gate) -> bool {
     let is_failing = |index: &&usize| {
         let target = &progress.targets[**index];
         target.running == Running::Unavailable || target.is_refused() || progress.is_started(**index)
@@ -72,7 +72,7 @@ fn is_failing(progress: &Progress, partition: &Partition, gate: Gate) -> bool {
     failing > gate.max_failures || (failing > 0 && failing == partition.judged.len())
 }
 
-fn evaluate(progress: &mut Progress, partition: &Partition, gate: Gate, states: &mut Vec<GateStatus>) -> Option<Hold> {
+fn evaluate(progress: &mut Progress, partition: &Partition, gate: &Gate, states: &mut Vec<GateStatus>) -> Option<Hold> {
     let targets = progress.targets;
     let is_sound = |index: usize| {
         targets[index].offline_since.is_none() && !progress.plan.status.failed.contains(&targets[index].name)
@@ -83,14 +83,26 @@ fn evaluate(progress: &mut Progress, partition: &Partition, gate: Gate, states: 
         let starts_own_change = targets[**index].own_change.is_some() && progress.is_started(**index);
         (targets[**index].is_reapplying() || starts_own_change) && is_sound(**index)
     };
+    // The checks of a bundle are about what it runs, and a rollout that is complete has nothing left to judge.
+    let is_checked = |index: &&usize| !targets[**index].is_leaving && !progress.plan.status.complete;
+    let subject = |index: &usize| targets[*index].subject(ready.contains(index));
+    let checked: Vec<usize> =
+        partition.judged.iter().filter(|_| !gate.checks.is_empty()).filter(is_checked).copied().collect();
     let clusters = gate::Clusters {
+        checked: checked.iter().map(subject).collect(),
         ready: ready.iter().map(|index| targets[*index].evidence).chain(partition.is_vacated.then_some(None)).collect(),
         not_ready: others.len(),
         reapplying: others.iter().filter(is_reapplying).count(),
         awaits_window: partition.judged.iter().any(|index| targets[*index].awaits_window()),
     };
     let is_approved = progress.requests.approved.contains(partition.gate_name());
-    let hold = gate::evaluate(gate, state_of(progress, partition, states), &clusters, is_approved, progress.now)?;
+    let state = state_of(progress, partition, states);
+    let hold = gate::evaluate(gate, state, &clusters, is_approved, progress.now)?;
+    if progress.plan.status.halted.is_empty() {
+        for (index, subject) in checked.iter().zip(&clusters.checked).filter(|(_, subject)| subject.is_ready) {
+            progress.plan.request_checks(*index, checks::requests(gate, state, subject.name));
+        }
+    }
     match hold {
         Hold::Soak { until, .. } => progress.plan.wake_no_later_than(Some(until)),
         Hold::Confirmation { since, .. } => {

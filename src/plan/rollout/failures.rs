@@ -5,6 +5,7 @@ use tidegate_api::{GateStatus, OnFailure, RolloutStatus};
 use tidegate_model::status::Running;
 use tidegate_model::strategy::Strategy;
 
+use super::checks;
 use super::order::Partition;
 use super::target::{Exemption, RolloutTarget};
 
@@ -40,7 +41,7 @@ pub fn record(
     let mut upcoming = Vec::new();
     for partition in partitions {
         let group = &partition.group;
-        let tolerated = match group.gate {
+        let tolerated = match &group.gate {
             Some(gate) => gate.max_failures,
             None if strategy.on_failure.is_some() => 0,
             None => continue,
@@ -55,8 +56,13 @@ pub fn record(
                 continue;
             }
             let is_unchanged = !target.behind && !target.is_retried && target.running == Running::Unavailable;
+            let gate = group.gate.as_ref().zip(partition.state(states));
             let deadline = if is_over {
                 None
+            } else if let Some(result) =
+                gate.and_then(|(gate, state)| checks::failure(gate, state, target.subject(true)))
+            {
+                Some(Deadline { at: now, cause: format!("failed the check {}: {}", result.name, result.message) })
             } else if is_unchanged && failed_before.contains(&target.name) {
                 Some(Deadline { at: now, cause: "is still not Ready".into() })
             } else {
@@ -85,7 +91,7 @@ pub fn record(
 }
 
 fn gate_phase(partition: &Partition, states: &[GateStatus]) -> GatePhase {
-    match partition.group.gate.zip(partition.state(states)) {
+    match partition.group.gate.as_ref().zip(partition.state(states)) {
         Some((_, stored)) if stored.passed => GatePhase::Passed,
         Some((_, stored)) if stored.soaked => GatePhase::AwaitingApproval,
         // The clock does not end a soak, since the controller may have been down for all of it.
@@ -111,6 +117,9 @@ fn deadline(target: &RolloutTarget, phase: GatePhase, strategy: &Strategy) -> Op
         }),
         Some(_) => None,
         None if target.running == Running::Available => None,
+        None if !target.been_ready && target.has_failed_for_good => {
+            Some(Deadline { at: target.since, cause: "has an object that has failed for good".into() })
+        }
         None if !target.been_ready => {
             Some(Deadline { at: target.since + limit, cause: format!("was not Ready within {limit:?}") })
         }

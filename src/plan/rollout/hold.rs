@@ -28,6 +28,9 @@ pub enum Hold {
     /// The soak ended at `since`.
     #[error("the gate of {partition} waits for its agents to confirm that they were Ready throughout the soak")]
     Confirmation { partition: String, since: Timestamp },
+    /// `result` is the worst of those that it waits for.
+    #[error("the gate of {partition} waits for its checks to pass after the soak: {result}")]
+    Checks { partition: String, result: String },
     #[error("paused")]
     Paused,
     #[error("waiting for its window")]
@@ -108,6 +111,7 @@ impl Hold {
             Self::Halted | Self::RolledBack | Self::SiblingHalted { .. } => "Halted",
             Self::Approval { .. } | Self::StartApproval { .. } => "Approval",
             Self::Soak { .. } | Self::Confirmation { .. } => "Soak",
+            Self::Checks { .. } => "Checks",
             Self::Paused => "Paused",
             Self::Window => "Window",
             Self::Renamed { .. } | Self::Replaced { .. } | Self::Removal(_) | Self::Dependency(_) => "Dependency",

@@ -38,12 +38,12 @@ pub fn strictest<'a>(all: impl Iterator<Item = &'a GateRules>) -> Option<&'a Gat
     all.max_by_key(|rules| (!rules.partitions.is_empty(), strictness(rules)))
 }
 
-/// How many approvals some rules ask for, and then how long they soak.
-fn strictness(rules: &GateRules) -> (usize, Duration) {
+/// How many approvals some rules ask for, then how long they soak, and then how many checks they have.
+fn strictness(rules: &GateRules) -> (usize, Duration, usize) {
     let gates = || rules.partitions.iter().filter_map(|partition| partition.gate.as_ref());
     let to_start = rules.partitions.iter().filter(|partition| partition.require_approval).count();
     let soak = gates().filter_map(|gate| syntax::duration(&gate.soak).ok()).max().unwrap_or_default();
-    (to_start + gates().filter(|gate| gate.approval).count(), soak)
+    (to_start + gates().filter(|gate| gate.approval).count(), soak, gates().map(|gate| gate.checks.len()).sum())
 }
 
 /// Puts the strategy's own rules in force.
@@ -73,14 +73,19 @@ fn earlier_groups(status: &RolloutStatus, targets: &[RolloutTarget], strategy: &
 
 fn is_weaker(status: &RolloutStatus, targets: &[RolloutTarget], strategy: &Strategy) -> bool {
     let rules = &status.rules;
-    if rules.partitions.is_empty() || *rules == strategy.rules {
+    if !rules.has_gates() || *rules == strategy.rules {
         return false;
     }
     let ignores_more = strategy.rules.ignored_conditions.iter().any(|hash| !rules.ignored_conditions.contains(hash));
+    // Whether one expression is stricter than another cannot be told, so both sets hold.
+    let has_other_health_rules = rules.health_rules != strategy.rules.health_rules;
     let old = Layout::new(earlier_groups(status, targets, strategy), targets.len());
     let new = Layout::new(order::groups(targets, strategy, |target| &target.partitions), targets.len());
     let keeps_gate = |at: usize| keeps_gate(&old, at, &new, targets);
-    ignores_more || !(0..old.groups.len()).all(keeps_gate) || !old.approvals().all(|at| keeps_approval(&old, at, &new))
+    ignores_more
+        || has_other_health_rules
+        || !(0..old.groups.len()).all(keeps_gate)
+        || !old.approvals().all(|at| keeps_approval(&old, at, &new))
 }
 
 /// The partitions of one strategy.
@@ -112,7 +117,7 @@ impl Layout {
     /// For each approval, the first partition that it holds.
     fn approvals(&self) -> impl Iterator<Item = usize> {
         self.groups.iter().enumerate().flat_map(|(at, group)| {
-            let after = group.gate.is_some_and(|gate| gate.approval).then_some(at + 1);
+            let after = group.gate.as_ref().is_some_and(|gate| gate.approval).then_some(at + 1);
             group.requires_approval.then_some(at).into_iter().chain(after)
         })
     }
@@ -124,7 +129,7 @@ fn keeps_gate(old: &Layout, at: usize, new: &Layout, targets: &[RolloutTarget]) 
     let is_as_strict = |(new_at, group): (usize, &Group)| {
         // A gate with no cluster can never open, so giving it one is no loosening.
         let stays_behind = |cluster| new.holds(cluster, if members.is_empty() { new_at } else { new_at + 1 });
-        group.gate.is_some_and(|other| other.soak >= gate.soak && other.max_failures <= gate.max_failures)
+        group.gate.as_ref().is_some_and(|other| other.is_as_strict_as(gate))
             && members.iter().all(|index| targets[*index].is_leaving || group.members.contains(index))
             && old.clusters_from(at + 1).all(stays_behind)
     };

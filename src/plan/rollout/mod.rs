@@ -3,8 +3,10 @@
 //! [`plan`] is a pure function of the clusters, the strategy, the stored rollout status and the time. `order`
 //! sorts the clusters into partitions, `barriers` says what each partition waits for, and `plan` walks them.
 //! `cluster_changes` has the rules for a change that came from one Cluster, and `loosening` those for weaker gates.
+//! `gate` and `checks` judge one gate, for a partition or for a stage.
 
 mod barriers;
+pub(crate) mod checks;
 mod cluster_changes;
 mod disruption;
 mod failures;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{GateStatus, HistoryEntry};
+use tidegate_api::{Check, GateStatus, HistoryEntry};
 use tidegate_model::strategy::{Gate, Group, Strategy};
 use tidegate_model::window::Phase;
 
@@ -90,7 +90,7 @@ pub fn partitions(
                 |target: &RolloutTarget| target.is_only_renamed || target.exemption == Some(Exemption::Returns);
             gates_before.push(EarlierGate {
                 partition: group.name.clone(),
-                gate: *gate,
+                gate: gate.clone(),
                 tried: members().filter(|target| target.is_changed() && !is_proven(target)).map(Tried::of).max(),
                 was_shut: previous.is_some_and(|entry| entry.closed_gates.contains(&group.name)),
             });
@@ -99,6 +99,7 @@ pub fn partitions(
             // What these clusters run has passed this gate before, and soaking it again would show nothing.
             if !members().any(|target| target.is_changed() || is_relabelled(target)) {
                 gate.soak = Duration::ZERO;
+                gate.checks.clear();
             }
         }
         partitions.push(Partition { group, judged, first_cluster: None, is_vacated });
@@ -205,7 +206,13 @@ impl Fleet<'_> {
         let partition = &missed.last()?.partition;
         let name = format!("{partition} on {}", self.targets[index].name);
         let soak = missed.iter().map(|it| it.gate.soak).max()?;
-        let gate = Some(Gate { soak, approval: missed.iter().any(|it| it.gate.approval), max_failures: 0 });
+        let mut checks: Vec<Check> = Vec::new();
+        for check in missed.iter().flat_map(|it| &it.gate.checks) {
+            if !checks.contains(check) {
+                checks.push(check.clone());
+            }
+        }
+        let gate = Some(Gate { soak, approval: missed.iter().any(|it| it.gate.approval), max_failures: 0, checks });
         Some(Partition {
             group: Group { members: vec![index], limit: 1, max_unfinished: 0, gate, ..group.clone() },
             judged: vec![index],

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::RolloutStatus;
+use tidegate_api::{CheckRequest, RolloutStatus};
 
 use super::hold::Hold;
 
@@ -70,6 +70,8 @@ pub struct Plan {
     pub expedited: Vec<bool>,
     /// The targets whose agents are to confirm a soak, each with the time at which it ended.
     pub confirmation_requests: BTreeMap<usize, Timestamp>,
+    /// The checks that are to run, by target. Their templates are not filled in.
+    pub check_requests: BTreeMap<usize, Vec<CheckRequest>>,
     /// A pause or a freeze holds up the rollback of some cluster.
     pub rollback_waits: bool,
     /// When a soak or a deadline ends.
@@ -97,6 +99,17 @@ pub struct Count {
 }
 
 impl Plan {
+    /// The rules in force and the strategy's own may ask for the same run. An answer to the later request serves both.
+    pub(crate) fn request_checks(&mut self, target: usize, requests: Vec<CheckRequest>) {
+        for request in requests {
+            let all = self.check_requests.entry(target).or_default();
+            match all.iter_mut().find(|other| other.run == request.run) {
+                Some(other) => other.soak_ended_at = request.soak_ended_at.max(other.soak_ended_at.clone()),
+                None => all.push(request),
+            }
+        }
+    }
+
     pub(crate) fn wake_no_later_than(&mut self, time: Option<Timestamp>) {
         self.wake_at = self.wake_at.into_iter().chain(time).min();
     }

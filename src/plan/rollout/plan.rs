@@ -114,6 +114,7 @@ impl Planner<'_> {
         let has_passed_earlier = earlier.closed().next().is_none() && earlier.partitions.iter().all(was_asked);
         plan.status.gates = own.states;
         plan.status.earlier_gates = earlier.states;
+        revision::record_checks(&mut plan.status);
         if plan.status.complete && !was_complete && !earlier.partitions.is_empty() && has_passed_earlier {
             loosening::accept(&mut plan.status, strategy);
         }
@@ -163,7 +164,7 @@ impl Planner<'_> {
                 self.earlier_holds.entry(index).or_insert_with(|| blocker.clone().or_else(own));
             }
             blocker = blocker.or_else(|| barriers::gate(&mut self.progress, partition, &mut track.states));
-            is_behind_approval |= partition.group.gate.is_some_and(|gate| gate.approval);
+            is_behind_approval |= partition.group.gate.as_ref().is_some_and(|gate| gate.approval);
         }
         blocker
     }
@@ -177,7 +178,7 @@ impl Planner<'_> {
             self.promote(group, blocker.as_ref());
             let unfinished = group.members.iter().filter(|index| self.progress.holds_up(**index, group)).count();
             blocker = blocker.or_else(|| self.blocker(partition, unfinished, &mut track.states));
-            self.is_behind_approval |= group.gate.is_some_and(|gate| gate.approval);
+            self.is_behind_approval |= group.gate.as_ref().is_some_and(|gate| gate.approval);
             let plan = &mut self.progress.plan;
             match &partition.first_cluster {
                 Some(first) => plan.first_clusters.push(first.clone()),
@@ -328,7 +329,7 @@ impl Planner<'_> {
         // An emergency keeps to the budgets, and does not wait for the partitions to finish one by one.
         let max_unfinished = if self.progress.is_emergency() { group.limit } else { group.max_unfinished };
         // The failures that a gate tolerates do not count against the partition again.
-        let tolerated = max_unfinished.max(group.gate.map_or(0, |gate| gate.max_failures));
+        let tolerated = max_unfinished.max(group.gate.as_ref().map_or(0, |gate| gate.max_failures));
         if unfinished > tolerated && partition.first_cluster.is_none() {
             self.progress.plan.unavailable_partitions += 1;
         }

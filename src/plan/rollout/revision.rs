@@ -11,6 +11,8 @@ use tidegate_model::base::limits;
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::status::conditions::time;
 
+use super::checks;
+
 /// The inputs of a Bundle whose folder is gone.
 pub const RETIRED_INPUTS: &str = "retired";
 
@@ -112,6 +114,11 @@ pub(super) fn record_outcome(status: &mut RolloutStatus, closed_gates: Option<BT
             entry.cause = halted;
         }
     }
+}
+
+pub(super) fn record_checks(status: &mut RolloutStatus) {
+    let worst = checks::worst(status.gates.iter().chain(&status.earlier_gates));
+    current_mut(status).into_iter().for_each(|entry| entry.checks.clone_from(&worst));
 }
 
 /// The outcome of the current revision, as the history spells it.

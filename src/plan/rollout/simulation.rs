@@ -1,4 +1,4 @@
-//! Random fleets under failures, outages, new commits and controller restarts. The promises are checked from the
+//! Random fleets under failures, outages, checks that fail, flap and go silent, new commits and controller restarts. The promises are checked from the
 //! simulation's own records, and not from the planner's status.
 
 use std::collections::BTreeSet;
@@ -8,7 +8,8 @@ use k8s_openapi::jiff::Timestamp;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
-use tidegate_api::{Requests, RolloutStatus, RolloutStrategy};
+use tidegate_api::{CheckOutcome, CheckRequest, Requests, RolloutStatus, RolloutStrategy};
+use tidegate_model::check::{Measurement, run};
 use tidegate_model::status::Running;
 use tidegate_model::strategy::Strategy;
 use tidegate_model::window::Phase;
@@ -32,9 +33,48 @@ struct Member {
     watched_since: Option<i64>,
     longest_watched: i64,
     confirmation_request: Option<Timestamp>,
+    check_request: Option<CheckRequest>,
+    /// Of the measurements on the newest commit: how many have failed, and when the latest passed, if it did.
+    failed_measurements: u32,
+    passed_at: Option<i64>,
+}
+
+/// What the server of the checks says of a commit.
+#[derive(Clone, Copy)]
+enum Metrics {
+    Good,
+    Failing,
+    Flapping,
+    Silent,
+}
+
+impl Metrics {
+    fn outcome(self, random: &mut StdRng) -> CheckOutcome {
+        use CheckOutcome::{Error, Failed, NoData, Passed};
+        let outcomes: &[CheckOutcome] = match self {
+            Self::Good => &[Passed],
+            Self::Failing => &[Failed, Failed, NoData],
+            Self::Flapping => &[Passed, Passed, Passed, Failed, NoData, Error],
+            Self::Silent => &[NoData, Error],
+        };
+        outcomes[random.random_range(0..outcomes.len())]
+    }
 }
 
 impl Member {
+    /// What the runner of its check does in one tick.
+    fn measure(&mut self, outcome: CheckOutcome, second: i64) {
+        let last = self.target.checks.first();
+        let is_due = |request: &&CheckRequest| !self.is_silent && !run::is_over(last, request);
+        let Some(request) = self.check_request.as_ref().filter(is_due) else { return };
+        let now = Timestamp::from_second(second).unwrap();
+        if let Some(next) = run::next_result(last, request, Measurement { outcome, message: String::new() }, now) {
+            self.target.checks = vec![next];
+        }
+        self.failed_measurements += u32::from(outcome == CheckOutcome::Failed);
+        self.passed_at = (outcome == CheckOutcome::Passed).then_some(second);
+    }
+
     /// What its agent does in one tick.
     fn watch(&mut self, second: i64) {
         let is_watched = self.ready_since.is_some() && !self.is_silent;
@@ -53,6 +93,9 @@ struct World {
     members: Vec<Member>,
     commit: u32,
     is_bad: bool,
+    metrics: Metrics,
+    /// The gates whose checks have passed after a soak, for this commit.
+    checked_gates: BTreeSet<usize>,
     status: RolloutStatus,
     requests: Requests,
     /// The gates whose conditions have been met for this commit.
@@ -67,7 +110,9 @@ impl World {
         let mut random = StdRng::seed_from_u64(seed);
         let count = random.random_range(1..=3);
         let partition = |index: usize, random: &mut StdRng| {
-            let gate = json!({"soak": format!("{}s", random.random_range(0..120)), "approval": index + 1 < count && random.random_bool(0.3), "maxFailures": random.random_range(0..2)});
+            let check = json!({"name": index.to_string(), "failureLimit": random.random_range(0..3), "http": {"secretName": "a"}});
+            let checks = Vec::from_iter(random.random_bool(0.5).then_some(check));
+            let gate = json!({"checks": checks, "soak": format!("{}s", random.random_range(0..120)), "approval": index + 1 < count && random.random_bool(0.3), "maxFailures": random.random_range(0..2)});
             json!({"name": index.to_string(), "maxUnavailable": random.random_range(0..4), "gate": random.random_bool(0.6).then_some(gate), "requireApproval": random.random_bool(0.2)})
         };
         let written = json!({
@@ -94,6 +139,8 @@ impl World {
             members,
             commit: 0,
             is_bad: false,
+            metrics: Metrics::Good,
+            checked_gates: BTreeSet::new(),
             status: RolloutStatus::default(),
             requests: Requests::default(),
             satisfied_gates: BTreeSet::new(),
@@ -109,13 +156,18 @@ impl World {
     fn push(&mut self, is_bad: bool) {
         self.commit += 1;
         self.is_bad = is_bad;
+        self.metrics = Metrics::Good;
         self.satisfied_gates.clear();
+        self.checked_gates.clear();
         self.enough_since.fill(None);
         for member in &mut self.members {
             member.target.promoted = false;
             member.ready_since = None;
             member.watched_since = None;
             member.longest_watched = 0;
+            member.check_request = None;
+            member.failed_measurements = 0;
+            member.passed_at = None;
         }
     }
 
@@ -126,6 +178,8 @@ impl World {
         if with_faults && self.random.random_bool(0.08) {
             let is_bad = self.random.random_bool(0.4);
             self.push(is_bad);
+            self.metrics =
+                [Metrics::Good, Metrics::Failing, Metrics::Flapping, Metrics::Silent][self.random.random_range(0..4)];
         }
         if self.random.random_bool(0.2) {
             self.requests = Requests {
@@ -161,6 +215,10 @@ impl World {
             let is_ready = !target.behind && target.running == Running::Available && target.offline_since.is_none();
             *ready_since = is_ready.then(|| ready_since.unwrap_or(self.second));
             member.watch(self.second);
+            if restarts {
+                member.target.checks.clear();
+            }
+            member.measure(self.metrics.outcome(&mut self.random), self.second);
         }
         self.audit_gates();
     }
@@ -191,8 +249,20 @@ impl World {
             let proven = counted().filter(|member| member.longest_watched >= soak).count();
             let is_proven = proven > 0 && counted().count() - proven <= gate.max_failures as usize;
             let is_approved = !gate.approval || (is_current && self.requests.revision == self.status.revision);
-            self.enough_since[index] = is_enough.then(|| self.enough_since[index].unwrap_or(self.second));
-            if self.enough_since[index].is_some_and(|since| self.second - since >= soak) && is_approved && is_proven {
+            let enough_since = is_enough.then(|| self.enough_since[index].unwrap_or(self.second));
+            let soak_end = enough_since.map(|since| since + soak);
+            let has_passed = |member: &&Member| {
+                gate.checks
+                    .iter()
+                    .all(|check| member.failed_measurements <= check.failure_limit && member.passed_at >= soak_end)
+            };
+            let passed = counted().filter(has_passed).count();
+            if soak_end.is_some() && passed > 0 && counted().count() - passed <= gate.max_failures as usize {
+                self.checked_gates.insert(index);
+            }
+            self.enough_since[index] = enough_since;
+            let is_checked = gate.checks.is_empty() || self.checked_gates.contains(&index);
+            if soak_end.is_some_and(|end| self.second >= end) && is_approved && is_proven && is_checked {
                 self.satisfied_gates.insert(index);
             }
         }
@@ -215,6 +285,17 @@ impl World {
         let plan = plan(&targets, &strategy, &self.status, &self.requests, now);
         for (index, at) in &plan.confirmation_requests {
             self.members[*index].confirmation_request = Some(*at);
+        }
+        for (index, member) in self.members.iter_mut().enumerate() {
+            member.check_request = plan.check_requests.get(&index).and_then(|requests| requests.first().cloned());
+            member.target.checks.retain(|result| member.check_request.iter().any(|request| request.run == result.run));
+        }
+        if plan.status.halted.contains("failed the check") {
+            let has_failed = |member: &Member| {
+                let gate = self.written.partitions.iter().flat_map(|partition| &partition.gate);
+                gate.flat_map(|gate| &gate.checks).any(|check| member.failed_measurements > check.failure_limit)
+            };
+            assert!(self.members.iter().any(has_failed), "seed {seed}: halted with no failure beyond the limit");
         }
         for (Member { target, live_commit, last_ready, .. }, step) in self.members.iter_mut().zip(&plan.steps) {
             if *step == Step::Promote {
@@ -259,6 +340,7 @@ fn the_promises_hold_for_thousands_of_fleets() {
             world.tick(true);
             world.reconcile(seed);
             outcomes.insert(outcome(&world.status));
+            outcomes.extend(world.status.halted.contains("failed the check").then_some("HaltedByCheck"));
         }
         world.push(false);
         for _ in 0..HEALTHY_TICKS {
@@ -273,5 +355,5 @@ fn the_promises_hold_for_thousands_of_fleets() {
             "seed {seed}: a healthy fleet did not finish"
         );
     }
-    assert_eq!(outcomes, ["Complete", "Halted", "Progressing", "RolledBack"].into());
+    assert_eq!(outcomes, ["Complete", "Halted", "HaltedByCheck", "Progressing", "RolledBack"].into());
 }

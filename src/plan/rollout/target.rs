@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use tidegate_api::CheckResult;
 use tidegate_model::status::Running;
 use tidegate_model::window::Phase;
 
+use super::checks::Subject;
 use super::hold::Hold;
 
 /// One cluster that is targeted, or that the bundle is leaving.
@@ -62,6 +64,10 @@ pub struct RolloutTarget {
     /// It has a last Ready deployment to return to.
     pub can_roll_back: bool,
     pub evidence: Option<Evidence>,
+    /// One of its objects has failed for good on its live deployment.
+    pub has_failed_for_good: bool,
+    /// What the checks of any gate have shown for it.
+    pub checks: Vec<CheckResult>,
 }
 
 /// Why a cluster's change waits for no gate, approval or partition.
@@ -99,6 +105,10 @@ pub struct Evidence {
 }
 
 impl RolloutTarget {
+    pub(super) fn subject(&self, is_ready: bool) -> Subject<'_> {
+        Subject { name: &self.name, is_ready, results: &self.checks }
+    }
+
     pub(super) fn awaits_window(&self) -> bool {
         self.behind && self.own_change.is_none() && !self.is_leaving && self.window != Phase::Open
     }

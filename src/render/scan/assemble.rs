@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use kube::api::ObjectMeta;
 use tidegate_api::{Bundle, BundleSpec, GitRepoSpec, Matcher, Options, RolloutStrategy, Target, labels};
-use tidegate_model::Diagnostic;
 use tidegate_model::base::{names, resources, syntax};
 use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::source::{Origin, Source, renames};
 use tidegate_model::targeting::{self, Targeting};
+use tidegate_model::{Diagnostic, health_rule};
 
 use super::attach::Attach;
 use super::charts::ChartSource;
@@ -127,6 +127,8 @@ fn spec(repo: &GitRepoSpec, settings: FleetYaml) -> BundleSpec {
         depends_on: settings.depends_on,
         ..BundleSpec::default()
     };
+    spec.options.health_check_exprs =
+        health_rule::with_defaults(&spec.options.health_check_exprs, &repo.health_check_exprs);
     spec.all_options().for_each(|options| override_options(repo, options));
     spec
 }

@@ -8,12 +8,12 @@ use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::Value;
 use tidegate_api::{AnyMap, CustomizationMode, Dependency, Matcher, Options, RolloutStrategy, Target};
-use tidegate_model::Diagnostic;
 use tidegate_model::base::paths::with_lower_extension;
 use tidegate_model::base::syntax;
 use tidegate_model::base::yaml::Lines;
 use tidegate_model::source::Origin;
 use tidegate_model::targeting::{everyone, is_blank};
+use tidegate_model::{Diagnostic, Mistake, check, health_rule};
 
 use super::discover::{BundleFolder, FLEET_FILES};
 use super::tree::Tree;
@@ -72,15 +72,7 @@ pub fn load(
     if let Some(file) = &name
         && let Some(bytes) = tree::read(tree, &found.real, file)?
     {
-        let mut file_warnings = Vec::new();
-        let read = conform::read::<FleetYaml>(&bytes, &mut file_warnings);
-        warnings.extend(file_warnings.drain(..).map(|warning| warning.in_file(file)));
-        let (settings, lines) = read.map_err(|error| error.in_file(file))?;
-        let origin = Origin { file: file.clone(), lines };
-        let settings =
-            settings.checked(&origin.lines, &mut file_warnings).map_err(|error| origin.locate(error, None))?;
-        warnings.extend(file_warnings.into_iter().map(|warning| origin.locate(warning, None)));
-        return Ok((settings, origin));
+        return FleetYaml::read(&bytes, file, warnings);
     }
     if !found.options_file.is_empty() {
         return Err(Diagnostic::new("the options file does not exist").in_file(&found.options_file));
@@ -105,6 +97,19 @@ fn file_name(tree: &dyn Tree, found: &BundleFolder) -> Result<Option<String>, Di
 }
 
 impl FleetYaml {
+    /// `file` is its name, for messages.
+    pub fn read(bytes: &[u8], file: &str, warnings: &mut Vec<Diagnostic>) -> Result<(Self, Origin), Diagnostic> {
+        let mut file_warnings = Vec::new();
+        let read = conform::read::<Self>(bytes, &mut file_warnings);
+        warnings.extend(file_warnings.drain(..).map(|warning| warning.in_file(file)));
+        let (settings, lines) = read.map_err(|error| error.in_file(file))?;
+        let origin = Origin { file: file.into(), lines };
+        let settings =
+            settings.checked(&origin.lines, &mut file_warnings).map_err(|error| origin.locate(error, None))?;
+        warnings.extend(file_warnings.into_iter().map(|warning| origin.locate(warning, None)));
+        Ok((settings, origin))
+    }
+
     fn checked(self, lines: &Lines, warnings: &mut Vec<Diagnostic>) -> Result<Self, Diagnostic> {
         let at = |list: &str, index: usize, message: &str| Diagnostic {
             line: lines.get(&format!("/{list}/{index}")).copied(),
@@ -151,6 +156,7 @@ impl FleetYaml {
                 "has no criterion; use clusterName, clusterSelector, clusterGroup or clusterGroupSelector",
             ));
         }
+        self.check_expressions(lines)?;
         if self.options.force_sync_generation != 0 {
             let message =
                 "forceSyncGeneration has no effect here, as the GitRepo's holds: run `tidegate sync --force GITREPO`";
@@ -160,6 +166,32 @@ impl FleetYaml {
             warnings.push(Diagnostic::new("imageScans is not supported and has no effect").about("/imageScans"));
         }
         Ok(self)
+    }
+
+    /// The Bundle's own checks would find the same, but no longer know the line.
+    fn check_expressions(&self, lines: &Lines) -> Result<(), Diagnostic> {
+        let located = |list: String, mistake: Mistake| {
+            let mut pointer = format!("/{}{}", list.replace(['[', '.'], "/").replace(']', ""), mistake.pointer);
+            // A field that is missing has no line of its own.
+            while !pointer.is_empty() && !lines.contains_key(&pointer) {
+                pointer.truncate(pointer.rfind('/').unwrap_or_default());
+            }
+            Diagnostic { line: lines.get(&pointer).copied(), ..mistake.in_list(&list) }
+        };
+        let mut all_options = vec![(String::new(), &self.options)];
+        for (list, entries) in [("targets", &self.targets), ("targetCustomizations", &self.target_customizations)] {
+            all_options
+                .extend(entries.iter().enumerate().map(|(index, it)| (format!("{list}[{index}]."), &it.options)));
+        }
+        for (parent, options) in all_options {
+            health_rule::check(&options.health_check_exprs)
+                .map_err(|mistake| located(format!("{parent}healthCheckExprs"), mistake))?;
+        }
+        for (index, partition) in self.rollout_strategy.partitions.iter().enumerate() {
+            check::validate(partition.gate.as_ref().map_or(&[], |gate| &gate.checks))
+                .map_err(|mistake| located(format!("rolloutStrategy.partitions[{index}].gate.checks"), mistake))?;
+        }
+        Ok(())
     }
 
     /// The list and the index of the first customization that would change something, and that comes too late.

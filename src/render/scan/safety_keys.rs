@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 /// The keys of a rollout that Fleet lacks.
-const GATES: [&str; 5] = ["gate", "soak", "approval", "requireApproval", "onFailure"];
+const GATES: [&str; 6] = ["gate", "soak", "checks", "approval", "requireApproval", "onFailure"];
 const WINDOWS: [&str; 3] = ["schedule", "scheduleWindow", "scheduleTimeZone"];
 /// These hold a change back, or keep it from some clusters. Each is also refused where it does not belong.
 const LIMITS: [&str; 14] = [
@@ -61,7 +61,9 @@ pub fn is_unsafe_to_ignore(parent: &str, known: &Map<String, Value>, key: &str, 
     let is_set = !matches!(value, Value::Null | Value::Bool(false));
     is_window
         || (is_set && (is_misplaced || known.keys().any(|name| is_guarded(name) && is_near(name))))
-        || parent.ends_with(".gate")
+        || parent.contains(".gate")
+        || parent.contains("healthCheckExprs")
+        || edit_distance(key, "healthCheckExprs") <= 2
         || edit_distance(key, "onFailure") <= 1
         || (is_of_rollout && has_gate(key, value))
 }

@@ -23,7 +23,7 @@ use tidegate_plan::promotion::Stage;
 
 use super::targets::{is_in, reachable_namespaces, template_context};
 use super::windows::{WindowParser, openings};
-use super::{inheritance, stages};
+use super::{checks, inheritance, stages};
 use crate::caches::Caches;
 
 /// The intent of a Bundle that is not being deleted.
@@ -128,6 +128,7 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, stage: Option<&Stage>
         cluster.predecessors = predecessors(caches, &snapshot.siblings.replaced, &cluster.namespace);
     }
     place_under_gate_rules(caches, &mut snapshot);
+    checks::read(caches, &mut snapshot, stage);
     let elsewhere = stage.filter(|stage| !stage.is_default).map(|stage| partitions_elsewhere(caches, &snapshot, stage));
     if let Some((context, elsewhere)) = snapshot.stage.as_mut().zip(elsewhere) {
         context.elsewhere = elsewhere;

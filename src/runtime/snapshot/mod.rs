@@ -1,6 +1,7 @@
 //! Reads the caches into the input of the Bundle planner, `tidegate_plan::bundle::plan`.
 
 mod bundle;
+mod checks;
 pub mod disruption;
 pub mod from_status;
 mod inheritance;

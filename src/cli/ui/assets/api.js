@@ -6,7 +6,9 @@
  *   | "offline" | "drifted" | "removing"} Counter
  * @typedef {Partial<Record<Counter, number>> & {nonReadyResources?: {name: string, bundleState: string}[]}} Summary
  * @typedef {{state: string, count: number, example: string, detail: string}} Line
- * @typedef {{name: string, commit?: string, state: string, message?: string, readyClusters: number,
+ * @typedef {{name: string, cluster: string, run: string, outcome: string, message?: string, query?: string,
+ *   time?: string}} CheckResult
+ * @typedef {{name: string, checks?: CheckResult[], commit?: string, state: string, message?: string, readyClusters: number,
  *   desiredReadyClusters: number, soakUntil?: string, held?: boolean, nextCommit?: string, waitsFor?: string}} Stage
  * @typedef {{kind: string, namespace: string, name: string, labels?: Record<string, string>, ready: boolean,
  *   paused: boolean, state: string, message: string, warning: string, summary: Summary, commit: string, gitrepo: string,
@@ -17,19 +19,22 @@
  * @typedef {{bundle: string, cluster: string, state: string, message: string, offline: boolean, removing: boolean,
  *   partition: string, hold: string, commit: string, desiredCommit: string, opensAt: string, stage: string,
  *   stageCommit: string}} Entry
- * @typedef {{soak: string, approval: boolean, state: string, soakUntil: string}} Gate
+ * @typedef {{soak: string, approval: boolean, state: string, soakUntil: string, checks: string[],
+ *   results: CheckResult[]}} Gate
  * @typedef {{name: string, count: number, maxUnavailable: number, summary: Summary, gate: Gate | null}} Partition
  * @typedef {{revision: string, commit: string, startedAt: string, outcome: string, cause?: string,
- *   clusters: string[], ready: number, desiredReady: number, stage: string}} Revision
+ *   clusters: string[], ready: number, desiredReady: number, stage: string, checks: CheckResult[]}} Revision
  * @typedef {Row & {deployments: Entry[], revision: string, halted: string, rolledBack: boolean,
  *   partitions: Partition[], history: Revision[]}} Bundle
  * @typedef {Row & {deployments: Entry[], groups: string[], orphans: string[],
  *   agent: {lastSeen: string, offline: boolean, version: string, kubernetesVersion: string}}} Cluster
+ * @typedef {{path: string, desired?: string, live?: string, manager?: string, time?: string}} ChangedField
  * @typedef {{object: string, change: string, manager: string, note: string, patch: string,
- *   fields: {path: string, value: unknown}[], added: string[]}} Drift
+ *   fields: {path: string, value: unknown}[], added: string[], changes: ChangedField[]}} Drift
  * @typedef {{kind?: string, namespace?: string, name?: string, state: string, message?: string, object?: unknown}} ReadBack
  * @typedef {Entry & {chain: {step: string, text: string}[], since: string, actions: Action[], drift: Drift[],
- *   unhealthy: {object: string, error: boolean, message: string}[], readBack?: ReadBack[]}} Deployment
+ *   unhealthy: {object: string, error: boolean, guess: boolean, message: string}[], checks: CheckResult[],
+ *   readBack?: ReadBack[]}} Deployment
  */
 
 export const API = "api/v1/";

@@ -1,5 +1,6 @@
 // One bundle: its rollout, its deployments and its history.
 
+import { checkLines } from "./checks.js";
 import { h } from "./dom.js";
 import { entryTable, nextWindows } from "./entries.js";
 import { scopeChip } from "./filters.js";
@@ -20,6 +21,7 @@ import {
 const GATES = {
   Closed: ["grey", "■", "Gate closed"],
   Soaking: ["blue", "◔", "Soaking"],
+  Checking: ["blue", "◔", "Waits for its checks"],
   Approval: ["amber", "!", "Waits for approval"],
   Passed: ["green", "✓", "Gate passed"],
 };
@@ -27,12 +29,14 @@ const GATES = {
 const HALTS = ["Halted", "RolledBack", "RollbackWaits"];
 
 /** @param {Gate} gate */
-function gateLine({ state, soak, soakUntil, approval }) {
+function gateLine({ state, soak, soakUntil, approval, checks, results }) {
   const [tone, sign, text] = GATES[state] ?? ["grey", "·", state];
-  const needs = ["Ready", soak && `soak ${soak}`, approval && "approval"].filter(Boolean).join(", then ");
+  const toPass = checks.length > 0 && `checks ${checks.join(" and ")}`;
+  const needs = ["Ready", soak && `soak ${soak}`, toPass, approval && "approval"].filter(Boolean).join(", then ");
   return h("div", { class: `gate ${tone}` },
     h("strong", { "data-sign": sign }, text, state === "Soaking" && soakUntil && [", ends ", countdown(soakUntil)]),
-    h("span", {}, `Needs: ${needs}`));
+    h("span", {}, `Needs: ${needs}`),
+    checkLines(results));
 }
 
 /**
@@ -61,7 +65,7 @@ function historyTable(history) {
     ["Commit", (revision) => (revision.clusters.length > 0 ? `Change to ${revision.clusters.join(", ")}` : commit(revision.commit)), "short"],
     ["Ready", ({ ready, desiredReady }) => desiredReady > 0 && `${ready} of ${desiredReady}`, "short"],
     ["Started", ({ startedAt }) => ago(startedAt), "short"],
-    ["Outcome", ({ outcome, cause }) => (cause ? `${outcome}: ${cause}` : outcome), "wide"],
+    ["Outcome", ({ outcome, cause, checks }) => [cause ? `${outcome}: ${cause}` : outcome, checkLines(checks)], "wide"],
   ], history, ({ stage, revision }) => `${stage} ${revision}`));
 }
 

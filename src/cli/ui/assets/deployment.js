@@ -1,6 +1,7 @@
 // One bundle on one cluster: why it is as it is, and what would move it.
 
 import { nameOf } from "./api.js";
+import { checksSection } from "./checks.js";
 import { h } from "./dom.js";
 import { driftSection } from "./drift.js";
 import { prose } from "./message.js";
@@ -49,10 +50,11 @@ export function deploymentPage(deployment) {
     ]),
     chain.length > 0 && section("Why", h("ol", { class: `card chain ${lookOf(state).tone}` },
       chain.map(({ step, text }) => h("li", {}, h("strong", {}, step), h("span", {}, prose(text)))))),
+    checksSection(deployment.checks),
     driftSection(deployment.drift),
     unhealthy.length > 0 && section("Not healthy", table([
       ["Object", ({ object }) => h("code", {}, object), "subject"],
-      ["Health", ({ error }) => (error ? "Failed" : "Not ready"), "short"],
+      ["Health", ({ error, guess }) => `${error ? "Failed" : "Not ready"}${guess ? " (a guess)" : ""}`, "short"],
       ["Message", ({ message }) => message, "wide"],
     ], unhealthy, ({ object }) => object)),
     commands(deployment.actions),

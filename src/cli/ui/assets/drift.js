@@ -1,11 +1,12 @@
-// Drift as a diff from the cluster to git. The agent reports the patch that would repair an object, so the values from
-// git are known, and those on the cluster are not.
+// Drift as a diff from the cluster to git. An older agent reports only the patch that would repair an object, which
+// lacks the values on the cluster.
 
 import { h } from "./dom.js";
+import { ago } from "./time.js";
 import { section } from "./widgets.js";
 import { yamlLines } from "./yaml.js";
 
-/** @import { Drift } from "./api.js" */
+/** @import { ChangedField, Drift } from "./api.js" */
 
 /**
  * @param {"del" | "ins"} tag
@@ -26,10 +27,33 @@ function hunk({ path, value }) {
   ];
 }
 
+/**
+ * A long value is cut, and is then no JSON.
+ * @param {"del" | "ins"} tag
+ * @param {string} json
+ */
+function valueLines(tag, json) {
+  try {
+    return yamlLines(JSON.parse(json)).map((text) => line(tag, text));
+  } catch {
+    return line(tag, json);
+  }
+}
+
+/** @param {ChangedField} field */
+function bothValues({ path, desired, live, manager, time }) {
+  return [
+    h("div", { class: "path" }, path, manager && h("span", { class: "muted" }, ` · set by ${manager} `, time && ago(time))),
+    live ? valueLines("del", live) : line("del", "removed on the cluster", true),
+    desired ? valueLines("ins", desired) : line("ins", "added on the cluster; git does not have it", true),
+  ];
+}
+
 /** @param {Drift} drift */
-function body({ change, fields, patch, added }) {
+function body({ change, fields, patch, added, changes }) {
   if (change === "missing") return line("ins", "the whole object: git has it, and the cluster does not", true);
   if (change === "extra") return line("del", "the whole object: the cluster has it, and git does not", true);
+  if (changes.length > 0) return changes.map(bothValues);
   const cut = fields.length === 0 && patch && patch !== "{}";
   return [
     cut && [h("div", { class: "path" }, "The start of the patch that would repair it"), line("ins", patch)],
@@ -47,6 +71,6 @@ export function driftSection(drifts) {
       h("header", {},
         h("h3", {}, drift.object),
         h("span", { class: "muted" }, drift.change, drift.manager && ` by ${drift.manager}`,
-          drift.note && drift.added.length === 0 && ` · ${drift.note}`)),
+          drift.note && !/^added: [^;]*$/.test(drift.note) && ` · ${drift.note}`)),
       h("div", { class: "diff" }, body(drift)))));
 }

@@ -1,6 +1,7 @@
 // Which commit each stage of a GitRepo has, and which clusters are pinned.
 
 import { nameOf } from "./api.js";
+import { checkLines } from "./checks.js";
 import { h } from "./dom.js";
 import { prose } from "./message.js";
 import { clusterHref } from "./route.js";
@@ -45,8 +46,9 @@ function stageCard(stage, index) {
       h("span", { class: "muted" }, `${number(stage.readyClusters)} of ${plural(stage.desiredReadyClusters, "cluster")} Ready`),
       nextCommit && h("span", { class: "muted" }, commit(nextCommit), " ", WAITS[waitsFor] ?? "is next")),
     h("div", { class: `gate ${tone}` },
-      h("strong", { "data-sign": sign }, state, soakUntil && [", ends ", countdown(soakUntil)]),
-      message && !soakUntil && state !== "Passed" && h("span", {}, prose(message))));
+      h("strong", { "data-sign": sign }, state, soakUntil && !message && [", ends ", countdown(soakUntil)]),
+      message && state !== "Passed" && h("span", {}, prose(message)),
+      checkLines(stage.checks ?? [])));
 }
 
 /**

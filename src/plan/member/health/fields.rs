@@ -1,0 +1,136 @@
+//! Reads the fields of a status, other than its conditions: states, flags, errors and counts.
+
+use serde_json::Value;
+
+use super::problem::Problem;
+use super::words::{Tone, Words};
+
+/// The last word of a field that holds a state.
+const STATES: [&str; 5] = ["phase", "state", "status", "health", "result"];
+/// The fields that hold the state of the whole object.
+const MAIN_STATES: [&str; 6] = ["phase", "state", "status", "health", "currentState", "overallStatus"];
+/// A field that starts with one of these is about another time, or repeats the spec.
+const NOT_NOW: [&str; 8] = ["last", "previous", "history", "desired", "target", "spec", "next", "at"];
+const GOOD_FLAGS: [&str; 9] =
+    ["ready", "healthy", "available", "pass", "passed", "success", "succeeded", "valid", "readyToUse"];
+const ERROR_TEXTS: [&str; 9] = [
+    "error",
+    "errors",
+    "err",
+    "errMsg",
+    "errorMsg",
+    "errorMessage",
+    "errorDescription",
+    "failureMessage",
+    "failureReason",
+];
+const READY_COUNTS: [&str; 4] = ["readyReplicas", "availableReplicas", "numberReady", "numberAvailable"];
+const UPDATED_COUNTS: [&str; 4] =
+    ["updatedReplicas", "updatedReadyReplicas", "updatedAvailableReplicas", "updatedNumberScheduled"];
+
+/// A status, or a map within it.
+pub struct Part<'a> {
+    /// Such as `status.ceph`.
+    pub path: String,
+    pub value: &'a Value,
+}
+
+impl<'a> Part<'a> {
+    /// The maps within it that are about the present, down to a depth.
+    pub fn nested(&self, depth: usize) -> Vec<Self> {
+        let mut all = Vec::new();
+        for (name, value) in self.present().filter(|(name, _)| depth > 0 && *name != "conditions") {
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            for value in items.iter().filter(|item| item.is_object()) {
+                let part = Self { path: format!("{}.{name}", self.path), value };
+                all.extend(part.nested(depth - 1));
+                all.push(part);
+            }
+        }
+        all
+    }
+
+    fn present(&self) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
+        let all = self.value.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
+        all.filter(|(name, _)| !NOT_NOW.contains(&Words::of(name).first()) && Words::of(name).last() != "history")
+    }
+
+    /// Each field that holds a state, with what that suggests.
+    pub fn states(&self) -> Vec<State> {
+        let state = |(name, value): (&str, &Value)| {
+            let tone = match value {
+                Value::String(text) if STATES.contains(&Words::of(name).last()) => Words::of(text).tone(),
+                Value::Bool(true) if GOOD_FLAGS.contains(&name) => Tone::Good,
+                Value::Bool(false) if GOOD_FLAGS.contains(&name) => Tone::Unfinished,
+                Value::Bool(true) if name == "failed" || name == "error" => Tone::Bad,
+                _ => return None,
+            };
+            let is_main = MAIN_STATES.contains(&name) || value.is_boolean();
+            let detail = ["message", "reason"].iter().find_map(|field| self.value[field].as_str());
+            let detail = detail.filter(|text| !text.is_empty()).map(|text| format!(": {text}")).unwrap_or_default();
+            let message =
+                format!("{}.{name} is {}{detail}", self.path, value.as_str().map_or(value.to_string(), Into::into));
+            let is_running = Words::of(value.as_str().unwrap_or_default()).has(&["running"]);
+            Some(State { tone, is_running, is_main, is_health: name == "health", message })
+        };
+        self.present().filter_map(state).collect()
+    }
+
+    pub fn error(&self) -> Option<Problem> {
+        let said = |name: &&str| {
+            let value = &self.value[name];
+            let first = value.as_array().map_or(Some(value), |all| all.first())?;
+            let text = first.as_str().or(first["message"].as_str()).filter(|text| !text.is_empty())?;
+            Some(Problem::failed(format!("{}.{name}: {text}", self.path)))
+        };
+        ERROR_TEXTS.iter().find_map(said)
+    }
+
+    /// For the counts that a Job would have.
+    pub fn active_tasks(&self) -> Option<Problem> {
+        let active = self.value["active"].as_i64().filter(|active| *active > 0 && self.value["succeeded"].is_i64())?;
+        Some(Problem::in_progress(format!("{}.active is {active}", self.path)))
+    }
+
+    /// A count such as `readyInstances` that is below its `instances`.
+    pub fn shortfall(&self) -> Option<Problem> {
+        self.present().find_map(|(name, ready)| {
+            let noun = name.strip_prefix("ready").filter(|noun| !noun.is_empty() && *noun != "Replicas")?;
+            self.below(name, ready.as_i64()?, self.value[noun.to_lowercase()].as_i64()?)
+        })
+    }
+
+    /// The same for the counts that a Deployment or a DaemonSet would have.
+    pub fn missing_replicas(&self, spec: &Value) -> Option<Problem> {
+        let wanted = [&self.value["desiredNumberScheduled"], &spec["replicas"], &self.value["replicas"]];
+        let wanted = wanted.into_iter().find_map(Value::as_i64)?;
+        // With a partition, or `OnDelete`, some pods are meant to stay as they are.
+        let strategy = spec["updateStrategy"].to_string();
+        let updates_all = !strategy.contains("artition") && !strategy.contains("OnDelete");
+        let mut counts = READY_COUNTS.iter().chain(UPDATED_COUNTS.iter().filter(|_| updates_all));
+        counts.find_map(|name| self.below(name, self.value[name].as_i64()?, wanted))
+    }
+
+    fn below(&self, name: &str, count: i64, wanted: i64) -> Option<Problem> {
+        (count < wanted).then(|| Problem::in_progress(format!("{}.{name} is {count} of {wanted}", self.path)))
+    }
+}
+
+pub struct State {
+    pub tone: Tone,
+    /// It is that of the whole part, and not of one aspect, as `backupState` would be.
+    pub is_main: bool,
+    pub is_health: bool,
+    pub is_running: bool,
+    message: String,
+}
+
+impl State {
+    pub fn problem(&self) -> Option<Problem> {
+        match self.tone {
+            Tone::Bad => Some(Problem::failed(&self.message)),
+            Tone::Unfinished => Some(Problem::in_progress(&self.message)),
+            Tone::Good | Tone::Neutral => None,
+        }
+    }
+}
