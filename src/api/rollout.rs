@@ -135,6 +135,8 @@ pub struct GateStatus {
     pub passed_checks: String,
     /// Up to 100 results of its checks, worst first.
     pub checks: Vec<CheckResult>,
+    /// The clusters for which its checks do not run now, as they are not Ready.
+    pub unchecked: Vec<String>,
     /// The gate has opened, and stays open for this revision.
     pub passed: bool,
 }

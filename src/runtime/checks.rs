@@ -79,7 +79,10 @@ async fn measure(
             return;
         }
         let answer = ask(request.check.clone()).await;
-        let measurement = answer.map_or_else(Measurement::error, |answer| check::judge(&request.check, &answer));
+        let asked = request.check.clone();
+        let judge = move || answer.map_or_else(Measurement::error, |answer| check::judge(&asked, &answer));
+        // A condition may be slow on a large answer.
+        let measurement = tokio::task::spawn_blocking(judge).await.unwrap_or_else(Measurement::error);
         let pause = run::pause_after(measurement.outcome, check::interval(&request.check));
         if let Some(next) = run::next_result(last.as_ref(), &request, measurement, Timestamp::now()) {
             *result.lock() = Some(next);

@@ -41,12 +41,13 @@ async fn addresses(objects: &Objects, service: &Service<'_>) -> Result<Vec<Socke
     if let Some(ip) = spec.cluster_ip.and_then(|ip| ip.parse::<IpAddr>().ok()) {
         return Ok(vec![(ip, port).into()]);
     }
-    let host = spec.external_name.unwrap_or(format!("{}.{}.svc", service.name, service.namespace));
-    // Whoever makes a Service chooses its external name, and must not reach the agent's own machine that way.
-    let is_beside_server =
-        objects.config.cluster_url.host().is_some_and(|host| matches!(host, "127.0.0.1" | "localhost"));
+    // Whoever makes a Service chooses its external name and its endpoints, and must not steer the agent that way.
+    if spec.external_name.is_some() {
+        return Err("it is an ExternalName; name the Service that it stands for, or use secretName".into());
+    }
+    let host = format!("{}.{}.svc", service.name, service.namespace);
     let is_allowed = |address: &SocketAddr| match address.ip().to_canonical() {
-        ip if ip.is_loopback() || ip.is_unspecified() => is_beside_server,
+        ip if ip.is_loopback() || ip.is_unspecified() => false,
         IpAddr::V4(ip) => !ip.is_link_local(),
         IpAddr::V6(ip) => !ip.is_unicast_link_local(),
     };

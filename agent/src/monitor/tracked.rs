@@ -9,7 +9,7 @@ use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::{self, text};
 use tidegate_model::base::{limits, pointer};
 use tidegate_model::compare::{self, fields};
-use tidegate_plan::member::health::{Judge, KindFacts, Severity, Verdict};
+use tidegate_plan::member::health::{Judge, KindFacts, Verdict};
 use tidegate_plan::member::{DesiredObject, JobState, Record, health, owner, uid};
 
 use super::backoff::CorrectionBackoff;
@@ -57,10 +57,6 @@ pub struct Observation {
 
 fn content_hash(live: &Value) -> String {
     sha256_hex(compare::comparable(live).to_string())
-}
-
-fn is_final(verdict: &Verdict) -> bool {
-    verdict.problem().is_some_and(|problem| problem.severity == Severity::FailedForGood)
 }
 
 impl Tracked {
@@ -115,7 +111,7 @@ impl Tracked {
         // An error shows when the object is checked.
         let Ok(facts) = agent.identities.own().kind_facts(api, answer).await else { return };
         let verdict = judge.verdict(&self.desired.key, answer, facts);
-        self.has_been_unfailed = !is_final(&verdict);
+        self.has_been_unfailed = !verdict.was_final();
         if is_as_written && !is_scaled_to_zero(&self.desired, answer) {
             self.observe(answer, verdict, None, false, false);
             self.is_fresh = true;
@@ -127,14 +123,14 @@ impl Tracked {
         // Nothing mends a Job that has failed.
         matches!(self.job_state, Some(JobState::Failed(_)) if self.last.is_none())
             || self.last.as_ref().is_some_and(|last| {
-                is_final(&last.verdict) && !last.has_moved && (self.has_been_unfailed || self.job_state.is_some())
+                last.verdict.is_final() && !last.has_moved && (self.has_been_unfailed || self.job_state.is_some())
             })
     }
 
     fn observe(&mut self, live: &Value, verdict: Verdict, drift: Option<Drift>, has_moved: bool, is_stopped: bool) {
         let key = &self.desired.key;
         let problem = verdict.problem();
-        self.has_been_unfailed |= !is_final(&verdict);
+        self.has_been_unfailed |= !verdict.was_final();
         // Its StorageClass may be yet to come.
         if problem.is_some() && KindFacts::storage_class_of(live).is_some() {
             self.expires_at.get_or_insert_with(|| Instant::now() + RECHECK);

@@ -3309,6 +3309,11 @@ spec:
                             Their agents have confirmed that they were Ready for the whole soak, and its
                             checks have passed.
                           type: boolean
+                        unchecked:
+                          description: The clusters for which its checks do not run now, as they are not Ready.
+                          items:
+                            type: string
+                          type: array
                       type: object
                     type: array
                   failed:
@@ -3393,6 +3398,11 @@ spec:
                             Their agents have confirmed that they were Ready for the whole soak, and its
                             checks have passed.
                           type: boolean
+                        unchecked:
+                          description: The clusters for which its checks do not run now, as they are not Ready.
+                          items:
+                            type: string
+                          type: array
                       type: object
                     type: array
                   halted:
@@ -10534,6 +10544,11 @@ spec:
                             Their agents have confirmed that they were Ready for the whole soak, and its
                             checks have passed.
                           type: boolean
+                        unchecked:
+                          description: The clusters for which its checks do not run now, as they are not Ready.
+                          items:
+                            type: string
+                          type: array
                       type: object
                     held:
                       description: >-

@@ -136,3 +136,27 @@ fn an_agent_checks_its_own_cluster_for_a_stage_and_a_restart_forgets_no_failure(
     assert_eq!(json!([dev["outcome"], dev["checks"][0]["failures"]]), json!(["Failed", 2]));
     Ok(())
 }
+
+#[test]
+fn a_partitions_check_holds_its_stage_until_it_passes_and_halts_when_no_cluster_is_left() -> Result<()> {
+    let world = World::new("unheard", &["a", "b"])?;
+    let code = Arc::new(AtomicU16::new(503));
+    let answer = code.clone();
+    let port = endpoint("127.0.0.1", move |_, _| (answer.load(Ordering::SeqCst), String::new()))?;
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "web"}, "stringData": {"address": format!("http://127.0.0.1:{port}")}});
+    world.lab.hub.apply_at("/api/v1/namespaces/unheard/secrets/web", &secret.to_string())?;
+    let gated = canary("maxFailures: 1, checks: [{name: smoke, interval: 1s, http: {secretName: web}}]", "");
+    let first = world.push_bundle(&gated, &[&config_map("v", "1")])?;
+    world.gitrepo(&format!("{EVERYWHERE}, stages: [{{name: dev, clusterName: a}}, {{name: prod, clusterName: b}}]"))?;
+    until_result(&world, "unheard a", "Error", "503")?;
+    let second = world.push_bundle(&gated, &[&config_map("v", "2")])?;
+    until_stage(&world, "dev", &second, "Progressing")?;
+    let commits = json_of(&world, "stages unheard")?["commits"].clone();
+    assert_eq!([&commits[1]["commit"], &commits[1]["stages"][0]["outcome"]], [first.as_str(), "Superseded"]);
+
+    code.store(500, Ordering::SeqCst);
+    until_stage(&world, "dev", &second, "Failed")?;
+    code.store(200, Ordering::SeqCst);
+    world.says("retry unheard --gitrepo --stage dev", 0, &[]);
+    until_stage(&world, "prod", &second, "Passed").map(drop)
+}

@@ -55,11 +55,11 @@ fn drift_is_reported_while_paused_and_without_our_label() -> Result<()> {
 
 #[test]
 fn drift_has_both_values_and_counts_the_keys_that_kubectl_adds() -> Result<()> {
-    let world = World::new("twofold", &["a"])?;
+    let world = World::new("bothways", &["a"])?;
     let secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {value: from-git}}";
     let objects = [&config_map("v", "1"), secret];
     let commit = world.deploy("", &objects)?;
-    let by_controller = "/api/v1/namespaces/twofold/configmaps/v?fieldManager=operator";
+    let by_controller = "/api/v1/namespaces/bothways/configmaps/v?fieldManager=operator";
     world.member("a").merge_at(by_controller, &json!({"data": {"status": "made"}}))?;
     world.on("a", r#"patch configmap v -p {"data":{"value":"2","extra":"3"}}"#)?;
     world.on("a", r#"patch secret s -p {"stringData":{"value":"hunter22","extra":"hunter22"}}"#)?;

@@ -8,7 +8,7 @@ mod tests;
 use std::time::Duration;
 
 pub use answer::{Answer, MAX_BODY_BYTES, Measurement, judge};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 use tidegate_api::{Check, CheckServer};
 
@@ -59,11 +59,7 @@ fn validate_one(check: &Check) -> Result<(), (&'static str, Diagnostic)> {
         (None, Some(http)) if !http.path.is_empty() && !http.path.starts_with('/') => {
             return fail("http.path", "it must start with a slash; the address belongs in the Secret");
         }
-        (None, Some(http))
-            if http.path.to_lowercase().replace("%2e", ".").split(['/', '\\', '?']).any(|it| it == "..") =>
-        {
-            return fail("http.path", "it may not have .. in it");
-        }
+        (None, Some(http)) if leads_up(&http.path) => return fail("http.path", "it may not have .. in it"),
         (None, Some(_)) => ("http", "http.path", &["result", "statusCode"][..]),
         _ => return fail("name", "give the check either prometheus or http"),
     };
@@ -73,6 +69,11 @@ fn validate_one(check: &Check) -> Result<(), (&'static str, Diagnostic)> {
     }
     template::check(&check.query().into(), "the template").map_err(|error| (query_field, error))?;
     validate_condition(check, variables).map_err(|error| ("successCondition", error))
+}
+
+/// Some servers decode a path before they resolve it, or drop what follows a semicolon.
+fn leads_up(path: &str) -> bool {
+    percent_decode_str(path).decode_utf8_lossy().split(['/', '\\', '?', ';']).any(|segment| segment == "..")
 }
 
 fn validate_server(CheckServer { secret_name, service }: &CheckServer) -> Result<(), Diagnostic> {
@@ -101,6 +102,9 @@ fn validate_condition(check: &Check, variables: &[&str]) -> Result<(), Diagnosti
     // A series' value is always a number, so a mistake of types shows with any.
     if check.prometheus.is_some() {
         let advice = "result is the value of one series, as in result < 0.01";
+        if condition.has_macro() {
+            return Err(format!("it cannot loop; {advice}").into());
+        }
         condition.holds(&serde_json::json!({"result": 0.5})).map_err(|error| format!("{error}; {advice}"))?;
     }
     Ok(())
@@ -119,7 +123,8 @@ pub fn is_as_strict(new: &Check, old: &Check) -> bool {
     (&new.prometheus, &new.http, &new.success_condition) == (&old.prometheus, &old.http, &old.success_condition)
         && new.failure_limit <= old.failure_limit
         && interval(new) <= interval(old)
-        && initial_delay(new) <= initial_delay(old)
+        // A later start misses failures, and an earlier one may measure the revision before.
+        && initial_delay(new) == initial_delay(old)
 }
 
 /// A Service of the member.

@@ -31,6 +31,8 @@ fn a_mistake_names_its_field() {
         ("http: {service: 'http://a:80'}".into(), "http"),
         ("http: {service: a/b}".into(), "http"),
         ("http: {secretName: s, path: '@other.example/'}".into(), "http/path"),
+        (format!("{QUERY}, successCondition: '[1, 2].all(it, result < it)'"), "successCondition"),
+        ("http: {secretName: s, path: /..%2fadmin}".into(), "http/path"),
         ("http: {secretName: s, path: /a/%2E./admin}".into(), "http/path"),
     ] {
         assert_eq!(validate(&[check(&fields)]).unwrap_err().pointer, format!("/0/{pointer}"), "{fields}");

@@ -15,13 +15,15 @@ const VALUE_BYTES: usize = 200;
 
 /// The name of a field or a variable that suggests a secret.
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("(?i-u)passw|passphrase|pwd|secret$|secret[-_.]|token|credential|(api|access|private|secret)[-_.]?key")
+    Regex::new("(?i-u)passw|passphrase|pwd|secret$|secret[-_.]|token|credential|authorization|(api|access|private|secret)[-_.]?key")
         .expect("the pattern is valid")
 });
 /// Text that has a secret in it: a setting with such a name, a login in a URL, or a private key.
 static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i-u)(passw\w*|pwd|secret|token|api[-_]?key)["']?\s*[=:]|://[\w.%-]*:[!-.0-?A-~]*@|PRIVATE KEY"#)
-        .expect("the pattern is valid")
+    Regex::new(
+        r#"(?i-u)(passw\w*|pwd|secret|token|api[-_]?key)["']?\s*[=:]|://[\w.%-]*:[!-.0-?A-~]*@|PRIVATE KEY|bearer "#,
+    )
+    .expect("the pattern is valid")
 });
 
 /// The value at a pointer as JSON, masked and cut. Empty if there is none.
@@ -29,7 +31,9 @@ pub fn shown(object: &Value, path: &str, is_hidden: bool) -> String {
     let Some(mut value) = object.pointer(path).filter(|value| !value.is_null()).cloned() else { return String::new() };
     let (parent, name) = path.rsplit_once('/').unwrap_or_default();
     let variable = object.pointer(parent).filter(|_| name == "value").map_or("", |parent| text(parent, "/name"));
-    if is_hidden || SECRET_NAME.is_match(name) || SECRET_NAME.is_match(variable) {
+    let before = name.parse::<usize>().ok().and_then(|index| object.pointer(parent)?.get(index.checked_sub(1)?));
+    let has_secret_name = path.split('/').chain([variable]).any(|name| SECRET_NAME.is_match(name));
+    if is_hidden || has_secret_name || before.is_some_and(is_secret_flag) {
         secrets::mask_leaves(&mut value);
     } else {
         mask_within(&mut value);
@@ -37,11 +41,22 @@ pub fn shown(object: &Value, path: &str, is_hidden: bool) -> String {
     limits::cut(&value.to_string(), VALUE_BYTES)
 }
 
+/// As `--password`, whose value is the next argument.
+fn is_secret_flag(item: &Value) -> bool {
+    item.as_str().is_some_and(|flag| flag.starts_with('-') && !flag.contains('=') && SECRET_NAME.is_match(flag))
+}
+
 /// A whole list or map is shown when something was added to it by hand. Its variables may then have any name.
 fn mask_within(value: &mut Value) {
     match value {
         Value::String(text) if SECRET_TEXT.is_match(text) => secrets::mask_leaves(value),
-        Value::Array(items) => items.iter_mut().for_each(mask_within),
+        Value::Array(items) => {
+            let mut follows_flag = false;
+            for item in items {
+                let is_secret = std::mem::replace(&mut follows_flag, is_secret_flag(item));
+                if is_secret { secrets::mask_leaves(item) } else { mask_within(item) }
+            }
+        }
         Value::Object(map) => {
             for (name, value) in map {
                 let is_secret = name == "value" || SECRET_NAME.is_match(name);
@@ -74,7 +89,8 @@ mod tests {
     fn what_may_be_secret_is_masked() {
         let object = parse(
             "{replicas: 5, data: {mode: fast, DB_PASSWORD: x, url: 'pg://app:x@db/a', ini: 'a=1\\npassword = x', home: 'https://a:8/b@c'},
-              env: [{name: LEVEL, value: debug}, {name: API_KEY, value: x}], args: [--token=x, -v], secretName: tls}",
+              env: [{name: LEVEL, value: debug}, {name: API_KEY, value: x}], args: [--token=x, -v], secretName: tls,
+              credentials: {key: x}, flags: [--password, x, -v], headers: [{name: Authorization, value: x}]}",
         );
         for (path, want) in [
             ("/replicas", "5"),
@@ -88,6 +104,11 @@ mod tests {
             ("/env/1/value", r#""***""#),
             ("/env", r#"[{"name":"LEVEL","value":"***"},{"name":"API_KEY","value":"***"}]"#),
             ("/args", r#"["***","-v"]"#),
+            ("/credentials/key", r#""***""#),
+            ("/flags", r#"["--password","***","-v"]"#),
+            ("/flags/1", r#""***""#),
+            ("/flags/2", r#""-v""#),
+            ("/headers/0/value", r#""***""#),
             ("/secretName", r#""tls""#),
         ] {
             assert_eq!(shown(&object, path, false), want, "{path}");

@@ -1,6 +1,9 @@
-//! Refuses an expression that could take too much memory or stack. The library bounds only its iterations.
+//! Refuses an expression that could take too much memory, stack or time. The library can stop only between the items of
+//! a macro, and not within a function.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue};
@@ -11,6 +14,7 @@ use crate::diagnostic::Diagnostic;
 const MAX_DEPTH: usize = 40;
 /// How many times the size of its input a value may have.
 const MAX_COPIES: u64 = 32;
+const MAX_SEARCHED_COPIES: u64 = 8;
 /// The operators and functions whose result is a flag or a number.
 const SMALL: [&str; 20] = [
     "_==_",
@@ -35,8 +39,34 @@ const SMALL: [&str; 20] = [
     "timestamp",
 ];
 
-pub fn check(expression: &IdedExpr) -> Result<(), Diagnostic> {
-    Scope::default().copies(expression).map(drop)
+/// The work of these grows with the product of their arguments' sizes.
+const SEARCHES: [&str; 4] = ["indexOf", "lastIndexOf", "matches", "split"];
+
+/// Returns whether it has a macro.
+pub fn check(expression: &IdedExpr) -> Result<bool, Diagnostic> {
+    let scope = Scope::default();
+    scope.copies(expression)?;
+    Ok(scope.has_macro.get())
+}
+
+/// Refuses a search in which both what is sought and where could be large.
+fn check_search(call: &CallExpr, input: Copies) -> Result<(), Diagnostic> {
+    let name = call.func_name.as_str();
+    let is_of_sets = call.target.as_ref().is_some_and(|it| matches!(&it.expr, Expr::Ident(name) if name == "sets"));
+    let is_written_out = |argument: &IdedExpr| match &argument.expr {
+        Expr::Literal(LiteralValue::String(text)) => !text.inner().is_empty(),
+        Expr::List(_) => is_of_sets,
+        _ => false,
+    };
+    if !is_of_sets && !SEARCHES.contains(&name) {
+        Ok(())
+    } else if !call.args.iter().any(is_written_out) {
+        Err(format!("{name} could take too long; write out the text or the list that it looks for").into())
+    } else if input.count > MAX_SEARCHED_COPIES {
+        Err(format!("{name} could take too long; use it on a field, and not on a value that is built up").into())
+    } else {
+        Ok(())
+    }
 }
 
 /// An upper bound for the size of a value.
@@ -58,6 +88,8 @@ struct Scope<'a> {
     /// The variables of the macros around the expression.
     bound: BTreeMap<&'a str, Copies>,
     depth: usize,
+    /// Shared by all scopes of one expression.
+    has_macro: Rc<Cell<bool>>,
 }
 
 impl<'a> Scope<'a> {
@@ -91,6 +123,7 @@ impl<'a> Scope<'a> {
 
     fn of_call(&self, call: &'a CallExpr) -> Result<Copies, Diagnostic> {
         let sum = self.sum(call.target.as_deref().into_iter().chain(&call.args))?;
+        check_search(call, sum)?;
         // These put one of their arguments between any two characters or items.
         let repeated = |index: usize| {
             let factor = match call.args.get(index).map(|argument| &argument.expr) {
@@ -111,6 +144,7 @@ impl<'a> Scope<'a> {
     }
 
     fn of_macro(&self, comprehension: &'a ComprehensionExpr) -> Result<Copies, Diagnostic> {
+        self.has_macro.set(true);
         let range = self.copies(&comprehension.iter_range)?;
         let start = self.copies(&comprehension.accu_init)?;
         let mut inner = self.clone();

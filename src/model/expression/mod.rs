@@ -6,8 +6,9 @@ mod tests;
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
-use cel::{Context, Env, ExecutionError, Program, RuntimeOptions, extensions};
+use cel::{Context, Deadline, Env, ExecutionError, Program, RuntimeOptions, extensions};
 use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
@@ -15,6 +16,8 @@ use crate::diagnostic::Diagnostic;
 const MAX_BYTES: usize = 2000;
 /// The items that all the macros of one evaluation, such as `exists`, may visit.
 const MAX_ITERATIONS: u64 = 10_000;
+/// For macros that do much with each item. An ordinary expression takes microseconds.
+const MAX_TIME: Duration = Duration::from_secs(1);
 /// The parser recurses on every operator, with large frames.
 const PARSER_STACK: usize = 64 << 20;
 /// These look like variables in `sets.contains(…)`.
@@ -32,7 +35,11 @@ static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
 });
 
 #[derive(Debug)]
-pub struct Expression(Program);
+pub struct Expression {
+    program: Program,
+    source: String,
+    has_macro: bool,
+}
 
 impl Expression {
     pub fn compile(source: &str) -> Result<Self, Diagnostic> {
@@ -46,9 +53,14 @@ impl Expression {
         })
     }
 
+    /// Whether it loops, as `exists` and `map` do.
+    pub fn has_macro(&self) -> bool {
+        self.has_macro
+    }
+
     /// The names that it needs values for, sorted.
     pub fn variables(&self) -> Vec<String> {
-        let references = self.0.references();
+        let references = self.program.references();
         let is_variable = |name: &&str| !NAMESPACES.contains(name) && !TYPES.contains(name);
         let mut names: Vec<String> = references.variables().into_iter().filter(is_variable).map(String::from).collect();
         names.sort();
@@ -58,16 +70,18 @@ impl Expression {
     /// Each field of `variables` is one. A name that it lacks is an empty map, so that `has(status.phase)` works before
     /// an object has a status.
     pub fn holds(&self, variables: &Value) -> Result<bool, Diagnostic> {
+        let deadline = Deadline::after(MAX_TIME);
         let mut context = Context::with_env(ENVIRONMENT.clone());
+        context.set_interrupt(&deadline);
         let empty = Value::Object(Default::default());
         for name in self.variables() {
             let value = to_cel(variables.get(&name).unwrap_or(&empty));
             context.add_variable_from_value(name, value);
         }
-        match self.0.execute(&context) {
+        match self.program.execute(&context) {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err("it must give true or false; compare the value, as with ==".into()),
-            Err(error) => Err(explain(&error).into()),
+            Err(error) => Err(explain(&error, &self.source).into()),
         }
     }
 }
@@ -79,7 +93,7 @@ fn parse(source: &str) -> Result<Expression, Diagnostic> {
         let reason = first.and_then(|error| error.msg.split(" expecting ").next()).unwrap_or_default();
         format!("the expression is not valid CEL{}: {reason}", place.unwrap_or_default())
     })?;
-    cost::check(program.expression())?;
+    let has_macro = cost::check(program.expression())?;
     let is_known = |name: &&str| {
         let mut spellings = NAMESPACES.iter().map(|namespace| format!("{namespace}.{name}")).chain([(*name).into()]);
         !name.starts_with(char::is_alphabetic) || spellings.any(|name| ENVIRONMENT.function(&name).is_some())
@@ -87,13 +101,17 @@ fn parse(source: &str) -> Result<Expression, Diagnostic> {
     if let Some(unknown) = program.references().functions().into_iter().filter(|name| !is_known(name)).min() {
         return Err(format!("CEL has no function {unknown}").into());
     }
-    Ok(Expression(program))
+    Ok(Expression { program, source: source.into(), has_macro })
 }
 
 /// Most of the library's messages quote values, which may come from a Secret.
-fn explain(error: &ExecutionError) -> String {
+fn explain(error: &ExecutionError, source: &str) -> String {
     match error {
-        ExecutionError::NoSuchKey(key) => format!("there is no field {key}; if that is normal, test for it with has()"),
+        ExecutionError::NoSuchKey(key) if source.contains(key.as_str()) => {
+            format!("there is no field {key}; if that is normal, test for it with has()")
+        }
+        ExecutionError::NoSuchKey(_) => "a map lacks the key that is looked up in it".into(),
+        ExecutionError::Interrupted => format!("it takes longer than the limit of {MAX_TIME:?}"),
         ExecutionError::IterationBudgetExceeded { limit } => format!("it visits more than the limit of {limit} items"),
         ExecutionError::NoSuchOverload(types) => types.to_string(),
         ExecutionError::IndexOutOfBounds(_) => "a list has no item at that index".into(),

@@ -51,6 +51,10 @@ fn a_mistake_or_an_excess_is_named() {
         ("status.many.all(a, status.many.map(b, a).size() > 0)", "only its own variable"),
         ("status.phase.replace('', status.phase) == ''", "too large"),
         (&doubled, "too large"),
+        ("sets.intersects(status.many, status.many)", "write out"),
+        ("status.phase.matches(status.phase)", "write out"),
+        ("status.phase.split('').size() > 0", "write out"),
+        ("status.phase.replace('', ',,,,,,,,,').split(',').size() > 0", "built up"),
         (&format!("{}true{}", "(".repeat(900), ")".repeat(900)), "not valid CEL"),
         (&format!("1{} > 0", "+1".repeat(900)), "limit"),
         (&format!("status{} > 0", ".a".repeat(60)), "nested deeper"),
@@ -67,7 +71,13 @@ fn the_deepest_expression_fits_an_ordinary_stack() {
 
 #[test]
 fn no_error_quotes_a_value() {
-    for source in ["data.password > 1", "data.password + 1 == 2", "int(data.password) == 1", "data.password[0] == 1"] {
+    for source in [
+        "data.password > 1",
+        "data.password + 1 == 2",
+        "int(data.password) == 1",
+        "data.password[0] == 1",
+        "{'a': true}[data.password]",
+    ] {
         let error = outcome(source);
         assert!(!error.contains("hunter2") && error != "true" && error != "false", "{source}: {error}");
     }

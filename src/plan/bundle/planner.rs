@@ -78,7 +78,7 @@ pub fn plan_within(disruption: &mut Disruption, snapshot: &BundleSnapshot, now: 
     standing::request_confirmations(snapshot, &targets, &existing, &mut plan.rollout, *now);
     for (index, candidate) in candidates.iter().enumerate() {
         let stage = snapshot.stage.as_ref().filter(|_| candidate.cluster.carries_stage_checks);
-        plan.rollout.request_checks(index, stage.map(|it| it.check_requests(&targets[index].name)).unwrap_or_default());
+        plan.rollout.request_checks(index, stage.map(|it| it.check_requests(&targets[index])).unwrap_or_default());
         plan_target(candidate, &revisions, &targets[index], index, &mut plan);
     }
     if !snapshot.siblings.unfinished_replacements.is_empty() {

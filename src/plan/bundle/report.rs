@@ -55,6 +55,8 @@ pub struct StageReport {
     pub rolls_back: bool,
     /// One of its partitions is soaking.
     pub is_soaking: bool,
+    /// One of its partitions has soaked, and its checks have answered with no pass.
+    pub awaits_checks: bool,
     pub standings: Vec<(Key, Standing)>,
     /// The results for the clusters whose stage's checks it carries.
     pub checks: Vec<(Key, Vec<CheckResult>)>,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{CheckRequest, GateStatus};
 use tidegate_model::Key;
+use tidegate_model::status::Running;
 use tidegate_model::strategy::Gate;
 
 use super::report::StageReport;
@@ -38,8 +39,13 @@ pub struct StageContext {
 }
 
 impl StageContext {
-    pub(super) fn check_requests(&self, cluster: &str) -> Vec<CheckRequest> {
-        self.checking.as_deref().map(|(gate, state)| checks::requests(gate, state, cluster)).unwrap_or_default()
+    pub(super) fn check_requests(&self, target: &RolloutTarget) -> Vec<CheckRequest> {
+        // The stage's list lags behind a cluster that has just joined.
+        let is_ready = |state: &GateStatus| {
+            !target.behind && target.running == Running::Available && !state.unchecked.contains(&target.name)
+        };
+        let checking = self.checking.as_deref().filter(|(_, state)| is_ready(state));
+        checking.map(|(gate, state)| checks::requests(gate, state, &target.name)).unwrap_or_default()
     }
 
     pub(super) fn holds_any(&self) -> bool {

@@ -80,11 +80,13 @@ pub fn report(
     if !status.halted.is_empty() && !targets.is_empty() {
         report.halted = Some(status.halted.clone());
     }
-    let mut gates = status.gates.iter().chain(&status.earlier_gates);
+    let is_begun = |gate: &&GateStatus| !status.complete && !gate.soaked && !gate.ready_since.is_empty();
     // Checks that have no data may wait for good, and the next commit may be what mends them.
     let is_stuck = |gate: &GateStatus| !gate.soak_ended_at.is_empty() && !rollout::checks::await_answer(gate);
-    report.is_soaking =
-        !status.complete && gates.any(|gate| !gate.soaked && !gate.ready_since.is_empty() && !is_stuck(gate));
+    for gate in status.gates.iter().chain(&status.earlier_gates).filter(is_begun) {
+        report.is_soaking |= !is_stuck(gate);
+        report.awaits_checks |= is_stuck(gate);
+    }
     Some(report)
 }
 

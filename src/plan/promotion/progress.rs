@@ -37,6 +37,8 @@ pub struct Progress {
     pub unready_bundles: BTreeSet<String>,
     /// Some partition within the stage is soaking.
     pub is_soaking: bool,
+    /// The checks of some partition have not passed. That holds the stage's gate, but keeps no newer commit out.
+    pub awaits_checks: bool,
     /// Some cluster is applying the commit, or will with nobody's help.
     pub is_moving: bool,
     /// The clusters on which some Bundle cannot be applied.
@@ -76,6 +78,7 @@ impl Progress {
             let failure = |cause: String| Failure { cause, rolls_back: own.rolls_back };
             progress.halted = progress.halted.or(own.halted.as_ref().map(|why| failure(format!("{name}: {why}"))));
             progress.is_soaking |= own.is_soaking;
+            progress.awaits_checks |= own.awaits_checks;
             progress.rolls_back |= own.rolls_back;
             for (cluster, results) in &own.checks {
                 progress.checks.entry(cluster.clone()).or_default().extend_from_slice(results);

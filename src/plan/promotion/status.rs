@@ -91,6 +91,9 @@ fn present(rule: Option<&StageRule>, stage: &StageAssignment, progress: Option<&
         }
         _ if soak_until.is_some() => (StageState::Soaking, String::new()),
         (_, _, Some(unready)) => (StageState::Progressing, unready.failure.cause.clone()),
+        (_, Some(progress), _) if progress.awaits_checks => {
+            (StageState::Progressing, "the checks of a bundle's partition have not passed; see `tidegate why`".into())
+        }
         _ if is_proven => (StageState::Passed, String::new()),
         (_, Some(progress), _) if progress.ready() == 0 => {
             (StageState::Progressing, "no cluster of the stage is online and targeted, so no commit passes it".into())

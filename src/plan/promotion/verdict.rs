@@ -73,9 +73,14 @@ pub fn judge(gate: &Gate, state: &mut GateStatus, progress: &Progress, now: Time
         ready: progress.clusters.values().filter_map(evidence).collect(),
         not_ready: progress.unready().count(),
         reapplying: is(Standing::Amending).count(),
-        awaits_window: progress.is_soaking || is(Standing::Queued).next().is_some(),
+        awaits_window: progress.is_soaking || progress.awaits_checks || is(Standing::Queued).next().is_some(),
     };
-    match gate::evaluate(gate, state, &clusters, true, now) {
+    let hold = gate::evaluate(gate, state, &clusters, true, now);
+    // Only the stage knows whether a cluster is Ready on every bundle of the commit.
+    let is_checking = checks::are_due(gate, state) && !state.ready_since.is_empty();
+    let unready = progress.clusters.iter().filter(|(_, cluster)| is_checking && !is_ready(cluster));
+    state.unchecked = unready.map(|(key, _)| key.to_string()).collect();
+    match hold {
         None => Verdict::Passed,
         Some(Hold::Soak { until, .. }) => Verdict::Soaking { until },
         Some(Hold::Confirmation { since, .. }) => Verdict::Unconfirmed { since },

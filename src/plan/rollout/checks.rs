@@ -3,6 +3,8 @@
 //! The hub and the agents run the checks, and each keeps its results in memory. The gate's state has a copy, so that
 //! a restart forgets no failure.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 use tidegate_api::{Check, CheckOutcome, CheckRequest, CheckResult, GateStatus};
@@ -105,6 +107,10 @@ pub fn review(gate: &Gate, state: &mut GateStatus, clusters: &[Subject], now: Ti
     all.extend(state.checks.iter().filter(|old| old.failures > 0).filter(is_absent).cloned());
     all.sort_by_key(|result| (result.failures == 0, result.outcome));
     all.truncate(STORED);
+    let ready: BTreeSet<&str> = clusters.iter().filter(|it| it.is_ready).map(|it| it.name).collect();
+    let unready: BTreeSet<&String> =
+        all.iter().map(|it| &it.cluster).filter(|it| !ready.contains(it.as_str())).collect();
+    state.unchecked = unready.into_iter().cloned().collect();
     state.checks = all;
     review
 }
@@ -116,7 +122,8 @@ fn is_after_soak(result: &CheckResult, state: &GateStatus) -> bool {
 /// Whether the soak has ended, and some check has yet to be measured after that.
 pub fn await_answer(state: &GateStatus) -> bool {
     let is_open = |result: &CheckResult| result.outcome != CheckOutcome::Failed && !is_after_soak(result, state);
-    !state.soak_ended_at.is_empty() && state.checks.iter().any(is_open)
+    !state.soak_ended_at.is_empty()
+        && state.checks.iter().filter(|it| !state.unchecked.contains(&it.cluster)).any(is_open)
 }
 
 /// The worst results of these gates.

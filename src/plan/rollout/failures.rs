@@ -48,6 +48,9 @@ pub fn record(
         };
         let phase = gate_phase(partition, states);
         let is_over = status.complete || !status.halted.is_empty();
+        let gate = group.gate.as_ref().zip(partition.state(states));
+        let failed_check =
+            |target: &RolloutTarget| gate.and_then(|(gate, state)| checks::failure(gate, state, target.subject(true)));
         let mut failures = 0;
         let mut first_cause = None;
         for target in group.members.iter().map(|index| &targets[*index]) {
@@ -56,12 +59,9 @@ pub fn record(
                 continue;
             }
             let is_unchanged = !target.behind && !target.is_retried && target.running == Running::Unavailable;
-            let gate = group.gate.as_ref().zip(partition.state(states));
             let deadline = if is_over {
                 None
-            } else if let Some(result) =
-                gate.and_then(|(gate, state)| checks::failure(gate, state, target.subject(true)))
-            {
+            } else if let Some(result) = failed_check(target) {
                 Some(Deadline { at: now, cause: format!("failed the check {}: {}", result.name, result.message) })
             } else if is_unchanged && failed_before.contains(&target.name) {
                 Some(Deadline { at: now, cause: "is still not Ready".into() })
@@ -81,7 +81,10 @@ pub fn record(
             let detail = target.failure.as_ref().map(|failure| format!(" ({failure})")).unwrap_or_default();
             first_cause.get_or_insert(format!("{} {cause}{detail}", target.name));
         }
-        if let Some(cause) = first_cause.filter(|_| failures > tolerated) {
+        // A check that has failed is not measured again, so only a halt and a retry lead on from here.
+        let judged = || partition.judged.iter().map(|index| &targets[*index]);
+        let has_none_left = || failures >= judged().count() && judged().any(|target| failed_check(target).is_some());
+        if let Some(cause) = first_cause.filter(|_| failures > tolerated || has_none_left()) {
             status.rolled_back =
                 strategy.on_failure == Some(OnFailure::Rollback) && targets.iter().any(RolloutTarget::would_roll_back);
             status.halted = format!("{failures} of the clusters in {} failed: {cause}", group.name);

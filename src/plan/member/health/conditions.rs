@@ -6,7 +6,7 @@ use serde_json::Value;
 use tidegate_model::base::object::text;
 
 use super::problem::{IGNORED, NOT_OBSERVED, Problem, cause, is_observed};
-use super::words::Words;
+use super::words::{Tone, Words};
 
 /// Each of these sums up an object.
 const SUMMARIES: [&str; 3] = ["Ready", "Available", "Healthy"];
@@ -82,9 +82,21 @@ impl<'a> Conditions<'a> {
         }
         let problem = |(type_, condition): (&&str, &&Value)| {
             let problem = self.problem(type_, condition)?;
-            Some(if STANDARD.contains(type_) { problem } else { problem.guessed() })
+            if STANDARD.contains(type_) {
+                return Some(problem);
+            }
+            (!self.is_left_over(condition)).then(|| problem.guessed())
         };
         heeded().filter(|(_, condition)| !is_stale(condition)).filter_map(problem).collect()
+    }
+
+    /// Whether it was true before the object became Ready. Some operators never take a condition back.
+    fn is_left_over(&self, condition: &Value) -> bool {
+        let since = |condition| text(condition, "/lastTransitionTime");
+        let is_later_ready = |(type_, other): (&&str, &&'a Value)| {
+            type_.eq_ignore_ascii_case("ready") && status_of(other) == Some(true) && since(other) > since(condition)
+        };
+        status_of(condition) == Some(true) && !since(condition).is_empty() && self.latest.iter().any(is_later_ready)
     }
 
     fn problem(&self, type_: &str, condition: &Value) -> Option<Problem> {
@@ -103,6 +115,10 @@ impl<'a> Conditions<'a> {
             let failure =
                 if type_ == "Stalled" { Problem::failed(&message).for_good() } else { Problem::failed(&message) };
             return has_failed.then_some(failure);
+        }
+        let has_ended_badly = name.has(&["complete", "completed", "finished"]) && reason.last() == "failed";
+        if status == Some(true) && (has_ended_badly || (name.name_lack() && !self.has_true_summary())) {
+            return Some(Problem::failed(&message));
         }
         if name.is_negated() {
             return (status == Some(true) && name.has(&["ready", "available"])).then(unmet);
@@ -127,8 +143,8 @@ impl<'a> Conditions<'a> {
         let is_overall = SUMMARIES.contains(&type_) || OVERALL.contains(&type_);
         let is_needed = name.name_success() && !name.has(&OPTIONAL);
         // With nothing true beside it, a condition that is false is all that the operator has to say.
-        let stands_alone =
-            || self.latest.keys().all(|other| !self.is_true(other)) && !name.has(&["paused", "suspended"]);
+        let is_idle = name.has(&["paused", "suspended"]) || name.name_lack() || name.tone() == Tone::Unfinished;
+        let stands_alone = || self.latest.keys().all(|other| !self.is_true(other)) && !is_idle;
         let counts =
             is_overall || (!self.has_true_summary() && (is_needed || (status.is_some() && (blames || stands_alone()))));
         (counts && status != Some(true)).then(unmet)

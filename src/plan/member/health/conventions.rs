@@ -67,7 +67,9 @@ fn in_fields(object: &Value, status: &Part, conditions: &Conditions) -> Vec<Prob
         let states = part.states();
         let counts = |state: &&State| state.is_health || is_heeded || (state.tone == Tone::Bad && is_lasting);
         problems.extend(states.iter().filter(counts).filter_map(State::problem));
-        problems.extend(part.shortfall().filter(|_| is_heeded));
+        if is_heeded {
+            problems.extend(part.missing_replicas(&Value::Null).or_else(|| part.shortfall()).or_else(|| part.error()));
+        }
     }
     problems
 }

@@ -8,12 +8,18 @@ use super::words::{Tone, Words};
 /// The last word of a field that holds a state.
 const STATES: [&str; 5] = ["phase", "state", "status", "health", "result"];
 /// The fields that hold the state of the whole object.
-const MAIN_STATES: [&str; 6] = ["phase", "state", "status", "health", "currentState", "overallStatus"];
+const MAIN_STATES: [&str; 6] = ["phase", "state", "status", "currentState", "overallStatus", "lifecycleState"];
+const HEALTHS: [&str; 3] = ["health", "healthStatus", "healthState"];
 /// A field that starts with one of these is about another time, or repeats the spec.
 const NOT_NOW: [&str; 8] = ["last", "previous", "history", "desired", "target", "spec", "next", "at"];
+/// These are about the present all the same.
+const NOW: [&str; 2] = ["lastObservedState", "specStatus"];
 const GOOD_FLAGS: [&str; 9] =
     ["ready", "healthy", "available", "pass", "passed", "success", "succeeded", "valid", "readyToUse"];
-const ERROR_TEXTS: [&str; 9] = [
+/// Some operators write one of these where there is no error.
+const NO_ERROR: [&str; 5] = ["", "none", "nil", "<nil>", "n/a"];
+const ERROR_TEXTS: [&str; 10] = [
+    "problems",
     "error",
     "errors",
     "err",
@@ -52,7 +58,8 @@ impl<'a> Part<'a> {
 
     fn present(&self) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
         let all = self.value.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
-        all.filter(|(name, _)| !NOT_NOW.contains(&Words::of(name).first()) && Words::of(name).last() != "history")
+        let is_past = |words: Words| NOT_NOW.contains(&words.first()) || words.last() == "history";
+        all.filter(move |(name, _)| NOW.contains(name) || !is_past(Words::of(name)))
     }
 
     /// Each field that holds a state, with what that suggests.
@@ -60,18 +67,20 @@ impl<'a> Part<'a> {
         let state = |(name, value): (&str, &Value)| {
             let tone = match value {
                 Value::String(text) if STATES.contains(&Words::of(name).last()) => Words::of(text).tone(),
+                // A copy of a container's state.
+                Value::String(text) if name == "reason" && self.path.ends_with(".waiting") => Words::of(text).tone(),
                 Value::Bool(true) if GOOD_FLAGS.contains(&name) => Tone::Good,
                 Value::Bool(false) if GOOD_FLAGS.contains(&name) => Tone::Unfinished,
                 Value::Bool(true) if name == "failed" || name == "error" => Tone::Bad,
                 _ => return None,
             };
-            let is_main = MAIN_STATES.contains(&name) || value.is_boolean();
+            let is_main = MAIN_STATES.contains(&name) || HEALTHS.contains(&name) || value.is_boolean();
             let detail = ["message", "reason"].iter().find_map(|field| self.value[field].as_str());
             let detail = detail.filter(|text| !text.is_empty()).map(|text| format!(": {text}")).unwrap_or_default();
             let message =
                 format!("{}.{name} is {}{detail}", self.path, value.as_str().map_or(value.to_string(), Into::into));
             let is_running = Words::of(value.as_str().unwrap_or_default()).has(&["running"]);
-            Some(State { tone, is_running, is_main, is_health: name == "health", message })
+            Some(State { tone, is_running, is_main, is_health: HEALTHS.contains(&name), message })
         };
         self.present().filter_map(state).collect()
     }
@@ -80,8 +89,9 @@ impl<'a> Part<'a> {
         let said = |name: &&str| {
             let value = &self.value[name];
             let first = value.as_array().map_or(Some(value), |all| all.first())?;
-            let text = first.as_str().or(first["message"].as_str()).filter(|text| !text.is_empty())?;
-            Some(Problem::failed(format!("{}.{name}: {text}", self.path)))
+            let text = first.as_str().or(first["message"].as_str())?;
+            let is_error = !NO_ERROR.contains(&text.to_lowercase().as_str());
+            is_error.then(|| Problem::failed(format!("{}.{name}: {text}", self.path)))
         };
         ERROR_TEXTS.iter().find_map(said)
     }
@@ -92,9 +102,13 @@ impl<'a> Part<'a> {
         Some(Problem::in_progress(format!("{}.active is {active}", self.path)))
     }
 
-    /// A count such as `readyInstances` that is below its `instances`.
+    /// A count such as `readyInstances` that is below its `instances`, or one such as `ready: 1/3`.
     pub fn shortfall(&self) -> Option<Problem> {
         self.present().find_map(|(name, ready)| {
+            if let Some((count, wanted)) = ready.as_str().and_then(|text| text.split_once('/')) {
+                let is_count = Words::of(name).has(&["ready", "replicas", "available"]);
+                return self.below(name, count.parse().ok()?, wanted.parse().ok()?).filter(|_| is_count);
+            }
             let noun = name.strip_prefix("ready").filter(|noun| !noun.is_empty() && *noun != "Replicas")?;
             self.below(name, ready.as_i64()?, self.value[noun.to_lowercase()].as_i64()?)
         })
@@ -107,6 +121,10 @@ impl<'a> Part<'a> {
         // With a partition, or `OnDelete`, some pods are meant to stay as they are.
         let strategy = spec["updateStrategy"].to_string();
         let updates_all = !strategy.contains("artition") && !strategy.contains("OnDelete");
+        // Go leaves out a count of zero.
+        if self.value["updatedReplicas"].is_i64() && READY_COUNTS.iter().all(|name| self.value[name].is_null()) {
+            return self.below("readyReplicas", 0, wanted);
+        }
         let mut counts = READY_COUNTS.iter().chain(UPDATED_COUNTS.iter().filter(|_| updates_all));
         counts.find_map(|name| self.below(name, self.value[name].as_i64()?, wanted))
     }

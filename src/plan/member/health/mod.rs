@@ -18,13 +18,13 @@ use std::collections::BTreeMap;
 
 pub use built_in::{is_workload, pod_problem};
 pub use kind::KindFacts;
-use problem::{IGNORED, is_met};
+use problem::{IGNORED, NOT_OBSERVED, is_met};
 pub use problem::{Problem, Severity};
 use rules::Rules;
 use serde_json::{Value, json};
 use tidegate_api::{HealthCheckExpr, IgnoreOptions, Options, ResourceKey};
 use tidegate_model::Diagnostic;
-use tidegate_model::base::object::{is_crd, is_job, is_task, is_volume, text};
+use tidegate_model::base::object::{is_crd, is_job, is_task, is_volume, items, text};
 use tidegate_model::manifest::kinds;
 
 use super::desired::is_terminating;
@@ -40,6 +40,16 @@ pub enum Verdict {
 impl Verdict {
     pub fn problem(&self) -> Option<&Problem> {
         if let Self::Unhealthy(problem) = self { Some(problem) } else { None }
+    }
+
+    /// Whether the object has failed for good.
+    pub fn is_final(&self) -> bool {
+        self.severity() == Some(Severity::FailedForGood)
+    }
+
+    /// Whether it has, or had when its controller last looked.
+    pub fn was_final(&self) -> bool {
+        self.is_final() || self.problem().is_some_and(|problem| problem.follows_failure)
     }
 
     fn severity(&self) -> Option<Severity> {
@@ -66,6 +76,22 @@ impl Judge {
     }
 
     pub fn verdict(&self, key: &ResourceKey, live: &Value, facts: KindFacts) -> Verdict {
+        match self.by_all_rules(key, live, facts) {
+            Verdict::Unhealthy(problem) if problem.message == NOT_OBSERVED => {
+                let conditions = items(live, "/status/conditions").iter();
+                let observed = conditions.chain([&live["status"]]).filter_map(|it| it["observedGeneration"].as_i64());
+                let mut before = live.clone();
+                if let Some(generation) = before.pointer_mut("/metadata/generation") {
+                    *generation = observed.max().into();
+                }
+                let follows_failure = self.by_all_rules(key, &before, facts).is_final();
+                Verdict::Unhealthy(Problem { follows_failure, ..problem })
+            }
+            verdict => verdict,
+        }
+    }
+
+    fn by_all_rules(&self, key: &ResourceKey, live: &Value, facts: KindFacts) -> Verdict {
         if is_terminating(live) && !(is_job(key) && is_met(live, "Complete")) {
             return Verdict::Unhealthy(Problem::in_progress("it is being deleted"));
         }

@@ -15,6 +15,11 @@
   failed: *argo-failed
   current: status.?phase.orValue('') == 'Succeeded'
 
+# Cilium: the other conditions of a pool hold counts, and are always Unknown.
+- apiVersion: cilium.io/v2
+  kind: CiliumLoadBalancerIPPool
+  current: status.?conditions.orValue([]).exists(c, c.type.endsWith('Conflict') && c.status != 'True')
+
 # Flux: an OCI repository gets no status, since nothing is fetched for it.
 - apiVersion: source.toolkit.fluxcd.io/v1
   kind: HelmRepository
@@ -46,7 +51,7 @@
 # MinIO: the state is a sentence, and only one of them means that all is well.
 - apiVersion: minio.min.io/v2
   kind: Tenant
-  current: status.?currentState.orValue('') == 'Initialized'
+  current: status.?currentState.orValue('') == 'Initialized' && status.?healthStatus.orValue('') != 'red'
 
 # Operator Lifecycle Manager: an upgrade that waits for a person leaves the installed version running.
 - apiVersion: operators.coreos.com/v1alpha1

@@ -25,13 +25,15 @@ pub struct Problem {
     pub message: String,
     /// It follows from the wording of the status, and not from a rule or a standard condition.
     pub is_guess: bool,
+    /// Its controller has not seen this version, and had given up on the one before.
+    pub follows_failure: bool,
 }
 
 pub type Health = Result<(), Problem>;
 
 impl Problem {
     pub fn in_progress(message: impl Into<String>) -> Self {
-        Self { severity: Severity::InProgress, message: message.into(), is_guess: false }
+        Self { severity: Severity::InProgress, message: message.into(), is_guess: false, follows_failure: false }
     }
 
     pub fn failed(message: impl Into<String>) -> Self {

@@ -1,20 +1,15 @@
 //! What the words in a status suggest, in the types and reasons of conditions and in fields such as `phase`.
 
 const FAILURE_STEMS: [&str; 12] = [
-    "fail",
-    "error",
-    "invalid",
-    "reject",
-    "crash",
-    "abort",
-    "cancel",
-    "degrade",
-    "unhealth",
-    "exceed",
-    "expire",
-    "conflicted",
+    "fail", "error", "invalid", "reject", "crash", "abort", "cancel", "degrade", "unhealth", "exceed", "expire",
+    "conflict",
 ];
-const FAILURES: [&str; 27] = [
+const FAILURES: [&str; 32] = [
+    "rolledback",
+    "notfound",
+    "backoff",
+    "faulted",
+    "faulty",
     "err",
     "broken",
     "stalled",
@@ -86,7 +81,10 @@ const SUCCESSES: [&str; 39] = [
     "done",
     "finished",
 ];
-const UNFINISHED: [&str; 19] = [
+const UNFINISHED: [&str; 22] = [
+    "bootstrap",
+    "requires",
+    "required",
     "progress",
     "inprogress",
     "wait",
@@ -175,7 +173,8 @@ impl Words {
             spaced.push(if letter.is_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
         }
         let mut joined = Vec::from_iter(spaced.split_whitespace()).join(" ");
-        for phrase in ["up to date", "out of sync", "non compliant", "time out"] {
+        for phrase in ["up to date", "out of sync", "non compliant", "time out", "rolled back", "not found", "back off"]
+        {
             joined = joined.replace(phrase, &phrase.replace(' ', ""));
         }
         Self(joined.replace("timed out", "timeout").split(' ').map(String::from).collect())
@@ -203,6 +202,11 @@ impl Words {
                 || (FAILURE_STEMS.iter().any(|stem| word.starts_with(stem)) && word != "failover")
         };
         self.0.iter().any(is_failure)
+    }
+
+    /// As in `MissingPeerConfigs` or `NoMatchingNode`.
+    pub fn name_lack(&self) -> bool {
+        if self.is_negated() { self.has(&["matching", "match", "matched"]) } else { self.has(&["missing"]) }
     }
 
     pub fn name_success(&self) -> bool {
@@ -241,10 +245,22 @@ mod tests {
                 Tone::Good,
                 &["Running", "HEALTH_OK", "Cluster in healthy state", "UpToDate", "UpgradeComplete", "NoErrors"][..],
             ),
-            (Tone::Unfinished, &["Setting up primary", "NotReady", "IN_PROGRESS", "yellow", "Failover"]),
+            (
+                Tone::Unfinished,
+                &["Setting up primary", "NotReady", "RequiresApproval", "IN_PROGRESS", "yellow", "Failover"],
+            ),
             (
                 Tone::Bad,
-                &["CreateFailed", "DNSError", "HEALTH_ERR", "TimedOut", "NonCompliant", "ConfigOutOfSync", "red"],
+                &[
+                    "CreateFailed",
+                    "DNSError",
+                    "HEALTH_ERR",
+                    "TimedOut",
+                    "ROLLED_BACK",
+                    "NonCompliant",
+                    "ConfigOutOfSync",
+                    "red",
+                ],
             ),
             (Tone::Neutral, &["", "open", "Paused", "Suspended", "Streaming"]),
         ] {

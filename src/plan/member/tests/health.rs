@@ -113,6 +113,10 @@ fn a_custom_resource_is_judged_by_conventions() {
         format!("conditions: [{}]", Vec::from_iter(list.iter().map(|it| one(it.0, it.1, it.2))).join(", "))
     };
     let ready = ("Ready", "True", "");
+    let dated = |one: &str, at: u8, other: &str, other_at: u8| {
+        let since = |type_, at| format!("{{type: {type_}, status: 'True', lastTransitionTime: '{at}'}}");
+        format!("conditions: [{}, {}]", since(one, at), since(other, other_at))
+    };
     for (status, want) in [
         (all(&[ready]), "healthy"),
         (all(&[("Ready", "False", "Starting")]), "waits"),
@@ -151,6 +155,18 @@ fn a_custom_resource_is_judged_by_conventions() {
         ("replicas: 3, readyReplicas: 2".into(), "guessed waits"),
         ("instances: 3, readyInstances: 2".into(), "guessed waits"),
         ("endpoint: a".into(), "guessed well"),
+        ("error: None".into(), "guessed well"),
+        ("byPod: [{errors: [{message: bad rule}]}]".into(), "guessed failed"),
+        ("scale: {statusReplicas: 0/2}".into(), "guessed waits"),
+        ("instances: [{replicas: 2, updatedReplicas: 2}]".into(), "guessed waits"),
+        ("containerState: {waiting: {reason: CrashLoopBackOff}}".into(), "guessed failed"),
+        ("connectionState: {lastObservedState: TRANSIENT_FAILURE}".into(), "guessed failed"),
+        (all(&[("NoMatchingNode", "True", "")]), "guessed failed"),
+        (all(&[("MissingPeers", "False", ""), ("Synchronizing", "False", "")]), "guessed well"),
+        (all(&[ready, ("Completed", "True", "Failed")]), "guessed failed"),
+        (dated("error", 1, "ready", 2), "guessed well"),
+        (dated("ready", 1, "error", 2), "guessed failed"),
+        (dated("Degraded", 1, "Ready", 2), "failed"),
     ] {
         let verdict = verdict(&judge, "example.com/v1 Site", &format!("status: {{{status}}}"), KindFacts::default());
         assert!(verdict.starts_with(want), "{status}: {verdict}");
@@ -222,4 +238,27 @@ fn a_new_rule_does_not_replace_the_earlier_ones_while_those_hold() {
     };
     assert_eq!(by(None), "healthy");
     assert!(by(Some(&[])).starts_with("guessed failed"));
+}
+
+#[test]
+fn a_new_generation_does_not_hide_a_failure_from_before() {
+    for (kind, status, want) in [
+        (
+            "apps/v1, kind: Deployment",
+            "observedGeneration: 1, conditions: [{type: Progressing, status: 'False'}]",
+            true,
+        ),
+        (
+            "apps/v1, kind: Deployment",
+            "observedGeneration: 1, conditions: [{type: Progressing, status: 'True'}]",
+            false,
+        ),
+        ("apps/v1, kind: Deployment", "", false),
+        ("a.io/v1, kind: Site", "conditions: [{type: Stalled, status: 'True', observedGeneration: 1}]", true),
+        ("a.io/v1, kind: Site", "conditions: [{type: Ready, status: 'True', observedGeneration: 1}]", false),
+    ] {
+        let object = parse(&format!("{{apiVersion: {kind}, metadata: {{generation: 2}}, status: {{{status}}}}}"));
+        let verdict = Judge::default().verdict(&object::key(&object), &object, KindFacts::default());
+        assert_eq!((verdict.is_final(), verdict.was_final()), (false, want), "{kind} {status}");
+    }
 }
