@@ -57,6 +57,9 @@ pub fn check(all: &[HealthCheckExpr]) -> Result<(), Mistake> {
                 "it is missing; give that of the objects, as example.com/v1",
             ));
         }
+        if !rule.kind.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-') {
+            return Err(Mistake::new(index, "kind", "it is no kind; give one, as Database, or leave it out for all"));
+        }
         if rule.current.trim().is_empty() {
             return Err(Mistake::new(index, "current", "it is missing; say when an object is healthy"));
         }
@@ -69,7 +72,7 @@ pub fn check(all: &[HealthCheckExpr]) -> Result<(), Mistake> {
 }
 
 fn is_for_same_kind(one: &HealthCheckExpr, other: &HealthCheckExpr) -> bool {
-    one.group() == other.group() && one.kind == other.kind
+    one.group() == other.group() && one.kind.eq_ignore_ascii_case(&other.kind)
 }
 
 /// `own`, and each of `defaults` that none of those replaces.
@@ -80,7 +83,8 @@ pub fn with_defaults(own: &[HealthCheckExpr], defaults: &[HealthCheckExpr]) -> V
 
 /// The index of the entry for an object: that for its kind, or else that for its whole group.
 pub fn find(all: &[HealthCheckExpr], key: &ResourceKey) -> Option<usize> {
-    let with_kind = |kind: &str| all.iter().position(|rule| rule.group() == key.group() && rule.kind == kind);
+    let with_kind =
+        |kind: &str| all.iter().position(|rule| rule.group() == key.group() && rule.kind.eq_ignore_ascii_case(kind));
     with_kind(&key.kind).or_else(|| with_kind(""))
 }
 
@@ -96,6 +100,8 @@ mod tests {
             ("kind: A, current: 'true'", "/1/apiVersion", "missing"),
             ("apiVersion: a.io/v1, failed: 'true'", "/1/current", "missing"),
             ("apiVersion: a.io/v2, kind: First, current: 'true'", "/1/kind", "earlier entry"),
+            ("apiVersion: a.io/v1, kind: first, current: 'true'", "/1/kind", "earlier entry"),
+            ("apiVersion: a.io/v1, kind: 'A, B', current: 'true'", "/1/kind", "no kind"),
             ("apiVersion: a.io/v1, current: 'true', failed: 'a ='", "/1/failed", "not valid CEL"),
             ("apiVersion: a.io/v1, current: stauts.ok", "/1/current", "did you mean status"),
             ("apiVersion: a.io/v1, current: self.status.ok", "/1/current", "top-level field"),
@@ -114,6 +120,7 @@ mod tests {
             ("apiVersion: a.io/v2, kind: A", Some(1)),
             ("apiVersion: a.io/v2, kind: B", Some(0)),
             ("apiVersion: v1, kind: Pod", Some(2)),
+            ("apiVersion: v1, kind: POD", Some(2)),
             ("apiVersion: b.io/v1, kind: A", None),
         ] {
             assert_eq!(find(&all, &parse(&format!("{{{key}}}"))), want, "{key}");

@@ -93,8 +93,11 @@ impl<'a> Conditions<'a> {
     /// Whether it was true before the object became Ready. Some operators never take a condition back.
     fn is_left_over(&self, condition: &Value) -> bool {
         let since = |condition| text(condition, "/lastTransitionTime");
+        // Within one second, a step ends before the object is Ready.
+        let is_step = Words::of(text(condition, "/type")).has(&["initializing", "pending", "waiting", "creating"]);
+        let is_later = |other| since(other) > since(condition) || (is_step && since(other) == since(condition));
         let is_later_ready = |(type_, other): (&&str, &&'a Value)| {
-            type_.eq_ignore_ascii_case("ready") && status_of(other) == Some(true) && since(other) > since(condition)
+            type_.eq_ignore_ascii_case("ready") && status_of(other) == Some(true) && is_later(other)
         };
         status_of(condition) == Some(true) && !since(condition).is_empty() && self.latest.iter().any(is_later_ready)
     }
@@ -125,7 +128,7 @@ impl<'a> Conditions<'a> {
         }
         if name.name_activity() && !name.name_success() {
             // A Deployment's `Progressing` stays true once all is done, and only the reason says so.
-            let is_done = type_ == "Progressing" && reason.name_success() && !reason.is_negated();
+            let is_done = name.last() == "progressing" && reason.name_success() && !reason.is_negated();
             return match status {
                 Some(true) => (!is_done).then(|| Problem::in_progress(&message)),
                 Some(false) => (type_ == "Progressing" && blames).then(unmet),
@@ -136,7 +139,7 @@ impl<'a> Conditions<'a> {
         if type_ == "Running"
             && status == Some(true)
             && reason.has(&["running"])
-            && !condition["ansibleResult"].is_null()
+            && (!condition["ansibleResult"].is_null() || condition["message"] == "Running reconciliation")
         {
             return Some(Problem::in_progress(&message));
         }

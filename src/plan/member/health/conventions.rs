@@ -57,6 +57,7 @@ fn in_fields(object: &Value, status: &Part, conditions: &Conditions) -> Vec<Prob
     problems.extend(status.missing_replicas(&object["spec"]).or_else(|| status.shortfall()));
     problems.extend(status.active_tasks());
     problems.extend(status.error().filter(|_| !is_summed_up));
+    problems.extend(status.complaint().filter(|_| !is_summed_up && !conditions.have_success()));
     // A task may succeed although some of its attempts have failed. What only says that it runs may have a broken part.
     let is_lasting = !conditions.has_true_summary() && states.iter().any(|state| state.is_main && state.is_running);
     for part in status.nested(DEPTH) {

@@ -6,7 +6,7 @@ use super::problem::Problem;
 use super::words::{Tone, Words};
 
 /// The last word of a field that holds a state.
-const STATES: [&str; 5] = ["phase", "state", "status", "health", "result"];
+const STATES: [&str; 7] = ["phase", "state", "status", "health", "result", "robustness", "compliant"];
 /// The fields that hold the state of the whole object.
 const MAIN_STATES: [&str; 6] = ["phase", "state", "status", "currentState", "overallStatus", "lifecycleState"];
 const HEALTHS: [&str; 3] = ["health", "healthStatus", "healthState"];
@@ -94,6 +94,14 @@ impl<'a> Part<'a> {
             is_error.then(|| Problem::failed(format!("{}.{name}: {text}", self.path)))
         };
         ERROR_TEXTS.iter().find_map(said)
+    }
+
+    /// For a status that has nothing but a sentence.
+    pub fn complaint(&self) -> Option<Problem> {
+        let message = self.value["message"].as_str()?;
+        let words = Words::of(message);
+        (words.name_failure() && !words.is_negated())
+            .then(|| Problem::failed(format!("{}.message: {message}", self.path)))
     }
 
     /// For the counts that a Job would have.

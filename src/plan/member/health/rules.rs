@@ -88,8 +88,11 @@ fn evaluate(rule: &HealthRule, object: &Value) -> Result<Option<Health>, Diagnos
 /// Adds what the status says in its own words.
 fn with_status(message: &str, object: &Value) -> String {
     let unmet = items(object, "/status/conditions").iter().filter(|it| it["type"] == "Ready" && it["status"] != "True");
-    let fields = ["phase", "state", "currentState", "message", "reason"].map(|field| &object["status"][field]);
-    let all = fields.into_iter().filter_map(Value::as_str).chain(unmet.map(|ready| text(ready, "/message")));
+    let fields = ["phase", "state", "currentState", "healthStatus", "ceph/health", "message", "reason"];
+    let all = fields
+        .into_iter()
+        .map(|field| text(object, &format!("/status/{field}")))
+        .chain(unmet.map(|ready| text(ready, "/message")));
     let said: Vec<&str> = all.filter(|text| !text.is_empty()).collect();
     if said.is_empty() { message.into() } else { format!("{message}: {}", said.join(", ")) }
 }

@@ -166,6 +166,11 @@ fn a_custom_resource_is_judged_by_conventions() {
         (all(&[ready, ("Completed", "True", "Failed")]), "guessed failed"),
         (dated("error", 1, "ready", 2), "guessed well"),
         (dated("ready", 1, "error", 2), "guessed failed"),
+        (dated("Pending", 1, "Ready", 1), "healthy"),
+        (all(&[("db/statefulset-progressing", "True", "NewReplicaSetAvailable")]), "guessed well"),
+        ("message: Decryption error".into(), "guessed failed"),
+        ("message: Synced with no errors".into(), "guessed well"),
+        ("state: detached, robustness: faulted".into(), "guessed failed"),
         (dated("Degraded", 1, "Ready", 2), "failed"),
     ] {
         let verdict = verdict(&judge, "example.com/v1 Site", &format!("status: {{{status}}}"), KindFacts::default());
