@@ -2,7 +2,7 @@
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
 RENDERERS := kubernetes-helm=4.2.0 kustomize=5.8.1
-LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 $(RENDERERS) openssh
+LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 $(RENDERERS) openssh go-sops=3.13.1 age
 IMAGE_PACKAGES := $(RENDERERS) ca-certificates
 LINT_PACKAGES := cargo-deny=0.19 shellcheck=0.11 ruff=0.16 mypy=2.3 py-rattler=0.26 nodejs=22
 # A folder is named after its packages, so that changing them installs afresh.
@@ -12,7 +12,7 @@ IMAGE_TOOLS := $(call folder_for,image,$(IMAGE_PACKAGES))
 LINT := $(call folder_for,lint,$(LINT_PACKAGES))
 
 # Set LAB_BIN to a folder that has etcd, etcdctl, kube-apiserver, kube-controller-manager, kubectl, helm, kustomize,
-# sshd and ssh-keygen.
+# sshd, ssh-keygen, sops and age-keygen.
 ifeq ($(LAB_BIN),)
 LAB_BIN := $(LAB)/bin
 LAB_INSTALLED := $(LAB)/.installed

@@ -41,7 +41,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 use kube::runtime::watcher;
-use member::{Accounts, Identities, Objects, Records, Watches};
+use member::{Accounts, Identities, Keys, Objects, Records, Watches};
 use reconcile::Reconciler;
 use tidegate_model::base::{names, syntax};
 use tidegate_model::{Diagnostic, Key};
@@ -55,6 +55,8 @@ const WORKERS: usize = 64;
 /// How long the hub has to answer at start-up before the agent goes on with the specs that the member remembers.
 const HUB_GRACE: Duration = Duration::from_secs(3);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// The longest time until the agent notices that its own key was rotated.
+const KEY_INTERVAL: Duration = Duration::from_secs(60);
 const LEASE: &str = "tidegate-agent";
 
 /// Tidegate's agent. It runs against a member cluster, and dials out to the hub.
@@ -71,6 +73,8 @@ struct Arguments {
     system_namespace: String,
     #[command(flatten)]
     accounts: Accounts,
+    #[command(flatten)]
+    decryption: tidegate_keys::Settings,
     /// Deploy the bundles that Fleet has not deployed, although Fleet's agent runs on the member
     #[arg(long, env = "TIDEGATE_BESIDE_FLEET")]
     beside_fleet: bool,
@@ -144,6 +148,7 @@ async fn run(arguments: &Arguments, config: kube::Config, mut credentials: Crede
         fleet,
         is_beside_fleet: arguments.beside_fleet,
         records,
+        keys: Keys::new(&member, namespace, arguments.decryption.clone()),
         watches: Watches::new(member, queue.clone()),
         queue: queue.clone(),
         look_aheads: Default::default(),
@@ -160,6 +165,7 @@ async fn run(arguments: &Arguments, config: kube::Config, mut credentials: Crede
     tokio::select! {
         result = credentials.renew_forever(&agent.hub) => Ok(result?),
         () = agent.hub.check_in(arguments.checkin_interval, namespace, || report::lease::annotations(agent)) => Ok(()),
+        () = agent.keys.provide_forever(arguments.checkin_interval.min(KEY_INTERVAL)) => Ok(()),
         () = report::lease::refresh_forever(agent) => Ok(()),
         () = agent.deployments.follow(deployments, watcher::Config::default(), |change| reconciler.wake(change, &queue)) => Ok(()),
         () = queue.process("deployment", WORKERS, LONGEST_BACKOFF, reconcile) => Ok(()),

@@ -17,6 +17,12 @@ serviceAccountNamespace: ""
 defaultServiceAccount: ""
 # Deploy the bundles that Fleet has not deployed, although Fleet's agent runs on this cluster.
 besideFleet: false
+# For GitRepos whose keys are on the member.
+sops:
+  # Run the sops program for files that need OpenPGP, Vault or a cloud's key service. It must be added to the image.
+  allowProgram: false
+  # The servers that it may ask for a key, as in [vault.example.com:8200].
+  servers: []
 
 # Make a PriorityClass for the agent, such as {value: 1000000, preemptionPolicy: Never}. The policy defaults to
 # PreemptLowerPriority. Kubernetes lets neither change: first delete the class, tidegate-member-NAMESPACE.

@@ -17,6 +17,12 @@ allowRemoteBases: false
 allowedLocalAddresses: []
 # The hosts that the address in a check's Secret may name, as in ["*.example.com"]. With none, any host is allowed.
 allowedHosts: []
+# For GitRepos with `decryption.location: Hub`.
+sops:
+  # Run the sops program for files that need OpenPGP, Vault or a cloud's key service. It must be added to the image.
+  allowProgram: false
+  # The servers that it may ask for a key, as in [vault.example.com:8200].
+  servers: []
 
 webhook:
   # Take webhooks, in plain HTTP, behind the Service tidegate-webhook. A shard's is tidegate-webhook-shard-ID.

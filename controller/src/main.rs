@@ -49,6 +49,8 @@ struct Arguments {
     git_timeout: Duration,
     #[command(flatten)]
     render: tidegate_render::Settings,
+    #[command(flatten)]
+    decryption: tidegate_keys::Settings,
     /// The address to take webhooks on, such as 0.0.0.0:8080 [default: none]
     #[arg(long, value_name = "ADDR")]
     webhook_listen: Option<SocketAddr>,
@@ -110,6 +112,7 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
         client,
         shard: arguments.shard.clone().unwrap_or_default(),
         agent_image: arguments.agent_image.clone(),
+        decryption: arguments.decryption.clone(),
         cuts_tokens: Default::default(),
         probes: daemon.probes.clone(),
         pace: Default::default(),

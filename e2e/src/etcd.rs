@@ -49,6 +49,14 @@ impl Etcd {
         run(&mut command, "").map(drop)
     }
 
+    /// Every key and value, as they are stored.
+    pub fn dump(&self) -> anyhow::Result<Vec<u8>> {
+        let output =
+            Command::new(tool("etcdctl")?).args(["--endpoints", &self.url, "get", "/", "--prefix"]).output()?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(output.stdout)
+    }
+
     pub fn back_up(&self) -> anyhow::Result<()> {
         self.etcdctl(&["save"])
     }

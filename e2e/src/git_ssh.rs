@@ -28,7 +28,7 @@ pub struct SshServer {
 
 impl SshServer {
     /// Makes the keys `host-ed25519`, `host-ecdsa` and `host-rsa`; `ed25519` and `rsa`, which may log in; `stranger`,
-    /// which may not; and `locked`, which has a passphrase.
+    /// which may not; and `locked`, which may with its passphrase.
     pub fn start(lab: &Lab) -> anyhow::Result<Self> {
         let port = free_port()?;
         let folder = lab.folder().join(format!("ssh-{port}"));
@@ -51,7 +51,7 @@ impl SshServer {
              HostKey {at}/host-ecdsa
              HostKey {at}/host-ed25519
              HostKey {at}/host-rsa
-             AuthorizedKeysFile {at}/ed25519.pub {at}/rsa.pub
+             AuthorizedKeysFile {at}/ed25519.pub {at}/rsa.pub {at}/locked.pub
              AuthenticationMethods publickey
              DisableForwarding yes
              PermitTTY no

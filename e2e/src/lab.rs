@@ -109,6 +109,11 @@ impl Lab {
         self.folder().join("controller.kubeconfig")
     }
 
+    /// All that the hub's etcd holds.
+    pub fn dump_hub(&self) -> anyhow::Result<Vec<u8>> {
+        self.hub_etcd.lock().dump()
+    }
+
     pub fn back_up_hub(&self) -> anyhow::Result<()> {
         self.hub_etcd.lock().back_up()
     }

@@ -12,6 +12,7 @@ pub mod git_https;
 pub mod git_ssh;
 mod gremlin;
 pub mod help;
+pub mod keys;
 mod kubelet;
 mod lab;
 mod processes;

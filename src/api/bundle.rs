@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Condition, CustomizationMode, Matcher, Options, ResourceKey, RolloutStatus, RolloutStrategy, State, Summary,
-    Target, is_default,
+    Condition, CustomizationMode, Decryption, Matcher, Options, ResourceKey, RolloutStatus, RolloutStrategy, State,
+    Summary, Target, is_default,
 };
 
 /// What to deploy, and where.
@@ -44,6 +44,8 @@ pub struct BundleSpec {
     pub target_customization_mode: CustomizationMode,
     /// Bundles that must be deployed to a cluster before this one.
     pub depends_on: Vec<Dependency>,
+    /// How its encrypted files are decrypted. A GitRepo sets it on the Bundles that have any.
+    pub decryption: Option<Decryption>,
 }
 
 impl BundleSpec {

@@ -162,6 +162,8 @@ pub struct AgentStatus {
     pub features: String,
     /// The member's version of Kubernetes.
     pub kubernetes_version: String,
+    /// The public half of the agent's own age key. A file that is encrypted for it alone opens on no other cluster.
+    pub age_recipient: String,
 }
 
 /// Short texts for tables.

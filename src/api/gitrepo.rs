@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Condition, CorrectDrift, HealthCheckExpr, Matcher, PinStatus, ResourceCounts, ResourceKey, RolloutStrategy, Stage,
-    StageStatus, Summary, is_default,
+    Condition, CorrectDrift, Decryption, HealthCheckExpr, Matcher, PinStatus, ResourceCounts, ResourceKey,
+    RolloutStrategy, Stage, StageStatus, Summary, Verify, is_default,
 };
 
 /// What to read from a repository, and where to deploy it.
@@ -62,6 +62,10 @@ pub struct GitRepoSpec {
     pub webhook_secret: String,
     /// The Secret with the git credentials. Defaults to `gitcredential`, if that exists.
     pub client_secret_name: String,
+    /// Decrypt the files that SOPS has encrypted. Unset, a bundle that needs such a file is an error.
+    pub decryption: Option<Decryption>,
+    /// Deploy only a commit or a tag that a listed key has signed.
+    pub verify: Option<Verify>,
     /// PEM certificates to trust for the git server.
     #[schemars(with = "String", extend("format" = "byte"))]
     pub ca_bundle: ByteString,
@@ -118,7 +122,7 @@ pub struct ImageScanCommit {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GitRepoStatus {
-    /// `Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling` and `Synced`.
+    /// `Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling`, `Synced` and, with `spec.verify`, `Verified`.
     pub conditions: Vec<Condition>,
     /// The latest commit that was read into Bundles. `Synced` names the folders that could not be read.
     pub commit: String,

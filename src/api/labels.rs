@@ -45,6 +45,14 @@ pub const SHARED_WITH: &str = "tidegate.io/shared-with";
 pub const AGENT_VERSION: &str = "tidegate.io/agent-version";
 /// An annotation on an agent's Lease: its version, a space, and what that version can read, with commas between.
 pub const AGENT_FEATURES: &str = "tidegate.io/agent-features";
+/// An annotation on an agent's Lease: the public half of its own age key.
+pub const AGE_RECIPIENT: &str = "tidegate.io/age-recipient";
+/// An annotation on a member's Secret with keys: more hub namespaces whose bundles may use it, with commas between.
+pub const KEY_NAMESPACES: &str = "tidegate.io/namespaces";
+/// `"false"` as an annotation on an encrypted object, which is then applied as it is, for an operator to decrypt.
+pub const DECRYPT: &str = "tidegate.io/decrypt";
+/// An annotation on a SourceRevision: why its GitRepo's `verify` refuses it.
+pub const UNVERIFIED: &str = "tidegate.io/unverified";
 /// An annotation on an agent's Lease: its member's version.
 pub const KUBERNETES_VERSION: &str = "tidegate.io/kubernetes-version";
 /// A GitRepo's annotation. Any change to it has the repository polled now.

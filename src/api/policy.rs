@@ -67,4 +67,6 @@ pub struct GitRepoPolicy {
     pub allowed_repo_patterns: Vec<String>,
     /// A repository may not choose its own clusters with `overrideTargets`.
     pub forbid_override_targets: bool,
+    /// Every GitRepo must set `verify`, and so deploy only signed commits.
+    pub require_verify: bool,
 }

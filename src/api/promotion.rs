@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckResult, GateStatus, is_default};
+use crate::{CheckResult, GateStatus, GitSignature, is_default};
 
 /// All the Bundles of one commit, as they were read. The controller writes it once.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -34,6 +34,8 @@ pub struct SourceRevisionSpec {
     pub error: String,
     /// The Bundles that are neither in it nor known to be gone, because of that error.
     pub unread_bundles: Vec<String>,
+    /// The signature of the commit or of its tag. It is checked again when the listed keys change or expire.
+    pub signature: Option<GitSignature>,
     /// Gzipped JSON: the Bundles, whose files and values are in Secrets and Contents.
     #[schemars(with = "String", extend("format" = "byte"))]
     pub bundles: ByteString,
@@ -239,4 +241,11 @@ pub enum PromotionAction {
     Unpin,
     /// Only read a commit from the remote, so that it can be previewed.
     Fetch,
+}
+
+impl SourceRevision {
+    /// Why the GitRepo's `verify` refuses it now, if it does.
+    pub fn unverified(&self) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(crate::labels::UNVERIFIED).map(String::as_str)
+    }
 }

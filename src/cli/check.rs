@@ -79,10 +79,15 @@ fn check(repository: &Repository, scan: &Scan, bundle: &Bundle, findings: &mut F
             tidegate_render::variant(&checked, &files, &Choice(entry.into_iter().collect()), repository.settings)?;
         variant.templates.check_window(k8s_openapi::jiff::Timestamp::now())?;
         variant.templates.check_limits()?;
-        let warnings = std::mem::take(&mut variant.rendered.warnings);
+        let mut warnings = std::mem::take(&mut variant.rendered.warnings);
         // With no cluster, templates and values that come from one can only be checked for their syntax.
         if !variant.templates.varies && variant.options.helm.values_from.is_empty() {
-            preview::of(&bundle.name_any(), &variant, &Default::default(), repository.kube_version.as_deref())?;
+            let kube_version = repository.kube_version.as_deref();
+            let preview = preview::of(&bundle.name_any(), &variant, &Default::default(), kube_version)?;
+            // Those of a chart say why it could not be rendered.
+            if preview.has_unknown_objects && variant.rendered.chart.is_some() {
+                warnings.extend(preview.caveats);
+            }
         }
         Ok::<_, Diagnostic>(warnings)
     };

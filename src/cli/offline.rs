@@ -90,9 +90,14 @@ impl Repository {
         Ok(scan::scan(&workdir.tree, &Fetcher::default().reader(self.charts.access()?), &self.request(&workdir)))
     }
 
-    /// The request of a GitRepo that deploys `workdir` to every cluster.
+    /// The request of a GitRepo that deploys `workdir` to every cluster, and decrypts.
     pub fn request(&self, workdir: &Workdir) -> Request {
-        let spec = GitRepoSpec { paths: workdir.paths.clone(), targets: vec![everyone()], ..GitRepoSpec::default() };
+        let spec = GitRepoSpec {
+            paths: workdir.paths.clone(),
+            targets: vec![everyone()],
+            decryption: Some(Default::default()),
+            ..GitRepoSpec::default()
+        };
         Request {
             name: self.name.clone(),
             base: workdir.base.clone(),

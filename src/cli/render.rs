@@ -12,7 +12,7 @@ use tidegate_model::source::folder_of;
 use tidegate_model::targeting::merge::values_in;
 use tidegate_model::targeting::{ClusterFacts, Group};
 use tidegate_model::variant::Checked;
-use tidegate_model::{Diagnostic, template};
+use tidegate_model::{Diagnostic, sops, template};
 use tidegate_render::preview;
 
 use crate::cli::hub::Hub;
@@ -123,5 +123,16 @@ fn objects_of(
     warnings.append(&mut variant.rendered.warnings);
     let preview = preview::of(&bundle.name_any(), &variant, cluster, arguments.repository.kube_version.as_deref())?;
     warnings.extend_from_slice(&preview.caveats);
-    Ok(preview.objects)
+    let mut objects = preview.objects;
+    if variant.rendered.encrypted.is_some() {
+        let unknown = "some of its objects cannot be shown with no key; decrypt its files in a copy, and render that";
+        if preview.has_unknown_objects {
+            return Err(unknown.into());
+        }
+        // An API server refuses the unknown field, so a stand-in cannot replace a real value by way of `kubectl apply`.
+        for object in objects.iter_mut().filter(|object| sops::objects::may_have_stand_in(object)) {
+            object["notDecrypted"] = true.into();
+        }
+    }
+    Ok(objects)
 }

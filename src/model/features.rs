@@ -34,6 +34,8 @@ impl Feature {
     pub const ORDERS_OBJECTS: Self = Self::Deployment(3);
     /// The agent obeys `healthCheckExprs` and `spec.earlierHealthRules`, and runs `spec.checks`.
     pub const RUNS_CHECKS: Self = Self::Deployment(4);
+    /// The agent decrypts SOPS files.
+    pub const DECRYPTS: Self = Self::Content(2);
 
     /// What an agent needs to obey these options. A test fails for a new field until it has its version here.
     ///

@@ -15,6 +15,7 @@ mod key;
 pub mod manifest;
 pub mod receipt;
 pub mod relations;
+pub mod sops;
 pub mod source;
 pub mod stages;
 pub mod status;

@@ -12,7 +12,7 @@ use tidegate_model::manifest::chart::{CHART_FILE, Chart, check_self_contained, o
 use tidegate_model::manifest::helm_charts::HelmChart;
 use tidegate_model::manifest::order::is_hook;
 use tidegate_model::manifest::references::{CHART_OUTPUT, Remote, UP};
-use tidegate_model::manifest::{Kustomization, references};
+use tidegate_model::manifest::{Kustomization, Manifest, references};
 use tidegate_model::{Diagnostic, suggestion};
 
 use crate::program::{self, Scratch};
@@ -123,6 +123,11 @@ pub fn build(kustomization: &Kustomization, chart_output: Option<&[u8]>) -> Resu
         );
     }
     Ok(output)
+}
+
+/// The objects of a kustomization that is not on top of a chart. It blocks.
+pub fn manifests(kustomization: &Kustomization, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Manifest>, Diagnostic> {
+    Manifest::all_in(&build(kustomization, None)?, "the output of kustomize", warnings)
 }
 
 fn with_chart_output(of: &Kustomization) -> Result<String, Diagnostic> {

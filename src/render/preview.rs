@@ -10,6 +10,7 @@ use tidegate_model::manifest::{Rendered, finish, normalize, order, placement};
 use tidegate_model::variant::{DeploymentValues, Variant};
 use tidegate_model::{Diagnostic, template};
 
+use crate::decrypted::{self, OpenedFiles};
 use crate::helm::Helm;
 
 pub struct Preview {
@@ -18,6 +19,8 @@ pub struct Preview {
     /// Without those that only `helm test` runs.
     pub hooks: Vec<Value>,
     pub caveats: Vec<Diagnostic>,
+    /// Only the key can tell what some of the objects are, so those are left out.
+    pub has_unknown_objects: bool,
 }
 
 /// It blocks while `helm` and `kustomize` run.
@@ -36,8 +39,42 @@ pub fn of(
     )
 }
 
-/// The same for values that have been evaluated already.
+/// The same for values that have been evaluated already. It uses no key, so encrypted values get stand-ins.
 pub fn with_values(
+    bundle: &str,
+    options: &Options,
+    rendered: &Rendered,
+    for_cluster: &DeploymentValues,
+    kube_version: Option<&str>,
+) -> Result<Preview, Diagnostic> {
+    let Some(encrypted) = &rendered.encrypted else {
+        return plain(bundle, options, rendered, for_cluster, kube_version);
+    };
+    let opened = OpenedFiles::with_stand_ins(&encrypted.files(rendered.chart.as_ref())?);
+    let mut for_cluster = for_cluster.clone();
+    opened.fill_in(&mut for_cluster.values);
+    let mut shown = match &rendered.chart {
+        Some(chart) => Rendered { chart: Some(opened.chart(chart)), ..Rendered::default() },
+        None => decrypted::stand_in_objects(encrypted, options)?,
+    };
+    shown.objects.splice(..0, rendered.objects.clone());
+    let mut preview = match plain(bundle, options, &shown, &for_cluster, kube_version) {
+        Ok(preview) => Preview { has_unknown_objects: shown.has_unknown_objects, ..preview },
+        // A chart may need the real values, and a patch an object that is left out.
+        Err(error) if shown.chart.is_some() || shown.has_unknown_objects => {
+            let caveats = vec![error.prefixed("it cannot be rendered with stand-ins for its encrypted values")];
+            return Ok(Preview { objects: Vec::new(), hooks: Vec::new(), caveats, has_unknown_objects: true });
+        }
+        Err(error) => return Err(error),
+    };
+    preview.caveats.push(Diagnostic::new(match preview.has_unknown_objects {
+        true => "objects whose kind or name is encrypted are left out; use `encrypted_regex: ^(data|stringData)$`",
+        false => "encrypted values are shown as stand-ins, which change when a file is encrypted again",
+    }));
+    Ok(preview)
+}
+
+fn plain(
     bundle: &str,
     options: &Options,
     rendered: &Rendered,
@@ -77,5 +114,5 @@ pub fn with_values(
     for kind in guessed {
         caveats.push(Diagnostic::new(format!("{kind} is shown as namespaced; only a cluster can tell whether it is")));
     }
-    Ok(Preview { objects: crds, hooks, caveats })
+    Ok(Preview { objects: crds, hooks, caveats, has_unknown_objects: false })
 }

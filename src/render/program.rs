@@ -1,4 +1,4 @@
-//! Runs `helm` and `kustomize`: with no shell, in a scratch folder, and under a time limit.
+//! Runs `helm`, `kustomize` and `sops`: with no shell, in a scratch folder, and under a time limit.
 
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};

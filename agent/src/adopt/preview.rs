@@ -22,7 +22,7 @@ use crate::fleet::{FoundRelease, marks};
 use crate::member::refusal;
 use crate::monitor::drift;
 use crate::observe;
-use crate::render::revision;
+use crate::render::{decrypt, revision};
 
 /// Nothing is watched for a preview, so it is made again after this long, or after a tenth of it if it failed.
 const VALID_FOR: Duration = Duration::from_secs(300);
@@ -79,7 +79,9 @@ async fn fill_in(
     let mut cx = DeployContext::new(agent, name, options)?;
     observe::preconditions::service_account(&cx).await?;
     cx.fleet_release = steps::find_release(&cx).await?;
-    let fetched = revision::fetch(agent, &adoption.deployment_id).await?;
+    let mut fetched = revision::fetch(agent, &adoption.deployment_id).await?;
+    decrypt::decrypt(agent, name, options, &mut fetched).await?;
+    *masker = fetched.masker();
     if let Some(fleets) = &cx.fleet_release {
         adoption.release = fleets.revision_name();
         steps::check_account(&cx, fleets).await?;

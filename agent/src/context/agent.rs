@@ -11,7 +11,7 @@ use tidegate_runtime::{Queue, Store};
 use crate::fleet::Fleet;
 use crate::fleet::marks::DEFAULT_ACCOUNT;
 use crate::hub::HubConnection;
-use crate::member::{Identities, Objects, Records, Watches};
+use crate::member::{Identities, Keys, Objects, Records, Watches};
 
 pub struct Agent {
     pub hub: HubConnection,
@@ -19,6 +19,7 @@ pub struct Agent {
     pub deployments: Store<BundleDeployment>,
     pub identities: Identities,
     pub records: Records,
+    pub keys: Keys,
     pub watches: Watches,
     /// The deployments that are to be reconciled, by name.
     pub queue: Arc<Queue<String>>,

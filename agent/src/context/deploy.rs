@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tidegate_api::Options;
 use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::secrets::Masker;
 use tidegate_plan::member::{BoundClaims, Occasion, Progress, PruneContext, Receivers, Record, Result, Seen, Trigger};
 
 use super::agent::Agent;
@@ -46,6 +47,8 @@ pub struct DeployContext<'a> {
     pub job_watch: Option<Arc<Watch>>,
     /// What Fleet deployed, while that is being adopted.
     pub fleet_release: Option<Arc<FleetRelease>>,
+    /// Hides decrypted values in an error that is logged and not returned.
+    pub masker: Masker,
 }
 
 impl<'a> DeployContext<'a> {
@@ -68,6 +71,7 @@ impl<'a> DeployContext<'a> {
             previous: BTreeMap::new(),
             job_watch: None,
             fleet_release: None,
+            masker: Masker::default(),
         })
     }
 

@@ -45,7 +45,7 @@ pub async fn apply(cx: &mut DeployContext<'_>, desired: Vec<DesiredObject>) -> R
 async fn run_failure_hooks(cx: &mut DeployContext<'_>, Batch { desired, written, .. }: &mut Batch) {
     let indexes = sequence::hooks(desired, &Vec::from_iter(0..desired.len()), cx.occasion, Phase::OnFailure);
     if let Err(error) = hooks::run_all(cx, Phase::OnFailure, desired, &indexes, written).await {
-        tracing::warn!("{error}");
+        tracing::warn!("{}", error.masked(&cx.masker));
     }
 }
 

@@ -24,6 +24,7 @@ pub async fn correct(monitor: &mut Monitor, cx: &mut DeployContext<'_>, diff: &D
             continue;
         }
         let failure = correct_one(cx, tracked, &exemptions, &monitor.autoscalers).await.err();
+        let failure = failure.map(|failure| failure.masked(&monitor.masker));
         let changed_by = drift_of(tracked).map_or("", |drift| &drift.status.manager);
         match &failure {
             Some(failure) => tracing::warn!("cannot correct drift: {failure}"),

@@ -8,6 +8,7 @@ use tidegate_api::{
     ResourceKey,
 };
 use tidegate_model::base::limits;
+use tidegate_model::base::secrets::Masker;
 use tidegate_model::compare::{self, Exemptions};
 use tidegate_model::describe;
 use tidegate_plan::member::health::{Judge, Problem, Verdict};
@@ -31,6 +32,8 @@ pub struct Monitor {
     values_sources: Vec<WatchedSource>,
     /// Any value may have come from a Secret, so the status shows none.
     hides_values: bool,
+    /// Hides the values that were decrypted.
+    pub masker: Masker,
     /// The options under which the objects were last checked.
     diff: DiffOptions,
     health_rules: HealthRules,
@@ -50,7 +53,7 @@ impl Monitor {
     pub async fn new(
         cx: &DeployContext<'_>,
         revision: &Revision,
-        AppliedObjects { objects, hooks }: AppliedObjects,
+        AppliedObjects { objects, hooks, secrets }: AppliedObjects,
         answers: &[Value],
     ) -> Result<Self> {
         let &DeployContext { agent, name, .. } = cx;
@@ -69,14 +72,18 @@ impl Monitor {
         }
         let values_sources: Vec<_> =
             revision.values_sources.iter().map(|source| WatchedSource::new(agent, name, source)).collect();
+        let mut masker = Masker::default();
+        masker.learn_decrypted(&secrets);
+        let has_decrypted = revision.decrypted.as_ref().is_some_and(|decrypted| decrypted.is_beyond_secrets);
         Ok(Self {
+            masker,
             revision_id: revision.id.clone(),
             name: name.into(),
             identity,
             tracked,
             hooks: hooks.into_iter().map(|hook| hook.key).collect(),
             autoscalers,
-            hides_values: revision.looks_up || values_sources.iter().any(WatchedSource::is_secret),
+            hides_values: revision.looks_up || has_decrypted || values_sources.iter().any(WatchedSource::is_secret),
             values_sources,
             diff: options.diff.clone(),
             health_rules: health_rules(options, None),

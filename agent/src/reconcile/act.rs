@@ -9,12 +9,12 @@ use tidegate_model::status::is_too_late;
 use tidegate_plan::member::spec::Work;
 use tidegate_plan::member::{DeployError, Leftover, Occasion, Requests, Result, Trigger, spec};
 
-use super::deploy::{clean_up, deploy};
+use super::deploy::{clean_up, deploy, rename_if_same};
 use super::memory::Reconciliation;
 use super::remove::remove;
 use crate::context::{Agent, DeployContext};
 use crate::execute::{jobs, prune};
-use crate::render::revision;
+use crate::render::{decrypt, revision};
 use crate::report;
 
 /// After this long, the work is reported as under way, and a newer spec may interrupt it.
@@ -96,6 +96,13 @@ async fn carry_out(run: &mut Reconciliation<'_>, cx: &mut DeployContext<'_>, mut
             None => revision::fetch(agent, &spec.deployment_id).await?,
         };
         let fetched = memory.fetched.insert(fetched);
+        decrypt::decrypt(agent, cx.name, cx.options, fetched).await?;
+        if rename_if_same(cx, fetched).await? {
+            memory.fetched = None;
+            work = Work::Prune;
+        }
+    }
+    if let Some(fetched) = memory.fetched.as_ref().filter(|_| work == Work::Deploy) {
         jobs::note_new_secret(cx, fetched.without_secrets());
         cx.occasion = Occasion::of(spec, &cx.record);
         let is_reapply = cx.record.progress_of(cx.revision_id).is_some_and(|it| it.is_asked && !it.skips_hooks);

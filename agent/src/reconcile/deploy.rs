@@ -3,7 +3,6 @@
 use serde_json::Value;
 use tidegate_api::ResourceKey;
 use tidegate_model::base::object;
-use tidegate_model::base::secrets::Masker;
 use tidegate_model::describe;
 use tidegate_model::manifest::chart::Chart;
 use tidegate_model::manifest::{argo, order};
@@ -42,9 +41,11 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
         options: cx.options.clone(),
         without_secrets: fetched.without_secrets(),
         looks_up: chart.is_some_and(|chart| chart.may_look_up_secrets()),
+        decrypted: fetched.decrypted.clone(),
         ..Revision::default()
     };
-    let mut masker = Masker::default();
+    let mut masker = fetched.masker();
+    cx.masker = fetched.masker();
     let begun = adopt::steps::begin(cx, fetched, &mut revision, &mut masker).await;
     let in_fleets_release = begun.map_err(|error| error.masked(&masker))?;
 
@@ -61,7 +62,7 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
                 let is_ordered = |object: &Value| order::is_ordered(object) || argo::is_hook(object);
                 let has_hooks = fetched.payload.objects.iter().any(is_ordered);
                 let run = if has_hooks { cx.progress().run.clone() } else { String::new() };
-                place::raw_revision(cx, fetched, &run).await?
+                place::raw_revision(cx, fetched, &run).await.map_err(|error| error.masked(&masker))?
             }
         };
         hooks = objects.iter().filter(|desired| order::is_hook(&desired.object)).cloned().collect();
@@ -78,7 +79,7 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
     };
 
     inventory::mark_stranded_volumes(&mut cx.record, cx.name, &Release::of(cx.name, cx.options), &objects);
-    let applied = AppliedObjects { objects, hooks };
+    let applied = AppliedObjects { objects, hooks, secrets: fetched.secrets.clone() };
     agent.records.save_content(cx.name, &mut revision, &applied).await?;
     cx.record.applied = Some(revision.clone());
     cx.record.unfinished = false;
@@ -93,6 +94,19 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
         tracing::warn!("cannot delete old content: {}", describe(&error));
     }
     Monitor::new(cx, &revision, applied, &answers).await
+}
+
+/// Records the revision as applied if it only has the same files encrypted again. To apply it could run a hook, or give a
+/// chart new random values, and so restart pods. Returns whether it is such a revision.
+pub async fn rename_if_same(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Result<bool> {
+    let Some(applied) = cx.record.same_in_plain_text(&fetched.id, fetched.decrypted.as_ref()) else { return Ok(false) };
+    let (id, options) = (fetched.id.clone(), cx.options.clone());
+    cx.record.applied = Some(Revision { id, options, without_secrets: fetched.without_secrets(), ..applied.clone() });
+    if has_jobs(fetched) {
+        cx.record.past_revisions.add(&fetched.id);
+    }
+    tracing::info!("only the encryption has changed, so nothing is applied");
+    cx.save().await.map(|()| true)
 }
 
 /// Whether a rollback to it could run something again.

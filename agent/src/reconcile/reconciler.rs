@@ -123,6 +123,8 @@ impl Reconciler {
             run.outcome.adoption = preview(agent, deployment, is_blocked, &mut run.memory.adoption_preview).await;
         }
         run.outcome.read_back = run.memory.read_backs.read(agent, run.name, &deployment.spec.options).await;
+        run.memory.monitor.iter().for_each(|monitor| run.outcome.mask(&monitor.masker));
+        run.memory.fetched.iter().for_each(|fetched| run.outcome.mask(&fetched.masker()));
         checks::follow(&self.agent, run);
         let retry = retry_or_poll(run);
         let report = report::status::send(agent, deployment, &run.outcome, &mut run.memory.reported_at).await?;

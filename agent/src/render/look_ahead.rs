@@ -11,14 +11,14 @@ use tidegate_model::manifest::chart::Chart;
 use tidegate_model::manifest::order::is_hook;
 use tidegate_model::variant::DeploymentValues;
 use tidegate_plan::member::{
-    Confinement, DesiredKeys, DesiredObject, LookAhead, Release, Result, Seen, SpecRevision, ValuesRead, ValuesSource,
-    moves,
+    Confinement, DeployError, DesiredKeys, DesiredObject, LookAhead, Release, Result, Seen, SpecRevision, ValuesRead,
+    ValuesSource, moves,
 };
 use tidegate_render::helm::Helm;
 use tokio::task::block_in_place;
 
 use super::revision::{self, FetchedRevision};
-use super::values;
+use super::{decrypt, values};
 use crate::context::{Agent, CachedLookAhead};
 use crate::helm::gateway::Gateway;
 use crate::member::{Objects, confinement};
@@ -74,13 +74,16 @@ async fn is_fresh(agent: &Agent, name: &str, options: &Options, sources: &[Value
     true
 }
 
-async fn render(
-    agent: &Agent,
-    name: &str,
-    FetchedRevision { payload, mut overrides, .. }: FetchedRevision,
-    options: &Options,
-) -> Result<CachedLookAhead> {
+async fn render(agent: &Agent, name: &str, mut fetched: FetchedRevision, options: &Options) -> Result<CachedLookAhead> {
     let mut keys = DesiredKeys::default();
+    match decrypt::decrypt(agent, name, options, &mut fetched).await {
+        Err(error) if error.is_transient() => return Err(error),
+        // A key that one bundle lacks must not hold up the others.
+        Err(_) => keys.values = decrypt::use_stand_ins(options, &mut fetched)?,
+        Ok(()) => {}
+    }
+    let mut masker = fetched.masker();
+    let FetchedRevision { payload, mut overrides, .. } = fetched;
     let mut values_sources = Vec::new();
     let mut objects = payload.objects;
     if let Some(chart) = &payload.chart {
@@ -88,8 +91,8 @@ async fn render(
         keys.release = Some(Release::of(name, options));
         let confinement = confinement::of(agent.identities.own(), options).await?;
         let confinement = confinement.as_ref();
-        keys.values = merge_values(&identity, confinement, options, &mut overrides, &mut values_sources).await?;
-        let mut masker = Masker::default();
+        let read = merge_values(&identity, confinement, options, &mut overrides, &mut values_sources).await?;
+        keys.values = keys.values.max(read);
         values::guard_render(&mut masker, chart, &overrides.values, &values::references(options, &overrides.copies));
         match render_chart(&identity, confinement, name, chart, &overrides, options).await {
             Ok(rendered) => objects = rendered,
@@ -100,7 +103,8 @@ async fn render(
             Err(error) => return Err(error.masked(&masker)),
         }
     } else {
-        manifest::finish(&mut objects, &overrides.patches, options, false)?;
+        let finished = manifest::finish(&mut objects, &overrides.patches, options, false);
+        finished.map_err(|error| DeployError::from(error).masked(&masker))?;
     }
     for mut key in objects.iter().chain(&overrides.copies).map(object::key) {
         if key.namespace.is_empty() || !options.namespace.is_empty() {

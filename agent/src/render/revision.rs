@@ -5,26 +5,40 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::secrets::Masker;
 use tidegate_model::stored::{DeploymentId, Payload, values};
 use tidegate_model::variant::DeploymentValues;
-use tidegate_plan::member::{DeployError, Result};
+use tidegate_plan::member::{Decrypted, DeployError, Result};
 use tidegate_runtime::hub::read::{self, ReadError};
 
 use crate::context::Agent;
 
-/// A revision as the hub has it.
+/// A revision as the hub has it or, after [`super::decrypt::decrypt`], in plain text.
 pub struct FetchedRevision {
     pub id: String,
     /// The objects or the chart, which are the same for many clusters.
     pub payload: Payload,
     /// This cluster's values, patches and copies of hub objects.
     pub overrides: DeploymentValues,
+    pub decrypted: Option<Decrypted>,
+    /// The values that were decrypted.
+    pub secrets: Vec<String>,
 }
 
 impl FetchedRevision {
+    /// Hides what was decrypted. A chart may have turned that into any text.
+    pub fn masker(&self) -> Masker {
+        let mut masker = Masker::default();
+        masker.learn_decrypted(&self.secrets);
+        if let Some(chart) = self.payload.chart.as_ref().filter(|_| self.decrypted.is_some()) {
+            masker.withhold_render_of(chart.files.keys().cloned().collect());
+        }
+        masker
+    }
+
     /// A hash that stays the same when only the data of copied Secrets changes. Empty if there are none.
     pub fn without_secrets(&self) -> String {
-        let DeploymentValues { values, patches, copies } = &self.overrides;
+        let DeploymentValues { values, patches, copies, data_keys: _ } = &self.overrides;
         let (secrets, others): (Vec<&Value>, _) = copies.iter().partition(|copy| copy["kind"] == "Secret");
         if secrets.is_empty() {
             return String::new();
@@ -41,7 +55,7 @@ pub async fn fetch(agent: &Agent, id: &str) -> Result<FetchedRevision> {
         None => DeploymentValues::default(),
     };
     let payload = read::payload(&hub.client, DeploymentId::content_in(id)).await.map_err(deploy_error)?;
-    Ok(FetchedRevision { id: id.into(), payload, overrides })
+    Ok(FetchedRevision { id: id.into(), payload, overrides, decrypted: None, secrets: Vec::new() })
 }
 
 fn deploy_error(error: ReadError) -> DeployError {

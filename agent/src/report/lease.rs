@@ -1,4 +1,4 @@
-//! The annotations of the agent's Lease on the hub: its version, features and receipt, and what no deployment accounts for.
+//! The annotations of the agent's Lease on the hub: its version, features, receipt and public key, and what no deployment accounts for.
 
 use std::time::Duration;
 
@@ -23,6 +23,10 @@ pub fn annotations(agent: &Agent) -> Value {
         labels::RECEIPT: agent.hub.receipt.lock().annotation(VERSION),
         labels::KUBERNETES_VERSION: *agent.member_version.lock(),
     });
+    // Until the key has been read after a restart, the one on the Lease stays.
+    if let Some(recipient) = agent.keys.recipient.lock().clone() {
+        annotations[labels::AGE_RECIPIENT] = recipient.into();
+    }
     if !agent.deployments.is_current() {
         return annotations;
     }

@@ -32,6 +32,12 @@ tidegate-member-{{ .Release.Namespace }}
 {{- if $values.besideFleet }}
 - --beside-fleet
 {{- end }}
+{{- if ($values.sops).allowProgram }}
+- --allow-sops-program
+{{- range $values.sops.servers }}
+- {{ print "--sops-server=" . | quote }}
+{{- end }}
+{{- end }}
 {{- with $values.clusterName }}
 - --cluster-name={{ . }}
 {{- end }}

@@ -82,6 +82,29 @@ spec:
                     description: Has no effect, as a correction makes no Helm revision.
                     type: boolean
                 type: object
+              decryption:
+                description: >-
+                  Decrypt the files that SOPS has encrypted. Unset, a bundle that needs such a
+                  file is an error.
+                nullable: true
+                properties:
+                  location:
+                    description: >-
+                      Where the keys are. Defaults to `Member`, where each agent also has a key of
+                      its own.
+                    enum:
+                    - Member
+                    - Hub
+                    type: string
+                  provider:
+                    description: The files' format. `sops` is the default, and the only one.
+                    enum:
+                    - sops
+                    type: string
+                  secretName:
+                    description: "The Secret with the keys. It is in the agent's namespace on each member or, with `location: Hub`, beside the GitRepo."
+                    type: string
+                type: object
               deleteNamespace:
                 description: Delete a bundle's namespace when the bundle is removed.
                 type: boolean
@@ -743,6 +766,16 @@ spec:
                       type: string
                   type: object
                 type: array
+              verify:
+                description: Deploy only a commit or a tag that a listed key has signed.
+                nullable: true
+                properties:
+                  secretName:
+                    description: >-
+                      The Secret beside the GitRepo that lists their public keys, in
+                      `allowed_signers` or in keys that end in `.asc`.
+                    type: string
+                type: object
               webhookSecret:
                 description: >-
                   The Secret that authenticates webhooks. Defaults to `gitjob-webhook` in
@@ -766,7 +799,7 @@ spec:
                   could not be read.
                 type: string
               conditions:
-                description: "`Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling` and `Synced`."
+                description: "`Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling`, `Synced` and, with `spec.verify`, `Verified`."
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -1457,6 +1490,29 @@ spec:
                 description: Whether the agent creates the bundle's namespace. Defaults to true.
                 nullable: true
                 type: boolean
+              decryption:
+                description: >-
+                  How its encrypted files are decrypted. A GitRepo sets it on the Bundles that
+                  have any.
+                nullable: true
+                properties:
+                  location:
+                    description: >-
+                      Where the keys are. Defaults to `Member`, where each agent also has a key of
+                      its own.
+                    enum:
+                    - Member
+                    - Hub
+                    type: string
+                  provider:
+                    description: The files' format. `sops` is the default, and the only one.
+                    enum:
+                    - sops
+                    type: string
+                  secretName:
+                    description: "The Secret with the keys. It is in the agent's namespace on each member or, with `location: Hub`, beside the GitRepo."
+                    type: string
+                type: object
               defaultNamespace:
                 description: The namespace for objects that name none. Defaults to `default`.
                 type: string
@@ -8796,6 +8852,11 @@ spec:
               agent:
                 description: The agent's check-ins.
                 properties:
+                  ageRecipient:
+                    description: >-
+                      The public half of the agent's own age key. A file that is encrypted for it
+                      alone opens on no other cluster.
+                    type: string
                   features:
                     description: The formats that the agent reads, with commas between.
                     type: string
@@ -10170,6 +10231,9 @@ spec:
               forbidOverrideTargets:
                 description: A repository may not choose its own clusters with `overrideTargets`.
                 type: boolean
+              requireVerify:
+                description: Every GitRepo must set `verify`, and so deploy only signed commits.
+                type: boolean
             type: object
           helmOp:
             description: Has no effect, as there is no HelmOp.
@@ -10251,6 +10315,20 @@ spec:
               readAt:
                 description: When it was read. That orders the revisions of a GitRepo.
                 type: string
+              signature:
+                description: >-
+                  The signature of the commit or of its tag. It is checked again when the listed
+                  keys change or expire.
+                nullable: true
+                properties:
+                  armored:
+                    description: The signature, as git stores it.
+                    type: string
+                  payload:
+                    description: The commit or the tag without it.
+                    format: byte
+                    type: string
+                type: object
               unreadBundles:
                 description: The Bundles that are neither in it nor known to be gone, because of that error.
                 items:
@@ -10468,6 +10546,11 @@ spec:
                       description: >-
                         When its soak ended. The agents confirm that for each deployment that has
                         changed.
+                      type: string
+                    criteria:
+                      description: >-
+                        A hash of how it picks its clusters. This entry stays with those if stages
+                        exchange their names.
                       type: string
                     gate:
                       description: The state of its gate.

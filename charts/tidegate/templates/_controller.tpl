@@ -15,6 +15,12 @@
 {{- range $values.allowedHosts }}
 - {{ print "--allow-host=" . | quote }}
 {{- end }}
+{{- if ($values.sops).allowProgram }}
+- --allow-sops-program
+{{- range $values.sops.servers }}
+- {{ print "--sops-server=" . | quote }}
+{{- end }}
+{{- end }}
 {{- if $values.webhook.enabled }}
 - --webhook-listen={{ $values.listenAddress }}:{{ $values.webhook.port }}
 {{- end }}

@@ -39,6 +39,10 @@ rules:
   - apiGroups: [tidegate.io]
     resources: [promotions]
     verbs: [patch]
+  # It marks the kept commits that a GitRepo's `verify` refuses.
+  - apiGroups: [tidegate.io]
+    resources: [sourcerevisions]
+    verbs: [patch]
   # It writes what each agent is to deploy.
   - apiGroups: [fleet.cattle.io]
     resources: [bundledeployments]

@@ -6,7 +6,7 @@ use std::error::Error;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, BundleSpec, GitRepoSpec, labels};
+use tidegate_api::{Bundle, BundleSpec, GitRepoSpec, KeyLocation, labels};
 use tidegate_model::variant::CopyRequest;
 use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_plan::bundle::ResolveError;
@@ -112,11 +112,17 @@ fn credential_in(hub: &Hub, secret: &Key) -> Option<&'static str> {
     if caches.clusters.all().iter().any(|cluster| install::secret_of(cluster).as_ref() == Some(secret)) {
         return Some("a member's kubeconfig");
     }
+    let repos = caches.gitrepos.in_namespace(&secret.namespace);
+    let bundles = caches.bundles.in_namespace(&secret.namespace);
+    let decryptions = repos.iter().map(|it| &it.spec.decryption).chain(bundles.iter().map(|it| &it.spec.decryption));
+    if decryptions.flatten().any(|it| it.location == KeyLocation::Hub && it.secret_name == secret.name) {
+        return Some("the hub's keys for encrypted files");
+    }
     let names_it = |spec: &GitRepoSpec| {
         [&spec.client_secret_name, &spec.helm_secret_name, &spec.helm_secret_name_for_paths, &spec.webhook_secret]
             .contains(&&secret.name)
     };
     let is_default = secret.name == "gitcredential" || secret.name == caches.rules(&secret.namespace).default_secret();
-    let is_named = caches.gitrepos.in_namespace(&secret.namespace).iter().any(|repo| names_it(&repo.spec));
+    let is_named = repos.iter().any(|repo| names_it(&repo.spec));
     (is_default || is_named).then_some("a GitRepo's credentials")
 }

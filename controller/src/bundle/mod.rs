@@ -8,6 +8,7 @@ mod checks;
 mod earlier;
 mod execute;
 mod inputs;
+mod keys;
 mod observe;
 mod report;
 mod resolve;

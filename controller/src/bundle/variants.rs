@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use tidegate_api::{Bundle, BundleSpec, Content};
+use tidegate_keys::Keyring;
 use tidegate_model::base::resources;
 use tidegate_model::features::{Feature, Features};
 use tidegate_model::stored::values::PackedValues;
@@ -19,6 +20,7 @@ use tidegate_runtime::snapshot::targets::in_folder;
 use tidegate_runtime::write;
 
 use super::inputs::{unavailable, whole_spec};
+use super::keys;
 use crate::hub::Hub;
 
 /// Bounds the memory of large bundles, and the `kustomize` programs that run at once.
@@ -57,7 +59,9 @@ impl Variants {
         let spec = whole_spec(hub, bundle).await?;
         let key = hub.content_key.clone();
         let rules = rules.clone();
-        let rendering = tokio::task::spawn_blocking(move || render(&spec, missing, settings, &rules, &key));
+        let namespace = bundle.namespace().unwrap_or_default();
+        let keyring = keys::keyring(&hub.client, &namespace, &spec, &hub.decryption).await.map_err(unavailable)?;
+        let rendering = tokio::task::spawn_blocking(move || render(&spec, missing, settings, &rules, keyring, &key));
         for (choice, rendered) in rendering.await.map_err(unavailable)?.map_err(|error| in_folder(bundle, &error))? {
             if let Ok(Rendered { chunks, .. }) = &rendered {
                 for chunk in write::contents(&hub.client, chunks).await.map_err(unavailable)? {
@@ -81,6 +85,7 @@ fn render(
     choices: Vec<Choice>,
     settings: Settings,
     rules: &Rules,
+    keyring: Option<Keyring>,
     key: &[u8],
 ) -> Result<BTreeMap<Choice, Result<Rendered, Diagnostic>>, Diagnostic> {
     let checked = Checked::new(spec)?;
@@ -89,10 +94,19 @@ fn render(
     // own bases and redirects, where no pattern can be checked.
     let settings = Settings { allow_remote_bases: settings.allow_remote_bases && rules.repo_patterns().0.is_empty() };
     let render_one = |choice: &Choice| {
-        let Variant { mut options, templates, rendered } =
+        let Variant { mut options, mut templates, rendered } =
             tidegate_render::variant(&checked, &files, choice, settings)?;
         rules.confine(&mut options)?;
-        let payload = Payload { objects: rendered.objects, chart: rendered.chart, ..Payload::default() };
+        let payload = Payload {
+            objects: rendered.objects,
+            chart: rendered.chart,
+            encrypted: rendered.encrypted,
+            ..Payload::default()
+        };
+        if let Some(keyring) = &keyring {
+            templates.data_keys = keys::data_keys(keyring, &payload)?;
+        }
+        let is_known = payload.chart.is_none() && !rendered.has_unknown_objects;
         let chunks = payload.to_contents(key)?;
         // Without them, a deployment that has values cannot be told from one whose templates are lost.
         let has_values = !templates.is_empty() || !options.downstream_resources.is_empty();
@@ -101,7 +115,7 @@ fn render(
             stored_templates: has_values.then(|| PackedValues::new(&templates, key)).transpose()?,
             content: chunks[0].name_any(),
             chunks: chunks.len(),
-            is_empty: payload.objects.is_empty() && payload.chart.is_none(),
+            is_empty: rendered.keys.is_empty() && is_known,
             needs: Features::from_iter([
                 Feature::for_options(&options),
                 Feature::for_content(&payload),
@@ -109,7 +123,7 @@ fn render(
             ]),
             options,
             templates,
-            objects: if payload.chart.is_some() { Objects::OfChart } else { Objects::Rendered(rendered.keys) },
+            objects: if is_known { Objects::Rendered(rendered.keys) } else { Objects::OnMember },
             warnings: rendered.warnings,
         };
         Ok(Rendered { variant, chunks })

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -13,6 +14,7 @@ use tidegate_runtime::Backoff;
 use tokio::sync::Semaphore;
 
 use super::plan::Publication;
+use super::verify::Verifier;
 
 /// Most of a worker's time is spent waiting for a server, and one that hangs must leave room for the others.
 pub const WORKERS: usize = 32;
@@ -37,6 +39,8 @@ pub struct RepoMemory {
     /// It is a new name for a GitRepo that still exists.
     pub has_predecessor: bool,
     pub mirrors: Option<Mirrors>,
+    /// The keys of `spec.verify`, as this poll has read them.
+    pub verifier: Option<Arc<Verifier>>,
     /// The last commit that was published, unless the hub refused some part of it for now.
     pub published: Option<Publication>,
     pub rescan: Option<Rescan>,

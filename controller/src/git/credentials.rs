@@ -68,7 +68,12 @@ fn git_auth(secret: &Secret) -> Result<Auth, Diagnostic> {
     let unusable = |reason: &str| Err(Diagnostic::new(format!("the Secret {} {reason}", secret.name_any())));
     match secret.type_.as_deref().unwrap_or("Opaque") {
         BASIC => Ok(Auth { username: text("username"), password: text("password"), ..Auth::default() }),
-        SSH => Ok(Auth { ssh_private_key: text("ssh-privatekey"), known_hosts: text(HOSTS_KEY), ..Auth::default() }),
+        SSH => Ok(Auth {
+            ssh_private_key: text("ssh-privatekey"),
+            ssh_passphrase: text("passphrase"),
+            known_hosts: text(HOSTS_KEY),
+            ..Auth::default()
+        }),
         _ if !text("github_app_id").is_empty() => {
             unusable("is for a GitHub App, which is not supported; use a token or a deploy key")
         }

@@ -7,7 +7,7 @@ use kube::{Api, ResourceExt};
 use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_fetch::Reach;
 use tidegate_fetch::charts::{Access, Fetcher};
-use tidegate_fetch::git::{Commit, GitRef, Mirrors, Origin, resolve};
+use tidegate_fetch::git::{Commit, GitRef, Mirrors, Origin, Signed, resolve, signed};
 use tidegate_model::source::{Scan, Source};
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::{ApiError, BoxError, Key};
@@ -24,6 +24,7 @@ use super::context::{RepoMemory, Rescan, Sources};
 use super::credentials::GitCredentials;
 use super::outcome::Outcome;
 use super::plan::{BundleVersion, Inputs, Publication};
+use super::verify::Verifier;
 use super::{credentials, plan, rename, revision};
 use crate::hub::Hub;
 use crate::promotion::objects;
@@ -49,15 +50,16 @@ pub async fn poll(
         has_predecessor: memory.has_predecessor,
     };
     let revisions = hub.caches.revisions_of(&Key::of(repo));
-    let is_kept =
-        |last: &&Publication| !last.is_kept || revisions.head().is_some_and(|it| it.spec.commit == last.commit);
+    // A tag that is signed anew must replace the signature that was kept.
+    let head = revisions.head().filter(|head| head.unverified().is_none());
+    let is_kept = |last: &&Publication| !last.is_kept || head.is_some_and(|it| it.spec.commit == last.commit);
     let poll_request = repo.annotations().get(labels::POLL).cloned();
     let is_due = |retry: &Rescan| retry.at <= Instant::now() || retry.poll_request != poll_request;
     let last = memory.published.as_ref().filter(is_kept).filter(|_| !memory.rescan.as_ref().is_some_and(is_due));
     fetch.current = last.and_then(|last| plan::current_commit(last, &inputs, &live_bundles(hub, repo, last)));
     let fetched = fetch.in_background(sources, memory).await?;
 
-    let Scanned { head, commit, mut scan } = match fetched {
+    let Scanned { head, commit, mut scan, signer } = match fetched {
         Ok(scanned) => scanned,
         Err(outcome) => return Ok(*outcome),
     };
@@ -86,7 +88,7 @@ pub async fn poll(
     if !published.has_transient_error {
         memory.published = Some(Publication { commit: commit.clone(), inputs, bundles, is_kept });
     }
-    Ok(Outcome::Published { commit, scan, published })
+    Ok(Outcome::Published { commit, scan, published, signer })
 }
 
 /// Reads one commit that someone has asked for, and keeps it for the stages. It does not become the GitRepo's head.
@@ -128,6 +130,7 @@ async fn prepare(
         access: charts.access,
         reach: plan::reach(&repo.spec, rules, &sources.local_addresses),
         request: Request { allows_remote_bases: sources.allows_remote_bases, ..Request::of(repo, rules) },
+        verifier: memory.verifier.clone(),
         current: None,
         hotfix: None,
     };
@@ -173,6 +176,7 @@ struct Fetch {
     access: Access,
     reach: Reach,
     request: Request,
+    verifier: Option<Arc<Verifier>>,
     /// The commit that need not be read again.
     current: Option<String>,
     /// The commit to read in place of the branch's head.
@@ -185,6 +189,7 @@ struct Scanned {
     /// The commit that was scanned, which is a later one if the branch moved before the fetch.
     commit: String,
     scan: Box<Scan>,
+    signer: Option<String>,
 }
 
 impl Fetch {
@@ -207,9 +212,18 @@ impl Fetch {
         let failed = |head, error| Outcome::FetchFailed { head, error, ignored_secret: ignored_secret.clone() };
         let origin = Origin::new(&spec.repo, auth, &self.reach).map_err(|error| failed(None, error))?;
         let wanted = self.hotfix.as_deref().map_or(GitRef::of(spec), GitRef::Any);
-        let head = resolve(&origin, wanted).map_err(|error| failed(None, error))?;
+        let mut head = resolve(&origin, wanted).map_err(|error| failed(None, error))?;
+        if self.current.as_ref() == Some(&head.commit) && self.verifier.is_none() {
+            return Err(Outcome::Unchanged { head: head.commit, signer: None }.into());
+        }
+        let fetched = signed(mirrors, &origin, &mut head);
+        let Signed { subject, signature } = fetched.map_err(|error| failed(Some(head.commit.clone()), error))?;
+        let signer = match self.verifier.map(|verifier| verifier.check(signature.as_ref())).transpose() {
+            Ok(signer) => signer.map(|signer| format!("{subject} is signed by {signer}")),
+            Err(refusal) => return Err(Outcome::Unverified { head: head.commit, subject, refusal }.into()),
+        };
         if self.current.as_ref() == Some(&head.commit) {
-            return Err(Outcome::Unchanged { head: head.commit }.into());
+            return Err(Outcome::Unchanged { head: head.commit, signer }.into());
         }
         let tree = Commit::fetch(mirrors, &origin, &head);
         let tree = tree.map_err(|error| failed(Some(head.commit.clone()), error))?;
@@ -220,8 +234,9 @@ impl Fetch {
         let unfetched = tree.unfetched();
         scan.transient |= !unfetched.is_empty();
         scan.ancestors = tree.ancestors();
+        scan.signature = signature;
         scan.search_errors.splice(..0, unfetched);
-        Ok(Scanned { head: head.commit, commit: tree.id(), scan })
+        Ok(Scanned { head: head.commit, commit: tree.id(), scan, signer })
     }
 }
 

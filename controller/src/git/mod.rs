@@ -2,7 +2,7 @@
 //!
 //! `credentials` reads the Secrets, `plan` decides, `execute` fetches and publishes, and `report` records the
 //! outcome for the GitRepo's status. `revision` keeps the commit for stages and rollbacks.
-//! `rename` lets one GitRepo take over from another.
+//! `verify` has the keys that must have signed it. `rename` lets one GitRepo take over from another.
 //! For another kind of source, see [`tidegate_model::source::Source`].
 
 mod cache;
@@ -14,6 +14,7 @@ mod plan;
 pub mod rename;
 mod report;
 mod revision;
+mod verify;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -29,6 +30,7 @@ use tidegate_runtime::{Backoff, write};
 
 use self::context::RepoMemory;
 use self::outcome::Outcome;
+use self::verify::Verifier;
 use crate::hub::Hub;
 use crate::promotion::inherit;
 
@@ -82,6 +84,8 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
             }
             memory.has_predecessor = predecessor.is_some();
             let repo = GitRepo { spec: admitted.spec, ..GitRepo::clone(&repo) };
+            memory.verifier = Verifier::of(&hub, &repo).await?.map(Arc::new);
+            verify::review_kept(&hub, &repo, memory.verifier.as_deref()).await?;
             let outcome = execute::poll(&hub, &sources, &repo, &rules, admitted.interval, &mut memory).await?;
             for commit in wanted.iter().filter(|it| hub.caches.revisions_of(&key).of_commit(it).is_empty()) {
                 if let Err(error) = execute::fetch_hotfix(&hub, &sources, &repo, &rules, &mut memory, commit).await {

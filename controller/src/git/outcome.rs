@@ -4,6 +4,7 @@ use tidegate_fetch::git::GitError;
 use tidegate_model::source::Scan;
 use tidegate_model::{ApiError, Diagnostic};
 use tidegate_runtime::hub::publish::Published;
+use tidegate_signature::Refusal;
 
 pub enum Outcome {
     /// The spec is invalid, or breaks a rule of its namespace.
@@ -17,9 +18,18 @@ pub enum Outcome {
         /// Why the default Secret was not used, which may be the cause.
         ignored_secret: Option<Diagnostic>,
     },
+    /// No listed key has signed this commit, so it was not read.
+    Unverified {
+        head: String,
+        /// The commit or its tag.
+        subject: String,
+        refusal: Refusal,
+    },
     /// The Bundles of this commit are on the hub already.
     Unchanged {
         head: String,
+        /// With `spec.verify`, who has signed what.
+        signer: Option<String>,
     },
     PublishFailed {
         head: String,
@@ -30,6 +40,7 @@ pub enum Outcome {
         commit: String,
         scan: Box<Scan>,
         published: Published,
+        signer: Option<String>,
     },
 }
 
@@ -39,6 +50,7 @@ impl Outcome {
         match self {
             Self::Refused(error) | Self::NoChartCredentials(error) | Self::NoGitCredentials(error) => error.to_string(),
             Self::FetchFailed { error, .. } => error.to_string(),
+            Self::Unverified { subject, refusal, .. } => format!("{subject} {refusal}"),
             Self::PublishFailed { error, .. } => error.to_string(),
             Self::Unchanged { .. } | Self::Published { .. } => String::new(),
         }

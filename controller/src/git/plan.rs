@@ -12,8 +12,10 @@ use tidegate_model::base::syntax;
 use tidegate_model::source::read_time;
 use tidegate_model::targeting::Criteria;
 use tidegate_model::targeting::policy::Rules;
+use tidegate_model::variant::check_decryption;
 use tidegate_model::{Diagnostic, health_rule, stages};
 use tidegate_plan::bundle::Version;
+use tidegate_signature::Refusal;
 
 use super::outcome::Outcome;
 use crate::hub::state::Reading;
@@ -44,6 +46,10 @@ pub fn admit(repo: &GitRepo, rules: &Rules, allows_local: bool) -> Result<Admitt
     Criteria::of_each("target", &spec.targets)?;
     stages::parse(&spec.stages)?;
     health_rule::check(&spec.health_check_exprs).map_err(|mistake| mistake.in_list("spec.healthCheckExprs"))?;
+    spec.decryption.iter().try_for_each(check_decryption)?;
+    if let Some(verify) = &spec.verify {
+        syntax::secret_name(&verify.secret_name).map_err(|error| error.prefixed("spec.verify.secretName"))?;
+    }
     let written = if spec.polling_interval.is_empty() { "0" } else { &spec.polling_interval };
     let interval = syntax::duration(written).map_err(|error| format!("spec.pollingInterval: {error}"))?;
     let interval = if interval.is_zero() { DEFAULT_INTERVAL } else { interval.max(SHORTEST_INTERVAL) };
@@ -109,6 +115,7 @@ pub fn needs_retry(outcome: &Outcome) -> bool {
     match outcome {
         Outcome::Refused(_) | Outcome::Unchanged { .. } | Outcome::FetchFailed { .. } => false,
         Outcome::Published { published, .. } => published.has_transient_error,
+        Outcome::Unverified { refusal, .. } => matches!(refusal, Refusal::NoKeys(_)),
         Outcome::NoChartCredentials(_) | Outcome::NoGitCredentials(_) | Outcome::PublishFailed { .. } => true,
     }
 }
@@ -158,6 +165,10 @@ mod tests {
             ("repo: 'https://host/a', pollingInterval: 5m", Ok(Some(Duration::from_secs(300)))),
             ("repo: 'https://host/a', disablePolling: true", Ok(None)),
             ("repo: 'https://host/a', pollingInterval: soon", Err(())),
+            ("repo: 'https://host/a', decryption: {}", Ok(Some(DEFAULT_INTERVAL))),
+            ("repo: 'https://host/a', decryption: {location: Hub}", Err(())),
+            ("repo: 'https://host/a', decryption: {secretName: other/keys}", Err(())),
+            ("repo: 'https://host/a', verify: {}", Err(())),
             ("repo: ''", Err(())),
             ("repo: /srv/a", Err(())),
         ] {
@@ -216,11 +227,12 @@ mod tests {
 
     #[test]
     fn only_a_failure_on_the_hub_is_retried_at_once() {
-        let unchanged = || Outcome::Unchanged { head: "c1".into() };
+        let unchanged = || Outcome::Unchanged { head: "c1".into(), signer: None };
         let down = || Outcome::FetchFailed { head: None, error: GitError::Failed("down".into()), ignored_secret: None };
         let published = |transient, has_transient_error| Outcome::Published {
             commit: "c1".into(),
             scan: Box::new(Scan { transient, failures: vec![Default::default()], ..Scan::default() }),
+            signer: None,
             published: Published { has_transient_error, ..Published::default() },
         };
         for (outcome, want) in [

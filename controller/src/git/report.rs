@@ -7,6 +7,7 @@ use tidegate_fetch::git::Address;
 use tidegate_model::Key;
 use tidegate_model::base::{limits, secrets, support};
 use tidegate_model::source::Scan;
+use tidegate_model::status::conditions::{VERIFIED, Verdict};
 use tidegate_model::status::events::Event;
 use tidegate_plan::bundle::Version;
 use tidegate_runtime::hub::publish::Published;
@@ -55,6 +56,8 @@ pub fn forget(hub: &Hub, key: &Key) {
 /// A step that the poll did not reach keeps its last result.
 fn next_reading(last: Reading, repo: &GitRepo, outcome: &Outcome) -> Reading {
     let mut reading = Reading { version: Version::of(repo), refusal: None, ..last };
+    reading.verified.take_if(|_| repo.spec.verify.is_none());
+    let signed_by = |signer: &Option<String>| signer.as_ref().map(|it| Verdict::because(VERIFIED, true, "Signed", it));
     match outcome {
         Outcome::Refused(refusal) => reading.refusal = Some(refusal.to_string()),
         Outcome::NoChartCredentials(error) => reading.sync_error = Some(error.to_string()),
@@ -64,12 +67,20 @@ fn next_reading(last: Reading, repo: &GitRepo, outcome: &Outcome) -> Reading {
             reading.fetch_error = Some(cannot_fetch(&repo.spec, error) + &note);
             reading.polling_commit = head.clone().unwrap_or(reading.polling_commit);
         }
-        Outcome::Unchanged { head } => set_fetched(&mut reading, head),
+        Outcome::Unverified { head, refusal, .. } => {
+            set_fetched(&mut reading, head);
+            reading.verified = Some(Verdict::because(VERIFIED, false, refusal.reason(), &outcome.error()));
+        }
+        Outcome::Unchanged { head, signer } => {
+            set_fetched(&mut reading, head);
+            reading.verified = signed_by(signer);
+        }
         Outcome::PublishFailed { head, error } => {
             set_fetched(&mut reading, head);
             reading.sync_error = Some(format!("cannot write the Bundles: {error}"));
         }
-        Outcome::Published { commit, scan, published } => {
+        Outcome::Published { commit, scan, published, signer } => {
+            reading.verified = signed_by(signer);
             set_fetched(&mut reading, commit);
             set_messages(&mut reading, &repo.spec, scan, published);
             reading.ancestors = ancestors(&reading, commit, &scan.ancestors);

@@ -53,7 +53,8 @@ pub async fn keep(
     let error = errors.first().map(|error| limits::cut(&error.to_string(), limits::DETAIL_BYTES)).unwrap_or_default();
     let revisions = hub.caches.revisions_of(&key);
     let head = revisions.head().map(|head| &head.spec).filter(|_| published.is_some());
-    if let Some(head) = head.filter(|head| head.commit == commit) {
+    let is_refused = revisions.head().is_some_and(|head| head.unverified().is_some());
+    if let Some(head) = head.filter(|head| head.commit == commit && !(is_refused && head.signature != scan.signature)) {
         // A chart server that is down for a moment takes nothing from a commit that was read whole.
         let is_outage = scan.transient && head.error.is_empty();
         if is_outage || (head.digest == digest && head.error == error) {
@@ -71,6 +72,7 @@ pub async fn keep(
         without_stages: repo.spec.stages.is_empty(),
         unread_bundles: if error.is_empty() { Vec::new() } else { unread },
         error,
+        signature: scan.signature.clone(),
         bundles,
         digest,
     };

@@ -44,6 +44,7 @@ pub struct Hub {
     pub shard: String,
     pub address: Address,
     pub agent_image: String,
+    pub decryption: tidegate_keys::Settings,
     /// Whether the API server shortens the tokens that it issues.
     pub cuts_tokens: tokio::sync::OnceCell<bool>,
     pub probes: Arc<Probes>,

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::{Mutex, RwLock};
+use tidegate_model::status::conditions::Verdict;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Version;
 
@@ -15,6 +16,8 @@ pub struct Reading {
     pub refusal: Option<String>,
     /// Why the remote could not be asked or fetched.
     pub fetch_error: Option<String>,
+    /// With `spec.verify`, who has signed `polling_commit`, or why that is refused.
+    pub verified: Option<Verdict>,
     /// Why some folders are not at `commit`.
     pub sync_error: Option<String>,
     pub warnings: Vec<String>,

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use tidegate_api::{AssignmentSpec, Bundle, GitRepo, GitRepoDisplay, GitRepoStatus, State};
 use tidegate_model::base::limits;
 use tidegate_model::relations::is_deleted;
-use tidegate_model::status::conditions::{ACCEPTED, GIT_POLLING, SYNCED, Verdict, WARNING};
+use tidegate_model::status::conditions::{ACCEPTED, GIT_POLLING, SYNCED, VERIFIED, Verdict, WARNING};
 use tidegate_model::status::{Cause, Notice, Tally, conditions, events};
 use tidegate_model::{Key, stages};
 use tidegate_plan::bundle::Version;
@@ -35,6 +35,8 @@ pub fn reading_in(repo: &GitRepo) -> Reading {
         version: Version { generation, ..Version::of(repo) },
         refusal: message(ACCEPTED),
         fetch_error: message(GIT_POLLING),
+        verified: conditions::find(&status.conditions, VERIFIED)
+            .map(|stored| Verdict::because(VERIFIED, stored.is_true(), &stored.reason, &stored.message)),
         sync_error: message(SYNCED),
         warnings: message(WARNING).into_iter().filter(|_| has_own_warning).collect(),
         commit: status.commit,
@@ -108,8 +110,13 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         return Ok(());
     }
 
-    let errors =
-        [(Cause::Spec, &reading.refusal), (Cause::Fetch, &reading.fetch_error), (Cause::Source, &reading.sync_error)];
+    let unverified = reading.verified.clone().filter(|verdict| !verdict.holds).map(|verdict| verdict.message);
+    let errors = [
+        (Cause::Spec, &reading.refusal),
+        (Cause::Fetch, &reading.fetch_error),
+        (Cause::Signature, &unverified),
+        (Cause::Source, &reading.sync_error),
+    ];
     let error = errors.into_iter().find_map(|(cause, message)| Some(Notice::new(cause, message.as_ref()?)));
     let job = match error {
         _ if reading.version != version => IN_PROGRESS,
@@ -130,7 +137,8 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     let steps = steps.into_iter().filter(|(type_, error)| {
         error.is_some() || (job != IN_PROGRESS && (*type_ == ACCEPTED || !reading.commit.is_empty()))
     });
-    let steps = steps.map(|(type_, error)| Verdict::unless(type_, error.as_deref())).collect();
+    let steps = steps.map(|(type_, error)| Verdict::unless(type_, error.as_deref()));
+    let steps = steps.chain(reading.verified.clone().filter(|it| !it.holds || job != IN_PROGRESS)).collect();
     let warnings = merge_warnings(&reading.warnings, bundles.warnings);
 
     let old = repo.status.clone().unwrap_or_default();

@@ -21,6 +21,8 @@ pub fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, 
     let version = short_annotation(labels::AGENT_VERSION);
     let kubernetes_version = short_annotation(labels::KUBERNETES_VERSION);
     let features = limits::cut(&Features::declared(lease.annotations()).to_string(), limits::DETAIL_BYTES);
+    let age_recipient = lease.annotations().get(labels::AGE_RECIPIENT).filter(|text| is_age_recipient(text));
+    let age_recipient = age_recipient.cloned().unwrap_or_default();
     let lease = lease.spec.clone().unwrap_or_default();
     let Some(beat) = lease.renew_time.map(|time| time.0) else {
         return (AgentStatus { offline: true, ..old.clone() }, None);
@@ -34,8 +36,13 @@ pub fn check_in(hub: &Hub, namespace: &str, old: &AgentStatus) -> (AgentStatus, 
         offline != old.offline || seen.is_none_or(|seen| beat.as_second() - seen.as_second() >= lease_seconds * 5 / 3);
     let namespace = limits::cut(&lease.holder_identity.unwrap_or_default(), 63);
     let last_seen = if is_due { conditions::time(beat) } else { old.last_seen.clone() };
-    let agent = AgentStatus { last_seen, offline, namespace, version, features, kubernetes_version };
+    let agent = AgentStatus { last_seen, offline, namespace, version, features, kubernetes_version, age_recipient };
     (agent, (!offline).then_some(offline_at))
+}
+
+/// People paste it into commands.
+fn is_age_recipient(text: &str) -> bool {
+    text.starts_with("age1") && text.len() < 100 && text.chars().all(|it| it.is_ascii_alphanumeric())
 }
 
 /// What the member runs with no deployment on the hub, and the deployments that have no Bundle. The agent's list is

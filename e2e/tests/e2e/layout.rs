@@ -36,7 +36,7 @@ fn the_planners_have_no_runtime_and_the_agent_fetches_nothing() -> Result<()> {
     let crates = shipped_crates()?;
     for (name, forbidden) in [
         ("tidegate-plan", &["tokio", "futures", "parking_lot", "anyhow", "tidegate-render", "tidegate-runtime"][..]),
-        ("tidegate-agent", &["tidegate-fetch", "tidegate-view", "git2", "ureq"]),
+        ("tidegate-agent", &["tidegate-fetch", "tidegate-signature", "tidegate-view", "git2", "ureq"]),
     ] {
         let linked = linked(&crates, name);
         assert!(linked.contains("tidegate-api"), "no dependency of {name} was found");

@@ -141,11 +141,21 @@ fn ssh_checks_the_host_and_then_shows_the_key() -> Result<()> {
         ("ed25519", "", format!("ssh-keyscan -p {} 127.0.0.1", server.port).as_str()),
         ("ed25519", &server.known_as("stranger")?, "differs from known_hosts"),
         ("stranger", &known, "it refuses the SSH key"),
-        ("locked", &known, "no passphrase"),
+        ("locked", &known, "`passphrase`"),
     ] {
         put(key, known_hosts)?;
         until_refused(&world, words)?;
     }
+
+    let unlock = |passphrase: &str| {
+        let data =
+            json!({"ssh-privatekey": server.private_key("locked")?, "known_hosts": known, "passphrase": passphrase});
+        secret(shared_lab(), "ssh", "gitcredential", "kubernetes.io/ssh-auth", data)
+    };
+    unlock("wrong")?;
+    until_refused(&world, "and its passphrase")?;
+    unlock("passphrase\n")?;
+    until_read(&world, "ssh", &world.push_bundle("", &[&config_map("v", "locked")])?)?;
 
     add_ballast(&world.repo)?;
     // The server has three keys, and whichever is listed will do.

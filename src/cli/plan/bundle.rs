@@ -8,8 +8,10 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, GateRules, Options};
 use tidegate_model::base::names::sha256_hex;
+use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::base::resources::{self, Files};
 use tidegate_model::features::Features;
+use tidegate_model::manifest::Rendered;
 use tidegate_model::manifest::chart::release_name;
 use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::relations::cluster_of;
@@ -70,8 +72,8 @@ impl<'a> Side<'a> {
             let fixed = (!variant.templates.varies)
                 .then(|| variant.templates.deployment_values(&template_context(&one.cluster)))
                 .transpose()?;
-            let content =
-                json!([variant.rendered.objects, variant.rendered.chart, fixed, variant.options.downstream_resources]);
+            let Rendered { objects, chart, encrypted, .. } = &variant.rendered;
+            let content = json!([objects, chart, encrypted, fixed, variant.options.downstream_resources]);
             let id = DeploymentId::new(&sha256_hex(content.to_string()), &variant.options);
             Ok((Rc::new(variant), id))
         });
@@ -85,7 +87,7 @@ impl<'a> Side<'a> {
         Ok(Some(Deployed { id: id.as_str().into(), variant }))
     }
 
-    fn objects(&self, cluster: &Key, deployed: &Deployed, plan: &mut Plan) -> Result<Vec<Value>, Diagnostic> {
+    fn objects(&self, cluster: &Key, deployed: &Deployed, plan: &mut Plan) -> Result<Objects, Diagnostic> {
         let name = self.bundle.name_any();
         let member = &self.matches[cluster].cluster;
         let reported = member.status.as_ref().map(|status| status.agent.kubernetes_version.as_str());
@@ -104,8 +106,15 @@ impl<'a> Side<'a> {
             caveats.push("the copies of downstreamResources are left out");
         }
         plan.uncertain.extend(caveats.iter().map(|caveat| format!("{name}: {caveat}")));
-        Ok([preview.objects, preview.hooks].concat())
+        Ok(Objects { known: [preview.objects, preview.hooks].concat(), has_unknown: preview.has_unknown_objects })
     }
+}
+
+#[derive(Default)]
+struct Objects {
+    known: Vec<Value>,
+    /// It has others, which only a key could show.
+    has_unknown: bool,
 }
 
 /// A value at the base revision and at the new one. `None` where the bundle or the cluster has nothing.
@@ -243,8 +252,15 @@ impl Comparison<'_> {
         let before = self.sides.old.as_ref().zip(deployed.old.as_ref());
         let after = self.sides.new.as_ref().zip(deployed.new.as_ref());
         let old = before.and_then(|(side, one)| at_base(side.objects(cluster, one, plan), name, plan));
-        let mut old = old.unwrap_or_default();
+        let mut old = old.unwrap_or_default().known;
         let new = after.map(|(side, one)| side.objects(cluster, one, plan)).transpose()?;
+        if let Some(new) = new.as_ref().filter(|new| new.has_unknown) {
+            // An object that seems to be gone may be among the unknown ones.
+            let id = |object: &Value| ObjectId::from(&object::key(object));
+            old.retain(|object| new.known.iter().any(|other| id(other) == id(object)));
+            plan.cannot_tell(&format!("{name}: what it changes or deletes is not all known with no key"));
+        }
+        let new = new.map(|new| new.known);
         let both = deployed.map(|one| &one.variant.options);
         let options = both.new.or(both.old).cloned().unwrap_or_default();
         if new.as_ref().is_some_and(Vec::is_empty) && !old.is_empty() && !allows_empty(&options) {

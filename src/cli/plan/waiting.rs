@@ -186,7 +186,12 @@ async fn stored(
         Some(hash) => values::open(&read::values(client, &deployment.namespace().unwrap_or_default(), hash).await?)?,
         None => DeploymentValues::default(),
     };
-    let rendered = Rendered { objects: payload.objects, chart: payload.chart, ..Rendered::default() };
+    let rendered = Rendered {
+        objects: payload.objects,
+        chart: payload.chart,
+        encrypted: payload.encrypted,
+        ..Rendered::default()
+    };
     let preview = preview::with_values(&deployment.name_any(), options, &rendered, &values, None)?;
     Ok([preview.objects, preview.hooks].concat())
 }

@@ -31,6 +31,8 @@ struct Kept {
     read_at: String,
     hotfix: bool,
     error: String,
+    /// Why `verify` refuses it.
+    unverified: String,
     /// In the order of the stages.
     stages: Vec<InStage>,
 }
@@ -101,6 +103,7 @@ fn kept(source: &Source) -> Vec<Kept> {
             read_at: spec.read_at.clone(),
             hotfix: spec.hotfix,
             error: spec.error.clone(),
+            unverified: revision.unverified().unwrap_or_default().into(),
             stages: source.rules.iter().map(|rule| rule.name.clone()).filter_map(in_stage).collect(),
         }
     };
@@ -114,7 +117,11 @@ fn stage_row(stage: &StageStatus) -> [String; 5] {
 
 fn kept_row(kept: &Kept) -> [String; 3] {
     let outcomes = kept.stages.iter().map(|stage| format!("{}: {:?}", stage.name, stage.outcome));
-    let notes = [kept.hotfix.then_some("hotfix"), (!kept.error.is_empty()).then_some("a part cannot be read")];
+    let notes = [
+        kept.hotfix.then_some("hotfix"),
+        (!kept.error.is_empty()).then_some("a part cannot be read"),
+        (!kept.unverified.is_empty()).then_some("not verified"),
+    ];
     let all: Vec<String> = notes.into_iter().flatten().map(String::from).chain(outcomes).collect();
     [format!("{:.12}", kept.commit), format!("{:.19}Z", kept.read_at), all.join(", ")]
 }

@@ -17,7 +17,7 @@ use tidegate_model::Key;
 use tidegate_model::base::{limits, syntax};
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::is_retired;
-use tidegate_model::status::conditions::{self, ACCEPTED, GIT_POLLING, SYNCED};
+use tidegate_model::status::conditions::{self, ACCEPTED, GIT_POLLING, SYNCED, VERIFIED};
 use tidegate_plan::bundle::STAGE_VERSION;
 use tidegate_plan::rollout::Hold;
 use tidegate_runtime::snapshot::{self, from_status};
@@ -304,9 +304,12 @@ impl Arguments {
         } else if status.commit.is_empty() || !self.has_read(&status) {
             let behind = format!("the GitRepo {name} is at the commit {:.12}", status.commit);
             obstacles.failures.extend(error(ACCEPTED));
-            obstacles.waits.push(error(GIT_POLLING).unwrap_or(behind));
+            let is_wanted = self.commit.as_ref().is_none_or(|commit| status.polling_commit.starts_with(commit));
+            obstacles.failures.extend(error(VERIFIED).filter(|_| is_wanted));
+            obstacles.waits.push(error(GIT_POLLING).or(error(VERIFIED)).unwrap_or(behind));
         } else {
             obstacles.failures.extend(error(ACCEPTED).or(error(SYNCED)));
+            obstacles.failures.extend(error(VERIFIED).filter(|_| self.commit.is_none()));
             obstacles.waits.extend(error(GIT_POLLING).filter(|_| self.commit.is_none()));
         }
     }

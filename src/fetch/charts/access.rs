@@ -85,9 +85,17 @@ impl BundleCredentials<'_> {
     /// chart that it could not fetch itself.
     pub fn key(&self, what: &[&str]) -> Key {
         let Credentials { auth, basic_http } = &self.credentials;
-        let Auth { username, password, ssh_private_key, known_hosts, ca_bundle, insecure_skip_tls_verify } = auth;
+        let Auth {
+            username,
+            password,
+            ssh_private_key,
+            ssh_passphrase,
+            known_hosts,
+            ca_bundle,
+            insecure_skip_tls_verify,
+        } = auth;
         let reach = format!("{:?}", self.reach);
-        let texts = [username, password, ssh_private_key, known_hosts, self.scope.pattern(), &reach];
+        let texts = [username, password, ssh_private_key, ssh_passphrase, known_hosts, self.scope.pattern(), &reach];
         let mut hash = Sha256::new_with_prefix([u8::from(*insecure_skip_tls_verify), u8::from(*basic_http)]);
         for part in texts.iter().chain(what).map(|text| text.as_bytes()).chain([ca_bundle.as_slice()]) {
             hash.update(part.len().to_le_bytes());
@@ -124,6 +132,7 @@ fn from_secret(data: &BTreeMap<String, Vec<u8>>) -> Result<Credentials, Diagnost
         username: text("username")?,
         password: text("password")?,
         ssh_private_key: text("ssh-privatekey")?,
+        ssh_passphrase: text("passphrase")?.trim_end_matches(['\r', '\n']).into(),
         known_hosts: text("known_hosts")?,
         ca_bundle: certificates("cacerts", bytes("cacerts"))?,
         insecure_skip_tls_verify: flag("insecureSkipVerify", &text("insecureSkipVerify")?)?,
@@ -160,6 +169,7 @@ fn from_path_entry(fields: &serde_json::Map<String, Value>) -> Result<Credential
         username: text("username"),
         password: text("password"),
         ssh_private_key: utf8("sshPrivateKey", bytes("sshPrivateKey")?)?,
+        ssh_passphrase: text("sshPassphrase"),
         known_hosts: utf8("sshKnownHosts", bytes("sshKnownHosts")?)?,
         ca_bundle: certificates("caBundle", bytes("caBundle")?)?,
         insecure_skip_tls_verify: flag("insecureSkipVerify", &text("insecureSkipVerify"))?,

@@ -39,7 +39,8 @@ impl Mirrors {
         };
         let deadline = Instant::now() + timeouts::fetch();
         let mut name = head.commit.as_str();
-        if mirror.open()?.find_commit_by_prefix(name).is_err() {
+        let lacks_tag = |clone: &Repository| head.tag.as_ref().is_some_and(|(id, _)| clone.find_tag(*id).is_err());
+        if mirror.open().map(|clone| clone.find_commit_by_prefix(name).is_err() || lacks_tag(&clone))? {
             let refspec = format!("+{}:{FETCHED}", head.reference.as_ref().unwrap_or(&head.commit));
             let is_abbreviated = head.reference.is_none() && name.len() < 40;
             // Not every server and transport can do a shallow fetch, or one by commit ID.

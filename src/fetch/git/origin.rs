@@ -15,6 +15,7 @@ pub struct Auth {
     pub username: String,
     pub password: String,
     pub ssh_private_key: String,
+    pub ssh_passphrase: String,
     pub known_hosts: String,
     pub ca_bundle: Vec<u8>,
     pub insecure_skip_tls_verify: bool,
@@ -23,7 +24,8 @@ pub struct Auth {
 impl Auth {
     /// Keeps only what verifies a server, which is safe to use with any.
     pub(crate) fn without_credentials(self) -> Self {
-        Self { username: String::new(), password: String::new(), ssh_private_key: String::new(), ..self }
+        let Self { known_hosts, ca_bundle, insecure_skip_tls_verify, .. } = self;
+        Self { known_hosts, ca_bundle, insecure_skip_tls_verify, ..Self::default() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use git2::{Direction, Remote, RemoteHead};
+use git2::{Direction, Oid, Remote, RemoteHead};
 use tidegate_api::GitRepoSpec;
 use tidegate_model::suggestion;
 
@@ -38,6 +38,8 @@ impl<'a> GitRef<'a> {
 pub struct Head {
     pub commit: String,
     pub(super) reference: Option<String>,
+    /// The object and the name of that ref, if it is an annotated tag.
+    pub(super) tag: Option<(Oid, String)>,
 }
 
 /// Asks the server even for a commit ID. A cached clone can only be read with a `Head`, so it is out of reach
@@ -54,12 +56,13 @@ fn choose(heads: &[RemoteHead], wanted: GitRef) -> Result<Head, GitError> {
     let find = |name: &str| heads.iter().find(|head| head.name() == name);
     let named = |prefix: &str, name: &str| {
         let reference = format!("{prefix}{}", name.strip_prefix(prefix).unwrap_or(name));
-        let head = find(&format!("{reference}^{{}}")).or(find(&reference))?;
-        Some(Head { commit: head.oid().to_string(), reference: Some(reference) })
+        let (own, peeled) = (find(&reference)?, find(&format!("{reference}^{{}}")));
+        let tag = peeled.map(|_| (own.oid(), reference[prefix.len()..].to_owned()));
+        Some(Head { commit: peeled.unwrap_or(own).oid().to_string(), reference: Some(reference), tag })
     };
     let by_id = |id: &str, shortest| {
         let is_id = (shortest..=40).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_id.then(|| Head { commit: id.to_ascii_lowercase(), reference: None })
+        is_id.then(|| Head { commit: id.to_ascii_lowercase(), reference: None, tag: None })
     };
     let missing = |what: String, name: &str, prefix: &str| {
         let hint = suggestion(name, heads.iter().filter_map(|head| head.name().strip_prefix(prefix)));
@@ -69,7 +72,11 @@ fn choose(heads: &[RemoteHead], wanted: GitRef) -> Result<Head, GitError> {
         GitRef::DefaultBranch | GitRef::Any("" | "HEAD") => {
             let none = || GitError::Failed("it has no default branch; push to it, or name a branch".into());
             let head = find("HEAD").ok_or_else(none)?;
-            Ok(Head { commit: head.oid().to_string(), reference: Some(head.symref_target().unwrap_or("HEAD").into()) })
+            Ok(Head {
+                commit: head.oid().to_string(),
+                reference: Some(head.symref_target().unwrap_or("HEAD").into()),
+                tag: None,
+            })
         }
         GitRef::Branch(name) => {
             named(BRANCHES, name).ok_or_else(|| missing(format!("branch {name:?}"), name, BRANCHES))

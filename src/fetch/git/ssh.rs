@@ -40,10 +40,15 @@ pub fn open(origin: &Origin) -> Result<UploadPack, GitError> {
 
     let user = address.user.as_deref().unwrap_or("git");
     let key = format!("{}\n", auth.ssh_private_key.trim().replace('\r', ""));
-    session.userauth_pubkey_memory(user, None, &key, Some("")).map_err(|error| match error.code() {
-        REFUSED | UNVERIFIED => GitError::Failed(format!("it refuses the SSH key for the user {user}")),
-        TIMEOUT => error.into(),
-        _ => GitError::from(error).about("cannot use the SSH key, which must be a private key with no passphrase"),
+    session.userauth_pubkey_memory(user, None, &key, Some(&auth.ssh_passphrase)).map_err(|error| {
+        match error.code() {
+            REFUSED | UNVERIFIED => GitError::Failed(format!("it refuses the SSH key for the user {user}")),
+            TIMEOUT => error.into(),
+            _ if auth.ssh_passphrase.is_empty() => GitError::from(error)
+                .about("cannot use the SSH key; give a private key, and its `passphrase` if it has one"),
+            _ => GitError::from(error)
+                .about("cannot use the SSH key; check that it is a private key, and its passphrase"),
+        }
     })?;
     let mut channel = session.channel_session()?;
     channel.exec(&format!("git-upload-pack '{}'", address.path.replace('\'', r"'\''")))?;

@@ -83,6 +83,23 @@ impl Masker {
         }
     }
 
+    /// Learns the values that were decrypted.
+    pub fn learn_decrypted(&mut self, secrets: &[String]) {
+        secrets.iter().for_each(|secret| self.learn_strings(&secret.as_str().into()));
+    }
+
+    /// Masks each string in a value. One that is a secret as a whole is hidden however short it is.
+    pub fn mask_strings(&self, value: &mut Value) {
+        match value {
+            Value::String(text) if self.forms.contains(text) => *text = MASK.into(),
+            Value::String(text) => *text = self.mask(text),
+            Value::Number(number) if self.forms.contains(&number.to_string()) => *value = MASK.into(),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_strings(item)),
+            Value::Object(map) => map.values_mut().for_each(|item| self.mask_strings(item)),
+            _ => {}
+        }
+    }
+
     /// Learns Helm values from git, but only in the single quotes that Helm's schema errors put them in. Most values
     /// are ordinary names, which other messages must be able to show.
     pub fn learn_values(&mut self, values: &Value) {
@@ -102,6 +119,7 @@ impl Masker {
         forms.into_iter().fold(message.to_owned(), |message, form| match form.len() {
             ..6 => message
                 .replace(&format!("\"{form}\""), &format!("\"{MASK}\""))
+                .replace(&format!("value: {form}:"), &format!("value: {MASK}:"))
                 .replace(&format!("Value:{form}}}"), &format!("Value:{MASK}}}")),
             _ => message.replace(form, MASK),
         })

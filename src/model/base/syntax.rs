@@ -35,6 +35,15 @@ pub fn short_name(name: &str) -> Result<(), Diagnostic> {
     )))
 }
 
+/// A field that must name a Secret.
+pub fn secret_name(name: &str) -> Result<(), Diagnostic> {
+    match name {
+        "" => Err("it is missing; name the Secret with the keys".into()),
+        _ if name.len() <= 253 && name.split('.').all(|part| is_word(part, is_lower_alphanumeric, "-")) => Ok(()),
+        _ => Err(format!("{name:?} is not a Secret's name; give it with no namespace").into()),
+    }
+}
+
 pub fn label(key: &str, value: &str) -> Result<(), Diagnostic> {
     let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
     let rule = "use at most 63 letters, digits, and inner dashes, dots and underscores";

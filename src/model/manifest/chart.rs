@@ -15,6 +15,7 @@ use crate::base::resources::{Files, as_list};
 use crate::base::{gzip, limits, names, secrets};
 use crate::diagnostic::Diagnostic;
 use crate::manifest::document::Manifest;
+use crate::sops;
 
 pub const CHART_FILE: &str = "Chart.yaml";
 
@@ -91,6 +92,21 @@ fn has(bytes: &[u8], word: &str) -> bool {
 /// A template can read any file through `.Files`, and a packed subchart may do so unseen.
 pub fn may_read_any_file(chart: &Files) -> bool {
     chart.iter().any(|(name, bytes)| !name.ends_with(".md") && (name.ends_with(".tgz") || has(bytes, "Files")))
+}
+
+/// The encrypted files that a chart reads. Its folder may also hold those of other tools and environments, so a file
+/// that Helm does not read by itself counts only if a template names it, or may make its name.
+pub fn encrypted_files(chart: &Files) -> Vec<(&String, &Vec<u8>)> {
+    static COMPUTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\.Files\.(Glob|(Get|GetBytes|Lines)\s+[^"\s])"#).expect("the pattern is valid"));
+    let is_read = |name: &str| {
+        let within = name.rsplit_once("charts/").and_then(|(_, rest)| rest.split_once('/')).map_or(name, |it| it.1);
+        let folder = &name[..name.len() - within.len()];
+        let mut templates = chart.iter().filter(|(other, _)| other.starts_with(&format!("{folder}templates/")));
+        READ_BY_HELM.iter().any(|start| within.starts_with(start))
+            || templates.any(|(_, bytes)| has(bytes, within) || COMPUTED.is_match(&String::from_utf8_lossy(bytes)))
+    };
+    chart.iter().filter(|(name, bytes)| sops::File::is_encrypted(bytes) && is_read(name)).collect()
 }
 
 /// Drops the files that Helm cannot read, so that a README or another cluster's kustomization changes no deployment.

@@ -6,6 +6,7 @@ use tidegate_api::{ObjectPatch, Options};
 use super::{argo, order, patches};
 use crate::base::object;
 use crate::diagnostic::Diagnostic;
+use crate::sops;
 
 /// Applies one cluster's patches, and then [`settle_order`]. A hook for `helm test` stays only in a chart.
 pub fn finish(
@@ -16,7 +17,8 @@ pub fn finish(
 ) -> Result<(), Diagnostic> {
     patches::apply(objects, patches, options)?;
     for object in objects.iter_mut() {
-        settle_order(object, options, is_chart).map_err(|error| error.prefixed(object::key(object)))?;
+        let settled = sops::objects::check_decrypted(object).and_then(|()| settle_order(object, options, is_chart));
+        settled.map_err(|error| error.prefixed(object::key(object)))?;
     }
     let is_skipped = |object: &Value| options.argo_annotations == Some(true) && argo::is_skipped(object);
     objects.retain(|object| !is_skipped(object) && (is_chart || !order::is_test(object)));

@@ -3,6 +3,7 @@
 pub mod argo;
 pub mod chart;
 mod document;
+mod encrypted;
 mod finish;
 pub mod helm_charts;
 pub mod kinds;
@@ -22,6 +23,7 @@ pub mod restart;
 pub mod strategic;
 
 pub use document::Manifest;
+pub use encrypted::Encrypted;
 pub use finish::{finish, settle_order};
 pub use kustomization::Kustomization;
 pub use rendered::{Rendered, arrange, arrange_objects};

@@ -63,7 +63,12 @@ fn patched_path(path: &str) -> Option<String> {
     name.contains("_patch.").then(|| format!("{folder}{}", name.replacen("_patch.", ".", 1)))
 }
 
-impl File<'_> {
+impl<'a> File<'a> {
+    /// Its own name and text, and those of its patches.
+    pub fn sources(&self) -> Vec<(&'a str, &'a [u8])> {
+        [self].into_iter().chain(&self.patches).map(|file| (file.name, file.bytes)).collect()
+    }
+
     pub fn documents(self) -> Result<Vec<Document>, Diagnostic> {
         let mut documents = yaml::read(self.bytes).map_err(|error| error.in_file(self.name))?;
         for file in self.patches {

@@ -4,6 +4,7 @@ use super::overlay::{self, OVERLAYS};
 use crate::base::resources::Files;
 use crate::diagnostic::Diagnostic;
 use crate::manifest::document::Manifest;
+use crate::sops;
 
 /// A folder with one of these is a bundle or a chart of its own.
 const BOUNDARIES: [&str; 3] = ["fleet.yaml", "fleet.yml", "Chart.yaml"];
@@ -13,12 +14,13 @@ fn is_hidden(path: &str) -> bool {
     path.starts_with('.') || path.contains("/.")
 }
 
-/// The objects of all manifest files, in the order of the files' names.
+/// The objects of all manifest files, in the order of the files' names. A manifest that is encrypted, or has an
+/// encrypted patch, is not read: its files are returned beside the objects.
 pub fn manifests(
     files: &Files,
     overlays: &[String],
     warnings: &mut Vec<Diagnostic>,
-) -> Result<Vec<Manifest>, Diagnostic> {
+) -> Result<(Vec<Manifest>, Files), Diagnostic> {
     let mut nested = Vec::new();
     for path in files.keys().filter(|path| !path.starts_with(OVERLAYS) && !is_hidden(path)) {
         if let Some((folder, name)) = path.rsplit_once('/').filter(|(_, name)| BOUNDARIES.contains(name)) {
@@ -36,7 +38,14 @@ pub fn manifests(
             && !nested.iter().any(|folder| path.starts_with(folder))
     };
     let mut found = Vec::new();
+    let mut encrypted = Files::new();
     for file in overlay::apply(files, overlays, is_manifest, warnings)? {
+        let sources = file.sources();
+        if sources.iter().any(|(_, bytes)| sops::File::is_encrypted(bytes)) && !holds_no_object(file.name, sources[0].1)
+        {
+            encrypted.extend(sources.into_iter().map(|(name, bytes)| (name.into(), bytes.into())));
+            continue;
+        }
         let name = file.name;
         let (folder, base) = name.rsplit_once('/').unwrap_or_default();
         let hint = if name.starts_with("templates/") { "; if it is a Helm template, add a Chart.yaml" } else { "" };
@@ -57,5 +66,11 @@ pub fn manifests(
                 .unfold(&mut found, warnings)?;
         }
     }
-    Ok(found)
+    Ok((found, encrypted))
+}
+
+/// Whether a file would be skipped if it were decrypted, as one with Helm values is. It then needs no key.
+fn holds_no_object(name: &str, bytes: &[u8]) -> bool {
+    let Ok(Some(file)) = sops::File::parse(name, bytes) else { return false };
+    Manifest::all_in(&file.with_stand_ins().bytes, name, &mut Vec::new()).is_ok_and(|objects| objects.is_empty())
 }

@@ -7,18 +7,24 @@ use tidegate_api::{Options, ResourceKey};
 
 use super::chart::Chart;
 use super::document::Manifest;
+use super::encrypted::Encrypted;
 use super::{kinds, normalize, placement};
 use crate::base::object::{self, ObjectId};
 use crate::diagnostic::Diagnostic;
+use crate::sops;
 
 #[derive(Debug, Default)]
 pub struct Rendered {
     /// The objects in the order to apply them, with their namespaces as written.
     pub objects: Vec<Value>,
-    /// The same objects' keys, with the namespaces that they are expected to get.
+    /// Their keys, and then those of the objects in `encrypted`, with the namespaces that they are expected to get.
     pub keys: Vec<ResourceKey>,
     /// In place of objects, the chart that the member renders.
     pub chart: Option<Chart>,
+    /// What the member adds once it has decrypted some files.
+    pub encrypted: Option<Encrypted>,
+    /// `keys` may lack some of the objects that it adds.
+    pub has_unknown_objects: bool,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -48,6 +54,8 @@ pub fn arrange(
             warnings
                 .push(manifest.diagnostic(format!("{written} is moved to {}, which `namespace` names", key.namespace)));
         }
+        sops::objects::check_decrypted(&manifest.value)
+            .map_err(|error| manifest.diagnostic(format!("{key}: {error}")))?;
         if object::is_secret(&key) {
             normalize::for_apply(&mut manifest.value.clone())
                 .map_err(|error| manifest.diagnostic(format!("{key}: {error}")))?;
@@ -66,5 +74,5 @@ pub fn arrange(
         arranged.insert(slot, (key, manifest));
     }
     let (keys, objects) = arranged.into_values().map(|(key, manifest)| (key, manifest.value)).unzip();
-    Ok(Rendered { objects, keys, chart: None, warnings })
+    Ok(Rendered { objects, keys, warnings, ..Rendered::default() })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kube::ResourceExt;
-use tidegate_api::Bundle;
+use tidegate_api::{Bundle, GitSignature};
 
 use super::annotations::folder_of;
 use crate::base::yaml::Lines;
@@ -26,6 +26,8 @@ pub struct Scan {
     pub transient: bool,
     /// The commits before the one that was read, nearest first, as far as they are known.
     pub ancestors: Vec<String>,
+    /// That of the commit, or of the tag that led to it.
+    pub signature: Option<GitSignature>,
     /// Where the settings of each Bundle were read from, by its name.
     pub origins: BTreeMap<String, Origin>,
 }

@@ -17,6 +17,7 @@ pub const EXPEDITED: &str = "Expedited";
 pub const ACCEPTED: &str = "Accepted";
 pub const GIT_POLLING: &str = "GitPolling";
 pub const SYNCED: &str = "Synced";
+pub const VERIFIED: &str = "Verified";
 pub const DEPLOYED: &str = "Deployed";
 pub const MONITORED: &str = "Monitored";
 

@@ -12,6 +12,8 @@ pub enum Cause {
     Spec,
     /// A repository cannot be fetched.
     Fetch,
+    /// No listed key has signed a repository's commit.
+    Signature,
     /// Reading a repository's folders gave an error or a warning.
     Source,
     /// Matching or rendering a Bundle gave an error or a warning.

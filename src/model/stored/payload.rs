@@ -10,6 +10,7 @@ use super::versioned;
 use crate::base::names::sha256_hex;
 use crate::base::{gzip, limits};
 use crate::diagnostic::Diagnostic;
+use crate::manifest::Encrypted;
 use crate::manifest::chart::Chart;
 
 /// `s-` and 61 digits.
@@ -23,19 +24,22 @@ pub struct Payload {
     /// What the member is to render instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chart: Option<Chart>,
+    /// What the member is to decrypt, and to add to either.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encrypted: Option<Encrypted>,
     /// The files of a Bundle that is too large to hold them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<BundleResource>,
 }
 
 impl versioned::Format for Payload {
-    const NEWEST: u32 = 1;
+    const NEWEST: u32 = 2;
 
     fn lowest_version(&self) -> u32 {
         // Every field is named, so that a new one does not compile until it has its version.
-        let Self { objects: _, chart, resources: _ } = self;
+        let Self { objects: _, chart, encrypted, resources: _ } = self;
         let (None | Some(Chart { files: _, kustomization: _ })) = chart;
-        1
+        if encrypted.is_some() { 2 } else { 1 }
     }
 }
 

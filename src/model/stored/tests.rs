@@ -46,8 +46,8 @@ fn only_whole_content_of_a_known_version_opens() {
     let chunks = payload().to_contents(b"key").unwrap();
     assert_eq!(open(&chunks), Ok(payload()));
     assert!(Payload::open(&chunks[0].spec.content.0, "0").unwrap_err().message.contains("damaged"));
-    let refusal = versioned::read::<Payload>(br#"{"version": 2}"#);
-    assert_eq!(refusal, Err(versioned::ReadError::TooNew { version: 2, newest: 1 }));
+    let refusal = versioned::read::<Payload>(br#"{"version": 3}"#);
+    assert_eq!(refusal, Err(versioned::ReadError::TooNew { version: 3, newest: 2 }));
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub struct Rules {
     lists: RestrictionFields,
     requires_account: bool,
     forbids_namespaces: bool,
+    requires_verify: bool,
     pub forbids_override_targets: bool,
     pub warnings: Vec<Diagnostic>,
 }
@@ -54,6 +55,7 @@ impl Rules {
             forbids_namespaces: any(|policy| policy.require_service_account)
                 && !any(|policy| policy.allow_namespace_creation),
             forbids_override_targets: any(|policy| policy.git_repo.forbid_override_targets),
+            requires_verify: any(|policy| policy.git_repo.require_verify),
             warnings,
             lists: all,
         }
@@ -75,6 +77,11 @@ impl Rules {
         or_default(&mut spec.client_secret_name, &lists.default_client_secret_name);
         self.check_account("spec.serviceAccount", &spec.service_account)?;
         self.check_namespace("spec.targetNamespace", &spec.target_namespace)?;
+        if self.requires_verify && spec.verify.is_none() {
+            return Err(
+                format!("spec.verify is required by {RULES}; name a Secret with the signers' keys there").into()
+            );
+        }
         if !spec.client_secret_name.is_empty() {
             one_of("spec.clientSecretName", &spec.client_secret_name, &lists.allowed_client_secret_names)?;
         }
@@ -242,6 +249,8 @@ mod tests {
             ),
             ("allowedTargetNamespaces: [web]", "", "repo: a", "targetNamespace is required"),
             ("allowedTargetNamespaceSelector: {}", "", "repo: a", "targetNamespace is required"),
+            ("", "gitRepo: {requireVerify: true}", "repo: a", "spec.verify is required"),
+            ("", "gitRepo: {requireVerify: true}", "repo: a, verify: {secretName: s}", "ok"),
             (team, "", &format!("{url}/web'"), "ok"),
             (team, "", &format!("{url}/../other/web'"), "spec.repo is not allowed"),
             (team, "", "repo: 'https://evil.example/https://git.example.com/team/web'", "spec.repo is not allowed"),

@@ -1,7 +1,7 @@
 //! Checks a Bundle's spec: the parts that are the same for all its clusters, and the merged options of each variant.
 
 use serde_json::json;
-use tidegate_api::{BundleSpec, Options};
+use tidegate_api::{BundleSpec, Decryption, KeyLocation, Options};
 
 use crate::base::names::sha256_hex;
 use crate::base::syntax;
@@ -17,6 +17,7 @@ pub struct Checked<'a> {
     pub strategy: Strategy,
     /// Which clusters each manual partition holds.
     pub partitions: Vec<Criteria>,
+    pub decryption: Option<&'a Decryption>,
 }
 
 impl<'a> Checked<'a> {
@@ -37,7 +38,9 @@ impl<'a> Checked<'a> {
         strategy.rules.ignored_conditions = ignored_conditions(spec);
         strategy.rules.health_rules = health_rules(spec);
         let matchers = spec.rollout_strategy.partitions.iter().map(|partition| &partition.matcher);
-        Ok(Self { targeting, strategy, partitions: Criteria::of_each("partition", matchers)? })
+        let partitions = Criteria::of_each("partition", matchers)?;
+        spec.decryption.iter().try_for_each(check_decryption)?;
+        Ok(Self { targeting, strategy, partitions, decryption: spec.decryption.as_ref() })
     }
 
     /// The merged options of one choice of targets, if they are valid.
@@ -46,6 +49,14 @@ impl<'a> Checked<'a> {
         validate(&options)?;
         Ok(options)
     }
+}
+
+pub fn check_decryption(Decryption { secret_name, location, .. }: &Decryption) -> Result<(), Diagnostic> {
+    let checked = match location {
+        KeyLocation::Member if secret_name.is_empty() => Ok(()),
+        _ => syntax::secret_name(secret_name),
+    };
+    checked.map_err(|error| error.prefixed("decryption.secretName"))
 }
 
 /// A hash of each entry of `ignore.conditions`, with the target that it is for.

@@ -8,7 +8,7 @@ mod per_cluster;
 
 use std::mem::take;
 
-pub use checked::Checked;
+pub use checked::{Checked, check_decryption};
 pub use copies::{CopyRequest, may_copy};
 pub use per_cluster::{ClusterTemplates, DeploymentValues};
 use serde_json::json;
@@ -20,7 +20,7 @@ use crate::base::support;
 use crate::diagnostic::Diagnostic;
 use crate::manifest::Rendered;
 use crate::targeting::merge;
-use crate::template;
+use crate::{sops, template};
 
 pub struct Variant {
     /// The options that the agent acts on. What only the hub uses is left out, so that changing it writes nothing.
@@ -41,6 +41,10 @@ impl Variant {
         let mut helm = take(&mut options.helm);
         if is_chart {
             templates.helm = take_values(&mut helm, files)?;
+            let values_files = sops::values::sources(&templates.helm.values.0, files);
+            if !values_files.is_empty() {
+                rendered.encrypted.get_or_insert_default().values_files = values_files;
+            }
             // The chart and its dependencies have been fetched already.
             helm.chart.clear();
             helm.repo.clear();
@@ -75,7 +79,7 @@ fn take_values(helm: &mut HelmOptions, files: &Files) -> Result<HelmOptions, Dia
         let bytes = files
             .get(&clean(path).unwrap_or_default())
             .ok_or_else(|| Diagnostic::new("the values file is not among the resources").in_file(path))?;
-        merge::values(&mut values.0, merge::values_in(bytes).map_err(|error| error.in_file(path))?);
+        merge::values(&mut values.0, sops::values::read(path, bytes)?);
     }
     Ok(HelmOptions {
         values,

@@ -1,11 +1,14 @@
 //! The part of a variant that is evaluated for each cluster: values, patches and the window.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tidegate_api::{AnyValue, ClusterSpec, HelmOptions, ObjectPatch, Options};
 
 use crate::diagnostic::Diagnostic;
+use crate::sops::DataKey;
 use crate::stored::values::PackedValues;
 use crate::stored::versioned::Format;
 use crate::{template, window};
@@ -18,6 +21,9 @@ use crate::{template, window};
 pub struct ClusterTemplates {
     pub(crate) helm: HelmOptions,
     pub(crate) patches: Vec<ObjectPatch>,
+    /// See [`DeploymentValues::data_keys`].
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub data_keys: BTreeMap<String, DataKey>,
     #[serde(skip)]
     window: window::WindowSpec,
     /// Whether two clusters can get different results.
@@ -37,30 +43,36 @@ pub struct DeploymentValues {
     /// The objects that `downstreamResources` names.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub copies: Vec<Value>,
+    /// With `location: Hub`, the data key of each encrypted file by its ID. So no Content needs to hold plain text.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub data_keys: BTreeMap<String, DataKey>,
 }
 
 impl Format for DeploymentValues {
-    const NEWEST: u32 = 1;
+    const NEWEST: u32 = 2;
 
     fn lowest_version(&self) -> u32 {
         // Every field is named, so that a new one does not compile until it has its version.
-        let Self { values: _, patches: _, copies: _ } = self;
-        1
+        let Self { values: _, patches: _, copies: _, data_keys } = self;
+        if data_keys.is_empty() { 1 } else { 2 }
     }
 }
 
 impl Format for ClusterTemplates {
-    const NEWEST: u32 = 1;
+    const NEWEST: u32 = 2;
 
     fn lowest_version(&self) -> u32 {
-        1
+        if self.data_keys.is_empty() { 1 } else { 2 }
     }
 }
 
 impl ClusterTemplates {
-    /// Whether they give no cluster any values or patches.
+    /// Whether they give no cluster any values, patches or data keys.
     pub fn is_empty(&self) -> bool {
-        self.helm.values.0.is_empty() && self.helm.template_values.is_empty() && self.patches.is_empty()
+        self.helm.values.0.is_empty()
+            && self.helm.template_values.is_empty()
+            && self.patches.is_empty()
+            && self.data_keys.is_empty()
     }
 
     /// One that has nothing but the window of these options.
@@ -134,6 +146,7 @@ impl ClusterTemplates {
             values: template::values(&self.helm, cluster).map_err(|error| error.about("/helm"))?,
             patches,
             copies: Vec::new(),
+            data_keys: self.data_keys.clone(),
         })
     }
 }

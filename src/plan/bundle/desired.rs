@@ -35,8 +35,8 @@ pub enum Objects {
     #[default]
     NotRendered,
     Rendered(Vec<ResourceKey>),
-    /// Only the agent renders a chart.
-    OfChart,
+    /// Only the agent can tell, as for a chart or for names that are encrypted.
+    OnMember,
 }
 
 impl Objects {

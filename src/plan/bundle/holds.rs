@@ -43,7 +43,7 @@ fn may_lose_volume(existing: &Deployment, desired: &DesiredDeployment) -> bool {
     let may_lack_one = match &desired.variant.objects {
         Objects::NotRendered => false,
         Objects::Rendered(keys) => applied.any(|volume| !keys.contains(volume)),
-        Objects::OfChart => applied.next().is_some(),
+        Objects::OnMember => applied.next().is_some(),
     };
     may_lack_one && existing.spec.deployment_id != desired.id.as_str() && !volumes::may_delete(&desired.variant.options)
 }
@@ -61,6 +61,9 @@ pub fn explain(hold: &Hold, snapshot: &BundleSnapshot, cluster: &ClusterState) -
             None => cluster.suspension().unwrap_or_default().into(),
         },
         Hold::Approval { .. } | Hold::StartApproval { .. } => format!("{hold}: run `tidegate approve {bundle}`"),
+        Hold::AgentUpgrade { missing } if missing.has(Feature::DECRYPTS) => {
+            "the new revision has encrypted files, which the cluster's agent cannot decrypt; upgrade the agent".into()
+        }
         Hold::RolledBack => format!("{hold}; push a fix, or run `tidegate retry {bundle}`"),
         Hold::Renamed { .. } => format!("{hold}; set that as helm.releaseName, or run `tidegate approve {bundle}`"),
         Hold::Window => {

@@ -50,9 +50,9 @@ fn an_old_agent_gets_every_change_but_one_that_may_take_a_volume() {
         ("deployment/v1", with_claim(), None, "two"),
         ("deployment/v1", Objects::Rendered(Vec::new()), None, "one"),
         ("deployment/v1", Objects::Rendered(Vec::new()), Some(true), "two"),
-        ("deployment/v1", Objects::OfChart, None, "one"),
+        ("deployment/v1", Objects::OnMember, None, "one"),
         ("deployment/v2", Objects::Rendered(Vec::new()), None, "two"),
-        ("deployment/v2", Objects::OfChart, None, "two"),
+        ("deployment/v2", Objects::OnMember, None, "two"),
     ] {
         let mut hub = Hub::running(1, "");
         report_claim(&mut hub, "appliedObjects");

@@ -62,13 +62,20 @@ pub struct AppliedObjects {
     /// The hooks of a bundle that is not a chart, whether or not they ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<DesiredObject>,
+    /// The values that were decrypted for it, so that messages can be masked with no key and no hub.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
 }
 
 impl versioned::Format for AppliedObjects {
-    const NEWEST: u32 = 2;
+    const NEWEST: u32 = 3;
 
     fn lowest_version(&self) -> u32 {
-        if self.hooks.is_empty() { 1 } else { 2 }
+        match self {
+            Self { secrets, .. } if !secrets.is_empty() => 3,
+            Self { hooks, .. } if !hooks.is_empty() => 2,
+            _ => 1,
+        }
     }
 }
 

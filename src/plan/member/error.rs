@@ -29,7 +29,7 @@ pub enum DeployError {
     /// A hook or a wave has yet to finish. It is reported as work under way.
     #[error("{}", .0.message)]
     Waiting(Box<Awaited>),
-    /// A `valuesFrom` source is absent or is not valid YAML.
+    /// A `valuesFrom` source is absent or is not valid YAML, or an encrypted file cannot be opened.
     #[error("{0}")]
     Values(String),
     /// An object or a Helm release belongs to someone else.

@@ -48,7 +48,7 @@ pub use moves::{DesiredKeys, LookAhead, Movable, Receivers, SpecRevision, Values
 pub use ownership::{Claim, Holder, Ownership, Provenance, Purpose, ownership};
 pub use plan::{ApplyAction, HelmState, MemberState, ObservedItem, PruneAction, RemovalPlan, RemovalState, Writer};
 pub use progress::{PastRevisions, Progress, Requests};
-pub use record::{Adopted, AdoptionStage, Item, JobState, Record, Release, Revision, ValuesSource};
+pub use record::{Adopted, AdoptionStage, Decrypted, Item, JobState, Record, Release, Revision, ValuesSource};
 pub use seen::{Cause, Seen};
 pub use sequence::{Occasion, Phase};
 pub use status::{Findings, Outcome, StatusChange};

@@ -33,7 +33,7 @@ pub struct DesiredKeys {
     pub values: ValuesRead,
 }
 
-/// Whether a render had all the values of `valuesFrom`. Without them it may lack objects. Later variants are worse.
+/// Whether a render had all the values of `valuesFrom` and of encrypted files. Without them it may lack objects. Later variants are worse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ValuesRead {
     #[default]

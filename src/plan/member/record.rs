@@ -54,6 +54,12 @@ impl Record {
         !self.unfinished && self.applied_id() == Some(id)
     }
 
+    /// The applied revision, if this one is the same but for how its files are encrypted.
+    pub fn same_in_plain_text(&self, id: &str, decrypted: Option<&Decrypted>) -> Option<&Revision> {
+        let is_settled = !self.unfinished && self.progress.is_none() && decrypted.is_some();
+        self.applied.as_ref().filter(|it| is_settled && it.id != id && it.decrypted.as_ref() == decrypted)
+    }
+
     /// What remains after a removal: the volumes that were kept, and the options with which to delete them later.
     ///
     /// It has no stamp, so that the bundle can come back by any change, as it can when nothing remains.
@@ -88,9 +94,12 @@ impl Record {
 }
 
 impl versioned::Format for Record {
-    const NEWEST: u32 = 2;
+    const NEWEST: u32 = 3;
 
     fn lowest_version(&self) -> u32 {
+        if self.applied.iter().chain(&self.removed).any(|revision| revision.decrypted.is_some()) {
+            return 3;
+        }
         let has_secrets = self.applied.as_ref().is_some_and(|applied| !applied.without_secrets.is_empty());
         let has_runs =
             has_secrets || self.progress.is_some() || self.removed.is_some() || !is_default(&self.past_revisions);
@@ -166,6 +175,18 @@ pub struct Revision {
     /// The chart calls `lookup`, so any of its values may have come from a Secret.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub looks_up: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decrypted: Option<Decrypted>,
+}
+
+/// What is remembered of a revision that had encrypted files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Decrypted {
+    /// The hash of the revision in plain text. It stays the same when a file is only encrypted again.
+    pub hash: String,
+    /// Plain text may be in objects that are not Secrets.
+    pub is_beyond_secrets: bool,
 }
 
 /// One key of a ConfigMap or Secret that `valuesFrom` read, and a hash of what it held.
@@ -241,7 +262,7 @@ mod tests {
         let parsed = |json: &[u8]| serde_json::from_slice::<Value>(json).unwrap();
         assert_eq!(parsed(&versioned::write(&record)), parsed(json.as_bytes()));
 
-        let newer = json.replace(r#""version": 1"#, r#""version": 3"#);
+        let newer = json.replace(r#""version": 1"#, r#""version": 9"#);
         assert!(matches!(versioned::read::<Record>(newer.as_bytes()), Err(versioned::ReadError::TooNew { .. })));
     }
 

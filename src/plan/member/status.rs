@@ -12,6 +12,7 @@ use tidegate_api::{
 };
 use tidegate_model::base::limits::{self, STATUS_ENTRIES, STATUS_RESOURCES};
 use tidegate_model::base::object::ObjectId;
+use tidegate_model::base::secrets::Masker;
 use tidegate_model::status::conditions::{self, DEPLOYED, MONITORED, READY, SCHEDULED, Verdict, WARNING};
 use tidegate_model::status::{applied_commit, is_too_late, state};
 
@@ -79,6 +80,18 @@ impl Outcome {
     pub fn is_healthy_at(&self, id: &str) -> bool {
         let is_checked = self.failure.is_none() && self.findings.error.is_none();
         self.record.is_at(id) && is_checked && self.findings.non_ready.is_empty() && self.findings.overridden.is_none()
+    }
+
+    /// Masks all text that comes from the member, where any controller may have repeated a secret.
+    pub fn mask(&mut self, masker: &Masker) {
+        let Findings { modified, non_ready, error, overridden, .. } = &mut self.findings;
+        let messages = [&mut self.failure, &mut self.waits_for, error, overridden].into_iter().flatten();
+        let messages = messages.chain(modified.iter_mut().map(|status| &mut status.note));
+        for message in messages.chain(non_ready.iter_mut().flat_map(|status| &mut status.summary.message)) {
+            *message = masker.mask(message);
+        }
+        let mirrored = self.read_back.iter_mut().flat_map(|status| status.object.0.values_mut());
+        mirrored.for_each(|value| masker.mask_strings(value));
     }
 
     /// Whether something may change without a watch event.

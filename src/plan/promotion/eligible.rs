@@ -63,7 +63,7 @@ impl<'a> Pipeline<'a> {
         let latest = read.map(|revision| &revision.spec.read_at).max();
         let newer = self.state.revisions.iter().take_while(|revision| Some(&revision.spec.read_at) > latest);
         let passed = newer.filter(|revision| !revision.spec.hotfix && self.has_passed_before(name, revision));
-        passed.filter(|revision| !self.predates_hotfix(name, revision)).collect()
+        passed.filter(|revision| revision.unverified().is_none() && !self.predates_hotfix(name, revision)).collect()
     }
 
     /// Whether the stage runs a hotfix, and this commit was on the branch when that was promoted. An edit of the GitRepo
@@ -80,7 +80,8 @@ impl<'a> Pipeline<'a> {
     /// The one that someone has promoted, once it has passed the stage before.
     pub fn approved(&self, name: &str) -> Option<&'a SourceRevision> {
         let commit = Some(&self.stage(name)?.approved_commit).filter(|commit| !commit.is_empty())?;
-        self.state.revisions.of_commit(commit).into_iter().find(|revision| self.has_passed_before(name, revision))
+        let mut all = self.state.revisions.of_commit(commit).into_iter();
+        all.find(|revision| revision.unverified().is_none() && self.has_passed_before(name, revision))
     }
 
     /// The one that the stage takes unasked. It skips none that someone has promoted to a later stage.
@@ -100,8 +101,8 @@ impl<'a> Pipeline<'a> {
     pub fn last_passed(&self, name: &str) -> Option<&'a SourceRevision> {
         let current = self.current(name);
         let passed = self.stage(name)?.history.iter().skip(1).filter(|entry| entry.outcome == StageOutcome::Passed);
-        let mut revisions = passed.filter_map(|entry| self.state.revisions.get(&entry.revision));
-        revisions.find(|old| {
+        let revisions = passed.filter_map(|entry| self.state.revisions.get(&entry.revision));
+        revisions.filter(|old| old.unverified().is_none()).find(|old| {
             current.is_none_or(|it| old.spec.read_at < it.spec.read_at && old.spec.digest != it.spec.digest)
         })
     }

@@ -59,6 +59,8 @@ pub enum Refusal {
     NotKept(String),
     #[error("a part of the commit {commit:.12} cannot be read: {error}")]
     Unreadable { commit: String, error: String },
+    #[error("the commit {commit:.12} {cause}")]
+    Unverified { commit: String, cause: String },
     #[error("no commit has passed the stage before; name one with --commit")]
     NothingPassed,
     #[error(
@@ -93,7 +95,7 @@ pub fn decide<'a>(
             case.pipeline.last_passed(stage).map(Effect::RollBack).ok_or(Refusal::NothingEarlier)
         }
         PromotionAction::Rollback => Ok(Effect::RollBack(whole(case.kept()?)?)),
-        PromotionAction::Retry => case.failed().map(Effect::Retry).ok_or(Refusal::NothingFailed),
+        PromotionAction::Retry => verified(case.failed().ok_or(Refusal::NothingFailed)?).map(Effect::Retry),
         PromotionAction::Pin => {
             case.check_cluster()?;
             let revision = case.kept()?;
@@ -129,6 +131,7 @@ impl<'a> Case<'a, '_> {
             }
             _ => self.fetched()?,
         };
+        verified(revision)?;
         if pipeline.previous(stage).is_some() || revision.spec.hotfix {
             whole(revision)?;
         }
@@ -163,9 +166,13 @@ impl<'a> Case<'a, '_> {
     fn kept(&self) -> Result<&'a SourceRevision, Refusal> {
         let Self { pipeline, stage, request } = *self;
         let commit = syntax::commit_flag(&request.commit).map_err(|_| Refusal::InvalidCommit)?;
-        let all = pipeline.state.revisions.of_commit(&commit);
+        let mut all = pipeline.state.revisions.of_commit(&commit);
         if all.iter().any(|revision| revision.spec.commit != all[0].spec.commit) {
             return Err(Refusal::AmbiguousCommit(commit));
+        }
+        // One that was read with no signature must not hide a later reading of a signed tag.
+        if all.iter().any(|revision| revision.unverified().is_none()) {
+            all.retain(|revision| revision.unverified().is_none());
         }
         let goes_back = request.action != Some(PromotionAction::Promote);
         let ran_here = all.iter().find(|it| goes_back && pipeline.outcome(stage, it).is_some());
@@ -200,8 +207,13 @@ impl<'a> Case<'a, '_> {
 }
 
 fn whole(revision: &SourceRevision) -> Result<&SourceRevision, Refusal> {
-    match &revision.spec {
+    match &verified(revision)?.spec {
         spec if spec.error.is_empty() => Ok(revision),
         spec => Err(Refusal::Unreadable { commit: spec.commit.clone(), error: spec.error.clone() }),
     }
+}
+
+fn verified(revision: &SourceRevision) -> Result<&SourceRevision, Refusal> {
+    let refusal = |cause: &str| Refusal::Unverified { commit: revision.spec.commit.clone(), cause: cause.into() };
+    revision.unverified().map(refusal).map_or(Ok(revision), Err)
 }

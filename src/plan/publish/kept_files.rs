@@ -12,6 +12,7 @@ use kube::ResourceExt;
 use serde_json::json;
 use tidegate_api::{Bundle, BundleResource, BundleSpec, labels};
 use tidegate_model::base::names::sha256_hex;
+use tidegate_model::sops;
 use tidegate_model::source::{folder_of, is_retired};
 
 const HALF: usize = 12;
@@ -59,7 +60,12 @@ pub fn keep(scanned: &mut Bundle, old: &Bundle, stored: BundleSpec) {
     }
     // A chart that only a mix of customizations names may have failed at the first reading.
     let stored_charts: BTreeSet<&str> = stored.resources.iter().filter_map(fetched_chart).collect();
-    scanned.spec.resources.retain(|file| fetched_chart(file).is_some_and(|chart| !stored_charts.contains(chart)));
+    let is_new_chart = |file: &BundleResource| fetched_chart(file).is_some_and(|chart| !stored_charts.contains(chart));
+    // An earlier release merged an encrypted values file and did not keep it. Without it, its values cannot be decrypted.
+    let is_new_values_file = |file: &BundleResource| {
+        file.name.starts_with(sops::values::FOLDER) && stored.resources.iter().all(|kept| kept.name != file.name)
+    };
+    scanned.spec.resources.retain(|file| is_new_chart(file) || is_new_values_file(file));
     scanned.spec.resources.extend(stored.resources);
     scanned.spec.resources.sort_by(|one, other| one.name.cmp(&other.name));
     let annotation = format!("{} {stands_for}", hash(&scanned.spec));

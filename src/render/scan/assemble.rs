@@ -8,7 +8,7 @@ use tidegate_model::base::{names, resources, syntax};
 use tidegate_model::manifest::protection::allows_empty;
 use tidegate_model::source::{Origin, Source, renames};
 use tidegate_model::targeting::{self, Targeting};
-use tidegate_model::{Diagnostic, health_rule};
+use tidegate_model::{Diagnostic, health_rule, sops};
 
 use super::attach::Attach;
 use super::charts::ChartSource;
@@ -54,6 +54,8 @@ pub fn bundle(
         warnings.push(Diagnostic::new("holds no files to deploy, and is skipped; for an empty Bundle that dependsOn can name, as Fleet makes, set `allowEmpty: true`"));
         return Ok(None);
     }
+    // Turning decryption on must change no other Bundle.
+    spec.decryption = request.spec.decryption.clone().filter(|_| files.values().any(|it| sops::File::is_encrypted(it)));
     spec.resources = resources::encode(&files, request.compress);
     if let Some(earlier) = earlier_name
         && spec.options.helm.release_name.is_empty()

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tidegate_api::{BundleSpec, CustomizationMode, HelmOptions};
 use tidegate_model::base::limits;
-use tidegate_model::base::paths::{clean, join};
+use tidegate_model::base::paths::{clean, join, normalize};
 use tidegate_model::base::resources::{Files, too_large};
 use tidegate_model::manifest::chart;
 use tidegate_model::manifest::chart::CHART_FILE;
-use tidegate_model::targeting::merge::{self, values_in};
-use tidegate_model::{Diagnostic, suggestion};
+use tidegate_model::manifest::references::stored_name;
+use tidegate_model::targeting::merge;
+use tidegate_model::{Diagnostic, sops, suggestion};
 
 use super::charts::ChartError;
 use super::reader::{Notes, Reader};
@@ -26,12 +27,16 @@ impl Attach<'_> {
         self.review_values_files(spec, notes);
         self.check_overlays(spec)?;
         let mut values_files = Vec::new();
+        let mut encrypted = Files::new();
         for options in spec.all_options() {
             for path in std::mem::take(&mut options.helm.values_files) {
                 let missing =
                     || Diagnostic::new(format!("the values file {path:?} does not exist")).about("/helm/valuesFiles");
                 let bytes = tree::read(self.reader.tree, &self.reader.found.real, &path)?.ok_or_else(missing)?;
-                merge::values(&mut options.helm.values.0, values_in(&bytes).map_err(|error| error.in_file(&path))?);
+                merge::values(&mut options.helm.values.0, sops::values::read(&path, &bytes)?);
+                if sops::File::is_encrypted(&bytes) {
+                    encrypted.insert(format!("{}{}", sops::values::FOLDER, stored_name(&normalize(&path))), bytes);
+                }
                 values_files.push(path);
             }
         }
@@ -44,6 +49,7 @@ impl Attach<'_> {
             }
         }
         values_files.iter().for_each(|path| self.leave_out(path));
+        self.files.extend(encrypted);
         let folders: BTreeSet<_> = spec.all_options().map(|options| options.kustomize.dir.clone()).collect();
         kustomizations::attach(&self.reader, self.files, &folders, notes)?;
         if self.files.values().map(Vec::len).sum::<usize>() > limits::BUNDLE_BYTES

@@ -13,7 +13,7 @@ use tidegate_model::base::syntax;
 use tidegate_model::base::yaml::Lines;
 use tidegate_model::source::Origin;
 use tidegate_model::targeting::{everyone, is_blank};
-use tidegate_model::{Diagnostic, Mistake, check, health_rule};
+use tidegate_model::{Diagnostic, Mistake, check, health_rule, sops};
 
 use super::discover::{BundleFolder, FLEET_FILES};
 use super::tree::Tree;
@@ -99,6 +99,10 @@ fn file_name(tree: &dyn Tree, found: &BundleFolder) -> Result<Option<String>, Di
 impl FleetYaml {
     /// `file` is its name, for messages.
     pub fn read(bytes: &[u8], file: &str, warnings: &mut Vec<Diagnostic>) -> Result<(Self, Origin), Diagnostic> {
+        if sops::File::is_encrypted(bytes) {
+            let advice = "decrypt it, and keep its secrets in an encrypted file that helm.valuesFiles names";
+            return Err(Diagnostic::new(format!("it is encrypted, and the hub must read it; {advice}")).in_file(file));
+        }
         let mut file_warnings = Vec::new();
         let read = conform::read::<Self>(bytes, &mut file_warnings);
         warnings.extend(file_warnings.drain(..).map(|warning| warning.in_file(file)));
