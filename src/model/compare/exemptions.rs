@@ -94,6 +94,8 @@ impl Exemptions {
             secrets::mask_leaves(&mut patch);
         } else if object::is_secret(key) {
             secrets::mask_patch(&mut patch);
+        } else {
+            values::mask_patch(&mut patch);
         }
         Some(limits::cut(&patch.to_string(), limits::DETAIL_BYTES))
     }

@@ -15,13 +15,16 @@ const VALUE_BYTES: usize = 200;
 
 /// The name of a field or a variable that suggests a secret.
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("(?i-u)passw|passphrase|pwd|secret$|secret[-_.]|token|credential|authorization|(api|access|private|secret)[-_.]?key")
-        .expect("the pattern is valid")
+    Regex::new(concat!(
+        "(?i-u)passw|passphrase|pwd|secret$|secret[-_.]|token|credential|authorization|(api|access|private|secret)[-_.]?key",
+        "|(^|[-_.])(pass|pw|pin|salt|dsn|auth|creds?)$|[-_.]key$|(?-i:[a-z]Pass$)",
+    ))
+    .expect("the pattern is valid")
 });
 /// Text that has a secret in it: a setting with such a name, a login in a URL, or a private key.
 static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r#"(?i-u)(passw\w*|pwd|secret|token|api[-_]?key)["']?\s*[=:]|://[\w.%-]*:[!-.0-?A-~]*@|PRIVATE KEY|bearer "#,
+        r#"(?i-u)(passw\w*|[-_.]pass|pwd|secret|token|api[-_]?key)["']?\s*[=:]|://[\w.%-]*:[!-.0-?A-~]*@|PRIVATE KEY|bearer "#,
     )
     .expect("the pattern is valid")
 });
@@ -36,7 +39,7 @@ pub fn shown(object: &Value, path: &str, is_hidden: bool) -> String {
     if is_hidden || has_secret_name || before.is_some_and(is_secret_flag) {
         secrets::mask_leaves(&mut value);
     } else {
-        mask_within(&mut value);
+        mask_within(&mut value, true);
     }
     limits::cut(&value.to_string(), VALUE_BYTES)
 }
@@ -46,21 +49,29 @@ fn is_secret_flag(item: &Value) -> bool {
     item.as_str().is_some_and(|flag| flag.starts_with('-') && !flag.contains('=') && SECRET_NAME.is_match(flag))
 }
 
-/// A whole list or map is shown when something was added to it by hand. Its variables may then have any name.
-fn mask_within(value: &mut Value) {
+/// The same rules for a patch. It has only git's values, which a viewer of the hub may not read either.
+pub fn mask_patch(patch: &mut Value) {
+    mask_within(patch, false);
+}
+
+/// A whole list or map is shown when something was added to it by hand. Its variables may then have any name, so
+/// `hides_variables` masks them all.
+fn mask_within(value: &mut Value, hides_variables: bool) {
     match value {
         Value::String(text) if SECRET_TEXT.is_match(text) => secrets::mask_leaves(value),
         Value::Array(items) => {
             let mut follows_flag = false;
             for item in items {
                 let is_secret = std::mem::replace(&mut follows_flag, is_secret_flag(item));
-                if is_secret { secrets::mask_leaves(item) } else { mask_within(item) }
+                if is_secret { secrets::mask_leaves(item) } else { mask_within(item, hides_variables) }
             }
         }
         Value::Object(map) => {
+            let variable = map.get("name").and_then(Value::as_str).unwrap_or_default();
+            let hides_value = hides_variables || SECRET_NAME.is_match(variable);
             for (name, value) in map {
-                let is_secret = name == "value" || SECRET_NAME.is_match(name);
-                if is_secret { secrets::mask_leaves(value) } else { mask_within(value) }
+                let is_secret = (name == "value" && hides_value) || SECRET_NAME.is_match(name);
+                if is_secret { secrets::mask_leaves(value) } else { mask_within(value, hides_variables) }
             }
         }
         _ => {}
@@ -114,6 +125,26 @@ mod tests {
             assert_eq!(shown(&object, path, false), want, "{path}");
         }
         assert_eq!(shown(&object, "/replicas", true), r#""***""#);
+        for (name, is_secret) in [
+            ("DB_PASS", true),
+            ("dbPass", true),
+            ("tls.key", true),
+            ("SENTRY_DSN", true),
+            ("bypass", false),
+            ("topologyKey", false),
+        ] {
+            assert_eq!(SECRET_NAME.is_match(name), is_secret, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_patch_is_masked_by_the_same_names() {
+        let mut patch =
+            parse("{data: {api_token: x, mode: fast}, env: [{name: DB_PASSWORD, value: x}, {name: A, value: b}]}");
+        mask_patch(&mut patch);
+        let want =
+            "{data: {api_token: '***', mode: fast}, env: [{name: DB_PASSWORD, value: '***'}, {name: A, value: b}]}";
+        assert_eq!(patch, parse::<Value>(want));
     }
 
     #[test]
