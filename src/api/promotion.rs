@@ -66,6 +66,8 @@ pub struct AssignmentSpec {
 pub struct StageAssignment {
     /// The stage's name.
     pub name: String,
+    /// A hash of how it picks its clusters. This entry stays with those if stages exchange their names.
+    pub criteria: String,
     /// What it runs.
     pub assigned: Option<AssignedRevision>,
     /// Someone has rolled it back, so it takes no commit until the next promotion by hand.

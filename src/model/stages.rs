@@ -1,7 +1,8 @@
 //! A GitRepo's `stages`, checked, and the names that follow from them.
 
 use kube::ResourceExt;
-use tidegate_api::{Bundle, BundleStatus, Stage, StageRollout, labels};
+use serde_json::json;
+use tidegate_api::{Bundle, BundleStatus, Matcher, Stage, StageRollout, labels};
 
 use crate::base::names::sha256_hex;
 use crate::base::syntax;
@@ -22,6 +23,8 @@ pub const APPROVALS: [&str; 2] = [labels::REQUESTS, labels::REMOVALS_APPROVED];
 pub struct StageRule {
     pub name: String,
     criteria: Criteria,
+    /// A hash of those. It tells a stage that has another name from one that has other clusters.
+    pub criteria_hash: String,
     /// Its `approval` is never set: that is the next stage's `requires_approval`.
     pub gate: Gate,
     pub requires_approval: bool,
@@ -57,6 +60,9 @@ pub fn parse(stages: &[Stage]) -> Result<Vec<StageRule>, Diagnostic> {
         rules.push(StageRule {
             name,
             criteria,
+            criteria_hash: sha256_hex(json!(Matcher { name: String::new(), ..stage.matcher.clone() }).to_string())
+                [..12]
+                .into(),
             gate: Gate { approval: false, ..Gate::parse(&gate, &field("gate"))? },
             requires_approval: stage.require_approval || is_behind_approval,
         });

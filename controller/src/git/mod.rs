@@ -80,6 +80,9 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
             // Without the old one's rollbacks and pins, its Bundles would go to every cluster.
             let predecessor = rename::predecessor(&hub, &repo);
             if let Some(predecessor) = &predecessor {
+                if rename::keep_safeguards(&hub, &repo, predecessor).await? {
+                    return Ok(Some(Duration::ZERO));
+                }
                 inherit::follow(&hub, &repo, predecessor).await?;
             }
             memory.has_predecessor = predecessor.is_some();

@@ -56,6 +56,7 @@ mod signatures_agree;
 mod signed;
 mod slips;
 mod sops_agrees;
+mod stage_edits;
 mod stages;
 mod steering;
 mod targeting;

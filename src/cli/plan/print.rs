@@ -90,7 +90,7 @@ fn lines(ObjectChange { key, action, note, fields, manifest, .. }: &ObjectChange
         "create" => format!("+ {key}"),
         "delete" => format!("- {key} is DELETED"),
         "replace" => format!("- {key} is DELETED and created anew"),
-        "keep" => format!("  {key} leaves git and stays, as {note}"),
+        "keep" => format!("  {key} leaves git and stays: {note}"),
         "move" => format!("~ {key} moves {note}"),
         _ => format!("~ {key}{}", in_parentheses(note)),
     }];

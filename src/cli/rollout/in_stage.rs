@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::ensure;
-use kube::ResourceExt;
+use kube::{Api, Client, ResourceExt};
 use serde_json::Value;
-use tidegate_api::Bundle;
+use tidegate_api::{Assignment, Bundle, HistoryEntry, StageOutcome, outcome};
+use tidegate_model::relations::repo_of;
 use tidegate_model::{Key, stages};
 use tidegate_runtime::{Caches, snapshot};
 
@@ -41,6 +42,23 @@ pub fn name(bundle: &Bundle) -> Option<&str> {
 /// `other` in the stage of `bundle`.
 pub fn like(bundle: &Bundle, other: &Bundle) -> Bundle {
     name(bundle).filter(|_| name(other).is_none()).map_or_else(|| other.clone(), |stage| narrowed(other, stage))
+}
+
+/// The Bundle's history. A rollout that was complete counts as halted if its commit then failed the stage's gate.
+pub async fn history(client: &Client, bundle: &Bundle) -> kube::Result<Vec<HistoryEntry>> {
+    let mut history = bundle.status.as_ref().map(|status| status.rollout.history.clone()).unwrap_or_default();
+    let Some((stage, repo)) = name(bundle).zip(repo_of(bundle)) else { return Ok(history) };
+    let assignment = Api::<Assignment>::namespaced(client.clone(), &repo.namespace).get_opt(&repo.name).await?;
+    let stages = assignment.iter().flat_map(|assignment| &assignment.spec.stages).filter(|it| it.name == stage);
+    for judged in stages.flat_map(|stage| &stage.history) {
+        let Some(entry) = history.iter_mut().find(|entry| entry.commit == judged.commit) else { continue };
+        entry.checks.extend_from_slice(&judged.checks);
+        if judged.outcome == StageOutcome::Failed && entry.cause.is_empty() {
+            entry.outcome = outcome::HALTED.into();
+            entry.cause = format!("its commit failed in the stage: {}", judged.cause);
+        }
+    }
+    Ok(history)
 }
 
 pub fn label(bundle: &Bundle) -> String {

@@ -163,12 +163,13 @@ pub async fn retry(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
 }
 
 pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
-    let bundles = selection.bundles_ever_changed(&hub.connection.client().await?, &hub.namespace).await?;
+    let client = hub.connection.client().await?;
+    let bundles = selection.bundles_ever_changed(&client, &hub.namespace).await?;
     let mut rows = Vec::new();
     let mut checks = Vec::new();
     let mut items = Vec::new();
     for bundle in &bundles {
-        let history = rollout_of(bundle).history;
+        let history = in_stage::history(&client, bundle).await?;
         items.push(in_stage::item(bundle, json!({"history": history})));
         for entry in history {
             checks.extend(

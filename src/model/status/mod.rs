@@ -10,7 +10,7 @@ mod tests;
 
 pub use notice::{Cause, Notice};
 pub use report::{
-    Report, Running, applied_commit, awaits_receivers, has_begun, has_failed_for_good, is_too_late, live_commit,
-    message, running, state,
+    Report, Running, applied_commit, awaits_receivers, has_begun, has_failed_for_good, is_being_removed, is_too_late,
+    live_commit, message, running, state,
 };
 pub use summary::{StateCount, Tally, add_counts, breakdown};

@@ -95,6 +95,11 @@ pub fn is_too_late(spec: &BundleDeploymentSpec, now: Timestamp) -> bool {
     spec.not_after.parse().is_ok_and(|end| now >= end)
 }
 
+/// Whether a removal was asked for, and no pause or window holds it.
+pub fn is_being_removed(spec: &BundleDeploymentSpec, now: Timestamp) -> bool {
+    spec.remove && !spec.paused && !is_too_late(spec, now)
+}
+
 /// Drift plays no part in a rollout.
 pub fn running(spec: &BundleDeploymentSpec, status: &BundleDeploymentStatus) -> Running {
     match state(spec, status) {

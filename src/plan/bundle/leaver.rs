@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidegate_api::{ClusterChange, LastReady, RemovedFrom};
+use tidegate_api::{ClusterChange, LastReady, RemovedFrom, State};
 use tidegate_model::status::{self, Report, Running};
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::window::Phase;
@@ -205,7 +205,7 @@ impl<'a> Leaver<'a> {
                  keep the release, set its name as helm.releaseName there, or else {approve}"
             )),
             Decision::AwaitApproval(cause) => {
-                Some(format!("the removal waits, as {cause}; take that back, or {approve}"))
+                Some(format!("the removal waits, as {cause}; undo that change, or {approve}"))
             }
         }
     }
@@ -310,8 +310,14 @@ impl<'a> Leaver<'a> {
         let hold = if is_refused { Some(&Hold::RolledBack) } else { step.hold() };
         let hold = hold.filter(|hold| !matches!(hold, Hold::Removal(_)));
         let hold = hold.map(|hold| (hold.clone(), holds::explain(hold, self.context.snapshot, self.cluster)));
-        let report =
-            if is_refused { Report { staged: true, ..report.unstaged() } } else { Report { removing: true, ..report } };
+        let awaits_window = self.context.snapshot.intent.is_deploy() && self.cluster.opening.phase != Phase::Open;
+        let report = match is_refused {
+            true => Report { staged: true, ..report.unstaged() },
+            false if spec.remove && awaits_window => {
+                Report { removing: true, removal_waits: true, state: State::OutOfSync, ..report }
+            }
+            false => Report { removing: true, ..report },
+        };
         let message = hold.as_ref().map(|(_, message)| message.clone()).or_else(|| self.message());
         ClusterPlan {
             report: if let Some(message) = message { report.with_message(&message) } else { report },

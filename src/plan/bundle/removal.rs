@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{Origin, labels};
 use tidegate_model::features::Feature;
 use tidegate_model::stored::versioned::ReadError;
-use tidegate_model::volumes;
+use tidegate_model::{status, volumes};
 
 use super::context::BundleContext;
 use super::deployment::Deployment;
@@ -46,7 +46,9 @@ pub enum Decision {
 pub enum ApprovalCause {
     #[error("the hub may have been restored from a backup")]
     RestoredHub,
-    #[error("this change, with any recent removals, would remove more than the removalLimit of {0} deployments")]
+    #[error(
+        "this change, with the removals of the last 10 minutes from the same bundle or cluster, would remove more than the removalLimit of {0} deployments"
+    )]
     Limit(usize),
     #[error("the cluster goes back to a commit that does not have the bundle")]
     EarlierCommit,
@@ -73,6 +75,11 @@ pub fn decide(context: &BundleContext, cluster: &ClusterState, existing: &Deploy
     let snapshot = context.snapshot;
     let spec = &existing.spec;
     let held_at = spec.held_at.parse().ok();
+    // After a rename of its GitRepo, the objects must be free for the new Bundle, and no window would hold the removal.
+    let is_handed_over = snapshot.intent == Intent::Abandon && snapshot.annotation(labels::ABANDONED).is_some();
+    if is_handed_over && !status::is_being_removed(spec, context.now) {
+        return Decision::Delete;
+    }
     if snapshot.intent == Intent::Abandon && !spec.remove {
         return Decision::Ignore;
     }

@@ -138,7 +138,7 @@ fn against_holder(purpose: Purpose, name: &dyn Display, claim: &Claim, holder: &
         Purpose::Apply => conflict(
             ConflictReason::HeldByBundle,
             format!(
-                "{name} belongs to the bundle {bundle}; take it out of one of the two, and delete a folder that is left empty"
+                "{name} belongs to the bundle {bundle}; take it out of one of the two, and delete a folder that is left empty; after a rename of the GitRepo, delete the old one"
             ),
         ),
         Purpose::Release => conflict(

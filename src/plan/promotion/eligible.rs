@@ -1,10 +1,11 @@
 //! Finds the commits that a stage may take.
 
 use kube::ResourceExt;
-use tidegate_api::{AssignmentSpec, SourceRevision, StageAssignment, StageOutcome};
+use tidegate_api::{AssignmentSpec, SourceRevision, StageAssignment, StageHistoryEntry, StageOutcome};
 use tidegate_model::stages::StageRule;
 
 use super::progress::PromotionState;
+use super::revisions::Revisions;
 use super::verdict;
 
 /// A GitRepo's stages at one moment.
@@ -63,7 +64,30 @@ impl<'a> Pipeline<'a> {
         let latest = read.map(|revision| &revision.spec.read_at).max();
         let newer = self.state.revisions.iter().take_while(|revision| Some(&revision.spec.read_at) > latest);
         let passed = newer.filter(|revision| !revision.spec.hotfix && self.has_passed_before(name, revision));
-        passed.filter(|revision| revision.unverified().is_none() && !self.predates_hotfix(name, revision)).collect()
+        let sound = passed.filter(|revision| revision.unverified().is_none() && !self.is_unproven(name, revision));
+        sound.filter(|revision| !self.predates_hotfix(name, revision)).collect()
+    }
+
+    /// Whether an earlier stage has failed it or is still trying it, as after the stages were put in another order.
+    fn is_unproven(&self, name: &str, revision: &SourceRevision) -> bool {
+        let mut earlier = self.rules.iter().take_while(|rule| rule.name != name);
+        earlier.any(|it| {
+            matches!(self.outcome(&it.name, revision), Some(StageOutcome::Failed | StageOutcome::Progressing))
+        })
+    }
+
+    /// The history's entry for the commit from which a failure has rolled the stage back.
+    pub fn rolled_back_from(&self, name: &str) -> Option<&'a StageHistoryEntry> {
+        let stage = self.stage(name).filter(|it| !it.held && it.assigned.as_ref().is_some_and(|it| it.rollback))?;
+        stage.history.get(1).filter(|entry| entry.outcome == StageOutcome::Failed)
+    }
+
+    /// Whether it has all that a failure has rolled back here, unchanged. A rollback must outlast an unrelated commit.
+    fn repeats_failure(&self, name: &str, revision: &SourceRevision) -> bool {
+        let failed = self.rolled_back_from(name).and_then(|entry| self.state.revisions.get(&entry.revision));
+        let Some((failed, current)) = failed.zip(self.current(name)) else { return false };
+        let changed = Revisions::changed_between(current, failed);
+        !changed.is_empty() && changed.is_disjoint(&Revisions::changed_between(failed, revision))
     }
 
     /// Whether the stage runs a hotfix, and this commit was on the branch when that was promoted. An edit of the GitRepo
@@ -87,7 +111,8 @@ impl<'a> Pipeline<'a> {
     /// The one that the stage takes unasked. It skips none that someone has promoted to a later stage.
     pub fn next_arrival(&self, name: &str) -> Option<&'a SourceRevision> {
         let arrivals = self.arrivals(name);
-        arrivals.iter().find(|revision| self.is_promoted(name, revision)).or(arrivals.first()).copied()
+        let newest = || arrivals.first().filter(|revision| !self.repeats_failure(name, revision));
+        arrivals.iter().find(|revision| self.is_promoted(name, revision)).or_else(newest).copied()
     }
 
     /// Whether someone has promoted it to this stage or a later one, which has yet to take it.

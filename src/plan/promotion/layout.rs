@@ -15,6 +15,7 @@ use tidegate_model::targeting::ClusterFacts;
 use tidegate_model::{Diagnostic, Key};
 
 use super::revisions::Revisions;
+use super::succession::follow_criteria;
 use crate::bundle::{STAGE_VERSION, StageContext};
 use crate::rollout;
 
@@ -68,9 +69,8 @@ impl Layout {
     ) -> Option<Self> {
         let none = AssignmentSpec::default();
         let AssignmentSpec { stages: assigned, pins, .. } = assignment.unwrap_or(&none);
-        let assigned = |name: &str| assigned.iter().find(|stage| stage.name == name);
         let is_default = repo.spec.stages.is_empty();
-        if is_default && pins.is_empty() && assigned(ALL).is_none() {
+        if is_default && pins.is_empty() && assigned.iter().all(|stage| stage.name != ALL) {
             return None;
         }
         let clusters = clusters();
@@ -78,6 +78,10 @@ impl Layout {
             Ok(rules) => rules,
             Err(error) => return Some(Self::holding(clusters.into_iter().map(|(key, _)| key), error.to_string())),
         };
+        // The planner may have yet to see an edit of the stages.
+        let mut assigned = assigned.clone();
+        follow_criteria(&rules, &mut assigned);
+        let assigned = |name: &str| assigned.iter().find(|stage| stage.name == name);
         let mut members = BTreeMap::<String, BTreeSet<Key>>::new();
         for (key, facts) in clusters {
             let name = match stages::stage_of(&rules, &facts) {
@@ -279,10 +283,9 @@ impl Stage {
     }
 }
 
+/// It keeps all its settings, as the gates and each customization's window hold for its removal.
 fn retired(stored: &Bundle, commit: &Commit) -> Bundle {
-    let BundleSpec { rollout_strategy, options, .. } = &stored.spec;
-    let spec =
-        BundleSpec { rollout_strategy: rollout_strategy.clone(), options: options.clone(), ..Default::default() };
+    let spec = BundleSpec { resources: Vec::new(), depends_on: Vec::new(), ..stored.spec.clone() };
     let mut bundle = Bundle::new(&stored.name_any(), spec);
     bundle.metadata.namespace = stored.namespace();
     bundle.metadata.labels.clone_from(&stored.metadata.labels);

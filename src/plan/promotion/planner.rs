@@ -16,7 +16,7 @@ use super::eligible::Pipeline;
 use super::progress::{Failure, Progress, PromotionState};
 use super::requests::{self, Effect, Refusal, Request};
 use super::revisions::{KEPT, Revisions, not_before};
-use super::succession::successors;
+use super::succession::{follow_criteria, successors};
 use super::verdict::{self, Verdict};
 use crate::rollout::checks;
 
@@ -127,6 +127,7 @@ impl<'a> Planner<'a> {
     fn follow_rules(&mut self) {
         let Self { rules, state, .. } = *self;
         let stages = &mut self.plan.assignment.stages;
+        follow_criteria(rules, stages);
         let has_rule = |stage: &StageAssignment| rules.iter().any(|rule| rule.name == stage.name);
         let is_first = stages.iter().all(|stage| stage.name == ALL && !has_rule(stage));
         let all = stages.iter().find(|stage| stage.name == ALL).cloned();
@@ -141,6 +142,7 @@ impl<'a> Planner<'a> {
         };
         let is_everywhere = rules.iter().all(|rule| state.settled.contains(&rule.name));
         for rule in rules {
+            self.stage(&rule.name).criteria.clone_from(&rule.criteria_hash);
             self.stage(&rule.name).held |= is_first && all.as_ref().is_some_and(|all| all.held);
             let Some(running) = running.filter(|_| is_first) else { continue };
             if !state.settled.contains(&rule.name) {
@@ -362,7 +364,7 @@ impl<'a> Planner<'a> {
         let is_unready = soak_end.is_none() && !is_promoted && !progress.unready_bundles.is_empty();
         if is_unready
             && stage.superseded < MAX_SUPERSEDED
-            && Revisions::differ_in(current, next, &progress.unready_bundles)
+            && !Revisions::changed_between(current, next).is_disjoint(&progress.unready_bundles)
         {
             stage.superseded += 1;
             return true;

@@ -66,10 +66,11 @@ impl Revisions {
         known.iter().any(|known| known.starts_with(wanted))
     }
 
-    /// Whether any of these Bundles differs between two revisions.
-    pub(super) fn differ_in(old: &SourceRevision, new: &SourceRevision, bundles: &BTreeSet<String>) -> bool {
-        let (Ok(old), Ok(new)) = (revision::open(old), revision::open(new)) else { return false };
-        bundles.iter().any(|name| old.get(name).map(|it| &it.spec) != new.get(name).map(|it| &it.spec))
+    /// The Bundles that differ between two revisions, or that only one has.
+    pub(super) fn changed_between(old: &SourceRevision, new: &SourceRevision) -> BTreeSet<String> {
+        let (Ok(old), Ok(new)) = (revision::open(old), revision::open(new)) else { return BTreeSet::new() };
+        let differs = |name: &&String| old.get(*name).map(|it| &it.spec) != new.get(*name).map(|it| &it.spec);
+        old.keys().chain(new.keys()).filter(differs).cloned().collect()
     }
 
     /// The names of those that nothing can go back to any more.

@@ -28,7 +28,11 @@ pub fn describe(repo: &str, rules: &[StageRule], assignment: &AssignmentSpec, st
     for name in names.chain(default) {
         let rule = rules.iter().find(|rule| rule.name == *name);
         let stage = pipeline.stage(name).cloned().unwrap_or_default();
-        let status = StageStatus { name: name.clone(), ..present(rule, &stage, state.progress.get(name)) };
+        let mut status = StageStatus { name: name.clone(), ..present(rule, &stage, state.progress.get(name)) };
+        if let Some(failed) = pipeline.rolled_back_from(name).filter(|_| status.state == StageState::Passed) {
+            status.message = format!("it was rolled back from {:.12}: {}", failed.commit, failed.cause);
+            status.checks.clone_from(&failed.checks);
+        }
         let (next_commit, waits_for) = next(pipeline, rule, &stage, name).unzip();
         description.stages.push(StageStatus { next_commit: next_commit.unwrap_or_default(), waits_for, ..status });
 
@@ -119,7 +123,9 @@ fn next(
     stage: &StageAssignment,
     name: &str,
 ) -> Option<(String, StageWait)> {
-    let needs_approval = stage.held || rule.is_some_and(|rule| rule.requires_approval);
+    // With no arrival that it takes unasked, a stage that was rolled back waits for a person too.
+    let repeated = pipeline.arrivals(name).first().copied().filter(|_| pipeline.next_arrival(name).is_none());
+    let needs_approval = stage.held || repeated.is_some() || rule.is_some_and(|rule| rule.requires_approval);
     let approved = pipeline.approved(name);
     if approved.is_none() && !stage.approved_commit.is_empty() {
         return Some((stage.approved_commit.clone(), StageWait::PreviousStage));
@@ -129,7 +135,7 @@ fn next(
     // This is what `tidegate promote` would take, even if the stage was rolled back from it.
     let mut passed = pipeline.state.revisions.iter().take_while(is_newer);
     let on_offer = passed.find(|it| stage.held && !it.spec.hotfix && pipeline.has_passed_before(name, it));
-    match approved.or(on_offer).or(pipeline.next_arrival(name)) {
+    match approved.or(on_offer).or(repeated).or(pipeline.next_arrival(name)) {
         Some(next) if pipeline.is_in_doubt(name, next) => Some((next.spec.commit.clone(), StageWait::PreviousStage)),
         Some(next) if approved.is_none() && needs_approval => Some((next.spec.commit.clone(), StageWait::Approval)),
         Some(next) => Some((next.spec.commit.clone(), StageWait::PresentCommit)),

@@ -61,6 +61,9 @@ fn from_gated_bundles(
     if added.is_empty() {
         return moved;
     }
+    let may_wait = resolved.strategy.rules.partitions.is_empty()
+        || siblings.is_publishing
+        || caches.deployments_of(&Key::of(bundle)).is_empty();
     for other in caches.bundles.in_namespace(&bundle.namespace().unwrap_or_default()) {
         let gated = other.status.as_ref().filter(|status| !status.rollout.rules.partitions.is_empty());
         let Some(status) = gated.filter(|_| other.name_any() != bundle.name_any()) else { continue };
@@ -84,8 +87,8 @@ fn from_gated_bundles(
             {
                 moved.insert(Moved::of(other.name_any(), key));
             }
-            // A Bundle with gates of its own never waits, so no two wait for each other.
-            siblings.awaits_donor |= has_stand_in && is_changing && resolved.strategy.rules.partitions.is_empty();
+            // No two may wait for each other, and none waits for a Bundle that has no gates or runs nowhere.
+            siblings.awaits_donor |= has_stand_in && is_changing && may_wait;
         }
     }
     moved

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, GitRepo, labels};
+use serde_json::{Map, Value, json};
+use tidegate_api::{Bundle, GitRepo, GitRepoSpec, labels};
 use tidegate_model::relations::is_deleted;
 use tidegate_model::source::is_retired;
 use tidegate_model::source::lineage::{self, DeletedRepos, fingerprint};
@@ -65,6 +66,14 @@ pub fn predecessor<'a>(new: &GitRepo, twins: &'a [Repo]) -> Option<&'a Repo> {
     let older = twins.iter().filter(|twin| twin.object.creation_timestamp() < new.creation_timestamp());
     let related = older.filter(|twin| twin.releases_of().as_ref() == Some(&releases_of));
     related.min_by_key(|twin| twin.object.creation_timestamp())
+}
+
+/// The fields that hold commits back in the old spec, and that the new one does not set.
+pub fn lacking_safeguards(new: &GitRepoSpec, old: &GitRepoSpec) -> Map<String, Value> {
+    let (new, old) = (json!(new), json!(old));
+    let lacking =
+        ["paused", "stages", "verify"].into_iter().filter(|field| new[field].is_null() && !old[field].is_null());
+    lacking.map(|field| (field.into(), old[field].clone())).collect()
 }
 
 /// What becomes of one Bundle of a deleted GitRepo that has a successor.

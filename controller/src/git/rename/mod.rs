@@ -16,6 +16,8 @@ use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_model::relations::{cluster_of, is_deleted};
 use tidegate_model::source::lineage::{self, DeletedRepo, DeletedRepos, fingerprint};
 use tidegate_model::source::{Source, renames};
+use tidegate_model::status::events::Event;
+use tidegate_model::status::is_being_removed;
 use tidegate_model::stored::versioned::ReadError;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::{Deployment, Version};
@@ -25,6 +27,7 @@ use tidegate_runtime::write;
 
 use crate::hub::Hub;
 use crate::promotion::inherit;
+use crate::rollup;
 
 /// How long a deletion waits for a successor that cannot stage its Bundles.
 const HANDOVER_LIMIT: Duration = Duration::from_secs(45);
@@ -77,6 +80,24 @@ fn takes_name_back(hub: &Hub, repo: &GitRepo) -> bool {
 pub fn predecessor(hub: &Hub, repo: &GitRepo) -> Option<Arc<GitRepo>> {
     repo.annotations().get(labels::LINEAGE)?;
     decide::predecessor(repo, &twins(hub, repo)).map(|twin| twin.object.clone())
+}
+
+/// Gives a GitRepo those safeguards of its predecessor that its manifest lacks. Returns whether it had to.
+pub async fn keep_safeguards(hub: &Hub, new: &GitRepo, old: &GitRepo) -> kube::Result<bool> {
+    let lacking = decide::lacking_safeguards(&new.spec, &old.spec);
+    if lacking.is_empty() {
+        return Ok(false);
+    }
+    let message = format!(
+        "it has taken these from the GitRepo {}: {}",
+        old.name_any(),
+        Vec::from_iter(lacking.keys().cloned()).join(", ")
+    );
+    let patch = Patch::Merge(json!({"metadata": {"uid": new.uid()}, "spec": lacking}));
+    let stored = write::api_of(&hub.client, new).patch(&new.name_any(), &write::patch_params(), &patch).await?;
+    hub.caches.gitrepos.catch_up(Some(&stored)).await;
+    rollup::overall::announce(hub, &stored, Event { is_warning: true, reason: "Inherited".into(), message }).await;
+    Ok(true)
 }
 
 /// The GitRepos for which this one may be the [`predecessor`].
@@ -197,7 +218,8 @@ fn coverage(hub: &Hub, bundle: &Bundle, counterpart: &Bundle) -> Coverage {
         }
     };
     let old = hub.caches.deployments_of(&Key::of(bundle));
-    let running = old.iter().filter(|old| !old.spec.remove && !old.spec.deployment_id.is_empty());
+    let running =
+        old.iter().filter(|old| !is_being_removed(&old.spec, Timestamp::now()) && !old.spec.deployment_id.is_empty());
     running.map(beside).min().unwrap_or(Coverage::Whole)
 }
 
