@@ -2,17 +2,21 @@
 
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
 RENDERERS := kubernetes-helm=4.2.0 kustomize=5.8.1
-LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 $(RENDERERS) openssh go-sops=3.13.1 age
+LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 $(RENDERERS) openssh go-sops=3.13.1 age \
+    oras=1.2.3 cosign=3.0.4
+# Its signatures have another format. One folder cannot hold both versions.
+COSIGN2_PACKAGES := cosign=2.6.0
 IMAGE_PACKAGES := $(RENDERERS) ca-certificates
 LINT_PACKAGES := cargo-deny=0.19 shellcheck=0.11 ruff=0.16 mypy=2.3 py-rattler=0.26 nodejs=22
 # A folder is named after its packages, so that changing them installs afresh.
 folder_for = $(CACHE)/$(1)-$(firstword $(shell echo '$(2)' | cksum))
 LAB := $(call folder_for,lab,$(LAB_PACKAGES))
+COSIGN2 := $(call folder_for,cosign,$(COSIGN2_PACKAGES))
 IMAGE_TOOLS := $(call folder_for,image,$(IMAGE_PACKAGES))
 LINT := $(call folder_for,lint,$(LINT_PACKAGES))
 
 # Set LAB_BIN to a folder that has etcd, etcdctl, kube-apiserver, kube-controller-manager, kubectl, helm, kustomize,
-# sshd, ssh-keygen, sops and age-keygen.
+# sshd, ssh-keygen, sops, age-keygen, oras, cosign, and cosign 2 as cosign2.
 ifeq ($(LAB_BIN),)
 LAB_BIN := $(LAB)/bin
 LAB_INSTALLED := $(LAB)/.installed
@@ -120,8 +124,12 @@ lint-crates: ## Check that each crate builds alone
 generate: build ## Generate the CRD chart, the schema of fleet.yaml and the references in the docs
 	$(BIN)/tidegate-generate
 
-$(LAB)/.installed:
+$(LAB)/.installed: | $(COSIGN2)/.installed
 	@e2e/tools/install.sh '$(LAB)' $(LAB_PACKAGES)
+	@ln -s '$(COSIGN2)/bin/cosign' '$(LAB)/bin/cosign2'
+
+$(COSIGN2)/.installed:
+	@e2e/tools/install.sh '$(COSIGN2)' $(COSIGN2_PACKAGES)
 
 $(CACHE)/debian/usr/bin/%:
 	@e2e/tools/unpack.sh '$(CACHE)/debian' $*

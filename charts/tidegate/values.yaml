@@ -17,6 +17,9 @@ allowRemoteBases: false
 allowedLocalAddresses: []
 # The hosts that the address in a check's Secret may name, as in ["*.example.com"]. With none, any host is allowed.
 allowedHosts: []
+# Docker's credential helpers that the Secrets of a namespace may use, as in [fleet-default/ecr-login]. They must be added
+# to the image.
+allowedCredentialHelpers: []
 # For GitRepos with `decryption.location: Hub`.
 sops:
   # Run the sops program for files that need OpenPGP, Vault or a cloud's key service. It must be added to the image.

@@ -7,12 +7,12 @@
 mod bundle;
 mod cluster;
 mod collect;
-mod git;
 mod hub;
 mod metrics;
 mod promotion;
 mod rollup;
 mod setup;
+mod source;
 mod wake;
 mod webhook;
 
@@ -63,6 +63,9 @@ struct Arguments {
     /// A host that the address in a check's Secret may name, such as *.example.com. Repeat it for more [default: any]
     #[arg(long, value_name = "HOST", value_parser = tidegate_fetch::check::host_pattern)]
     allow_host: Vec<tidegate_fetch::HostPattern>,
+    /// Let the Secrets of a namespace, or with * of all, use the program docker-credential-NAME. Repeat it for more
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    allow_credential_helper: Vec<source::AllowedHelper>,
     /// Also serve fleet_bundledeployment_state, which has seven series for each deployment
     #[arg(long)]
     deployment_metrics: bool,
@@ -81,7 +84,7 @@ struct Arguments {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     share_one_heap();
-    let timeouts = git::set_timeouts(arguments.git_timeout);
+    let timeouts = source::set_timeouts(arguments.git_timeout);
     Daemon::run(arguments.operation.clone(), async |daemon| {
         timeouts?;
         tidegate_render::program::warn_of_missing();
@@ -102,7 +105,7 @@ fn share_one_heap() {
 
 /// A standby follows the hub too, so that it can pass webhooks on, and take over at once.
 async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
-    let cache = git::CacheFolder::within(&arguments.cache_dir.clone().unwrap_or_else(std::env::temp_dir))?;
+    let cache = source::CacheFolder::within(&arguments.cache_dir.clone().unwrap_or_else(std::env::temp_dir))?;
     let webhooks = webhook::listen(arguments.webhook_listen).await?;
     let config = arguments.connection.load_config()?;
     let client = connect::client(config.clone())?;
@@ -137,11 +140,12 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
     let lease = Key::new(SYSTEM_NAMESPACE, &lease);
     let local_addresses = arguments.allow_local_address.clone();
     let hosts = AllowedHosts { patterns: arguments.allow_host.clone(), local_addresses: local_addresses.clone() };
-    let sources = git::Sources::new(
+    let sources = source::Sources::new(
         cache.path().into(),
         !arguments.no_local_repositories,
         arguments.render.allow_remote_bases,
         local_addresses,
+        arguments.allow_credential_helper.clone(),
     );
     tokio::select! {
         result = daemon.as_leader(&hub.client, &lease, work(&hub, arguments.render, sources, hosts)) => result,
@@ -152,7 +156,7 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
 async fn work(
     hub: &Arc<Hub>,
     render: tidegate_render::Settings,
-    sources: git::Sources,
+    sources: source::Sources,
     hosts: AllowedHosts,
 ) -> anyhow::Result<()> {
     let renders = Arc::new(bundle::Renders::new(render));
@@ -165,15 +169,15 @@ async fn work(
     let rollups = async {
         hub.until_indexed().await;
         tokio::join!(
-            serve(hub, &queues.promotions, "stages of GitRepo", promotion::reconcile),
-            serve(hub, &queues.gitrepo_status, "status of GitRepo", rollup::gitrepo),
+            serve(hub, &queues.promotions, "stages of source", promotion::reconcile),
+            serve(hub, &queues.source_status, "status of source", rollup::source),
             serve(hub, &queues.cluster_status, "status of Cluster", rollup::cluster),
             serve(hub, &queues.group_status, "status of ClusterGroup", rollup::group),
             serve(hub, &queues.schedule_status, "status of Schedule", rollup::schedule),
         )
     };
     tokio::join!(
-        queues.gitrepos.process("GitRepo", git::WORKERS, LONGEST_BACKOFF, |key| git::reconcile(
+        queues.sources.process("source", source::WORKERS, LONGEST_BACKOFF, |key| source::reconcile(
             hub.clone(),
             sources.clone(),
             key

@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
-use tidegate_api::{Bundle, BundleStatus, Cluster, ClusterGroup, GitRepo, ResourceCounts, labels};
+use tidegate_api::{Bundle, BundleStatus, Cluster, ClusterGroup, GitRepo, HelmOp, ResourceCounts, labels};
+use tidegate_fetch::artifacts::is_artifact;
 use tidegate_fetch::git::Address;
 use tidegate_model::Key;
 use tidegate_model::base::secrets::mask_url;
@@ -46,6 +47,7 @@ impl Collector for Gauges {
         let caches = &hub.caches;
         let mut samples = Samples::default();
         caches.gitrepos.all().iter().filter(|repo| hub.owns(&***repo)).for_each(|repo| samples.gitrepo(repo));
+        caches.helmops.all().iter().filter(|helmop| hub.owns(&***helmop)).for_each(|helmop| samples.helmop(helmop));
         let clusters: Vec<_> = caches.clusters.all().into_iter().filter(|cluster| hub.owns(&**cluster)).collect();
         clusters.iter().for_each(|cluster| samples.cluster(cluster));
         samples.set("tidegate_clusters", &vec![("shard", hub.shard.clone())], clusters.len() as i64);
@@ -108,13 +110,31 @@ impl Samples {
     fn gitrepo(&mut self, repo: &GitRepo) {
         let spec = &repo.spec;
         let status = repo.status.clone().unwrap_or_default();
-        let url = if Address::parse(&spec.repo).is_ok() { mask_url(&spec.repo) } else { String::new() };
+        let url = if Address::parse(&spec.repo).is_ok() || is_artifact(&spec.repo) {
+            mask_url(&spec.repo)
+        } else {
+            String::new()
+        };
         let labels = labels_of(repo, &[("repo", &url), ("branch", &spec.branch), ("paths", &spec.paths.join(";"))]);
         let names = ["desired_ready", "not_ready", "wait_applied"];
         self.resources("fleet_gitrepo_resources_", &labels, status.resource_counts, names);
         self.set("fleet_gitrepo_ready_clusters", &labels, status.ready_clusters);
         self.set("fleet_gitrepo_desired_ready_clusters", &labels, status.desired_ready_clusters);
         self.set("tidegate_gitrepo_failing", &labels_of(repo, &[]), (status.git_job_status == "Failed").into());
+    }
+
+    fn helmop(&mut self, helmop: &HelmOp) {
+        let helm = &helmop.spec.bundle.options.helm;
+        let status = helmop.status.clone().unwrap_or_default();
+        let labels = labels_of(
+            helmop,
+            &[("repo", &mask_url(&helm.repo)), ("chart", &mask_url(&helm.chart)), ("version", &helm.version)],
+        );
+        let names = ["desired_ready", "not_ready", "wait_applied"];
+        self.resources("fleet_helmop_resources_", &labels, status.resource_counts, names);
+        self.set("fleet_helmop_ready_clusters", &labels, status.ready_clusters);
+        self.set("fleet_helmop_desired_ready_clusters", &labels, status.desired_ready_clusters);
+        self.set("tidegate_helmop_failing", &labels_of(helmop, &[]), (status.git_job_status == "Failed").into());
     }
 
     fn cluster(&mut self, cluster: &Cluster) {

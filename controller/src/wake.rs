@@ -12,22 +12,23 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tidegate_api::{
-    Assignment, Bundle, BundleDeployment, Cluster, ClusterGroup, GitRepo, Schedule, SourceRevision, State, labels,
+    Assignment, Bundle, BundleDeployment, Cluster, ClusterGroup, Schedule, SourceRevision, State, labels,
 };
 use tidegate_model::base::limits::BUNDLE_PAGE;
 use tidegate_model::base::names::LASTING_TOKEN;
 use tidegate_model::features::Features;
 use tidegate_model::receipt::Receipt;
 use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
+use tidegate_model::source::Source;
 use tidegate_model::variant::may_copy;
 use tidegate_model::{Diagnostic, Key, stages, status};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::{Change, MaybeParsed, Queue, intern};
 
 use crate::cluster::{install, token};
-use crate::git::rename;
 use crate::hub::{COALESCE, Hub};
 use crate::promotion::requests;
+use crate::source::{finalizer_of, rename};
 
 pub async fn follow(hub: &Hub) {
     let caches = &hub.caches;
@@ -35,7 +36,8 @@ pub async fn follow(hub: &Hub) {
     let all = Config::default;
     let managed = all().labels(&format!("{}=true", labels::MANAGED));
     tokio::join!(
-        caches.gitrepos.follow(Api::all(client()), all(), |change| gitrepo(hub, change)),
+        caches.gitrepos.follow(Api::all(client()), all(), |change| source(hub, change, Source::GitRepo)),
+        caches.helmops.follow(Api::all(client()), all(), |change| source(hub, change, Source::HelmOp)),
         caches.bundles.follow(Api::all(client()), all().page_size(BUNDLE_PAGE), |change| bundle(hub, change)),
         caches.deployments.follow_mapped(Api::all(client()), all(), without_times, |change| deployment(hub, change)),
         caches.clusters.follow(Api::all(client()), all(), |change| cluster(hub, change)),
@@ -130,8 +132,8 @@ where
 
 fn rules<K: Resource>(hub: &Hub, change: Change<K>) {
     let Change::Object { latest, .. } = change else { return };
-    let repos = hub.caches.gitrepos.in_namespace(&latest.namespace().unwrap_or_default());
-    repos.iter().for_each(|repo| hub.queues.gitrepos.wake(Key::of(&**repo)));
+    let repos = hub.caches.sources_in(&latest.namespace().unwrap_or_default());
+    repos.iter().for_each(|repo| hub.queues.sources.wake(repo.key()));
     wake_bundles(hub);
 }
 
@@ -194,24 +196,25 @@ fn is_users_edit<K: Resource>(change: &Change<K>) -> bool {
     *gone || !before.is_some_and(is_same)
 }
 
-fn gitrepo(hub: &Hub, change: Change<GitRepo>) {
+fn source<K: Resource>(hub: &Hub, change: Change<K>, kind: fn(Key) -> Source) {
     let Change::Object { latest, .. } = change else {
         let readings = hub.state.readings.read();
         let failed =
             readings.iter().filter(|(_, reading)| reading.fetch_error.is_some() || reading.sync_error.is_some());
-        return failed.for_each(|(repo, _)| hub.queues.gitrepos.wake(repo.clone()));
+        return failed.for_each(|(repo, _)| hub.queues.sources.wake(repo.clone()));
     };
-    let key = Key::of(latest);
-    hub.queues.gitrepo_status.wake_after(key.clone(), if is_edit(&change) { COALESCE } else { hub.summary_wait() });
+    let source = kind(Key::of(latest));
+    let Some(key) = source.repo() else { return };
+    hub.queues.source_status.wake_after(key.clone(), if is_edit(&change) { COALESCE } else { hub.summary_wait() });
     if is_edit(&change) {
         wake_bundles_of(hub, &key);
         wake_promotions(hub, &key);
         if matches!(change, Change::Object { gone: true, .. }) {
-            rename::followers(hub, &key).into_iter().for_each(|follower| hub.queues.gitrepos.wake(follower));
+            rename::followers(hub, &key).into_iter().for_each(|follower| hub.queues.sources.wake(follower));
         }
         // The poll that puts our finalizer on needs no second one.
-        if is_users_edit(&change) || !latest.finalizers().iter().any(|name| name == labels::GITREPO_FINALIZER) {
-            hub.queues.gitrepos.wake(key);
+        if is_users_edit(&change) || !latest.finalizers().iter().any(|name| name == finalizer_of(&source)) {
+            hub.queues.sources.wake(key);
         }
     }
 }
@@ -220,7 +223,7 @@ fn revision(hub: &Hub, change: Change<SourceRevision>) {
     let Change::Object { latest, gone, .. } = change else { return };
     let repo = Key::new(&latest.namespace().unwrap_or_default(), &latest.spec.git_repo);
     wake_promotions(hub, &repo);
-    hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
+    hub.queues.source_status.wake_after(repo.clone(), COALESCE);
     let is_assigned = |assignment: Arc<Assignment>| {
         let of_stages = assignment.spec.stages.iter().flat_map(|stage| &stage.assigned);
         let of_pins = assignment.spec.pins.iter().map(|pin| &pin.assigned);
@@ -230,7 +233,7 @@ fn revision(hub: &Hub, change: Change<SourceRevision>) {
         wake_bundles_of(hub, &repo);
     }
     if gone && hub.caches.revisions_of(&repo).head().is_none_or(|head| head.spec.read_at < latest.spec.read_at) {
-        hub.queues.gitrepos.wake(repo);
+        hub.queues.sources.wake(repo);
     }
 }
 
@@ -238,7 +241,7 @@ fn assignment(hub: &Hub, change: Change<Assignment>) {
     let Change::Object { latest, .. } = change else { return };
     let repo = Key::of(latest);
     wake_bundles_of(hub, &repo);
-    hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
+    hub.queues.source_status.wake_after(repo.clone(), COALESCE);
     wake_promotions(hub, &repo);
 }
 
@@ -259,9 +262,9 @@ fn bundle(hub: &Hub, change: Change<Bundle>) {
     }
     hub.wake_awaiting_siblings(&latest.namespace().unwrap_or_default());
     if let Some(repo) = repo_of(latest).filter(|_| gone) {
-        hub.queues.gitrepo_status.wake_after(repo.clone(), COALESCE);
+        hub.queues.source_status.wake_after(repo.clone(), COALESCE);
         hub.queues.promotions.wake(repo.clone());
-        hub.queues.gitrepos.wake(repo);
+        hub.queues.sources.wake(repo);
     }
 }
 

@@ -206,6 +206,19 @@ impl Registry {
         run(&mut push, "").map(drop)
     }
 
+    /// Runs `oras`, `cosign` or `cosign2` in a folder. It can reach nothing but loopback.
+    pub fn run(&self, program: &str, folder: &Path, arguments: &str) -> anyhow::Result<String> {
+        let mut command = Command::new(tool(program)?);
+        command.env_clear().env("HOME", &self.processes.folder).env("COSIGN_PASSWORD", "");
+        command.env("HTTPS_PROXY", format!("http://127.0.0.1:{}", free_port()?));
+        run(command.current_dir(folder).args(arguments.split(' ')), "")
+    }
+
+    /// Ends the login of one with [`Guard::TlsAndPassword`]. [`PASSWORD`] then goes with this name.
+    pub fn rename_user(&self, name: &str) -> anyhow::Result<()> {
+        Ok(fs::write(self.processes.folder.join("htpasswd"), format!("{name}:{PASSWORD_BCRYPT}\n"))?)
+    }
+
     /// Where the blobs are stored.
     pub fn storage(&self) -> PathBuf {
         self.processes.folder.join("storage")

@@ -14,6 +14,7 @@ use rustls::{ServerConnection, StreamOwned};
 
 use crate::Lab;
 use crate::git::git;
+use crate::github::App;
 use crate::server::{Certificate, Head, serve, tls};
 
 /// `git http-backend` as `localhost` and `127.0.0.1`. `/moved/PORT/…` redirects to the same path on that port.
@@ -25,6 +26,8 @@ pub struct HttpsServer {
     /// The `user:password` that it takes; with none, anyone may read.
     login: Mutex<String>,
     logins_seen: AtomicUsize,
+    /// With one, it is GitHub, and only the App's tokens may read.
+    pub app: Mutex<Option<App>>,
 }
 
 impl HttpsServer {
@@ -37,6 +40,7 @@ impl HttpsServer {
             root: lab.git.root.clone(),
             login: Mutex::new(login.into()),
             logins_seen: AtomicUsize::new(0),
+            app: Mutex::default(),
         });
         let serving = server.clone();
         serve(listener, move |socket| {
@@ -71,8 +75,18 @@ impl HttpsServer {
 
         let start = |status: &str| format!("HTTP/1.1 {status}\r\nConnection: close\r\n");
         self.logins_seen.fetch_add(usize::from(headers.contains_key("authorization")), Ordering::SeqCst);
-        let login = self.login().clone();
-        if !login.is_empty() && header("authorization") != format!("Basic {}", BASE64_STANDARD.encode(login)) {
+        let given = header("authorization").strip_prefix("Basic ").and_then(|it| BASE64_STANDARD.decode(it).ok());
+        let given = String::from_utf8(given.unwrap_or_default())?;
+        let is_allowed = match (self.app.lock().as_mut(), target.strip_prefix("/api/v3")) {
+            (Some(app), Some(route)) => {
+                let asked = serde_json::from_reader(body).unwrap_or_default();
+                let (code, answer) = app.answer(&format!("{method} {route}"), header("authorization"), &asked);
+                return Ok(format!("{}\r\n{answer}", start(&format!("{code} "))).into());
+            }
+            (Some(app), None) => app.allows(&given, &target),
+            (None, _) => ["", &given].contains(&self.login().as_str()),
+        };
+        if !is_allowed {
             return Ok((start("401 Unauthorized") + "WWW-Authenticate: Basic\r\n\r\n").into());
         }
         if let Some((port, rest)) = target.strip_prefix("/moved/").and_then(|rest| rest.split_once('/')) {

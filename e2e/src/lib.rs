@@ -10,6 +10,7 @@ mod etcd;
 mod git;
 pub mod git_https;
 pub mod git_ssh;
+pub mod github;
 mod gremlin;
 pub mod help;
 pub mod keys;

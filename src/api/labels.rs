@@ -2,6 +2,12 @@
 
 /// On a Bundle and its deployments: the GitRepo that made it.
 pub const REPO_NAME: &str = "fleet.cattle.io/repo-name";
+/// On a Bundle and its deployments: the HelmOp that made it.
+pub const HELMOP_NAME: &str = "fleet.cattle.io/fleet-helm-name";
+/// On a HelmOp, until its Bundle is gone.
+pub const HELMOP_FINALIZER: &str = "fleet.cattle.io/helmop-finalizer";
+/// An annotation on a HelmOp's Bundle: the version and the digest that each of its charts was resolved to, as JSON.
+pub const RESOLVED_CHARTS: &str = "tidegate.io/resolved-charts";
 /// On a Bundle: the commit it was read from. On a deployment: the commit that last changed it.
 pub const COMMIT: &str = "fleet.cattle.io/commit";
 /// On a deployment: the name of its Bundle.

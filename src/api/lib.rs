@@ -11,6 +11,7 @@ mod cluster;
 mod content;
 mod deployment;
 mod gitrepo;
+mod helmop;
 pub mod labels;
 mod observed;
 mod options;
@@ -20,6 +21,7 @@ mod registration;
 mod rollout;
 mod schedule;
 mod secrets;
+mod source;
 mod stage;
 mod status;
 mod strategy;
@@ -33,6 +35,7 @@ pub use cluster::*;
 pub use content::*;
 pub use deployment::*;
 pub use gitrepo::*;
+pub use helmop::*;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON};
 use kube::CustomResourceExt;
 pub use observed::*;
@@ -43,6 +46,7 @@ pub use registration::*;
 pub use rollout::*;
 pub use schedule::*;
 pub use secrets::*;
+pub use source::*;
 pub use stage::*;
 pub use status::*;
 pub use strategy::*;
@@ -54,6 +58,7 @@ pub use value::*;
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
         GitRepo::crd(),
+        HelmOp::crd(),
         Bundle::crd(),
         BundleDeployment::crd(),
         BundleNamespaceMapping::crd(),

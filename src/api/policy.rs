@@ -5,14 +5,14 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AnyMap, is_default};
+use crate::is_default;
 
 /// The fields of a GitRepoRestriction. An empty list allows everything.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "fleet.cattle.io", version = "v1alpha1", kind = "GitRepoRestriction", category = "fleet")]
 #[kube(derive = "Default", derive = "PartialEq")]
-#[kube(namespaced, no_spec, doc = "Restricts the GitRepos and Bundles of its namespace.")]
+#[kube(namespaced, no_spec, doc = "Restricts the GitRepos, HelmOps and Bundles of its namespace.")]
 #[serde(rename_all = "camelCase")]
 pub struct RestrictionFields {
     /// The service account of a GitRepo or Bundle that names none.
@@ -37,7 +37,7 @@ pub struct RestrictionFields {
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "fleet.cattle.io", version = "v1alpha1", kind = "Policy", plural = "policies", category = "fleet")]
 #[kube(derive = "Default", derive = "PartialEq")]
-#[kube(namespaced, no_spec, doc = "Restricts the GitRepos and Bundles of its namespace.")]
+#[kube(namespaced, no_spec, doc = "Restricts the GitRepos, HelmOps and Bundles of its namespace.")]
 #[serde(rename_all = "camelCase")]
 pub struct PolicyFields {
     /// Every bundle must be deployed as a service account. With no `allowedServiceAccounts`, only the default is allowed.
@@ -48,8 +48,8 @@ pub struct PolicyFields {
     pub allow_namespace_creation: bool,
     /// The rules for GitRepos.
     pub git_repo: GitRepoPolicy,
-    /// Has no effect, as there is no HelmOp.
-    pub helm_op: AnyMap,
+    /// The rules for HelmOps.
+    pub helm_op: HelmOpPolicy,
 }
 
 /// The rules for GitRepos.
@@ -69,4 +69,21 @@ pub struct GitRepoPolicy {
     pub forbid_override_targets: bool,
     /// Every GitRepo must set `verify`, and so deploy only signed commits.
     pub require_verify: bool,
+}
+
+/// The rules for HelmOps.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HelmOpPolicy {
+    /// The service account of a HelmOp that names none. Defaults to that for GitRepos.
+    pub default_service_account: String,
+    /// The credentials of a HelmOp that names none.
+    pub default_helm_secret_name: String,
+    /// The credentials that a HelmOp may name.
+    pub allowed_helm_secret_names: Vec<String>,
+    /// As `allowedRepoPatterns`, which holds for HelmOps if this is unset.
+    pub allowed_helm_repo_patterns: Vec<String>,
+    /// Regular expressions, one of which must match the whole name of each chart.
+    pub allowed_chart_patterns: Vec<String>,
 }

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckResult, GateStatus, GitSignature, is_default};
+use crate::{CheckResult, GateStatus, Signature, is_default};
 
 /// All the Bundles of one commit, as they were read. The controller writes it once.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -18,10 +18,12 @@ use crate::{CheckResult, GateStatus, GitSignature, is_default};
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[serde(rename_all = "camelCase")]
 pub struct SourceRevisionSpec {
-    /// The GitRepo.
+    /// The GitRepo, or `helmop.` and the name of a HelmOp.
     pub git_repo: String,
     /// The commit.
     pub commit: String,
+    /// The chart's version, or the artifact's tag.
+    pub version: String,
     /// Up to 20 commits before it, nearest first.
     pub ancestors: Vec<String>,
     /// When it was read. That orders the revisions of a GitRepo.
@@ -35,7 +37,7 @@ pub struct SourceRevisionSpec {
     /// The Bundles that are neither in it nor known to be gone, because of that error.
     pub unread_bundles: Vec<String>,
     /// The signature of the commit or of its tag. It is checked again when the listed keys change or expire.
-    pub signature: Option<GitSignature>,
+    pub signature: Option<Signature>,
     /// Gzipped JSON: the Bundles, whose files and values are in Secrets and Contents.
     #[schemars(with = "String", extend("format" = "byte"))]
     pub bundles: ByteString,

@@ -43,18 +43,20 @@ pub enum KeyLocation {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {
-    /// The Secret beside the GitRepo that lists their public keys, in `allowed_signers` or in keys that end in `.asc`.
+    /// The Secret beside the GitRepo that lists their public keys, in `allowed_signers` or in keys that end in `.asc` or, for cosign, in `.pub`.
     pub secret_name: String,
 }
 
-/// The signature of a commit or a tag.
+/// The signature of a commit, a tag or an artifact.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct GitSignature {
-    /// The signature, as git stores it.
+pub struct Signature {
+    /// The signature, as git stores it. One from cosign is in base64.
     pub armored: String,
-    /// The commit or the tag without it.
+    /// For one from cosign, the digest of the artifact that it must be for.
+    pub artifact: String,
+    /// What was signed.
     #[schemars(with = "String", extend("format" = "byte"))]
     pub payload: ByteString,
 }

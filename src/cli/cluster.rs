@@ -63,14 +63,9 @@ fn value_pair(text: &str) -> Result<(String, Value), Diagnostic> {
 }
 
 /// A proxy in front of the hub, such as Rancher's, may know its own users and no service account.
-async fn check_login(access: &Access) -> anyhow::Result<()> {
+async fn is_refused(access: &Access) -> anyhow::Result<bool> {
     let answer = access.client().await?.list_core_api_versions().await;
-    ensure!(
-        !answer.is_err_and(|error| matches!(connect::code(&error), Some(401 | 403))),
-        "the server in your kubeconfig refuses a service account's token, as Rancher's proxy does; pass the address of \
-         the hub's own API server with --hub-url, or set hub.url in the hub's chart"
-    );
-    Ok(())
+    Ok(answer.is_err_and(|error| matches!(connect::code(&error), Some(401 | 403))))
 }
 
 pub async fn run(command: Command, hub: &Hub) -> anyhow::Result<()> {
@@ -83,20 +78,32 @@ pub async fn run(command: Command, hub: &Hub) -> anyhow::Result<()> {
 async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
     let config = hub.connection.load_config()?;
     let client = connect::client(config.clone())?;
-    let labels = add.labels.iter().cloned().collect();
-    let BootstrapToken { namespace, token, lifetime } =
-        join::add(&client, &Key::new(&hub.namespace, &add.name), labels, add.values.iter().cloned().collect(), add.ttl)
-            .await?;
-    let cluster = Api::<tidegate_api::Cluster>::namespaced(client.clone(), &hub.namespace).get(&add.name).await?;
     // Not everyone who may add a cluster may read the ConfigMap that the hub's chart writes.
-    let settings = Api::<ConfigMap>::namespaced(client, names::SYSTEM_NAMESPACE).get(names::JOIN_SETTINGS).await;
+    let settings =
+        Api::<ConfigMap>::namespaced(client.clone(), names::SYSTEM_NAMESPACE).get(names::JOIN_SETTINGS).await;
     let settings = settings.ok().and_then(|settings| settings.data).unwrap_or_default();
     let setting = |key: &str| settings.get(key).map(String::as_str).filter(|text| !text.is_empty());
-    let access = Access::new(&config, add.hub_url.as_deref().or(setting("url")), namespace, token)
-        .trusting(setting("ca.crt").filter(|_| add.hub_url.is_none()));
-    if add.hub_url.is_none() && setting("url").is_none() {
-        check_login(&access).await?;
-    }
+    let hub_url = add.hub_url.as_deref().or(setting("url"));
+    let key = Key::new(&hub.namespace, &add.name);
+    let mut attempts = 0;
+    let (access, lifetime) = loop {
+        let (labels, values) = (add.labels.iter().cloned().collect(), add.values.iter().cloned().collect());
+        let BootstrapToken { namespace, token, lifetime } = join::add(&client, &key, labels, values, add.ttl).await?;
+        let access = Access::new(&config, hub_url, namespace, token)
+            .trusting(setting("ca.crt").filter(|_| add.hub_url.is_none()));
+        if hub_url.is_some() || !is_refused(&access).await? {
+            break (access, lifetime);
+        }
+        // If its agent has only just registered, the controller may have ended this token with the earlier ones.
+        attempts += 1;
+        ensure!(
+            attempts < 3,
+            "the server in your kubeconfig refuses a service account's token, as Rancher's proxy does; pass the address of \
+             the hub's own API server with --hub-url, or set hub.url in the hub's chart"
+        );
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    };
+    let cluster = Api::<tidegate_api::Cluster>::namespaced(client, &hub.namespace).get(&add.name).await?;
     output::result(&match add.output {
         Format::Yaml => access.to_yaml(),
         Format::Json => output::json(&access.to_json()),

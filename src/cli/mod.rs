@@ -16,6 +16,7 @@ mod output;
 mod pause;
 mod plan;
 mod promotion;
+mod push;
 mod reapply;
 mod render;
 mod rollout;
@@ -54,6 +55,9 @@ enum Command {
     /// Make Bundles from a folder, as a GitRepo does from git
     #[command(after_help = "Example:\n  tidegate apply shop apps/web --targets-file targets.yaml")]
     Apply(apply::Arguments),
+    /// Publish a folder as an OCI artifact, for a GitRepo whose repo is oci://; needs no cluster
+    #[command(after_help = "Example:\n  tidegate push oci://registry.example.com/shop:1.0.0")]
+    Push(push::Arguments),
     /// Print the objects that a cluster would get; needs no cluster
     #[command(after_help = "Example:\n  tidegate render apps/web --label env=prod")]
     Render(render::Arguments),
@@ -90,7 +94,7 @@ enum Command {
     /// List the latest revisions, and what became of each
     #[command(after_help = "Example:\n  tidegate history shop-web")]
     History(rollout::Selection),
-    /// Show the state of GitRepos, Bundles, Clusters and ClusterGroups
+    /// Show the state of GitRepos, HelmOps, Bundles, Clusters and ClusterGroups
     #[command(after_help = "Example:\n  tidegate status -A")]
     Status(status::Arguments),
     /// Show what the changes in a working tree will do to the fleet. Exits 0 for none, 2 for some, 1 for an error
@@ -105,7 +109,7 @@ enum Command {
     /// Wait until a commit is Ready. Exits 0 then, 1 if it has failed, and 3 when the time is up
     #[command(after_help = "Example:\n  tidegate wait shop --commit \"$(git rev-parse HEAD)\" --label ring=canary")]
     Wait(wait::Arguments),
-    /// Stop applying and removing for a GitRepo, Bundle or Cluster. No commit undoes it
+    /// Stop applying and removing for a GitRepo, HelmOp, Bundle or Cluster. No commit undoes it
     #[command(after_help = "Example:\n  tidegate pause cluster edge-01")]
     Pause(pause::Arguments),
     /// Go on after a pause
@@ -151,6 +155,7 @@ pub fn main() -> ExitCode {
             Command::Crds(arguments) => crds::run(&arguments),
             Command::Cluster(command) => cluster::run(command, &hub).await,
             Command::Apply(arguments) => apply::run(arguments, &hub).await,
+            Command::Push(arguments) => push::run(&arguments),
             Command::Render(arguments) => render::run(&arguments, &hub),
             Command::Check(arguments) => check::run(&arguments),
             Command::Health(arguments) => health::run(&arguments),

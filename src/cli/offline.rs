@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use tidegate_api::GitRepoSpec;
-use tidegate_fetch::charts::{Access, Fetcher};
+use tidegate_fetch::charts::{Access, DOCKER_CONFIG_KEY, Fetcher, Helpers};
 use tidegate_model::source::Scan;
 use tidegate_model::targeting::everyone;
 use tidegate_render::scan::Request;
@@ -22,6 +22,9 @@ pub struct ChartAccess {
     /// A file with the password
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
+    /// Docker's config.json, with logins for OCI registries
+    #[arg(long, value_name = "FILE")]
+    registry_config: Option<PathBuf>,
     /// A file with PEM certificates to trust
     #[arg(long, value_name = "FILE")]
     cacerts_file: Option<PathBuf>,
@@ -51,6 +54,7 @@ impl ChartAccess {
         let secret = [
             ("username", self.username.clone().map(String::into_bytes)),
             ("password", read(&self.password_file)?.map(|bytes| bytes.trim_ascii_end().to_vec())),
+            (DOCKER_CONFIG_KEY, read(&self.registry_config)?),
             ("cacerts", read(&self.cacerts_file)?),
             ("ssh-privatekey", read(&self.ssh_privatekey_file)?),
             ("known_hosts", self.known_hosts.clone().map(String::into_bytes)),
@@ -61,7 +65,8 @@ impl ChartAccess {
         let for_paths = read(&self.helm_credentials_by_path_file)?
             .map(|bytes| BTreeMap::from([("secrets-path.yaml".into(), bytes)]));
         let secret = Some(&secret).filter(|secret| !secret.is_empty());
-        Ok(Access::from_secrets(secret, for_paths.as_ref(), &self.helm_repo_url_regex, self.helm_insecure_skip_tls)?)
+        Ok(Access::from_secrets(secret, for_paths.as_ref(), &self.helm_repo_url_regex, self.helm_insecure_skip_tls)?
+            .with_helpers(Helpers::Any))
     }
 }
 

@@ -1,22 +1,23 @@
-//! `tidegate pause` and `resume`: set or clear `spec.paused` on a GitRepo, a Bundle or a Cluster.
+//! `tidegate pause` and `resume`: set or clear `spec.paused` on a GitRepo, a HelmOp, a Bundle or a Cluster.
 
 use anyhow::{Context, bail, ensure};
 use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
-use tidegate_api::{Bundle, Cluster, GitRepo, labels};
+use tidegate_api::{Bundle, Cluster, GitRepo, HelmOp, labels};
 use tidegate_model::base::names::FIELD_MANAGER;
 use tidegate_model::base::syntax;
 use tidegate_model::compare::fields;
 use tidegate_model::source::Source;
 use tidegate_runtime::write;
 
+use crate::cli::hub::hides_helmops;
 use crate::cli::output::ReportFormat;
 use crate::cli::{Hub, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// gitrepo, bundle or cluster, then the name. The kind may be left out if only one has that name
+    /// gitrepo, helmop, bundle or cluster, then the name. The kind may be left out if only one has that name
     #[arg(required = true, num_args = 1..=2, value_name = "[KIND] NAME")]
     words: Vec<String>,
     /// The format
@@ -64,15 +65,16 @@ pub async fn set_paused(arguments: &Arguments, paused: bool, hub: &Hub) -> anyho
 
 fn ensure_not_paused_by_source(bundle: &DynamicObject) -> anyhow::Result<()> {
     if fields::contains(fields::applied(&json!(bundle), FIELD_MANAGER), &["f:spec", "f:paused"]) {
-        let or_else = gitrepo_of(bundle).map(|repo| format!(", or run `tidegate resume gitrepo {repo}`"));
-        let name = bundle.name_any();
-        bail!("{name} is paused by its source; take `paused` out of its fleet.yaml{}", or_else.unwrap_or_default());
+        let mend = match Source::of_bundle(bundle) {
+            Some(Source::HelmOp(key)) => format!("run `tidegate resume helmop {}`", key.name),
+            Some(Source::GitRepo(key)) => {
+                format!("take `paused` out of its fleet.yaml, or run `tidegate resume gitrepo {}`", key.name)
+            }
+            _ => "take `paused` out of its fleet.yaml".into(),
+        };
+        bail!("{} is paused by its source; {mend}", bundle.name_any());
     }
     Ok(())
-}
-
-fn gitrepo_of(bundle: &DynamicObject) -> Option<String> {
-    Some(Source::of_bundle(bundle)?.gitrepo()?.name.clone())
 }
 
 /// `words` are `KIND NAME`, `KIND/NAME` or `NAME`.
@@ -82,16 +84,25 @@ async fn find(words: &[String], client: &Client, namespace: &str) -> anyhow::Res
         _ => words[0].split_once('/').unwrap_or(("", &words[0])),
     };
     syntax::short_name(name)?;
-    let mut resources =
-        vec![ApiResource::erase::<GitRepo>(&()), ApiResource::erase::<Bundle>(&()), ApiResource::erase::<Cluster>(&())];
+    let mut resources = vec![
+        ApiResource::erase::<GitRepo>(&()),
+        ApiResource::erase::<HelmOp>(&()),
+        ApiResource::erase::<Bundle>(&()),
+        ApiResource::erase::<Cluster>(&()),
+    ];
     resources.retain(|known| kind.is_empty() || known.kind.eq_ignore_ascii_case(kind) || known.plural == kind);
-    ensure!(!resources.is_empty(), "a {kind} cannot be paused; write gitrepo, bundle or cluster");
+    ensure!(!resources.is_empty(), "a {kind} cannot be paused; write gitrepo, helmop, bundle or cluster");
     let mut found = Vec::new();
     for resource in resources {
         let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
-        for object in api.list(&ListParams::default().fields(&format!("metadata.name={name}"))).await? {
-            // The Bundle at the root of a repository has the name of its GitRepo, which a bare name then means.
-            let is_root_bundle = resource.kind == "Bundle" && gitrepo_of(&object).as_deref() == Some(name);
+        let listed = api.list(&ListParams::default().fields(&format!("metadata.name={name}"))).await;
+        if kind.is_empty() && hides_helmops(&resource.kind, &listed) {
+            continue;
+        }
+        for object in listed? {
+            // The Bundle at the root of a repository and that of a HelmOp have the name of their source, which a bare name then means.
+            let is_root_bundle = resource.kind == "Bundle"
+                && Source::of_bundle(&object).is_some_and(|it| it.repo().is_some() && it.key().name == name);
             if !(is_root_bundle && kind.is_empty()) {
                 found.push(Found { kind: resource.kind.to_lowercase(), api: api.clone(), object });
             }
@@ -99,6 +110,6 @@ async fn find(words: &[String], client: &Client, namespace: &str) -> anyhow::Res
     }
     let kinds: Vec<&str> = found.iter().map(|one| one.kind.as_str()).collect();
     ensure!(kinds.len() < 2, "a {} have the name {name}; put the kind before it", kinds.join(" and a "));
-    let kind = if kind.is_empty() { "GitRepo, Bundle or Cluster" } else { kind };
+    let kind = if kind.is_empty() { "GitRepo, HelmOp, Bundle or Cluster" } else { kind };
     found.pop().with_context(|| format!("{namespace} has no {kind} {name}; `tidegate status` lists them"))
 }

@@ -7,7 +7,7 @@ use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::runtime::watcher;
 use kube::{Api, Client};
 use serde_json::json;
-use tidegate_api::{Bundle, Cluster, ClusterGroup, GitRepo};
+use tidegate_api::{Bundle, Cluster, ClusterGroup, GitRepo, HelmOp};
 use tidegate_model::base::limits;
 use tidegate_model::status::conditions::time;
 use tidegate_runtime::Store;
@@ -15,6 +15,7 @@ use tidegate_view::row::{Row, STATES};
 use tidegate_view::stages;
 
 use crate::cli::hub::Hub;
+use crate::cli::hub::hides_helmops;
 use crate::cli::{output, style};
 
 /// The bytes of a message in the table.
@@ -28,7 +29,7 @@ pub struct Arguments {
     #[arg(short = 'A', long)]
     all_namespaces: bool,
     /// Show only these kinds
-    #[arg(short, long = "kind", value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = ["gitrepo", "bundle", "cluster", "clustergroup"])]
+    #[arg(short, long = "kind", value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = ["gitrepo", "helmop", "bundle", "cluster", "clustergroup"])]
     kinds: Vec<String>,
     /// Show only these states
     #[arg(short, long = "state", value_name = "STATE", value_delimiter = ',', ignore_case = true, value_parser = STATES)]
@@ -56,7 +57,13 @@ enum Format {
 pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
     let apis = arguments.apis(&hub.connection.client().await?, hub);
     let selected = ListParams::default().labels(&arguments.selector);
-    let lists = futures::future::try_join_all(apis.iter().map(|(_, api)| api.list(&selected))).await?;
+    let lists = futures::future::join_all(apis.iter().map(|(_, api)| api.list(&selected))).await;
+    let shown = apis
+        .into_iter()
+        .zip(lists)
+        .filter(|((kind, _), list)| !arguments.kinds.is_empty() || !hides_helmops(kind, list));
+    let (apis, lists): (Vec<_>, Vec<_>) = shown.unzip();
+    let lists = lists.into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut rows = arguments
         .rows(apis.iter().zip(&lists).flat_map(|((kind, _), list)| list.iter().map(move |object| row(kind, object))));
     arguments.print(&rows, hub)?;
@@ -109,6 +116,7 @@ impl Arguments {
     fn apis(&self, client: &Client, hub: &Hub) -> Vec<(String, Api<DynamicObject>)> {
         let kinds = [
             ApiResource::erase::<GitRepo>(&()),
+            ApiResource::erase::<HelmOp>(&()),
             ApiResource::erase::<Bundle>(&()),
             ApiResource::erase::<Cluster>(&()),
             ApiResource::erase::<ClusterGroup>(&()),
@@ -159,7 +167,13 @@ impl Arguments {
         if stages().next().is_some() {
             let cells = stages().map(|(row, stage)| {
                 let state = limits::cut(&stages::state_text(stage), MESSAGE_WIDTH);
-                [row.name.clone(), stage.name.clone(), format!("{:.12}", stage.commit), state, stages::next_text(stage)]
+                [
+                    row.name_in_commands(),
+                    stage.name.clone(),
+                    format!("{:.12}", stage.commit),
+                    state,
+                    stages::next_text(stage),
+                ]
             });
             output::result(&format!("\n{}", output::table(["GITREPO", "STAGE", "COMMIT", "STATE", "NEXT"], cells)))?;
         }

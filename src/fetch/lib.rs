@@ -1,5 +1,6 @@
-//! Fetches git repositories and Helm charts from their servers, and asks those of checks. The agent never does, and is built without this.
+//! Fetches git repositories, OCI artifacts and Helm charts from their servers, and asks those of checks. The agent never does, and is built without this.
 
+pub mod artifacts;
 pub mod charts;
 pub mod check;
 pub mod git;

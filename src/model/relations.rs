@@ -15,9 +15,9 @@ pub fn is_offline(cluster: &Cluster) -> bool {
     cluster.status.as_ref().is_none_or(|status| status.agent.offline)
 }
 
-/// The GitRepo that made a Bundle.
+/// The GitRepo or the HelmOp that made a Bundle. See [`Source::repo`].
 pub fn repo_of(bundle: &Bundle) -> Option<Key> {
-    Source::of_bundle(bundle)?.gitrepo().cloned()
+    Source::of_bundle(bundle)?.repo()
 }
 
 /// The Bundle of a deployment.

@@ -1,8 +1,8 @@
-//! Runs `helm`, `kustomize` and `sops`: with no shell, in a scratch folder, and under a time limit.
+//! Runs `helm`, `kustomize`, `sops` and credential helpers: with no shell, in a scratch folder, and under a time limit.
 
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
 use tidegate_model::Diagnostic;
@@ -13,6 +13,7 @@ use tidegate_model::base::resources::Files;
 pub fn find(name: &str) -> Result<PathBuf, Diagnostic> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+    let found = found.filter(|_| !name.contains('/'));
     found.and_then(|file| std::path::absolute(file).ok()).ok_or_else(|| {
         let version = match name {
             "helm" => " 4",
@@ -72,7 +73,7 @@ impl Scratch {
     /// Runs a program that needs no cluster, and gives its output. It blocks.
     pub fn run(&self, command: &mut Command) -> Result<Vec<u8>, Diagnostic> {
         let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
-        match output(command) {
+        match output(command, b"") {
             Ok(output) if output.status.success() => Ok(output.stdout),
             Ok(output) => Err(Diagnostic::new(format!("{name}: {}", self.error_text(&output.stderr)))),
             Err(error) => Err(Diagnostic::new(format!("{name}: {error}"))),
@@ -88,10 +89,13 @@ fn unwritable(error: io::Error) -> Diagnostic {
 }
 
 /// Like [`Command::output`], but kills a program that prints too much or runs too long.
-fn output(command: &mut Command) -> io::Result<Output> {
+pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+    let mut stdin = tempfile::tempfile()?;
+    stdin.write_all(input)?;
+    stdin.rewind()?;
     let mut stdout = tempfile::tempfile()?;
     let mut stderr = tempfile::tempfile()?;
-    let mut child = command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let mut child = command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
     let start = Instant::now();
     let excess = loop {
         let ended = child.try_wait()?;

@@ -11,10 +11,11 @@ use kube::core::PartialObjectMeta;
 use parking_lot::{Mutex, RwLock};
 use tidegate_api::{
     Assignment, Bundle, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration, ClusterRegistrationToken,
-    Content, GitRepo, GitRepoRestriction, Policy, Promotion, Schedule, SourceRevision,
+    Content, GitRepo, GitRepoRestriction, HelmOp, Policy, Promotion, Schedule, SourceRevision,
 };
 use tidegate_model::Key;
 use tidegate_model::relations::{bundle_of, is_deleted, repo_of};
+use tidegate_model::source::{Source, SourceObject};
 use tidegate_model::targeting::ClusterFacts;
 use tidegate_model::targeting::policy::Rules;
 use tidegate_plan::bundle::{BundleReport, Deployment, Version};
@@ -26,6 +27,7 @@ use crate::store::Store;
 #[derive(Default)]
 pub struct Caches {
     pub gitrepos: Store<GitRepo>,
+    pub helmops: Store<HelmOp>,
     pub bundles: Store<Bundle>,
     pub deployments: Store<Deployment>,
     pub contents: Store<PartialObjectMeta<Content>>,
@@ -62,6 +64,35 @@ pub struct LayoutInputs {
 }
 
 impl Caches {
+    /// The GitRepo or the HelmOp with this key, as [`Source::repo`] gives it. If a GitRepo's name is a HelmOp's key, the
+    /// older of the two keeps that.
+    pub fn source(&self, key: &Key) -> Option<SourceObject> {
+        let all = Source::candidates(key).into_iter().filter(|source| source.repo().as_ref() == Some(key));
+        all.filter_map(|source| self.object_of(&source)).min_by_key(|found| found.meta().creation_timestamp.clone())
+    }
+
+    /// The source that a user means by a name.
+    pub fn source_named(&self, named: &Key) -> Option<SourceObject> {
+        self.source(named).or_else(|| self.object_of(&Source::HelmOp(named.clone())))
+    }
+
+    pub fn source_of(&self, bundle: &Bundle) -> Option<SourceObject> {
+        self.object_of(&Source::of_bundle(bundle)?)
+    }
+
+    fn object_of(&self, source: &Source) -> Option<SourceObject> {
+        match source {
+            Source::GitRepo(key) => self.gitrepos.get(key).map(SourceObject::GitRepo),
+            Source::HelmOp(key) => self.helmops.get(key).map(SourceObject::HelmOp),
+            Source::Applied(_) => None,
+        }
+    }
+
+    pub fn sources_in(&self, namespace: &str) -> Vec<SourceObject> {
+        let gitrepos = self.gitrepos.in_namespace(namespace).into_iter().map(SourceObject::GitRepo);
+        gitrepos.chain(self.helmops.in_namespace(namespace).into_iter().map(SourceObject::HelmOp)).collect()
+    }
+
     /// The tenant rules of a namespace.
     pub fn rules(&self, namespace: &str) -> Rules {
         let restrictions = self.restrictions.in_namespace(namespace);

@@ -1,6 +1,6 @@
-//! Why a commit or a tag is not deployed.
+//! Why a commit, a tag or an artifact is not deployed.
 
-/// The text completes a sentence about the commit or the tag.
+/// The text completes a sentence about the commit, the tag or the artifact.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("is not signed; push one that a listed key has signed")]
@@ -9,7 +9,7 @@ pub enum Refusal {
     BadSignature,
     #[error("is signed with {0}, which is not supported; sign it with an SSH or OpenPGP key, and SHA-256 or better")]
     Unsupported(&'static str),
-    #[error("is signed by {0}, which is not listed for signing commits")]
+    #[error("is signed by {0}, which is not listed as a signer")]
     UnknownKey(String),
     #[error("is signed by {0}, whose key is expired or not yet valid; push one that a valid key has signed")]
     ExpiredKey(String),

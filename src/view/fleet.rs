@@ -87,7 +87,7 @@ impl View {
     pub fn last_removals(&self, repos: &BTreeSet<Key>) -> Vec<Entry> {
         let is_theirs = |deployment: &Deployment| {
             Source::of_deployment(deployment)
-                .is_some_and(|source| source.gitrepo().is_some_and(|key| repos.contains(key)))
+                .is_some_and(|source| source.repo().is_some_and(|key| repos.contains(&key)))
         };
         let removing = self.caches.deployments.all().into_iter().filter(|found| found.spec.remove && is_theirs(found));
         removing.filter_map(|found| self.last_removal(&found)).collect()

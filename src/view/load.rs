@@ -73,6 +73,10 @@ impl<'a> Watches<'a> {
         if let Some(selector) = deployments {
             all.add_deployments(client, namespace, every().labels(selector), caches, notify).await?;
         }
+        // A role from before there were HelmOps lacks that right.
+        if let Ok(helmops) = widest(client, namespace).await {
+            all.add(&caches.helmops, helmops, every(), move |change| notify(on_edit(&change, |_| ())));
+        }
         // Only mappings, and a GitRepo's defaults, need these, so a user may do without the right.
         if let (Ok(restrictions), Ok(policies)) = tokio::join!(widest(client, namespace), widest(client, namespace)) {
             all.add(&caches.restrictions, restrictions, every(), |_| ());

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tidegate_api::{Condition, NonReadyResource, PinStatus, StageState, StageStatus, StageWait, Summary, labels};
 use tidegate_model::base::names::DEFAULT_WORKSPACE;
 use tidegate_model::base::object::{items, text};
-use tidegate_model::source::Source;
+use tidegate_model::source::{HELMOP_PREFIX, Source};
 use tidegate_model::status::conditions::{READY, RECONCILING, STALLED, WARNING};
 use tidegate_model::status::{breakdown, conditions};
 
@@ -51,6 +51,9 @@ pub struct Row {
     pub warning: String,
     pub summary: Summary,
     pub commit: String,
+    /// The version of a HelmOp's chart, or the tag of an artifact.
+    pub version: String,
+    /// A Bundle's source, as commands name it.
     pub gitrepo: String,
     pub actions: Vec<Action>,
     /// `message` in parts. Empty if the state is not that of its deployments.
@@ -61,7 +64,7 @@ pub struct Row {
     pub warning_causes: Vec<String>,
     /// A gate or a removal waits for `tidegate approve`, or a stage for `tidegate promote`.
     pub awaits_approval: bool,
-    /// Those of a GitRepo.
+    /// Those of a GitRepo or a HelmOp.
     pub stages: Vec<StageStatus>,
     pub pins: Vec<PinStatus>,
 }
@@ -141,7 +144,8 @@ impl Row {
         let is_in_lines = lines.first().is_some_and(|line| line.detail == stalled.message);
         let awaits_gate = kind == "Bundle" && condition(RECONCILING).reason == "Approval";
         let awaits_removal = status["heldRemovals"]["count"].is_i64();
-        let of_repo = |field: &str| if kind == "GitRepo" { status[field].clone() } else { Value::Null };
+        let of_repo =
+            |field: &str| if ["GitRepo", "HelmOp"].contains(&kind) { status[field].clone() } else { Value::Null };
         let stages: Vec<StageStatus> = serde_json::from_value(of_repo("stages")).unwrap_or_default();
         let awaits_promotion = stages.iter().any(|stage| stage.waits_for == Some(StageWait::Approval));
         let mut row = Self {
@@ -157,7 +161,8 @@ impl Row {
             warning: condition(WARNING).message,
             summary,
             commit: commit.unwrap_or_else(|| text(status, "/commit").into()),
-            gitrepo: source.and_then(|source| Some(source.gitrepo()?.name.clone())).unwrap_or_default(),
+            version: of_repo("version").as_str().unwrap_or_default().into(),
+            gitrepo: source.and_then(|source| Some(source.repo()?.name)).unwrap_or_default(),
             labels,
             actions: Vec::new(),
             lines,
@@ -176,11 +181,16 @@ impl Row {
         broken.unwrap_or(usize::MAX).min(severity(&self.state))
     }
 
+    pub fn name_in_commands(&self) -> String {
+        format!("{}{}", if self.kind == "HelmOp" { HELMOP_PREFIX } else { "" }, self.name)
+    }
+
     /// The commands that fit the row's state, the most useful first.
     fn actions(&self, awaits_gate: bool, awaits_removal: bool, status: &Value) -> Vec<Action> {
         let name = self.name.as_str();
         let kind = self.kind.to_lowercase();
-        let is_repo = kind == "gitrepo";
+        let is_repo = kind == "gitrepo" || kind == "helmop";
+        let repo = &self.name_in_commands();
         let is_bundle = kind == "bundle";
         let is_cluster = kind == "cluster";
         let has_drift = self.summary.modified + self.summary.drifted > 0;
@@ -201,9 +211,9 @@ impl Row {
             }
         };
         offer(self.paused, "Resume", "resume", &[&kind, name]);
-        offer(self.stages.iter().any(|it| it.state == StageState::Failed), "See the stages", "stages", &[name]);
+        offer(self.stages.iter().any(|it| it.state == StageState::Failed), "See the stages", "stages", &[repo]);
         for stage in self.stages.iter().filter(|stage| stage.waits_for == Some(StageWait::Approval)) {
-            offer(true, "Promote", "promote --to", &[&stage.name, name]);
+            offer(true, "Promote", "promote --to", &[&stage.name, repo]);
         }
         offer(awaits_gate, "Approve the gate", "approve", &[name]);
         offer(awaits_removal, "Approve the removal", "approve --removal", &[name]);
@@ -213,11 +223,11 @@ impl Row {
         offer(is_bundle && first.is_some(), "Ask why", "why", &[name, example]);
         offer(is_cluster && first.is_some(), "Ask why", "why", &[example, name]);
         offer(name_and_orphans.len() > 1, "Remove the orphans", "cluster remove-orphan", &name_and_orphans);
-        offer(is_repo, "Poll now", "sync", &[name]);
+        offer(is_repo, "Poll now", "sync", &[repo]);
         offer(is_bundle && can_roll_back, "Roll back", "rollback", &[name]);
         offer(rollout["loosened"].is_string(), "Accept the weaker gates", "approve --loosen", &[name]);
         offer(rollout["halted"].is_string() || rollout["refused"].is_i64(), "Try it again", "retry", &[name]);
-        offer(is_repo && !self.ready, "Wait for it", "wait", &[name]);
+        offer(is_repo && !self.ready, "Wait for it", "wait", &[repo]);
         offer(!self.paused && (is_repo || is_bundle || is_cluster), "Pause", "pause", &[&kind, name]);
         actions
     }

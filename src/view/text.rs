@@ -19,3 +19,8 @@ pub fn check_text(result: &tidegate_api::CheckResult) -> String {
         failures.into_iter().chain(at).chain([result.query.clone()]).filter(|it| !it.is_empty()).collect();
     if details.is_empty() { result.to_string() } else { format!("{result} ({})", details.join(", ")) }
 }
+
+/// The start of a commit, and the version of the chart or the artifact that it stands for, if any.
+pub fn commit_text(commit: &str, version: &str) -> String {
+    if version.is_empty() { format!("{commit:.12}") } else { format!("{commit:.12} ({version})") }
+}

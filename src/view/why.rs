@@ -9,7 +9,7 @@ use tidegate_api::{Bundle, CheckResult, Cluster, ReadBackStatus, StageStatus, St
 use tidegate_model::base::{limits, names};
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::replacements::replaced_names;
-use tidegate_model::source::{folder_of, is_retired};
+use tidegate_model::source::{Source, folder_of, helmop, is_retired};
 use tidegate_model::status::conditions::{self, READY};
 use tidegate_model::targeting::Targeting;
 use tidegate_model::{Diagnostic, Key};
@@ -126,10 +126,18 @@ impl Case<'_> {
                 chain.push(Link { step, text });
             }
         };
-        if let Some(repo) = repo_of(bundle) {
-            let commit = bundle.labels().get(labels::COMMIT).map(|commit| format!(", at the commit {commit:.12}"));
-            let folder = folder_of(bundle);
-            link("source", format!("the folder {folder} of the GitRepo {}{}", repo.name, commit.unwrap_or_default()));
+        let commit = bundle.labels().get(labels::COMMIT).map(|commit| format!(", at the commit {commit:.12}"));
+        let commit = commit.unwrap_or_default();
+        match Source::of_bundle(*bundle) {
+            Some(source @ Source::GitRepo(_)) => {
+                link("source", format!("the folder {} of {source}{commit}", folder_of(bundle)))
+            }
+            Some(source @ Source::HelmOp(_)) => {
+                let charts = helmop::resolved_in(bundle).unwrap_or_default();
+                let versions: Vec<&str> = charts.iter().map(|chart| chart.version.as_str()).collect();
+                link("source", format!("{source}, with the version {} of its chart{commit}", versions.join(" or ")));
+            }
+            Some(Source::Applied(_)) | None => {}
         }
         link("stage", self.stage());
         if !from_status::is_observed(bundle) {
@@ -208,8 +216,8 @@ impl Case<'_> {
         let is_held = self.entry.hold.is_some();
         let mut all: Vec<CheckResult> = gates.flat_map(|gate| &gate.checks).cloned().collect();
         all.retain(|result| is_held || result.cluster == self.entry.cluster);
-        let repo = repo_of(self.bundle).and_then(|repo| self.view.caches.gitrepos.get(&repo));
-        let stages = repo.iter().flat_map(|repo| &repo.status).flat_map(|status| &status.stages);
+        let repo = self.view.caches.source_of(self.bundle);
+        let stages = repo.iter().flat_map(|repo| repo.status()).flat_map(|status| &status.stages);
         let waits_for_stage = self.stage_status().is_some_and(|own| own.waits_for == Some(StageWait::PreviousStage));
         let before = stages.take_while(|stage| stage.name != self.entry.view).last().filter(|_| waits_for_stage);
         all.extend(before.into_iter().chain(&self.stage_status()).flat_map(|stage| stage.checks.clone()));
@@ -220,8 +228,8 @@ impl Case<'_> {
     }
 
     fn stage_status(&self) -> Option<StageStatus> {
-        let repo = self.view.caches.gitrepos.get(&repo_of(self.bundle)?)?;
-        repo.status.as_ref()?.stages.iter().find(|stage| stage.name == self.entry.view).cloned()
+        let repo = self.view.caches.source_of(self.bundle)?;
+        repo.status()?.stages.iter().find(|stage| stage.name == self.entry.view).cloned()
     }
 
     /// Why the cluster has this commit and not the head of the branch.
@@ -285,8 +293,8 @@ impl Case<'_> {
         let act = |label, words, names: &[&str]| Action::new(label, &own.namespace, words, names);
         let expedite = act("Go past gates and windows", "approve --now --cluster", &[&cluster_name, name]);
         let can_roll_back = bundle.status.as_ref().is_some_and(|status| !status.rollout.irreversible);
-        let repo = repo_of(bundle).and_then(|repo| view.caches.gitrepos.get(&repo));
-        let staged_repo = repo.as_ref().filter(|repo| !repo.spec.stages.is_empty()).map(|repo| repo.name_any());
+        let repo = view.caches.source_of(bundle);
+        let staged_repo = repo.as_ref().filter(|repo| !repo.stages().is_empty()).map(|repo| repo.key().name);
         let roll_back = || match &staged_repo {
             Some(_) if entry.stage != entry.view => None,
             Some(repo) => Some(act("Push a fix, or go back", "rollback --gitrepo --stage", &[&entry.stage, repo])),
@@ -306,7 +314,10 @@ impl Case<'_> {
             |name: &&str| view.caches.bundles.get(&Key::new(&own.namespace, name)).is_some_and(|old| old.spec.paused);
         let paused_predecessor = replaced_names(bundle).find(is_paused);
         let resume = || match &repo {
-            Some(repo) if repo.spec.paused => act("Resume", "resume gitrepo", &[&repo.name_any()]),
+            Some(repo) if repo.is_paused() => {
+                let words = if repo.gitrepo().is_some() { "resume gitrepo" } else { "resume helmop" };
+                act("Resume", words, &[&repo.source().key().name])
+            }
             _ if bundle.spec.paused => act("Resume", "resume bundle", &[name]),
             _ if cluster.spec.paused => Action::new("Resume", &member.namespace, "resume cluster", &[&member.name]),
             _ if deployment.status.iter().flat_map(|status| &status.adoption).any(|found| found.waiting) => {
@@ -377,7 +388,7 @@ impl Case<'_> {
             None if entry.state == Some(State::Modified) => vec![
                 Some(act("See the drift", "diff --cluster", &[&cluster_name, name])),
                 repo.map(|repo| {
-                    act("Undo it, by deploying the whole GitRepo again", "sync --force", &[&repo.name_any()])
+                    act("Undo it, by deploying its whole source again", "sync --force", &[&repo.key().name])
                 }),
             ],
             None if matches!(entry.state, Some(State::ErrApplied | State::NotReady))

@@ -58,13 +58,13 @@ spec:
                   type: object
                 type: array
               caBundle:
-                description: PEM certificates to trust for the git server.
+                description: PEM certificates to trust for the server.
                 format: byte
                 type: string
               clientSecretName:
                 description: >-
-                  The Secret with the git credentials. Defaults to `gitcredential`, if that
-                  exists.
+                  The Secret with the credentials. For git, it defaults to `gitcredential`, if
+                  that exists.
                 type: string
               correctDrift:
                 description: Whether and how drift is undone. When enabled, wins over the repository.
@@ -171,7 +171,7 @@ spec:
                 description: Has no effect, as images are not scanned.
                 type: string
               insecureSkipTLSVerify:
-                description: Do not verify the git server's certificate.
+                description: Do not verify the server's certificate.
                 type: boolean
               keepResources:
                 description: Leave the objects on the member when a bundle is removed from it.
@@ -193,10 +193,12 @@ spec:
                 description: The time between polls, such as `90s` or `5m`. Defaults to `15s`.
                 type: string
               repo:
-                description: The repository's URL.
+                description: >-
+                  The URL of a git repository, or `oci://HOST/PATH` for one that was pushed as an
+                  OCI artifact.
                 type: string
               revision:
-                description: A tag or a full commit ID. Wins over `branch`.
+                description: "A tag or a full commit ID. Wins over `branch`. For an artifact: a tag, a digest or a range of versions, and by default `latest`."
                 type: string
               rolloutStrategy:
                 description: The default for each field of a Bundle's `rolloutStrategy`.
@@ -767,13 +769,13 @@ spec:
                   type: object
                 type: array
               verify:
-                description: Deploy only a commit or a tag that a listed key has signed.
+                description: Deploy only a commit, a tag or an artifact that a listed key has signed.
                 nullable: true
                 properties:
                   secretName:
                     description: >-
                       The Secret beside the GitRepo that lists their public keys, in
-                      `allowed_signers` or in keys that end in `.asc`.
+                      `allowed_signers` or in keys that end in `.asc` or, for cosign, in `.pub`.
                     type: string
                 type: object
               webhookSecret:
@@ -785,7 +787,7 @@ spec:
             - repo
             type: object
           status:
-            description: What was read from the repository, and how far it has come.
+            description: What was read from the source, and how far it has come.
             nullable: true
             properties:
               ancestors:
@@ -799,7 +801,7 @@ spec:
                   could not be read.
                 type: string
               conditions:
-                description: "`Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling`, `Synced` and, with `spec.verify`, `Verified`."
+                description: "`Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling` (`Polled` on a HelmOp), `Synced` and, with `spec.verify`, `Verified`."
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -833,6 +835,9 @@ spec:
                 description: The clusters that any of them is for.
                 format: int64
                 type: integer
+              digest:
+                description: The digest of the chart's archive, or of the manifest in a registry.
+                type: string
               display:
                 description: Short texts for tables.
                 properties:
@@ -977,7 +982,7 @@ spec:
               resources:
                 description: Up to 300 of those objects. Those that are not Ready come first.
                 items:
-                  description: One object of a GitRepo, on all its clusters.
+                  description: One object of a source, on all its clusters.
                   properties:
                     apiVersion:
                       description: The object's API version.
@@ -1356,10 +1361,2377 @@ spec:
                 description: The `forceSyncGeneration` that the Bundles were last given.
                 format: int64
                 type: integer
+              version:
+                description: >-
+                  The chart's version, or the artifact's tag. `commit` is then a hash that stands
+                  for it.
+                type: string
             type: object
         required:
         - spec
         title: GitRepo
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: helmops.fleet.cattle.io
+spec:
+  group: fleet.cattle.io
+  names:
+    categories:
+    - fleet
+    kind: HelmOp
+    plural: helmops
+    singular: helmop
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.helm.repo
+      name: Repo
+      type: string
+    - jsonPath: .spec.helm.chart
+      name: Chart
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.display.readyBundleDeployments
+      name: Ready
+      type: string
+    - jsonPath: .status.display.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Helm chart that becomes a Bundle, with no git repository.
+        properties:
+          spec:
+            description: Which chart to deploy, and where.
+            properties:
+              allowEmpty:
+                description: Let a render with no objects prune everything that is deployed.
+                nullable: true
+                type: boolean
+              allowedTargetNamespaceSelector:
+                description: >-
+                  The labels that the bundle's namespace must have on the member. A
+                  GitRepoRestriction sets it.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              allowedTargetNamespaces:
+                description: >-
+                  The namespaces outside which a chart may read and write nothing. Only a
+                  GitRepoRestriction sets it.
+                items:
+                  type: string
+                type: array
+              argoAnnotations:
+                description: "Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion."
+                nullable: true
+                type: boolean
+              contentsId:
+                description: >-
+                  The Content that holds the files in place of `resources`, when they are too
+                  large for a Secret.
+                type: string
+              correctDrift:
+                description: Whether and how drift is undone.
+                nullable: true
+                properties:
+                  enabled:
+                    description: Undo drift.
+                    type: boolean
+                  force:
+                    description: >-
+                      Where an immutable field has drifted, delete the object and create it anew,
+                      unless it holds data.
+                    type: boolean
+                  keepFailHistory:
+                    description: Has no effect, as a correction makes no Helm revision.
+                    type: boolean
+                type: object
+              createNamespace:
+                description: Whether the agent creates the bundle's namespace. Defaults to true.
+                nullable: true
+                type: boolean
+              decryption:
+                description: >-
+                  How its encrypted files are decrypted. A GitRepo sets it on the Bundles that
+                  have any.
+                nullable: true
+                properties:
+                  location:
+                    description: >-
+                      Where the keys are. Defaults to `Member`, where each agent also has a key of
+                      its own.
+                    enum:
+                    - Member
+                    - Hub
+                    type: string
+                  provider:
+                    description: The files' format. `sops` is the default, and the only one.
+                    enum:
+                    - sops
+                    type: string
+                  secretName:
+                    description: "The Secret with the keys. It is in the agent's namespace on each member or, with `location: Hub`, beside the GitRepo."
+                    type: string
+                type: object
+              defaultNamespace:
+                description: The namespace for objects that name none. Defaults to `default`.
+                type: string
+              deleteCRDResources:
+                description: Let pruning and removal delete CRDs, and with them all their objects.
+                nullable: true
+                type: boolean
+              deleteNamespace:
+                description: >-
+                  Delete the bundle's namespace with it, if an agent created it and no other
+                  bundle uses it.
+                nullable: true
+                type: boolean
+              deleteVolumes:
+                description: >-
+                  Let pruning and removal delete bound claims and volumes with no approval, as
+                  for a cache or a test cluster.
+                nullable: true
+                type: boolean
+              dependsOn:
+                description: Bundles that must be deployed to a cluster before this one.
+                items:
+                  description: Bundles that must be deployed first.
+                  properties:
+                    acceptedStates:
+                      description: The states in which they count as deployed. Defaults to Ready alone.
+                      items:
+                        description: The state of one deployment, ordered from best to worst.
+                        enum:
+                        - Ready
+                        - NotReady
+                        - Pending
+                        - OutOfSync
+                        - Modified
+                        - WaitApplied
+                        - ErrApplied
+                        type: string
+                      type: array
+                    name:
+                      description: A Bundle's name.
+                      type: string
+                    selector:
+                      description: Selects Bundles by their labels.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  type: object
+                type: array
+              diff:
+                description: What does not count as drift.
+                properties:
+                  comparePatches:
+                    description: Changes made to both the wanted and the live object before they are compared.
+                    items:
+                      description: >-
+                        Exempts parts of some objects from drift. A criterion that is absent matches
+                        any object.
+                      properties:
+                        apiVersion:
+                          description: The objects' API version. Only its group is compared.
+                          type: string
+                        jsonPointers:
+                          description: JSON Pointers to fields that are not compared.
+                          items:
+                            type: string
+                          type: array
+                        kind:
+                          description: The objects' kind.
+                          type: string
+                        name:
+                          description: The objects' name, or a regular expression for the whole name.
+                          type: string
+                        namespace:
+                          description: The objects' namespace.
+                          type: string
+                        operations:
+                          description: JSON Patch operations. One that does not apply is skipped.
+                          items:
+                            description: One operation of a comparePatch.
+                            properties:
+                              op:
+                                description: "`remove`, `replace` or `add`; or `ignore`, which exempts the whole object."
+                                type: string
+                              path:
+                                description: A JSON Pointer.
+                                type: string
+                              value:
+                                description: The value for `replace` and `add`.
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                          type: array
+                      type: object
+                    type: array
+                type: object
+              downstreamResources:
+                description: Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
+                items:
+                  description: An object to copy from the Bundle's namespace to the member.
+                  properties:
+                    from:
+                      description: >-
+                        The name of the original on the hub, if it is another. With a `${ }` template,
+                        each cluster gets its own.
+                      type: string
+                    kind:
+                      description: "`Secret` or `ConfigMap`."
+                      type: string
+                    name:
+                      description: The object's name. It may be a `${ }` template.
+                      type: string
+                    restart:
+                      description: When the data changes, restart the bundle's workloads that read the copy.
+                      type: boolean
+                  type: object
+                type: array
+              forceSyncGeneration:
+                description: >-
+                  Change this number to deploy again with nothing else changed. In `fleet.yaml`
+                  it counts only in a customization.
+                format: int64
+                type: integer
+              healthCheckExprs:
+                description: >-
+                  When the objects of some kinds are healthy, in place of what Tidegate would go
+                  by.
+                items:
+                  description: >-
+                    Judges the objects of one kind, in CEL. The variables are an object's top-level
+                    fields, such as `status`.
+                  properties:
+                    apiVersion:
+                      description: The objects' API version. Only its group is compared.
+                      type: string
+                    current:
+                      description: True once it is healthy. It is required.
+                      type: string
+                    failed:
+                      description: True if it has failed for good. It is evaluated second.
+                      type: string
+                    inProgress:
+                      description: True while an object is on its way. It is evaluated first.
+                      type: string
+                    kind:
+                      description: >-
+                        The objects' kind. With none, the rule is for each kind of the group that has
+                        no rule of its own.
+                      type: string
+                  type: object
+                type: array
+              helm:
+                description: Options for a Helm chart.
+                properties:
+                  atomic:
+                    description: Undo a failed install or upgrade.
+                    nullable: true
+                    type: boolean
+                  chart:
+                    description: A folder, a URL, or the name of a chart in `repo`.
+                    type: string
+                  disableDNS:
+                    description: Do not let the chart's templates look up host names.
+                    nullable: true
+                    type: boolean
+                  disableDependencyUpdate:
+                    description: Do not download the chart's dependencies.
+                    nullable: true
+                    type: boolean
+                  disablePreProcess:
+                    description: Do not evaluate `${ }` in the values, and ignore `templateValues`.
+                    nullable: true
+                    type: boolean
+                  force:
+                    description: >-
+                      Delete and create anew an object whose immutable field changes, unless it holds
+                      data. For every style of bundle.
+                    nullable: true
+                    type: boolean
+                  maxHistory:
+                    description: How many revisions of the release are kept. Defaults to 2.
+                    format: int64
+                    type: integer
+                  redeployOnValuesChange:
+                    description: >-
+                      Deploy again when a source in `valuesFrom` changes. That bypasses the rollout,
+                      so it is only reported otherwise.
+                    nullable: true
+                    type: boolean
+                  releaseName:
+                    description: The name of the release. Defaults to one made from the Bundle's name.
+                    type: string
+                  repo:
+                    description: The URL of a chart repository.
+                    type: string
+                  skipSchemaValidation:
+                    description: Do not check the values against the chart's schema.
+                    nullable: true
+                    type: boolean
+                  takeOwnership:
+                    description: >-
+                      Adopt objects that exist already and that no bundle owns. For every style of
+                      bundle.
+                    nullable: true
+                    type: boolean
+                  templateValues:
+                    additionalProperties:
+                      type: string
+                    description: Top-level values given as templates that yield YAML.
+                    type: object
+                  timeoutSeconds:
+                    description: >-
+                      How long Helm waits for the release to be ready, at most 3600. Unset, it waits
+                      only for hooks, 300 for each.
+                    format: int64
+                    type: integer
+                  values:
+                    description: Values for the chart.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFiles:
+                    description: Files whose values are merged over `values`, in this order.
+                    items:
+                      type: string
+                    type: array
+                  valuesFrom:
+                    description: ConfigMaps and Secrets on the member whose values are merged over all others.
+                    items:
+                      description: A source of Helm values on the member.
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key. Defaults to `values.yaml`.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace. Defaults to the release's.
+                              type: string
+                          type: object
+                        secretKeyRef:
+                          description: A key of a Secret.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key. Defaults to `values.yaml`.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace. Defaults to the release's.
+                              type: string
+                          type: object
+                      type: object
+                    type: array
+                  version:
+                    description: The chart's version, or a range.
+                    type: string
+                  waitForJobs:
+                    description: Also wait for Jobs to finish, within `timeoutSeconds`.
+                    nullable: true
+                    type: boolean
+                type: object
+              helmSecretName:
+                description: The Secret with the credentials for the chart's server.
+                type: string
+              ignore:
+                description: What does not count for readiness.
+                properties:
+                  conditions:
+                    description: >-
+                      A status condition is left out when it has every key and value of one of these
+                      maps.
+                    items:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    type: array
+                type: object
+              insecureSkipTLSVerify:
+                description: Do not verify that server's certificate.
+                type: boolean
+              keepResources:
+                description: Leave the objects on the member when the bundle is removed from it.
+                nullable: true
+                type: boolean
+              kustomize:
+                description: Options for a kustomization.
+                properties:
+                  dir:
+                    description: The folder that holds the kustomization. Defaults to the bundle's own.
+                    type: string
+                type: object
+              labels:
+                additionalProperties:
+                  type: string
+                description: The labels of its Bundle.
+                type: object
+              namespace:
+                description: The namespace for all objects. Cluster-scoped objects are then refused.
+                type: string
+              namespaceAnnotations:
+                additionalProperties:
+                  type: string
+                description: Annotations to put on the bundle's namespace.
+                type: object
+              namespaceLabels:
+                additionalProperties:
+                  type: string
+                description: Labels to put on the bundle's namespace.
+                type: object
+              patches:
+                description: >-
+                  JSON patches on the rendered objects, for every style of bundle. Their values
+                  may be templates.
+                items:
+                  description: Changes some of the rendered objects.
+                  properties:
+                    operations:
+                      description: JSON Patch operations.
+                      items:
+                        description: One operation of a patch.
+                        properties:
+                          from:
+                            description: The JSON Pointer to the source of `move` and `copy`.
+                            type: string
+                          op:
+                            description: "`add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`."
+                            type: string
+                          path:
+                            description: A JSON Pointer.
+                            type: string
+                          value:
+                            description: The value, which may be a `${ }` template.
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                      type: array
+                    target:
+                      description: >-
+                        The objects. A criterion that is absent matches any, and at least one object
+                        must match.
+                      properties:
+                        apiVersion:
+                          description: The object's API version.
+                          type: string
+                        kind:
+                          description: The object's kind.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace, if it has one.
+                          type: string
+                      type: object
+                  type: object
+                type: array
+              paused:
+                description: Stage changes, but let no cluster apply or remove anything.
+                type: boolean
+              pollingInterval:
+                description: >-
+                  The time between looks for a newer version in the range, such as `5m`. Unset,
+                  only `tidegate sync` looks.
+                type: string
+              readBack:
+                description: Objects on the member to mirror into the status of the deployment.
+                items:
+                  description: An object on the member to mirror into the deployment's status.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    jsonPointers:
+                      description: JSON Pointers to the parts that are mirrored. Defaults to the whole object.
+                      items:
+                        type: string
+                      type: array
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                  type: object
+                type: array
+              resources:
+                description: >-
+                  The bundle's files. If they are large or may hold a Secret, they are behind
+                  `valuesHash` or `contentsId` instead.
+                items:
+                  description: One file of a bundle.
+                  properties:
+                    content:
+                      description: The file's content.
+                      type: string
+                    encoding:
+                      description: Empty for plain text, `base64` or `base64+gz`.
+                      type: string
+                    name:
+                      description: The path within the bundle.
+                      type: string
+                  type: object
+                type: array
+              rolloutStrategy:
+                description: How fast a change spreads.
+                properties:
+                  autoPartitionSize:
+                    description: "The size of automatic partitions: a number or a percentage. Defaults to 25%; 0 turns them off."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  autoPartitionThreshold:
+                    description: >-
+                      The number of clusters from which they are partitioned automatically. Defaults
+                      to 200.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxNew:
+                    description: >-
+                      How many deployments one reconcile may create. Defaults to 50, or a tenth of
+                      the clusters if that is more.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxUnavailable:
+                    description: "How many clusters may be unavailable at once: a number or a percentage. Defaults to 100%."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  maxUnavailablePartitions:
+                    description: "How many partitions may be unavailable before the later ones wait: a number or a percentage. Defaults to 0."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  offline:
+                    description: What becomes of a cluster that is offline when its turn comes.
+                    enum:
+                    - Skip
+                    - Wait
+                    nullable: true
+                    type: string
+                  onFailure:
+                    description: What a failed cluster leads to.
+                    enum:
+                    - Halt
+                    - Rollback
+                    nullable: true
+                    type: string
+                  partitions:
+                    description: >-
+                      Sets of clusters that get a change one after another. A cluster in none of them
+                      gets nothing.
+                    items:
+                      description: A set of clusters that get a change together.
+                      properties:
+                        clusterGroup:
+                          description: The name of a ClusterGroup that the cluster is in.
+                          type: string
+                        clusterGroupSelector:
+                          description: Selects by the labels of a ClusterGroup that the cluster is in.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        clusterName:
+                          description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                          type: string
+                        clusterSelector:
+                          description: Selects by the Cluster's labels. `{}` matches every cluster.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        gate:
+                          description: >-
+                            What must hold before any later partition starts. `{}` waits for all its
+                            clusters to be Ready.
+                          nullable: true
+                          properties:
+                            approval:
+                              description: >-
+                                Someone must run `tidegate approve` before the next partition starts. The last
+                                partition cannot have it.
+                              type: boolean
+                            checks:
+                              description: Prometheus queries and HTTP calls that must pass for each cluster.
+                              items:
+                                description: >-
+                                  A question that is asked for each cluster of a gate, from when it is Ready
+                                  until the soak has ended.
+                                properties:
+                                  failureLimit:
+                                    description: How many measurements may fail before the cluster does. Defaults to 0.
+                                    format: uint32
+                                    maximum: 4294967295.0
+                                    minimum: 0.0
+                                    type: integer
+                                  http:
+                                    description: A GET request. `result` is the body, as JSON if it is that.
+                                    nullable: true
+                                    properties:
+                                      path:
+                                        description: >-
+                                          What follows the server's address, such as `/check?full=1`. It may be a `${ }`
+                                          template.
+                                        type: string
+                                      secretName:
+                                        description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                        type: string
+                                      service:
+                                        description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                        type: string
+                                    type: object
+                                  initialDelay:
+                                    description: The time before the first, so that a query's range holds only the new revision.
+                                    type: string
+                                  interval:
+                                    description: The time between two measurements. Defaults to `1m`.
+                                    type: string
+                                  name:
+                                    description: Its name, which is unique within the gate.
+                                    type: string
+                                  prometheus:
+                                    description: A query. `result` is the value of one series, and every series must pass.
+                                    nullable: true
+                                    properties:
+                                      query:
+                                        description: PromQL. It may be a `${ }` template.
+                                        type: string
+                                      secretName:
+                                        description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                        type: string
+                                      service:
+                                        description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                        type: string
+                                    type: object
+                                  successCondition:
+                                    description: >-
+                                      CEL, with the variable `result`. For `http` it also has `statusCode`, and
+                                      defaults to any 2xx.
+                                    type: string
+                                type: object
+                              type: array
+                            maxFailures:
+                              description: How many of the clusters need not be Ready, or pass the checks.
+                              format: uint32
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            soak:
+                              description: How long the clusters must have stayed Ready, such as `30m`.
+                              type: string
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        maxUnavailable:
+                          description: |-
+                            How many of them may be unavailable at once, and unfinished when the next partition starts: a number or a
+                            percentage. 0 means one at a time. Unset here and in the strategy, all go at once, and all must finish.
+                          maximum: 2147483647.0
+                          minimum: 0.0
+                          nullable: true
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: A name for this entry, used in messages.
+                          type: string
+                        requireApproval:
+                          description: Someone must run `tidegate approve` before a revision starts on this partition.
+                          type: boolean
+                      type: object
+                    type: array
+                  progressDeadline:
+                    description: >-
+                      How long a cluster may take to be Ready. Defaults to 10m, or to the Helm
+                      timeout if that is longer.
+                    type: string
+                  removalLimit:
+                    description: |-
+                      How many deployments may be removed within 10 minutes without `tidegate approve`: this bundle from that many
+                      clusters, or that many bundles from one cluster. Defaults to 10.
+                    format: uint16
+                    maximum: 65535.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+              schedule:
+                description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
+                type: string
+              scheduleTimeZone:
+                description: >-
+                  The time zone of `schedule`, such as `Europe/Berlin`. It may be a template.
+                  Defaults to UTC.
+                type: string
+              scheduleWindow:
+                description: How long each window of `schedule` stays open. Defaults to `1h`.
+                type: string
+              serviceAccount:
+                description: The service account on the member to deploy as.
+                type: string
+              stages:
+                description: >-
+                  Sets of clusters that each run one version with its values, and take it from
+                  the one before.
+                items:
+                  description: The clusters that run one commit together, such as dev or production.
+                  properties:
+                    clusterGroup:
+                      description: The name of a ClusterGroup that the cluster is in.
+                      type: string
+                    clusterGroupSelector:
+                      description: Selects by the labels of a ClusterGroup that the cluster is in.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    clusterName:
+                      description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                      type: string
+                    clusterSelector:
+                      description: Selects by the Cluster's labels. `{}` matches every cluster.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    gate:
+                      description: "What a commit must pass here before the next stage may have it. Defaults to `{}`: all clusters are Ready."
+                      nullable: true
+                      properties:
+                        approval:
+                          description: >-
+                            Someone must run `tidegate approve` before the next partition starts. The last
+                            partition cannot have it.
+                          type: boolean
+                        checks:
+                          description: Prometheus queries and HTTP calls that must pass for each cluster.
+                          items:
+                            description: >-
+                              A question that is asked for each cluster of a gate, from when it is Ready
+                              until the soak has ended.
+                            properties:
+                              failureLimit:
+                                description: How many measurements may fail before the cluster does. Defaults to 0.
+                                format: uint32
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                              http:
+                                description: A GET request. `result` is the body, as JSON if it is that.
+                                nullable: true
+                                properties:
+                                  path:
+                                    description: >-
+                                      What follows the server's address, such as `/check?full=1`. It may be a `${ }`
+                                      template.
+                                    type: string
+                                  secretName:
+                                    description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                    type: string
+                                  service:
+                                    description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                    type: string
+                                type: object
+                              initialDelay:
+                                description: The time before the first, so that a query's range holds only the new revision.
+                                type: string
+                              interval:
+                                description: The time between two measurements. Defaults to `1m`.
+                                type: string
+                              name:
+                                description: Its name, which is unique within the gate.
+                                type: string
+                              prometheus:
+                                description: A query. `result` is the value of one series, and every series must pass.
+                                nullable: true
+                                properties:
+                                  query:
+                                    description: PromQL. It may be a `${ }` template.
+                                    type: string
+                                  secretName:
+                                    description: A Secret beside the Bundle, with the key `address`. The hub asks that server.
+                                    type: string
+                                  service:
+                                    description: A Service of the member, as `namespace/name:port`. The agent asks it.
+                                    type: string
+                                type: object
+                              successCondition:
+                                description: >-
+                                  CEL, with the variable `result`. For `http` it also has `statusCode`, and
+                                  defaults to any 2xx.
+                                type: string
+                            type: object
+                          type: array
+                        maxFailures:
+                          description: How many of the clusters need not be Ready, or pass the checks.
+                          format: uint32
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        soak:
+                          description: How long the clusters must have stayed Ready, such as `30m`.
+                          type: string
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    name:
+                      description: A name for this entry, used in messages.
+                      type: string
+                    requireApproval:
+                      description: It takes a commit only after `tidegate promote`.
+                      type: boolean
+                  type: object
+                type: array
+              targetCustomizationMode:
+                description: Whether the first matching customization applies, or all of them.
+                enum:
+                - FirstMatch
+                - AllMatches
+                type: string
+              targetRestrictions:
+                description: When there are any, a cluster must also match one of these.
+                items:
+                  description: >-
+                    Picks clusters. Every criterion that is set must hold; with none set, no
+                    cluster matches.
+                  properties:
+                    clusterGroup:
+                      description: The name of a ClusterGroup that the cluster is in.
+                      type: string
+                    clusterGroupSelector:
+                      description: Selects by the labels of a ClusterGroup that the cluster is in.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    clusterName:
+                      description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                      type: string
+                    clusterSelector:
+                      description: Selects by the Cluster's labels. `{}` matches every cluster.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    name:
+                      description: A name for this entry, used in messages.
+                      type: string
+                  type: object
+                type: array
+              targets:
+                description: The clusters to deploy to. The first entry that matches a cluster counts.
+                items:
+                  description: Clusters, with the options that differ for them.
+                  properties:
+                    allowEmpty:
+                      description: Let a render with no objects prune everything that is deployed.
+                      nullable: true
+                      type: boolean
+                    allowedTargetNamespaceSelector:
+                      description: >-
+                        The labels that the bundle's namespace must have on the member. A
+                        GitRepoRestriction sets it.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    allowedTargetNamespaces:
+                      description: >-
+                        The namespaces outside which a chart may read and write nothing. Only a
+                        GitRepoRestriction sets it.
+                      items:
+                        type: string
+                      type: array
+                    argoAnnotations:
+                      description: "Let Argo CD's annotations count: its waves, its hooks, and the sync options that forbid or force a deletion."
+                      nullable: true
+                      type: boolean
+                    clusterGroup:
+                      description: The name of a ClusterGroup that the cluster is in.
+                      type: string
+                    clusterGroupSelector:
+                      description: Selects by the labels of a ClusterGroup that the cluster is in.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    clusterName:
+                      description: The Cluster's name, or its `management.cattle.io/cluster-display-name` label.
+                      type: string
+                    clusterSelector:
+                      description: Selects by the Cluster's labels. `{}` matches every cluster.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    correctDrift:
+                      description: Whether and how drift is undone.
+                      nullable: true
+                      properties:
+                        enabled:
+                          description: Undo drift.
+                          type: boolean
+                        force:
+                          description: >-
+                            Where an immutable field has drifted, delete the object and create it anew,
+                            unless it holds data.
+                          type: boolean
+                        keepFailHistory:
+                          description: Has no effect, as a correction makes no Helm revision.
+                          type: boolean
+                      type: object
+                    createNamespace:
+                      description: Whether the agent creates the bundle's namespace. Defaults to true.
+                      nullable: true
+                      type: boolean
+                    customization:
+                      description: |-
+                        Marks an entry that comes from `targetCustomizations`. Where no entry is marked and there are
+                        restrictions, the customizations are the leading entries that outnumber the restrictions.
+                      type: boolean
+                    defaultNamespace:
+                      description: The namespace for objects that name none. Defaults to `default`.
+                      type: string
+                    deleteCRDResources:
+                      description: Let pruning and removal delete CRDs, and with them all their objects.
+                      nullable: true
+                      type: boolean
+                    deleteNamespace:
+                      description: >-
+                        Delete the bundle's namespace with it, if an agent created it and no other
+                        bundle uses it.
+                      nullable: true
+                      type: boolean
+                    deleteVolumes:
+                      description: >-
+                        Let pruning and removal delete bound claims and volumes with no approval, as
+                        for a cache or a test cluster.
+                      nullable: true
+                      type: boolean
+                    diff:
+                      description: What does not count as drift.
+                      properties:
+                        comparePatches:
+                          description: Changes made to both the wanted and the live object before they are compared.
+                          items:
+                            description: >-
+                              Exempts parts of some objects from drift. A criterion that is absent matches
+                              any object.
+                            properties:
+                              apiVersion:
+                                description: The objects' API version. Only its group is compared.
+                                type: string
+                              jsonPointers:
+                                description: JSON Pointers to fields that are not compared.
+                                items:
+                                  type: string
+                                type: array
+                              kind:
+                                description: The objects' kind.
+                                type: string
+                              name:
+                                description: The objects' name, or a regular expression for the whole name.
+                                type: string
+                              namespace:
+                                description: The objects' namespace.
+                                type: string
+                              operations:
+                                description: JSON Patch operations. One that does not apply is skipped.
+                                items:
+                                  description: One operation of a comparePatch.
+                                  properties:
+                                    op:
+                                      description: "`remove`, `replace` or `add`; or `ignore`, which exempts the whole object."
+                                      type: string
+                                    path:
+                                      description: A JSON Pointer.
+                                      type: string
+                                    value:
+                                      description: The value for `replace` and `add`.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                type: array
+                            type: object
+                          type: array
+                      type: object
+                    doNotDeploy:
+                      description: Leave these clusters out.
+                      type: boolean
+                    downstreamResources:
+                      description: Secrets and ConfigMaps to copy from the Bundle's namespace to the member.
+                      items:
+                        description: An object to copy from the Bundle's namespace to the member.
+                        properties:
+                          from:
+                            description: >-
+                              The name of the original on the hub, if it is another. With a `${ }` template,
+                              each cluster gets its own.
+                            type: string
+                          kind:
+                            description: "`Secret` or `ConfigMap`."
+                            type: string
+                          name:
+                            description: The object's name. It may be a `${ }` template.
+                            type: string
+                          restart:
+                            description: When the data changes, restart the bundle's workloads that read the copy.
+                            type: boolean
+                        type: object
+                      type: array
+                    forceSyncGeneration:
+                      description: >-
+                        Change this number to deploy again with nothing else changed. In `fleet.yaml`
+                        it counts only in a customization.
+                      format: int64
+                      type: integer
+                    healthCheckExprs:
+                      description: >-
+                        When the objects of some kinds are healthy, in place of what Tidegate would go
+                        by.
+                      items:
+                        description: >-
+                          Judges the objects of one kind, in CEL. The variables are an object's top-level
+                          fields, such as `status`.
+                        properties:
+                          apiVersion:
+                            description: The objects' API version. Only its group is compared.
+                            type: string
+                          current:
+                            description: True once it is healthy. It is required.
+                            type: string
+                          failed:
+                            description: True if it has failed for good. It is evaluated second.
+                            type: string
+                          inProgress:
+                            description: True while an object is on its way. It is evaluated first.
+                            type: string
+                          kind:
+                            description: >-
+                              The objects' kind. With none, the rule is for each kind of the group that has
+                              no rule of its own.
+                            type: string
+                        type: object
+                      type: array
+                    helm:
+                      description: Options for a Helm chart.
+                      properties:
+                        atomic:
+                          description: Undo a failed install or upgrade.
+                          nullable: true
+                          type: boolean
+                        chart:
+                          description: A folder, a URL, or the name of a chart in `repo`.
+                          type: string
+                        disableDNS:
+                          description: Do not let the chart's templates look up host names.
+                          nullable: true
+                          type: boolean
+                        disableDependencyUpdate:
+                          description: Do not download the chart's dependencies.
+                          nullable: true
+                          type: boolean
+                        disablePreProcess:
+                          description: Do not evaluate `${ }` in the values, and ignore `templateValues`.
+                          nullable: true
+                          type: boolean
+                        force:
+                          description: >-
+                            Delete and create anew an object whose immutable field changes, unless it holds
+                            data. For every style of bundle.
+                          nullable: true
+                          type: boolean
+                        maxHistory:
+                          description: How many revisions of the release are kept. Defaults to 2.
+                          format: int64
+                          type: integer
+                        redeployOnValuesChange:
+                          description: >-
+                            Deploy again when a source in `valuesFrom` changes. That bypasses the rollout,
+                            so it is only reported otherwise.
+                          nullable: true
+                          type: boolean
+                        releaseName:
+                          description: The name of the release. Defaults to one made from the Bundle's name.
+                          type: string
+                        repo:
+                          description: The URL of a chart repository.
+                          type: string
+                        skipSchemaValidation:
+                          description: Do not check the values against the chart's schema.
+                          nullable: true
+                          type: boolean
+                        takeOwnership:
+                          description: >-
+                            Adopt objects that exist already and that no bundle owns. For every style of
+                            bundle.
+                          nullable: true
+                          type: boolean
+                        templateValues:
+                          additionalProperties:
+                            type: string
+                          description: Top-level values given as templates that yield YAML.
+                          type: object
+                        timeoutSeconds:
+                          description: >-
+                            How long Helm waits for the release to be ready, at most 3600. Unset, it waits
+                            only for hooks, 300 for each.
+                          format: int64
+                          type: integer
+                        values:
+                          description: Values for the chart.
+                          nullable: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFiles:
+                          description: Files whose values are merged over `values`, in this order.
+                          items:
+                            type: string
+                          type: array
+                        valuesFrom:
+                          description: ConfigMaps and Secrets on the member whose values are merged over all others.
+                          items:
+                            description: A source of Helm values on the member.
+                            properties:
+                              configMapKeyRef:
+                                description: A key of a ConfigMap.
+                                nullable: true
+                                properties:
+                                  key:
+                                    description: The key. Defaults to `values.yaml`.
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    type: string
+                                  namespace:
+                                    description: The object's namespace. Defaults to the release's.
+                                    type: string
+                                type: object
+                              secretKeyRef:
+                                description: A key of a Secret.
+                                nullable: true
+                                properties:
+                                  key:
+                                    description: The key. Defaults to `values.yaml`.
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    type: string
+                                  namespace:
+                                    description: The object's namespace. Defaults to the release's.
+                                    type: string
+                                type: object
+                            type: object
+                          type: array
+                        version:
+                          description: The chart's version, or a range.
+                          type: string
+                        waitForJobs:
+                          description: Also wait for Jobs to finish, within `timeoutSeconds`.
+                          nullable: true
+                          type: boolean
+                      type: object
+                    ignore:
+                      description: What does not count for readiness.
+                      properties:
+                        conditions:
+                          description: >-
+                            A status condition is left out when it has every key and value of one of these
+                            maps.
+                          items:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          type: array
+                      type: object
+                    keepResources:
+                      description: Leave the objects on the member when the bundle is removed from it.
+                      nullable: true
+                      type: boolean
+                    kustomize:
+                      description: Options for a kustomization.
+                      properties:
+                        dir:
+                          description: The folder that holds the kustomization. Defaults to the bundle's own.
+                          type: string
+                      type: object
+                    name:
+                      description: A name for this entry, used in messages.
+                      type: string
+                    namespace:
+                      description: The namespace for all objects. Cluster-scoped objects are then refused.
+                      type: string
+                    namespaceAnnotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations to put on the bundle's namespace.
+                      type: object
+                    namespaceLabels:
+                      additionalProperties:
+                        type: string
+                      description: Labels to put on the bundle's namespace.
+                      type: object
+                    patches:
+                      description: >-
+                        JSON patches on the rendered objects, for every style of bundle. Their values
+                        may be templates.
+                      items:
+                        description: Changes some of the rendered objects.
+                        properties:
+                          operations:
+                            description: JSON Patch operations.
+                            items:
+                              description: One operation of a patch.
+                              properties:
+                                from:
+                                  description: The JSON Pointer to the source of `move` and `copy`.
+                                  type: string
+                                op:
+                                  description: "`add`, `remove`, `replace`, `move`, `copy` or `test`. Defaults to `replace`."
+                                  type: string
+                                path:
+                                  description: A JSON Pointer.
+                                  type: string
+                                value:
+                                  description: The value, which may be a `${ }` template.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                            type: array
+                          target:
+                            description: >-
+                              The objects. A criterion that is absent matches any, and at least one object
+                              must match.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                            type: object
+                        type: object
+                      type: array
+                    readBack:
+                      description: Objects on the member to mirror into the status of the deployment.
+                      items:
+                        description: An object on the member to mirror into the deployment's status.
+                        properties:
+                          apiVersion:
+                            description: The object's API version.
+                            type: string
+                          jsonPointers:
+                            description: JSON Pointers to the parts that are mirrored. Defaults to the whole object.
+                            items:
+                              type: string
+                            type: array
+                          kind:
+                            description: The object's kind.
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace, if it has one.
+                            type: string
+                        type: object
+                      type: array
+                    schedule:
+                      description: "A cron line: five fields are crontab, six or seven are Quartz. A window for deploying opens at each tick."
+                      type: string
+                    scheduleTimeZone:
+                      description: >-
+                        The time zone of `schedule`, such as `Europe/Berlin`. It may be a template.
+                        Defaults to UTC.
+                      type: string
+                    scheduleWindow:
+                      description: How long each window of `schedule` stays open. Defaults to `1h`.
+                      type: string
+                    serviceAccount:
+                      description: The service account on the member to deploy as.
+                      type: string
+                    yaml:
+                      description: Options for raw YAML.
+                      properties:
+                        overlays:
+                          description: >-
+                            Folders under `overlays/` that replace or patch the bundle's files, in this
+                            order.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                  type: object
+                type: array
+              valuesHash:
+                description: >-
+                  Names the Secret that holds the files, Helm values and patches which were read
+                  from a repository.
+                type: string
+              yaml:
+                description: Options for raw YAML.
+                properties:
+                  overlays:
+                    description: >-
+                      Folders under `overlays/` that replace or patch the bundle's files, in this
+                      order.
+                    items:
+                      type: string
+                    type: array
+                type: object
+            type: object
+          status:
+            description: What was read from the source, and how far it has come.
+            nullable: true
+            properties:
+              ancestors:
+                description: Up to 20 commits before `commit`, nearest first.
+                items:
+                  type: string
+                type: array
+              commit:
+                description: >-
+                  The latest commit that was read into Bundles. `Synced` names the folders that
+                  could not be read.
+                type: string
+              conditions:
+                description: "`Ready`, `Reconciling`, `Stalled`, `Warning`, `Accepted`, `GitPolling` (`Polled` on a HelmOp), `Synced` and, with `spec.verify`, `Verified`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    causes:
+                      description: "For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20."
+                      items:
+                        type: string
+                      type: array
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    lastUpdateTime:
+                      description: When the status, reason or message last changed.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  type: object
+                type: array
+              desiredReadyClusters:
+                default: 0
+                description: The clusters that any of them is for.
+                format: int64
+                type: integer
+              digest:
+                description: The digest of the chart's archive, or of the manifest in a registry.
+                type: string
+              display:
+                description: Short texts for tables.
+                properties:
+                  error:
+                    description: The message is about an error.
+                    type: boolean
+                  message:
+                    description: Why it is not Ready.
+                    type: string
+                  readyBundleDeployments:
+                    description: Ready and wanted deployments, as `2/3`.
+                    type: string
+                  state:
+                    description: "`GitUpdating`, `Stalled`, `NoTargets`, or the worst state of any deployment."
+                    type: string
+                type: object
+              gitJobStatus:
+                description: Reading the repository is `InProgress`, `Current` or `Failed`.
+                type: string
+              lastPollingTriggered:
+                description: When a poll last found something new. Polls that find nothing write nothing.
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              perClusterResourceCounts:
+                additionalProperties:
+                  description: Objects on members, counted by state.
+                  properties:
+                    desiredReady:
+                      default: 0
+                      description: All objects that are wanted.
+                      format: int64
+                      type: integer
+                    missing:
+                      default: 0
+                      description: Objects that are wanted but absent.
+                      format: int64
+                      type: integer
+                    modified:
+                      default: 0
+                      description: Objects that someone changed.
+                      format: int64
+                      type: integer
+                    notReady:
+                      default: 0
+                      description: Objects that are not healthy.
+                      format: int64
+                      type: integer
+                    orphaned:
+                      default: 0
+                      description: Objects that are no longer wanted and still present.
+                      format: int64
+                      type: integer
+                    ready:
+                      default: 0
+                      description: Objects that are healthy and unchanged.
+                      format: int64
+                      type: integer
+                    unknown:
+                      default: 0
+                      description: Objects that could not be checked.
+                      format: int64
+                      type: integer
+                    waitApplied:
+                      default: 0
+                      description: Objects of deployments whose revision is not applied.
+                      format: int64
+                      type: integer
+                  type: object
+                description: >-
+                  The same for each of up to 200 clusters, by `namespace/name`. Those that are
+                  not Ready come first.
+                type: object
+              pins:
+                description: The pinned clusters.
+                items:
+                  description: A cluster that `tidegate pin` holds at one commit.
+                  properties:
+                    cluster:
+                      description: The cluster, as `namespace/name`.
+                      type: string
+                    commit:
+                      description: The commit.
+                      type: string
+                  type: object
+                type: array
+              pollingCommit:
+                description: The latest commit that was seen on the remote.
+                type: string
+              readyClusters:
+                default: 0
+                description: The clusters on which all of them are Ready.
+                format: int64
+                type: integer
+              resourceCounts:
+                description: Their objects, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All objects that are wanted.
+                    format: int64
+                    type: integer
+                  missing:
+                    default: 0
+                    description: Objects that are wanted but absent.
+                    format: int64
+                    type: integer
+                  modified:
+                    default: 0
+                    description: Objects that someone changed.
+                    format: int64
+                    type: integer
+                  notReady:
+                    default: 0
+                    description: Objects that are not healthy.
+                    format: int64
+                    type: integer
+                  orphaned:
+                    default: 0
+                    description: Objects that are no longer wanted and still present.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Objects that are healthy and unchanged.
+                    format: int64
+                    type: integer
+                  unknown:
+                    default: 0
+                    description: Objects that could not be checked.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    default: 0
+                    description: Objects of deployments whose revision is not applied.
+                    format: int64
+                    type: integer
+                type: object
+              resources:
+                description: Up to 300 of those objects. Those that are not Ready come first.
+                items:
+                  description: One object of a source, on all its clusters.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    id:
+                      description: Its namespace and name, as `shop/web`.
+                      type: string
+                    incompleteState:
+                      description: "`perClusterState` was cut, or some cluster has more that is wrong than its report names."
+                      type: boolean
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                    perClusterState:
+                      default: {}
+                      description: The clusters, by its state there.
+                      properties:
+                        missing:
+                          description: It is wanted and absent.
+                          items:
+                            type: string
+                          type: array
+                        modified:
+                          description: Someone changed it.
+                          items:
+                            type: string
+                          type: array
+                        notReady:
+                          description: It is not healthy.
+                          items:
+                            type: string
+                          type: array
+                        orphaned:
+                          description: It is no longer wanted, and still there.
+                          items:
+                            type: string
+                          type: array
+                        pending:
+                          description: The cluster has nothing yet.
+                          items:
+                            type: string
+                          type: array
+                        ready:
+                          description: It is healthy and unchanged.
+                          items:
+                            type: string
+                          type: array
+                        unknown:
+                          description: The cluster is offline, or its report does not say.
+                          items:
+                            type: string
+                          type: array
+                        waitApplied:
+                          description: The cluster lacks the newest revision.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                    state:
+                      description: Its worst state on any cluster.
+                      type: string
+                    type:
+                      description: Its group and its kind in lower case, as `apps.deployment`.
+                      type: string
+                  type: object
+                type: array
+              stages:
+                description: >-
+                  Which commit each stage has. With no `spec.stages`, it lists the stage `all`
+                  while a rollback holds that.
+                items:
+                  description: Which commit one stage has, and what it waits for.
+                  properties:
+                    checks:
+                      description: Up to five results of the gate's checks, worst first.
+                      items:
+                        description: The latest result of one check for one cluster.
+                        properties:
+                          cluster:
+                            description: The cluster, as `namespace/name`. An agent leaves it out.
+                            type: string
+                          failures:
+                            description: How many measurements have failed.
+                            format: uint32
+                            maximum: 4294967295.0
+                            minimum: 0.0
+                            type: integer
+                          message:
+                            description: The value that was measured, or why there is none.
+                            type: string
+                          name:
+                            description: The check's name.
+                            type: string
+                          outcome:
+                            default: Pending
+                            description: What the measurement showed.
+                            enum:
+                            - Failed
+                            - Error
+                            - NoData
+                            - Pending
+                            - Passed
+                            type: string
+                          query:
+                            description: The query or the path, as it was sent.
+                            type: string
+                          run:
+                            description: The `run` of its request.
+                            type: string
+                          soakEndedAt:
+                            description: The `soakEndedAt` of its request at that time.
+                            type: string
+                          time:
+                            description: When it was measured. Later measurements with the same outcome are not recorded.
+                            type: string
+                        type: object
+                      type: array
+                    commit:
+                      description: The commit that its clusters are to run. Empty until the first one reaches it.
+                      type: string
+                    desiredReadyClusters:
+                      default: 0
+                      description: The clusters that any bundle is for, without those that are pinned.
+                      format: int64
+                      type: integer
+                    held:
+                      description: It was rolled back, and takes no commit until `tidegate promote`.
+                      type: boolean
+                    message:
+                      description: Why it is in that state.
+                      type: string
+                    name:
+                      description: The stage's name.
+                      type: string
+                    nextCommit:
+                      description: The commit that it is to take next.
+                      type: string
+                    readyClusters:
+                      default: 0
+                      description: The clusters on which all bundles are Ready on the commit.
+                      format: int64
+                      type: integer
+                    soakUntil:
+                      description: When a running soak ends.
+                      type: string
+                    state:
+                      default: Pending
+                      description: How far that commit has come here.
+                      enum:
+                      - Pending
+                      - Progressing
+                      - Soaking
+                      - Passed
+                      - Failed
+                      type: string
+                    waitsFor:
+                      description: What keeps a commit out of a stage.
+                      enum:
+                      - PreviousStage
+                      - Approval
+                      - PresentCommit
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
+              summary:
+                default:
+                  desiredReady: 0
+                  ready: 0
+                description: The deployments of all its Bundles, counted by state.
+                properties:
+                  desiredReady:
+                    default: 0
+                    description: All deployments that are wanted.
+                    format: int64
+                    type: integer
+                  drifted:
+                    description: >-
+                      Deployments with an object that someone has changed or deleted. Overlaps the
+                      other counters.
+                    format: int64
+                    type: integer
+                  errApplied:
+                    description: Deployments that are ErrApplied.
+                    format: int64
+                    type: integer
+                  modified:
+                    description: Deployments that are Modified.
+                    format: int64
+                    type: integer
+                  nonReadyResources:
+                    description: Up to ten deployments that are not Ready, worst first.
+                    items:
+                      description: A deployment that is not Ready.
+                      properties:
+                        bundleState:
+                          default: Pending
+                          description: Its state.
+                          enum:
+                          - Ready
+                          - NotReady
+                          - Pending
+                          - OutOfSync
+                          - Modified
+                          - WaitApplied
+                          - ErrApplied
+                          type: string
+                        message:
+                          description: The cause.
+                          type: string
+                        modifiedStatus:
+                          description: Some of its objects that have drifted.
+                          items:
+                            description: An object that has drifted.
+                            properties:
+                              added:
+                                description: >-
+                                  JSON Pointers to up to ten fields that someone added. The patch does not take
+                                  those out.
+                                items:
+                                  type: string
+                                type: array
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              delete:
+                                description: The object is present but no longer wanted.
+                                type: boolean
+                              fields:
+                                description: Up to ten fields that differ, with both values. A summary has up to three.
+                                items:
+                                  description: One field that has drifted.
+                                  properties:
+                                    desired:
+                                      description: >-
+                                        What git wants, as JSON. Empty if git has nothing there. What may be secret is
+                                        masked, and a long value is cut.
+                                      type: string
+                                    live:
+                                      description: What is on the cluster, in the same way.
+                                      type: string
+                                    manager:
+                                      description: The field manager that set it. A deletion leaves no trace of one.
+                                      type: string
+                                    path:
+                                      description: Its JSON Pointer.
+                                      type: string
+                                    time:
+                                      description: When that manager last wrote to the object, if the server has recorded that.
+                                      type: string
+                                  type: object
+                                type: array
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              manager:
+                                description: >-
+                                  The field managers that made the change. Deleting a field or an object leaves
+                                  no trace of one.
+                                type: string
+                              missing:
+                                description: The object is wanted but absent.
+                                type: boolean
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              note:
+                                description: What else there is to know, such as why the drift is not corrected.
+                                type: string
+                              patch:
+                                description: >-
+                                  The merge patch that would repair the object. Secret data is masked, and a long
+                                  patch is cut.
+                                type: string
+                              paths:
+                                description: >-
+                                  JSON Pointers to what differs, as `comparePatches` would name it. Empty if
+                                  there are more than ten.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          type: array
+                        name:
+                          description: The cluster on a Bundle, the bundle elsewhere.
+                          type: string
+                        nonReadyStatus:
+                          description: Some of its objects that are not healthy.
+                          items:
+                            description: An object that is not healthy.
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                type: string
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace, if it has one.
+                                type: string
+                              summary:
+                                description: What is wrong with it.
+                                properties:
+                                  error:
+                                    description: The object has failed.
+                                    type: boolean
+                                  guess:
+                                    description: >-
+                                      No rule and no standard condition says so. It was read from the wording of the
+                                      object's status.
+                                    type: boolean
+                                  message:
+                                    description: The causes.
+                                    items:
+                                      type: string
+                                    type: array
+                                  state:
+                                    description: "`in-progress`, `failed` or `unknown`."
+                                    type: string
+                                  transitioning:
+                                    description: The object is on its way.
+                                    type: boolean
+                                type: object
+                              uid:
+                                description: The object's UID.
+                                type: string
+                            type: object
+                          type: array
+                      type: object
+                    type: array
+                  notReady:
+                    description: Deployments that are NotReady.
+                    format: int64
+                    type: integer
+                  offline:
+                    description: Deployments on clusters that are offline. Overlaps the other counters.
+                    format: int64
+                    type: integer
+                  outOfSync:
+                    description: Deployments that are OutOfSync.
+                    format: int64
+                    type: integer
+                  pending:
+                    description: Deployments that are Pending.
+                    format: int64
+                    type: integer
+                  ready:
+                    default: 0
+                    description: Deployments that are Ready.
+                    format: int64
+                    type: integer
+                  removing:
+                    description: >-
+                      Deployments that are no longer wanted and that their agent has yet to remove.
+                      Not in `desiredReady`.
+                    format: int64
+                    type: integer
+                  waitApplied:
+                    description: Deployments that are WaitApplied.
+                    format: int64
+                    type: integer
+                type: object
+              updateGeneration:
+                description: The `forceSyncGeneration` that the Bundles were last given.
+                format: int64
+                type: integer
+              version:
+                description: >-
+                  The chart's version, or the artifact's tag. `commit` is then a hash that stands
+                  for it.
+                type: string
+            type: object
+        required:
+        - spec
+        title: HelmOp
         type: object
     served: true
     storage: true
@@ -10096,7 +12468,7 @@ spec:
   - name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Restricts the GitRepos and Bundles of its namespace.
+        description: Restricts the GitRepos, HelmOps and Bundles of its namespace.
         properties:
           allowedClientSecretNames:
             description: The git credentials that a GitRepo may name.
@@ -10195,7 +12567,7 @@ spec:
   - name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Restricts the GitRepos and Bundles of its namespace.
+        description: Restricts the GitRepos, HelmOps and Bundles of its namespace.
         properties:
           allowNamespaceCreation:
             description: >-
@@ -10236,10 +12608,30 @@ spec:
                 type: boolean
             type: object
           helmOp:
-            description: Has no effect, as there is no HelmOp.
-            nullable: true
+            description: The rules for HelmOps.
+            properties:
+              allowedChartPatterns:
+                description: Regular expressions, one of which must match the whole name of each chart.
+                items:
+                  type: string
+                type: array
+              allowedHelmRepoPatterns:
+                description: As `allowedRepoPatterns`, which holds for HelmOps if this is unset.
+                items:
+                  type: string
+                type: array
+              allowedHelmSecretNames:
+                description: The credentials that a HelmOp may name.
+                items:
+                  type: string
+                type: array
+              defaultHelmSecretName:
+                description: The credentials of a HelmOp that names none.
+                type: string
+              defaultServiceAccount:
+                description: The service account of a HelmOp that names none. Defaults to that for GitRepos.
+                type: string
             type: object
-            x-kubernetes-preserve-unknown-fields: true
           requireServiceAccount:
             description: >-
               Every bundle must be deployed as a service account. With no
@@ -10305,7 +12697,7 @@ spec:
                   first stage.
                 type: string
               gitRepo:
-                description: The GitRepo.
+                description: The GitRepo, or `helmop.` and the name of a HelmOp.
                 type: string
               hotfix:
                 description: >-
@@ -10322,10 +12714,13 @@ spec:
                 nullable: true
                 properties:
                   armored:
-                    description: The signature, as git stores it.
+                    description: The signature, as git stores it. One from cosign is in base64.
+                    type: string
+                  artifact:
+                    description: For one from cosign, the digest of the artifact that it must be for.
                     type: string
                   payload:
-                    description: The commit or the tag without it.
+                    description: What was signed.
                     format: byte
                     type: string
                 type: object
@@ -10334,6 +12729,9 @@ spec:
                 items:
                   type: string
                 type: array
+              version:
+                description: The chart's version, or the artifact's tag.
+                type: string
               withoutStages:
                 description: The GitRepo had no stages, so every cluster got it.
                 type: boolean

@@ -29,6 +29,13 @@ groups:
         annotations:
           summary: The GitRepo {{ $labels.namespace }}/{{ $labels.name }} cannot be read.
           description: "Run: tidegate -n {{ $labels.namespace }} status {{ $labels.name }}"
+      - alert: TidegateHelmOpFailing
+        expr: tidegate_helmop_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The chart of the HelmOp {{ $labels.namespace }}/{{ $labels.name }} cannot be read.
+          description: "Run: tidegate -n {{ $labels.namespace }} status {{ $labels.name }}"
       - alert: TidegateBundleFailing
         expr: max by (namespace, name) (fleet_bundle_err_applied + fleet_bundle_not_ready) > 0
         for: 30m

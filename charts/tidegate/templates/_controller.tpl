@@ -21,6 +21,9 @@
 - {{ print "--sops-server=" . | quote }}
 {{- end }}
 {{- end }}
+{{- range $values.allowedCredentialHelpers }}
+- {{ print "--allow-credential-helper=" . | quote }}
+{{- end }}
 {{- if $values.webhook.enabled }}
 - --webhook-listen={{ $values.listenAddress }}:{{ $values.webhook.port }}
 {{- end }}

@@ -13,12 +13,13 @@ rules:
       - clusters
       - gitreporestrictions
       - gitrepos
+      - helmops
       - policies
       - schedules
     verbs: [list, watch]
   # It sets and removes its finalizers, and passes a webhook on to the leader.
   - apiGroups: [fleet.cattle.io]
-    resources: [gitrepos, clusters]
+    resources: [gitrepos, helmops, clusters]
     verbs: [patch]
   # It makes Bundles from git, and stores what they render as Contents.
   - apiGroups: [fleet.cattle.io]
@@ -67,6 +68,7 @@ rules:
       - clusterregistrationtokens/status
       - clusters/status
       - gitrepos/status
+      - helmops/status
       - schedules/status
     verbs: [patch]
   # It announces a change of verdict.
@@ -151,6 +153,7 @@ rules:
       - contents.fleet.cattle.io
       - gitreporestrictions.fleet.cattle.io
       - gitrepos.fleet.cattle.io
+      - helmops.fleet.cattle.io
       - policies.fleet.cattle.io
       - promotions.tidegate.io
       - schedules.fleet.cattle.io

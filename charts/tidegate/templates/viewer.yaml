@@ -14,6 +14,7 @@ rules:
       - clusters
       - gitreporestrictions
       - gitrepos
+      - helmops
       - policies
       - schedules
     verbs: [get, list, watch]

@@ -122,7 +122,10 @@ fn credential_in(hub: &Hub, secret: &Key) -> Option<&'static str> {
         [&spec.client_secret_name, &spec.helm_secret_name, &spec.helm_secret_name_for_paths, &spec.webhook_secret]
             .contains(&&secret.name)
     };
-    let is_default = secret.name == "gitcredential" || secret.name == caches.rules(&secret.namespace).default_secret();
+    let is_default =
+        secret.name == "gitcredential" || caches.rules(&secret.namespace).default_secrets().contains(&&*secret.name);
     let is_named = repos.iter().any(|repo| names_it(&repo.spec));
-    (is_default || is_named).then_some("a GitRepo's credentials")
+    let is_for_chart =
+        caches.helmops.in_namespace(&secret.namespace).iter().any(|it| it.spec.helm_secret_name == secret.name);
+    (is_default || is_named || is_for_chart).then_some("a GitRepo's or a HelmOp's credentials")
 }

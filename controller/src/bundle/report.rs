@@ -60,7 +60,7 @@ pub fn index(hub: &Hub, bundle: &Key, report: Option<Arc<BundleReport>>) {
         hub.wake_bundle_soon(Key::of(&**dependant));
     }
     for repo in before.repo.iter().chain(&after.repo) {
-        hub.queues.gitrepo_status.wake_after(repo.clone(), hub.summary_wait());
+        hub.queues.source_status.wake_after(repo.clone(), hub.summary_wait());
         if !before.stages.is_empty() || !after.stages.is_empty() {
             hub.queues.promotions.wake_after(repo.clone(), hub.summary_wait() / 4);
         }

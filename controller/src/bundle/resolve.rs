@@ -178,8 +178,7 @@ impl Cached {
         }
 
         let rendered = || self.variants.0.values().flatten();
-        let warnings: BTreeSet<&Diagnostic> =
-            rendered().flat_map(|stored| &stored.warnings).chain(&self.rules.warnings).collect();
+        let warnings: BTreeSet<&Diagnostic> = rendered().flat_map(|stored| &stored.warnings).collect();
         let keys: BTreeSet<&ResourceKey> = rendered().flat_map(|stored| stored.objects.keys()).collect();
         Ok(Resolved {
             targets,

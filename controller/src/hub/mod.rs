@@ -22,6 +22,7 @@ use stopwatch::Stopwatch;
 use tidegate_api::{Bundle, labels};
 use tidegate_model::Key;
 use tidegate_model::relations::is_deleted;
+use tidegate_model::source::SourceObject;
 use tidegate_runtime::Caches;
 use tidegate_runtime::probes::Probes;
 
@@ -63,10 +64,16 @@ impl Hub {
         object.labels().get(labels::SHARD).map_or("", String::as_str) == self.shard
     }
 
+    /// The GitRepo or the HelmOp with this key, if this process writes for it.
+    pub fn own_source(&self, key: &Key) -> Option<SourceObject> {
+        self.caches.source(key).filter(|source| source.label(labels::SHARD).map_or("", String::as_str) == self.shard)
+    }
+
     /// Whether every cache has listed and is being watched. Until then, "not seen yet" would read as "deleted".
     pub fn is_current(&self) -> bool {
         let caches = &self.caches;
         caches.gitrepos.is_current()
+            && caches.helmops.is_current()
             && caches.bundles.is_current()
             && caches.deployments.is_current()
             && caches.contents.is_current()

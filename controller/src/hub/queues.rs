@@ -5,7 +5,7 @@ use tidegate_runtime::Queue;
 
 #[derive(Default)]
 pub struct Queues {
-    pub gitrepos: Queue<Key>,
+    pub sources: Queue<Key>,
     pub promotions: Queue<Key>,
     pub bundles: Queue<Key>,
     pub clusters: Queue<Key>,
@@ -13,7 +13,7 @@ pub struct Queues {
     pub installs: Queue<Key>,
     pub tokens: Queue<Key>,
     pub registrations: Queue<Request>,
-    pub gitrepo_status: Queue<Key>,
+    pub source_status: Queue<Key>,
     pub cluster_status: Queue<Key>,
     pub group_status: Queue<Key>,
     pub schedule_status: Queue<Key>,

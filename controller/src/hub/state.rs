@@ -1,4 +1,4 @@
-//! The latest outcomes of the GitRepo and Cluster reconcilers, kept in memory. Statuses are computed from these and
+//! The latest outcomes of the source and Cluster reconcilers, kept in memory. Statuses are computed from these and
 //! from the status index.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,7 +8,7 @@ use tidegate_model::status::conditions::Verdict;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Version;
 
-/// The latest attempt to read a GitRepo.
+/// The latest attempt to read a GitRepo or a HelmOp.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reading {
     pub version: Version,
@@ -22,6 +22,9 @@ pub struct Reading {
     pub sync_error: Option<String>,
     pub warnings: Vec<String>,
     pub commit: String,
+    /// That of the chart or the artifact that `commit` stands for.
+    pub package_version: String,
+    pub digest: String,
     pub ancestors: Vec<String>,
     pub polling_commit: String,
     pub force_sync_generation: i64,

@@ -1,8 +1,9 @@
-//! Stores a GitRepo's new Assignment, and tells of what has changed in it.
+//! Stores a source's new Assignment, and tells of what has changed in it.
 
 use std::sync::Arc;
 
-use tidegate_api::{AssignedRevision, Assignment, AssignmentSpec, GitRepo, SourceRevision, StageOutcome};
+use tidegate_api::{AssignedRevision, Assignment, AssignmentSpec, SourceRevision, StageOutcome};
+use tidegate_model::source::SourceObject;
 use tidegate_model::stored::revision;
 use tidegate_model::{BoxError, Key};
 use tidegate_plan::promotion::{self, Revisions, renames};
@@ -15,7 +16,7 @@ use crate::rollup::overall;
 /// The write names the version that was planned from, so a plan from a stale cache changes nothing.
 pub async fn store(
     hub: &Hub,
-    repo: &GitRepo,
+    repo: &SourceObject,
     old: &Arc<Assignment>,
     mut spec: AssignmentSpec,
     revisions: &Revisions,
@@ -36,7 +37,7 @@ pub async fn store(
             stage.assigned.as_mut().filter(|assigned| before.is_none_or(|it| it.since != assigned.since))
         {
             let earlier = before.and_then(|it| revisions.get(&it.revision));
-            let earlier = earlier.or(revisions.head().filter(|_| repo.spec.stages.is_empty()));
+            let earlier = earlier.or(revisions.head().filter(|_| repo.stages().is_empty()));
             find_renames(hub, earlier, assigned, is_finished, revisions).await?;
         }
     }
@@ -46,17 +47,17 @@ pub async fn store(
         find_renames(hub, earlier, &mut pin.assigned, false, revisions).await?;
     }
     let new = Assignment { metadata: old.metadata.clone(), spec };
-    let stored = write::api_of(&hub.client, &new).replace(&Key::of(repo).name, &write::post_params(), &new).await?;
+    let stored = write::api_of(&hub.client, &new).replace(&repo.key().name, &write::post_params(), &new).await?;
     hub.caches.assignments.remember(stored);
     for event in promotion::events(&old.spec, &new.spec) {
         tracing::info!("{}", event.message);
-        overall::announce(hub, repo, event).await;
+        overall::announce_of_source(hub, repo, event).await;
     }
     Ok(new.spec)
 }
 
 /// The revision that a cluster is assigned now, unless it follows the branch.
-fn revision_on(hub: &Hub, repo: &GitRepo, cluster: &str) -> Option<String> {
+fn revision_on(hub: &Hub, repo: &SourceObject, cluster: &str) -> Option<String> {
     let (namespace, name) = cluster.split_once('/')?;
     let layout = tidegate_runtime::snapshot::stages::layout(&hub.caches, repo)?;
     Some(layout.of_cluster(&Key::new(namespace, name))?.commit()?.assigned.revision.clone())
@@ -86,12 +87,12 @@ async fn find_renames(
     Ok(())
 }
 
-/// Has the GitRepo reconciler read these commits from the remote, and forgets the outcome of any other.
+/// Has the source reconciler read these commits from the remote, and forgets the outcome of any other.
 pub fn ask_for_commits(hub: &Hub, repo: &Key, commits: Vec<String>) {
     let mut all = hub.state.fetches.lock();
     let known = all.remove(repo).unwrap_or_default();
     if commits.iter().any(|commit| !known.contains_key(commit)) {
-        hub.queues.gitrepos.wake(repo.clone());
+        hub.queues.sources.wake(repo.clone());
     }
     if !commits.is_empty() {
         let with_outcome = |commit: String| (commit.clone(), known.get(&commit).cloned().flatten());

@@ -2,6 +2,7 @@
 
 use kube::ResourceExt;
 use tidegate_api::{Assignment, GitRepo, SourceRevision};
+use tidegate_model::source::SourceObject;
 use tidegate_model::{Key, stages};
 use tidegate_plan::promotion::Rename;
 use tidegate_runtime::{snapshot, write};
@@ -11,6 +12,7 @@ use crate::hub::Hub;
 
 pub async fn follow(hub: &Hub, new: &GitRepo, old: &GitRepo) -> kube::Result<()> {
     let key = Key::of(new);
+    let source = SourceObject::GitRepo(new.clone().into());
     // The old one has none before its first reconcile, and after the deletion of its last Bundle.
     let Some(theirs) = hub.caches.assignments.get(&Key::of(old)) else { return Ok(()) };
     let Ok(rules) = stages::parse(&new.spec.stages) else { return Ok(()) };
@@ -22,7 +24,7 @@ pub async fn follow(hub: &Hub, new: &GitRepo, old: &GitRepo) -> kube::Result<()>
         let name = rename.revision_name(&revision.name_any());
         // One that is damaged is of no use to either GitRepo, and a stage that needs it says so.
         if let Some(Ok(spec)) = own.get(&name).is_none().then(|| rename.revision(revision)) {
-            let copy = SourceRevision { metadata: objects::metadata(new, name.clone()), spec };
+            let copy = SourceRevision { metadata: objects::metadata(&source, name.clone()), spec };
             let stored = write::create_if_absent(&write::api_of(&hub.client, &copy), &copy).await?;
             stored.into_iter().for_each(|stored| hub.caches.revisions.remember(stored));
         }
@@ -34,7 +36,7 @@ pub async fn follow(hub: &Hub, new: &GitRepo, old: &GitRepo) -> kube::Result<()>
     let present = hub.caches.assignments.get(&key);
     if present.as_ref().is_none_or(|present| present.spec != spec) {
         let metadata =
-            present.as_ref().map_or_else(|| objects::metadata(new, key.name.clone()), |it| it.metadata.clone());
+            present.as_ref().map_or_else(|| objects::metadata(&source, key.name.clone()), |it| it.metadata.clone());
         let assignment = Assignment { metadata, spec };
         let api = write::api_of(&hub.client, &assignment);
         hub.caches.assignments.remember(match present {
@@ -42,7 +44,7 @@ pub async fn follow(hub: &Hub, new: &GitRepo, old: &GitRepo) -> kube::Result<()>
             None => api.create(&write::post_params(), &assignment).await?,
         });
     }
-    objects::provide_bundles(hub, new, &hub.caches.revisions_of(&key)).await?;
+    objects::provide_bundles(hub, &source, &hub.caches.revisions_of(&key)).await?;
     // The old one's deletion takes its revisions, which must not take these.
     let others = own.iter().map(ResourceExt::name_any).filter(|name| !copied.contains(name));
     objects::delete_revisions(hub, &key, others.filter(|_| old.metadata.deletion_timestamp.is_none()).collect()).await

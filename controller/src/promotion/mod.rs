@@ -1,4 +1,4 @@
-//! The promotion reconciler, which says in a GitRepo's Assignment which commit each of its stages runs.
+//! The promotion reconciler, which says in a source's Assignment which commit each of its stages runs.
 //!
 //! `tidegate_plan::promotion::plan` decides. `execute` stores that, `objects` makes and deletes what goes with it,
 //! and `identity` has the API server vouch for the name in a request. `inherit` stands in for all that during a rename.
@@ -12,28 +12,30 @@ pub mod requests;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{AssignmentSpec, GitRepo};
-use tidegate_model::relations::is_deleted;
+use tidegate_api::AssignmentSpec;
+use tidegate_model::source::SourceObject;
 use tidegate_model::stages::{self, StageRule};
 use tidegate_model::{BoxError, Key};
 use tidegate_plan::promotion::{self, Request};
 use tidegate_runtime::snapshot;
 
-use crate::git::rename;
 use crate::hub::{Hub, LONGEST_SLEEP, time_until};
+use crate::source::rename;
 
 pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
     hub.until_current().await;
-    let Some(repo) = hub.caches.gitrepos.get(&key).filter(|repo| hub.owns(&**repo) && !is_deleted(&**repo)) else {
+    let Some(repo) = hub.own_source(&key).filter(|repo| !repo.is_deleted()) else {
         hub.caches.layouts.lock().remove(&key);
         hub.state.fetches.lock().remove(&key);
         return Ok(());
     };
-    // The GitRepo's status has the error, and its clusters keep what they have.
-    let Ok(rules) = stages::parse(&repo.spec.stages) else { return Ok(()) };
+    // The source's status has the error, and its clusters keep what they have.
+    let Ok(rules) = stages::parse(repo.stages()) else { return Ok(()) };
     let names = requests::stage_names(&rules);
-    if let Some(predecessor) = rename::predecessor(&hub, &repo) {
-        inherit::follow(&hub, &repo, &predecessor).await?;
+    if let Some(gitrepo) = repo.gitrepo()
+        && let Some(predecessor) = rename::predecessor(&hub, gitrepo)
+    {
+        inherit::follow(&hub, gitrepo, &predecessor).await?;
         return Ok(objects::provide_promotions(&hub, &repo, &names).await?);
     }
     let mut requests = requests::read(&hub, &key, &names);
@@ -59,7 +61,7 @@ pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
 
 fn plan(
     hub: &Hub,
-    repo: &GitRepo,
+    repo: &SourceObject,
     rules: &[StageRule],
     assignment: &AssignmentSpec,
     requests: &[Request],
@@ -68,7 +70,7 @@ fn plan(
     for cluster in requests.iter().map(|request| &request.spec.cluster) {
         state.stage_of.extend(snapshot::stages::name_of(&hub.caches, rules, cluster).map(|it| (cluster.clone(), it)));
     }
-    if let Some(fetches) = hub.state.fetches.lock().get(&Key::of(repo)) {
+    if let Some(fetches) = hub.state.fetches.lock().get(&repo.key()) {
         state.fetch_errors =
             fetches.iter().filter_map(|(commit, error)| Some((commit.clone(), error.clone()?))).collect();
     }

@@ -1,4 +1,4 @@
-//! Makes and deletes the objects that go with a GitRepo's stages.
+//! Makes and deletes the objects that go with a source's stages.
 
 use std::sync::Arc;
 
@@ -6,8 +6,8 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, ObjectMeta, Patch};
 use kube::{Api, ResourceExt};
-use tidegate_api::{Assignment, AssignmentSpec, Bundle, GitRepo, Promotion, SourceRevision, labels};
-use tidegate_model::source::Source;
+use tidegate_api::{Assignment, AssignmentSpec, Bundle, Promotion, SourceRevision, labels};
+use tidegate_model::source::{Source, SourceObject};
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::stored::revision;
 use tidegate_model::{Key, stages};
@@ -19,27 +19,27 @@ use tidegate_runtime::write::{self, Kind};
 use crate::hub::Hub;
 
 /// They have no owner reference, or one that is restored from a backup would be deleted at once.
-pub fn metadata(repo: &GitRepo, name: String) -> ObjectMeta {
-    let source = Source::GitRepo(Key::of(repo));
+pub fn metadata(repo: &SourceObject, name: String) -> ObjectMeta {
+    let source = repo.source();
     let (label, value) = source.label();
     let labels = Some([(label.into(), value.into())].into());
-    ObjectMeta { name: Some(name), namespace: repo.namespace(), labels, ..ObjectMeta::default() }
+    ObjectMeta { name: Some(name), namespace: repo.meta().namespace.clone(), labels, ..ObjectMeta::default() }
 }
 
 /// Requests that are older than the Assignment have been carried out, or are for another history.
-pub async fn create_assignment(hub: &Hub, repo: &GitRepo, requests: &[Request]) -> kube::Result<Arc<Assignment>> {
+pub async fn create_assignment(hub: &Hub, repo: &SourceObject, requests: &[Request]) -> kube::Result<Arc<Assignment>> {
     let made = requests.iter().filter(|request| request.spec.action.is_some());
     let requests = made.map(|request| request.handled(String::new(), "it is older than the Assignment".into()));
     let spec = AssignmentSpec { requests: requests.collect(), ..AssignmentSpec::default() };
-    let new = Assignment { metadata: metadata(repo, repo.name_any()), spec };
+    let new = Assignment { metadata: metadata(repo, repo.key().name), spec };
     let stored = write::api_of(&hub.client, &new).create(&write::post_params(), &new).await?;
     hub.caches.assignments.remember(stored.clone());
     Ok(Arc::new(stored))
 }
 
 /// RBAC cannot limit `create` to a name, so people only patch these.
-pub async fn provide_promotions(hub: &Hub, repo: &GitRepo, stages: &[&str]) -> kube::Result<()> {
-    let key = Key::of(repo);
+pub async fn provide_promotions(hub: &Hub, repo: &SourceObject, stages: &[&str]) -> kube::Result<()> {
+    let key = repo.key();
     let api = Api::<Promotion>::namespaced(hub.client.clone(), &key.namespace);
     for wanted in stages.iter().map(|stage| stages::promotion_key(&key, stage)) {
         if hub.caches.promotions.get(&wanted).is_none() {
@@ -57,7 +57,7 @@ pub async fn provide_promotions(hub: &Hub, repo: &GitRepo, stages: &[&str]) -> k
 }
 
 /// Brings back, as retired, each Bundle that some stage's commit has and the branch no longer does.
-pub async fn provide_bundles(hub: &Hub, repo: &GitRepo, revisions: &Revisions) -> kube::Result<()> {
+pub async fn provide_bundles(hub: &Hub, repo: &SourceObject, revisions: &Revisions) -> kube::Result<()> {
     let Some(layout) = snapshot::stages::layout(&hub.caches, repo) else { return Ok(()) };
     let wanted = layout.stages.iter().filter_map(|stage| stage.commit()).flat_map(|commit| commit.bundles.values());
     for bundle in wanted.filter(|bundle| hub.caches.bundles.get(&Key::of(&***bundle)).is_none()) {
@@ -73,7 +73,7 @@ pub async fn provide_bundles(hub: &Hub, repo: &GitRepo, revisions: &Revisions) -
         new.metadata.labels.clone_from(&bundle.metadata.labels);
         // The commit may have been read under another shard.
         new.labels_mut().remove(labels::SHARD);
-        new.labels_mut().extend(repo.labels().get(labels::SHARD).map(|shard| (labels::SHARD.into(), shard.clone())));
+        new.labels_mut().extend(repo.label(labels::SHARD).map(|shard| (labels::SHARD.into(), shard.clone())));
         new.finalizers_mut().push(labels::BUNDLE_FINALIZER.into());
         let kept =
             bundle.annotations().iter().filter(|(key, _)| [labels::FOLDER, labels::CHART].contains(&key.as_str()));
@@ -94,15 +94,15 @@ pub async fn delete_revisions(hub: &Hub, repo: &Key, names: Vec<String>) -> kube
     Ok(())
 }
 
-/// For a GitRepo that is deleted, once its Bundles are gone.
-pub async fn delete_all(hub: &Hub, repo: &Key) -> kube::Result<()> {
+/// For a source that is deleted, once its Bundles are gone.
+pub async fn delete_all(hub: &Hub, repo: &Source) -> kube::Result<()> {
     delete_each::<Promotion>(hub, repo).await?;
     delete_each::<Assignment>(hub, repo).await?;
     delete_each::<SourceRevision>(hub, repo).await
 }
 
-async fn delete_each<K: Kind<Scope = NamespaceResourceScope>>(hub: &Hub, repo: &Key) -> kube::Result<()> {
-    let own = ListParams::default().labels(&Source::GitRepo(repo.clone()).selector());
-    let api = Api::<K>::namespaced(hub.client.clone(), &repo.namespace);
+async fn delete_each<K: Kind<Scope = NamespaceResourceScope>>(hub: &Hub, repo: &Source) -> kube::Result<()> {
+    let own = ListParams::default().labels(&repo.selector());
+    let api = Api::<K>::namespaced(hub.client.clone(), &repo.key().namespace);
     api.delete_collection(&write::delete_params(None, None), &own).await.map(drop)
 }

@@ -2,14 +2,14 @@
 //! only if it changed.
 
 mod cluster;
-mod gitrepo;
 mod group;
 mod lease;
 pub mod overall;
 mod resources;
 mod schedule;
+mod source;
 
 pub use cluster::cluster;
-pub use gitrepo::{gitrepo, reading_in};
 pub use group::group;
 pub use schedule::schedule;
+pub use source::{reading_in, source};

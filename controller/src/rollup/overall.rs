@@ -11,6 +11,7 @@ use kube::{Api, ResourceExt};
 use serde::Serialize;
 use tidegate_api::{Condition, State};
 use tidegate_model::describe;
+use tidegate_model::source::SourceObject;
 use tidegate_model::status::conditions::{ERROR, READY, RECONCILING, STALLED, Verdict, WARNING};
 use tidegate_model::status::{Notice, Tally, conditions, events};
 use tidegate_plan::rollout::Hold;
@@ -135,6 +136,13 @@ pub async fn write<K: Kind<Scope = NamespaceResourceScope>, S: PartialEq + Seria
 pub async fn announce<K: Kind>(hub: &Hub, object: &K, event: events::Event) {
     if let Err(error) = record(hub, object, event).await {
         tracing::debug!("cannot record an Event: {}", describe(&error));
+    }
+}
+
+pub async fn announce_of_source(hub: &Hub, source: &SourceObject, event: events::Event) {
+    match source {
+        SourceObject::GitRepo(repo) => announce(hub, &**repo, event).await,
+        SourceObject::HelmOp(helmop) => announce(hub, &**helmop, event).await,
     }
 }
 

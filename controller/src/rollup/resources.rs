@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tidegate_api::{GitRepoResource, PerClusterState, ResourceCounts, ResourceKey, State};
+use tidegate_api::{PerClusterState, ResourceCounts, ResourceKey, SourceResource, State};
 use tidegate_model::Key;
 use tidegate_model::relations::cluster_of;
 use tidegate_model::status::{Report, add_counts};
@@ -111,7 +111,7 @@ impl Resources {
     }
 
     /// The status's `resources` and `perClusterResourceCounts`. What is Ready is the first to be left out.
-    pub fn finish(self) -> (Vec<GitRepoResource>, BTreeMap<String, ResourceCounts>) {
+    pub fn finish(self) -> (Vec<SourceResource>, BTreeMap<String, ResourceCounts>) {
         let mut objects = Vec::from_iter(self.objects);
         objects.sort_by_key(|(_, object)| object.worst());
         objects.truncate(MAX_RESOURCES);
@@ -134,10 +134,10 @@ impl Resources {
     }
 }
 
-fn resource(key: ResourceKey, mut object: Object) -> GitRepoResource {
+fn resource(key: ResourceKey, mut object: Object) -> SourceResource {
     let state = format!("{:?}", object.worst());
     let mut clusters = |state| object.clusters.remove(&state).unwrap_or_default();
-    GitRepoResource {
+    SourceResource {
         type_: [key.group(), &key.kind.to_lowercase()].join(".").trim_start_matches('.').into(),
         id: [key.namespace.as_str(), &key.name].join("/").trim_start_matches('/').into(),
         key,

@@ -131,14 +131,14 @@ impl Receiver {
     fn poll(&self, repo: &GitRepo, commits: Vec<String>) {
         let hub = self.hub.clone();
         let key = Key::of(repo);
-        hub.queues.gitrepos.wake(key.clone());
+        hub.queues.sources.wake(key.clone());
         let task = tokio::spawn(async move {
             for seconds in REPOLL_DELAYS {
                 tokio::time::sleep(Duration::from_secs(seconds)).await;
                 if hub.state.readings.read().get(&key).is_some_and(|read| commits.contains(&read.polling_commit)) {
                     break;
                 }
-                hub.queues.gitrepos.wake(key.clone());
+                hub.queues.sources.wake(key.clone());
             }
         });
         let mut repolls = self.repolls.lock();

@@ -315,7 +315,7 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
         ("GitRepo", "name: shop", "spec: {repo: 'https://example.com/shop', clientSecretName: login, later: 1}, status: {commit: a}".into()),
         ("Cluster", "name: edge, labels: {env: prod}", "spec: {clientID: a, templateValues: {site: {id: 7}}}".into()),
         ("Schedule", "name: night", "spec: {schedule: '0 0 2 * * *', duration: 1h, targets: {clusters: [{clusterName: edge}]}}".into()),
-        ("HelmOp", "name: op", "spec: {}".into()),
+        ("HelmOp", "name: op", "spec: {helm: {repo: 'https://charts.example.com', chart: op, version: 1.x}, helmSecretName: op}, status: {version: 1.2.0}".into()),
         ("Bundle", &format!("name: shop-web, {of_shop}"), format!("spec: {{helm: {{chart: web, repo: 'https://charts.example.com'}}, targets: [{{clusterName: edge}}], resources: [{{name: {chart}, content: 'version: 1.4.2'}}]}}")),
         ("Bundle", &format!("name: shop-raw, {of_shop}"), "spec: {targets: [{clusterName: edge}], resources: [{name: templates/a.yaml, content: 'a: {{ .Values.a }} {'}]}".into()),
         ("Bundle", &format!("name: shop-odd, {of_shop}"), "spec: {helm: {valuesFiles: [a.yaml]}, resources: [{name: B.YAML}, {name: kustomization.yml}]}".into()),
@@ -331,7 +331,7 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
     let report = old.tidegate(&format!("import -A {}", folder.display()))?;
     assert_eq!(versions()?, before);
     for words in [
-        "HelmOp from-fleet/op",
+        "so `version: 1.2.0` is set\n      HelmOp from-fleet/op",
         "spec.later is not supported",
         "it will not render: templates/a.yaml",
         "the chart web will jump to its newest version unless helm.version pins it; Fleet has 1.4.2\n      Bundle from-fleet/shop-web",

@@ -171,7 +171,10 @@ fn on_a_member_every_style_decrypts_and_the_hub_never_has_plain_text() -> Result
     assert_eq!(versions()?, before);
     give_keys(&world, "a", &[&new])?;
     world.says("sync sealed --force", 0, &[]);
-    eventually(|| Ok(ensure!(versions()? != before)))?;
+    eventually(|| {
+        ensure!(versions()? != before);
+        Ok(())
+    })?;
     world.until("gitrepos", "sealed", "Ready", "")?;
     check_every_style(&world)?;
 
@@ -229,7 +232,8 @@ fn a_missing_key_deletes_nothing_and_a_changed_secret_passes_the_gates() -> Resu
     world.push(&[])?;
     eventually(|| {
         let why = json_of(&world, "why keyless a")?.to_string();
-        Ok(ensure!(why.contains("has encrypted files"), "{why}"))
+        ensure!(why.contains("has encrypted files"), "{why}");
+        Ok(())
     })?;
     assert_eq!(world.deployment("a", "keyless")?["spec"]["stagedDeploymentID"], before);
     Ok(())

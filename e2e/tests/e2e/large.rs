@@ -41,7 +41,8 @@ fn a_raw_bundle_of_20_mib_deploys() -> Result<()> {
     assert!(world.get("bundles", "large")?["spec"]["resources"].is_null());
     world.kubectl("delete gitrepo large --timeout=60s")?;
     until_null(|| world.deployment("a", "large"))?;
-    assert_eq!(world.member("a").kubectl("-n large-agent get secrets -o name")?, "secret/tidegate-agent\n");
+    let left = world.member("a").kubectl("-n large-agent get secrets -o name")?;
+    assert_eq!(left, "secret/tidegate-agent\nsecret/tidegate-agent-key\n");
     Ok(())
 }
 

@@ -30,6 +30,7 @@ fn prometheus_scrapes_them_and_runs_the_charts_rules_and_panels() -> Result<()> 
     world.on("a", "delete configmap v")?;
     world.put("Cluster", "dark", "spec: {}")?;
     world.put("GitRepo", "odd", r#"spec: {repo: nowhere, branch: 'a"b\c'}"#)?;
+    world.put("HelmOp", "empty", "spec: {}")?;
     let query = |expression: &str| -> Result<Value> {
         let server = format!("http://127.0.0.1:{port}");
         Ok(serde_json::from_str(&run(promtool()?.args(["query", "instant", "-o", "json", &server, expression]), "")?)?)
@@ -47,7 +48,8 @@ fn prometheus_scrapes_them_and_runs_the_charts_rules_and_panels() -> Result<()> 
         ("ALERTS{alertname='TidegateDrift', name='measured'}", "1"),
         ("ALERTS{alertname='TidegateClusterOffline', name='dark'}", "1"),
         ("ALERTS{alertname='TidegateGitRepoFailing', name='odd'}", "1"),
-        ("count(ALERTS)", "3"),
+        ("ALERTS{alertname='TidegateHelmOpFailing', name='empty'}", "1"),
+        ("count(ALERTS)", "4"),
     ] {
         eventually(|| {
             let found = query(expression)?;

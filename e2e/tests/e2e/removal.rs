@@ -48,7 +48,8 @@ fn an_order_to_remove_outlives_its_bundle_and_waits_for_the_agent() -> Result<()
     world.start_agent("a")?;
     until_null(|| world.deployment("a", "offline"))?;
     assert_eq!(world.values("v")?, "-");
-    assert_eq!(world.member("a").kubectl("-n offline-agent get secrets -o name")?, "secret/tidegate-agent\n");
+    let left = world.member("a").kubectl("-n offline-agent get secrets -o name")?;
+    assert_eq!(left, "secret/tidegate-agent\nsecret/tidegate-agent-key\n");
     Ok(())
 }
 

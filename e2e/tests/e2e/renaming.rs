@@ -99,10 +99,6 @@ fn a_deletion_outlasts_no_broken_successor_and_takes_nothing_down() -> Result<()
     assert_eq!(world.deployment("a", "one-db")?["spec"]["remove"], serde_json::Value::Null);
 
     create(&world, "two", "")?;
-    world.until("bundles", "two-db", "ErrApplied", "one-db")?;
-    for orphan in ["one-db", "one-raw"] {
-        eventually(|| world.lab.tidegate(&format!("-n heirless cluster remove-orphan a {orphan}")))?;
-    }
     world.until("gitrepos", "two", "Ready", "")?;
     assert_eq!(world.uid("persistentvolumeclaims/one-db")?, data);
     Ok(())

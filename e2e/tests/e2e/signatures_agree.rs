@@ -3,7 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::ByteString;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use tidegate_api::GitSignature;
+use tidegate_api::Signature;
 use tidegate_e2e::Repository;
 use tidegate_e2e::keys::Keys;
 use tidegate_fetch::Reach;
@@ -12,28 +12,28 @@ use tidegate_signature::Signers;
 
 use crate::world::shared_lab;
 
-fn signature_of(repo: &Repository, name: &str) -> Result<Option<GitSignature>> {
+fn signature_of(repo: &Repository, name: &str) -> Result<Option<Signature>> {
     let origin = Origin::new(&repo.url, &Auth::default(), &Reach::default())?;
     let mut mirrors = Mirrors::new(&shared_lab().folder().join("signatures"));
     Ok(signed(&mut mirrors, &origin, &mut resolve(&origin, GitRef::Any(name))?)?.signature)
 }
 
-fn commit(keys: &Keys, repo: &Repository, key: &str) -> Result<Option<GitSignature>> {
+fn commit(keys: &Keys, repo: &Repository, key: &str) -> Result<Option<Signature>> {
     keys.sign_with(repo, key)?;
     repo.push("Change")?;
     signature_of(repo, "main")
 }
 
 /// `Signed`, the reason of the refusal, or `Invalid` for the Secret. `days` are from now.
-fn verdict(secret: &[(&str, &str)], signature: &Option<GitSignature>, days: i64) -> &'static str {
+fn verdict(secret: &[(&str, &str)], signature: &Option<Signature>, days: i64) -> &'static str {
     let secret = secret.iter().map(|(name, text)| (name.to_string(), ByteString(text.as_bytes().into()))).collect();
     let now = Timestamp::now() + SignedDuration::from_hours(24 * days);
     let Ok(signers) = Signers::new(&secret) else { return "Invalid" };
     signers.verify(signature.as_ref(), now).map_or_else(|refusal| refusal.reason(), |_| "Signed")
 }
 
-fn tampered(signature: &Option<GitSignature>) -> Option<GitSignature> {
-    signature.clone().map(|it| GitSignature { payload: ByteString([it.payload.0, b"x".into()].concat()), ..it })
+fn tampered(signature: &Option<Signature>) -> Option<Signature> {
+    signature.clone().map(|it| Signature { payload: ByteString([it.payload.0, b"x".into()].concat()), ..it })
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn an_ssh_key_must_be_listed_for_git_and_valid_now() -> Result<()> {
         ["own", "rsa", "ecdsa", "own-cert.pub", ""].map(|key| commit(&keys, &repo, key).unwrap());
     std::fs::write(keys.path("file"), by_own.clone().unwrap_or_default().payload.0)?;
     keys.ssh_keygen("-Y sign -n file -f own file")?;
-    let for_a_file = by_own.clone().map(|it| GitSignature { armored: keys.read("file.sig").unwrap(), ..it });
+    let for_a_file = by_own.clone().map(|it| Signature { armored: keys.read("file.sig").unwrap(), ..it });
     let tomorrow = (Timestamp::now() + SignedDuration::from_hours(48)).strftime("%Y%m%d");
     let by_authority = format!("*@example.com cert-authority {authority}");
     for (allowed, revoked, signature, days, want) in [

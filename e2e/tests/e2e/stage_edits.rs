@@ -48,7 +48,8 @@ fn a_stages_rollback_outlasts_an_unrelated_commit_and_shows_its_cause() -> Resul
     let unrelated = world.push(&[("two/map.yaml", &config_map("two", "2"))])?;
     eventually(|| {
         let dev = until_stage(&world, "dev", &first, "Passed")?;
-        Ok(ensure!(dev["nextCommit"] == unrelated.as_str() && dev["waitsFor"] == "Approval", "{dev}"))
+        ensure!(dev["nextCommit"] == unrelated.as_str() && dev["waitsFor"] == "Approval", "{dev}");
+        Ok(())
     })?;
     world.says("stages stuck", 0, &[&format!("rolled back from {failed:.12}")]);
     let history = json_of(&world, "history stuck-one")?.to_string();
@@ -80,12 +81,14 @@ fn a_customizations_window_holds_a_removal_in_a_stage_and_through_a_rename() -> 
     )?;
     eventually(|| {
         let spec = &world.get("gitrepos", "renamed")?["spec"];
-        Ok(ensure!(spec["paused"] == true && items(spec, "/stages").len() == 3, "{spec}"))
+        ensure!(spec["paused"] == true && items(spec, "/stages").len() == 3, "{spec}");
+        Ok(())
     })?;
     world.kubectl("delete gitrepo shuttered --timeout=80s")?;
     eventually(|| {
         let orphans = &world.get("clusters", "b")?["status"]["orphans"];
-        Ok(ensure!(items(orphans, "").contains(&"shuttered-one".into()), "{orphans}"))
+        ensure!(items(orphans, "").contains(&"shuttered-one".into()), "{orphans}");
+        Ok(())
     })?;
     assert_eq!([world.values("one")?, world.values("two")?], ["-1", "11"]);
     world.says("resume gitrepo renamed", 0, &[]);

@@ -16,7 +16,9 @@ pub const EVERYWHERE: &str = "targets: [{clusterSelector: {}}]";
 
 static SHARED: LazyLock<(Lab, Process)> = LazyLock::new(|| {
     let lab = Lab::start(&["a", "b", "c"]).unwrap();
-    let controller = lab.controller().unwrap();
+    // A test writes the credential helper into the lab's folder.
+    let path = format!("{}:{}", std::env::var("PATH").unwrap(), lab.folder().display());
+    let controller = lab.controller_with(&["--allow-credential-helper=helped/lab"], &[("PATH", &path)]).unwrap();
     (lab, controller)
 });
 

@@ -14,9 +14,10 @@ use tidegate_model::targeting::merge;
 
 use super::fleet_hub::FleetHub;
 use super::manifests::ManifestFile;
+use super::options::differences;
 use super::pinning::unpinned;
+use super::report::Report;
 use super::report::Section::{Differs, Unpinned, Unsupported};
-use super::report::{DELETES_NAMESPACE, Report};
 use super::{manifests, settings};
 
 /// Returns the Bundles that were written by hand. The others are made again by their GitRepos, which are in `files`.
@@ -37,8 +38,8 @@ pub async fn review(fleet: &FleetHub, files: &[ManifestFile], report: &mut Repor
         let Some(bundle) = settings::parse::<Bundle>(&manifest, report) else { return };
         check(&manifest, &bundle.spec, report);
         let is_self_contained = bundle.spec.contents_id.is_empty() && bundle.spec.values_hash.is_empty();
-        match Source::of_bundle(&bundle).as_ref().and_then(Source::gitrepo) {
-            Some(gitrepo) if gitrepos.contains(gitrepo) => {}
+        match Source::of_bundle(&bundle).and_then(|source| source.repo()) {
+            Some(gitrepo) if gitrepos.contains(&gitrepo) => {}
             None if is_self_contained => by_hand.push(manifest),
             _ => report.add(
                 Unsupported,
@@ -106,25 +107,4 @@ fn check(bundle: &Value, spec: &BundleSpec, report: &mut Report) {
             }
         }
     }
-}
-
-/// The options that are set, and that Tidegate reads differently from Fleet.
-fn differences(options: &Options) -> impl Iterator<Item = &'static str> {
-    let patches = &options.diff.compare_patches;
-    let is_pattern = |name: &str| name.contains(|c: char| "^$*+?([|".contains(c));
-    [
-        (options.delete_namespace == Some(true), DELETES_NAMESPACE),
-        (options.helm.force == Some(true), "helm.force deletes and creates an object whose immutable field changes"),
-        (
-            options.correct_drift.as_ref().is_some_and(|correction| correction.force),
-            "correctDrift.force deletes and creates an object whose immutable field has drifted",
-        ),
-        (
-            patches.iter().flat_map(|patch| &patch.operations).any(|operation| operation.op == "ignore"),
-            "a comparePatch with `op: ignore` exempts all drift of the object, not only its absence",
-        ),
-        (patches.iter().any(|patch| is_pattern(&patch.name)), "a comparePatch's pattern must match the whole name"),
-    ]
-    .into_iter()
-    .filter_map(|(holds, message)| holds.then_some(message))
 }

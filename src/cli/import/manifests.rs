@@ -4,7 +4,9 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 use kube::api::ObjectMeta;
 use serde_json::{Map, Value, json};
-use tidegate_api::{BundleNamespaceMapping, Cluster, ClusterGroup, GitRepo, GitRepoRestriction, Policy, Schedule};
+use tidegate_api::{
+    BundleNamespaceMapping, Cluster, ClusterGroup, GitRepo, GitRepoRestriction, HelmOp, Policy, Schedule,
+};
 
 use super::report::{Report, Section};
 
@@ -18,7 +20,7 @@ pub struct ManifestFile {
 }
 
 /// The kinds that are copied, in the order to apply them: no GitRepo may run before its rules and clusters are there.
-pub fn kinds() -> [CustomResourceDefinition; 7] {
+pub fn kinds() -> [CustomResourceDefinition; 8] {
     [
         GitRepoRestriction::crd(),
         Policy::crd(),
@@ -27,6 +29,7 @@ pub fn kinds() -> [CustomResourceDefinition; 7] {
         Cluster::crd(),
         BundleNamespaceMapping::crd(),
         GitRepo::crd(),
+        HelmOp::crd(),
     ]
 }
 

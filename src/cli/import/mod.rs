@@ -3,6 +3,7 @@
 mod bundles;
 mod fleet_hub;
 mod manifests;
+mod options;
 mod pinning;
 mod report;
 mod settings;
@@ -17,6 +18,7 @@ use anyhow::{Context, ensure};
 use fleet_hub::FleetHub;
 use manifests::ManifestFile;
 use report::Report;
+use serde_json::Value;
 use tidegate_model::base::object::text;
 
 use crate::cli::output::{Format, ReportFormat};
@@ -65,7 +67,16 @@ async fn read(fleet: &FleetHub, report: &mut Report) -> anyhow::Result<Vec<Manif
     let mut files = Vec::new();
     for crd in manifests::kinds() {
         let mut objects = Vec::new();
-        fleet.each(&crd.spec.names.plural, |object| objects.extend(manifests::of(&crd, object, report))).await?;
+        let add = |live: Value| {
+            let running = text(&live, "/status/version").to_owned();
+            let mut manifest = manifests::of(&crd, live, report);
+            manifest
+                .iter_mut()
+                .filter(|it| it["kind"] == "HelmOp")
+                .for_each(|it| pinning::pin_helmop(it, &running, report));
+            objects.extend(manifest);
+        };
+        fleet.each(&crd.spec.names.plural, add).await?;
         files.push(ManifestFile { plural: crd.spec.names.plural, objects });
     }
     ensure!(

@@ -7,12 +7,42 @@ use tidegate_api::HelmOptions;
 use tidegate_fetch::charts;
 use tidegate_model::base::object::{items, text};
 use tidegate_model::base::resources::Files;
-use tidegate_model::base::{paths, secrets, version_range, yaml};
+use tidegate_model::base::{paths, secrets, syntax, version_range, yaml};
 use tidegate_model::manifest::chart::{CHART_FILE, stored_folder};
+
+use super::report::{Report, Section};
 
 /// A message for each chart that could change its version.
 pub fn unpinned(helm: &HelmOptions, files: &Files) -> Vec<String> {
     if charts::is_remote(helm) { Vec::from_iter(remote_chart(helm, files)) } else { dependencies(helm, files) }
+}
+
+/// Fleet resolves a range that it does not poll only once. So the manifest gets the version that is `running`.
+pub fn pin_helmop(helmop: &mut Value, running: &str, report: &mut Report) {
+    let has_range = |helm: &Value| !is_exact(text(helm, "/version"));
+    let spec = &helmop["spec"];
+    let is_polled = syntax::duration(text(spec, "/pollingInterval")).is_ok_and(|interval| !interval.is_zero());
+    if is_polled || text(spec, "/helm/repo").is_empty() {
+        return;
+    }
+    let names_chart = |helm: &&Value| ["/repo", "/chart", "/version"].iter().any(|field| !text(helm, field).is_empty());
+    if items(spec, "/targets").iter().map(|target| &target["helm"]).filter(names_chart).any(has_range) {
+        report.add(
+            Section::Unpinned,
+            helmop,
+            "a target's chart may jump to its newest version unless its helm.version pins it",
+        );
+    }
+    if !has_range(&spec["helm"]) {
+        return;
+    }
+    if is_exact(running) {
+        let range = text(spec, "/helm/version");
+        report.add(Section::Differs, helmop, format!("the range {range:?} could jump, so `version: {running}` is set"));
+        helmop["spec"]["helm"]["version"] = running.into();
+    } else {
+        report.add(Section::Unpinned, helmop, "its chart will jump to its newest version unless helm.version pins it");
+    }
 }
 
 /// The remote dependencies of a chart in the repository that have a range, unless a Chart.lock pins them.

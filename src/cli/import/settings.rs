@@ -1,17 +1,19 @@
-//! Finds what will behave differently for GitRepos, Clusters, Schedules and tenants' rules. Where a field can keep
+//! Finds what will behave differently for GitRepos, HelmOps, Clusters, Schedules and tenants' rules. Where a field can keep
 //! Fleet's behaviour, it is set in the manifest.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tidegate_api::{Cluster, GitRepo, GitRepoRestriction, Policy, labels};
+use tidegate_api::{Cluster, GitRepo, GitRepoRestriction, HelmOp, Policy, labels};
 use tidegate_fetch::git::{Address, Scheme};
 use tidegate_model::base::names::LOCAL_WORKSPACE;
 use tidegate_model::base::object::text;
 use tidegate_model::base::support;
+use tidegate_model::source::helmop::charts;
 use tidegate_model::targeting::policy::Rules;
 
 use super::fleet_hub::FleetHub;
 use super::manifests::ManifestFile;
+use super::options::differences;
 use super::report::Section::{Differs, Unsupported};
 use super::report::{DELETES_NAMESPACE, Report};
 
@@ -38,7 +40,8 @@ pub async fn review(fleet: &FleetHub, files: &mut [ManifestFile], report: &mut R
                 "with no location it runs in UTC, not in the time zone of Fleet's controller",
             ),
             "Cluster" => cluster(object, report),
-            "GitRepo" => {
+            kind @ ("GitRepo" | "HelmOp") => {
+                let is_helmop = kind == "HelmOp";
                 let namespace = object["metadata"]["namespace"].as_str();
                 let restrictions = restrictions.iter().filter(|one| one.metadata.namespace.as_deref() == namespace);
                 let policies = policies.iter().filter(|one| one.metadata.namespace.as_deref() == namespace);
@@ -46,18 +49,13 @@ pub async fn review(fleet: &FleetHub, files: &mut [ManifestFile], report: &mut R
                     &restrictions.map(|one| &one.spec).collect::<Vec<_>>(),
                     &policies.map(|one| &one.spec).collect::<Vec<_>>(),
                 );
-                gitrepo(fleet, object, &rules, report).await?;
+                if is_helmop { helmop(object, &rules, report) } else { gitrepo(fleet, object, &rules, report).await? }
             }
             _ => {}
         }
     }
-    for (plural, what) in [
-        ("helmops", "HelmOp does not exist; put its chart and values into a fleet.yaml with that bundle's name"),
-        ("imagescans", "ImageScan does not exist; have another tool commit new tags"),
-    ] {
-        fleet.each(plural, |object| report.add(Unsupported, &object, what)).await?;
-    }
-    Ok(())
+    let what = "ImageScan does not exist; have another tool commit new tags";
+    fleet.each("imagescans", |object| report.add(Unsupported, &object, what)).await
 }
 
 /// The typed object, or `None` and a finding in the report.
@@ -102,13 +100,37 @@ fn cluster(object: &mut Value, report: &mut Report) {
     }
 }
 
+fn helmop(object: &Value, rules: &Rules, report: &mut Report) {
+    let Some(HelmOp { spec, metadata, .. }) = parse(object, report) else { return };
+    let options = [&spec.bundle.options].into_iter().chain(spec.bundle.targets.iter().map(|target| &target.options));
+    let namespace = metadata.namespace.unwrap_or_default();
+    support::helmop(&spec.bundle).iter().for_each(|warning| report.add(Unsupported, object, warning));
+    for options in options {
+        support::options(options, true).iter().for_each(|warning| report.add(Unsupported, object, warning));
+        differences(options).for_each(|message| report.add(Differs, object, message));
+        options
+            .downstream_resources
+            .iter()
+            .for_each(|copy| report.copy(&namespace, &copy.kind.to_lowercase(), &copy.name));
+    }
+    let admitted = charts(&spec.bundle).iter().try_for_each(|(_, helm)| rules.admit_chart(helm));
+    match admitted.and_then(|()| rules.admit_helmop(&spec)) {
+        Ok(spec) => report.copy(&namespace, "secret", &spec.helm_secret_name),
+        Err(refusal) => {
+            report.add(Differs, object, format!("it will be refused: {refusal}"));
+            report.copy(&namespace, "secret", &spec.helm_secret_name);
+        }
+    }
+    report.add(Differs, object, "the hub downloads its chart, so the new hub must be able to reach that server");
+}
+
 async fn gitrepo(fleet: &FleetHub, object: &mut Value, rules: &Rules, report: &mut Report) -> kube::Result<()> {
     if text(object, "/spec/branch").is_empty() && text(object, "/spec/revision").is_empty() {
         object["spec"]["branch"] = "master".into();
         report.add(Differs, object, "no branch would mean the remote's default one, so `branch: master` is set");
     }
     let Some(GitRepo { spec, metadata, .. }) = parse(object, report) else { return Ok(()) };
-    for warning in support::gitrepo(&spec).iter().chain(&rules.warnings) {
+    for warning in support::gitrepo(&spec) {
         report.add(Unsupported, object, warning);
     }
     let namespace = &metadata.namespace.unwrap_or_default();

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tidegate_api::{Bundle, Options, labels};
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::manifest::Rendered;
-use tidegate_model::relations::{bundle_of, cluster_of, repo_of};
+use tidegate_model::relations::{bundle_of, cluster_of};
 use tidegate_model::source::moves::Moved;
 use tidegate_model::stored::{DeploymentId, revision, values};
 use tidegate_model::variant::DeploymentValues;
@@ -92,10 +92,10 @@ pub async fn changes(
 /// Whether the cluster's stage has another version of the Bundle than the head of the branch.
 fn trails(caches: &Caches, bundle: &Key, cluster: &Key) -> bool {
     let Some(stored) = caches.bundles.get(bundle) else { return false };
-    let Some(repo) = repo_of(&stored).and_then(|repo| caches.gitrepos.get(&repo)) else { return false };
+    let Some(repo) = caches.source_of(&stored) else { return false };
     let layout = stages::layout(caches, &repo).unwrap_or_default();
     let Some(commit) = layout.of_cluster(cluster).and_then(|stage| stage.commit()) else { return false };
-    let head = caches.revisions_of(&Key::of(&*repo)).head().and_then(|head| revision::open(head).ok());
+    let head = caches.revisions_of(&repo.key()).head().and_then(|head| revision::open(head).ok());
     commit.bundles.get(&bundle.name).map(|it| &it.spec)
         != head.as_ref().and_then(|it| Some(&it.get(&bundle.name)?.spec))
 }

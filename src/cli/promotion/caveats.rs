@@ -30,8 +30,8 @@ pub fn of(source: &Source, stage: &str, effect: &Effect, [from, to]: [Option<&So
     }
     let bundles = source.caches.bundles_of(&repo);
     let paused: Vec<String> = bundles.iter().filter(|it| it.spec.paused).map(|it| it.name_any()).collect();
-    if source.repo.spec.paused {
-        caveats.push("The GitRepo is paused, so nothing changes until `tidegate resume`.".into());
+    if source.repo.is_paused() {
+        caveats.push("It is paused, so nothing changes until `tidegate resume`.".into());
     } else if !paused.is_empty() {
         let names = paused.join(", ");
         caveats.push(format!(

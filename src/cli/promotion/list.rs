@@ -7,7 +7,7 @@ use tidegate_api::{CheckResult, HandledRequest, PromotionAction, StageOutcome, S
 use tidegate_model::base::syntax;
 use tidegate_plan::promotion;
 use tidegate_view::stages;
-use tidegate_view::text::check_text;
+use tidegate_view::text::{check_text, commit_text};
 
 use super::source::Source;
 use crate::cli::Hub;
@@ -15,7 +15,7 @@ use crate::cli::output::{self, ReportFormat};
 
 #[derive(clap::Args)]
 pub struct Stages {
-    /// The GitRepo
+    /// The GitRepo or the HelmOp
     #[arg(value_parser = syntax::short_name_flag)]
     gitrepo: String,
     /// The format
@@ -28,6 +28,7 @@ pub struct Stages {
 #[serde(rename_all = "camelCase")]
 struct Kept {
     commit: String,
+    version: String,
     read_at: String,
     hotfix: bool,
     error: String,
@@ -48,10 +49,10 @@ struct InStage {
 pub async fn stages(arguments: &Stages, hub: &Hub) -> anyhow::Result<()> {
     let source = Source::load(hub, &arguments.gitrepo).await?;
     let assignment = &source.assignment.spec;
-    let described = promotion::describe(&arguments.gitrepo, &source.rules, assignment, &source.state);
+    let described = promotion::describe(&source.key().name, &source.rules, assignment, &source.state);
     // Only the controller knows how far the clusters are. Its status may still be of the commit before.
     let with_progress = |own: StageStatus| {
-        let mut reported = source.repo.status.iter().flat_map(|status| &status.stages);
+        let mut reported = source.repo.status().into_iter().flat_map(|status| &status.stages);
         reported
             .find(|it| (&it.name, &it.commit, it.held) == (&own.name, &own.commit, own.held))
             .cloned()
@@ -69,7 +70,10 @@ pub async fn stages(arguments: &Stages, hub: &Hub) -> anyhow::Result<()> {
 
     let mut parts = vec![match &all[..] {
         [] => format!("{} has no stages, so its clusters follow the branch.\n", arguments.gitrepo),
-        all => output::table(["STAGE", "COMMIT", "READY", "STATE", "NEXT"], all.iter().map(stage_row)),
+        all => output::table(
+            ["STAGE", "COMMIT", "READY", "STATE", "NEXT"],
+            all.iter().map(|stage| stage_row(&source, stage)),
+        ),
     }];
     let check_rows =
         |stage: &StageStatus| Vec::from_iter(stage.checks.iter().map(|it| [stage.name.clone(), check_text(it)]));
@@ -77,7 +81,7 @@ pub async fn stages(arguments: &Stages, hub: &Hub) -> anyhow::Result<()> {
         parts.push(output::table(["STAGE", "CHECK"], all.iter().flat_map(check_rows)));
     }
     if !described.pins.is_empty() {
-        let rows = described.pins.iter().map(|pin| [pin.cluster.clone(), format!("{:.12}", pin.commit)]);
+        let rows = described.pins.iter().map(|pin| [pin.cluster.clone(), source.shown(&pin.commit)]);
         parts.push(output::table(["PINNED CLUSTER", "COMMIT"], rows));
     }
     parts.push(output::table(["KEPT COMMIT", "READ", "STAGES"], kept.iter().map(kept_row)));
@@ -100,6 +104,7 @@ fn kept(source: &Source) -> Vec<Kept> {
         let spec = &revision.spec;
         Kept {
             commit: spec.commit.clone(),
+            version: spec.version.clone(),
             read_at: spec.read_at.clone(),
             hotfix: spec.hotfix,
             error: spec.error.clone(),
@@ -110,9 +115,9 @@ fn kept(source: &Source) -> Vec<Kept> {
     source.state.revisions.iter().map(of_revision).collect()
 }
 
-fn stage_row(stage: &StageStatus) -> [String; 5] {
+fn stage_row(source: &Source, stage: &StageStatus) -> [String; 5] {
     let ready = format!("{}/{}", stage.ready_clusters, stage.desired_ready_clusters);
-    [stage.name.clone(), format!("{:.12}", stage.commit), ready, stages::state_text(stage), stages::next_text(stage)]
+    [stage.name.clone(), source.shown(&stage.commit), ready, stages::state_text(stage), stages::next_text(stage)]
 }
 
 fn kept_row(kept: &Kept) -> [String; 3] {
@@ -123,7 +128,7 @@ fn kept_row(kept: &Kept) -> [String; 3] {
         (!kept.unverified.is_empty()).then_some("not verified"),
     ];
     let all: Vec<String> = notes.into_iter().flatten().map(String::from).chain(outcomes).collect();
-    [format!("{:.12}", kept.commit), format!("{:.19}Z", kept.read_at), all.join(", ")]
+    [commit_text(&kept.commit, &kept.version), format!("{:.19}Z", kept.read_at), all.join(", ")]
 }
 
 fn request_row(handled: &HandledRequest) -> [String; 6] {

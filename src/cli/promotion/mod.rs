@@ -27,7 +27,7 @@ pub struct Promote {
     /// The stage. A GitRepo with no stages needs none: it then follows its branch again after a rollback
     #[arg(long, value_name = "STAGE")]
     to: Option<String>,
-    /// The commit. If it has yet to pass the stage before, the stage takes it when it does [default: the newest that has]
+    /// The commit, or the version of a chart or an artifact. If it has yet to pass the stage before, the stage takes it when it does [default: the newest that has]
     #[arg(long, value_name = "SHA", value_parser = syntax::commit_flag)]
     commit: Option<String>,
     /// Do not wait for the stage before or for a running soak, and take any commit of the remote, such as a hotfix
@@ -39,7 +39,7 @@ pub struct Promote {
 pub struct Pin {
     #[command(flatten)]
     cluster: Unpin,
-    /// The commit [default: the one that the cluster runs]
+    /// The commit, or the version of a chart or an artifact [default: the one that the cluster runs]
     #[arg(long, value_name = "SHA", value_parser = syntax::commit_flag)]
     commit: Option<String>,
 }
@@ -55,7 +55,7 @@ pub struct Unpin {
 
 #[derive(clap::Args)]
 struct Common {
-    /// The GitRepo
+    /// The GitRepo or the HelmOp
     #[arg(value_parser = syntax::short_name_flag)]
     gitrepo: String,
     #[command(flatten)]
@@ -118,7 +118,9 @@ pub async fn rollback(rollback: Rollback<'_>, hub: &Hub) -> anyhow::Result<()> {
         None => source.stages_to_roll_back(from, to),
     };
     stages.retain(|stage| {
-        from.is_none_or(|from| source.current(stage).is_some_and(|it| it.spec.commit.starts_with(from)))
+        from.is_none_or(|from| {
+            source.current(stage).is_some_and(|it| syntax::names_commit(from, &it.spec.commit, &it.spec.version))
+        })
     });
     ensure!(
         !stages.is_empty(),

@@ -1,25 +1,26 @@
-//! One GitRepo's stages, as the hub has them now.
+//! One GitRepo's or HelmOp's stages, as the hub has them now.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use kube::Client;
-use tidegate_api::{Assignment, GitRepo, PromotionSpec, SourceRevision, labels};
+use tidegate_api::{Assignment, PromotionSpec, SourceRevision, labels};
 use tidegate_model::Key;
-use tidegate_model::base::names;
-use tidegate_model::source::Source as Owner;
+use tidegate_model::base::{names, syntax};
+use tidegate_model::source::SourceObject;
 use tidegate_model::stages::{self, ALL, StageRule};
 use tidegate_plan::promotion::{self, Effect, Pipeline, PromotionState, Refusal};
 use tidegate_runtime::{Caches, snapshot};
 use tidegate_view::load;
+use tidegate_view::text::commit_text;
 
 use crate::cli::Hub;
 
 pub struct Source {
     pub client: Client,
     pub caches: Caches,
-    pub repo: Arc<GitRepo>,
+    pub repo: SourceObject,
     pub rules: Vec<StageRule>,
     pub assignment: Arc<Assignment>,
     pub state: PromotionState,
@@ -28,13 +29,15 @@ pub struct Source {
 impl Source {
     pub async fn load(hub: &Hub, name: &str) -> anyhow::Result<Self> {
         let client = hub.connection.client().await?;
-        let key = Key::new(&hub.namespace, name);
-        let own = format!("{}={},{}", labels::BUNDLE_NAMESPACE, hub.namespace, Owner::GitRepo(key.clone()).selector());
+        let (owner, _) = hub.source(&client, name).await;
+        let key = owner.repo().unwrap_or_default();
+        let own = format!("{}={},{}", labels::BUNDLE_NAMESPACE, hub.namespace, owner.selector());
         let caches = load::snapshot(&client, &hub.namespace, Some(&own)).await?;
-        let repo = caches.gitrepos.get(&key);
-        let repo =
-            repo.with_context(|| format!("{} has no GitRepo {name}; `tidegate status` lists them", hub.namespace))?;
-        let rules = stages::parse(&repo.spec.stages)?;
+        let repo = caches.source(&key);
+        let repo = repo.with_context(|| {
+            format!("{} has no GitRepo or HelmOp {name}; `tidegate status` lists them", hub.namespace)
+        })?;
+        let rules = stages::parse(repo.stages())?;
         ensure!(
             caches.assignments.has_listed(),
             "you may not list assignments and sourcerevisions; the role tidegate-viewer may"
@@ -50,7 +53,13 @@ impl Source {
     }
 
     pub fn key(&self) -> Key {
-        Key::of(&*self.repo)
+        self.repo.key()
+    }
+
+    /// A commit for the user, with the version that it stands for.
+    pub fn shown(&self, commit: &str) -> String {
+        let kept = self.state.revisions.iter().find(|it| it.spec.commit == commit);
+        commit_text(commit, kept.map_or("", |it| &it.spec.version))
     }
 
     /// There is at least one.
@@ -136,7 +145,9 @@ impl Source {
         if let Some(to) = to {
             // The controller refuses a commit that it does not keep, and says so.
             let target = self.state.revisions.of_commit(to).last().map(|revision| &revision.spec.read_at);
-            let is_there = |stage: &String| self.current(stage).is_some_and(|it| it.spec.commit.starts_with(to));
+            let is_there = |stage: &String| {
+                self.current(stage).is_some_and(|it| syntax::names_commit(to, &it.spec.commit, &it.spec.version))
+            };
             stages.retain(|stage| self.rules.is_empty() || (read_at(stage) > target && !is_there(stage)));
         } else if from.is_none() {
             let newest = stages.iter().filter_map(read_at).max();

@@ -153,7 +153,7 @@ fn summary(
     effect: &Effect,
     [from, to]: [Option<&SourceRevision>; 2],
 ) -> String {
-    let short = |it: Option<&SourceRevision>| it.map_or("no commit".into(), |it| format!("{:.12}", it.spec.commit));
+    let short = |it: Option<&SourceRevision>| it.map_or("no commit".into(), |it| source.shown(&it.spec.commit));
     let who = if source.rules.is_empty() { "Every cluster".into() } else { format!("The stage {stage}") };
     let change = if from == to {
         format!("stays at {}", short(to))

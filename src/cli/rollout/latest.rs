@@ -2,8 +2,8 @@
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, GitRepo, HistoryEntry, RolloutStatus, outcome};
-use tidegate_model::source::{commit_of, is_retired};
+use tidegate_api::{Bundle, HistoryEntry, RolloutStatus, outcome};
+use tidegate_model::source::{SourceObject, commit_of, is_retired};
 use tidegate_model::status::conditions::{self, SYNCED};
 
 use super::decide::Change;
@@ -39,8 +39,8 @@ pub fn change(bundles: &[Bundle]) -> Change {
 }
 
 /// The source's newest commit, if an error has kept it from every cluster. A rollback would then undo a good commit.
-pub fn undeployed_commit(bundles: &[Bundle], repo: Option<&GitRepo>) -> Option<String> {
-    let read = repo.and_then(|repo| repo.status.as_ref());
+pub fn undeployed_commit(bundles: &[Bundle], repo: Option<&SourceObject>) -> Option<String> {
+    let read = repo.and_then(SourceObject::status);
     let has_unread_folder =
         read.and_then(|it| conditions::find(&it.conditions, SYNCED)).is_some_and(|it| !it.is_true());
     let newest = read.map_or(commit_of(bundles.first()?), |status| &status.commit);

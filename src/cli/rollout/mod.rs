@@ -18,11 +18,12 @@ use decide::{Action, Change, Refusal, rollout_of};
 use kube::{Api, Client, ResourceExt};
 pub use select::Selection;
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, Cluster, GitRepo};
+use tidegate_api::{Bundle, Cluster};
 use tidegate_model::Key;
 use tidegate_model::base::syntax;
-use tidegate_model::relations::repo_of;
+use tidegate_model::source::Source;
 use tidegate_model::source::renames;
+use tidegate_runtime::hub::read;
 use tidegate_view::load;
 use tidegate_view::text::{check_text, plain};
 
@@ -76,7 +77,7 @@ pub struct Rollback {
 
 pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
-    let mut bundles = arguments.selection.bundles(&client, &hub.namespace).await?;
+    let mut bundles = arguments.selection.bundles(&client, hub).await?;
     if arguments.volumes {
         let (text, items) = volumes::approve(&client, &hub.namespace, &bundles).await?;
         return print(arguments.selection.output, &text, &items);
@@ -118,7 +119,7 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
 
 pub async fn rollback(Rollback { selection, to, confirmation }: &Rollback, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
-    let staged = selection.staged_repo(&client, &hub.namespace).await;
+    let staged = selection.staged_repo(&client, hub).await;
     if selection.gitrepo && (staged.is_some() || to.is_some() || selection.stage.is_some()) {
         let Selection { name, stage, revision, output, .. } = selection;
         let (stage, from, to) = (stage.as_deref(), revision.as_deref(), to.as_deref());
@@ -126,7 +127,7 @@ pub async fn rollback(Rollback { selection, to, confirmation }: &Rollback, hub: 
         return promotion::rollback(rollback, hub).await;
     }
     ensure!(!confirmation.needs_preview(), "--dry-run and --reason are for a whole commit; pass --gitrepo and --to");
-    let bundles = selection.bundles(&client, &hub.namespace).await?;
+    let bundles = selection.bundles(&client, hub).await?;
     let change = selection.named_change(&bundles).unwrap_or_else(|| latest::change(&bundles));
     if let (Some(repo), Change::Commit(_)) = (&staged, &change) {
         bail!("a stage goes back with all its bundles; run `tidegate rollback {} --gitrepo --stage STAGE`", repo.name);
@@ -135,11 +136,9 @@ pub async fn rollback(Rollback { selection, to, confirmation }: &Rollback, hub: 
     let is_pin = |bundle: &Bundle| in_stage::name(bundle).is_some() && matches!(change, Change::Commit(_));
     let bundles: Vec<Bundle> = bundles.into_iter().filter(|bundle| !is_pin(bundle)).collect();
     if selection.revision.is_none() && matches!(change, Change::Commit(_)) {
-        let repo = match bundles.first().and_then(repo_of) {
-            // Whoever may not read the GitRepo can still roll back.
-            Some(key) => {
-                Api::<GitRepo>::namespaced(client.clone(), &key.namespace).get_opt(&key.name).await.ok().flatten()
-            }
+        let repo = match bundles.first().and_then(Source::of_bundle) {
+            // Whoever may not read the source can still roll back.
+            Some(source) => read::source_object(&client, &source).await.ok().flatten(),
             None => None,
         };
         if let Some(broken) = latest::undeployed_commit(&bundles, repo.as_ref()) {
@@ -153,18 +152,18 @@ pub async fn rollback(Rollback { selection, to, confirmation }: &Rollback, hub: 
 
 pub async fn retry(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
-    if let Some(repo) = selection.staged_repo(&client, &hub.namespace).await
+    if let Some(repo) = selection.staged_repo(&client, hub).await
         && promotion::retry(&repo, selection.stage.as_deref(), selection.output, hub).await?
     {
         return Ok(());
     }
-    let bundles = selection.bundles(&client, &hub.namespace).await?;
+    let bundles = selection.bundles(&client, hub).await?;
     request(&client, &bundles, &Action::Retry { commit: latest::commit(&bundles) }, selection.output, None).await
 }
 
 pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
-    let bundles = selection.bundles_ever_changed(&client, &hub.namespace).await?;
+    let bundles = selection.bundles_ever_changed(&client, hub).await?;
     let mut rows = Vec::new();
     let mut checks = Vec::new();
     let mut items = Vec::new();

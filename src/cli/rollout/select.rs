@@ -2,23 +2,23 @@
 
 use anyhow::{bail, ensure};
 use kube::{Api, Client, ResourceExt};
-use tidegate_api::{Bundle, GitRepo, HistoryEntry};
+use tidegate_api::{Bundle, HistoryEntry};
 use tidegate_model::Key;
-use tidegate_model::relations::repo_of;
 use tidegate_model::source::Source;
 use tidegate_runtime::hub::read;
 
 use super::decide::{Change, commit_of, rollout_of};
 use super::in_stage;
+use crate::cli::Hub;
 use crate::cli::output::{self, ReportFormat};
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// The Bundle, or with --gitrepo the GitRepo
+    /// The Bundle, or with --gitrepo the GitRepo or the HelmOp
     #[arg(value_name = "BUNDLE")]
     pub name: String,
-    /// Act on all the Bundles of a GitRepo
-    #[arg(long)]
+    /// Act on all the Bundles of a GitRepo, or on a whole version of a HelmOp
+    #[arg(long, visible_alias = "helmop")]
     pub gitrepo: bool,
     /// Only in this stage of the GitRepo
     #[arg(long, value_name = "NAME")]
@@ -33,8 +33,8 @@ pub struct Selection {
 
 impl Selection {
     /// At least one Bundle, each with a status that is up to date and at the revision that was asked for.
-    pub async fn bundles(&self, client: &Client, namespace: &str) -> anyhow::Result<Vec<Bundle>> {
-        let changed = self.bundles_ever_changed(client, namespace).await?;
+    pub async fn bundles(&self, client: &Client, hub: &Hub) -> anyhow::Result<Vec<Bundle>> {
+        let changed = self.bundles_ever_changed(client, hub).await?;
         let (current, moved_on): (Vec<_>, Vec<_>) = changed.into_iter().partition(|bundle| self.is_current(bundle));
         let moved_on: Vec<String> = moved_on.iter().map(position_of).collect();
         ensure!(!current.is_empty(), "{}", moved_on.join("; "));
@@ -43,29 +43,30 @@ impl Selection {
     }
 
     /// The GitRepo that it names, or whose Bundle it names, if that has stages.
-    pub async fn staged_repo(&self, client: &Client, namespace: &str) -> Option<Key> {
-        let key = if self.gitrepo {
-            Key::new(namespace, &self.name)
+    pub async fn staged_repo(&self, client: &Client, hub: &Hub) -> Option<Key> {
+        // Whoever may not read the source can still steer the Bundles of one that has none.
+        let object = if self.gitrepo {
+            hub.source(client, &self.name).await.1?
         } else {
-            repo_of(&Api::<Bundle>::namespaced(client.clone(), namespace).get(&self.name).await.ok()?)?
+            let bundle = Api::<Bundle>::namespaced(client.clone(), &hub.namespace).get(&self.name).await.ok()?;
+            read::source_object(client, &Source::of_bundle(&bundle)?).await.ok()??
         };
-        // Whoever may not read the GitRepo can still steer the Bundles of one that has none.
-        let repo = Api::<GitRepo>::namespaced(client.clone(), namespace).get(&key.name).await.ok()?;
-        (!repo.spec.stages.is_empty()).then_some(key)
+        (!object.stages().is_empty()).then(|| object.key())
     }
 
     /// At least one Bundle, each with a status that is up to date and has the revision in its history. One with stages
     /// comes once for each.
-    pub async fn bundles_ever_changed(&self, client: &Client, namespace: &str) -> anyhow::Result<Vec<Bundle>> {
+    pub async fn bundles_ever_changed(&self, client: &Client, hub: &Hub) -> anyhow::Result<Vec<Bundle>> {
         let name = &self.name;
-        let gitrepo = Source::GitRepo(Key::new(namespace, name));
+        let namespace = &hub.namespace;
+        let source = async || read::bundles(client, &hub.source(client, name).await.0).await;
         let bundles = if self.gitrepo {
-            read::bundles(client, &gitrepo).await?
+            source().await?
         } else {
             Vec::from_iter(Api::namespaced(client.clone(), namespace).get_opt(name).await?)
         };
         if bundles.is_empty() {
-            let is_gitrepo = !self.gitrepo && read::bundles(client, &gitrepo).await.is_ok_and(|all| !all.is_empty());
+            let is_gitrepo = !self.gitrepo && source().await.is_ok_and(|all| !all.is_empty());
             let advice =
                 if is_gitrepo { "for those of that GitRepo, pass --gitrepo" } else { "`tidegate status` lists them" };
             let relation = if self.gitrepo { "of the GitRepo" } else { "called" };

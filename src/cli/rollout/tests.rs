@@ -199,7 +199,10 @@ fn a_commit_that_reached_no_cluster_is_not_rolled_back() {
     ] {
         let status = json!({"commit": read, "conditions": [{"type": "Synced", "status": synced}]});
         let repo = serde_json::from_value(json!({"metadata": {}, "spec": {"repo": "a"}, "status": status})).unwrap();
-        let found = latest::undeployed_commit(std::slice::from_ref(&bundle), Some(&repo));
+        let found = latest::undeployed_commit(
+            std::slice::from_ref(&bundle),
+            Some(&tidegate_model::source::SourceObject::GitRepo(repo)),
+        );
         assert_eq!(found.is_some(), want, "{read} {synced} {:?}", bundle.status);
     }
 }

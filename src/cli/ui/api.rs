@@ -59,6 +59,10 @@ pub fn routes() -> Router<Arc<Shared>> {
             "/gitrepos",
             get(async |hub: Hub| hub.list(&hub.view.caches.gitrepos, |repo| row(repo, repo.spec.paused, &repo.status))),
         )
+        .route(
+            "/helmops",
+            get(async |hub: Hub| hub.list(&hub.view.caches.helmops, |it| row(it, it.spec.bundle.paused, &it.status))),
+        )
         .route("/bundles", get(async |hub: Hub| hub.list(&hub.view.caches.bundles, bundle_row)))
         .route("/clusters", get(async |hub: Hub| hub.list(&hub.view.caches.clusters, cluster_row)))
         .route(

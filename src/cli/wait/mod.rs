@@ -8,21 +8,21 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
-use tidegate_api::{Bundle, BundleStatus, GitRepo, GitRepoStatus, RolloutStatus, labels};
+use tidegate_api::{Bundle, BundleStatus, RolloutStatus, SourceStatus, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{limits, syntax};
 use tidegate_model::relations::repo_of;
-use tidegate_model::source::is_retired;
-use tidegate_model::status::conditions::{self, ACCEPTED, GIT_POLLING, SYNCED, VERIFIED};
+use tidegate_model::source::{SourceObject, is_retired};
+use tidegate_model::status::conditions::{self, ACCEPTED, SYNCED, VERIFIED};
 use tidegate_plan::bundle::STAGE_VERSION;
 use tidegate_plan::rollout::Hold;
 use tidegate_runtime::snapshot::{self, from_status};
 use tidegate_view::load::Watches;
-use tidegate_view::text::plain;
+use tidegate_view::text::{commit_text, plain};
 use tidegate_view::{Entry, View, load};
 
 use crate::cli::hub::Hub;
@@ -31,12 +31,12 @@ use crate::cli::output::{self, ReportFormat};
 const TIMED_OUT: u8 = 3;
 const BAR_WIDTH: usize = 24;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Arguments {
-    /// A GitRepo, or else a Bundle [default: all of the namespace; with --commit, the GitRepos of the branch that comes to it]
+    /// A GitRepo or a HelmOp, or else a Bundle [default: all of the namespace; with --commit, the GitRepos of the branch that comes to it]
     #[arg(value_parser = syntax::short_name_flag)]
     name: Option<String>,
-    /// The commit, or at least 7 of its digits. A later one counts, unless it undoes the change [default: whichever the hub has for each cluster]
+    /// The commit, or at least 7 of its digits, or the version of a chart or an artifact. A later one counts, unless it undoes the change [default: whichever the hub has for each cluster]
     #[arg(long, value_parser = syntax::commit_flag)]
     commit: Option<String>,
     /// Only on the clusters of this stage. With no --cluster or --label, also until its gate has passed
@@ -97,14 +97,15 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         loop {
             view.refresh(Timestamp::now());
             progress = if is_live() {
-                arguments.progress(&view, hub)?
+                arguments.with_commit(&view, hub)?.progress(&view, hub)?
             } else {
                 Progress { message: "the hub is out of reach".into(), ..Progress::default() }
             };
             // The watch on the deployments may trail the one on the Bundles, so an outcome is confirmed by a fresh list.
             if progress.result != Outcome::TimedOut {
                 let fresh = load::snapshot(&client, &hub.namespace, Some(&selector)).await?;
-                progress = arguments.progress(&View::of(fresh, Timestamp::now()), hub)?;
+                let fresh = View::of(fresh, Timestamp::now());
+                progress = arguments.with_commit(&fresh, hub)?.progress(&fresh, hub)?;
             }
             show(&progress, &mut shown);
             if progress.result != Outcome::TimedOut || start.elapsed() >= arguments.timeout {
@@ -156,7 +157,7 @@ fn show(Progress { ready, total, message, result, .. }: &Progress, shown: &mut S
 
 /// What the command waits for.
 struct Subjects {
-    repos: Vec<Arc<GitRepo>>,
+    repos: Vec<SourceObject>,
     bundles: Vec<Arc<Bundle>>,
 }
 
@@ -168,25 +169,39 @@ struct Obstacles {
 }
 
 impl Arguments {
+    /// With the newest commit that has the version or the digest which `--commit` names, once the hub has read one.
+    fn with_commit(&self, view: &View, hub: &Hub) -> anyhow::Result<Self> {
+        let Some(named) = self.commit.as_ref().filter(|named| !named.chars().all(|it| it.is_ascii_hexdigit())) else {
+            return Ok(self.clone());
+        };
+        let name = self.name.as_ref().context("with a version or a digest, name the GitRepo or the HelmOp")?;
+        let commit = view.caches.source_named(&Key::new(&hub.namespace, name)).and_then(|source| {
+            let read = source.status().filter(|it| syntax::names_commit(named, &it.commit, &it.version));
+            let kept = || Some(view.caches.revisions_of(&source.key()).of_commit(named).first()?.spec.commit.clone());
+            read.map(|status| status.commit.clone()).or_else(kept)
+        });
+        Ok(Self { commit: commit.or_else(|| Some(syntax::commit_of_digest(named))), ..self.clone() })
+    }
+
     fn is_at_commit(&self, commit: &str) -> bool {
         self.commit.as_ref().is_none_or(|wanted| commit.starts_with(wanted))
     }
 
     /// Whether a GitRepo has read the commit, or one that descends from it.
-    fn has_read(&self, status: &GitRepoStatus) -> bool {
+    fn has_read(&self, status: &SourceStatus) -> bool {
         self.is_at_commit(&status.commit) || status.ancestors.iter().any(|ancestor| self.is_at_commit(ancestor))
     }
 
     /// Whether a GitRepo has stages or pins, and keeps the commit for them. It need not be one of the branch.
-    fn is_kept(&self, view: &View, repo: &GitRepo) -> bool {
-        let revisions = view.caches.revisions_of(&Key::of(repo));
+    fn is_kept(&self, view: &View, repo: &SourceObject) -> bool {
+        let revisions = view.caches.revisions_of(&repo.key());
         let has_it = |wanted: &String| revisions.iter().any(|it| revisions.includes(&it.spec.commit, wanted));
         snapshot::stages::layout(&view.caches, repo).is_some() && self.commit.as_ref().is_none_or(has_it)
     }
 
     /// Checks that the commit has not failed on its way to these stages, and that they have all their Bundles.
-    fn check_stages(&self, view: &View, repo: &GitRepo, selected: &BTreeSet<String>, obstacles: &mut Obstacles) {
-        let key = Key::of(repo);
+    fn check_stages(&self, view: &View, repo: &SourceObject, selected: &BTreeSet<String>, obstacles: &mut Obstacles) {
+        let key = repo.key();
         let Some(layout) = snapshot::stages::layout(&view.caches, repo) else { return };
         let assignment = view.caches.assignments.get(&key).unwrap_or_default();
         let revisions = view.caches.revisions_of(&key);
@@ -218,7 +233,7 @@ impl Arguments {
             return Err(format!("the commit {later:.12} has undone the change to {name}"));
         }
         let has_commit = if entry.stage.is_empty() {
-            let read = view.caches.gitrepos.get(&repo).and_then(|repo| repo.status.clone());
+            let read = view.caches.source(&repo).and_then(|repo| repo.status().cloned());
             let is_descendant = read.is_some_and(|read| read.commit == commit && self.has_read(&read));
             is_retired(bundle) || self.is_at_commit(commit) || is_descendant
         } else {
@@ -244,36 +259,31 @@ impl Arguments {
 
     fn subjects(&self, view: &View, hub: &Hub) -> anyhow::Result<Subjects> {
         let caches = &view.caches;
-        let mut repos = caches.gitrepos.in_namespace(&hub.namespace);
+        let mut repos = caches.sources_in(&hub.namespace);
         let mut bundles = caches.bundles.in_namespace(&hub.namespace);
         match &self.name {
             Some(name) => {
-                repos.retain(|repo| repo.name_any() == *name);
+                repos = Vec::from_iter(caches.source_named(&Key::new(&hub.namespace, name)));
                 bundles.retain(|bundle| {
-                    if repos.is_empty() {
-                        bundle.name_any() == *name
-                    } else {
-                        repo_of(bundle).is_some_and(|repo| repo.name == *name)
-                    }
+                    if repos.is_empty() { bundle.name_any() == *name } else { repo_of(bundle) == Some(repos[0].key()) }
                 });
                 ensure!(
                     !repos.is_empty() || !bundles.is_empty(),
-                    "{} has no GitRepo or Bundle {name}; `tidegate status` lists them",
+                    "{} has no GitRepo, HelmOp or Bundle {name}; `tidegate status` lists them",
                     hub.namespace
                 );
             }
             None if self.commit.is_some() => {
-                let is_at_commit = |repo: &GitRepo| {
-                    repo.status.as_ref().is_some_and(|status| self.has_read(status)) || self.is_kept(view, repo)
+                let is_at_commit = |repo: &SourceObject| {
+                    repo.status().is_some_and(|status| self.has_read(status)) || self.is_kept(view, repo)
                 };
-                let follows =
-                    |repo: &GitRepo| [&repo.spec.repo, &repo.spec.branch, &repo.spec.revision].map(String::clone);
-                let sources: BTreeSet<_> =
-                    repos.iter().filter(|repo| is_at_commit(repo)).map(|repo| follows(repo)).collect();
+                let follows = |repo: &SourceObject| match repo.gitrepo() {
+                    Some(repo) => [&repo.spec.repo, &repo.spec.branch, &repo.spec.revision].map(String::clone),
+                    None => [repo.key().name, String::new(), String::new()],
+                };
+                let sources: BTreeSet<_> = repos.iter().filter(|repo| is_at_commit(repo)).map(follows).collect();
                 repos.retain(|repo| sources.contains(&follows(repo)));
-                bundles.retain(|bundle| {
-                    repo_of(bundle).is_some_and(|own| repos.iter().any(|repo| repo.name_any() == own.name))
-                });
+                bundles.retain(|bundle| repo_of(bundle).is_some_and(|own| repos.iter().any(|repo| repo.key() == own)));
             }
             None => {}
         }
@@ -289,28 +299,28 @@ impl Arguments {
     }
 
     /// Checks that a GitRepo has read the commit.
-    fn check_repo(&self, view: &View, repo: &GitRepo, obstacles: &mut Obstacles) {
-        let name = repo.name_any();
-        let status = repo.status.clone().unwrap_or_default();
+    fn check_repo(&self, view: &View, repo: &SourceObject, obstacles: &mut Obstacles) {
+        let name = repo.source();
+        let status = repo.status().cloned().unwrap_or_default();
         let error = |type_| {
             let failed = conditions::find(&status.conditions, type_).filter(|found| !found.is_true())?;
-            Some(format!("the GitRepo {name}: {}", failed.message))
+            Some(format!("{name}: {}", failed.message))
         };
-        if Some(status.observed_generation) != repo.metadata.generation || status.git_job_status == "InProgress" {
-            obstacles.waits.push(format!("the GitRepo {name} is being read"));
+        if Some(status.observed_generation) != repo.meta().generation || status.git_job_status == "InProgress" {
+            obstacles.waits.push(format!("{name} is being read"));
         } else if self.is_kept(view, repo) && !status.commit.is_empty() {
             // What is wrong with the branch need not concern the commits that the stages have.
             obstacles.failures.extend(error(ACCEPTED));
         } else if status.commit.is_empty() || !self.has_read(&status) {
-            let behind = format!("the GitRepo {name} is at the commit {:.12}", status.commit);
+            let behind = format!("{name} is at the commit {}", commit_text(&status.commit, &status.version));
             obstacles.failures.extend(error(ACCEPTED));
             let is_wanted = self.commit.as_ref().is_none_or(|commit| status.polling_commit.starts_with(commit));
             obstacles.failures.extend(error(VERIFIED).filter(|_| is_wanted));
-            obstacles.waits.push(error(GIT_POLLING).or(error(VERIFIED)).unwrap_or(behind));
+            obstacles.waits.push(error(repo.polling_condition()).or(error(VERIFIED)).unwrap_or(behind));
         } else {
             obstacles.failures.extend(error(ACCEPTED).or(error(SYNCED)));
             obstacles.failures.extend(error(VERIFIED).filter(|_| self.commit.is_none()));
-            obstacles.waits.extend(error(GIT_POLLING).filter(|_| self.commit.is_none()));
+            obstacles.waits.extend(error(repo.polling_condition()).filter(|_| self.commit.is_none()));
         }
     }
 
@@ -320,9 +330,9 @@ impl Arguments {
         let mut obstacles = Obstacles::default();
         repos.iter().for_each(|repo| self.check_repo(view, repo, &mut obstacles));
         if let Some(stage) = &self.stage {
-            let of_bundles = bundles.iter().filter_map(|bundle| view.caches.gitrepos.get(&repo_of(bundle)?));
+            let of_bundles = bundles.iter().filter_map(|bundle| view.caches.source_of(bundle));
             let all: Vec<_> = repos.iter().cloned().chain(of_bundles).collect();
-            let has_it = |repo: &Arc<GitRepo>| repo.spec.stages.iter().any(|own| own.matcher.name == *stage);
+            let has_it = |repo: &SourceObject| repo.stages().iter().any(|own| own.matcher.name == *stage);
             ensure!(
                 all.is_empty() || all.iter().any(has_it),
                 "there is no stage {stage}; `tidegate stages GITREPO` lists them"
@@ -390,7 +400,7 @@ impl Arguments {
                 }
             }
         }
-        for entry in view.last_removals(&repos.iter().map(|repo| Key::of(&**repo)).collect()) {
+        for entry in view.last_removals(&repos.iter().map(SourceObject::key).collect()) {
             if self.selects(view, hub, &hub.cluster(&entry.cluster))
                 && self.stage.is_none()
                 && !(entry.offline && self.skip_offline)
@@ -408,7 +418,7 @@ impl Arguments {
             waits.push("no deployment matches so far".into());
         }
         for (repo, stages) in &selected {
-            if let Some(repo) = view.caches.gitrepos.get(repo) {
+            if let Some(repo) = view.caches.source(repo) {
                 self.check_stages(view, &repo, stages, &mut obstacles);
             }
         }

@@ -32,10 +32,10 @@ impl SizeBudget {
         self.files += 1;
     }
 
-    fn spend(&mut self, content: &[u8]) -> Result<(), Error> {
+    pub fn spend(&mut self, content: &[u8]) -> Result<(), Error> {
         if content.len() > self.bytes || self.files == 0 {
             let limit = format!("{} MiB or {} files", limits::BUNDLE_BYTES >> 20, limits::BUNDLE_FILES);
-            return Err(Error::permanent(format!("the chart is past the limit of {limit}; use a smaller one")));
+            return Err(Error::permanent(format!("it is past the limit of {limit}; use a smaller one")));
         }
         self.bytes -= content.len();
         self.files -= 1;
@@ -50,6 +50,15 @@ pub fn chart(bytes: &[u8], subdir: &str) -> Result<Files, Error> {
 
 /// The files in the folder `subdir` of an archive. Its first bytes tell the format.
 pub fn unpack(bytes: &[u8], subdir: &str, budget: &mut SizeBudget) -> Result<Files, Error> {
+    read(bytes, subdir, budget)?.finish()
+}
+
+/// All files of an archive, and the path of each link with that of its target.
+pub fn unpack_with_links(bytes: &[u8], budget: &mut SizeBudget) -> Result<(Files, Vec<(String, String)>), Error> {
+    read(bytes, "", budget).map(|unpacker| (unpacker.files, unpacker.links))
+}
+
+fn read<'a>(bytes: &[u8], subdir: &'a str, budget: &'a mut SizeBudget) -> Result<Unpacker<'a>, Error> {
     let mut unpacker = Unpacker { subdir, budget, files: Files::new(), links: Vec::new() };
     match bytes {
         [b'P', b'K', 3, 4, ..] => unpacker.zip(bytes),
@@ -64,7 +73,7 @@ pub fn unpack(bytes: &[u8], subdir: &str, budget: &mut SizeBudget) -> Result<Fil
         _ if bytes.get(257..262) == Some(b"ustar") => unpacker.tar(&mut { bytes }),
         _ => Err(Error::permanent("is not a tar or zip archive; check that this is the chart's file, not a web page")),
     }?;
-    unpacker.finish()
+    Ok(unpacker)
 }
 
 fn damaged(error: impl ToString) -> Error {
@@ -89,7 +98,7 @@ impl Unpacker<'_> {
         let outcome = outcome.and_then(|()| io::copy(&mut stream, &mut io::sink()).map(drop).map_err(damaged));
         if stream.limit() == 0 {
             let mib = SCANNED_BYTES >> 20;
-            return Err(Error::permanent(format!("unpacks past the limit of {mib} MiB; pack the chart on its own")));
+            return Err(Error::permanent(format!("unpacks past the limit of {mib} MiB; pack only what is deployed")));
         }
         outcome
     }
@@ -175,5 +184,5 @@ impl Unpacker<'_> {
 }
 
 fn stray_link(path: &str) -> Error {
-    Error::permanent(format!("the link {path:?} does not lead to a file of the chart; pack a copy in its place"))
+    Error::permanent(format!("the link {path:?} does not lead to a file of the archive; pack a copy in its place"))
 }

@@ -21,6 +21,18 @@ pub enum Keep {
     /// For what never changes. It is evicted only when the cache is full.
     Always,
     Briefly,
+    /// For all who poll at this interval to share one request, even one that fails.
+    Polled(Duration),
+}
+
+impl Keep {
+    fn max_age(self) -> Duration {
+        match self {
+            Self::Always => Duration::MAX,
+            Self::Briefly => BRIEFLY,
+            Self::Polled(interval) => interval,
+        }
+    }
 }
 
 /// A value whose size in memory can be estimated.
@@ -54,15 +66,22 @@ pub struct Cache<T> {
 struct State<T> {
     entries: HashMap<Key, Entry<T>>,
     fetching: HashSet<Key>,
-    /// Recent fetches that failed only after a long wait, so that each bundle of a commit does not wait again.
-    slow_failures: HashMap<Key, (Error, Instant)>,
+    failures: HashMap<Key, Failure>,
+}
+
+struct Failure {
+    error: Error,
+    at: Instant,
+    /// It came only after a long wait, which each bundle of a commit must not repeat.
+    was_slow: bool,
 }
 
 struct Entry<T> {
     value: Arc<T>,
     bytes: usize,
     used: Instant,
-    expires: Option<Instant>,
+    fetched: Instant,
+    lifetime: Duration,
 }
 
 /// The lock on one key. Dropping it wakes the threads that wait for that key.
@@ -79,8 +98,8 @@ impl<T> Drop for KeyLock<'_, T> {
 }
 
 impl<T: Weigh> Cache<T> {
-    /// The cached value for `key`, or else the result of `fetch`. Callers of one key share a fetch; an error is kept
-    /// only if it was slow to come.
+    /// The cached value for `key`, or else the result of `fetch`. Callers of one key share a fetch; an error is
+    /// repeated only if it was slow to come, or to those who poll.
     pub fn get(&self, key: Key, keep: Keep, fetch: impl FnOnce() -> Result<T, Error>) -> Result<Arc<T>, Error> {
         self.get_if(key, keep, |_| true, fetch)
     }
@@ -97,38 +116,45 @@ impl<T: Weigh> Cache<T> {
         while !state.fetching.insert(key) {
             self.released.wait(&mut state);
         }
-        let held = state.find(&key, Instant::now());
-        state.slow_failures.retain(|_, (_, at)| at.elapsed() < BRIEFLY);
-        let slow_failure = state.slow_failures.get(&key).map(|(error, _)| error.clone());
+        let is_poll = matches!(keep, Keep::Polled(_));
+        let held = state.find(&key, Instant::now(), keep.max_age());
+        state.failures.retain(|_, failure| failure.at.elapsed() < BRIEFLY);
+        let is_shared = |failure: &&Failure| failure.was_slow || (is_poll && failure.at.elapsed() < keep.max_age());
+        let failure = state.failures.get(&key).filter(is_shared).map(|failure| failure.error.clone());
         drop(state);
         let _lock = KeyLock { cache: self, key };
-        if let Some(value) = held.filter(|value| enough(value)) {
+        if let Some(value) = held.filter(|value| is_poll || enough(value)) {
             return Ok(value);
         }
-        if let Some(error) = slow_failure {
+        if let Some(error) = failure {
             return Err(error);
         }
         let start = Instant::now();
         let value = Arc::new(fetch().inspect_err(|error| {
-            if start.elapsed() > BRIEFLY / 2 {
-                self.state.lock().slow_failures.insert(key, (error.clone(), Instant::now()));
-            }
+            let failure = Failure { error: error.clone(), at: Instant::now(), was_slow: start.elapsed() > BRIEFLY / 2 };
+            self.state.lock().failures.insert(key, failure);
         })?);
         self.state.lock().store(key, value.clone(), keep, Instant::now());
         Ok(value)
     }
+
+    /// The cached value, of whatever age.
+    pub fn peek(&self, key: Key) -> Option<Arc<T>> {
+        self.state.lock().find(&key, Instant::now(), Duration::MAX)
+    }
 }
 
 impl<T: Weigh> State<T> {
-    fn find(&mut self, key: &Key, now: Instant) -> Option<Arc<T>> {
-        self.entries.retain(|_, entry| entry.expires.is_none_or(|expires| now < expires));
-        let entry = self.entries.get_mut(key)?;
+    fn find(&mut self, key: &Key, now: Instant, max_age: Duration) -> Option<Arc<T>> {
+        self.entries.retain(|_, entry| now - entry.fetched < entry.lifetime);
+        let entry = self.entries.get_mut(key).filter(|entry| now - entry.fetched < max_age)?;
         entry.used = now;
         Some(entry.value.clone())
     }
 
     fn store(&mut self, key: Key, value: Arc<T>, keep: Keep, now: Instant) {
         self.entries.remove(&key);
+        self.failures.remove(&key);
         let bytes = value.bytes() + OVERHEAD;
         let Some(room) = T::CAPACITY.checked_sub(bytes) else { return };
         let mut held: usize = self.entries.values().map(|entry| entry.bytes).sum();
@@ -137,8 +163,8 @@ impl<T: Weigh> State<T> {
         {
             held -= self.entries.remove(&oldest).map_or(0, |entry| entry.bytes);
         }
-        let expires = matches!(keep, Keep::Briefly).then(|| now + BRIEFLY);
-        self.entries.insert(key, Entry { value, bytes, used: now, expires });
+        let lifetime = keep.max_age().max(BRIEFLY);
+        self.entries.insert(key, Entry { value, bytes, used: now, fetched: now, lifetime });
     }
 }
 
@@ -159,9 +185,28 @@ mod tests {
         let now = Instant::now();
         state.store([1; 32], Arc::new(1), Keep::Always, now);
         state.store([2; 32], Arc::new(2), Keep::Briefly, now);
-        assert!(state.find(&[2; 32], now + BRIEFLY / 2).is_some());
-        assert!(state.find(&[2; 32], now + BRIEFLY).is_none());
-        assert!(state.find(&[1; 32], now + BRIEFLY * 1_000).is_some());
+        assert!(state.find(&[2; 32], now + BRIEFLY / 2, Duration::MAX).is_some());
+        assert!(state.find(&[2; 32], now + BRIEFLY, Duration::MAX).is_none());
+        assert!(state.find(&[1; 32], now + BRIEFLY * 1_000, Duration::MAX).is_some());
+    }
+
+    #[test]
+    fn those_who_poll_share_one_request_whatever_comes_of_it() {
+        let hourly = Keep::Polled(Duration::from_secs(3_600));
+        for (answer, keep, want) in
+            [(Ok(1), hourly, 1), (Err(()), hourly, 1), (Ok(1), Keep::Briefly, 3), (Err(()), Keep::Briefly, 3)]
+        {
+            let cache = Cache::<usize>::default();
+            let mut requests = 0;
+            for _ in 0..3 {
+                let fetch = || {
+                    requests += 1;
+                    answer.map_err(|()| Error::transient("down"))
+                };
+                assert_eq!(cache.get_if([0; 32], keep, |_| false, fetch).is_ok(), answer.is_ok());
+            }
+            assert_eq!(requests, want);
+        }
     }
 
     #[test]
@@ -171,9 +216,12 @@ mod tests {
         let at = |seconds| start + Duration::from_secs(seconds);
         state.store([1; 32], Arc::new(1_000), Keep::Always, at(0));
         state.store([2; 32], Arc::new(1_000), Keep::Always, at(1));
-        state.find(&[1; 32], at(2));
+        state.find(&[1; 32], at(2), Duration::MAX);
         state.store([3; 32], Arc::new(1_000), Keep::Always, at(3));
         state.store([4; 32], Arc::new(9_000), Keep::Always, at(4));
-        assert_eq!([1, 2, 3, 4].map(|key| state.find(&[key; 32], at(5)).is_some()), [true, false, true, false]);
+        assert_eq!(
+            [1, 2, 3, 4].map(|key| state.find(&[key; 32], at(5), Duration::MAX).is_some()),
+            [true, false, true, false]
+        );
     }
 }

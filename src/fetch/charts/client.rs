@@ -1,9 +1,11 @@
-//! Makes HTTP requests to chart servers, deciding again at each redirect whether credentials are sent.
+//! Makes HTTP requests to chart servers and registries, deciding again at each redirect whether credentials are sent.
 
 use std::io::Read;
 use std::time::{Duration, Instant};
 
+use tidegate_model::Diagnostic;
 use tidegate_model::base::{gzip, limits};
+use ureq::RequestBuilder;
 use url::{Position, Url};
 
 use super::access::BundleCredentials;
@@ -30,6 +32,15 @@ impl ExpectedResponse {
     /// GitHub gives a release's asset only to a request that names its type.
     pub const ARCHIVE: Self =
         Self { accept: "application/gzip, application/octet-stream, */*", limit: limits::BUNDLE_BYTES, is_text: false };
+}
+
+/// A request's method, with its media type and its body if it has one.
+#[derive(Clone, Copy)]
+pub enum Call<'a> {
+    Get,
+    Head,
+    Post(&'a str, &'a [u8]),
+    Put(&'a str, &'a [u8]),
 }
 
 /// Talks to the servers behind one source of charts.
@@ -72,10 +83,12 @@ impl<'a> Client<'a> {
             of_source.or_else(|| self.login_for(url).filter(|_| !loses_tls))
         };
         // A presigned URL of object storage refuses any other login, so another host gets one only if it asks.
-        let mut response = self.send(url, expected, &|to| login(to).filter(|_| to.origin() == url.origin()))?;
+        let mut response =
+            self.send(Call::Get, url, expected, &|to| login(to).filter(|_| to.origin() == url.origin()))?;
         if response.status() == 401 && !response.authorized && login(&response.url).is_some() {
             let asking = response.url;
-            response = self.send(&asking, expected, &|to| login(to).filter(|_| to.origin() == asking.origin()))?;
+            response =
+                self.send(Call::Get, &asking, expected, &|to| login(to).filter(|_| to.origin() == asking.origin()))?;
         }
         let source_was_refused = response.url.origin() == self.source.origin() && self.source_login().is_none();
         let refused = shown(if source_was_refused { self.source } else { &response.url });
@@ -95,18 +108,21 @@ impl<'a> Client<'a> {
     /// Follows redirects from `url`. `authorization` gives the header for each URL on the way.
     pub fn send(
         &self,
+        call: Call,
         url: &Url,
         expected: ExpectedResponse,
         authorization: &dyn Fn(&Url) -> Option<String>,
     ) -> Result<Response, Error> {
+        // A body may hold a token.
+        let follows = |next: &Url| matches!(call, Call::Get | Call::Head) || next.origin() == url.origin();
         let mut url = url.clone();
         let start = Instant::now();
         for _ in 0..=REDIRECTS {
             let response =
-                self.request(&url, expected, authorization(&url), TIME_LIMIT.saturating_sub(start.elapsed()))?;
+                self.request(call, &url, expected, authorization(&url), TIME_LIMIT.saturating_sub(start.elapsed()))?;
             let next = response.headers("location").next().and_then(|location| url.join(location).ok());
             match next {
-                Some(next) if matches!(response.status(), 301..=303 | 307 | 308) => url = next,
+                Some(next) if matches!(response.status(), 301..=303 | 307 | 308) && follows(&next) => url = next,
                 _ => return Ok(response),
             }
         }
@@ -115,6 +131,7 @@ impl<'a> Client<'a> {
 
     fn request(
         &self,
+        call: Call,
         url: &Url,
         expected: ExpectedResponse,
         header: Option<String>,
@@ -128,19 +145,21 @@ impl<'a> Client<'a> {
         let reach = self.identity.reach;
         let allowed = patterns::check(reach, self.source, url).and_then(|()| http::check_proxied(url, reach));
         allowed.map_err(|refusal| forbidden(url, &refusal))?;
-        let account = self.source_login().unwrap_or_default();
+        let account = self.source_login().unwrap_or_else(|| self.identity.credentials.docker.fingerprint());
         rate_limits::check(url, &account)
             .map_err(|wait| Error::transient(format!("cannot fetch {}: {wait}", shown(url))))?;
-        let mut request = self
-            .agent
-            .get(url, time)
-            .map_err(Error::permanent)?
-            .header("accept", expected.accept)
-            .header("accept-encoding", if expected.is_text { "gzip" } else { "identity" });
-        if let Some(header) = &header {
-            request = request.header("authorization", header);
-        }
-        let inner = request.call().map_err(|error| self.unreachable(url, &error))?;
+        let mut headers =
+            vec![("accept", expected.accept), ("accept-encoding", if expected.is_text { "gzip" } else { "identity" })];
+        headers.extend(header.as_deref().map(|header| ("authorization", header)));
+        let sent = match call {
+            Call::Get => with_headers(self.agent.get(url, time), &headers)?.call(),
+            Call::Head => with_headers(self.agent.head(url, time), &headers)?.call(),
+            Call::Post(type_, body) => {
+                with_headers(self.agent.post(url, time), &headers)?.content_type(type_).send(body)
+            }
+            Call::Put(type_, body) => with_headers(self.agent.put(url, time), &headers)?.content_type(type_).send(body),
+        };
+        let inner = sent.map_err(|error| self.unreachable(url, &error))?;
         rate_limits::note(url, &account, &inner);
         Ok(Response { url: url.clone(), authorized: header.is_some(), expected, inner })
     }
@@ -149,10 +168,15 @@ impl<'a> Client<'a> {
         if let Some(refusal) = http::refusal(error) {
             return forbidden(url, refusal);
         }
+        let advice = self.identity.advice;
         let hint = match http::tls_error(error) {
-            Some(rustls::Error::InvalidCertificate(_)) => "if it has a CA of its own, put that in the Secret's cacerts",
-            Some(_) if self.source.scheme() == "oci" => "if the registry has no TLS, set basicHTTP in the Secret",
-            _ => "check the URL, and that the hub can reach it",
+            Some(rustls::Error::InvalidCertificate(_)) => {
+                format!("if it has a CA of its own, {}", advice.for_authority)
+            }
+            Some(_) if self.source.scheme() == "oci" => {
+                format!("if the registry has no TLS, {}", advice.for_plain_http)
+            }
+            _ => "check the URL, and that the server is up and in reach".into(),
         };
         // The text of `BadUri` quotes the whole URL, which may hold a token.
         let cause = if matches!(error, ureq::Error::BadUri(_)) { "bad URL".into() } else { error.to_string() };
@@ -174,7 +198,7 @@ impl Response {
         let url = shown(&self.url);
         let limit = self.expected.limit;
         let hint = match self.status() {
-            200 => None,
+            200..=202 => None,
             401 | 403 if self.authorized => Some("the credentials were refused; check them, and their rights".into()),
             401 | 403 => Some(why_none_sent()),
             429 => Some("its rate limit is reached; wait, or log in".into()),
@@ -197,6 +221,14 @@ impl Response {
             _ => Ok(bytes),
         }
     }
+}
+
+fn with_headers<B>(
+    request: Result<RequestBuilder<B>, Diagnostic>,
+    headers: &[(&str, &str)],
+) -> Result<RequestBuilder<B>, Error> {
+    let request = request.map_err(Error::permanent)?;
+    Ok(headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)))
 }
 
 /// It is transient, as an index, a redirect or a name's address may be corrected with no new commit.

@@ -1,6 +1,7 @@
 //! The entry point for charts: fetches one from wherever its options say, through the caches.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tidegate_api::HelmOptions;
 use tidegate_model::base::resources::Files;
@@ -11,12 +12,15 @@ use super::cache::{Cache, Keep};
 use super::client::{Client, ExpectedResponse, shown};
 use super::index::Index;
 use super::location::{Download, Location, Reference, is_remote};
-use super::{Error, archive, bases, dependencies, git, oci, repository};
+use super::package::{Package, digest_of};
+use super::{Error, archive, bases, dependencies, git, oci, repository, versions};
 
 /// Fetches charts, and caches them. What was fetched with one set of credentials is served to that set alone.
 #[derive(Default)]
 pub struct Fetcher {
-    charts: Cache<Files>,
+    packages: Cache<Package>,
+    /// What comes from git, and the files of kustomizations.
+    folders: Cache<Files>,
     indexes: Cache<Index>,
     tags: Cache<Vec<String>>,
 }
@@ -29,7 +33,42 @@ impl Fetcher {
 
     /// The chart that `helm` names, with `Chart.yaml` at its root. `folder` is the bundle's, and selects credentials.
     pub fn chart(&self, helm: &HelmOptions, folder: &str, access: &Access) -> Result<Files, Error> {
-        self.fetch(&Location::of(helm)?, &access.identity(folder)).map(Arc::unwrap_or_clone)
+        Ok(self.fetch(&Location::of(helm)?, &access.identity(folder))?.files)
+    }
+
+    /// The same with its digest, and with its subcharts unpacked.
+    pub fn package(&self, helm: &HelmOptions, access: &Access) -> Result<Package, Error> {
+        let mut package = self.fetch(&Location::of(helm)?, &access.identity(""))?;
+        let local =
+            |path: &str| Err(Error::permanent(format!("the chart lacks its dependency in {path}; package it again")));
+        self.complete(&mut package.files, "", access, helm.disable_dependency_update != Some(true), &local)?;
+        Ok(package)
+    }
+
+    /// The version that `helm.version` stands for now, or `None` if that is no range. See [`versions::pick_newest`].
+    ///
+    /// With an `interval`, the server is asked at most once in that time, whoever else polls it with these credentials.
+    pub fn newest(
+        &self,
+        helm: &HelmOptions,
+        access: &Access,
+        running: &[String],
+        interval: Option<Duration>,
+    ) -> Result<Option<String>, Error> {
+        let identity = access.identity("");
+        let keep = interval.map_or(Keep::Briefly, Keep::Polled);
+        let (offered, range, name) = match Location::of(helm)? {
+            Location::Repository(chart) if !versions::is_exact(&chart.version) => {
+                let offered = repository::offered(&self.indexes, &chart, &identity, keep)?;
+                (Arc::new(offered), chart.version, format!("{}: {}", shown(&chart.url), chart.name))
+            }
+            Location::Oci(reference) if let Some(range) = oci::range_of(&reference) => {
+                (oci::offered(&self.tags, &reference, &identity, keep)?, range, shown(&reference.url))
+            }
+            _ => return Ok(None),
+        };
+        let offered: Vec<&str> = offered.iter().map(String::as_str).collect();
+        versions::pick_newest(&offered, &range, running).map(Some).map_err(|error| error.about(name))
     }
 
     /// Unpacks every `charts/*.tgz` into a folder and, if `download` is set, adds the dependencies that are absent.
@@ -44,35 +83,39 @@ impl Fetcher {
         local: &ReadChart,
     ) -> Result<(), Error> {
         let identity = access.identity(folder);
-        let remote = |location: &Location| self.fetch(location, &identity).map(Arc::unwrap_or_clone);
+        let remote = |location: &Location| Ok(self.fetch(location, &identity)?.files);
         let sources = dependencies::ChartReaders { local, remote: &remote };
         *chart = dependencies::complete(chart.clone(), download.then_some(&sources))?;
         Ok(())
     }
 
-    fn fetch(&self, location: &Location, identity: &BundleCredentials) -> Result<Arc<Files>, Error> {
-        match location {
+    fn fetch(&self, location: &Location, identity: &BundleCredentials) -> Result<Package, Error> {
+        let from_registry = |reference: &Reference| oci::chart(&self.packages, &self.tags, reference, identity);
+        Ok(Arc::unwrap_or_clone(match location {
             Location::Repository(chart) => {
-                let from_registry = |reference: &Reference| oci::chart(&self.charts, &self.tags, reference, identity);
-                repository::chart(&self.charts, &self.indexes, chart, identity, &from_registry)
+                repository::chart(&self.packages, &self.indexes, chart, identity, &from_registry)?
             }
-            Location::Oci(reference) => oci::chart(&self.charts, &self.tags, reference, identity),
-            Location::Archive(download) => self.download(download, identity),
-            Location::Git(checkout) => git::chart(&self.charts, checkout, identity),
-        }
+            Location::Oci(reference) => from_registry(reference)?,
+            Location::Archive(download) => self.download(download, identity)?,
+            Location::Git(checkout) => {
+                let files = Arc::unwrap_or_clone(git::chart(&self.folders, checkout, identity)?);
+                Arc::new(Package { files, digest: String::new() })
+            }
+        }))
     }
 
-    fn download(&self, download: &Download, identity: &BundleCredentials) -> Result<Arc<Files>, Error> {
+    fn download(&self, download: &Download, identity: &BundleCredentials) -> Result<Arc<Package>, Error> {
         let Download { url, subdir, checksum } = download;
         let keep = if checksum.is_some() { Keep::Always } else { Keep::Briefly };
         let hash = checksum.as_ref().map(|checksum| checksum.hex()).unwrap_or_default();
-        self.charts.get(identity.key(&["archive", url.as_str(), subdir, &hash]), keep, || {
+        self.packages.get(identity.key(&["archive", url.as_str(), subdir, &hash]), keep, || {
             let bytes = Client::new(identity, url)?.get(url, ExpectedResponse::ARCHIVE)?;
             if let Some(actual) = checksum.as_ref().and_then(|checksum| checksum.mismatch(&bytes)) {
                 let message = format!("its checksum is {actual}; if that is the right file, correct ?checksum=");
                 return Err(Error::permanent(message).about(shown(url)));
             }
-            archive::chart(&bytes, subdir).map_err(|error| error.about(shown(url)))
+            let files = archive::chart(&bytes, subdir).map_err(|error| error.about(shown(url)))?;
+            Ok(Package { files, digest: digest_of(&bytes) })
         })
     }
 }
@@ -97,6 +140,6 @@ impl ChartSource for Reader<'_> {
     }
 
     fn base(&self, url: &str, may_be_base: bool, folder: &str) -> Result<RemoteFiles, Error> {
-        bases::fetch(&self.fetcher.charts, url, may_be_base, &self.access.identity(folder))
+        bases::fetch(&self.fetcher.folders, url, may_be_base, &self.access.identity(folder))
     }
 }

@@ -29,7 +29,7 @@ pub struct RepositoryChart {
     pub version: String,
 }
 
-/// A chart in an OCI registry.
+/// A chart or an artifact in an OCI registry.
 pub struct Reference {
     /// `oci://host/name`, with no tag.
     pub url: Url,
@@ -59,6 +59,22 @@ pub struct GitFolder {
 pub fn is_remote(helm: &HelmOptions) -> bool {
     let chart = helm.chart.trim();
     !helm.repo.trim().is_empty() || chart.contains("://") || chart.contains("::") || is_forge(chart) || is_scp(chart)
+}
+
+/// Refuses what a HelmOp cannot name, and fields that would have no effect together.
+pub fn check_packaged(helm: &HelmOptions) -> Result<(), Error> {
+    let forms =
+        "set repo and chart for a chart repository, repo alone for oci://, or chart alone for the URL of a .tgz";
+    match is_remote(helm).then(|| Location::of(helm)).transpose()? {
+        None | Some(Location::Git(_)) => Err(Error::permanent(format!("it names no packaged chart; {forms}"))),
+        Some(Location::Oci(_)) if !helm.repo.is_empty() && !helm.chart.is_empty() => {
+            Err(Error::permanent("an oci:// URL must end in the chart's name; put that in repo, and drop chart"))
+        }
+        Some(Location::Archive(_)) if !helm.version.is_empty() => {
+            Err(Error::permanent("the URL of an archive has only one version; drop version"))
+        }
+        Some(_) => Ok(()),
+    }
 }
 
 impl Location {
@@ -125,21 +141,21 @@ impl Reference {
         Ok(if reference.version.is_empty() { Self { version: version.into(), ..reference } } else { reference })
     }
 
-    fn parse(text: &str, version: &str) -> Result<Self, Error> {
-        let hint = "write oci://host/path/chart, in lower case";
+    pub fn parse(text: &str, version: &str) -> Result<Self, Error> {
+        let hint = "write oci://host/path/name, in lower case";
         let mut url = parse(text, &["oci"], hint)?;
         let path = url.path().trim_matches('/').to_owned();
         let (path, digest) = path.split_once('@').map_or((&*path, None), |(path, digest)| (path, Some(digest)));
         let (name, tag) = path.split_once(':').unwrap_or((path, ""));
         let is_legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-/".contains(c);
         if name.is_empty() || !name.chars().all(is_legal) {
-            return Err(Error::permanent(format!("the URL does not name a chart; {hint}")));
+            return Err(Error::permanent(format!("the URL does not name a repository; {hint}")));
         }
         if digest.is_some_and(|digest| !digest.contains(':') || Checksum::parse(digest).is_none()) {
             return Err(Error::permanent("what follows the @ is not a digest; write @sha256: and 64 hex digits"));
         }
         if !tag.is_empty() && !version.is_empty() && tag.replace('_', "+") != version.replace('_', "+") {
-            return Err(Error::permanent(format!("the tag {tag} differs from the version {version}; drop one")));
+            return Err(Error::permanent(format!("the URL's tag {tag} differs from the version {version}; drop one")));
         }
         url.set_path(name);
         let version = if tag.is_empty() { version } else { tag }.to_owned();

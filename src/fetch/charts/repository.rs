@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use tidegate_model::base::resources::Files;
 use tidegate_model::suggestion;
 use url::Url;
 
@@ -12,25 +11,23 @@ use super::checksum::Checksum;
 use super::client::{Client, ExpectedResponse, shown};
 use super::index::{Index, Release};
 use super::location::{Reference, RepositoryChart};
+use super::package::{Package, digest_of};
 use super::{Error, archive, index, versions};
 
 const INDEX: ExpectedResponse = ExpectedResponse { accept: "*/*", limit: 256 << 20, is_text: true };
 
 pub fn chart(
-    charts: &Cache<Files>,
+    charts: &Cache<Package>,
     indexes: &Cache<Index>,
     chart: &RepositoryChart,
     identity: &BundleCredentials,
-    from_registry: &dyn Fn(&Reference) -> Result<Arc<Files>, Error>,
-) -> Result<Arc<Files>, Error> {
+    from_registry: &dyn Fn(&Reference) -> Result<Arc<Package>, Error>,
+) -> Result<Arc<Package>, Error> {
     let RepositoryChart { url, name, version } = chart;
     let key = |version: &str| identity.key(&["repository", url.as_str(), name, version]);
     let find = || {
-        // A version that was published a moment ago is not in the cached index.
-        let has_it = |index: &Index| release(index, name, version).is_ok();
-        let fetch = || fetch_index(url, identity);
-        let index = indexes.get_if(identity.key(&[url.as_str()]), Keep::Briefly, has_it, fetch)?;
-        release(&index, name, version).map_err(|error| error.about(shown(url)))
+        release(&*index(indexes, chart, identity, Keep::Briefly)?, name, version)
+            .map_err(|error| error.about(shown(url)))
     };
     // Bitnami's index lists charts that are in a registry.
     let get = |release: &Release| match release.url.starts_with("oci://") {
@@ -38,10 +35,35 @@ pub fn chart(
         false => download(url, release, identity),
     };
     if versions::is_exact(version) {
-        return charts.get(key(version), Keep::Always, || get(&find()?));
+        // A poll may have found it a moment ago, in an index that is older than a range would accept.
+        let polled = || release(&*indexes.peek(identity.key(&[url.as_str()]))?, name, version).ok();
+        return charts.get(key(version), Keep::Always, || get(&polled().map_or_else(find, Ok)?));
     }
     let release = find()?;
     charts.get(key(&format!("{} {}", release.version, release.digest)), Keep::Always, || get(&release))
+}
+
+/// The versions that the repository has of the chart.
+pub fn offered(
+    indexes: &Cache<Index>,
+    chart: &RepositoryChart,
+    identity: &BundleCredentials,
+    keep: Keep,
+) -> Result<Vec<String>, Error> {
+    let index = index(indexes, chart, identity, keep)?;
+    let releases = releases(&index, &chart.name).map_err(|error| error.about(shown(&chart.url)))?;
+    Ok(releases.iter().map(|release| release.version.clone()).collect())
+}
+
+fn index(
+    indexes: &Cache<Index>,
+    chart: &RepositoryChart,
+    identity: &BundleCredentials,
+    keep: Keep,
+) -> Result<Arc<Index>, Error> {
+    // A version that was published a moment ago is not in the cached index.
+    let has_it = |index: &Index| release(index, &chart.name, &chart.version).is_ok();
+    indexes.get_if(identity.key(&[chart.url.as_str()]), keep, has_it, || fetch_index(&chart.url, identity))
 }
 
 fn fetch_index(repository: &Url, identity: &BundleCredentials) -> Result<Index, Error> {
@@ -51,17 +73,21 @@ fn fetch_index(repository: &Url, identity: &BundleCredentials) -> Result<Index, 
     })
 }
 
-fn release(index: &Index, name: &str, version: &str) -> Result<Release, Error> {
-    let releases = index.0.get(name).ok_or_else(|| {
+fn releases<'a>(index: &'a Index, name: &str) -> Result<&'a Vec<Release>, Error> {
+    index.0.get(name).ok_or_else(|| {
         let hint = suggestion(name, index.0.keys().map(String::as_str));
         let hint = if hint.is_empty() { "; check the name" } else { &hint };
         Error::transient(format!("the repository has no chart {name:?}{hint}"))
-    })?;
+    })
+}
+
+fn release(index: &Index, name: &str, version: &str) -> Result<Release, Error> {
+    let releases = releases(index, name)?;
     let offered: Vec<&str> = releases.iter().map(|release| release.version.as_str()).collect();
     Ok(releases[versions::pick(&offered, version).map_err(|error| error.about(name))?].clone())
 }
 
-fn download(repository: &Url, release: &Release, identity: &BundleCredentials) -> Result<Files, Error> {
+fn download(repository: &Url, release: &Release, identity: &BundleCredentials) -> Result<Package, Error> {
     let url = resolve(repository, &release.url)?;
     let bytes = Client::new(identity, repository)?.get(&url, ExpectedResponse::ARCHIVE)?;
     if let Some(actual) = Checksum::parse(&release.digest).and_then(|digest| digest.mismatch(&bytes)) {
@@ -70,7 +96,8 @@ fn download(repository: &Url, release: &Release, identity: &BundleCredentials) -
         let message = format!("{url} has the digest {actual}, but the index says {listed}; have the index rebuilt");
         return Err(Error::transient(message));
     }
-    archive::chart(&bytes, "").map_err(|error| error.about(shown(&url)))
+    let files = archive::chart(&bytes, "").map_err(|error| error.about(shown(&url)))?;
+    Ok(Package { files, digest: digest_of(&bytes) })
 }
 
 /// A relative URL starts within the repository, and keeps its query, which some servers take a token from.

@@ -74,7 +74,7 @@ fn each_form_of_a_chart_is_recognised() {
         ("", "https://h.test/a.tgz//../x", "leads out"),
         ("", "https://h.test/a.tgz?checksum=md5:00", "?checksum= must be"),
         ("", "oci://h.test/web:2.0.0", "differs from the version"),
-        ("oci://h.test", "web", "does not name a chart"),
+        ("oci://h.test", "web", "does not name a repository"),
         ("https://me:secret/x@h.test", "web", "is not valid"),
         ("https://h.test", "", "name the chart"),
     ] {
@@ -210,7 +210,7 @@ fn the_headers_of_a_registry_are_understood() {
     );
     assert_eq!(Challenge::parse("Basic"), Some(Challenge::Basic));
     assert_eq!(Challenge::parse("Negotiate"), None);
-    assert_eq!(oci::next_page(r#"</a>; rel="prev", </b?last=1>; rel="next""#), Some("/b?last=1"));
+    assert_eq!(manifests::next_page(r#"</a>; rel="prev", </b?last=1>; rel="next""#), Some("/b?last=1"));
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! Chooses among the versions of a chart, as Helm does.
 
+use tidegate_model::base::syntax;
 use tidegate_model::base::version_range::{Range, version};
 
 use super::Error;
 
 /// Whether `wanted` names one version in full. `1.2` is a range.
 pub fn is_exact(wanted: &str) -> bool {
-    semver::Version::parse(wanted.strip_prefix('v').unwrap_or(wanted)).is_ok()
+    syntax::is_version(wanted)
 }
 
 pub fn satisfies(candidate: &str, wanted: &str) -> bool {
@@ -36,4 +37,39 @@ pub fn pick(offered: &[&str], wanted: &str) -> Result<usize, Error> {
             _ => format!("{problem}; choose another, such as {}", newest.join(", ")),
         })
     })
+}
+
+/// The highest version in a range, unless that is lower than one of `running` in the same range. A server that was
+/// emptied, or restored from a backup, must not downgrade a fleet.
+pub fn pick_newest(offered: &[&str], wanted: &str, running: &[String]) -> Result<String, Error> {
+    let newest = offered[pick(offered, wanted)?];
+    let is_higher = |own: &&String| pick(&[own], wanted).is_ok() && version(own) > version(newest);
+    match running.iter().filter(is_higher).max_by_key(|own| version(own)) {
+        None => Ok(newest.into()),
+        Some(own) => Err(Error::transient(format!(
+            "no longer has {own}, which stays deployed; publish a newer version or, to go back, name {newest} in place of the range"
+        ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_range_never_leads_to_a_lower_version() {
+        for (offered, wanted, running, want) in [
+            ("1.0.0 1.1.0 2.0.0", "1.x", "", Some("1.1.0")),
+            ("1.0.0 1.1.0", "1.x", "1.0.0", Some("1.1.0")),
+            ("1.2.0", "1.x", "1.1.0", Some("1.2.0")),
+            ("1.0.0", "1.x", "v1.1.0", None),
+            ("1.0.0", "", "1.1.0", None),
+            ("", "1.x", "1.1.0", None),
+            ("1.0.0+up1", "*", "1.0.0+up2", None),
+            ("1.0.0 2.0.0", "1.x", "2.0.0", Some("1.0.0")),
+            ("1.0.0", "*", "latest", Some("1.0.0")),
+        ] {
+            let offered: Vec<&str> = offered.split_whitespace().collect();
+            let found = super::pick_newest(&offered, wanted, &[running.into()]);
+            assert_eq!(found.ok().as_deref(), want, "{offered:?} {wanted} {running}");
+        }
+    }
 }

@@ -1,13 +1,20 @@
 //! A repository's address with its credentials, and git's rules for where those credentials may go.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tidegate_model::base::limits;
 
 use super::address::{Address, GitUrl, Scheme};
 use super::error::GitError;
-use crate::http::Login;
+use super::github_app::GitHubApp;
+use super::timeouts;
+use crate::http::{self, Agent, Login};
 use crate::reach::Reach;
+
+/// Some servers speak git only to an agent whose name starts so.
+const USER_AGENT: &str = concat!("git/2.0 (tidegate ", env!("CARGO_PKG_VERSION"), ")");
 
 /// The credentials for a server, and the keys and certificates that verify it. As in a Secret, empty means unset.
 #[derive(Clone, Default)]
@@ -16,6 +23,8 @@ pub struct Auth {
     pub password: String,
     pub ssh_private_key: String,
     pub ssh_passphrase: String,
+    /// It takes the place of a user name and a password.
+    pub github_app: Option<Arc<GitHubApp>>,
     pub known_hosts: String,
     pub ca_bundle: Vec<u8>,
     pub insecure_skip_tls_verify: bool,
@@ -42,6 +51,10 @@ pub struct Origin {
 impl Origin {
     /// The repository that a GitRepo names. The credentials in the URL fill in for those that `auth` lacks.
     pub fn new(url: &str, auth: &Auth, reach: &Reach) -> Result<Self, GitError> {
+        Self::parse(url, auth, reach)?.logged_in()
+    }
+
+    fn parse(url: &str, auth: &Auth, reach: &Reach) -> Result<Self, GitError> {
         let GitUrl { address, login, .. } = GitUrl::parse(url)?;
         let Login { username, password } = login.unwrap_or_default();
         let mut auth = auth.clone();
@@ -78,14 +91,44 @@ impl Origin {
     /// The origin of a submodule, from its URL in `.gitmodules`.
     pub(super) fn submodule(&self, url: &str) -> Result<Self, GitError> {
         if url.starts_with("./") || url.starts_with("../") {
-            return Self { address: self.address.join(url)?, ..self.clone() }.found();
+            return Self { address: self.address.join(url)?, ..self.clone() }.found()?.logged_in();
         }
         let address = Address::parse(url)?;
         if address.scheme == Scheme::Local && self.address.scheme != Scheme::Local {
             let message = "its URL is a local path; use an https, ssh or git URL, or one that starts with ../";
             return Err(GitError::Invalid(message.into()));
         }
-        Self::new(url, &self.auth_at(&address), &self.reach)?.found()
+        Self::parse(url, &self.auth_at(&address), &self.reach)?.found()?.logged_in()
+    }
+
+    /// With a GitHub App, it gets a token for this repository. That may ask the server.
+    fn logged_in(mut self) -> Result<Self, GitError> {
+        let Some(app) = self.auth.github_app.clone() else { return Ok(self) };
+        (self.auth.username, self.auth.password) = match app.token(&self.agent()?, &self.address)? {
+            Some(token) => ("x-access-token".into(), token),
+            // A submodule may be someone else's public repository.
+            None if self.is_found => Default::default(),
+            None => {
+                let advice = "install it on this repository, with the right to read contents";
+                return Err(GitError::Failed(format!("the GitHub App may not read it; {advice}")));
+            }
+        };
+        Ok(self)
+    }
+
+    pub(super) fn agent(&self) -> Result<Agent, GitError> {
+        let ca_bundle = &self.auth.ca_bundle;
+        if !ca_bundle.is_empty() && !http::has_authority(ca_bundle) {
+            return Err(GitError::Invalid("the CA bundle holds no PEM certificate".into()));
+        }
+        Ok(Agent::new(&http::Settings {
+            user_agent: USER_AGENT,
+            ca_bundle,
+            insecure_skip_verify: self.auth.insecure_skip_tls_verify,
+            connect_timeout: timeouts::idle(),
+            idle_timeout: timeouts::idle(),
+            reach: self.guard(),
+        })?)
     }
 
     /// A password alone is a token, which is sent as the user name.

@@ -2,7 +2,7 @@
 
 use git2::{ObjectType, Oid, Repository};
 use k8s_openapi::ByteString;
-use tidegate_api::GitSignature;
+use tidegate_api::Signature;
 
 use super::error::GitError;
 use super::mirror::Mirrors;
@@ -17,7 +17,7 @@ const ARMORS: [&str; 3] =
 pub struct Signed {
     /// The commit or the tag, for messages.
     pub subject: String,
-    pub signature: Option<GitSignature>,
+    pub signature: Option<Signature>,
 }
 
 /// Fetches the commit, and makes `head` name exactly that one. So what is read later is what was signed.
@@ -34,8 +34,9 @@ pub fn signed(mirrors: &mut Mirrors, origin: &Origin, head: &mut Head) -> Result
         found = Some(of_tag);
     }
     let signature = found.filter(|(armored, payload)| armored.len() + payload.len() <= SIGNED_BYTES);
-    let signature = signature.map(|(armored, payload)| GitSignature {
+    let signature = signature.map(|(armored, payload)| Signature {
         armored: String::from_utf8_lossy(&armored).into(),
+        artifact: String::new(),
         payload: ByteString(payload),
     });
     Ok(Signed { subject, signature })

@@ -14,8 +14,6 @@ use super::timeouts;
 use crate::http::{self, Agent, rate_limits};
 
 const MAX_REDIRECTS: usize = 5;
-/// Some servers speak git only to an agent whose name starts so.
-const USER_AGENT: &str = concat!("git/2.0 (tidegate ", env!("CARGO_PKG_VERSION"), ")");
 
 #[derive(Clone)]
 pub struct Client {
@@ -53,19 +51,7 @@ impl Client {
     }
 
     fn new(origin: &Origin) -> Result<Self, GitError> {
-        let ca_bundle = &origin.auth.ca_bundle;
-        if !ca_bundle.is_empty() && !http::has_authority(ca_bundle) {
-            return Err(GitError::Invalid("the CA bundle holds no PEM certificate".into()));
-        }
-        let agent = Agent::new(&http::Settings {
-            user_agent: USER_AGENT,
-            ca_bundle,
-            insecure_skip_verify: origin.auth.insecure_skip_tls_verify,
-            connect_timeout: timeouts::idle(),
-            idle_timeout: timeouts::idle(),
-            reach: origin.guard(),
-        })?;
-        Ok(Self { agent, origin: origin.clone() })
+        Ok(Self { agent: origin.agent()?, origin: origin.clone() })
     }
 
     fn url(&self, endpoint: &str) -> Result<Url, GitError> {
@@ -99,7 +85,10 @@ impl Client {
         let message = match status.as_u16() {
             200 if response.body().mime_type() == Some(media_type) => return Ok(response.into_body().into_reader()),
             200 => "it does not answer as a git server does; check the URL".into(),
-            401 | 403 if has_login => format!("it refuses the credentials ({status})"),
+            401 | 403 if has_login => {
+                self.origin.auth.github_app.iter().for_each(|app| app.forget(&self.origin.address));
+                format!("it refuses the credentials ({status})")
+            }
             401 | 403 => format!("it asks for credentials, and there are none for it ({status})"),
             404 => format!("there is no such repository, or no access to it ({status})"),
             _ => format!("it answers {status}"),

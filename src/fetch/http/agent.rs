@@ -55,6 +55,14 @@ impl Agent {
         configure(self.0.post(without_login(url)), url, timeout)
     }
 
+    pub fn head(&self, url: &Url, timeout: Duration) -> Result<RequestBuilder<WithoutBody>, Diagnostic> {
+        configure(self.0.head(without_login(url)), url, timeout)
+    }
+
+    pub fn put(&self, url: &Url, timeout: Duration) -> Result<RequestBuilder<WithBody>, Diagnostic> {
+        configure(self.0.put(without_login(url)), url, timeout)
+    }
+
     pub fn uses_proxy(url: &Url) -> bool {
         proxy::for_url(url).is_ok_and(|proxy| proxy.is_some())
     }

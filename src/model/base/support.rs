@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::json;
-use tidegate_api::{ClusterSpec, GitRepoSpec, HelmOptions, Options};
+use tidegate_api::{BundleSpec, ClusterSpec, GitRepoSpec, HelmOptions, Options};
 
 use crate::base::{limits, syntax};
 use crate::diagnostic::Diagnostic;
@@ -69,6 +69,13 @@ fn helm_notes_for_manifests(helm: &HelmOptions) -> Vec<String> {
 
 pub fn gitrepo(spec: &GitRepoSpec) -> Vec<Diagnostic> {
     check(spec, "ociRegistrySecret imageScanInterval imageScanCommit")
+}
+
+pub fn helmop(spec: &BundleSpec) -> Vec<Diagnostic> {
+    let mut warnings = check(spec, "resources contentsId valuesHash helm.valuesFiles");
+    let of_targets = spec.targets.iter().flat_map(|target| check(target, "helm.valuesFiles"));
+    warnings.extend(of_targets.take(1).map(|warning| warning.prefixed("targets")));
+    warnings
 }
 
 pub fn cluster(spec: &ClusterSpec) -> Vec<Diagnostic> {

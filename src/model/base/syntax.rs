@@ -96,13 +96,36 @@ pub fn short_name_flag(text: &str) -> Result<String, Diagnostic> {
     short_name(text).map(|()| text.into())
 }
 
-/// A commit, or at least 7 of its digits, in lower case.
+/// A commit, or at least 7 of its digits, in lower case. Or what stands for one: a version, or an artifact's digest.
 pub fn commit_flag(text: &str) -> Result<String, Diagnostic> {
-    let is_commit = (7..=64).contains(&text.len()) && text.chars().all(|digit| digit.is_ascii_hexdigit());
-    if is_commit {
+    let digits = text.strip_prefix("sha256:").unwrap_or(text);
+    if (7..=64).contains(&digits.len()) && digits.chars().all(|digit| digit.is_ascii_hexdigit()) {
         Ok(text.to_lowercase())
+    } else if is_version(text) {
+        Ok(text.replace('_', "+"))
     } else {
-        Err("give the commit's digits, as `git rev-parse HEAD` prints them".into())
+        Err("give the commit's digits, as `git rev-parse HEAD` prints them, or the version of a chart or an artifact"
+            .into())
+    }
+}
+
+/// Whether it is a version in full. A registry's tag has `_` in the place of `+`.
+pub fn is_version(text: &str) -> bool {
+    semver::Version::parse(&text.strip_prefix('v').unwrap_or(text).replace('_', "+")).is_ok()
+}
+
+/// The commit that stands for a digest. A label cannot hold all 64 digits.
+pub fn commit_of_digest(digest: &str) -> String {
+    format!("{:.40}", digest.strip_prefix("sha256:").unwrap_or(digest))
+}
+
+/// Whether a result of [`commit_flag`] names this commit, which has this version or none.
+pub fn names_commit(named: &str, commit: &str, version: &str) -> bool {
+    let plain = |version: &str| version.trim_start_matches('v').to_owned();
+    match named {
+        _ if is_version(named) => plain(named) == plain(version),
+        _ if named.contains(':') => commit.starts_with(&commit_of_digest(named)),
+        _ => commit.starts_with(named),
     }
 }
 

@@ -62,12 +62,7 @@ pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diag
         let message = format!("the chart {source} is not among the bundle's files; {advice}");
         return Err(Diagnostic::new(message).about("/helm/chart"));
     };
-    let mut chart: Files = files
-        .iter()
-        .filter_map(|(path, bytes)| Some((path.strip_prefix(&folder)?.to_owned(), bytes.clone())))
-        .collect();
-    let hidden: Files = chart.extract_if(.., |name, _| name.starts_with('.')).collect();
-    chart.extend(hidden.into_iter().filter_map(|(name, bytes)| Some((name.strip_prefix(HIDDEN)?.to_owned(), bytes))));
+    let mut chart = files_in(files, &folder);
     for (name, bytes) in &chart {
         if name.ends_with("values.schema.json") && helm.skip_schema_validation != Some(true) {
             check_schema(bytes).map_err(|error| error.in_file(&format!("{folder}{name}")))?;
@@ -75,6 +70,20 @@ pub fn files_of(files: &Files, helm: &HelmOptions) -> Result<Option<Files>, Diag
     }
     drop_unread_files(&mut chart);
     Ok(Some(chart))
+}
+
+/// All the files of a chart that was fetched. There are none if the Bundle lacks it.
+pub fn stored_files(files: &Files, helm: &HelmOptions) -> Files {
+    files_in(files, &format!("{}/", stored_folder(helm)))
+}
+
+/// The reverse of [`stored_name`], for the files that start with `prefix`.
+fn files_in(files: &Files, prefix: &str) -> Files {
+    let mut chart: Files =
+        files.iter().filter_map(|(path, bytes)| Some((path.strip_prefix(prefix)?.to_owned(), bytes.clone()))).collect();
+    let hidden: Files = chart.extract_if(.., |name, _| name.starts_with('.')).collect();
+    chart.extend(hidden.into_iter().filter_map(|(name, bytes)| Some((name.strip_prefix(HIDDEN)?.to_owned(), bytes))));
+    chart
 }
 
 /// The prefix of the chart's files: that of a fetched chart, or else `helm.chart` as a folder of the bundle.

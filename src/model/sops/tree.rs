@@ -68,7 +68,7 @@ impl<'a> Walk<'a> {
                 }
                 self.node(&item, span, path)?;
             },
-            Event::MappingStart { style, .. } => self.map(path, matches!(style, StructureStyle::Flow { .. })),
+            Event::MappingStart { style, .. } => self.map(path, matches!(style, StructureStyle::Flow)),
             _ => Err(self.edited()),
         }
     }

@@ -2,14 +2,17 @@
 
 mod annotations;
 pub mod dependencies;
+pub mod helmop;
 mod kind;
 pub mod lineage;
 pub mod moves;
+mod object;
 pub mod renames;
 pub mod replacements;
 mod scan;
 
 pub use annotations::{Unpublished, commit_of, folder_of, is_retired, read_time, retired_time};
 pub use dependencies::is_dependency;
-pub use kind::Source;
+pub use kind::{HELMOP_PREFIX, Source};
+pub use object::SourceObject;
 pub use scan::{Origin, Scan};

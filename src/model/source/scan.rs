@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kube::ResourceExt;
-use tidegate_api::{Bundle, GitSignature};
+use tidegate_api::{Bundle, Signature};
 
 use super::annotations::folder_of;
 use crate::base::yaml::Lines;
@@ -26,8 +26,12 @@ pub struct Scan {
     pub transient: bool,
     /// The commits before the one that was read, nearest first, as far as they are known.
     pub ancestors: Vec<String>,
+    /// The chart's version, or the artifact's tag.
+    pub version: String,
+    /// That of the chart or the artifact.
+    pub digest: String,
     /// That of the commit, or of the tag that led to it.
-    pub signature: Option<GitSignature>,
+    pub signature: Option<Signature>,
     /// Where the settings of each Bundle were read from, by its name.
     pub origins: BTreeMap<String, Origin>,
 }

@@ -16,6 +16,7 @@ pub const SCHEDULED: &str = "Scheduled";
 pub const EXPEDITED: &str = "Expedited";
 pub const ACCEPTED: &str = "Accepted";
 pub const GIT_POLLING: &str = "GitPolling";
+pub const POLLED: &str = "Polled";
 pub const SYNCED: &str = "Synced";
 pub const VERIFIED: &str = "Verified";
 pub const DEPLOYED: &str = "Deployed";

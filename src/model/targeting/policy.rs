@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use serde_json::json;
-use tidegate_api::{GitRepoSpec, Options, PolicyFields, RestrictionFields};
+use tidegate_api::{GitRepoSpec, HelmOpPolicy, HelmOpSpec, HelmOptions, Options, PolicyFields, RestrictionFields};
 
 use crate::diagnostic::Diagnostic;
 use crate::targeting::repo_patterns::RepoPatterns;
@@ -20,7 +20,7 @@ pub struct Rules {
     forbids_namespaces: bool,
     requires_verify: bool,
     pub forbids_override_targets: bool,
-    pub warnings: Vec<Diagnostic>,
+    helmop: HelmOpPolicy,
 }
 
 impl Rules {
@@ -46,9 +46,13 @@ impl Rules {
             narrow(&mut all.allowed_target_namespace_selector, one.allowed_target_namespace_selector);
         }
         let any = |is_so: fn(&PolicyFields) -> bool| policies.iter().any(|policy| is_so(policy));
-        let mut warnings = Vec::new();
-        if any(|policy| !policy.helm_op.0.is_empty()) {
-            warnings.push(Diagnostic::new("a Policy's helmOp is not supported and has no effect"));
+        let mut helmop = HelmOpPolicy::default();
+        for one in policies.iter().map(|policy| policy.helm_op.clone()) {
+            or_default(&mut helmop.default_service_account, &one.default_service_account);
+            or_default(&mut helmop.default_helm_secret_name, &one.default_helm_secret_name);
+            helmop.allowed_helm_secret_names.extend(one.allowed_helm_secret_names);
+            helmop.allowed_helm_repo_patterns.extend(one.allowed_helm_repo_patterns);
+            helmop.allowed_chart_patterns.extend(one.allowed_chart_patterns);
         }
         Self {
             requires_account: any(|policy| policy.require_service_account) || !all.allowed_service_accounts.is_empty(),
@@ -56,13 +60,14 @@ impl Rules {
                 && !any(|policy| policy.allow_namespace_creation),
             forbids_override_targets: any(|policy| policy.git_repo.forbid_override_targets),
             requires_verify: any(|policy| policy.git_repo.require_verify),
-            warnings,
+            helmop,
             lists: all,
         }
     }
 
-    pub fn default_secret(&self) -> &str {
-        &self.lists.default_client_secret_name
+    /// The credentials of a GitRepo, and those of a HelmOp, that names none.
+    pub fn default_secrets(&self) -> [&str; 2] {
+        [&self.lists.default_client_secret_name, &self.helmop.default_helm_secret_name]
     }
 
     pub fn repo_patterns(&self) -> RepoPatterns {
@@ -95,6 +100,52 @@ impl Rules {
         Ok(spec)
     }
 
+    /// A tenant whose GitRepos are limited to some servers must not reach others through a HelmOp.
+    pub fn helmop_patterns(&self) -> RepoPatterns {
+        match &self.helmop.allowed_helm_repo_patterns[..] {
+            [] => self.repo_patterns(),
+            own => RepoPatterns(own.to_vec()),
+        }
+    }
+
+    /// The spec with the defaults, unless it breaks a rule. Its charts are for [`Self::admit_chart`].
+    pub fn admit_helmop(&self, spec: &HelmOpSpec) -> Result<HelmOpSpec, Diagnostic> {
+        let mut spec = spec.clone();
+        let options = &mut spec.bundle.options;
+        or_default(&mut options.service_account, &self.helmop.default_service_account);
+        or_default(&mut spec.helm_secret_name, &self.helmop.default_helm_secret_name);
+        let mut account = options.service_account.clone();
+        or_default(&mut account, &self.lists.default_service_account);
+        self.check_account("spec.serviceAccount", &account)?;
+        if !spec.helm_secret_name.is_empty() {
+            one_of("spec.helmSecretName", &spec.helm_secret_name, &self.helmop.allowed_helm_secret_names)?;
+        }
+        if self.requires_verify && self.helmop.allowed_helm_repo_patterns.is_empty() {
+            let advice = "to allow HelmOps, list their servers in a Policy's helmOp.allowedHelmRepoPatterns";
+            return Err(format!("{RULES} require signatures, which a HelmOp does not check; {advice}").into());
+        }
+        Ok(spec)
+    }
+
+    /// A chart in a registry has its name at the end of its URL.
+    pub fn admit_chart(&self, HelmOptions { repo, chart, .. }: &HelmOptions) -> Result<(), Diagnostic> {
+        let address = if repo.is_empty() { chart } else { repo }.trim_end_matches('/');
+        let name = if chart.is_empty() { address.rsplit('/').next().unwrap_or_default() } else { chart };
+        let names = RepoPatterns(self.helmop.allowed_chart_patterns.clone());
+        for (what, patterns, text) in [("server", self.helmop_patterns(), address), ("name", names, name)] {
+            let allows =
+                |text: &str| patterns.allow(text).map_err(|error| error.prefixed(format!("a pattern in {RULES}")));
+            if !allows(text)? && !allows(&format!("{text}/"))? {
+                let listed = patterns.0.join(", ");
+                return Err(format!(
+                    "the chart's {what} is not allowed by {RULES}; all of it must match one of: {listed}"
+                )
+                .into());
+            }
+        }
+        Ok(())
+    }
+
     /// Applies the rules to the merged options of one cluster, whoever wrote the Bundle.
     pub fn confine(&self, options: &mut Options) -> Result<(), Diagnostic> {
         or_default(&mut options.service_account, &self.lists.default_service_account);
@@ -116,12 +167,13 @@ impl Rules {
 
     fn check_account(&self, field: &str, account: &str) -> Result<(), Diagnostic> {
         let allowed = &self.lists.allowed_service_accounts;
-        let is_restricted = self.requires_account || !self.lists.default_service_account.is_empty();
+        let defaults = [&*self.lists.default_service_account, &self.helmop.default_service_account];
+        let is_restricted = self.requires_account || defaults != ["", ""];
         if account.is_empty() && self.requires_account {
             return Err(Diagnostic::new(format!("{field} is required by {RULES}; set it")));
         } else if is_restricted && allowed.is_empty() && OWN_ACCOUNTS.contains(&account) {
             return Err(format!("{field} {account} is Tidegate's own, which {RULES} do not allow; name another").into());
-        } else if self.requires_account && allowed.is_empty() && account != self.lists.default_service_account {
+        } else if self.requires_account && allowed.is_empty() && !defaults.contains(&account) {
             // The accounts of all tenants share one namespace on the member.
             return Err(Diagnostic::new(format!(
                 "{field} {} is not allowed, as {RULES} require an account and list none; add it to allowedServiceAccounts",
@@ -222,6 +274,39 @@ mod tests {
             let mut free = written;
             assert_eq!(Rules::default().confine(&mut free), Ok(()));
             assert!(!free.is_confined() && free.delete_crd_resources == Some(true));
+        }
+    }
+
+    #[test]
+    fn a_helmop_is_held_to_its_own_rules_or_else_to_those_for_gitrepos() {
+        let for_git = "gitRepo: {allowedRepoPatterns: ['https://git/.*']}";
+        let own = "helmOp: {allowedHelmRepoPatterns: ['https://charts/', 'oci://r/.*'], allowedChartPatterns: [web]}";
+        let web = "helm: {repo: 'https://charts', chart: web}";
+        for (policy, spec, want) in [
+            ("", web, "ok"),
+            (for_git, web, "server is not allowed"),
+            (&format!("{for_git}, {own}"), web, "ok"),
+            (own, "helm: {repo: 'https://charts', chart: db}", "name is not allowed"),
+            (own, "helm: {repo: 'oci://r/web'}", "ok"),
+            (own, "helm: {repo: 'oci://r/db'}", "name is not allowed"),
+            (own, "helm: {chart: 'https://other/web.tgz'}", "server is not allowed"),
+            ("gitRepo: {requireVerify: true}", web, "require signatures"),
+            (&format!("gitRepo: {{requireVerify: true}}, {own}"), web, "ok"),
+            ("requireServiceAccount: true", web, "serviceAccount is required"),
+            (
+                "requireServiceAccount: true, helmOp: {defaultServiceAccount: a, defaultHelmSecretName: s}",
+                web,
+                "ok a s",
+            ),
+            ("helmOp: {allowedHelmSecretNames: [s]}", "helmSecretName: other", "use one of: s"),
+        ] {
+            let rules = Rules::new(&[], &[&parse(&format!("{{{policy}}}"))]);
+            let outcome = rules.admit_helmop(&parse(&format!("{{{spec}}}"))).and_then(|spec| {
+                rules.admit_chart(&spec.bundle.options.helm)?;
+                Ok(format!("ok {} {}", spec.bundle.options.service_account, spec.helm_secret_name))
+            });
+            let outcome = outcome.unwrap_or_else(|error| error.message);
+            assert!(outcome.contains(want), "{policy} {spec}: {outcome}");
         }
     }
 

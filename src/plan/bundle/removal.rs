@@ -133,7 +133,7 @@ pub fn decide(context: &BundleContext, cluster: &ClusterState, existing: &Deploy
 
 /// `keepResources` counts even if the rollout has not brought it to this cluster.
 pub fn keeps_resources(snapshot: &BundleSnapshot, existing: &Deployment) -> bool {
-    snapshot.repo.as_ref().is_some_and(|repo| repo.spec.keep_resources)
+    snapshot.repo.as_ref().is_some_and(|repo| repo.keeps_resources())
         || snapshot.bundle.as_ref().is_some_and(|bundle| bundle.spec.options.keep_resources == Some(true))
         || existing.spec.staged_options.keep_resources == Some(true)
 }

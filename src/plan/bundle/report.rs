@@ -92,7 +92,10 @@ pub struct Version {
 
 impl Version {
     pub fn of(object: &impl kube::Resource) -> Self {
-        let meta = object.meta();
+        Self::of_meta(object.meta())
+    }
+
+    pub fn of_meta(meta: &kube::api::ObjectMeta) -> Self {
         Self { uid: meta.uid.clone().unwrap_or_default(), generation: meta.generation.unwrap_or_default() }
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, CheckResult, GateRules, GitRepo, LastReady, labels};
+use tidegate_api::{Bundle, CheckResult, GateRules, LastReady, labels};
 use tidegate_model::Key;
 use tidegate_model::features::Features;
-use tidegate_model::source::is_retired;
+use tidegate_model::source::{SourceObject, is_retired};
 use tidegate_model::stored::values::PackedValues;
 use tidegate_model::template;
 use tidegate_model::window::Opening;
@@ -35,12 +35,12 @@ pub enum Intent {
 }
 
 impl Intent {
-    /// For a Bundle that is not being deleted. Its GitRepo's pause applies at once, even while fetching fails.
-    pub fn deploy(bundle: &Bundle, repo: Option<&GitRepo>) -> Self {
+    /// For a Bundle that is not being deleted. Its source's pause applies at once, even while fetching fails.
+    pub fn deploy(bundle: &Bundle, repo: Option<&SourceObject>) -> Self {
         // A pause that came from `fleet.yaml` ends when the folder is deleted. One that was set by hand does not.
         let is_paused =
             bundle.spec.paused && (!is_retired(bundle) || bundle.annotations().contains_key(labels::PAUSED));
-        Self::Deploy { paused: is_paused || repo.is_some_and(|repo| repo.spec.paused) }
+        Self::Deploy { paused: is_paused || repo.is_some_and(SourceObject::is_paused) }
     }
 
     pub fn is_deploy(self) -> bool {
@@ -57,7 +57,7 @@ pub struct BundleSnapshot {
     pub key: Key,
     /// `None` once it is gone.
     pub bundle: Option<Arc<Bundle>>,
-    pub repo: Option<Arc<GitRepo>>,
+    pub repo: Option<SourceObject>,
     pub intent: Intent,
     pub resolved: Arc<Resolved>,
     /// The targeted clusters, and then the others that still have a deployment of this Bundle, or lately had one.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use serde_json::json;
-use tidegate_api::{AssignedRevision, AssignmentSpec, Bundle, BundleSpec, GitRepo, StageAssignment, labels};
+use tidegate_api::{AssignedRevision, AssignmentSpec, Bundle, BundleSpec, StageAssignment, labels};
 use tidegate_model::base::names::sha256_hex;
-use tidegate_model::source::Source;
+use tidegate_model::source::SourceObject;
 use tidegate_model::stages::{self, ALL};
 use tidegate_model::stored::revision;
 use tidegate_model::strategy::Gate;
@@ -15,7 +15,7 @@ use tidegate_model::targeting::ClusterFacts;
 use tidegate_model::{Diagnostic, Key};
 
 use super::revisions::Revisions;
-use super::succession::follow_criteria;
+use super::stage_names::follow_criteria;
 use crate::bundle::{STAGE_VERSION, StageContext};
 use crate::rollout;
 
@@ -62,19 +62,19 @@ pub struct Commit {
 impl Layout {
     /// `None` if every cluster follows the branch. A missing Assignment never means that for a GitRepo with stages.
     pub fn new(
-        repo: &GitRepo,
+        repo: &SourceObject,
         assignment: Option<&AssignmentSpec>,
         revisions: &Revisions,
         clusters: impl FnOnce() -> Vec<(Key, ClusterFacts)>,
     ) -> Option<Self> {
         let none = AssignmentSpec::default();
         let AssignmentSpec { stages: assigned, pins, .. } = assignment.unwrap_or(&none);
-        let is_default = repo.spec.stages.is_empty();
+        let is_default = repo.stages().is_empty();
         if is_default && pins.is_empty() && assigned.iter().all(|stage| stage.name != ALL) {
             return None;
         }
         let clusters = clusters();
-        let rules = match stages::parse(&repo.spec.stages) {
+        let rules = match stages::parse(repo.stages()) {
             Ok(rules) => rules,
             Err(error) => return Some(Self::holding(clusters.into_iter().map(|(key, _)| key), error.to_string())),
         };
@@ -119,7 +119,7 @@ impl Layout {
                     Some((stage, assigned)) => commit(assigned, stage, clusters),
                     None if is_default => Runs::Head,
                     None => {
-                        let repo = repo.name_any();
+                        let repo = repo.key().name;
                         Runs::Nothing(format!("no commit has reached the stage {name}; see `tidegate stages {repo}`"))
                     }
                 },
@@ -159,7 +159,7 @@ impl Layout {
 
 impl Commit {
     fn new(
-        repo: &GitRepo,
+        repo: &SourceObject,
         assigned: &AssignedRevision,
         stage: &StageAssignment,
         gate: Option<&Gate>,
@@ -190,7 +190,7 @@ impl Commit {
             context,
             retries: stage.retries,
         };
-        let source = Source::GitRepo(Key::of(repo));
+        let source = repo.source();
         for (name, mut bundle) in revision::open(revision)? {
             let (label, value) = source.label();
             bundle.labels_mut().insert(label.into(), value.into());

@@ -24,6 +24,7 @@ mod progress;
 pub mod renames;
 mod requests;
 mod revisions;
+mod stage_names;
 mod status;
 mod succession;
 mod verdict;

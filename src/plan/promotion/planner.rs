@@ -16,7 +16,8 @@ use super::eligible::Pipeline;
 use super::progress::{Failure, Progress, PromotionState};
 use super::requests::{self, Effect, Refusal, Request};
 use super::revisions::{KEPT, Revisions, not_before};
-use super::succession::{follow_criteria, successors};
+use super::stage_names::follow_criteria;
+use super::succession::successors;
 use super::verdict::{self, Verdict};
 use crate::rollout::checks;
 

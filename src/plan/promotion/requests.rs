@@ -167,7 +167,8 @@ impl<'a> Case<'a, '_> {
         let Self { pipeline, stage, request } = *self;
         let commit = syntax::commit_flag(&request.commit).map_err(|_| Refusal::InvalidCommit)?;
         let mut all = pipeline.state.revisions.of_commit(&commit);
-        if all.iter().any(|revision| revision.spec.commit != all[0].spec.commit) {
+        // A HelmOp has one version with several sets of values.
+        if !syntax::is_version(&commit) && all.iter().any(|revision| revision.spec.commit != all[0].spec.commit) {
             return Err(Refusal::AmbiguousCommit(commit));
         }
         // One that was read with no signature must not hide a later reading of a signed tag.

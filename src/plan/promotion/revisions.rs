@@ -6,6 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{AssignmentSpec, SourceRevision};
+use tidegate_model::base::syntax;
 use tidegate_model::stored::revision;
 
 /// The newest commit and the 20 before it, of the branch and of each stage.
@@ -36,9 +37,9 @@ impl Revisions {
         self.iter().find(|revision| !revision.spec.hotfix)
     }
 
-    /// Those whose commit starts so. One commit has several if it was read with other settings or chart versions.
+    /// Those whose commit starts so, or that have this version. One commit has several if it was read with other settings or chart versions.
     pub fn of_commit(&self, commit: &str) -> Vec<&SourceRevision> {
-        self.iter().filter(|revision| revision.spec.commit.starts_with(commit)).collect()
+        self.iter().filter(|it| syntax::names_commit(commit, &it.spec.commit, &it.spec.version)).collect()
     }
 
     /// The time for a new one, which must sort first even if the clock was set back.

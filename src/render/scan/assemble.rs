@@ -78,7 +78,8 @@ fn metadata(
     };
     syntax::short_name(&name).map_err(|error| Diagnostic::new(format!("name: {error}")))?;
     let mut allowed = |from: &BTreeMap<String, String>| {
-        let (reserved, free): (BTreeMap<_, _>, _) = from.clone().into_iter().partition(|(key, _)| is_reserved(key));
+        let (reserved, free): (BTreeMap<_, _>, _) =
+            from.clone().into_iter().partition(|(key, _)| Source::is_reserved(key));
         warnings
             .extend(reserved.keys().map(|key| Diagnostic::new(format!("{key} is set by Tidegate, and is ignored"))));
         free
@@ -95,11 +96,6 @@ fn metadata(
         annotations: Some(annotations),
         ..ObjectMeta::default()
     })
-}
-
-/// A repository must not be able to pass its Bundles off as another's, or approve its own rollout.
-fn is_reserved(key: &str) -> bool {
-    Source::is_label(key) || key == labels::COMMIT || key.starts_with("tidegate.io/")
 }
 
 fn spec(repo: &GitRepoSpec, settings: FleetYaml) -> BundleSpec {

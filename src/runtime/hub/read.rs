@@ -3,11 +3,11 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
-use tidegate_api::{Bundle, BundleSpec, Content};
+use tidegate_api::{Bundle, BundleSpec, Content, GitRepo, HelmOp};
 use tidegate_model::base::limits;
-use tidegate_model::source::{Source, folder_of};
+use tidegate_model::source::{Source, SourceObject, folder_of};
 use tidegate_model::stored::{Parts, Payload, chunk_name, values};
-use tidegate_model::{ApiError, Diagnostic};
+use tidegate_model::{ApiError, Diagnostic, Key};
 
 use crate::MaybeParsed;
 
@@ -77,10 +77,28 @@ pub async fn bundles(client: &Client, source: &Source) -> kube::Result<Vec<Bundl
     let mut all = Vec::new();
     loop {
         let list = api.list(&page).await?;
-        all.extend(list.items.into_iter().filter_map(|object| object.parsed().ok()));
+        let parsed = list.items.into_iter().filter_map(|object| object.parsed().ok());
+        // A GitRepo's labels go to its Bundles, and may include a HelmOp's.
+        all.extend(parsed.filter(|bundle| source.owns(bundle.labels())));
         page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
         if page.continue_token.is_none() {
             return Ok(all);
         }
     }
+}
+
+/// The GitRepo or the HelmOp of a source, if it exists.
+pub async fn source_object(client: &Client, source: &Source) -> kube::Result<Option<SourceObject>> {
+    let Key { namespace, name } = source.key();
+    Ok(match source {
+        Source::GitRepo(_) => Api::<GitRepo>::namespaced(client.clone(), namespace)
+            .get_opt(name)
+            .await?
+            .map(|it| SourceObject::GitRepo(it.into())),
+        Source::HelmOp(_) => Api::<HelmOp>::namespaced(client.clone(), namespace)
+            .get_opt(name)
+            .await?
+            .map(|it| SourceObject::HelmOp(it.into())),
+        Source::Applied(_) => None,
+    })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, Cluster, GitRepo, Partition};
+use tidegate_api::{Bundle, Cluster, Partition};
 use tidegate_model::Key;
 use tidegate_model::base::names;
 use tidegate_model::features::Features;
@@ -28,11 +28,7 @@ use crate::caches::Caches;
 
 /// The intent of a Bundle that is not being deleted.
 pub fn deploy_intent(caches: &Caches, bundle: &Bundle) -> Intent {
-    Intent::deploy(bundle, gitrepo_of(caches, bundle).as_deref())
-}
-
-fn gitrepo_of(caches: &Caches, bundle: &Bundle) -> Option<Arc<GitRepo>> {
-    caches.gitrepos.get(&repo_of(bundle)?)
+    Intent::deploy(bundle, caches.source_of(bundle).as_ref())
 }
 
 /// The snapshot for a stage whose clusters keep what they have. It has those that the Bundle runs on or is for.
@@ -123,7 +119,7 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, stage: Option<&Stage>
         }
         snapshot.dependencies = Dependencies::new(bundle, &with_reports(caches, all));
     }
-    snapshot.repo = bundle.and_then(|bundle| gitrepo_of(caches, bundle));
+    snapshot.repo = bundle.and_then(|bundle| caches.source_of(bundle));
     for cluster in snapshot.clusters.iter_mut().filter(|cluster| cluster.runs_nothing()) {
         cluster.predecessors = predecessors(caches, &snapshot.siblings.replaced, &cluster.namespace);
     }

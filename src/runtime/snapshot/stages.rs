@@ -8,6 +8,7 @@ use kube::ResourceExt;
 use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_model::Key;
 use tidegate_model::relations::{cluster_of, is_deleted, repo_of};
+use tidegate_model::source::SourceObject;
 use tidegate_model::stages::{self, ALL, StageRule};
 use tidegate_model::targeting::ClusterFacts;
 use tidegate_plan::bundle::{StageContext, Version};
@@ -16,10 +17,10 @@ use tidegate_plan::promotion::{Layout, Progress, PromotionState, Runs, Stage};
 use crate::caches::{Caches, LayoutInputs};
 
 /// `None` if every cluster follows the GitRepo's branch.
-pub fn layout(caches: &Caches, repo: &GitRepo) -> Option<Arc<Layout>> {
-    let key = Key::of(repo);
+pub fn layout(caches: &Caches, repo: &SourceObject) -> Option<Arc<Layout>> {
+    let key = repo.key();
     let assignment = caches.assignments.get(&key);
-    if repo.spec.stages.is_empty()
+    if repo.stages().is_empty()
         && assignment.as_ref().is_none_or(|it| it.spec.stages.is_empty() && it.spec.pins.is_empty())
     {
         caches.layouts.lock().remove(&key);
@@ -28,7 +29,7 @@ pub fn layout(caches: &Caches, repo: &GitRepo) -> Option<Arc<Layout>> {
     let revisions = caches.revisions_of(&key);
     let inputs = LayoutInputs {
         epoch: caches.fleet_epoch.load(Ordering::SeqCst),
-        repo: Version::of(repo),
+        repo: Version::of_meta(repo.meta()),
         assignment: assignment.as_deref().and_then(ResourceExt::resource_version),
         revisions: revisions.iter().map(ResourceExt::name_any).collect(),
     };
@@ -50,8 +51,8 @@ pub fn of_bundle(caches: &Caches, bundle: &Bundle) -> Vec<Option<Arc<Stage>>> {
         let why = format!("the {kind} {} is missing or may not be read, so the cluster keeps what it has", key.name);
         Some(Arc::new(Layout::holding(clusters, why)))
     };
-    let layout = match caches.gitrepos.get(&key) {
-        None if has_rollouts || bundle.annotations().contains_key(labels::STAGED) => holding("GitRepo"),
+    let layout = match caches.source_of(bundle) {
+        None if has_rollouts || bundle.annotations().contains_key(labels::STAGED) => holding("source"),
         None => None,
         Some(_) if has_rollouts && caches.assignments.get(&key).is_none() => holding("Assignment"),
         Some(repo) => layout(caches, &repo),
@@ -110,7 +111,7 @@ pub(super) fn context(caches: &Caches, repo: &Key, stage: &Stage, own: &str) -> 
 }
 
 /// The input of the promotion planner, but for what only the controller knows.
-pub fn promotion_state(caches: &Caches, repo: &GitRepo) -> PromotionState {
+pub fn promotion_state(caches: &Caches, repo: &SourceObject) -> PromotionState {
     state_in(caches, repo, layout(caches, repo).as_deref())
 }
 
@@ -119,17 +120,15 @@ pub fn promotion_state_with_stages_of(caches: &Caches, repo: &GitRepo, other: &G
     let key = Key::of(repo);
     let mut edited = repo.clone();
     edited.spec.stages.clone_from(&other.spec.stages);
+    let edited = SourceObject::GitRepo(edited.into());
     let assignment = caches.assignments.get(&key);
     let assignment = assignment.as_ref().map(|it| &it.spec);
-    state_in(
-        caches,
-        repo,
-        Layout::new(&edited, assignment, &caches.revisions_of(&key), || all_clusters(caches)).as_ref(),
-    )
+    let layout = Layout::new(&edited, assignment, &caches.revisions_of(&key), || all_clusters(caches));
+    state_in(caches, &edited, layout.as_ref())
 }
 
-fn state_in(caches: &Caches, repo: &GitRepo, layout: Option<&Layout>) -> PromotionState {
-    let key = Key::of(repo);
+fn state_in(caches: &Caches, repo: &SourceObject, layout: Option<&Layout>) -> PromotionState {
+    let key = repo.key();
     let mut state = PromotionState { revisions: caches.revisions_of(&key), ..PromotionState::default() };
     let Some(layout) = layout else { return state };
     let bundles = living_bundles(caches, &key);

@@ -10,7 +10,7 @@ use tidegate_render::scan::FleetYaml;
 use crate::cell;
 
 /// Other types have all the fields of these.
-const FLATTENED: [&str; 3] = ["Options", "Matcher", "ResourceKey"];
+const FLATTENED: [&str; 4] = ["BundleSpec", "Options", "Matcher", "ResourceKey"];
 const FLEET_YAML_PAGE: &str = "fleet-yaml.md";
 
 /// Kubernetes documents its own types.
@@ -24,6 +24,7 @@ pub fn of_crds() -> String {
     let mut reference = Reference::new();
     reference.page(vec![(String::new(), "FleetYaml".into())]);
     reference.listed.iter_mut().for_each(|(_, link)| link.insert_str(0, FLEET_YAML_PAGE));
+    reference.listed.push(("BundleSpec".into(), "#bundle-spec".into()));
     let mut roots = Vec::new();
     for kind in crds().into_iter().map(|crd| crd.spec.names.kind) {
         let spec = format!("{kind}Spec");
@@ -33,6 +34,9 @@ pub fn of_crds() -> String {
             "GitRepoRestriction" => roots.push((format!("{kind} fields"), "RestrictionFields".into())),
             "Content" | "Policy" => roots.push((format!("{kind} fields"), format!("{kind}Fields"))),
             "SourceRevision" | "Assignment" | "Promotion" => roots.push((format!("{kind} spec"), spec)),
+            "GitRepo" => roots.push((format!("{kind} spec"), spec)),
+            "HelmOp" => roots
+                .extend([(format!("{kind} spec"), spec), ("GitRepo and HelmOp status".into(), "SourceStatus".into())]),
             _ => roots.extend([(format!("{kind} spec"), spec), (format!("{kind} status"), status)]),
         }
     }
@@ -56,7 +60,7 @@ impl Reference {
     fn new() -> Self {
         let generator = &mut SchemaSettings::draft2020_12().into_generator();
         define::<FleetYaml, Options>(generator);
-        define::<GitRepoSpec, GitRepoStatus>(generator);
+        define::<GitRepoSpec, SourceStatus>(generator);
         define::<BundleSpec, BundleStatus>(generator);
         define::<BundleDeploymentSpec, BundleDeploymentStatus>(generator);
         define::<ClusterSpec, ClusterStatus>(generator);
@@ -65,7 +69,7 @@ impl Reference {
         define::<ClusterRegistrationTokenSpec, ClusterRegistrationTokenStatus>(generator);
         define::<ClusterRegistrationSpec, ClusterRegistrationStatus>(generator);
         define::<SourceRevisionSpec, AssignmentSpec>(generator);
-        generator.subschema_for::<PromotionSpec>();
+        define::<PromotionSpec, HelmOpSpec>(generator);
         define::<MappingFields, ContentFields>(generator);
         define::<RestrictionFields, PolicyFields>(generator);
         Self { types: generator.take_definitions(false), listed: Vec::new(), tables: Vec::new() }

@@ -11,7 +11,7 @@
  * @typedef {{name: string, checks?: CheckResult[], commit?: string, state: string, message?: string, readyClusters: number,
  *   desiredReadyClusters: number, soakUntil?: string, held?: boolean, nextCommit?: string, waitsFor?: string}} Stage
  * @typedef {{kind: string, namespace: string, name: string, labels?: Record<string, string>, ready: boolean,
- *   paused: boolean, state: string, message: string, warning: string, summary: Summary, commit: string, gitrepo: string,
+ *   paused: boolean, state: string, message: string, warning: string, summary: Summary, commit: string, version: string, gitrepo: string,
  *   actions: Action[], lines: Line[], problem: string, problemCauses: string[], warningCauses: string[],
  *   awaitsApproval: boolean, stages: Stage[], pins: {cluster: string, commit: string}[]}} Row
  * @typedef {{items: Row[]}} Rows

@@ -13,7 +13,7 @@ import { command, commit, empty, heading, labelTexts, progress, rowLink, section
 /** @import { Child } from "./dom.js" */
 
 export const LISTS = {
-  gitrepos: { title: "Repositories", first: "Apply a GitRepo to the hub, and it appears here.", command: "" },
+  gitrepos: { title: "Repositories", first: "Apply a GitRepo or a HelmOp to the hub, and it appears here.", command: "" },
   bundles: {
     title: "Bundles",
     first: "Each folder of a GitRepo becomes a bundle. To make one from a folder of your own:",
@@ -23,16 +23,25 @@ export const LISTS = {
   clustergroups: { title: "Groups", first: "A ClusterGroup names the clusters that match a selector.", command: "" },
 };
 
-const HREFS = new Map([["GitRepo", gitrepoHref], ["Bundle", bundleHref], ["Cluster", clusterHref]]);
+const HREFS = new Map([["Bundle", bundleHref], ["Cluster", clusterHref]]);
+
+/**
+ * A GitRepo or a HelmOp, as its bundles name it.
+ * @param {Row} row
+ */
+export function sourceName({ kind, name }) {
+  return kind === "HelmOp" ? `helmop.${name}` : name;
+}
 
 /** @param {Row} row */
 export function rowHref(row) {
+  if (["GitRepo", "HelmOp"].includes(row.kind)) return gitrepoHref(`${row.namespace}/${sourceName(row)}`);
   return HREFS.get(row.kind)?.(idOf(row));
 }
 
 /** @param {Row} row */
 export function rowTexts(row) {
-  return [idOf(row), row.state, row.message, row.warning, row.commit, row.gitrepo, ...labelTexts(row.labels)];
+  return [idOf(row), row.state, row.message, row.warning, row.commit, row.version, row.gitrepo, ...labelTexts(row.labels)];
 }
 
 /**
@@ -58,7 +67,7 @@ export function remarks(row) {
  */
 export function rowTable(rows, label, extra) {
   return table([
-    ["Name", (row) => rowLink(rowHref(row), label(idOf(row))), "subject"],
+    ["Name", (row) => [rowLink(rowHref(row), label(idOf(row))), row.kind === "HelmOp" && h("span", { class: "muted" }, " HelmOp")], "subject"],
     ["State", (row) => [badge(row.state), row.paused && badge("Paused")], "state"],
     ["Deployments Ready", (row) => progress(row.summary), "ready"],
     ...(extra ? [extra] : []),
@@ -80,8 +89,8 @@ export function listPage(kind, { items }, gitrepos) {
   const gitrepo = kind === "bundles" && param("gitrepo");
   const label = labeller(items.map(idOf));
   /** @type {Parameters<typeof rowTable>[2]} */
-  const extra = kind.startsWith("cluster") ? ["Labels", ownLabels, "labels"] : ["Commit", (row) => commit(row.commit), "short"];
-  const own = gitrepos?.items.find((row) => idOf(row) === gitrepo);
+  const extra = kind.startsWith("cluster") ? ["Labels", ownLabels, "labels"] : ["Commit", (row) => row.version || commit(row.commit), "short"];
+  const own = gitrepos?.items.find((row) => `${row.namespace}/${sourceName(row)}` === gitrepo);
   return [
     heading({ title }),
     own && hasStages(own) && section("Stages", stageCards(own)),

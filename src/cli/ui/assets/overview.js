@@ -3,7 +3,7 @@
 import { idOf, labeller, nameOf } from "./api.js";
 import { h } from "./dom.js";
 import { noMatch, paged, search, searchField, searchWords } from "./filters.js";
-import { remarks, rowHref, rowTable, rowTexts } from "./lists.js";
+import { remarks, rowHref, rowTable, rowTexts, sourceName } from "./lists.js";
 import { deploymentHref, href } from "./route.js";
 import { hasStages, stageCards } from "./stages.js";
 import { STATES, badge, lookOf, tally, worstFirst } from "./states.js";
@@ -27,8 +27,9 @@ function needsAttention(row, bundles) {
     case "Bundle":
       return ["Stalled", "ErrApplied", "NoTargets"].includes(row.state)
         || Boolean(errApplied || modified || drifted || notReady || row.warning || (row.paused && !row.ready)) || row.awaitsApproval;
-    case "GitRepo": {
-      const own = bundles.filter((bundle) => bundle.namespace === row.namespace && bundle.gitrepo === row.name);
+    case "GitRepo":
+    case "HelmOp": {
+      const own = bundles.filter((bundle) => bundle.namespace === row.namespace && bundle.gitrepo === sourceName(row));
       return hasOwnProblem(row, own) || hasOwnWarning(row, own) || row.awaitsApproval;
     }
     case "Cluster":

@@ -7,6 +7,7 @@ import { LISTS, listPage } from "./lists.js";
 import { mapPage } from "./map.js";
 import { overviewPage } from "./overview.js";
 import { href } from "./route.js";
+import { worstFirst } from "./states.js";
 import { empty, link } from "./widgets.js";
 
 /**
@@ -27,17 +28,33 @@ export const TABS = [
   { path: "clustergroups", title: "Groups", key: "g" },
 ];
 
+/** The kinds that are listed together as repositories. */
+const SOURCES = ["gitrepos", "helmops"];
+
+/** @param {import("./api.js").Rows[]} lists */
+function joined(...lists) {
+  return { items: lists.flatMap(({ items }) => items).sort((a, b) => worstFirst(a.state, b.state)) };
+}
+
 /**
  * @param {string} path
  * @returns {Page}
  */
 export function pageAt(path) {
-  if (path === "") return { title: "Overview", tab: path, needs: Object.keys(LISTS), view: overviewPage };
+  if (path === "") {
+    const needs = [...SOURCES, "bundles", "clusters", "clustergroups"];
+    return {
+      title: "Overview", tab: path, needs,
+      view: (gitrepos, helmops, bundles, clusters, groups) => overviewPage(joined(gitrepos, helmops), bundles, clusters, groups),
+    };
+  }
   if (path === "map") return { title: "Map", tab: path, needs: [path], view: mapPage };
   if (Object.hasOwn(LISTS, path)) {
     const kind = /** @type {keyof typeof LISTS} */ (path);
-    const needs = kind === "bundles" ? [path, "gitrepos"] : [path];
-    return { title: LISTS[kind].title, tab: path, needs, view: (rows, gitrepos) => listPage(kind, rows, gitrepos) };
+    const page = { title: LISTS[kind].title, tab: path };
+    if (kind === "gitrepos") return { ...page, needs: SOURCES, view: (...sources) => listPage(kind, joined(...sources)) };
+    const needs = kind === "bundles" ? [path, ...SOURCES] : [path];
+    return { ...page, needs, view: (rows, ...sources) => listPage(kind, rows, joined(...sources)) };
   }
   const [, tab, name, cluster] = /^(bundles|clusters)\/[^/]+\/([^/]+)(?:\/clusters\/[^/]+\/([^/]+))?$/.exec(path) ?? [];
   if (tab && !cluster) return { title: name, tab, needs: [path], view: tab === "bundles" ? bundlePage : clusterPage };

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tidegate_api::{Assignment, Bundle, Cluster, GitRepo, SourceRevision, SourceRevisionSpec, labels};
 use tidegate_model::base::names;
 use tidegate_model::features::Features;
+use tidegate_model::source::SourceObject;
 use tidegate_model::source::is_retired;
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::stored::{DeploymentId, revision};
@@ -116,7 +117,7 @@ impl Hub {
             commit: commit.into(),
             read_at: exact_time(self.caches.revisions_of(&key("shop")).next_read_at(now)),
             hotfix: is_hotfix,
-            without_stages: self.repo().spec.stages.is_empty(),
+            without_stages: self.repo().stages().is_empty(),
             bundles: packed,
             digest,
             ..SourceRevisionSpec::default()
@@ -136,8 +137,8 @@ impl Hub {
         }
     }
 
-    pub fn repo(&self) -> Arc<GitRepo> {
-        self.caches.gitrepos.get(&key("shop")).unwrap()
+    pub fn repo(&self) -> SourceObject {
+        self.caches.source(&key("shop")).unwrap()
     }
 
     pub fn assignment(&self) -> Arc<Assignment> {
@@ -146,7 +147,7 @@ impl Hub {
 
     pub fn reconcile_stages(&mut self, now: Timestamp) {
         let repo = self.repo();
-        let rules = stages::parse(&repo.spec.stages).unwrap();
+        let rules = stages::parse(repo.stages()).unwrap();
         let mut state = snapshot::stages::promotion_state(&self.caches, &repo);
         for cluster in self.caches.clusters.all().iter().map(|cluster| Key::of(&**cluster).to_string()) {
             state.stage_of.extend(snapshot::stages::name_of(&self.caches, &rules, &cluster).map(|it| (cluster, it)));

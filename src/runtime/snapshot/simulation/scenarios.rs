@@ -21,7 +21,7 @@ impl World {
     fn described(&self) -> Description {
         let repo = self.hub.repo();
         let state = snapshot::stages::promotion_state(&self.hub.caches, &repo);
-        promotion::describe("shop", &stages::parse(&repo.spec.stages).unwrap(), &self.hub.assignment().spec, &state)
+        promotion::describe("shop", &stages::parse(repo.stages()).unwrap(), &self.hub.assignment().spec, &state)
     }
 
     /// Takes a commit all the way to production.

@@ -251,7 +251,7 @@ impl World {
         let has_it = |number: &usize| self.commits[*number].get(&name).is_some_and(|own| own == content);
         let is_pinned = |number: usize| self.ordered.get(&cluster).is_some_and(|all| all.contains(&number));
         let is_allowed = (1..self.commits.len()).filter(has_it).any(|it| self.may_run(&env, it) || is_pinned(it));
-        if name != OTHER && !new.spec.remove && !is_allowed && !self.hub.repo().spec.stages.is_empty() {
+        if name != OTHER && !new.spec.remove && !is_allowed && !self.hub.repo().stages().is_empty() {
             self.violate(format!("UNPROVEN: {cluster} in {env} gets {content}"));
         }
 

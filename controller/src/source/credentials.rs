@@ -1,15 +1,16 @@
-//! Reads a GitRepo's credentials for git and for charts from the hub. Each poll reads them, so no change is missed.
+//! Reads a source's credentials for git, registries and charts from the hub. Each poll reads them, so no change is missed.
 //!
-//! The reconciler retries every error here: a Secret can be created or corrected with no change to the GitRepo.
+//! The reconciler retries every error here: a Secret can be created or corrected with no change to the source.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client, ResourceExt};
-use tidegate_api::GitRepo;
-use tidegate_fetch::charts::Access;
-use tidegate_fetch::git::Auth;
+use tidegate_api::{GitRepo, HelmOp};
+use tidegate_fetch::charts::{Access, Advice, DOCKER_CONFIG_KEY};
+use tidegate_fetch::git::{Auth, GITHUB_APP_KEYS, GitHubApp};
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
+use tidegate_model::source::helmop;
 use tidegate_model::{Diagnostic, describe};
 
 const DEFAULT_SECRET: &str = "gitcredential";
@@ -74,8 +75,10 @@ fn git_auth(secret: &Secret) -> Result<Auth, Diagnostic> {
             known_hosts: text(HOSTS_KEY),
             ..Auth::default()
         }),
-        _ if !text("github_app_id").is_empty() => {
-            unusable("is for a GitHub App, which is not supported; use a token or a deploy key")
+        _ if GITHUB_APP_KEYS.iter().any(|key| !text(key).is_empty()) => {
+            let app = GitHubApp::new(GITHUB_APP_KEYS.map(text));
+            let app = app.map_err(|error| error.prefixed(format!("the Secret {}", secret.name_any())))?;
+            Ok(Auth { github_app: Some(app.into()), ..Auth::default() })
         }
         other => unusable(&format!("has the type {other}; create it again as {BASIC} or {SSH}")),
     }
@@ -84,12 +87,9 @@ fn git_auth(secret: &Secret) -> Result<Auth, Diagnostic> {
 pub async fn for_charts(client: &Client, repo: &GitRepo) -> Result<ChartCredentials, Diagnostic> {
     let spec = &repo.spec;
     let api = Api::<Secret>::namespaced(client.clone(), &repo.namespace().unwrap_or_default());
-    let common = chart_secret(&api, "helmSecretName", &spec.helm_secret_name).await?;
-    let by_path = chart_secret(&api, "helmSecretNameForPaths", &spec.helm_secret_name_for_paths).await?;
+    let common = named_secret(&api, "helmSecretName", &spec.helm_secret_name).await?;
+    let by_path = named_secret(&api, "helmSecretNameForPaths", &spec.helm_secret_name_for_paths).await?;
     let secret_versions = common.iter().chain(&by_path).filter_map(Secret::resource_version).collect();
-    let data = |secret: Secret| -> BTreeMap<String, Vec<u8>> {
-        secret.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).collect()
-    };
     let access = Access::from_secrets(
         common.map(data).as_ref(),
         by_path.map(data).as_ref(),
@@ -99,14 +99,57 @@ pub async fn for_charts(client: &Client, repo: &GitRepo) -> Result<ChartCredenti
     Ok(ChartCredentials { access, secret_versions })
 }
 
+/// For a GitRepo that is an artifact. `gitcredential` is for git servers, so it is no default here.
+pub async fn for_registry(client: &Client, repo: &GitRepo) -> Result<Access, Diagnostic> {
+    let spec = &repo.spec;
+    let api = Api::<Secret>::namespaced(client.clone(), &repo.namespace().unwrap_or_default());
+    let secret = named_secret(&api, "clientSecretName", &spec.client_secret_name).await?.unwrap_or_default();
+    let is_login = secret.type_.as_deref() == Some(BASIC);
+    let mut entries = data(secret);
+    // As for git, the type keeps a GitRepo from sending just any Secret with a `password` to a server of its choice.
+    if !is_login && entries.contains_key("password") {
+        let types = format!("{BASIC} or kubernetes.io/dockerconfigjson");
+        return Err(
+            format!("the Secret {} has another type; create it again as {types}", spec.client_secret_name).into()
+        );
+    }
+    entries.retain(|key, _| ["username", "password", "basicHTTP", DOCKER_CONFIG_KEY].contains(&key.as_str()));
+    entries.insert("cacerts".into(), spec.ca_bundle.0.clone());
+    let advice = Advice {
+        for_login: Some("set spec.clientSecretName"),
+        for_authority: "put that in spec.caBundle",
+        for_plain_http: "set basicHTTP in the Secret that spec.clientSecretName names",
+    };
+    Access::for_servers(&entries, [spec.repo.trim()], spec.insecure_skip_tls_verify, advice)
+}
+
+pub async fn for_helmop(client: &Client, helmop: &HelmOp) -> Result<Access, Diagnostic> {
+    let spec = &helmop.spec;
+    let api = Api::<Secret>::namespaced(client.clone(), &helmop.namespace().unwrap_or_default());
+    let secret = named_secret(&api, "helmSecretName", &spec.helm_secret_name).await?.unwrap_or_default();
+    let charts = helmop::charts(&spec.bundle);
+    let urls = charts.iter().flat_map(|(_, helm)| [helm.repo.as_str(), &helm.chart]);
+    let advice = Advice {
+        for_login: Some("set spec.helmSecretName"),
+        for_authority: "put that in cacerts, in the Secret that spec.helmSecretName names",
+        for_plain_http: "set basicHTTP in the Secret that spec.helmSecretName names",
+    };
+    let access = Access::for_servers(&data(secret), urls, spec.insecure_skip_tls_verify, advice);
+    access.map_err(|error| error.prefixed("spec.helmSecretName"))
+}
+
+fn data(secret: Secret) -> BTreeMap<String, Vec<u8>> {
+    secret.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).collect()
+}
+
 /// The Secret that a field of the spec names, or `None` if the field is unset.
-async fn chart_secret(api: &Api<Secret>, field: &str, name: &str) -> Result<Option<Secret>, Diagnostic> {
+async fn named_secret(api: &Api<Secret>, field: &str, name: &str) -> Result<Option<Secret>, Diagnostic> {
     if name.is_empty() {
         return Ok(None);
     }
     match api.get_opt(name).await {
         Ok(Some(secret)) => Ok(Some(secret)),
-        Ok(None) => Err(format!("spec.{field}: the Secret {name} does not exist; create it beside the GitRepo").into()),
+        Ok(None) => Err(format!("spec.{field}: the Secret {name} does not exist; create it in this namespace").into()),
         Err(error) => Err(format!("spec.{field}: cannot read the Secret {name}: {}", describe(&error)).into()),
     }
 }

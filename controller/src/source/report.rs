@@ -1,32 +1,29 @@
-//! Records the outcome of a poll as the [`Reading`] from which `rollup` computes the GitRepo's status.
+//! Records the outcome of a poll as the [`Reading`] from which `rollup` computes the source's status.
 
-use std::fmt::Display;
-
-use tidegate_api::{GitRepo, GitRepoSpec};
-use tidegate_fetch::git::Address;
+use tidegate_api::GitRepo;
 use tidegate_model::Key;
-use tidegate_model::base::{limits, secrets, support};
-use tidegate_model::source::Scan;
+use tidegate_model::base::{limits, support};
+use tidegate_model::source::{Scan, SourceObject};
 use tidegate_model::status::conditions::{VERIFIED, Verdict};
 use tidegate_model::status::events::Event;
 use tidegate_plan::bundle::Version;
 use tidegate_runtime::hub::publish::Published;
 
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Scanned};
 use crate::hub::Hub;
 use crate::hub::state::Reading;
 use crate::rollup;
 
 /// The result of the last poll or, before the first since a restart, what the status says of it.
-pub fn last_reading(hub: &Hub, repo: &GitRepo) -> Reading {
-    let remembered = hub.state.readings.read().get(&Key::of(repo)).cloned();
-    let of_this_object = remembered.filter(|last| Some(&last.version.uid) == repo.metadata.uid.as_ref());
+pub fn last_reading(hub: &Hub, repo: &SourceObject) -> Reading {
+    let remembered = hub.state.readings.read().get(&repo.key()).cloned();
+    let of_this_object = remembered.filter(|last| Some(&last.version.uid) == repo.meta().uid.as_ref());
     of_this_object.unwrap_or_else(|| rollup::reading_in(repo))
 }
 
-pub fn record(hub: &Hub, repo: &GitRepo, last: Reading, outcome: &Outcome) {
-    let key = Key::of(repo);
-    if let Outcome::Published { commit, .. } = outcome
+pub fn record(hub: &Hub, repo: &SourceObject, last: Reading, outcome: &Outcome) {
+    let key = repo.key();
+    if let Outcome::Published { scanned: Scanned { commit, .. }, .. } = outcome
         && last.commit != *commit
     {
         tracing::info!("read commit {commit}");
@@ -35,7 +32,7 @@ pub fn record(hub: &Hub, repo: &GitRepo, last: Reading, outcome: &Outcome) {
     let reading = next_reading(last, repo, outcome);
     let stored = hub.state.readings.write().insert(key.clone(), reading.clone());
     if stored != Some(reading) {
-        hub.queues.gitrepo_status.wake(key);
+        hub.queues.source_status.wake(key);
     }
 }
 
@@ -47,24 +44,23 @@ pub async fn announce_wait(hub: &Hub, repo: &GitRepo, successor: &str) {
     rollup::overall::announce(hub, repo, Event { is_warning: false, reason: "HandingOver".into(), message }).await;
 }
 
-/// For a GitRepo that is deleted, or belongs to another shard.
+/// For a source that is deleted, or belongs to another shard.
 pub fn forget(hub: &Hub, key: &Key) {
     hub.state.readings.write().remove(key);
     hub.stopwatch.start(key, None);
 }
 
 /// A step that the poll did not reach keeps its last result.
-fn next_reading(last: Reading, repo: &GitRepo, outcome: &Outcome) -> Reading {
-    let mut reading = Reading { version: Version::of(repo), refusal: None, ..last };
-    reading.verified.take_if(|_| repo.spec.verify.is_none());
+fn next_reading(last: Reading, repo: &SourceObject, outcome: &Outcome) -> Reading {
+    let mut reading = Reading { version: Version::of_meta(repo.meta()), refusal: None, ..last };
+    reading.verified.take_if(|_| repo.gitrepo().is_none_or(|repo| repo.spec.verify.is_none()));
     let signed_by = |signer: &Option<String>| signer.as_ref().map(|it| Verdict::because(VERIFIED, true, "Signed", it));
     match outcome {
         Outcome::Refused(refusal) => reading.refusal = Some(refusal.to_string()),
         Outcome::NoChartCredentials(error) => reading.sync_error = Some(error.to_string()),
-        Outcome::NoGitCredentials(error) => reading.fetch_error = Some(cannot_fetch(&repo.spec, error)),
-        Outcome::FetchFailed { head, error, ignored_secret } => {
-            let note = ignored_secret.as_ref().map(|reason| format!("; {reason}")).unwrap_or_default();
-            reading.fetch_error = Some(cannot_fetch(&repo.spec, error) + &note);
+        Outcome::NoCredentials(message) => reading.fetch_error = Some(message.clone()),
+        Outcome::FetchFailed { head, message } => {
+            reading.fetch_error = Some(message.clone());
             reading.polling_commit = head.clone().unwrap_or(reading.polling_commit);
         }
         Outcome::Unverified { head, refusal, .. } => {
@@ -79,13 +75,16 @@ fn next_reading(last: Reading, repo: &GitRepo, outcome: &Outcome) -> Reading {
             set_fetched(&mut reading, head);
             reading.sync_error = Some(format!("cannot write the Bundles: {error}"));
         }
-        Outcome::Published { commit, scan, published, signer } => {
+        Outcome::Published { scanned: Scanned { commit, scan, signer, fetch_error }, published } => {
             reading.verified = signed_by(signer);
             set_fetched(&mut reading, commit);
-            set_messages(&mut reading, &repo.spec, scan, published);
+            reading.fetch_error.clone_from(fetch_error);
+            reading.package_version.clone_from(&scan.version);
+            reading.digest.clone_from(&scan.digest);
+            set_messages(&mut reading, repo, scan, published);
             reading.ancestors = ancestors(&reading, commit, &scan.ancestors);
             reading.commit.clone_from(commit);
-            reading.force_sync_generation = repo.spec.force_sync_generation;
+            reading.force_sync_generation = repo.force_sync_generation();
         }
     }
     reading
@@ -103,19 +102,14 @@ fn set_fetched(reading: &mut Reading, commit: &str) {
     reading.polling_commit = commit.into();
 }
 
-fn set_messages(reading: &mut Reading, spec: &GitRepoSpec, scan: &Scan, published: &Published) {
+fn set_messages(reading: &mut Reading, repo: &SourceObject, scan: &Scan, published: &Published) {
     let mut errors: Vec<String> = scan.errors().chain(&published.errors).map(ToString::to_string).collect();
-    reading.warnings = support::gitrepo(spec).iter().chain(&scan.warnings).map(ToString::to_string).collect();
+    let unsupported = repo.gitrepo().map(|repo| support::gitrepo(&repo.spec)).unwrap_or_default();
+    reading.warnings = unsupported.iter().chain(&scan.warnings).map(ToString::to_string).collect();
     if !published.kept.is_empty() {
         let notes = if errors.is_empty() { &mut reading.warnings } else { &mut errors };
-        let until = if spec.paused { " while the GitRepo is paused" } else { "" };
+        let until = if repo.is_paused() { " while the GitRepo is paused" } else { "" };
         notes.push(format!("kept as they were{until}: {}", published.kept.join(", ")));
     }
     reading.sync_error = (!errors.is_empty()).then(|| errors.join("; "));
-}
-
-fn cannot_fetch(spec: &GitRepoSpec, error: &dyn Display) -> String {
-    // If the URL does not parse, any part of it may be a password.
-    let url = Address::parse(&spec.repo).map_or("spec.repo".into(), |_| secrets::mask_url(&spec.repo));
-    format!("cannot fetch {url}: {error}")
 }

@@ -199,7 +199,7 @@ async fn relabel(hub: &Hub, bundle: &Bundle, successor: &Key) -> kube::Result<()
     let (label, name) = source.label();
     let patch = Patch::Merge(json!({"metadata": {"uid": bundle.uid(), "labels": {label: name}}}));
     found(write::api_of(&hub.client, bundle).patch_metadata(&bundle.name_any(), &write::patch_params(), &patch).await)?;
-    hub.queues.gitrepos.wake(successor.clone());
+    hub.queues.sources.wake(successor.clone());
     Ok(())
 }
 

@@ -1,16 +1,17 @@
-//! The GitRepo reconciler. It polls each repository, and publishes each new commit as Bundles.
+//! The source reconciler. It polls each GitRepo and HelmOp, and publishes what is new as Bundles.
 //!
-//! `credentials` reads the Secrets, `plan` decides, `execute` fetches and publishes, and `report` records the
-//! outcome for the GitRepo's status. `revision` keeps the commit for stages and rollbacks.
+//! `admit` and `plan` decide, `credentials` reads the Secrets, and `read` has a reader for each kind of source. `execute`
+//! publishes, and `report` records the outcome for the status. `revision` keeps the commit for stages and rollbacks.
 //! `verify` has the keys that must have signed it. `rename` lets one GitRepo take over from another.
-//! For another kind of source, see [`tidegate_model::source::Source`].
 
+mod admit;
 mod cache;
 mod context;
 mod credentials;
 mod execute;
 mod outcome;
 mod plan;
+mod read;
 pub mod rename;
 mod report;
 mod revision;
@@ -20,16 +21,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use cache::CacheFolder;
-pub use context::{Sources, WORKERS};
-use tidegate_api::{GitRepo, labels};
+pub use context::{AllowedHelper, Sources, WORKERS};
+pub use execute::finalizer_of;
+use tidegate_api::labels;
 pub use tidegate_fetch::git::set_timeouts;
-use tidegate_model::relations::is_deleted;
+use tidegate_model::source::SourceObject;
 use tidegate_model::{BoxError, Key};
 use tidegate_plan::bundle::Version;
-use tidegate_runtime::{Backoff, write};
+use tidegate_runtime::Backoff;
 
+use self::admit::Admitted;
 use self::context::RepoMemory;
 use self::outcome::Outcome;
+use self::read::Poll;
 use self::verify::Verifier;
 use crate::hub::Hub;
 use crate::promotion::inherit;
@@ -41,26 +45,26 @@ const LONGEST_HANDOVER_WAIT: Duration = Duration::from_secs(15);
 pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result<Option<Duration>, BoxError> {
     hub.until_current().await;
     let mut memory = sources.memory.lock().remove(&key).unwrap_or_default();
-    let Some(repo) = hub.caches.gitrepos.get(&key).filter(|repo| hub.owns(&**repo)) else {
+    let Some(repo) = hub.own_source(&key) else {
         report::forget(&hub, &key);
         return Ok(None);
     };
-    if is_deleted(&*repo) {
+    if repo.is_deleted() {
         report::forget(&hub, &key);
         let Some(successor) = execute::finalize(&hub, &repo).await? else { return Ok(None) };
-        if memory.awaited.as_ref() != Some(&successor) {
-            report::announce_wait(&hub, &repo, &successor).await;
+        if let Some(repo) = repo.gitrepo().filter(|_| memory.awaited.as_ref() != Some(&successor)) {
+            report::announce_wait(&hub, repo, &successor).await;
             memory = RepoMemory { awaited: Some(successor), ..RepoMemory::default() };
         }
         let delay = memory.backoff.next(LONGEST_HANDOVER_WAIT);
         sources.memory.lock().insert(key, memory);
         return Ok(Some(delay));
     }
-    write::finalizer(&hub.client, &*repo, labels::GITREPO_FINALIZER, true).await?;
+    execute::set_finalizer(&hub, &repo, true).await?;
 
     let last = report::last_reading(&hub, &repo);
     let mut _permit = None;
-    if plan::is_retry_of_fetch(&last, &Version::of(&*repo)) {
+    if plan::is_retry_of_fetch(&last, &Version::of_meta(repo.meta())) {
         let Ok(permit) = sources.retry_permits.try_acquire() else {
             sources.memory.lock().insert(key, memory);
             return Ok(Some(Duration::from_secs(1).mul_f64(rand::random_range(1.0..2.0))));
@@ -71,31 +75,51 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
     let rules = hub.caches.rules(&key.namespace);
     // They are read before the poll, so that a commit of the branch is never taken for a hotfix.
     let wanted = wanted_commits(&hub, &key);
-    let lineage = rename::with_lineage(&hub, &repo).await?;
-    let (outcome, interval) = match (plan::admit(&repo, &rules, sources.allows_local), lineage) {
-        (Err(refusal), _) => (Outcome::Refused(refusal), None),
+    let lineage = match &repo {
+        SourceObject::GitRepo(repo) => rename::with_lineage(&hub, repo).await?.map(SourceObject::GitRepo),
+        other => Ok(other.clone()),
+    };
+    let (outcome, interval) = match lineage.map(|repo| admit::admit(&repo, &rules, sources.allows_local)) {
         // A change to the namespace's record wakes no GitRepo.
-        (Ok(_), Err(refusal)) => (Outcome::Refused(refusal), Some(plan::longest_backoff(None))),
-        (Ok(admitted), Ok(repo)) => {
-            // Without the old one's rollbacks and pins, its Bundles would go to every cluster.
-            let predecessor = rename::predecessor(&hub, &repo);
-            if let Some(predecessor) = &predecessor {
-                if rename::keep_safeguards(&hub, &repo, predecessor).await? {
-                    return Ok(Some(Duration::ZERO));
+        Err(refusal) => (Outcome::Refused(refusal), Some(plan::longest_backoff(None))),
+        Ok(Err(refusal)) => (Outcome::Refused(refusal), None),
+        Ok(Ok(Admitted { object, interval })) => {
+            let mut verifier = None;
+            if let Some(repo) = object.gitrepo() {
+                // Without the old one's rollbacks and pins, its Bundles would go to every cluster.
+                let predecessor = rename::predecessor(&hub, repo);
+                if let Some(predecessor) = &predecessor {
+                    if rename::keep_safeguards(&hub, repo, predecessor).await? {
+                        return Ok(Some(Duration::ZERO));
+                    }
+                    inherit::follow(&hub, repo, predecessor).await?;
                 }
-                inherit::follow(&hub, &repo, predecessor).await?;
+                memory.has_predecessor = predecessor.is_some();
+                verifier = Verifier::of(&hub, repo).await?.map(Arc::new);
+                verify::review_kept(&hub, &key, verifier.as_deref()).await?;
             }
-            memory.has_predecessor = predecessor.is_some();
-            let repo = GitRepo { spec: admitted.spec, ..GitRepo::clone(&repo) };
-            memory.verifier = Verifier::of(&hub, &repo).await?.map(Arc::new);
-            verify::review_kept(&hub, &repo, memory.verifier.as_deref()).await?;
-            let outcome = execute::poll(&hub, &sources, &repo, &rules, admitted.interval, &mut memory).await?;
+            let request = object.annotation(labels::POLL).cloned();
+            let is_requested = *memory.poll_request.get_or_insert_with(|| request.clone()) != request;
+            let poll = Poll {
+                hub: &hub,
+                sources: &sources,
+                object: &object,
+                rules: &rules,
+                interval,
+                last: &last,
+                verifier,
+                is_requested,
+            };
+            let outcome = execute::poll(&poll, &mut memory).await?;
+            if !outcome.is_fetch_failure() && !plan::needs_retry(&outcome) {
+                memory.poll_request = Some(request);
+            }
             for commit in wanted.iter().filter(|it| hub.caches.revisions_of(&key).of_commit(it).is_empty()) {
-                if let Err(error) = execute::fetch_hotfix(&hub, &sources, &repo, &rules, &mut memory, commit).await {
+                if let Err(error) = execute::fetch_hotfix(&poll, &mut memory, commit).await {
                     note_fetch_error(&hub, &key, commit, error.to_string());
                 }
             }
-            (outcome, admitted.interval)
+            (outcome, interval)
         }
     };
     if let Outcome::Refused(_) = &outcome {
@@ -120,7 +144,7 @@ fn note_fetch_error(hub: &Hub, repo: &Key, commit: &str, error: String) {
     hub.queues.promotions.wake(repo.clone());
 }
 
-/// Adds jitter, so that the polls of many GitRepos spread out.
+/// Adds jitter, so that the polls of many sources spread out.
 fn delay(outcome: &Outcome, interval: Option<Duration>, memory: &mut RepoMemory) -> Option<Duration> {
     if plan::needs_retry(outcome) {
         return Some(memory.backoff.next(plan::longest_backoff(interval)));
@@ -128,7 +152,7 @@ fn delay(outcome: &Outcome, interval: Option<Duration>, memory: &mut RepoMemory)
     memory.backoff = Backoff::default();
     let failures = std::mem::take(&mut memory.fetch_failures);
     let delay = match outcome {
-        Outcome::FetchFailed { .. } => {
+        _ if outcome.is_fetch_failure() => {
             memory.fetch_failures = failures.saturating_add(1);
             Some(plan::refetch_delay(interval, failures))
         }

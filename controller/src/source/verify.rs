@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::Patch;
 use kube::{Api, ResourceExt};
 use serde_json::json;
-use tidegate_api::{GitRepo, GitSignature, labels};
+use tidegate_api::{GitRepo, Signature, labels};
 use tidegate_model::base::limits;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_runtime::connect::found;
@@ -30,14 +30,14 @@ impl Verifier {
     }
 
     /// Gives the signer.
-    pub fn check(&self, signature: Option<&GitSignature>) -> Result<String, Refusal> {
+    pub fn check(&self, signature: Option<&Signature>) -> Result<String, Refusal> {
         self.0.as_ref().map_err(Clone::clone)?.verify(signature, Timestamp::now())
     }
 }
 
 /// Marks each kept commit that is refused now, so that no stage takes it, and unmarks each that is not.
-pub async fn review_kept(hub: &Hub, repo: &GitRepo, verifier: Option<&Verifier>) -> kube::Result<()> {
-    for revision in hub.caches.revisions_of(&Key::of(repo)).iter() {
+pub async fn review_kept(hub: &Hub, repo: &Key, verifier: Option<&Verifier>) -> kube::Result<()> {
+    for revision in hub.caches.revisions_of(repo).iter() {
         let check = |it: &Verifier| tokio::task::block_in_place(|| it.check(revision.spec.signature.as_ref())).err();
         let cause = verifier.and_then(check).map(|refusal| limits::cut(&refusal.to_string(), limits::DETAIL_BYTES));
         if cause.as_deref() != revision.unverified() {

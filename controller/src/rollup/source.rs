@@ -1,14 +1,15 @@
-//! Computes and writes the status of a GitRepo.
+//! Computes and writes the status of a GitRepo or a HelmOp.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{AssignmentSpec, Bundle, GitRepo, GitRepoDisplay, GitRepoStatus, State};
+use tidegate_api::{AssignmentSpec, Bundle, SourceDisplay, SourceStatus, State};
 use tidegate_model::base::limits;
 use tidegate_model::relations::is_deleted;
-use tidegate_model::status::conditions::{ACCEPTED, GIT_POLLING, SYNCED, VERIFIED, Verdict, WARNING};
+use tidegate_model::source::SourceObject;
+use tidegate_model::status::conditions::{ACCEPTED, SYNCED, VERIFIED, Verdict, WARNING};
 use tidegate_model::status::{Cause, Notice, Tally, conditions, events};
 use tidegate_model::{Key, stages};
 use tidegate_plan::bundle::Version;
@@ -22,9 +23,9 @@ use crate::hub::state::Reading;
 
 const IN_PROGRESS: &str = "InProgress";
 
-/// The latest attempt to read a GitRepo, as its status records it. After a restart, it stands in until the first poll.
-pub fn reading_in(repo: &GitRepo) -> Reading {
-    let status = repo.status.clone().unwrap_or_default();
+/// The latest attempt to read a source, as its status records it. After a restart, it stands in until the first poll.
+pub fn reading_in(repo: &SourceObject) -> Reading {
+    let status = repo.status().cloned().unwrap_or_default();
     let message = |type_| {
         conditions::find(&status.conditions, type_).map(|found| found.message.clone()).filter(|text| !text.is_empty())
     };
@@ -32,21 +33,23 @@ pub fn reading_in(repo: &GitRepo) -> Reading {
     let warning = conditions::find(&status.conditions, WARNING);
     let has_own_warning = warning.is_some_and(|warning| Cause::all_in(warning).any(|cause| cause == Cause::Source));
     Reading {
-        version: Version { generation, ..Version::of(repo) },
+        version: Version { generation, ..Version::of_meta(repo.meta()) },
         refusal: message(ACCEPTED),
-        fetch_error: message(GIT_POLLING),
+        fetch_error: message(repo.polling_condition()),
         verified: conditions::find(&status.conditions, VERIFIED)
             .map(|stored| Verdict::because(VERIFIED, stored.is_true(), &stored.reason, &stored.message)),
         sync_error: message(SYNCED),
         warnings: message(WARNING).into_iter().filter(|_| has_own_warning).collect(),
         commit: status.commit,
+        package_version: status.version,
+        digest: status.digest,
         ancestors: status.ancestors,
         polling_commit: status.polling_commit,
         force_sync_generation: status.update_generation,
     }
 }
 
-/// The Bundles of a GitRepo, added up.
+/// The Bundles of a source, added up.
 #[derive(Default)]
 struct Bundles {
     tally: Tally,
@@ -90,11 +93,11 @@ impl Bundles {
     }
 }
 
-pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
-    let Some(repo) = hub.caches.gitrepos.get(&key).filter(|repo| !is_deleted(&**repo) && hub.owns(&**repo)) else {
+pub async fn source(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
+    let Some(repo) = hub.own_source(&key).filter(|repo| !repo.is_deleted()) else {
         return Ok(());
     };
-    let version = Version::of(&*repo);
+    let version = Version::of_meta(repo.meta());
     // The reading comes first: the Bundles that are read after it are then at least as new as its commit.
     let reading = hub.state.readings.read().get(&key).filter(|reading| reading.version.uid == version.uid).cloned();
     let reading = reading.unwrap_or_else(|| reading_in(&repo));
@@ -132,7 +135,8 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
                        overrideTargets";
         Overall::new(OverallState::NoTargets, message).stalled_by(error.or(bundles.problem))
     };
-    let steps = [(ACCEPTED, &reading.refusal), (GIT_POLLING, &reading.fetch_error), (SYNCED, &reading.sync_error)];
+    let steps =
+        [(ACCEPTED, &reading.refusal), (repo.polling_condition(), &reading.fetch_error), (SYNCED, &reading.sync_error)];
     // A step that went well under the last spec says nothing of this one. A failure stays until the step succeeds.
     let steps = steps.into_iter().filter(|(type_, error)| {
         error.is_some() || (job != IN_PROGRESS && (*type_ == ACCEPTED || !reading.commit.is_empty()))
@@ -141,13 +145,13 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     let steps = steps.chain(reading.verified.clone().filter(|it| !it.holds || job != IN_PROGRESS)).collect();
     let warnings = merge_warnings(&reading.warnings, bundles.warnings);
 
-    let old = repo.status.clone().unwrap_or_default();
+    let old = repo.status().cloned().unwrap_or_default();
     let polled = old.polling_commit != reading.polling_commit;
     if overall.is_ready() {
         hub.stopwatch.stop(&key, &reading.commit);
     }
     let (resources, per_cluster_resource_counts) = bundles.resources.finish();
-    let new = GitRepoStatus {
+    let new = SourceStatus {
         resources,
         per_cluster_resource_counts,
         conditions: overall.conditions(&old.conditions, &warnings, steps),
@@ -157,6 +161,8 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
             old.last_polling_triggered.clone()
         },
         commit: reading.commit.clone(),
+        version: reading.package_version.clone(),
+        digest: reading.digest.clone(),
         ancestors: reading.ancestors.clone(),
         stages: stages.stages,
         pins: stages.pins,
@@ -166,7 +172,7 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         git_job_status: job.into(),
         ready_clusters: bundles.clusters.values().map(|ready| i64::from(*ready)).sum(),
         desired_ready_clusters: bundles.clusters.len() as i64,
-        display: GitRepoDisplay {
+        display: SourceDisplay {
             ready_bundle_deployments: bundles.tally.fraction(),
             error: overall.is_error(),
             message: limits::cut(&overall.message, limits::MESSAGE_BYTES),
@@ -177,17 +183,23 @@ pub async fn gitrepo(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     };
     let is_new_input = old.observed_generation != new.observed_generation || old.commit != new.commit;
     let events = events::between(&old.conditions, &new.conditions, is_new_input);
-    let stored = overall::write(&hub, &*repo, &old, &new, events).await?;
-    hub.caches.gitrepos.catch_up(stored.as_ref()).await;
+    match &repo {
+        SourceObject::GitRepo(repo) => {
+            hub.caches.gitrepos.catch_up(overall::write(&hub, &**repo, &old, &new, events).await?.as_ref()).await
+        }
+        SourceObject::HelmOp(helmop) => {
+            hub.caches.helmops.catch_up(overall::write(&hub, &**helmop, &old, &new, events).await?.as_ref()).await
+        }
+    }
     Ok(())
 }
 
 /// `None` while the Bundles' reports are still of another commit than some stage has. They would make it look Ready.
-fn describe_stages(hub: &Hub, repo: &GitRepo) -> Option<Description> {
+fn describe_stages(hub: &Hub, repo: &SourceObject) -> Option<Description> {
     let caches = &hub.caches;
-    let key = Key::of(repo);
+    let key = repo.key();
     let assignment = caches.assignments.get(&key).unwrap_or_default();
-    let (Ok(rules), Some(layout)) = (stages::parse(&repo.spec.stages), snapshot::stages::layout(caches, repo)) else {
+    let (Ok(rules), Some(layout)) = (stages::parse(repo.stages()), snapshot::stages::layout(caches, repo)) else {
         let has_stages =
             |bundle: &Arc<Bundle>| caches.reports.get(&Key::of(&**bundle)).is_some_and(|it| !it.stages.is_empty());
         return (!caches.bundles_of(&key).iter().any(has_stages)).then(Description::default);

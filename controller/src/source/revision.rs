@@ -1,15 +1,15 @@
-//! Keeps a scanned commit as a SourceRevision, so that stages can run it and go back to it with no git server.
+//! Keeps a scanned commit as a SourceRevision, so that stages can run it and go back to it with no server.
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::core::PartialObjectMetaExt;
-use tidegate_api::{GitRepo, SourceRevision, SourceRevisionSpec};
+use tidegate_api::{SourceRevision, SourceRevisionSpec};
+use tidegate_model::Diagnostic;
 use tidegate_model::base::limits;
 use tidegate_model::base::names::sha256_hex;
-use tidegate_model::source::{Scan, folder_of};
+use tidegate_model::source::{Scan, SourceObject, folder_of};
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::stored::{Parts, revision};
-use tidegate_model::{Diagnostic, Key};
 use tidegate_runtime::hub::publish::Published;
 use tidegate_runtime::write;
 
@@ -20,12 +20,12 @@ use crate::promotion::objects;
 /// commit cannot be kept at all.
 pub async fn keep(
     hub: &Hub,
-    repo: &GitRepo,
+    repo: &SourceObject,
     commit: &str,
     scan: &Scan,
     published: Option<&Published>,
 ) -> kube::Result<Result<(), Diagnostic>> {
-    let key = Key::of(repo);
+    let key = repo.key();
     let mut errors: Vec<Diagnostic> =
         scan.errors().chain(published.iter().flat_map(|it| &it.errors)).cloned().collect();
     let mut unread = published.map(|published| published.kept.clone()).unwrap_or_default();
@@ -66,10 +66,11 @@ pub async fn keep(
     let spec = SourceRevisionSpec {
         git_repo: key.name.clone(),
         commit: commit.into(),
+        version: scan.version.clone(),
         ancestors: scan.ancestors.iter().chain(earlier).take(limits::ANCESTORS).cloned().collect(),
         read_at: exact_time(revisions.next_read_at(Timestamp::now())),
         hotfix: published.is_none(),
-        without_stages: repo.spec.stages.is_empty(),
+        without_stages: repo.stages().is_empty(),
         unread_bundles: if error.is_empty() { Vec::new() } else { unread },
         error,
         signature: scan.signature.clone(),

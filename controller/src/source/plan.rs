@@ -1,76 +1,29 @@
-//! The GitRepo reconciler's decisions, as pure functions: whether to poll, whether to read again, and when to go on.
+//! The source reconciler's decisions, as pure functions: whether to read again, and when to go on.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{Bundle, GitRepo, GitRepoSpec};
-use tidegate_fetch::git::{Address, Scheme};
-use tidegate_fetch::{Network, Reach};
-use tidegate_model::base::syntax;
+use tidegate_api::Bundle;
 use tidegate_model::source::read_time;
-use tidegate_model::targeting::Criteria;
 use tidegate_model::targeting::policy::Rules;
-use tidegate_model::variant::check_decryption;
-use tidegate_model::{Diagnostic, health_rule, stages};
 use tidegate_plan::bundle::Version;
 use tidegate_signature::Refusal;
 
+use super::admit::DEFAULT_INTERVAL;
 use super::outcome::Outcome;
 use crate::hub::state::Reading;
 
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
-
-/// A GitRepo that may be polled.
-pub struct Admitted {
-    /// With the defaults of its namespace's rules.
-    pub spec: GitRepoSpec,
-    /// The time between polls, unless polling is disabled.
-    pub interval: Option<Duration>,
-}
-
-pub fn admit(repo: &GitRepo, rules: &Rules, allows_local: bool) -> Result<Admitted, Diagnostic> {
-    let spec = &repo.spec;
-    syntax::short_name(&repo.name_any()).map_err(|error| format!("metadata.name: {error}"))?;
-    if spec.repo.is_empty() {
-        return Err("spec.repo is empty; give the repository's URL".into());
-    }
-    if !allows_local && Address::parse(&spec.repo).is_ok_and(|address| address.scheme == Scheme::Local) {
-        let hint = "give an https or ssh URL";
-        return Err(format!("spec.repo is a path on the hub, which this controller does not read; {hint}").into());
-    }
-    Criteria::of_each("target", &spec.targets)?;
-    stages::parse(&spec.stages)?;
-    health_rule::check(&spec.health_check_exprs).map_err(|mistake| mistake.in_list("spec.healthCheckExprs"))?;
-    spec.decryption.iter().try_for_each(check_decryption)?;
-    if let Some(verify) = &spec.verify {
-        syntax::secret_name(&verify.secret_name).map_err(|error| error.prefixed("spec.verify.secretName"))?;
-    }
-    let written = if spec.polling_interval.is_empty() { "0" } else { &spec.polling_interval };
-    let interval = syntax::duration(written).map_err(|error| format!("spec.pollingInterval: {error}"))?;
-    let interval = if interval.is_zero() { DEFAULT_INTERVAL } else { interval.max(SHORTEST_INTERVAL) };
-    Ok(Admitted { spec: rules.admit(spec)?, interval: (!spec.disable_polling).then_some(interval) })
-}
-
-/// Where the repository's submodules, charts and redirects may lead.
-pub fn reach(spec: &GitRepoSpec, rules: &Rules, local_addresses: &[Network]) -> Reach {
-    Reach {
-        patterns: rules.repo_patterns(),
-        is_remote: !Address::parse(&spec.repo).is_ok_and(|address| address.is_on_this_machine()),
-        listed: local_addresses.to_vec(),
-    }
-}
 
 /// Whether a poll would repeat a fetch that has failed under this same spec.
 pub fn is_retry_of_fetch(last: &Reading, version: &Version) -> bool {
     last.fetch_error.is_some() && last.version == *version
 }
 
-/// All that a GitRepo's Bundles depend on, apart from the commit.
+/// All that a source's Bundles depend on, apart from the commit.
 #[derive(Clone, Default, PartialEq)]
 pub struct Inputs {
     pub version: Version,
@@ -116,11 +69,11 @@ pub fn needs_retry(outcome: &Outcome) -> bool {
         Outcome::Refused(_) | Outcome::Unchanged { .. } | Outcome::FetchFailed { .. } => false,
         Outcome::Published { published, .. } => published.has_transient_error,
         Outcome::Unverified { refusal, .. } => matches!(refusal, Refusal::NoKeys(_)),
-        Outcome::NoChartCredentials(_) | Outcome::NoGitCredentials(_) | Outcome::PublishFailed { .. } => true,
+        Outcome::NoChartCredentials(_) | Outcome::NoCredentials(_) | Outcome::PublishFailed { .. } => true,
     }
 }
 
-/// The wait after the git server has failed, and had done so `failures` times before. Hosts ban an address whose logins
+/// The wait after the source's server has failed, and had done so `failures` times before. Hosts ban an address whose logins
 /// keep failing, so a lasting failure is tried no more often than a poll.
 pub fn refetch_delay(interval: Option<Duration>, failures: u32) -> Duration {
     doubled(interval, failures, 8)
@@ -145,54 +98,14 @@ pub fn longest_backoff(interval: Option<Duration>) -> Duration {
 
 #[cfg(test)]
 mod tests {
-    use tidegate_fetch::git::GitError;
     use tidegate_model::source::Scan;
     use tidegate_runtime::hub::publish::Published;
-    use tidegate_testing::parse;
 
     use super::*;
+    use crate::source::outcome::Scanned;
 
     fn generation(generation: i64) -> Version {
         Version { generation, ..Version::default() }
-    }
-
-    #[test]
-    fn a_spec_is_refused_or_gives_its_interval() {
-        for (spec, want) in [
-            ("repo: 'https://host/a'", Ok(Some(DEFAULT_INTERVAL))),
-            ("repo: 'https://host/a', pollingInterval: 0s", Ok(Some(DEFAULT_INTERVAL))),
-            ("repo: 'https://host/a', pollingInterval: 1ms", Ok(Some(SHORTEST_INTERVAL))),
-            ("repo: 'https://host/a', pollingInterval: 5m", Ok(Some(Duration::from_secs(300)))),
-            ("repo: 'https://host/a', disablePolling: true", Ok(None)),
-            ("repo: 'https://host/a', pollingInterval: soon", Err(())),
-            ("repo: 'https://host/a', decryption: {}", Ok(Some(DEFAULT_INTERVAL))),
-            ("repo: 'https://host/a', decryption: {location: Hub}", Err(())),
-            ("repo: 'https://host/a', decryption: {secretName: other/keys}", Err(())),
-            ("repo: 'https://host/a', verify: {}", Err(())),
-            ("repo: ''", Err(())),
-            ("repo: /srv/a", Err(())),
-        ] {
-            let repo = GitRepo::new("shop", parse(&format!("{{{spec}}}")));
-            let admitted = admit(&repo, &Rules::default(), false);
-            assert_eq!(admitted.map(|admitted| admitted.interval).map_err(drop), want, "{spec}");
-        }
-        assert!(admit(&GitRepo::new("shop", parse("repo: /srv/a")), &Rules::default(), true).is_ok());
-    }
-
-    #[test]
-    fn only_a_repository_on_this_machine_or_the_operator_opens_loopback() {
-        let loopback = std::net::Ipv4Addr::LOCALHOST.into();
-        let refused = Err(tidegate_fetch::Refusal::Loopback(loopback));
-        for (repo, listed, want) in [
-            ("https://host/a", None, refused),
-            ("https://host/a", Some("127.0.0.1"), Ok(())),
-            ("git://127.0.0.1:9/a", None, Ok(())),
-            ("/srv/a", None, Ok(())),
-        ] {
-            let spec = GitRepoSpec { repo: repo.into(), ..GitRepoSpec::default() };
-            let listed = listed.map(|network| network.parse().unwrap());
-            assert_eq!(reach(&spec, &Rules::default(), listed.as_slice()).check_ip(loopback), want, "{repo}");
-        }
     }
 
     #[test]
@@ -228,11 +141,12 @@ mod tests {
     #[test]
     fn only_a_failure_on_the_hub_is_retried_at_once() {
         let unchanged = || Outcome::Unchanged { head: "c1".into(), signer: None };
-        let down = || Outcome::FetchFailed { head: None, error: GitError::Failed("down".into()), ignored_secret: None };
+        let down = || Outcome::FetchFailed { head: None, message: "down".into() };
         let published = |transient, has_transient_error| Outcome::Published {
-            commit: "c1".into(),
-            scan: Box::new(Scan { transient, failures: vec![Default::default()], ..Scan::default() }),
-            signer: None,
+            scanned: Scanned {
+                scan: Box::new(Scan { transient, failures: vec![Default::default()], ..Scan::default() }),
+                ..Scanned::default()
+            },
             published: Published { has_transient_error, ..Published::default() },
         };
         for (outcome, want) in [
