@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckResult, GateStatus, Signature, is_default};
+use crate::{AnyMap, CheckResult, GateStatus, Signature, is_default};
 
 /// All the Bundles of one commit, as they were read. The controller writes it once.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -36,6 +36,8 @@ pub struct SourceRevisionSpec {
     pub error: String,
     /// The Bundles that are neither in it nor known to be gone, because of that error.
     pub unread_bundles: Vec<String>,
+    /// The fields of the GitRepo that have shaped its Bundles. A hotfix is read with those of its stage.
+    pub settings: Option<AnyMap>,
     /// The signature of the commit or of its tag. It is checked again when the listed keys change or expire.
     pub signature: Option<Signature>,
     /// Gzipped JSON: the Bundles, whose files and values are in Secrets and Contents.
@@ -76,6 +78,8 @@ pub struct StageAssignment {
     pub held: bool,
     /// A commit that someone has promoted, and that the stage has yet to take.
     pub approved_commit: String,
+    /// The SourceRevision of that commit which they were shown.
+    pub approved_revision: String,
     /// When they did.
     pub approved_at: String,
     /// The state of its gate.
@@ -211,9 +215,12 @@ pub struct HandledRequest {
 pub struct PromotionSpec {
     /// What to do.
     pub action: Option<PromotionAction>,
-    /// The commit, or at least 7 of its digits. It defaults as the command of the same name does, except for `Pin`.
-    #[schemars(length(max = 64))]
+    /// The commit, or at least 7 of its digits, or a version. It defaults as the command of the same name does, except for `Pin`.
+    #[schemars(length(max = 128))]
     pub commit: String,
+    /// Which SourceRevision of that commit. There are several after an edit of the GitRepo.
+    #[schemars(length(max = 253))]
+    pub revision: String,
     /// With `Promote`: do not wait for the stage before, and take any commit of the remote.
     pub now: bool,
     /// With `Pin` and `Unpin`: the cluster, as `namespace/name`.

@@ -86,7 +86,7 @@ impl OpenedFiles {
                      `tidegate check` there",
                 )
                 .in_file(root),
-                None => Diagnostic { message: masker.mask(&error.message), ..error },
+                None => Diagnostic { message: masker.mask_rendered(&error.message), ..error },
             }
         })
     }

@@ -38,6 +38,11 @@ impl Signers {
             };
             match name.as_str() {
                 ALLOWED_SIGNERS => read(&mut |text| signers.ssh.allow(text))?,
+                REVOKED_KEYS if bytes.0.starts_with(b"SSHKRL") => {
+                    return Err(
+                        Diagnostic::new("a KRL is not supported; list the public keys, one on each line").in_file(name)
+                    );
+                }
                 REVOKED_KEYS => read(&mut |text| signers.ssh.revoke(text))?,
                 _ if name.ends_with(".asc") => read(&mut |text| signers.openpgp.add(text))?,
                 _ if name.to_lowercase().contains("revo") => {

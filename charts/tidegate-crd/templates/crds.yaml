@@ -12707,6 +12707,13 @@ spec:
               readAt:
                 description: When it was read. That orders the revisions of a GitRepo.
                 type: string
+              settings:
+                description: >-
+                  The fields of the GitRepo that have shaped its Bundles. A hotfix is read with
+                  those of its stage.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               signature:
                 description: >-
                   The signature of the commit or of its tag. It is checked again when the listed
@@ -12851,9 +12858,9 @@ spec:
                           type: string
                         commit:
                           description: >-
-                            The commit, or at least 7 of its digits. It defaults as the command of the same
-                            name does, except for `Pin`.
-                          maxLength: 64
+                            The commit, or at least 7 of its digits, or a version. It defaults as the
+                            command of the same name does, except for `Pin`.
+                          maxLength: 128
                           type: string
                         id:
                           description: Any text. Change it to make the same request again.
@@ -12871,6 +12878,12 @@ spec:
                             The user who writes this, as `kubectl auth whoami` shows it. The API server
                             refuses any other name.
                           maxLength: 500
+                          type: string
+                        revision:
+                          description: >-
+                            Which SourceRevision of that commit. There are several after an edit of the
+                            GitRepo.
+                          maxLength: 253
                           type: string
                       type: object
                     stage:
@@ -12897,6 +12910,9 @@ spec:
                       type: string
                     approvedCommit:
                       description: A commit that someone has promoted, and that the stage has yet to take.
+                      type: string
+                    approvedRevision:
+                      description: The SourceRevision of that commit which they were shown.
                       type: string
                     assigned:
                       description: What it runs.
@@ -13194,9 +13210,9 @@ spec:
                 type: string
               commit:
                 description: >-
-                  The commit, or at least 7 of its digits. It defaults as the command of the same
-                  name does, except for `Pin`.
-                maxLength: 64
+                  The commit, or at least 7 of its digits, or a version. It defaults as the
+                  command of the same name does, except for `Pin`.
+                maxLength: 128
                 type: string
               id:
                 description: Any text. Change it to make the same request again.
@@ -13214,6 +13230,12 @@ spec:
                   The user who writes this, as `kubectl auth whoami` shows it. The API server
                   refuses any other name.
                 maxLength: 500
+                type: string
+              revision:
+                description: >-
+                  Which SourceRevision of that commit. There are several after an edit of the
+                  GitRepo.
+                maxLength: 253
                 type: string
             type: object
         title: Promotion

@@ -7,6 +7,7 @@ use parking_lot::{Mutex, RwLock};
 use tidegate_model::status::conditions::Verdict;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Version;
+use tidegate_plan::promotion::Wanted;
 
 /// The latest attempt to read a GitRepo or a HelmOp.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,7 +62,7 @@ pub struct ControllerState {
     /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
     pub publishing: tokio::sync::Mutex<()>,
     /// By GitRepo, the commits that people have asked for by name, each with the error if it could not be read.
-    pub fetches: Mutex<BTreeMap<Key, BTreeMap<String, Option<String>>>>,
+    pub fetches: Mutex<BTreeMap<Key, BTreeMap<Wanted, Option<String>>>>,
     /// Held while a Cluster is counted and created, so that two requests of one agent cannot both find it absent.
     pub admitting: tokio::sync::Mutex<()>,
     pub readings: RwLock<BTreeMap<Key, Reading>>,

@@ -6,7 +6,7 @@ use tidegate_api::{AssignedRevision, Assignment, AssignmentSpec, SourceRevision,
 use tidegate_model::source::SourceObject;
 use tidegate_model::stored::revision;
 use tidegate_model::{BoxError, Key};
-use tidegate_plan::promotion::{self, Revisions, renames};
+use tidegate_plan::promotion::{self, Revisions, Wanted, renames};
 use tidegate_runtime::hub::read::{self, ReadError};
 use tidegate_runtime::write;
 
@@ -88,14 +88,14 @@ async fn find_renames(
 }
 
 /// Has the source reconciler read these commits from the remote, and forgets the outcome of any other.
-pub fn ask_for_commits(hub: &Hub, repo: &Key, commits: Vec<String>) {
+pub fn ask_for_commits(hub: &Hub, repo: &Key, commits: Vec<Wanted>) {
     let mut all = hub.state.fetches.lock();
     let known = all.remove(repo).unwrap_or_default();
     if commits.iter().any(|commit| !known.contains_key(commit)) {
         hub.queues.sources.wake(repo.clone());
     }
     if !commits.is_empty() {
-        let with_outcome = |commit: String| (commit.clone(), known.get(&commit).cloned().flatten());
+        let with_outcome = |commit: Wanted| (commit.clone(), known.get(&commit).cloned().flatten());
         all.insert(repo.clone(), commits.into_iter().map(with_outcome).collect());
     }
 }

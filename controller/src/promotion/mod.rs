@@ -72,7 +72,7 @@ fn plan(
     }
     if let Some(fetches) = hub.state.fetches.lock().get(&repo.key()) {
         state.fetch_errors =
-            fetches.iter().filter_map(|(commit, error)| Some((commit.clone(), error.clone()?))).collect();
+            fetches.iter().filter_map(|(wanted, error)| Some((wanted.commit.clone(), error.clone()?))).collect();
     }
     (promotion::plan(rules, assignment, requests, &state, Timestamp::now()), state.revisions)
 }

@@ -19,6 +19,7 @@ impl CacheFolder {
     /// Also deletes those that killed controllers have left, as a pod's volume outlives its container.
     pub fn within(parent: &Path) -> Result<Self, Diagnostic> {
         let make = || {
+            std::fs::create_dir_all(parent)?;
             for old in parent.read_dir()?.flatten().filter(|old| old.file_name().to_string_lossy().starts_with(PREFIX))
             {
                 if File::open(old.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {

@@ -1,14 +1,16 @@
 //! The source reconciler's effects: it reads and publishes a commit, or deletes a deleted source's Bundles.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use kube::{Api, ResourceExt};
 use tidegate_api::{Bundle, labels};
 use tidegate_fetch::git::Mirrors;
 use tidegate_model::base::syntax;
-use tidegate_model::source::{Scan, Source, SourceObject};
+use tidegate_model::source::{Scan, Source, SourceObject, settings};
 use tidegate_model::{ApiError, BoxError, Key};
 use tidegate_plan::bundle::Version;
+use tidegate_plan::promotion::Wanted;
 use tidegate_plan::publish::kept_files;
 use tidegate_runtime::connect::found;
 use tidegate_runtime::hub::publish::{Published, publish};
@@ -86,7 +88,19 @@ pub async fn poll(poll: &Poll<'_>, memory: &mut RepoMemory) -> Result<Outcome, J
 }
 
 /// Reads one commit that someone has asked for, and keeps it for the stages. It does not become the source's head.
-pub async fn fetch_hotfix(poll: &Poll<'_>, memory: &mut RepoMemory, named: &str) -> Result<(), BoxError> {
+pub async fn fetch_hotfix(poll: &Poll<'_>, memory: &mut RepoMemory, wanted: &Wanted) -> Result<(), BoxError> {
+    let named = &wanted.commit;
+    let revisions = poll.hub.caches.revisions_of(&poll.object.key());
+    let like = revisions.get(&wanted.like);
+    if !revisions.of_commit_for(named, like).is_empty() {
+        return Ok(());
+    }
+    let mut object = poll.object.clone();
+    if let (SourceObject::GitRepo(repo), Some(settings)) = (&mut object, like.and_then(|it| it.spec.settings.as_ref()))
+    {
+        Arc::make_mut(repo).spec = settings::replace(&repo.spec, settings)?;
+    }
+    let poll = &Poll { object: &object, verifier: poll.verifier.clone(), ..*poll };
     let reader = prepare(poll).await.map_err(|outcome| outcome.error())?;
     let scanned = in_background(poll, reader, Goal::Hotfix(named.into()), memory).await?;
     let Scanned { commit, scan, .. } = scanned.map_err(|outcome| outcome.error())?;

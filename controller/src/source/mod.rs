@@ -28,6 +28,7 @@ pub use tidegate_fetch::git::set_timeouts;
 use tidegate_model::source::SourceObject;
 use tidegate_model::{BoxError, Key};
 use tidegate_plan::bundle::Version;
+use tidegate_plan::promotion::Wanted;
 use tidegate_runtime::Backoff;
 
 use self::admit::Admitted;
@@ -114,9 +115,9 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
             if !outcome.is_fetch_failure() && !plan::needs_retry(&outcome) {
                 memory.poll_request = Some(request);
             }
-            for commit in wanted.iter().filter(|it| hub.caches.revisions_of(&key).of_commit(it).is_empty()) {
-                if let Err(error) = execute::fetch_hotfix(&poll, &mut memory, commit).await {
-                    note_fetch_error(&hub, &key, commit, error.to_string());
+            for wanted in &wanted {
+                if let Err(error) = execute::fetch_hotfix(&poll, &mut memory, wanted).await {
+                    note_fetch_error(&hub, &key, wanted, error.to_string());
                 }
             }
             (outcome, interval)
@@ -132,12 +133,12 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
 }
 
 /// The commits that a promotion waits for.
-fn wanted_commits(hub: &Hub, repo: &Key) -> Vec<String> {
+fn wanted_commits(hub: &Hub, repo: &Key) -> Vec<Wanted> {
     let fetches = hub.state.fetches.lock().get(repo).cloned().unwrap_or_default();
     fetches.into_iter().filter(|(_, error)| error.is_none()).map(|(commit, _)| commit).collect()
 }
 
-fn note_fetch_error(hub: &Hub, repo: &Key, commit: &str, error: String) {
+fn note_fetch_error(hub: &Hub, repo: &Key, commit: &Wanted, error: String) {
     if let Some(outcome) = hub.state.fetches.lock().get_mut(repo).and_then(|fetches| fetches.get_mut(commit)) {
         *outcome = Some(error);
     }

@@ -7,7 +7,7 @@ use tidegate_api::{SourceRevision, SourceRevisionSpec};
 use tidegate_model::Diagnostic;
 use tidegate_model::base::limits;
 use tidegate_model::base::names::sha256_hex;
-use tidegate_model::source::{Scan, SourceObject, folder_of};
+use tidegate_model::source::{Scan, SourceObject, folder_of, settings};
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::stored::{Parts, revision};
 use tidegate_runtime::hub::publish::Published;
@@ -73,6 +73,7 @@ pub async fn keep(
         without_stages: repo.stages().is_empty(),
         unread_bundles: if error.is_empty() { Vec::new() } else { unread },
         error,
+        settings: repo.gitrepo().map(|repo| settings::of(&repo.spec)),
         signature: scan.signature.clone(),
         bundles,
         digest,

@@ -27,8 +27,8 @@ pub fn docker_config(registry: &Registry, username: &str) -> Value {
 
 /// Makes the GitRepo follow the artifact `shop`, with the Secret `registry`.
 fn follow(world: &World, registry: &Registry, more: &str) -> Result<()> {
-    let trust = BASE64_STANDARD.encode(registry.ca.as_deref().unwrap_or_default());
-    let source = format!("repo: '{}/shop', caBundle: '{trust}', clientSecretName: registry", registry.url);
+    let trust = registry.ca.as_ref().map(|ca| format!("caBundle: {},", BASE64_STANDARD.encode(ca))).unwrap_or_default();
+    let source = format!("repo: '{}/shop', {trust} clientSecretName: registry", registry.url);
     let spec = format!("{source}, pollingInterval: 300ms, targetNamespace: {}, {EVERYWHERE}, {more}", world.name);
     world.put("GitRepo", world.name, &format!("spec: {{{spec}}}"))
 }
@@ -73,7 +73,7 @@ fn a_pushed_folder_deploys_and_a_registry_that_loses_it_changes_nothing() -> Res
     stalled(&world, "no longer has 1.1.0")?;
     world.repo.write(".empty/.keep", "")?;
     world.says(&format!("push {}/shop:1.2.0 .empty --plain-http", registry.url), 0, &[]);
-    stalled(&world, "found no bundle")?;
+    stalled(&world, "holds no bundle")?;
     fs::remove_dir_all(repository)?;
     stalled(&world, "has no version")?;
     drop(registry);

@@ -307,6 +307,20 @@ fn on_the_hub_one_key_serves_its_own_namespace_and_no_content_has_plain_text() -
 }
 
 #[test]
+fn a_plan_never_calls_it_the_same_when_an_object_that_it_cannot_name_goes() -> Result<()> {
+    let world = World::new("unnamed", &[])?;
+    let keys = Keys::new()?;
+    write(&world, &keys, &format!("--age {}", keys.age()?.recipient), "db.yaml", &secret("db", "1"))?;
+    world.push_bundle("", &[&config_map("v", "1")])?;
+    world.put("Cluster", "a", "spec: {}")?;
+    world.gitrepo(&format!("{EVERYWHERE}, {ON_MEMBER}"))?;
+    world.repo.git(&["rm", "db.yaml"])?;
+    assert_eq!(json_of(&world, "plan --base HEAD --gitrepo unnamed")?["groups"][0]["action"], "change");
+    world.says("plan --base HEAD --gitrepo unnamed", 2, &["is not all known"]);
+    Ok(())
+}
+
+#[test]
 fn an_operators_resource_is_applied_as_it_is_and_render_marks_its_stand_ins() -> Result<()> {
     let world = World::new("operated", &["a"])?;
     let keys = Keys::new()?;

@@ -101,6 +101,19 @@ fn every_format_and_rule_decrypts_as_in_sops() -> Result<()> {
 }
 
 #[test]
+fn json_that_was_encrypted_as_binary_comes_back_whole() -> Result<()> {
+    let keys = Keys::new()?;
+    let key = keys.age()?;
+    let plain = "{\"type\": \"service_account\"}\n";
+    let text = keys.encrypt(&format!("--age {} --input-type binary", key.recipient), "account.json", plain)?;
+    assert_eq!(
+        decrypt(&keyring(&[("a.agekey", &key.private)], &Settings::default()), "account.json", &text)?,
+        plain.as_bytes()
+    );
+    Ok(())
+}
+
+#[test]
 fn a_file_that_was_changed_after_encryption_is_refused() -> Result<()> {
     let keys = Keys::new()?;
     let key = keys.age()?;

@@ -114,3 +114,39 @@ fn a_removal_that_waits_for_its_window_is_not_ready_and_survives_a_rename() -> R
     assert_eq!(world.values("one")?, "-1");
     Ok(())
 }
+
+#[test]
+fn an_edit_of_the_gitrepo_rides_on_no_promotion_or_hotfix_and_can_be_rolled_back() -> Result<()> {
+    let world = World::new("unsettled", &ENVIRONMENTS)?;
+    let gated = stages("requireApproval: true", "requireApproval: true");
+    let pipeline = |paths: &str| world.gitrepo(&format!("{gated}, paths: [{paths}]"));
+    let first = release(&world, "1")?;
+    world.gitrepo(&format!("{EVERYWHERE}, paths: [one, two]"))?;
+    world.until_commit(&first, "Ready", "")?;
+    pipeline("one, two")?;
+    let second = world.push(&[("one/map.yaml", &config_map("one", "2"))])?;
+    until_stage(&world, "dev", &second, "Passed")?;
+    world.says("pause cluster b", 0, &[]);
+    world.says("promote unsettled --to staging --yes", 0, &[]);
+    world.says(&format!("promote unsettled --to prod --commit {second} --yes"), 0, &[]);
+    pipeline("one")?;
+    world.until_values("two", "-11")?;
+    eventually(|| {
+        ensure!(world.cli("promote unsettled --to staging --dry-run")?.1.contains("change with it: paths"));
+        Ok(())
+    })?;
+    world.says("promote unsettled --to staging --yes", 0, &[]);
+    world.says("resume cluster b", 0, &[]);
+    world.until_values("two", "--1")?;
+    until_stage(&world, "staging", &second, "Passed")?;
+    assert_eq!(until_stage(&world, "prod", &first, "Passed")?["waitsFor"], "Approval");
+
+    world.repo.git(&["switch", "--create", "hotfix", &first])?;
+    let hotfix = world.push(&[("one/map.yaml", &config_map("one", "3"))])?;
+    world.says(&format!("promote unsettled --to prod --now --commit {hotfix} --yes"), 0, &[]);
+    until_stage(&world, "prod", &hotfix, "Passed")?;
+    assert_eq!([world.values("one")?, world.values("two")?], ["223", "--1"]);
+
+    world.says("rollback unsettled --gitrepo --stage dev --yes", 0, &[]);
+    world.until_values("two", "1-1")
+}

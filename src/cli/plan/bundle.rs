@@ -252,12 +252,15 @@ impl Comparison<'_> {
         let before = self.sides.old.as_ref().zip(deployed.old.as_ref());
         let after = self.sides.new.as_ref().zip(deployed.new.as_ref());
         let old = before.and_then(|(side, one)| at_base(side.objects(cluster, one, plan), name, plan));
-        let mut old = old.unwrap_or_default().known;
+        let Objects { known: mut old, mut has_unknown } = old.unwrap_or_default();
         let new = after.map(|(side, one)| side.objects(cluster, one, plan)).transpose()?;
         if let Some(new) = new.as_ref().filter(|new| new.has_unknown) {
             // An object that seems to be gone may be among the unknown ones.
             let id = |object: &Value| ObjectId::from(&object::key(object));
             old.retain(|object| new.known.iter().any(|other| id(other) == id(object)));
+            has_unknown = true;
+        }
+        if has_unknown {
             plan.cannot_tell(&format!("{name}: what it changes or deletes is not all known with no key"));
         }
         let new = new.map(|new| new.known);
@@ -283,7 +286,7 @@ impl Comparison<'_> {
         let action = match (both.old, both.new) {
             (None, _) => "add",
             (_, None) => "remove",
-            _ if objects.is_empty() => "redeploy",
+            _ if objects.is_empty() && !has_unknown => "redeploy",
             _ => "change",
         };
         Ok(Change { bundle: name.clone(), action, objects, after, removal_limit: self.removal_limit })

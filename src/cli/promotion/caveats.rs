@@ -1,5 +1,7 @@
 //! What a person should know of a promotion or a rollback that its list of changes does not show.
 
+use std::collections::BTreeSet;
+
 use kube::ResourceExt;
 use tidegate_api::{SourceRevision, StageOutcome};
 use tidegate_model::stored::revision;
@@ -12,12 +14,22 @@ pub fn of(source: &Source, stage: &str, effect: &Effect, [from, to]: [Option<&So
     let pipeline = source.pipeline();
     let repo = source.key();
     let mut caveats = Vec::new();
+    if let Some((old, new)) = from.and_then(|from| from.spec.settings.as_ref()).zip(to.spec.settings.as_ref()) {
+        let names: BTreeSet<&String> = old.0.keys().chain(new.0.keys()).collect();
+        let edited: Vec<&str> =
+            names.into_iter().filter(|it| old.0.get(*it) != new.0.get(*it)).map(String::as_str).collect();
+        if !edited.is_empty() {
+            caveats.push(format!("These fields of the GitRepo change with it: {}.", edited.join(", ")));
+        }
+    }
     if matches!(effect, Effect::Approve(_) | Effect::Promote(_)) {
         if !to.spec.hotfix && pipeline.predates_hotfix(stage, to) {
             caveats.push("That commit lacks the hotfix that runs there now.".into());
         }
-        if pipeline.outcome(stage, to) == Some(StageOutcome::RolledBack) {
-            caveats.push("That is the commit that was rolled back there.".into());
+        for name in source.stage_names().iter().filter(|it| pipeline.outcome(it, to) == Some(StageOutcome::RolledBack))
+        {
+            let place = if name == stage { "there".into() } else { format!("in the stage {name}") };
+            caveats.push(format!("That is the commit that was rolled back {place}."));
         }
     }
     if let (Effect::RollBack(_), Some(from)) = (effect, from) {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Context, ensure};
+use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::json;
 use tidegate_api::{PromotionAction, PromotionSpec, SourceRevision, StageOutcome};
@@ -140,7 +141,11 @@ async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpe
         preview: plan::preview(&source.client, hub, &source.caches, &clusters, [from, to]).await,
         from: commit(from),
         to: commit(to),
-        request: PromotionSpec { commit: named, ..request },
+        request: PromotionSpec {
+            commit: named,
+            revision: effect.revision().map(ResourceExt::name_any).unwrap_or_default(),
+            ..request
+        },
         stage,
         cluster,
     })

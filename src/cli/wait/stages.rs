@@ -22,9 +22,12 @@ pub fn failure(
         // A later commit that has the change may still mend it.
         let mut with_it = own.history.iter().filter(|entry| revisions.includes(&entry.commit, commit));
         let Some(latest) = with_it.next() else { continue };
+        let is_promoted = stage(name).is_some_and(|it| revisions.includes(&it.approved_commit, commit));
         return match latest.outcome {
             StageOutcome::Failed => Some(format!("{} has failed: {}", subject(own, &latest.commit), latest.cause)),
             StageOutcome::RolledBack => Some(format!("{} was rolled back", subject(own, &latest.commit))),
+            // A stage further back may still have been rolled back from it.
+            _ if own.name != name && !is_promoted => continue,
             _ => None,
         };
     }

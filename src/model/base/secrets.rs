@@ -1,6 +1,10 @@
 //! Keeps the data of Secrets out of what is shown.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::outline::Outline;
@@ -30,11 +34,15 @@ pub fn may_hold_a_key(encoded: &str) -> bool {
     BASE64_STANDARD.decode(encoded).map_or(true, |bytes| String::from_utf8_lossy(&bytes).contains("PRIVATE KEY"))
 }
 
+static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9A-Za-z]+").expect("the pattern is valid"));
+
 /// Hides secret values in the messages of servers and programs, which echo what they refuse. It is first given the
 /// values to hide, with the `learn_` methods.
 #[derive(Default)]
 pub struct Masker {
     forms: Vec<String>,
+    /// Those of the decrypted values. A server that parses a value quotes the part at which it fails.
+    words: BTreeSet<String>,
     /// The files of a chart that may have rendered a Secret in a form that is not among those.
     withheld_chart: Option<Vec<String>>,
     /// The account that the bundle acts as. It comes from no template, so a refusal may name it.
@@ -56,7 +64,14 @@ impl Masker {
                 let refusal = refusal.map(|refusal| format!(" ({refusal} do this)")).unwrap_or_default();
                 format!("{}{refusal}", Outline::of(message, files))
             }
-            None => self.mask(message),
+            None => {
+                let message = self.mask(message);
+                // What comes first names the object.
+                let (subject, cause) = message.split_at(message.find(": ").unwrap_or(0));
+                let hide =
+                    |word: &Captures| if self.words.contains(&word[0]) { MASK.into() } else { word[0].to_owned() };
+                format!("{subject}{}", WORD.replace_all(cause, hide))
+            }
         }
     }
 
@@ -85,7 +100,13 @@ impl Masker {
 
     /// Learns the values that were decrypted.
     pub fn learn_decrypted(&mut self, secrets: &[String]) {
-        secrets.iter().for_each(|secret| self.learn_strings(&secret.as_str().into()));
+        for secret in secrets {
+            self.learn_strings(&secret.as_str().into());
+            // A whole file has many ordinary words, which a message needs too.
+            let shortest = if secret.trim().contains('\n') { 8 } else { 3 };
+            self.words
+                .extend(WORD.find_iter(secret).filter(|word| word.len() >= shortest).map(|word| word.as_str().into()));
+        }
     }
 
     /// Masks each string in a value. One that is a secret as a whole is hidden however short it is.
@@ -137,6 +158,14 @@ pub fn mask_url(url: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refusal_quotes_no_part_of_a_decrypted_value() {
+        let mut masker = Masker::default();
+        masker.learn_decrypted(&["sesame * web".into(), "the file\nhunter2hunter2\n".into()]);
+        let refusal = r#"cronjob web: the value "sesame * web": parsing "sesame", near hunter2hunter2"#;
+        assert_eq!(masker.mask_rendered(refusal), r#"cronjob web: the value "***": parsing "***", near ***"#);
+    }
 
     #[test]
     fn values_are_hidden_in_either_form() {

@@ -106,14 +106,15 @@ pub fn may_read_any_file(chart: &Files) -> bool {
 /// The encrypted files that a chart reads. Its folder may also hold those of other tools and environments, so a file
 /// that Helm does not read by itself counts only if a template names it, or may make its name.
 pub fn encrypted_files(chart: &Files) -> Vec<(&String, &Vec<u8>)> {
-    static COMPUTED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"\.Files\.(Glob|(Get|GetBytes|Lines)\s+[^"\s])"#).expect("the pattern is valid"));
+    static FILES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\.Files\b(\.(?:Get|GetBytes|Lines)\s+")?"#).expect("the pattern is valid"));
+    let makes_names = |bytes: &[u8]| FILES.captures_iter(&String::from_utf8_lossy(bytes)).any(|it| it.get(1).is_none());
     let is_read = |name: &str| {
         let within = name.rsplit_once("charts/").and_then(|(_, rest)| rest.split_once('/')).map_or(name, |it| it.1);
         let folder = &name[..name.len() - within.len()];
         let mut templates = chart.iter().filter(|(other, _)| other.starts_with(&format!("{folder}templates/")));
         READ_BY_HELM.iter().any(|start| within.starts_with(start))
-            || templates.any(|(_, bytes)| has(bytes, within) || COMPUTED.is_match(&String::from_utf8_lossy(bytes)))
+            || templates.any(|(_, bytes)| has(bytes, within) || makes_names(bytes))
     };
     chart.iter().filter(|(name, bytes)| sops::File::is_encrypted(bytes) && is_read(name)).collect()
 }

@@ -31,12 +31,18 @@ pub fn manifests(
             }
         }
     }
-    let is_manifest = |path: &str| {
-        [".yaml", ".yml", ".json"].iter().any(|extension| path.ends_with(extension))
-            && !is_hidden(path)
-            && !BOUNDARIES.contains(&path)
-            && !nested.iter().any(|folder| path.starts_with(folder))
+    let is_own = |path: &str| {
+        !is_hidden(path) && !BOUNDARIES.contains(&path) && !nested.iter().any(|folder| path.starts_with(folder))
     };
+    let is_manifest =
+        |path: &str| is_own(path) && [".yaml", ".yml", ".json"].iter().any(|extension| path.ends_with(extension));
+    // Some tools name such a file `secret.yaml.enc`.
+    for (path, _) in
+        files.iter().filter(|(path, bytes)| is_own(path) && !is_manifest(path) && sops::File::is_encrypted(bytes))
+    {
+        let message = "skipped: it is encrypted, and only a name that ends in .yaml, .yml or .json is deployed";
+        warnings.push(Diagnostic::new(message).in_file(path));
+    }
     let mut found = Vec::new();
     let mut encrypted = Files::new();
     for file in overlay::apply(files, overlays, is_manifest, warnings)? {

@@ -47,7 +47,11 @@ impl File {
     /// `None` if it is not encrypted, or if it is for an operator to decrypt. The content says which format it has.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Option<Self>, Diagnostic> {
         let Some(text) = yaml::decode(bytes).ok().filter(|text| text.contains(PREFIX)) else { return Ok(None) };
-        let text = if text.ends_with("\r\n") { text.replace("\r\n", "\n") } else { text.into_owned() };
+        // Only a line that SOPS wrote tells an editor's line ends from a value that ends in a carriage return.
+        let is_crlf = text
+            .split('\n')
+            .any(|line| line.trim_start_matches([' ', '\t', '"']).starts_with("sops") && line.ends_with('\r'));
+        let text = if is_crlf { text.replace("\r\n", "\n") } else { text.into_owned() };
         Self::of_text(name, text).map_err(|error| error.in_file(name))
     }
 
@@ -61,13 +65,15 @@ impl File {
             let (layout, sops) = dotenv::read(&text)?;
             (Format::Dotenv, layout, sops)
         } else if text.lines().any(|line| line == "[sops]") {
-            return Err("SOPS's INI format is not supported; encrypt it with `--input-type binary`".into());
+            return Err(
+                "SOPS's INI format is not supported; encrypt it with `--input-type binary --output-type binary`".into(),
+            );
         } else {
             let Some(sops) = metadata_in(&text)? else { return Ok(None) };
             let layout = tree::read(&text)?;
             let is_one_value = matches!(&layout.leaves[..], [Leaf { path, .. }] if path == "data:");
             let format = match text.trim_start().starts_with('{') {
-                true if is_one_value && !name.ends_with(".json") => Format::Binary,
+                true if is_one_value => Format::Binary,
                 true => Format::Json,
                 false => Format::Yaml,
             };
@@ -132,12 +138,17 @@ impl File {
         if hex::encode_upper(hash.finalize()).as_bytes() != wanted {
             return Err(changed("its MAC does not match"));
         }
-        Ok(self.with_values(values, |it| it.paths.iter().find_map(|path| it.ciphertext.decrypt(&cipher, path))))
+        // A JSON file with the one key `data` looks like a binary one. But a binary one of that name would hold JSON.
+        let holds_json =
+            |bytes: &Vec<u8>| serde_json::from_slice(bytes).is_ok_and(|it: Value| it.is_object() || it.is_array());
+        let is_json = self.format == Format::Binary && self.name.ends_with(".json") && !values.iter().any(holds_json);
+        let comment = |it: &Comment| it.paths.iter().find_map(|path| it.ciphertext.decrypt(&cipher, path));
+        Ok(self.with_values(if is_json { Format::Json } else { self.format }, values, comment))
     }
 
     /// For a render with no key.
     pub fn with_stand_ins(&self) -> Opened {
-        self.with_values(self.encrypted().map(|(_, ciphertext)| ciphertext.stand_in()).collect(), |_| None)
+        self.with_values(self.format, self.encrypted().map(|(_, ciphertext)| ciphertext.stand_in()).collect(), |_| None)
     }
 
     /// Its documents with their values still encrypted, and with nothing that SOPS has added.
@@ -149,7 +160,12 @@ impl File {
     }
 
     /// `plain` has the bytes of each encrypted value.
-    fn with_values(&self, plain: Vec<Vec<u8>>, comment: impl Fn(&Comment) -> Option<Vec<u8>>) -> Opened {
+    fn with_values(
+        &self,
+        format: Format,
+        plain: Vec<Vec<u8>>,
+        comment: impl Fn(&Comment) -> Option<Vec<u8>>,
+    ) -> Opened {
         let mut opened = Opened { bytes: Vec::new(), values: BTreeMap::new(), secrets: Vec::new() };
         let mut edits = Vec::new();
         for ((leaf, ciphertext), plain) in self.encrypted().zip(plain) {
@@ -159,13 +175,13 @@ impl File {
                 opened.secrets.push(String::from_utf8_lossy(&plain).into());
             }
             opened.values.insert(ciphertext.written.clone(), value);
-            match self.format {
+            match format {
                 Format::Binary => opened.bytes = plain,
                 Format::Dotenv => edits.push((leaf.span.clone(), dotenv::scalar(&plain))),
                 format => edits.push((leaf.span.clone(), tree::scalar(ciphertext, &plain, format == Format::Json))),
             }
         }
-        if self.format != Format::Binary {
+        if format != Format::Binary {
             opened.bytes = self.edited(edits, comment);
         }
         opened

@@ -6,6 +6,7 @@ use tidegate_testing::{fuzz, parse};
 use super::{File, objects, values};
 use crate::base::resources::Files;
 use crate::base::yaml;
+use crate::manifest::{chart, raw};
 
 const SOPS: &str = "sops: {age: [{recipient: age1a, enc: e}], lastmodified: '2026', mac: '<str>'}";
 
@@ -28,6 +29,7 @@ fn only_a_file_that_sops_wrote_for_us_is_encrypted() {
         (format!("a: <str>\n{SOPS}"), Ok(true)),
         (format!("\u{feff}a: <str>\r\n{SOPS}\r\n"), Ok(true)),
         ("A=<str>\nsops_age__list_0__map_enc=e\nsops_mac=<str>\n".into(), Ok(true)),
+        ("A=<str>\r\nsops_age__list_0__map_enc=e\r\nsops_mac=<str>\r\n\n".into(), Ok(true)),
         ("a: <str>".into(), Ok(false)),
         (format!("kind: ConfigMap\ndata:\n  a: |\n    b: <str>\n    {SOPS}"), Ok(false)),
         (format!("kind: ConfigMap\n---\nkind: SopsSecret\n{SOPS}"), Ok(false)),
@@ -70,6 +72,32 @@ fn values_need_only_the_files_that_they_come_from() {
 }
 
 #[test]
+fn a_chart_needs_each_encrypted_file_that_it_may_read() {
+    for (template, is_read) in [
+        ("{{ .Files.Get \"files/a.key\" }}", true),
+        ("{{ .Files.Get .Values.file }}", true),
+        ("{{ $files := .Files }}{{ $files.Get .Values.file }}", true),
+        ("{{ .Values.file | $.Files.Get }}", true),
+        ("{{ (.Files.Glob \"files/*\").AsSecrets }}", true),
+        ("{{ .Files.Get \"other\" }} {{ .Values.extraFiles }}", false),
+    ] {
+        let files = [
+            ("files/a.key".into(), sealed(&format!("a: <str>\n{SOPS}")).into()),
+            ("templates/a.yaml".into(), template.into()),
+        ];
+        assert_eq!(chart::encrypted_files(&files.into()).len(), usize::from(is_read), "{template}");
+    }
+}
+
+#[test]
+fn an_encrypted_file_is_never_skipped_in_silence() {
+    let files = [("s.yaml.enc".into(), sealed(&format!("kind: <str>\n{SOPS}")).into())].into();
+    let mut warnings = Vec::new();
+    raw::manifests(&files, &[], &mut warnings).unwrap();
+    assert_eq!(warnings[0].file, "s.yaml.enc");
+}
+
+#[test]
 fn ciphertext_is_refused_in_all_but_an_operators_object() {
     let secret = "apiVersion: v1, kind: Secret";
     for (object, is_allowed) in [
@@ -77,7 +105,10 @@ fn ciphertext_is_refused_in_all_but_an_operators_object() {
         (format!("{secret}, data: {{a: RU5DW0FFUzI1Nl9HQ00sZGF0YTo=}}"), false),
         (format!("kind: ConfigMap, {SOPS}"), false),
         (format!("kind: SopsSecret, {SOPS}"), true),
-        (format!("{secret}, stringData: {{a: 'b: <str>'}}"), true),
+        (format!("{secret}, stringData: {{a: 'pg://u:<str>@h'}}"), false),
+        ("kind: Pod, spec: {env: [{value: '<str>'}]}".into(), false),
+        ("kind: Pod, metadata: {annotations: {tidegate.io/decrypt: 'false'}}, spec: '<str>'".into(), true),
+        (format!("{secret}, stringData: {{a: 'b: <str> lastmodified'}}"), true),
     ] {
         assert_eq!(objects::check_decrypted(&parse(&sealed(&format!("{{{object}}}")))).is_ok(), is_allowed, "{object}");
     }

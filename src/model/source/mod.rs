@@ -10,6 +10,7 @@ mod object;
 pub mod renames;
 pub mod replacements;
 mod scan;
+pub mod settings;
 
 pub use annotations::{Unpublished, commit_of, folder_of, is_retired, read_time, retired_time};
 pub use dependencies::is_dependency;

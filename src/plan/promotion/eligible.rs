@@ -68,11 +68,14 @@ impl<'a> Pipeline<'a> {
         sound.filter(|revision| !self.predates_hotfix(name, revision)).collect()
     }
 
-    /// Whether an earlier stage has failed it or is still trying it, as after the stages were put in another order.
+    /// Whether an earlier stage has failed it, was rolled back from it, or is still trying it, as after a reorder.
     fn is_unproven(&self, name: &str, revision: &SourceRevision) -> bool {
         let mut earlier = self.rules.iter().take_while(|rule| rule.name != name);
         earlier.any(|it| {
-            matches!(self.outcome(&it.name, revision), Some(StageOutcome::Failed | StageOutcome::Progressing))
+            matches!(
+                self.outcome(&it.name, revision),
+                Some(StageOutcome::Failed | StageOutcome::Progressing | StageOutcome::RolledBack)
+            )
         })
     }
 
@@ -101,11 +104,28 @@ impl<'a> Pipeline<'a> {
             && (hotfix.spec.ancestors.contains(commit) || self.state.revisions.of_commit(commit).iter().any(is_earlier))
     }
 
-    /// The one that someone has promoted, once it has passed the stage before.
+    /// Whether it has passed the stage before `name`, or still can.
+    pub fn can_arrive(&self, name: &str, revision: &SourceRevision) -> bool {
+        let Some(previous) = self.previous(name) else { return !revision.spec.hotfix };
+        match self.outcome(&previous.name, revision) {
+            Some(outcome) => matches!(outcome, StageOutcome::Passed | StageOutcome::Progressing),
+            None => {
+                let is_ahead = self.current(&previous.name).is_some_and(|it| it.spec.read_at > revision.spec.read_at);
+                let is_promoted =
+                    self.stage(&previous.name).is_some_and(|it| it.approved_revision == revision.name_any());
+                (is_promoted || !(is_ahead || revision.spec.hotfix)) && self.can_arrive(&previous.name, revision)
+            }
+        }
+    }
+
+    /// The one that someone has promoted, and that the stage has yet to take.
+    pub fn awaited(&self, name: &str) -> Option<&'a SourceRevision> {
+        self.state.revisions.get(&self.stage(name)?.approved_revision).filter(|it| it.unverified().is_none())
+    }
+
+    /// The same, once it has passed the stage before.
     pub fn approved(&self, name: &str) -> Option<&'a SourceRevision> {
-        let commit = Some(&self.stage(name)?.approved_commit).filter(|commit| !commit.is_empty())?;
-        let mut all = self.state.revisions.of_commit(commit).into_iter();
-        all.find(|revision| revision.unverified().is_none() && self.has_passed_before(name, revision))
+        self.awaited(name).filter(|revision| self.has_passed_before(name, revision))
     }
 
     /// The one that the stage takes unasked. It skips none that someone has promoted to a later stage.
@@ -119,7 +139,7 @@ impl<'a> Pipeline<'a> {
     pub fn is_promoted(&self, name: &str, revision: &SourceRevision) -> bool {
         let mut later =
             self.rules.iter().skip_while(|rule| rule.name != name).filter_map(|rule| self.stage(&rule.name));
-        later.any(|stage| stage.approved_commit == revision.spec.commit)
+        later.any(|stage| stage.approved_revision == revision.name_any())
     }
 
     /// What a rollback returns to: the latest earlier revision that passed in this stage.

@@ -77,6 +77,9 @@ impl Rename<'_> {
         for stage in &mut new.stages {
             stage.assigned.iter_mut().for_each(rename);
             stage.history.iter_mut().for_each(|entry| entry.revision = self.revision_name(&entry.revision));
+            if !stage.approved_revision.is_empty() {
+                stage.approved_revision = self.revision_name(&stage.approved_revision);
+            }
             // A soak starts again, as the new deployments have shown nothing yet.
             stage.gate = GateStatus::default();
             stage.confirmation_request.clear();

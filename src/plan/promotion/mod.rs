@@ -34,7 +34,7 @@ pub use events::events;
 pub use inherit::Rename;
 pub use layout::{Commit, Layout, Runs, Stage};
 pub use merge::{StagePlan, StagePlans};
-pub use planner::{PromotionPlan, plan};
+pub use planner::{PromotionPlan, Wanted, plan};
 pub use progress::{Progress, PromotionState};
 pub use requests::{Effect, Refusal, Request, decide};
 pub use revisions::Revisions;

@@ -17,7 +17,7 @@ use super::progress::{Failure, Progress, PromotionState};
 use super::requests::{self, Effect, Refusal, Request};
 use super::revisions::{KEPT, Revisions, not_before};
 use super::stage_names::follow_criteria;
-use super::succession::successors;
+use super::succession::{successors, withdraw_approval};
 use super::verdict::{self, Verdict};
 use crate::rollout::checks;
 
@@ -33,9 +33,17 @@ pub struct PromotionPlan {
     /// The `renames` of a revision that it assigns anew are still those of the one before.
     pub assignment: AssignmentSpec,
     /// The commits that a request waits for, and that must be read from the remote.
-    pub to_fetch: Vec<String>,
+    pub to_fetch: Vec<Wanted>,
     /// When time alone may change this plan.
     pub wake_at: Option<Timestamp>,
+}
+
+/// A commit that is not kept.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Wanted {
+    pub commit: String,
+    /// The SourceRevision whose settings it is to be read with, or empty for the present ones.
+    pub like: String,
 }
 
 /// `requests` are the specs of the stages' Promotions, whether they have been handled or not.
@@ -168,7 +176,10 @@ impl<'a> Planner<'a> {
         let revision = self.own(effect.as_ref().ok().and_then(Effect::revision));
         let asked_at = Some((*time).min(self.now));
         match (&effect, revision) {
-            (Err(Refusal::NotFetched(commit)), _) => return self.plan.to_fetch.push(commit.clone()),
+            (Err(Refusal::NotFetched(commit)), _) => {
+                let like = self.pipeline().current(name).map(ResourceExt::name_any).unwrap_or_default();
+                return self.plan.to_fetch.push(Wanted { commit: commit.clone(), like });
+            }
             // A GitRepo with no stages follows its branch, which is all that a promotion can bring back.
             (Ok(Effect::Approve(_)), _) if self.rules.is_empty() => {
                 self.plan.assignment.stages.iter_mut().for_each(|stage| stage.held = false);
@@ -176,6 +187,7 @@ impl<'a> Planner<'a> {
             (Ok(Effect::Approve(_)), Some(revision)) => {
                 let stage = self.stage(name);
                 stage.approved_commit.clone_from(&revision.spec.commit);
+                stage.approved_revision = revision.name_any();
                 stage.approved_at = asked_at.map(exact_time).unwrap_or_default();
             }
             (Ok(Effect::Promote(_) | Effect::Retry(_)), Some(revision)) => self.promote(name, revision, asked_at),
@@ -206,23 +218,25 @@ impl<'a> Planner<'a> {
         stage.retries += i64::from(outcome == Some(StageOutcome::Failed));
         stage.held = is_off_branch;
         stage.assigned.iter_mut().for_each(|assigned| assigned.rollback = false);
-        stage.approved_commit.clear();
-        stage.approved_at.clear();
+        withdraw_approval(stage);
     }
 
     fn roll_back(&mut self, name: &str, revision: &SourceRevision, asked_at: Option<Timestamp>) {
         let revisions = &self.state.revisions;
-        // The next stage must not take them either.
+        // The later stages must not take them either, even if someone has promoted them already.
+        let mut undone = Vec::new();
         for entry in self.stage(name).history.iter_mut().filter(|entry| entry.outcome != StageOutcome::Failed) {
             if revisions.get(&entry.revision).is_some_and(|later| later.spec.read_at > revision.spec.read_at) {
                 entry.outcome = StageOutcome::RolledBack;
+                undone.push(entry.revision.clone());
             }
         }
+        let later = self.plan.assignment.stages.iter_mut().skip_while(|stage| stage.name != name);
+        later.filter(|stage| undone.contains(&stage.approved_revision)).for_each(withdraw_approval);
         self.assign(name, revision, asked_at, true);
         let stage = self.stage(name);
         stage.held = true;
-        stage.approved_commit.clear();
-        stage.approved_at.clear();
+        withdraw_approval(stage);
     }
 
     fn pin(&mut self, name: &str, cluster: &str, revision: &SourceRevision, asked_at: Timestamp) {

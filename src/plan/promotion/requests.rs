@@ -1,6 +1,7 @@
 //! Decides what one person's request does to a stage. The commands ask the same, to show that beforehand.
 
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use tidegate_api::{AssignmentSpec, PromotionAction, PromotionSpec, SourceRevision, StageOutcome};
 use tidegate_model::base::syntax;
 use tidegate_model::stages::StageRule;
@@ -57,6 +58,8 @@ pub enum Refusal {
     CannotFetch { commit: String, error: String },
     #[error("the hub does not keep the commit {0:.12}; `tidegate stages` lists those that it does")]
     NotKept(String),
+    #[error("the hub no longer has that reading of the commit for this stage; run the command again")]
+    Changed,
     #[error("a part of the commit {commit:.12} cannot be read: {error}")]
     Unreadable { commit: String, error: String },
     #[error("the commit {commit:.12} {cause}")]
@@ -137,7 +140,7 @@ impl<'a> Case<'a, '_> {
         }
         if request.now {
             Ok(Effect::Promote(revision))
-        } else if self.can_arrive(stage, revision) {
+        } else if pipeline.can_arrive(stage, revision) {
             Ok(Effect::Approve(revision))
         } else {
             let previous = pipeline.previous(stage).map(|rule| format!("the stage {}", rule.name));
@@ -146,27 +149,16 @@ impl<'a> Case<'a, '_> {
         }
     }
 
-    /// Whether it has passed the stage before `name`, or still can.
-    fn can_arrive(&self, name: &str, revision: &SourceRevision) -> bool {
-        let pipeline = self.pipeline;
-        let Some(previous) = pipeline.previous(name) else { return !revision.spec.hotfix };
-        match pipeline.outcome(&previous.name, revision) {
-            Some(outcome) => matches!(outcome, StageOutcome::Passed | StageOutcome::Progressing),
-            None => {
-                let is_ahead =
-                    pipeline.current(&previous.name).is_some_and(|it| it.spec.read_at > revision.spec.read_at);
-                let is_promoted =
-                    pipeline.stage(&previous.name).is_some_and(|it| it.approved_commit == revision.spec.commit);
-                (is_promoted || !(is_ahead || revision.spec.hotfix)) && self.can_arrive(&previous.name, revision)
-            }
-        }
-    }
-
     /// The revision of the commit that the request names. Of several, the one that has come furthest.
     fn kept(&self) -> Result<&'a SourceRevision, Refusal> {
         let Self { pipeline, stage, request } = *self;
         let commit = syntax::commit_flag(&request.commit).map_err(|_| Refusal::InvalidCommit)?;
-        let mut all = pipeline.state.revisions.of_commit(&commit);
+        let goes_back = !matches!(request.action, Some(PromotionAction::Promote | PromotionAction::Fetch));
+        let current = pipeline.current(stage);
+        let mut all = pipeline.state.revisions.of_commit_for(&commit, current.filter(|_| !goes_back));
+        if !request.revision.is_empty() {
+            return all.into_iter().find(|it| it.name_any() == request.revision).ok_or(Refusal::Changed);
+        }
         // A HelmOp has one version with several sets of values.
         if !syntax::is_version(&commit) && all.iter().any(|revision| revision.spec.commit != all[0].spec.commit) {
             return Err(Refusal::AmbiguousCommit(commit));
@@ -175,8 +167,11 @@ impl<'a> Case<'a, '_> {
         if all.iter().any(|revision| revision.unverified().is_none()) {
             all.retain(|revision| revision.unverified().is_none());
         }
-        let goes_back = request.action != Some(PromotionAction::Promote);
-        let ran_here = all.iter().find(|it| goes_back && pipeline.outcome(stage, it).is_some());
+        // To roll back to the stage's own commit is to undo an edit of the GitRepo.
+        let is_left = |it: &SourceRevision| request.action == Some(PromotionAction::Rollback) && Some(it) == current;
+        let ran_here = all.iter().filter(|it| goes_back && pipeline.outcome(stage, it).is_some());
+        let ran_here =
+            ran_here.min_by_key(|it| (pipeline.outcome(stage, it) == Some(StageOutcome::RolledBack), is_left(it)));
         let passed = all.iter().find(|it| pipeline.has_passed_before(stage, it));
         ran_here.or(passed).or(all.first()).copied().ok_or(Refusal::NotKept(commit))
     }

@@ -42,6 +42,14 @@ impl Revisions {
         self.iter().filter(|it| syntax::names_commit(commit, &it.spec.commit, &it.spec.version)).collect()
     }
 
+    /// The same, for a stage that runs `like`. A hotfix passes no stage, so it must not bring other settings along.
+    pub fn of_commit_for(&self, commit: &str, like: Option<&SourceRevision>) -> Vec<&SourceRevision> {
+        let settings = like.and_then(|like| like.spec.settings.as_ref());
+        let fits =
+            |it: &&SourceRevision| !it.spec.hotfix || settings.is_none() || it.spec.settings.as_ref() == settings;
+        self.of_commit(commit).into_iter().filter(fits).collect()
+    }
+
     /// The time for a new one, which must sort first even if the clock was set back.
     pub fn next_read_at(&self, now: Timestamp) -> Timestamp {
         not_before(now, self.0.first().map(|newest| newest.spec.read_at.as_str()))
@@ -89,7 +97,7 @@ impl Revisions {
                 true => hotfixes <= KEPT_HOTFIXES,
                 false => commits.len() < KEPT && commits.insert(commit),
             };
-            let is_approved = assignment.stages.iter().any(|stage| stage.approved_commit == *commit);
+            let is_approved = assignment.stages.iter().any(|stage| stage.approved_revision == revision.name_any());
             if !is_recent && !is_approved && !in_use.contains(&revision.name_any()) {
                 expired.push(revision.name_any());
             }

@@ -127,8 +127,8 @@ fn next(
     let repeated = pipeline.arrivals(name).first().copied().filter(|_| pipeline.next_arrival(name).is_none());
     let needs_approval = stage.held || repeated.is_some() || rule.is_some_and(|rule| rule.requires_approval);
     let approved = pipeline.approved(name);
-    if approved.is_none() && !stage.approved_commit.is_empty() {
-        return Some((stage.approved_commit.clone(), StageWait::PreviousStage));
+    if let Some(awaited) = pipeline.awaited(name).filter(|it| approved.is_none() && pipeline.can_arrive(name, it)) {
+        return Some((awaited.spec.commit.clone(), StageWait::PreviousStage));
     }
     let current = pipeline.current(name);
     let is_newer = |it: &&tidegate_api::SourceRevision| current.is_none_or(|own| own.spec.read_at < it.spec.read_at);

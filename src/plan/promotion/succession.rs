@@ -10,25 +10,29 @@ use super::progress::PromotionState;
 pub fn successors(rules: &[StageRule], old: &[StageAssignment], state: &PromotionState) -> Vec<StageAssignment> {
     let added: Vec<&StageRule> = rules.iter().filter(|rule| old.iter().all(|stage| stage.name != rule.name)).collect();
     let is_lost = |stage: &&StageAssignment| rules.iter().all(|rule| rule.name != stage.name);
-    let lost: Vec<&StageAssignment> = old.iter().filter(is_lost).collect();
     let read_at = |revision: &str| state.revisions.get(revision).map(|revision| &revision.spec.read_at);
     let commit_time = |stage: &StageAssignment| read_at(&stage.assigned.as_ref()?.revision);
     let mut successors = Vec::new();
-    for (index, rule) in added.iter().enumerate() {
+    for rule in added {
         // A deployment names the last commit that changed it, so its stage's commit is the nearest one from there on.
         let running = state.running.get(&rule.name).into_iter().flatten().filter_map(|name| read_at(name)).max();
         let candidates = old.iter().filter(|stage| running.is_some() && commit_time(stage) >= running);
         let nearest = candidates.min_by_key(|stage| (commit_time(stage), !stage.held, !is_lost(stage)));
-        let renamed = lost.get(index).copied().filter(|_| lost.len() == added.len());
-        let Some(before) = renamed.or(nearest) else { continue };
+        let Some(before) = nearest else { continue };
         let mut successor = StageAssignment { name: rule.name.clone(), ..before.clone() };
         if !is_lost(&before) {
-            // That stage goes on, and what has passed or was approved there counts for it alone.
+            // That stage goes on, and what has passed there counts for it alone.
             successor.history.truncate(1);
-            successor.approved_commit.clear();
-            successor.approved_at.clear();
         }
+        // That was for other clusters.
+        withdraw_approval(&mut successor);
         successors.push(successor);
     }
     successors
+}
+
+pub fn withdraw_approval(stage: &mut StageAssignment) {
+    stage.approved_commit.clear();
+    stage.approved_revision.clear();
+    stage.approved_at.clear();
 }

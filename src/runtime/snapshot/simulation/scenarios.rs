@@ -383,3 +383,27 @@ fn a_stage_whose_clusters_are_behind_starts_at_their_commit() {
     assert_eq!(world.after(60), "2 2 1 1");
     assert_eq!(world.described().stages[2].commit, sha(1));
 }
+
+#[test]
+fn a_new_stage_gets_nothing_from_a_dropped_one_that_had_other_clusters() {
+    let mut world = gated();
+    world.push("abad");
+    assert_eq!(world.after(10), "2 1 1 1");
+    let [_, staging, prod] = world::stages(true).as_array().cloned().unwrap().try_into().unwrap();
+    world.hub.set_stages(json!([{"name": "first", "clusterName": "p", "requireApproval": true}, staging, prod]));
+    assert_eq!(world.after(60), "2 1 1 1");
+}
+
+#[test]
+fn a_commit_that_the_first_stage_is_rolled_back_from_reaches_the_last_only_if_asked_again() {
+    for is_gated in [false, true] {
+        let mut world = World::new(strategy(Value::Null), is_gated);
+        world.push("a");
+        assert_eq!(world.after(12), "2 2 1 1");
+        world.promote("prod", 2);
+        world.roll_back("dev", 1);
+        assert_eq!(world.after(100), "1 2 1 1");
+        world.promote("prod", 2);
+        assert_eq!(world.after(60), "1 2 2 2");
+    }
+}
