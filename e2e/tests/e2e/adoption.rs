@@ -344,7 +344,10 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
     ] {
         assert!(report.contains(words), "no {words} in:\n{report}");
     }
-    assert_eq!(std::fs::read_to_string(folder.join("copy.txt"))?, "from-fleet secret/login\nfrom-fleet secret/op\nfrom-fleet secret/pull\n");
+    assert_eq!(
+        std::fs::read_to_string(folder.join("copy.txt"))?,
+        "from-fleet secret/login\nfrom-fleet secret/op\nfrom-fleet secret/pull\n"
+    );
     assert!(
         old.tidegate(&format!("import -A {}", folder.display()))
             .unwrap_err()

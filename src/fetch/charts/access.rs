@@ -164,7 +164,7 @@ impl BundleCredentials<'_> {
     /// Says why `url` was asked with no credentials, and how to change that.
     pub fn why_none_sent(&self, url: &str) -> String {
         let reason = if self.credentials.docker.is_set() && self.login().is_none() {
-            format!("the Docker config has none for {url}; add them")
+            format!("the Docker config has no valid login for {url}; add one")
         } else if let Some(advice) = self.advice.for_login {
             match self.login() {
                 None => format!("there are none; {advice}"),
