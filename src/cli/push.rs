@@ -47,6 +47,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     if !packed.ignored.is_empty() {
         output::note(format_args!("note: left out, as git ignores them: {}", output::some_of(&packed.ignored)));
     }
+    if !packed.uncommitted.is_empty() {
+        let paths = output::some_of(&packed.uncommitted);
+        output::note(format_args!("note: not as committed, so wait for the digest and not for the commit: {paths}"));
+    }
     let digest = artifacts::push(&remote, &arguments.access()?, &packed)?;
     Ok(output::result(&match arguments.output {
         ReportFormat::Text => format!("{}\n", remote.with_digest(&digest)),
@@ -55,6 +59,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             "digest": digest,
             "files": packed.files,
             "ignored": packed.ignored,
+            "uncommitted": packed.uncommitted,
         })),
     })?)
 }

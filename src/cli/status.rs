@@ -175,7 +175,7 @@ impl Arguments {
                     stages::next_text(stage),
                 ]
             });
-            output::result(&format!("\n{}", output::table(["GITREPO", "STAGE", "COMMIT", "STATE", "NEXT"], cells)))?;
+            output::result(&format!("\n{}", output::table(["NAME", "STAGE", "COMMIT", "STATE", "NEXT"], cells)))?;
         }
         for row in rows.iter().filter(|row| !row.warning.is_empty()) {
             output::note(format_args!("warning: {} {}: {}", row.kind, row.name, row.warning));

@@ -116,7 +116,7 @@ pub async fn for_registry(client: &Client, repo: &GitRepo) -> Result<Access, Dia
     entries.retain(|key, _| ["username", "password", "basicHTTP", DOCKER_CONFIG_KEY].contains(&key.as_str()));
     entries.insert("cacerts".into(), spec.ca_bundle.0.clone());
     let advice = Advice {
-        for_login: Some("set spec.clientSecretName"),
+        for_login: Some("set spec.clientSecretName to a Secret with username and password, or with .dockerconfigjson"),
         for_authority: "put that in spec.caBundle",
         for_plain_http: "set basicHTTP in the Secret that spec.clientSecretName names",
     };
@@ -130,7 +130,7 @@ pub async fn for_helmop(client: &Client, helmop: &HelmOp) -> Result<Access, Diag
     let charts = helmop::charts(&spec.bundle);
     let urls = charts.iter().flat_map(|(_, helm)| [helm.repo.as_str(), &helm.chart]);
     let advice = Advice {
-        for_login: Some("set spec.helmSecretName"),
+        for_login: Some("set spec.helmSecretName to a Secret with username and password, or with .dockerconfigjson"),
         for_authority: "put that in cacerts, in the Secret that spec.helmSecretName names",
         for_plain_http: "set basicHTTP in the Secret that spec.helmSecretName names",
     };

@@ -59,6 +59,7 @@ fn a_pushed_folder_deploys_and_a_registry_that_loses_it_changes_nothing() -> Res
     let first = push(&world, &registry, "1.0.0", "1")?;
     let again = json_of(&world, &format!("push {}/shop:other --plain-http", registry.url))?;
     assert_eq!([&again["reference"], &again["ignored"]], [&json!(first), &json!(["private.yaml"])]);
+    assert_eq!(again["uncommitted"], json!(["v.yaml"]));
 
     follow(&world, &registry, "revision: 1.x, ociRegistrySecret: storage, imageScanInterval: 1m")?;
     world.says(&format!("wait pushed --commit {commit}"), 0, &[]);
@@ -70,7 +71,7 @@ fn a_pushed_folder_deploys_and_a_registry_that_loses_it_changes_nothing() -> Res
 
     let repository = registry.storage().join("docker/registry/v2/repositories/charts/shop");
     fs::remove_dir_all(repository.join("_manifests/tags/1.1.0"))?;
-    stalled(&world, "no longer has 1.1.0")?;
+    stalled(&world, "lacks 1.1.0")?;
     world.repo.write(".empty/.keep", "")?;
     world.says(&format!("push {}/shop:1.2.0 .empty --plain-http", registry.url), 0, &[]);
     stalled(&world, "holds no bundle")?;

@@ -78,7 +78,7 @@ fn a_range_goes_only_up_and_a_chart_is_downloaded_once() -> Result<()> {
 
     fs::remove_file(withdrawn)?;
     server.add(chart("0.1.0", "X")?.path())?;
-    assert_eq!(condition(&stalled("no longer has 1.2.0")?, "Polled")["status"], "False");
+    assert_eq!(condition(&stalled("lacks 1.2.0")?, "Polled")["status"], "False");
     fs::write(server.folder().join("index.yaml"), "entries: {}")?;
     stalled("has no chart")?;
     server.redirect("index.yaml", "/limited/index.yaml");
@@ -91,6 +91,8 @@ fn a_range_goes_only_up_and_a_chart_is_downloaded_once() -> Result<()> {
     put(&world, &helm("3.0.0", "3"), &polled)?;
     stalled("cannot fetch")?;
     assert_eq!(world.values("v")?, "C2");
+    put(&world, &helm("1.0.0", "4"), &polled)?;
+    world.until_values("v", "A4")?;
 
     world.kubectl("delete helmop web --timeout=60s")?;
     assert_eq!(world.kubectl("get bundles,sourcerevisions,assignments,promotions -o name")?, "");
@@ -154,11 +156,31 @@ fn a_target_may_name_another_chart_if_the_policy_allows_it() -> Result<()> {
     until_ready(&world, "1.0.0")?;
     assert_eq!(world.values("v")?, "ABb");
 
+    put(&world, &top, &targets(&format!("chart: '{}/web-2.0.0.tgz'", server.url)))?;
+    world.until_values("v", "AB")?;
+
     put(&world, &top, &targets("repo: 'http://127.0.0.2:9'"))?;
     world.until("helmops", "web", "Stalled", "spec.targets[0].helm: the chart's server is not allowed")?;
     put(&world, &format!("chart: '{}/web-2.0.0.tgz'", server.url), EVERYWHERE)?;
     until_ready(&world, "2.0.0")?;
     assert_eq!(world.values("v")?, "BB");
+    Ok(())
+}
+
+#[test]
+fn a_tag_that_is_no_version_is_followed_when_it_moves() -> Result<()> {
+    let world = World::new("tagged-chart", &["a"])?;
+    let registry = Registry::start()?;
+    secret(world.lab, world.name, "plain", "Opaque", json!({"basicHTTP": "true"}))?;
+    let helm = format!("repo: '{}/web', version: stable", registry.url);
+    put(&world, &helm, &format!("{EVERYWHERE}, helmSecretName: plain, pollingInterval: 300ms"))?;
+    for (version, mark) in [("1.0.0", "A"), ("1.1.0", "B")] {
+        let folder = chart(version, mark)?;
+        registry.add(folder.path())?;
+        let tagged = format!("{}/web:{version}", registry.url.trim_start_matches("oci://"));
+        registry.run("oras", folder.path(), &format!("tag --plain-http {tagged} stable"))?;
+        world.until_values("v", mark)?;
+    }
     Ok(())
 }
 

@@ -64,7 +64,7 @@ fn a_repository_serves_versions_and_ranges() -> Result<()> {
     }
     refused(get("wbe", ""), "did you mean \"web\"");
     assert!(refused(get("web", "4.0.0"), "such as 3.0.0-rc.1, 2.0.0").transient);
-    assert!(!refused(get("web", "newest"), "is no version or range").transient);
+    assert!(!refused(get("web", "newest"), "is not a version or a range").transient);
 
     let package = repository.add(chart("web", "4.0.0")?.path())?;
     let good = fs::read(&package)?;

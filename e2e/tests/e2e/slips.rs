@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tidegate_e2e::eventually;
+use tidegate_model::base::object::items;
 
 use crate::gates::{canary, outcomes};
 use crate::world::*;
@@ -303,5 +304,30 @@ fn a_label_that_picks_another_customization_needs_the_approval() -> Result<()> {
         world.kubectl("label clusters.fleet.cattle.io b slip-")?;
         world.until("bundles", "mislabelled-web", "Ready", "")?;
     }
+    Ok(())
+}
+
+#[test]
+fn neither_a_pin_nor_a_rollback_releases_what_a_gate_holds() -> Result<()> {
+    let gated = canary("approval: true", "");
+    let world = start("tacked", &["a", "b"], &gated)?;
+    let good = world.repo.git(&["rev-parse", "HEAD"])?.trim().to_owned();
+    folder(&world, "web", &gated, "2")?;
+    let held = world.push(&[])?;
+    world.until_values("v", "21")?;
+    assert_eq!(json_of(&world, "pin tacked --cluster b --dry-run")?["changes"][0]["to"], good.as_str());
+
+    world.push(&[("other/o.yaml", &config_map("other", "2"))])?;
+    world.until_values("other", "22")?;
+    world.says("pin tacked --cluster b", 1, &["--commit"]);
+    world.says(&format!("rollback tacked --gitrepo --to {held}"), 1, &["tacked-web", "--now"]);
+    let changed = |flags: String| -> Result<Vec<Value>> {
+        let preview = json_of(&world, &format!("rollback tacked --gitrepo --dry-run {flags}"))?;
+        let groups = items(&preview, "/changes/0/groups").iter().filter(|group| group["bundle"] == "tacked-web");
+        Ok(groups.map(|group| group["clusters"].clone()).collect())
+    };
+    assert_eq!(changed(format!("--to {held} --now"))?, [json!(["b"])]);
+    assert_eq!(changed(format!("--to {good}"))?, [json!(["a"])]);
+    assert_eq!(world.values("v")?, "21");
     Ok(())
 }

@@ -1,13 +1,13 @@
-//! What changes for some clusters when they go from one kept commit to another.
+//! What changes for some clusters when they go from what they run to a kept commit.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::Client;
 use serde::Serialize;
 use tidegate_api::{Bundle, SourceRevision};
 use tidegate_model::describe;
 use tidegate_model::source::Scan;
-use tidegate_model::stored::revision;
+use tidegate_plan::promotion::{Deployed, Version, Versions};
 use tidegate_runtime::Caches;
 use tidegate_runtime::hub::read;
 use tidegate_view::text::plain;
@@ -20,58 +20,100 @@ use crate::cli::Hub;
 
 #[derive(Serialize)]
 pub struct Preview {
-    /// Those that differ between the two commits, on any cluster.
-    bundles: Vec<ChangedBundle>,
+    /// Those that differ from what one of the clusters has.
+    bundles: BTreeSet<ChangedBundle>,
     /// As in `tidegate plan`.
     groups: Vec<Group>,
     /// Why some changes are not shown object by object.
     uncertain: BTreeSet<String>,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 struct ChangedBundle {
     name: String,
     /// `add`, `change` or `remove`.
     action: &'static str,
 }
 
-/// `clusters` are given as `namespace/name`. The objects are shown only to someone who may read the bundles' files.
-pub async fn preview(
+/// What one cluster has now.
+pub struct Running<'a> {
+    /// As `namespace/name`.
+    pub cluster: String,
+    pub assigned: Option<&'a SourceRevision>,
+    pub deployed: Vec<Deployed>,
+}
+
+type Bundles<'a> = BTreeMap<&'a String, &'a Bundle>;
+
+/// The objects are shown only to someone who may read the bundles' files.
+pub async fn preview<'a>(
     client: &Client,
     hub: &Hub,
     caches: &Caches,
-    clusters: &BTreeSet<String>,
+    versions: &Versions<'a>,
+    clusters: &[Running<'a>],
     revisions: [Option<&SourceRevision>; 2],
 ) -> Preview {
     let mut plan = Plan::default();
-    let [old, new] = revisions.map(|kept| {
-        let opened = kept.map(revision::open).transpose();
-        opened.map_err(|error| plan.cannot_tell(&error.to_string())).ok().flatten().unwrap_or_default()
-    });
-    let mut bundles = Vec::new();
-    let mut scans = [Scan::default(), Scan::default()];
-    for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-        let pair = [old.get(name), new.get(name)];
-        let action = match pair {
-            [Some(old), Some(new)] if old.spec == new.spec => continue,
-            [None, _] => "add",
-            [_, None] => "remove",
-            _ => "change",
-        };
-        bundles.push(ChangedBundle { name: name.clone(), action });
-        match futures::try_join!(whole(client, pair[0]), whole(client, pair[1])) {
-            Ok(pair) => {
-                scans.iter_mut().zip(<[_; 2]>::from(pair)).for_each(|(scan, bundle)| scan.bundles.extend(bundle))
-            }
-            Err(error) => plan.cannot_tell(&format!("the objects of {name} are not shown: {}", describe(&error))),
+    let [from, new] = revisions.map(|kept| {
+        let opened = kept.and_then(|kept| versions.bundles(kept));
+        if let (Some(kept), None) = (kept, opened) {
+            plan.cannot_tell(&format!("the SourceRevision of {:.12} cannot be read", kept.spec.commit));
         }
-    }
-    let scope = Scope { clusters: Some(clusters), ..Scope::of(caches, &hub.namespace) };
+        Bundles::from_iter(opened.into_iter().flatten())
+    });
+    let mut bundles = BTreeSet::new();
     let mut changes = Changes::default();
-    let [before, after] = scans;
-    scans::compare(&scope, before, after, &mut plan, &mut changes);
+    for (old, clusters) in alike(versions, clusters, &from, &mut plan) {
+        let mut scans = [Scan::default(), Scan::default()];
+        for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            let pair = [old.get(name).copied(), new.get(name).copied()];
+            let action = match pair {
+                [Some(old), Some(new)] if old.spec == new.spec => continue,
+                [None, _] => "add",
+                [_, None] => "remove",
+                _ => "change",
+            };
+            bundles.insert(ChangedBundle { name: name.to_string(), action });
+            match futures::try_join!(whole(client, pair[0]), whole(client, pair[1])) {
+                Ok(pair) => {
+                    scans.iter_mut().zip(<[_; 2]>::from(pair)).for_each(|(scan, bundle)| scan.bundles.extend(bundle))
+                }
+                Err(error) => plan.cannot_tell(&format!("the objects of {name} are not shown: {}", describe(&error))),
+            }
+        }
+        let scope = Scope { clusters: Some(&clusters), ..Scope::of(caches, &hub.namespace) };
+        let [before, after] = scans;
+        scans::compare(&scope, before, after, &mut plan, &mut changes);
+    }
     changes.add_to(&mut plan, &|cluster| hub.shown(cluster));
     Preview { bundles, groups: plan.groups, uncertain: plan.uncertain.into_iter().chain(plan.errors).collect() }
+}
+
+/// Groups the clusters by the Bundles that they run. Those are the ones of `from`, except where a change is held.
+fn alike<'a, 'b>(
+    versions: &'b Versions<'a>,
+    clusters: &'b [Running<'a>],
+    from: &Bundles<'b>,
+    plan: &mut Plan,
+) -> Vec<(Bundles<'b>, BTreeSet<String>)> {
+    let mut groups = BTreeMap::new();
+    for Running { cluster, assigned, deployed } in clusters {
+        let mut own = from.clone();
+        for deployed @ Deployed { bundle: name, .. } in deployed {
+            match versions.running(*assigned, deployed) {
+                Version::Absent if deployed.is_behind => drop(own.remove(name)),
+                Version::Absent => {}
+                Version::Of(kept) => own.extend(versions.bundles(kept).and_then(|all| all.get_key_value(name))),
+                Version::Unknown => plan.cannot_tell(&format!(
+                    "a cluster runs {name} as no kept commit has it, so more may change or be deleted than is listed"
+                )),
+            }
+        }
+        let identity = Vec::from_iter(own.values().map(|bundle| std::ptr::from_ref(*bundle).addr()));
+        groups.entry(identity).or_insert((own, BTreeSet::new())).1.insert(cluster.clone());
+    }
+    if groups.is_empty() { vec![(from.clone(), BTreeSet::new())] } else { groups.into_values().collect() }
 }
 
 async fn whole(client: &Client, kept: Option<&Bundle>) -> Result<Option<Bundle>, read::ReadError> {

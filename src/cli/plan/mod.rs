@@ -27,7 +27,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 pub use arguments::Arguments;
 use arguments::Format;
-pub use commits::{Preview, preview};
+pub use commits::{Preview, Running, preview};
 use kube::ResourceExt;
 pub use print::waiting_text;
 use result::Plan;

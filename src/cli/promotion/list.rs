@@ -69,7 +69,7 @@ pub async fn stages(arguments: &Stages, hub: &Hub) -> anyhow::Result<()> {
     }
 
     let mut parts = vec![match &all[..] {
-        [] => format!("{} has no stages, so its clusters follow the branch.\n", arguments.gitrepo),
+        [] => format!("{} has no stages, so its clusters follow its newest commit.\n", arguments.gitrepo),
         all => output::table(
             ["STAGE", "COMMIT", "READY", "STATE", "NEXT"],
             all.iter().map(|stage| stage_row(&source, stage)),

@@ -9,13 +9,15 @@ mod steer;
 mod submit;
 
 use anyhow::{Context, bail, ensure};
+use kube::ResourceExt;
 pub use list::{Stages, stages};
 use source::Source;
 pub use steer::Confirmation;
-use tidegate_api::{PromotionAction, PromotionSpec};
+use tidegate_api::{PromotionAction, PromotionSpec, SourceRevision, StageOutcome};
 use tidegate_model::Key;
 use tidegate_model::base::syntax;
 use tidegate_model::stages::ALL;
+use tidegate_plan::promotion::{Effect, Versions};
 
 use crate::cli::Hub;
 use crate::cli::output::ReportFormat;
@@ -84,10 +86,19 @@ pub async fn pin(Pin { cluster: Unpin { common, cluster }, commit }: &Pin, hub: 
     let source = Source::load(hub, &common.gitrepo).await?;
     let cluster = hub.cluster(cluster);
     let stage = source.stage_of(&cluster)?;
-    let commit = commit.clone().or_else(|| source.commit_on(&cluster));
-    let commit =
-        commit.with_context(|| format!("{cluster} runs no commit that the hub keeps; name one with --commit"))?;
-    let request = PromotionSpec { cluster: cluster.to_string(), ..request(PromotionAction::Pin, Some(&commit)) };
+    let mut request =
+        PromotionSpec { cluster: cluster.to_string(), ..request(PromotionAction::Pin, commit.as_deref()) };
+    if commit.is_none() {
+        // A pinned cluster waits for no gate, so any other commit would release what a gate holds.
+        let running = source.revision_on(&cluster).with_context(|| {
+            format!(
+                "a change waits for {cluster}, and no kept commit has just what it runs now; to keep that, run \
+                 `tidegate pause cluster {}`, or name a commit with --commit and --dry-run to see what it would change",
+                cluster.name
+            )
+        })?;
+        (request.commit, request.revision) = (running.spec.commit.clone(), running.name_any());
+    }
     steer::run(source, hub, vec![(stage, request)], &common.confirmation, common.output).await
 }
 
@@ -106,12 +117,14 @@ pub struct Rollback<'a> {
     /// Only the stages that have this commit.
     pub from: Option<&'a str>,
     pub to: Option<&'a str>,
+    /// Even if `to` has a change that still waits for a cluster.
+    pub now: bool,
     pub confirmation: &'a Confirmation,
     pub output: ReportFormat,
 }
 
 pub async fn rollback(rollback: Rollback<'_>, hub: &Hub) -> anyhow::Result<()> {
-    let Rollback { gitrepo, stage, from, to, confirmation, output } = rollback;
+    let Rollback { gitrepo, stage, from, to, now, confirmation, output } = rollback;
     let source = Source::load(hub, gitrepo).await?;
     let mut stages = match stage {
         Some(stage) => vec![source.checked(stage)?],
@@ -126,9 +139,34 @@ pub async fn rollback(rollback: Rollback<'_>, hub: &Hub) -> anyhow::Result<()> {
         !stages.is_empty(),
         "no stage has a commit to go back from; `tidegate stages {gitrepo}` shows which is where"
     );
+    for stage in stages.iter().filter(|_| to.is_some() && !now) {
+        if let Ok(Effect::RollBack(revision)) = source.decide(stage, &request(PromotionAction::Rollback, to)) {
+            ensure_nothing_is_released(&source, stage, revision)?;
+        }
+    }
     // Production matters most, and may be the only one that the user has the right for.
     let requests = stages.into_iter().rev().map(|stage| (stage, request(PromotionAction::Rollback, to)));
     steer::run(source, hub, requests.collect(), confirmation, output).await
+}
+
+/// A rollback passes all gates, so it must not be the way by which a held change arrives.
+fn ensure_nothing_is_released(source: &Source, stage: &str, to: &SourceRevision) -> anyhow::Result<()> {
+    if source.pipeline().outcome(stage, to) == Some(StageOutcome::Passed) {
+        return Ok(());
+    }
+    let versions = Versions::new(&source.state.revisions);
+    for cluster in source.clusters_of(stage) {
+        for deployed in source.deployed_on(&cluster) {
+            ensure!(
+                !versions.releases(source.assigned_to(&cluster), &deployed, to),
+                "{} has a change of {} that still waits for {cluster}, and a rollback would take it past its gates; \
+                 name an earlier commit, or pass --now",
+                source.shown(&to.spec.commit),
+                deployed.bundle
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Tries the commit again in each stage where it has failed. Returns whether there was any.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use kube::Client;
-use tidegate_api::{Assignment, PromotionSpec, SourceRevision, labels};
+use tidegate_api::{Assignment, BundleSpec, PromotionSpec, SourceRevision, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{names, syntax};
 use tidegate_model::source::SourceObject;
 use tidegate_model::stages::{self, ALL, StageRule};
-use tidegate_plan::promotion::{self, Effect, Pipeline, PromotionState, Refusal};
+use tidegate_model::targeting::Targeting;
+use tidegate_plan::promotion::{self, Deployed, Effect, Pipeline, PromotionState, Refusal, Versions};
 use tidegate_runtime::{Caches, snapshot};
 use tidegate_view::load;
 use tidegate_view::text::commit_text;
@@ -102,11 +103,10 @@ impl Source {
         }
     }
 
-    /// For clusters whose stage has no commit: the oldest revision that one of them runs, and whether that is all they run.
-    pub fn running_on(&self, clusters: &BTreeSet<String>) -> (Option<&SourceRevision>, bool) {
+    /// For clusters whose stage has no commit: the oldest revision that one of them runs.
+    pub fn oldest_on(&self, clusters: &BTreeSet<String>) -> Option<&SourceRevision> {
         let names = snapshot::stages::running_on(&self.caches, &self.key(), |it| clusters.contains(&it.to_string()));
-        let oldest = names.iter().filter_map(|name| self.state.revisions.get(name)).min_by_key(|it| &it.spec.read_at);
-        (oldest, names.len() == usize::from(oldest.is_some()))
+        names.iter().filter_map(|name| self.state.revisions.get(name)).min_by_key(|it| &it.spec.read_at)
     }
 
     pub fn pipeline(&self) -> Pipeline<'_> {
@@ -128,14 +128,23 @@ impl Source {
         own.map(|(cluster, _)| cluster.clone()).collect()
     }
 
-    /// The commit that a cluster runs. While its stage's has yet to reach it, that is an earlier one.
-    pub fn commit_on(&self, cluster: &Key) -> Option<String> {
-        let own = self.caches.deployments.in_namespace(&names::cluster_namespace(&cluster.namespace, &cluster.name));
-        let assigned = self.assigned_to(&cluster.to_string());
-        let is_applied = own.iter().all(|it| it.spec.remove || it.spec.deployment_id == it.spec.staged_deployment_id);
-        let is_live = |revision: &&SourceRevision| own.iter().any(|it| it.live().commit == revision.spec.commit);
-        let running = assigned.filter(|_| is_applied).or_else(|| self.state.revisions.iter().find(is_live));
-        running.map(|revision| revision.spec.commit.clone())
+    /// `cluster` is `namespace/name`.
+    pub fn deployed_on(&self, cluster: &str) -> Vec<Deployed> {
+        let (namespace, name) = cluster.split_once('/').unwrap_or_default();
+        let own = self.caches.deployments.in_namespace(&names::cluster_namespace(namespace, name));
+        own.iter().map(|deployment| Deployed::of(deployment)).collect()
+    }
+
+    /// The revision that a cluster runs in full. While its stage's has yet to reach it, that is an earlier one.
+    pub fn revision_on(&self, cluster: &Key) -> Option<&SourceRevision> {
+        let facts = self.caches.facts_of(&*self.caches.clusters.get(cluster)?);
+        let is_target = |spec: &BundleSpec| !matches!(Targeting::new(spec).and_then(|it| it.choose(&facts)), Ok(None));
+        let cluster = cluster.to_string();
+        Versions::new(&self.state.revisions).unchanged(
+            self.assigned_to(&cluster),
+            &self.deployed_on(&cluster),
+            is_target,
+        )
     }
 
     /// With `to`, the stages that are past that commit. Without, those that have `from`, or else the newest commit.

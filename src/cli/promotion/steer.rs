@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::json;
 use tidegate_api::{PromotionAction, PromotionSpec, SourceRevision, StageOutcome};
-use tidegate_plan::promotion::{Effect, Refusal};
+use tidegate_plan::promotion::{Effect, Refusal, Versions};
 use tidegate_view::text::plain;
 
 use super::source::Source;
@@ -123,7 +123,7 @@ async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpe
         "" => (source.current(&stage), source.clusters_of(&stage)),
         cluster => (source.assigned_to(cluster), BTreeSet::from([cluster.to_owned()])),
     };
-    let (from, is_known) = if from.is_some() { (from, true) } else { source.running_on(&clusters) };
+    let from = from.or_else(|| source.oldest_on(&clusters));
     let to = match effect {
         Effect::Approve(_) if source.rules.is_empty() => source.state.revisions.head(),
         _ => effect.revision().or(source.current(&stage)),
@@ -133,12 +133,16 @@ async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpe
     let named = effect.revision().map_or(request.commit.clone(), |revision| revision.spec.commit.clone());
     let mut lines = vec![summary(source, &stage, &cluster, &effect, [from, to])];
     lines.extend(caveats::of(source, &stage, &effect, [from, to]));
-    if !is_known {
-        lines.push("Its clusters run several commits, or one that is not kept, so more may change or be deleted than is listed.".into());
-    }
+    let running = |cluster: String| plan::Running {
+        assigned: source.assigned_to(&cluster),
+        deployed: source.deployed_on(&cluster),
+        cluster,
+    };
+    let clusters = Vec::from_iter(clusters.into_iter().map(running));
+    let versions = Versions::new(&source.state.revisions);
     Ok(Change {
         summary: lines.join(" "),
-        preview: plan::preview(&source.client, hub, &source.caches, &clusters, [from, to]).await,
+        preview: plan::preview(&source.client, hub, &source.caches, &versions, &clusters, [from, to]).await,
         from: commit(from),
         to: commit(to),
         request: PromotionSpec {

@@ -71,6 +71,9 @@ pub struct Rollback {
     /// Go back to this commit, with all bundles, and stay there until `tidegate promote`
     #[arg(long, value_name = "SHA", requires = "gitrepo", value_parser = syntax::commit_flag)]
     to: Option<String>,
+    /// Even if that commit has a change that has yet to reach some clusters. They get it past their gates
+    #[arg(long, requires = "to")]
+    now: bool,
     #[command(flatten)]
     confirmation: promotion::Confirmation,
 }
@@ -117,13 +120,13 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     request(&client, &bundles, &Action::Bypass { clusters }, arguments.selection.output, Some(shipped)).await
 }
 
-pub async fn rollback(Rollback { selection, to, confirmation }: &Rollback, hub: &Hub) -> anyhow::Result<()> {
+pub async fn rollback(Rollback { selection, to, now, confirmation }: &Rollback, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let staged = selection.staged_repo(&client, hub).await;
     if selection.gitrepo && (staged.is_some() || to.is_some() || selection.stage.is_some()) {
         let Selection { name, stage, revision, output, .. } = selection;
         let (stage, from, to) = (stage.as_deref(), revision.as_deref(), to.as_deref());
-        let rollback = promotion::Rollback { gitrepo: name, stage, from, to, confirmation, output: *output };
+        let rollback = promotion::Rollback { gitrepo: name, stage, from, to, now: *now, confirmation, output: *output };
         return promotion::rollback(rollback, hub).await;
     }
     ensure!(!confirmation.needs_preview(), "--dry-run and --reason are for a whole commit; pass --gitrepo and --to");

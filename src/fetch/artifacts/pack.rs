@@ -3,8 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use git2::Repository;
+use git2::{Repository, StatusOptions};
 use tar::{EntryType, Header};
+use tempfile::TempDir;
 use tidegate_model::Diagnostic;
 use tidegate_model::base::{gzip, paths};
 use tidegate_render::scan::{Entry, Folder, Tree};
@@ -19,6 +20,8 @@ pub struct Packed {
     pub ignored: Vec<String>,
     /// The commit that is checked out.
     pub commit: Option<String>,
+    /// The paths in which the folder differs from that commit.
+    pub uncommitted: Vec<String>,
 }
 
 /// The git checkout that a folder is in.
@@ -27,36 +30,66 @@ struct Checkout {
     index: git2::Index,
     /// The folder's path within it.
     base: PathBuf,
+    /// Holds the repository, for a folder that is in no checkout.
+    _scratch: Option<TempDir>,
 }
 
 impl Checkout {
     fn of(folder: &Path) -> Option<Self> {
         let repository = Repository::discover(folder).ok()?;
         let base = folder.canonicalize().ok()?.strip_prefix(repository.workdir()?.canonicalize().ok()?).ok()?.into();
-        Some(Self { index: repository.index().ok()?, repository, base })
+        Some(Self { index: repository.index().ok()?, repository, base, _scratch: None })
+    }
+
+    /// One with no commit. So `.gitignore` counts in a copy of a checkout too, such as an unpacked archive.
+    fn empty(folder: &Path) -> Result<Self, Box<dyn std::error::Error>> {
+        let scratch = tempfile::tempdir()?;
+        let repository = Repository::init_bare(scratch.path())?;
+        repository.set_workdir(folder, false)?;
+        Ok(Self { index: repository.index()?, repository, base: PathBuf::new(), _scratch: Some(scratch) })
+    }
+
+    fn tracks(&self, path: &str) -> bool {
+        let path = self.base.join(path);
+        self.index.get_path(&path, 0).is_some() || self.index.find_prefix(path.join("")).is_ok()
+    }
+
+    fn uncommitted(&self) -> Vec<String> {
+        let statuses = self.repository.statuses(Some(StatusOptions::new().include_untracked(true)));
+        let paths = statuses.iter().flatten().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned());
+        paths.filter_map(|path| Some(Path::new(&path).strip_prefix(&self.base).ok()?.display().to_string())).collect()
     }
 
     /// What git ignores may be a key or a `.env`. But a folder that is ignored as a whole is a build's output.
     fn ignores(&self, path: &str) -> bool {
         let is_ignored = |path: &Path| self.repository.is_path_ignored(path).unwrap_or(false);
-        let path = self.base.join(path);
-        let is_tracked = self.index.get_path(&path, 0).is_some() || self.index.find_prefix(path.join("")).is_ok();
-        is_ignored(&path) && !is_tracked && (self.base.as_os_str().is_empty() || !is_ignored(&self.base))
+        let is_output = !self.base.as_os_str().is_empty() && is_ignored(&self.base);
+        is_ignored(&self.base.join(path)) && !self.tracks(path) && !is_output
     }
+}
+
+/// Whether the file is a key of cosign, SSH, OpenPGP, TLS or age. Their tools write one into the present folder.
+fn is_private_key(bytes: &[u8]) -> bool {
+    let is_start = |line: &str| {
+        line.starts_with("AGE-SECRET-KEY-") || (line.starts_with("-----BEGIN ") && line.contains("PRIVATE KEY"))
+    };
+    String::from_utf8_lossy(bytes).lines().any(is_start)
 }
 
 struct Packer {
     tree: Folder,
-    checkout: Option<Checkout>,
+    checkout: Checkout,
     tar: tar::Builder<Vec<u8>>,
     budget: SizeBudget,
     packed: Packed,
 }
 
 pub fn pack(folder: &Path) -> Result<Packed, Diagnostic> {
-    let checkout = Checkout::of(folder);
-    let commit = checkout.as_ref().and_then(|it| Some(it.repository.head().ok()?.target()?.to_string()));
-    let packed = Packed { commit, ..Packed::default() };
+    let checkout = Checkout::of(folder).map_or_else(|| Checkout::empty(folder), Ok);
+    let checkout = checkout.map_err(|error| format!("cannot tell what git ignores: {error}"))?;
+    let commit = checkout.repository.head().ok().and_then(|head| Some(head.target()?.to_string()));
+    let uncommitted = if commit.is_some() { checkout.uncommitted() } else { Vec::new() };
+    let packed = Packed { commit, uncommitted, ..Packed::default() };
     let mut packer = Packer {
         tree: Folder(folder.into()),
         checkout,
@@ -81,7 +114,7 @@ pub fn pack(folder: &Path) -> Result<Packed, Diagnostic> {
 impl Packer {
     /// Gives the paths within it, if it is a folder.
     fn add(&mut self, path: &str) -> io::Result<Vec<String>> {
-        if !path.is_empty() && self.checkout.as_ref().is_some_and(|checkout| checkout.ignores(path)) {
+        if !path.is_empty() && self.checkout.ignores(path) {
             self.packed.ignored.push(path.into());
             return Ok(Vec::new());
         }
@@ -105,6 +138,12 @@ impl Packer {
             }
             Entry::File { .. } => {
                 let bytes = self.tree.read(path)?;
+                if !self.checkout.tracks(path) && is_private_key(&bytes) {
+                    return Err(io::Error::other(
+                        "it is a private key, which whoever pulls the artifact could read; move it out of the folder, \
+                         list it in .gitignore or, to publish it, `git add` it",
+                    ));
+                }
                 self.budget.spend(&bytes).map_err(|error| io::Error::other(error.about("the artifact")))?;
                 header.set_size(bytes.len() as u64);
                 self.tar.append_data(&mut header, path, &bytes[..])?;
@@ -112,5 +151,31 @@ impl Packer {
         }
         self.packed.files += 1;
         Ok(Vec::new())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_a_stray_key_nor_what_git_would_ignore_is_packed() {
+        let armored = |kind: &str| format!("-----BEGIN {kind}-----\r\nAAAA\r\n");
+        let age = "# public key: age1a\nAGE-SECRET-KEY-1A\n".to_owned();
+        for key in [armored("ENCRYPTED SIGSTORE PRIVATE KEY"), armored("PGP PRIVATE KEY BLOCK"), age] {
+            let folder = tempfile::tempdir().unwrap();
+            let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+            write("cosign.pub", &armored("PUBLIC KEY"));
+            write("stray", &key);
+            assert!(pack(folder.path()).err().unwrap().file.ends_with("stray"), "{key}");
+
+            write(".gitignore", "stray\n");
+            let packed = pack(folder.path()).unwrap();
+            assert_eq!((packed.files, packed.ignored), (2, vec!["stray".into()]));
+
+            let mut index = Repository::init(folder.path()).unwrap().index().unwrap();
+            index.add_path(Path::new("stray")).and_then(|()| index.write()).unwrap();
+            assert_eq!(pack(folder.path()).unwrap().files, 3);
+        }
     }
 }

@@ -38,7 +38,19 @@ impl Fetcher {
 
     /// The same with its digest, and with its subcharts unpacked.
     pub fn package(&self, helm: &HelmOptions, access: &Access) -> Result<Package, Error> {
-        let mut package = self.fetch(&Location::of(helm)?, &access.identity(""))?;
+        self.package_at(&Location::of(helm)?, helm, access)
+    }
+
+    /// What a tag such as `stable` has now, if `helm.version` is one and was moved away from `digest`.
+    pub fn moved_from(&self, digest: &str, helm: &HelmOptions, access: &Access) -> Result<Option<Package>, Error> {
+        let Location::Oci(reference) = Location::of(helm)? else { return Ok(None) };
+        let moved = oci::digest_of_moving_tag(&reference, &access.identity(""))?.filter(|now| now != digest);
+        let moved = moved.map(|digest| Location::Oci(Reference { digest: Some(digest), ..reference }));
+        moved.map(|location| self.package_at(&location, helm, access)).transpose()
+    }
+
+    fn package_at(&self, location: &Location, helm: &HelmOptions, access: &Access) -> Result<Package, Error> {
+        let mut package = self.fetch(location, &access.identity(""))?;
         let local =
             |path: &str| Err(Error::permanent(format!("the chart lacks its dependency in {path}; package it again")));
         self.complete(&mut package.files, "", access, helm.disable_dependency_update != Some(true), &local)?;

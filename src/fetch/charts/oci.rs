@@ -44,6 +44,16 @@ pub fn chart(
     charts.get(identity.key(&["oci", url.as_str(), &tag]), keep, || pull(&mut Registry::new(url, identity)?, &tag))
 }
 
+/// `None` if the reference names a version, a range or a digest.
+pub fn digest_of_moving_tag(reference: &Reference, identity: &BundleCredentials) -> Result<Option<String>, Error> {
+    let Reference { url, version: tag, digest } = reference;
+    if digest.is_some() || range_of(reference).is_some() || versions::is_exact(&tag.replace('_', "+")) {
+        return Ok(None);
+    }
+    let digest = manifests::digest(&mut Registry::new(url, identity)?, tag)?;
+    digest.map(Some).ok_or_else(|| Error::transient(format!("{} has no tag {tag}; push it", shown(url))))
+}
+
 fn pick(tags: &[String], range: &str) -> Result<usize, Error> {
     versions::pick(&Vec::from_iter(tags.iter().map(String::as_str)), range)
 }
@@ -74,7 +84,7 @@ fn chart_layer(manifest: &Value) -> Option<Value> {
 fn pull(registry: &mut Registry, version: &str) -> Result<Package, Error> {
     let source = registry.shown();
     let mut manifest = |version: &str| {
-        let hint = "check the version, and that the URL ends in the name of a Helm chart";
+        let hint = "check the version, with any leading v, and that the URL ends in the name of a Helm chart";
         manifests::get(registry, version)?
             .ok_or_else(|| Error::transient(format!("{source} has no version {version}; {hint}")))
     };

@@ -20,9 +20,9 @@ pub fn pick(offered: &[&str], wanted: &str) -> Result<usize, Error> {
     if let Some(position) = offered.iter().position(|text| *text == wanted && !wanted.is_empty()) {
         return Ok(position);
     }
-    let range = Range::parse(if wanted.is_empty() { "*" } else { wanted }).map_err(|error| {
-        Error::permanent(format!("{wanted:?} is no version or range ({error}); write one such as 1.2.3 or ~1.2"))
-    })?;
+    let range = Range::parse(if wanted.is_empty() { "*" } else { wanted });
+    let range =
+        range.map_err(|error| Error::permanent(format!("{error}, or leave the version empty for the newest")))?;
     let mut parsed: Vec<_> = offered.iter().enumerate().filter_map(|(at, text)| Some((version(text)?, at))).collect();
     parsed.sort_by(|a, b| b.0.cmp(&a.0));
     // Ranges ignore build metadata, but whoever writes `1.0.0+up2` does not want `1.0.0+up3`.
@@ -47,7 +47,7 @@ pub fn pick_newest(offered: &[&str], wanted: &str, running: &[String]) -> Result
     match running.iter().filter(is_higher).max_by_key(|own| version(own)) {
         None => Ok(newest.into()),
         Some(own) => Err(Error::transient(format!(
-            "no longer has {own}, which stays deployed; publish a newer version or, to go back, name {newest} in place of the range"
+            "lacks {own}, which is deployed and stays; publish a newer version or, to go back, name {newest} in place of the range"
         ))),
     }
 }

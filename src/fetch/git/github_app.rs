@@ -158,7 +158,8 @@ fn api_of(address: &Address) -> Result<String, GitError> {
             Ok(format!("https://api.{host}"))
         }
         Scheme::Https => Ok(format!("https://{host}:{port}/api/v3")),
-        Scheme::Http => Ok(format!("http://{host}:{port}/api/v3")),
+        // Whoever reads the JWT can get a token for every repository of the App.
+        Scheme::Http if address.is_on_this_machine() => Ok(format!("http://{host}:{port}/api/v3")),
         _ => Err(GitError::Invalid("that needs an https URL".into())),
     }
 }
@@ -173,6 +174,7 @@ mod tests {
             ("https://github.com/a/b", Some("https://api.github.com")),
             ("https://shop.ghe.com/a/b.git", Some("https://api.shop.ghe.com")),
             ("https://git.example.com:8443/a/b", Some("https://git.example.com:8443/api/v3")),
+            ("http://git.example.com/a/b", None),
             ("git@github.com:a/b", None),
         ] {
             assert_eq!(api_of(&Address::parse(repository).unwrap()).ok().as_deref(), want);

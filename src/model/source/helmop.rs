@@ -58,8 +58,8 @@ fn names_chart(helm: &HelmOptions) -> bool {
     !(helm.repo.is_empty() && helm.chart.is_empty() && helm.version.is_empty())
 }
 
-/// The three options that name a chart. Those that `own` lacks come from `top`.
-fn inherited(own: &HelmOptions, top: &HelmOptions) -> HelmOptions {
+/// The three options that name a chart, merged one by one, as a Bundle's target gets them.
+fn merged(own: &HelmOptions, top: &HelmOptions) -> HelmOptions {
     let pick = |own: &str, top: &str| if own.trim().is_empty() { top } else { own }.trim().to_owned();
     HelmOptions {
         repo: pick(&own.repo, &top.repo),
@@ -69,10 +69,26 @@ fn inherited(own: &HelmOptions, top: &HelmOptions) -> HelmOptions {
     }
 }
 
+/// The chart that a target means. One that it names by a URL takes no part of its address from `top`.
+fn inherited(own: &HelmOptions, top: &HelmOptions) -> HelmOptions {
+    let is_url = |text: &str| text.contains("://");
+    let mut top = top.clone();
+    if own.repo.trim().starts_with("oci://") || (!own.repo.is_empty() && is_url(&top.chart)) {
+        top.chart.clear();
+    }
+    if is_url(&own.chart) {
+        top.repo.clear();
+        if !own.chart.trim().starts_with("oci://") {
+            top.version.clear();
+        }
+    }
+    merged(own, &top)
+}
+
 /// Each chart that the spec names, with the field that names it. That of `spec.helm` is first.
 pub fn charts(spec: &BundleSpec) -> Vec<(String, HelmOptions)> {
     let top = &spec.options.helm;
-    let mut all = vec![("spec.helm".to_owned(), inherited(top, top))];
+    let mut all = vec![("spec.helm".to_owned(), merged(top, top))];
     for (index, target) in spec.targets.iter().enumerate() {
         let helm = inherited(&target.options.helm, top);
         if all.iter().all(|(_, known)| *known != helm) {
@@ -93,6 +109,12 @@ pub struct Chart {
 pub fn pinned(named: &HelmOptions, version: &str) -> HelmOptions {
     let has_version = !named.repo.is_empty() || named.chart.starts_with("oci://");
     HelmOptions { version: if has_version { version.into() } else { String::new() }, ..named.clone() }
+}
+
+/// The files of one version of a chart, out of a Bundle that [`scan`] has made. There are none if it lacks that.
+pub fn files_in(spec: &BundleSpec, named: &HelmOptions, version: &str) -> Files {
+    let files = resources::decode(&spec.resources).unwrap_or_default();
+    chart::stored_files(&files, &merged(&pinned(named, version), &spec.options.helm))
 }
 
 /// A hash that stands for all that a HelmOp deploys, as a commit does for a GitRepo. So stages and rollbacks can tell
@@ -140,7 +162,7 @@ fn bundle_spec(written: BundleSpec, charts: &[Chart]) -> BundleSpec {
     }
     let mut files = Files::new();
     for Chart { named, resolved, files: own } in charts {
-        let folder = chart::stored_folder(&pinned(named, &resolved.version));
+        let folder = chart::stored_folder(&merged(&pinned(named, &resolved.version), &spec.options.helm));
         files.extend(own.iter().map(|(name, bytes)| (format!("{folder}/{}", chart::stored_name(name)), bytes.clone())));
     }
     spec.resources = resources::encode(&files, false);
@@ -177,7 +199,7 @@ mod tests {
     fn bundle(helmop: &HelmOp) -> Bundle {
         let fetched = |(_, named): (String, HelmOptions)| {
             let version = named.version.replace('x', "0.0");
-            let files = [(chart::CHART_FILE.into(), format!("{} {version}", named.chart).into())].into();
+            let files = [(chart::CHART_FILE.into(), format!("{} {} {version}", named.repo, named.chart).into())].into();
             Chart { resolved: Resolved { version, ..Resolved::default() }, named, files }
         };
         scan(helmop, &Vec::from_iter(charts(&helmop.spec.bundle).into_iter().map(fetched))).bundles.remove(0)
@@ -186,11 +208,14 @@ mod tests {
     #[test]
     fn each_cluster_gets_the_resolved_chart_of_its_first_target() {
         let targets = "[{clusterName: a, helm: {version: 2.x}}, {clusterName: b, helm: {chart: d}},
-            {clusterName: c, helm: {values: {a: 1}}}, {clusterName: d, doNotDeploy: true}, {clusterSelector: {}}]";
-        let restrictions = "[{clusterName: a}, {clusterName: b}, {clusterName: c}, {clusterName: d}]";
-        let spec = bundle(&helmop(&format!("targets: {targets}, targetRestrictions: {restrictions}"))).spec;
+            {clusterName: c, helm: {values: {a: 1}}}, {clusterName: d, doNotDeploy: true},
+            {clusterName: f, helm: {repo: 'oci://r/f'}}, {clusterName: g, helm: {chart: 'https://r/g.tgz'}},
+            {clusterSelector: {}}]";
+        let restrictions = ["a", "b", "c", "d", "f", "g"].map(|name| format!("{{clusterName: {name}}}")).join(", ");
+        let spec = bundle(&helmop(&format!("targets: {targets}, targetRestrictions: [{restrictions}]"))).spec;
         let files = resources::decode(&spec.resources).unwrap();
-        for (cluster, want) in [("a", "c 2.0.0"), ("b", "d 1.0.0"), ("c", "c 1.0.0"), ("d", ""), ("e", "")] {
+        let by_name = [("a", "r c 2.0.0"), ("b", "r d 1.0.0"), ("c", "r c 1.0.0"), ("d", ""), ("e", "")];
+        for (cluster, want) in by_name.into_iter().chain([("f", "oci://r/f  1.0.0"), ("g", " https://r/g.tgz ")]) {
             let facts = ClusterFacts::new(cluster, &BTreeMap::new(), []);
             let found = Targeting::new(&spec).unwrap().choose(&facts).unwrap().map(|choice| {
                 let options = merge::options(&spec.options, choice.0.iter().map(|at| &spec.targets[*at].options));

@@ -130,7 +130,10 @@ impl Rules {
     /// A chart in a registry has its name at the end of its URL.
     pub fn admit_chart(&self, HelmOptions { repo, chart, .. }: &HelmOptions) -> Result<(), Diagnostic> {
         let address = if repo.is_empty() { chart } else { repo }.trim_end_matches('/');
-        let name = if chart.is_empty() { address.rsplit('/').next().unwrap_or_default() } else { chart };
+        let name = match address.starts_with("oci://") {
+            true => address.rsplit('/').next().and_then(|last| last.split([':', '@']).next()).unwrap_or_default(),
+            false => chart,
+        };
         let names = RepoPatterns(self.helmop.allowed_chart_patterns.clone());
         for (what, patterns, text) in [("server", self.helmop_patterns(), address), ("name", names, name)] {
             let allows =

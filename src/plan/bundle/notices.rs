@@ -40,7 +40,9 @@ pub fn warnings(context: &BundleContext, plan: &BundlePlan) -> Vec<Notice> {
         warnings.push(Notice::new(Cause::Partitions, message));
     }
     for name in &plan.rollout.empty_gates {
-        let message = format!("the partition {name} of {bundle} has a gate and no cluster, so no change gets past it");
+        let message = format!(
+            "the partition {name} of {bundle} has a gate and no cluster that is not pinned, so no change gets past it"
+        );
         warnings.push(Notice::new(Cause::Partitions, message));
     }
     if !plan.rollout.status.loosened.is_empty() {

@@ -9,6 +9,7 @@
 //! | When a commit has passed or failed | `verdict` |
 //! | What `promote`, `rollback`, `pin` and `retry` do | `requests` |
 //! | Which clusters are in a stage, and which Bundles they get | `layout` |
+//! | What a cluster runs while a change waits for it | `running` |
 //! | What a renamed GitRepo starts with | `inherit` |
 //! | How the plans of a Bundle's stages become one status | `merge` |
 //!
@@ -24,6 +25,7 @@ mod progress;
 pub mod renames;
 mod requests;
 mod revisions;
+mod running;
 mod stage_names;
 mod status;
 mod succession;
@@ -38,4 +40,5 @@ pub use planner::{PromotionPlan, Wanted, plan};
 pub use progress::{Progress, PromotionState};
 pub use requests::{Effect, Refusal, Request, decide};
 pub use revisions::Revisions;
+pub use running::{Deployed, Version, Versions};
 pub use status::{Description, describe};

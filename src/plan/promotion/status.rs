@@ -46,8 +46,9 @@ pub fn describe(repo: &str, rules: &[StageRule], assignment: &AssignmentSpec, st
         let is_empty = state.progress.get(name).is_some_and(|progress| progress.clusters.is_empty());
         let is_open = stage.history.first().is_some_and(|entry| entry.outcome == StageOutcome::Progressing);
         if is_empty && is_open && rules.last().is_some_and(|last| last.name != *name) {
-            let message =
-                format!("the stage {name} has no cluster, so no commit gets past it; give it one, or drop it");
+            let message = format!(
+                "the stage {name} has no cluster, so no commit gets past it; give it one, unpin one, or drop it"
+            );
             description.warnings.push(Notice::new(Cause::Stages, message));
         }
         let is_back = stage.assigned.as_ref().is_some_and(|assigned| assigned.rollback) && !stage.held;

@@ -39,7 +39,7 @@ pub enum KeepReason {
 /// Why one Bundle was not written.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PublishError {
-    #[error("the Bundle {name} belongs to {}; set another `name` in fleet.yaml", describe_owner(.owner))]
+    #[error("the Bundle {name} belongs to {}; set another `name` in fleet.yaml, or rename the HelmOp if one makes it", describe_owner(.owner))]
     OwnedBy { name: String, owner: Option<Source> },
     #[error("the Bundle {name} is being deleted, and can be made again once it is gone")]
     BeingDeleted { name: String },

@@ -1,6 +1,6 @@
 //! Reads the charts of a HelmOp.
 //!
-//! A version is downloaded once, and later taken from the kept Bundle. So every cluster gets the same bytes whatever the
+//! A version is downloaded once, and later taken from a kept Bundle. So every cluster gets the same bytes whatever the
 //! server does, and an edit of the values needs no server.
 
 use std::sync::Arc;
@@ -9,9 +9,9 @@ use std::time::Duration;
 use tidegate_api::{Bundle, HelmOp, HelmOptions};
 use tidegate_fetch::charts::{Access, Error, Fetcher};
 use tidegate_fetch::git::Mirrors;
-use tidegate_model::base::resources::{self, Files};
+use tidegate_model::base::resources::Files;
 use tidegate_model::base::{syntax, yaml};
-use tidegate_model::manifest::chart::{self, CHART_FILE};
+use tidegate_model::manifest::chart::CHART_FILE;
 use tidegate_model::source::helmop::{self, Chart, Resolved};
 use tidegate_model::stored::revision;
 use tidegate_runtime::hub::read;
@@ -26,10 +26,10 @@ const ON_REQUEST: Duration = Duration::from_secs(1);
 pub struct Charts {
     helmop: Arc<HelmOp>,
     access: Access,
-    /// The Bundle that was read last, without its files.
-    kept: Option<Bundle>,
-    /// What its charts were resolved to.
-    known: Vec<Resolved>,
+    /// The Bundle of each kept commit, newest first and without its files, and what its charts were resolved to.
+    kept: Vec<(Bundle, Vec<Resolved>)>,
+    /// The charts of the newest that is no hotfix.
+    running: Vec<Resolved>,
     /// How old a list of versions may be. `None` if ranges that are resolved stay so.
     max_age: Option<Duration>,
     earlier_commits: Vec<String>,
@@ -39,14 +39,20 @@ pub struct Charts {
 pub async fn prepare(poll: &Poll<'_>, helmop: &Arc<HelmOp>) -> Result<Charts, Box<Outcome>> {
     let access = credentials::for_helmop(&poll.hub.client, helmop).await;
     let revisions = poll.hub.caches.revisions_of(&poll.object.key());
-    let mut polled = revisions.iter().filter(|it| !it.spec.hotfix);
-    let kept = polled.find_map(|it| revision::open(it).ok()?.into_values().next());
+    let opened =
+        revisions.iter().filter_map(|it| Some((revision::open(it).ok()?.into_values().next()?, it.spec.hotfix)));
     // A backup may have the Bundle and not the SourceRevisions.
-    let kept = kept.or_else(|| poll.hub.caches.bundles_of(&poll.object.key()).pop().map(Arc::unwrap_or_clone));
+    let published = poll.hub.caches.bundles_of(&poll.object.key()).pop().map(|it| (Arc::unwrap_or_clone(it), false));
+    let (mut kept, mut running) = (Vec::new(), None);
+    for (bundle, is_hotfix) in opened.chain(published) {
+        let resolved = helmop::resolved_in(&bundle).map_err(Outcome::Refused)?;
+        running = running.or_else(|| (!is_hotfix).then(|| resolved.clone()));
+        kept.push((bundle, resolved));
+    }
     Ok(Charts {
         helmop: helmop.clone(),
         access: poll.limited(access.map_err(|error| Outcome::NoCredentials(error.to_string()))?),
-        known: kept.as_ref().map(helmop::resolved_in).transpose().map_err(Outcome::Refused)?.unwrap_or_default(),
+        running: running.unwrap_or_default(),
         kept,
         max_age: if poll.is_requested { Some(ON_REQUEST) } else { poll.interval },
         earlier_commits: poll.earlier_commits(),
@@ -69,19 +75,8 @@ impl Reader for Charts {
         let mut charts = Vec::new();
         for (_, named) in helmop::charts(&helmop.spec.bundle) {
             let source = Resolved::source_of(&named);
-            let own: Vec<&Resolved> = self.known.iter().filter(|known| known.source == source).collect();
-            let before = own.iter().copied().find(|known| known.wanted == named.version);
-            let running: Vec<String> = own.iter().map(|known| known.version.clone()).collect();
-            let newest = match (before, self.max_age) {
-                (None, _) => fetcher.newest(&named, &self.access, &running, None),
-                (Some(_), None) => Ok(None),
-                (Some(_), max_age) => fetcher.newest(&named, &self.access, &running, max_age),
-            };
-            let chart = newest.and_then(|newest| match newest.or(before.map(|before| before.version.clone())) {
-                Some(version) => self.chart(fetcher, &named, &version, &own),
-                None => self.chart(fetcher, &named, &named.version, &own),
-            });
-            charts.push(match (chart, before) {
+            let before = self.running.iter().find(|it| it.source == source && it.wanted == named.version);
+            charts.push(match (self.resolve(fetcher, &named, before), before) {
                 (Ok(chart), _) => chart,
                 (Err(error), Some(before)) => {
                     fetch_error = Some(error.message);
@@ -105,27 +100,37 @@ impl Reader for Charts {
 }
 
 impl Charts {
-    /// One of `known` comes with no files.
-    fn chart(
-        &self,
-        fetcher: &Fetcher,
-        named: &HelmOptions,
-        version: &str,
-        known: &[&Resolved],
-    ) -> Result<Chart, Error> {
+    /// `before` is what the same options stood for at the last poll. A chart that is kept comes with no files.
+    fn resolve(&self, fetcher: &Fetcher, named: &HelmOptions, before: Option<&Resolved>) -> Result<Chart, Error> {
         let (source, wanted) = (Resolved::source_of(named), named.version.clone());
-        let (version, digest, files) = match known.iter().find(|known| known.version == version) {
-            Some(known) => (known.version.clone(), known.digest.clone(), Files::new()),
-            None => {
-                let package = fetcher.package(&self.options(named, version), &self.access)?;
-                (
-                    if version.is_empty() { version_in(&package.files) } else { version.into() },
-                    package.digest,
-                    package.files,
-                )
+        let chart = |version: &str, digest: &str, files| {
+            let (source, wanted) = (source.clone(), wanted.clone());
+            let resolved = Resolved { source, wanted, version: version.into(), digest: digest.into() };
+            Chart { named: named.clone(), resolved, files }
+        };
+        let without_files = |kept: &Resolved| chart(&kept.version, &kept.digest, Files::new());
+        if let (Some(before), None) = (before, self.max_age) {
+            return Ok(without_files(before));
+        }
+        let running = Vec::from_iter(self.running.iter().filter(|it| it.source == source).map(|it| it.version.clone()));
+        let version = match (fetcher.newest(named, &self.access, &running, before.and(self.max_age))?, before) {
+            (Some(newest), _) => newest,
+            (None, None) => wanted.clone(),
+            (None, Some(before)) => {
+                let moved = fetcher.moved_from(&before.digest, &self.options(named, &wanted), &self.access)?;
+                let Some(package) = moved else { return Ok(without_files(before)) };
+                let version = if wanted.is_empty() { version_in(&package.files) } else { wanted.clone() };
+                return Ok(chart(&version, &package.digest, package.files));
             }
         };
-        Ok(Chart { named: named.clone(), resolved: Resolved { source, wanted, version, digest }, files })
+        let mut kept = self.kept.iter().flat_map(|(_, charts)| charts);
+        if let Some(kept) = kept.find(|it| it.source == source && it.version == version && syntax::is_version(&version))
+        {
+            return Ok(without_files(kept));
+        }
+        let package = fetcher.package(&self.options(named, &version), &self.access)?;
+        let version = if version.is_empty() { version_in(&package.files) } else { version };
+        Ok(chart(&version, &package.digest, package.files))
     }
 
     fn options(&self, named: &HelmOptions, version: &str) -> HelmOptions {
@@ -136,13 +141,15 @@ impl Charts {
     /// Gives their files to the charts that were downloaded earlier.
     fn fill_in_kept(&self, fetcher: &Fetcher, charts: &mut [Chart]) -> Result<(), Error> {
         let read = |kept| tokio::runtime::Handle::current().block_on(read::whole_spec(&self.client, kept)).ok();
-        let kept = self.kept.as_ref().filter(|_| charts.iter().any(|chart| chart.files.is_empty())).and_then(read);
-        let kept = kept.and_then(|spec| resources::decode(&spec.resources).ok()).unwrap_or_default();
         for Chart { named, resolved, files } in charts.iter_mut().filter(|chart| chart.files.is_empty()) {
-            let helm = self.options(named, &resolved.version);
-            *files = chart::stored_files(&kept, &helm);
+            let is_same = |it: &Resolved| {
+                (&it.source, &it.version, &it.digest) == (&resolved.source, &resolved.version, &resolved.digest)
+            };
+            let mut holders = self.kept.iter().filter(|(_, own)| own.iter().any(is_same));
+            let kept = holders.find_map(|(bundle, _)| read(bundle));
+            *files = kept.map(|spec| helmop::files_in(&spec, named, &resolved.version)).unwrap_or_default();
             if files.is_empty() {
-                let package = fetcher.package(&helm, &self.access)?;
+                let package = fetcher.package(&self.options(named, &resolved.version), &self.access)?;
                 if package.digest != resolved.digest {
                     let Resolved { version, digest, .. } = resolved;
                     let message = format!(
