@@ -3,7 +3,7 @@
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidegate
 RENDERERS := kubernetes-helm=4.2.0 kustomize=5.8.1
 LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 $(RENDERERS) openssh go-sops=3.13.1 age \
-    oras=1.2.3 cosign=3.0.4
+    oras=1.2.3 cosign=3.0.4 gitea=1.25.5
 # Its signatures have another format. One folder cannot hold both versions.
 COSIGN2_PACKAGES := cosign=2.6.0
 IMAGE_PACKAGES := $(RENDERERS) ca-certificates
@@ -16,7 +16,7 @@ IMAGE_TOOLS := $(call folder_for,image,$(IMAGE_PACKAGES))
 LINT := $(call folder_for,lint,$(LINT_PACKAGES))
 
 # Set LAB_BIN to a folder that has etcd, etcdctl, kube-apiserver, kube-controller-manager, kubectl, helm, kustomize,
-# sshd, ssh-keygen, sops, age-keygen, oras, cosign, and cosign 2 as cosign2.
+# sshd, ssh-keygen, sops, age-keygen, oras, gitea, cosign, and cosign 2 as cosign2.
 ifeq ($(LAB_BIN),)
 LAB_BIN := $(LAB)/bin
 LAB_INSTALLED := $(LAB)/.installed
@@ -32,12 +32,13 @@ export RUST_TEST_THREADS
 test test-ui: export GOGC = 600
 test test-ui: export GOMEMLIMIT = 1GiB
 
-# conda-forge has no OCI registry and no promtool. Unless these variables or the PATH have them, Debian's are unpacked.
+# conda-forge has no OCI registry, no promtool and no Alertmanager. Unless these variables or the PATH have them, Debian's are unpacked.
 from_debian = $(or $(shell command -v $(1)),$(CACHE)/debian/usr/bin/$(1))
 LAB_REGISTRY ?= $(call from_debian,docker-registry)
 LAB_PROMETHEUS ?= $(call from_debian,prometheus)
 LAB_PROMTOOL ?= $(call from_debian,promtool)
-export LAB_REGISTRY LAB_PROMETHEUS LAB_PROMTOOL
+LAB_ALERTMANAGER ?= $(call from_debian,prometheus-alertmanager)
+export LAB_REGISTRY LAB_PROMETHEUS LAB_PROMTOOL LAB_ALERTMANAGER
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BIN := $(TARGET)/debug
@@ -58,7 +59,7 @@ build: ## Build the programs into target/debug
 demo: $(LAB_INSTALLED) build ## Start a hub and three members, and take a repository through them
 	@$(BIN)/tidegate-demo
 
-test: $(LAB_INSTALLED) $(LAB_REGISTRY) $(LAB_PROMETHEUS) $(LAB_PROMTOOL) ## Run every test; ONLY=word runs those with the word in their name
+test: $(LAB_INSTALLED) $(LAB_REGISTRY) $(LAB_PROMETHEUS) $(LAB_PROMTOOL) $(LAB_ALERTMANAGER) ## Run every test; ONLY=word runs those with the word in their name
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace -- $(ONLY)
 

@@ -15,8 +15,10 @@ gitTimeout: 30s
 allowRemoteBases: false
 # The loopback and link-local addresses or ranges to which submodules, charts and redirects may lead, as in [127.0.0.1].
 allowedLocalAddresses: []
-# The hosts that the address in a check's Secret may name, as in ["*.example.com"]. With none, any host is allowed.
+# The hosts that the address in the Secret of a check or a Notifier may name, as in ["*.example.com"]. With none, any host is allowed.
 allowedHosts: []
+# The dashboard's address, for the links in notifications and commit statuses.
+dashboardURL: ""
 # Docker's credential helpers that the Secrets of a namespace may use, as in [fleet-default/ecr-login]. They must be added
 # to the image.
 allowedCredentialHelpers: []

@@ -2,13 +2,16 @@
 //!
 //! Watches fill the caches and wake the queues (`wake`). `git` writes Bundles, `promotion` gives each stage its commit,
 //! `bundle` writes deployments and their states to the status index, `cluster` gives agents their access, and `rollup`
-//! writes the summaries from that index.
+//! writes the summaries from that index. `notify` tells people of those, and `audit` records what people have asked for.
 
+mod admission;
+mod audit;
 mod bundle;
 mod cluster;
 mod collect;
 mod hub;
 mod metrics;
+mod notify;
 mod promotion;
 mod rollup;
 mod setup;
@@ -25,7 +28,7 @@ use std::time::Duration;
 use clap::Parser;
 use cluster::install;
 use hub::{Hub, address};
-use tidegate_fetch::check::AllowedHosts;
+use tidegate_fetch::AllowedHosts;
 use tidegate_model::base::names::SYSTEM_NAMESPACE;
 use tidegate_model::{BoxError, Key};
 use tidegate_runtime::connect::Connection;
@@ -60,9 +63,12 @@ struct Arguments {
     /// A loopback or link-local address, or a range, to which submodules, charts, checks and redirects may lead. Repeat it for more
     #[arg(long, value_name = "IP[/BITS]")]
     allow_local_address: Vec<tidegate_fetch::Network>,
-    /// A host that the address in a check's Secret may name, such as *.example.com. Repeat it for more [default: any]
-    #[arg(long, value_name = "HOST", value_parser = tidegate_fetch::check::host_pattern)]
+    /// A host that the address in the Secret of a check or a Notifier may name, such as *.example.com. Repeat it for more [default: any]
+    #[arg(long, value_name = "HOST", value_parser = tidegate_fetch::host_pattern)]
     allow_host: Vec<tidegate_fetch::HostPattern>,
+    /// The dashboard's address, for the links in notifications and commit statuses [default: no links]
+    #[arg(long, value_name = "URL")]
+    dashboard_url: Option<url::Url>,
     /// Let the Secrets of a namespace, or with * of all, use the program docker-credential-NAME. Repeat it for more
     #[arg(long, value_name = "NAMESPACE/NAME")]
     allow_credential_helper: Vec<source::AllowedHelper>,
@@ -148,18 +154,19 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
         arguments.allow_credential_helper.clone(),
     );
     tokio::select! {
-        result = daemon.as_leader(&hub.client, &lease, work(&hub, arguments.render, sources, hosts)) => result,
+        result = daemon.as_leader(&hub.client, &lease, work(&hub, arguments, sources, hosts)) => result,
         _ = async { tokio::join!(wake::follow(&hub), webhook::serve(&hub, webhooks), readiness) } => Ok(()),
     }
 }
 
 async fn work(
     hub: &Arc<Hub>,
-    render: tidegate_render::Settings,
+    arguments: &Arguments,
     sources: source::Sources,
     hosts: AllowedHosts,
 ) -> anyhow::Result<()> {
-    let renders = Arc::new(bundle::Renders::new(render));
+    let renders = Arc::new(bundle::Renders::new(arguments.render));
+    let notifiers = Arc::new(notify::Notifiers::new(hosts.clone(), arguments.dashboard_url.clone()));
     let checks = Arc::new(bundle::Checks::new(hosts));
     let sources = Arc::new(sources);
     hub.until_current().await;
@@ -174,6 +181,11 @@ async fn work(
             serve(hub, &queues.cluster_status, "status of Cluster", rollup::cluster),
             serve(hub, &queues.group_status, "status of ClusterGroup", rollup::group),
             serve(hub, &queues.schedule_status, "status of Schedule", rollup::schedule),
+            queues.notifiers.process("Notifier", notify::WORKERS, LONGEST_BACKOFF, |key| notify::reconcile(
+                hub.clone(),
+                notifiers.clone(),
+                key
+            )),
         )
     };
     tokio::join!(
@@ -193,6 +205,7 @@ async fn work(
             install::LONGEST_RETRY,
             |key| install::reconcile(hub.clone(), key)
         ),
+        serve(hub, &queues.trails, "AuditTrail", audit::reconcile),
         collect::unused(hub),
         rollups,
     );

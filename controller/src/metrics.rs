@@ -8,13 +8,13 @@ use kube::ResourceExt;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
-use tidegate_api::{Bundle, BundleStatus, Cluster, ClusterGroup, GitRepo, HelmOp, ResourceCounts, labels};
+use tidegate_api::{Bundle, BundleStatus, Cluster, ClusterGroup, GitRepo, HelmOp, Notifier, ResourceCounts, labels};
 use tidegate_fetch::artifacts::is_artifact;
 use tidegate_fetch::git::Address;
 use tidegate_model::Key;
 use tidegate_model::base::secrets::mask_url;
 use tidegate_model::relations::{cluster_of, repo_of};
-use tidegate_model::status::conditions::{self, RECONCILING, STALLED};
+use tidegate_model::status::conditions::{self, READY, RECONCILING, STALLED};
 
 use crate::hub::Hub;
 
@@ -59,6 +59,7 @@ impl Collector for Gauges {
                 samples.deployments(&hub, bundle);
             }
         }
+        caches.notifiers.all().iter().filter(|it| hub.owns(&***it)).for_each(|it| samples.notifier(it));
         for (name, series) in &samples.0 {
             let help = name.split_once('_').map_or("", |(_, rest)| rest).replace('_', " ");
             let mut family = encoder.encode_descriptor(name, &help, None, MetricType::Gauge)?;
@@ -135,6 +136,16 @@ impl Samples {
         self.set("fleet_helmop_ready_clusters", &labels, status.ready_clusters);
         self.set("fleet_helmop_desired_ready_clusters", &labels, status.desired_ready_clusters);
         self.set("tidegate_helmop_failing", &labels_of(helmop, &[]), (status.git_job_status == "Failed").into());
+    }
+
+    fn notifier(&mut self, notifier: &Notifier) {
+        let Some(status) = &notifier.status else { return };
+        let labels = labels_of(notifier, &[]);
+        let is_failing = conditions::find(&status.conditions, READY).is_some_and(|ready| !ready.is_true());
+        self.set("tidegate_notifier_failing", &labels, is_failing.into());
+        self.set("tidegate_notifier_queued", &labels, status.queue.len() as i64);
+        self.set("tidegate_notifier_delivered", &labels, status.delivered);
+        self.set("tidegate_notifier_dropped", &labels, status.dropped);
     }
 
     fn cluster(&mut self, cluster: &Cluster) {

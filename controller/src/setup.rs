@@ -61,7 +61,7 @@ async fn attempt(client: &Client) -> Result<Option<Vec<u8>>, SetupError> {
         write::ensure_namespace(client, namespace).await?;
     }
     crate::cluster::ensure_roles(client).await?;
-    crate::promotion::identity::ensure_policy(client).await?;
+    crate::admission::ensure_policies(client).await?;
     content_key(client).await.map(Some)
 }
 

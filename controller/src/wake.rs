@@ -25,6 +25,7 @@ use tidegate_model::{Diagnostic, Key, stages, status};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::{Change, MaybeParsed, Queue, intern};
 
+use crate::audit;
 use crate::cluster::{install, token};
 use crate::hub::{COALESCE, Hub};
 use crate::promotion::requests;
@@ -36,8 +37,14 @@ pub async fn follow(hub: &Hub) {
     let all = Config::default;
     let managed = all().labels(&format!("{}=true", labels::MANAGED));
     tokio::join!(
-        caches.gitrepos.follow(Api::all(client()), all(), |change| source(hub, change, Source::GitRepo)),
-        caches.helmops.follow(Api::all(client()), all(), |change| source(hub, change, Source::HelmOp)),
+        caches.gitrepos.follow(Api::all(client()), all(), |change| {
+            steered(hub, &change, |repo| repo.spec.paused);
+            source(hub, change, Source::GitRepo);
+        }),
+        caches.helmops.follow(Api::all(client()), all(), |change| {
+            steered(hub, &change, |helmop| helmop.spec.bundle.paused);
+            source(hub, change, Source::HelmOp);
+        }),
         caches.bundles.follow(Api::all(client()), all().page_size(BUNDLE_PAGE), |change| bundle(hub, change)),
         caches.deployments.follow_mapped(Api::all(client()), all(), without_times, |change| deployment(hub, change)),
         caches.clusters.follow(Api::all(client()), all(), |change| cluster(hub, change)),
@@ -52,6 +59,14 @@ pub async fn follow(hub: &Hub) {
         caches.promotions.follow_mapped(Api::all(client()), all(), requests::with_time, |change| {
             let Change::Object { latest, .. } = change else { return };
             stages::of_promotion(&Key::of(latest)).into_iter().for_each(|(repo, _)| hub.queues.promotions.wake(repo));
+        }),
+        caches.notifiers.follow(Api::all(client()), all(), |change| {
+            // The answer to a write of its status may already have shown an edit, so any change counts.
+            wake(&hub.queues.notifiers, change);
+        }),
+        caches.trails.follow(Api::all(client()), all(), |change| {
+            let Change::Object { latest, .. } = change else { return };
+            hub.wake_notifiers(&latest.namespace().unwrap_or_default());
         }),
         caches.mappings.follow(Api::all(client()), all(), |_| retarget(hub)),
         caches.contents.follow_mapped(Api::all(client()), all(), Ok, |change| {
@@ -74,6 +89,14 @@ pub async fn follow(hub: &Hub) {
         }),
         caches.leases.follow_mapped(Api::all(client()), managed, by_hub_clock, |change| lease(hub, change)),
     );
+}
+
+/// For the kinds that people steer, and that Notifiers tell of.
+fn steered<K: audit::Steered>(hub: &Hub, change: &Change<K>, is_paused: fn(&K) -> bool) {
+    audit::notice(hub, change, is_paused);
+    if let Change::Object { latest, .. } = change {
+        hub.wake_notifiers(&latest.namespace().unwrap_or_default());
+    }
 }
 
 fn lease(hub: &Hub, change: Change<Lease>) {
@@ -137,12 +160,13 @@ fn rules<K: Resource>(hub: &Hub, change: Change<K>) {
     wake_bundles(hub);
 }
 
-/// A Secret may also be a token's, a member's kubeconfig, or an agent's lasting token.
+/// A Secret may also be a token's, a Notifier's, a member's kubeconfig, or an agent's lasting token.
 fn secret<K: Resource>(hub: &Hub, change: Change<K>) {
     if let Change::Object { latest, gone, .. } = change
         && !latest.labels().contains_key(labels::VALUES)
     {
         let key = Key::of(latest);
+        hub.wake_notifiers(&key.namespace);
         if gone && hub.caches.tokens.get(&key).is_some() {
             hub.queues.tokens.wake(key.clone());
         }
@@ -240,6 +264,10 @@ fn revision(hub: &Hub, change: Change<SourceRevision>) {
 fn assignment(hub: &Hub, change: Change<Assignment>) {
     let Change::Object { latest, .. } = change else { return };
     let repo = Key::of(latest);
+    if !latest.spec.requests.is_empty() {
+        audit::wake(hub, &repo.namespace);
+    }
+    hub.wake_notifiers(&repo.namespace);
     wake_bundles_of(hub, &repo);
     hub.queues.source_status.wake_after(repo.clone(), COALESCE);
     wake_promotions(hub, &repo);
@@ -254,6 +282,8 @@ fn wake_bundles_of(hub: &Hub, repo: &Key) {
 }
 
 fn bundle(hub: &Hub, change: Change<Bundle>) {
+    // A source sets `spec.paused` on its own Bundles, which is no action of a person.
+    steered(hub, &change, |bundle| bundle.spec.paused && Source::of_bundle(bundle).is_none());
     let Change::Object { latest, gone, .. } = change else { return };
     if is_edit(&change) {
         hub.queues.bundles.wake(Key::of(latest))
@@ -304,6 +334,7 @@ fn deployment(hub: &Hub, change: Change<Deployment>) {
 }
 
 fn cluster(hub: &Hub, change: Change<Cluster>) {
+    steered(hub, &change, |cluster| cluster.spec.paused);
     let Change::Object { before, latest, .. } = change else { return };
     let namespace = |cluster: &Cluster| cluster.status.as_ref().map(|status| status.namespace.clone());
     let is_offline = |cluster: &Cluster| cluster.status.as_ref().map(|status| status.agent.offline);

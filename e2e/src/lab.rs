@@ -149,6 +149,20 @@ impl Lab {
         Ok((self.spawn(name, command.arg(format!("--web.listen-address=127.0.0.1:{port}")))?, port))
     }
 
+    /// Starts an Alertmanager that passes nothing on.
+    pub fn alertmanager(&self, port: u16) -> anyhow::Result<Process> {
+        let (program, config) =
+            (PathBuf::from(std::env::var("LAB_ALERTMANAGER")?), self.folder().join("alertmanager.yml"));
+        std::fs::write(&config, "{route: {receiver: none}, receivers: [{name: none}]}")?;
+        let mut command = Command::new(&program);
+        // The one that `make` has unpacked finds its templates from there.
+        command.current_dir(program.with_file_name("..")).arg("--config.file").arg(config);
+        command.arg("--storage.path").arg(self.folder().join("alerts"));
+        command.args(["--cluster.listen-address=", &format!("--web.listen-address=127.0.0.1:{port}")]);
+        let mut process = self.spawn("alertmanager", &mut command)?;
+        process.until(|| crate::http_get(port, "localhost", "/-/ready")).map(|_| process)
+    }
+
     pub fn controller(&self) -> anyhow::Result<Process> {
         self.controller_with(&[], &[])
     }

@@ -10,6 +10,7 @@ mod etcd;
 mod git;
 pub mod git_https;
 pub mod git_ssh;
+pub mod gitea;
 pub mod github;
 mod gremlin;
 pub mod help;
@@ -17,6 +18,7 @@ pub mod keys;
 mod kubelet;
 mod lab;
 mod processes;
+pub mod receivers;
 mod relay;
 mod server;
 
@@ -100,6 +102,12 @@ pub fn http(port: u16, request: &str) -> anyhow::Result<(u16, String)> {
     std::io::Read::read_to_string(&mut stream, &mut answer)?;
     let (head, body) = answer.split_once("\r\n\r\n").context("the answer has no body")?;
     Ok((head.split(' ').nth(1).unwrap_or_default().parse()?, body.into()))
+}
+
+/// As `ensure!`, for the last expression of a function or a closure.
+pub fn require(holds: bool, otherwise: impl std::fmt::Display) -> anyhow::Result<()> {
+    ensure!(holds, "{otherwise}");
+    Ok(())
 }
 
 /// Tries until `attempt` succeeds. Fails with its last error.

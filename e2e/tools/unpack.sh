@@ -14,3 +14,7 @@ apt=(apt-get -qq -o "Dir::State::Lists=$scratch" -o "Dir::Cache=$scratch")
 download() { "$@" download "$program" || { [[ $program == promtool ]] && "$@" download prometheus; }; }
 download apt-get -qq || { "${apt[@]}" update && download "${apt[@]}"; }
 dpkg -x ./*.deb "$folder"
+# Debian's build reads its templates from a fixed path. One of the same length leads there from the folder `usr`.
+if [[ $program == prometheus-alertmanager ]]; then
+    LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|././/share/prometheus/alertmanager|g' "$folder/usr/bin/$program"
+fi

@@ -61,6 +61,10 @@ pub const DECRYPT: &str = "tidegate.io/decrypt";
 pub const UNVERIFIED: &str = "tidegate.io/unverified";
 /// An annotation on an agent's Lease: its member's version.
 pub const KUBERNETES_VERSION: &str = "tidegate.io/kubernetes-version";
+/// The start of an annotation that says who has steered an object. The controller moves it to the AuditTrail.
+pub const AUDIT_PREFIX: &str = "tidegate.io/audit.";
+/// A Notifier's annotation. Any change to it has a test sent.
+pub const TEST: &str = "tidegate.io/test";
 /// A GitRepo's annotation. Any change to it has the repository polled now.
 pub const POLL: &str = "tidegate.io/poll";
 /// On a Bundle: the NAME given to `tidegate apply`.

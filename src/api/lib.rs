@@ -5,6 +5,7 @@
 #![expect(clippy::duplicated_attributes, reason = "clippy takes printer columns of one type for repeats")]
 
 mod adoption;
+mod audit;
 mod bundle;
 mod check;
 mod cluster;
@@ -13,6 +14,7 @@ mod deployment;
 mod gitrepo;
 mod helmop;
 pub mod labels;
+mod notifier;
 mod observed;
 mod options;
 mod policy;
@@ -29,6 +31,7 @@ mod target;
 mod value;
 
 pub use adoption::*;
+pub use audit::*;
 pub use bundle::*;
 pub use check::*;
 pub use cluster::*;
@@ -38,6 +41,7 @@ pub use gitrepo::*;
 pub use helmop::*;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON};
 use kube::CustomResourceExt;
+pub use notifier::*;
 pub use observed::*;
 pub use options::*;
 pub use policy::*;
@@ -73,6 +77,8 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         SourceRevision::crd(),
         Assignment::crd(),
         with_optional_spec(Promotion::crd()),
+        Notifier::crd(),
+        AuditTrail::crd(),
     ]
 }
 

@@ -24,6 +24,8 @@ pub struct SourceRevisionSpec {
     pub commit: String,
     /// The chart's version, or the artifact's tag.
     pub version: String,
+    /// The first line of the commit's message.
+    pub subject: String,
     /// Up to 20 commits before it, nearest first.
     pub ancestors: Vec<String>,
     /// When it was read. That orders the revisions of a GitRepo.
@@ -147,6 +149,8 @@ pub struct StageHistoryEntry {
     pub outcome: StageOutcome,
     /// Why it failed.
     pub cause: String,
+    /// Up to 100 clusters that were not Ready on it, or had failed a check, when it failed.
+    pub failed_clusters: Vec<String>,
     /// Up to five results of the gate's checks, worst first.
     pub checks: Vec<CheckResult>,
 }

@@ -2,6 +2,8 @@
 
 mod adoption;
 mod apply;
+mod audit;
+mod author;
 mod check;
 mod cluster;
 mod crds;
@@ -10,6 +12,7 @@ mod exit;
 mod health;
 mod hub;
 mod import;
+mod notify;
 mod offline;
 mod orphan;
 mod output;
@@ -90,10 +93,16 @@ enum Command {
     Rollback(rollout::Rollback),
     /// Start a halted or rolled-back revision again, through its gates and windows, and run failed Jobs and hooks again
     #[command(after_help = "Example:\n  tidegate retry shop-web")]
-    Retry(rollout::Selection),
+    Retry(rollout::Retry),
     /// List the latest revisions, and what became of each
     #[command(after_help = "Example:\n  tidegate history shop-web")]
     History(rollout::Selection),
+    /// List who has approved, promoted, paused, pinned, retried or rolled back what, when and why
+    #[command(after_help = "Example:\n  tidegate audit shop --since 24h")]
+    Audit(audit::Arguments),
+    /// Try a Notifier
+    #[command(subcommand, after_help = "Example:\n  tidegate notify test ops")]
+    Notify(notify::Command),
     /// Show the state of GitRepos, HelmOps, Bundles, Clusters and ClusterGroups
     #[command(after_help = "Example:\n  tidegate status -A")]
     Status(status::Arguments),
@@ -168,6 +177,8 @@ pub fn main() -> ExitCode {
             Command::Rollback(arguments) => rollout::rollback(&arguments, &hub).await,
             Command::Retry(arguments) => rollout::retry(&arguments, &hub).await,
             Command::History(arguments) => rollout::history(&arguments, &hub).await,
+            Command::Audit(arguments) => audit::run(&arguments, &hub).await,
+            Command::Notify(command) => notify::run(&command, &hub).await,
             Command::Status(arguments) => status::run(&arguments, &hub).await,
             Command::Plan(arguments) => return plan::run(&arguments, &hub).await,
             Command::Why(arguments) => why::run(&arguments, &hub).await,

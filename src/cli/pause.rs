@@ -4,13 +4,14 @@ use anyhow::{Context, bail, ensure};
 use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
-use tidegate_api::{Bundle, Cluster, GitRepo, HelmOp, labels};
+use tidegate_api::{AuditAction, Bundle, Cluster, GitRepo, HelmOp, labels};
 use tidegate_model::base::names::FIELD_MANAGER;
 use tidegate_model::base::syntax;
 use tidegate_model::compare::fields;
 use tidegate_model::source::Source;
 use tidegate_runtime::write;
 
+use crate::cli::author::{Author, Reason, Steering};
 use crate::cli::hub::hides_helmops;
 use crate::cli::output::ReportFormat;
 use crate::cli::{Hub, output};
@@ -20,6 +21,8 @@ pub struct Arguments {
     /// gitrepo, helmop, bundle or cluster, then the name. The kind may be left out if only one has that name
     #[arg(required = true, num_args = 1..=2, value_name = "[KIND] NAME")]
     words: Vec<String>,
+    #[command(flatten)]
+    reason: Reason,
     /// The format
     #[arg(short, long, default_value = "text")]
     output: ReportFormat,
@@ -39,6 +42,8 @@ pub async fn set_paused(arguments: &Arguments, paused: bool, hub: &Hub) -> anyho
     let Found { kind, api, object } = find(&arguments.words, &client, &hub.namespace).await?;
     let name = object.name_any();
     let is_bundle = kind == "bundle";
+    let author = Author::new(&client, &arguments.reason).await;
+    let action = if paused { AuditAction::Pause } else { AuditAction::Resume };
     let mut was_paused = false;
     let patch = |current: &DynamicObject| {
         was_paused = current.data["spec"]["paused"] == true;
@@ -49,7 +54,13 @@ pub async fn set_paused(arguments: &Arguments, paused: bool, hub: &Hub) -> anyho
             }
             patch["metadata"] = json!({"annotations": {labels::PAUSED: paused.then_some("true")}});
         }
-        anyhow::Ok(patch)
+        let changes =
+            paused != was_paused || (is_bundle && paused != current.annotations().contains_key(labels::PAUSED));
+        anyhow::Ok(if changes {
+            author.record(patch, Steering { action, stage: "", commit: "", detail: "" })
+        } else {
+            patch
+        })
     };
     write::read_modify_write(&api, object, patch).await?;
     // A patch takes over only a field that it changes. An apply shares one that has the value already.

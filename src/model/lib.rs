@@ -1,6 +1,7 @@
 //! The data that Tidegate's decisions are made from, and the rules for one value of it: targeting, templates,
 //! manifests, drift, status and the stored formats. It runs no program and calls no server.
 
+pub mod audit;
 pub mod base;
 pub mod check;
 pub mod compare;

@@ -10,8 +10,9 @@ use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use parking_lot::{Mutex, RwLock};
 use tidegate_api::{
-    Assignment, Bundle, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration, ClusterRegistrationToken,
-    Content, GitRepo, GitRepoRestriction, HelmOp, Policy, Promotion, Schedule, SourceRevision,
+    Assignment, AuditTrail, Bundle, BundleNamespaceMapping, Cluster, ClusterGroup, ClusterRegistration,
+    ClusterRegistrationToken, Content, GitRepo, GitRepoRestriction, HelmOp, Notifier, Policy, Promotion, Schedule,
+    SourceRevision,
 };
 use tidegate_model::Key;
 use tidegate_model::relations::{bundle_of, is_deleted, repo_of};
@@ -46,6 +47,8 @@ pub struct Caches {
     pub revisions: Store<SourceRevision>,
     pub assignments: Store<Assignment>,
     pub promotions: Store<Promotion>,
+    pub notifiers: Store<Notifier>,
+    pub trails: Store<AuditTrail>,
     pub reports: StatusIndex,
     /// Is incremented whenever an input of targeting changes, other than a Bundle.
     pub fleet_epoch: AtomicU64,

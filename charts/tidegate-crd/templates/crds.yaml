@@ -12731,6 +12731,9 @@ spec:
                     format: byte
                     type: string
                 type: object
+              subject:
+                description: The first line of the commit's message.
+                type: string
               unreadBundles:
                 description: The Bundles that are neither in it nor known to be gone, because of that error.
                 items:
@@ -13107,6 +13110,13 @@ spec:
                           commit:
                             description: Its commit.
                             type: string
+                          failedClusters:
+                            description: >-
+                              Up to 100 clusters that were not Ready on it, or had failed a check, when it
+                              failed.
+                            items:
+                              type: string
+                            type: array
                           outcome:
                             default: Progressing
                             description: What became of it.
@@ -13239,6 +13249,511 @@ spec:
                 type: string
             type: object
         title: Promotion
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: notifiers.tidegate.io
+spec:
+  group: tidegate.io
+  names:
+    categories:
+    - fleet
+    kind: Notifier
+    plural: notifiers
+    singular: notifier
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Sends messages or commit statuses about its namespace.
+        properties:
+          spec:
+            description: A receiver, and what it is told.
+            properties:
+              events:
+                description: The events to send. Defaults to all. A commit status takes none.
+                items:
+                  description: What has happened.
+                  enum:
+                  - RolloutStarted
+                  - RolloutSucceeded
+                  - RolloutFailed
+                  - RolledBack
+                  - ApprovalNeeded
+                  - RemovalHeld
+                  - SourceFailed
+                  - Drifted
+                  - ClusterOffline
+                  - ClusterOnline
+                  - Recovered
+                  - Audit
+                  - Test
+                  type: string
+                type: array
+              secretName:
+                description: >-
+                  A Secret of this namespace with the key `address`, and optionally `token`,
+                  `ca.crt`, `username` and `password`, or `channel`.
+                type: string
+              selector:
+                description: >-
+                  Only the GitRepos, HelmOps and Clusters that have these labels. A Bundle with
+                  neither source goes by its own.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              type:
+                description: A kind of receiver.
+                enum:
+                - webhook
+                - slack
+                - teams
+                - alertmanager
+                - github
+                - gitlab
+                - gitea
+                - bitbucket
+                - azuredevops
+                nullable: true
+                type: string
+            type: object
+          status:
+            description: >-
+              The state of a Notifier. It is also its memory, so a restart neither loses nor
+              repeats a message.
+            nullable: true
+            properties:
+              auditSequence:
+                description: The `sequence` of the last entry of the audit trail that was looked at.
+                format: int64
+                type: integer
+              conditions:
+                description: "`Ready`, which is False while the spec or the Secret is invalid, or the receiver fails."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    causes:
+                      description: "For `Stalled`, `Warning` and `Expedited`: one word for each thing that the message reports, up to 20."
+                      items:
+                        type: string
+                      type: array
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    lastUpdateTime:
+                      description: When the status, reason or message last changed.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  type: object
+                type: array
+              delivered:
+                description: How many messages the receiver has taken.
+                format: int64
+                type: integer
+              dropped:
+                description: >-
+                  How many were given up, as the queue was full or the receiver refused them for
+                  a day.
+                format: int64
+                type: integer
+              firing:
+                description: "For Alertmanager: the alerts that fire, with the fields of `queue`."
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              lastDelivery:
+                description: When it last took one.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              observedType:
+                description: A kind of receiver.
+                enum:
+                - webhook
+                - slack
+                - teams
+                - alertmanager
+                - github
+                - gitlab
+                - gitea
+                - bitbucket
+                - azuredevops
+                nullable: true
+                type: string
+              queue:
+                description: The messages that wait, oldest first.
+                items:
+                  description: One message, or one commit status.
+                  properties:
+                    audit:
+                      description: "For the event `Audit`: the entry."
+                      nullable: true
+                      properties:
+                        action:
+                          description: What a person has asked for.
+                          enum:
+                          - Approve
+                          - Promote
+                          - Pause
+                          - Resume
+                          - Pin
+                          - Unpin
+                          - Retry
+                          - Rollback
+                          - Edit
+                          nullable: true
+                          type: string
+                        commit:
+                          description: The commit.
+                          type: string
+                        detail:
+                          description: What it does.
+                          type: string
+                        gitRepo:
+                          description: Their GitRepo, or `helmop.` and the name of their HelmOp.
+                          type: string
+                        id:
+                          description: Names the request.
+                          type: string
+                        kind:
+                          description: The kind that it was asked of.
+                          type: string
+                        names:
+                          description: Up to 50 objects of that kind.
+                          items:
+                            type: string
+                          type: array
+                        reason:
+                          description: Why, from `--reason`.
+                          type: string
+                        refusal:
+                          description: Why the controller refused it.
+                          type: string
+                        sequence:
+                          description: Counts the entries of its namespace from 1.
+                          format: int64
+                          type: integer
+                        stage:
+                          description: The stage.
+                          type: string
+                        time:
+                          description: When it was made.
+                          type: string
+                        user:
+                          description: Who made it. Empty for an edit that was made without `tidegate`.
+                          type: string
+                        verified:
+                          default: false
+                          description: The API server has checked that name.
+                          type: boolean
+                      type: object
+                    bundles:
+                      description: Up to 100 Bundles.
+                      items:
+                        type: string
+                      type: array
+                    clusterCount:
+                      description: How many clusters it is about.
+                      format: int64
+                      type: integer
+                    clusters:
+                      description: Up to 500 clusters.
+                      items:
+                        type: string
+                      type: array
+                    command:
+                      description: What to run next.
+                      type: string
+                    commit:
+                      description: The commit.
+                      type: string
+                    commitMessage:
+                      description: The first line of its message, or the version of a chart or an artifact.
+                      type: string
+                    event:
+                      description: What has happened.
+                      enum:
+                      - RolloutStarted
+                      - RolloutSucceeded
+                      - RolloutFailed
+                      - RolledBack
+                      - ApprovalNeeded
+                      - RemovalHeld
+                      - SourceFailed
+                      - Drifted
+                      - ClusterOffline
+                      - ClusterOnline
+                      - Recovered
+                      - Audit
+                      - Test
+                      nullable: true
+                      type: string
+                    gitRepos:
+                      description: The GitRepos that it is about. A HelmOp has `helmop.` before its name.
+                      items:
+                        type: string
+                      type: array
+                    id:
+                      description: The same in each attempt to deliver it.
+                      type: string
+                    message:
+                      description: For a person.
+                      type: string
+                    refusedAt:
+                      description: >-
+                        When the receiver first refused this very message. Later ones do not wait for
+                        it.
+                      type: string
+                    repository:
+                      description: "For a commit status: the repository's path on its host."
+                      type: string
+                    resolved:
+                      description: "For Alertmanager: the alert has ended."
+                      type: boolean
+                    stage:
+                      description: The stage.
+                      type: string
+                    state:
+                      description: How far a commit has come in one stage.
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      - Superseded
+                      nullable: true
+                      type: string
+                    time:
+                      description: When it was made.
+                      type: string
+                    totalClusters:
+                      description: Out of how many.
+                      format: int64
+                      type: integer
+                  type: object
+                type: array
+              reported:
+                description: What was reported last on each topic.
+                items:
+                  description: What was reported last on one topic.
+                  properties:
+                    level:
+                      description: A higher one is reported again.
+                      format: int64
+                      type: integer
+                    open:
+                      description: "For a problem that has not ended: the ID of its message."
+                      type: string
+                    repeats:
+                      description: How often this value was reported again.
+                      format: int64
+                      type: integer
+                    repository:
+                      description: "For a commit status: the repository's path on its host."
+                      type: string
+                    source:
+                      description: The source, or empty for a Cluster.
+                      type: string
+                    topic:
+                      description: Such as the rollout in one stage.
+                      type: string
+                    value:
+                      description: Another value is another occurrence.
+                      type: string
+                  type: object
+                type: array
+              retryAfter:
+                description: The end of the pause that the receiver has asked for.
+                type: string
+              sequence:
+                description: How many messages were made.
+                format: int64
+                type: integer
+              testError:
+                description: Why that test failed.
+                type: string
+              tested:
+                description: The annotation `tidegate.io/test` that was answered last.
+                type: string
+            type: object
+        required:
+        - spec
+        title: Notifier
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: audittrails.tidegate.io
+spec:
+  group: tidegate.io
+  names:
+    categories:
+    - fleet
+    kind: AuditTrail
+    plural: audittrails
+    singular: audittrail
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Who has approved, promoted, paused, pinned, retried or rolled back what.
+        properties:
+          spec:
+            description: >-
+              The latest actions of people in one namespace. Only the controller writes it,
+              under the name `tidegate`.
+            properties:
+              droppedUntil:
+                description: The time of the newest entry that had to go.
+                type: string
+              entries:
+                description: Oldest first. Up to 1,000, within 500,000 bytes.
+                items:
+                  description: One action of one person.
+                  properties:
+                    action:
+                      description: What a person has asked for.
+                      enum:
+                      - Approve
+                      - Promote
+                      - Pause
+                      - Resume
+                      - Pin
+                      - Unpin
+                      - Retry
+                      - Rollback
+                      - Edit
+                      nullable: true
+                      type: string
+                    commit:
+                      description: The commit.
+                      type: string
+                    detail:
+                      description: What it does.
+                      type: string
+                    gitRepo:
+                      description: Their GitRepo, or `helmop.` and the name of their HelmOp.
+                      type: string
+                    id:
+                      description: Names the request.
+                      type: string
+                    kind:
+                      description: The kind that it was asked of.
+                      type: string
+                    names:
+                      description: Up to 50 objects of that kind.
+                      items:
+                        type: string
+                      type: array
+                    reason:
+                      description: Why, from `--reason`.
+                      type: string
+                    refusal:
+                      description: Why the controller refused it.
+                      type: string
+                    sequence:
+                      description: Counts the entries of its namespace from 1.
+                      format: int64
+                      type: integer
+                    stage:
+                      description: The stage.
+                      type: string
+                    time:
+                      description: When it was made.
+                      type: string
+                    user:
+                      description: Who made it. Empty for an edit that was made without `tidegate`.
+                      type: string
+                    verified:
+                      default: false
+                      description: The API server has checked that name.
+                      type: boolean
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: AuditTrail
         type: object
     served: true
     storage: true

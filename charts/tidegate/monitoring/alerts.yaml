@@ -57,3 +57,10 @@ groups:
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.name }} has drifted on {{ $value }} clusters."
           description: "Run: tidegate -n {{ $labels.namespace }} diff {{ $labels.name }}"
+      - alert: TidegateNotifierFailing
+        expr: tidegate_notifier_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The Notifier {{ $labels.namespace }}/{{ $labels.name }} cannot deliver.
+          description: "Run: tidegate -n {{ $labels.namespace }} notify test {{ $labels.name }}"

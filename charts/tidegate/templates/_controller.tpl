@@ -15,6 +15,9 @@
 {{- range $values.allowedHosts }}
 - {{ print "--allow-host=" . | quote }}
 {{- end }}
+{{- with $values.dashboardURL }}
+- {{ print "--dashboard-url=" . | quote }}
+{{- end }}
 {{- if ($values.sops).allowProgram }}
 - --allow-sops-program
 {{- range $values.sops.servers }}

@@ -17,7 +17,7 @@ rules:
       - policies
       - schedules
     verbs: [list, watch]
-  # It sets and removes its finalizers, and passes a webhook on to the leader.
+  # It sets and removes its finalizers, passes a webhook on to the leader, and moves annotations to the audit trail.
   - apiGroups: [fleet.cattle.io]
     resources: [gitrepos, helmops, clusters]
     verbs: [patch]
@@ -32,10 +32,20 @@ rules:
   - apiGroups: [tidegate.io]
     resources: [assignments]
     verbs: [update]
-  # It has the API server check the name in a Promotion, and tries in a dry run that a false one is refused.
+  # It sends what Notifiers ask for, and keeps the audit trail.
+  - apiGroups: [tidegate.io]
+    resources: [notifiers, audittrails]
+    verbs: [list, watch]
+  - apiGroups: [tidegate.io]
+    resources: [notifiers/status]
+    verbs: [patch]
+  - apiGroups: [tidegate.io]
+    resources: [audittrails]
+    verbs: [create, update]
+  # It has the API server check the name in a request, and tries in a dry run that a false one is refused.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [tidegate-promotions]
+    resourceNames: [tidegate-promotions, tidegate-audit]
     verbs: [create, patch]
   - apiGroups: [tidegate.io]
     resources: [promotions]
@@ -143,6 +153,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames:
       - assignments.tidegate.io
+      - audittrails.tidegate.io
       - bundledeployments.fleet.cattle.io
       - bundlenamespacemappings.fleet.cattle.io
       - bundles.fleet.cattle.io
@@ -154,6 +165,7 @@ rules:
       - gitreporestrictions.fleet.cattle.io
       - gitrepos.fleet.cattle.io
       - helmops.fleet.cattle.io
+      - notifiers.tidegate.io
       - policies.fleet.cattle.io
       - promotions.tidegate.io
       - schedules.fleet.cattle.io

@@ -1,5 +1,5 @@
 {{- $role := dict "root" . "daemon" "tidegate-controller" "name" "tidegate-viewer" "clusterScoped" true -}}
-# What `tidegate status`, `why`, `wait` and `ui` need. It is bound to nobody.
+# What `tidegate status`, `why`, `wait`, `audit` and `ui` need. It is bound to nobody.
 # It leaves out Secrets and Contents, which hold the repositories' files, and registrations, which hold tokens.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -19,7 +19,7 @@ rules:
       - schedules
     verbs: [get, list, watch]
   - apiGroups: [tidegate.io]
-    resources: [assignments, promotions, sourcerevisions]
+    resources: [assignments, audittrails, notifiers, promotions, sourcerevisions]
     verbs: [get, list, watch]
   # A BundleNamespaceMapping selects namespaces by their labels.
   - apiGroups: [""]

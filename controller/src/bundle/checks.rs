@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 use parking_lot::Mutex;
 use tidegate_api::Check;
-use tidegate_fetch::check::AllowedHosts;
+use tidegate_fetch::AllowedHosts;
 use tidegate_model::check::{self, Answer};
 use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_plan::bundle::{BundleSnapshot, HubCheck};

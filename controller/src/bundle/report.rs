@@ -55,6 +55,7 @@ pub fn index(hub: &Hub, bundle: &Key, report: Option<Arc<BundleReport>>) {
         }
     }
     hub.wake_awaiting_siblings(&bundle.namespace);
+    hub.wake_notifiers(&bundle.namespace);
     hub.state.awaiting_budget.lock().iter().for_each(|waiting| hub.wake_bundle_soon(waiting.clone()));
     for dependant in hub.caches.bundles.all().iter().filter(|other| !other.spec.depends_on.is_empty()) {
         hub.wake_bundle_soon(Key::of(&**dependant));

@@ -92,6 +92,8 @@ impl Hub {
             && caches.revisions.is_current()
             && caches.assignments.is_current()
             && caches.promotions.is_current()
+            && caches.notifiers.is_current()
+            && caches.trails.is_current()
     }
 
     pub async fn until_current(&self) {
@@ -156,6 +158,12 @@ impl Hub {
     /// How long a summary of many Bundles waits for more changes.
     pub fn summary_wait(&self) -> Duration {
         self.pace.wait(COALESCE, || Duration::from_micros(200 * self.caches.deployments.count() as u64))
+    }
+
+    pub fn wake_notifiers(&self, namespace: &str) {
+        for notifier in self.caches.notifiers.in_namespace(namespace) {
+            self.queues.notifiers.wake_after(Key::of(&*notifier), self.summary_wait());
+        }
     }
 
     pub fn wake_awaiting_siblings(&self, namespace: &str) {

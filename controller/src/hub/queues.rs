@@ -17,6 +17,8 @@ pub struct Queues {
     pub cluster_status: Queue<Key>,
     pub group_status: Queue<Key>,
     pub schedule_status: Queue<Key>,
+    pub notifiers: Queue<Key>,
+    pub trails: Queue<Key>,
 }
 
 /// A request's name is the permission to read its answer, so the log gets only the start of it.

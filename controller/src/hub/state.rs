@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::{Mutex, RwLock};
+use tidegate_api::AuditEntry;
 use tidegate_model::status::conditions::Verdict;
 use tidegate_model::{Diagnostic, Key};
 use tidegate_plan::bundle::Version;
@@ -65,6 +66,8 @@ pub struct ControllerState {
     pub fetches: Mutex<BTreeMap<Key, BTreeMap<Wanted, Option<String>>>>,
     /// Held while a Cluster is counted and created, so that two requests of one agent cannot both find it absent.
     pub admitting: tokio::sync::Mutex<()>,
+    /// By namespace, the edits without `tidegate` that its AuditTrail is to take.
+    pub edits: Mutex<BTreeMap<String, Vec<AuditEntry>>>,
     pub readings: RwLock<BTreeMap<Key, Reading>>,
     pub installs: RwLock<BTreeMap<Key, Install>>,
     pub provisions: RwLock<BTreeMap<Key, Provision>>,

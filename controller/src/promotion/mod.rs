@@ -1,10 +1,10 @@
 //! The promotion reconciler, which says in a source's Assignment which commit each of its stages runs.
 //!
 //! `tidegate_plan::promotion::plan` decides. `execute` stores that, `objects` makes and deletes what goes with it,
-//! and `identity` has the API server vouch for the name in a request. `inherit` stands in for all that during a rename.
+//! and `identity` tells whether the API server vouches for the name in a request. `inherit` stands in for all that during a rename.
 
 mod execute;
-pub mod identity;
+mod identity;
 pub mod inherit;
 pub mod objects;
 pub mod requests;

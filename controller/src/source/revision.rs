@@ -5,8 +5,8 @@ use kube::ResourceExt;
 use kube::core::PartialObjectMetaExt;
 use tidegate_api::{SourceRevision, SourceRevisionSpec};
 use tidegate_model::Diagnostic;
-use tidegate_model::base::limits;
 use tidegate_model::base::names::sha256_hex;
+use tidegate_model::base::{limits, secrets};
 use tidegate_model::source::{Scan, SourceObject, folder_of, settings};
 use tidegate_model::status::conditions::exact_time;
 use tidegate_model::stored::{Parts, revision};
@@ -67,6 +67,7 @@ pub async fn keep(
         git_repo: key.name.clone(),
         commit: commit.into(),
         version: scan.version.clone(),
+        subject: limits::cut(&secrets::mask_logins(&scan.subject), limits::SUBJECT_BYTES),
         ancestors: scan.ancestors.iter().chain(earlier).take(limits::ANCESTORS).cloned().collect(),
         read_at: exact_time(revisions.next_read_at(Timestamp::now())),
         hotfix: published.is_none(),

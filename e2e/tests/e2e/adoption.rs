@@ -372,7 +372,7 @@ fn import_reads_a_fleet_hub_and_writes_what_ours_accepts() -> Result<()> {
         parse("{repo: 'https://example.com/shop', clientSecretName: login, branch: master}")
     );
     assert_eq!(
-        items(&read("8-bundles.yaml")?, "").iter().map(|one| text(one, "/metadata/name")).collect::<Vec<_>>(),
+        items(&read("9-bundles.yaml")?, "").iter().map(|one| text(one, "/metadata/name")).collect::<Vec<_>>(),
         ["by-hand"]
     );
     Ok(())

@@ -59,6 +59,7 @@ fn prometheus_scrapes_them_and_runs_the_charts_rules_and_panels() -> Result<()> 
     }
 
     world.kubectl("delete gitrepo odd")?;
+    crate::notifying::webhook(&world, "")?;
     world.lab.tidegate("-n measured pause bundle measured")?;
     world.push_bundle("", &[&config_map("v", "2")])?;
     let dashboard: Value = serde_json::from_slice(&std::fs::read(format!("{MONITORING}/dashboard.json"))?)?;

@@ -104,6 +104,13 @@ fn a_plan_shows_the_moves_and_the_gates_of_what_still_waits() -> Result<()> {
 #[test]
 fn a_workload_that_moves_behind_a_typing_error_or_a_kustomization_keeps_its_gate() -> Result<()> {
     let world = start("stowaway", &["a", "b"], "")?;
+    let until_handing_over = |world: &World| {
+        eventually(|| {
+            let deployment = world.deployment("b", "stowaway-web")?;
+            ensure!(deployment["status"]["modifiedStatus"][0]["delete"] == true, "{deployment}");
+            Ok(())
+        })
+    };
     let kustomization = |resources: &str| format!("namePrefix: old-\nresources: [{resources}]");
     world.settle(
         world
@@ -115,17 +122,15 @@ fn a_workload_that_moves_behind_a_typing_error_or_a_kustomization_keeps_its_gate
     world.repo.write("web/kustomization.yaml", &kustomization("v.yaml"))?;
     world.repo.write("other/site.yaml", &web("missing").replace("name: web}", "name: site}"))?;
     world.until_commit(&world.push(&[("other/fleet.yaml", "labels: [oops")])?, "Stalled", "")?;
+    // The typing error is mended only after the other half of the commit has reached every cluster.
+    until_handing_over(&world)?;
     world.push(&[("other/fleet.yaml", "defaultNamespace: stowaway")])?;
     until_reason(&world, "stowaway-other", "Partition")?;
     // Neither does a new name for the receiver end the wait.
     world.repo.git(&["mv", "other", "third"])?;
     world.push(&[])?;
     until_reason(&world, "stowaway-third", "Partition")?;
-    eventually(|| {
-        let notice = world.deployment("b", "stowaway-web")?;
-        ensure!(condition(&notice, "Deployed")["reason"] == "HandingOver", "{notice}");
-        Ok(())
-    })?;
+    until_handing_over(&world)?;
     assert!(world.live("b", "deployments/site")?.is_null());
     for cluster in ["a", "b"] {
         assert!(!world.live(cluster, "deployments/old-web")?.is_null(), "{cluster}");

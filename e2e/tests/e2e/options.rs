@@ -72,7 +72,7 @@ fn copies_follow_their_source_and_go_with_the_bundle() -> Result<()> {
     assert_eq!(world.values("shared")?, "-");
     let commit =
         world.push_bundle("downstreamResources: [{kind: Secret, name: gitcredential}]", &[&config_map("v", "1")])?;
-    world.until_commit(&commit, "ErrApplied", "holds a GitRepo's credentials").map(drop)
+    world.until_commit(&commit, "ErrApplied", "holds a GitRepo's").map(drop)
 }
 
 #[test]

@@ -219,7 +219,7 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
     let changes = ["approve told-gated", "rollback told-gated", "wait --timeout 60s", "history told-gated"];
     let more_changes = ["retry told-gated", "sync", "pause cluster b", "resume cluster b"];
     let rest = ["apply byhand gated --paused", "cluster add dark", "cluster remove-orphan dark old"];
-    let steering = ["pin told --cluster a", "stages told", "unpin told --cluster a"];
+    let steering = ["pin told --cluster a", "stages told", "unpin told --cluster a", "audit"];
     for command in [&looks[..], &more, &changes, &more_changes, &steering, &rest].concat() {
         if command.contains("orphan") {
             let place = format!("metadata: {{name: old, namespace: {}}}", names::cluster_namespace("told", "dark"));
@@ -230,7 +230,11 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
         let name: Vec<_> = command.split(' ').take(1 + usize::from(command.starts_with("cluster"))).collect();
         let json = serde_json::from_str(&out).with_context(|| format!("{command}: {errors}"))?;
         // Of the other commands, the docs give only the exit code, and that they print JSON.
-        let keys = if ["status", "why", "plan", "stages", "pin"].contains(&name[0]) { &keys } else { &BTreeSet::new() };
+        let keys = if ["status", "why", "plan", "stages", "pin", "audit"].contains(&name[0]) {
+            &keys
+        } else {
+            &BTreeSet::new()
+        };
         shape(&format!("tidegate {} exits {code} ", name.join(" ")), &json, keys, &mut lines);
     }
     // A counter that is zero is left out, so a line more may be chance.

@@ -136,6 +136,12 @@ fn an_edit_of_the_gitrepo_rides_on_no_promotion_or_hotfix_and_can_be_rolled_back
         Ok(())
     })?;
     world.says("promote unsettled --to staging --yes", 0, &[]);
+    // Otherwise the first reading would pass staging, and production was promised that one.
+    eventually(|| {
+        let dry_run = json_of(&world, "promote unsettled --to staging --dry-run")?;
+        ensure!(!dry_run["changes"][0]["summary"].to_string().contains("paths"), "{dry_run}");
+        Ok(())
+    })?;
     world.says("resume cluster b", 0, &[]);
     world.until_values("two", "--1")?;
     until_stage(&world, "staging", &second, "Passed")?;

@@ -60,11 +60,20 @@ fn the_right_to_promote_is_for_one_stage_and_one_name() -> Result<()> {
 #[test]
 fn a_name_that_the_server_does_not_check_is_marked() -> Result<()> {
     let lab = Lab::with_flags(&["a"], &["--disable-admission-plugins=ValidatingAdmissionPolicy"])?;
-    let _controller = lab.controller()?;
+    let mut controller = lab.controller()?;
     let world = World::in_lab(&lab, "unvouched", &["a"])?;
     world.settle(release(&world, "1")?)?;
     assert_eq!(json_of(&world, "pin unvouched --cluster a")?["requests"][0]["verified"], false);
     world.says("stages unvouched", 0, &["(unverified)"]);
+
+    // The audit trail also gets what was done and undone while no controller ran.
+    controller.kill();
+    world.says("pause unvouched", 0, &[]);
+    world.says("resume unvouched", 0, &[]);
+    controller.restart()?;
+    let entries = crate::audit::until_entries(&world, 3)?;
+    let found = Vec::from_iter(entries.iter().map(|entry| json!([entry["action"], entry["verified"]])));
+    assert_eq!(json!(found), json!([["Pin", false], ["Pause", false], ["Resume", false]]));
     Ok(())
 }
 

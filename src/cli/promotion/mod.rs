@@ -20,6 +20,7 @@ use tidegate_model::stages::ALL;
 use tidegate_plan::promotion::{Effect, Versions};
 
 use crate::cli::Hub;
+use crate::cli::author::Reason;
 use crate::cli::output::ReportFormat;
 
 #[derive(clap::Args)]
@@ -170,7 +171,13 @@ fn ensure_nothing_is_released(source: &Source, stage: &str, to: &SourceRevision)
 }
 
 /// Tries the commit again in each stage where it has failed. Returns whether there was any.
-pub async fn retry(repo: &Key, stage: Option<&str>, output: ReportFormat, hub: &Hub) -> anyhow::Result<bool> {
+pub async fn retry(
+    repo: &Key,
+    stage: Option<&str>,
+    reason: &Reason,
+    output: ReportFormat,
+    hub: &Hub,
+) -> anyhow::Result<bool> {
     let source = Source::load(hub, &repo.name).await?;
     let request = request(PromotionAction::Retry, None);
     let mut stages = source.stage_names();
@@ -179,5 +186,5 @@ pub async fn retry(repo: &Key, stage: Option<&str>, output: ReportFormat, hub: &
         return Ok(false);
     }
     let requests = stages.into_iter().map(|stage| (stage, request.clone())).collect();
-    steer::run(source, hub, requests, &Confirmation::given(), output).await.map(|()| true)
+    steer::run(source, hub, requests, &Confirmation::given(reason), output).await.map(|()| true)
 }

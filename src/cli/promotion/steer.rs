@@ -13,14 +13,14 @@ use tidegate_view::text::plain;
 
 use super::source::Source;
 use super::{caveats, submit};
+use crate::cli::author::Reason;
 use crate::cli::output::{self, ReportFormat};
 use crate::cli::{Hub, plan};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Confirmation {
-    /// Why, for the record that `tidegate stages` shows
-    #[arg(long, value_name = "TEXT", value_parser = reason)]
-    reason: Option<String>,
+    #[command(flatten)]
+    pub reason: Reason,
     /// Do not ask on a terminal
     #[arg(short, long)]
     yes: bool,
@@ -29,19 +29,13 @@ pub struct Confirmation {
     dry_run: bool,
 }
 
-fn reason(text: &str) -> anyhow::Result<String> {
-    ensure!(text.chars().count() <= 500, "it may have at most 500 characters");
-    Ok(text.into())
-}
-
 impl Confirmation {
-    pub fn given() -> Self {
-        Self { yes: true, ..Self::default() }
+    pub fn given(reason: &Reason) -> Self {
+        Self { yes: true, reason: reason.clone(), dry_run: false }
     }
 
-    /// Whether it asks for more than that no question is put.
-    pub fn needs_preview(&self) -> bool {
-        self.dry_run || self.reason.is_some()
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run
     }
 }
 
@@ -90,7 +84,7 @@ pub async fn run(
 
     let mut records = Vec::new();
     for Change { stage, request, .. } in changes.iter().filter(|_| !confirmation.dry_run) {
-        let request = PromotionSpec { reason: confirmation.reason.clone().unwrap_or_default(), ..request.clone() };
+        let request = PromotionSpec { reason: confirmation.reason.text(), ..request.clone() };
         let record = submit::request(&source.client, &repo, stage, &request).await?;
         if format == ReportFormat::Text {
             let unverified = if record.verified { "" } else { ", unverified" };

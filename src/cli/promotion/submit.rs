@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail, ensure};
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::Patch;
 use kube::{Api, Client};
@@ -13,13 +12,16 @@ use tidegate_model::{Key, stages};
 use tidegate_runtime::connect::code;
 use tidegate_runtime::write;
 
+use crate::cli::author::{Author, Reason};
+
 /// The controller may have to fetch a commit first.
 const PATIENCE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(100);
 
 pub async fn request(client: &Client, repo: &Key, stage: &str, spec: &PromotionSpec) -> anyhow::Result<HandledRequest> {
     let key = stages::promotion_key(repo, stage);
-    let spec = PromotionSpec { requested_by: own_name(client).await, id: Timestamp::now().to_string(), ..spec.clone() };
+    let requested_by = Author::new(client, &Reason::default()).await.name;
+    let spec = PromotionSpec { requested_by, id: Timestamp::now().to_string(), ..spec.clone() };
     let promotions = Api::<Promotion>::namespaced(client.clone(), &key.namespace);
     // A merge would keep the fields of the last request that this one does not have.
     let whole = serde_json::from_value(json!([{"op": "add", "path": "/spec", "value": spec}]))?;
@@ -54,11 +56,4 @@ pub async fn request(client: &Client, repo: &Key, stage: &str, spec: &PromotionS
         }
         tokio::time::sleep(POLL).await;
     }
-}
-
-/// A server that cannot say is also too old to check the name, and the record then calls it unverified.
-async fn own_name(client: &Client) -> String {
-    let review = Api::<SelfSubjectReview>::all(client.clone()).create(&write::post_params(), &Default::default()).await;
-    let vouched = review.ok().and_then(|review| review.status?.user_info?.username);
-    vouched.or_else(|| std::env::var("USER").ok()).unwrap_or_default()
 }

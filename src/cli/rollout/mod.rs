@@ -27,6 +27,7 @@ use tidegate_runtime::hub::read;
 use tidegate_view::load;
 use tidegate_view::text::{check_text, plain};
 
+use crate::cli::author::{Author, Reason};
 use crate::cli::output::ReportFormat;
 use crate::cli::{Hub, output, plan, promotion};
 
@@ -49,6 +50,16 @@ pub struct Approve {
     /// Let weaker gates and health rules replace the old ones, although no revision has passed those
     #[arg(long, conflicts_with_all = ["now", "removal", "volumes"])]
     loosen: bool,
+    #[command(flatten)]
+    reason: Reason,
+}
+
+#[derive(clap::Args)]
+pub struct Retry {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    reason: Reason,
 }
 
 impl Approve {
@@ -81,8 +92,9 @@ pub struct Rollback {
 pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let mut bundles = arguments.selection.bundles(&client, hub).await?;
+    let author = &Author::new(&client, &arguments.reason).await;
     if arguments.volumes {
-        let (text, items) = volumes::approve(&client, &hub.namespace, &bundles).await?;
+        let (text, items) = volumes::approve(&client, author, &hub.namespace, &bundles).await?;
         return print(arguments.selection.output, &text, &items);
     }
     let named: Vec<Key> = arguments.clusters.iter().map(|cluster| hub.cluster(cluster)).collect();
@@ -93,13 +105,13 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
         bundles.retain(|bundle| named.iter().any(|cluster| in_stage::has(&caches, bundle, cluster)));
     }
     if arguments.loosen {
-        return request(&client, &bundles, &Action::Loosen, arguments.selection.output, None).await;
+        return request(&client, author, &bundles, &Action::Loosen, arguments.selection.output, None).await;
     }
     let removals = with_held_removals(&client, &hub.namespace, &bundles).await?;
     // Someone who means a gate must not approve a removal by accident.
     let means_gate = arguments.now || bundles.iter().any(decide::waits_at_gate);
     if arguments.removal || (!means_gate && !removals.is_empty()) {
-        return approve_removals(&client, &removals, arguments.selection.output).await;
+        return approve_removals(&client, author, &removals, arguments.selection.output).await;
     }
     if !removals.is_empty() {
         output::note("note: a removal waits too; to approve it, pass --removal");
@@ -113,11 +125,11 @@ pub async fn approve(arguments: &Approve, hub: &Hub) -> anyhow::Result<()> {
         clusters.push(format!("{namespace}/{name}"));
     }
     if !arguments.now {
-        return request(&client, &bundles, &Action::Approve, arguments.selection.output, None).await;
+        return request(&client, author, &bundles, &Action::Approve, arguments.selection.output, None).await;
     }
     // It is read first, since the clusters change as soon as the request is made.
     let shipped = plan::waiting_changes(&client, hub, &bundles, &clusters).await;
-    request(&client, &bundles, &Action::Bypass { clusters }, arguments.selection.output, Some(shipped)).await
+    request(&client, author, &bundles, &Action::Bypass { clusters }, arguments.selection.output, Some(shipped)).await
 }
 
 pub async fn rollback(Rollback { selection, to, now, confirmation }: &Rollback, hub: &Hub) -> anyhow::Result<()> {
@@ -129,7 +141,8 @@ pub async fn rollback(Rollback { selection, to, now, confirmation }: &Rollback, 
         let rollback = promotion::Rollback { gitrepo: name, stage, from, to, now: *now, confirmation, output: *output };
         return promotion::rollback(rollback, hub).await;
     }
-    ensure!(!confirmation.needs_preview(), "--dry-run and --reason are for a whole commit; pass --gitrepo and --to");
+    ensure!(!confirmation.is_dry_run(), "--dry-run is for a whole commit; pass --gitrepo and --to");
+    let author = &Author::new(&client, &confirmation.reason).await;
     let bundles = selection.bundles(&client, hub).await?;
     let change = selection.named_change(&bundles).unwrap_or_else(|| latest::change(&bundles));
     if let (Some(repo), Change::Commit(_)) = (&staged, &change) {
@@ -150,18 +163,20 @@ pub async fn rollback(Rollback { selection, to, now, confirmation }: &Rollback, 
             );
         }
     }
-    request(&client, &bundles, &Action::Rollback(change), selection.output, None).await
+    request(&client, author, &bundles, &Action::Rollback(change), selection.output, None).await
 }
 
-pub async fn retry(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
+pub async fn retry(Retry { selection, reason }: &Retry, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     if let Some(repo) = selection.staged_repo(&client, hub).await
-        && promotion::retry(&repo, selection.stage.as_deref(), selection.output, hub).await?
+        && promotion::retry(&repo, selection.stage.as_deref(), reason, selection.output, hub).await?
     {
         return Ok(());
     }
     let bundles = selection.bundles(&client, hub).await?;
-    request(&client, &bundles, &Action::Retry { commit: latest::commit(&bundles) }, selection.output, None).await
+    let author = &Author::new(&client, reason).await;
+    request(&client, author, &bundles, &Action::Retry { commit: latest::commit(&bundles) }, selection.output, None)
+        .await
 }
 
 pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
@@ -208,6 +223,7 @@ pub async fn history(selection: &Selection, hub: &Hub) -> anyhow::Result<()> {
 /// Makes the request of each Bundle that it applies to, and prints what became of each, with what that `ships`.
 async fn request(
     client: &Client,
+    author: &Author,
     bundles: &[Bundle],
     action: &Action,
     format: ReportFormat,
@@ -220,7 +236,7 @@ async fn request(
         let name = bundle.name_any();
         let label = in_stage::label(bundle);
         let revision = rollout_of(bundle).revision;
-        match annotate::request(client, bundle, action).await {
+        match annotate::request(client, author, bundle, action).await {
             Ok(result) => {
                 text += &format!("{label}: revision {revision} {}\n", plain(&result));
                 let mut item = in_stage::item(bundle, json!({"revision": revision, "result": result}));
@@ -266,6 +282,7 @@ fn held_count(bundle: &Bundle) -> i64 {
 
 async fn approve_removals(
     client: &Client,
+    author: &Author,
     bundles: &BTreeMap<String, Bundle>,
     format: ReportFormat,
 ) -> anyhow::Result<()> {
@@ -273,7 +290,7 @@ async fn approve_removals(
     let mut text = String::new();
     let mut items = Vec::new();
     for (name, bundle) in bundles {
-        annotate::approve_removals(client, bundle).await.with_context(|| name.clone())?;
+        annotate::approve_removals(client, author, bundle).await.with_context(|| name.clone())?;
         let result = format!("may delete what waits on {} of its clusters", held_count(bundle));
         text += &format!("{}: {result}\n", in_stage::label(bundle));
         items.push(in_stage::item(bundle, json!({"revision": rollout_of(bundle).revision, "result": result})));

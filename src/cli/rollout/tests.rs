@@ -156,7 +156,9 @@ async fn approve_after(in_between: &Value) -> (anyhow::Result<String>, Requests)
         }
         (StatusCode::OK, stored.to_string())
     });
-    let result = annotate::request(&Client::new(server, "shop"), &bundle(&json!({})), &Action::Approve).await;
+    let result =
+        annotate::request(&Client::new(server, "shop"), &Default::default(), &bundle(&json!({})), &Action::Approve)
+            .await;
     let stored: Bundle = serde_json::from_value(stored.lock().unwrap().clone()).unwrap();
     let annotation = stored.annotations().get(labels::REQUESTS);
     (result, annotation.map(|json| serde_json::from_str(json).unwrap()).unwrap_or_default())

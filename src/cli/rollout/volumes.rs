@@ -4,20 +4,26 @@ use anyhow::ensure;
 use kube::api::Patch;
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, labels};
+use tidegate_api::{AuditAction, Bundle, labels};
 use tidegate_model::relations::cluster_of;
 use tidegate_model::{Key, volumes};
 use tidegate_runtime::write;
 use tidegate_view::load;
 use tidegate_view::text::plain;
 
-use super::in_stage;
+use super::{annotate, in_stage};
+use crate::cli::author::Author;
 
 /// An object's annotations may have 256 KiB in all.
 const MOST_PER_BUNDLE: usize = 5_000;
 
 /// Returns the report as text, and as one JSON item for each Bundle.
-pub async fn approve(client: &Client, namespace: &str, bundles: &[Bundle]) -> anyhow::Result<(String, Vec<Value>)> {
+pub async fn approve(
+    client: &Client,
+    author: &Author,
+    namespace: &str,
+    bundles: &[Bundle],
+) -> anyhow::Result<(String, Vec<Value>)> {
     let selector = format!("{}={namespace}", labels::BUNDLE_NAMESPACE);
     let caches = load::snapshot(client, namespace, Some(&selector)).await?;
     let mut text = String::new();
@@ -43,6 +49,8 @@ pub async fn approve(client: &Client, namespace: &str, bundles: &[Bundle]) -> an
         }
         // An earlier list is not needed: what it named is being deleted, or is listed again.
         let patch = json!({"metadata": {"annotations": {labels::VOLUMES_APPROVED: approvals.join(",")}}});
+        let detail = format!("the deletion of the volumes that were kept, {} in all", approvals.len());
+        let patch = annotate::recorded(author, bundle, patch, AuditAction::Approve, &detail);
         write::api_of(client, bundle).patch_metadata(&name, &write::patch_params(), &Patch::Merge(patch)).await?;
         items.push(json!({"name": name, "volumes": listed}));
     }

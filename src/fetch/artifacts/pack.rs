@@ -173,7 +173,8 @@ mod tests {
             let packed = pack(folder.path()).unwrap();
             assert_eq!((packed.files, packed.ignored), (2, vec!["stray".into()]));
 
-            let mut index = Repository::init(folder.path()).unwrap().index().unwrap();
+            let repository = Repository::init(folder.path()).unwrap();
+            let mut index = repository.index().unwrap();
             index.add_path(Path::new("stray")).and_then(|()| index.write()).unwrap();
             assert_eq!(pack(folder.path()).unwrap().files, 3);
         }

@@ -33,15 +33,17 @@ pub fn chart(
     identity: &BundleCredentials,
 ) -> Result<Arc<Package>, Error> {
     let Reference { url, version, digest } = reference;
+    // One login serves both the list of tags and the chart.
+    let mut registry = Registry::new(url, identity)?;
     let tag = match range_of(reference) {
         None => digest.clone().unwrap_or_else(|| version.replace('_', "+")),
         Some(range) => {
-            let tags = offered(tag_lists, reference, identity, Keep::Briefly)?;
+            let tags = cached_tags(tag_lists, reference, identity, Keep::Briefly, || tags(&mut registry))?;
             tags[pick(&tags, &range).map_err(|error| error.about(shown(url)))?].clone()
         }
     };
     let keep = if digest.is_some() || versions::is_exact(&tag) { Keep::Always } else { Keep::Briefly };
-    charts.get(identity.key(&["oci", url.as_str(), &tag]), keep, || pull(&mut Registry::new(url, identity)?, &tag))
+    charts.get(identity.key(&["oci", url.as_str(), &tag]), keep, || pull(&mut registry, &tag))
 }
 
 /// `None` if the reference names a version, a range or a digest.
@@ -65,13 +67,23 @@ pub fn offered(
     identity: &BundleCredentials,
     keep: Keep,
 ) -> Result<Arc<Vec<String>>, Error> {
+    cached_tags(tag_lists, reference, identity, keep, || tags(&mut Registry::new(&reference.url, identity)?))
+}
+
+fn tags(registry: &mut Registry) -> Result<Vec<String>, Error> {
+    let hint = "an oci:// URL must end in the chart's name, also in helm.repo";
+    manifests::versions(registry)?
+        .ok_or_else(|| Error::transient(format!("{} is not in the registry; {hint}", registry.shown())))
+}
+
+fn cached_tags(
+    tag_lists: &Cache<Vec<String>>,
+    reference: &Reference,
+    identity: &BundleCredentials,
+    keep: Keep,
+    list: impl FnOnce() -> Result<Vec<String>, Error>,
+) -> Result<Arc<Vec<String>>, Error> {
     let url = &reference.url;
-    let list = || {
-        manifests::versions(&mut Registry::new(url, identity)?)?.ok_or_else(|| {
-            let hint = "an oci:// URL must end in the chart's name, also in helm.repo";
-            Error::transient(format!("{} is not in the registry; {hint}", shown(url)))
-        })
-    };
     let has_it = |tags: &Vec<String>| pick(tags, &range_of(reference).unwrap_or_default()).is_ok();
     tag_lists.get_if(identity.key(&[url.as_str()]), keep, has_it, list)
 }

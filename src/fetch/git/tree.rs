@@ -87,6 +87,14 @@ impl<'a> Commit<'a> {
         root.values().next().map(|node| ancestry::ancestors(&node.module.repository, self.id)).unwrap_or_default()
     }
 
+    /// The first line of its message.
+    pub fn subject(&self) -> Option<String> {
+        let folders = self.folders.borrow();
+        let Folder::Listed(root) = &**folders.get("")? else { return None };
+        let commit = root.values().next()?.module.repository.find_commit(self.id).ok()?;
+        Some(String::from_utf8_lossy(commit.message_bytes()).lines().next()?.into())
+    }
+
     /// The submodules that were entered and could not be fetched. A search may have missed bundles in them.
     pub fn unfetched(&self) -> Vec<Diagnostic> {
         let failure = |(path, folder): (&String, &Rc<Folder>)| match &**folder {

@@ -32,10 +32,19 @@ pub fn check(url: &Url, login: &str) -> Result<(), Paused> {
 }
 
 pub fn note<B>(url: &Url, login: &str, response: &Response<B>) {
-    let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
-    if let Some(pause) = pause(response.status().as_u16(), retry_after, SystemTime::now()) {
+    if let Some(pause) = asked_for(response) {
         PAUSES.lock().insert(key(url, login), Instant::now() + pause);
     }
+}
+
+/// The pause that a response asks for.
+pub fn asked_for<B>(response: &Response<B>) -> Option<Duration> {
+    let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
+    // At its hourly limit, GitHub names the end of the hour instead.
+    let reset = header("x-ratelimit-reset").filter(|_| header("x-ratelimit-remaining") == Some("0"));
+    let reset = reset.and_then(|at| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(at.parse().ok()?)));
+    let left = reset.map(|at| (at.duration_since(SystemTime::now()).unwrap_or_default().as_secs() + 1).to_string());
+    pause(response.status().as_u16(), header("retry-after").or(left.as_deref()), SystemTime::now())
 }
 
 fn pause(status: u16, retry_after: Option<&str>, now: SystemTime) -> Option<Duration> {

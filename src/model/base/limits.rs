@@ -54,6 +54,8 @@ pub const ANCESTORS: usize = 20;
 pub const READ_BACK_ENTRIES: usize = 20;
 /// The JSON of all the objects that a deployment reads back.
 pub const READ_BACK_BYTES: usize = 32 << 10;
+/// The bytes that are kept of the first line of a commit's message.
+pub const SUBJECT_BYTES: usize = 200;
 /// The bytes of a message or patch about one object.
 pub const DETAIL_BYTES: usize = 1_024;
 /// The bytes of a condition's message.

@@ -155,6 +155,12 @@ pub fn mask_url(url: &str) -> String {
     }
 }
 
+/// Hides the login of each URL in a text.
+pub fn mask_logins(text: &str) -> String {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://[^/\s]*@").expect("the pattern is valid"));
+    LOGIN.replace_all(text, format!("://{MASK}@")).into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -26,6 +26,8 @@ pub struct Scan {
     pub transient: bool,
     /// The commits before the one that was read, nearest first, as far as they are known.
     pub ancestors: Vec<String>,
+    /// The first line of that commit's message.
+    pub subject: String,
     /// The chart's version, or the artifact's tag.
     pub version: String,
     /// That of the chart or the artifact.

@@ -67,7 +67,9 @@ pub fn check_names(template: &str) -> Result<(), Diagnostic> {
 }
 
 fn is_visible(key: &str) -> bool {
-    !key.starts_with("kubectl.kubernetes.io/") && !key.contains("cattle.io/")
+    !key.starts_with("kubectl.kubernetes.io/")
+        && !key.contains("cattle.io/")
+        && !key.starts_with(tidegate_api::labels::AUDIT_PREFIX)
 }
 
 fn is_visible_label(key: &str) -> bool {

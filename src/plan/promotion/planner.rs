@@ -331,7 +331,13 @@ impl<'a> Planner<'a> {
         match verdict {
             Verdict::Passed => self.pass(name),
             Verdict::Failed(Failure { cause, rolls_back }) => {
+                let failing = self.progress(name).map(Progress::failing).unwrap_or_default();
                 Self::conclude(self.stage(name), StageOutcome::Failed, &cause);
+                self.stage(name)
+                    .history
+                    .iter_mut()
+                    .take(1)
+                    .for_each(|entry| entry.failed_clusters.clone_from(&failing));
                 // The other bundles of the commit go back too, or the clusters would be left with a part of it.
                 if let Some(earlier) = self.own(self.pipeline().last_passed(name)).filter(|_| rolls_back) {
                     self.assign(name, earlier, None, true);

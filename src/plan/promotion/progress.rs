@@ -65,6 +65,15 @@ pub struct Failure {
 }
 
 impl Progress {
+    /// Up to 100 clusters that have the commit and are not Ready on it, or have failed a check.
+    pub(super) fn failing(&self) -> Vec<String> {
+        let is_failing = |(key, cluster): &(&Key, &ClusterProgress)| {
+            matches!(cluster.standing, Standing::Applying { .. } | Standing::Unhealthy | Standing::Unrendered)
+                || self.checks.get(*key).is_some_and(|results| results.iter().any(|result| result.failures > 0))
+        };
+        self.clusters.iter().filter(is_failing).map(|(key, _)| key.to_string()).take(100).collect()
+    }
+
     /// `reports` has each Bundle that is on the hub, with its latest report.
     pub fn of(stage: &Stage, reports: &[(String, Option<Arc<BundleReport>>)]) -> Option<Self> {
         let commit = stage.commit()?;

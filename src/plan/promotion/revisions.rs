@@ -76,7 +76,7 @@ impl Revisions {
     }
 
     /// The Bundles that differ between two revisions, or that only one has.
-    pub(super) fn changed_between(old: &SourceRevision, new: &SourceRevision) -> BTreeSet<String> {
+    pub(crate) fn changed_between(old: &SourceRevision, new: &SourceRevision) -> BTreeSet<String> {
         let (Ok(old), Ok(new)) = (revision::open(old), revision::open(new)) else { return BTreeSet::new() };
         let differs = |name: &&String| old.get(*name).map(|it| &it.spec) != new.get(*name).map(|it| &it.spec);
         old.keys().chain(new.keys()).filter(differs).cloned().collect()

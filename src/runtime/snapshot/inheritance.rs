@@ -72,8 +72,11 @@ fn from_gated_bundles(
         let is_changing = siblings.is_publishing || Some(status.observed_generation) != other.metadata.generation;
         let is_unread = commit_of(&other) != commit_of(bundle) && !is_changing;
         let deployments = caches.deployments_of(&Key::of(&*other));
-        let applied = deployments.iter().flat_map(|deployment| &deployment.reported().applied_objects);
-        for key in applied.map(|object| &object.key).collect::<BTreeSet<_>>() {
+        let reports = || deployments.iter().map(|deployment| deployment.reported());
+        let applied = reports().flat_map(|status| &status.applied_objects).map(|object| &object.key);
+        // Once its change has passed everywhere, an object that waits for its receiver is listed only as left over.
+        let left_over = reports().flat_map(|status| &status.modified_status).filter(|object| object.delete);
+        for key in applied.chain(left_over.map(|object| &object.key)).collect::<BTreeSet<_>>() {
             let is_lost = is_retired(&other) || (!is_changing && !status.resource_key.contains(key));
             let alike = || added.iter().filter(|id| is_sibling && id.kind == key.kind);
             // A file that moves to another folder may get another namespace, and a workload any name.

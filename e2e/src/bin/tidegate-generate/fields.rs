@@ -33,7 +33,7 @@ pub fn of_crds() -> String {
             "BundleNamespaceMapping" => roots.push((format!("{kind} fields"), "MappingFields".into())),
             "GitRepoRestriction" => roots.push((format!("{kind} fields"), "RestrictionFields".into())),
             "Content" | "Policy" => roots.push((format!("{kind} fields"), format!("{kind}Fields"))),
-            "SourceRevision" | "Assignment" | "Promotion" => roots.push((format!("{kind} spec"), spec)),
+            "SourceRevision" | "Assignment" | "Promotion" | "AuditTrail" => roots.push((format!("{kind} spec"), spec)),
             "GitRepo" => roots.push((format!("{kind} spec"), spec)),
             "HelmOp" => roots
                 .extend([(format!("{kind} spec"), spec), ("GitRepo and HelmOp status".into(), "SourceStatus".into())]),
@@ -70,6 +70,8 @@ impl Reference {
         define::<ClusterRegistrationSpec, ClusterRegistrationStatus>(generator);
         define::<SourceRevisionSpec, AssignmentSpec>(generator);
         define::<PromotionSpec, HelmOpSpec>(generator);
+        define::<NotifierSpec, NotifierStatus>(generator);
+        define::<AuditTrailSpec, AuditEntry>(generator);
         define::<MappingFields, ContentFields>(generator);
         define::<RestrictionFields, PolicyFields>(generator);
         Self { types: generator.take_definitions(false), listed: Vec::new(), tables: Vec::new() }
