@@ -163,6 +163,8 @@ pub struct BundleDeploymentStatus {
     pub resources: Vec<ResourceKey>,
     /// Up to 200 of the applied objects, with their generations. `resourceCounts.desiredReady` counts them all.
     pub applied_objects: Vec<AppliedObject>,
+    /// Up to 200 objects that the applied revision lacks, and that stay because another bundle may take them over.
+    pub leaving_objects: Vec<ResourceKey>,
     /// One entry for each of `readBack`. An object that has none has not been seen yet.
     pub read_back: Vec<ReadBackStatus>,
     /// Where on the member, and why, someone has suspended the deployment; or that Fleet's agent runs there.

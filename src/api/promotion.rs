@@ -225,7 +225,7 @@ pub struct PromotionSpec {
     /// Which SourceRevision of that commit. There are several after an edit of the GitRepo.
     #[schemars(length(max = 253))]
     pub revision: String,
-    /// With `Promote`: do not wait for the stage before, and take any commit of the remote.
+    /// With `Promote`: do not wait for the stage before, and take any commit of the remote. With `Rollback` it only records `--now`.
     pub now: bool,
     /// With `Pin` and `Unpin`: the cluster, as `namespace/name`.
     #[schemars(length(max = 317))]

@@ -18,6 +18,9 @@ pub fn of_promotion(trail: &AuditTrailSpec, source: &Source, handled: &HandledRe
     let (action, detail) = match request.action? {
         PromotionAction::Promote if request.now => (AuditAction::Promote, "now, past the stages before it".into()),
         PromotionAction::Promote => (AuditAction::Promote, String::new()),
+        PromotionAction::Rollback if request.now => {
+            (AuditAction::Rollback, "now, even where the commit was held".into())
+        }
         PromotionAction::Rollback => (AuditAction::Rollback, String::new()),
         PromotionAction::Retry => (AuditAction::Retry, String::new()),
         PromotionAction::Pin => (AuditAction::Pin, request.cluster.clone()),

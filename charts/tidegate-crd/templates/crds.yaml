@@ -9583,6 +9583,27 @@ spec:
                     description: When the hub learnt of the change that led to it, in UTC with milliseconds.
                     type: string
                 type: object
+              leavingObjects:
+                description: >-
+                  Up to 200 objects that the applied revision lacks, and that stay because
+                  another bundle may take them over.
+                items:
+                  description: Names an object on a member.
+                  properties:
+                    apiVersion:
+                      description: The object's API version.
+                      type: string
+                    kind:
+                      description: The object's kind.
+                      type: string
+                    name:
+                      description: The object's name.
+                      type: string
+                    namespace:
+                      description: The object's namespace, if it has one.
+                      type: string
+                  type: object
+                type: array
               modifiedStatus:
                 description: Up to ten objects that have drifted.
                 items:
@@ -12870,7 +12891,7 @@ spec:
                           maxLength: 64
                           type: string
                         now:
-                          description: "With `Promote`: do not wait for the stage before, and take any commit of the remote."
+                          description: "With `Promote`: do not wait for the stage before, and take any commit of the remote. With `Rollback` it only records `--now`."
                           type: boolean
                         reason:
                           description: Why.
@@ -13229,7 +13250,7 @@ spec:
                 maxLength: 64
                 type: string
               now:
-                description: "With `Promote`: do not wait for the stage before, and take any commit of the remote."
+                description: "With `Promote`: do not wait for the stage before, and take any commit of the remote. With `Rollback` it only records `--now`."
                 type: boolean
               reason:
                 description: Why.

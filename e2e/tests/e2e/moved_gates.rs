@@ -107,7 +107,7 @@ fn a_workload_that_moves_behind_a_typing_error_or_a_kustomization_keeps_its_gate
     let until_handing_over = |world: &World| {
         eventually(|| {
             let deployment = world.deployment("b", "stowaway-web")?;
-            ensure!(deployment["status"]["modifiedStatus"][0]["delete"] == true, "{deployment}");
+            ensure!(deployment["status"]["leavingObjects"][0]["name"] == "old-web", "{deployment}");
             Ok(())
         })
     };

@@ -315,7 +315,8 @@ fn neither_a_pin_nor_a_rollback_releases_what_a_gate_holds() -> Result<()> {
     folder(&world, "web", &gated, "2")?;
     let held = world.push(&[])?;
     world.until_values("v", "21")?;
-    assert_eq!(json_of(&world, "pin tacked --cluster b --dry-run")?["changes"][0]["to"], good.as_str());
+    let pinned = json_of(&world, "pin tacked --cluster b --dry-run")?["changes"][0].clone();
+    assert!(pinned["to"] != held.as_str() && pinned["groups"] == json!([]), "{pinned}");
 
     world.push(&[("other/o.yaml", &config_map("other", "2"))])?;
     world.until_values("other", "22")?;

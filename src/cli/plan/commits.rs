@@ -123,6 +123,11 @@ async fn whole(client: &Client, kept: Option<&Bundle>) -> Result<Option<Bundle>,
 }
 
 impl Preview {
+    /// Whether a bundle changes on a cluster, or that is not known.
+    pub fn may_change(&self, bundle: &str, cluster: &String) -> bool {
+        !self.uncertain.is_empty() || self.groups.iter().any(|it| it.bundle == bundle && it.clusters.contains(cluster))
+    }
+
     pub fn text(&self) -> String {
         let names = |action: &str| {
             let own: Vec<&str> =

@@ -13,11 +13,10 @@ use kube::ResourceExt;
 pub use list::{Stages, stages};
 use source::Source;
 pub use steer::Confirmation;
-use tidegate_api::{PromotionAction, PromotionSpec, SourceRevision, StageOutcome};
+use tidegate_api::{PromotionAction, PromotionSpec};
 use tidegate_model::Key;
 use tidegate_model::base::syntax;
 use tidegate_model::stages::ALL;
-use tidegate_plan::promotion::{Effect, Versions};
 
 use crate::cli::Hub;
 use crate::cli::author::Reason;
@@ -140,34 +139,10 @@ pub async fn rollback(rollback: Rollback<'_>, hub: &Hub) -> anyhow::Result<()> {
         !stages.is_empty(),
         "no stage has a commit to go back from; `tidegate stages {gitrepo}` shows which is where"
     );
-    for stage in stages.iter().filter(|_| to.is_some() && !now) {
-        if let Ok(Effect::RollBack(revision)) = source.decide(stage, &request(PromotionAction::Rollback, to)) {
-            ensure_nothing_is_released(&source, stage, revision)?;
-        }
-    }
     // Production matters most, and may be the only one that the user has the right for.
-    let requests = stages.into_iter().rev().map(|stage| (stage, request(PromotionAction::Rollback, to)));
+    let requests =
+        stages.into_iter().rev().map(|stage| (stage, PromotionSpec { now, ..request(PromotionAction::Rollback, to) }));
     steer::run(source, hub, requests.collect(), confirmation, output).await
-}
-
-/// A rollback passes all gates, so it must not be the way by which a held change arrives.
-fn ensure_nothing_is_released(source: &Source, stage: &str, to: &SourceRevision) -> anyhow::Result<()> {
-    if source.pipeline().outcome(stage, to) == Some(StageOutcome::Passed) {
-        return Ok(());
-    }
-    let versions = Versions::new(&source.state.revisions);
-    for cluster in source.clusters_of(stage) {
-        for deployed in source.deployed_on(&cluster) {
-            ensure!(
-                !versions.releases(source.assigned_to(&cluster), &deployed, to),
-                "{} has a change of {} that still waits for {cluster}, and a rollback would take it past its gates; \
-                 name an earlier commit, or pass --now",
-                source.shown(&to.spec.commit),
-                deployed.bundle
-            );
-        }
-    }
-    Ok(())
 }
 
 /// Tries the commit again in each stage where it has failed. Returns whether there was any.

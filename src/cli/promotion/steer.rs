@@ -134,9 +134,16 @@ async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpe
     };
     let clusters = Vec::from_iter(clusters.into_iter().map(running));
     let versions = Versions::new(&source.state.revisions);
+    let preview = plan::preview(&source.client, hub, &source.caches, &versions, &clusters, [from, to]).await;
+    if let Effect::RollBack(to) = effect
+        && !request.now
+        && source.pipeline().outcome(&stage, to) != Some(StageOutcome::Passed)
+    {
+        ensure_nothing_is_released(hub, &versions, &clusters, to, &preview)?;
+    }
     Ok(Change {
         summary: lines.join(" "),
-        preview: plan::preview(&source.client, hub, &source.caches, &versions, &clusters, [from, to]).await,
+        preview,
         from: commit(from),
         to: commit(to),
         request: PromotionSpec {
@@ -147,6 +154,29 @@ async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpe
         stage,
         cluster,
     })
+}
+
+/// A rollback passes all gates, so it must not be the way by which a held change arrives.
+fn ensure_nothing_is_released<'a>(
+    hub: &Hub,
+    versions: &Versions<'a>,
+    clusters: &[plan::Running<'a>],
+    to: &SourceRevision,
+    preview: &plan::Preview,
+) -> anyhow::Result<()> {
+    for plan::Running { cluster, assigned, deployed } in clusters {
+        let cluster = hub.shown(&hub.cluster(cluster));
+        for deployed in deployed.iter().filter(|it| versions.releases(*assigned, it, to)) {
+            ensure!(
+                !preview.may_change(&deployed.bundle, &cluster),
+                "{:.12} has a change of {} that still waits for {cluster}, and a rollback would take it past its gates; \
+                 name an earlier commit with --to, or pass --now",
+                to.spec.commit,
+                deployed.bundle
+            );
+        }
+    }
+    Ok(())
 }
 
 fn summary(

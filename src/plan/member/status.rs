@@ -153,6 +153,7 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         let note = limits::cut(&reason.to_string(), limits::DETAIL_BYTES);
         modified.push(ModifiedStatus { key: key.clone(), delete: true, note, ..ModifiedStatus::default() });
     }
+    let leaving = leftovers.iter().filter(|it| matches!(it.reason.class(), WaitClass::Hub | WaitClass::OtherBundle));
     let keys = &outcome.keys[..outcome.keys.len().min(STATUS_RESOURCES)];
     let generations: BTreeMap<_, _> = record.inventory.iter().map(|item| (&item.key, item.generation)).collect();
     let applied_object = |key: &ResourceKey| AppliedObject {
@@ -171,6 +172,7 @@ fn without_conditions(deployment: &BundleDeployment, outcome: &Outcome) -> Bundl
         resources: if release.is_empty() { Vec::new() } else { keys.to_vec() },
         release,
         applied_objects: keys.iter().map(applied_object).collect(),
+        leaving_objects: leaving.map(|leftover| leftover.key.clone()).take(STATUS_RESOURCES).collect(),
         read_back: outcome.read_back.clone(),
         suspended: findings.suspension.clone().or(outcome.blocked_by_fleet.clone()).unwrap_or_default(),
         adoption: outcome.adoption.clone().or(left_by_fleet),

@@ -74,9 +74,9 @@ fn from_gated_bundles(
         let deployments = caches.deployments_of(&Key::of(&*other));
         let reports = || deployments.iter().map(|deployment| deployment.reported());
         let applied = reports().flat_map(|status| &status.applied_objects).map(|object| &object.key);
-        // Once its change has passed everywhere, an object that waits for its receiver is listed only as left over.
-        let left_over = reports().flat_map(|status| &status.modified_status).filter(|object| object.delete);
-        for key in applied.chain(left_over.map(|object| &object.key)).collect::<BTreeSet<_>>() {
+        // Its half of a move may have reached every cluster before the receiver could be read.
+        let leaving = reports().flat_map(|status| &status.leaving_objects);
+        for key in applied.chain(leaving).collect::<BTreeSet<_>>() {
             let is_lost = is_retired(&other) || (!is_changing && !status.resource_key.contains(key));
             let alike = || added.iter().filter(|id| is_sibling && id.kind == key.kind);
             // A file that moves to another folder may get another namespace, and a workload any name.
