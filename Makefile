@@ -63,7 +63,7 @@ test: $(LAB_INSTALLED) $(LAB_REGISTRY) $(LAB_PROMETHEUS) $(LAB_PROMTOOL) $(LAB_A
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace -- $(ONLY)
 
-test-ui: $(LAB_INSTALLED) $(LINT)/.installed ## Test the dashboard; needs chromium
+test-ui: $(LAB_INSTALLED) $(LINT)/.installed ## Test the dashboard; needs chromium and firefox
 	cargo build --locked --workspace --all-targets
 	PATH='$(abspath $(BIN)):$(LINT)/bin':"$$PATH" e2e/ui/run.sh
 

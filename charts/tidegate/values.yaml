@@ -17,8 +17,6 @@ allowRemoteBases: false
 allowedLocalAddresses: []
 # The hosts that the address in the Secret of a check or a Notifier may name, as in ["*.example.com"]. With none, any host is allowed.
 allowedHosts: []
-# The dashboard's address, for the links in notifications and commit statuses.
-dashboardURL: ""
 # Docker's credential helpers that the Secrets of a namespace may use, as in [fleet-default/ecr-login]. They must be added
 # to the image.
 allowedCredentialHelpers: []
@@ -41,6 +39,43 @@ webhook:
     port: 80
     # The Service's annotations, such as those of a load balancer.
     annotations: {}
+
+dashboard:
+  # Serve the dashboard, in plain HTTP, behind the Service tidegate-dashboard. It needs `oidc`.
+  enabled: false
+  # The address at which people open it. Notifications and commit statuses link to it, even if it is not enabled.
+  url: ""
+  oidc:
+    # The provider's URL, such as https://login.example.com.
+    issuer: ""
+    # The client there. Its redirect URI is the address above, with /auth/callback.
+    clientID: ""
+    # A Secret in the release's namespace with the key `clientSecret`. A public client needs none.
+    secretName: ""
+    # Scopes besides openid, email, profile and groups, as in [offline_access].
+    scopes: []
+    # These four must be as the hub's API server has them, or else as your bindings name people.
+    usernameClaim: email
+    usernamePrefix: ""
+    groupsClaim: groups
+    groupsPrefix: ""
+  # The longest that a session lasts.
+  sessionLifetime: 8h
+  # Let it get Secrets and Contents, so that a preview shows the objects that change to people who may get those too.
+  previewObjects: false
+  # The pod's port.
+  port: 9480
+  service:
+    # ClusterIP, NodePort or LoadBalancer.
+    type: ClusterIP
+    # The Service's port.
+    port: 80
+    # The Service's annotations.
+    annotations: {}
+  # As in a container. Memory grows with the number of deployments.
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 1Gi}
 
 image:
   # No image is published. Push the result of `make image` or of the Dockerfile, and name it here.

@@ -5,13 +5,20 @@
 use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
 use kube::{Api, Client};
 use serde_json::json;
-use tidegate_api::labels::AUDIT_PREFIX;
+use tidegate_api::labels::{AUDIT_PREFIX, VOUCHED_AUDIT_PREFIX};
 use tidegate_runtime::connect::code;
 use tidegate_runtime::write;
 
+/// The dashboard writes for the people who have signed in. This right lets it do that, and nothing else.
+const MAY_VOUCH: &str =
+    "authorizer.group('tidegate.io').resource('audittrails').namespace(request.namespace).check('vouch').allowed()";
+
 pub async fn ensure_policies(client: &Client) -> kube::Result<()> {
     let is_unchanged = "oldObject != null && object.spec == oldObject.spec";
-    let is_own = "has(object.spec.requestedBy) && object.spec.requestedBy == request.userInfo.username";
+    let is_own = format!(
+        "has(object.spec.requestedBy) && (has(object.spec.via) ? object.spec.via == request.userInfo.username && {MAY_VOUCH} \
+         : object.spec.requestedBy == request.userInfo.username)"
+    );
     let promotions = Policy {
         name: "tidegate-promotions",
         group: "tidegate.io",
@@ -23,6 +30,7 @@ pub async fn ensure_policies(client: &Client) -> kube::Result<()> {
     let is_unchanged =
         format!("{was_there} && oldObject.metadata.annotations[key] == object.metadata.annotations[key]");
     let is_own = r"object.metadata.annotations[key].startsWith(request.userInfo.username + '\n')";
+    let is_own = format!("({is_own} && (!key.startsWith('{VOUCHED_AUDIT_PREFIX}') || {MAY_VOUCH}))");
     let is_allowed = format!("!key.startsWith('{AUDIT_PREFIX}') || {is_own} || ({is_unchanged})");
     let annotations = Policy {
         name: "tidegate-audit",

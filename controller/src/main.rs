@@ -29,13 +29,12 @@ use clap::Parser;
 use cluster::install;
 use hub::{Hub, address};
 use tidegate_fetch::AllowedHosts;
-use tidegate_model::base::names::SYSTEM_NAMESPACE;
+use tidegate_model::base::names::{CONTROLLER_LEASE, SYSTEM_NAMESPACE};
 use tidegate_model::{BoxError, Key};
 use tidegate_runtime::connect::Connection;
 use tidegate_runtime::process::Daemon;
 use tidegate_runtime::{Queue, connect, process};
 
-const LEASE: &str = "tidegate-controller";
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 
 /// Tidegate's controller. It runs against the hub.
@@ -142,7 +141,8 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };
-    let lease = arguments.shard.as_ref().map_or(LEASE.into(), |shard| format!("{LEASE}-shard-{shard}"));
+    let lease =
+        arguments.shard.as_ref().map_or(CONTROLLER_LEASE.into(), |shard| format!("{CONTROLLER_LEASE}-shard-{shard}"));
     let lease = Key::new(SYSTEM_NAMESPACE, &lease);
     let local_addresses = arguments.allow_local_address.clone();
     let hosts = AllowedHosts { patterns: arguments.allow_host.clone(), local_addresses: local_addresses.clone() };

@@ -40,8 +40,13 @@ refuses "runs in tidegate-system" tidegate --namespace other
 has "value: tidegate:$1" tidegate
 has "--shard=east" tidegate --values $fixtures/all-tidegate.yaml
 has "alert: TidegateDrift" tidegate --set monitoring.alerts.enabled=true
-rules=$(render tidegate --show-only templates/rbac.yaml | grep -v '^ *#')
-! grep -E '\*|\b(escalate|bind|impersonate)\b' <<<"$rules" || fail "the controller's rules are too wide"
+refuses dashboard.oidc.issuer tidegate --set dashboard.enabled=true
+has '"--oidc-groups-prefix=oidc:"' tidegate --values $fixtures/all-tidegate.yaml
+dashboard=dashboard.enabled=true,dashboard.oidc.issuer=https://login.example.com,dashboard.oidc.clientID=a
+pod=$(render tidegate --set "$dashboard,env[0].name=PASSWORD" --show-only templates/dashboard.yaml --show-only templates/dashboard-rbac.yaml)
+! grep -E 'PASSWORD|secrets' <<<"$pod" || fail "the dashboard gets secrets by default"
+rules=$(render tidegate --set $dashboard --show-only templates/rbac.yaml --show-only templates/dashboard-rbac.yaml | grep -v '^ *#')
+! grep -E '\*|\b(escalate|bind|impersonate)\b' <<<"$rules" || fail "the hub's rules are too wide"
 
 refuses "not both" tidegate-agent --set priorityClass.value=1,priorityClassName=high
 refuses "not both" tidegate-agent --set podDisruptionBudget.minAvailable=1,podDisruptionBudget.maxUnavailable=0

@@ -199,12 +199,15 @@ deploy 2
 prints still field shop configmap/settings .data.greeting
 prints "" field $SYSTEM "pod/$controller" .metadata.deletionTimestamp
 
-step "Upgrade the hub with Helm"
+step "Upgrade the hub with Helm, and turn on the dashboard"
 helm upgrade tidegate "packages/tidegate-$version.tgz" --reuse-values --set image.repository=localhost/tidegate,image.tag=next \
+    --set dashboard.enabled=true,dashboard.oidc.issuer=http://127.0.0.1:1,dashboard.oidc.clientID=dashboard \
     --wait --timeout 90s >/dev/null
 eventually 30 "the new controller runs alone" runs_alone tidegate-controller next
 eventually 20 "the new controller leads" leads tidegate-controller
 workload_is_untouched
+runs_alone tidegate-dashboard next
+prints 401 curl --silent --output /dev/null --write-out '%{http_code}' http://127.0.0.1:9480/api/v1/bundles
 
 step "Upgrade the agent with a bundle"
 cp -R dist/charts/tidegate-agent repository/agent

@@ -49,8 +49,8 @@ export function greet(member, name, greeting, manager = "kubectl") {
 }
 
 /** Starts a `tidegate ui`. */
-export async function serve(listen = "127.0.0.1:0", env = {}) {
-  const server = daemon("ui", "tidegate", ["ui", "--listen", listen], env);
+export async function serve(flags = [], env = {}, listen = "127.0.0.1:0") {
+  const server = daemon("ui", "tidegate", ["ui", "--listen", listen, ...flags], env);
   const [url] = /http:\/\/[^\s/]+/.exec(await server.firstLine());
   return { url, stop: server.stop };
 }
@@ -64,15 +64,32 @@ async function pushAll(message) {
   return (await run("git", ["-C", work, "rev-parse", "HEAD"])).trim();
 }
 
-/** Adds the GitRepo `till` on a branch of its own. Its second commit waits for a promotion to `stores`. */
-export async function startStages() {
-  const work = process.env.GIT_WORK;
-  await run("git", ["-C", work, "checkout", "-b", "till"]);
-  const release = (greeting) => {
-    mkdirSync(join(work, "till"), { recursive: true });
-    writeFileSync(join(work, "till/map.yaml"), JSON.stringify({ ...configMap("till"), data: { greeting } }));
-    return pushAll(greeting);
-  };
+/** Pushes a commit for the GitRepo `till`. */
+export function release(greeting) {
+  const folder = join(process.env.GIT_WORK, "till");
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, "map.yaml"), JSON.stringify({ ...configMap("till"), data: { greeting } }));
+  return pushAll(greeting);
+}
+
+let staged;
+
+/** Adds the GitRepo `till` on a branch of its own, once. Its second commit waits for a promotion to `stores`. */
+export function startStages() {
+  return (staged ??= addStages());
+}
+
+/** Writes a Bundle by hand: one that waits for an approval, or with `isBroken` one that halts. */
+export function putBundle(namespace, name, greeting, isBroken = false) {
+  const object = isBroken ? { ...FOLDERS.broken[2], metadata: { name } } : { ...configMap(name), data: { greeting } };
+  const rules = isBroken ? { rolloutStrategy: { onFailure: "Halt", progressDeadline: "1s" } } : gated({ approval: true });
+  const resources = [{ name: "object.yaml", content: JSON.stringify(object) }];
+  const spec = { ...rules, resources, defaultNamespace: name, targets: [{ clusterName: "a" }, { clusterName: "b" }] };
+  return run("kubectl", ["apply", "-f", "-"], JSON.stringify({ apiVersion: API_VERSION, kind: "Bundle", metadata: { name, namespace }, spec }));
+}
+
+async function addStages() {
+  await run("git", ["-C", process.env.GIT_WORK, "checkout", "-b", "till"]);
   const first = await release("hello");
   const stages = [{ name: "canary", clusterName: "a" }, { name: "stores", clusterName: "b", requireApproval: true }];
   const spec = { repo: process.env.GIT_URL, branch: "till", paths: ["till"], pollingInterval: "1s", stages, targets: [{ clusterName: "a" }, { clusterName: "b" }] };
@@ -120,5 +137,5 @@ export async function startFleet() {
   await reach(cells.map((states) => states.replace("M", "R")));
   await Promise.all([greet("b", "drifted", "howdy", "night-shift"), greet("a", "markup", "plain", MARKUP)]);
   await reach(cells);
-  return { url: ui.url, commit, api, stop: () => Promise.all([ui, ...daemons].map(({ stop }) => stop())) };
+  return { url: ui.url, commit, api, controller: daemons[0], stop: () => Promise.all([ui, ...daemons].map(({ stop }) => stop())) };
 }

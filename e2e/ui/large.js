@@ -1,14 +1,14 @@
-// Answers for a fleet that is too large for the lab: 50 bundles on 1,000 clusters.
+// Answers for a fleet that is too large for the lab: 50 bundles on 2,000 clusters.
 
 const names = (prefix, length) => Array.from({ length }, (_, index) => `${prefix}-${String(index).padStart(4, "0")}`);
 const ids = (list) => list.map((name) => `fleet-default/${name}`);
-const [BUNDLES, CLUSTERS] = [names("app", 50), names("store", 1_000)];
+const [BUNDLES, CLUSTERS] = [names("app", 50), names("store", 2_000)];
 
 function row(kind, name) {
   return {
     kind, namespace: "fleet-default", name, labels: { ring: "store" }, ready: false, state: "Offline", message: "", warning: "",
     summary: { ready: 1, desiredReady: 1 }, commit: "", gitrepo: "", actions: [],
-    lines: [], problem: "", problemCauses: [], warningCauses: [], awaitsApproval: false, stages: [], pins: [],
+    lines: [], problem: "", problemCauses: [], warningCauses: [], awaitsApproval: false, stages: [], pins: [], intents: [],
   };
 }
 
@@ -20,11 +20,11 @@ export function largeAnswers(letter = "R") {
     hold: "", commit: "", opensAt: "",
   }));
   return {
-    map: { bundles: ids(BUNDLES), clusters: ids(CLUSTERS), offline: [3], cells },
+    map: { bundles: ids(BUNDLES), clusters: ids(CLUSTERS), offline: [3], cells, bundleLabels: BUNDLES.map(() => ({})), clusterLabels: CLUSTERS.map(() => ({})) },
     bundles: { items: BUNDLES.map((name) => row("Bundle", name)) },
     clusters: { items: CLUSTERS.map((name) => row("Cluster", name)) },
     "bundles/fleet-default/app-0000": {
-      ...row("Bundle", "app-0000"), deployments, paused: false, revision: "", halted: "", partitions: [], history: [],
+      ...row("Bundle", "app-0000"), deployments, paused: false, revision: "", halted: "", partitions: [], history: [], audit: [],
     },
   };
 }

@@ -9,12 +9,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
 export const LAB = process.env.LAB;
-export const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = 25_000;
 
 // The user's own git settings, such as hooks and signing, must not reach the lab.
 // With an inherited GIT_DIR, as in a hook, git would work on the developer's own repository.
 const INHERITED = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("GIT_")));
-const ENV = { ...INHERITED, GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", XDG_CONFIG_HOME: "/dev/null" };
+const ENV = { ...INHERITED, GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", XDG_CONFIG_HOME: join(LAB, "config") };
 const running = new Set();
 process.on("exit", () => running.forEach((child) => child.kill("SIGKILL")));
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
@@ -39,6 +39,7 @@ export function daemon(name, program, args, env = {}) {
       once(lines, "line").then(([line]) => line),
       ended.then(() => Promise.reject(new Error(`${name} has ended: ${readFileSync(file, "utf8")}`))),
     ]),
+    signal: (signal) => child.kill(signal),
     stop: () => {
       child.kill("SIGKILL");
       return ended;

@@ -14,8 +14,9 @@ permissions:
 
 env:
   TIDEGATE_ARCHIVE: ${{ vars.TIDEGATE_ARCHIVE }}
-  # The namespace of the GitRepo on the hub.
+  # The GitRepo on the hub.
   NAMESPACE: fleet-default
+  GITREPO: shop
 
 defaults:
   run:
@@ -49,7 +50,7 @@ jobs:
         run: |
           printenv HUB_KUBECONFIG > "$RUNNER_TEMP/hub"
           # It exits with 2 if there are changes.
-          tidegate --kubeconfig "$RUNNER_TEMP/hub" -n "$NAMESPACE" plan --base HEAD^1 -o markdown > "$RUNNER_TEMP/plan.md" || test $? = 2
+          tidegate --kubeconfig "$RUNNER_TEMP/hub" -n "$NAMESPACE" plan --gitrepo "$GITREPO" --base HEAD^1 -o markdown > "$RUNNER_TEMP/plan.md" || test $? = 2
       - name: Comment
         if: ${{ !cancelled() }}
         env:
@@ -78,4 +79,4 @@ jobs:
         run: |
           printenv HUB_KUBECONFIG > "$RUNNER_TEMP/hub"
           # With stages, add --stage and the last one that needs no approval.
-          tidegate --kubeconfig "$RUNNER_TEMP/hub" -n "$NAMESPACE" wait --commit "$GITHUB_SHA" --timeout 30m
+          tidegate --kubeconfig "$RUNNER_TEMP/hub" -n "$NAMESPACE" wait "$GITREPO" --commit "$GITHUB_SHA" --timeout 30m

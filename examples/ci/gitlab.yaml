@@ -5,8 +5,9 @@
 #   HUB_KUBECONFIG    of the type File: a kubeconfig with the role tidegate-viewer
 #   COMMENT_TOKEN     masked: a project access token with the role Reporter and the scope api
 variables:
-  # The namespace of the GitRepo on the hub.
+  # The GitRepo on the hub.
   NAMESPACE: fleet-default
+  GITREPO: shop
 
 .tidegate:
   # To plan charts and kustomizations, use an image that has helm and kustomize too.
@@ -24,7 +25,7 @@ tidegate-plan:
   script:
     - |
       status=0
-      tidegate --kubeconfig "$HUB_KUBECONFIG" -n "$NAMESPACE" plan --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" -o markdown > /tmp/plan.md || status=$?
+      tidegate --kubeconfig "$HUB_KUBECONFIG" -n "$NAMESPACE" plan --gitrepo "$GITREPO" --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" -o markdown > /tmp/plan.md || status=$?
       if test -s /tmp/plan.md; then
         curl --fail --silent --show-error --output /dev/null --header "PRIVATE-TOKEN: $COMMENT_TOKEN" --data-urlencode body@/tmp/plan.md \
           "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
@@ -39,4 +40,4 @@ tidegate-wait:
   timeout: 40m
   script:
     # With stages, add --stage and the last one that needs no approval.
-    - tidegate --kubeconfig "$HUB_KUBECONFIG" -n "$NAMESPACE" wait --commit "$CI_COMMIT_SHA" --timeout 30m
+    - tidegate --kubeconfig "$HUB_KUBECONFIG" -n "$NAMESPACE" wait "$GITREPO" --commit "$CI_COMMIT_SHA" --timeout 30m

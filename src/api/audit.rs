@@ -33,7 +33,9 @@ pub struct AuditEntry {
     pub time: String,
     /// Who made it. Empty for an edit that was made without `tidegate`.
     pub user: String,
-    /// The API server has checked that name.
+    /// The account that made it for that user, as the dashboard does.
+    pub via: String,
+    /// The API server has checked that name, or that the account may vouch for it.
     #[serde_with(skip_apply)]
     #[serde(default)]
     pub verified: bool,

@@ -63,6 +63,8 @@ pub const UNVERIFIED: &str = "tidegate.io/unverified";
 pub const KUBERNETES_VERSION: &str = "tidegate.io/kubernetes-version";
 /// The start of an annotation that says who has steered an object. The controller moves it to the AuditTrail.
 pub const AUDIT_PREFIX: &str = "tidegate.io/audit.";
+/// The start of one that an account writes for another user. That takes the verb `vouch` on `audittrails`.
+pub const VOUCHED_AUDIT_PREFIX: &str = "tidegate.io/audit.for-";
 /// A Notifier's annotation. Any change to it has a test sent.
 pub const TEST: &str = "tidegate.io/test";
 /// A GitRepo's annotation. Any change to it has the repository polled now.

@@ -104,6 +104,10 @@ pub struct NotifierStatus {
     pub observed_generation: i64,
     /// The type that `queue` and `reported` are for.
     pub observed_type: Option<NotifierType>,
+    /// The `resourceVersion` of the Secret that `retryAfter` is for.
+    pub observed_secret_version: String,
+    /// For a git host: a hash of the server that has the statuses in `reported`.
+    pub observed_server: String,
     /// How many messages the receiver has taken.
     pub delivered: i64,
     /// When it last took one.

@@ -26,6 +26,8 @@ pub struct SourceRevisionSpec {
     pub version: String,
     /// The first line of the commit's message.
     pub subject: String,
+    /// The name of the commit's author.
+    pub author: String,
     /// Up to 20 commits before it, nearest first.
     pub ancestors: Vec<String>,
     /// When it was read. That orders the revisions of a GitRepo.
@@ -233,9 +235,12 @@ pub struct PromotionSpec {
     /// Why.
     #[schemars(length(max = 500))]
     pub reason: String,
-    /// The user who writes this, as `kubectl auth whoami` shows it. The API server refuses any other name.
+    /// The user who writes this, as `kubectl auth whoami` shows it. Without `via`, the API server refuses any other name.
     #[schemars(length(max = 500))]
     pub requested_by: String,
+    /// The account that writes this for that user, as the dashboard does. It needs the verb `vouch` on `audittrails`.
+    #[schemars(length(max = 500))]
+    pub via: String,
     /// Any text. Change it to make the same request again.
     #[schemars(length(max = 64))]
     pub id: String,

@@ -127,7 +127,7 @@ enum Command {
     /// Poll repositories now, or apply a bundle again on one cluster
     #[command(after_help = "Examples:\n  tidegate sync shop\n  tidegate sync shop-web --bundle --cluster edge-01")]
     Sync(sync::Arguments),
-    /// Serve the dashboard on this machine
+    /// Serve the dashboard, on this machine or with sign-in for a team
     #[command(after_help = "Example:\n  tidegate ui -A")]
     Ui(ui::Arguments),
     /// Read a Fleet hub, and write manifests for a hub of Tidegate's and a report. Changes nothing

@@ -29,20 +29,28 @@ pub struct Arguments {
 }
 
 /// An object that the arguments name.
-struct Found {
+pub struct Found {
     /// In lower case.
     kind: String,
     api: Api<DynamicObject>,
     object: DynamicObject,
 }
 
-/// A patch makes this command the field's manager. So the next commit, a server-side apply without it, leaves it alone.
 pub async fn set_paused(arguments: &Arguments, paused: bool, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
-    let Found { kind, api, object } = find(&arguments.words, &client, &hub.namespace).await?;
+    let found = find(&arguments.words, &client, &hub.namespace).await?;
+    let (kind, name) = (found.kind.clone(), found.object.name_any());
+    write_paused(found, paused, &Author::new(&client, &arguments.reason).await).await?;
+    Ok(output::result(&match arguments.output {
+        ReportFormat::Text => format!("{kind} {name} {}\n", if paused { "paused" } else { "resumed" }),
+        ReportFormat::Json => output::json(&json!({"kind": kind, "name": name, "paused": paused})),
+    })?)
+}
+
+/// A patch makes this command the field's manager. So the next commit, a server-side apply without it, leaves it alone.
+pub async fn write_paused(Found { kind, api, object }: Found, paused: bool, author: &Author) -> anyhow::Result<()> {
     let name = object.name_any();
     let is_bundle = kind == "bundle";
-    let author = Author::new(&client, &arguments.reason).await;
     let action = if paused { AuditAction::Pause } else { AuditAction::Resume };
     let mut was_paused = false;
     let patch = |current: &DynamicObject| {
@@ -68,10 +76,7 @@ pub async fn set_paused(arguments: &Arguments, paused: bool, hub: &Hub) -> anyho
         let shared = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Bundle", "spec": {"paused": true}});
         api.patch(&name, &PatchParams::apply("tidegate-pause"), &Patch::Apply(shared)).await?;
     }
-    Ok(output::result(&match arguments.output {
-        ReportFormat::Text => format!("{kind} {name} {}\n", if paused { "paused" } else { "resumed" }),
-        ReportFormat::Json => output::json(&json!({"kind": kind, "name": name, "paused": paused})),
-    })?)
+    Ok(())
 }
 
 fn ensure_not_paused_by_source(bundle: &DynamicObject) -> anyhow::Result<()> {
@@ -89,7 +94,7 @@ fn ensure_not_paused_by_source(bundle: &DynamicObject) -> anyhow::Result<()> {
 }
 
 /// `words` are `KIND NAME`, `KIND/NAME` or `NAME`.
-async fn find(words: &[String], client: &Client, namespace: &str) -> anyhow::Result<Found> {
+pub async fn find(words: &[String], client: &Client, namespace: &str) -> anyhow::Result<Found> {
     let (kind, name) = match words {
         [kind, name] => (kind.as_str(), name.as_str()),
         _ => words[0].split_once('/').unwrap_or(("", &words[0])),

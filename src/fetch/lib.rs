@@ -6,6 +6,7 @@ pub mod check;
 pub mod git;
 mod http;
 pub mod notify;
+pub mod plain;
 mod reach;
 mod server;
 

@@ -21,6 +21,9 @@ pub struct Record {
     pub commit: String,
     pub detail: String,
     pub reason: String,
+    /// The user for whom the writer acts, if that is another.
+    #[serde(default, skip_serializing_if = "String::is_empty", rename = "for")]
+    pub on_behalf_of: String,
 }
 
 impl Format for Record {
@@ -32,22 +35,27 @@ impl Format for Record {
 }
 
 /// The key and the value. Each run of a command has an `id` of its own, so none replaces another's that is still unread.
-pub fn annotation(id: &str, user: &str, record: &Record) -> (String, String) {
-    (format!("{}{id}", labels::AUDIT_PREFIX), format!("{user}\n{}", String::from_utf8_lossy(&versioned::write(record))))
+pub fn annotation(id: &str, writer: &str, record: &Record) -> (String, String) {
+    let prefix = if record.on_behalf_of.is_empty() { labels::AUDIT_PREFIX } else { labels::VOUCHED_AUDIT_PREFIX };
+    (format!("{prefix}{id}"), format!("{writer}\n{}", String::from_utf8_lossy(&versioned::write(record))))
 }
 
 /// `None` for any other annotation.
 pub fn read(key: &str, value: &str) -> Option<AuditEntry> {
-    let id = key.strip_prefix(labels::AUDIT_PREFIX)?;
-    let (user, json) = value.split_once('\n')?;
-    let Record { action, time, stage, commit, detail, reason } = versioned::read(json.as_bytes()).ok()?;
-    let [user, stage, commit, detail] = [user, &stage, &commit, &detail].map(|text| limits::cut(text, 500));
+    let id = key.strip_prefix(labels::AUDIT_PREFIX)?.into();
+    let (writer, json) = value.split_once('\n')?;
+    let Record { action, time, stage, commit, detail, reason, on_behalf_of } = versioned::read(json.as_bytes()).ok()?;
+    // The admission policy cannot see into the JSON, so only the key shows that the writer may name another.
+    let (user, via) =
+        if key.starts_with(labels::VOUCHED_AUDIT_PREFIX) { (&*on_behalf_of, writer) } else { (writer, "") };
+    let [user, via, stage, commit, detail] = [user, via, &stage, &commit, &detail].map(|text| limits::cut(text, 500));
     let reason = reason.chars().take(500).collect();
     Some(AuditEntry {
-        id: id.into(),
+        id,
         action: Some(action),
         time,
         user,
+        via,
         stage,
         commit,
         detail,
@@ -75,6 +83,9 @@ mod tests {
         let entry = read("tidegate.io/audit.7", &format!("alice\n{json}")).unwrap();
         assert_eq!([&entry.id, &entry.user, &entry.reason], ["7", "alice", "a\nb"]);
         assert_eq!(entry.action, Some(AuditAction::Pause));
+        let vouched = format!("alice\n{}", json.replace('}', r#","for":"bob"}"#));
+        let users = ["tidegate.io/audit.7", "tidegate.io/audit.for-7"].map(|key| read(key, &vouched).unwrap().user);
+        assert_eq!(users, ["alice", "bob"]);
         assert_eq!(read("tidegate.io/paused", &format!("alice\n{json}")), None);
     }
 }

@@ -106,6 +106,8 @@ pub struct Strategy {
     pub rules: GateRules,
     /// The partitions that have clusters in other stages. One that has none in this stage has no gate here.
     pub elsewhere: BTreeSet<String>,
+    /// The earlier stage in which a part of the change has failed. One cluster then goes first.
+    pub failed_in: Option<String>,
 }
 
 /// One partition of a fleet.
@@ -188,6 +190,7 @@ impl Strategy {
         Ok(Self {
             rules: GateRules { partitions, ..GateRules::default() },
             elsewhere: BTreeSet::new(),
+            failed_in: None,
             max_unavailable,
             max_unavailable_partitions: Limit::parse(
                 "maxUnavailablePartitions",

@@ -33,6 +33,7 @@ pub fn of_promotion(trail: &AuditTrailSpec, source: &Source, handled: &HandledRe
         id: sha256_hex(json!([request, made]).to_string())[..16].into(),
         time: made,
         user: request.requested_by.clone(),
+        via: request.via.clone(),
         verified: handled.verified,
         action: Some(action),
         kind: if matches!(source, Source::HelmOp(_)) { "HelmOp" } else { "GitRepo" }.into(),

@@ -43,11 +43,31 @@ impl Drift {
                 "modified"
             },
             manager: status.manager.clone(),
-            note: status.note.clone(),
+            note: if status.added.is_empty() && !added(status).is_empty() {
+                String::new()
+            } else {
+                status.note.clone()
+            },
             patch: status.patch.clone(),
             changes: status.fields.clone(),
             fields,
             added: added(status),
+        }
+    }
+}
+
+/// One object's drift on a line. The patch alone would read as what someone has set, although it has git's values.
+pub fn sentence(status: &ModifiedStatus) -> String {
+    match &status.fields[..] {
+        _ if status.missing || status.delete => status.to_string(),
+        [] => format!(
+            "{} was changed{}{}",
+            status.key,
+            if status.manager.is_empty() { "" } else { " by " },
+            status.manager
+        ),
+        [first, others @ ..] => {
+            format!("{} {}{}", status.key, field_text(first), if others.is_empty() { "" } else { ", and more" })
         }
     }
 }

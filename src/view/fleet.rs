@@ -20,8 +20,10 @@ use crate::rollout::{Entry, Rollout};
 
 #[derive(Default)]
 pub struct View {
-    pub caches: Caches,
+    pub caches: Arc<Caches>,
     rollouts: RwLock<BTreeMap<Key, Arc<Rollout>>>,
+    /// By namespace, how often what it shows has changed.
+    versions: RwLock<BTreeMap<String, u64>>,
     /// `None` if nothing has changed since the last refresh.
     stale: Mutex<Option<Stale>>,
 }
@@ -31,11 +33,13 @@ pub struct View {
 struct Stale {
     all: bool,
     bundles: BTreeSet<Key>,
+    /// Those in which an object has changed.
+    namespaces: BTreeSet<String>,
 }
 
 impl View {
     pub fn of(caches: Caches, now: Timestamp) -> Self {
-        let view = Self { caches, ..Self::default() };
+        let view = Self { caches: Arc::new(caches), ..Self::default() };
         view.touch(Touch::EveryBundle);
         view.refresh(now);
         view
@@ -47,17 +51,37 @@ impl View {
         let stale = stale.get_or_insert_default();
         match touch {
             Touch::EveryBundle => stale.all = true,
-            Touch::Bundle(key) => stale.bundles.extend([key]),
+            Touch::Bundle(key) => {
+                stale.namespaces.insert(key.namespace.clone());
+                stale.bundles.insert(key);
+            }
+            Touch::Namespace(namespace) => stale.namespaces.extend([namespace]),
             Touch::Summaries => {}
         }
     }
 
+    /// Has a Bundle planned again although none of its objects has changed, as a window opens by time alone.
+    pub fn review(&self, bundle: Key) {
+        self.stale.lock().get_or_insert_default().bundles.insert(bundle);
+    }
+
+    /// It grows with each change in these namespaces, and with no other.
+    pub fn version(&self, is_counted: impl Fn(&str) -> bool) -> u64 {
+        self.versions.read().iter().filter(|(namespace, _)| is_counted(namespace)).map(|(_, version)| version).sum()
+    }
+
+    /// Those that have had any object.
+    pub fn namespaces(&self) -> Vec<String> {
+        self.versions.read().keys().cloned().collect()
+    }
+
     /// Plans what is out of date. Returns whether anything has changed.
     pub fn refresh(&self, now: Timestamp) -> bool {
-        let Some(stale) = self.stale.lock().take() else { return false };
+        let Some(mut stale) = self.stale.lock().take() else { return false };
         let caches = &self.caches;
         caches.fleet_epoch.fetch_add(u64::from(stale.all), Ordering::SeqCst);
         let bundles = caches.bundles.all();
+        let mut changed = std::mem::take(&mut stale.namespaces);
         let is_stale = |bundle: &Bundle| stale.all || stale.bundles.contains(&Key::of(bundle));
         // The reports come first, because a plan reads those of its siblings and dependencies.
         for bundle in bundles.iter().filter(|bundle| is_stale(bundle)) {
@@ -68,10 +92,13 @@ impl View {
             let waits_for_others = || !bundle.spec.depends_on.is_empty() || self.rollout(&Key::of(&**bundle)).is_held();
             if is_stale(bundle) || (!stale.bundles.is_empty() && waits_for_others()) {
                 let rollout = Arc::new(Rollout::of(caches, bundle, now));
-                self.rollouts.write().insert(Key::of(&**bundle), rollout);
+                let key = Key::of(&**bundle);
+                let old = self.rollouts.write().insert(key.clone(), rollout.clone());
+                changed.extend(old.is_none_or(|old| !old.shows_the_same(&rollout)).then_some(key.namespace));
             }
         }
         self.rollouts.write().retain(|key, _| caches.bundles.get(key).is_some());
+        changed.into_iter().for_each(|namespace| *self.versions.write().entry(namespace).or_default() += 1);
         true
     }
 

@@ -31,12 +31,15 @@ pub enum Touch {
     Bundle(Key),
     EveryBundle,
     Summaries,
+    /// Any object of this namespace. It comes beside one of the others.
+    Namespace(String),
 }
 
 /// Watches that the user has the rights for. They run while [`Self::follow`] is polled.
 pub struct Watches<'a> {
     running: Vec<LocalBoxFuture<'a, ()>>,
     checks: Vec<Box<dyn Fn() -> bool + 'a>>,
+    notify: &'a dyn Fn(Touch),
 }
 
 impl<'a> Watches<'a> {
@@ -49,7 +52,7 @@ impl<'a> Watches<'a> {
         caches: &'a Caches,
         notify: &'a dyn Fn(Touch),
     ) -> kube::Result<Self> {
-        let mut all = Self { running: Vec::new(), checks: Vec::new() };
+        let mut all = Self { running: Vec::new(), checks: Vec::new(), notify };
         let every = Config::default;
         let (repos, bundles, clusters, groups, schedules, mappings) = tokio::try_join!(
             widest(client, namespace),
@@ -96,6 +99,14 @@ impl<'a> Watches<'a> {
         Ok(all)
     }
 
+    /// Also watches the AuditTrails, if the user may.
+    pub async fn with_trails(mut self, client: &Client, namespace: &str, caches: &'a Caches) -> Self {
+        if let Ok(trails) = widest(client, namespace).await {
+            self.add(&caches.trails, trails, Config::default(), |_| ());
+        }
+        self
+    }
+
     async fn add_deployments(
         &mut self,
         client: &Client,
@@ -133,6 +144,13 @@ impl<'a> Watches<'a> {
         config: Config,
         notify: impl Fn(Change<K>) + 'a,
     ) {
+        let also = self.notify;
+        let notify = move |change: Change<K>| {
+            if let Change::Object { latest, .. } = &change {
+                also(Touch::Namespace(latest.namespace().unwrap_or_default()));
+            }
+            notify(change);
+        };
         self.running.push(store.follow(api, config, notify).boxed_local());
         self.checks.push(Box::new(|| store.is_current()));
     }

@@ -12,6 +12,7 @@ use tidegate_model::Key;
 use tidegate_model::base::syntax;
 use tidegate_model::source::commit_of;
 use tidegate_model::status::conditions::time;
+use tidegate_model::status::{Report, Tally};
 use tidegate_model::window::Phase;
 use tidegate_plan::bundle::{ClusterPlan, Deployment};
 use tidegate_plan::promotion::{Runs, StagePlan};
@@ -19,19 +20,21 @@ use tidegate_plan::rollout::{Hold, PartitionPlan};
 use tidegate_runtime::Caches;
 use tidegate_runtime::snapshot::from_status;
 
-use crate::row;
+use crate::{drift, row};
 
 /// One Bundle on all its clusters.
 #[derive(Default)]
 pub struct Rollout {
     pub deployments: BTreeMap<Key, Entry>,
     pub partitions: Vec<Partition>,
+    /// As the controller should report it.
+    pub tally: Tally,
     /// By the name of each stage, the Bundle as that has it. One with no stages is under the empty name.
     pub views: BTreeMap<String, Arc<Bundle>>,
 }
 
 /// One Bundle on one cluster. In JSON, what does not apply is an empty string.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     pub bundle: String,
@@ -75,7 +78,7 @@ fn reason<S: Serializer>(hold: &Option<(Hold, String)>, serializer: S) -> Result
     or_empty(&hold.as_ref().map(|(hold, _)| hold.reason()), serializer)
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Partition {
     name: String,
@@ -85,12 +88,14 @@ pub struct Partition {
     gate: Option<Gate>,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Gate {
     soak: String,
     approval: bool,
     state: GateState,
+    /// Since when enough of its clusters have been Ready.
+    ready_since: String,
     soak_until: String,
     /// The names of its checks.
     checks: Vec<String>,
@@ -111,6 +116,10 @@ impl Rollout {
         let mut rollout = Self::default();
         from_status::plans(caches, bundle, now).all.iter().for_each(|one| rollout.add(one, now));
         rollout
+    }
+
+    pub(crate) fn shows_the_same(&self, other: &Self) -> bool {
+        self.deployments == other.deployments && self.partitions == other.partitions
     }
 
     /// The Bundle as one of its deployments is to have it.
@@ -146,11 +155,12 @@ impl Rollout {
         }
         for cluster in &snapshot.clusters {
             let Some(ClusterPlan { report, hold, explained }) = plan.clusters.get(&cluster.key) else { continue };
+            self.tally.add(|| cluster.key.to_string(), report);
             let entry = Entry {
                 bundle: snapshot.key.to_string(),
                 cluster: cluster.key.to_string(),
                 state: Some(report.state),
-                message: report.cause().unwrap_or_default(),
+                message: cause(report),
                 offline: cluster.offline_since.is_some(),
                 removing: report.removing,
                 partition: first_partition.get(&cluster.key).cloned().unwrap_or_default(),
@@ -189,6 +199,12 @@ impl Rollout {
     }
 }
 
+/// As [`Report::cause`], but drift has both of its values.
+fn cause(report: &Report) -> String {
+    let other = Report { modified: Vec::new(), ..report.clone() }.cause();
+    other.or_else(|| report.modified.first().map(drift::sentence)).unwrap_or_default()
+}
+
 /// The controller of 0.2.0 recorded no commit on a deployment that waits, and the history may still have it.
 fn applied_commit<'a>(bundle: &'a Bundle, deployment: &'a Deployment) -> Option<&'a str> {
     let spec = &deployment.spec;
@@ -216,7 +232,8 @@ impl Gate {
         let soak_until = until.filter(|_| state == GateState::Soaking).map(time).unwrap_or_default();
         let checks = spec.checks.iter().map(|check| check.name.clone()).collect();
         let results = stored.map(|gate| gate.checks.clone()).unwrap_or_default();
-        Self { soak: spec.soak.clone(), approval: spec.approval, state, soak_until, checks, results }
+        let ready_since = since.map(time).unwrap_or_default();
+        Self { soak: spec.soak.clone(), approval: spec.approval, state, ready_since, soak_until, checks, results }
     }
 }
 

@@ -81,7 +81,7 @@ pub struct Line {
 
 fn lines(kind: &str, state: &str, summary: &Summary) -> Vec<Line> {
     let detail = |example: &NonReadyResource| {
-        let drifted = example.modified_status.iter().map(ToString::to_string);
+        let drifted = example.modified_status.iter().map(crate::drift::sentence);
         let unhealthy = example.non_ready_status.iter().map(ToString::to_string);
         let parts = [example.message.clone()].into_iter().chain(drifted).chain(unhealthy);
         parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
@@ -94,6 +94,8 @@ fn lines(kind: &str, state: &str, summary: &Summary) -> Vec<Line> {
             detail: found.example.map(detail).unwrap_or_default(),
         })
         .collect();
+    // What is broken comes before what only waits for it.
+    lines.sort_by_key(|line| severity(&line.state));
     // A Cluster that is Offline is so by its own agent's silence, and has its own message.
     if summary.offline > 0 && kind != "Cluster" {
         let state = "Offline".into();

@@ -88,6 +88,15 @@ impl Why {
         Ok(Self { entry, chain, since, actions, checks, drift, unhealthy, read_back: status.read_back })
     }
 
+    /// For someone who may not read the deployment: its state and its hold, and nothing that its agent has written.
+    pub fn restricted(self) -> Self {
+        let chain = self
+            .chain
+            .into_iter()
+            .filter(|link| ["source", "target", "customization", "partition"].contains(&link.step));
+        Self { entry: Entry { message: String::new(), ..self.entry }, chain: chain.collect(), ..Self::default() }
+    }
+
     /// The answer for a terminal. The two functions may colour the state and the name of each step.
     pub fn text(&self, paint_state: fn(&str) -> String, paint_step: fn(&str) -> String) -> String {
         let Entry { bundle, cluster, state, removing, offline, .. } = &self.entry;
@@ -280,7 +289,10 @@ impl Case<'_> {
                 own.or(rollout.current()).map(|entry| entry.started_at.clone()).unwrap_or_default()
             }
             None if self.entry.state == Some(State::WaitApplied) => spec.promoted_at.clone(),
-            None => ready.map(|ready| ready.last_transition_time.clone()).unwrap_or_default(),
+            // `Ready` stays False from one bad state to the next, and only its message changes.
+            None => ready
+                .map(|it| if it.is_true() { &it.last_transition_time } else { &it.last_update_time }.clone())
+                .unwrap_or_default(),
         }
     }
 

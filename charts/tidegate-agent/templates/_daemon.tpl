@@ -69,6 +69,30 @@ spec:
   template: {{- include "tidegate.pod" (merge (dict "loopback" $loopback) .) | nindent 4 }}
 {{- end }}
 
+{{- /* Where and as whom a pod runs. */}}
+{{- define "tidegate.podSettings" -}}
+{{- $values := .root.Values -}}
+enableServiceLinks: false
+{{- if $values.hostNetwork }}
+hostNetwork: true
+{{- end }}
+{{- with .priorityClassName | default $values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
+{{- range $field := list "dnsPolicy" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $values $field }}
+{{ $field }}: {{- toYaml . | nindent 4 }}
+{{- end }}
+{{- end }}
+securityContext:
+  runAsNonRoot: true
+  {{- with $values.runAsUser }}
+  runAsUser: {{ int64 . }}
+  runAsGroup: {{ int64 . }}
+  {{- end }}
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
 {{- define "tidegate.pod" -}}
 {{- $values := .root.Values }}
 {{- $metricsLoopback := include "tidegate.hasMetricsService" .root | empty | ternary .loopback "" }}
@@ -85,25 +109,7 @@ metadata:
   {{- end }}
 spec:
   serviceAccountName: {{ .daemon }}
-  enableServiceLinks: false
-  {{- if $values.hostNetwork }}
-  hostNetwork: true
-  {{- end }}
-  {{- with .priorityClassName | default $values.priorityClassName }}
-  priorityClassName: {{ quote . }}
-  {{- end }}
-  {{- range $field := list "dnsPolicy" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-  {{- with get $values $field }}
-  {{ $field }}: {{- toYaml . | nindent 4 }}
-  {{- end }}
-  {{- end }}
-  securityContext:
-    runAsNonRoot: true
-    {{- with $values.runAsUser }}
-    runAsUser: {{ int64 . }}
-    runAsGroup: {{ int64 . }}
-    {{- end }}
-    seccompProfile: {type: RuntimeDefault}
+  {{- include "tidegate.podSettings" . | nindent 2 }}
   containers:
     - name: {{ trimPrefix "tidegate-" .daemon }}
       image: {{ include "tidegate.image" .root | quote }}

@@ -12702,6 +12702,9 @@ spec:
                 items:
                   type: string
                 type: array
+              author:
+                description: The name of the commit's author.
+                type: string
               bundles:
                 description: "Gzipped JSON: the Bundles, whose files and values are in Secrets and Contents."
                 format: byte
@@ -12899,8 +12902,8 @@ spec:
                           type: string
                         requestedBy:
                           description: >-
-                            The user who writes this, as `kubectl auth whoami` shows it. The API server
-                            refuses any other name.
+                            The user who writes this, as `kubectl auth whoami` shows it. Without `via`, the
+                            API server refuses any other name.
                           maxLength: 500
                           type: string
                         revision:
@@ -12908,6 +12911,12 @@ spec:
                             Which SourceRevision of that commit. There are several after an edit of the
                             GitRepo.
                           maxLength: 253
+                          type: string
+                        via:
+                          description: >-
+                            The account that writes this for that user, as the dashboard does. It needs the
+                            verb `vouch` on `audittrails`.
+                          maxLength: 500
                           type: string
                       type: object
                     stage:
@@ -13258,8 +13267,8 @@ spec:
                 type: string
               requestedBy:
                 description: >-
-                  The user who writes this, as `kubectl auth whoami` shows it. The API server
-                  refuses any other name.
+                  The user who writes this, as `kubectl auth whoami` shows it. Without `via`, the
+                  API server refuses any other name.
                 maxLength: 500
                 type: string
               revision:
@@ -13267,6 +13276,12 @@ spec:
                   Which SourceRevision of that commit. There are several after an edit of the
                   GitRepo.
                 maxLength: 253
+                type: string
+              via:
+                description: >-
+                  The account that writes this for that user, as the dashboard does. It needs the
+                  verb `vouch` on `audittrails`.
+                maxLength: 500
                 type: string
             type: object
         title: Promotion
@@ -13460,6 +13475,12 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              observedSecretVersion:
+                description: The `resourceVersion` of the Secret that `retryAfter` is for.
+                type: string
+              observedServer:
+                description: "For a git host: a hash of the server that has the statuses in `reported`."
+                type: string
               observedType:
                 description: A kind of receiver.
                 enum:
@@ -13538,8 +13559,11 @@ spec:
                           type: string
                         verified:
                           default: false
-                          description: The API server has checked that name.
+                          description: The API server has checked that name, or that the account may vouch for it.
                           type: boolean
+                        via:
+                          description: The account that made it for that user, as the dashboard does.
+                          type: string
                       type: object
                     bundles:
                       description: Up to 100 Bundles.
@@ -13767,8 +13791,11 @@ spec:
                       type: string
                     verified:
                       default: false
-                      description: The API server has checked that name.
+                      description: The API server has checked that name, or that the account may vouch for it.
                       type: boolean
+                    via:
+                      description: The account that made it for that user, as the dashboard does.
+                      type: string
                   type: object
                 type: array
             type: object

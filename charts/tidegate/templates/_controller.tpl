@@ -15,7 +15,7 @@
 {{- range $values.allowedHosts }}
 - {{ print "--allow-host=" . | quote }}
 {{- end }}
-{{- with $values.dashboardURL }}
+{{- with ($values.dashboard).url }}
 - {{ print "--dashboard-url=" . | quote }}
 {{- end }}
 {{- if ($values.sops).allowProgram }}

@@ -25,3 +25,8 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
+  # The dashboard shows when an agent was last heard, and whether the controller runs.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [agent, tidegate-controller]
+    verbs: [get]

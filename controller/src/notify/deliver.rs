@@ -73,7 +73,7 @@ impl Delivery {
         let start = Timestamp::now();
         match status.retry_after.parse::<Timestamp>() {
             Ok(end) if start < end => {
-                self.all.error = Some(Failure::Paused(Duration::ZERO).to_string());
+                self.all.error = Some(format!("its server has asked for a pause until {}", time(end)));
                 return Ok(Some(end));
             }
             _ if start < self.all.at => return Ok(Some(self.all.at)),

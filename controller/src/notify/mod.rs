@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 use tidegate_api::{Notifier, NotifierSpec, NotifierStatus, labels};
 use tidegate_fetch::AllowedHosts;
 use tidegate_fetch::notify::{Receiver, Sender};
+use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::syntax;
 use tidegate_model::status::conditions::{self, READY, Verdict};
 use tidegate_model::targeting::selector;
@@ -103,9 +104,21 @@ pub async fn reconcile(hub: Arc<Hub>, notifiers: Arc<Notifiers>, key: Key) -> Re
         return refuse(&hub, &mut notifier, problem.clone()).await;
     }
 
+    let mut observed = notifier.clone();
+    let status = observed.status.get_or_insert_default();
+    let secret_version = state.inputs.2.clone().unwrap_or_default();
+    if std::mem::replace(&mut status.observed_secret_version, secret_version) != status.observed_secret_version {
+        status.retry_after.clear();
+    }
+    if let Some(receiver) = state.receiver.as_deref().filter(|_| is_git_host) {
+        let server = sha256_hex(format!("{:?} {}", notifier.uid(), receiver.origin()))[..16].to_owned();
+        if std::mem::replace(&mut status.observed_server, server) != status.observed_server {
+            (status.queue, status.reported) = Default::default();
+        }
+    }
     let snapshot =
         observe::snapshot(&hub, &key.namespace, &selector, state.receiver.as_deref().filter(|_| is_git_host));
-    let plan = notify::plan(&notifier, &snapshot, &mut state.gathering, Timestamp::now());
+    let plan = notify::plan(&observed, &snapshot, &mut state.gathering, Timestamp::now());
     if serde_json::to_vec(&plan.status)?.len() > STATUS_BYTES {
         let message = "it selects more than it can remember; split it into several, each with a selector".into();
         return refuse(&hub, &mut notifier, Problem { reason: "TooLarge", message }).await;

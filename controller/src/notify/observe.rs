@@ -21,7 +21,14 @@ use crate::hub::Hub;
 pub fn snapshot(hub: &Hub, namespace: &str, selector: &Selector, git_host: Option<&Receiver>) -> Snapshot {
     let caches = &hub.caches;
     let mut by_source = BTreeMap::<Option<Key>, Vec<Arc<Bundle>>>::new();
-    for bundle in caches.bundles.in_namespace(namespace).into_iter().filter(|bundle| !is_deleted(&**bundle)) {
+    let (deleted, living): (Vec<_>, Vec<_>) =
+        caches.bundles.in_namespace(namespace).into_iter().partition(|bundle| is_deleted(&**bundle));
+    let is_removing = |bundle: &&Arc<Bundle>| {
+        let report = caches.reports.get(&Key::of(&***bundle));
+        report.is_some_and(|report| report.clusters.values().any(|cluster| !cluster.offline))
+    };
+    let removing: Vec<Key> = deleted.iter().filter(is_removing).filter_map(|bundle| repo_of(bundle)).collect();
+    for bundle in living {
         by_source.entry(repo_of(&bundle)).or_default().push(bundle);
     }
     let mut objects = caches.sources_in(namespace);
@@ -39,6 +46,7 @@ pub fn snapshot(hub: &Hub, namespace: &str, selector: &Selector, git_host: Optio
             assignment: caches.assignments.get(&key).unwrap_or_default(),
             revisions: caches.revisions_of(&key),
             bundles: by_source.remove(&Some(key.clone())).into_iter().flatten().map(|it| bundle(hub, it)).collect(),
+            is_removing: removing.contains(&key),
             key,
         });
     }

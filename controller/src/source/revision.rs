@@ -68,6 +68,7 @@ pub async fn keep(
         commit: commit.into(),
         version: scan.version.clone(),
         subject: limits::cut(&secrets::mask_logins(&scan.subject), limits::SUBJECT_BYTES),
+        author: limits::cut(&scan.author, limits::SUBJECT_BYTES),
         ancestors: scan.ancestors.iter().chain(earlier).take(limits::ANCESTORS).cloned().collect(),
         read_at: exact_time(revisions.next_read_at(Timestamp::now())),
         hotfix: published.is_none(),

@@ -65,7 +65,7 @@ fn a_push_to_gitea_starts_the_rollout_and_gets_a_status_for_each_stage() -> Resu
         })
     };
     let status = until_states(&first, "dev", "success")?;
-    assert_eq!(status["target_url"], "https://fleet.example.com/#/bundles?gitrepo=forge/forge");
+    assert_eq!(status["target_url"], "https://fleet.example.com/#/gitrepos/forge/forge");
     until_states(&first, "prod", "pending")?;
 
     let bad = world.push(&[("one/job.yaml", &job("migrate", "failing", ""))])?;

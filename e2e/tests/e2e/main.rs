@@ -60,6 +60,7 @@ mod secrecy;
 mod shields;
 mod signatures_agree;
 mod signed;
+mod signing_in;
 mod slips;
 mod sops_agrees;
 mod stage_edits;

@@ -222,10 +222,8 @@ fn the_dashboards_json_is_only_for_this_machine() -> Result<()> {
     let until_cell = |cell: &str| {
         eventually(|| {
             let map: Value = serde_json::from_str(&http_get(port, "localhost", "/api/v1/map")?.1)?;
-            ensure!(
-                map == json!({"bundles": ["served/served"], "clusters": ["served/a"], "offline": [], "cells": [cell]}),
-                "{map}"
-            );
+            let shown = json!(["bundles", "clusters", "offline", "cells"].map(|field| &map[field]));
+            ensure!(shown == json!([["served/served"], ["served/a"], [], [cell]]), "{map}");
             Ok(())
         })
     };

@@ -61,7 +61,8 @@ fn values(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
 
 /// The words that the references set as code, among which are the keys of the JSON that they describe.
 fn documented_keys() -> Result<BTreeSet<String>> {
-    let pages = [read("docs/cli.md")?, read("docs/crds.md")?, read("docs/fleet-yaml.md")?].concat();
+    let pages =
+        [read("docs/cli.md")?, read("docs/dashboard.md")?, read("docs/crds.md")?, read("docs/fleet-yaml.md")?].concat();
     let code = pages.split('`').skip(1).step_by(2);
     Ok(code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric())).map(String::from).collect())
 }
@@ -202,6 +203,11 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
         ("clusters", "clusters"),
         ("clustergroups", "clustergroups"),
         ("map", "map"),
+        ("failures", "failures"),
+        ("commits", "commits"),
+        ("windows", "windows"),
+        ("session", "session"),
+        ("gitrepos/NAMESPACE/NAME", "gitrepos/told/told"),
         ("bundles/NAMESPACE/NAME", "bundles/told/told-gated"),
         ("clusters/NAMESPACE/NAME", "clusters/told/a"),
         ("clusters/NAMESPACE/NAME", "clusters/told/absent"),

@@ -23,7 +23,7 @@ pub struct Preview {
     /// Those that differ from what one of the clusters has.
     bundles: BTreeSet<ChangedBundle>,
     /// As in `tidegate plan`.
-    groups: Vec<Group>,
+    pub groups: Vec<Group>,
     /// Why some changes are not shown object by object.
     uncertain: BTreeSet<String>,
 }
@@ -45,9 +45,9 @@ pub struct Running<'a> {
 
 type Bundles<'a> = BTreeMap<&'a String, &'a Bundle>;
 
-/// The objects are shown only to someone who may read the bundles' files.
+/// The objects are shown only with a client that may read the bundles' files.
 pub async fn preview<'a>(
-    client: &Client,
+    client: Option<&Client>,
     hub: &Hub,
     caches: &Caches,
     versions: &Versions<'a>,
@@ -75,6 +75,10 @@ pub async fn preview<'a>(
                 _ => "change",
             };
             bundles.insert(ChangedBundle { name: name.to_string(), action });
+            let Some(client) = client else {
+                plan.cannot_tell("the objects are not shown, as that takes the right to read the bundles' files");
+                continue;
+            };
             match futures::try_join!(whole(client, pair[0]), whole(client, pair[1])) {
                 Ok(pair) => {
                     scans.iter_mut().zip(<[_; 2]>::from(pair)).for_each(|(scan, bundle)| scan.bundles.extend(bundle))

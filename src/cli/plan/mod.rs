@@ -42,7 +42,7 @@ use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_render::scan::{self, Tree};
 use tidegate_runtime::Caches;
 use tidegate_view::load;
-pub use waiting::of_hub as waiting_changes;
+pub use waiting::{of_caches as waiting_in, of_hub as waiting_changes};
 
 use crate::cli::workdir::Workdir;
 use crate::cli::{CHANGES, Hub, output};
@@ -86,7 +86,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
         }
         let bundles = compare_checkout(arguments, hub, fleets, workdir, base, &mut plan, &mut changes)?;
         if let Some(client) = &client {
-            plan.from_running = waiting::changes(client, hub, &caches, &bundles, &changes, &|_| true).await;
+            plan.from_running = waiting::changes(client, hub, &caches, &bundles, Some(&changes), &|_| true).await;
         }
     } else if let Some(client) = &client {
         relabel::compare(client, arguments, hub, fleets, &mut plan, &mut changes).await;

@@ -38,18 +38,32 @@ pub async fn of_hub(client: &Client, hub: &Hub, bundles: &[Bundle], clusters: &[
     });
     let is_chosen = |cluster: &Key| clusters.is_empty() || clusters.contains(&cluster.to_string());
     let bundles: Vec<Key> = bundles.iter().map(Key::of).collect();
-    changes(client, hub, &caches, &bundles, &Changes::default(), &is_chosen).await
+    changes(client, hub, &caches, &bundles, Some(&Changes::default()), &is_chosen).await
 }
 
-/// A cluster that `planned` changes is to get that, and any other what is staged for it.
+/// What waits for the chosen clusters of one Bundle.
+pub async fn of_caches(
+    client: &Client,
+    hub: &Hub,
+    caches: &Caches,
+    bundle: Key,
+    is_chosen: &dyn Fn(&Key) -> bool,
+) -> Vec<Waiting> {
+    changes(client, hub, caches, &[bundle], None, is_chosen).await
+}
+
+/// A cluster that `planned` changes is to get that, and any other what is staged for it. A plan shows a first install
+/// itself, so that is here only if there is none.
 pub async fn changes(
     client: &Client,
     hub: &Hub,
     caches: &Caches,
     bundles: &[Key],
-    planned: &Changes,
+    planned: Option<&Changes>,
     is_chosen: &dyn Fn(&Key) -> bool,
 ) -> Vec<Waiting> {
+    let (shows_installs, none) = (planned.is_none(), Changes::default());
+    let planned = planned.unwrap_or(&none);
     let mut groups = BTreeMap::<_, Waiting>::new();
     for bundle in bundles {
         for deployment in caches.deployments_of(bundle) {
@@ -59,7 +73,7 @@ pub async fn changes(
             let change = planned.of(bundle, &cluster);
             let is_behind =
                 *applied != spec.staged_deployment_id || (change.is_some() && trails(caches, bundle, &cluster));
-            if applied.is_empty() || !is_behind || spec.remove {
+            if (applied.is_empty() && !shows_installs) || !is_behind || spec.remove {
                 continue;
             }
             let receivers = receivers(caches, &deployment);
@@ -159,7 +173,10 @@ async fn objects(
     let spec = &deployment.spec;
     let applied = &deployment.reported().applied_deployment_id;
     let last_ready = spec.last_ready.as_ref().filter(|last| last.deployment_id == *applied);
-    let old = stored(client, deployment, applied, last_ready.map_or(&spec.options, |last| &last.options)).await?;
+    let old = match applied.as_str() {
+        "" => Vec::new(),
+        id => stored(client, deployment, id, last_ready.map_or(&spec.options, |last| &last.options)).await?,
+    };
     let new = match planned {
         Some(change) => change.after.clone(),
         None if spec.staged_deployment_id.is_empty() => Vec::new(),

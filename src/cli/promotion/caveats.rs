@@ -22,7 +22,13 @@ pub fn of(source: &Source, stage: &str, effect: &Effect, [from, to]: [Option<&So
             caveats.push(format!("These fields of the GitRepo change with it: {}.", edited.join(", ")));
         }
     }
+    if let Some(rule) = pipeline.failed_in(to).filter(|_| !matches!(effect, Effect::Retry(_))) {
+        caveats.push(format!("That commit has failed in the stage {}.", rule.name));
+    }
     if matches!(effect, Effect::Approve(_) | Effect::Promote(_)) {
+        if let Some(bundle) = pipeline.withdrawn_bundle(stage, to) {
+            caveats.push(format!("No earlier stage runs {bundle} any more, so none has tried its change."));
+        }
         if !to.spec.hotfix && pipeline.predates_hotfix(stage, to) {
             caveats.push("That commit lacks the hotfix that runs there now.".into());
         }

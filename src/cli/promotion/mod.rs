@@ -11,8 +11,9 @@ mod submit;
 use anyhow::{Context, bail, ensure};
 use kube::ResourceExt;
 pub use list::{Stages, stages};
-use source::Source;
-pub use steer::Confirmation;
+pub use source::Source;
+pub use steer::{Change, Confirmation, change};
+pub use submit::request as submit;
 use tidegate_api::{PromotionAction, PromotionSpec};
 use tidegate_model::Key;
 use tidegate_model::base::syntax;
@@ -67,7 +68,7 @@ struct Common {
     output: ReportFormat,
 }
 
-fn request(action: PromotionAction, commit: Option<&str>) -> PromotionSpec {
+pub fn request(action: PromotionAction, commit: Option<&str>) -> PromotionSpec {
     PromotionSpec { action: Some(action), commit: commit.unwrap_or_default().into(), ..PromotionSpec::default() }
 }
 
@@ -84,13 +85,17 @@ pub async fn promote(Promote { common, to, commit, now }: &Promote, hub: &Hub) -
 
 pub async fn pin(Pin { cluster: Unpin { common, cluster }, commit }: &Pin, hub: &Hub) -> anyhow::Result<()> {
     let source = Source::load(hub, &common.gitrepo).await?;
-    let cluster = hub.cluster(cluster);
-    let stage = source.stage_of(&cluster)?;
-    let mut request =
-        PromotionSpec { cluster: cluster.to_string(), ..request(PromotionAction::Pin, commit.as_deref()) };
+    let request = pin_request(&source, &hub.cluster(cluster), commit.as_deref())?;
+    steer::run(source, hub, vec![request], &common.confirmation, common.output).await
+}
+
+/// With the stage to ask.
+pub fn pin_request(source: &Source, cluster: &Key, commit: Option<&str>) -> anyhow::Result<(String, PromotionSpec)> {
+    let stage = source.stage_of(cluster)?;
+    let mut request = PromotionSpec { cluster: cluster.to_string(), ..request(PromotionAction::Pin, commit) };
     if commit.is_none() {
         // A pinned cluster waits for no gate, so any other commit would release what a gate holds.
-        let running = source.revision_on(&cluster).with_context(|| {
+        let running = source.revision_on(cluster).with_context(|| {
             format!(
                 "a change waits for {cluster}, and no kept commit has just what it runs now; to keep that, run \
                  `tidegate pause cluster {}`, or name a commit with --commit and --dry-run to see what it would change",
@@ -99,15 +104,18 @@ pub async fn pin(Pin { cluster: Unpin { common, cluster }, commit }: &Pin, hub: 
         })?;
         (request.commit, request.revision) = (running.spec.commit.clone(), running.name_any());
     }
-    steer::run(source, hub, vec![(stage, request)], &common.confirmation, common.output).await
+    Ok((stage, request))
 }
 
 pub async fn unpin(Unpin { common, cluster }: &Unpin, hub: &Hub) -> anyhow::Result<()> {
     let source = Source::load(hub, &common.gitrepo).await?;
-    let cluster = hub.cluster(cluster);
-    let stage = source.stage_of(&cluster).unwrap_or_else(|_| source.stage_names().remove(0));
-    let request = PromotionSpec { cluster: cluster.to_string(), ..request(PromotionAction::Unpin, None) };
-    steer::run(source, hub, vec![(stage, request)], &common.confirmation, common.output).await
+    let request = unpin_request(&source, &hub.cluster(cluster));
+    steer::run(source, hub, vec![request], &common.confirmation, common.output).await
+}
+
+pub fn unpin_request(source: &Source, cluster: &Key) -> (String, PromotionSpec) {
+    let stage = source.stage_of(cluster).unwrap_or_else(|_| source.stage_names().remove(0));
+    (stage, PromotionSpec { cluster: cluster.to_string(), ..request(PromotionAction::Unpin, None) })
 }
 
 /// What `tidegate rollback` asks of whole commits.

@@ -8,7 +8,7 @@ use kube::Client;
 use tidegate_api::{Assignment, BundleSpec, PromotionSpec, SourceRevision, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{names, syntax};
-use tidegate_model::source::SourceObject;
+use tidegate_model::source::{self, SourceObject};
 use tidegate_model::stages::{self, ALL, StageRule};
 use tidegate_model::targeting::Targeting;
 use tidegate_plan::promotion::{self, Deployed, Effect, Pipeline, PromotionState, Refusal, Versions};
@@ -20,7 +20,9 @@ use crate::cli::Hub;
 
 pub struct Source {
     pub client: Client,
-    pub caches: Caches,
+    /// Whether a preview may read the files of the bundles.
+    pub reads_files: bool,
+    pub caches: Arc<Caches>,
     pub repo: SourceObject,
     pub rules: Vec<StageRule>,
     pub assignment: Arc<Assignment>,
@@ -34,23 +36,29 @@ impl Source {
         let key = owner.repo().unwrap_or_default();
         let own = format!("{}={},{}", labels::BUNDLE_NAMESPACE, hub.namespace, owner.selector());
         let caches = load::snapshot(&client, &hub.namespace, Some(&own)).await?;
-        let repo = caches.source(&key);
-        let repo = repo.with_context(|| {
-            format!("{} has no GitRepo or HelmOp {name}; `tidegate status` lists them", hub.namespace)
-        })?;
+        Self::within(client, Arc::new(caches), &key)
+    }
+
+    /// From caches that are filled already.
+    pub fn within(client: Client, caches: Arc<Caches>, key: &Key) -> anyhow::Result<Self> {
+        let Key { namespace, name } = key;
+        let repo = caches.source(key);
+        let repo =
+            repo.with_context(|| format!("{namespace} has no GitRepo or HelmOp {name}; `tidegate status` lists them"))?;
         let rules = stages::parse(repo.stages())?;
         ensure!(
             caches.assignments.has_listed(),
             "you may not list assignments and sourcerevisions; the role tidegate-viewer may"
         );
-        let assignment = caches.assignments.get(&key);
+        let assignment = caches.assignments.get(key);
         let assignment =
             assignment.with_context(|| format!("the controller has not seen {name} yet; check that it runs"))?;
-        let mut state = PromotionState { revisions: caches.revisions_of(&key), ..PromotionState::default() };
+        let mut state = PromotionState { revisions: caches.revisions_of(key), ..PromotionState::default() };
+        state.withdrawn = snapshot::stages::layout(&caches, &repo).map(|it| it.withdrawn.clone()).unwrap_or_default();
         for cluster in caches.clusters.all().iter().map(|cluster| Key::of(&**cluster).to_string()) {
             state.stage_of.extend(snapshot::stages::name_of(&caches, &rules, &cluster).map(|stage| (cluster, stage)));
         }
-        Ok(Self { client, caches, repo, rules, assignment, state })
+        Ok(Self { client, reads_files: true, caches, repo, rules, assignment, state })
     }
 
     pub fn key(&self) -> Key {
@@ -132,7 +140,8 @@ impl Source {
     pub fn deployed_on(&self, cluster: &str) -> Vec<Deployed> {
         let (namespace, name) = cluster.split_once('/').unwrap_or_default();
         let own = self.caches.deployments.in_namespace(&names::cluster_namespace(namespace, name));
-        own.iter().map(|deployment| Deployed::of(deployment)).collect()
+        let source = Some(self.repo.source());
+        own.iter().filter(|it| source::Source::of_deployment(&***it) == source).map(|it| Deployed::of(it)).collect()
     }
 
     /// The revision that a cluster runs in full. While its stage's has yet to reach it, that is an earlier one.

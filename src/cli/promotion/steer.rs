@@ -13,7 +13,7 @@ use tidegate_view::text::plain;
 
 use super::source::Source;
 use super::{caveats, submit};
-use crate::cli::author::Reason;
+use crate::cli::author::{Author, Reason};
 use crate::cli::output::{self, ReportFormat};
 use crate::cli::{Hub, plan};
 
@@ -42,18 +42,19 @@ impl Confirmation {
 /// What one request does.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Change {
-    stage: String,
+pub struct Change {
+    pub stage: String,
     /// Set for a pin.
     cluster: String,
-    from: String,
-    to: String,
+    pub from: String,
+    pub to: String,
     /// For the user: what happens, and when.
-    summary: String,
+    pub summary: String,
     #[serde(flatten)]
-    preview: plan::Preview,
+    pub preview: plan::Preview,
+    /// It names the very revision that is shown.
     #[serde(skip)]
-    request: PromotionSpec,
+    pub request: PromotionSpec,
 }
 
 pub async fn run(
@@ -64,11 +65,12 @@ pub async fn run(
     format: ReportFormat,
 ) -> anyhow::Result<()> {
     let repo = source.key();
+    let author = &Author::new(&source.client, &confirmation.reason).await;
     let mut changes = Vec::new();
     for (stage, request) in requests {
         if let Err(Refusal::NotFetched(commit)) = source.decide(&stage, &request) {
             let fetch = PromotionSpec { action: Some(PromotionAction::Fetch), commit, ..PromotionSpec::default() };
-            submit::request(&source.client, &repo, &stage, &fetch).await?;
+            submit::request(&source.client, author, &repo, &stage, &fetch).await?;
             source = Source::load(hub, &repo.name).await?;
         }
         changes.push(change(&source, hub, stage, request).await?);
@@ -84,8 +86,7 @@ pub async fn run(
 
     let mut records = Vec::new();
     for Change { stage, request, .. } in changes.iter().filter(|_| !confirmation.dry_run) {
-        let request = PromotionSpec { reason: confirmation.reason.text(), ..request.clone() };
-        let record = submit::request(&source.client, &repo, stage, &request).await?;
+        let record = submit::request(&source.client, author, &repo, stage, request).await?;
         if format == ReportFormat::Text {
             let unverified = if record.verified { "" } else { ", unverified" };
             output::result(&format!(
@@ -110,7 +111,7 @@ fn is_confirmed() -> std::io::Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpec) -> anyhow::Result<Change> {
+pub async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpec) -> anyhow::Result<Change> {
     let effect = source.decide(&stage, &request).with_context(|| format!("the stage {stage}"))?;
     let cluster = request.cluster.clone();
     let (from, clusters) = match cluster.as_str() {
@@ -134,7 +135,15 @@ async fn change(source: &Source, hub: &Hub, stage: String, request: PromotionSpe
     };
     let clusters = Vec::from_iter(clusters.into_iter().map(running));
     let versions = Versions::new(&source.state.revisions);
-    let preview = plan::preview(&source.client, hub, &source.caches, &versions, &clusters, [from, to]).await;
+    let preview = plan::preview(
+        source.reads_files.then_some(&source.client),
+        hub,
+        &source.caches,
+        &versions,
+        &clusters,
+        [from, to],
+    )
+    .await;
     if let Effect::RollBack(to) = effect
         && !request.now
         && source.pipeline().outcome(&stage, to) != Some(StageOutcome::Passed)

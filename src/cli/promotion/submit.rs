@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail, ensure};
-use k8s_openapi::jiff::Timestamp;
 use kube::api::Patch;
 use kube::{Api, Client};
 use serde_json::json;
@@ -12,16 +11,21 @@ use tidegate_model::{Key, stages};
 use tidegate_runtime::connect::code;
 use tidegate_runtime::write;
 
-use crate::cli::author::{Author, Reason};
+use crate::cli::author::Author;
 
 /// The controller may have to fetch a commit first.
 const PATIENCE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(100);
 
-pub async fn request(client: &Client, repo: &Key, stage: &str, spec: &PromotionSpec) -> anyhow::Result<HandledRequest> {
+pub async fn request(
+    client: &Client,
+    author: &Author,
+    repo: &Key,
+    stage: &str,
+    spec: &PromotionSpec,
+) -> anyhow::Result<HandledRequest> {
     let key = stages::promotion_key(repo, stage);
-    let requested_by = Author::new(client, &Reason::default()).await.name;
-    let spec = PromotionSpec { requested_by, id: Timestamp::now().to_string(), ..spec.clone() };
+    let spec = author.sign(spec);
     let promotions = Api::<Promotion>::namespaced(client.clone(), &key.namespace);
     // A merge would keep the fields of the last request that this one does not have.
     let whole = serde_json::from_value(json!([{"op": "add", "path": "/spec", "value": spec}]))?;

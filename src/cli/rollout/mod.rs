@@ -6,6 +6,7 @@ mod annotate;
 mod decide;
 mod in_stage;
 mod latest;
+pub mod offer;
 mod select;
 #[cfg(test)]
 mod tests;

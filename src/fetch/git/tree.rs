@@ -87,12 +87,13 @@ impl<'a> Commit<'a> {
         root.values().next().map(|node| ancestry::ancestors(&node.module.repository, self.id)).unwrap_or_default()
     }
 
-    /// The first line of its message.
-    pub fn subject(&self) -> Option<String> {
+    /// The first line of its message, and the name of its author.
+    pub fn subject_and_author(&self) -> Option<(String, String)> {
         let folders = self.folders.borrow();
         let Folder::Listed(root) = &**folders.get("")? else { return None };
         let commit = root.values().next()?.module.repository.find_commit(self.id).ok()?;
-        Some(String::from_utf8_lossy(commit.message_bytes()).lines().next()?.into())
+        let subject = String::from_utf8_lossy(commit.message_bytes()).lines().next().unwrap_or_default().into();
+        Some((subject, String::from_utf8_lossy(commit.author().name_bytes()).into()))
     }
 
     /// The submodules that were entered and could not be fetched. A search may have missed bundles in them.

@@ -1,5 +1,7 @@
 //! The requests that set a commit's status on GitHub, GitLab, Gitea, Bitbucket and Azure DevOps.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use tidegate_api::{CommitState, Notification, NotifierType};
 use tidegate_model::base::names::sha256_hex;
@@ -62,8 +64,11 @@ impl GitHost {
                 && self.repository.as_ref().is_none_or(is_named)
         };
         let has_any = addresses.iter().flatten().any(is_here);
+        // Several repositories cannot all be mirrors of the one that the address names.
+        let paths = BTreeSet::from_iter(addresses.iter().flatten().map(|address| path_of(&address.path)));
+        let are_mirrors = !has_any && (self.repository.is_none() || paths.len() == 1);
         let path = |address: Option<Address>| {
-            let address = address.filter(|address| is_here(address) || !has_any)?;
+            let address = address.filter(|address| is_here(address) || are_mirrors)?;
             Some(self.repository.clone().unwrap_or(path_of(&address.path)))
         };
         addresses.into_iter().map(path).collect()
@@ -222,9 +227,11 @@ mod tests {
     #[test]
     fn only_the_repositories_on_the_host_get_statuses() {
         let urls = ["https://h/o/r", "git@h:o/other", "https://elsewhere/o/r", "oci://h/o/r"];
-        for (address, want) in
-            [("https://h", [true, true, false, false]), ("https://h/o/R", [true, false, false, false])]
-        {
+        for (address, want) in [
+            ("https://h", [true, true, false, false]),
+            ("https://h/o/R", [true, false, false, false]),
+            ("https://h/o/typo", [false; 4]),
+        ] {
             let found = GitHost::new(Gitea, &address.parse().unwrap()).repositories(&urls);
             assert_eq!(Vec::from_iter(found.iter().map(Option::is_some)), want, "{address}");
         }

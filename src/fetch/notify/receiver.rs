@@ -56,6 +56,11 @@ impl Receiver {
         GitHost::new(self.type_, &self.server.address).repositories(urls)
     }
 
+    /// The scheme, host and port of its address.
+    pub fn origin(&self) -> String {
+        self.server.address.origin().ascii_serialization()
+    }
+
     /// The least time between two messages. Slack takes one a second, and GitHub 80 a minute.
     pub fn pace(&self) -> Duration {
         Duration::from_secs(

@@ -17,9 +17,15 @@ impl Sender {
     /// The page of the dashboard for a message.
     pub(super) fn link(&self, notification: &Notification) -> Option<String> {
         let mut url = self.dashboard.clone()?;
+        let namespace = &self.notifier.namespace;
         url.set_fragment(Some(&match &notification.git_repos[..] {
             [] => "/clusters".into(),
-            [one] => format!("/bundles?gitrepo={}/{one}", self.notifier.namespace),
+            // A Bundle that is written by hand stands for its source.
+            [one] if notification.bundles == [one.clone()] => format!("/bundles/{namespace}/{one}"),
+            [one] => match one.strip_prefix("helmop.") {
+                Some(name) => format!("/helmops/{namespace}/{name}"),
+                None => format!("/gitrepos/{namespace}/{one}"),
+            },
             _ => "/gitrepos".into(),
         }));
         Some(url.into())

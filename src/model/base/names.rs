@@ -5,6 +5,8 @@ use sha2::{Digest, Sha256};
 
 /// The namespace of Tidegate's own objects, on the hub and on members.
 pub const SYSTEM_NAMESPACE: &str = "tidegate-system";
+/// The Lease, in that namespace, of the controller that has no shard.
+pub const CONTROLLER_LEASE: &str = "tidegate-controller";
 /// The hub namespace that the CLI uses by default.
 pub const DEFAULT_WORKSPACE: &str = "fleet-default";
 /// The hub namespace that Fleet's examples use for a single cluster.

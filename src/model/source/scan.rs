@@ -28,6 +28,7 @@ pub struct Scan {
     pub ancestors: Vec<String>,
     /// The first line of that commit's message.
     pub subject: String,
+    pub author: String,
     /// The chart's version, or the artifact's tag.
     pub version: String,
     /// That of the chart or the artifact.

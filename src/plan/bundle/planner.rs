@@ -64,6 +64,7 @@ pub fn plan_within(disruption: &mut Disruption, snapshot: &BundleSnapshot, now: 
     let existing: Vec<_> = existing.chain(leavers.iter().zip(&leaver_indexes).filter_map(is_target)).collect();
     let mut strategy = resolved.strategy.clone();
     strategy.elsewhere = snapshot.stage.as_ref().map(|stage| stage.elsewhere.clone()).unwrap_or_default();
+    strategy.failed_in = snapshot.stage.as_ref().and_then(|stage| stage.failed_in.get(&snapshot.key.name).cloned());
     strategy.rules.in_stage = snapshot.repo.as_ref().is_some_and(|repo| !repo.stages().is_empty());
     if !strategy.rules.has_gates() {
         strategy.rules = GateRules::default();

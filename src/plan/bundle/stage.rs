@@ -1,6 +1,6 @@
 //! What a Bundle's planner knows of its stage, and the holds and exemptions that follow from that.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
@@ -30,6 +30,8 @@ pub struct StageContext {
     pub checking: Option<Arc<(Gate, GateStatus)>>,
     /// The partitions that have clusters in other stages.
     pub elsewhere: BTreeSet<String>,
+    /// By Bundle: the earlier stage in which a part of its change has failed.
+    pub failed_in: Arc<BTreeMap<String, String>>,
     /// The other Bundles of the commit that have halted, or cannot be staged on some cluster.
     pub troubled: Vec<(String, Arc<StageReport>)>,
     /// A Bundle of the commit that is not on the hub.

@@ -28,10 +28,14 @@ pub fn notification(entry: &AuditEntry) -> Notification {
         Some(AuditAction::Edit) | None => "edited",
     };
     let place = in_stage(&entry.stage);
-    let mut message = format!("{} {verb} the {} {}{place}", user_of(entry), entry.kind, some_of(&entry.names));
+    let kind = format!("{}{}", entry.kind, if entry.names.len() > 1 { "s" } else { "" });
+    let mut message = format!("{} {verb} the {kind} {}{place}", user_of(entry), some_of(&entry.names));
+    // A source goes to the commit. A Bundle's request is about the revision that it has.
+    let is_goal = entry.kind != "Bundle" && matches!(entry.action, Some(AuditAction::Rollback | AuditAction::Promote));
+    let link = if is_goal { ", to " } else { ", " };
     let commit = if entry.commit.is_empty() { String::new() } else { wording::commit(&entry.commit) };
     for (before, text) in
-        [(", ", &commit), (": ", &entry.detail), ("; reason: ", &entry.reason), ("; refused: ", &entry.refusal)]
+        [(link, &commit), (": ", &entry.detail), ("; reason: ", &entry.reason), ("; refused: ", &entry.refusal)]
     {
         if !text.is_empty() {
             message += &format!("{before}{text}");

@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{CommitState, HistoryEntry, RolloutStatus, State};
 use tidegate_model::Key;
+use tidegate_model::source::{SourceObject, is_retired};
 use tidegate_model::status::{self, Cause, Report};
+use tidegate_model::stored::revision;
 use tidegate_model::strategy::Strategy;
 
 use super::rollout::{Change, Commit, Failure, Rollback, Rollout, seconds};
 use super::snapshot::{BundleView, SourceView};
+use super::wording;
 
 struct Part<'a> {
     view: &'a BundleView,
@@ -31,21 +34,30 @@ pub fn rollout(source: &SourceView, now: Timestamp) -> Rollout {
         rollout.complete && !view.report.clusters.values().any(|report| report.removal_waits)
     };
     let has_problem = source.bundles.iter().any(|view| view.report.problem.is_some());
-    let is_complete = !parts.is_empty() && parts.iter().all(is_done) && !has_problem;
-    let changed = || parts.iter().filter(|part| part.entry.commit == head);
+    // After a rollback, the one stage lasts until its clusters are back on the head.
+    let is_returning = !source.assignment.spec.stages.is_empty();
+    let is_complete =
+        !parts.is_empty() && parts.iter().all(is_done) && !has_problem && !source.is_removing && !is_returning;
+    let changed = || parts.iter().filter(|part| part.entry.commit == head && !is_retired(&part.view.bundle));
+    let (dropped, dropped_at) = dropped(source, &head).unwrap_or_default();
+    let started_at = changed().map(|part| seconds(&part.entry.started_at)).max().unwrap_or(dropped_at);
+    let is_paused = source.object.as_ref().is_some_and(SourceObject::is_paused);
     let change = Change {
         id: head.clone(),
         commit: head.clone(),
-        started_at: changed().map(|part| seconds(&part.entry.started_at)).max().unwrap_or_default(),
-        bundles: changed().map(|part| part.view.name()).collect(),
+        started_at: if is_paused { 0 } else { started_at },
+        bundles: changed().map(|part| part.view.name()).chain(dropped).collect(),
         is_complete,
     };
     let failure = unrendered(source, &head).or_else(|| halted(source, &parts)).or_else(|| failing(source, &parts, now));
     let rollback = rollback(&parts);
     let (state, cause) = match (&failure, &rollback) {
-        (Some(failure), _) => (CommitState::Failed, failure.causes.concat()),
+        (Some(failure), _) => (CommitState::Failed, wording::causes(&failure.causes)),
         (None, Some(_)) => (CommitState::Failed, "it was rolled back".into()),
         _ if is_complete => (CommitState::Succeeded, String::new()),
+        _ if parts.is_empty() && !has_problem && !source.is_removing => {
+            (CommitState::Superseded, "it targets no cluster".into())
+        }
         _ => (CommitState::Pending, String::new()),
     };
     let clusters: BTreeSet<&Key> = source.bundles.iter().flat_map(|view| view.report.clusters.keys()).collect();
@@ -58,6 +70,18 @@ pub fn rollout(source: &SourceView, now: Timestamp) -> Rollout {
         commits: vec![Commit { commit: head, state, cause, past: None }],
         ..Rollout::default()
     }
+}
+
+/// The Bundles that the commit has dropped, if any, and when it was read. They may be gone from the hub already.
+fn dropped(source: &SourceView, commit: &str) -> Option<(Vec<String>, i64)> {
+    let mut of_branch = source.revisions.iter().filter(|it| !it.spec.hotfix).skip_while(|it| it.spec.commit != commit);
+    let (new, old) = (of_branch.next()?, of_branch.next()?);
+    if new.spec.digest == old.spec.digest || !new.spec.error.is_empty() {
+        return None;
+    }
+    let kept = revision::open(new).ok()?;
+    let names = Vec::from_iter(revision::open(old).ok()?.into_keys().filter(|name| !kept.contains_key(name)));
+    (!names.is_empty()).then(|| (names, seconds(&new.spec.read_at)))
 }
 
 fn unrendered(source: &SourceView, head: &str) -> Option<Failure> {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use tidegate_api::{Condition, EventType, Notification};
+use tidegate_api::{EventType, Notification};
 use tidegate_model::source::SourceObject;
-use tidegate_model::status::conditions::{self, ACCEPTED, RECONCILING, SYNCED, VERIFIED};
+use tidegate_model::status::conditions::{self, RECONCILING, SYNCED, VERIFIED};
 
 use super::fact::{Fact, Kind, Memory, Wait};
 use super::rollout::{Change, Failure, Rollout};
-use super::snapshot::{BundleView, SourceView};
+use super::snapshot::{BundleView, SourceView, failed, reading_failure};
 use super::wording::{self, count, in_stage, some_of};
 
 /// How long clusters must go on failing to be reported. An agent's next attempt often works.
@@ -83,12 +83,7 @@ impl Events<'_> {
             value: value.into(),
             level,
             kind,
-            ..fact(
-                EventType::RolloutSucceeded,
-                "succeeded",
-                change,
-                format!("has rolled out{place}, which has {clusters}"),
-            )
+            ..fact(EventType::RolloutSucceeded, "succeeded", change, format!("has rolled out to {clusters}{place}"))
         };
         let mut facts = Vec::new();
         let last = self.memory.get(&(self.source.key.name.clone(), format!("started/{}", rollout.stage)));
@@ -244,8 +239,7 @@ impl Events<'_> {
         let others =
             || self.all.iter().filter(|other| other.server == self.source.server).filter_map(|it| it.object.as_ref());
         let is_unreachable = |other: &SourceObject| failed(other, other.polling_condition()).is_some();
-        let Some(condition) = [ACCEPTED, polling, VERIFIED, SYNCED].into_iter().find_map(|it| failed(object, it))
-        else {
+        let Some(condition) = reading_failure(object) else {
             let last = self.memory.get(&(self.source.key.name.clone(), "source".into()))?;
             let was_outage = last.value == polling;
             return Some(Fact {
@@ -301,8 +295,4 @@ impl Events<'_> {
         // So drift that spreads is reported again each time that it has doubled.
         Fact { level: drifted.len().ilog2().into(), kind: Kind::Problem, wait: Wait::seconds(5, 30), ..fact }
     }
-}
-
-pub fn failed<'a>(source: &'a SourceObject, type_: &str) -> Option<&'a Condition> {
-    conditions::find(&source.status()?.conditions, type_).filter(|found| !found.is_true())
 }

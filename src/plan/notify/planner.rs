@@ -68,8 +68,8 @@ fn rollouts(source: &SourceView, now: Timestamp) -> Vec<Rollout> {
         stage::rollout(source, name, own.unwrap_or(&StageAssignment { name: name.into(), ..Default::default() }))
     };
     match (source.object.as_ref().map_or(&[][..], |object| object.stages()), assigned.first()) {
-        ([], Some(all)) => vec![stage::rollout(source, "", all)],
-        ([], None) => vec![branch::rollout(source, now)],
+        ([], Some(all)) if all.held => vec![stage::held(source, all)],
+        ([], _) => vec![branch::rollout(source, now)],
         (stages, _) => stages.iter().map(|stage| of_stage(&stage.matcher.name)).collect(),
     }
 }

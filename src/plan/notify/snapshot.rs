@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use tidegate_api::{Assignment, AuditTrail, Bundle, RolloutStatus, SourceStatus};
+use tidegate_api::{Assignment, AuditTrail, Bundle, Condition, RolloutStatus, SourceStatus};
 use tidegate_model::Key;
-use tidegate_model::source::SourceObject;
+use tidegate_model::source::{SourceObject, commit_of, is_retired};
+use tidegate_model::status::conditions::{self, ACCEPTED, SYNCED, VERIFIED};
 
 use crate::bundle::{BundleReport, Deployment, Version};
 use crate::promotion::Revisions;
@@ -32,6 +33,8 @@ pub struct SourceView {
     pub assignment: Arc<Assignment>,
     pub revisions: Revisions,
     pub bundles: Vec<BundleView>,
+    /// A Bundle of it is deleted, and a cluster that is online has yet to remove it.
+    pub is_removing: bool,
 }
 
 pub struct BundleView {
@@ -65,7 +68,14 @@ impl SourceView {
             let observed = bundle.status.as_ref().map(|status| status.observed_generation);
             report.version == Version::of(&**bundle) && observed == bundle.metadata.generation
         };
-        self.object.as_ref().is_none_or(is_read) && self.bundles.iter().all(is_planned)
+        self.object.as_ref().is_none_or(is_read) && self.bundles.iter().all(is_planned) && !self.lags()
+    }
+
+    /// The Bundles have the next commit a moment before their source says so. After a failure, some stay behind it.
+    fn lags(&self) -> bool {
+        let Some((object, status)) = self.object.as_ref().zip(self.status()) else { return false };
+        let is_other = |view: &BundleView| !is_retired(&view.bundle) && commit_of(&view.bundle) != status.commit;
+        reading_failure(object).is_none() && self.bundles.iter().any(is_other)
     }
 
     /// What a person calls a cluster that is given as `namespace/name`.
@@ -87,4 +97,13 @@ impl BundleView {
             stage => status.stages.iter().find(|own| own.name == stage).map(|own| &own.rollout),
         }
     }
+}
+
+pub(super) fn failed<'a>(source: &'a SourceObject, type_: &str) -> Option<&'a Condition> {
+    conditions::find(&source.status()?.conditions, type_).filter(|found| !found.is_true())
+}
+
+/// The first step of reading a source that has failed.
+pub(super) fn reading_failure(source: &SourceObject) -> Option<&Condition> {
+    [ACCEPTED, source.polling_condition(), VERIFIED, SYNCED].into_iter().find_map(|it| failed(source, it))
 }

@@ -2,19 +2,47 @@
 
 use std::collections::BTreeSet;
 
-use tidegate_api::{CommitState, StageAssignment, StageHistoryEntry, StageOutcome, StageWait, State};
+use tidegate_api::{
+    CommitState, SourceRevision, StageAssignment, StageHistoryEntry, StageOutcome, StageState, StageWait, State,
+};
 use tidegate_model::Key;
 use tidegate_model::stored::revision;
 
-use super::branch;
 use super::rollout::{Change, Commit, Failure, Rollback, Rollout, seconds};
 use super::snapshot::SourceView;
+use super::{branch, wording};
 use crate::promotion::Revisions;
 
 /// A stage may pass one commit and take the next between two plans, so the entries before the newest count too.
 const RECENT: usize = 3;
 
-/// `name` is empty for the one stage that a rollback gives to a source with none.
+/// For the one stage that holds a source with none at some commit. No gate judges that, and it has no history from before.
+pub fn held(source: &SourceView, stage: &StageAssignment) -> Rollout {
+    let mut stage = stage.clone();
+    let status = source.status().and_then(|status| status.stages.first());
+    if let Some((entry, status)) = stage.history.first_mut().zip(status)
+        && status.commit == entry.commit
+        && status.state == StageState::Passed
+    {
+        entry.outcome = StageOutcome::Passed;
+    }
+    let mut rollout = rollout(source, "", &stage);
+    rollout.commits.truncate(1);
+    let Some(assigned) = stage.assigned.as_ref().filter(|assigned| assigned.rollback) else { return rollout };
+    let later = source.revisions.get(&assigned.revision).map(|it| source.revisions.commits_after(it));
+    let later = source.revisions.iter().filter(|it| later.iter().any(|all| all.contains(&it.spec.commit)));
+    let (waiting, undone): (Vec<_>, Vec<_>) = later.partition(|it| it.spec.read_at > assigned.since);
+    let commit = |revision: &SourceRevision, state, cause: &str| Commit {
+        commit: revision.spec.commit.clone(),
+        state,
+        cause: cause.into(),
+        past: Some(seconds(&revision.spec.read_at).max(seconds(&assigned.since))),
+    };
+    rollout.commits.extend(waiting.first().map(|it| commit(it, CommitState::Pending, "")));
+    rollout.commits.extend(undone.iter().take(RECENT).map(|it| commit(it, CommitState::Failed, "it was rolled back")));
+    rollout
+}
+
 pub fn rollout(source: &SourceView, name: &str, stage: &StageAssignment) -> Rollout {
     let case = Case { source, name, stage };
     let status = source.status().into_iter().flat_map(|it| &it.stages).find(|it| it.name == stage.name);
@@ -26,7 +54,7 @@ pub fn rollout(source: &SourceView, name: &str, stage: &StageAssignment) -> Roll
 
     let mut commits: Vec<Commit> = stage.history.iter().take(RECENT).enumerate().map(commit).collect();
     if let Some((first, erring)) = commits.first_mut().zip(erring.as_ref()) {
-        (first.state, first.cause) = (CommitState::Failed, erring.causes.concat());
+        (first.state, first.cause) = (CommitState::Failed, wording::causes(&erring.causes));
     }
     // A commit that has failed here may be on offer again. It is not on its way until someone promotes it.
     let coming = next
@@ -49,7 +77,9 @@ pub fn rollout(source: &SourceView, name: &str, stage: &StageAssignment) -> Roll
             .map(|it| it.commit.clone()),
         failure: erring.or(failure),
         rollback: case.rollback(),
-        awaits_promotion: next.filter(|it| it.waits_for == Some(StageWait::Approval)).map(|it| it.next_commit.clone()),
+        awaits_promotion: next
+            .filter(|it| it.waits_for == Some(StageWait::Approval) && case.would_change(&it.next_commit))
+            .map(|it| it.next_commit.clone()),
         commits,
     }
 }
@@ -79,6 +109,13 @@ struct Case<'a> {
 impl Case<'_> {
     fn is_rolled_back(&self) -> bool {
         self.stage.assigned.as_ref().is_some_and(|assigned| assigned.rollback)
+    }
+
+    fn would_change(&self, commit: &str) -> bool {
+        let revisions = &self.source.revisions;
+        let own = self.stage.assigned.as_ref().and_then(|assigned| revisions.get(&assigned.revision));
+        own.zip(revisions.of_commit(commit).first().copied())
+            .is_none_or(|(own, next)| own.spec.digest != next.spec.digest)
     }
 
     /// The Bundles in which an entry of the history differs from the one before it.
@@ -122,7 +159,10 @@ impl Case<'_> {
             bundles: self.changed(index),
             clusters: entry.failed_clusters.iter().cloned().collect(),
             causes: vec![entry.cause.clone()],
-            command: format!("retry {} --gitrepo --stage {}", self.source.key.name, self.stage.name),
+            command: match self.source.revisions.get(&entry.revision).is_some_and(|it| !it.spec.error.is_empty()) {
+                true => "check".into(),
+                false => format!("retry {} --gitrepo --stage {}", self.source.key.name, self.stage.name),
+            },
             ..Failure::default()
         })
     }

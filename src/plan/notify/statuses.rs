@@ -3,10 +3,10 @@
 use tidegate_api::{CommitState, Notification, NotifierStatus, Reported};
 use tidegate_model::status::conditions::{SYNCED, VERIFIED};
 
-use super::events::{FAILING_SECONDS, failed};
+use super::events::FAILING_SECONDS;
 use super::fact::{Fact, Kind, Memory, Wait};
 use super::rollout::{Commit, Rollout};
-use super::snapshot::SourceView;
+use super::snapshot::{SourceView, failed};
 
 /// `since` is when the Notifier was made, in seconds.
 pub fn facts(source: &SourceView, rollouts: &[Rollout], memory: &Memory, since: i64) -> Vec<Fact> {
@@ -27,7 +27,7 @@ pub fn facts(source: &SourceView, rollouts: &[Rollout], memory: &Memory, since: 
             let (state, wait) = match (*state, last) {
                 (CommitState::Failed, None) if may_pass => (CommitState::Pending, 0),
                 (CommitState::Failed, _) => (CommitState::Failed, if may_pass { FAILING_SECONDS } else { 1 }),
-                // The Bundles have the next commit a moment before their source says so.
+                // A later edit of a Cluster or a target starts a rollout that is not the commit's.
                 (CommitState::Pending, Some(CommitState::Succeeded)) => (CommitState::Succeeded, 0),
                 (state, _) => (state, 0),
             };
@@ -77,7 +77,8 @@ fn fact(Reported { source, topic, repository, .. }: &Reported, state: CommitStat
         CommitState::Succeeded => "Rolled out".into(),
         CommitState::Failed if cause.is_empty() => "Failed".into(),
         CommitState::Failed => format!("Failed: {}", tidegate_model::base::limits::cut(cause, 300)),
-        CommitState::Superseded => "Not rolled out by itself: superseded or withdrawn".into(),
+        CommitState::Superseded if cause.is_empty() => "Not rolled out by itself: superseded or withdrawn".into(),
+        CommitState::Superseded => format!("Not rolled out: {cause}"),
     };
     let notification = Notification {
         git_repos: vec![source.clone()],

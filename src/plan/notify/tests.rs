@@ -8,7 +8,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use tidegate_api::{Bundle, CommitState, EventType, GitRepo, Notification, Notifier, State};
+use tidegate_api::{
+    Assignment, Bundle, CommitState, EventType, GitRepo, Notification, Notifier, SourceRevision, SourceRevisionSpec,
+    State, labels,
+};
 use tidegate_model::Key;
 use tidegate_model::source::SourceObject;
 use tidegate_model::status::Report;
@@ -17,6 +20,7 @@ use tidegate_testing::parse;
 
 use super::*;
 use crate::bundle::{BundleReport, Deployment, Version};
+use crate::promotion::Revisions;
 
 const MADE: i64 = 1_000;
 
@@ -90,12 +94,17 @@ fn bundle(name: &str, commit: &str, started: i64, phase: Phase) -> BundleView {
     }
 }
 
-fn source(name: &str, commit: &str, conditions: &str, bundles: Vec<BundleView>) -> SourceView {
+fn source(name: &str, commit: &str, conditions: &str, mut bundles: Vec<BundleView>) -> SourceView {
+    bundles.iter_mut().for_each(|view| read_from(view, commit));
     let mut repo = GitRepo::new(name, Default::default());
     repo.metadata.generation = Some(1);
     repo.status = Some(parse(&format!("{{observedGeneration: 1, commit: {commit}, conditions: [{conditions}]}}")));
     let (object, repository) = (Some(SourceObject::GitRepo(Arc::new(repo))), Some("o/r".into()));
     SourceView { key: Key::new("fleet", name), object, repository, bundles, ..SourceView::default() }
+}
+
+fn read_from(view: &mut BundleView, commit: &str) {
+    Arc::make_mut(&mut view.bundle).metadata.labels = Some([(labels::COMMIT.into(), commit.into())].into());
 }
 
 fn shop(commit: &str, changed_by: &str, started: i64, phase: Phase) -> Vec<SourceView> {
@@ -134,6 +143,71 @@ fn each_kind_of_receiver_hears_of_each_turn_once() {
             assert_eq!(names(&run.sent(shop(commit, changed_by, started, phase))), want[index], "{spec} at {commit}");
         }
     }
+}
+
+#[test]
+fn a_commit_that_has_failed_gets_no_credit_for_the_next() {
+    for (spec, want) in
+        [("{}", "RolloutStarted:mend RolloutSucceeded:mend Recovered:mend"), ("{type: gitea}", "Succeeded:mend")]
+    {
+        let mut run = Run::new(spec);
+        run.sent(shop("bad", "bad", 1_100, Phase::Halted));
+        for phase in [Phase::Rolling, Phase::Complete] {
+            let mut lagging = shop("bad", "mend", 1_200, phase);
+            read_from(&mut lagging[0].bundles[0], "mend");
+            assert_eq!(names(&run.sent(lagging)), "", "{spec}");
+        }
+        let sent = names(&run.sent(shop("mend", "mend", 1_200, Phase::Complete)));
+        assert_eq!(BTreeSet::from_iter(sent.split(' ')), want.split(' ').collect());
+    }
+}
+
+/// With one kept revision for each commit, oldest first, which has the Bundles of these letters.
+fn with_revisions(mut sources: Vec<SourceView>, commits: &[(&str, &str)]) -> Vec<SourceView> {
+    let kept = |(index, (commit, letters)): (usize, &(&str, &str))| {
+        let bundles = letters.chars().map(|letter| Bundle::new(&letter.to_string(), Default::default()));
+        let (bundles, digest) = tidegate_model::stored::revision::pack(bundles).unwrap();
+        let read_at = time(at(1_100 + 100 * index as i64));
+        let spec = SourceRevisionSpec { commit: (*commit).into(), read_at, bundles, digest, ..Default::default() };
+        Arc::new(SourceRevision::new(commit, spec))
+    };
+    sources[0].revisions = Revisions::new(commits.iter().enumerate().map(kept).collect());
+    sources
+}
+
+#[test]
+fn a_commit_that_only_drops_a_bundle_has_rolled_out_once_that_is_gone() {
+    let mut run = Run::new("{}");
+    let dropped = || with_revisions(shop("b", "a", 5, Phase::Complete), &[("a", "xy"), ("b", "x")]);
+    let mut removing = dropped();
+    removing[0].is_removing = true;
+    let sent = run.sent(removing);
+    assert_eq!((names(&sent).as_str(), &sent[0].bundles[..]), ("RolloutStarted:b", &["y".to_owned()][..]));
+    assert_eq!(names(&run.sent(dropped())), "RolloutSucceeded:b");
+}
+
+#[test]
+fn a_rollback_with_no_stages_fails_the_commit_that_it_undoes() {
+    let mut run = Run::new("{type: gitea}");
+    let assigned = |stage: &str, changed_by| {
+        let mut sources = with_revisions(shop("b", changed_by, 1_250, Phase::Complete), &[("a", "x"), ("b", "x")]);
+        let spec = parse(&format!("{{stages: [{stage}]}}"));
+        sources[0].assignment = Arc::new(Assignment::new("shop", spec));
+        let Some(SourceObject::GitRepo(repo)) = &mut sources[0].object else { panic!() };
+        Arc::make_mut(repo).status.as_mut().unwrap().stages = parse("[{name: all, commit: a, state: Passed}]");
+        sources
+    };
+    assert_eq!(names(&run.sent(assigned("", "b"))), "Succeeded:b");
+    let back = format!("assigned: {{revision: a, commit: a, rollback: true, since: '{}'}}", time(at(1_250)));
+    let held = format!("{{name: all, held: true, {back}, history: [{{revision: a, commit: a}}]}}");
+    assert_eq!(names(&run.sent(assigned(&held, "a"))), "Succeeded:a Failed:b");
+    assert_eq!(names(&run.sent(assigned("{name: all}", "a"))), "Pending:b");
+    assert_eq!(names(&run.sent(assigned("", "b"))), "Succeeded:b");
+}
+
+#[test]
+fn a_commit_that_targets_no_cluster_does_not_stay_pending() {
+    assert_eq!(names(&Run::new("{type: gitea}").sent(vec![source("shop", "a", "", Vec::new())])), "Superseded:a");
 }
 
 #[test]

@@ -79,6 +79,21 @@ impl<'a> Pipeline<'a> {
         })
     }
 
+    /// Whether a `promote` that names no commit may take it.
+    pub fn is_on_offer(&self, name: &str, revision: &SourceRevision) -> bool {
+        !revision.spec.hotfix && self.has_passed_before(name, revision) && !self.is_unproven(name, revision)
+    }
+
+    /// A Bundle that it changes in this stage, and takes out of all the stages before.
+    pub fn withdrawn_bundle(&self, name: &str, revision: &SourceRevision) -> Option<&'a String> {
+        self.state.withdrawn.get(name)?.get(&revision.name_any())
+    }
+
+    /// The first stage in which it has failed.
+    pub fn failed_in(&self, revision: &SourceRevision) -> Option<&'a StageRule> {
+        self.rules.iter().find(|rule| self.outcome(&rule.name, revision) == Some(StageOutcome::Failed))
+    }
+
     /// The history's entry for the commit from which a failure has rolled the stage back.
     pub fn rolled_back_from(&self, name: &str) -> Option<&'a StageHistoryEntry> {
         let stage = self.stage(name).filter(|it| !it.held && it.assigned.as_ref().is_some_and(|it| it.rollback))?;
@@ -131,7 +146,8 @@ impl<'a> Pipeline<'a> {
     /// The one that the stage takes unasked. It skips none that someone has promoted to a later stage.
     pub fn next_arrival(&self, name: &str) -> Option<&'a SourceRevision> {
         let arrivals = self.arrivals(name);
-        let newest = || arrivals.first().filter(|revision| !self.repeats_failure(name, revision));
+        let needs_person = |it| self.repeats_failure(name, it) || self.withdrawn_bundle(name, it).is_some();
+        let newest = || arrivals.first().filter(|revision| !needs_person(**revision));
         arrivals.iter().find(|revision| self.is_promoted(name, revision)).or_else(newest).copied()
     }
 

@@ -16,6 +16,7 @@ use tidegate_model::{Diagnostic, Key};
 
 use super::revisions::Revisions;
 use super::stage_names::follow_criteria;
+use super::untried;
 use crate::bundle::{STAGE_VERSION, StageContext};
 use crate::rollout;
 
@@ -24,7 +25,11 @@ use crate::rollout;
 pub struct Layout {
     /// The GitRepo's stages in their order, then its pins, then the clusters that are in no stage.
     pub stages: Vec<Arc<Stage>>,
+    pub withdrawn: Withdrawn,
 }
+
+/// By stage and by revision: a Bundle that the revision changes there, and that the earlier stages no longer run.
+pub type Withdrawn = BTreeMap<String, BTreeMap<String, String>>;
 
 /// Clusters that run one commit: those of a stage, or one that is pinned.
 pub struct Stage {
@@ -83,14 +88,28 @@ impl Layout {
         follow_criteria(&rules, &mut assigned);
         let assigned = |name: &str| assigned.iter().find(|stage| stage.name == name);
         let mut members = BTreeMap::<String, BTreeSet<Key>>::new();
-        for (key, facts) in clusters {
-            let name = match stages::stage_of(&rules, &facts) {
+        let mut facts_in = BTreeMap::<String, Vec<&ClusterFacts>>::new();
+        for (key, facts) in &clusters {
+            let name = match stages::stage_of(&rules, facts) {
                 _ if pins.iter().any(|pin| pin.cluster == key.to_string()) => stages::pin_name(&key.to_string()),
                 _ if is_default => ALL.into(),
                 index => index.map(|index| rules[index].name.clone()).unwrap_or_default(),
             };
-            members.entry(name).or_default().insert(key);
+            members.entry(name.clone()).or_default().insert(key.clone());
+            facts_in.entry(name).or_default().push(facts);
         }
+        let case = |name: &str| {
+            let earlier = &rules[..rules.iter().position(|rule| rule.name == name)?];
+            let facts = |name: &str| facts_in.get(name).cloned().unwrap_or_default();
+            Some(untried::Case {
+                revisions,
+                own: assigned(name)?,
+                earlier: earlier.iter().filter_map(|rule| assigned(&rule.name)).collect(),
+                own_clusters: facts(name),
+                earlier_clusters: earlier.iter().flat_map(|rule| facts(&rule.name)).collect(),
+            })
+        };
+        let withdrawn = rules.iter().filter_map(|rule| Some((rule.name.clone(), case(&rule.name)?.withdrawn())));
 
         let mut all = Vec::new();
         let mut add = |name: &str, is_pin: bool, runs: &dyn Fn(&str) -> Runs| {
@@ -109,7 +128,12 @@ impl Layout {
         let commit = |assigned: &AssignedRevision, stage: &StageAssignment, clusters: &str| {
             let gate = rules.iter().find(|rule| rule.name == stage.name).map(|rule| &rule.gate);
             let commit = Commit::new(repo, assigned, stage, gate, revisions, clusters);
-            commit.map_or_else(|error| Runs::Nothing(error.to_string()), |commit| Runs::Commit(Box::new(commit)))
+            let mut commit = match commit {
+                Ok(commit) => Box::new(commit),
+                Err(error) => return Runs::Nothing(error.to_string()),
+            };
+            commit.context.failed_in = Arc::new(case(&stage.name).map(|case| case.mended()).unwrap_or_default());
+            Runs::Commit(commit)
         };
         for name in rules.iter().map(|rule| rule.name.as_str()).chain(is_default.then_some(ALL)) {
             add(
@@ -131,7 +155,7 @@ impl Layout {
             add(&name, true, &|clusters| commit(&pin.assigned, &stage, clusters));
         }
         add("", false, &|_| Runs::Nothing("the cluster is in no stage, so it keeps what it has".into()));
-        Some(Self { stages: all })
+        Some(Self { stages: all, withdrawn: withdrawn.collect() })
     }
 
     /// A layout in which no cluster changes.
@@ -145,7 +169,7 @@ impl Layout {
             is_default: false,
             is_pin: false,
         };
-        Self { stages: vec![Arc::new(stage)] }
+        Self { stages: vec![Arc::new(stage)], ..Self::default() }
     }
 
     pub fn of_cluster(&self, cluster: &Key) -> Option<&Arc<Stage>> {

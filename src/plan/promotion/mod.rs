@@ -7,6 +7,7 @@
 //! |---|---|
 //! | When a stage takes a commit | `planner`, and `eligible` for which one |
 //! | When a commit has passed or failed | `verdict` |
+//! | What the earlier stages have passed without trying it | `untried` |
 //! | What `promote`, `rollback`, `pin` and `retry` do | `requests` |
 //! | Which clusters are in a stage, and which Bundles they get | `layout` |
 //! | What a cluster runs while a change waits for it | `running` |
@@ -29,6 +30,7 @@ mod running;
 mod stage_names;
 mod status;
 mod succession;
+mod untried;
 mod verdict;
 
 pub use eligible::Pipeline;

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{CheckResult, State};
 use tidegate_model::Key;
 
-use super::layout::Stage;
+use super::layout::{Stage, Withdrawn};
 use super::revisions::Revisions;
 use crate::bundle::{BundleReport, Standing};
 use crate::rollout::Evidence;
@@ -23,6 +23,7 @@ pub struct PromotionState {
     pub running: BTreeMap<String, BTreeSet<String>>,
     /// By `namespace/name`, the stage of each cluster, whether it is pinned or not. Read only if there is a request.
     pub stage_of: BTreeMap<String, String>,
+    pub withdrawn: Withdrawn,
     /// By commit, why it could not be read from the remote.
     pub fetch_errors: BTreeMap<String, String>,
 }

@@ -70,6 +70,13 @@ pub enum Refusal {
         "the commit {commit:.12} has not passed {previous}, and is not on its way there; to take it anyway, pass --now"
     )]
     WillNotPass { commit: String, previous: String },
+    #[error("the commit {commit:.12} has failed in the stage {stage}; name the commit to go back to, or pass --now")]
+    HasFailed { commit: String, stage: String },
+    #[error(
+        "the commit {commit:.12} is newer than the stage's, and has not passed {previous}; name the commit to go back \
+         to, or pass --now"
+    )]
+    NotEarlier { commit: String, previous: String },
     #[error("no earlier commit has passed in the stage; name one with --to")]
     NothingEarlier,
     #[error("no commit has failed in the stage")]
@@ -97,7 +104,7 @@ pub fn decide<'a>(
         PromotionAction::Rollback if request.commit.is_empty() => {
             case.pipeline.last_passed(stage).map(Effect::RollBack).ok_or(Refusal::NothingEarlier)
         }
-        PromotionAction::Rollback => Ok(Effect::RollBack(whole(case.kept()?)?)),
+        PromotionAction::Rollback => case.roll_back(),
         PromotionAction::Retry => verified(case.failed().ok_or(Refusal::NothingFailed)?).map(Effect::Retry),
         PromotionAction::Pin => {
             case.check_cluster()?;
@@ -128,10 +135,7 @@ impl<'a> Case<'a, '_> {
         let revisions = &pipeline.state.revisions;
         let revision = match request.commit.as_str() {
             "" if request.now => revisions.head().ok_or(Refusal::NothingPassed)?,
-            "" => {
-                let passed = |it: &&SourceRevision| !it.spec.hotfix && pipeline.has_passed_before(stage, it);
-                revisions.iter().find(passed).ok_or(Refusal::NothingPassed)?
-            }
+            "" => revisions.iter().find(|it| pipeline.is_on_offer(stage, it)).ok_or(Refusal::NothingPassed)?,
             _ => self.fetched()?,
         };
         verified(revision)?;
@@ -146,6 +150,24 @@ impl<'a> Case<'a, '_> {
             let previous = pipeline.previous(stage).map(|rule| format!("the stage {}", rule.name));
             let previous = previous.unwrap_or("the head of the branch".into());
             Err(Refusal::WillNotPass { commit: revision.spec.commit.clone(), previous })
+        }
+    }
+
+    /// A rollback passes all gates, so it must not be the way by which a commit gets past the stage that stopped it.
+    fn roll_back(&self) -> Result<Effect<'a>, Refusal> {
+        let Self { pipeline, stage, request } = *self;
+        let revision = whole(self.kept()?)?;
+        if request.now || pipeline.outcome(stage, revision) == Some(StageOutcome::Passed) {
+            return Ok(Effect::RollBack(revision));
+        }
+        let commit = revision.spec.commit.clone();
+        let is_newer = pipeline.current(stage).is_none_or(|current| current.spec.read_at < revision.spec.read_at);
+        match (pipeline.failed_in(revision), pipeline.previous(stage)) {
+            (Some(rule), _) => Err(Refusal::HasFailed { commit, stage: rule.name.clone() }),
+            (None, Some(previous)) if is_newer && !pipeline.has_passed_before(stage, revision) => {
+                Err(Refusal::NotEarlier { commit, previous: previous.name.clone() })
+            }
+            _ => Ok(Effect::RollBack(revision)),
         }
     }
 

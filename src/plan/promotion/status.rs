@@ -43,6 +43,15 @@ pub fn describe(repo: &str, rules: &[StageRule], assignment: &AssignmentSpec, st
                 format!("the stage {name} is held at {commit:.12} until you run `tidegate promote {repo}{to}`");
             description.warnings.push(Notice::new(Cause::Stages, message));
         }
+        let newest = pipeline.arrivals(name).first().copied();
+        if let Some((next, bundle)) = newest.and_then(|it| Some((it, pipeline.withdrawn_bundle(name, it)?))) {
+            let message = format!(
+                "the commit {:.12} changes {bundle} in the stage {name}, and the stages before no longer run that bundle; \
+                 give it back to them, or run `tidegate promote {repo}{to}`",
+                next.spec.commit
+            );
+            description.warnings.push(Notice::new(Cause::Stages, message));
+        }
         let is_empty = state.progress.get(name).is_some_and(|progress| progress.clusters.is_empty());
         let is_open = stage.history.first().is_some_and(|entry| entry.outcome == StageOutcome::Progressing);
         if is_empty && is_open && rules.last().is_some_and(|last| last.name != *name) {
@@ -135,7 +144,7 @@ fn next(
     let is_newer = |it: &&tidegate_api::SourceRevision| current.is_none_or(|own| own.spec.read_at < it.spec.read_at);
     // This is what `tidegate promote` would take, even if the stage was rolled back from it.
     let mut passed = pipeline.state.revisions.iter().take_while(is_newer);
-    let on_offer = passed.find(|it| stage.held && !it.spec.hotfix && pipeline.has_passed_before(name, it));
+    let on_offer = passed.find(|it| stage.held && pipeline.is_on_offer(name, it));
     match approved.or(on_offer).or(repeated).or(pipeline.next_arrival(name)) {
         Some(next) if pipeline.is_in_doubt(name, next) => Some((next.spec.commit.clone(), StageWait::PreviousStage)),
         Some(next) if approved.is_none() && needs_approval => Some((next.spec.commit.clone(), StageWait::Approval)),

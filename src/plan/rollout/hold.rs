@@ -49,8 +49,8 @@ pub enum Hold {
     /// The removal is not part of the rollout yet. The message says why.
     #[error("{0}")]
     Removal(String),
-    /// The revision changes no cluster of `partition`, so `cluster` must pass that partition's gate.
-    #[error("{cluster} goes first and alone, as the change does not touch {partition}, and must pass that gate")]
+    /// The clusters of `partition`, which may be an earlier stage, prove nothing of the change, so `cluster` must.
+    #[error("{cluster} goes first and alone, as {partition} may not have tried this change, and must pass that gate")]
     FirstCluster { partition: String, cluster: String },
     #[error("{0}")]
     Dependency(DependencyWait),

@@ -71,7 +71,13 @@ pub fn partitions(
     let mut partitions = Vec::new();
     let only_removes =
         targets.iter().any(|target| target.is_leaving) && targets.iter().all(|it| it.is_leaving || !it.is_changed());
-    let mut gates_before: Vec<EarlierGate> = Vec::new();
+    let of_stage = |stage: &String| EarlierGate {
+        partition: format!("the stage {stage}"),
+        gate: Gate::default(),
+        tried: None,
+        was_shut: false,
+    };
+    let mut gates_before = Vec::from_iter(strategy.failed_in.iter().map(of_stage));
     for (mut group, waiting) in groups.into_iter().zip(waiting) {
         let judged = fleet.judged(&group);
         if let Some(first) = fleet.first_cluster(&group, &judged, &mut gates_before, states) {

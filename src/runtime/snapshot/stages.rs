@@ -131,6 +131,7 @@ fn state_in(caches: &Caches, repo: &SourceObject, layout: Option<&Layout>) -> Pr
     let key = repo.key();
     let mut state = PromotionState { revisions: caches.revisions_of(&key), ..PromotionState::default() };
     let Some(layout) = layout else { return state };
+    state.withdrawn.clone_from(&layout.withdrawn);
     let bundles = living_bundles(caches, &key);
     let with_report = |bundle: &Arc<Bundle>| (bundle.name_any(), caches.reports.get(&Key::of(&**bundle)));
     let reports: Vec<_> = bundles.iter().map(with_report).collect();

@@ -62,7 +62,7 @@ impl Reader for Git {
         let unfetched = tree.unfetched();
         scan.transient |= !unfetched.is_empty();
         scan.ancestors = tree.ancestors();
-        scan.subject = tree.subject().unwrap_or_default();
+        (scan.subject, scan.author) = tree.subject_and_author().unwrap_or_default();
         scan.signature = signature;
         scan.search_errors.splice(..0, unfetched);
         Ok(Scanned { commit: tree.id(), scan, signer, fetch_error: None })

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tidegate_api::{Bundle, Cluster};
-use tidegate_e2e::{Lab, Process, free_port, http_get, program};
+use tidegate_e2e::{Lab, Process};
 
 use crate::contender::Contender;
 use crate::input::{BUNDLES, Size, Summaries};
@@ -57,7 +57,7 @@ pub fn run(contender: &Contender, size: Size) -> anyhow::Result<()> {
         return Ok(());
     }
     anyhow::ensure!(bundle.max(cluster) <= STATUS_BYTES, "a status has grown past {STATUS_BYTES} bytes");
-    dashboard(&lab)
+    Ok(())
 }
 
 /// Whether the API server takes under a third of a core.
@@ -65,22 +65,4 @@ pub fn is_quiet(lab: &Lab) -> anyhow::Result<bool> {
     let before = meter::cpu_seconds(lab.hub.server_id())?;
     std::thread::sleep(Duration::from_secs(2));
     Ok(meter::cpu_seconds(lab.hub.server_id())? - before < 2. / 3.)
-}
-
-fn dashboard(lab: &Lab) -> anyhow::Result<()> {
-    let port = free_port()?;
-    let mut command = lab.hub.command(program("tidegate")?);
-    let ui = lab.spawn("ui", command.args(["ui", &format!("--listen=127.0.0.1:{port}")]))?;
-    let answers = |path: &str| Ok(http_get(port, "localhost", path).is_ok_and(|(status, _)| status == 200));
-    let [first, map, clusters] =
-        ["map", "map", "clusters"].map(|route| meter::until(LOOK, || answers(&format!("/api/v1/{route}"))));
-    let memory = meter::mebibytes(ui.id(), "VmHWM")?;
-    line(
-        "tidegate ui",
-        format_args!(
-            "starts in {:.1?}; the map takes {:.0?}, the clusters {:.0?}; {memory:.0} MiB",
-            first?, map?, clusters?
-        ),
-    );
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod contender;
+mod dashboard;
 mod fanout;
 mod floor;
 mod input;
@@ -20,9 +21,9 @@ use input::Size;
 #[derive(Parser)]
 struct Arguments {
     /// What to measure
-    #[arg(default_values = ["plan", "push", "agent", "floor", "fanout"])]
+    #[arg(default_values = ["plan", "push", "agent", "floor", "fanout", "dashboard"])]
     parts: Vec<Part>,
-    /// The sizes of the fleet for `floor`, `fanout` and `stages`
+    /// The sizes of the fleet for `floor`, `fanout`, `stages` and `dashboard`
     #[arg(long, value_delimiter = ',', default_value = "20,200")]
     clusters: Vec<usize>,
     /// Deploy charts of 200 objects and 400 KB, in place of one small ConfigMap
@@ -55,6 +56,8 @@ enum Part {
     Fanout,
     /// The same from a GitRepo, with no stages and with three
     Stages,
+    /// 50 people who have signed in: their first view, and the time until they see a change
+    Dashboard,
 }
 
 fn fleet_folder(text: &str) -> Result<PathBuf, String> {
@@ -76,6 +79,7 @@ fn main() -> anyhow::Result<()> {
             Part::Idle => contenders.iter().try_for_each(agent::idle)?,
             Part::Floor => sizes().try_for_each(floor::run)?,
             Part::Stages => sizes().try_for_each(|size| stages::run(Size { is_large: false, ..size }))?,
+            Part::Dashboard => sizes().try_for_each(|size| dashboard::run(Size { is_large: false, ..size }))?,
             Part::Fanout => {
                 sizes().try_for_each(|size| contenders.iter().try_for_each(|contender| fanout::run(contender, size)))?
             }

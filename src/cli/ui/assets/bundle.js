@@ -4,17 +4,15 @@ import { checkLines } from "./checks.js";
 import { h } from "./dom.js";
 import { entryTable, nextWindows } from "./entries.js";
 import { scopeChip } from "./filters.js";
-import { ownLabels } from "./lists.js";
-import { messageLines } from "./message.js";
-import { gitrepoHref, href, param, setParams } from "./route.js";
-import { stageColumn } from "./stages.js";
-import { badge, countsOf, lookOf } from "./states.js";
-import { ago, countdown } from "./time.js";
-import {
-  bar, breakdown, commands, commit, empty, facts, heading, link, notice, plural, progress, section, table,
-} from "./widgets.js";
+import { ownLabels, rowHeading, sourceOf } from "./lists.js";
+import { messageLines, prose } from "./message.js";
+import { objectHref, param, setParams } from "./route.js";
+import { countsOf, lookOf } from "./states.js";
+import { countdown } from "./time.js";
+import { timeline } from "./timeline.js";
+import { bar, breakdown, commands, commit, empty, facts, link, notice, plural, progress, section } from "./widgets.js";
 
-/** @import { Bundle, Gate, Partition, Revision } from "./api.js" */
+/** @import { Bundle, Gate, Partition } from "./api.js" */
 /** @import { Child } from "./dom.js" */
 
 /** @type {Record<string, [tone: string, sign: string, text: string]>} */
@@ -57,43 +55,27 @@ function partitionCard({ name, count, maxUnavailable, summary, gate }, index) {
     gate && gateLine(gate));
 }
 
-/** @param {Revision[]} history */
-function historyTable(history) {
-  return history.length > 0 && section("History", table([
-    ...stageColumn(history),
-    ["Revision", ({ revision }) => h("code", {}, revision), "short"],
-    ["Commit", (revision) => (revision.clusters.length > 0 ? `Change to ${revision.clusters.join(", ")}` : commit(revision.commit)), "short"],
-    ["Ready", ({ ready, desiredReady }) => desiredReady > 0 && `${ready} of ${desiredReady}`, "short"],
-    ["Started", ({ startedAt }) => ago(startedAt), "short"],
-    ["Outcome", ({ outcome, cause, checks }) => [cause ? `${outcome}: ${cause}` : outcome, checkLines(checks)], "wide"],
-  ], history, ({ stage, revision }) => `${stage} ${revision}`));
-}
-
 /**
  * @param {Bundle} bundle
  * @returns {Child}
  */
 export function bundlePage(bundle) {
-  const { namespace, deployments, partitions, halted } = bundle;
+  const { deployments, partitions, halted } = bundle;
   // The notice of a halt, and the message of a held removal, need not be repeated.
   const showsHalt = bundle.state === "Stalled" && bundle.problemCauses.some((cause) => HALTS.includes(cause));
   const showsWarning = bundle.problemCauses.includes("HeldRemoval") && bundle.warningCauses.every((cause) => cause === "Removal");
   const partition = param("partition");
   const listed = partition ? deployments.filter((entry) => entry.partition === partition) : deployments;
   return [
-    heading({
-      trail: [link(href("bundles"), "Bundles"), namespace],
-      title: bundle.name,
-      beside: [badge(bundle.state), bundle.paused && badge("Paused")],
-    }),
-    notice("red", bundle.rolledBack ? "The revision is rolled back." : "The rollout has stopped.", halted),
+    rowHeading("bundles", bundle),
+    notice("red", bundle.rolledBack ? "The revision is rolled back." : "The rollout has stopped.", prose(halted)),
     !showsHalt && notice(lookOf(bundle.state).tone, "", messageLines(bundle)),
-    !showsWarning && notice("amber", "Warning", bundle.warning),
+    !showsWarning && notice("amber", "Warning", prose(bundle.warning)),
     facts([
       ["Deployments Ready", progress(bundle.summary)],
       ["Revision", bundle.revision && h("code", {}, bundle.revision)],
       ["Commit", commit(bundle.commit)],
-      ["Repository", bundle.gitrepo && link(gitrepoHref(`${namespace}/${bundle.gitrepo}`), bundle.gitrepo)],
+      ["Repository", bundle.gitrepo && link(objectHref(sourceOf(bundle)), sourceOf(bundle).name)],
       ["Labels", ownLabels(bundle)],
     ]),
     partitions.some(({ count }) => count > 0) && section("Rollout", h("ol", { class: "partitions" }, partitions.map(partitionCard))),
@@ -102,6 +84,6 @@ export function bundlePage(bundle) {
     section("Deployments", deployments.length > 0
       ? entryTable(listed, "cluster", scopeChip("partition", "Partition"))
       : empty("No cluster gets this bundle")),
-    historyTable(bundle.history),
+    timeline(bundle),
   ];
 }

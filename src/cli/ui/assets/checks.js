@@ -20,8 +20,8 @@ function outcomeOf({ outcome }) {
  * The worst few, one to a line.
  * @param {CheckResult[]} results
  */
-export function checkLines(results) {
-  return results.slice(0, SHOWN_ON_CARD).map((result) => h("span", { class: "check" },
+export function checkLines(results, most = SHOWN_ON_CARD) {
+  return results.slice(0, most).map((result) => h("span", { class: "check" },
     `${result.name} on ${nameOf(result.cluster)}: ${outcomeOf(result)}`, result.message && `, ${result.message}`));
 }
 

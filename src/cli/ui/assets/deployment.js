@@ -1,5 +1,6 @@
 // One bundle on one cluster: why it is as it is, and what would move it.
 
+import { buttons, isAwaited } from "./actions.js";
 import { nameOf } from "./api.js";
 import { checksSection } from "./checks.js";
 import { h } from "./dom.js";
@@ -33,10 +34,12 @@ export function deploymentPage(deployment) {
       trail: [link(href("bundles"), "Bundles"), link(bundleHref(bundle), bundle)],
       title: [nameOf(bundle), h("span", { class: "muted" }, " on "), nameOf(cluster)],
       beside: [badge(state), deployment.offline && badge("Offline")],
+      actions: buttons(deployment.intents.filter((intent) => isAwaited(intent) && [deployment.stage, ""].includes(intent.stage))),
     }),
     // The diff shows drift better than the message does.
     !(state === "Modified" && deployment.drift.length > 0) && notice(lookOf(state).tone, "", prose(deployment.message)),
-    deployment.offline && notice("grey", "The cluster is offline.", "This is what its agent last reported."),
+    deployment.offline && notice("grey", "The cluster is offline.", "The hub does not know what it runs now."),
+    deployment.restricted && notice("grey", "", "You may not read this BundleDeployment, so its messages, drift and objects are left out."),
     facts([
       ["Bundle", link(bundleHref(bundle), nameOf(bundle))],
       ["Cluster", link(clusterHref(cluster), nameOf(cluster))],

@@ -13,7 +13,7 @@ import { yamlLines } from "./yaml.js";
  * @param {string} text
  * @param {boolean} [prose] The line describes a value instead of quoting it.
  */
-function line(tag, text, prose) {
+export function line(tag, text, prose) {
   return h(tag, { class: prose ? "prose" : undefined, "data-sign": tag === "ins" ? "+" : "−" }, text);
 }
 
@@ -70,7 +70,6 @@ export function driftSection(drifts) {
     drifts.map((drift) => h("article", { key: drift.object, class: "card object" },
       h("header", {},
         h("h3", {}, drift.object),
-        h("span", { class: "muted" }, drift.change, drift.manager && ` by ${drift.manager}`,
-          drift.note && !/^added: [^;]*$/.test(drift.note) && ` · ${drift.note}`)),
+        h("span", { class: "muted" }, drift.change, drift.manager && ` by ${drift.manager}`, drift.note && ` · ${drift.note}`)),
       h("div", { class: "diff" }, body(drift)))));
 }

@@ -8,13 +8,12 @@ import { deploymentHref } from "./route.js";
 import { stageColumn } from "./stages.js";
 import { badge, stateOf } from "./states.js";
 import { calendar, countdown } from "./time.js";
-import { commit, number, rowLink, section, table } from "./widgets.js";
+import { commit, rowLink, section, someOf, table } from "./widgets.js";
 
 /** @import { Entry } from "./api.js" */
 /** @import { Child } from "./dom.js" */
 
 const WINDOWS = 5;
-const NAMES = 4;
 
 /**
  * @param {Entry[]} entries
@@ -60,7 +59,6 @@ export function nextWindows(entries, side) {
   return soonest.length > 0 && section("Next windows", table([
     ["Opens", ([time]) => h("strong", {}, countdown(time)), "short"],
     ["At", ([time]) => calendar(time), "short"],
-    ["For", ([, names]) =>
-      names.slice(0, NAMES).join(", ") + (names.length > NAMES ? ` and ${number(names.length - NAMES)} more` : ""), "wide"],
+    ["For", ([, names]) => someOf(names), "wide"],
   ], soonest, ([time]) => time));
 }

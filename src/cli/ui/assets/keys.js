@@ -8,7 +8,7 @@ const CHORD_MS = 1_500;
 let chordUntil = 0;
 
 export function showHelp() {
-  document.querySelector("dialog")?.showModal();
+  /** @type {HTMLDialogElement} */ (document.getElementById("help")).showModal();
 }
 
 export function helpDialog() {
@@ -21,7 +21,7 @@ export function helpDialog() {
     ...TABS.map(({ key, title }) => [`g ${key}`, `Go to ${title}`]),
     ["?", "Show this list"],
   ];
-  return h("dialog", { class: "card", "aria-labelledby": "help-title" },
+  return h("dialog", { id: "help", class: "card", "aria-labelledby": "help-title" },
     h("form", { method: "dialog", class: "split" }, h("h2", { id: "help-title" }, "Keyboard"), h("button", {}, "Close")),
     h("dl", {}, shortcuts.map(([keys, meaning]) =>
       [h("dt", {}, keys.split(" ").map((key) => h("kbd", {}, key))), h("dd", {}, meaning)])));

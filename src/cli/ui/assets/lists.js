@@ -1,13 +1,13 @@
 // The lists of repositories, bundles, clusters and groups.
 
+import { buttons } from "./actions.js";
 import { idOf, labeller } from "./api.js";
 import { h } from "./dom.js";
-import { filtered, scopeChip } from "./filters.js";
-import { messageLines } from "./message.js";
-import { bundleHref, clusterHref, gitrepoHref, param } from "./route.js";
-import { hasStages, stageCards } from "./stages.js";
-import { badge } from "./states.js";
-import { command, commit, empty, heading, labelTexts, progress, rowLink, section, table, tags } from "./widgets.js";
+import { filtered } from "./filters.js";
+import { messageLines, prose } from "./message.js";
+import { href, objectHref } from "./route.js";
+import { badge, lookOf } from "./states.js";
+import { command, commit, empty, heading, labelTexts, link, notice, progress, rowLink, table, tags } from "./widgets.js";
 
 /** @import { Row, Rows } from "./api.js" */
 /** @import { Child } from "./dom.js" */
@@ -23,20 +23,27 @@ export const LISTS = {
   clustergroups: { title: "Groups", first: "A ClusterGroup names the clusters that match a selector.", command: "" },
 };
 
-const HREFS = new Map([["Bundle", bundleHref], ["Cluster", clusterHref]]);
+const HELMOP = "helmop.";
 
 /**
  * A GitRepo or a HelmOp, as its bundles name it.
  * @param {Row} row
  */
 export function sourceName({ kind, name }) {
-  return kind === "HelmOp" ? `helmop.${name}` : name;
+  return kind === "HelmOp" ? HELMOP + name : name;
+}
+
+/**
+ * The reverse, for a Bundle's source.
+ * @param {Row} bundle
+ */
+export function sourceOf({ namespace, gitrepo }) {
+  return gitrepo.startsWith(HELMOP) ? { kind: "HelmOp", namespace, name: gitrepo.slice(HELMOP.length) } : { kind: "GitRepo", namespace, name: gitrepo };
 }
 
 /** @param {Row} row */
-export function rowHref(row) {
-  if (["GitRepo", "HelmOp"].includes(row.kind)) return gitrepoHref(`${row.namespace}/${sourceName(row)}`);
-  return HREFS.get(row.kind)?.(idOf(row));
+export function rowLabels(row) {
+  return row.labels ?? {};
 }
 
 /** @param {Row} row */
@@ -49,14 +56,15 @@ export function rowTexts(row) {
  * @param {Row} row
  */
 export function ownLabels(row) {
-  return tags(labelTexts(row.labels).filter((label) => !/^(fleet\.cattle\.io|tidegate\.io)\//.test(label)));
+  const list = row.kind === "HelmOp" ? "gitrepos" : `${row.kind.toLowerCase()}s`;
+  return tags(labelTexts(row.labels).filter((label) => !/^(fleet\.cattle\.io|tidegate\.io)\//.test(label)), (q) => href(list, { q }));
 }
 
 /** @param {Row} row */
 export function remarks(row) {
   return [
     row.message && h("div", { class: "message", title: row.message }, messageLines(row)),
-    row.warning && h("div", { class: "message warning", title: row.warning }, h("strong", {}, "Warning "), row.warning),
+    row.warning && h("div", { class: "message warning", title: row.warning }, h("strong", {}, "Warning "), prose(row.warning)),
   ];
 }
 
@@ -67,7 +75,7 @@ export function remarks(row) {
  */
 export function rowTable(rows, label, extra) {
   return table([
-    ["Name", (row) => [rowLink(rowHref(row), label(idOf(row))), row.kind === "HelmOp" && h("span", { class: "muted" }, " HelmOp")], "subject"],
+    ["Name", (row) => [rowLink(objectHref(row), label(idOf(row))), row.kind === "HelmOp" && h("span", { class: "muted" }, " HelmOp")], "subject"],
     ["State", (row) => [badge(row.state), row.paused && badge("Paused")], "state"],
     ["Deployments Ready", (row) => progress(row.summary), "ready"],
     ...(extra ? [extra] : []),
@@ -76,30 +84,54 @@ export function rowTable(rows, label, extra) {
 }
 
 /**
+ * With a search and filters.
  * @param {keyof typeof LISTS} kind
- * @param {Rows} rows
- * @param {Rows} [gitrepos] For the stages of the repository whose bundles are listed.
+ * @param {Row[]} items
  * @returns {Child}
  */
-export function listPage(kind, { items }, gitrepos) {
-  const { title, first, command: text } = LISTS[kind];
-  if (items.length === 0) {
-    return [heading({ title }), empty(`No ${title.toLowerCase()} yet`, first, text && command({ label: "", command: text }))];
-  }
-  const gitrepo = kind === "bundles" && param("gitrepo");
+export function rowList(kind, items) {
   const label = labeller(items.map(idOf));
   /** @type {Parameters<typeof rowTable>[2]} */
   const extra = kind.startsWith("cluster") ? ["Labels", ownLabels, "labels"] : ["Commit", (row) => row.version || commit(row.commit), "short"];
-  const own = gitrepos?.items.find((row) => `${row.namespace}/${sourceName(row)}` === gitrepo);
-  return [
-    heading({ title }),
-    own && hasStages(own) && section("Stages", stageCards(own)),
-    filtered(gitrepo ? items.filter((row) => `${row.namespace}/${row.gitrepo}` === gitrepo) : items, {
-      label: "Search names, labels and messages",
-      texts: rowTexts,
-      states: (row) => [row.state],
-      scope: gitrepo && scopeChip("gitrepo", "Repository"),
-      show: (rows) => rowTable(rows, label, kind === "clustergroups" ? undefined : extra),
-    }),
-  ];
+  return filtered(items, {
+    label: "Search any text, or env=prod",
+    texts: rowTexts,
+    labels: rowLabels,
+    states: (row) => [row.state],
+    show: (rows) => rowTable(rows, label, kind === "clustergroups" ? undefined : extra),
+  });
+}
+
+/**
+ * @param {keyof typeof LISTS} kind
+ * @param {Rows} rows
+ * @returns {Child}
+ */
+export function listPage(kind, { items }) {
+  const { title, first, command: text } = LISTS[kind];
+  const none = empty(`No ${title.toLowerCase()} yet`, first, text && command({ label: "", command: text }));
+  return [heading({ title }), items.length > 0 ? rowList(kind, items) : none];
+}
+
+/**
+ * The top of the page of one object.
+ * @param {keyof typeof LISTS} kind
+ * @param {Row} row
+ */
+export function rowHeading(kind, row) {
+  return heading({
+    trail: [link(href(kind), LISTS[kind].title), row.namespace],
+    title: row.name,
+    beside: [badge(row.state), row.paused && badge("Paused")],
+    actions: buttons(row.intents),
+  });
+}
+
+/**
+ * What is wrong with it, if anything is.
+ * @param {Row} row
+ * @returns {Child}
+ */
+export function rowNotices(row) {
+  return [notice(lookOf(row.state).tone, "", messageLines(row)), notice("amber", "Warning", prose(row.warning))];
 }

@@ -1,6 +1,6 @@
 // Keeps the answers that the page shows current, and knows when they are not.
 
-import { API, ApiError, get } from "./api.js";
+import { API, ApiError, forgetAnswers, get, post } from "./api.js";
 import { redraw } from "./dom.js";
 
 const RETRY_MS = 2_000;
@@ -8,12 +8,14 @@ const RETRY_MS = 2_000;
 const PROBE_MS = 30_000;
 
 export const live = {
-  /** @type {"connecting" | "live" | "hub-lost" | "server-lost"} */
+  /** @type {"connecting" | "live" | "hub-lost" | "server-lost" | "controller-lost" | "signed-out"} */
   link: "connecting",
   /** The hub's address. */
   context: "",
   /** When the link stopped being live, if this page saw that. */
   lostAt: "",
+  /** @type {import("./api.js").Session | undefined} */
+  session: undefined,
   /** @type {unknown[] | undefined} One for each path that is followed. */
   answers: undefined,
   /** @type {Error | undefined} Why the latest requests failed. */
@@ -35,6 +37,7 @@ export function follow(wanted) {
   loading?.abort();
   loading = undefined;
   paths = wanted;
+  forgetAnswers();
   live.answers = live.error = undefined;
   void load();
 }
@@ -42,16 +45,18 @@ export function follow(wanted) {
 /** One round of requests runs at a time, so slow answers neither pile up nor arrive out of order. */
 async function load() {
   changedMeanwhile = Boolean(loading);
-  if (loading) return;
+  if (loading || live.link === "signed-out") return;
   clearTimeout(nextLoad);
   const { signal } = (loading = new AbortController());
   try {
-    const answers = await Promise.all(paths.map((path) => get(path, signal)));
+    const session = get("session", signal).then((answer) => (live.session = /** @type {typeof live.session} */ (answer)));
+    const [, ...answers] = await Promise.all([session, ...paths.map((path) => get(path, signal))]);
     if (signal.aborted) return;
     live.answers = answers;
     live.error = undefined;
   } catch (error) {
     if (signal.aborted) return;
+    if (error instanceof ApiError && error.status === 401) return location.replace(signInHref());
     live.error = error instanceof Error ? error : new Error(String(error));
     if (isNotFound(error)) live.answers = undefined;
   }
@@ -59,6 +64,27 @@ async function load() {
   if (changedMeanwhile) void load();
   else if (stream) nextLoad = setTimeout(load, live.error && !isNotFound(live.error) ? RETRY_MS : PROBE_MS);
   redraw();
+}
+
+/** It leads back to this page. */
+export function signInHref() {
+  return `auth/login?${new URLSearchParams({ page: location.hash.slice(1) || "/" })}`;
+}
+
+/** The page then stays here, since the provider would sign the person in again at once. */
+export async function signOut() {
+  loading?.abort();
+  loading = undefined;
+  clearTimeout(nextLoad);
+  disconnect();
+  try {
+    await post("session/end", live.session?.csrfToken ?? "", {});
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 401)) return connect();
+  }
+  forgetAnswers();
+  live.session = live.answers = live.error = undefined;
+  setLink("signed-out");
 }
 
 /** @param {unknown} error */
@@ -80,7 +106,7 @@ function connect() {
   stream = new EventSource(`${API}events`);
   stream.onmessage = ({ data }) => {
     const event = JSON.parse(data);
-    const link = event.live ? "live" : "hub-lost";
+    const link = !event.live ? "hub-lost" : event.controllerStopped ? "controller-lost" : "live";
     if (event.version !== version) void load();
     version = event.version;
     live.context = event.context;
@@ -91,6 +117,8 @@ function connect() {
     disconnect();
     nextConnect = setTimeout(connect, RETRY_MS);
     setLink("server-lost");
+    // A stream does not say that its session has ended.
+    if (!live.session || live.session.user) void load();
   };
 }
 
@@ -105,7 +133,7 @@ export function listen() {
   const sync = () => {
     disconnect();
     if (live.link === "live") setLink("connecting");
-    if (!document.hidden) connect();
+    if (!document.hidden && live.link !== "signed-out") connect();
   };
   document.addEventListener("visibilitychange", sync);
   sync();

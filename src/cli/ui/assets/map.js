@@ -1,9 +1,10 @@
 // The map's page: which bundles and clusters pass the filters, and in what order.
 
 import { h } from "./dom.js";
-import { chosenStates, noMatch, searchField, searchWords, stateChips } from "./filters.js";
+import { noMatch, searchField, stateChips, stateFilter } from "./filters.js";
 import { grid } from "./grid.js";
 import { param, setParams } from "./route.js";
+import { parseSearch } from "./selector.js";
 import { STATES } from "./states.js";
 import { empty, heading, plural } from "./widgets.js";
 
@@ -23,12 +24,17 @@ const RANKS = new Map([...STATES.keys()].map((state, rank) => [state, rank]));
 
 /**
  * A word narrows the side on which it finds names, so `web eu-` gives those bundles on those clusters. One that finds
- * names on both sides gives every cell with either.
+ * names on both sides gives every cell with either. A label is the clusters', unless only bundles have its key.
  * @param {FleetMap} map
  * @returns {(bundle: number, cluster: number) => boolean}
  */
-function matcher({ bundles, clusters }) {
-  const hits = searchWords().map((word) => [bundles, clusters].map((ids) => ids.map((id) => id.toLowerCase().includes(word))));
+function matcher({ bundles, clusters, bundleLabels, clusterLabels }) {
+  const { words, requirements } = parseSearch(param("q"));
+  const hits = words.map((word) => [bundles, clusters].map((ids) => ids.map((id) => id.toLowerCase().includes(word))));
+  for (const { key, holds } of requirements) {
+    const [onBundles, onClusters] = [bundleLabels, clusterLabels].map((all) => all.some((labels) => Object.hasOwn(labels, key)));
+    hits.push(onBundles && !onClusters ? [bundleLabels.map(holds), []] : [[], clusterLabels.map(holds)]);
+  }
   return (bundle, cluster) => hits.every(([inBundles, inClusters]) => inBundles[bundle] || inClusters[cluster]);
 }
 
@@ -37,7 +43,7 @@ function matcher({ bundles, clusters }) {
  * @returns {Selection}
  */
 function select(map) {
-  const [matches, chosen, offline] = [matcher(map), new Set(chosenStates()), new Set(map.offline)];
+  const [matches, isChosen, offline] = [matcher(map), stateFilter(), new Set(map.offline)];
   const state = (/** @type {number} */ bundle, /** @type {number} */ cluster) => BY_LETTER.get(map.cells[bundle][cluster]) ?? "";
   /** @type {Map<string, number>} */
   const counts = new Map();
@@ -51,7 +57,7 @@ function select(map) {
       const found = state(bundle, cluster);
       if (found) count(found);
       if (found && away) count("Offline");
-      if (chosen.size > 0 && !chosen.has(found) && !(found && away && chosen.has("Offline"))) continue;
+      if (isChosen && !(found && (isChosen(found) || (away && isChosen("Offline"))))) continue;
       const rank = RANKS.get(away && found === "Ready" ? "Offline" : found) ?? RANKS.size;
       bundleRanks[bundle] = Math.min(bundleRanks[bundle], rank);
       clusterRanks[cluster] = Math.min(clusterRanks[cluster], rank);
@@ -94,7 +100,7 @@ export function mapPage(map) {
       h("button", {
         type: "button", class: "chip", "aria-pressed": String(worst), onclick: () => setParams({ sort: worst ? "" : "worst" }),
       }, "Worst first")),
-    h("div", { class: "toolbar" }, searchField("Search bundles and clusters"), stateChips(selection.counts)),
+    h("div", { class: "toolbar" }, searchField("Search names, or env=prod"), stateChips(selection.counts)),
     selection.clusters.length > 0 ? grid(selection) : noMatch(),
   ];
 }

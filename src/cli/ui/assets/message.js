@@ -11,7 +11,7 @@ import { number } from "./widgets.js";
  * @returns {import("./dom.js").Child}
  */
 export function prose(text) {
-  return text && text.split(/(`tidegate [^`]+`|(?<= )\d{4}-\d\d-\d\dT[\d:.]+Z)/).map((piece, index) => {
+  return text && text.split(/(`[^`]+`|(?<= )\d{4}-\d\d-\d\dT[\d:.]+Z)/).map((piece, index) => {
     if (index % 2 === 0) return piece;
     return piece.startsWith("`") ? h("code", {}, piece.slice(1, -1)) : calendar(piece);
   });

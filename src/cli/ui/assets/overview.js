@@ -1,10 +1,13 @@
 // The first page: what needs someone, then what is on its way. Its search covers every kind.
 
+import { buttons, isAwaited } from "./actions.js";
 import { idOf, labeller, nameOf } from "./api.js";
+import { commitSections, foundCommits } from "./commits.js";
 import { h } from "./dom.js";
-import { noMatch, paged, search, searchField, searchWords } from "./filters.js";
-import { remarks, rowHref, rowTable, rowTexts, sourceName } from "./lists.js";
-import { deploymentHref, href } from "./route.js";
+import { noMatch, paged, search, searchField } from "./filters.js";
+import { live } from "./live.js";
+import { remarks, rowLabels, rowTable, rowTexts, sourceName } from "./lists.js";
+import { deploymentHref, href, objectHref, param } from "./route.js";
 import { hasStages, stageCards } from "./stages.js";
 import { STATES, badge, lookOf, tally, worstFirst } from "./states.js";
 import { bar, breakdown, command, empty, heading, number, plural, progress, rowLink, section } from "./widgets.js";
@@ -111,10 +114,10 @@ function concern(row, label) {
   return h("li", { key: `${row.kind} ${idOf(row)}` },
     h("div", {}, badge(row.state), row.paused && badge("Paused")),
     h("div", { class: "body" },
-      h("div", {}, rowLink(rowHref(row), label(idOf(row))), h("span", { class: "kind" }, row.kind)),
+      h("div", {}, rowLink(objectHref(row), label(idOf(row))), h("span", { class: "kind" }, row.kind)),
       remarks(row),
       row.kind === "Bundle" && examples(row),
-      row.actions.slice(0, 1).map(command)),
+      buttons(row.intents.filter(isAwaited)) || row.actions.slice(0, 1).map(command)),
     progress(row.summary));
 }
 
@@ -123,10 +126,19 @@ function concern(row, label) {
  * @param {Rows} bundles
  * @param {Rows} clusters
  * @param {Rows} groups
+ * @param {{items: import("./api.js").Commits[]}} commits
  * @returns {Child}
  */
-export function overviewPage(gitrepos, bundles, clusters, groups) {
+export function overviewPage(gitrepos, bundles, clusters, groups, commits) {
   const all = [gitrepos, bundles, clusters, groups].flatMap(({ items }) => items);
+  const user = live.session?.user;
+  if (all.length === 0 && user) {
+    return [
+      heading({ title: "Overview" }),
+      empty("There is nothing that you may see", `You are signed in as ${user}.`,
+        "If this hub is not empty, ask its operator to bind the role tidegate-viewer to you or your group."),
+    ];
+  }
   if (all.length === 0) {
     return [
       heading({ title: "Overview" }),
@@ -145,10 +157,14 @@ export function overviewPage(gitrepos, bundles, clusters, groups) {
     }),
     searchField("Search everything"));
 
-  if (searchWords().length > 0) {
-    const found = search(all, rowTexts);
-    return [top, section("Results",
-      found.length > 0 ? paged(found, (rows) => rowTable(rows, label, ["Kind", (row) => row.kind, "short"])) : noMatch())];
+  if (param("q").trim()) {
+    const [found, sources] = [search(all, rowTexts, rowLabels), foundCommits(commits.items)];
+    return [
+      top,
+      found.length > 0 && section("Results", paged(found, (rows) => rowTable(rows, label, ["Kind", (row) => row.kind, "short"]))),
+      commitSections(sources),
+      found.length + sources.length === 0 && noMatch(),
+    ];
   }
   const states = (/** @type {Rows} */ { items }) => tally(items.map((row) => row.state));
   return [

@@ -1,7 +1,7 @@
 // The hash holds the page and its filters, as in `#/bundles?q=shop&state=Modified`. A page about one object has the
 // same path as that object in the API.
 
-import { nameOf, namespaceOf } from "./api.js";
+import { idOf, nameOf, namespaceOf } from "./api.js";
 import { redraw } from "./dom.js";
 
 function split() {
@@ -52,9 +52,9 @@ export function clusterHref(id) {
   return href(`clusters/${segments(id)}`);
 }
 
-/** @param {string} id */
-export function gitrepoHref(id) {
-  return href("bundles", { gitrepo: id });
+/** @param {import("./api.js").Named} object */
+export function objectHref(object) {
+  return href(`${encodeURIComponent(object.kind.toLowerCase())}s/${segments(idOf(object))}`);
 }
 
 /**

@@ -5,20 +5,12 @@ import { checkLines } from "./checks.js";
 import { h } from "./dom.js";
 import { prose } from "./message.js";
 import { clusterHref } from "./route.js";
+import { outcomeLook } from "./states.js";
 import { countdown } from "./time.js";
 import { commit, link, number, plural } from "./widgets.js";
 
 /** @import { Row, Stage } from "./api.js" */
 /** @import { Child } from "./dom.js" */
-
-/** @type {Record<string, [tone: string, sign: string]>} */
-const LOOKS = {
-  Pending: ["grey", "■"],
-  Progressing: ["blue", "◔"],
-  Soaking: ["blue", "◔"],
-  Passed: ["green", "✓"],
-  Failed: ["red", "✕"],
-};
 
 /** @type {Record<string, string>} */
 const WAITS = {
@@ -38,7 +30,7 @@ export function hasStages({ stages, pins }) {
  */
 function stageCard(stage, index) {
   const { name, state, message, soakUntil, held, nextCommit, waitsFor = "" } = stage;
-  const [tone, sign] = LOOKS[state] ?? ["grey", "·"];
+  const [tone, sign] = outcomeLook(state);
   return h("li", { key: name, class: "card" },
     h("div", { class: "body" },
       h("strong", {}, h("span", { class: "ordinal", "aria-hidden": "true" }, index + 1), name),

@@ -53,6 +53,29 @@ export function badge(state) {
   return h("span", { class: `badge ${tone}`, "data-sign": sign, title: meaning }, state);
 }
 
+/** @type {Map<string, [tone: string, sign: string]>} How a stage stands, and what became of a commit or a revision. */
+const OUTCOMES = new Map([
+  ["Pending", ["grey", "■"]],
+  ["Progressing", ["blue", "◔"]],
+  ["Soaking", ["blue", "◔"]],
+  ["Passed", ["green", "✓"]],
+  ["Complete", ["green", "✓"]],
+  ["Failed", ["red", "✕"]],
+  ["Halted", ["red", "■"]],
+  ["RolledBack", ["orange", "↩"]],
+]);
+
+/** @param {string} outcome */
+export function outcomeLook(outcome) {
+  return OUTCOMES.get(outcome) ?? ["grey", "·"];
+}
+
+/** @param {string} outcome */
+export function outcomeBadge(outcome) {
+  const [tone, sign] = outcomeLook(outcome);
+  return h("span", { class: `badge ${tone}`, "data-sign": sign }, outcome);
+}
+
 /**
  * @param {import("./api.js").Summary} summary
  * @returns {[string, number][]} The states that occur, worst first.

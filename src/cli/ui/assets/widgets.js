@@ -6,6 +6,7 @@ import { countsOf, lookOf } from "./states.js";
 /** @import { Action, Summary } from "./api.js" */
 /** @import { Child, Children } from "./dom.js" */
 
+const NAMES = 4;
 const NUMBERS = new Intl.NumberFormat("en");
 
 /** @param {number} value */
@@ -43,9 +44,23 @@ export function commit(hash) {
   return hash && h("code", { title: hash }, hash.slice(0, 7));
 }
 
-/** @param {string[]} texts */
-export function tags(texts) {
-  return texts.length > 0 && h("span", { class: "tags" }, texts.map((text) => h("span", { class: "tag" }, text)));
+/**
+ * @param {string[]} texts
+ * @param {(text: string) => string} [hrefOf]
+ */
+export function tags(texts, hrefOf) {
+  return texts.length > 0 && h("span", { class: "tags" }, texts.map((text) => h(hrefOf ? "a" : "span", { class: "tag", href: hrefOf?.(text) }, text)));
+}
+
+/**
+ * The first few, and how many more there are.
+ * @param {Child[]} names
+ * @param {number} count Of all, if `names` has only some.
+ * @returns {Child}
+ */
+export function someOf(names, count = names.length) {
+  const shown = names.slice(0, NAMES);
+  return [shown.map((name, index) => [index > 0 && ", ", name]), count > shown.length && ` and ${number(count - shown.length)} more`];
 }
 
 /** @param {Record<string, string>} labels */
@@ -74,12 +89,12 @@ export function breakdown(counts) {
 }
 
 /**
- * @param {{trail?: Child[], title: Child, beside?: Child, below?: Child}} parts
+ * @param {{trail?: Child[], title: Child, beside?: Child, below?: Child, actions?: Child}} parts
  */
-export function heading({ trail = [], title, beside, below }) {
+export function heading({ trail = [], title, beside, below, actions }) {
   return h("div", { class: "heading" },
     trail.length > 0 && h("nav", { class: "trail", "aria-label": "Breadcrumb" }, trail.map((step) => h("span", {}, step))),
-    h("div", { class: "title" }, h("h1", {}, title), beside),
+    h("div", { class: "title" }, h("h1", {}, title), beside, actions),
     below && h("p", { class: "muted" }, below));
 }
 
@@ -125,7 +140,7 @@ export function table(columns, items, key) {
   return h("div", { class: "card" }, h("table", {},
     h("thead", {}, h("tr", {}, columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title)))),
     h("tbody", {}, items.map((item) =>
-      h("tr", { key: key(item) }, columns.map(([, cell, kind]) => h("td", { class: kind }, cell(item))))))));
+      h("tr", { key: key(item) }, columns.map(([title, cell, kind]) => h("td", { class: kind, "data-label": title }, cell(item))))))));
 }
 
 let copied = { text: "", outcome: "", timer: 0 };

@@ -36,6 +36,8 @@ pub struct Hub {
     pub requests: BTreeMap<String, Request>,
     /// The `rolloutStrategy` of every bundle.
     pub strategy: Value,
+    /// A target for dev that later commits give the bundle `a`.
+    pub in_dev: Value,
     pub watching_since: Timestamp,
     version: u64,
 }
@@ -88,7 +90,13 @@ impl Hub {
 
     /// A bundle's content stands in its `defaultNamespace`.
     fn bundle(&self, name: &str, content: &str, labels: Value) -> Bundle {
-        let spec = json!({"defaultNamespace": content, "targets": [{"clusterSelector": {}}], "rolloutStrategy": self.strategy});
+        let mut targets = vec![json!({"clusterSelector": {}})];
+        if let Some(options) = self.in_dev.as_object() {
+            let mut own = json!({"clusterSelector": {"matchLabels": {"env": "dev"}}});
+            own.as_object_mut().unwrap().extend(options.clone());
+            targets.splice(..0, (name == "a").then_some(own));
+        }
+        let spec = json!({"defaultNamespace": content, "targets": targets, "rolloutStrategy": self.strategy});
         object(name, json!({"metadata": {"labels": labels}, "spec": spec}))
     }
 
@@ -196,16 +204,19 @@ impl Hub {
 
     fn render(&self, bundle: &Bundle, stage: Option<&Stage>, now: Timestamp) -> Resolved {
         let checked = Checked::new(&bundle.spec).unwrap();
-        let options = &bundle.spec.options;
-        let id = DeploymentId::new(&options.default_namespace, &Default::default());
-        let desired = match options.default_namespace.contains("invalid") {
-            true => Err(tidegate_model::Diagnostic::new("it does not render").into()),
-            false => Ok(targets::unrendered(id.as_str(), Default::default(), options, Features::default())),
+        let desired = |one: &targets::Match| {
+            let in_dev = bundle.spec.targets.first().filter(|_| one.facts.name == "d").map(|target| &target.options);
+            let options = in_dev.filter(|own| !own.default_namespace.is_empty()).unwrap_or(&bundle.spec.options);
+            let id = DeploymentId::new(&options.default_namespace, &Default::default());
+            match options.default_namespace.contains("invalid") {
+                true => Err(tidegate_model::Diagnostic::new("it does not render").into()),
+                false => Ok(targets::unrendered(id.as_str(), Default::default(), options, Features::default())),
+            }
         };
         let mut parser = WindowParser::new(&self.caches, now);
         let matches = targets::matching(&self.caches, bundle, &checked, stage).0;
         Resolved {
-            targets: matches.iter().map(|one| one.target(bundle, &checked, desired.clone(), &mut parser)).collect(),
+            targets: matches.iter().map(|one| one.target(bundle, &checked, desired(one), &mut parser)).collect(),
             inputs: Some(rollout::inputs_hash(&bundle.spec, &[], &Value::Null)),
             strategy: checked.strategy.clone(),
             ..Resolved::default()
@@ -284,6 +295,7 @@ impl Hub {
             caches,
             requests: self.requests.clone(),
             strategy: self.strategy.clone(),
+            in_dev: self.in_dev.clone(),
             watching_since: now,
             version: self.version,
         }

@@ -4,4 +4,5 @@ mod hub;
 mod member;
 mod properties;
 mod scenarios;
+mod untried;
 mod world;

@@ -1,0 +1,80 @@
+//! A change must not reach a later stage because an earlier one has stopped running it.
+
+use serde_json::{Value, json};
+use tidegate_api::PromotionAction;
+
+use super::world::World;
+
+/// The stages are dev, and then one of three clusters.
+fn two_stages() -> World {
+    let mut world = World::without_stages(json!({"progressDeadline": "30s"}));
+    world.label("e", "prod");
+    let dev = json!({"name": "dev", "clusterSelector": {"matchLabels": {"env": "dev"}}});
+    world.hub.set_stages(json!([dev, {"name": "prod", "clusterSelector": {}}]));
+    world.wait(2);
+    world
+}
+
+/// What each member has of the bundle `a`.
+fn contents(world: &World) -> String {
+    let content = |name| world.members[name].applied.get("a").map_or("-", |it| it.content.as_str());
+    ["d", "e", "p", "q"].map(content).join(" ")
+}
+
+#[test]
+fn a_removal_from_the_earlier_stages_lets_no_other_change_pass() {
+    for (before, with_it, want) in
+        [("", "abad", "- a1 a1 a1"), ("abad", "", "- a1 a1 a1"), ("abad", "b", "- a1 a1 a1"), ("a", "", "- a2 a2 a2")]
+    {
+        let mut world = two_stages();
+        world.push(before);
+        world.wait(60);
+        world.hub.in_dev = json!({"doNotDeploy": true});
+        world.push(with_it);
+        world.wait(60);
+        assert_eq!(contents(&world), want, "{before}, {with_it}");
+        let is_held = world.hub.assignment().spec.stages[1].assigned.as_ref().unwrap().commit != super::world::sha(3);
+        assert_eq!(is_held, want.contains("a1"), "{before}, {with_it}");
+        world.promote("prod", 0);
+        world.wait(60);
+        assert!(!contents(&world).starts_with("- a1"), "{before}, {with_it}");
+    }
+}
+
+#[test]
+fn a_change_that_was_mended_for_an_earlier_stage_alone_reaches_one_cluster() {
+    for (in_dev, mend, want) in
+        [(json!({"defaultNamespace": "a1"}), "", "a1 abad2 a1 a1"), (Value::Null, "a", "a3 a3 a3 a3")]
+    {
+        let mut world = two_stages();
+        world.push("abad");
+        world.wait(60);
+        world.hub.in_dev = in_dev;
+        world.push(mend);
+        world.wait(120);
+        assert_eq!(contents(&world), want);
+    }
+}
+
+#[test]
+fn a_rollback_brings_no_commit_past_the_stage_that_has_stopped_it() {
+    for seconds in [5, 60] {
+        let mut world = two_stages();
+        world.push("abad");
+        world.wait(seconds);
+        assert_ne!(world.roll_back("prod", 2), "");
+        assert_eq!(world.after(10), "2 1 1 1");
+        assert_eq!(world.ask("prod", PromotionAction::Rollback, 2, true, ""), "");
+        assert_eq!(world.after(10), "2 2 2 2");
+    }
+}
+
+#[test]
+fn a_promotion_that_names_no_commit_takes_none_that_an_earlier_stage_was_rolled_back_from() {
+    let mut world = World::new(json!({}), true);
+    world.push("a");
+    world.wait(60);
+    world.roll_back("dev", 0);
+    world.promote("prod", 0);
+    assert_eq!(world.after(60), "1 2 1 1");
+}
