@@ -9,9 +9,9 @@ use tidegate_api::labels::{AUDIT_PREFIX, VOUCHED_AUDIT_PREFIX};
 use tidegate_runtime::connect::code;
 use tidegate_runtime::write;
 
-/// The dashboard writes for the people who have signed in. This right lets it do that, and nothing else.
-const MAY_VOUCH: &str =
-    "authorizer.group('tidegate.io').resource('audittrails').namespace(request.namespace).check('vouch').allowed()";
+/// The dashboard writes for the people who have signed in. This right lets it do that, and nothing else. It must hold
+/// in all namespaces, since the owner of one often has every verb there.
+const MAY_VOUCH: &str = "authorizer.group('tidegate.io').resource('audittrails').check('vouch').allowed()";
 
 pub async fn ensure_policies(client: &Client) -> kube::Result<()> {
     let is_unchanged = "oldObject != null && object.spec == oldObject.spec";

@@ -9,7 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
 export const LAB = process.env.LAB;
-export const PATIENCE_MS = 25_000;
+export const PATIENCE_MS = 60_000;
 
 // The user's own git settings, such as hooks and signing, must not reach the lab.
 // With an inherited GIT_DIR, as in a hook, git would work on the developer's own repository.

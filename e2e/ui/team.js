@@ -168,7 +168,7 @@ describe("with sign-in", () => {
     assert.equal(await events(), 1);
     await open("bundles/kiosks/menu", url);
     await act(page, page, "Pause", "menu");
-    await shows(region(page, "Timeline"), "Pause by tenant@example.com");
+    await shows(region(page, "Timeline"), "Pause by tenant@example.com via the dashboard");
     assert.ok(await events() > 1);
 
     await run("kubectl", ["-n", "kiosks", "delete", "rolebinding", "view"]);
@@ -204,6 +204,15 @@ describe("with sign-in", () => {
     await act(page, page, "Roll back", "sign");
     await shows(page.locator("main"), "The revision is rolled back");
 
+    await act(page, page, "Pause", "sign");
+    await putBundle("fleet-default", "sign", "fourth");
+    await becomes(() => region(page, "Timeline").getByText(/revision \w+/).count(), 4);
+    await page.getByRole("button", { name: "Resume" }).click();
+    await hasFocus(page.getByLabel("Reason"));
+    await putBundle("fleet-default", "sign", "unseen");
+    await becomes(() => region(page, "Timeline").getByText(/revision \w+/).count(), 5);
+    await confirm(page, "has changed");
+
     await open("bundles/fleet-default/lamp", url);
     await act(page, page, "Retry", "lamp");
     await shows(region(page, "Timeline"), "Retry by admin@example.com");
@@ -218,8 +227,8 @@ describe("with sign-in", () => {
     await run("tidegate", ["wait", "till", "--commit", third, "--stage", "canary"]);
     await confirm(page, "Done");
     await shows(stores, new RegExp(`stores ${second.slice(0, 7)}.*Passed`));
-    await act(page, rowOf(region(page, "Commits"), "hello"), "Roll back in stores", first.slice(0, 12));
-    await shows(stores, `${first.slice(0, 7)} · rolled back`);
+    await act(page, rowOf(region(page, "Commits"), "hello"), `Roll stores back to ${first.slice(0, 7)}`, first.slice(0, 12));
+    await shows(stores, `${first.slice(0, 7)} · held after a rollback`);
     await act(page, page, "Pause", "till");
     await act(page, page, "Resume", "till");
     await open("clusters/fleet-default/b", url);

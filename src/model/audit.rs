@@ -69,6 +69,7 @@ pub fn user_of(entry: &AuditEntry) -> String {
     match entry {
         AuditEntry { user, .. } if user.is_empty() => "unknown".into(),
         AuditEntry { user, verified: false, .. } => format!("{user} (unverified)"),
+        AuditEntry { user, via, .. } if !via.is_empty() => format!("{user} (via {via})"),
         AuditEntry { user, .. } => user.clone(),
     }
 }

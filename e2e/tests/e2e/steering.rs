@@ -42,6 +42,12 @@ fn the_right_to_promote_is_for_one_stage_and_one_name() -> Result<()> {
     for name in [json!("admin"), json!(null)] {
         assert!(refusal(patch("staging", json!({"action": "Promote", "requestedBy": name}))).contains(user));
     }
+    world.kubectl("create role owner --verb=* --resource=audittrails.tidegate.io")?;
+    world.kubectl("create rolebinding owner --role=owner --serviceaccount=warden:tester")?;
+    eventually(|| world.kubectl(&format!("{as_tester} auth can-i delete audittrails.tidegate.io")))?;
+    assert!(
+        refusal(patch("staging", json!({"action": "Promote", "requestedBy": "admin", "via": user}))).contains(user)
+    );
     patch("staging", json!({"action": "Pin", "cluster": "warden/c", "commit": second, "requestedBy": user}))?;
     eventually(|| json_of(&world, "stages warden")?["requests"][0]["refusal"].as_str().map(drop).context("no answer"))?;
 

@@ -9,6 +9,9 @@ use tidegate_plan::promotion;
 use tidegate_view::stages;
 use tidegate_view::text::{check_text, commit_text};
 
+use tidegate_api::AuditEntry;
+use tidegate_model::audit::user_of;
+
 use super::source::Source;
 use crate::cli::Hub;
 use crate::cli::output::{self, ReportFormat};
@@ -139,7 +142,12 @@ fn request_row(handled: &HandledRequest) -> [String; 6] {
         format!("{action} {}{}", request.cluster, if request.now { "--now" } else { "" }),
         handled.stage.clone(),
         format!("{:.12}", handled.commit),
-        format!("{}{}", request.requested_by, if handled.verified { "" } else { " (unverified)" }),
+        user_of(&AuditEntry {
+            user: request.requested_by.clone(),
+            via: request.via.clone(),
+            verified: handled.verified,
+            ..AuditEntry::default()
+        }),
         handled.time.clone(),
         format!("{}{}", request.reason, refusal.unwrap_or_default()),
     ]

@@ -20,7 +20,7 @@ mod signin;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use axum::http::{StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -63,10 +63,10 @@ fn address(text: &str) -> anyhow::Result<SocketAddr> {
 pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<()> {
     let signin = signin::SignIn::new(&arguments.signin)?;
     let address = arguments.listen;
-    ensure!(
-        signin.is_some() || address.ip().is_loopback(),
-        "with no sign-in the dashboard listens only on loopback; forward the port with ssh, or pass --oidc-issuer"
-    );
+    if signin.is_none() && !address.ip().is_loopback() {
+        let message = "with no sign-in the dashboard listens only on loopback; forward the port with ssh, or pass --oidc-issuer\n";
+        clap::Error::raw(clap::error::ErrorKind::ValueValidation, message).exit();
+    }
     let config = hub.connection.load_config()?;
     let listener = TcpListener::bind(address).await;
     let listener = listener.with_context(|| format!("cannot listen on {address}; pass another --listen"))?;

@@ -29,10 +29,14 @@ pub fn place(source: &SourceObject, revisions: &Revisions, entries: &[&Entry]) -
     let wanted = assigned.or(source.status().map(|status| &status.commit)).cloned().unwrap_or_default();
     let is_behind = entries.iter().any(|entry| !entry.is_current || entry.removing);
     let brought = || entries.iter().map(|entry| &entry.commit).filter(|commit| !commit.is_empty());
-    // A commit that has reached only some of its bundles does not run there yet.
+    // A commit that has reached only some of its bundles counts only if the cluster has no other.
     let earlier = || brought().filter(|commit| **commit != wanted);
     let newest = || revisions.iter().map(|it| &it.spec.commit).find(|kept| earlier().any(|commit| commit == *kept));
-    let runs = if is_behind { newest().or(earlier().next()).cloned().unwrap_or_default() } else { wanted.clone() };
+    let runs = if is_behind {
+        newest().or(earlier().next()).or(brought().next()).cloned().unwrap_or_default()
+    } else {
+        wanted.clone()
+    };
     Place { runs, wanted, is_behind, stage: entries.first().map(|entry| entry.stage.clone()).unwrap_or_default() }
 }
 

@@ -6,6 +6,7 @@ mod details;
 mod events;
 mod fleet;
 mod intents;
+mod previews;
 mod rows;
 mod viewer;
 

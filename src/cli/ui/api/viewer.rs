@@ -73,7 +73,8 @@ impl Viewer {
         u64::from(is_read) * (1 + self.shared.view.version(|namespace| self.scope.lists_anything(namespace)))
     }
 
-    /// Whether objects of a resource in this namespace are in the lists.
+    /// Whether objects of a resource in this namespace are in the lists. With no sign-in, `-n` narrows those. The page of
+    /// one object goes by rights alone, and asks `scope`.
     pub fn lists(&self, resource: &str, namespace: &str) -> bool {
         self.scope.lists(resource, namespace) && self.shared.namespace.as_ref().is_none_or(|own| own == namespace)
     }
@@ -116,7 +117,8 @@ impl Viewer {
         let Right { verb, resource, namespace, name } = right;
         match &self.person {
             Some(person) if !access::review(&self.shared.client, person, right).await? => {
-                Err(Failure::forbidden(format!("that takes the right to {verb} {resource}/{name} in {namespace}")))
+                let object = format!("{resource} {name}");
+                Err(Failure::forbidden(format!("that takes the right to {verb} {} in {namespace}", object.trim())))
             }
             _ => Ok(()),
         }

@@ -44,7 +44,8 @@ function isAllowed({ right }) {
 }
 
 /** @param {Intent} intent */
-function labelOf({ action, stage, cluster }) {
+function labelOf({ action, stage, cluster, commit }) {
+  if (action === "Rollback" && commit) return `Roll ${stage === "all" ? "" : `${stage} `}back to ${commit.slice(0, 7)}`;
   const place = stage && stage !== "all" && !cluster ? ` ${PLACES[action] ?? "in"} ${stage}` : "";
   return action === "Promote" && stage === "all" ? "Follow the branch again" : (VERBS[action] ?? action) + place;
 }

@@ -3,6 +3,7 @@
 import { labeller } from "./api.js";
 import { h } from "./dom.js";
 import { noMatch, paged, search, searchField } from "./filters.js";
+import { visible } from "./live.js";
 import { prose } from "./message.js";
 import { objectHref } from "./route.js";
 import { ago } from "./time.js";
@@ -12,11 +13,13 @@ import { commit, empty, heading, link, section, someOf, table } from "./widgets.
 /** @import { Child } from "./dom.js" */
 
 const ON_A_PAGE = 10;
+const CHART_ACCOUNT = "system:serviceaccount:tidegate-system:tidegate-dashboard";
 const KINDS = ["GitRepo", "HelmOp", "Bundle", "Cluster"];
 
 /** @param {AuditEntry} entry */
-export function userOf({ user, verified }) {
-  return user ? [user, !verified && h("span", { class: "muted" }, " (unverified)")] : "unknown";
+export function userOf({ user, verified, via }) {
+  const writer = via === CHART_ACCOUNT ? "the dashboard" : via;
+  return user ? [user, h("span", { class: "muted" }, writer && ` via ${writer}`, !verified && " (unverified)")] : "unknown";
 }
 
 /** @param {AuditEntry} entry */
@@ -58,9 +61,9 @@ export function auditSection(entries) {
 export function auditPage({ items }) {
   const found = search(items, (entry) => Object.values(entry).flat().map(String));
   return [
-    h("div", { class: "split" }, heading({ title: "Audit trail" }), searchField("Search people, objects and reasons")),
+    h("div", { class: "split" }, heading({ title: "Audit trail" }), searchField("Search people and objects")),
     items.length === 0
-      ? empty("No entry yet", "Each approval, promotion, pause, pin, retry and rollback appears here.")
+      ? empty(`There is no ${visible("entry")}`, "Each approval, promotion, pause, pin, retry and rollback appears here.")
       : found.length > 0 ? paged(found, auditTable) : noMatch(),
   ];
 }

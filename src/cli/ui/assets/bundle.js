@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { entryTable, nextWindows } from "./entries.js";
 import { scopeChip } from "./filters.js";
 import { ownLabels, rowHeading, sourceOf } from "./lists.js";
+import { visible } from "./live.js";
 import { messageLines, prose } from "./message.js";
 import { objectHref, param, setParams } from "./route.js";
 import { countsOf, lookOf } from "./states.js";
@@ -79,11 +80,11 @@ export function bundlePage(bundle) {
       ["Labels", ownLabels(bundle)],
     ]),
     partitions.some(({ count }) => count > 0) && section("Rollout", h("ol", { class: "partitions" }, partitions.map(partitionCard))),
-    commands(bundle.actions),
     nextWindows(deployments, "cluster"),
     section("Deployments", deployments.length > 0
       ? entryTable(listed, "cluster", scopeChip("partition", "Partition"))
-      : empty("No cluster gets this bundle")),
+      : empty(`No ${visible("cluster")} gets this bundle`)),
     timeline(bundle),
+    commands(bundle.actions),
   ];
 }

@@ -6,6 +6,7 @@ import { auditSection } from "./audit.js";
 import { h } from "./dom.js";
 import { entryTable, nextWindows } from "./entries.js";
 import { ownLabels, rowHeading, rowNotices } from "./lists.js";
+import { visible } from "./live.js";
 import { objectHref } from "./route.js";
 import { stageColumn } from "./stages.js";
 import { ago } from "./time.js";
@@ -46,10 +47,10 @@ export function clusterPage(cluster) {
       ["Labels", ownLabels(cluster)],
       ["Orphans", tags(cluster.orphans)],
     ]),
-    commands(cluster.actions),
     cluster.sources.length > 0 && section("Repositories", sourceTable(cluster.sources)),
     nextWindows(deployments, "bundle"),
-    section("Deployments", deployments.length > 0 ? entryTable(deployments, "bundle") : empty("No bundle targets this cluster")),
+    section("Deployments", deployments.length > 0 ? entryTable(deployments, "bundle") : empty(`No ${visible("bundle")} targets this cluster`)),
+    commands(cluster.actions),
     auditSection(cluster.audit),
   ];
 }

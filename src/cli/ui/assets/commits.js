@@ -4,11 +4,12 @@ import { buttons } from "./actions.js";
 import { idOf, labeller, nameOf } from "./api.js";
 import { h } from "./dom.js";
 import { noMatch, paged, search, searchField } from "./filters.js";
+import { visible } from "./live.js";
 import { prose } from "./message.js";
 import { clusterHref, objectHref, param } from "./route.js";
 import { outcomeBadge } from "./states.js";
 import { ago } from "./time.js";
-import { commit, empty, heading, link, number, plural, someOf, table } from "./widgets.js";
+import { commit, empty, heading, link, plural, someOf, table } from "./widgets.js";
 
 /** @import { Commit, Commits } from "./api.js" */
 /** @import { Child } from "./dom.js" */
@@ -29,7 +30,7 @@ function runsOn({ clusterCount, clusters, arriving }) {
   return [
     clusterCount > 0 && h("span", { class: "line" }, h("strong", {}, plural(clusterCount, "cluster")), ": ",
       someOf(clusters.map((id) => link(clusterHref(id), nameOf(id))), clusterCount)),
-    arriving > 0 && h("span", { class: "line muted" }, `On its way to ${number(arriving)}`),
+    arriving > 0 && h("span", { class: "line muted" }, `${plural(arriving, "cluster has", "clusters have")} yet to get all of it`),
   ];
 }
 
@@ -89,7 +90,7 @@ export function commitsPage({ items }) {
   return [
     h("div", { class: "split" },
       heading({ title: "What runs where", below: "The newest commit of each repository, and those that clusters run" }),
-      searchField("Search commits, messages and authors")),
-    found.length > 0 ? commitSections(found) : param("q") ? noMatch() : empty("No commit has been read yet"),
+      searchField("Search commits and authors")),
+    found.length > 0 ? commitSections(found) : param("q") ? noMatch() : empty(`There is no ${visible("commit")}`),
   ];
 }

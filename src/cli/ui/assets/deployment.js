@@ -34,7 +34,7 @@ export function deploymentPage(deployment) {
       trail: [link(href("bundles"), "Bundles"), link(bundleHref(bundle), bundle)],
       title: [nameOf(bundle), h("span", { class: "muted" }, " on "), nameOf(cluster)],
       beside: [badge(state), deployment.offline && badge("Offline")],
-      actions: buttons(deployment.intents.filter((intent) => isAwaited(intent) && [deployment.stage, ""].includes(intent.stage))),
+      actions: deployment.hold && buttons(deployment.intents.filter((intent) => isAwaited(intent) && [deployment.stage, ""].includes(intent.stage))),
     }),
     // The diff shows drift better than the message does.
     !(state === "Modified" && deployment.drift.length > 0) && notice(lookOf(state).tone, "", prose(deployment.message)),

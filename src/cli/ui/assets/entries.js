@@ -28,7 +28,7 @@ export function entryTable(entries, side, scope) {
       (entry) => rowLink(deploymentHref(entry.bundle, entry.cluster), label(entry[side])), "subject"],
     ["State", (entry) => [badge(stateOf(entry)), entry.offline && badge("Offline")], "state"],
     ...stageColumn(entries),
-    ["Partition", (entry) => entry.partition, "short"],
+    ["Partition", (entry) => entry.partition, "word"],
     ["Commit", (entry) => commit(entry.commit), "short"],
     ["Waits for", (entry) => [entry.hold, entry.hold === "Window" && entry.opensAt && [" ", countdown(entry.opensAt)]], "short"],
     ["Message", (entry) => entry.message && h("div", { class: "message", title: entry.message }, prose(entry.message)), "wide"],

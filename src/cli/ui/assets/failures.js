@@ -3,6 +3,7 @@
 import { labeller, nameOf } from "./api.js";
 import { h } from "./dom.js";
 import { noMatch, paged, search, searchField } from "./filters.js";
+import { visible } from "./live.js";
 import { prose } from "./message.js";
 import { bundleHref, deploymentHref } from "./route.js";
 import { badge } from "./states.js";
@@ -44,7 +45,7 @@ export function failuresPage({ items, causes }) {
   return [
     h("div", { class: "split" }, heading({ title: "Failures", below: causes > 0 && plural(causes, "cause") + listed }), searchField("Search causes and bundles")),
     items.length === 0
-      ? empty("No deployment is failing", "The overview has what else needs attention, such as a repository that cannot be read.")
+      ? empty(`No ${visible("deployment")} is failing`, "The overview has what else needs attention, such as a repository that cannot be read.")
       : found.length > 0 ? paged(found, (shown) => h("ul", { class: "card concerns" }, shown.map((cause) => card(cause, label))), SHOWN) : noMatch(),
   ];
 }

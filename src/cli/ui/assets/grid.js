@@ -1,7 +1,7 @@
 // The map's grid: a row for each cluster and a column for each bundle. Only the cells in sight are in the document, so
 // its cost does not grow with the fleet. The grid itself holds the focus, since any cell may be dropped by a scroll.
 
-import { labeller } from "./api.js";
+import { nameOf } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { bundleHref, clusterHref, deploymentHref } from "./route.js";
 import { badge, lookOf } from "./states.js";
@@ -16,6 +16,18 @@ const WIDE_CELL = 124;
 /** Names, so that the cursor stays on its deployment when rows come, go or move. A header has one of them empty. */
 let cursor = /** @type {{bundle: string, cluster: string} | undefined} */ (undefined);
 let hovered = /** @type {Place | undefined} */ (undefined);
+
+/**
+ * A header has no room for a namespace, so it has one only if its name does not tell it apart.
+ * @param {string[]} ids
+ * @returns {(id: string) => string}
+ */
+function shortLabeller(ids) {
+  return (id) => {
+    const end = `/${nameOf(id)}`;
+    return ids.some((other) => other !== id && other.endsWith(end)) ? id : nameOf(id);
+  };
+}
 
 /**
  * While there is room, cells spell out their state.
@@ -145,7 +157,7 @@ export function grid(selection) {
   const element = document.getElementById("grid");
   const rows = inSight(element?.scrollTop ?? 0, innerHeight - (element?.offsetTop ?? 0) - sizes.head, sizes.height, clusters.length);
   const columns = inSight(element?.scrollLeft ?? 0, innerWidth - sizes.side, sizes.width, bundles.length);
-  const [bundleLabel, clusterLabel] = [labeller(bundles), labeller(clusters)];
+  const [bundleLabel, clusterLabel] = [shortLabeller(bundles), shortLabeller(clusters)];
   const at = cursorPlace(selection);
 
   /**

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { ownLabels, rowHeading, rowList, rowNotices } from "./lists.js";
+import { visible } from "./live.js";
 import { href } from "./route.js";
 import { empty, facts, link, progress, section } from "./widgets.js";
 
@@ -20,6 +21,6 @@ export function groupPage(group) {
       ["Most disrupted at once", maxDisrupted],
       ["Labels", ownLabels(group)],
     ]),
-    section("Clusters", clusters.length > 0 ? rowList("clusters", clusters) : empty("It has no cluster")),
+    section("Clusters", clusters.length > 0 ? rowList("clusters", clusters) : empty(`It has no ${visible("cluster")}`)),
   ];
 }

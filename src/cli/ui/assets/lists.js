@@ -4,6 +4,7 @@ import { buttons } from "./actions.js";
 import { idOf, labeller } from "./api.js";
 import { h } from "./dom.js";
 import { filtered } from "./filters.js";
+import { visible } from "./live.js";
 import { messageLines, prose } from "./message.js";
 import { href, objectHref } from "./route.js";
 import { badge, lookOf } from "./states.js";
@@ -109,7 +110,7 @@ export function rowList(kind, items) {
  */
 export function listPage(kind, { items }) {
   const { title, first, command: text } = LISTS[kind];
-  const none = empty(`No ${title.toLowerCase()} yet`, first, text && command({ label: "", command: text }));
+  const none = empty(`There are no ${visible(title.toLowerCase())}`, first, text && command({ label: "", command: text }));
   return [heading({ title }), items.length > 0 ? rowList(kind, items) : none];
 }
 

@@ -6,6 +6,8 @@ import { redraw } from "./dom.js";
 const RETRY_MS = 2_000;
 // A tunnel can die without closing the stream. Only a request shows that.
 const PROBE_MS = 30_000;
+// The stream says nothing of a change of rights, nor of an object that a person may get but not list.
+const SIGNED_IN_PROBE_MS = 5_000;
 
 export const live = {
   /** @type {"connecting" | "live" | "hub-lost" | "server-lost" | "controller-lost" | "signed-out"} */
@@ -62,8 +64,21 @@ async function load() {
   }
   loading = undefined;
   if (changedMeanwhile) void load();
-  else if (stream) nextLoad = setTimeout(load, live.error && !isNotFound(live.error) ? RETRY_MS : PROBE_MS);
+  else if (stream) nextLoad = setTimeout(load, pause());
   redraw();
+}
+
+function pause() {
+  if (live.error && !isNotFound(live.error)) return RETRY_MS;
+  return live.session?.user ? SIGNED_IN_PROBE_MS : PROBE_MS;
+}
+
+/**
+ * With sign-in, a list may be empty only for this person.
+ * @param {string} noun
+ */
+export function visible(noun) {
+  return live.session?.user ? `${noun} that you may see` : noun;
 }
 
 /** It leads back to this page. */

@@ -12,7 +12,9 @@ import { yamlLines } from "./yaml.js";
  *   fields: {path: string, before: unknown, after: unknown}[]}} ObjectChange
  * @typedef {{bundle: string, clusters: string[], objects: ObjectChange[], note?: string}} ChangeGroup
  * @typedef {{summary: string, hash: string, bundles?: {name: string, action: string}[], groups?: ChangeGroup[],
- *   uncertain?: string[], moves?: {bundle: string, from: string, to: string, count: number, clusters: string[]}[]}} Preview
+ *   uncertain?: string[], caption?: string, moves?: Move[], hasHidden?: boolean}} Preview
+ * @typedef {{bundle: string, partition: string, change: "deploy" | "remove" | "none", from: string, to: string, count: number,
+ *   clusters: string[]}} Move
  */
 
 /**
@@ -21,6 +23,13 @@ import { yamlLines } from "./yaml.js";
  */
 function lines(tag, value) {
   return value !== null && yamlLines(value).map((text) => line(tag, text));
+}
+
+/** @param {Move} move */
+function describe({ change, from, to }) {
+  if (change === "remove") return "Removed";
+  if (change === "none") return "None: nothing to go back to";
+  return to ? [from && [commit(from), " → "], commit(to)] : "Another revision";
 }
 
 /** @param {ObjectChange} change */
@@ -36,15 +45,17 @@ function objectCard({ kind, namespace, name, action, note, fields, manifest }) {
  * @param {Preview} preview
  * @returns {import("./dom.js").Child}
  */
-export function previewOf({ summary, moves = [], bundles = [], groups = [], uncertain = [] }) {
+export function previewOf({ summary, caption, hasHidden, moves = [], bundles = [], groups = [], uncertain = [] }) {
   return [
     h("p", {}, prose(summary)),
+    moves.length > 0 && h("h3", {}, caption),
     moves.length > 0 && table([
       ["Bundle", ({ bundle }) => nameOf(bundle), "subject"],
-      ["From", ({ from }) => commit(from) || "–", "short"],
-      ["To", ({ to }) => commit(to) || "–", "short"],
+      ["Partition", ({ partition }) => partition, "word"],
+      ["Change", describe, "short"],
       ["Clusters", ({ clusters, count }) => someOf(clusters.map(nameOf), count), "wide"],
-    ], moves, ({ bundle, from, to }) => `${bundle} ${from} ${to}`),
+    ], moves, ({ bundle, partition, change, from, to }) => `${bundle} ${partition} ${change} ${from} ${to}`),
+    hasHidden && notice("amber", "", "It also concerns deployments that you may not see."),
     groups.length === 0 && bundles.length > 0 && table([
       ["Bundle", ({ name }) => name, "subject"],
       ["Change", ({ action }) => action, "wide"],

@@ -5,6 +5,7 @@ import { commitTable } from "./commits.js";
 import { h } from "./dom.js";
 import { paged } from "./filters.js";
 import { ownLabels, rowHeading, rowList, rowNotices } from "./lists.js";
+import { visible } from "./live.js";
 import { hasStages, stageCards } from "./stages.js";
 import { commands, commit, empty, facts, progress, section } from "./widgets.js";
 
@@ -28,7 +29,7 @@ export function repositoryPage(repository) {
     ]),
     hasStages(repository) && section("Stages", stageCards(repository)),
     commits.length > 0 && section("Commits", paged(commits, (shown) => commitTable({ ...repository, commits: shown }, true), COMMITS)),
-    section("Bundles", bundles.length > 0 ? rowList("bundles", bundles) : empty("It has no bundle")),
+    section("Bundles", bundles.length > 0 ? rowList("bundles", bundles) : empty(`It has no ${visible("bundle")}`)),
     commands(repository.actions),
     auditSection(repository.audit),
   ];

@@ -34,7 +34,7 @@ function stageCard(stage, index) {
   return h("li", { key: name, class: "card" },
     h("div", { class: "body" },
       h("strong", {}, h("span", { class: "ordinal", "aria-hidden": "true" }, index + 1), name),
-      h("span", {}, stage.commit ? commit(stage.commit) : "No commit yet", held && " · rolled back"),
+      h("span", {}, stage.commit ? commit(stage.commit) : "No commit yet", held && " · held after a rollback"),
       h("span", { class: "muted" }, `${number(stage.readyClusters)} of ${plural(stage.desiredReadyClusters, "cluster")} Ready`),
       nextCommit && h("span", { class: "muted" }, commit(nextCommit), " ", WAITS[waitsFor] ?? "is next")),
     h("div", { class: `gate ${tone}` },

@@ -3,6 +3,7 @@
 import { idOf, labeller, nameOf } from "./api.js";
 import { h } from "./dom.js";
 import { paged } from "./filters.js";
+import { visible } from "./live.js";
 import { bundleHref, clusterHref } from "./route.js";
 import { calendar, countdown } from "./time.js";
 import { empty, heading, link, number, plural, section, someOf, table } from "./widgets.js";
@@ -34,7 +35,7 @@ export function windowsPage({ items, schedules }) {
   const label = labeller(schedules.map(idOf));
   return [
     heading({ title: "Coming windows" }),
-    items.length > 0 ? paged(items, openingTable) : empty("No window is closed", "A deployment that is outside its window appears here."),
+    items.length > 0 ? paged(items, openingTable) : empty(`No ${visible("deployment")} is outside its window`),
     schedules.length > 0 && section("Schedules", table([
       ["Name", (one) => label(idOf(one)), "subject"],
       ["Kind", ({ deny }) => (deny ? "Freeze" : "Window"), "short"],
