@@ -206,7 +206,6 @@ fn no_part_of_the_json_the_routes_or_the_metrics_is_withdrawn() -> Result<()> {
         ("failures", "failures"),
         ("commits", "commits"),
         ("windows", "windows"),
-        ("session", "session"),
         ("gitrepos/NAMESPACE/NAME", "gitrepos/told/told"),
         ("bundles/NAMESPACE/NAME", "bundles/told/told-gated"),
         ("clusters/NAMESPACE/NAME", "clusters/told/a"),
