@@ -75,7 +75,7 @@ dashboard:
   # As in a container. Memory grows with the number of deployments.
   resources:
     requests: {cpu: 50m, memory: 64Mi}
-    limits: {memory: 1Gi}
+    limits: {memory: 2Gi}
 
 image:
   # No image is published. Push the result of `make image` or of the Dockerfile, and name it here.
