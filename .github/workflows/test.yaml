@@ -31,5 +31,5 @@ jobs:
       - uses: ./.github/actions/prepare
         with:
           cache: ${{ matrix.target }}
-      # The runner comes with containerd, runc and the other programs that test-install needs, and with Chrome.
+      # The runner comes with containerd, runc and the other programs that test-install needs, and with Chrome and Firefox.
       - run: make ${{ matrix.target }} SUDO=sudo

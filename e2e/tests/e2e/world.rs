@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use tidegate_api::ModifiedStatus;
+use tidegate_api::{ModifiedStatus, labels};
 use tidegate_e2e::{Cluster, Lab, Process, Repository, eventually, program, run, tool};
 use tidegate_model::base::names;
 use tidegate_model::base::object::{items, text};
@@ -231,12 +231,15 @@ impl<'a> World<'a> {
 }
 
 impl Drop for World<'_> {
-    /// A GitRepo that is left behind would be polled until the last test ends.
+    /// What is left behind would be polled and planned until the last test ends. No controller has this shard.
     fn drop(&mut self) {
-        let all = self.get("gitrepos", "").unwrap_or_default();
-        for repo in items(&all, "/items") {
-            let path = self.path("gitrepos", text(repo, "/metadata/name"));
-            let _ = self.lab.hub.merge_at(&path, &json!({"spec": {"disablePolling": true}}));
+        let label = json!({"metadata": {"labels": {labels::SHARD: "ended"}}});
+        let fleet = ["gitrepos", "helmops", "bundles"].map(|plural| ("fleet.cattle.io", plural));
+        for (group, plural) in fleet.into_iter().chain([("tidegate.io", "notifiers")]) {
+            let path = format!("/apis/{group}/v1alpha1/namespaces/{}/{plural}", self.name);
+            for object in items(&self.lab.hub.get(&path).unwrap_or_default(), "/items") {
+                let _ = self.lab.hub.merge_at(&format!("{path}/{}", text(object, "/metadata/name")), &label);
+            }
         }
         self.agents.iter().for_each(|(cluster, agent)| println!("agent {cluster}:\n{}", agent.log()));
     }
