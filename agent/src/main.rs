@@ -40,7 +40,6 @@ use hub::bootstrap::Bootstrapper;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
-use kube::runtime::watcher;
 use member::{Accounts, Identities, Keys, Objects, Records, Watches};
 use reconcile::Reconciler;
 use tidegate_model::base::{names, syntax};
@@ -167,7 +166,7 @@ async fn run(arguments: &Arguments, config: kube::Config, mut credentials: Crede
         () = agent.hub.check_in(arguments.checkin_interval, namespace, || report::lease::annotations(agent)) => Ok(()),
         () = agent.keys.provide_forever(arguments.checkin_interval.min(KEY_INTERVAL)) => Ok(()),
         () = report::lease::refresh_forever(agent) => Ok(()),
-        () = agent.deployments.follow(deployments, watcher::Config::default(), |change| reconciler.wake(change, &queue)) => Ok(()),
+        () = agent.deployments.follow(deployments, agent.hub.watch_config(), |change| reconciler.wake(change, &queue)) => Ok(()),
         () = queue.process("deployment", WORKERS, LONGEST_BACKOFF, reconcile) => Ok(()),
     }
 }

@@ -5,18 +5,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
+use kube::api::ListParams;
 use kube::{Api, ResourceExt};
-use tidegate_api::{Bundle, Content, SourceRevision, labels};
+use tidegate_api::{Bundle, BundleDeployment, Content, SourceRevision, labels};
 use tidegate_model::base::names;
-use tidegate_model::relations::bundle_of;
 use tidegate_model::stored::{DeploymentId, first_chunk_name, revision, values};
 use tidegate_model::{Diagnostic, Key, describe};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::connect::found;
-use tidegate_runtime::write;
+use tidegate_runtime::{intern, write};
 
 use crate::hub::Hub;
+use crate::scope;
 
+const PAGE: u32 = 500;
 const INTERVAL: Duration = Duration::from_secs(60);
 /// How long an unused object stays. Each is written before what refers to it, so it is unused at first.
 const GRACE: Duration = Duration::from_secs(15 * 60);
@@ -26,7 +28,8 @@ pub async fn unused(hub: &Hub) {
     let mut unused = Unused::default();
     let params = write::delete_params(None, None);
     loop {
-        tokio::time::sleep(INTERVAL).await;
+        // Reading the other shards' deployments is costly.
+        tokio::time::sleep(if caches.unwatched.read().is_empty() { INTERVAL } else { GRACE }).await;
         if !hub.is_current() || !hub.shard.is_empty() {
             continue;
         }
@@ -37,12 +40,17 @@ pub async fn unused(hub: &Hub) {
             .into_iter()
             .map(|content| Key::of(&*content))
             .chain(secrets.map(|secret| Key::of(&*secret)));
+        let unwatched = caches.unwatched.read().clone();
         let mut used = references(
             caches.bundles.all().iter().map(AsRef::as_ref),
             caches.deployments.all().iter().map(AsRef::as_ref),
         );
         if let Err(error) = add_kept_commits(&caches.revisions.all(), &mut used) {
             tracing::warn!("deletes no Contents or values, as {error}");
+            continue;
+        }
+        if let Err(error) = add_unwatched(hub, &unwatched, &mut used).await {
+            tracing::warn!("deletes no Contents or values: {}", describe(&error));
             continue;
         }
         for Key { namespace, name } in unused.sweep(stored, &used, Instant::now()) {
@@ -82,11 +90,24 @@ fn references<'a>(
         let present = [&spec.staged_deployment_id, &spec.deployment_id, &deployment.reported().applied_deployment_id];
         let ids = earlier().map(|last| &last.deployment_id).chain(refused).chain(present);
         used.extend(ids.flat_map(|id| parts_of(id, &namespace)));
-        let bundle = bundle_of(deployment).unwrap_or_default();
+        let bundle = deployment.bundle().unwrap_or_default();
         let templates = earlier().map(|last| &last.templates).chain([&spec.templates]);
         used.extend(templates.map(|hash| values_key(&bundle.namespace, hash)));
     }
     used
+}
+
+/// Adds what the deployments for the Clusters of these namespaces refer to. The cache lacks those.
+async fn add_unwatched(hub: &Hub, namespaces: &BTreeSet<String>, used: &mut BTreeSet<Key>) -> kube::Result<()> {
+    let selector = format!("{} in ({})", labels::CLUSTER_NAMESPACE, scope::list(namespaces));
+    let mut next_page = (!namespaces.is_empty()).then(|| ListParams::default().labels(&selector).limit(PAGE));
+    while let Some(page) = next_page {
+        let list = Api::<BundleDeployment>::all(hub.client.clone()).list(&page).await?;
+        let deployments: Vec<Deployment> = list.items.into_iter().map(intern::deployment).collect();
+        used.extend(references(std::iter::empty(), deployments.iter()));
+        next_page = list.metadata.continue_.filter(|token| !token.is_empty()).map(|token| page.continue_token(&token));
+    }
+    Ok(())
 }
 
 /// Adds the files and values of every commit that a stage may go back to.

@@ -14,6 +14,7 @@ mod metrics;
 mod notify;
 mod promotion;
 mod rollup;
+mod scope;
 mod setup;
 mod source;
 mod wake;
@@ -88,24 +89,12 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    share_one_heap();
     let timeouts = source::set_timeouts(arguments.git_timeout);
     Daemon::run(arguments.operation.clone(), async |daemon| {
         timeouts?;
         tidegate_render::program::warn_of_missing();
         run(daemon, &arguments).await
     })
-}
-
-/// glibc gives each thread a heap of its own, and what one frees no other can use. The caches are replaced from many
-/// threads, so that would take half as much memory again.
-#[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "it is a setting of the C library"))]
-fn share_one_heap() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it takes two numbers, and no other thread exists yet.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
 }
 
 /// A standby follows the hub too, so that it can pass webhooks on, and take over at once.

@@ -13,7 +13,7 @@ use tidegate_fetch::artifacts::is_artifact;
 use tidegate_fetch::git::Address;
 use tidegate_model::Key;
 use tidegate_model::base::secrets::mask_url;
-use tidegate_model::relations::{cluster_of, repo_of};
+use tidegate_model::relations::repo_of;
 use tidegate_model::status::conditions::{self, READY, RECONCILING, STALLED};
 
 use crate::hub::Hub;
@@ -238,7 +238,7 @@ impl Samples {
         let repo = repo_of(bundle).unwrap_or_default().name;
         let bundle_report = hub.caches.reports.get(&key).unwrap_or_default();
         for deployment in hub.caches.deployments_of(&key) {
-            let Some(cluster) = cluster_of(&*deployment) else { continue };
+            let Some(cluster) = deployment.cluster() else { continue };
             let Some(report) = bundle_report.clusters.get(&cluster) else { continue };
             let more = [
                 ("cluster_name", cluster.name.as_str()),
@@ -246,7 +246,7 @@ impl Samples {
                 ("bundle", &key.name),
                 ("bundle_namespace", &key.namespace),
                 ("repo", &repo),
-                ("commit", deployment.labels().get(labels::COMMIT).map_or("", String::as_str)),
+                ("commit", deployment.commit_label().map_or("", String::as_str)),
                 ("generation", &generation(&*deployment)),
             ];
             let labels = labels_of(&*deployment, &more);

@@ -18,18 +18,18 @@ use tidegate_model::base::limits::BUNDLE_PAGE;
 use tidegate_model::base::names::LASTING_TOKEN;
 use tidegate_model::features::Features;
 use tidegate_model::receipt::Receipt;
-use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
+use tidegate_model::relations::{cluster_of, is_deleted, repo_of};
 use tidegate_model::source::Source;
 use tidegate_model::variant::may_copy;
 use tidegate_model::{Diagnostic, Key, stages, status};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::{Change, MaybeParsed, Queue, intern};
 
-use crate::audit;
 use crate::cluster::{install, token};
 use crate::hub::{COALESCE, Hub};
 use crate::promotion::requests;
 use crate::source::{finalizer_of, rename};
+use crate::{audit, scope};
 
 pub async fn follow(hub: &Hub) {
     let caches = &hub.caches;
@@ -46,7 +46,12 @@ pub async fn follow(hub: &Hub) {
             source(hub, change, Source::HelmOp);
         }),
         caches.bundles.follow(Api::all(client()), all().page_size(BUNDLE_PAGE), |change| bundle(hub, change)),
-        caches.deployments.follow_mapped(Api::all(client()), all(), without_times, |change| deployment(hub, change)),
+        scope::follow(hub, async |config| {
+            caches
+                .deployments
+                .follow_mapped(Api::all(client()), config, without_times, |change| deployment(hub, change))
+                .await;
+        }),
         caches.clusters.follow(Api::all(client()), all(), |change| cluster(hub, change)),
         caches.groups.follow(Api::all(client()), all(), |change| group(hub, change)),
         caches.schedules.follow(Api::all(client()), all(), |change| schedule(hub, change)),
@@ -256,6 +261,12 @@ fn revision(hub: &Hub, change: Change<SourceRevision>) {
     if hub.caches.assignments.get(&repo).is_some_and(is_assigned) {
         wake_bundles_of(hub, &repo);
     }
+    // After a restore of the hub, a commit that leaves a Bundle alone can still end the wait for an approval.
+    for bundle in hub.caches.bundles_of(&repo) {
+        if bundle.status.as_ref().is_some_and(|status| status.held_removals.count > 0) {
+            hub.queues.bundles.wake(Key::of(&*bundle));
+        }
+    }
     if gone && hub.caches.revisions_of(&repo).head().is_none_or(|head| head.spec.read_at < latest.spec.read_at) {
         hub.queues.sources.wake(repo);
     }
@@ -286,7 +297,8 @@ fn bundle(hub: &Hub, change: Change<Bundle>) {
     steered(hub, &change, |bundle| bundle.spec.paused && Source::of_bundle(bundle).is_none());
     let Change::Object { latest, gone, .. } = change else { return };
     if is_edit(&change) {
-        hub.queues.bundles.wake(Key::of(latest))
+        hub.queues.bundles.wake(Key::of(latest));
+        hub.wake_dependants();
     } else {
         hub.wake_bundle_soon(Key::of(latest))
     }
@@ -321,12 +333,12 @@ fn deployment(hub: &Hub, change: Change<Deployment>) {
     if hub.caches.deployments.is_current() {
         hub.pace.note_change();
     }
-    bundle_of(latest).into_iter().for_each(|bundle| hub.wake_bundle_soon(bundle));
+    latest.bundle().into_iter().for_each(|bundle| hub.wake_bundle_soon(bundle));
     if latest.status.iter().any(|status| status::state(&latest.spec, status) == State::ErrApplied) {
-        bundle_of(latest).into_iter().for_each(|bundle| hub.queues.bundles.wake_after(bundle, FAILURE_DELAY));
+        latest.bundle().into_iter().for_each(|bundle| hub.queues.bundles.wake_after(bundle, FAILURE_DELAY));
     }
-    if gone || bundle_of(latest).is_none_or(|bundle| hub.caches.bundles.get(&bundle).is_none()) {
-        cluster_of(latest).into_iter().for_each(|cluster| hub.queues.cluster_status.wake_after(cluster, COALESCE));
+    if gone || latest.bundle().is_none_or(|bundle| hub.caches.bundles.get(&bundle).is_none()) {
+        latest.cluster().into_iter().for_each(|cluster| hub.queues.cluster_status.wake_after(cluster, COALESCE));
     }
     if gone {
         hub.wake_bundles_named(&latest.name_any());

@@ -126,10 +126,14 @@ impl Cluster {
         self.count(|line| labels.iter().all(|label| line.contains(label)))
     }
 
-    /// The same for the requests that write, whether or not they succeeded.
+    /// The same for the requests that write, dry runs too, whether or not they succeeded.
     pub fn writes(&self, label: &str) -> anyhow::Result<u64> {
-        let verbs = ["POST", "PUT", "PATCH", "APPLY", "DELETE"].map(|verb| format!("verb=\"{verb}\""));
-        self.count(|line| line.contains(label) && verbs.iter().any(|verb| line.contains(verb)))
+        self.count(|line| line.contains(label) && is_write(line))
+    }
+
+    /// Only those that succeeded.
+    pub fn accepted_writes(&self, label: &str) -> anyhow::Result<u64> {
+        self.count(|line| line.contains(label) && is_write(line) && line.contains("code=\"2"))
     }
 
     fn count(&self, is_meant: impl Fn(&str) -> bool) -> anyhow::Result<u64> {
@@ -187,6 +191,10 @@ impl Cluster {
             .with_context(|| format!("GET {path}"))?
             .unwrap_or_default())
     }
+}
+
+fn is_write(metric: &str) -> bool {
+    ["POST", "PUT", "PATCH", "APPLY", "DELETE"].iter().any(|verb| metric.contains(&format!("verb=\"{verb}\"")))
 }
 
 impl Drop for Cluster {

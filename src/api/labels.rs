@@ -83,6 +83,8 @@ pub const READ: &str = "tidegate.io/read";
 pub const CHART: &str = "tidegate.io/chart";
 /// An annotation on one Bundle of a source: a folder that could not be read, or empty while Bundles are written.
 pub const UNPUBLISHED: &str = "tidegate.io/unpublished";
+/// A Bundle's annotation: its source's latest commit could not be published for it, so it is from an earlier one.
+pub const BEHIND: &str = "tidegate.io/behind";
 /// A Bundle's annotation: when its folder was found gone. It is deleted once its removals have begun.
 pub const RETIRED: &str = "tidegate.io/retired";
 /// A Bundle's annotation: the commit in which its folder was found gone.

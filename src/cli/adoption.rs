@@ -10,7 +10,6 @@ use serde::Serialize;
 use serde_json::json;
 use tidegate_api::{Adoption, Cluster, State};
 use tidegate_model::Key;
-use tidegate_model::relations::cluster_of;
 use tidegate_model::status::Report;
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::Caches;
@@ -111,7 +110,7 @@ fn member(caches: &Caches, cluster: &Cluster, hub: &Hub) -> Member {
     let key = Key::of(cluster);
     let status = cluster.status.clone().unwrap_or_default();
     let mut deployments = caches.deployments.in_namespace(&status.namespace);
-    deployments.retain(|one| !one.spec.remove && cluster_of(&**one).as_ref() == Some(&key));
+    deployments.retain(|one| !one.spec.remove && one.cluster().as_ref() == Some(&key));
     let mut bundles: Vec<Bundle> = deployments.iter().map(|deployment| bundle(deployment)).collect();
     bundles.sort_by_key(|bundle| bundle.verdict);
     Member {

@@ -209,8 +209,10 @@ async fn apply(
             && request.spec.bundles.is_empty()
             && roots.any(|root| Path::new(folder_of(bundle)).starts_with(root))
     };
-    let may_retire = |bundle: &Bundle| !request.spec.paused && was_searched(bundle);
-    let published = publish::publish(&client, &source, scan, may_retire).await?;
+    let mut state = publish::read_state(&client, &source).await?;
+    let protected = state.bundles.values().filter(|bundle| request.spec.paused || !was_searched(bundle));
+    state.protected = protected.map(Bundle::name_any).collect();
+    let published = publish::publish(&client, state, scan).await?;
     published.errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
     let written = published.written.iter().map(|(bundle, result)| (bundle.name_any(), result.as_str()));
     let results = written.chain(published.retired.into_iter().map(|name| (name, "deleted")));

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use tidegate_api::{ComparePatch, ModifiedStatus, Operation, ResourceKey, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{syntax, yaml};
-use tidegate_model::relations::cluster_of;
 use tidegate_model::status::conditions::{self, MONITORED};
 use tidegate_view::drift::{Drift, field_text};
 use tidegate_view::load;
@@ -71,7 +70,7 @@ pub async fn run(arguments: &Arguments, hub: &Hub) -> anyhow::Result<ExitCode> {
     let mut groups = BTreeMap::<_, Group>::new();
     let mut warnings = BTreeMap::<&str, BTreeSet<String>>::new();
     for deployment in caches.deployments.all() {
-        let cluster = cluster_of(&*deployment).filter(|cluster| wanted.is_empty() || wanted.contains(cluster));
+        let cluster = deployment.cluster().filter(|cluster| wanted.is_empty() || wanted.contains(cluster));
         let (Some(cluster), Some(status)) = (cluster, &deployment.status) else { continue };
         let is_offline = caches.clusters.get(&cluster).and_then(|found| Some(found.status.as_ref()?.agent.offline));
         for (warning, holds) in [

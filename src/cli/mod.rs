@@ -35,7 +35,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use exit::CHANGES;
-use hub::Hub;
+use hub::{Hub, HubFlags};
 
 /// Rolls what is in git out to a fleet of Kubernetes clusters.
 #[derive(Parser)]
@@ -44,7 +44,7 @@ struct Arguments {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    hub: Hub,
+    hub: HubFlags,
 }
 
 #[derive(Subcommand)]
@@ -160,36 +160,40 @@ pub fn main() -> ExitCode {
     let timeouts = tidegate_fetch::git::set_timeouts(std::time::Duration::from_secs(30));
     let run = async {
         timeouts?;
+        let hubs = hub.hubs();
+        let takes_several = matches!(command, Command::Status(_) | Command::Wait(_));
+        anyhow::ensure!(takes_several || hubs.len() == 1, "only `status` and `wait` take several contexts; name one");
+        let hub = &hubs[0];
         match command {
             Command::Crds(arguments) => crds::run(&arguments),
-            Command::Cluster(command) => cluster::run(command, &hub).await,
-            Command::Apply(arguments) => apply::run(arguments, &hub).await,
+            Command::Cluster(command) => cluster::run(command, hub).await,
+            Command::Apply(arguments) => apply::run(arguments, hub).await,
             Command::Push(arguments) => push::run(&arguments),
-            Command::Render(arguments) => render::run(&arguments, &hub),
+            Command::Render(arguments) => render::run(&arguments, hub),
             Command::Check(arguments) => check::run(&arguments),
             Command::Health(arguments) => health::run(&arguments),
             Command::Schema => Ok(output::result(&output::json(&tidegate_render::scan::schema()))?),
-            Command::Approve(arguments) => rollout::approve(&arguments, &hub).await,
-            Command::Promote(arguments) => promotion::promote(&arguments, &hub).await,
-            Command::Stages(arguments) => promotion::stages(&arguments, &hub).await,
-            Command::Pin(arguments) => promotion::pin(&arguments, &hub).await,
-            Command::Unpin(arguments) => promotion::unpin(&arguments, &hub).await,
-            Command::Rollback(arguments) => rollout::rollback(&arguments, &hub).await,
-            Command::Retry(arguments) => rollout::retry(&arguments, &hub).await,
-            Command::History(arguments) => rollout::history(&arguments, &hub).await,
-            Command::Audit(arguments) => audit::run(&arguments, &hub).await,
-            Command::Notify(command) => notify::run(&command, &hub).await,
-            Command::Status(arguments) => status::run(&arguments, &hub).await,
-            Command::Plan(arguments) => return plan::run(&arguments, &hub).await,
-            Command::Why(arguments) => why::run(&arguments, &hub).await,
-            Command::Diff(arguments) => return diff::run(&arguments, &hub).await,
-            Command::Wait(arguments) => return wait::run(&arguments, &hub).await,
-            Command::Pause(arguments) => pause::set_paused(&arguments, true, &hub).await,
-            Command::Resume(arguments) => pause::set_paused(&arguments, false, &hub).await,
-            Command::Sync(arguments) => sync::run(&arguments, &hub).await,
-            Command::Ui(arguments) => ui::run(&arguments, &hub).await,
-            Command::Import(arguments) => import::run(&arguments, &hub).await,
-            Command::Adoption(arguments) => return adoption::run(&arguments, &hub).await,
+            Command::Approve(arguments) => rollout::approve(&arguments, hub).await,
+            Command::Promote(arguments) => promotion::promote(&arguments, hub).await,
+            Command::Stages(arguments) => promotion::stages(&arguments, hub).await,
+            Command::Pin(arguments) => promotion::pin(&arguments, hub).await,
+            Command::Unpin(arguments) => promotion::unpin(&arguments, hub).await,
+            Command::Rollback(arguments) => rollout::rollback(&arguments, hub).await,
+            Command::Retry(arguments) => rollout::retry(&arguments, hub).await,
+            Command::History(arguments) => rollout::history(&arguments, hub).await,
+            Command::Audit(arguments) => audit::run(&arguments, hub).await,
+            Command::Notify(command) => notify::run(&command, hub).await,
+            Command::Status(arguments) => status::run(&arguments, &hubs).await,
+            Command::Plan(arguments) => return plan::run(&arguments, hub).await,
+            Command::Why(arguments) => why::run(&arguments, hub).await,
+            Command::Diff(arguments) => return diff::run(&arguments, hub).await,
+            Command::Wait(arguments) => return wait::run(&arguments, &hubs).await,
+            Command::Pause(arguments) => pause::set_paused(&arguments, true, hub).await,
+            Command::Resume(arguments) => pause::set_paused(&arguments, false, hub).await,
+            Command::Sync(arguments) => sync::run(&arguments, hub).await,
+            Command::Ui(arguments) => ui::run(&arguments, hub).await,
+            Command::Import(arguments) => import::run(&arguments, hub).await,
+            Command::Adoption(arguments) => return adoption::run(&arguments, hub).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "tidegate", &mut script);

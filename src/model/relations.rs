@@ -1,5 +1,7 @@
 //! How the hub's objects refer to each other, and the simplest facts about them.
 
+use k8s_openapi::api::core::v1::Namespace;
+use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use tidegate_api::{Bundle, Cluster, labels};
 
@@ -20,13 +22,8 @@ pub fn repo_of(bundle: &Bundle) -> Option<Key> {
     Source::of_bundle(bundle)?.repo()
 }
 
-/// The Bundle of a deployment.
-pub fn bundle_of(deployment: &impl Resource) -> Option<Key> {
-    Some(Key::new(deployment.labels().get(labels::BUNDLE_NAMESPACE)?, &deployment.name_any()))
-}
-
-/// The Cluster that a deployment, a Lease or a cluster namespace is for.
-pub fn cluster_of(object: &impl Resource) -> Option<Key> {
-    let mark = |key| object.labels().get(key).or(object.annotations().get(key));
+/// The Cluster whose namespace on the hub this is.
+pub fn cluster_of(namespace: &PartialObjectMeta<Namespace>) -> Option<Key> {
+    let mark = |key| namespace.labels().get(key).or(namespace.annotations().get(key));
     Some(Key::new(mark(labels::CLUSTER_NAMESPACE)?, mark(labels::CLUSTER)?))
 }

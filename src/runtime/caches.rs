@@ -1,6 +1,6 @@
 //! The caches of the hub's objects, and the lookups across them. The CLI fills only those that it needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -15,7 +15,7 @@ use tidegate_api::{
     SourceRevision,
 };
 use tidegate_model::Key;
-use tidegate_model::relations::{bundle_of, is_deleted, repo_of};
+use tidegate_model::relations::{is_deleted, repo_of};
 use tidegate_model::source::{Source, SourceObject};
 use tidegate_model::targeting::ClusterFacts;
 use tidegate_model::targeting::policy::Rules;
@@ -31,6 +31,8 @@ pub struct Caches {
     pub helmops: Store<HelmOp>,
     pub bundles: Store<Bundle>,
     pub deployments: Store<Deployment>,
+    /// The namespaces of Clusters whose deployments are left out, as only other shards have anything there.
+    pub unwatched: RwLock<BTreeSet<String>>,
     pub contents: Store<PartialObjectMeta<Content>>,
     pub secrets: Store<PartialObjectMeta<Secret>>,
     pub config_maps: Store<PartialObjectMeta<ConfigMap>>,
@@ -130,9 +132,14 @@ impl Caches {
         ClusterFacts::new(&cluster.name_any(), cluster.labels(), groups.iter().map(Arc::as_ref))
     }
 
+    /// Whether the deployments of the Clusters of this namespace are cached.
+    pub fn has_deployments_of(&self, namespace: &str) -> bool {
+        !self.unwatched.read().contains(namespace)
+    }
+
     pub fn deployments_of(&self, bundle: &Key) -> Vec<Arc<Deployment>> {
         let mut all = self.deployments.named(&bundle.name);
-        all.retain(|deployment| bundle_of(&**deployment).as_ref() == Some(bundle));
+        all.retain(|deployment| deployment.belongs_to(bundle));
         all
     }
 

@@ -1,20 +1,29 @@
-//! Makes cached deployments share equal specs and statuses. Most clusters have the same, so this saves most of the
+//! Makes cached deployments share equal labels, specs and statuses. Most clusters have the same, so this saves most of the
 //! memory that deployments would take.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use tidegate_api::{BundleDeployment, BundleDeploymentSpec, BundleDeploymentStatus};
+use tidegate_api::{BundleDeployment, BundleDeploymentSpec, BundleDeploymentStatus, labels};
 use tidegate_plan::bundle::Deployment;
 
+static LABELS: LazyLock<Pool<BTreeMap<String, String>>> = LazyLock::new(Pool::default);
 static SPECS: LazyLock<Pool<BundleDeploymentSpec>> = LazyLock::new(Pool::default);
 static STATUSES: LazyLock<Pool<BundleDeploymentStatus>> = LazyLock::new(Pool::default);
 
-pub fn deployment(BundleDeployment { metadata, spec, status }: BundleDeployment) -> Deployment {
-    Deployment { metadata, spec: SPECS.share(spec), status: status.map(|status| STATUSES.share(status)) }
+pub fn deployment(BundleDeployment { mut metadata, spec, status }: BundleDeployment) -> Deployment {
+    let mut all = metadata.labels.take().unwrap_or_default();
+    let cluster_name = all.remove(labels::CLUSTER);
+    Deployment {
+        metadata,
+        shared_labels: LABELS.share(all),
+        cluster_name,
+        spec: SPECS.share(spec),
+        status: status.map(|status| STATUSES.share(status)),
+    }
 }
 
 /// Also drops the times and generations in the status. They set equal statuses apart, and no planner needs them.

@@ -5,6 +5,7 @@ pub mod checks;
 mod config;
 pub mod connect;
 pub mod hub;
+mod index;
 pub mod intern;
 pub mod kubeconfig;
 mod leader;

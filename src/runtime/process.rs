@@ -64,6 +64,7 @@ impl Daemon {
     where
         E: Deref<Target = dyn Error + Send + Sync>,
     {
+        share_one_heap();
         start_log(settings.log_format);
         let daemon = Self { settings, probes: Arc::default(), candidate: Default::default() };
         let work = async { work(&daemon).await.map_or_else(|error| fail(&*error), |()| ExitCode::SUCCESS) };
@@ -117,6 +118,17 @@ impl Daemon {
             lost = candidate.renew_until_lost(acquired_at) => Err(lost.into()),
             result = work => result,
         }
+    }
+}
+
+/// glibc gives each thread a heap of its own, and what one frees no other can use. The caches are replaced from many
+/// threads, so that would take half as much memory again.
+#[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "it is a setting of the C library"))]
+fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes two numbers, and no other thread exists yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }
 

@@ -1,6 +1,6 @@
 //! A cache of one kind, kept current by a watch.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::fmt::Debug;
 use std::pin::pin;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use tidegate_model::{Diagnostic, Key, describe};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use crate::index::Index;
 use crate::{Backoff, MaybeParsed};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
@@ -39,9 +40,7 @@ pub struct Store<K> {
 }
 
 struct Objects<K> {
-    by_key: BTreeMap<Key, Arc<K>>,
-    /// Name, then namespace.
-    by_name: BTreeSet<(String, String)>,
+    index: Index<K>,
     tombstones: Tombstones,
 }
 
@@ -73,39 +72,40 @@ enum Origin {
 
 impl<K> Default for Store<K> {
     fn default() -> Self {
-        let objects = Objects { by_key: BTreeMap::new(), by_name: BTreeSet::new(), tombstones: Tombstones::default() };
+        let objects = Objects { index: Index::default(), tombstones: Tombstones::default() };
         Self { objects: RwLock::new(objects), current: watch::Sender::new(false), has_listed: AtomicBool::new(false) }
     }
 }
 
-fn version(object: &impl Resource) -> Option<u64> {
+pub(crate) fn version(object: &impl Resource) -> Option<u64> {
     object.meta().resource_version.as_ref()?.parse().ok()
 }
 
 impl<K: Resource> Store<K> {
     pub fn get(&self, key: &Key) -> Option<Arc<K>> {
-        self.objects.read().by_key.get(key).cloned()
+        self.objects.read().index.get(key).cloned()
     }
 
     pub fn all(&self) -> Vec<Arc<K>> {
-        self.objects.read().by_key.values().cloned().collect()
+        self.objects.read().index.all().cloned().collect()
     }
 
     pub fn count(&self) -> usize {
-        self.objects.read().by_key.len()
+        self.objects.read().index.count()
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
-        let objects = self.objects.read();
-        let from = objects.by_key.range(Key::new(namespace, "")..);
-        from.take_while(|(key, _)| key.namespace == namespace).map(|(_, object)| object.clone()).collect()
+        self.objects.read().index.in_namespace(namespace).cloned().collect()
     }
 
     /// The objects of this name, in any namespace.
     pub fn named(&self, name: &str) -> Vec<Arc<K>> {
-        let objects = self.objects.read();
-        let from = objects.by_name.range((name.to_owned(), String::new())..).take_while(|(other, _)| other == name);
-        from.filter_map(|(name, namespace)| objects.by_key.get(&Key::new(namespace, name)).cloned()).collect()
+        self.objects.read().index.named(name).cloned().collect()
+    }
+
+    /// For an owner that has dropped the watch in order to start another.
+    pub fn mark_outdated(&self) {
+        self.current.send_replace(false);
     }
 
     /// Whether the store has listed, and its watch has not broken since. Until then, absent does not mean deleted.
@@ -153,9 +153,7 @@ impl<K: Resource> Store<K> {
 
     /// Removes an object from the cache without reporting it.
     pub fn forget(&self, key: &Key) -> Option<Arc<K>> {
-        let mut objects = self.objects.write();
-        objects.by_name.remove(&(key.name.clone(), key.namespace.clone()));
-        objects.by_key.remove(key)
+        self.objects.write().index.remove(key)
     }
 
     /// Caches an object and reports the change. A version that is older than the cached one is ignored, unless it comes
@@ -171,13 +169,12 @@ impl<K: Resource> Store<K> {
             // A deleted UID comes back after a restore, or when the object matches the watch's selector again.
             objects.tombstones.uids.remove(uid);
         }
-        let before = objects.by_key.get(&key).cloned();
+        let before = objects.index.get(&key).cloned();
         let latest = match &before {
             Some(cached) if origin != Origin::List && version(&**cached) > version(&object) => cached.clone(),
             _ => Arc::new(object),
         };
-        objects.by_name.insert((key.name.clone(), key.namespace.clone()));
-        objects.by_key.insert(key, latest.clone());
+        objects.index.insert(&key, latest.clone());
         drop(objects);
         on_change(Change::Object { before: before.as_deref(), latest: &latest, gone: false });
     }

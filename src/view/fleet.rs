@@ -8,8 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 use tidegate_api::Bundle;
 use tidegate_model::Key;
-use tidegate_model::relations::{bundle_of, cluster_of, is_offline};
-use tidegate_model::source::Source;
+use tidegate_model::relations::is_offline;
 use tidegate_model::status::Report;
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::Caches;
@@ -113,8 +112,7 @@ impl View {
     /// The removals that are still under way for Bundles of these GitRepos that have left the hub.
     pub fn last_removals(&self, repos: &BTreeSet<Key>) -> Vec<Entry> {
         let is_theirs = |deployment: &Deployment| {
-            Source::of_deployment(deployment)
-                .is_some_and(|source| source.repo().is_some_and(|key| repos.contains(&key)))
+            deployment.source().is_some_and(|source| source.repo().is_some_and(|key| repos.contains(&key)))
         };
         let removing = self.caches.deployments.all().into_iter().filter(|found| found.spec.remove && is_theirs(found));
         removing.filter_map(|found| self.last_removal(&found)).collect()
@@ -122,11 +120,11 @@ impl View {
 
     /// The entry of a deployment that is being removed, if its Bundle has left the hub.
     pub(crate) fn last_removal(&self, deployment: &Deployment) -> Option<Entry> {
-        let bundle = bundle_of(deployment)?;
+        let bundle = deployment.bundle()?;
         if !deployment.spec.remove || self.caches.bundles.get(&bundle).is_some() {
             return None;
         }
-        let cluster = self.caches.clusters.get(&cluster_of(deployment)?)?;
+        let cluster = self.caches.clusters.get(&deployment.cluster()?)?;
         let report = Report::new(&deployment.spec, deployment.reported());
         Some(Entry {
             bundle: bundle.to_string(),

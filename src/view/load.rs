@@ -9,7 +9,6 @@ use kube::api::ListParams;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
 use tidegate_api::{BundleDeployment, Cluster};
-use tidegate_model::relations::bundle_of;
 use tidegate_model::{ApiError, Key};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::connect::code;
@@ -116,7 +115,7 @@ impl<'a> Watches<'a> {
         notify: &'a dyn Fn(Touch),
     ) -> kube::Result<()> {
         let notify = move |change: Change<Deployment>| match change {
-            Change::Object { latest, .. } => notify(bundle_of(latest).map_or(Touch::Summaries, Touch::Bundle)),
+            Change::Object { latest, .. } => notify(latest.bundle().map_or(Touch::Summaries, Touch::Bundle)),
             _ => notify(Touch::Summaries),
         };
         let api = Api::<MaybeParsed<BundleDeployment>>::all(client.clone());

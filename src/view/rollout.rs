@@ -5,9 +5,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
 use serde::{Serialize, Serializer};
-use tidegate_api::{Bundle, CheckResult, State, Summary, labels};
+use tidegate_api::{Bundle, CheckResult, State, Summary};
 use tidegate_model::Key;
 use tidegate_model::base::syntax;
 use tidegate_model::source::commit_of;
@@ -175,7 +174,7 @@ impl Rollout {
                     .unwrap_or_default()
                     .into(),
                 desired_commit: match cluster.existing.as_ref().filter(|_| report.staged && cluster.desired.is_some()) {
-                    Some(found) => found.labels().get(labels::COMMIT).cloned().unwrap_or_default(),
+                    Some(found) => found.commit_label().cloned().unwrap_or_default(),
                     None if assigned.is_some() => commit.clone().unwrap_or_default(),
                     None => commit_of(bundle).into(),
                 },

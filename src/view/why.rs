@@ -135,7 +135,7 @@ impl Case<'_> {
                 chain.push(Link { step, text });
             }
         };
-        let commit = bundle.labels().get(labels::COMMIT).map(|commit| format!(", at the commit {commit:.12}"));
+        let commit = bundle.labels().get(labels::COMMIT).map(|commit| format!(", as of the commit {commit:.12}"));
         let commit = commit.unwrap_or_default();
         match Source::of_bundle(*bundle) {
             Some(source @ Source::GitRepo(_)) => {

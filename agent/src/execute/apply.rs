@@ -14,7 +14,7 @@ use super::{claim, fields, hooks, namespace, prune_protection, waiting, write};
 use crate::context::DeployContext;
 use crate::member::refusal;
 use crate::observe::autoscalers::{Autoscalers, REPLICAS};
-use crate::observe::live::Batch;
+use crate::observe::live::{Batch, Written};
 use crate::render::revision::applied_manifests;
 
 /// How long discovery may take to list the kind of a CRD that has just been established.
@@ -106,7 +106,7 @@ async fn apply_all(cx: &DeployContext<'_>, indexes: &[usize], batch: &mut Batch,
     let own_kinds = Scopes::defined_by(all.iter().map(|desired| &desired.object));
     let (crds, others): (Vec<usize>, Vec<usize>) = indexes.iter().partition(|&&at| is_crd(&all[at].key));
     for &at in &crds {
-        written[at] = write::apply(cx, &all[at]).await?;
+        written[at] = Written::new(&write::apply(cx, &all[at]).await?);
     }
     for at in crds {
         write::until_established(cx, &all[at], &mut written[at]).await?;
@@ -117,7 +117,7 @@ async fn apply_all(cx: &DeployContext<'_>, indexes: &[usize], batch: &mut Batch,
             write::until_served(cx, &desired.key, DISCOVERY_LAG).await?;
         }
         let held = (is_awaited && waiting::has_ttl(desired)).then(|| waiting::without_ttl(desired));
-        written[at] = write::apply(cx, held.as_ref().unwrap_or(desired)).await?;
+        written[at] = Written::new(&write::apply(cx, held.as_ref().unwrap_or(desired)).await?);
     }
     Ok(())
 }
@@ -125,6 +125,7 @@ async fn apply_all(cx: &DeployContext<'_>, indexes: &[usize], batch: &mut Batch,
 /// Stores what is known after the writes, even after some of them failed.
 pub async fn record_written(cx: &mut DeployContext<'_>, batch: &mut Batch) -> Result<()> {
     for (desired, written) in batch.desired.iter_mut().zip(&batch.written) {
+        let written = &written.object();
         desired.mutations = ServerMutations::of(desired.to_send(), written, &desired.manager(cx.name));
         if !written.is_null() {
             inventory::note_written(&mut cx.record.inventory, desired, written);

@@ -19,6 +19,7 @@ use crate::helm::command;
 use crate::helm::history::History;
 use crate::helm::process::{self, Permit};
 use crate::observe;
+use crate::observe::live::Written;
 use crate::render::chart::PreparedChart;
 use crate::render::place;
 
@@ -94,7 +95,8 @@ async fn after_helm(cx: &mut DeployContext<'_>, upgrade: &mut Upgrade) -> Result
     }
     let live = observe::live::of_desired(cx, &upgrade.batch.desired).await?;
     let is_ours = |live: &Value| owner(live).is_some_and(|owner| owner == cx.name || owner.is_empty());
-    upgrade.batch.written = live.into_iter().map(|live| live.filter(is_ours).unwrap_or_default()).collect();
+    upgrade.batch.written =
+        live.into_iter().map(|live| Written::new(&live.filter(is_ours).unwrap_or_default())).collect();
     apply::record_written(cx, &mut upgrade.batch).await
 }
 

@@ -9,6 +9,7 @@ use tidegate_plan::member::{DeployError, DesiredObject, Result, health};
 
 use super::{waiting, write};
 use crate::context::DeployContext;
+use crate::observe::live::Written;
 
 /// Runs the hooks at `indexes` in that order, each once in a run. `written` gets the server's answers.
 pub async fn run_all(
@@ -16,7 +17,7 @@ pub async fn run_all(
     phase: Phase,
     all: &[DesiredObject],
     indexes: &[usize],
-    written: &mut [Value],
+    written: &mut [Written],
 ) -> Result<()> {
     for &index in indexes {
         let hook = &all[index];
@@ -58,13 +59,13 @@ fn marked(hook: &DesiredObject, mark: &str) -> DesiredObject {
 }
 
 /// A Job or a Pod is created anew and awaited. Any other kind is changed in place.
-async fn run(cx: &DeployContext<'_>, hook: &DesiredObject, written: &mut Value) -> Result<()> {
+async fn run(cx: &DeployContext<'_>, hook: &DesiredObject, written: &mut Written) -> Result<()> {
     let key = &hook.key;
     let mark = |object: &Value| object["metadata"]["annotations"][labels::HOOK_RUN].clone();
     if object::is_task(key) && cx.objects.find(key).await?.is_some_and(|(_, live)| mark(&live) != mark(&hook.object)) {
         write::delete_to_run_again(cx, key).await?;
     }
-    *written = write::apply(cx, &waiting::without_ttl(hook)).await?;
+    *written = Written::new(&write::apply(cx, &waiting::without_ttl(hook)).await?);
     let judge = health::Judge::new(cx.options, None)?;
     let Some(problem) =
         waiting::until_done(cx, key, written, "the hook", |live, facts| judge.hook_problem(key, live, facts)).await?

@@ -17,7 +17,7 @@ use tidegate_plan::member::{
 use super::{apply, chart_hooks, claim, hooks, jobs, waiting, write};
 use crate::context::DeployContext;
 use crate::helm::post_renderer::{in_template, take_filename, with_filename};
-use crate::observe::live::Batch;
+use crate::observe::live::{Batch, Written};
 use crate::render::chart::PreparedChart;
 use crate::render::place;
 
@@ -123,7 +123,7 @@ async fn run_early_hooks(cx: &mut DeployContext<'_>, all: &mut [DesiredObject]) 
     // Their events are in Helm's terms by now.
     let occasion = if cx.occasion == Occasion::Install { Occasion::Install } else { Occasion::Upgrade };
     let indexes = sequence::hooks(&plain, &Vec::from_iter(0..all.len()), occasion, Phase::Before);
-    hooks::run_all(cx, Phase::Before, &plain, &indexes, &mut vec![Value::Null; all.len()]).await?;
+    hooks::run_all(cx, Phase::Before, &plain, &indexes, &mut vec![Written::default(); all.len()]).await?;
     for hook in all {
         chart_hooks::drop_early_events(&mut hook.object);
     }

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::context::DeployContext;
 use crate::member::refusal;
+use crate::observe::live::Written;
 
 const POLL: Duration = Duration::from_millis(250);
 const TTL: &str = "ttlSecondsAfterFinished";
@@ -32,30 +33,32 @@ pub fn without_ttl(desired: &DesiredObject) -> DesiredObject {
     held
 }
 
-/// Returns why the object has failed, or `None` once it is done. Keeps `live` up to date. `what` is for the status.
+/// Returns why the object has failed, or `None` once it is done. Keeps `written` up to date. `what` is for the status.
 pub async fn until_done(
     cx: &DeployContext<'_>,
     key: &ResourceKey,
-    live: &mut Value,
+    written: &mut Written,
     what: &str,
     judge: impl Fn(&Value, KindFacts) -> Option<Problem>,
 ) -> Result<Option<String>> {
     let api = cx.objects.api(key).await?.ok_or_else(|| refusal::unknown_kind(key))?;
-    let facts = cx.agent.identities.own().kind_facts(&api, live).await?;
+    let mut live = written.object();
+    let facts = cx.agent.identities.own().kind_facts(&api, &live).await?;
     let deadline = Instant::now() + cx.patience;
-    while let Some(problem) = judge(live, facts) {
+    while let Some(problem) = judge(&live, facts) {
         let message = problem.to_string();
         if problem.ends_wait() {
             return Ok(Some(message));
         }
         if Instant::now() >= deadline {
-            let version = object::text(live, "/metadata/resourceVersion").into();
+            let version = object::text(&live, "/metadata/resourceVersion").into();
             let awaited = Awaited { key: key.clone(), version, message: format!("waits for {what} {key}: {message}") };
             return Err(DeployError::Waiting(Box::new(awaited)));
         }
         sleep(POLL).await;
-        *live =
+        live =
             api.get().await?.ok_or_else(|| DeployError::Member(format!("{key} was deleted while it was awaited")))?;
+        *written = Written::new(&live);
     }
     Ok(None)
 }
@@ -66,7 +69,7 @@ pub async fn for_wave(
     number: i32,
     all: &[DesiredObject],
     indexes: &[usize],
-    written: &mut [Value],
+    written: &mut [Written],
 ) -> Result<()> {
     let judge = Judge::new(cx.options, None)?;
     for &index in indexes {

@@ -17,6 +17,7 @@ use super::repair::{self, Diagnosis};
 use crate::context::DeployContext;
 use crate::member::{ObjectApi, refusal};
 use crate::observe;
+use crate::observe::live::Written;
 
 /// How long a new CRD may take to be established, and a replaced object to be gone.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -175,17 +176,18 @@ pub async fn until_served(cx: &DeployContext<'_>, key: &ResourceKey, patience: D
     }
 }
 
-/// Waits until a CRD is established, and keeps `live` up to date meanwhile.
-pub async fn until_established(cx: &DeployContext<'_>, crd: &DesiredObject, live: &mut Value) -> Result<()> {
+/// Waits until a CRD is established, and keeps `written` up to date meanwhile.
+pub async fn until_established(cx: &DeployContext<'_>, crd: &DesiredObject, written: &mut Written) -> Result<()> {
     let key = &crd.key;
     let deadline = Instant::now() + TIMEOUT;
-    while let Some(problem) = health::Judge::default().wave_problem(key, live, Default::default()) {
+    while let Some(problem) = health::Judge::default().wave_problem(key, &written.object(), Default::default()) {
         if problem.ends_wait() || Instant::now() >= deadline {
             return Err(DeployError::Member(format!("{key}: {problem}")));
         }
         sleep(POLL).await;
         let found = until_served(cx, key, Duration::ZERO).await?.get().await?;
-        *live = found.ok_or_else(|| DeployError::Member(format!("{key} was deleted while it was applied")))?;
+        let live = found.ok_or_else(|| DeployError::Member(format!("{key} was deleted while it was applied")))?;
+        *written = Written::new(&live);
     }
     Ok(())
 }

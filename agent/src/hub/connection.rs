@@ -3,24 +3,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
 use http::header::AUTHORIZATION;
 use http::{HeaderValue, StatusCode};
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use k8s_openapi::jiff::Timestamp;
-use kube::api::Patch;
-use kube::core::PartialObjectMeta;
-use kube::{Api, Client};
+use http_body_util::{BodyStream, StreamBody};
+use kube::runtime::watcher;
+use kube::{Client, Config};
 use parking_lot::Mutex;
-use serde_json::{Value, json};
-use tidegate_model::base::names;
-use tidegate_model::describe;
+use serde_json::Value;
 use tidegate_model::receipt::Receipt;
+use tidegate_runtime::connect;
+use tidegate_runtime::hub::heartbeat::Heartbeat;
 use tidegate_runtime::kubeconfig::Access;
-use tidegate_runtime::{Backoff, connect, write};
 use tokio::sync::Notify;
 
 use super::error::HubError;
+
+/// Each new watch costs as many bytes as several heartbeats. A revoked agent keeps its watch for this long at most.
+const WATCH_SECONDS: u32 = 30 * 60;
+/// The server sends a bookmark on a watch each minute. After this long with nothing, the watch is opened anew, in case a
+/// proxy or a load balancer has lost the connection and still answers keepalive.
+const LONGEST_SILENCE: Duration = Duration::from_secs(5 * 60);
 
 pub struct HubConnection {
     pub client: Client,
@@ -28,7 +31,8 @@ pub struct HubConnection {
     pub namespace: String,
     /// The server and the namespace, without a token.
     endpoint: Access,
-    authorization: Arc<Mutex<HeaderValue>>,
+    config: Config,
+    token: Arc<Mutex<String>>,
     /// Notified when the hub answers 401.
     pub(super) unauthorized: Arc<Notify>,
     /// Describes the credential that the member has stored, which may be older than the one in use.
@@ -40,13 +44,15 @@ impl HubConnection {
     pub(super) async fn new(access: &Access, receipt: Receipt) -> Result<Self, HubError> {
         let mut config = access.config()?;
         config.auth_info = Default::default();
-        let anonymous = connect::client(config)?;
-        let authorization = Arc::new(Mutex::new(bearer(&access.token)?));
+        config.default_namespace.clone_from(&access.namespace);
+        let anonymous = connect::client(config.clone())?;
+        bearer(&access.token)?;
+        let token = Arc::new(Mutex::new(access.token.clone()));
         let unauthorized = Arc::new(Notify::new());
-        let header = authorization.clone();
+        let latest = token.clone();
         let notify = unauthorized.clone();
         let send = move |mut request: http::Request<_>| {
-            request.headers_mut().insert(AUTHORIZATION, header.lock().clone());
+            request.headers_mut().extend(bearer(&latest.lock()).map(|value| (AUTHORIZATION, value)));
             let anonymous = anonymous.clone();
             let notify = notify.clone();
             async move {
@@ -54,13 +60,13 @@ impl HubConnection {
                 if response.status() == StatusCode::UNAUTHORIZED {
                     notify.notify_one();
                 }
-                kube::Result::<_>::Ok(response)
+                kube::Result::<_>::Ok(response.map(until_silent))
             }
         };
         let client = Client::new(tower::service_fn(send), &access.namespace);
         let endpoint = access.with_token(String::new());
         let receipt = Mutex::new(receipt);
-        Ok(Self { client, namespace: access.namespace.clone(), endpoint, authorization, unauthorized, receipt })
+        Ok(Self { client, namespace: access.namespace.clone(), endpoint, config, token, unauthorized, receipt })
     }
 
     /// Uses the token of `access` from now on. It must be for the same server and namespace.
@@ -68,41 +74,30 @@ impl HubConnection {
         if access.with_token(String::new()) != self.endpoint {
             return Err(HubError::IdentityChanged);
         }
-        *self.authorization.lock() = bearer(&access.token)?;
+        bearer(&access.token)?;
+        self.token.lock().clone_from(&access.token);
         Ok(())
     }
 
-    /// Renews this cluster's Lease for ever, with one patch and no read for each heartbeat. `annotations` gives what
-    /// the agent reports on the Lease, and a change to them is sent at once.
-    pub async fn check_in(&self, interval: Duration, system_namespace: &str, annotations: impl Fn() -> Value) {
-        let leases = Api::<PartialObjectMeta<Lease>>::namespaced(self.client.clone(), &self.namespace);
-        let lease_seconds = i32::try_from(interval.as_secs().max(1) * 3).unwrap_or(i32::MAX);
-        let mut backoff = Backoff::default();
-        loop {
-            let sent = annotations();
-            let now = MicroTime(Timestamp::now());
-            let heartbeat = json!({
-                "metadata": {"annotations": sent},
-                "spec": {"holderIdentity": system_namespace, "leaseDurationSeconds": lease_seconds, "renewTime": now},
-            });
-            let pause = match leases.patch(names::AGENT, &write::patch_params(), &Patch::Merge(heartbeat)).await {
-                Ok(_) => {
-                    backoff = Backoff::default();
-                    interval
-                }
-                Err(error) => {
-                    tracing::warn!("cannot check in: {}", describe(&error));
-                    backoff.next(interval.min(Duration::from_secs(10)))
-                }
-            };
-            let changed = async {
-                while annotations() == sent {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
-            };
-            let _ = tokio::time::timeout(pause, changed).await;
-        }
+    pub fn watch_config(&self) -> watcher::Config {
+        watcher::Config::default().timeout(WATCH_SECONDS)
     }
+
+    /// Renews this cluster's Lease for ever. `annotations` gives what the agent reports on it.
+    pub async fn check_in(&self, interval: Duration, system_namespace: &str, annotations: impl Fn() -> Value) {
+        let heartbeat = Heartbeat::new(self.client.clone(), &self.config, system_namespace, interval);
+        heartbeat.run(|| self.token.lock().clone(), annotations).await;
+    }
+}
+
+fn until_silent(body: kube::client::Body) -> impl hyper::body::Body<Data = hyper::body::Bytes, Error = kube::Error> {
+    StreamBody::new(
+        futures::stream::unfold(BodyStream::new(body), async |mut frames| {
+            let frame = tokio::time::timeout(LONGEST_SILENCE, frames.next()).await.ok()??;
+            Some((frame, frames))
+        })
+        .fuse(),
+    )
 }
 
 fn bearer(token: &str) -> Result<HeaderValue, HubError> {

@@ -1,7 +1,7 @@
 //! Keeps the agent's credential valid: registers when there is a new bootstrap kubeconfig, and renews the tokens.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
@@ -23,6 +23,8 @@ const SHORTEST_INTERVAL: Duration = Duration::from_secs(5);
 /// How long start-up tries a new bootstrap kubeconfig before it goes on with the stored credential.
 const REGISTRATION_TIMEOUT: Duration = Duration::from_secs(20);
 const REGISTRATION_RETRY: Duration = Duration::from_secs(60);
+/// How often a renewal token that is long-lived is replaced.
+const RENEWAL_TOKEN_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone)]
 pub struct CredentialManager {
@@ -37,6 +39,8 @@ pub struct CredentialManager {
     rejected: Option<String>,
     /// How long the working token is used before it is renewed.
     renew_after: Duration,
+    /// The last long-lived renewal token that this process has requested, and when.
+    long_lived: Option<(String, Instant)>,
 }
 
 impl CredentialManager {
@@ -50,6 +54,7 @@ impl CredentialManager {
             fallback_token: None,
             rejected: None,
             renew_after: Duration::ZERO,
+            long_lived: None,
         }
     }
 
@@ -92,7 +97,7 @@ impl CredentialManager {
         ping(&stored.ok_or(HubError::NotRegistered(None))?.access).await
     }
 
-    /// Renews both tokens at half the working token's lifetime, and whenever the hub answers 401.
+    /// Renews the working token at half its lifetime, and whenever the hub answers 401.
     pub async fn renew_forever(&mut self, connection: &HubConnection) -> Result<(), HubError> {
         let mut backoff = Backoff::default();
         loop {
@@ -182,7 +187,14 @@ impl CredentialManager {
 
     /// Requests new tokens with `from`, and stores them.
     async fn replace_credential(&mut self, from: &Access, bootstrap_hash: String) -> Result<(), HubError> {
-        let tokens = tokens::request(from).await?;
+        // It is taken, so that both tokens are requested after any failure.
+        let recent =
+            self.long_lived.take().filter(|(token, at)| *token == from.token && at.elapsed() < RENEWAL_TOKEN_INTERVAL);
+        let tokens = match recent {
+            Some(_) => tokens::request_working(from).await?,
+            None => tokens::request(from).await?,
+        };
+        self.long_lived = recent.or_else(|| tokens.is_long_lived.then(|| (tokens.renewal.clone(), Instant::now())));
         self.renew_after = tokens.renew_after;
         self.fallback_token = tokens.fallback;
         let access = from.with_token(tokens.working);

@@ -31,6 +31,8 @@ pub struct Tokens {
     /// does not know the lasting token, and still accepts this one.
     pub fallback: Option<String>,
     pub renew_after: Duration,
+    /// The renewal token lasts so long that it need not be replaced with each working token.
+    pub is_long_lived: bool,
 }
 
 /// Revokes every earlier token of this Cluster's agent, by deleting its service accounts and creating them again.
@@ -56,8 +58,9 @@ pub async fn request(from: &Access) -> Result<Tokens, HubError> {
         }
         tokio::time::sleep(backoff.next(Duration::from_secs(5))).await;
     };
-    let mut tokens = Tokens { working, renewal, fallback: None, renew_after: lifetime / 2 };
-    if renewal_lifetime < LONG_ABSENCE {
+    let is_long_lived = renewal_lifetime >= LONG_ABSENCE;
+    let mut tokens = Tokens { working, renewal, fallback: None, renew_after: lifetime / 2, is_long_lived };
+    if !is_long_lived {
         let next = next_lasting_token(from, &tokens).await.filter(|next| *next != from.token);
         if next.is_none() {
             tracing::warn!("the hub's tokens last only {renewal_lifetime:?}, and it has no new lasting one yet");
@@ -70,6 +73,12 @@ pub async fn request(from: &Access) -> Result<Tokens, HubError> {
         }
     }
     Ok(tokens)
+}
+
+/// Only a new working token. `from` holds a renewal token that is long-lived.
+pub async fn request_working(from: &Access) -> Result<Tokens, HubError> {
+    let (working, lifetime) = working_token(from).await?;
+    Ok(Tokens { working, renewal: from.token.clone(), fallback: None, renew_after: lifetime / 2, is_long_lived: true })
 }
 
 async fn working_token(renewal: &Access) -> Result<(String, Duration), HubError> {

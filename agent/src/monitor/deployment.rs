@@ -1,5 +1,6 @@
 //! Sums up the drift and health of all the objects of an applied revision. Only an object that changed is read again.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -8,18 +9,20 @@ use tidegate_api::{
     ResourceKey,
 };
 use tidegate_model::base::limits;
+use tidegate_model::base::object::ObjectId;
 use tidegate_model::base::secrets::Masker;
 use tidegate_model::compare::{self, Exemptions};
 use tidegate_model::describe;
 use tidegate_plan::member::health::{Judge, Problem, Verdict};
-use tidegate_plan::member::{AppliedObjects, Findings, JobState, Record, Result, Revision};
+use tidegate_plan::member::{AppliedObjects, DesiredObject, Findings, JobState, Record, Result, Revision, unchanged};
 
 use super::drift::CheckContext;
-use super::tracked::Tracked;
+use super::tracked::{Observation, Tracked};
 use super::values_from::WatchedSource;
 use crate::context::{Agent, DeployContext};
 use crate::member::{Objects, refusal};
 use crate::observe::autoscalers::Autoscalers;
+use crate::observe::live::Written;
 
 pub struct Monitor {
     pub revision_id: String,
@@ -40,6 +43,19 @@ pub struct Monitor {
     judge: Judge,
 }
 
+/// What is known of an object when its monitor starts, so that a first report needs no further read.
+pub enum Known {
+    Written(Written),
+    /// The revision has left it alone, so what the monitor before has seen still holds.
+    Unchanged(Box<Observation>),
+}
+
+/// An object that the cluster has as the applied revision wants it.
+pub struct InSync<'a> {
+    pub applied: &'a DesiredObject,
+    pub observation: &'a Observation,
+}
+
 /// All that a [`Judge`] is made from.
 type HealthRules = (IgnoreOptions, Vec<HealthCheckExpr>, Option<Vec<HealthCheckExpr>>);
 
@@ -48,13 +64,11 @@ fn health_rules(options: &Options, earlier: Option<&[HealthCheckExpr]>) -> Healt
 }
 
 impl Monitor {
-    /// `answers` are the server's answers to the writes of the objects, if any. They serve as first observations, so
-    /// that a report needs no further read.
     pub async fn new(
         cx: &DeployContext<'_>,
         revision: &Revision,
         AppliedObjects { objects, hooks, secrets }: AppliedObjects,
-        answers: &[Value],
+        mut known: BTreeMap<ObjectId, Known>,
     ) -> Result<Self> {
         let &DeployContext { agent, name, .. } = cx;
         let options = &revision.options;
@@ -62,12 +76,15 @@ impl Monitor {
         let judge = Judge::new(options, None)?;
         let autoscalers = Autoscalers::among(&objects);
         let mut tracked: Vec<Tracked> = objects.into_iter().map(Tracked::new).collect();
-        for (index, tracked) in tracked.iter_mut().enumerate() {
+        for tracked in &mut tracked {
             // A failure to watch shows when the object is checked.
-            if tracked.join_watch(agent, &identity, name).await.is_ok()
-                && let Some(answer) = answers.get(index)
-            {
-                tracked.start_from(agent, answer, name, &judge).await;
+            if tracked.join_watch(agent, &identity, name).await.is_err() {
+                continue;
+            }
+            match known.remove(&tracked.desired.id()) {
+                Some(Known::Written(answer)) => tracked.start_from(agent, &answer.object(), name, &judge).await,
+                Some(Known::Unchanged(observation)) => tracked.continue_from(*observation),
+                None => {}
             }
         }
         let values_sources: Vec<_> =
@@ -93,6 +110,24 @@ impl Monitor {
 
     pub fn keys(&self) -> Vec<ResourceKey> {
         self.tracked.iter().map(|tracked| tracked.desired.key.clone()).collect()
+    }
+
+    /// The manifests of the applied revision.
+    pub fn manifests(&self) -> impl Iterator<Item = (ObjectId, &Value)> {
+        self.tracked.iter().map(|tracked| (tracked.desired.id(), &tracked.desired.object))
+    }
+
+    /// The objects that a revision with these options need not write, if it has the same manifest for them.
+    pub fn in_sync(&self, record: &Record, options: &Options) -> BTreeMap<ObjectId, InSync<'_>> {
+        let is_judged_alike = self.diff == options.diff && self.health_rules == health_rules(options, None);
+        if !is_judged_alike || !unchanged::may_skip_any(record, options) {
+            return BTreeMap::new();
+        }
+        let candidates =
+            self.tracked.iter().filter(|it| !it.desired.by_helm && unchanged::may_skip(&it.desired.key, record));
+        candidates
+            .filter_map(|it| Some((it.desired.id(), InSync { applied: &it.desired, observation: it.in_sync()? })))
+            .collect()
     }
 
     /// All that a prune must leave.

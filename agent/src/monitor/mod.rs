@@ -8,5 +8,5 @@ pub mod drift;
 mod tracked;
 mod values_from;
 
-pub use deployment::Monitor;
+pub use deployment::{InSync, Known, Monitor};
 pub use diagnosis::Diagnosis;

@@ -41,6 +41,7 @@ pub struct Tracked {
     pub backoff: CorrectionBackoff,
 }
 
+#[derive(Clone)]
 pub struct Observation {
     pub uid: String,
     resource_version: String,
@@ -116,6 +117,20 @@ impl Tracked {
             self.observe(answer, verdict, None, false, false);
             self.is_fresh = true;
         }
+    }
+
+    /// The last observation, if it still holds and has found the object healthy and with no drift.
+    pub fn in_sync(&self) -> Option<&Observation> {
+        let last = self.last.as_ref()?;
+        let is_current = self.expires_at.is_none() && self.watched_version().as_ref() == Some(&last.resource_version);
+        let is_as_applied = last.drift.is_none() && !last.has_moved && !last.is_stopped;
+        (is_current && is_as_applied && last.verdict.problem().is_none()).then_some(last)
+    }
+
+    /// Goes on from the observation of an object that this revision has left as it was.
+    pub fn continue_from(&mut self, observation: Observation) {
+        self.has_been_unfailed = true;
+        self.last = Some(observation);
     }
 
     /// Whether it is of no use to wait for it under this revision.

@@ -5,7 +5,7 @@ use kube::Api;
 use kube::api::ListParams;
 use serde_json::{Value, json};
 use tidegate_api::ResourceKey;
-use tidegate_model::base::object::text;
+use tidegate_model::base::object::{is_autoscaler, text};
 use tidegate_plan::member::{DesiredObject, health, owner};
 use tidegate_runtime::connect::code;
 
@@ -18,7 +18,6 @@ pub struct Autoscalers(Vec<Value>);
 
 impl Autoscalers {
     pub fn among(all: &[DesiredObject]) -> Self {
-        let is_autoscaler = |key: &ResourceKey| key.group() == "autoscaling" && key.kind == "HorizontalPodAutoscaler";
         Self(all.iter().filter(|desired| is_autoscaler(&desired.key)).map(|desired| desired.object.clone()).collect())
     }
 

@@ -108,7 +108,7 @@ async fn carry_out(run: &mut Reconciliation<'_>, cx: &mut DeployContext<'_>, mut
         let is_reapply = cx.record.progress_of(cx.revision_id).is_some_and(|it| it.is_asked && !it.skips_hooks);
         let synced = cx.record.applied.as_ref().map(|applied| applied.options.force_sync_generation);
         memory.monitor = Some(tokio::select! {
-            monitor = deploy(cx, fetched) => monitor?,
+            monitor = deploy(cx, fetched, memory.monitor.as_ref()) => monitor?,
             () = until_superseded(agent, deployment) => return Err(DeployError::Superseded),
         });
         memory.fetched = None;

@@ -1,18 +1,20 @@
 //! The steps of deploying a revision of any style, and of cleaning up after it.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use tidegate_api::ResourceKey;
-use tidegate_model::base::object;
+use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::describe;
 use tidegate_model::manifest::chart::Chart;
-use tidegate_model::manifest::{argo, order};
-use tidegate_plan::member::{AppliedObjects, Leftover, Release, Result, Revision, inventory};
+use tidegate_model::manifest::{argo, kinds, order};
+use tidegate_plan::member::{AppliedObjects, DesiredObject, Leftover, Release, Result, Revision, inventory, unchanged};
 use tokio::sync::Semaphore;
 
 use crate::adopt;
 use crate::context::DeployContext;
 use crate::execute::{apply, chart, jobs, namespace, prune, prune_protection, release};
-use crate::monitor::Monitor;
+use crate::monitor::{InSync, Known, Monitor};
 use crate::observe::preconditions;
 use crate::render::place;
 use crate::render::revision::{FetchedRevision, applied_manifests};
@@ -20,15 +22,26 @@ use crate::render::revision::{FetchedRevision, applied_manifests};
 /// Limits how many deployments hold all their live objects in memory at once.
 static APPLYING: Semaphore = Semaphore::const_new(4);
 
-/// Applies the revision and records it as applied. Returns its monitor.
-pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Result<Monitor> {
+/// Applies the revision and records it as applied. Returns its monitor. `earlier` is that of the revision before.
+pub async fn deploy(
+    cx: &mut DeployContext<'_>,
+    fetched: &FetchedRevision,
+    earlier: Option<&Monitor>,
+) -> Result<Monitor> {
     let agent = cx.agent;
     let chart = fetched.payload.chart.as_ref();
     preconditions::service_account(cx).await?;
     preconditions::namespace_labels(cx).await?;
     cx.objects.forget_kinds();
     prune_protection::unprotect_after_interruption(cx).await;
-    cx.previous = applied_manifests(agent, cx.name).await?;
+    let in_sync = earlier.filter(|_| chart.is_none()).map(|it| it.in_sync(&cx.record, cx.options)).unwrap_or_default();
+    cx.previous = match earlier.filter(|_| !in_sync.is_empty()) {
+        // `apply_changed` adds those of the others that it needs.
+        Some(earlier) => {
+            earlier.manifests().filter(|(id, _)| !in_sync.contains_key(id)).map(|(id, it)| (id, it.clone())).collect()
+        }
+        None => applied_manifests(agent, cx.name).await?,
+    };
     // An agent of 0.2.0 kept no such list.
     let had_jobs = cx.previous.keys().any(|id| id.group == "batch" && id.kind == "Job") || has_jobs(fetched);
     if let Some(applied) = cx.record.applied.as_ref().filter(|_| had_jobs) {
@@ -49,7 +62,7 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
     let begun = adopt::steps::begin(cx, fetched, &mut revision, &mut masker).await;
     let in_fleets_release = begun.map_err(|error| error.masked(&masker))?;
 
-    let mut answers = Vec::new();
+    let mut known = BTreeMap::new();
     let mut hooks = Vec::new();
     let objects = if let Some(chart) = chart.filter(|_| in_fleets_release.is_none()) {
         let deployed = chart::deploy(cx, chart, &fetched.overrides, &mut revision, &mut masker).await;
@@ -71,11 +84,7 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
         if !objects.is_empty() {
             namespace::prepare(cx).await?;
         }
-        let batch = apply::apply(cx, objects).await.map_err(|error| error.masked(&masker))?;
-        let written = batch.desired.into_iter().zip(batch.written);
-        let ordinary;
-        (ordinary, answers) = written.filter(|(desired, _)| !order::is_hook(&desired.object)).unzip();
-        ordinary
+        apply_changed(cx, objects, &in_sync, &mut known).await.map_err(|error| error.masked(&masker))?
     };
 
     inventory::mark_stranded_volumes(&mut cx.record, cx.name, &Release::of(cx.name, cx.options), &objects);
@@ -93,7 +102,41 @@ pub async fn deploy(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Re
     if let Err(error) = agent.records.delete_content(cx.name, Some(&revision)).await {
         tracing::warn!("cannot delete old content: {}", describe(&error));
     }
-    Monitor::new(cx, &revision, applied, &answers).await
+    Monitor::new(cx, &revision, applied, known).await
+}
+
+/// Applies the objects that the cluster does not have yet. Returns all but the hooks, and adds each to `known`.
+async fn apply_changed(
+    cx: &mut DeployContext<'_>,
+    objects: Vec<DesiredObject>,
+    in_sync: &BTreeMap<ObjectId, InSync<'_>>,
+    known: &mut BTreeMap<ObjectId, Known>,
+) -> Result<Vec<DesiredObject>> {
+    let is_in_sync = |new: &DesiredObject| in_sync.get(&new.id()).is_some_and(|old| old.applied.object == new.object);
+    let skipped = unchanged::skipped(&objects, cx.occasion, is_in_sync);
+    let mut all = Vec::new();
+    let mut changed = Vec::new();
+    for (index, desired) in objects.into_iter().enumerate() {
+        match in_sync.get(&desired.id()) {
+            Some(old) if skipped.contains(&index) => {
+                known.insert(desired.id(), Known::Unchanged(Box::new(old.observation.clone())));
+                all.push(DesiredObject { mutations: old.applied.mutations.clone(), ..desired });
+            }
+            old => {
+                cx.previous.extend(old.map(|old| (desired.id(), old.applied.object.clone())));
+                changed.push(desired);
+            }
+        }
+    }
+    let batch = apply::apply(cx, changed).await?;
+    for (desired, written) in batch.desired.into_iter().zip(batch.written).filter(|(it, _)| !order::is_hook(&it.object))
+    {
+        known.insert(desired.id(), Known::Written(written));
+        all.push(desired);
+    }
+    // A correction of drift writes them in this order.
+    all.sort_by_cached_key(|desired| (kinds::apply_rank(&desired.key), desired.id()));
+    Ok(all)
 }
 
 /// Records the revision as applied if it only has the same files encrypted again. To apply it could run a hook, or give a

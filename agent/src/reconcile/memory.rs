@@ -68,7 +68,7 @@ impl Memory {
             && let Some(revision) = &cx.record.applied
         {
             let objects = cx.agent.records.content(cx.name, revision).await?;
-            self.monitor = Some(Monitor::new(cx, revision, objects, &[]).await?);
+            self.monitor = Some(Monitor::new(cx, revision, objects, Default::default()).await?);
         }
         Ok(self.monitor.as_mut())
     }

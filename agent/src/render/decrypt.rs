@@ -1,13 +1,13 @@
 //! Turns a revision with encrypted files into one with none, which the other steps then treat like any other.
 
+use kube::ResourceExt;
 use serde_json::json;
-use tidegate_api::{KeyLocation, Options};
+use tidegate_api::{KeyLocation, Options, labels};
 use tidegate_keys::Keyring;
 use tidegate_model::Diagnostic;
 use tidegate_model::base::names::sha256_hex;
 use tidegate_model::base::object;
 use tidegate_model::manifest::Encrypted;
-use tidegate_model::relations::{bundle_of, cluster_of};
 use tidegate_model::sops::File;
 use tidegate_model::stored::DeploymentId;
 use tidegate_plan::member::{Decrypted, DeployError, Result, ValuesRead, WithContext};
@@ -70,7 +70,7 @@ async fn keyring(agent: &Agent, name: &str, Encrypted { decryption, .. }: &Encry
         return Ok(None);
     }
     let deployment = agent.deployment(name).unwrap_or_default();
-    let [bundle, cluster] = [bundle_of(&*deployment), cluster_of(&*deployment)].map(|key| key.map(|key| key.namespace));
-    let tenant = Tenant { bundle: &bundle.unwrap_or_default(), cluster: &cluster.unwrap_or_default() };
+    let label = |key| deployment.labels().get(key).map_or("", String::as_str);
+    let tenant = Tenant { bundle: label(labels::BUNDLE_NAMESPACE), cluster: label(labels::CLUSTER_NAMESPACE) };
     agent.keys.keyring(&decryption.secret_name, &tenant).await.map(Some).context("cannot read the keys")
 }

@@ -22,7 +22,8 @@ pub async fn raw_revision(cx: &DeployContext<'_>, revision: &FetchedRevision, ru
     let mut objects = revision.payload.objects.clone();
     manifest::finish(&mut objects, &revision.overrides.patches, cx.options, false)?;
     objects.iter_mut().for_each(|object| order::name_for_run(object, run));
-    let mut placed = all(cx, [copies.clone(), objects].concat(), cx.options).await?;
+    objects.splice(..0, copies.iter().cloned());
+    let mut placed = all(cx, objects, cx.options).await?;
     for DesiredObject { key, is_copy, .. } in &mut placed {
         *is_copy = copies.iter().map(object::key).any(|copy| copy.kind == key.kind && copy.name == key.name);
     }

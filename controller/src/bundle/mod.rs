@@ -22,11 +22,12 @@ pub use checks::Checks;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 pub use resolve::Renders;
+use tidegate_api::Bundle;
 use tidegate_model::{BoxError, Key};
 use tidegate_plan::bundle::BundlePlan;
 use tidegate_plan::promotion::StagePlans;
 use tidegate_plan::rollout::{Disruption, Hold};
-use tidegate_runtime::snapshot::{disruption, from_status};
+use tidegate_runtime::snapshot::{disruption, from_status, targets};
 
 use crate::hub::{Hub, LONGEST_SLEEP, time_until};
 
@@ -39,7 +40,13 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, checks: Arc<Checks>
     if !observe::is_owned(&hub, &key, bundle.as_deref()) {
         renders.keep_only(&key, &[]);
         checks.stop(&key);
-        report::index(&hub, &key, Some(Arc::new(from_status::report(&hub.caches, &key, bundle.as_ref()))));
+        index_from_status(&hub, &key, bundle.as_ref());
+        return Ok(());
+    }
+    if let Some(bundle) = &bundle
+        && !targets::reachable_namespaces(&hub.caches, bundle).0.iter().all(|it| hub.caches.has_deployments_of(it))
+    {
+        hub.await_watch(&hub.queues.bundles, key);
         return Ok(());
     }
     let mut snapshots = observe::snapshots(&hub, &renders, &key, bundle.clone()).await?;
@@ -70,6 +77,11 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, checks: Arc<Checks>
     report::publish(&hub, &key, &plans, written.is_ok()).await?;
     written?;
     Ok(execute::release(&hub, &plans).await?)
+}
+
+/// Enters a Bundle of another shard in the status index.
+pub fn index_from_status(hub: &Hub, key: &Key, bundle: Option<&Arc<Bundle>>) {
+    report::index(hub, key, Some(Arc::new(from_status::report(&hub.caches, key, bundle))));
 }
 
 fn is_held(plan: &BundlePlan, by: impl Fn(&Hold) -> bool) -> bool {

@@ -19,7 +19,7 @@ use crate::hub::Hub;
 pub fn is_owned(hub: &Hub, key: &Key, bundle: Option<&Bundle>) -> bool {
     match bundle {
         Some(bundle) => hub.owns(bundle),
-        None => hub.caches.deployments_of(key).last().is_none_or(|deployment| hub.owns(&**deployment)),
+        None => hub.caches.deployments_of(key).last().is_none_or(|it| hub.is_own_shard(it.label(labels::SHARD))),
     }
 }
 

@@ -57,9 +57,7 @@ pub fn index(hub: &Hub, bundle: &Key, report: Option<Arc<BundleReport>>) {
     hub.wake_awaiting_siblings(&bundle.namespace);
     hub.wake_notifiers(&bundle.namespace);
     hub.state.awaiting_budget.lock().iter().for_each(|waiting| hub.wake_bundle_soon(waiting.clone()));
-    for dependant in hub.caches.bundles.all().iter().filter(|other| !other.spec.depends_on.is_empty()) {
-        hub.wake_bundle_soon(Key::of(&**dependant));
-    }
+    hub.wake_dependants();
     for repo in before.repo.iter().chain(&after.repo) {
         hub.queues.source_status.wake_after(repo.clone(), hub.summary_wait());
         if !before.stages.is_empty() || !after.stages.is_empty() {

@@ -23,8 +23,8 @@ use tidegate_api::{Bundle, labels};
 use tidegate_model::Key;
 use tidegate_model::relations::is_deleted;
 use tidegate_model::source::SourceObject;
-use tidegate_runtime::Caches;
 use tidegate_runtime::probes::Probes;
+use tidegate_runtime::{Caches, Queue};
 
 /// How long a summary waits for more changes, so that a burst costs one write.
 pub const COALESCE: Duration = Duration::from_millis(200);
@@ -59,23 +59,30 @@ pub struct Hub {
 }
 
 impl Hub {
-    /// Whether this process writes for an object. Every shard sees them all.
+    /// Whether this process writes for an object.
     pub fn owns(&self, object: &impl Resource) -> bool {
-        object.labels().get(labels::SHARD).map_or("", String::as_str) == self.shard
+        self.is_own_shard(object.labels().get(labels::SHARD))
+    }
+
+    pub fn is_own_shard(&self, label: Option<&String>) -> bool {
+        label.map_or("", String::as_str) == self.shard
     }
 
     /// The GitRepo or the HelmOp with this key, if this process writes for it.
     pub fn own_source(&self, key: &Key) -> Option<SourceObject> {
-        self.caches.source(key).filter(|source| source.label(labels::SHARD).map_or("", String::as_str) == self.shard)
+        self.caches.source(key).filter(|source| self.is_own_shard(source.label(labels::SHARD)))
     }
 
     /// Whether every cache has listed and is being watched. Until then, "not seen yet" would read as "deleted".
     pub fn is_current(&self) -> bool {
+        self.caches.deployments.is_current() && self.is_current_but_for_deployments()
+    }
+
+    pub fn is_current_but_for_deployments(&self) -> bool {
         let caches = &self.caches;
         caches.gitrepos.is_current()
             && caches.helmops.is_current()
             && caches.bundles.is_current()
-            && caches.deployments.is_current()
             && caches.contents.is_current()
             && caches.secrets.is_current()
             && caches.config_maps.is_current()
@@ -100,6 +107,12 @@ impl Hub {
         while !self.is_current() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
+    }
+
+    /// Queues an object again, for which this shard must first watch the deployments of another namespace.
+    pub fn await_watch(&self, queue: &Queue<Key>, object: Key) {
+        self.state.scope_changed.notify_one();
+        queue.wake_after(object, COALESCE);
     }
 
     /// Waits until each Bundle is in the status index, so that a restart does not report emptier clusters for a moment.
@@ -153,6 +166,13 @@ impl Hub {
         let clusters = || self.caches.reports.get(&bundle).map_or(0, |report| report.clusters.len());
         let wait = self.pace.wait(REPORT_DELAY, || Duration::from_millis(5 * clusters() as u64));
         self.queues.bundles.wake_after(bundle, wait);
+    }
+
+    /// Wakes every Bundle that has a `dependsOn`.
+    pub fn wake_dependants(&self) {
+        for dependant in self.caches.bundles.all().iter().filter(|other| !other.spec.depends_on.is_empty()) {
+            self.wake_bundle_soon(Key::of(&**dependant));
+        }
     }
 
     /// How long a summary of many Bundles waits for more changes.

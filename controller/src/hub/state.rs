@@ -60,6 +60,8 @@ pub struct ControllerState {
     pub awaiting_budget: Mutex<BTreeSet<Key>>,
     /// Held from the reading of those budgets until the deployments that use them are written.
     pub disrupting: tokio::sync::Mutex<()>,
+    /// This shard may need the deployments of a namespace that it has left out.
+    pub scope_changed: tokio::sync::Notify,
     /// Held while Bundles are written, so that two GitRepos cannot both find a name free.
     pub publishing: tokio::sync::Mutex<()>,
     /// By GitRepo, the commits that people have asked for by name, each with the error if it could not be read.

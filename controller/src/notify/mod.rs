@@ -80,6 +80,10 @@ pub async fn reconcile(hub: Arc<Hub>, notifiers: Arc<Notifiers>, key: Key) -> Re
         notifiers.states.lock().remove(&key);
         return Ok(None);
     };
+    if !hub.caches.has_deployments_of(&key.namespace) {
+        hub.await_watch(&hub.queues.notifiers, key);
+        return Ok(None);
+    }
     let selector = match check(&notifier.spec) {
         Ok(selector) => selector,
         Err(error) => {

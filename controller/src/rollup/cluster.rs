@@ -29,6 +29,10 @@ pub async fn cluster(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     else {
         return Ok(());
     };
+    if !hub.caches.has_deployments_of(&key.namespace) {
+        hub.await_watch(&hub.queues.cluster_status, key);
+        return Ok(());
+    }
     let provision = hub.state.provisions.read().get(&key).filter(|found| found.cluster_uid == cluster.uid()).cloned();
     // Provisioning wakes this when it is done.
     let Some(provision) = provision else { return Ok(()) };

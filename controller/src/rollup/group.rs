@@ -17,6 +17,10 @@ use crate::hub::Hub;
 
 pub async fn group(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     let Some(group) = hub.caches.groups.get(&key).filter(|group| hub.owns(&**group)) else { return Ok(()) };
+    if !hub.caches.has_deployments_of(&key.namespace) {
+        hub.await_watch(&hub.queues.group_status, key);
+        return Ok(());
+    }
     let mut members = hub.caches.members(&key.namespace);
     members.retain(|(_, facts)| facts.groups.iter().any(|joined| joined.name == key.name));
     let reports = hub.caches.reports.all();

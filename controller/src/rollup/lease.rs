@@ -6,7 +6,6 @@ use tidegate_api::{AgentStatus, KeptVolume, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{limits, names, syntax};
 use tidegate_model::features::Features;
-use tidegate_model::relations::bundle_of;
 use tidegate_model::status::conditions;
 
 use crate::hub::Hub;
@@ -54,7 +53,7 @@ pub fn orphans(hub: &Hub, namespace: &str) -> Vec<String> {
     };
     let mut deployed = hub.caches.deployments.in_namespace(namespace);
     deployed.retain(|found| {
-        !found.spec.remove && bundle_of(&**found).is_some_and(|bundle| hub.caches.bundles.get(&bundle).is_none())
+        !found.spec.remove && found.bundle().is_some_and(|bundle| hub.caches.bundles.get(&bundle).is_none())
     });
     let all =
         listed.split(',').filter(is_unknown).map(String::from).chain(deployed.iter().map(|found| found.name_any()));

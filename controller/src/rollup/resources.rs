@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tidegate_api::{PerClusterState, ResourceCounts, ResourceKey, SourceResource, State};
 use tidegate_model::Key;
-use tidegate_model::relations::cluster_of;
 use tidegate_model::status::{Report, add_counts};
 use tidegate_plan::bundle::BundleReport;
 use tidegate_runtime::Caches;
@@ -71,7 +70,7 @@ impl Resources {
     /// Adds one Bundle. `rendered` stands in for the objects of a cluster that has reported none.
     pub fn add(&mut self, caches: &Caches, bundle: &Key, rendered: &[ResourceKey], bundle_report: &BundleReport) {
         let deployments: BTreeMap<Key, _> =
-            caches.deployments_of(bundle).into_iter().filter_map(|found| Some((cluster_of(&*found)?, found))).collect();
+            caches.deployments_of(bundle).into_iter().filter_map(|found| Some((found.cluster()?, found))).collect();
         let mut groups = BTreeMap::new();
         for (cluster, report) in bundle_report.clusters.iter().filter(|(_, report)| !report.removing) {
             add_counts(self.counts.entry(cluster.clone()).or_default(), report.counts);

@@ -6,24 +6,22 @@ use std::time::Instant;
 use kube::{Api, ResourceExt};
 use tidegate_api::{Bundle, labels};
 use tidegate_fetch::git::Mirrors;
+use tidegate_model::BoxError;
 use tidegate_model::base::syntax;
-use tidegate_model::source::{Scan, Source, SourceObject, settings};
-use tidegate_model::{ApiError, BoxError, Key};
+use tidegate_model::source::{Source, SourceObject, settings};
 use tidegate_plan::bundle::Version;
 use tidegate_plan::promotion::Wanted;
-use tidegate_plan::publish::kept_files;
 use tidegate_runtime::connect::found;
-use tidegate_runtime::hub::publish::{Published, publish};
-use tidegate_runtime::hub::read::{self, ReadError};
+use tidegate_runtime::hub::read;
 use tidegate_runtime::write;
 use tokio::task::{JoinError, spawn_blocking};
 
 use super::context::{RepoMemory, Rescan};
 use super::outcome::{Outcome, Scanned};
-use super::plan::{BundleVersion, Inputs, Publication};
+use super::plan::{Entries, Inputs, Publication};
 use super::read::{Goal, Poll, Reader, prepare};
 use super::rename::Released;
-use super::{plan, rename, revision};
+use super::{plan, publish, rename, revision};
 use crate::hub::Hub;
 use crate::promotion::objects;
 
@@ -52,37 +50,46 @@ pub async fn poll(poll: &Poll<'_>, memory: &mut RepoMemory) -> Result<Outcome, J
     let poll_request = object.annotation(labels::POLL).cloned();
     let is_due = |retry: &Rescan| retry.at <= Instant::now() || retry.poll_request != poll_request;
     let last = memory.published.as_ref().filter(is_kept).filter(|_| !memory.rescan.as_ref().is_some_and(is_due));
-    let current = last.and_then(|last| plan::current_commit(last, &inputs, &live_bundles(hub, object, last)));
-    let mut scanned = match in_background(poll, reader, Goal::Head { current }, memory).await? {
+    let intact = last.map(|last| publish::intact_bundles(hub, object, last)).unwrap_or_default();
+    let current = last.and_then(|last| plan::current_commit(last, &inputs, intact.len()));
+    let earlier = last.filter(|last| last.inputs == inputs).map(|last| publish::earlier_scan(hub, last, intact));
+    let goal = Goal::Head { current, earlier: earlier.unwrap_or_default() };
+    let mut scanned = match in_background(poll, reader, goal, memory).await? {
         Ok(scanned) => scanned,
         Err(outcome) => return Ok(*outcome),
     };
 
-    let Scanned { commit, scan, .. } = &mut scanned;
-    memory.published = None;
+    let Scanned { commit, scan, folders, .. } = &mut scanned;
+    let last = memory.published.take();
     let failures = memory.rescan.take().filter(|rescan| rescan.commit == *commit).map_or(0, |rescan| rescan.failures);
-    let published = match publish_scan(hub, object, scan).await {
+    let (published, bundles) = match publish::bundles(hub, object, commit, scan, last.is_some()).await {
         Ok(published) => published,
         Err(error) => return Ok(Outcome::PublishFailed { head: scanned.commit, error }),
     };
     let kept = match inputs.has_predecessor {
-        true => Ok(Ok(())),
-        false => revision::keep(hub, object, commit, scan, Some(&published)).await,
+        true => Ok(Ok(Entries::new())),
+        false => {
+            let earlier = last.map(|last| last.kept).unwrap_or_default();
+            revision::keep(hub, object, commit, scan, Some(&published), earlier).await
+        }
     };
     let kept = match kept {
         Ok(kept) => kept,
         Err(error) => return Ok(Outcome::PublishFailed { head: scanned.commit, error: error.into() }),
     };
     let is_kept = kept.is_ok() && !inputs.has_predecessor;
-    // With no stages, only a later rollback needs it.
-    if object.stages().is_empty() { &mut scan.warnings } else { &mut scan.search_errors }.extend(kept.err());
-    let bundles = published.written.iter().map(|(bundle, _)| BundleVersion::of(bundle)).collect();
+    let kept = kept.unwrap_or_else(|error| {
+        // With no stages, only a later rollback needs it.
+        if object.stages().is_empty() { &mut scan.warnings } else { &mut scan.search_errors }.push(error);
+        Entries::new()
+    });
     if scan.transient {
         let at = Instant::now() + plan::rescan_delay(poll.interval, failures);
         memory.rescan = Some(Rescan { commit: commit.clone(), at, failures: failures + 1, poll_request });
     }
     if !published.has_transient_error {
-        memory.published = Some(Publication { commit: commit.clone(), inputs, bundles, is_kept });
+        let folders = Arc::new(std::mem::take(folders));
+        memory.published = Some(Publication { commit: commit.clone(), inputs, bundles, is_kept, kept, folders });
     }
     Ok(Outcome::Published { scanned, published })
 }
@@ -111,7 +118,8 @@ pub async fn fetch_hotfix(poll: &Poll<'_>, memory: &mut RepoMemory, wanted: &Wan
     if let Some(error) = scan.errors().next().filter(|_| scan.transient) {
         return Err(error.clone().into());
     }
-    Ok(revision::keep(poll.hub, poll.object, &commit, &scan, None).await??)
+    revision::keep(poll.hub, poll.object, &commit, &scan, None, Entries::new()).await??;
+    Ok(())
 }
 
 async fn in_background(
@@ -126,38 +134,6 @@ async fn in_background(
         spawn_blocking(move || (reader.read(&goal, &mut mirrors, &sources.charts), mirrors)).await?;
     memory.mirrors = Some(mirrors);
     Ok(scanned)
-}
-
-async fn publish_scan(hub: &Hub, object: &SourceObject, scan: &mut Scan) -> Result<Published, ApiError> {
-    keep_files(hub, scan).await?;
-    let _lock = hub.state.publishing.lock().await;
-    for bundle in scan.bundles.iter_mut().filter(|_| !object.stages().is_empty()) {
-        bundle.annotations_mut().insert(labels::STAGED.into(), "true".into());
-    }
-    let published = publish(&hub.client, &object.source(), scan, |_| !object.is_paused()).await?;
-    // The last write is to the first Bundle. Until the watch has delivered that, the cache may lack retirements.
-    if let Some((first, _)) = published.written.first() {
-        hub.caches.bundles.until_seen(first).await;
-    }
-    for (bundle, _) in &published.written {
-        hub.caches.bundles.remember(bundle.clone());
-    }
-    Ok(published)
-}
-
-async fn keep_files(hub: &Hub, scan: &mut Scan) -> Result<(), ApiError> {
-    for bundle in &mut scan.bundles {
-        let old = hub.caches.bundles.get(&Key::of(&*bundle));
-        let may_keep = tokio::task::block_in_place(|| kept_files::annotate(bundle, old.as_deref()));
-        let Some(old) = old.filter(|_| may_keep) else { continue };
-        match read::whole_spec(&hub.client, &old).await {
-            Ok(stored) => kept_files::keep(bundle, &old, stored),
-            Err(ReadError::Api { source, .. }) if source.is_transient() => return Err(source),
-            // Its files are lost, and only this reading can give them back.
-            Err(_) => {}
-        }
-    }
-    Ok(())
 }
 
 pub fn finalizer_of(source: &Source) -> &'static str {
@@ -194,11 +170,4 @@ pub async fn finalize(hub: &Hub, object: &SourceObject) -> kube::Result<Option<S
         objects::delete_all(hub, &source).await?;
     }
     set_finalizer(hub, object, false).await.map(|()| None)
-}
-
-/// The versions that the published Bundles have now. One that is gone, or has lost its files or values, is left out.
-fn live_bundles(hub: &Hub, object: &SourceObject, last: &Publication) -> Vec<BundleVersion> {
-    let namespace = object.key().namespace;
-    let live = last.bundles.iter().filter_map(|written| hub.caches.bundles.get(&Key::new(&namespace, &written.name)));
-    live.filter(|bundle| hub.has_parts_of(bundle)).map(|bundle| BundleVersion::of(&bundle)).collect()
 }

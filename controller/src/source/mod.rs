@@ -1,7 +1,7 @@
 //! The source reconciler. It polls each GitRepo and HelmOp, and publishes what is new as Bundles.
 //!
 //! `admit` and `plan` decide, `credentials` reads the Secrets, and `read` has a reader for each kind of source. `execute`
-//! publishes, and `report` records the outcome for the status. `revision` keeps the commit for stages and rollbacks.
+//! runs a poll, `publish` writes its Bundles, and `report` records the outcome for the status. `revision` keeps the commit for stages and rollbacks.
 //! `verify` has the keys that must have signed it. `rename` lets one GitRepo take over from another.
 
 mod admit;
@@ -11,6 +11,7 @@ mod credentials;
 mod execute;
 mod outcome;
 mod plan;
+mod publish;
 mod read;
 pub mod rename;
 mod report;

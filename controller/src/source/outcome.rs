@@ -2,6 +2,7 @@
 
 use tidegate_model::source::Scan;
 use tidegate_model::{ApiError, Diagnostic};
+use tidegate_render::scan::FolderIndex;
 use tidegate_runtime::hub::publish::Published;
 use tidegate_signature::Refusal;
 
@@ -46,6 +47,7 @@ pub enum Outcome {
 pub struct Scanned {
     pub commit: String,
     pub scan: Box<Scan>,
+    pub folders: FolderIndex,
     pub signer: Option<String>,
     /// Why the server could not be asked for anything newer. A HelmOp's edit is then made with the chart that it had.
     pub fetch_error: Option<String>,

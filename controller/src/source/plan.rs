@@ -1,6 +1,7 @@
 //! The source reconciler's decisions, as pure functions: whether to read again, and when to go on.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -9,6 +10,7 @@ use tidegate_api::Bundle;
 use tidegate_model::source::read_time;
 use tidegate_model::targeting::policy::Rules;
 use tidegate_plan::bundle::Version;
+use tidegate_render::scan::FolderIndex;
 use tidegate_signature::Refusal;
 
 use super::admit::DEFAULT_INTERVAL;
@@ -49,18 +51,25 @@ impl BundleVersion {
     }
 }
 
+/// By name, the Bundles of a SourceRevision. They hold no files.
+pub type Entries = BTreeMap<String, Bundle>;
+
 /// A commit that was published, with what it was read with and what it produced.
+#[derive(Default)]
 pub struct Publication {
     pub commit: String,
     pub inputs: Inputs,
     pub bundles: Vec<BundleVersion>,
     /// It has a SourceRevision.
     pub is_kept: bool,
+    pub kept: Entries,
+    pub folders: Arc<FolderIndex>,
 }
 
-/// The commit that need not be read again, as that would only produce the Bundles that are `live` on the hub.
-pub fn current_commit(last: &Publication, inputs: &Inputs, live: &[BundleVersion]) -> Option<String> {
-    (last.inputs == *inputs && last.bundles == live).then(|| last.commit.clone())
+/// The commit that need not be read again, as that would only produce the Bundles that the hub has. `intact` counts
+/// those that are still as they were published.
+pub fn current_commit(last: &Publication, inputs: &Inputs, intact: usize) -> Option<String> {
+    (last.inputs == *inputs && last.bundles.len() == intact).then(|| last.commit.clone())
 }
 
 /// Whether to poll again soon, for a cause on the hub. Secrets are not watched, so every error in credentials is retried.
@@ -120,21 +129,16 @@ mod tests {
     #[test]
     fn a_commit_is_read_again_when_an_input_or_a_bundle_differs() {
         let same = Inputs::default;
-        let intact = || vec![BundleVersion::default()];
-        let last = Publication { commit: "c1".into(), inputs: same(), bundles: intact(), is_kept: true };
-        assert_eq!(current_commit(&last, &same(), &intact()).as_deref(), Some("c1"));
+        let last = Publication { commit: "c1".into(), bundles: vec![BundleVersion::default()], ..Default::default() };
+        assert_eq!(current_commit(&last, &same(), 1).as_deref(), Some("c1"));
 
-        let edited = BundleVersion { version: generation(2), ..BundleVersion::default() };
-        let restored = BundleVersion { read_at: Some(Timestamp::UNIX_EPOCH), ..BundleVersion::default() };
-        for (what, inputs, live) in [
-            ("spec", Inputs { version: generation(2), ..same() }, intact()),
-            ("labels", Inputs { labels: [("a".into(), "b".into())].into(), ..same() }, intact()),
-            ("Secret", Inputs { secret_versions: vec!["2".into()], ..same() }, intact()),
-            ("deleted Bundle", same(), vec![]),
-            ("edited Bundle", same(), vec![edited]),
-            ("restored Bundle", same(), vec![restored]),
+        for (what, inputs, intact) in [
+            ("spec", Inputs { version: generation(2), ..same() }, 1),
+            ("labels", Inputs { labels: [("a".into(), "b".into())].into(), ..same() }, 1),
+            ("Secret", Inputs { secret_versions: vec!["2".into()], ..same() }, 1),
+            ("Bundle", same(), 0),
         ] {
-            assert_eq!(current_commit(&last, &inputs, &live), None, "{what}");
+            assert_eq!(current_commit(&last, &inputs, intact), None, "{what}");
         }
     }
 

@@ -75,7 +75,7 @@ fn next_reading(last: Reading, repo: &SourceObject, outcome: &Outcome) -> Readin
             set_fetched(&mut reading, head);
             reading.sync_error = Some(format!("cannot write the Bundles: {error}"));
         }
-        Outcome::Published { scanned: Scanned { commit, scan, signer, fetch_error }, published } => {
+        Outcome::Published { scanned: Scanned { commit, scan, signer, fetch_error, .. }, published } => {
             reading.verified = signed_by(signer);
             set_fetched(&mut reading, commit);
             reading.fetch_error.clone_from(fetch_error);

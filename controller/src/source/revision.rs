@@ -13,18 +13,20 @@ use tidegate_model::stored::{Parts, revision};
 use tidegate_runtime::hub::publish::Published;
 use tidegate_runtime::write;
 
+use super::plan::Entries;
 use crate::hub::Hub;
 use crate::promotion::objects;
 
 /// `published` is `None` for a hotfix, whose Bundles do not replace those of the branch. The inner error says why this
-/// commit cannot be kept at all.
+/// commit cannot be kept at all. `earlier` has the entry of each Bundle that the scan has not read.
 pub async fn keep(
     hub: &Hub,
     repo: &SourceObject,
     commit: &str,
     scan: &Scan,
     published: Option<&Published>,
-) -> kube::Result<Result<(), Diagnostic>> {
+    mut earlier: Entries,
+) -> kube::Result<Result<Entries, Diagnostic>> {
     let key = repo.key();
     let mut errors: Vec<Diagnostic> =
         scan.errors().chain(published.iter().flat_map(|it| &it.errors)).cloned().collect();
@@ -34,19 +36,25 @@ pub async fn keep(
             hub.caches.bundles_of(&key).into_iter().filter(|old| scan.empty.iter().any(|it| it == folder_of(old)));
         errors.extend(emptied.map(|old| Diagnostic::new("has no files left").under(folder_of(&old))));
     }
-    let mut bundles = Vec::new();
+    let accepted = published.map(Published::accepted);
+    let mut entries = Entries::new();
     for bundle in &scan.bundles {
-        let is_accepted =
-            published.is_none_or(|it| it.written.iter().any(|(own, _)| own.metadata.name == bundle.metadata.name));
-        match is_accepted.then(|| tokio::task::block_in_place(|| revision::parts_of(bundle.clone()))) {
-            Some(Ok(parts)) => bundles.push(store_files(hub, parts).await?),
-            failed => {
-                errors.extend(failed.and_then(Result::err));
-                unread.push(bundle.name_any());
+        let name = bundle.name_any();
+        if accepted.as_ref().is_some_and(|accepted| !accepted.contains(&name)) {
+            unread.push(name);
+        } else if scan.unchanged.contains(&name) {
+            entries.extend(earlier.remove_entry(&name));
+        } else {
+            match tokio::task::block_in_place(|| revision::parts_of(bundle.clone())) {
+                Ok(parts) => _ = entries.insert(name, store_files(hub, parts).await?),
+                Err(error) => {
+                    errors.push(error);
+                    unread.push(name);
+                }
             }
         }
     }
-    let (bundles, digest) = match revision::pack(bundles) {
+    let (bundles, digest) = match revision::pack(entries.values().cloned()) {
         Ok(packed) => packed,
         Err(error) => return Ok(Err(error)),
     };
@@ -58,7 +66,7 @@ pub async fn keep(
         // A chart server that is down for a moment takes nothing from a commit that was read whole.
         let is_outage = scan.transient && head.error.is_empty();
         if is_outage || (head.digest == digest && head.error == error) {
-            return Ok(Ok(()));
+            return Ok(Ok(entries));
         }
     }
     let earlier = head.filter(|head| scan.ancestors.contains(&head.commit) || head.commit == commit);
@@ -84,7 +92,7 @@ pub async fn keep(
     let name = format!("{}-{commit:.7}-{:.8}", key.name, sha256_hex(format!("{}{}", spec.digest, spec.read_at)));
     let new = SourceRevision { metadata: objects::metadata(repo, name), spec };
     hub.caches.revisions.remember(write::api_of(&hub.client, &new).create(&write::post_params(), &new).await?);
-    Ok(Ok(()))
+    Ok(Ok(entries))
 }
 
 async fn store_files(hub: &Hub, Parts { bundle, values, contents }: Parts) -> kube::Result<tidegate_api::Bundle> {

@@ -15,7 +15,6 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use source::Source;
 use stages::Staged;
-use tidegate_api::labels::COMMIT;
 use witness::Witness;
 
 use crate::gremlin::Gremlin;
@@ -117,11 +116,13 @@ fn converge(lab: &Lab, name: &str, commit: &str) -> anyhow::Result<()> {
 
 fn converge_but_for_the_window(lab: &Lab, name: &str, commit: &str) -> anyhow::Result<()> {
     let is_ready = |folder: &str| {
+        let repo = lab.hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{name}/gitrepos/{name}"))?;
+        let read = &repo["status"]["commit"];
         let bundle =
             lab.hub.get(&format!("/apis/fleet.cattle.io/v1alpha1/namespaces/{name}/bundles/{name}-{folder}"))?;
         let metadata = &bundle["metadata"];
         let status = &bundle["status"];
-        let is_current = metadata["labels"][COMMIT] == commit && status["observedGeneration"] == metadata["generation"];
+        let is_current = read == commit && status["observedGeneration"] == metadata["generation"];
         ensure!(is_current && status["display"]["state"] == "Ready", "{folder}: {}", status["display"]);
         Ok(())
     };

@@ -14,7 +14,6 @@ use tidegate_model::features::Features;
 use tidegate_model::manifest::Rendered;
 use tidegate_model::manifest::chart::release_name;
 use tidegate_model::manifest::protection::allows_empty;
-use tidegate_model::relations::cluster_of;
 use tidegate_model::stored::DeploymentId;
 use tidegate_model::targeting::{Choice, Criteria};
 use tidegate_model::variant::{Checked, Variant};
@@ -314,7 +313,7 @@ fn simulated_clusters(
     // A cluster that still waits for an earlier commit takes part in this one's rollout.
     let deployments = main.scope.caches.deployments_of(&Key::new(main.scope.namespace, &main.bundle.name_any()));
     let behind = deployments.iter().filter(|it| it.spec.deployment_id != it.spec.staged_deployment_id);
-    let behind: BTreeSet<Key> = behind.filter_map(|deployment| cluster_of(&**deployment)).collect();
+    let behind: BTreeSet<Key> = behind.filter_map(|deployment| deployment.cluster()).collect();
     let simulated = |(key, one, side): (&Key, &Match, &Side)| {
         let desired = stand_ins.entry((is_leaving(key), one.choice.clone().ok()?)).or_insert_with_key(|(_, choice)| {
             targets::unrendered("", Options::default(), &side.checked.targeting.options(choice), Features::default())

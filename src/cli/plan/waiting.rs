@@ -8,7 +8,6 @@ use serde_json::Value;
 use tidegate_api::{Bundle, Options, labels};
 use tidegate_model::base::object::ObjectId;
 use tidegate_model::manifest::Rendered;
-use tidegate_model::relations::{bundle_of, cluster_of};
 use tidegate_model::source::moves::Moved;
 use tidegate_model::stored::{DeploymentId, revision, values};
 use tidegate_model::variant::DeploymentValues;
@@ -67,7 +66,7 @@ pub async fn changes(
     let mut groups = BTreeMap::<_, Waiting>::new();
     for bundle in bundles {
         for deployment in caches.deployments_of(bundle) {
-            let Some(cluster) = cluster_of(&*deployment).filter(is_chosen) else { continue };
+            let Some(cluster) = deployment.cluster().filter(is_chosen) else { continue };
             let spec = &deployment.spec;
             let applied = &deployment.reported().applied_deployment_id;
             let change = planned.of(bundle, &cluster);
@@ -134,7 +133,7 @@ pub fn behind_head(caches: &Caches, repo: &Key) -> Vec<String> {
 fn receivers(caches: &Caches, giver: &Deployment) -> Vec<(String, Moved)> {
     let mut found = Vec::new();
     for other in caches.deployments.in_namespace(&giver.namespace().unwrap_or_default()) {
-        let bundle = bundle_of(&*other).and_then(|key| caches.bundles.get(&key));
+        let bundle = other.bundle().and_then(|key| caches.bundles.get(&key));
         if let Some(bundle) = bundle.filter(|_| other.name_any() != giver.name_any()) {
             let recorded = other.spec.moved_in.iter().filter_map(|text| Moved::parse(text));
             let applied = giver.reported().applied_objects.iter().map(|object| &object.key);

@@ -45,6 +45,9 @@ pub struct Pin {
     /// The commit, or the version of a chart or an artifact [default: the one that the cluster runs]
     #[arg(long, value_name = "SHA", value_parser = syntax::commit_flag)]
     commit: Option<String>,
+    /// Take the commit even if it has failed in some stage
+    #[arg(long)]
+    now: bool,
 }
 
 #[derive(clap::Args)]
@@ -83,10 +86,11 @@ pub async fn promote(Promote { common, to, commit, now }: &Promote, hub: &Hub) -
     steer::run(source, hub, vec![(stage, request)], &common.confirmation, common.output).await
 }
 
-pub async fn pin(Pin { cluster: Unpin { common, cluster }, commit }: &Pin, hub: &Hub) -> anyhow::Result<()> {
+pub async fn pin(Pin { cluster: Unpin { common, cluster }, commit, now }: &Pin, hub: &Hub) -> anyhow::Result<()> {
     let source = Source::load(hub, &common.gitrepo).await?;
-    let request = pin_request(&source, &hub.cluster(cluster), commit.as_deref())?;
-    steer::run(source, hub, vec![request], &common.confirmation, common.output).await
+    let (stage, request) = pin_request(&source, &hub.cluster(cluster), commit.as_deref())?;
+    steer::run(source, hub, vec![(stage, PromotionSpec { now: *now, ..request })], &common.confirmation, common.output)
+        .await
 }
 
 /// With the stage to ask.

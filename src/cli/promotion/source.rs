@@ -8,7 +8,7 @@ use kube::Client;
 use tidegate_api::{Assignment, BundleSpec, PromotionSpec, SourceRevision, labels};
 use tidegate_model::Key;
 use tidegate_model::base::{names, syntax};
-use tidegate_model::source::{self, SourceObject};
+use tidegate_model::source::SourceObject;
 use tidegate_model::stages::{self, ALL, StageRule};
 use tidegate_model::targeting::Targeting;
 use tidegate_plan::promotion::{self, Deployed, Effect, Pipeline, PromotionState, Refusal, Versions};
@@ -141,7 +141,7 @@ impl Source {
         let (namespace, name) = cluster.split_once('/').unwrap_or_default();
         let own = self.caches.deployments.in_namespace(&names::cluster_namespace(namespace, name));
         let source = Some(self.repo.source());
-        own.iter().filter(|it| source::Source::of_deployment(&***it) == source).map(|it| Deployed::of(it)).collect()
+        own.iter().filter(|it| it.source() == source).map(|it| Deployed::of(it)).collect()
     }
 
     /// The revision that a cluster runs in full. While its stage's has yet to reach it, that is an earlier one.

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, HistoryEntry, RolloutStatus, outcome};
-use tidegate_model::source::{SourceObject, commit_of, is_retired};
+use tidegate_model::source::{SourceObject, commit_of, is_behind};
 use tidegate_model::status::conditions::{self, SYNCED};
 
 use super::decide::Change;
@@ -50,7 +50,7 @@ pub fn undeployed_commit(bundles: &[Bundle], repo: Option<&SourceObject>) -> Opt
             return unrendered.all_but && unrendered.clusters.is_empty();
         }
         let is_whole_source = bundles.len() > 1;
-        let is_unread = has_unread_folder && (is_whole_source || (commit_of(bundle) != newest && !is_retired(bundle)));
+        let is_unread = has_unread_folder && (is_whole_source || is_behind(bundle));
         // An error that was there before the newest commit has kept nothing of it back.
         let is_hidden = bundle.status.iter().any(|status| status.rollout.has_hidden_inputs);
         is_unread

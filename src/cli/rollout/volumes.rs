@@ -5,7 +5,6 @@ use kube::api::Patch;
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 use tidegate_api::{AuditAction, Bundle, labels};
-use tidegate_model::relations::cluster_of;
 use tidegate_model::{Key, volumes};
 use tidegate_runtime::write;
 use tidegate_view::load;
@@ -34,7 +33,7 @@ pub async fn approve(
         let mut approvals = Vec::new();
         let mut listed = Vec::new();
         for deployment in caches.deployments_of(&Key::of(bundle)) {
-            let cluster = cluster_of(&*deployment).unwrap_or_default();
+            let cluster = deployment.cluster().unwrap_or_default();
             if !stages.iter().any(|stage| in_stage::has(&caches, stage, &cluster)) {
                 continue;
             }

@@ -38,9 +38,10 @@ impl<'a> Checkout<'a> {
         // A folder above it that is tracked as one entry is a submodule, which has rules of its own.
         let mut above = std::path::Path::new(path).ancestors().filter(|part| !part.as_os_str().is_empty());
         path.is_empty()
-            || !self.repository.is_path_ignored(path).unwrap_or(false)
             || above.any(|part| self.index.get_path(part, 0).is_some())
             || self.index.find_prefix(format!("{path}/")).is_ok()
+            // This comes last, as it reads the ignore files of each folder above the path.
+            || !self.repository.is_path_ignored(path).unwrap_or(false)
     }
 }
 

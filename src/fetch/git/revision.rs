@@ -1,17 +1,25 @@
 //! A revision of a checkout on this machine as a [`Tree`].
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use git2::{FileMode, Oid, Repository};
 use tidegate_render::scan::{Entry, Tree};
 
 use super::error::{GitError, to_io};
 
+/// The object and the mode of each name in a folder.
+type Listing = BTreeMap<String, (Oid, i32)>;
+
 pub struct Revision {
     repository: Repository,
     checkout: PathBuf,
     root: Oid,
+    /// libgit2 caches no large folder, and would unpack it again for each path through it.
+    listings: RefCell<HashMap<Oid, Rc<Listing>>>,
     pub name: String,
     /// It stands for a later commit, which the checkout's branch lacks.
     pub is_behind: bool,
@@ -26,7 +34,14 @@ impl Revision {
         let root = root.map_err(|_| {
             GitError::Failed(format!("{shown} has no revision {name:?}; check its spelling, or fetch it"))
         })?;
-        Ok(Self { repository, checkout: checkout.into(), root, name: name.into(), is_behind: false })
+        Ok(Self {
+            repository,
+            checkout: checkout.into(),
+            root,
+            listings: RefCell::default(),
+            name: name.into(),
+            is_behind: false,
+        })
     }
 
     /// The same, or the commit at which the checkout's branch left it, if it has moved on since. Other people's work
@@ -43,6 +58,19 @@ impl Revision {
         }
     }
 
+    /// `None` if the object is no folder.
+    fn listing(&self, id: Oid) -> Option<Rc<Listing>> {
+        if let Some(known) = self.listings.borrow().get(&id) {
+            return Some(known.clone());
+        }
+        let tree = self.repository.find_tree(id).ok()?;
+        let name = |entry: &git2::TreeEntry| String::from_utf8_lossy(entry.name_bytes()).into_owned();
+        let listing: Rc<Listing> =
+            Rc::new(tree.iter().map(|entry| (name(&entry), (entry.id(), entry.filemode()))).collect());
+        self.listings.borrow_mut().insert(id, listing.clone());
+        Some(listing)
+    }
+
     /// Calls `read_object` with the object and the mode at a path, which may lead into a submodule.
     fn at<T>(
         &self,
@@ -54,10 +82,8 @@ impl Revision {
         let mut rest = path;
         while !rest.is_empty() {
             let (name, below) = rest.split_once('/').unwrap_or((rest, ""));
-            let tree = self.repository.find_tree(id).ok();
-            let Some(entry) = tree.as_ref().and_then(|tree| tree.get_name(name)) else { return Ok(None) };
-            id = entry.id();
-            mode = entry.filemode();
+            let Some(entry) = self.listing(id).and_then(|listing| listing.get(name).copied()) else { return Ok(None) };
+            (id, mode) = entry;
             rest = below;
             if mode == i32::from(FileMode::Commit) {
                 let folder = path[..path.len() - rest.len()].trim_end_matches('/');

@@ -232,4 +232,16 @@ impl Tree for Commit<'_> {
         let node = self.find(file)?.ok_or(io::ErrorKind::NotFound)?;
         Ok(node.module.repository.find_blob(node.id).map_err(to_io)?.content().to_vec())
     }
+
+    fn is_folder(&self, path: &str) -> io::Result<bool> {
+        match self.find(path) {
+            Ok(Some(node)) => Ok(node.is(FileMode::Tree) || node.is(FileMode::Commit)),
+            _ => Ok(self.entry(path)? == Some(Entry::Folder)),
+        }
+    }
+
+    fn content_id(&self, path: &str) -> Option<String> {
+        let node = self.find(path).ok()??;
+        Some(format!("{:o} {}", node.mode, node.id))
+    }
 }

@@ -50,6 +50,10 @@ pub fn is_secret(key: &ResourceKey) -> bool {
     key.group().is_empty() && key.kind == "Secret"
 }
 
+pub fn is_autoscaler(key: &ResourceKey) -> bool {
+    key.group() == "autoscaling" && key.kind == "HorizontalPodAutoscaler"
+}
+
 pub fn is_job(key: &ResourceKey) -> bool {
     key.group() == "batch" && key.kind == "Job"
 }

@@ -20,6 +20,11 @@ pub fn is_retired(bundle: &Bundle) -> bool {
     bundle.annotations().contains_key(labels::RETIRED)
 }
 
+/// Whether the latest commit of the Bundle's source could not be published for it, as when its folder has an error.
+pub fn is_behind(bundle: &Bundle) -> bool {
+    bundle.annotations().contains_key(labels::BEHIND)
+}
+
 /// When the Bundle's folder was found gone.
 pub fn retired_time(bundle: &Bundle) -> Option<Timestamp> {
     bundle.annotations().get(labels::RETIRED)?.parse().ok()
@@ -51,7 +56,7 @@ impl Unpublished {
     }
 }
 
-/// The commit that a Bundle was read from or, once it is retired, the one that dropped its folder.
+/// The commit that last changed a Bundle or, once it is retired, the one that dropped its folder.
 pub fn commit_of(bundle: &Bundle) -> &str {
     let retired_by = bundle.annotations().get(labels::RETIRED_BY).filter(|_| is_retired(bundle));
     retired_by.or(bundle.labels().get(labels::COMMIT)).map_or("", String::as_str)

@@ -51,7 +51,7 @@ pub fn sort(bundles: &mut Vec<Bundle>) {
     let needs = |bundle: &Bundle| {
         let is_needed =
             |index: &usize| bundle.spec.depends_on.iter().any(|entry| is_dependency(bundle, entry, &bundles[*index]));
-        (0..bundles.len()).filter(is_needed).collect()
+        if bundle.spec.depends_on.is_empty() { Vec::new() } else { (0..bundles.len()).filter(is_needed).collect() }
     };
     let needs: Vec<Vec<usize>> = bundles.iter().map(needs).collect();
     let mut waiting: Vec<Option<Bundle>> = bundles.drain(..).map(Some).collect();

@@ -36,7 +36,7 @@ impl Source {
     }
 
     /// A deployment lives in its cluster's namespace, and has a copy of its Bundle's labels.
-    pub fn of_deployment(deployment: &impl Resource) -> Option<Self> {
+    pub fn of_deployment(deployment: &tidegate_api::BundleDeployment) -> Option<Self> {
         Self::from_labels(deployment.labels().get(labels::BUNDLE_NAMESPACE)?, deployment.labels())
     }
 

@@ -12,7 +12,7 @@ pub mod replacements;
 mod scan;
 pub mod settings;
 
-pub use annotations::{Unpublished, commit_of, folder_of, is_retired, read_time, retired_time};
+pub use annotations::{Unpublished, commit_of, folder_of, is_behind, is_retired, read_time, retired_time};
 pub use dependencies::is_dependency;
 pub use kind::{HELMOP_PREFIX, Source};
 pub use object::SourceObject;

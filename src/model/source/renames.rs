@@ -58,12 +58,17 @@ fn keeps_releases(new: &Bundle, old: &Bundle) -> bool {
 
 /// The Bundles among `removed` that `new` may be a rename of: they have its chart, and none of `scanned` keeps their
 /// releases.
-pub fn predecessors<'a>(new: &Bundle, scanned: &[Bundle], removed: &[&'a Bundle]) -> Vec<&'a Bundle> {
+pub fn predecessors<'a, 'b>(
+    new: &Bundle,
+    scanned: impl IntoIterator<Item = &'b Bundle> + Clone,
+    removed: &[&'a Bundle],
+) -> Vec<&'a Bundle> {
     if removed.iter().any(|old| keeps_releases(new, old)) {
         return Vec::new();
     }
-    let loses_release =
-        |old: &&Bundle| have_same_chart(old, new) && !scanned.iter().any(|other| keeps_releases(other, old));
+    let loses_release = |old: &&Bundle| {
+        have_same_chart(old, new) && !scanned.clone().into_iter().any(|other| keeps_releases(other, old))
+    };
     removed.iter().copied().filter(loses_release).collect()
 }
 

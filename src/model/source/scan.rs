@@ -1,6 +1,6 @@
 //! The result of reading a repository: its Bundles, and what could not be read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::ResourceExt;
 use tidegate_api::{Bundle, Signature};
@@ -13,6 +13,8 @@ use crate::diagnostic::Diagnostic;
 #[derive(Debug, Default)]
 pub struct Scan {
     pub bundles: Vec<Bundle>,
+    /// The names of those whose files are as at the last scan, and were not read. They are in the form that the hub stores.
+    pub unchanged: BTreeSet<String>,
     /// Each folder that could not be read, with the error.
     pub failures: Vec<(String, Diagnostic)>,
     /// The folders that hold nothing to deploy.

@@ -4,11 +4,9 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
-use tidegate_api::{BundleDeploymentSpec, ClusterChange, LastReady, Origin, Refused, labels};
+use tidegate_api::{BundleDeploymentSpec, ClusterChange, LastReady, Origin, Refused};
 use tidegate_model::features::Feature;
 use tidegate_model::manifest::protection::allows_empty;
-use tidegate_model::relations::bundle_of;
 use tidegate_model::status::{self, Report, Running};
 use tidegate_model::stored::DeploymentId;
 
@@ -44,10 +42,10 @@ pub struct Candidate<'a> {
 impl<'a> Candidate<'a> {
     pub fn new(context: &'a BundleContext, cluster: &'a ClusterState, desired: &'a Desired) -> Self {
         let found = cluster.existing.as_deref();
-        let existing = found.filter(|found| bundle_of(*found).as_ref() == Some(&context.snapshot.key));
+        let existing = found.filter(|found| found.belongs_to(&context.snapshot.key));
         let staging = match (found, existing) {
             (Some(foreign), None) => {
-                Staging::Failed(bundle_of(foreign).map_or(ResolveError::NameTakenByUnknown, ResolveError::NameTaken))
+                Staging::Failed(foreign.bundle().map_or(ResolveError::NameTakenByUnknown, ResolveError::NameTaken))
             }
             _ => staging(cluster, desired, existing),
         };
@@ -115,7 +113,7 @@ impl<'a> Candidate<'a> {
     fn may_have_missed(&self, existing: &Deployment) -> bool {
         let was_left_out = self.context.snapshot.was_left_out(self.cluster);
         let commit = self.context.rollout.current().map(|entry| &entry.commit);
-        was_left_out && existing.labels().get(labels::COMMIT) != commit
+        was_left_out && existing.commit_label() != commit
     }
 
     /// The deployment's `spec.clusterChange`, before any step is taken.

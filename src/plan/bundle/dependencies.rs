@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use tidegate_api::{Bundle, Dependency, State, labels};
 use tidegate_model::Key;
 use tidegate_model::relations::repo_of;
-use tidegate_model::source::is_dependency;
+use tidegate_model::source::{is_behind, is_dependency};
 
 use super::report::{BundleReport, STAGE_VERSION};
 use crate::rollout::DependencyWait;
@@ -24,7 +24,7 @@ struct Matched {
     name: String,
     /// `None` until its newest revision has been planned.
     report: Option<Arc<BundleReport>>,
-    /// It is from another commit of the same repository: it has not been written yet, or reading it failed.
+    /// It is from another commit of the same repository, as reading it has failed.
     is_at_other_commit: bool,
 }
 
@@ -38,7 +38,11 @@ impl Dependencies {
                     && (report.labels == *other.labels() || other.annotations().contains_key(STAGE_VERSION))
             };
             let same_repo = repo_of(other).is_some() && repo_of(other) == repo_of(bundle);
-            let same_commit = other.labels().get(labels::COMMIT) == bundle.labels().get(labels::COMMIT);
+            // The Bundles of a stage's commit all have its label. Those on the hub have that of their last change.
+            let same_commit = match bundle.annotations().contains_key(STAGE_VERSION) {
+                true => other.labels().get(labels::COMMIT) == bundle.labels().get(labels::COMMIT),
+                false => !is_behind(other),
+            };
             Matched {
                 name: other.name_any(),
                 report: report.clone().filter(is_current),

@@ -266,14 +266,9 @@ impl<'a> Leaver<'a> {
         let mut deployment =
             Deployment { spec: Arc::new(next.to_spec()), ..self.existing.cloned().unwrap_or_default() };
         if self.existing.is_none() {
-            let content = DeploymentId::content_in(&deployment.spec.deployment_id);
-            labels::set(
-                &mut deployment.metadata,
-                self.context.snapshot,
-                self.cluster,
-                content,
-                &deployment.spec.commit,
-            );
+            let spec = deployment.spec.clone();
+            let content = DeploymentId::content_in(&spec.deployment_id);
+            labels::set(&mut deployment, self.context.snapshot, self.cluster, content, &spec.commit);
         }
         // The Bundle has the window, so it must outlast the wait for that.
         plan.removal_waits |= !deployment.spec.remove || self.cluster.opening.phase != Phase::Open;

@@ -61,5 +61,5 @@ pub use planner::{plan, plan_within};
 pub use recent_removals::{RecentRemovals, StoredRemovals};
 pub use report::{BundleReport, STAGE_VERSION, StageReport, Standing, Version};
 pub use siblings::Siblings;
-pub use snapshot::{BundleSnapshot, ClusterState, Earlier, Intent, Predecessor, Rotated};
+pub use snapshot::{BundleSnapshot, ClusterState, Earlier, Head, Intent, Predecessor, Rotated};
 pub use stage::StageContext;

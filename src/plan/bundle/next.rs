@@ -5,8 +5,6 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
-use tidegate_api::labels::COMMIT;
 use tidegate_api::{CheckRequest, ClusterChange, HealthCheckExpr, KeptVolume, LastReady, Options, Refused};
 use tidegate_model::features::Feature;
 use tidegate_model::source::moves::{self, Moved};
@@ -55,13 +53,7 @@ pub fn deployment(
     let spec = copies::rotate(candidate.context, candidate.cluster, next.state()).to_spec();
     if let Some(desired) = candidate.desired() {
         let commit = staged_commit(candidate, &deployment).to_owned();
-        labels::set(
-            &mut deployment.metadata,
-            candidate.context.snapshot,
-            candidate.cluster,
-            &desired.variant.content,
-            &commit,
-        );
+        labels::set(&mut deployment, candidate.context.snapshot, candidate.cluster, &desired.variant.content, &commit);
     }
     if spec != *deployment.spec {
         deployment.spec = Arc::new(spec);
@@ -414,7 +406,9 @@ impl Next<'_> {
         let is_newest = candidate.desired().is_some() && id_of(live) == staged.id.as_deref();
         let Some(agents) = Stamp::ahead_of(self.current).filter(|_| is_newest) else { return (old.stamp, None) };
         // Specs with the same time differ by a cluster's labels, which no fetch brings up to date.
-        let has_caught_up = old.stamp.is_none_or(|own| own.time < agents.time) && agents.time < context.read_at;
+        // A commit that leaves the Bundle as it is shows just as well that the hub is up to date.
+        let read_at = context.snapshot.head.as_ref().map_or(context.read_at, |head| head.read_at.min(context.now));
+        let has_caught_up = old.stamp.is_none_or(|own| own.time < agents.time) && agents.time < read_at;
         if has_caught_up || context.approves(old.held_at) {
             return (Some(Stamp::after(Some(agents), context.read_at)), None);
         }
@@ -431,6 +425,5 @@ fn staged_commit<'a>(candidate: &'a Candidate, current: &'a Deployment) -> &'a s
     let has_new_options =
         candidate.desired().is_some_and(|desired| current.spec.staged_options != desired.variant.options);
     let is_changed = candidate.is_restaged() || has_new_options;
-    let commit_from = if is_changed { candidate.context.snapshot.labels() } else { current.labels() };
-    commit_from.get(COMMIT).map_or("", String::as_str)
+    if is_changed { candidate.context.snapshot.commit() } else { current.commit_label().map_or("", String::as_str) }
 }

@@ -86,6 +86,19 @@ pub struct BundlePlan {
 }
 
 impl BundlePlan {
+    /// Most clusters get the same as the one before, and then share it. A plan for thousands would be large otherwise.
+    pub(super) fn add_write(&mut self, cluster: &Key, mut deployment: Deployment, write: fn(Deployment) -> Write) {
+        if let Some(last) = self.writes.values().next_back().map(Write::deployment) {
+            if last.spec == deployment.spec {
+                deployment.spec = last.spec.clone();
+            }
+            if last.shared_labels == deployment.shared_labels {
+                deployment.shared_labels = last.shared_labels.clone();
+            }
+        }
+        self.writes.insert(cluster.clone(), write(deployment));
+    }
+
     /// Every held cluster with its hold and message, sorted as the rollout takes them.
     pub fn holds(&self) -> impl Iterator<Item = (&Key, &Hold, &str)> {
         self.targets.iter().filter_map(|cluster| {

@@ -7,7 +7,6 @@ use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{ClusterSet, GateRules, Origin, OutdatedAgents, RolloutStatus, State, labels};
 use tidegate_model::base::limits;
 use tidegate_model::features::Features;
-use tidegate_model::source::commit_of;
 use tidegate_model::status::{self, Cause, Notice, Report};
 use tidegate_model::strategy::Strategy;
 
@@ -131,8 +130,7 @@ fn advance_revisions<'a>(context: &'a BundleContext, candidates: &[Candidate], l
         let is_known = is_changed || !leavers.iter().any(Leaver::is_undecided);
         let is_new = status.has_hidden_inputs || status.inputs != *inputs;
         let has_hidden_inputs = is_new && candidates.iter().any(hides_answer);
-        let commit = snapshot.bundle.as_deref().map_or("", commit_of);
-        rollout::advance(&mut status, inputs, is_known.then_some(is_changed), commit, context.now);
+        rollout::advance(&mut status, inputs, is_known.then_some(is_changed), snapshot.commit(), context.now);
         status.has_hidden_inputs = has_hidden_inputs && status.revision == context.rollout.revision;
     }
     let changed =
@@ -222,10 +220,10 @@ fn plan_target(
     match (candidate.existing, next) {
         (None, Some(next)) => {
             plan.created += 1;
-            plan.writes.insert(key.clone(), Write::Create(next));
+            plan.add_write(key, next, Write::Create);
         }
         (Some(existing), Some(next)) if *existing != next => {
-            plan.writes.insert(key.clone(), Write::Update(next));
+            plan.add_write(key, next, Write::Update);
         }
         _ => {}
     }

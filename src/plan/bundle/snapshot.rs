@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use tidegate_api::{Bundle, CheckResult, GateRules, LastReady, labels};
 use tidegate_model::Key;
 use tidegate_model::features::Features;
-use tidegate_model::source::{SourceObject, is_retired};
+use tidegate_model::source::{SourceObject, commit_of, is_retired};
 use tidegate_model::stored::values::PackedValues;
 use tidegate_model::template;
 use tidegate_model::window::Opening;
@@ -58,6 +58,8 @@ pub struct BundleSnapshot {
     /// `None` once it is gone.
     pub bundle: Option<Arc<Bundle>>,
     pub repo: Option<SourceObject>,
+    /// The latest commit of its source, if the Bundle is as that has it. Not set for the Bundle of a stage's commit.
+    pub head: Option<Head>,
     pub intent: Intent,
     pub resolved: Arc<Resolved>,
     /// The targeted clusters, and then the others that still have a deployment of this Bundle, or lately had one.
@@ -72,7 +74,21 @@ pub struct BundleSnapshot {
     pub watching_since: Timestamp,
 }
 
+pub struct Head {
+    pub commit: String,
+    pub read_at: Timestamp,
+}
+
 impl BundleSnapshot {
+    /// The commit that a change belongs to. An edit of a ClusterGroup thus has one commit in all the Bundles of a source.
+    pub fn commit(&self) -> &str {
+        self.head
+            .as_ref()
+            .map(|head| head.commit.as_str())
+            .or(self.bundle.as_deref().map(commit_of))
+            .unwrap_or_default()
+    }
+
     pub fn labels(&self) -> &BTreeMap<String, String> {
         static NONE: BTreeMap<String, String> = BTreeMap::new();
         self.bundle.as_ref().map_or(&NONE, |bundle| bundle.labels())

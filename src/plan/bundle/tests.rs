@@ -24,7 +24,7 @@ fn a_commit_that_changes_nothing_writes_nothing() {
 
     hub.cluster(0).desired = revision("two");
     hub.reconcile();
-    assert_eq!(hub.deployment(0).labels()[labels::COMMIT], "c2");
+    assert_eq!(hub.deployment(0).shared_labels[labels::COMMIT], "c2");
     assert_eq!(hub.live(), ["two"]);
 }
 
@@ -109,7 +109,8 @@ fn a_promotion_is_revoked_while_fleets_agent_runs() {
 #[test]
 fn a_deployment_of_the_same_name_from_another_namespace_is_never_overwritten() {
     let mut hub = Hub::running(1, "");
-    hub.deployment(0).labels_mut().insert(labels::BUNDLE_NAMESPACE.into(), "tenant".into());
+    std::sync::Arc::make_mut(&mut hub.deployment(0).shared_labels)
+        .insert(labels::BUNDLE_NAMESPACE.into(), "tenant".into());
     hub.cluster(0).desired = revision("two");
     let plan = hub.reconcile();
     assert!(plan.writes.is_empty());

@@ -37,6 +37,7 @@ pub mod status;
 pub mod takeover;
 #[cfg(test)]
 mod tests;
+pub mod unchanged;
 mod volumes;
 
 pub use confinement::Confinement;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use tidegate_api::{Assignment, AuditTrail, Bundle, Condition, RolloutStatus, SourceStatus};
 use tidegate_model::Key;
-use tidegate_model::source::{SourceObject, commit_of, is_retired};
+use tidegate_model::source::{SourceObject, commit_of};
 use tidegate_model::status::conditions::{self, ACCEPTED, SYNCED, VERIFIED};
 
 use crate::bundle::{BundleReport, Deployment, Version};
@@ -71,11 +71,15 @@ impl SourceView {
         self.object.as_ref().is_none_or(is_read) && self.bundles.iter().all(is_planned) && !self.lags()
     }
 
-    /// The Bundles have the next commit a moment before their source says so. After a failure, some stay behind it.
+    /// The Bundles have the next commit a moment before their source says so.
     fn lags(&self) -> bool {
         let Some((object, status)) = self.object.as_ref().zip(self.status()) else { return false };
-        let is_other = |view: &BundleView| !is_retired(&view.bundle) && commit_of(&view.bundle) != status.commit;
-        reading_failure(object).is_none() && self.bundles.iter().any(is_other)
+        let Some(read) = self.revisions.iter().find(|it| it.spec.commit == status.commit && !it.spec.hotfix) else {
+            return false;
+        };
+        let is_ahead =
+            |view: &BundleView| commit_of(&view.bundle) != status.commit && Revisions::is_later(&view.bundle, read);
+        reading_failure(object).is_none() && self.bundles.iter().any(is_ahead)
     }
 
     /// What a person calls a cluster that is given as `namespace/name`.

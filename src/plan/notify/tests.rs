@@ -153,7 +153,9 @@ fn a_commit_that_has_failed_gets_no_credit_for_the_next() {
         let mut run = Run::new(spec);
         run.sent(shop("bad", "bad", 1_100, Phase::Halted));
         for phase in [Phase::Rolling, Phase::Complete] {
-            let mut lagging = shop("bad", "mend", 1_200, phase);
+            let mut lagging = with_revisions(shop("bad", "mend", 1_200, phase), &[("bad", "")]);
+            let read = (labels::READ.into(), format!("{} hash", time(at(1_200))));
+            Arc::make_mut(&mut lagging[0].bundles[0].bundle).metadata.annotations = Some([read].into());
             read_from(&mut lagging[0].bundles[0], "mend");
             assert_eq!(names(&run.sent(lagging)), "", "{spec}");
         }

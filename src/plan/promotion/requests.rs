@@ -70,7 +70,7 @@ pub enum Refusal {
         "the commit {commit:.12} has not passed {previous}, and is not on its way there; to take it anyway, pass --now"
     )]
     WillNotPass { commit: String, previous: String },
-    #[error("the commit {commit:.12} has failed in the stage {stage}; name the commit to go back to, or pass --now")]
+    #[error("the commit {commit:.12} has failed in the stage {stage}; name another commit, or pass --now")]
     HasFailed { commit: String, stage: String },
     #[error(
         "the commit {commit:.12} is newer than the stage's, and has not passed {previous}; name the commit to go back \
@@ -106,13 +106,7 @@ pub fn decide<'a>(
         }
         PromotionAction::Rollback => case.roll_back(),
         PromotionAction::Retry => verified(case.failed().ok_or(Refusal::NothingFailed)?).map(Effect::Retry),
-        PromotionAction::Pin => {
-            case.check_cluster()?;
-            let revision = case.kept()?;
-            // A cluster may be held at what it has, whatever that is.
-            let present = case.pipeline.current(stage).or(state.revisions.head());
-            Ok(Effect::Pin(if present == Some(revision) { revision } else { whole(revision)? }))
-        }
+        PromotionAction::Pin => case.pin(),
         PromotionAction::Unpin if assignment.pins.iter().all(|pin| pin.cluster != request.cluster) => {
             Err(Refusal::NotPinned(request.cluster.clone()))
         }
@@ -168,6 +162,22 @@ impl<'a> Case<'a, '_> {
                 Err(Refusal::NotEarlier { commit, previous: previous.name.clone() })
             }
             _ => Ok(Effect::RollBack(revision)),
+        }
+    }
+
+    /// A pinned cluster waits for no gate, so the same holds for a pin to a commit that has failed.
+    fn pin(&self) -> Result<Effect<'a>, Refusal> {
+        let Self { pipeline, stage, request } = *self;
+        self.check_cluster()?;
+        let revision = self.kept()?;
+        // A cluster may be held at what it has, whatever that is.
+        if pipeline.current(stage).or(pipeline.state.revisions.head()) == Some(revision) {
+            return Ok(Effect::Pin(revision));
+        }
+        let is_exempt = request.now || pipeline.outcome(stage, revision) == Some(StageOutcome::Passed);
+        match pipeline.failed_in(whole(revision)?).filter(|_| !is_exempt) {
+            Some(rule) => Err(Refusal::HasFailed { commit: revision.spec.commit.clone(), stage: rule.name.clone() }),
+            None => Ok(Effect::Pin(revision)),
         }
     }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{AssignmentSpec, SourceRevision};
+use tidegate_api::{AssignmentSpec, Bundle, SourceRevision};
 use tidegate_model::base::syntax;
+use tidegate_model::source::{is_behind, is_retired, read_time, retired_time};
 use tidegate_model::stored::revision;
 
 /// The newest commit and the 20 before it, of the branch and of each stage.
@@ -35,6 +36,16 @@ impl Revisions {
     /// The latest that was read from the GitRepo's branch.
     pub fn head(&self) -> Option<&SourceRevision> {
         self.iter().find(|revision| !revision.spec.hotfix)
+    }
+
+    /// The head, if it has been read since the Bundle was last written, and so has that Bundle as it is.
+    pub fn head_with(&self, bundle: &Bundle) -> Option<&SourceRevision> {
+        self.head().filter(|head| !is_retired(bundle) && !is_behind(bundle) && !Self::is_later(bundle, head))
+    }
+
+    /// Whether a Bundle was written or retired after a revision was read.
+    pub fn is_later(bundle: &Bundle, revision: &SourceRevision) -> bool {
+        retired_time(bundle).or(read_time(bundle)) > revision.spec.read_at.parse().ok()
     }
 
     /// Those whose commit starts so, or that have this version. One commit has several if it was read with other settings or chart versions.

@@ -34,14 +34,18 @@ impl Case<'_> {
         let mut tried: BTreeMap<String, Bundle> = here.clone();
         tried.retain(|_, bundle| is_for_any(&bundle.spec, &self.earlier_clusters));
         for revision in newer.into_iter().rev() {
-            for (name, bundle) in revision::open(revision).unwrap_or_default() {
+            let bundles = revision::open(revision).unwrap_or_default();
+            // A bundle that is new here may be a tried one, whose folder was renamed as it left.
+            let has_lost_one = tried.keys().any(|name| !bundles.contains_key(name));
+            for (name, bundle) in bundles {
+                let may_have_left = tried.contains_key(&name) || (has_lost_one && !here.contains_key(&name));
                 let is_targeted_alike = |old: &Bundle| {
                     (&old.spec.targets, &old.spec.target_restrictions)
                         == (&bundle.spec.targets, &bundle.spec.target_restrictions)
                 };
                 if tried.get(&name).is_some_and(is_targeted_alike) || is_for_any(&bundle.spec, &self.earlier_clusters) {
                     tried.insert(name, bundle);
-                } else if tried.contains_key(&name) && self.changes(here.get(&name), &bundle) {
+                } else if may_have_left && self.changes(here.get(&name), &bundle) {
                     found.entry(revision.name_any()).or_insert(name);
                 }
             }

@@ -19,11 +19,14 @@ pub struct Annotated {
     pub is_changed: bool,
 }
 
-/// The scan's Bundles, in its order. `removed` are the hub's Bundles whose folders are gone.
+/// The Bundles that the scan has read, in its order. `removed` are the hub's Bundles whose folders are gone.
 pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Timestamp) -> Vec<Annotated> {
-    let mut scanned = scan.bundles.clone();
+    let mut scanned: Vec<Bundle> =
+        scan.bundles.iter().filter(|it| !scan.unchanged.contains(&it.name_any())).cloned().collect();
     scanned.iter_mut().for_each(renames::annotate_chart);
-    let predecessors: Vec<_> = scanned.iter().map(|bundle| renames::predecessors(bundle, &scanned, removed)).collect();
+    let unchanged = || scan.bundles.iter().filter(|it| scan.unchanged.contains(&it.name_any()));
+    let predecessors = |bundle| renames::predecessors(bundle, scanned.iter().chain(unchanged()), removed);
+    let predecessors: Vec<_> = scanned.iter().map(predecessors).collect();
 
     let mut moved_in = moves::detect(&changed_objects(scan, state));
 
@@ -51,14 +54,29 @@ pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Times
         let objects = moves::objects_hash(&bundle);
         bundle.annotations_mut().insert(labels::OBJECTS.into(), objects);
 
-        let hash = content_hash(&bundle);
-        let old_read = old.filter(|old| !is_retired(old)).and_then(|old| old.annotations().get(labels::READ));
-        let unchanged = old_read.filter(|read| read.ends_with(&hash));
-        let read = unchanged.cloned().unwrap_or_else(|| format!("{} {hash}", exact_time(now)));
+        // `tidegate apply` has no status that could name its latest commit, so its Bundles' labels always do.
+        let keeps_commit = state.source.repo().is_some();
+        let unchanged = old.filter(|old| !is_retired(old)).and_then(|old| same_reading(&mut bundle, old, keeps_commit));
+        let read = unchanged.cloned().unwrap_or_else(|| format!("{} {}", exact_time(now), content_hash(&bundle)));
         bundle.annotations_mut().insert(labels::READ.into(), read);
         Annotated { bundle, is_changed: unchanged.is_none() }
     };
     scanned.into_iter().zip(predecessors).map(annotate).collect()
+}
+
+/// The annotation `tidegate.io/read` of `old`, if `bundle` has the same content. With `keeps_commit`, the commit does not
+/// count as content, and `bundle` then gets the commit label of `old`.
+fn same_reading<'a>(bundle: &mut Bundle, old: &'a Bundle, keeps_commit: bool) -> Option<&'a String> {
+    let read = old.annotations().get(labels::READ)?;
+    let own_labels = bundle.metadata.labels.clone();
+    if let Some(commit) = old.labels().get(labels::COMMIT).filter(|_| keeps_commit) {
+        bundle.labels_mut().insert(labels::COMMIT.into(), commit.clone());
+    }
+    if read.ends_with(&content_hash(bundle)) {
+        return Some(read);
+    }
+    bundle.metadata.labels = own_labels;
+    None
 }
 
 /// The Bundles that gain or lose objects, if there are two among which those can move.
@@ -67,7 +85,8 @@ pub fn changed_objects<'a>(scan: &'a Scan, state: &'a SourceState) -> Vec<Change
     let mut changes = Vec::new();
     for new in &scan.bundles {
         let old = unpaired.remove(&new.name_any()).filter(|old| !is_retired(old));
-        if old.is_none_or(|old| old.annotations().get(labels::OBJECTS) != Some(&moves::objects_hash(new))) {
+        let has_same_objects = |old: &Bundle| old.annotations().get(labels::OBJECTS) == Some(&moves::objects_hash(new));
+        if !scan.unchanged.contains(&new.name_any()) && !old.is_some_and(has_same_objects) {
             changes.push(Change { old, new: Some(new) });
         }
     }

@@ -61,7 +61,8 @@ impl FakeHub {
     }
 
     pub fn observe(&self) -> SourceState {
-        SourceState::new(Source::GitRepo(Key::new("fleet", "shop")), self.bundles.clone())
+        let state = SourceState::new(Source::GitRepo(Key::new("fleet", "shop")), self.bundles.clone());
+        SourceState { intact: self.bundles.keys().cloned().collect(), ..state }
     }
 
     /// Plans and takes steps as the executor does, and is killed after `most_steps`.
@@ -89,7 +90,10 @@ impl FakeHub {
                 Some(PublishStep::SetUnpublished { name, value }) => {
                     self.patch(name, labels::UNPUBLISHED, value.map(Unpublished::into_annotation));
                 }
-                Some(PublishStep::Refuse { .. } | PublishStep::Keep { .. }) => {}
+                Some(PublishStep::SetBehind { name, is_behind }) => {
+                    self.patch(name, labels::BEHIND, is_behind.then(|| "true".into()))
+                }
+                Some(PublishStep::Refuse { .. } | PublishStep::Keep { .. } | PublishStep::Skip { .. }) => {}
             }
             if self.bundles != before {
                 self.history.push(self.bundles.clone());

@@ -32,7 +32,9 @@ fn recorded(bundle: &Bundle) -> Option<(&str, &str)> {
 }
 
 /// Annotates a scanned Bundle. Returns whether [`keep`] must be given the whole spec of `old`, its namesake on the hub.
-pub fn annotate(scanned: &mut Bundle, old: Option<&Bundle>) -> bool {
+///
+/// `was_read` says that this commit has been published for the Bundle before. Its label cannot tell, if the commit left it alone.
+pub fn annotate(scanned: &mut Bundle, old: Option<&Bundle>, was_read: bool) -> bool {
     let hash = hash(&scanned.spec);
     scanned.annotations_mut().insert(labels::FILES.into(), hash.clone());
     let is_same_source = |old: &&Bundle| {
@@ -42,7 +44,8 @@ pub fn annotate(scanned: &mut Bundle, old: Option<&Bundle>) -> bool {
     };
     let Some(old) = old.filter(is_same_source) else { return false };
     let (own, stands_for) = recorded(old).unwrap_or_default();
-    own != hash && (stands_for == hash || old.labels().get(labels::COMMIT) == scanned.labels().get(labels::COMMIT))
+    let is_same_commit = was_read || old.labels().get(labels::COMMIT) == scanned.labels().get(labels::COMMIT);
+    own != hash && (stands_for == hash || is_same_commit)
 }
 
 /// Gives `scanned` the files of `old`, whose whole spec is `stored`.
@@ -94,7 +97,7 @@ mod tests {
                   {{resources: [{{name: a, content: {file}}}], helm: {{values: {{v: {value}}}}}, forceSyncGeneration: {force}}}}}",
                 labels::COMMIT
             ));
-            if (hub.is_some() || is_first_annotated) && annotate(&mut bundle, hub.as_ref()) {
+            if (hub.is_some() || is_first_annotated) && annotate(&mut bundle, hub.as_ref(), false) {
                 let old = hub.unwrap();
                 keep(&mut bundle, &old, old.spec.clone());
             }

@@ -1,5 +1,7 @@
 //! Plans the writes that make the hub's Bundles match a scan of their source.
 //!
+//! Only the Bundles that differ are written, so a Bundle's commit label names the commit that last changed it.
+//!
 //! Bundles are written one by one, and the controller must not take half of a commit for the whole: an object that
 //! moves between two Bundles would be deleted in between. So the first Bundle is annotated as
 //! [`Unpublished`](tidegate_model::source::Unpublished) until the last write is done.
@@ -18,8 +20,10 @@ mod state;
 mod step;
 #[cfg(test)]
 mod tests;
+mod up_to_date;
 
 pub use annotate::changed_objects;
 pub use planner::plan;
 pub use state::SourceState;
 pub use step::{KeepReason, PublishError, PublishStep};
+pub use up_to_date::depends_on_folder_alone;

@@ -14,6 +14,8 @@ pub struct SourceState {
     pub others: BTreeMap<String, ObjectMeta>,
     /// The Bundles that this run may not retire, as when the source is paused.
     pub protected: BTreeSet<String>,
+    /// The Bundles whose Contents and values Secrets are known to exist. Any other is written even if it is the same.
+    pub intact: BTreeSet<String>,
     /// The Bundles that this run has written.
     pub written: BTreeSet<String>,
     /// The Bundles that this run has given up on.
@@ -27,6 +29,7 @@ impl SourceState {
             bundles,
             others: BTreeMap::new(),
             protected: BTreeSet::new(),
+            intact: BTreeSet::new(),
             written: BTreeSet::new(),
             refused: BTreeSet::new(),
         }

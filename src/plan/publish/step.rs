@@ -9,6 +9,10 @@ use tidegate_model::{ApiError, Diagnostic};
 pub enum PublishStep {
     /// Stores the Contents and the values Secret, and then applies the Bundle that refers to them.
     Write(Box<Parts>),
+    /// Reports a Bundle of the scan that the hub already has.
+    Skip { name: String },
+    /// Sets or removes the annotation `tidegate.io/behind`.
+    SetBehind { name: String, is_behind: bool },
     /// Reports a Bundle of the scan that cannot be written.
     Refuse { name: String, folder: String, error: PublishError },
     /// Annotates a Bundle whose folder has been gone since this time, and since this commit if the source has any.

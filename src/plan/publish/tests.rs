@@ -21,6 +21,9 @@ fn steps(words: &str, state: &SourceState) -> String {
         PublishStep::Write(parts) => {
             format!("write {}{}", parts.bundle.name_any(), shown(Unpublished::of(&parts.bundle)))
         }
+        PublishStep::Skip { name } => format!("skip {name}"),
+        PublishStep::SetBehind { name, is_behind: true } => format!("behind {name}"),
+        PublishStep::SetBehind { name, is_behind: false } => format!("caught up {name}"),
         PublishStep::Refuse { name, .. } => format!("refuse {name}"),
         PublishStep::Retire { name, .. } => format!("retire {name}"),
         PublishStep::Unretire { name } => format!("unretire {name}"),
@@ -32,15 +35,17 @@ fn steps(words: &str, state: &SourceState) -> String {
 
 #[test]
 fn several_changes_are_annotated_as_in_progress_from_the_first_step_to_the_last() {
-    let cases: [(&[&str], &str, &str); 9] = [
+    let cases: [(&[&str], &str, &str); 11] = [
         (&[], "a=1", "write a, end a"),
         (&[], "a=1 b=1", "write a in progress, write b, end a"),
-        (&["a=1 b=1"], "a=1 b=1", "write a, write b, end a"),
-        (&["a=1 b=1"], "a=1 b=2", "write a, write b, end a"),
-        (&["a=1 b=1"], "a=1", "write a, retire b, end a"),
+        (&["a=1 b=1"], "a=1 b=1", "skip a, skip b, end a"),
+        (&["a=1 b=1"], "a=1 b=2", "write b, skip a, end b"),
+        (&["a=1 b=1"], "a=1", "skip a, retire b, end a"),
+        (&["a=1 b=1 c=1"], "a=1", "end a in progress, skip a, retire b, retire c, end a"),
+        (&["a=1 b=1", "a=1 b=broken"], "a=1 b=1", "write a, write b, caught up b, end a"),
         (&["a=1 b=1"], "a=2", "write a in progress, retire b, end a"),
-        (&["a=1 b=1", "a=1"], "a=1 b=1", "write a, write b, unretire b, end a"),
-        (&["a=1 b=1"], "a=2 b=broken", "write a unread, keep b, end a unread"),
+        (&["a=1 b=1", "a=1"], "a=1 b=1", "write b, unretire b, skip a, end b"),
+        (&["a=1 b=1"], "a=2 b=broken", "behind b, write a unread, keep b, end a unread"),
         (&["a=broken b=1"], "a=1 b=1", "write a in progress, write b, end b, end a"),
     ];
     for (published, commit, want) in cases {
@@ -60,9 +65,9 @@ fn an_interrupted_run_is_finished_even_if_one_change_is_left() {
 fn after_a_refusal_the_rest_is_planned_around_it() {
     let mut state = FakeHub::with(&["a=1 b=1 c=1"]).observe();
     state.refused.insert("a".into());
-    assert_eq!(steps("a=2 b=2 c=2", &state), "write b in progress, write c, end b unread");
+    assert_eq!(steps("a=2 b=2 c=2", &state), "behind a, write b in progress, write c, end b unread");
     state.written.insert("b".into());
-    assert_eq!(steps("a=2 b=2 c=2", &state), "write c, end b unread");
+    assert_eq!(steps("a=2 b=2 c=2", &state), "behind a, write c, end b unread");
 }
 
 #[test]
@@ -128,6 +133,37 @@ fn times_move_only_when_a_bundle_changes() {
     assert_eq!(read_time(&hub.bundles["a"]), Some(at(0)));
     assert_eq!(read_time(&hub.bundles["b"]), Some(at(1)));
     assert_eq!(retired_time(&hub.bundles["c"]), Some(at(1)));
+}
+
+#[test]
+fn the_commit_label_names_the_last_change_unless_the_source_has_no_status() {
+    let key = Key::new("fleet", "shop");
+    for (source, want) in [(Source::GitRepo(key.clone()), vec!["b c2"]), (Source::Applied(key), vec!["a c2", "b c2"])] {
+        let writes = |words: &str, commit: &str, state: &SourceState| {
+            let mut scan = scan(words);
+            scan.bundles.iter_mut().for_each(|it| _ = it.labels_mut().insert(labels::COMMIT.into(), commit.into()));
+            let written = |step| if let PublishStep::Write(parts) = step { Some(parts.bundle) } else { None };
+            plan(&scan, state, at(1)).into_iter().filter_map(written).collect::<Vec<_>>()
+        };
+        let mut state = SourceState::new(source, Default::default());
+        for mut bundle in writes("a=1 b=1", "c1", &state) {
+            bundle.annotations_mut().remove(labels::UNPUBLISHED);
+            bundle.annotations_mut().insert(format!("{}.prod", labels::REQUESTS), "{}".into());
+            state.intact.insert(bundle.name_any());
+            state.bundles.insert(bundle.name_any(), bundle);
+        }
+        let shown = |bundle: &Bundle| format!("{} {}", bundle.name_any(), bundle.labels()[labels::COMMIT]);
+        assert_eq!(Vec::from_iter(writes("a=1 b=2", "c2", &state).iter().map(shown)), want);
+    }
+}
+
+#[test]
+fn a_bundle_that_was_edited_or_has_lost_its_files_is_written_again() {
+    let mut state = FakeHub::with(&["a=1 b=1 c=1 d=1"]).observe();
+    state.intact.remove("a");
+    state.bundles.get_mut("b").unwrap().spec.resources.clear();
+    state.bundles.get_mut("c").unwrap().annotations_mut().insert("team".into(), "dropped from fleet.yaml".into());
+    assert_eq!(steps("a=1 b=1 c=1 d=1", &state), "write a, write b, write c, skip d, end a");
 }
 
 #[test]

@@ -146,12 +146,11 @@ impl Search<'_> {
             }
             for name in names {
                 let child = BundleFolder::new(join(&here.folder, &name), join(&here.real, &name));
-                match self.tree.entry(&child.real).map_err(|error| tree::unreadable(error).in_file(&child.folder))? {
-                    Some(Entry::Folder) => pending.push((child, is_in_bundle)),
-                    _ => {
-                        let name = with_lower_extension(&name);
-                        contents.has_loose_yaml |= !is_in_bundle && (name.ends_with(".yaml") || name.ends_with(".yml"));
-                    }
+                if self.tree.is_folder(&child.real).map_err(|error| tree::unreadable(error).in_file(&child.folder))? {
+                    pending.push((child, is_in_bundle));
+                } else {
+                    let name = with_lower_extension(&name);
+                    contents.has_loose_yaml |= !is_in_bundle && (name.ends_with(".yaml") || name.ends_with(".yml"));
                 }
             }
         }

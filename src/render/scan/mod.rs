@@ -8,9 +8,11 @@ pub mod chart_files;
 mod charts;
 pub mod conform;
 mod discover;
+mod earlier;
 mod files;
 mod fleet_yaml;
 mod folder;
+mod inputs;
 mod kustomizations;
 mod reader;
 mod request;
@@ -22,8 +24,11 @@ mod tree;
 use std::collections::BTreeMap;
 
 pub use charts::{ChartError, ChartSource, ReadChart, RemoteFiles};
+use earlier::ReadFolder;
+pub use earlier::{Earlier, FolderIndex};
 pub use fleet_yaml::{FleetYaml, schema};
 pub use folder::Folder;
+use inputs::Recorder;
 use kube::ResourceExt;
 pub use request::Request;
 use tidegate_model::Diagnostic;
@@ -32,27 +37,64 @@ pub use tree::{Entry, Tree, resolve};
 
 /// Reads every bundle. A folder that fails does not affect the others.
 pub fn scan(tree: &dyn Tree, charts: &dyn ChartSource, request: &Request) -> Scan {
+    scan_since(&Earlier::default(), tree, charts, request).0
+}
+
+/// The same, but takes from `earlier` each Bundle whose inputs have not changed. Also returns the index for the next scan.
+pub fn scan_since(
+    earlier: &Earlier,
+    tree: &dyn Tree,
+    charts: &dyn ChartSource,
+    request: &Request,
+) -> (Scan, FolderIndex) {
     let mut scan = Scan::default();
+    let mut index = FolderIndex::default();
     for found in discover::bundles(tree, request, &mut scan) {
-        let mut notes = reader::Notes::default();
-        match assemble::bundle(tree, charts, request, &found, &mut notes) {
-            Ok(Some((bundle, origin))) => {
-                scan.origins.insert(bundle.name_any(), origin);
-                scan.bundles.push(bundle);
-            }
-            Ok(None) => scan.empty.push(found.shown().to_owned()),
-            Err(error) => scan.failures.push((found.shown().to_owned(), error.under(found.shown()))),
+        if let Some((bundle, read)) = earlier.unchanged(tree, request, &found) {
+            scan.unchanged.insert(bundle.name_any());
+            scan.bundles.push(bundle);
+            scan.warnings.extend_from_slice(&read.warnings);
+            scan.differences.extend_from_slice(&read.differences);
+            index.0.insert(found, read);
+        } else if let Some(read) = read_folder(tree, charts, request, &found, &mut scan) {
+            index.0.insert(found, read.into());
         }
-        scan.warnings.extend(notes.warnings.into_iter().map(|warning| warning.under(found.shown())));
-        scan.differences.extend(notes.differences.into_iter().map(|note| note.under(found.shown())));
-        scan.transient |= notes.has_transient_failure;
     }
     reject_shared_names(&mut scan);
     dependencies::sort(&mut scan.bundles);
     if scan.bundles.is_empty() && scan.errors().next().is_none() {
         scan.search_errors.push(Diagnostic::new("found no bundle; add YAML files, or check the paths"));
     }
-    scan
+    (scan, index)
+}
+
+/// Adds one folder to the scan. Returns what it was read from, if the same files will give the same Bundle again.
+fn read_folder(
+    tree: &dyn Tree,
+    charts: &dyn ChartSource,
+    request: &Request,
+    found: &discover::BundleFolder,
+    scan: &mut Scan,
+) -> Option<ReadFolder> {
+    let mut notes = reader::Notes::default();
+    let recorder = Recorder::new(tree, charts, &found.real);
+    let mut name = None;
+    match assemble::bundle(&recorder, &recorder, request, found, &mut notes) {
+        Ok(Some((bundle, origin))) => {
+            name = Some(bundle.name_any());
+            scan.origins.insert(bundle.name_any(), origin);
+            scan.bundles.push(bundle);
+        }
+        Ok(None) => scan.empty.push(found.shown().to_owned()),
+        Err(error) => scan.failures.push((found.shown().to_owned(), error.under(found.shown()))),
+    }
+    let located = |all: Vec<Diagnostic>| Vec::from_iter(all.into_iter().map(|note| note.under(found.shown())));
+    let warnings = located(notes.warnings);
+    let differences = located(notes.differences);
+    scan.warnings.extend_from_slice(&warnings);
+    scan.differences.extend_from_slice(&differences);
+    scan.transient |= notes.has_transient_failure;
+    Some(ReadFolder { bundle: name?, inputs: recorder.finish()?, warnings, differences })
 }
 
 /// Both folders fail, since letting either win could replace a deployed Bundle with a new folder's.

@@ -24,6 +24,16 @@ pub trait Tree {
     /// What is at a path, without following a link.
     fn entry(&self, path: &str) -> io::Result<Option<Entry>>;
     fn read(&self, file: &str) -> io::Result<Vec<u8>>;
+
+    /// The same as [`Self::entry`] tells, for a tree that finds this out faster than a file's size.
+    fn is_folder(&self, path: &str) -> io::Result<bool> {
+        Ok(self.entry(path)? == Some(Entry::Folder))
+    }
+
+    /// A text that changes whenever anything at or below the path does, such as git's object ID. `None` if it has none.
+    fn content_id(&self, _path: &str) -> Option<String> {
+        None
+    }
 }
 
 pub fn unreadable(error: io::Error) -> Diagnostic {

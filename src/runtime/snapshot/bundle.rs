@@ -9,14 +9,14 @@ use tidegate_api::{Bundle, Cluster, Partition};
 use tidegate_model::Key;
 use tidegate_model::base::names;
 use tidegate_model::features::Features;
-use tidegate_model::relations::{bundle_of, cluster_of, is_deleted, repo_of};
-use tidegate_model::source::{Source, is_retired};
+use tidegate_model::relations::{is_deleted, repo_of};
+use tidegate_model::source::{Source, is_behind, is_retired};
 use tidegate_model::status::awaits_receivers;
 use tidegate_model::targeting::{Criteria, Targeting};
 use tidegate_model::variant::ClusterTemplates;
 use tidegate_plan::bundle::{
-    BundleReport, BundleSnapshot, ClusterState, Dependencies, Deployment, Intent, Predecessor, Resolved, Siblings,
-    StoredRemovals, Version,
+    BundleReport, BundleSnapshot, ClusterState, Dependencies, Deployment, Head, Intent, Predecessor, Resolved,
+    Siblings, StoredRemovals, Version,
 };
 
 use tidegate_plan::promotion::Stage;
@@ -41,7 +41,7 @@ pub fn held(caches: &Caches, bundle: Arc<Bundle>, stage: &Stage) -> BundleSnapsh
         let is_targeted = reachable.contains(&own.namespace)
             && targeting.as_ref().is_some_and(|it| matches!(it.choose(&caches.facts_of(&cluster)), Ok(Some(_))));
         let mut state = cluster_state(caches, &cluster, &names::cluster_namespace(&own.namespace, &own.name), &key);
-        state.existing.take_if(|existing| bundle_of(&**existing).as_ref() != Some(&key));
+        state.existing.take_if(|existing| !existing.belongs_to(&key));
         (is_targeted || state.existing.is_some()).then_some(state)
     };
     let clusters =
@@ -62,7 +62,7 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, stage: Option<&Stage>
     // Once a Bundle is gone, only its deployments name its source.
     let source = match bundle {
         Some(bundle) => Source::of_bundle(bundle),
-        None => caches.deployments_of(key).pop().and_then(|deployment| Source::of_deployment(&*deployment)),
+        None => caches.deployments_of(key).pop().and_then(|deployment| deployment.source()),
     };
     let mut clusters = targeted(caches, key, &snapshot.resolved, now);
     clusters.extend(untargeted(caches, &snapshot, stage, now));
@@ -77,6 +77,11 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, stage: Option<&Stage>
         snapshot.recently_removed_from = recorded.map(|namespace| namespace.name_any()).collect();
     }
     snapshot.clusters = clusters;
+    if let Some((bundle, repo)) =
+        bundle.zip(bundle.and_then(repo_of)).filter(|_| stage.and_then(Stage::commit).is_none())
+    {
+        snapshot.head = head_of(caches, bundle, &repo);
+    }
     // The siblings are read after the deployments, so that they include every change that is staged in those.
     let assigned = stage.filter(|stage| stage.commit().is_some()).zip(bundle.and_then(repo_of));
     let mut siblings = Vec::new();
@@ -113,6 +118,8 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, stage: Option<&Stage>
     }
     if let Some(bundle) = bundle.filter(|bundle| !bundle.spec.depends_on.is_empty()) {
         let mut all = caches.bundles.all();
+        // Those run on none of this Bundle's clusters.
+        all.retain(|other| caches.has_deployments_of(other.metadata.namespace.as_deref().unwrap_or_default()));
         if let Some((_, repo)) = &assigned {
             all.retain(|other| repo_of(other).as_ref() != Some(repo));
             all.extend(siblings);
@@ -130,6 +137,15 @@ pub fn take(caches: &Caches, mut snapshot: BundleSnapshot, stage: Option<&Stage>
         context.elsewhere = elsewhere;
     }
     snapshot
+}
+
+fn head_of(caches: &Caches, bundle: &Bundle, repo: &Key) -> Option<Head> {
+    let revisions = caches.revisions_of(repo);
+    let head = &revisions.head_with(bundle)?.spec;
+    // That commit may have changed the Bundle since this version of it was taken.
+    let latest = caches.bundles.get(&Key::of(bundle))?;
+    let is_latest = Version::of(&*latest) == Version::of(bundle) && !is_behind(&latest) && !is_retired(&latest);
+    Some(Head { commit: head.commit.clone(), read_at: head.read_at.parse().ok()? }).filter(|_| is_latest)
 }
 
 /// The partitions with gates that have clusters in other stages. A pinned cluster waits for no other.
@@ -152,7 +168,7 @@ fn partitions_elsewhere(caches: &Caches, snapshot: &BundleSnapshot, own: &Stage)
 fn predecessors(caches: &Caches, replaced: &[Arc<Bundle>], namespace: &str) -> Vec<Predecessor> {
     let running = |bundle: &Arc<Bundle>| {
         let deployment = caches.deployments.get(&Key::new(namespace, &bundle.name_any()))?;
-        let is_its = bundle_of(&*deployment) == Some(Key::of(&**bundle)) && !deployment.spec.deployment_id.is_empty();
+        let is_its = deployment.bundle() == Some(Key::of(&**bundle)) && !deployment.spec.deployment_id.is_empty();
         is_its.then(|| Predecessor { bundle: bundle.clone(), deployment })
     };
     replaced.iter().filter_map(running).collect()
@@ -241,7 +257,7 @@ fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, stage: Option<&Stage>,
     for deployment in caches.deployments_of(key) {
         let namespace = deployment.namespace().unwrap_or_default();
         others.extend(
-            cluster_of(&*deployment).filter(|_| !targeted.contains(namespace.as_str())).map(|key| (namespace, key)),
+            deployment.cluster().filter(|_| !targeted.contains(namespace.as_str())).map(|key| (namespace, key)),
         );
     }
     let removed = bundle.iter().flat_map(|bundle| &bundle.status).flat_map(|status| &status.rollout.removed);
@@ -256,7 +272,7 @@ fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, stage: Option<&Stage>,
         let Some(cluster) = living_cluster(caches, &cluster) else { continue };
         let state = cluster_state(caches, &cluster, &namespace, key);
         // Another Bundle of this name may have taken the place since the removal.
-        if state.existing.as_ref().is_some_and(|existing| bundle_of(&**existing).as_ref() != Some(key)) {
+        if state.existing.as_ref().is_some_and(|existing| !existing.belongs_to(key)) {
             continue;
         }
         let is_running = state.existing.as_ref().is_some_and(|existing| !existing.spec.remove);
@@ -276,9 +292,9 @@ fn untargeted(caches: &Caches, snapshot: &BundleSnapshot, stage: Option<&Stage>,
 
 fn last_staged_at(caches: &Caches, cluster: &ClusterState) -> Option<Timestamp> {
     let own = cluster.existing.as_deref().filter(|own| awaits_receivers(own.reported()))?;
-    let source = Source::of_deployment(own);
+    let source = own.source();
     let mut all = caches.deployments.in_namespace(&cluster.namespace);
-    all.retain(|other| Source::of_deployment(&**other) == source);
+    all.retain(|other| other.source() == source);
     all.iter().filter_map(|other| other.spec.staged_at.parse().ok()).max()
 }
 
@@ -311,7 +327,7 @@ fn read_leaving_bundles(caches: &Caches, state: &mut ClusterState) {
     let is_running =
         |deployment: &Arc<Deployment>| !deployment.spec.remove && !deployment.spec.deployment_id.is_empty();
     let running = caches.deployments.in_namespace(&state.namespace).into_iter().filter(is_running);
-    let bundles = running.filter_map(|deployment| caches.bundles.get(&bundle_of(&*deployment)?));
+    let bundles = running.filter_map(|deployment| caches.bundles.get(&deployment.bundle()?));
     let bundles =
         bundles.filter(|bundle| !is_deleted(&**bundle)).map(|it| stages::as_on_cluster(caches, it, &state.key));
     let (leaving, staying): (Vec<_>, Vec<_>) = bundles.partition(|it| is_untargeted(it));

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use tidegate_model::Key;
-use tidegate_model::relations::bundle_of;
 use tidegate_plan::bundle::BundleSnapshot;
 use tidegate_plan::promotion::Stage;
 
@@ -28,7 +27,7 @@ pub fn read(caches: &Caches, snapshot: &mut BundleSnapshot, stage: Option<&Stage
                 let is_staying = !deployment.spec.remove && deployment.spec.removal_staged_at.is_empty();
                 is_staying
                     && !deployment.spec.deployment_id.is_empty()
-                    && bundle_of(&*deployment) == Some(Key::new(&own.namespace, name))
+                    && deployment.bundle() == Some(Key::new(&own.namespace, name))
             })
         };
         let first = checking.and_then(|commit| commit.bundles.keys().find(runs_there));

@@ -31,7 +31,7 @@ pub fn read(caches: &Caches, namespaces: &BTreeSet<&str>, shard: Option<&str>) -
             let mut shards: BTreeSet<String> = shard.map(String::from).into_iter().collect();
             for cluster in &members {
                 let own = caches.deployments.in_namespace(&names::cluster_namespace(namespace, &cluster.name_any()));
-                shards.extend(own.iter().map(|it| it.labels().get(labels::SHARD).cloned().unwrap_or_default()));
+                shards.extend(own.iter().map(|it| it.label(labels::SHARD).cloned().unwrap_or_default()));
                 if is_offline(cluster) || own.iter().any(|deployment| is_disrupted(deployment)) {
                     disruption.disrupted.insert(Key::of(*cluster).to_string());
                 }

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use tidegate_api::{Bundle, BundleStatus, labels};
 use tidegate_model::base::names;
 use tidegate_model::features::Features;
-use tidegate_model::relations::{cluster_of, is_deleted, is_offline, repo_of};
+use tidegate_model::relations::{is_deleted, is_offline, repo_of};
 use tidegate_model::source::is_retired;
 use tidegate_model::status::conditions::{self, STALLED};
 use tidegate_model::status::{Cause, Notice, Report};
@@ -101,7 +101,7 @@ fn cluster_reports(
     let status = bundle.and_then(|bundle| bundle.status.clone()).unwrap_or_default();
     let mut clusters = BTreeMap::new();
     for deployment in caches.deployments_of(key) {
-        let cluster = cluster_of(&*deployment).filter(|cluster| targets::is_in(stage, cluster));
+        let cluster = deployment.cluster().filter(|cluster| targets::is_in(stage, cluster));
         let Some(cluster) = cluster.and_then(|cluster| caches.clusters.get(&cluster)) else { continue };
         let report = Report {
             staged: true,

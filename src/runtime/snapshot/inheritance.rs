@@ -10,7 +10,7 @@ use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::relations::repo_of;
 use tidegate_model::source::lineage::fingerprint;
 use tidegate_model::source::moves::{self, Moved};
-use tidegate_model::source::{Source, commit_of, folder_of, is_retired};
+use tidegate_model::source::{Source, folder_of, is_behind, is_retired};
 use tidegate_plan::bundle::{Resolved, Siblings};
 use tidegate_plan::rollout::origin;
 
@@ -70,7 +70,7 @@ fn from_gated_bundles(
         let source = Source::of_bundle(bundle);
         let is_sibling = Source::of_bundle(&*other) == source;
         let is_changing = siblings.is_publishing || Some(status.observed_generation) != other.metadata.generation;
-        let is_unread = commit_of(&other) != commit_of(bundle) && !is_changing;
+        let is_unread = is_behind(&other) && !is_changing;
         let deployments = caches.deployments_of(&Key::of(&*other));
         let reports = || deployments.iter().map(|deployment| deployment.reported());
         let applied = reports().flat_map(|status| &status.applied_objects).map(|object| &object.key);

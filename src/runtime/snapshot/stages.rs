@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use kube::ResourceExt;
 use tidegate_api::{Bundle, GitRepo, labels};
 use tidegate_model::Key;
-use tidegate_model::relations::{cluster_of, is_deleted, repo_of};
+use tidegate_model::relations::{is_deleted, repo_of};
 use tidegate_model::source::SourceObject;
 use tidegate_model::stages::{self, ALL, StageRule};
 use tidegate_model::targeting::ClusterFacts;
@@ -156,7 +156,7 @@ pub fn running_on(caches: &Caches, repo: &Key, is_meant: impl Fn(&Key) -> bool) 
         for deployment in
             caches.deployments_of(&Key::of(&*bundle)).iter().filter(|it| !it.spec.deployment_id.is_empty())
         {
-            if let Some(cluster) = cluster_of(&**deployment).filter(&is_meant) {
+            if let Some(cluster) = deployment.cluster().filter(&is_meant) {
                 commits.entry(cluster).or_default().insert(deployment.live().commit);
             }
         }
@@ -170,7 +170,7 @@ pub fn running_on(caches: &Caches, repo: &Key, is_meant: impl Fn(&Key) -> bool) 
 /// Whether no change waits for any cluster of the stage.
 fn is_settled(caches: &Caches, bundles: &[Arc<Bundle>], stage: &Stage) -> bool {
     let deployments = bundles.iter().flat_map(|bundle| caches.deployments_of(&Key::of(&**bundle)));
-    let mut own = deployments.filter(|it| cluster_of(&**it).is_some_and(|cluster| stage.clusters.contains(&cluster)));
+    let mut own = deployments.filter(|it| it.cluster().is_some_and(|cluster| stage.clusters.contains(&cluster)));
     own.all(|it| it.spec.remove || it.spec.deployment_id == it.spec.staged_deployment_id)
 }
 

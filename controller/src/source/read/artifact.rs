@@ -74,7 +74,7 @@ impl Reader for Registry {
         }
 
         let Artifact { tree, commit: made_from } = remote.pull(&self.access, &digest).map_err(failed)?;
-        let mut scan = self.scanner.scan(&tree, &commit, charts);
+        let (mut scan, folders) = self.scanner.scan(goal, &tree, &commit, charts);
         // So a pipeline can wait for the git commit from which it has pushed the artifact.
         scan.ancestors.extend(made_from.clone());
         if matches!(goal, Goal::Head { .. }) {
@@ -82,7 +82,7 @@ impl Reader for Registry {
                 .extend(self.earlier_commits.into_iter().filter(|it| *it != commit && Some(it) != made_from.as_ref()));
         }
         (scan.version, scan.digest, scan.signature) = (version, digest, signature);
-        Ok(Scanned { commit, scan, signer, fetch_error: None })
+        Ok(Scanned { commit, scan, folders, signer, fetch_error: None })
     }
 }
 

@@ -95,7 +95,7 @@ impl Reader for Charts {
         if matches!(goal, Goal::Head { .. }) {
             scan.ancestors = self.earlier_commits.into_iter().filter(|earlier| *earlier != commit).collect();
         }
-        Ok(Scanned { commit, scan, signer: None, fetch_error })
+        Ok(Scanned { commit, scan, fetch_error, ..Scanned::default() })
     }
 }
 

@@ -3,9 +3,9 @@
 use tidegate_api::{GitRepo, labels};
 use tidegate_fetch::charts::{Access, Fetcher};
 use tidegate_model::source::Scan;
-use tidegate_render::scan::{Request, Tree, scan};
+use tidegate_render::scan::{Earlier, FolderIndex, Request, Tree, scan_since};
 
-use super::reader::Poll;
+use super::reader::{Goal, Poll};
 use crate::source::credentials;
 use crate::source::outcome::Outcome;
 
@@ -26,8 +26,10 @@ impl Scanner {
         })
     }
 
-    pub fn scan(mut self, tree: &dyn Tree, commit: &str, charts: &Fetcher) -> Box<Scan> {
+    pub fn scan(mut self, goal: &Goal, tree: &dyn Tree, commit: &str, charts: &Fetcher) -> (Box<Scan>, FolderIndex) {
         self.request.labels.insert(labels::COMMIT.into(), commit.into());
-        Box::new(scan(tree, &charts.reader(self.access), &self.request))
+        let earlier = if let Goal::Head { earlier, .. } = goal { earlier } else { &Earlier::default() };
+        let (scan, folders) = scan_since(earlier, tree, &charts.reader(self.access), &self.request);
+        (Box::new(scan), folders)
     }
 }

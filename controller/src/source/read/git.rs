@@ -57,7 +57,7 @@ impl Reader for Git {
         }
         let tree = Commit::fetch(mirrors, &origin, &head);
         let tree = tree.map_err(|error| failed(Some(head.commit.clone()), error))?;
-        let mut scan = self.scanner.scan(&tree, &tree.id(), charts);
+        let (mut scan, folders) = self.scanner.scan(goal, &tree, &tree.id(), charts);
         // A submodule that could not be fetched may hold bundles, and its server may come back.
         let unfetched = tree.unfetched();
         scan.transient |= !unfetched.is_empty();
@@ -65,7 +65,7 @@ impl Reader for Git {
         (scan.subject, scan.author) = tree.subject_and_author().unwrap_or_default();
         scan.signature = signature;
         scan.search_errors.splice(..0, unfetched);
-        Ok(Scanned { commit: tree.id(), scan, signer, fetch_error: None })
+        Ok(Scanned { commit: tree.id(), scan, folders, signer, fetch_error: None })
     }
 }
 

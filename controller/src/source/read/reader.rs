@@ -8,6 +8,7 @@ use tidegate_fetch::charts::{Access, Fetcher};
 use tidegate_fetch::git::Mirrors;
 use tidegate_model::source::SourceObject;
 use tidegate_model::targeting::policy::Rules;
+use tidegate_render::scan::Earlier;
 
 use crate::hub::Hub;
 use crate::hub::state::Reading;
@@ -50,14 +51,14 @@ impl Poll<'_> {
 
 pub enum Goal {
     /// What the spec names now. The commit that is `current` need not be read again.
-    Head { current: Option<String> },
+    Head { current: Option<String>, earlier: Earlier },
     /// The commit, version or digest that someone has asked to promote.
     Hotfix(String),
 }
 
 impl Goal {
     pub fn is_current(&self, commit: &str) -> bool {
-        matches!(self, Self::Head { current: Some(current) } if current == commit)
+        matches!(self, Self::Head { current: Some(current), .. } if current == commit)
     }
 }
 

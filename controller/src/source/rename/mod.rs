@@ -13,7 +13,7 @@ use kube::core::PartialObjectMeta;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 use tidegate_api::{Bundle, GitRepo, labels};
-use tidegate_model::relations::{cluster_of, is_deleted};
+use tidegate_model::relations::is_deleted;
 use tidegate_model::source::lineage::{self, DeletedRepo, DeletedRepos, fingerprint};
 use tidegate_model::source::{Source, renames};
 use tidegate_model::status::events::Event;
@@ -211,7 +211,7 @@ fn coverage(hub: &Hub, bundle: &Bundle, counterpart: &Bundle) -> Coverage {
         let is_untargeted = |cluster| report.as_ref().is_some_and(|report| !report.clusters.contains_key(&cluster));
         if new.is_some_and(|new| !new.spec.staged_deployment_id.is_empty()) {
             Coverage::Whole
-        } else if cluster_of(&**old).is_none_or(is_untargeted) {
+        } else if old.cluster().is_none_or(is_untargeted) {
             Coverage::Partial
         } else {
             Coverage::Unfinished

@@ -85,17 +85,17 @@ impl Tab {
 
 pub fn run(size: Size) -> anyhow::Result<()> {
     meter::heading(format_args!("The dashboard: {size}, with {VIEWERS} viewers"));
-    let contender = Contender::Tidegate { shards: false };
-    let (lab, _controllers) = contender.start(&[])?;
-    let _agents = Agents::start(&contender.join(&lab, size.clusters)?, false, size.objects())?;
+    let hub = Contender::Tidegate.start(&[])?;
+    let lab = &hub.lab;
+    let _agents = Agents::start(&hub.join(0..size.clusters)?, false, size.objects())?;
     let bundles = Summaries::of::<Bundle>(&lab.hub);
     input::put_bundles(&lab.hub, BUNDLES, |index| input::bundle(index, 1, false))?;
     meter::until(LOOK, || Ok(bundles.ready(size.clusters) == BUNDLES))?;
-    meter::until(LOOK, || crate::fanout::is_quiet(&lab))?;
+    meter::until_quiet(&lab.hub)?;
     lab.hub.apply(VIEWER_ROLE)?;
     lab.hub.kubectl("create clusterrolebinding viewers --clusterrole=viewers --group=viewers")?;
 
-    let dashboard = Dashboard::start(&lab, &[])?;
+    let dashboard = Dashboard::start(lab, &[])?;
     line("Its start", format_args!("{:.1?}", meter::until(LOOK, || Ok(dashboard.is_ready()))?));
     let (sender, seen) = mpsc::channel();
     let mut first_views = BTreeMap::<_, Vec<_>>::new();
@@ -113,7 +113,7 @@ pub fn run(size: Size) -> anyhow::Result<()> {
         // Changes fall at any point of the dashboard's rhythm.
         std::thread::sleep(Duration::from_secs(2).mul_f64(1. + rand::random::<f64>()));
         let start = Instant::now();
-        fail(&lab, index)?;
+        fail(lab, index)?;
         for _ in 0..VIEWERS {
             let (page, at) = seen.recv_timeout(Duration::from_secs(60)).context("a viewer has missed a change")?;
             changes.entry(page).or_default().push(at - start);

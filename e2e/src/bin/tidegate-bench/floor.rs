@@ -10,19 +10,31 @@ use tidegate_e2e::Lab;
 use tidegate_model::base::names::{self, DEFAULT_WORKSPACE, sha256_hex};
 use tidegate_runtime::write;
 
+use crate::contender::SERVER_FLAGS;
+use crate::figures::Figures;
 use crate::input::{Size, bundle_name, cluster_name};
-use crate::meter::{Asked, line};
+use crate::meter::Load;
 use crate::{meter, simulated};
 
-pub fn run(size: Size) -> anyhow::Result<()> {
-    meter::heading(format_args!("The floor: {size}"));
-    let lab = Lab::start(&[])?;
+pub const INSTALL: &str = "First install, s";
+pub const UPDATE: &str = "Update, s";
+/// Each round's number, its name, and the name of its time.
+pub const ROUNDS: [(usize, &str, &str); 2] = [(1, "First install", INSTALL), (2, "Update", UPDATE)];
+
+pub fn title(size: Size) -> String {
+    format!("the floor: {size}")
+}
+
+pub fn run(size: Size, figures: &mut Figures) -> anyhow::Result<()> {
+    let mut section = figures.section(title(size));
+    let lab = Lab::with_flags(&[], &SERVER_FLAGS)?;
     let client = &lab.hub.client;
     let home = |index| names::cluster_namespace(DEFAULT_WORKSPACE, &cluster_name(index));
     meter::each(size.clusters, async |index| Ok(write::ensure_namespace(client, &home(index)).await?))?;
     let mut versions = Vec::new();
-    for (round, title) in [(1, "First install"), (2, "Update")] {
-        let asked = Asked::of(&lab.hub)?;
+    for (round, title, time) in ROUNDS {
+        meter::until_quiet(&lab.hub)?;
+        let before = Load::of(&lab.hub)?;
         let start = Instant::now();
         versions = meter::each(size.deployments(), async |index| {
             let name = bundle_name(index / size.clusters);
@@ -40,8 +52,8 @@ pub fn run(size: Size) -> anyhow::Result<()> {
             let status = simulated::status(&name, &deployment.spec.deployment_id, size.objects());
             Ok(write::replace_status(client, &stored, &status).await?.and_then(|stored| stored.resource_version()))
         })?;
-        line(title, format_args!("{:.1} s", start.elapsed().as_secs_f64()));
-        asked.report(&lab.hub, size.deployments())?;
+        section.add(time, start.elapsed().as_secs_f64());
+        section.add_load(title, Load::of(&lab.hub)?.since(before), size.deployments());
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use kube::Api;
 use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher;
 use serde_json::{Value, json};
-use tidegate_api::{Bundle, labels};
+use tidegate_api::Bundle;
 use tidegate_e2e::{Cluster, RUNTIME};
 use tidegate_model::base::names::{DEFAULT_WORKSPACE, sha256_hex};
 use tidegate_runtime::{Change, Store, write};
@@ -16,7 +16,6 @@ use tidegate_runtime::{Change, Store, write};
 use crate::meter;
 
 pub const BUNDLES: usize = 50;
-pub const SECOND_SHARD: &str = "second";
 
 #[derive(Clone, Copy)]
 pub struct Size {
@@ -25,6 +24,10 @@ pub struct Size {
 }
 
 impl Size {
+    pub fn of(clusters: usize) -> Self {
+        Self { clusters, is_large: false }
+    }
+
     pub fn deployments(self) -> usize {
         self.clusters * BUNDLES
     }
@@ -52,30 +55,53 @@ pub fn config_map(name: &str, value: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  value: '{value}'\n")
 }
 
-/// With shards, every other object is the second's.
-pub fn shard_labels(has_shards: bool, index: usize) -> Value {
-    if has_shards && index % 2 == 1 { json!({labels::SHARD: SECOND_SHARD}) } else { json!({}) }
+/// The files of a chart with three small objects. Its ConfigMap has the release's value `value`.
+pub fn small_chart(name: &str, value: &str) -> [(&'static str, String); 3] {
+    let others = format!(
+        "---\napiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: {name}\n\
+         ---\napiVersion: v1\nkind: Service\nmetadata:\n  name: {name}\nspec:\n  ports: [{{port: 80}}]\n"
+    );
+    [
+        ("Chart.yaml", format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n")),
+        ("values.yaml", format!("value: '{value}'\n")),
+        ("templates/all.yaml", config_map(name, "{{ .Values.value }}") + &others),
+    ]
+}
+
+/// A Bundle with these files, for every cluster.
+pub fn bundle_of(files: impl IntoIterator<Item = (impl Into<String>, String)>) -> Value {
+    let files: Vec<Value> =
+        files.into_iter().map(|(name, content)| json!({"name": name.into(), "content": content})).collect();
+    json!({"spec": {"resources": files, "defaultNamespace": "default", "targets": [{"clusterSelector": {}}]}})
 }
 
 pub fn bundle(index: usize, round: usize, is_large: bool) -> Value {
     let name = bundle_name(index);
-    let file = |name: &str, content: String| json!({"name": name, "content": content});
     let template = |object: usize| {
         let noise: String = (0..30).map(|part| sha256_hex(format!("{name} {round} {object} {part}"))).collect();
-        file(&format!("templates/{object}.yaml"), config_map(&format!("{name}-{object}"), &noise))
+        (format!("templates/{object}.yaml"), config_map(&format!("{name}-{object}"), &noise))
     };
     let files = match is_large {
         true => (0..200)
             .map(template)
-            .chain([file("Chart.yaml", "apiVersion: v2\nname: large\nversion: 1.0.0".into())])
+            .chain([("Chart.yaml".into(), "apiVersion: v2\nname: large\nversion: 1.0.0".into())])
             .collect(),
-        false => vec![file("a.yaml", config_map(&name, &round.to_string()))],
+        false => vec![("a.yaml".into(), config_map(&name, &round.to_string()))],
     };
-    json!({"spec": {"resources": files, "defaultNamespace": "default", "targets": [{"clusterSelector": {}}]}})
+    bundle_of(files)
 }
 
 pub fn put_bundles(hub: &Cluster, count: usize, bundle: impl Fn(usize) -> Value) -> anyhow::Result<()> {
-    let api = Api::<Bundle>::namespaced(hub.client.clone(), DEFAULT_WORKSPACE);
+    put_bundles_in(hub, DEFAULT_WORKSPACE, count, bundle)
+}
+
+pub fn put_bundles_in(
+    hub: &Cluster,
+    namespace: &str,
+    count: usize,
+    bundle: impl Fn(usize) -> Value,
+) -> anyhow::Result<()> {
+    let api = Api::<Bundle>::namespaced(hub.client.clone(), namespace);
     meter::each(count, async |index| Ok(write::apply(&api, &bundle_name(index), bundle(index)).await.map(drop)?))
         .map(drop)
 }
@@ -89,7 +115,7 @@ pub struct Summaries {
 
 impl Summaries {
     pub fn of<K: kube::Resource<DynamicType = ()>>(hub: &Cluster) -> Self {
-        let api = Api::namespaced_with(hub.client.clone(), DEFAULT_WORKSPACE, &ApiResource::erase::<K>(&()));
+        let api = Api::all_with(hub.client.clone(), &ApiResource::erase::<K>(&()));
         let store = Arc::<Store<_>>::default();
         let config = watcher::Config::default();
         let largest = Arc::<AtomicUsize>::default();
@@ -115,6 +141,11 @@ impl Summaries {
             status["summary"]["ready"] == deployments
                 && status["observedGeneration"].as_i64().is_none_or(|seen| Some(seen) == object.metadata.generation)
         })
+    }
+
+    /// How many Clusters have an agent that has checked in.
+    pub fn online(&self) -> usize {
+        self.count(|cluster| cluster.data["status"]["agent"]["lastSeen"].is_string())
     }
 
     /// At any time so far.

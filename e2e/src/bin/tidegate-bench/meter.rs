@@ -1,6 +1,7 @@
 //! Clocks, counters, and the lines of the report.
 
 use std::fmt::Display;
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
@@ -8,6 +9,7 @@ use futures::{StreamExt, TryStreamExt};
 use tidegate_e2e::{Cluster, RUNTIME};
 
 pub const DEPLOYMENTS: &str = r#"resource="bundledeployments""#;
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 const IN_FLIGHT: usize = 64;
 const TICKS_A_SECOND: f64 = 100.;
 
@@ -25,10 +27,11 @@ pub fn percentiles(what: &str, mut samples: Vec<Duration>) {
     line(what, format_args!("p50 {p50:.3} s, p99 {p99:.3} s, of {}", samples.len()));
 }
 
+/// With that of its children that have ended.
 pub fn cpu_seconds(process: u32) -> anyhow::Result<f64> {
     let stat = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
     let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ');
-    Ok(fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_A_SECOND)
+    Ok(fields.skip(11).take(4).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_A_SECOND)
 }
 
 /// `field` is `VmRSS` for the resident memory, or `VmHWM` for its peak.
@@ -36,6 +39,49 @@ pub fn mebibytes(process: u32, field: &str) -> anyhow::Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
     let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
     Ok(kibibytes.context("the process has ended")?.parse::<f64>()? / 1024.)
+}
+
+/// Runs `work`, and also gives the peak memory of a process and its descendants meanwhile, in MiB. A page that they share
+/// counts once.
+pub fn peak_with_children<T>(process: u32, work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<(T, f64)> {
+    let (working, has_ended) = std::sync::mpsc::channel::<()>();
+    let sampler = std::thread::spawn(move || {
+        let mut peak = 0_f64;
+        while has_ended.recv_timeout(SAMPLE_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            peak = peak.max(proportional_mebibytes(process));
+        }
+        peak
+    });
+    let result = work();
+    drop(working);
+    Ok((result?, sampler.join().ok().context("the sampler has panicked")?))
+}
+
+/// Zero for a process that has ended.
+fn proportional_mebibytes(process: u32) -> f64 {
+    let sums = std::fs::read_to_string(format!("/proc/{process}/smaps_rollup")).unwrap_or_default();
+    let own = sums.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next()?.parse::<f64>().ok());
+    own.unwrap_or_default() / 1024. + children_of(process).into_iter().map(proportional_mebibytes).sum::<f64>()
+}
+
+fn children_of(parent: u32) -> Vec<u32> {
+    let is_child = |id: &u32| {
+        let stat = std::fs::read_to_string(format!("/proc/{id}/stat")).unwrap_or_default();
+        stat.rsplit(") ").next().and_then(|fields| fields.split(' ').nth(1)?.parse().ok()) == Some(parent)
+    };
+    let all = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let ids = all.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    ids.filter(is_child).collect()
+}
+
+/// Waits until the API server takes under a third of a core, so that what is left of one round does not count for the next.
+pub fn until_quiet(cluster: &Cluster) -> anyhow::Result<()> {
+    let is_quiet = || {
+        let before = cpu_seconds(cluster.server_id())?;
+        std::thread::sleep(Duration::from_secs(2));
+        Ok(cpu_seconds(cluster.server_id())? - before < 2. / 3.)
+    };
+    until(Duration::ZERO, is_quiet).map(drop)
 }
 
 /// The time until `is_done`, which is asked at this interval, for up to two hours.
@@ -53,27 +99,29 @@ pub fn each<T>(count: usize, call: impl AsyncFn(usize) -> anyhow::Result<T>) -> 
     RUNTIME.block_on(futures::stream::iter(0..count).map(|index| call(index)).buffered(IN_FLIGHT).try_collect())
 }
 
-/// What a hub has been asked so far.
-pub struct Asked([f64; 3]);
-
-impl Asked {
-    pub fn of(hub: &Cluster) -> anyhow::Result<Self> {
-        Ok(Self([hub.writes(DEPLOYMENTS)? as f64, hub.writes("")? as f64, cpu_seconds(hub.server_id())?]))
-    }
-
-    pub fn report(&self, hub: &Cluster, deployments: usize) -> anyhow::Result<()> {
-        let now = Self::of(hub)?;
-        let [own, all, cpu] = [0, 1, 2].map(|index| now.0[index] - self.0[index]);
-        let [own, all] = [own, all].map(|writes| writes / deployments as f64);
-        line("  writes for each deployment", format_args!("{own:.2} to it, {all:.2} in all"));
-        line("  API server's CPU", format_args!("{cpu:.1} s"));
-        Ok(())
-    }
+/// What a hub has done, so far or in some time.
+#[derive(Clone, Copy)]
+pub struct Load {
+    /// The writes to deployments that it has accepted.
+    pub to_deployments: f64,
+    pub all_writes: f64,
+    pub cpu_seconds: f64,
 }
 
-/// What a process has written, which for a controller is its requests.
-pub fn sent_megabytes(id: u32) -> anyhow::Result<f64> {
-    let counts = std::fs::read_to_string(format!("/proc/{id}/io"))?;
-    let bytes = counts.lines().find_map(|line| line.strip_prefix("wchar: ")).unwrap_or_default();
-    Ok(bytes.parse::<f64>()? / 1e6)
+impl Load {
+    pub fn of(hub: &Cluster) -> anyhow::Result<Self> {
+        Ok(Self {
+            to_deployments: hub.accepted_writes(DEPLOYMENTS)? as f64,
+            all_writes: hub.accepted_writes("")? as f64,
+            cpu_seconds: cpu_seconds(hub.server_id())?,
+        })
+    }
+
+    pub fn since(self, before: Self) -> Self {
+        Self {
+            to_deployments: self.to_deployments - before.to_deployments,
+            all_writes: self.all_writes - before.all_writes,
+            cpu_seconds: self.cpu_seconds - before.cpu_seconds,
+        }
+    }
 }

@@ -1,27 +1,22 @@
 //! Agents that speak the real protocol to the hub, each with its own token and connections, and apply nothing.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures::StreamExt;
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ObjectMeta, Patch};
-use kube::core::PartialObjectMeta;
-use kube::runtime::{WatchStreamExt, watcher};
+use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tidegate_api::{BundleDeployment, labels};
 use tidegate_e2e::RUNTIME;
-use tidegate_model::base::names::AGENT;
 use tidegate_model::receipt::Receipt;
 use tidegate_model::stored::DeploymentId;
+use tidegate_runtime::hub::heartbeat::Heartbeat;
 use tidegate_runtime::kubeconfig::Access;
-use tidegate_runtime::{connect, write};
+use tidegate_runtime::{Backoff, Change, Store, connect, write};
 use tokio::task::JoinSet;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -43,70 +38,98 @@ struct Spec {
 
 pub struct Agents {
     reports: Arc<AtomicUsize>,
+    stores: Vec<Arc<Store<SlimDeployment>>>,
     _tasks: JoinSet<()>,
+}
+
+/// One of them. Its heartbeat and its watch are the real agent's code, with the same back-off.
+struct Agent {
+    client: Client,
+    namespace: String,
+    is_fleet: bool,
+    objects: usize,
+    reports: Arc<AtomicUsize>,
 }
 
 impl Agents {
     pub fn start(accesses: &[Access], is_fleet: bool, objects: usize) -> anyhow::Result<Self> {
         let reports = Arc::<AtomicUsize>::default();
+        let mut stores = Vec::new();
         let mut tasks = JoinSet::new();
         for access in accesses {
-            let client = RUNTIME.block_on(async { connect::client(access.config()?) })?;
-            let namespace = access.namespace.clone();
+            let config = access.config()?;
+            let client = RUNTIME.block_on(async { connect::client(config.clone()) })?;
             if !is_fleet {
-                tasks.spawn_on(check_in(Api::namespaced(client.clone(), &namespace)), RUNTIME.handle());
+                tasks.spawn_on(check_in(client.clone(), config, access.token.clone()), RUNTIME.handle());
             }
-            tasks.spawn_on(serve(client, namespace, is_fleet, objects, reports.clone()), RUNTIME.handle());
+            let store = Arc::<Store<_>>::default();
+            let agent =
+                Agent { client, namespace: access.namespace.clone(), is_fleet, objects, reports: reports.clone() };
+            tasks.spawn_on(agent.serve(store.clone()), RUNTIME.handle());
+            stores.push(store);
         }
-        Ok(Self { reports, _tasks: tasks })
+        Ok(Self { reports, stores, _tasks: tasks })
     }
 
     /// How many revisions they have reported as Ready.
     pub fn reports(&self) -> usize {
         self.reports.load(Ordering::Relaxed)
     }
-}
 
-async fn check_in(leases: Api<PartialObjectMeta<Lease>>) {
-    let mut pause = BEAT.mul_f64(rand::random());
-    loop {
-        let beat = json!({
-            "metadata": {"annotations": {labels::AGENT_VERSION: VERSION, labels::RECEIPT: Receipt::default().annotation(VERSION)}},
-            "spec": {"holderIdentity": "simulated", "leaseDurationSeconds": BEAT.as_secs() * 3, "renewTime": MicroTime(Timestamp::now())},
-        });
-        let is_heard = leases.patch(AGENT, &write::patch_params(), &Patch::Merge(beat)).await.is_ok();
-        tokio::time::sleep(if is_heard { std::mem::replace(&mut pause, BEAT) } else { BEAT / 10 }).await;
+    /// How many have listed their deployments, and watch them.
+    pub fn watching(&self) -> usize {
+        self.stores.iter().filter(|store| store.is_current()).count()
     }
 }
 
-async fn serve(client: Client, namespace: String, is_fleet: bool, objects: usize, reports: Arc<AtomicUsize>) {
-    let api = Api::<SlimDeployment>::namespaced(client.clone(), &namespace);
-    let mut applied = HashMap::new();
-    let mut deployments = watcher(api.clone(), watcher::Config::default()).default_backoff().applied_objects().boxed();
-    while let Some(deployment) = deployments.next().await {
-        let Some(deployment) = deployment.ok().filter(|deployment| !deployment.spec.id.is_empty()) else { continue };
-        let name = deployment.name_any();
-        let id = &deployment.spec.id;
-        if applied.insert(name.clone(), id.clone()).as_ref() == Some(id) {
-            continue;
-        }
-        let attempt = async || {
-            let content = format!("/apis/fleet.cattle.io/v1alpha1/contents/{}", DeploymentId::content_in(id));
-            client.request_text(http::Request::get(content).body(Vec::new())?).await?;
-            match is_fleet {
-                true => {
-                    let status = Patch::Merge(json!({"status": fleet_status(&name, id, objects)}));
-                    anyhow::Ok(api.patch_status(&name, &write::patch_params(), &status).await.map(drop)?)
+async fn check_in(client: Client, config: kube::Config, token: String) {
+    let annotations = json!({labels::AGENT_VERSION: VERSION, labels::RECEIPT: Receipt::default().annotation(VERSION)});
+    let run =
+        || Heartbeat::new(client.clone(), &config, "simulated", BEAT).run(|| token.clone(), || annotations.clone());
+    // Real agents have not all started in the same second.
+    let _ = tokio::time::timeout(BEAT.mul_f64(rand::random_range(0.2..1.)), run()).await;
+    run().await;
+}
+
+impl Agent {
+    async fn serve(self, store: Arc<Store<SlimDeployment>>) {
+        let api = Api::<SlimDeployment>::namespaced(self.client.clone(), &self.namespace);
+        let (sender, mut promoted) = tokio::sync::mpsc::unbounded_channel();
+        let slim = |mut deployment: SlimDeployment| {
+            deployment.metadata.labels = None;
+            Ok(deployment)
+        };
+        let follow = store.follow_mapped(api.clone(), watcher::Config::default(), slim, |change| {
+            if let Change::Object { before, latest, gone: false } = change
+                && latest.spec.id != before.map_or("", |before| &before.spec.id)
+            {
+                let _ = sender.send(latest.clone());
+            }
+        });
+        let report = async {
+            while let Some(deployment) = promoted.recv().await {
+                let mut backoff = Backoff::default();
+                while self.report(&api, &deployment).await.is_err() {
+                    tokio::time::sleep(backoff.next(Duration::from_secs(10))).await;
                 }
-                false => {
-                    Ok(write::replace_status(&client, &deployment, &status(&name, id, objects)).await.map(drop)?)
-                }
+                self.reports.fetch_add(1, Ordering::Relaxed);
             }
         };
-        while attempt().await.is_err() {
-            tokio::time::sleep(Duration::from_secs(1)).await;
+        tokio::join!(follow, report);
+    }
+
+    async fn report(&self, api: &Api<SlimDeployment>, deployment: &SlimDeployment) -> anyhow::Result<()> {
+        let name = deployment.name_any();
+        let id = &deployment.spec.id;
+        let content = format!("/apis/fleet.cattle.io/v1alpha1/contents/{}", DeploymentId::content_in(id));
+        self.client.request_text(http::Request::get(content).body(Vec::new())?).await?;
+        if self.is_fleet {
+            let status = Patch::Merge(json!({"status": fleet_status(&name, id, self.objects)}));
+            api.patch_status(&name, &write::patch_params(), &status).await?;
+        } else {
+            write::replace_status(&self.client, deployment, &status(&name, id, self.objects)).await?;
         }
-        reports.fetch_add(1, Ordering::Relaxed);
+        Ok(())
     }
 }
 

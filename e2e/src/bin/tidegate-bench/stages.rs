@@ -8,28 +8,34 @@ use tidegate_e2e::{Lab, Repository};
 use tidegate_model::base::names::DEFAULT_WORKSPACE;
 
 use crate::contender::Contender;
-use crate::fanout::is_quiet;
+use crate::figures::Figures;
 use crate::input::{BUNDLES, Size, Summaries, bundle_name, cluster_name, config_map};
-use crate::meter::{self, Asked, line};
+use crate::meter::{self, Load};
 use crate::simulated::Agents;
 
 const LOOK: Duration = Duration::from_millis(200);
 const KEPT: usize = 20;
 
-pub fn run(size: Size) -> anyhow::Result<()> {
-    [false, true].into_iter().try_for_each(|has_stages| measure(size, has_stages))
+pub const PEAK: &str = "The controller's peak memory, MiB";
+pub const WRITES: &str = "All writes of both rounds, per deployment";
+
+pub fn title(has_stages: bool, size: Size) -> String {
+    let what = if has_stages { format!("three stages and {KEPT} earlier commits") } else { "no stages".into() };
+    format!("a GitRepo with {what}: {size}, with simulated agents")
 }
 
-fn measure(size: Size, has_stages: bool) -> anyhow::Result<()> {
-    let what = if has_stages { format!("three stages and {KEPT} earlier commits") } else { "no stages".into() };
-    meter::heading(format_args!("A GitRepo with {what}: {size}, with simulated agents"));
-    let contender = Contender::Tidegate { shards: false };
-    let (lab, controllers) = contender.start(&[])?;
-    let _agents = Agents::start(&contender.join(&lab, size.clusters)?, false, 1)?;
+pub fn run(size: Size, figures: &mut Figures) -> anyhow::Result<()> {
+    [false, true].into_iter().try_for_each(|has_stages| measure(size, has_stages, figures))
+}
+
+fn measure(size: Size, has_stages: bool, figures: &mut Figures) -> anyhow::Result<()> {
+    let mut section = figures.section(title(has_stages, size));
+    let hub = Contender::Tidegate.start(&[])?;
+    let lab = &hub.lab;
+    let _agents = Agents::start(&hub.join(0..size.clusters)?, false, 1)?;
     let clusters = Summaries::of::<Cluster>(&lab.hub);
     let bundles = Summaries::of::<Bundle>(&lab.hub);
-    let is_online = |cluster: &kube::api::DynamicObject| cluster.data["status"]["agent"]["lastSeen"].is_string();
-    meter::until(LOOK, || Ok(clusters.count(is_online) == size.clusters))?;
+    meter::until(LOOK, || Ok(clusters.online() == size.clusters))?;
     // A twentieth of the clusters is dev, and as many are staging.
     let share = size.clusters.div_ceil(20);
     for (index, env) in ["dev", "staging"].into_iter().enumerate() {
@@ -38,7 +44,7 @@ fn measure(size: Size, has_stages: bool) -> anyhow::Result<()> {
     }
     let settle = |commit: &str| {
         meter::until(LOOK, || {
-            let status = status(&lab)?;
+            let status = status(lab)?;
             let last = &status["stages"][2];
             let has_passed = !has_stages || (last["commit"] == commit && last["state"] == "Passed");
             let is_ready = status["commit"] == commit && status["display"]["state"] == "Ready";
@@ -47,18 +53,23 @@ fn measure(size: Size, has_stages: bool) -> anyhow::Result<()> {
     };
     let rest = || {
         meter::until(LOOK, || Ok(clusters.ready(BUNDLES) == size.clusters))?;
-        meter::until(LOOK, || is_quiet(&lab))
+        meter::until_quiet(&lab.hub)
     };
     let repository = lab.git.create("bench")?;
-    let round = |title: &str, push: &dyn Fn() -> anyhow::Result<String>| {
-        let asked = Asked::of(&lab.hub)?;
-        let cpu_before = meter::cpu_seconds(controllers[0].id())?;
+    let mut writes = 0.;
+    let mut round = |title: &str, push: &dyn Fn() -> anyhow::Result<String>| {
+        let before = Load::of(&lab.hub)?;
+        let cpu_before = meter::cpu_seconds(hub.controller.id())?;
         let start = Instant::now();
         settle(&push()?)?;
-        line(&format!("{title}, until the GitRepo is Ready"), format_args!("{:.1} s", start.elapsed().as_secs_f64()));
+        section.add(&format!("{title}, s"), start.elapsed().as_secs_f64());
         rest()?;
-        asked.report(&lab.hub, size.deployments())?;
-        line("  controller's CPU", format_args!("{:.1} s", meter::cpu_seconds(controllers[0].id())? - cpu_before));
+        let load = Load::of(&lab.hub)?.since(before);
+        writes += load.all_writes;
+        section.add_load(title, load, size.deployments());
+        section
+            .add(&format!("{title}: the controller's CPU, s"), meter::cpu_seconds(hub.controller.id())? - cpu_before);
+        section.add(&format!("{title}: its peak memory so far, MiB"), meter::mebibytes(hub.controller.id(), "VmHWM")?);
         anyhow::Ok(())
     };
     round("First install", &|| {
@@ -70,15 +81,16 @@ fn measure(size: Size, has_stages: bool) -> anyhow::Result<()> {
         let mut commit = String::new();
         for number in 1..KEPT {
             commit = push(&repository, 1, &number.to_string())?;
-            meter::until(LOOK, || Ok(status(&lab)?["commit"] == commit.as_str()))?;
+            meter::until(LOOK, || Ok(status(lab)?["commit"] == commit.as_str()))?;
         }
         settle(&commit)?;
         rest()?;
     }
     round("Update of every bundle", &|| push(&repository, BUNDLES, "last"))?;
     let kept = lab.hub.kubectl(&format!("-n {DEFAULT_WORKSPACE} get sourcerevisions -o name"))?;
-    line("Commits that are kept", kept.lines().count());
-    line("Controller's peak memory", format_args!("{:.0} MiB", meter::mebibytes(controllers[0].id(), "VmHWM")?));
+    section.add("Commits that are kept", kept.lines().count() as f64);
+    section.add(WRITES, writes / size.deployments() as f64);
+    section.add(PEAK, meter::mebibytes(hub.controller.id(), "VmHWM")?);
     Ok(())
 }
 

@@ -221,10 +221,11 @@ pub async fn deployment(
     // The Bundle may be gone while its removal is under way.
     let found = viewer.get(&viewer.caches().bundles, &bundle).await;
     let home = names::cluster_namespace(&cluster.namespace, &cluster.name);
-    let is_theirs = viewer.caches().deployments.get(&Key::new(&home, &bundle.name)).is_some_and(|it| {
-        tidegate_model::relations::bundle_of(&*it).as_ref() == Some(&bundle)
-            && viewer.scope.lists("bundles", &bundle.namespace)
-    });
+    let is_theirs = viewer
+        .caches()
+        .deployments
+        .get(&Key::new(&home, &bundle.name))
+        .is_some_and(|it| it.belongs_to(&bundle) && viewer.scope.lists("bundles", &bundle.namespace));
     let found = if is_theirs { found.ok() } else { Some(found?) };
     let may_read = viewer.may(Right::new("get", "bundledeployments", &home, &bundle.name)).await?;
     let why = Why::of(&viewer.shared.view, &bundle, &cluster).map_err(Failure::not_found)?;

@@ -1,5 +1,7 @@
 //! Carries out the publisher's steps against the hub, in order. It decides nothing.
 
+use std::collections::BTreeMap;
+
 use kube::api::Patch;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
@@ -13,6 +15,7 @@ use tidegate_plan::publish::{PublishError, PublishStep, SourceState};
 
 use super::report::{Published, WriteResult};
 use crate::connect::found;
+use crate::store::version;
 use crate::write;
 
 #[derive(PartialEq)]
@@ -28,12 +31,14 @@ pub struct Executor<'a> {
     /// Updated at each step, so that a new plan continues where the last one stopped.
     pub state: SourceState,
     pub published: Published,
+    /// By name, the annotations of each Bundle that this run has changed.
+    annotations: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 impl<'a> Executor<'a> {
     pub fn new(client: &'a Client, state: SourceState) -> Self {
         let api = Api::namespaced(client.clone(), &state.source.key().namespace);
-        Self { client, api, state, published: Published::default() }
+        Self { client, api, state, published: Published::default(), annotations: BTreeMap::new() }
     }
 
     pub async fn run(&mut self, steps: Vec<PublishStep>) -> Result<Progress, ApiError> {
@@ -43,6 +48,10 @@ impl<'a> Executor<'a> {
                     if self.write(*parts).await? == Progress::PlanAgain {
                         return Ok(Progress::PlanAgain);
                     }
+                }
+                PublishStep::Skip { name } => self.published.skipped.push(name),
+                PublishStep::SetBehind { name, is_behind } => {
+                    self.annotate(&name, labels::BEHIND, is_behind.then(|| "true".into())).await?;
                 }
                 PublishStep::Refuse { name, folder, error } => self.refuse(name, &folder, &error),
                 PublishStep::Retire { name, since, commit } => {
@@ -80,6 +89,7 @@ impl<'a> Executor<'a> {
             Ok(stored) if is_deleted(&stored) => PublishError::BeingDeleted { name: name.clone() },
             Ok(stored) => {
                 let result = WriteResult::between(self.state.existing(&name), &stored.metadata);
+                self.note_answer(&stored);
                 self.published.written.push((stored, result));
                 self.state.written.insert(name);
                 return Ok(Progress::Done);
@@ -95,17 +105,23 @@ impl<'a> Executor<'a> {
         self.state.refused.insert(name);
     }
 
+    fn note_answer(&mut self, stored: &Bundle) {
+        self.annotations.insert(stored.name_any(), stored.annotations().clone());
+        // The answer to a write that changed nothing has an old version.
+        if self.published.last_change.as_ref().is_none_or(|last| version(last) < version(stored)) {
+            self.published.last_change = Some(stored.clone());
+        }
+    }
+
     /// Sets or removes an annotation, if that changes anything.
     async fn annotate(&mut self, name: &str, key: &str, value: Option<String>) -> Result<(), ApiError> {
-        let written = self.published.written.iter_mut().map(|(bundle, _)| bundle).find(|it| it.name_any() == name);
-        let latest = written.as_deref().or(self.state.bundles.get(name));
-        if latest.is_some_and(|latest| latest.annotations().get(key) == value.as_ref()) {
+        let latest = self.annotations.get(name).or(self.state.bundles.get(name).map(Bundle::annotations));
+        if latest.map_or(value.is_none(), |latest| latest.get(key) == value.as_ref()) {
             return Ok(());
         }
         let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
-        let stored = found(self.api.patch(name, &write::patch_params(), &patch).await)?;
-        if let (Some(written), Some(stored)) = (written, stored) {
-            *written = stored;
+        if let Some(stored) = found(self.api.patch(name, &write::patch_params(), &patch).await)? {
+            self.note_answer(&stored);
         }
         Ok(())
     }

@@ -14,18 +14,18 @@ use tidegate_plan::publish::{SourceState, changed_objects, plan};
 use self::execute::{Executor, Progress};
 use super::read::{self, ReadError};
 
-/// Of the Bundles whose folders are gone, only those that pass `may_retire` can be retired.
+/// The source's Bundles as the API server has them now.
+pub async fn read_state(client: &Client, source: &Source) -> Result<SourceState, ApiError> {
+    let bundles = read::bundles(client, source).await?;
+    Ok(SourceState::new(source.clone(), bundles.into_iter().map(|bundle| (bundle.name_any(), bundle)).collect()))
+}
+
+/// `state` must include the writes of the last run.
 ///
 /// Fails only if the hub does. A single Bundle that cannot be written is one of the errors in the result.
-pub async fn publish(
-    client: &Client,
-    source: &Source,
-    scan: &Scan,
-    may_retire: impl Fn(&Bundle) -> bool,
-) -> Result<Published, ApiError> {
+pub async fn publish(client: &Client, mut state: SourceState, scan: &Scan) -> Result<Published, ApiError> {
     let now = Timestamp::now();
-    let mut state = observe(client, source, scan).await?;
-    state.protected = state.bundles.values().filter(|bundle| !may_retire(bundle)).map(ResourceExt::name_any).collect();
+    observe(client, &mut state, scan).await?;
     let mut executor = Executor::new(client, state);
     loop {
         let steps = plan(scan, &executor.state, now);
@@ -35,13 +35,9 @@ pub async fn publish(
     }
 }
 
-/// Reads what the planner needs. Asks the API server and not a cache, which could lack the writes of the last run.
-async fn observe(client: &Client, source: &Source, scan: &Scan) -> Result<SourceState, ApiError> {
-    let bundles = read::bundles(client, source).await?;
-    let by_name = bundles.into_iter().map(|bundle| (bundle.name_any(), bundle)).collect();
-    let mut state = SourceState::new(source.clone(), by_name);
-
-    let api = Api::<Bundle>::namespaced(client.clone(), &source.key().namespace);
+/// Reads the rest of what the planner needs.
+async fn observe(client: &Client, state: &mut SourceState, scan: &Scan) -> Result<(), ApiError> {
+    let api = Api::<Bundle>::namespaced(client.clone(), &state.source.key().namespace);
     for name in scan.bundles.iter().map(ResourceExt::name_any) {
         if !state.bundles.contains_key(&name)
             && let Some(other) = api.get_metadata_opt(&name).await?
@@ -49,7 +45,7 @@ async fn observe(client: &Client, source: &Source, scan: &Scan) -> Result<Source
             state.others.insert(name, other.metadata);
         }
     }
-    let changed = changed_objects(scan, &state).into_iter().filter_map(|change| change.old);
+    let changed = changed_objects(scan, state).into_iter().filter_map(|change| change.old);
     let without_files: Vec<Bundle> = changed.filter(|old| old.spec.resources.is_empty()).cloned().collect();
     for mut old in without_files {
         match read::whole_spec(client, &old).await {
@@ -60,5 +56,5 @@ async fn observe(client: &Client, source: &Source, scan: &Scan) -> Result<Source
         }
         state.bundles.insert(old.name_any(), old);
     }
-    Ok(state)
+    Ok(())
 }

@@ -1,5 +1,8 @@
 //! What a run of the publisher has done, for a GitRepo's status and the output of `tidegate apply`.
 
+use std::collections::BTreeSet;
+
+use kube::ResourceExt;
 use kube::core::ObjectMeta;
 use tidegate_api::Bundle;
 use tidegate_model::Diagnostic;
@@ -7,8 +10,12 @@ use tidegate_plan::publish::{KeepReason, PublishError};
 
 #[derive(Default)]
 pub struct Published {
-    /// Each written Bundle as the hub has it now, in the order of the writes.
+    /// The hub's answer to each write, in order.
     pub written: Vec<(Bundle, WriteResult)>,
+    /// The Bundles of the scan that the hub already had.
+    pub skipped: Vec<String>,
+    /// A watch that has delivered this version has delivered all that the run has changed.
+    pub last_change: Option<Bundle>,
     pub retired: Vec<String>,
     /// The Bundles that the scan lacks, and that were not retired.
     pub kept: Vec<String>,
@@ -18,6 +25,11 @@ pub struct Published {
 }
 
 impl Published {
+    /// The Bundles that the hub now has as the scan has them.
+    pub fn accepted(&self) -> BTreeSet<String> {
+        self.written.iter().map(|(bundle, _)| bundle.name_any()).chain(self.skipped.iter().cloned()).collect()
+    }
+
     pub(crate) fn add_refusal(&mut self, folder: &str, error: &PublishError) {
         self.errors.push(Diagnostic::new(error.to_string()).under(folder));
         self.has_transient_error |= error.is_transient();

@@ -70,6 +70,17 @@ fn a_rollback_brings_no_commit_past_the_stage_that_has_stopped_it() {
 }
 
 #[test]
+fn a_pin_takes_a_commit_that_has_failed_only_when_told_to() {
+    let mut world = two_stages();
+    world.push("abad");
+    world.wait(60);
+    assert_ne!(world.ask("prod", PromotionAction::Pin, 2, false, "p"), "");
+    assert_eq!(world.after(10), "2 1 1 1");
+    assert_eq!(world.ask("prod", PromotionAction::Pin, 2, true, "p"), "");
+    assert_eq!(world.after(10), "2 1 2 1");
+}
+
+#[test]
 fn a_promotion_that_names_no_commit_takes_none_that_an_earlier_stage_was_rolled_back_from() {
     let mut world = World::new(json!({}), true);
     world.push("a");

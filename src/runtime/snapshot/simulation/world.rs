@@ -7,7 +7,6 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tidegate_api::{PromotionAction, PromotionSpec};
-use tidegate_model::relations::cluster_of;
 use tidegate_model::stored::DeploymentId;
 use tidegate_plan::bundle::Deployment;
 use tidegate_plan::promotion::Request;
@@ -195,7 +194,7 @@ impl World {
     pub fn run_agents(&mut self) {
         self.second += 1;
         for deployment in self.hub.caches.deployments.all() {
-            let member = self.members.get_mut(&cluster_of(&*deployment).unwrap().name).unwrap();
+            let member = self.members.get_mut(&deployment.cluster().unwrap().name).unwrap();
             if !member.is_offline {
                 let status = Some(Arc::new(member.serve(&deployment.name_any(), &deployment, self.second)));
                 if status != deployment.status {
@@ -239,7 +238,7 @@ impl World {
     }
 
     fn check_write(&mut self, old: &Deployment, new: &Deployment) {
-        let cluster = cluster_of(new).unwrap().name;
+        let cluster = new.cluster().unwrap().name;
         let env = self.members[&cluster].env.clone();
         let is_change = old.spec.deployment_id != new.spec.deployment_id || (new.spec.remove && !old.spec.remove);
         let is_rollback = new.spec.rollback && new.spec.revision.is_empty();
@@ -272,7 +271,7 @@ impl World {
     fn is_disrupted(&self, cluster: &str, instead: Option<(&str, &Deployment)>) -> bool {
         let member = &self.members[cluster];
         let all = self.hub.caches.deployments.all();
-        let own = all.iter().filter(|it| cluster_of(&***it).unwrap().name == cluster).map(|it| &**it);
+        let own = all.iter().filter(|it| it.cluster().unwrap().name == cluster).map(|it| &**it);
         let mut own = own.map(|it| instead.filter(|(name, _)| *name == it.name_any()).map_or(it, |(_, old)| old));
         member.is_offline
             || own.any(|it| {
