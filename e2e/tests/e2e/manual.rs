@@ -12,8 +12,13 @@ use crate::world::shared_lab;
 
 fn pages() -> Result<Vec<(PathBuf, String)>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let files = root.read_dir()?.chain(root.join("docs").read_dir()?).map(|entry| Ok(entry?.path()));
-    let files = files.collect::<Result<Vec<_>>>()?.into_iter().filter(|path| path.extension() == Some("md".as_ref()));
+    let mut files = Vec::new();
+    for folder in [".", "docs", "docs/how-to", "docs/reference"] {
+        for entry in root.join(folder).read_dir()? {
+            files.push(entry?.path());
+        }
+    }
+    let files = files.into_iter().filter(|path| path.extension() == Some("md".as_ref()));
     files.map(|path| Ok((path.clone(), std::fs::read_to_string(path)?))).collect()
 }
 

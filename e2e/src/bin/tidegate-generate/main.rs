@@ -18,9 +18,9 @@ fn main() -> anyhow::Result<()> {
     for (file, made) in [
         ("charts/tidegate-crd/templates/crds.yaml", printed("crds")?),
         ("docs/fleet.schema.json", printed("schema")?),
-        ("docs/fleet-yaml.md", fields::of_fleet_yaml()),
-        ("docs/crds.md", fields::of_crds()),
-        ("docs/cli.md", commands::all()?),
+        ("docs/reference/fleet-yaml.md", fields::of_fleet_yaml()),
+        ("docs/reference/objects.md", fields::of_crds()),
+        ("docs/reference/commands.md", commands::all()?),
     ] {
         let old = std::fs::read_to_string(root.join(file)).with_context(|| format!("cannot read {file}"))?;
         let new = old.split_once(MARK).map_or(String::new(), |(prose, _)| format!("{prose}{MARK}\n")) + &made;
