@@ -7,12 +7,14 @@ LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 $(
 # Its signatures have another format. One folder cannot hold both versions.
 COSIGN2_PACKAGES := cosign=2.6.0
 IMAGE_PACKAGES := $(RENDERERS) ca-certificates
-LINT_PACKAGES := cargo-deny=0.19 shellcheck=0.11 ruff=0.16 mypy=2.3 py-rattler=0.26 nodejs=22
+RELEASE_PACKAGES := kubernetes-helm=4.2.0 oras=1.2.3 syft jq
+LINT_PACKAGES := cargo-deny=0.19 shellcheck=0.11 actionlint=1.7 ruff=0.16 mypy=2.3 py-rattler=0.26 nodejs=22
 # A folder is named after its packages, so that changing them installs afresh.
 folder_for = $(CACHE)/$(1)-$(firstword $(shell echo '$(2)' | cksum))
 LAB := $(call folder_for,lab,$(LAB_PACKAGES))
 COSIGN2 := $(call folder_for,cosign,$(COSIGN2_PACKAGES))
 IMAGE_TOOLS := $(call folder_for,image,$(IMAGE_PACKAGES))
+RELEASE_TOOLS := $(call folder_for,release,$(RELEASE_PACKAGES))
 LINT := $(call folder_for,lint,$(LINT_PACKAGES))
 
 # Set LAB_BIN to a folder that has etcd, etcdctl, kube-apiserver, kube-controller-manager, kubectl, helm, kustomize,
@@ -29,8 +31,8 @@ export PATH := $(abspath $(LAB_BIN)):$(PATH)
 RUST_TEST_THREADS ?= 5
 export RUST_TEST_THREADS
 # Kubernetes' programs take most of the tests' CPU. These trade memory for less garbage collection.
-test test-ui: export GOGC = 600
-test test-ui: export GOMEMLIMIT = 1GiB
+test test-ui test-versions: export GOGC = 600
+test test-ui test-versions: export GOMEMLIMIT = 1GiB
 
 # conda-forge has no OCI registry, no promtool and no Alertmanager. Unless these variables or the PATH have them, Debian's are unpacked.
 from_debian = $(or $(shell command -v $(1)),$(CACHE)/debian/usr/bin/$(1))
@@ -48,7 +50,7 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE := $(TARGET)/image/tidegate.tar
 DIST := $(TARGET)/dist/tidegate-$(VERSION)-linux-$(shell uname -m).tar.gz
 
-.PHONY: help build demo test test-ui test-install bench chaos fuzz programs dist image image-root lint lint-charts lint-crates generate
+.PHONY: help build demo test test-ui test-install test-versions publish advisories bench chaos fuzz programs dist image image-root lint lint-charts lint-crates generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
@@ -66,6 +68,13 @@ test: $(LAB_INSTALLED) $(LAB_REGISTRY) $(LAB_PROMETHEUS) $(LAB_PROMTOOL) $(LAB_A
 test-ui: $(LAB_INSTALLED) $(LINT)/.installed ## Test the dashboard; needs chromium and firefox
 	cargo build --locked --workspace --all-targets
 	PATH='$(abspath $(BIN)):$(LINT)/bin':"$$PATH" e2e/ui/run.sh
+
+# Each pair is a hub's version and its members'. Each version is a hub once, and a member once.
+VERSIONS ?= 1.29/1.34 1.34/1.29 1.30/1.33 1.33/1.30 1.31/1.32 1.32/1.31
+KUBERNETES := $(CACHE)/kubernetes-
+test-versions: $(LAB_INSTALLED) $(patsubst %,$(KUBERNETES)%/.installed,$(subst /, ,$(VERSIONS))) ## Run the main tests on other versions of Kubernetes; VERSIONS='HUB/MEMBER ...'
+	cargo build --locked --workspace --all-targets
+	e2e/tools/versions.sh '$(KUBERNETES)' $(VERSIONS)
 
 test-install: $(LAB_INSTALLED) ## Install, upgrade and uninstall the charts on a real node; needs root, or SUDO=sudo
 	@$(SUDO) e2e/install/run.sh --check
@@ -99,6 +108,12 @@ image: image-root ## Make the image as an OCI archive, without Docker or root; P
 	image/pack.sh '$(TARGET)/image/root' '$(IMAGE)' '$(VERSION)' tidegate --help
 	@echo "Push it with: skopeo copy oci-archive:$(IMAGE) docker://REGISTRY/tidegate:$(VERSION)"
 
+publish: $(RELEASE_TOOLS)/.installed ## Push the images in FOLDER and the charts to REGISTRY, and add SBOMs and checksums to FOLDER
+	PATH='$(RELEASE_TOOLS)/bin':"$$PATH" image/publish.sh '$(VERSION)' '$(FOLDER)' '$(REGISTRY)'
+
+advisories: $(LINT)/.installed ## Look for known vulnerabilities in the dependencies; needs the internet
+	$(LINT)/bin/cargo-deny --locked check advisories
+
 image-root: $(IMAGE_TOOLS)/.installed programs
 	image/root.sh '$(TARGET)/image/root' '$(TARGET)/$(PROFILE:dev=debug)' '$(IMAGE_TOOLS)'
 
@@ -108,6 +123,7 @@ lint: $(LINT)/.installed lint-charts ## Check formatting, lints, types, licences
 	$(LINT)/bin/cargo-deny --locked check licenses bans
 	$(LINT)/bin/shellcheck --external-sources .ci/run e2e/tools/*.sh e2e/install/*.sh e2e/ui/*.sh image/*.sh
 	PATH='$(LINT)/bin':"$$PATH" e2e/ui/lint.sh
+	PATH='$(LINT)/bin':"$$PATH" actionlint .github/workflows/*.yaml
 	$(LINT)/bin/ruff check --no-cache e2e/tools
 	$(LINT)/bin/mypy --strict --cache-dir /dev/null e2e/tools
 	cargo build --locked --workspace --all-targets
@@ -140,3 +156,9 @@ $(IMAGE_TOOLS)/.installed:
 
 $(LINT)/.installed:
 	@e2e/tools/install.sh '$(LINT)' $(LINT_PACKAGES)
+
+$(RELEASE_TOOLS)/.installed:
+	@e2e/tools/install.sh '$(RELEASE_TOOLS)' $(RELEASE_PACKAGES)
+
+$(KUBERNETES)%/.installed:
+	@e2e/tools/install.sh '$(@D)' 'kubernetes-server=$*'

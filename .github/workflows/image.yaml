@@ -2,8 +2,6 @@
 name: Image
 
 on:
-  push:
-    tags: ["v*"]
   pull_request:
     paths: [Dockerfile, .dockerignore, Makefile, "image/**", .github/workflows/image.yaml]
   workflow_dispatch:

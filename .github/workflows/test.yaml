@@ -23,7 +23,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-ui, test-install]
+        target: [lint, test, test-ui, test-install, test-versions]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -32,4 +32,4 @@ jobs:
         with:
           cache: ${{ matrix.target }}
       # The runner comes with containerd, runc and the other programs that test-install needs, and with Chrome and Firefox.
-      - run: make ${{ matrix.target }} SUDO=sudo
+      - run: make ${{ matrix.target }} SUDO=sudo VERSIONS=1.29/1.29

@@ -105,6 +105,7 @@ fn main() -> ExitCode {
         let member = connect::client(config.clone())?;
         program::warn_of_missing();
         until_answered("the member", async || write::ensure_namespace(&member, namespace).await).await?;
+        connect::warn_if_unsupported(&member).await;
         let bootstrapper = Bootstrapper {
             settings: arguments.joining.clone(),
             member: config.clone(),

@@ -103,6 +103,7 @@ async fn run(daemon: &Daemon, arguments: &Arguments) -> anyhow::Result<()> {
     let webhooks = webhook::listen(arguments.webhook_listen).await?;
     let config = arguments.connection.load_config()?;
     let client = connect::client(config.clone())?;
+    connect::warn_if_unsupported(&client).await;
     let hub = Arc::new(Hub {
         address: address::Address::new(&arguments.address, config)?,
         content_key: setup::prepare(&client).await?,

@@ -42,7 +42,7 @@ impl Cluster {
         fs::write(file("accounts.pub"), pair.public_key_pem())?;
         let mut api_server = processes.spawn(
             &format!("{name}-apiserver"),
-            Command::new(tool("kube-apiserver")?)
+            Command::new(server(name, "kube-apiserver")?)
                 .args([
                     "--bind-address=127.0.0.1",
                     "--advertise-address=127.0.0.1",
@@ -81,7 +81,7 @@ impl Cluster {
         })?;
         let manager = processes.spawn(
             &format!("{name}-controller-manager"),
-            Command::new(tool("kube-controller-manager")?).args([
+            Command::new(server(name, "kube-controller-manager")?).args([
                 "--secure-port=0",
                 "--leader-elect=false",
                 "--kube-api-qps=200",
@@ -191,6 +191,12 @@ impl Cluster {
             .with_context(|| format!("GET {path}"))?
             .unwrap_or_default())
     }
+}
+
+/// A program of the control plane. `make test-versions` gives the hub and the members versions of their own.
+fn server(cluster: &str, program: &str) -> anyhow::Result<PathBuf> {
+    let variable = if cluster == "hub" { "LAB_HUB_BIN" } else { "LAB_MEMBER_BIN" };
+    std::env::var_os(variable).map_or_else(|| tool(program), |folder| Ok(PathBuf::from(folder).join(program)))
 }
 
 fn is_write(metric: &str) -> bool {

@@ -42,7 +42,8 @@ pub struct Target {
     /// Leave these clusters out.
     pub do_not_deploy: bool,
     /// Marks an entry that comes from `targetCustomizations`. Where no entry is marked and there are
-    /// restrictions, the customizations are the leading entries that outnumber the restrictions.
+    /// restrictions, the last entries are the targets, one for each restriction, and those before them are
+    /// customizations. With five entries and two restrictions, the first three are customizations.
     pub customization: bool,
 }
 

@@ -159,7 +159,8 @@ fn targets(path: &Path) -> anyhow::Result<Vec<Matcher>> {
     let name = path.to_string_lossy();
     let mut warnings = Vec::new();
     let bytes = read_file(path)?;
-    let (file, _): (TargetsFile, _) = conform::read(&bytes, &mut warnings).map_err(|error| error.in_file(&name))?;
+    let (file, _): (TargetsFile, _) = conform::read(&bytes, &conform::schema_of::<TargetsFile>(), &mut warnings)
+        .map_err(|error| error.in_file(&name))?;
     warnings.into_iter().for_each(|warning| output::note(format_args!("warning: {}", warning.in_file(&name))));
     ensure!(
         !file.targets.is_empty(),

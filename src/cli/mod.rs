@@ -8,6 +8,7 @@ mod check;
 mod cluster;
 mod crds;
 mod diff;
+mod doctor;
 mod exit;
 mod health;
 mod hub;
@@ -125,8 +126,11 @@ enum Command {
     #[command(after_help = "Example:\n  tidegate resume cluster edge-01")]
     Resume(pause::Arguments),
     /// Poll repositories now, or apply a bundle again on one cluster
-    #[command(after_help = "Examples:\n  tidegate sync shop\n  tidegate sync shop-web --bundle --cluster edge-01")]
+    #[command(after_help = "Example:\n  tidegate sync shop\n  tidegate sync shop-web --bundle --cluster edge-01")]
     Sync(sync::Arguments),
+    /// Check the installation on a hub or a member, and say what to mend. Exits 1 if a check fails
+    #[command(after_help = "Example:\n  tidegate doctor\n  tidegate doctor --kubeconfig edge-01.kubeconfig --member")]
+    Doctor(doctor::Arguments),
     /// Serve the dashboard, on this machine or with sign-in for a team
     #[command(after_help = "Example:\n  tidegate ui -A")]
     Ui(ui::Arguments),
@@ -191,6 +195,7 @@ pub fn main() -> ExitCode {
             Command::Pause(arguments) => pause::set_paused(&arguments, true, hub).await,
             Command::Resume(arguments) => pause::set_paused(&arguments, false, hub).await,
             Command::Sync(arguments) => sync::run(&arguments, hub).await,
+            Command::Doctor(arguments) => return doctor::run(&arguments, hub).await,
             Command::Ui(arguments) => ui::run(&arguments, hub).await,
             Command::Import(arguments) => import::run(&arguments, hub).await,
             Command::Adoption(arguments) => return adoption::run(&arguments, hub).await,

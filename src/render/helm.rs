@@ -31,7 +31,7 @@ impl Helm {
 
     /// `helm <verb> <release>`, for the release's namespace.
     pub fn command(&self, verb: &str) -> Result<Command, Diagnostic> {
-        let mut command = Command::new(program::find("helm")?);
+        let mut command = Command::new(program::find_helm()?);
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HELM_")) {
             command.env_remove(name);
         }

@@ -3,11 +3,12 @@
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use tidegate_model::Diagnostic;
-use tidegate_model::base::limits;
 use tidegate_model::base::resources::Files;
+use tidegate_model::base::{limits, versions};
 
 /// The absolute path of a program on the PATH.
 pub fn find(name: &str) -> Result<PathBuf, Diagnostic> {
@@ -27,11 +28,23 @@ pub fn find(name: &str) -> Result<PathBuf, Diagnostic> {
     })
 }
 
-/// For a daemon's start, so that a missing program is noticed before a bundle needs it.
+/// The path of `helm`, unless that is of an unsupported version. The first call for a path runs it.
+pub fn find_helm() -> Result<PathBuf, Diagnostic> {
+    static SUPPORTED: OnceLock<PathBuf> = OnceLock::new();
+    let path = find("helm")?;
+    if SUPPORTED.get() != Some(&path) {
+        let printed = output(Command::new(&path).args(["version", "--template={{.Version}}"]), b"");
+        versions::check_helm(&String::from_utf8_lossy(&printed.map(|output| output.stdout).unwrap_or_default()))?;
+        SUPPORTED.get_or_init(|| path.clone());
+    }
+    Ok(path)
+}
+
+/// For a daemon's start, so that a missing or unsupported program is noticed before a bundle needs it.
 pub fn warn_of_missing() {
-    for (name, input) in [("helm", "a chart"), ("kustomize", "a kustomization")] {
-        if find(name).is_err() {
-            tracing::warn!("{name} is not on the PATH, so a bundle with {input} may fail; install it");
+    for (found, input) in [(find_helm(), "a chart"), (find("kustomize"), "a kustomization")] {
+        if let Err(error) = found {
+            tracing::warn!("a bundle with {input} may fail: {error}");
         }
     }
 }

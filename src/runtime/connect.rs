@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use kube::config::{Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+use tidegate_model::base::versions;
 use tidegate_model::{ApiError, BoxError, Diagnostic, describe};
 
 use crate::Backoff;
@@ -89,6 +90,13 @@ pub async fn until_answered<T, E: Error + 'static>(
         }
         tracing::warn!("waiting for {server}: {}", describe(&error));
         tokio::time::sleep(backoff.next(Duration::from_secs(5))).await;
+    }
+}
+
+/// For a daemon's start. It goes on all the same, so that what the cluster already runs is still looked after.
+pub async fn warn_if_unsupported(client: &Client) {
+    if let Ok(Err(error)) = client.apiserver_version().await.map(|it| versions::check_kubernetes(&it.git_version)) {
+        tracing::error!("{error}");
     }
 }
 

@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ObjectMeta, Patch};
 use tidegate_model::Diagnostic;
+use tidegate_model::base::names::AGENT_CREDENTIAL;
 use tidegate_model::receipt::Receipt;
 use tidegate_runtime::kubeconfig::Access;
 use tidegate_runtime::write;
@@ -12,7 +13,6 @@ use tidegate_runtime::write;
 use super::claims;
 use super::error::HubError;
 
-const SECRET: &str = "tidegate-agent";
 const FORMAT_VERSION: &str = "1";
 
 #[derive(Clone)]
@@ -27,15 +27,15 @@ pub struct Credential {
 
 impl Credential {
     pub async fn load(secrets: &Api<Secret>) -> Result<Option<Self>, HubError> {
-        let Some(secret) = secrets.get_opt(SECRET).await? else { return Ok(None) };
+        let Some(secret) = secrets.get_opt(AGENT_CREDENTIAL).await? else { return Ok(None) };
         let advice = "delete it, and register again with `tidegate cluster add`";
         let text = |key| {
             secret_text(&secret, key)
-                .ok_or_else(|| Diagnostic::new(format!("the Secret {SECRET} has no {key}; {advice}")))
+                .ok_or_else(|| Diagnostic::new(format!("the Secret {AGENT_CREDENTIAL} has no {key}; {advice}")))
         };
-        check_version(SECRET, &text("version")?)?;
+        check_version(AGENT_CREDENTIAL, &text("version")?)?;
         let access = Access::parse(text("kubeconfig")?.as_bytes())
-            .map_err(|error| Diagnostic::new(format!("the Secret {SECRET} is damaged; {advice}: {error}")))?;
+            .map_err(|error| Diagnostic::new(format!("the Secret {AGENT_CREDENTIAL} is damaged; {advice}: {error}")))?;
         Ok(Some(Self { access, renewal_token: text("renewalToken")?, bootstrap_hash: text("bootstrapHash")? }))
     }
 
@@ -51,7 +51,10 @@ impl Credential {
             ("renewalToken", self.renewal_token.clone()),
             ("bootstrapHash", self.bootstrap_hash.clone()),
         ];
-        secrets.patch(SECRET, &write::apply_params(), &Patch::Apply(versioned_secret(SECRET, data))).await.map(drop)
+        secrets
+            .patch(AGENT_CREDENTIAL, &write::apply_params(), &Patch::Apply(versioned_secret(AGENT_CREDENTIAL, data)))
+            .await
+            .map(drop)
     }
 }
 

@@ -126,6 +126,8 @@ impl Monitor {
         let candidates =
             self.tracked.iter().filter(|it| !it.desired.by_helm && unchanged::may_skip(&it.desired.key, record));
         candidates
+            // Its replicas are in sync only by an autoscaler, which the new revision may drop or change.
+            .filter(|it| !self.autoscalers.target(&it.desired.key))
             .filter_map(|it| Some((it.desired.id(), InSync { applied: &it.desired, observation: it.in_sync()? })))
             .collect()
     }

@@ -21,6 +21,11 @@ impl Autoscalers {
         Self(all.iter().filter(|desired| is_autoscaler(&desired.key)).map(|desired| desired.object.clone()).collect())
     }
 
+    /// Whether one of them names this workload as its target.
+    pub fn target(&self, key: &ResourceKey) -> bool {
+        self.0.iter().any(|autoscaler| scales(autoscaler, key))
+    }
+
     /// Whether the live replicas differ from the manifest's, and are within the range of an autoscaler of this
     /// revision or of anybody else.
     pub async fn explain_replicas(

@@ -84,7 +84,7 @@ pub async fn deploy(
         if !objects.is_empty() {
             namespace::prepare(cx).await?;
         }
-        apply_changed(cx, objects, &in_sync, &mut known).await.map_err(|error| error.masked(&masker))?
+        apply_changed(cx, objects, in_sync, &mut known).await.map_err(|error| error.masked(&masker))?
     };
 
     inventory::mark_stranded_volumes(&mut cx.record, cx.name, &Release::of(cx.name, cx.options), &objects);
@@ -109,15 +109,15 @@ pub async fn deploy(
 async fn apply_changed(
     cx: &mut DeployContext<'_>,
     objects: Vec<DesiredObject>,
-    in_sync: &BTreeMap<ObjectId, InSync<'_>>,
+    mut in_sync: BTreeMap<ObjectId, InSync<'_>>,
     known: &mut BTreeMap<ObjectId, Known>,
 ) -> Result<Vec<DesiredObject>> {
     let is_in_sync = |new: &DesiredObject| in_sync.get(&new.id()).is_some_and(|old| old.applied.object == new.object);
     let skipped = unchanged::skipped(&objects, cx.occasion, is_in_sync);
-    let mut all = Vec::new();
+    let mut all = Vec::with_capacity(objects.len());
     let mut changed = Vec::new();
     for (index, desired) in objects.into_iter().enumerate() {
-        match in_sync.get(&desired.id()) {
+        match in_sync.remove(&desired.id()) {
             Some(old) if skipped.contains(&index) => {
                 known.insert(desired.id(), Known::Unchanged(Box::new(old.observation.clone())));
                 all.push(DesiredObject { mutations: old.applied.mutations.clone(), ..desired });

@@ -2751,7 +2751,8 @@ spec:
                     customization:
                       description: |-
                         Marks an entry that comes from `targetCustomizations`. Where no entry is marked and there are
-                        restrictions, the customizations are the leading entries that outnumber the restrictions.
+                        restrictions, the last entries are the targets, one for each restriction, and those before them are
+                        customizations. With five entries and two restrictions, the first three are customizations.
                       type: boolean
                     defaultNamespace:
                       description: The namespace for objects that name none. Defaults to `default`.
@@ -4898,7 +4899,8 @@ spec:
                     customization:
                       description: |-
                         Marks an entry that comes from `targetCustomizations`. Where no entry is marked and there are
-                        restrictions, the customizations are the leading entries that outnumber the restrictions.
+                        restrictions, the last entries are the targets, one for each restriction, and those before them are
+                        customizations. With five entries and two restrictions, the first three are customizations.
                       type: boolean
                     defaultNamespace:
                       description: The namespace for objects that name none. Defaults to `default`.

@@ -196,7 +196,7 @@ fn invite(lab: &Lab, repository: &Repository, dashboard: &str) -> anyhow::Result
          Push a commit of your own:\n\n\
          cd {}\n\
          $EDITOR settings/configmap.yaml\n\
-         tidegate plan --base origin/main\n\
+         tidegate plan --base origin/main --gitrepo shop\n\
          git commit -am 'Change the greeting' && git push\n\n\
          The logs are in {folder}. Ctrl-C stops everything and deletes that folder.",
         repository.folder.display()

@@ -114,6 +114,8 @@ fn replicas_within_an_autoscalers_range_are_no_drift_and_are_not_reset() -> Resu
     assert_eq!(replicas()?, 3);
 
     // Without its autoscaler the manifest holds again, and then somebody else's counts too.
+    // The second commit lets the agent see the workload as in sync, so that it might leave it out.
+    world.deploy("", &[&web("web:2"), scaler, &config_map("marker", "1")])?;
     world.deploy("", &[&web("web:2")])?;
     assert_eq!(replicas()?, 2);
     world.member("a").apply(&format!("---\n{scaler}"))?;

@@ -18,6 +18,7 @@ mod custom_health;
 mod dependencies;
 mod differential;
 mod disruption;
+mod doctor;
 mod drift;
 mod encrypted;
 mod false_drift;

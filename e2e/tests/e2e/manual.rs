@@ -60,7 +60,8 @@ fn every_yaml_example_is_accepted() -> Result<()> {
                 count += 1;
                 if object["kind"].is_null() {
                     let mut warnings = Vec::new();
-                    conform::read::<FleetYaml>(example.as_bytes(), &mut warnings).with_context(place)?;
+                    conform::read::<FleetYaml>(example.as_bytes(), &conform::schema_of::<FleetYaml>(), &mut warnings)
+                        .with_context(place)?;
                     assert_eq!(warnings, [], "{}", place());
                 } else if object["kind"] == "Kustomization" {
                     assert!(!helm_charts::of(&object, "").with_context(place)?.is_empty(), "{}", place());

@@ -61,7 +61,8 @@ fn values(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
 
 /// The words that the references set as code, among which are the keys of the JSON that they describe.
 fn documented_keys() -> Result<BTreeSet<String>> {
-    let names = ["cli", "dashboard", "crds", "fleet-yaml", "reference/commands", "reference/objects", "reference/fleet-yaml"];
+    let names =
+        ["cli", "dashboard", "crds", "fleet-yaml", "reference/commands", "reference/objects", "reference/fleet-yaml"];
     let pages = names.map(|name| read(&format!("docs/{name}.md"))).into_iter().collect::<Result<String>>()?;
     let code = pages.split('`').skip(1).step_by(2);
     Ok(code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric())).map(String::from).collect())

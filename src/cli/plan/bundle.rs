@@ -203,7 +203,7 @@ pub fn compare(
         );
         plan.notes.insert(format!("{name} gets weaker gates or health rules; {advice}"));
     } else if old.zip(new).is_some_and(|(old, new)| old.spec.rollout_strategy != new.spec.rollout_strategy) {
-        plan.notes.insert(format!("{name} gets another rolloutStrategy, which holds at once"));
+        plan.notes.insert(format!("{name} gets another rolloutStrategy, which takes effect at once"));
     }
     if !updated.is_empty() && is_relabel_alone {
         plan.notes

@@ -30,7 +30,7 @@ pub struct Promote {
     /// The stage. A GitRepo with no stages needs none: it then follows its branch again after a rollback
     #[arg(long, value_name = "STAGE")]
     to: Option<String>,
-    /// The commit, or the version of a chart or an artifact. If it has yet to pass the stage before, the stage takes it when it does [default: the newest that has]
+    /// The commit, or the version of a chart or an artifact. If it has not passed the previous stage yet, the promotion waits for that [default: the newest commit that has passed the previous stage]
     #[arg(long, value_name = "SHA", value_parser = syntax::commit_flag)]
     commit: Option<String>,
     /// Do not wait for the stage before or for a running soak, and take any commit of the remote, such as a hotfix

@@ -207,7 +207,9 @@ fn summary(
             Some(what) => format!("{who} {change} once {what}."),
             None => format!("{who} {change}."),
         },
-        Effect::Promote(_) | Effect::Fetched(_) => format!("{who} {change} now, whatever has passed before it."),
+        Effect::Promote(_) | Effect::Fetched(_) => {
+            format!("{who} {change} now, without waiting for the earlier stages.")
+        }
         Effect::Retry(_) => format!("{who} tries {} again.", short(to)),
         Effect::RollBack(_) => {
             format!(

@@ -32,7 +32,7 @@ pub async fn request(
     promotions.patch(&key.name, &write::patch_params(), &Patch::Json::<()>(whole)).await.map_err(
         |error| match code(&error) {
             Some(403) => anyhow!(
-                "you may not steer the stage {stage}; that takes `patch` on promotions.tidegate.io/{}",
+                "you may not change what the stage {stage} runs; you need `patch` on promotions.tidegate.io/{}",
                 key.name
             ),
             Some(404) => anyhow!("the controller has not made the Promotion {key} yet; check that it runs"),

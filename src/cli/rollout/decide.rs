@@ -143,7 +143,11 @@ fn approve(seen: &RolloutStatus, rollout: &RolloutStatus, requests: &mut Request
     list.retain(|other| other != name);
     list.push(name.clone());
     let place = if *to_start { "for the partition" } else { "at the gate of" };
-    let scope = if rollout.complete { ", for the clusters that get it from now on" } else { "" };
+    let scope = if rollout.complete {
+        "; every cluster has this revision already, so the approval is only for clusters that join later"
+    } else {
+        ""
+    };
     Ok(format!("is approved {place} {name}{scope}"))
 }
 

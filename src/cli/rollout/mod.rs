@@ -83,7 +83,7 @@ pub struct Rollback {
     /// Go back to this commit, with all bundles, and stay there until `tidegate promote`
     #[arg(long, value_name = "SHA", requires = "gitrepo", value_parser = syntax::commit_flag)]
     to: Option<String>,
-    /// Even if that commit has a change that has yet to reach some clusters. They get it past their gates
+    /// Go to that commit even if it has failed, or has not reached some clusters yet. Those clusters get it without passing their gates
     #[arg(long, requires = "to")]
     now: bool,
     #[command(flatten)]
@@ -292,7 +292,8 @@ async fn approve_removals(
     let mut items = Vec::new();
     for (name, bundle) in bundles {
         annotate::approve_removals(client, author, bundle).await.with_context(|| name.clone())?;
-        let result = format!("may delete what waits on {} of its clusters", held_count(bundle));
+        let result =
+            format!("is approved to delete the objects that await approval on {} of its clusters", held_count(bundle));
         text += &format!("{}: {result}\n", in_stage::label(bundle));
         items.push(in_stage::item(bundle, json!({"revision": rollout_of(bundle).revision, "result": result})));
     }

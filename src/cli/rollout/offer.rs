@@ -45,7 +45,9 @@ pub fn offers(stored: &Bundle, source: Option<&SourceObject>) -> Vec<Offer> {
         ] {
             let result = fits.then(|| match action(ask, &rollout) {
                 Some(action) => decide::request(&action, &bundle, &bundle).ok().map(|decision| decision.result),
-                None => Some(format!("may delete what waits on {removals} of its clusters")),
+                None => {
+                    Some(format!("is approved to delete the objects that await approval on {removals} of its clusters"))
+                }
             });
             let offer =
                 |result| Offer { ask, stage: stage.clone(), rollout: rollout.clone(), result, bundle: bundle.clone() };

@@ -113,7 +113,9 @@ impl Arguments {
         };
         Ok(match entry.stage_commit.as_str() {
             _ if has_commit && from_status::is_observed(bundle) => None,
-            _ if has_commit || entry.stage.is_empty() => Some(format!("the Bundle {name} is not at this change yet")),
+            _ if has_commit || entry.stage.is_empty() => {
+                Some(format!("the controller has not planned the Bundle {name} for this change yet"))
+            }
             "" => Some(format!("no commit has reached the stage {}", entry.stage)),
             commit => {
                 Some(format!("{} is at the commit {commit:.12}; see `tidegate stages {}`", entry.cluster, repo.name))
@@ -228,7 +230,7 @@ impl Arguments {
                 .as_ref()
                 .is_none_or(|status| Some(status.observed_generation) != bundle.metadata.generation)
             {
-                waits.push(format!("the Bundle {name} is not at this change yet"));
+                waits.push(format!("the controller has not planned the Bundle {name} for this change yet"));
             }
             for (stage, own) in
                 rollout.views.iter().filter(|(stage, _)| self.stage.as_ref().is_none_or(|it| it == *stage))

@@ -14,4 +14,5 @@ pub mod secrets;
 pub mod support;
 pub mod syntax;
 pub mod version_range;
+pub mod versions;
 pub mod yaml;

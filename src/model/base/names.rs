@@ -5,6 +5,8 @@ use sha2::{Digest, Sha256};
 
 /// The namespace of Tidegate's own objects, on the hub and on members.
 pub const SYSTEM_NAMESPACE: &str = "tidegate-system";
+/// The Secret on a member with its agent's tokens for the hub.
+pub const AGENT_CREDENTIAL: &str = "tidegate-agent";
 /// The Lease, in that namespace, of the controller that has no shard.
 pub const CONTROLLER_LEASE: &str = "tidegate-controller";
 /// The hub namespace that the CLI uses by default.

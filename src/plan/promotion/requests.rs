@@ -58,7 +58,7 @@ pub enum Refusal {
     CannotFetch { commit: String, error: String },
     #[error("the hub does not keep the commit {0:.12}; `tidegate stages` lists those that it does")]
     NotKept(String),
-    #[error("the hub no longer has that reading of the commit for this stage; run the command again")]
+    #[error("the hub has read the commit again since it showed you the changes; run the command again")]
     Changed,
     #[error("a part of the commit {commit:.12} cannot be read: {error}")]
     Unreadable { commit: String, error: String },

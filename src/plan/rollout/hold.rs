@@ -50,7 +50,9 @@ pub enum Hold {
     #[error("{0}")]
     Removal(String),
     /// The clusters of `partition`, which may be an earlier stage, prove nothing of the change, so `cluster` must.
-    #[error("{cluster} goes first and alone, as {partition} may not have tried this change, and must pass that gate")]
+    #[error(
+        "{partition} may not have tested this change, so {cluster} gets it first and must pass the gate of {partition}"
+    )]
     FirstCluster { partition: String, cluster: String },
     #[error("{0}")]
     Dependency(DependencyWait),

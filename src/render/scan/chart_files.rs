@@ -1,5 +1,7 @@
 //! Picks the files of a chart's folder that `helm install` would load.
 
+use std::sync::LazyLock;
+
 use globset::{GlobBuilder, GlobMatcher};
 use tidegate_model::Diagnostic;
 use tidegate_model::base::resources::Files;
@@ -44,6 +46,12 @@ fn is_hidden(path: &str) -> bool {
 
 struct Rules(Vec<Rule>);
 
+/// The first is Helm's own. The others keep an edit of a pipeline or of an ignore file from changing a release.
+static BUILT_IN: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    ["templates/.?*", ".git*", ".fleetignore", IGNORE_FILE].into_iter().flat_map(Rule::parse).collect()
+});
+
+#[derive(Clone)]
 struct Rule {
     glob: GlobMatcher,
     /// It is matched against the path from the chart's root, and not against a name.
@@ -54,11 +62,7 @@ struct Rule {
 impl Rules {
     fn parse(bytes: &[u8]) -> Result<Self, Diagnostic> {
         let text = yaml::decode(bytes).map_err(|error| error.in_file(IGNORE_FILE))?;
-        // The first is Helm's own. The others keep an edit of a pipeline or of an ignore file from changing a release.
-        let mut rules = Vec::new();
-        for pattern in ["templates/.?*", ".git*", ".fleetignore", IGNORE_FILE] {
-            rules.push(Rule::parse(pattern)?);
-        }
+        let mut rules = BUILT_IN.clone();
         for (index, line) in text.lines().map(str::trim).enumerate() {
             // In Helm, a line with `!` brings no file back.
             if line.is_empty() || line.starts_with(['#', '!']) {

@@ -4,8 +4,8 @@
 //! a wrong type is an error. So is a misspelt key without which a change would go out unchecked. Each
 //! message has the line and the field.
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tidegate_model::base::yaml::Lines;
@@ -15,9 +15,18 @@ use tidegate_model::{Diagnostic, suggestion};
 
 use super::safety_keys;
 
+/// The schema that [`read`] needs. Making it takes ten times as long as reading a file, so keep it for the next one.
+pub fn schema_of<T: JsonSchema>() -> Schema {
+    SchemaSettings::openapi3()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator()
+        .into_root_schema_for::<T>()
+}
+
 /// The first document of `bytes` as a `T`, with the lines of its keys. An empty file gives the default.
-pub fn read<T: JsonSchema + DeserializeOwned + Default>(
+pub fn read<T: DeserializeOwned + Default>(
     bytes: &[u8],
+    schema: &Schema,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<(T, Lines), Diagnostic> {
     let (documents, lines) = yaml::read_with_lines(bytes)?;
@@ -31,8 +40,6 @@ pub fn read<T: JsonSchema + DeserializeOwned + Default>(
     if let Some(error) = first.repeated_key {
         return Err(error);
     }
-    let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
-    let schema = settings.into_generator().into_root_schema_for::<T>();
     let value = Walk { text: &yaml::decode(bytes)?, lines: &lines, warnings }.value(
         first.value,
         schema.as_value(),

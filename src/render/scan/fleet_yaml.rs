@@ -1,6 +1,7 @@
 //! `fleet.yaml`, the settings file of a bundle: its type, its schema and its checks.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -104,7 +105,8 @@ impl FleetYaml {
             return Err(Diagnostic::new(format!("it is encrypted, and the hub must read it; {advice}")).in_file(file));
         }
         let mut file_warnings = Vec::new();
-        let read = conform::read::<Self>(bytes, &mut file_warnings);
+        static SCHEMA: LazyLock<schemars::Schema> = LazyLock::new(conform::schema_of::<FleetYaml>);
+        let read = conform::read::<Self>(bytes, &SCHEMA, &mut file_warnings);
         warnings.extend(file_warnings.drain(..).map(|warning| warning.in_file(file)));
         let (settings, lines) = read.map_err(|error| error.in_file(file))?;
         let origin = Origin { file: file.into(), lines };
