@@ -8,6 +8,7 @@ LAB_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 $(
 COSIGN2_PACKAGES := cosign=2.6.0
 IMAGE_PACKAGES := $(RENDERERS) ca-certificates
 RELEASE_PACKAGES := kubernetes-helm=4.2.0 oras=1.2.3 syft jq
+FUZZ_PACKAGES := compiler-rt_linux-$(if $(filter x86_64,$(shell uname -m)),64,aarch64)=19
 LINT_PACKAGES := cargo-deny=0.19 shellcheck=0.11 actionlint=1.7 ruff=0.16 mypy=2.3 py-rattler=0.26 nodejs=22
 # A folder is named after its packages, so that changing them installs afresh.
 folder_for = $(CACHE)/$(1)-$(firstword $(shell echo '$(2)' | cksum))
@@ -15,6 +16,7 @@ LAB := $(call folder_for,lab,$(LAB_PACKAGES))
 COSIGN2 := $(call folder_for,cosign,$(COSIGN2_PACKAGES))
 IMAGE_TOOLS := $(call folder_for,image,$(IMAGE_PACKAGES))
 RELEASE_TOOLS := $(call folder_for,release,$(RELEASE_PACKAGES))
+FUZZ_TOOLS := $(call folder_for,fuzz,$(FUZZ_PACKAGES))
 LINT := $(call folder_for,lint,$(LINT_PACKAGES))
 
 # Set LAB_BIN to a folder that has etcd, etcdctl, kube-apiserver, kube-controller-manager, kubectl, helm, kustomize,
@@ -90,8 +92,11 @@ chaos: $(LAB_INSTALLED) build ## Run rollouts under faults, once for each of SEE
 
 # Unoptimized, compiling a deeply nested regular expression overflows a test's 2 MiB of stack. A release needs under 512 KiB.
 fuzz: export RUST_MIN_STACK = 8388608
-fuzz: ## Fuzz the parsers for longer than `make test` does, with another seed each time
-	FUZZ_CASES=100000 FUZZ_SEED=$$(date +%s) cargo test --locked --workspace --lib --bins -- fuzz
+fuzz: export FUZZ_SECONDS ?= 60
+fuzz: export FUZZ_FOLDER = $(abspath $(TARGET))/fuzz
+fuzz: $(FUZZ_TOOLS)/.installed ## Fuzz each parser with libFuzzer for FUZZ_SECONDS; needs g++
+	FUZZ_TOOLS='$(FUZZ_TOOLS)' RUSTC_WORKSPACE_WRAPPER='$(abspath e2e/tools/instrument.sh)' \
+	    cargo test --locked --workspace --lib --bins --no-fail-fast -- --test-threads=1 --nocapture $(or $(ONLY),fuzz)
 
 # Other targets mean other features, so a dev build would compile again what `make test` has.
 PROGRAMS := $(if $(filter dev,$(PROFILE)),--all-targets,--bin tidegate --bin tidegate-controller --bin tidegate-agent)
@@ -159,6 +164,9 @@ $(LINT)/.installed:
 
 $(RELEASE_TOOLS)/.installed:
 	@e2e/tools/install.sh '$(RELEASE_TOOLS)' $(RELEASE_PACKAGES)
+
+$(FUZZ_TOOLS)/.installed:
+	@e2e/tools/install.sh '$(FUZZ_TOOLS)' $(FUZZ_PACKAGES)
 
 $(KUBERNETES)%/.installed:
 	@e2e/tools/install.sh '$(@D)' 'kubernetes-server=$*'

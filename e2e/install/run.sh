@@ -4,7 +4,7 @@
 #   run.sh --check              says why this machine cannot run it; exits 77 if installing programs would not help
 set -euo pipefail
 
-TIME_LIMIT=8m
+TIME_LIMIT=10m
 here=$(realpath "$(dirname "$0")")
 PATH=$PATH:/usr/sbin:/sbin
 isolate=(unshare --net --mount --pid --ipc --uts --cgroup --fork --kill-child --mount-proc)

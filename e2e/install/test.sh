@@ -15,6 +15,8 @@ SYSTEM=tidegate-system
 mkdir logs
 # shellcheck source=e2e/install/node.sh
 . "$source/e2e/install/node.sh"
+# shellcheck source=e2e/install/canary.sh
+. "$source/e2e/install/canary.sh"
 
 kubectl() { timeout 30 kubectl "$@"; }
 helm() { timeout 150 helm --namespace $SYSTEM "$@"; }
@@ -225,12 +227,18 @@ prints again field shop configmap/settings .data.greeting
 runs_alone tidegate-agent next
 workload_is_untouched
 
-step "Remove a bundle, and add and delete a second Cluster"
+step "Remove a bundle"
 rm -r repository/settings
 deploy 2
 eventually 30 "the chart is removed" prints "" kubectl -n shop get configmap/settings --ignore-not-found
+
+step "Stop a crash loop, a failing readiness probe and a failing migration at the canary"
 tidegate cluster add edge-02 >/dev/null 2>logs/cluster-add.log
+test_canary
+
+step "Delete the second Cluster, and have doctor check the hub and the member"
 kubectl -n fleet-default delete clusters.fleet.cattle.io/edge-02 --timeout=20s >/dev/null
+tidegate doctor >logs/doctor.log
 
 step "Check that the controller was refused nothing"
 grep -q '"verb":"delete"' audit.log || fail "the audit log lacks the controller's calls"

@@ -126,10 +126,10 @@ enum Command {
     #[command(after_help = "Example:\n  tidegate resume cluster edge-01")]
     Resume(pause::Arguments),
     /// Poll repositories now, or apply a bundle again on one cluster
-    #[command(after_help = "Example:\n  tidegate sync shop\n  tidegate sync shop-web --bundle --cluster edge-01")]
+    #[command(after_help = "Example:\n  tidegate sync shop-web --bundle --cluster edge-01")]
     Sync(sync::Arguments),
     /// Check the installation on a hub or a member, and say what to mend. Exits 1 if a check fails
-    #[command(after_help = "Example:\n  tidegate doctor\n  tidegate doctor --kubeconfig edge-01.kubeconfig --member")]
+    #[command(after_help = "Example:\n  tidegate doctor --kubeconfig edge-01.kubeconfig")]
     Doctor(doctor::Arguments),
     /// Serve the dashboard, on this machine or with sign-in for a team
     #[command(after_help = "Example:\n  tidegate ui -A")]

@@ -1,7 +1,13 @@
 //! What the unit tests share.
 
+#[cfg(fuzzing)]
+mod libfuzzer;
+#[cfg(not(fuzzing))]
 mod mutate;
 
+#[cfg(fuzzing)]
+pub use libfuzzer::fuzz;
+#[cfg(not(fuzzing))]
 pub use mutate::fuzz;
 use proptest::test_runner::{Config, RngSeed};
 use serde::de::DeserializeOwned;

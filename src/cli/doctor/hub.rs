@@ -49,9 +49,8 @@ const CONTROLLER_RIGHTS: &[Rule] = &[
     ("", "namespaces", "get list watch create"),
     ("", "secrets", "get list watch create"),
     ("", "configmaps", "get list watch"),
-    ("", "serviceaccounts", "create"),
-    ("coordination.k8s.io", "leases", "list watch create"),
-    ("rbac.authorization.k8s.io", "rolebindings", "create"),
+    ("coordination.k8s.io", "leases", "list watch"),
+    ("rbac.authorization.k8s.io", "clusterrolebindings", "create"),
 ];
 
 /// Whether it serves GitRepos.

@@ -190,14 +190,20 @@ fn a_commit_that_reached_no_cluster_is_not_rolled_back() {
     let at = |commit: &str, status: Value| {
         bundle(&json!({"metadata": {"labels": {labels::COMMIT: commit}}, "status": status}))
     };
+    let behind = |status: Value| {
+        let metadata = json!({"labels": {labels::COMMIT: "c2"}, "annotations": {labels::BEHIND: "true"}});
+        bundle(&json!({"metadata": metadata, "status": status}))
+    };
     let unrendered = || json!({"unrendered": {"allBut": true}});
     for (bundle, read, synced, want) in [
         (at("c3", unrendered()), "c3", "True", true),
-        (at("c2", json!({})), "c3", "False", true),
+        (behind(json!({})), "c3", "False", true),
+        // Another folder cannot be read, and the commit has left this one as it was.
+        (at("c2", json!({})), "c3", "False", false),
         (at("c3", json!({})), "c3", "True", false),
         (at("c3", json!({})), "c3", "False", false),
         (at("c2", unrendered()), "c2", "True", false),
-        (at("c2", json!({"rollout": {"halted": "failed"}})), "c3", "False", false),
+        (behind(json!({"rollout": {"halted": "failed"}})), "c3", "False", false),
     ] {
         let status = json!({"commit": read, "conditions": [{"type": "Synced", "status": synced}]});
         let repo = serde_json::from_value(json!({"metadata": {}, "spec": {"repo": "a"}, "status": status})).unwrap();

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use tidegate_api::{Bundle, Dependency, State, labels};
 use tidegate_model::Key;
 use tidegate_model::relations::repo_of;
-use tidegate_model::source::{is_behind, is_dependency};
+use tidegate_model::source::{Unpublished, is_behind, is_dependency};
 
 use super::report::{BundleReport, STAGE_VERSION};
 use crate::rollout::DependencyWait;
@@ -24,13 +24,17 @@ struct Matched {
     name: String,
     /// `None` until its newest revision has been planned.
     report: Option<Arc<BundleReport>>,
-    /// It is from another commit of the same repository, as reading it has failed.
+    /// It is from another commit of the same repository, as reading it has failed or the commit is still being written.
     is_at_other_commit: bool,
 }
 
 impl Dependencies {
     /// `all` are the hub's Bundles that are not being deleted, each with its latest report.
     pub fn new(bundle: &Bundle, all: &[(Arc<Bundle>, Option<Arc<BundleReport>>)]) -> Self {
+        // Dependencies are written first, but in a cycle one of them comes later.
+        let is_being_published = all.iter().any(|(other, _)| {
+            Unpublished::of(other) == Some(Unpublished::InProgress) && repo_of(other) == repo_of(bundle)
+        });
         let matched = |index: usize| {
             let (other, report) = &all[index];
             let is_current = |report: &Arc<BundleReport>| {
@@ -41,7 +45,7 @@ impl Dependencies {
             // The Bundles of a stage's commit all have its label. Those on the hub have that of their last change.
             let same_commit = match bundle.annotations().contains_key(STAGE_VERSION) {
                 true => other.labels().get(labels::COMMIT) == bundle.labels().get(labels::COMMIT),
-                false => !is_behind(other),
+                false => !is_behind(other) && !is_being_published,
             };
             Matched {
                 name: other.name_any(),
