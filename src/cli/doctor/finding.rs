@@ -24,7 +24,7 @@ pub struct Finding {
 
 impl Finding {
     fn new(check: &'static str, result: Verdict, message: impl ToString) -> Self {
-        Self { check, result, message: plain(&message.to_string()).into() }
+        Self { check, result, message: plain(&message.to_string()) }
     }
 
     pub fn ok(check: &'static str, message: impl ToString) -> Self {

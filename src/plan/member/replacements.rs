@@ -18,7 +18,7 @@ pub fn awaited(name: &str, peers: &[Peer], receivers: &[Receiver]) -> Vec<Replac
         if !has_applied(peer, &peer.deployment.spec.staged_deployment_id) {
             replaced.extend(moved_in(peer).filter(|moved| moved.from == name));
         }
-        if Source::of_deployment(&*own.deployment).is_some() && have_same_source(&own.deployment, &peer.deployment) {
+        if Source::of_deployment(&own.deployment).is_some() && have_same_source(&own.deployment, &peer.deployment) {
             replaced.extend(new_workloads(peer, receivers).iter().map(|kind| Moved::any(name, kind)));
         }
         all.extend(replaced.into_iter().map(|of| Replacement { bundle: bundle.clone(), of }));

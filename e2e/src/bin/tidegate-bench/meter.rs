@@ -18,7 +18,7 @@ pub fn heading(text: impl Display) {
 }
 
 pub fn line(what: &str, value: impl Display) {
-    println!("{what:<58}{value}");
+    println!("{what:<57} {value}");
 }
 
 pub fn percentiles(what: &str, mut samples: Vec<Duration>) {

@@ -108,8 +108,8 @@ impl<'a> Executor<'a> {
     fn note_answer(&mut self, stored: &Bundle) {
         self.annotations.insert(stored.name_any(), stored.annotations().clone());
         // The answer to a write that changed nothing has an old version.
-        if self.published.last_change.as_ref().is_none_or(|last| version(last) < version(stored)) {
-            self.published.last_change = Some(stored.clone());
+        if self.published.last_change.as_deref().is_none_or(|last| version(last) < version(stored)) {
+            self.published.last_change = Some(Box::new(stored.clone()));
         }
     }
 

@@ -15,7 +15,7 @@ pub struct Published {
     /// The Bundles of the scan that the hub already had.
     pub skipped: Vec<String>,
     /// A watch that has delivered this version has delivered all that the run has changed.
-    pub last_change: Option<Bundle>,
+    pub last_change: Option<Box<Bundle>>,
     pub retired: Vec<String>,
     /// The Bundles that the scan lacks, and that were not retired.
     pub kept: Vec<String>,
