@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Part of test.sh: pods that really fail must stop at the canary. That is edge-01, the real node. The Cluster edge-02
-# stands for production, and needs no agent, as only what the hub tells it to run is checked.
+# Part of test.sh: pods that really fail must stop at the canary, which is edge-01. The Cluster edge-02 stands for
+# production. It is the same node under a second agent, and gets the bundles in a namespace of its own.
 
 FAULTS=(crash probe migration)
 
@@ -14,6 +14,7 @@ rolloutStrategy:
   partitions:
     - {name: canary, clusterName: edge-01, gate: {soak: 6s}}
     - {name: rest, clusterName: edge-02}
+targetCustomizations: [{clusterName: edge-02, defaultNamespace: production}]
 END
     cat >"trials/$1/deployment.yaml" <<END
 apiVersion: apps/v1
@@ -35,18 +36,8 @@ commit_trials() {
     git -C trials -c user.name=Lab -c user.email=lab@tidegate.invalid commit --quiet --message "$1"
 }
 
-# promoted FAULT CLUSTER: the deployment ID that the hub tells the cluster to run.
-promoted() {
-    kubectl get bundledeployments -A -l "fleet.cattle.io/bundle-name=trials-$1,fleet.cattle.io/cluster=$2" \
-        -o 'jsonpath={.items[0].spec.deploymentID}'
-}
-
-production_has_caught_up() {
-    local fault canary
-    for fault in "${FAULTS[@]}"; do
-        canary=$(promoted "$fault" edge-01) && [[ -n $canary ]] && prints "$canary" promoted "$fault" edge-02 || return
-    done
-}
+# version_in NAMESPACE FAULT
+version_in() { field "$1" "deployment/$2" .spec.template.metadata.labels.version; }
 
 # good_release VERSION
 good_release() {
@@ -54,8 +45,8 @@ good_release() {
     rm -f trials/migration/job.yaml
     for fault in "${FAULTS[@]}"; do trial_bundle "$fault" "$1" ""; done
     commit_trials "Release $1"
-    tidegate wait trials --commit "$(git -C trials rev-parse HEAD)" --cluster edge-01 --timeout 80s >/dev/null
-    eventually 30 "a good commit has passed the canary" production_has_caught_up
+    tidegate wait trials --commit "$(git -C trials rev-parse HEAD)" --timeout 80s >/dev/null 2>logs/wait.log
+    for fault in "${FAULTS[@]}"; do prints "$1" version_in production "$fault"; done
 }
 
 bad_release() {
@@ -83,7 +74,10 @@ has_halted() { [[ -n $(field fleet-default "bundle/trials-$1" .status.rollout.ha
 
 test_canary() {
     local fault
-    local -A before
+    tidegate cluster add edge-02 >edge-02.bootstrap 2>logs/cluster-add.log
+    background second-agent tidegate-agent --bootstrap-kubeconfig=edge-02.bootstrap --system-namespace=second-agent
+    local agent=$!
+    kubectl -n fleet-default wait --for=condition=Ready clusters.fleet.cattle.io/edge-02 --timeout=25s >/dev/null
     git init --quiet --initial-branch=main trials
     kubectl apply -f - >/dev/null <<END
 apiVersion: fleet.cattle.io/v1alpha1
@@ -92,17 +86,18 @@ metadata: {name: trials, namespace: fleet-default}
 spec: {repo: "git://127.0.0.1/trials", branch: main, pollingInterval: 1s, targets: [{clusterSelector: {}}]}
 END
     good_release 1
-    for fault in "${FAULTS[@]}"; do before[$fault]=$(promoted "$fault" edge-02); done
 
     bad_release
     for fault in "${FAULTS[@]}"; do
         eventually 60 "the rollout of trials-$fault has halted" has_halted "$fault"
-        [[ $(promoted "$fault" edge-01) != "${before[$fault]}" ]] || fail "the canary never got trials-$fault"
-        prints "${before[$fault]}" promoted "$fault" edge-02
+        prints 1 version_in production "$fault"
     done
     (($(kubectl -n trials get pods -l app=crash,version=2 -o 'jsonpath={..restartCount}') > 0)) || fail "no pod has crashed"
     prints 1 field trials job/migrate .status.failed
-    prints 1 field trials deployment/migration .spec.template.metadata.labels.version
+    prints 2 version_in trials probe
+    prints 1 version_in trials migration
+    prints "" kubectl -n production get jobs -o name
 
     good_release 3
+    kill "$agent"
 }

@@ -233,7 +233,6 @@ deploy 2
 eventually 30 "the chart is removed" prints "" kubectl -n shop get configmap/settings --ignore-not-found
 
 step "Stop a crash loop, a failing readiness probe and a failing migration at the canary"
-tidegate cluster add edge-02 >/dev/null 2>logs/cluster-add.log
 test_canary
 
 step "Delete the second Cluster, and have doctor check the hub and the member"
