@@ -9,9 +9,10 @@ use tidegate_api::PromotionAction;
 use super::hub::Hub;
 use super::world::{OTHER, STAGES, World};
 
-/// `SEEDS=500` tries more.
+/// `SEEDS=500` tries more, and `FIRST_SEED` skips those before it.
 fn seeds(default: u64) -> std::ops::Range<u64> {
-    0..std::env::var("SEEDS").map_or(default, |count| count.parse().unwrap())
+    let setting = |name, default| std::env::var(name).map_or(default, |number| number.parse().unwrap());
+    setting("FIRST_SEED", 0)..setting("SEEDS", default)
 }
 
 fn world(random: &mut StdRng, needs_approval: bool) -> World {
