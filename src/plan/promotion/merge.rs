@@ -11,6 +11,7 @@ use tidegate_model::status::{Cause, Notice};
 
 use super::layout::Stage;
 use crate::bundle::{self, BundlePlan, BundleReport, BundleSnapshot, StageReport, Standing, Version};
+use crate::rollout::Step;
 use crate::rollout::{Disruption, Hold, PartitionPlan};
 
 /// One Bundle in one stage.
@@ -115,7 +116,9 @@ impl StagePlans {
         self.all.iter().any(|StagePlan { snapshot, plan, .. }| {
             let stored = snapshot.bundle.iter().flat_map(|bundle| &bundle.status).next();
             let is_new = stored.is_none_or(|stored| stored.rollout.revision != plan.rollout.status.revision);
-            snapshot.siblings.awaits_donor || (is_new && snapshot.stage.as_ref().is_some_and(|it| it.awaits_render))
+            // After a restart, it is not yet known whether another Bundle of the commit has halted.
+            let goes_on = is_new || plan.rollout.steps.contains(&Step::Promote);
+            snapshot.siblings.awaits_donor || (goes_on && snapshot.stage.as_ref().is_some_and(|it| it.awaits_render))
         })
     }
 

@@ -39,6 +39,7 @@ pub fn record(
     now: Timestamp,
 ) -> Option<Timestamp> {
     let mut upcoming = Vec::new();
+    let started_at = status.current().and_then(|entry| entry.started_at.parse().ok()).unwrap_or(now);
     for partition in partitions {
         let group = &partition.group;
         let tolerated = match &group.gate {
@@ -59,7 +60,9 @@ pub fn record(
                 continue;
             }
             let is_unchanged = !target.behind && !target.is_retried && target.running == Running::Unavailable;
-            let deadline = if is_over {
+            // A pin starts a rollout of what the cluster may run already, and that cannot have cut it off.
+            let was_away = target.been_ready && target.offline_since.is_some_and(|since| since <= started_at);
+            let deadline = if is_over || (was_away && group.gate.is_none()) {
                 None
             } else if let Some(result) = failed_check(target) {
                 Some(Deadline { at: now, cause: format!("failed the check {}: {}", result.name, result.message) })

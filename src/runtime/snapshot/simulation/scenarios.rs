@@ -103,6 +103,34 @@ fn one_bundles_failure_holds_the_whole_commit() {
 }
 
 #[test]
+fn a_restart_lets_no_bundle_go_on_while_another_of_its_commit_has_halted() {
+    let mut world = World::new(strategy(json!("Halt")), false);
+    world.label("x", "dev");
+    assert_eq!(world.after(20), "1 1 1 1 1");
+    world.set_offline("x", true);
+    world.push("a bbad");
+    world.wait(60);
+    world.set_offline("x", false);
+    // Each Bundle is the first to be planned after one of the restarts.
+    for _ in 0..4 {
+        world.hub = world.hub.copy(world.now());
+        assert_eq!(world.after(1), "2 1 1 1 1");
+    }
+}
+
+#[test]
+fn a_cluster_that_is_pinned_while_offline_gets_the_whole_commit_when_it_returns() {
+    let mut world = World::new(strategy(json!("Halt")), false);
+    world.set_offline("q", true);
+    let commit = world.push("b");
+    assert_eq!(world.after(60), "2 2 2 1");
+    world.ask("prod", PromotionAction::Pin, commit, false, "q");
+    world.wait(60);
+    world.set_offline("q", false);
+    assert_eq!(world.after(20), "2 2 2 2");
+}
+
+#[test]
 fn no_cluster_gets_a_part_of_a_commit_that_does_not_render() {
     let mut world = gated();
     world.push("a binvalid");
