@@ -279,10 +279,11 @@ impl World {
                 let applied = member.applied.get(&it.name_any());
                 match it.spec.remove {
                     true => applied.is_some(),
+                    // It has been asked for nothing, though its agent may remember a later spec of that name.
+                    false if content.is_empty() => false,
                     false => {
                         it.reported().later_stamp.is_some()
-                            || (!content.is_empty()
-                                && applied.is_none_or(|own| own.content != content || !own.is_ready(self.second)))
+                            || applied.is_none_or(|own| own.content != content || !own.is_ready(self.second))
                     }
                 }
             })
