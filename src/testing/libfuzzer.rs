@@ -44,6 +44,7 @@ pub fn fuzz(examples: &[&str], check: impl Fn(&str) -> bool) {
         format!("-artifact_prefix={}-", folder.display()),
         "-timeout=10".into(),
         "-verbosity=0".into(),
+        "-print_funcs=0".into(),
         "-print_final_stats=1".into(),
         folder.display().to_string(),
     ]
