@@ -11,8 +11,14 @@ use tidegate_render::scan::{Entry, Tree};
 
 use super::error::{GitError, to_io};
 
-/// The object and the mode of each name in a folder.
-type Listing = BTreeMap<String, (Oid, i32)>;
+/// What a name in a folder stands for.
+#[derive(Clone, Copy)]
+struct Object {
+    id: Oid,
+    mode: i32,
+}
+
+type Listing = BTreeMap<String, Object>;
 
 pub struct Revision {
     repository: Repository,
@@ -58,17 +64,18 @@ impl Revision {
         }
     }
 
-    /// `None` if the object is no folder.
-    fn listing(&self, id: Oid) -> Option<Rc<Listing>> {
+    fn listing(&self, id: Oid) -> io::Result<Rc<Listing>> {
         if let Some(known) = self.listings.borrow().get(&id) {
-            return Some(known.clone());
+            return Ok(known.clone());
         }
-        let tree = self.repository.find_tree(id).ok()?;
+        // A folder that a damaged or partial clone lacks must not look like one that was deleted.
+        let tree = self.repository.find_tree(id).map_err(io::Error::other)?;
         let name = |entry: &git2::TreeEntry| String::from_utf8_lossy(entry.name_bytes()).into_owned();
-        let listing: Rc<Listing> =
-            Rc::new(tree.iter().map(|entry| (name(&entry), (entry.id(), entry.filemode()))).collect());
+        let listing: Rc<Listing> = Rc::new(
+            tree.iter().map(|entry| (name(&entry), Object { id: entry.id(), mode: entry.filemode() })).collect(),
+        );
         self.listings.borrow_mut().insert(id, listing.clone());
-        Some(listing)
+        Ok(listing)
     }
 
     /// Calls `read_object` with the object and the mode at a path, which may lead into a submodule.
@@ -77,22 +84,24 @@ impl Revision {
         path: &str,
         read_object: &dyn Fn(&Repository, Oid, i32) -> Result<T, git2::Error>,
     ) -> io::Result<Option<T>> {
-        let mut id = self.root;
-        let mut mode = i32::from(FileMode::Tree);
+        let mut object = Object { id: self.root, mode: FileMode::Tree.into() };
         let mut rest = path;
         while !rest.is_empty() {
             let (name, below) = rest.split_once('/').unwrap_or((rest, ""));
-            let Some(entry) = self.listing(id).and_then(|listing| listing.get(name).copied()) else { return Ok(None) };
-            (id, mode) = entry;
+            if object.mode != i32::from(FileMode::Tree) {
+                return Ok(None);
+            }
+            let Some(&child) = self.listing(object.id)?.get(name) else { return Ok(None) };
+            object = child;
             rest = below;
-            if mode == i32::from(FileMode::Commit) {
+            if object.mode == i32::from(FileMode::Commit) {
                 let folder = path[..path.len() - rest.len()].trim_end_matches('/');
-                return Self::open(&self.checkout.join(folder), &id.to_string())
+                return Self::open(&self.checkout.join(folder), &object.id.to_string())
                     .map_err(io::Error::other)?
                     .at(rest, read_object);
             }
         }
-        read_object(&self.repository, id, mode).map(Some).map_err(to_io)
+        read_object(&self.repository, object.id, object.mode).map(Some).map_err(to_io)
     }
 }
 
@@ -121,5 +130,31 @@ impl Tree for Revision {
     fn read(&self, file: &str) -> io::Result<Vec<u8>> {
         self.at(file, &|repository, id, _| Ok(repository.find_blob(id)?.content().to_vec()))?
             .ok_or(io::ErrorKind::NotFound.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_cannot_be_read_is_an_error_and_not_absent() {
+        let checkout = tempfile::tempdir().unwrap();
+        let repository = Repository::init(checkout.path()).unwrap();
+        let tree = |name: &str, id, mode: FileMode| {
+            let mut builder = repository.treebuilder(None).unwrap();
+            builder.insert(name, id, mode.into()).unwrap();
+            builder.write().unwrap()
+        };
+        let folder = tree("a.yaml", repository.blob(b"a").unwrap(), FileMode::Blob);
+        let root = tree("web", folder, FileMode::Tree).to_string();
+        let entry = |path| Revision::open(checkout.path(), &root).unwrap().entry(path);
+        assert!(entry("web/a.yaml").unwrap().is_some());
+        assert!(entry("web/b.yaml").unwrap().is_none());
+        assert!(entry("web/a.yaml/b").unwrap().is_none());
+
+        let folder = folder.to_string();
+        std::fs::remove_file(repository.path().join("objects").join(&folder[..2]).join(&folder[2..])).unwrap();
+        assert!(entry("web/a.yaml").is_err());
     }
 }
