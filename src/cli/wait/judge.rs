@@ -39,6 +39,14 @@ struct Obstacles {
     waits: Vec<String>,
 }
 
+/// Where one Bundle stands with the commit. The text is for the user.
+#[derive(PartialEq)]
+enum Standing {
+    AtCommit,
+    Waiting(String),
+    Failed(String),
+}
+
 impl Arguments {
     /// With the newest commit that has the version or the digest which `--commit` names, once the hub has read one.
     fn with_commit(&self, view: &View, hub: &Hub) -> anyhow::Result<Self> {
@@ -90,8 +98,8 @@ impl Arguments {
         }
     }
 
-    /// What keeps a Bundle, as one deployment's stage has it, from being at the commit. An error is for good.
-    fn check_bundle(&self, view: &View, bundle: &Bundle, entry: &Entry) -> Result<Option<String>, String> {
+    /// Whether a Bundle, as one deployment's stage has it, is at the commit.
+    fn check_bundle(&self, view: &View, bundle: &Bundle, entry: &Entry) -> Standing {
         let name = bundle.name_any();
         let commit = bundle.labels().get(labels::COMMIT).map_or("", String::as_str);
         let repo = repo_of(bundle).unwrap_or_default();
@@ -101,7 +109,7 @@ impl Arguments {
                 .as_ref()
                 .is_some_and(|it| entry.stage.is_empty() || view.caches.revisions_of(&repo).includes(later, it))
         {
-            return Err(format!("the commit {later:.12} has undone the change to {name}"));
+            return Standing::Failed(format!("the commit {later:.12} has undone the change to {name}"));
         }
         let has_commit = if entry.stage.is_empty() {
             let read = view.caches.source(&repo).and_then(|repo| repo.status().cloned());
@@ -111,16 +119,17 @@ impl Arguments {
         } else {
             self.commit.as_ref().is_none_or(|it| view.caches.revisions_of(&repo).includes(&entry.stage_commit, it))
         };
-        Ok(match entry.stage_commit.as_str() {
-            _ if has_commit && from_status::is_observed(bundle) => None,
+        match entry.stage_commit.as_str() {
+            _ if has_commit && from_status::is_observed(bundle) => Standing::AtCommit,
             _ if has_commit || entry.stage.is_empty() => {
-                Some(format!("the controller has not planned the Bundle {name} for this change yet"))
+                Standing::Waiting(format!("the controller has not planned the Bundle {name} for this change yet"))
             }
-            "" => Some(format!("no commit has reached the stage {}", entry.stage)),
-            commit => {
-                Some(format!("{} is at the commit {commit:.12}; see `tidegate stages {}`", entry.cluster, repo.name))
-            }
-        })
+            "" => Standing::Waiting(format!("no commit has reached the stage {}", entry.stage)),
+            commit => Standing::Waiting(format!(
+                "{} is at the commit {commit:.12}; see `tidegate stages {}`",
+                entry.cluster, repo.name
+            )),
+        }
     }
 
     /// The later commit that has put the Bundle back to what it was before the commit, if one has.
@@ -244,12 +253,13 @@ impl Arguments {
                 let own = rollout.view_of(entry);
                 let none = BundleStatus::default();
                 let status = own.status.as_ref().unwrap_or(&none);
-                let obstacle = checked.entry(&entry.view).or_insert_with(|| self.check_bundle(view, &own, entry));
-                match obstacle {
-                    Ok(wait) => waits.extend(wait.clone().filter(|_| waits.is_empty())),
-                    Err(failure) => failures.push(failure.clone()),
+                let standing = checked.entry(&entry.view).or_insert_with(|| self.check_bundle(view, &own, entry));
+                match standing {
+                    Standing::Waiting(reason) if waits.is_empty() => waits.push(reason.clone()),
+                    Standing::Failed(reason) => failures.push(reason.clone()),
+                    Standing::Waiting(_) | Standing::AtCommit => {}
                 }
-                let is_observed = is_read && *obstacle == Ok(None);
+                let is_observed = is_read && *standing == Standing::AtCommit;
                 selected.entry(repo_of(bundle).unwrap_or_default()).or_default().insert(entry.view.clone());
                 without_deployment.remove(cluster);
                 if entry.offline && self.skip_offline {
