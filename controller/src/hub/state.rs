@@ -28,6 +28,7 @@ pub struct Reading {
     pub package_version: String,
     pub digest: String,
     pub ancestors: Vec<String>,
+    pub unreadable_commits: Vec<String>,
     pub polling_commit: String,
     pub force_sync_generation: i64,
 }

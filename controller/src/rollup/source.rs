@@ -44,6 +44,7 @@ pub fn reading_in(repo: &SourceObject) -> Reading {
         package_version: status.version,
         digest: status.digest,
         ancestors: status.ancestors,
+        unreadable_commits: status.unreadable_commits,
         polling_commit: status.polling_commit,
         force_sync_generation: status.update_generation,
     }
@@ -164,6 +165,7 @@ pub async fn source(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         version: reading.package_version.clone(),
         digest: reading.digest.clone(),
         ancestors: reading.ancestors.clone(),
+        unreadable_commits: reading.unreadable_commits.clone(),
         stages: stages.stages,
         pins: stages.pins,
         polling_commit: reading.polling_commit.clone(),

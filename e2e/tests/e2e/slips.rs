@@ -214,6 +214,27 @@ fn status_and_commands_go_by_what_each_cluster_runs() -> Result<()> {
 }
 
 #[test]
+fn wait_fails_for_an_unreadable_commit_that_was_reverted() -> Result<()> {
+    let world = start("reverted", &["a"], "")?;
+    let good = world.repo.git(&["rev-parse", "HEAD"])?;
+    let wait = |commit: &str| format!("wait reverted --commit {} --timeout 60s", commit.trim());
+    let mut broken = Vec::new();
+    // A folder that has a Bundle, and one that never gets any.
+    for file in ["web/v.yaml", "new/fleet.yaml"] {
+        broken.push(world.push(&[(file, "a: [")])?);
+        world.says(&wait(&broken[broken.len() - 1]), 1, &[file]);
+        world.repo.git(&["revert", "--no-commit", "HEAD"])?;
+        world.says(&wait(&world.push(&[])?), 0, &[]);
+    }
+    world.says(&wait(&world.push(&[("README.md", "later")])?), 0, &[]);
+    world.says(&wait(&good), 0, &[]);
+    for commit in &broken {
+        world.says(&wait(commit), 1, &["could not read", &commit[..12]]);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_renamed_gitrepo_keeps_a_rollback() -> Result<()> {
     let world = start("relapse", &["a"], "")?;
     folder(&world, "web", "", "2")?;
