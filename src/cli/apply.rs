@@ -212,7 +212,7 @@ async fn apply(
     };
     let mut state = publish::read_state(&client, &source).await?;
     let protected = state.bundles.values().filter(|bundle| request.spec.paused || !was_searched(bundle));
-    state.protected = protected.map(Bundle::name_any).collect();
+    state.protected = protected.map(|bundle| bundle.name_any()).collect();
     let published = publish::publish(&client, state, scan).await?;
     published.errors.iter().for_each(|error| output::note(format_args!("error: {error}")));
     let written = published.written.iter().map(|(bundle, result)| (bundle.name_any(), result.as_str()));

@@ -53,13 +53,11 @@ async fn observe(hub: &Hub, object: &SourceObject, is_cache_complete: bool) -> R
     let source = object.source();
     let mut state = if is_cache_complete && hub.caches.bundles.is_current() {
         let cached = hub.caches.bundles.in_namespace(&source.key().namespace);
-        let own = cached.iter().filter(|bundle| source.owns(bundle.labels()));
-        let own = own.map(|bundle| (bundle.name_any(), Bundle::clone(bundle))).collect();
-        SourceState::new(source, own)
+        SourceState::new(source.clone(), cached.into_iter().filter(|bundle| source.owns(bundle.labels())))
     } else {
         read_state(&hub.client, &source).await?
     };
-    state.intact = state.bundles.values().filter(|bundle| hub.has_parts_of(bundle)).map(Bundle::name_any).collect();
+    state.intact = state.bundles.values().filter(|bundle| hub.has_parts_of(bundle)).map(|it| it.name_any()).collect();
     if object.is_paused() {
         state.protected = state.bundles.keys().cloned().collect();
     }

@@ -48,6 +48,9 @@ pub fn misspelt(bundle: &Bundle, all: &[Bundle], stand_in: &str) -> Vec<Diagnost
 /// Puts each Bundle after those that it depends on. They are written in this order, so the controller never sees a
 /// commit's change to a dependant before its change to the dependency.
 pub fn sort(bundles: &mut Vec<Bundle>) {
+    if bundles.iter().all(|bundle| bundle.spec.depends_on.is_empty()) {
+        return;
+    }
     let needs = |bundle: &Bundle| {
         let is_needed =
             |index: &usize| bundle.spec.depends_on.iter().any(|entry| is_dependency(bundle, entry, &bundles[*index]));

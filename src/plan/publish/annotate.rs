@@ -31,7 +31,7 @@ pub fn bundles(scan: &Scan, state: &SourceState, removed: &[&Bundle], now: Times
     let mut moved_in = moves::detect(&changed_objects(scan, state));
 
     let annotate = |(mut bundle, predecessors): (Bundle, Vec<&Bundle>)| {
-        let old = state.bundles.get(&bundle.name_any());
+        let old = state.bundles.get(&bundle.name_any()).map(AsRef::as_ref);
         let mut names: Vec<String> = predecessors.iter().map(|removed| removed.name_any()).collect();
         // A Bundle that existed before the other was removed is not a rename of it.
         names.retain(|name| old.is_none_or(|old| renames::renamed_from(old).any(|known| known == name)));
@@ -81,7 +81,7 @@ fn same_reading<'a>(bundle: &mut Bundle, old: &'a Bundle, keeps_commit: bool) ->
 
 /// The Bundles that gain or lose objects, if there are two among which those can move.
 pub fn changed_objects<'a>(scan: &'a Scan, state: &'a SourceState) -> Vec<Change<'a>> {
-    let mut unpaired: BTreeMap<&String, &Bundle> = state.bundles.iter().collect();
+    let mut unpaired: BTreeMap<&String, &Bundle> = state.bundles.iter().map(|(name, old)| (name, &**old)).collect();
     let mut changes = Vec::new();
     for new in &scan.bundles {
         let old = unpaired.remove(&new.name_any()).filter(|old| !is_retired(old));

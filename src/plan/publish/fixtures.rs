@@ -61,7 +61,10 @@ impl FakeHub {
     }
 
     pub fn observe(&self) -> SourceState {
-        let state = SourceState::new(Source::GitRepo(Key::new("fleet", "shop")), self.bundles.clone());
+        let state = SourceState::new(
+            Source::GitRepo(Key::new("fleet", "shop")),
+            self.bundles.values().cloned().map(Into::into),
+        );
         SourceState { intact: self.bundles.keys().cloned().collect(), ..state }
     }
 

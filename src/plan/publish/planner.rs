@@ -1,6 +1,7 @@
 //! The publisher's rules: which Bundles are written, retired or kept, and in which order.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -17,7 +18,8 @@ use super::up_to_date::is_stored;
 /// behind, the writes, the retirements, and last the removal of the annotation that the first write has set.
 pub fn plan(scan: &Scan, state: &SourceState, now: Timestamp) -> Vec<PublishStep> {
     let scanned: BTreeSet<String> = scan.bundles.iter().map(ResourceExt::name_any).collect();
-    let absent: Vec<&Bundle> = state.bundles.values().filter(|old| !scanned.contains(&old.name_any())).collect();
+    let absent: Vec<&Bundle> =
+        state.bundles.values().map(Arc::as_ref).filter(|old| !scanned.contains(&old.name_any())).collect();
     let mut draft = Draft {
         scan,
         state,

@@ -1,7 +1,9 @@
 //! The input of the publisher's planner: what the hub holds of a source, and how far this run has come.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use kube::ResourceExt;
 use kube::core::ObjectMeta;
 use tidegate_api::Bundle;
 use tidegate_model::source::Source;
@@ -9,7 +11,7 @@ use tidegate_model::source::Source;
 pub struct SourceState {
     pub source: Source,
     /// The source's Bundles as they were before this run, by name. Those that gain or lose objects have their files.
-    pub bundles: BTreeMap<String, Bundle>,
+    pub bundles: BTreeMap<String, Arc<Bundle>>,
     /// The other Bundles that have a name which the scan uses: those of other owners, and those that do not parse.
     pub others: BTreeMap<String, ObjectMeta>,
     /// The Bundles that this run may not retire, as when the source is paused.
@@ -23,10 +25,10 @@ pub struct SourceState {
 }
 
 impl SourceState {
-    pub fn new(source: Source, bundles: BTreeMap<String, Bundle>) -> Self {
+    pub fn new(source: Source, bundles: impl IntoIterator<Item = Arc<Bundle>>) -> Self {
         Self {
             source,
-            bundles,
+            bundles: bundles.into_iter().map(|bundle| (bundle.name_any(), bundle)).collect(),
             others: BTreeMap::new(),
             protected: BTreeSet::new(),
             intact: BTreeSet::new(),

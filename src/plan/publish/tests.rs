@@ -145,12 +145,12 @@ fn the_commit_label_names_the_last_change_unless_the_source_has_no_status() {
             let written = |step| if let PublishStep::Write(parts) = step { Some(parts.bundle) } else { None };
             plan(&scan, state, at(1)).into_iter().filter_map(written).collect::<Vec<_>>()
         };
-        let mut state = SourceState::new(source, Default::default());
+        let mut state = SourceState::new(source, []);
         for mut bundle in writes("a=1 b=1", "c1", &state) {
             bundle.annotations_mut().remove(labels::UNPUBLISHED);
             bundle.annotations_mut().insert(format!("{}.prod", labels::REQUESTS), "{}".into());
             state.intact.insert(bundle.name_any());
-            state.bundles.insert(bundle.name_any(), bundle);
+            state.bundles.insert(bundle.name_any(), bundle.into());
         }
         let shown = |bundle: &Bundle| format!("{} {}", bundle.name_any(), bundle.labels()[labels::COMMIT]);
         assert_eq!(Vec::from_iter(writes("a=1 b=2", "c2", &state).iter().map(shown)), want);
@@ -161,8 +161,10 @@ fn the_commit_label_names_the_last_change_unless_the_source_has_no_status() {
 fn a_bundle_that_was_edited_or_has_lost_its_files_is_written_again() {
     let mut state = FakeHub::with(&["a=1 b=1 c=1 d=1"]).observe();
     state.intact.remove("a");
-    state.bundles.get_mut("b").unwrap().spec.resources.clear();
-    state.bundles.get_mut("c").unwrap().annotations_mut().insert("team".into(), "dropped from fleet.yaml".into());
+    std::sync::Arc::make_mut(state.bundles.get_mut("b").unwrap()).spec.resources.clear();
+    std::sync::Arc::make_mut(state.bundles.get_mut("c").unwrap())
+        .annotations_mut()
+        .insert("team".into(), "dropped from fleet.yaml".into());
     assert_eq!(steps("a=1 b=1 c=1 d=1", &state), "write a, write b, write c, skip d, end a");
 }
 

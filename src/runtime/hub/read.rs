@@ -1,7 +1,7 @@
 //! Reads from the hub the Bundles of a source, and the Contents and values Secrets that an object refers to.
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::ListParams;
+use kube::api::{GetParams, ListParams};
 use kube::{Api, Client, ResourceExt};
 use tidegate_api::{Bundle, BundleSpec, Content, GitRepo, HelmOp};
 use tidegate_model::base::limits;
@@ -10,6 +10,7 @@ use tidegate_model::stored::{Parts, Payload, chunk_name, values};
 use tidegate_model::{ApiError, Diagnostic, Key};
 
 use crate::MaybeParsed;
+use crate::connect::found;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReadError {
@@ -27,9 +28,19 @@ impl ReadError {
 }
 
 /// The payload in a Content and its chunks, verified by its checksum.
+///
+/// Every cluster of a rollout asks for the same one, and the API server's cache answers that without reading etcd. The
+/// cache may be behind, so only etcd can tell that a Content is missing or damaged.
 pub async fn payload(client: &Client, name: &str) -> Result<Payload, ReadError> {
+    match payload_with(client, name, &GetParams::any()).await {
+        Err(ReadError::Invalid(_)) => payload_with(client, name, &GetParams::default()).await,
+        other => other,
+    }
+}
+
+async fn payload_with(client: &Client, name: &str, params: &GetParams) -> Result<Payload, ReadError> {
     let api = Api::<Content>::all(client.clone());
-    let get = async |name: &str| match api.get_opt(name).await {
+    let get = async |name: &str| match found(api.get_with(name, params).await) {
         Ok(Some(content)) => Ok(content.spec),
         Ok(None) => Err(ReadError::Invalid("the Content is missing on the hub".into())),
         Err(error) => Err(ReadError::Api { what: "Content", source: error.into() }),

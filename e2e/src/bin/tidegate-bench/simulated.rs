@@ -121,7 +121,8 @@ impl Agent {
     async fn report(&self, api: &Api<SlimDeployment>, deployment: &SlimDeployment) -> anyhow::Result<()> {
         let name = deployment.name_any();
         let id = &deployment.spec.id;
-        let content = format!("/apis/fleet.cattle.io/v1alpha1/contents/{}", DeploymentId::content_in(id));
+        let from_cache = if self.is_fleet { "" } else { "?resourceVersion=0" };
+        let content = format!("/apis/fleet.cattle.io/v1alpha1/contents/{}{from_cache}", DeploymentId::content_in(id));
         self.client.request_text(http::Request::get(content).body(Vec::new())?).await?;
         if self.is_fleet {
             let status = Patch::Merge(json!({"status": fleet_status(&name, id, self.objects)}));

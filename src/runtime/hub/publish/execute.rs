@@ -115,7 +115,7 @@ impl<'a> Executor<'a> {
 
     /// Sets or removes an annotation, if that changes anything.
     async fn annotate(&mut self, name: &str, key: &str, value: Option<String>) -> Result<(), ApiError> {
-        let latest = self.annotations.get(name).or(self.state.bundles.get(name).map(Bundle::annotations));
+        let latest = self.annotations.get(name).or(self.state.bundles.get(name).map(|old| old.annotations()));
         if latest.map_or(value.is_none(), |latest| latest.get(key) == value.as_ref()) {
             return Ok(());
         }

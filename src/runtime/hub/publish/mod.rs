@@ -17,7 +17,7 @@ use super::read::{self, ReadError};
 /// The source's Bundles as the API server has them now.
 pub async fn read_state(client: &Client, source: &Source) -> Result<SourceState, ApiError> {
     let bundles = read::bundles(client, source).await?;
-    Ok(SourceState::new(source.clone(), bundles.into_iter().map(|bundle| (bundle.name_any(), bundle)).collect()))
+    Ok(SourceState::new(source.clone(), bundles.into_iter().map(Into::into)))
 }
 
 /// `state` must include the writes of the last run.
@@ -54,7 +54,7 @@ async fn observe(client: &Client, state: &mut SourceState, scan: &Scan) -> Resul
             // The hub still finds a move that keeps the object's name.
             Err(_) => continue,
         }
-        state.bundles.insert(old.name_any(), old);
+        state.bundles.insert(old.name_any(), old.into());
     }
     Ok(())
 }
