@@ -48,6 +48,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 BIN := $(TARGET)/debug
 
 PROFILE ?= release
+PRODUCT := --bin tidegate --bin tidegate-controller --bin tidegate-agent
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE := $(TARGET)/image/tidegate.tar
 DIST := $(TARGET)/dist/tidegate-$(VERSION)-linux-$(shell uname -m).tar.gz
@@ -84,7 +85,7 @@ test-install: $(LAB_INSTALLED) ## Install, upgrade and uninstall the charts on a
 	$(SUDO) e2e/install/run.sh '$(TARGET)/image/test.tar' '$(TARGET)/dist/test.tar.gz' '$(LAB_BIN)'
 
 bench: $(LAB_INSTALLED) ## Measure speed and memory; ARGS='--help' lists the parts and sizes
-	cargo build --locked --workspace --release
+	cargo build --locked --workspace --release $(PRODUCT) --bin tidegate-bench
 	$(TARGET)/release/tidegate-bench $(ARGS)
 
 chaos: $(LAB_INSTALLED) build ## Run rollouts under faults, once for each of SEEDS
@@ -99,7 +100,7 @@ fuzz: $(FUZZ_TOOLS)/.installed ## Fuzz each parser with libFuzzer for FUZZ_SECON
 	    cargo test --locked --workspace --lib --bins --no-fail-fast -- --test-threads=1 --nocapture $(or $(ONLY),fuzz)
 
 # Other targets mean other features, so a dev build would compile again what `make test` has.
-PROGRAMS := $(if $(filter dev,$(PROFILE)),--all-targets,--bin tidegate --bin tidegate-controller --bin tidegate-agent)
+PROGRAMS := $(if $(filter dev,$(PROFILE)),--all-targets,$(PRODUCT))
 export GZIP_LEVEL := $(if $(filter dev,$(PROFILE)),1,6)
 
 programs:

@@ -2,5 +2,5 @@ apiVersion: v2
 name: tidegate
 description: Tidegate's controller, for the hub. Install tidegate-crd first.
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
