@@ -97,7 +97,8 @@ fn annotated<K: Steered>(hub: &Hub, store: &Store<K>, namespace: &str) -> Vec<An
 
 pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<(), BoxError> {
     hub.until_current().await;
-    let (caches, namespace) = (&hub.caches, key.namespace.as_str());
+    let caches = &hub.caches;
+    let namespace = key.namespace.as_str();
     let old = caches.trails.get(&key);
     let trail = old.as_ref().map(|old| old.spec.clone()).unwrap_or_default();
     let api_of =

@@ -36,7 +36,8 @@ fn cookie_of(response: &Response<Body>) -> anyhow::Result<String> {
 impl Dashboard {
     /// It has an administrator's rights.
     pub fn start(lab: &Lab, flags: &[&str]) -> anyhow::Result<Self> {
-        let (issuer, address) = (Issuer::start()?, format!("127.0.0.1:{}", free_port()?));
+        let issuer = Issuer::start()?;
+        let address = format!("127.0.0.1:{}", free_port()?);
         let mut command = lab.hub.command(program("tidegate")?);
         command.args(["ui", "--listen", &address, "--oidc-issuer", &issuer.url, "--oidc-client-id=dashboard"]);
         Ok(Self { process: lab.spawn("dashboard", command.args(flags))?, issuer, url: format!("http://{address}") })
@@ -65,7 +66,8 @@ impl Dashboard {
         let asked: BTreeMap<String, String> =
             url::Url::parse(&header(&started, "location")?)?.query_pairs().into_owned().collect();
         ensure!(asked["code_challenge_method"] == "S256", "it uses no PKCE");
-        (visitor.cookie, visitor.code) = (cookie_of(&started)?, format!("code-{}", asked["state"]));
+        visitor.cookie = cookie_of(&started)?;
+        visitor.code = format!("code-{}", asked["state"]);
         self.issuer.grant(&visitor.code, token(&asked["nonce"]));
         let ended = visitor.get(&format!("/auth/callback?code={}&state={}", visitor.code, asked["state"]), "")?;
         Ok(Visitor { cookie: cookie_of(&ended)?, ..visitor })

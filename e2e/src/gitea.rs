@@ -20,7 +20,8 @@ pub struct Gitea {
 
 impl Gitea {
     pub fn start(lab: &Lab) -> anyhow::Result<Self> {
-        let (home, port) = (lab.folder().join("gitea"), free_port()?);
+        let home = lab.folder().join("gitea");
+        let port = free_port()?;
         std::fs::create_dir_all(home.join("custom/conf"))?;
         // It calls nothing but the webhooks on loopback. It refuses to run as root unless it is told.
         let settings = format!(

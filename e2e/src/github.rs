@@ -68,7 +68,8 @@ impl App {
         ensure!(key.verify(signed.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature)?).is_ok(), "a wrong signature");
         let decode = |part: &str| anyhow::Ok(serde_json::from_slice::<Value>(&BASE64_URL_SAFE_NO_PAD.decode(part)?)?);
         let (header, claims) = signed.split_once('.').context("no claims")?;
-        let (header, claims) = (decode(header)?, decode(claims)?);
+        let header = decode(header)?;
+        let claims = decode(claims)?;
         let ahead = |claim: &str| claims[claim].as_i64().map(|time| time - Timestamp::now().as_second());
         ensure!(header["alg"] == "RS256" && claims["iss"] == APP_ID, "a wrong algorithm or issuer");
         ensure!(matches!((ahead("iat"), ahead("exp")), (Some(..=0), Some(1..=600))), "a wrong time");

@@ -142,7 +142,8 @@ impl Lab {
 
     /// Starts a Prometheus with these settings. Gives its port too.
     pub fn prometheus(&self, name: &str, settings: &Value) -> anyhow::Result<(Process, u16)> {
-        let (config, port) = (self.folder().join(format!("{name}.json")), free_port()?);
+        let config = self.folder().join(format!("{name}.json"));
+        let port = free_port()?;
         std::fs::write(&config, settings.to_string())?;
         let mut command = Command::new(std::env::var("LAB_PROMETHEUS")?);
         command.current_dir(self.folder()).arg(format!("--storage.tsdb.path={name}")).arg("--config.file").arg(config);

@@ -87,7 +87,8 @@ async fn add(add: Add, hub: &Hub) -> anyhow::Result<()> {
     let key = Key::new(&hub.namespace, &add.name);
     let mut attempts = 0;
     let (access, lifetime) = loop {
-        let (labels, values) = (add.labels.iter().cloned().collect(), add.values.iter().cloned().collect());
+        let labels = add.labels.iter().cloned().collect();
+        let values = add.values.iter().cloned().collect();
         let BootstrapToken { namespace, token, lifetime } = join::add(&client, &key, labels, values, add.ttl).await?;
         let access = Access::new(&config, hub_url, namespace, token)
             .trusting(setting("ca.crt").filter(|_| add.hub_url.is_none()));

@@ -39,7 +39,8 @@ pub struct Found {
 pub async fn set_paused(arguments: &Arguments, paused: bool, hub: &Hub) -> anyhow::Result<()> {
     let client = hub.connection.client().await?;
     let found = find(&arguments.words, &client, &hub.namespace).await?;
-    let (kind, name) = (found.kind.clone(), found.object.name_any());
+    let kind = found.kind.clone();
+    let name = found.object.name_any();
     write_paused(found, paused, &Author::new(&client, &arguments.reason).await).await?;
     Ok(output::result(&match arguments.output {
         ReportFormat::Text => format!("{kind} {name} {}\n", if paused { "paused" } else { "resumed" }),

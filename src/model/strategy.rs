@@ -169,7 +169,8 @@ impl ManualPartition {
         let limit = self.max_unavailable.of(members.len());
         // However high the limit is, one cluster must be Ready, or the partitions would have no order.
         let max_unfinished = if self.allows_unfinished { limit.min(members.len().saturating_sub(1)) } else { 0 };
-        let (gate, requires_approval) = (self.gate.clone(), self.requires_approval);
+        let gate = self.gate.clone();
+        let requires_approval = self.requires_approval;
         Group { name: self.name.clone(), members, limit, max_unfinished, is_manual: true, gate, requires_approval }
     }
 }

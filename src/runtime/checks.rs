@@ -108,7 +108,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_check_is_measured_at_its_interval_and_at_the_end_of_the_soak() {
         let [code, asked, reported] = [200, 0, 0].map(|start| Arc::new(AtomicU16::new(start)));
-        let (answer, count) = (code.clone(), asked.clone());
+        let answer = code.clone();
+        let count = asked.clone();
         let ask: Ask = Arc::new(move |_| {
             count.fetch_add(1, Ordering::SeqCst);
             std::future::ready(Ok(Answer { code: answer.load(Ordering::SeqCst), body: Vec::new() })).boxed()

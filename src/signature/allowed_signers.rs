@@ -98,7 +98,8 @@ mod tests {
 
     #[test]
     fn a_line_gives_its_signer_or_says_what_is_wrong() {
-        let (never, day) = (Timestamp::MAX.to_string(), "2027-01-31T00:00:00Z".to_owned());
+        let never = Timestamp::MAX.to_string();
+        let day = "2027-01-31T00:00:00Z".to_owned();
         for (before, want) in [
             ("a@example.com", Ok(("a@example.com", true, &never))),
             ("\"A B\"\tnamespaces=\"file,g*\"", Ok(("A B", true, &never))),

@@ -23,7 +23,8 @@ pub fn follow(agent: &Arc<Agent>, run: &mut Reconciliation) {
         });
         (request.clone(), ask)
     });
-    let (queue, name) = (agent.queue.clone(), run.name.to_owned());
+    let queue = agent.queue.clone();
+    let name = run.name.to_owned();
     let notify: Notify = Arc::new(move || queue.wake(name.clone()));
     run.memory.checks.follow(wanted, &notify);
     run.outcome.checks = run.memory.checks.results();

@@ -143,7 +143,8 @@ async fn apply_changed(
 /// chart new random values, and so restart pods. Returns whether it is such a revision.
 pub async fn rename_if_same(cx: &mut DeployContext<'_>, fetched: &FetchedRevision) -> Result<bool> {
     let Some(applied) = cx.record.same_in_plain_text(&fetched.id, fetched.decrypted.as_ref()) else { return Ok(false) };
-    let (id, options) = (fetched.id.clone(), cx.options.clone());
+    let id = fetched.id.clone();
+    let options = cx.options.clone();
     cx.record.applied = Some(Revision { id, options, without_secrets: fetched.without_secrets(), ..applied.clone() });
     if has_jobs(fetched) {
         cx.record.past_revisions.add(&fetched.id);

@@ -66,7 +66,8 @@ impl Checks {
             permits: own.permits.clone(),
         };
         let ask: Ask = Arc::new(move |check| asker.clone().ask(check).boxed());
-        let (hub, bundle) = (hub.clone(), bundle.clone());
+        let hub = hub.clone();
+        let bundle = bundle.clone();
         let notify: Notify = Arc::new(move || hub.wake_bundle_soon(bundle.clone()));
         let mut before = std::mem::take(&mut own.by_cluster);
         for (cluster, checks) in wanted {

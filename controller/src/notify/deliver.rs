@@ -96,7 +96,8 @@ impl Delivery {
             }
         }
         let has = |is_refused: bool| status.queue.iter().any(|it| it.refused_at.is_empty() != is_refused);
-        let (has_fresh, has_refused) = (has(false), has(true));
+        let has_fresh = has(false);
+        let has_refused = has(true);
         match refusal {
             _ if !has_refused => self.refused = Retry::default(),
             Some(message) => self.refused.fail(message, LONGEST_BACKOFF_OF_REFUSED),
@@ -149,7 +150,8 @@ impl Delivery {
         status: &mut NotifierStatus,
     ) -> Result<Result<(), Failure>, JoinError> {
         tokio::time::sleep(crate::hub::time_until(self.next_request).min(receiver.pace())).await;
-        let (own, notification) = (receiver.clone(), notification.clone());
+        let own = receiver.clone();
+        let notification = notification.clone();
         let result = tokio::task::spawn_blocking(move || own.send(&notification)).await?;
         self.next_request = Timestamp::now() + receiver.pace();
         match &result {

@@ -57,7 +57,8 @@ impl Notifiers {
     }
 
     async fn receiver(&self, hub: &Hub, notifier: &Notifier) -> kube::Result<Result<Receiver, Problem>> {
-        let (key, name) = (Key::of(notifier), &notifier.spec.secret_name);
+        let key = Key::of(notifier);
+        let name = &notifier.spec.secret_name;
         let invalid = |message: String| Problem { reason: "InvalidSecret", message };
         let Some(secret) = Api::<Secret>::namespaced(hub.client.clone(), &key.namespace).get_opt(name).await? else {
             return Ok(Err(invalid(format!(
@@ -161,7 +162,8 @@ fn check(spec: &NotifierSpec) -> Result<Selector, Diagnostic> {
 async fn refuse(hub: &Hub, notifier: &mut Notifier, problem: Problem) -> Result<Option<Duration>, BoxError> {
     let mut status = notifier.status.clone().unwrap_or_default();
     if let Some(test) = notifier.annotations().get(labels::TEST).filter(|test| **test != status.tested) {
-        (status.tested, status.test_error) = (test.clone(), problem.message.clone());
+        status.tested = test.clone();
+        status.test_error = problem.message.clone();
     }
     let status = with_verdict(notifier, status, Some(problem));
     store(hub, notifier, status).await?;

@@ -16,7 +16,8 @@ struct Arguments {
 }
 
 fn main() -> anyhow::Result<()> {
-    let (Arguments { seeds, longest }, lab) = (Arguments::parse(), Lab::start(&chaos::MEMBERS)?);
+    let Arguments { seeds, longest } = Arguments::parse();
+    let lab = Lab::start(&chaos::MEMBERS)?;
     for seed in seeds {
         let start = Instant::now();
         chaos::run(&lab, seed, longest)?;

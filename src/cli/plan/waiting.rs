@@ -61,7 +61,8 @@ pub async fn changes(
     planned: Option<&Changes>,
     is_chosen: &dyn Fn(&Key) -> bool,
 ) -> Vec<Waiting> {
-    let (shows_installs, none) = (planned.is_none(), Changes::default());
+    let shows_installs = planned.is_none();
+    let none = Changes::default();
     let planned = planned.unwrap_or(&none);
     let mut groups = BTreeMap::<_, Waiting>::new();
     for bundle in bundles {

@@ -206,6 +206,7 @@ pub fn checks_text<'a>(gate: &str, checks: impl Iterator<Item = &'a Check>) -> S
 }
 
 fn passed(CheckRequest { run, soak_ended_at, .. }: &CheckRequest) -> CheckResult {
-    let (run, soak_ended_at) = (run.clone(), soak_ended_at.clone());
+    let run = run.clone();
+    let soak_ended_at = soak_ended_at.clone();
     CheckResult { run, soak_ended_at, outcome: CheckOutcome::Passed, ..CheckResult::default() }
 }

@@ -106,7 +106,8 @@ pub fn pin_request(source: &Source, cluster: &Key, commit: Option<&str>) -> anyh
                 cluster.name
             )
         })?;
-        (request.commit, request.revision) = (running.spec.commit.clone(), running.name_any());
+        request.commit = running.spec.commit.clone();
+        request.revision = running.name_any();
     }
     Ok((stage, request))
 }

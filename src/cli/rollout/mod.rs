@@ -138,7 +138,9 @@ pub async fn rollback(Rollback { selection, to, now, confirmation }: &Rollback, 
     let staged = selection.staged_repo(&client, hub).await;
     if selection.gitrepo && (staged.is_some() || to.is_some() || selection.stage.is_some()) {
         let Selection { name, stage, revision, output, .. } = selection;
-        let (stage, from, to) = (stage.as_deref(), revision.as_deref(), to.as_deref());
+        let stage = stage.as_deref();
+        let from = revision.as_deref();
+        let to = to.as_deref();
         let rollback = promotion::Rollback { gitrepo: name, stage, from, to, now: *now, confirmation, output: *output };
         return promotion::rollback(rollback, hub).await;
     }

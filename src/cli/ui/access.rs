@@ -142,7 +142,8 @@ pub async fn review(client: &Client, person: &Person, right: &Right) -> Result<b
         resource_attributes: Some(attributes),
         ..SubjectAccessReviewSpec::default()
     };
-    let (api, params) = (Api::<SubjectAccessReview>::all(client.clone()), write::post_params());
+    let api = Api::<SubjectAccessReview>::all(client.clone());
+    let params = write::post_params();
     let asked = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
     match tokio::time::timeout(TIMEOUT, api.create(&params, &asked)).await {
         Ok(Ok(answer)) => Ok(answer.status.is_some_and(|status| status.allowed)),

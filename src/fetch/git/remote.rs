@@ -56,7 +56,8 @@ fn choose(heads: &[RemoteHead], wanted: GitRef) -> Result<Head, GitError> {
     let find = |name: &str| heads.iter().find(|head| head.name() == name);
     let named = |prefix: &str, name: &str| {
         let reference = format!("{prefix}{}", name.strip_prefix(prefix).unwrap_or(name));
-        let (own, peeled) = (find(&reference)?, find(&format!("{reference}^{{}}")));
+        let own = find(&reference)?;
+        let peeled = find(&format!("{reference}^{{}}"));
         let tag = peeled.map(|_| (own.oid(), reference[prefix.len()..].to_owned()));
         Some(Head { commit: peeled.unwrap_or(own).oid().to_string(), reference: Some(reference), tag })
     };

@@ -45,7 +45,9 @@ impl Ciphertext {
     pub fn parse(written: &str) -> Option<Self> {
         let mut parts = written.strip_prefix(PREFIX)?.strip_suffix(']')?.split(',');
         let mut bytes = |name: &str| BASE64_STANDARD.decode(parts.next()?.strip_prefix(name)?).ok();
-        let (data, iv, tag) = (bytes("data:")?, bytes("iv:")?, bytes("tag:")?);
+        let data = bytes("data:")?;
+        let iv = bytes("iv:")?;
+        let tag = bytes("tag:")?;
         let type_ = match parts.next()?.strip_prefix("type:")? {
             "str" | "bytes" | "time" => Type::Text,
             "int" | "float" => Type::Number,

@@ -21,7 +21,8 @@ pub fn read(text: &str) -> Result<(Layout, Value), Diagnostic> {
     let mut metadata = Value::Null;
     let mut end = 0;
     for (index, whole) in text.split_inclusive('\n').enumerate() {
-        let (start, line) = (end, index + 1);
+        let start = end;
+        let line = index + 1;
         end += whole.len();
         let content = whole.trim_end_matches('\n');
         let span = start..start + content.len();

@@ -157,7 +157,9 @@ fn bundle_spec(written: BundleSpec, charts: &[Chart]) -> BundleSpec {
         let named = inherited(helm, &top);
         if let Some(chart) = charts.iter().find(|chart| chart.named == named).filter(|_| names_chart(helm)) {
             let HelmOptions { repo, chart, version, .. } = pinned(&named, &chart.resolved.version);
-            (helm.repo, helm.chart, helm.version) = (repo, chart, version);
+            helm.repo = repo;
+            helm.chart = chart;
+            helm.version = version;
         }
     }
     let mut files = Files::new();

@@ -257,7 +257,8 @@ impl<'a> Candidate<'a> {
         let mut failure =
             (running == Running::Unavailable).then(|| Report::new(&spec, existing.reported()).cause()).flatten();
         if let Some(cause) = self.overridden(revisions) {
-            (running, failure) = (Running::Unavailable, Some(cause.into()));
+            running = Running::Unavailable;
+            failure = Some(cause.into());
         }
         let has_newest = self.is_newest(&spec.deployment_id) && self.is_newest(&existing.spec.deployment_id);
         let differs = |last: LastReady| last.deployment_id != cluster.current_id(&spec.deployment_id);

@@ -94,7 +94,8 @@ impl<'a> Leaver<'a> {
     /// Its live revision, if that has proven itself and the agent has yet to be asked to remove it.
     fn proven_revision(&self, revisions: &Revisions) -> Option<LastReady> {
         let existing = self.existing.filter(|own| !own.spec.remove && own.has_been_ready())?;
-        let (history, current) = (&self.context.rollout.history, &revisions.status.revision);
+        let history = &self.context.rollout.history;
+        let current = &revisions.status.revision;
         proof::has_passed_gate(self.context.snapshot, self.cluster, existing, history, current).then(|| existing.live())
     }
 

@@ -75,7 +75,8 @@ pub fn rollout(source: &SourceView, now: Timestamp) -> Rollout {
 /// The Bundles that the commit has dropped, if any, and when it was read. They may be gone from the hub already.
 fn dropped(source: &SourceView, commit: &str) -> Option<(Vec<String>, i64)> {
     let mut of_branch = source.revisions.iter().filter(|it| !it.spec.hotfix).skip_while(|it| it.spec.commit != commit);
-    let (new, old) = (of_branch.next()?, of_branch.next()?);
+    let new = of_branch.next()?;
+    let old = of_branch.next()?;
     if new.spec.digest == old.spec.digest || !new.spec.error.is_empty() {
         return None;
     }
@@ -151,7 +152,8 @@ fn failing_on(view: &BundleView, now: Timestamp) -> impl Iterator<Item = (&Key, 
     let reports =
         view.unready.iter().filter_map(|(key, deployment)| Some((key, view.report.clusters.get(key)?, deployment)));
     reports.filter_map(move |(cluster, report, deployment)| {
-        let (spec, status) = (&deployment.spec, deployment.reported());
+        let spec = &deployment.spec;
+        let status = deployment.reported();
         let is_late =
             spec.promoted_at.parse().ok().zip(limit).is_some_and(|(at, limit): (Timestamp, _)| at + limit <= now);
         let is_trying = status::has_begun(spec, status) && status.ready_deployment_id != spec.deployment_id;

@@ -125,7 +125,8 @@ impl Planner<'_> {
             let size = facts.iter().map(|it| 1 + it.notification.bundles.len() + it.notification.clusters.len()).sum();
             let gathered = gathering.0.entry(key.clone()).or_insert(Gathered { first: now, last: now, size });
             if size > gathered.size {
-                (gathered.last, gathered.size) = (now, size);
+                gathered.last = now;
+                gathered.size = size;
             }
             let due_at = |Fact { wait, .. }: &Fact| match wait.expects_more {
                 true => gathered.first + wait.longest,

@@ -54,7 +54,8 @@ pub fn rollout(source: &SourceView, name: &str, stage: &StageAssignment) -> Roll
 
     let mut commits: Vec<Commit> = stage.history.iter().take(RECENT).enumerate().map(commit).collect();
     if let Some((first, erring)) = commits.first_mut().zip(erring.as_ref()) {
-        (first.state, first.cause) = (CommitState::Failed, wording::causes(&erring.causes));
+        first.state = CommitState::Failed;
+        first.cause = wording::causes(&erring.causes);
     }
     // A commit that has failed here may be on offer again. It is not on its way until someone promotes it.
     let coming = next

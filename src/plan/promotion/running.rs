@@ -128,7 +128,8 @@ mod tests {
             let versions = ["a", "b"].into_iter().zip(word.chars().skip(1)).filter(|(_, version)| *version != '-');
             let spec = |version: char| BundleSpec { contents_id: version.into(), ..BundleSpec::default() };
             let (bundles, _) = revision::pack(versions.map(|(name, it)| Bundle::new(name, spec(it)))).unwrap();
-            let (commit, read_at) = (word[..1].into(), index.to_string());
+            let commit = word[..1].into();
+            let read_at = index.to_string();
             Arc::new(SourceRevision::new(word, SourceRevisionSpec { commit, read_at, bundles, ..Default::default() }))
         };
         Revisions::new(words.split(' ').enumerate().map(one).collect())

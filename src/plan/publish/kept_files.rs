@@ -50,7 +50,8 @@ pub fn annotate(scanned: &mut Bundle, old: Option<&Bundle>, was_read: bool) -> b
 
 /// Gives `scanned` the files of `old`, whose whole spec is `stored`.
 pub fn keep(scanned: &mut Bundle, old: &Bundle, stored: BundleSpec) {
-    let (read, own) = (hash(&scanned.spec), hash(&stored));
+    let read = hash(&scanned.spec);
+    let own = hash(&stored);
     let stands_for = match recorded(old) {
         // Someone has edited the Bundle, and git wins.
         Some((recorded, _)) if recorded != own => return,
@@ -91,7 +92,10 @@ mod tests {
         let mut results = Vec::new();
         for reading in readings.split(' ') {
             let part = |at: usize| reading.get(at..=at).unwrap_or("0");
-            let (commit, file, value, force) = (part(0), part(1), part(2), part(3));
+            let commit = part(0);
+            let file = part(1);
+            let value = part(2);
+            let force = part(3);
             let mut bundle: Bundle = parse(&format!(
                 "{{apiVersion: fleet.cattle.io/v1alpha1, kind: Bundle, metadata: {{labels: {{{}: c{commit}}}}}, spec:
                   {{resources: [{{name: a, content: {file}}}], helm: {{values: {{v: {value}}}}}, forceSyncGeneration: {force}}}}}",

@@ -150,7 +150,8 @@ impl Attach<'_> {
 
 /// Whether one letter is missing, added or out of place. Names such as `site2` and `prod-eu` have siblings, and no slips.
 fn is_slip_for(written: &str, meant: &str) -> bool {
-    let (written, meant) = (written.to_lowercase(), meant.to_lowercase());
+    let written = written.to_lowercase();
+    let meant = meant.to_lowercase();
     let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
     strsim::damerau_levenshtein(&written, &meant) <= 1
         && strsim::hamming(&written, &meant) != Ok(1)

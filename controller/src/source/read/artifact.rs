@@ -81,7 +81,9 @@ impl Reader for Registry {
             scan.ancestors
                 .extend(self.earlier_commits.into_iter().filter(|it| *it != commit && Some(it) != made_from.as_ref()));
         }
-        (scan.version, scan.digest, scan.signature) = (version, digest, signature);
+        scan.version = version;
+        scan.digest = digest;
+        scan.signature = signature;
         Ok(Scanned { commit, scan, folders, signer, fetch_error: None })
     }
 }

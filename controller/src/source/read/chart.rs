@@ -43,7 +43,8 @@ pub async fn prepare(poll: &Poll<'_>, helmop: &Arc<HelmOp>) -> Result<Charts, Bo
         revisions.iter().filter_map(|it| Some((revision::open(it).ok()?.into_values().next()?, it.spec.hotfix)));
     // A backup may have the Bundle and not the SourceRevisions.
     let published = poll.hub.caches.bundles_of(&poll.object.key()).pop().map(|it| (Arc::unwrap_or_clone(it), false));
-    let (mut kept, mut running) = (Vec::new(), None);
+    let mut kept = Vec::new();
+    let mut running = None;
     for (bundle, is_hotfix) in opened.chain(published) {
         let resolved = helmop::resolved_in(&bundle).map_err(Outcome::Refused)?;
         running = running.or_else(|| (!is_hotfix).then(|| resolved.clone()));
@@ -102,9 +103,11 @@ impl Reader for Charts {
 impl Charts {
     /// `before` is what the same options stood for at the last poll. A chart that is kept comes with no files.
     fn resolve(&self, fetcher: &Fetcher, named: &HelmOptions, before: Option<&Resolved>) -> Result<Chart, Error> {
-        let (source, wanted) = (Resolved::source_of(named), named.version.clone());
+        let source = Resolved::source_of(named);
+        let wanted = named.version.clone();
         let chart = |version: &str, digest: &str, files| {
-            let (source, wanted) = (source.clone(), wanted.clone());
+            let source = source.clone();
+            let wanted = wanted.clone();
             let resolved = Resolved { source, wanted, version: version.into(), digest: digest.into() };
             Chart { named: named.clone(), resolved, files }
         };

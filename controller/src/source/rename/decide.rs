@@ -70,7 +70,8 @@ pub fn predecessor<'a>(new: &GitRepo, twins: &'a [Repo]) -> Option<&'a Repo> {
 
 /// The fields that hold commits back in the old spec, and that the new one does not set.
 pub fn lacking_safeguards(new: &GitRepoSpec, old: &GitRepoSpec) -> Map<String, Value> {
-    let (new, old) = (json!(new), json!(old));
+    let new = json!(new);
+    let old = json!(old);
     let lacking =
         ["paused", "stages", "verify"].into_iter().filter(|field| new[field].is_null() && !old[field].is_null());
     lacking.map(|field| (field.into(), old[field].clone())).collect()
@@ -180,7 +181,9 @@ mod tests {
             ("created again", vec![going(running("a"))], vec![("new", &same, "new"), ("z", &same, "z")], "new"),
         ] {
             let record = deleted.into_iter().fold(DeletedRepos::default(), |record, (name, fingerprint, earlier)| {
-                let (name, fingerprint, releases_of) = (name.into(), fingerprint.into(), earlier.into());
+                let name = name.into();
+                let fingerprint = fingerprint.into();
+                let releases_of = earlier.into();
                 record.with(DeletedRepo { name, fingerprint, releases_of, at: now }, now)
             });
             assert_eq!(inherited(&new, &twins, &record, now), want, "{what}");

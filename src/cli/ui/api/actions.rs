@@ -54,8 +54,10 @@ async fn run(viewer: Viewer, body: &[u8], acts: bool) -> Result<Response, Failur
         let hub = Hub { connection: own.shared.connection.clone(), namespace: intent.namespace.clone() };
         let prepared = prepare(&own, &hub, &intent).await?;
         if !acts {
-            let (hash, mut shown) = (prepared.hash(), prepared.shown);
-            (shown["summary"], shown["hash"]) = (prepared.summary.into(), hash.into());
+            let hash = prepared.hash();
+            let mut shown = prepared.shown;
+            shown["summary"] = prepared.summary.into();
+            shown["hash"] = hash.into();
             return Ok(shown);
         }
         if hash != prepared.hash() {

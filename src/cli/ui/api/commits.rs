@@ -52,7 +52,8 @@ pub fn revisions(viewer: &Viewer, source: &SourceObject) -> Revisions {
 
 /// The commits that the hub keeps or that clusters run, newest first.
 pub fn of_source(viewer: &Viewer, source: &SourceObject) -> Vec<Value> {
-    let (caches, key) = (viewer.caches(), source.key());
+    let caches = viewer.caches();
+    let key = source.key();
     let revisions = revisions(viewer, source);
     let bundles = caches.bundles_of(&key).into_iter().filter(|_| viewer.scope.lists("bundles", &key.namespace));
     let rollouts: Vec<_> = bundles.map(|bundle| viewer.shared.view.rollout(&Key::of(&*bundle))).collect();
@@ -100,7 +101,8 @@ fn in_stages(viewer: &Viewer, source: &SourceObject, revisions: &Revisions, comm
         return Default::default();
     };
     let back = |stage: &str| Intent { commit: commit.into(), ..Intent::of_stage(Action::Rollback, source, stage) };
-    let (mut stages, mut intents) = (Vec::new(), Vec::new());
+    let mut stages = Vec::new();
+    let mut intents = Vec::new();
     for stage in assignment.spec.stages.iter().filter(|_| !source.stages().is_empty()) {
         let Some(index) = stage.history.iter().position(|entry| entry.commit == commit) else { continue };
         let entry = &stage.history[index];

@@ -216,7 +216,8 @@ pub async fn deployment(
     viewer: Viewer,
     Path([namespace, name, cluster_namespace, cluster]): Path<[String; 4]>,
 ) -> Answer {
-    let (bundle, cluster) = (Key { namespace, name }, Key::new(&cluster_namespace, &cluster));
+    let bundle = Key { namespace, name };
+    let cluster = Key::new(&cluster_namespace, &cluster);
     viewer.get(&viewer.caches().clusters, &cluster).await?;
     // The Bundle may be gone while its removal is under way.
     let found = viewer.get(&viewer.caches().bundles, &bundle).await;

@@ -114,7 +114,8 @@ pub fn windows(viewer: &Viewer) -> Value {
         })
     });
     let schedules = viewer.list(&viewer.caches().schedules).into_iter().map(|it| {
-        let (spec, status) = (&it.spec, it.status.clone().unwrap_or_default());
+        let spec = &it.spec;
+        let status = it.status.clone().unwrap_or_default();
         json!({
             "namespace": it.namespace(), "name": it.name_any(), "schedule": spec.schedule, "duration": spec.duration,
             "location": spec.location, "deny": spec.deny, "active": status.active, "nextStartTime": status.next_start_time,

@@ -44,7 +44,8 @@ impl Prepared {
 
 /// It takes the same right as the write does.
 pub async fn prepare(viewer: &Viewer, hub: &Hub, intent: &Intent) -> Result<Prepared, Failure> {
-    let (caches, key) = (viewer.caches(), intent.key());
+    let caches = viewer.caches();
+    let key = intent.key();
     let (source, is_paused) = match intent.kind {
         Kind::GitRepo => {
             viewer.get(&caches.gitrepos, &key).await.map(|it| (Some(SourceObject::GitRepo(it.clone())), it.spec.paused))
@@ -119,14 +120,18 @@ fn deployment(viewer: &Viewer, bundle: &Key, cluster: &Key) -> Option<Arc<Deploy
 }
 
 fn of_pause(viewer: &Viewer, intent: &Intent, source: Option<&SourceObject>) -> Prepared {
-    let (caches, key, is_paused) = (viewer.caches(), intent.key(), intent.action == Action::Pause);
+    let caches = viewer.caches();
+    let key = intent.key();
+    let is_paused = intent.action == Action::Pause;
     let of_source: Vec<Key> =
         source.iter().flat_map(|it| caches.bundles_of(&it.key())).map(|it| Key::of(&*it)).collect();
     let is_its = |bundle: &Key| {
         intent.kind == Kind::Cluster || of_source.contains(bundle) || (intent.kind == Kind::Bundle && *bundle == key)
     };
     let rollouts = Vec::from_iter(viewer.shared.view.rollouts().into_iter().filter(|(bundle, _)| is_its(bundle)));
-    let (mut waiting, mut staged, mut has_hidden) = (Vec::new(), BTreeSet::new(), false);
+    let mut waiting = Vec::new();
+    let mut staged = BTreeSet::new();
+    let mut has_hidden = false;
     for (bundle, rollout) in &rollouts {
         let own = rollout.deployments.iter().filter(|(cluster, _)| intent.kind != Kind::Cluster || **cluster == key);
         for (cluster, entry, goal) in own.filter_map(|(cluster, entry)| Some((cluster, entry, Goal::awaited(entry)?))) {
@@ -162,7 +167,8 @@ async fn reads_files(viewer: &Viewer, namespace: &str) -> Result<bool, Failure> 
 }
 
 async fn of_bundle(viewer: &Viewer, hub: &Hub, intent: &Intent) -> Result<Prepared, Failure> {
-    let (caches, key) = (viewer.caches(), intent.key());
+    let caches = viewer.caches();
+    let key = intent.key();
     let bundle = caches.bundles.get(&key).filter(|_| intent.kind == Kind::Bundle).ok_or(Failure::conflict(CHANGED))?;
     let is_meant = |offer: &Offer| {
         intents::action_of(offer.ask) == intent.action

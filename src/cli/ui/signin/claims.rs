@@ -86,7 +86,8 @@ mod tests {
             (r#"{email: "a\nb"}"#, None, Err(Refusal::InvalidName)),
         ] {
             let prefix: Option<String> = prefix.map(String::from);
-            let (username_claim, groups_claim) = ("email".into(), "groups".into());
+            let username_claim = "email".into();
+            let groups_claim = "groups".into();
             let mapping =
                 Mapping { username_claim, groups_claim, username_prefix: prefix.clone(), groups_prefix: prefix };
             let found = mapping.person(&parse(claims)).map(|it| format!("{} {}", it.name, it.groups.join(" ")));

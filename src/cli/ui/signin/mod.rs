@@ -91,7 +91,8 @@ impl SignIn {
             mapping: settings.mapping.clone(),
             metadata: Default::default(),
         };
-        let (public_url, lifetime) = (settings.public_url.clone(), settings.session_lifetime);
+        let public_url = settings.public_url.clone();
+        let lifetime = settings.session_lifetime;
         Ok(Some(Arc::new(Self { provider: Arc::new(provider), sessions: Sessions::default(), public_url, lifetime })))
     }
 

@@ -46,7 +46,9 @@ impl Session {
         let mut current = self.current.lock().await;
         let now = Timestamp::now();
         if current.expires <= now && now < self.end {
-            let (provider, token, subject) = (provider.clone(), current.refresh_token.take()?, self.subject.clone());
+            let provider = provider.clone();
+            let token = current.refresh_token.take()?;
+            let subject = self.subject.clone();
             *current = tokio::task::spawn_blocking(move || provider.renew(&token, &subject)).await.ok()?.ok()?.into();
         }
         (now < self.end).then(|| current.person.clone())
@@ -60,13 +62,15 @@ pub struct Sessions(Mutex<BTreeMap<String, Arc<Session>>>);
 impl Sessions {
     /// Gives the ID.
     pub fn open(&self, grant: Grant, lifetime: Duration) -> String {
-        let (id, now) = (random_token(), Timestamp::now());
+        let id = random_token();
+        let now = Timestamp::now();
         let mut all = self.0.lock();
         let mut own: Vec<Timestamp> = all.values().filter(|it| it.subject == grant.subject).map(|it| it.end).collect();
         own.sort();
         let oldest = own.iter().rev().nth(PER_PERSON - 1);
         all.retain(|_, it| now < it.end && !(it.subject == grant.subject && Some(&it.end) <= oldest));
-        let (subject, end) = (grant.subject.clone(), now + lifetime);
+        let subject = grant.subject.clone();
+        let end = now + lifetime;
         let session =
             Session { csrf_token: random_token(), subject, end, current: tokio::sync::Mutex::new(grant.into()) };
         all.insert(sha256_hex(&id), Arc::new(session));

@@ -207,7 +207,8 @@ impl<'a> Builder<'a> {
                 Value::Null => return Err("a key is empty or null; put it in quotes".into()),
                 _ => return Err("a key is a map or a list; if this is text such as {{ x }}, put it in quotes".into()),
             };
-            let (path, line) = (self.note_line(path, &key), self.line);
+            let path = self.note_line(path, &key);
+            let line = self.line;
             let event = self.next_inside()?.ok_or("a key has no value")?;
             let value = self.node(event, &path, depth + 1)?;
             if merges {

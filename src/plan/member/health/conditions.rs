@@ -103,7 +103,8 @@ impl<'a> Conditions<'a> {
     }
 
     fn problem(&self, type_: &str, condition: &Value) -> Option<Problem> {
-        let (name, reason) = (Words::of(type_), Words::of(text(condition, "/reason")));
+        let name = Words::of(type_);
+        let reason = Words::of(text(condition, "/reason"));
         let status = status_of(condition);
         let stated = format!("{type_} is {}", condition["status"].as_str().unwrap_or("not true"));
         let message = match cause(condition, "") {

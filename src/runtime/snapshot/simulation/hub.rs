@@ -282,7 +282,8 @@ impl Hub {
         fn fill<K: Resource + Clone>(from: &Store<K>, to: &Store<K>) {
             from.all().iter().for_each(|object| to.remember(K::clone(object)));
         }
-        let (old, caches) = (&self.caches, Caches::default());
+        let old = &self.caches;
+        let caches = Caches::default();
         fill(&old.gitrepos, &caches.gitrepos);
         fill(&old.bundles, &caches.bundles);
         fill(&old.deployments, &caches.deployments);
