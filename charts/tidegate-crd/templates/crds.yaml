@@ -795,6 +795,13 @@ spec:
                 items:
                   type: string
                 type: array
+              brokenCommits:
+                description: >-
+                  Those of `commit` and `ancestors` in which a folder could not be read or
+                  rendered.
+                items:
+                  type: string
+                type: array
               commit:
                 description: >-
                   The latest commit that was read into Bundles. `Synced` names the folders that
@@ -3155,6 +3162,13 @@ spec:
             properties:
               ancestors:
                 description: Up to 20 commits before `commit`, nearest first.
+                items:
+                  type: string
+                type: array
+              brokenCommits:
+                description: >-
+                  Those of `commit` and `ancestors` in which a folder could not be read or
+                  rendered.
                 items:
                   type: string
                 type: array

@@ -28,7 +28,8 @@ pub struct Reading {
     pub package_version: String,
     pub digest: String,
     pub ancestors: Vec<String>,
-    pub unreadable_commits: Vec<String>,
+    /// Those of `commit` and `ancestors` in which a folder could not be read.
+    pub broken_commits: Vec<String>,
     pub polling_commit: String,
     pub force_sync_generation: i64,
 }

@@ -1,11 +1,11 @@
 //! Computes and writes the status of a GitRepo or a HelmOp.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{AssignmentSpec, Bundle, SourceDisplay, SourceStatus, State};
+use tidegate_api::{AssignmentSpec, Bundle, SourceDisplay, SourceStatus, State, labels};
 use tidegate_model::base::limits;
 use tidegate_model::relations::is_deleted;
 use tidegate_model::source::SourceObject;
@@ -44,7 +44,7 @@ pub fn reading_in(repo: &SourceObject) -> Reading {
         package_version: status.version,
         digest: status.digest,
         ancestors: status.ancestors,
-        unreadable_commits: status.unreadable_commits,
+        broken_commits: status.broken_commits,
         polling_commit: status.polling_commit,
         force_sync_generation: status.update_generation,
     }
@@ -61,6 +61,8 @@ struct Bundles {
     warnings: Vec<Notice>,
     /// Some Bundle has changed since its report was made.
     behind: bool,
+    /// The commits that last changed a Bundle which cannot be rendered.
+    unrendered_commits: BTreeSet<String>,
 }
 
 impl Bundles {
@@ -72,6 +74,9 @@ impl Bundles {
             all.resources.add(&hub.caches, &Key::of(&**bundle), rendered, &bundle_report);
             all.behind |= bundle_report.version != Version::of(&**bundle);
             all.problem = all.problem.or(bundle_report.problem.clone());
+            if bundle_report.problem.as_ref().is_some_and(|problem| problem.cause == Cause::Render) {
+                all.unrendered_commits.extend(bundle.labels().get(labels::COMMIT).cloned());
+            }
             all.warnings.extend(bundle_report.warnings.iter().cloned());
             for (cluster, report) in &bundle_report.clusters {
                 all.tally.add(|| bundle.name_any(), report);
@@ -165,7 +170,7 @@ pub async fn source(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         version: reading.package_version.clone(),
         digest: reading.digest.clone(),
         ancestors: reading.ancestors.clone(),
-        unreadable_commits: reading.unreadable_commits.clone(),
+        broken_commits: broken_commits(&reading, &old.broken_commits, &bundles.unrendered_commits),
         stages: stages.stages,
         pins: stages.pins,
         polling_commit: reading.polling_commit.clone(),
@@ -194,6 +199,14 @@ pub async fn source(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         }
     }
     Ok(())
+}
+
+/// The newest commit is judged anew each time. An ancestor keeps the verdict that it had when the branch went on.
+fn broken_commits(reading: &Reading, stored: &[String], unrendered: &BTreeSet<String>) -> Vec<String> {
+    let is_unread = |commit: &String| reading.broken_commits.contains(commit);
+    let newest = Some(&reading.commit).filter(|commit| is_unread(commit) || unrendered.contains(*commit));
+    let ancestors = reading.ancestors.iter().filter(|commit| is_unread(commit) || stored.contains(commit));
+    newest.into_iter().chain(ancestors).cloned().collect()
 }
 
 /// `None` while the Bundles' reports are still of another commit than some stage has. They would make it look Ready.

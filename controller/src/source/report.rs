@@ -83,9 +83,9 @@ fn next_reading(last: Reading, repo: &SourceObject, outcome: &Outcome) -> Readin
             reading.digest.clone_from(&scan.digest);
             set_messages(&mut reading, repo, scan, published);
             reading.ancestors = ancestors(&reading, commit, &scan.ancestors);
-            reading.unreadable_commits.retain(|earlier| reading.ancestors.contains(earlier));
+            reading.broken_commits.retain(|earlier| reading.ancestors.contains(earlier));
             if reading.sync_error.is_some() {
-                reading.unreadable_commits.insert(0, commit.clone());
+                reading.broken_commits.insert(0, commit.clone());
             }
             reading.commit.clone_from(commit);
             reading.force_sync_generation = repo.force_sync_generation();

@@ -214,15 +214,20 @@ fn status_and_commands_go_by_what_each_cluster_runs() -> Result<()> {
 }
 
 #[test]
-fn wait_fails_for_an_unreadable_commit_that_was_reverted() -> Result<()> {
+fn wait_fails_for_a_broken_commit_that_was_reverted() -> Result<()> {
     let world = start("reverted", &["a"], "")?;
     let good = world.repo.git(&["rev-parse", "HEAD"])?;
     let wait = |commit: &str| format!("wait reverted --commit {} --timeout 60s", commit.trim());
     let mut broken = Vec::new();
-    // A folder that has a Bundle, and one that never gets any.
-    for file in ["web/v.yaml", "new/fleet.yaml"] {
-        broken.push(world.push(&[(file, "a: [")])?);
-        world.says(&wait(&broken[broken.len() - 1]), 1, &[file]);
+    // A Bundle that cannot be rendered, a folder that cannot be read, and one that never gets a Bundle.
+    for file in ["web/v.yaml", "web/fleet.yaml", "new/fleet.yaml"] {
+        let commit = world.push(&[(file, "a: [")])?;
+        world.says(&wait(&commit), 1, &[file]);
+        eventually(|| {
+            ensure!(world.get("gitrepos", "reverted")?["status"]["brokenCommits"][0] == commit.as_str());
+            Ok(())
+        })?;
+        broken.push(commit);
         world.repo.git(&["revert", "--no-commit", "HEAD"])?;
         world.says(&wait(&world.push(&[])?), 0, &[]);
     }

@@ -71,11 +71,11 @@ impl Arguments {
         self.is_at_commit(&status.commit) || status.ancestors.iter().any(|ancestor| self.is_at_commit(ancestor))
     }
 
-    /// The commit, if it could not be read and the branch has gone on. A later commit may have reverted it as well as
-    /// mended it, and the Bundles do not tell which.
-    fn unreadable_ancestor<'a>(&self, status: &'a SourceStatus) -> Option<&'a String> {
+    /// The commit, if it could not be read or rendered and the branch has gone on. A later commit may have reverted
+    /// it or mended it, and the Bundles do not tell which.
+    fn broken_ancestor<'a>(&self, status: &'a SourceStatus) -> Option<&'a String> {
         let wanted = self.commit.as_ref()?;
-        status.unreadable_commits.iter().find(|commit| **commit != status.commit && commit.starts_with(wanted))
+        status.broken_commits.iter().find(|commit| **commit != status.commit && commit.starts_with(wanted))
     }
 
     /// Whether a GitRepo has stages or pins, and keeps the commit for them. It need not be one of the branch.
@@ -196,10 +196,10 @@ impl Arguments {
             let failed = conditions::find(&status.conditions, type_).filter(|found| !found.is_true())?;
             Some(format!("{name}: {}", failed.message))
         };
-        obstacles.failures.extend(self.unreadable_ancestor(&status).map(|commit| {
+        obstacles.failures.extend(self.broken_ancestor(&status).map(|commit| {
             format!(
-                "{name} could not read the commit {commit:.12}, so its change may never have been deployed; wait for \
-                 the commit that mends it"
+                "{name} could not read or render the commit {commit:.12}, so its change may never have been deployed; \
+                 wait for the commit that mends it"
             )
         }));
         if Some(status.observed_generation) != repo.meta().generation || status.git_job_status == "InProgress" {
