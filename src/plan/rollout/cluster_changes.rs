@@ -85,12 +85,15 @@ fn failure(progress: &mut Progress, index: usize) -> Option<String> {
     if !is_trying || !is_able || progress.strategy.on_failure != Some(OnFailure::Rollback) {
         return None;
     }
+    let detail = target.failure.as_ref().map(|failure| format!(" ({failure})")).unwrap_or_default();
+    if target.has_failed_for_good {
+        return Some(format!("{} has an object that has failed for good{detail}", target.name));
+    }
     let limit = progress.strategy.progress_deadline;
     if progress.now < target.since + limit {
         progress.plan.wake_no_later_than(Some(target.since + limit));
         return None;
     }
-    let detail = target.failure.as_ref().map(|failure| format!(" ({failure})")).unwrap_or_default();
     Some(format!("{} was not Ready within {limit:?}{detail}", target.name))
 }
 

@@ -25,6 +25,8 @@ use crate::member::{Disposition, Forecast};
 
 /// An object with this in its name is never Ready. One with [`NO_CLAIM`] lacks the bundle's claim.
 pub const BAD: &str = "bad";
+/// The same, and its agent reports that it has failed for good.
+pub const FATAL: &str = "badjob";
 pub const NO_CLAIM: &str = "bare";
 
 /// The folder, at one commit.
@@ -445,6 +447,7 @@ impl Member {
             "readyDeploymentID": if is_healthy { id } else { &old.ready_deployment_id },
             "ready": is_healthy,
             "nonModified": true,
+            "finalFailure": id.contains(FATAL).then(|| json!({"deploymentID": id, "attempt": spec.attempt})),
             "resourceCounts": {"desiredReady": 1},
             "appliedObjects": if wants_claim { json!([claim()]) } else { json!([]) },
             "confirmation": given.map_or(answer, |given| json!(given)),
