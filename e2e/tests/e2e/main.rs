@@ -51,6 +51,7 @@ mod private_git;
 mod promises;
 mod reach;
 mod real_servers;
+mod released;
 mod remote_charts;
 mod removal;
 mod renaming;

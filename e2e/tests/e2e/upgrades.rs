@@ -6,17 +6,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tidegate_e2e::{Cluster, Lab, eventually, program, run, tool};
+use tidegate_e2e::{Lab, eventually};
 use tidegate_model::base::object::{items, text};
-use tidegate_model::base::{gzip, names};
 
-use crate::promises::PROMISES;
+use crate::released::{self, HOME, NAME};
 use crate::world::*;
 
-const NAME: &str = "kept";
-const HOME: &str = "kept-agent";
 const BUNDLES: [&str; 4] = ["raw", "kustomized", "chart", "both"];
 
 /// Every style of bundle, and every option that goes into a deployment ID.
@@ -56,16 +52,11 @@ fn prepare(world: &World, files: &BTreeMap<String, String>) -> Result<String> {
     member.kubectl(&format!(
         "create clusterrolebinding a --clusterrole=cluster-admin --serviceaccount={HOME}:deployer"
     ))?;
-    world.push(&files.iter().map(|(path, content)| (&**path, &**content)).collect::<Vec<_>>())
+    push(world, files)
 }
 
-fn dump(cluster: &Cluster, queries: &[&str]) -> Result<Vec<Value>> {
-    let list = |query: &&str| {
-        let found: Value =
-            serde_json::from_str(&cluster.kubectl(&format!("get {query} -o json --show-managed-fields"))?)?;
-        anyhow::Ok(if found["kind"] == "List" { items(&found, "/items").to_vec() } else { vec![found] })
-    };
-    Ok(queries.iter().map(list).collect::<Result<Vec<_>>>()?.concat())
+fn push(world: &World, files: &BTreeMap<String, String>) -> Result<String> {
+    world.push(&files.iter().map(|(path, content)| (&**path, &**content)).collect::<Vec<_>>())
 }
 
 fn store(file: &Path) -> Result<()> {
@@ -76,66 +67,7 @@ fn store(file: &Path) -> Result<()> {
     let commit = prepare(&world, &files)?;
     world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 2"))?;
     world.settle(commit)?;
-    let place = format!("namespace {}", names::cluster_namespace(NAME, "a"));
-    let key = "-n tidegate-system secret tidegate-content-key";
-    let hub = [&*place, key, "-A secrets -l tidegate.io/values", "-A contents,clusters,bundles,bundledeployments"];
-    let (stored, objects) = (
-        "-n kept-agent secrets --field-selector type=tidegate.io/state",
-        "-n kept configmaps,deployments -l tidegate.io/deployment",
-    );
-    let member = dump(member, &["namespace kept", objects, "-n kept secrets -l owner=helm", stored])?;
-    let lines = |objects: Vec<Value>| objects.iter().map(Value::to_string).collect::<Vec<_>>().join(",\n");
-    let (files, hub, member) = (json!(files), lines(dump(&lab.hub, &hub)?), lines(member));
-    Ok(std::fs::write(
-        file,
-        format!("{{\"repository\": {files},\n\"hub\": [\n{hub}\n],\n\"member\": [\n{member}\n]}}\n"),
-    )?)
-}
-
-/// Puts the objects back as they were, with their managers and statuses. Only their UIDs are new, in records too.
-fn restore(cluster: &Cluster, objects: &[Value]) -> Result<()> {
-    let mut uids = Vec::<[String; 2]>::new();
-    for mut object in objects.iter().cloned() {
-        if text(&object, "/metadata/name").starts_with("record.") {
-            let record = gzip::unpack(&BASE64_STANDARD.decode(text(&object, "/data/json.gz"))?, 1 << 20)?;
-            let record = uids.iter().fold(String::from_utf8(record)?, |record, [old, new]| record.replace(old, new));
-            object["data"]["json.gz"] = BASE64_STANDARD.encode(gzip::pack(record.as_bytes())).into();
-        }
-        let [uid, _, managers] =
-            ["uid", "resourceVersion", "managedFields"].map(|field| object["metadata"][field].take());
-        let kubectl =
-            |words: &[&str]| run(cluster.command(tool("kubectl")?).args(words).arg("-f-"), &object.to_string());
-        uids.push([text(&uid, "").into(), kubectl(&["create", "-o=jsonpath={.metadata.uid}"])?]);
-        kubectl(&["patch", "--type=merge", "-p", &json!({"metadata": {"managedFields": managers}}).to_string()])?;
-        if text(&object, "/apiVersion").starts_with("fleet") && object["status"].is_object() {
-            kubectl(&[
-                "patch",
-                "--subresource=status",
-                "--type=merge",
-                "-p",
-                &json!({"status": object["status"]}).to_string(),
-            ])?;
-        }
-    }
-    Ok(())
-}
-
-/// A credential of format version 1. Its tokens and its hub must be this lab's.
-fn give_credential(lab: &Lab) -> Result<()> {
-    let namespace = names::cluster_namespace(NAME, "a");
-    let token = |account| eventually(|| lab.hub.kubectl(&format!("-n {namespace} create token {account}")));
-    let own: Value = serde_json::from_slice(&std::fs::read(&lab.hub.kubeconfig)?)?;
-    let kubeconfig = json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": "hub",
-        "clusters": [{"name": "hub", "cluster": own["clusters"][0]["cluster"]}],
-        "users": [{"name": "agent", "user": {"token": token("agent")?.trim()}}],
-        "contexts": [{"name": "hub", "context": {"cluster": "hub", "user": "agent", "namespace": namespace}}],
-    });
-    let data = json!({"version": "1", "kubeconfig": kubeconfig.to_string(), "renewalToken": token("agent-renewal")?.trim(), "bootstrapHash": "0"});
-    let metadata = json!({"name": "tidegate-agent", "namespace": HOME});
-    lab.members[0]
-        .apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}).to_string())
-        .map(drop)
+    released::write(file, &lab, &files, &[])
 }
 
 /// All that would change if anything were staged or deployed again.
@@ -148,13 +80,12 @@ fn orders(world: &World) -> Result<Value> {
     BUNDLES.iter().map(of).collect()
 }
 
-fn upgrade_from(stored: &Value) -> Result<()> {
+fn upgrade_from(version: &str, stored: &Value) -> Result<()> {
     let lab = Lab::start(&["a"])?;
     let (mut world, member) = (World::in_lab(&lab, NAME, &[])?, &lab.members[0]);
     member.kubectl(&format!("create namespace {HOME}"))?;
     let commit = prepare(&world, &serde_json::from_value(stored["repository"].clone())?)?;
-    restore(&lab.hub, items(stored, "/hub"))?;
-    restore(member, items(stored, "/member"))?;
+    released::restore(&lab, stored)?;
     world.on("a", r#"patch configmap raw -p {"data":{"early":"1"}}"#)?;
     let versions = || {
         let of = |kind, field| {
@@ -166,8 +97,7 @@ fn upgrade_from(stored: &Value) -> Result<()> {
 
     // First from the stored Bundles alone, and then from the repository.
     let _controller = lab.controller()?;
-    give_credential(&lab)?;
-    let agent = lab.spawn("agent", member.command(program("tidegate-agent")?).args(["--system-namespace", HOME]))?;
+    let agent = released::start_agent(&lab)?;
     world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 2, branch: absent"))?;
     world.until("gitrepos", NAME, "Stalled", "absent")?;
     for bundle in BUNDLES {
@@ -178,12 +108,12 @@ fn upgrade_from(stored: &Value) -> Result<()> {
     world.until_commit(&commit, "Modified", "early")?;
     assert_eq!((orders(&world)?, versions()?, world.helm("a", "list")?), before);
 
-    // A correction takes out a key that kubectl has added, unless that was before the upgrade.
+    // A correction takes out a key that kubectl has added, unless 0.2.0 ran then, for which that was no drift.
     world.on("a", r#"patch configmap raw -p {"data":{"late":"1"}}"#)?;
     world.until("bundles", "kept-raw", "Modified", "late")?;
     world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 2, correctDrift: {{enabled: true}}"))?;
     until_null(|| Ok(world.live("a", "configmaps/raw")?["data"]["late"].clone()))?;
-    assert_eq!(world.live("a", "configmaps/raw")?["data"]["early"], "1");
+    assert_eq!(world.live("a", "configmaps/raw")?["data"]["early"] == "1", version == "0.2.0");
     world.on("a", r#"patch configmap raw -p {"data":{"early":null}}"#)?;
     world.gitrepo(&format!("{EVERYWHERE}, forceSyncGeneration: 2"))?;
     for bundle in BUNDLES {
@@ -215,17 +145,66 @@ fn upgrade_from(stored: &Value) -> Result<()> {
 
 #[test]
 fn each_release_is_upgraded_with_no_redeploy() -> Result<()> {
-    let folder = Path::new(PROMISES).join("releases");
-    if let Ok(version) = std::env::var("STORE") {
-        let file = folder.join(format!("{version}.json"));
-        ensure!(!file.exists(), "what {version} stored is never written again");
-        return store(&file);
-    }
-    let own = folder.join(concat!(env!("CARGO_PKG_VERSION"), ".json"));
-    ensure!(own.exists(), "run `STORE={} make test ONLY=upgrades`", env!("CARGO_PKG_VERSION"));
-    for file in folder.read_dir()?.map(|entry| entry.map(|entry| entry.path())) {
-        println!("{file:?}");
-        upgrade_from(&serde_json::from_slice(&std::fs::read(file?)?)?)?;
-    }
-    Ok(())
+    released::store_or_upgrade("releases", store, upgrade_from)
+}
+
+/// A bundle with waves, whose objects have this value.
+fn staged_files(value: &str) -> BTreeMap<String, String> {
+    let early = config_map("early", value).replace("name: early", "name: early, annotations: {tidegate.io/wave: '-1'}");
+    let objects = format!("---\n{early}\n---\n{}", config_map("late", value));
+    [("fleet.yaml".into(), "defaultNamespace: kept".into()), ("objects.yaml".into(), objects)].into()
+}
+
+const STAGES: &str = "targets: [{clusterSelector: {}}], stages: [{name: prod, clusterName: a}]";
+
+/// A cluster that is pinned to the second of three commits.
+fn store_stages(file: &Path) -> Result<()> {
+    let lab = Lab::start(&["a"])?;
+    let _controller = lab.controller()?;
+    let world = World::in_lab(&lab, NAME, &["a"])?;
+    push(&world, &staged_files("1"))?;
+    world.gitrepo(STAGES)?;
+    world.says("wait kept --stage prod", 0, &[]);
+    world.says(&format!("wait kept --stage prod --commit {}", push(&world, &staged_files("2"))?), 0, &[]);
+    world.says("pin kept --cluster a --reason=stocktaking", 0, &[]);
+    let files = staged_files("3");
+    let last = push(&world, &files)?;
+    eventually(|| world.kubectl("get sourcerevisions -o yaml")?.find(&last).context("it is not kept yet"))?;
+    eventually(|| world.kubectl("get audittrails -o yaml")?.find("stocktaking").context("it is not audited yet"))?;
+    released::write(file, &lab, &files, &["-A sourcerevisions,assignments,promotions,audittrails"])
+}
+
+fn upgrade_stages_from(stored: &Value) -> Result<()> {
+    let lab = Lab::start(&["a"])?;
+    let world = World::in_lab(&lab, NAME, &[])?;
+    lab.members[0].kubectl(&format!("create namespace {HOME}"))?;
+    let head = push(&world, &serde_json::from_value(stored["repository"].clone())?)?;
+    released::restore(&lab, stored)?;
+    world.gitrepo(STAGES)?;
+    let before = world.deployment("a", NAME)?["spec"]["deploymentID"].take();
+    let _controller = lab.controller()?;
+    let agent = released::start_agent(&lab)?;
+    world.until("clusters", "a", "Ready", "")?;
+    eventually(|| world.kubectl("get sourcerevisions -o yaml")?.find(&head).context("it is not read yet"))?;
+    world.on("a", r#"patch configmap late -p {"data":{"value":"edited"}}"#)?;
+    world.until("bundles", NAME, "Modified", r#"{"data":{"value":"2""#)?;
+    assert_eq!(world.deployment("a", NAME)?["spec"]["deploymentID"], before);
+    assert!(!agent.whole_log().contains("applied"), "{}", agent.whole_log());
+    world.says("audit", 0, &["stocktaking"]);
+
+    // The oldest commit is in no repository any more, so only what was stored can bring it back.
+    let revisions = items(stored, "/hub").iter().filter(|object| object["kind"] == "SourceRevision");
+    let oldest = revisions.min_by_key(|revision| text(revision, "/spec/readAt")).context("none was stored")?;
+    let until_value = |want: &str| {
+        eventually(|| (world.value("a", "early")? == want).then_some(()).with_context(|| format!("it is not {want}")))
+    };
+    world.says(&format!("pin kept --cluster a --commit {}", text(oldest, "/spec/commit")), 0, &[]);
+    until_value("1")?;
+    world.says("unpin kept --cluster a", 0, &[]);
+    until_value("3")
+}
+
+#[test]
+fn the_pins_and_kept_commits_of_each_release_survive_an_upgrade() -> Result<()> {
+    released::store_or_upgrade("releases-with-stages", store_stages, |_, stored| upgrade_stages_from(stored))
 }
