@@ -22,7 +22,7 @@ pub struct SourceStatus {
     pub digest: String,
     /// Up to 20 commits before `commit`, nearest first.
     pub ancestors: Vec<String>,
-    /// Those of `commit` and `ancestors` in which a folder could not be read or rendered.
+    /// Those of `commit` and `ancestors` in which a folder could not be read, or rendered for no cluster.
     pub broken_commits: Vec<String>,
     /// Which commit each stage has. With no `spec.stages`, it lists the stage `all` while a rollback holds that.
     pub stages: Vec<StageStatus>,

@@ -797,8 +797,8 @@ spec:
                 type: array
               brokenCommits:
                 description: >-
-                  Those of `commit` and `ancestors` in which a folder could not be read or
-                  rendered.
+                  Those of `commit` and `ancestors` in which a folder could not be read, or
+                  rendered for no cluster.
                 items:
                   type: string
                 type: array
@@ -3167,8 +3167,8 @@ spec:
                 type: array
               brokenCommits:
                 description: >-
-                  Those of `commit` and `ancestors` in which a folder could not be read or
-                  rendered.
+                  Those of `commit` and `ancestors` in which a folder could not be read, or
+                  rendered for no cluster.
                 items:
                   type: string
                 type: array

@@ -30,6 +30,8 @@ pub struct Reading {
     pub ancestors: Vec<String>,
     /// Those of `commit` and `ancestors` in which a folder could not be read.
     pub broken_commits: Vec<String>,
+    /// The git commit from which the artifact at `commit` was made.
+    pub made_from: Option<String>,
     pub polling_commit: String,
     pub force_sync_generation: i64,
 }

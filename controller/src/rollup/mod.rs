@@ -1,6 +1,7 @@
 //! Writes the statuses that summarize many Bundles. Each is computed whole from the status index, and is written
 //! only if it changed.
 
+mod broken;
 mod cluster;
 mod group;
 mod lease;

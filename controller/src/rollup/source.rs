@@ -1,11 +1,11 @@
 //! Computes and writes the status of a GitRepo or a HelmOp.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tidegate_api::{AssignmentSpec, Bundle, SourceDisplay, SourceStatus, State, labels};
+use tidegate_api::{AssignmentSpec, Bundle, SourceDisplay, SourceStatus, State};
 use tidegate_model::base::limits;
 use tidegate_model::relations::is_deleted;
 use tidegate_model::source::SourceObject;
@@ -16,6 +16,7 @@ use tidegate_plan::bundle::Version;
 use tidegate_plan::promotion::{self, Description, Stage};
 use tidegate_runtime::snapshot;
 
+use super::broken;
 use super::overall::{self, Overall, OverallState};
 use super::resources::Resources;
 use crate::hub::Hub;
@@ -45,6 +46,7 @@ pub fn reading_in(repo: &SourceObject) -> Reading {
         digest: status.digest,
         ancestors: status.ancestors,
         broken_commits: status.broken_commits,
+        made_from: None,
         polling_commit: status.polling_commit,
         force_sync_generation: status.update_generation,
     }
@@ -61,8 +63,6 @@ struct Bundles {
     warnings: Vec<Notice>,
     /// Some Bundle has changed since its report was made.
     behind: bool,
-    /// The commits that last changed a Bundle which cannot be rendered.
-    unrendered_commits: BTreeSet<String>,
 }
 
 impl Bundles {
@@ -74,9 +74,6 @@ impl Bundles {
             all.resources.add(&hub.caches, &Key::of(&**bundle), rendered, &bundle_report);
             all.behind |= bundle_report.version != Version::of(&**bundle);
             all.problem = all.problem.or(bundle_report.problem.clone());
-            if bundle_report.problem.as_ref().is_some_and(|problem| problem.cause == Cause::Render) {
-                all.unrendered_commits.extend(bundle.labels().get(labels::COMMIT).cloned());
-            }
             all.warnings.extend(bundle_report.warnings.iter().cloned());
             for (cluster, report) in &bundle_report.clusters {
                 all.tally.add(|| bundle.name_any(), report);
@@ -170,7 +167,7 @@ pub async fn source(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         version: reading.package_version.clone(),
         digest: reading.digest.clone(),
         ancestors: reading.ancestors.clone(),
-        broken_commits: broken_commits(&reading, &old.broken_commits, &bundles.unrendered_commits),
+        broken_commits: broken::commits(&hub.caches, &repo, &reading),
         stages: stages.stages,
         pins: stages.pins,
         polling_commit: reading.polling_commit.clone(),
@@ -199,14 +196,6 @@ pub async fn source(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         }
     }
     Ok(())
-}
-
-/// The newest commit is judged anew each time. An ancestor keeps the verdict that it had when the branch went on.
-fn broken_commits(reading: &Reading, stored: &[String], unrendered: &BTreeSet<String>) -> Vec<String> {
-    let is_unread = |commit: &String| reading.broken_commits.contains(commit);
-    let newest = Some(&reading.commit).filter(|commit| is_unread(commit) || unrendered.contains(*commit));
-    let ancestors = reading.ancestors.iter().filter(|commit| is_unread(commit) || stored.contains(commit));
-    newest.into_iter().chain(ancestors).cloned().collect()
 }
 
 /// `None` while the Bundles' reports are still of another commit than some stage has. They would make it look Ready.

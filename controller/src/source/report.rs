@@ -83,6 +83,7 @@ fn next_reading(last: Reading, repo: &SourceObject, outcome: &Outcome) -> Readin
             reading.digest.clone_from(&scan.digest);
             set_messages(&mut reading, repo, scan, published);
             reading.ancestors = ancestors(&reading, commit, &scan.ancestors);
+            reading.made_from.clone_from(&scan.made_from);
             reading.broken_commits.retain(|earlier| reading.ancestors.contains(earlier));
             if reading.sync_error.is_some() {
                 reading.broken_commits.insert(0, commit.clone());
@@ -97,7 +98,7 @@ fn next_reading(last: Reading, repo: &SourceObject, outcome: &Outcome) -> Readin
 /// Those that the clone knows, and those of the last commit if that is among them. A new clone knows only the parents.
 fn ancestors(last: &Reading, commit: &String, known: &[String]) -> Vec<String> {
     let follows = *commit == last.commit || known.contains(&last.commit);
-    let earlier = last.ancestors.iter().filter(|earlier| follows && !known.contains(earlier));
+    let earlier = last.ancestors.iter().filter(|earlier| follows && *earlier != commit && !known.contains(earlier));
     known.iter().chain(earlier).take(limits::ANCESTORS).cloned().collect()
 }
 

@@ -71,11 +71,17 @@ impl Arguments {
         self.is_at_commit(&status.commit) || status.ancestors.iter().any(|ancestor| self.is_at_commit(ancestor))
     }
 
-    /// The commit, if it could not be read or rendered and the branch has gone on. A later commit may have reverted
+    /// Fails a commit that could not be read or rendered, once the branch has gone on. A later commit may have reverted
     /// it or mended it, and the Bundles do not tell which.
-    fn broken_ancestor<'a>(&self, status: &'a SourceStatus) -> Option<&'a String> {
+    fn broken_ancestor(&self, repo: &SourceObject) -> Option<String> {
         let wanted = self.commit.as_ref()?;
-        status.broken_commits.iter().find(|commit| **commit != status.commit && commit.starts_with(wanted))
+        let status = repo.status()?;
+        let commit = status.broken_commits.iter().find(|it| **it != status.commit && it.starts_with(wanted))?;
+        Some(format!(
+            "{} could not read or render the commit {commit:.12}, so its change may never have been deployed; wait for \
+             the commit that mends it",
+            repo.source()
+        ))
     }
 
     /// Whether a GitRepo has stages or pins, and keeps the commit for them. It need not be one of the branch.
@@ -196,12 +202,6 @@ impl Arguments {
             let failed = conditions::find(&status.conditions, type_).filter(|found| !found.is_true())?;
             Some(format!("{name}: {}", failed.message))
         };
-        obstacles.failures.extend(self.broken_ancestor(&status).map(|commit| {
-            format!(
-                "{name} could not read or render the commit {commit:.12}, so its change may never have been deployed; \
-                 wait for the commit that mends it"
-            )
-        }));
         if Some(status.observed_generation) != repo.meta().generation || status.git_job_status == "InProgress" {
             obstacles.waits.push(format!("{name} is being read"));
         } else if self.is_kept(view, repo) && !status.commit.is_empty() {
@@ -319,6 +319,8 @@ impl Arguments {
                 self.check_stages(view, &repo, stages, &mut obstacles);
             }
         }
+        // It comes last, as any other failure says more.
+        obstacles.failures.extend(repos.iter().filter_map(|repo| self.broken_ancestor(repo)));
         Ok(match (obstacles.failures.into_iter().next(), obstacles.waits.into_iter().next()) {
             (Some(message), _) => Progress { result: Outcome::Failed, message, ..progress },
             (None, Some(message)) => Progress { result: Outcome::TimedOut, message, ..progress },

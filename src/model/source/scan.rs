@@ -28,6 +28,8 @@ pub struct Scan {
     pub transient: bool,
     /// The commits before the one that was read, nearest first, as far as they are known.
     pub ancestors: Vec<String>,
+    /// The git commit from which an artifact was made. It is also among the `ancestors`.
+    pub made_from: Option<String>,
     /// The first line of that commit's message.
     pub subject: String,
     pub author: String,

@@ -81,6 +81,7 @@ impl Reader for Registry {
             scan.ancestors
                 .extend(self.earlier_commits.into_iter().filter(|it| *it != commit && Some(it) != made_from.as_ref()));
         }
+        scan.made_from = made_from;
         scan.version = version;
         scan.digest = digest;
         scan.signature = signature;
