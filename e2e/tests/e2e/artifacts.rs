@@ -86,24 +86,24 @@ fn a_pushed_folder_deploys_and_a_registry_that_loses_it_changes_nothing() -> Res
 
 #[test]
 fn wait_fails_for_the_git_commit_of_a_broken_artifact_that_was_replaced() -> Result<()> {
-    let world = World::new("replaced", &["a"])?;
+    let world = World::new("overwritten", &["a"])?;
     let registry = open_registry(&world)?;
-    let good = world.push(&[("fleet.yaml", "defaultNamespace: replaced")])?;
+    let good = world.push(&[("fleet.yaml", "defaultNamespace: overwritten")])?;
     push(&world, &registry, "1.0.0", "1")?;
     follow(&world, &registry, "revision: 1.x, stages: [{name: dev, clusterName: a}]")?;
-    world.says(&format!("wait replaced --commit {good}"), 0, &[]);
+    world.says(&format!("wait overwritten --commit {good}"), 0, &[]);
     let broken = world.push(&[("other.yaml", "a: [")])?;
     push(&world, &registry, "1.1.0", "1")?;
-    world.says(&format!("wait replaced --commit {broken} --timeout 60s"), 1, &[]);
+    world.says(&format!("wait overwritten --commit {broken} --timeout 60s"), 1, &[]);
     eventually(|| {
-        let listed = world.get("gitrepos", "replaced")?["status"]["brokenCommits"].to_string();
+        let listed = world.get("gitrepos", "overwritten")?["status"]["brokenCommits"].to_string();
         listed.contains(&broken).then_some(()).ok_or(anyhow::anyhow!("it lists {listed}"))
     })?;
     world.repo.git(&["rm", "other.yaml"])?;
     let revert = world.push(&[])?;
     push(&world, &registry, "1.2.0", "2")?;
-    world.says(&format!("wait replaced --commit {revert} --timeout 60s"), 0, &[]);
-    world.says(&format!("wait replaced --commit {broken}"), 1, &["could not read", &broken[..12]]);
+    world.says(&format!("wait overwritten --commit {revert} --timeout 60s"), 0, &[]);
+    world.says(&format!("wait overwritten --commit {broken}"), 1, &["could not read", &broken[..12]]);
     Ok(())
 }
 
