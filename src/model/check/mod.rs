@@ -19,7 +19,7 @@ use crate::template::{self, Context};
 
 /// How long a server may take for one answer.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_CHECKS: usize = 10;
+pub const MAX_CHECKS: usize = 10;
 const MAX_QUERY_BYTES: usize = 4000;
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);

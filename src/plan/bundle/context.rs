@@ -52,7 +52,7 @@ impl<'a> BundleContext<'a> {
         let now = whole_milliseconds(now);
         let status = snapshot.bundle.as_ref().and_then(|bundle| bundle.status.as_ref());
         let mut rollout = status.map(|status| status.rollout.clone()).unwrap_or_default();
-        rollout.rules = snapshot.gate_rules().cloned().unwrap_or_default();
+        rollout.rules = snapshot.gate_rules().unwrap_or_default().into_owned();
         if rollout.has_hidden_inputs && snapshot.clusters.iter().any(|cluster| is_revealed(snapshot, cluster)) {
             // They count as new, or they could pass through the gates of the revision before them.
             rollout.inputs.clear();

@@ -17,9 +17,10 @@ pub fn has_passed_gate(
 ) -> bool {
     let promoted_by = &deployment.spec.revision;
     let Some(age) = history.iter().position(|entry| entry.revision == *promoted_by) else { return true };
+    let in_force = snapshot.gate_rules().unwrap_or_default();
     let is_own = |name: &String| {
         let mut names = snapshot.resolved.strategy.partition_names().enumerate();
-        let mut earlier = snapshot.gate_rules().into_iter().flat_map(|rules| rules.partitions.iter().enumerate());
+        let mut earlier = in_force.partitions.iter().enumerate();
         names.any(|(index, own)| own == name && cluster.partitions.contains(&index))
             || earlier.any(|(index, own)| cluster.earlier_partitions.contains(&index) && own.name(index) == *name)
     };

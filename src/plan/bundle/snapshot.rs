@@ -1,5 +1,6 @@
 //! The input of the Bundle planner: one Bundle and all that bears on it, as the caches held them.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -94,16 +95,14 @@ impl BundleSnapshot {
         self.bundle.as_ref().map_or(&NONE, |bundle| bundle.labels())
     }
 
-    /// The rules that are in force. A new Bundle starts with the strictest of those that it replaces, and
-    /// objects that move in bring their gates along.
-    pub fn gate_rules(&self) -> Option<&GateRules> {
+    /// The rules that are in force. A new Bundle starts with the gates of all that it replaces, and objects that move
+    /// in bring their gates along.
+    pub fn gate_rules(&self) -> Option<Cow<'_, GateRules>> {
         let own = self.bundle.iter().filter_map(|bundle| bundle.status.as_ref());
-        let replaced = self.siblings.replaced.iter().filter_map(|bundle| bundle.status.as_ref());
         let own = own.map(|status| &status.rollout).find(|rollout| !rollout.revision.is_empty());
-        let inherited = || strictest(replaced.rev().map(|status| &status.rollout.rules));
-        let rules = own.map(|rollout| &rollout.rules).or_else(inherited);
-        let donors = self.siblings.donors.iter().flat_map(|donor| &donor.status).map(|status| &status.rollout.rules);
-        strictest(donors.chain(rules))
+        let replaced = self.siblings.replaced.iter().rev().filter(|_| own.is_none());
+        let others = self.siblings.donors.iter().chain(replaced).flat_map(|bundle| &bundle.status);
+        strictest(others.map(|status| &status.rollout).chain(own).map(|rollout| &rollout.rules))
     }
 
     /// Whether, by the stored status, an error or an old agent has kept the newest revision from being staged there.

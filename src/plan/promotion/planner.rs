@@ -393,7 +393,10 @@ impl<'a> Planner<'a> {
         // A dead agent confirms no soak, but it is soon offline, and its deadline then ends the wait.
         let awaits_word = !stage.confirmation_request.is_empty() || checks::await_answer(&stage.gate);
         let is_confirming = awaits_word && progress.unready().next().is_none();
-        if progress.is_moving || progress.is_soaking || soak_end.is_some_and(|end| now < end || is_confirming) {
+        let is_soaking = progress.is_soaking || soak_end.is_some_and(|end| now < end || is_confirming);
+        // A later stage waits for this very commit, so only another promotion may give it up.
+        let is_awaited = is_promoted && stage.approved_revision != next.name_any();
+        if progress.is_moving || is_soaking || is_awaited {
             stage.idle_since.clear();
             return false;
         }

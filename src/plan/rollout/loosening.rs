@@ -3,12 +3,9 @@
 //! The status holds the rules that are in force. Rules that are at least as strict replace them at once. Weaker ones
 //! apply beside them, until a revision has passed the old ones or someone runs `tidegate approve --loosen`.
 
-use std::time::Duration;
-
 use serde_json::json;
-use tidegate_api::{GateRules, Requests, RolloutStatus};
+use tidegate_api::{Requests, RolloutStatus};
 use tidegate_model::base::names::sha256_hex;
-use tidegate_model::base::syntax;
 use tidegate_model::strategy::{Group, Strategy};
 
 use super::order::{self, Partition};
@@ -31,19 +28,6 @@ pub fn review(
         status.earlier_gates.clone_from(&status.gates);
     }
     status.loosened = if (is_weaker || !moved.is_empty()) && !is_approved { loosened } else { String::new() };
-}
-
-/// Of those that are equally strict, the last.
-pub fn strictest<'a>(all: impl Iterator<Item = &'a GateRules>) -> Option<&'a GateRules> {
-    all.max_by_key(|rules| (!rules.partitions.is_empty(), strictness(rules)))
-}
-
-/// How many approvals some rules ask for, then how long they soak, and then how many checks they have.
-fn strictness(rules: &GateRules) -> (usize, Duration, usize) {
-    let gates = || rules.partitions.iter().filter_map(|partition| partition.gate.as_ref());
-    let to_start = rules.partitions.iter().filter(|partition| partition.require_approval).count();
-    let soak = gates().filter_map(|gate| syntax::duration(&gate.soak).ok()).max().unwrap_or_default();
-    (to_start + gates().filter(|gate| gate.approval).count(), soak, gates().map(|gate| gate.checks.len()).sum())
 }
 
 /// Puts the strategy's own rules in force.

@@ -20,6 +20,7 @@ mod progress;
 mod revision;
 #[cfg(test)]
 mod simulation;
+mod strictest;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -27,8 +28,9 @@ mod tests;
 pub(crate) use barriers::HEARTBEAT_POLL;
 pub use disruption::{Disruption, GroupBudget};
 pub use hold::{DependencyWait, DisruptionWait, Hold};
-pub use loosening::{review, strictest};
+pub use loosening::review;
 pub use output::{Count, FirstCluster, PartitionPlan, Plan, Step};
 pub use plan::{plan, plan_within};
 pub use revision::{RETIRED_INPUTS, advance, inputs_hash, origin, outcome, record_cluster_change, restart};
+pub use strictest::strictest;
 pub use target::{Evidence, Exemption, OwnChange, RolloutTarget};

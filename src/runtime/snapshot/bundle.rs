@@ -154,7 +154,7 @@ fn partitions_elsewhere(caches: &Caches, snapshot: &BundleSnapshot, own: &Stage)
     let others =
         || layout.stages.iter().filter(|stage| !stage.is_pin && !stage.name.is_empty() && stage.name != own.name);
     let mut names = BTreeSet::new();
-    for rules in snapshot.gate_rules().into_iter().chain([&snapshot.resolved.strategy.rules]) {
+    for rules in [&snapshot.gate_rules().unwrap_or_default(), &snapshot.resolved.strategy.rules] {
         for (index, (partition, criteria)) in rules.partitions.iter().zip(criteria_of(&rules.partitions)).enumerate() {
             let mut clusters = others().flat_map(|stage| &stage.clusters).filter_map(|key| caches.clusters.get(key));
             if partition.gate.is_some() && (own.is_pin || clusters.any(|it| criteria.matches(&caches.facts_of(&it)))) {

@@ -11,8 +11,8 @@ use crate::caches::Caches;
 
 pub fn read(caches: &Caches, snapshot: &mut BundleSnapshot, stage: Option<&Stage>) {
     let checking = stage.and_then(Stage::commit).filter(|commit| commit.context.checking.is_some());
-    let rules = snapshot.gate_rules().into_iter().chain([&snapshot.resolved.strategy.rules]);
-    let has_checks = rules
+    let has_checks = [&snapshot.gate_rules().unwrap_or_default(), &snapshot.resolved.strategy.rules]
+        .into_iter()
         .flat_map(|rules| &rules.partitions)
         .flat_map(|partition| &partition.gate)
         .any(|gate| !gate.checks.is_empty());

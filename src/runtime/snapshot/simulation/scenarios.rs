@@ -88,6 +88,24 @@ fn a_promotion_waits_for_its_commit_which_no_stage_then_skips() {
 }
 
 #[test]
+fn a_stage_that_cannot_go_on_keeps_a_commit_that_a_later_one_waits_for() {
+    for (is_promoted_to_staging, expected) in [(false, "3 3 2 2"), (true, "3 3 1 1")] {
+        let mut world = gated();
+        world.set_offline("e", true);
+        world.push("a");
+        assert_eq!(world.promote("prod", 2), "");
+        world.wait(12);
+        let newer = world.push("b");
+        if is_promoted_to_staging {
+            assert_eq!(world.promote("staging", newer), "");
+        }
+        world.wait(20);
+        world.set_offline("e", false);
+        assert_eq!(world.after(120), expected);
+    }
+}
+
+#[test]
 fn one_bundles_failure_holds_the_whole_commit() {
     for (on_failure, failed) in [(Value::Null, "2 1 1 1"), (json!("Rollback"), "1 1 1 1")] {
         let mut world = World::new(strategy(on_failure), false);

@@ -1,0 +1,144 @@
+//! Joins the gates of several Bundles into the rules for one that takes over their objects.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use tidegate_api::{Check, Gate, GateRules, Partition};
+use tidegate_model::base::syntax;
+use tidegate_model::check;
+
+/// The partitions of the strictest rules, with the soaks and checks of the others. Of equals, the last are taken.
+pub fn strictest<'a>(all: impl Iterator<Item = &'a GateRules>) -> Option<Cow<'a, GateRules>> {
+    let all: Vec<&GateRules> = all.collect();
+    let chosen = *all.iter().max_by_key(|rules| strictness(rules))?;
+    let mut joined = Cow::Borrowed(chosen);
+    for other in all.into_iter().filter(|other| other.partitions != chosen.partitions) {
+        let partitions = &mut joined.to_mut().partitions;
+        for (partition, gate) in holding_gates(other) {
+            tighten(gate_for(partitions, partition), gate);
+        }
+        if approvals(partitions) == 0 && approvals(&other.partitions) > 0 {
+            partitions[0].require_approval = true;
+        }
+    }
+    Some(joined)
+}
+
+/// Whether there is a later partition for a gate to hold comes first, as the others' gates need such a place.
+fn strictness(rules: &GateRules) -> (usize, usize, Duration, usize) {
+    let gates = || holding_gates(rules).map(|(_, gate)| gate);
+    let longest_soak = gates().map(soak).max().unwrap_or_default();
+    let checks = gates().map(|gate| gate.checks.len()).sum();
+    (rules.partitions.len().min(2), approvals(&rules.partitions), longest_soak, checks)
+}
+
+/// The gate of the last partition holds nothing.
+fn holding_gates(rules: &GateRules) -> impl Iterator<Item = (&Partition, &Gate)> {
+    let earlier = rules.partitions.split_last().map_or(&[][..], |(_, earlier)| earlier);
+    earlier.iter().filter_map(|partition| Some((partition, partition.gate.as_ref()?)))
+}
+
+fn approvals(partitions: &[Partition]) -> usize {
+    let to_start = partitions.iter().filter(|partition| partition.require_approval).count();
+    to_start + partitions.iter().flat_map(|partition| &partition.gate).filter(|gate| gate.approval).count()
+}
+
+fn soak(gate: &Gate) -> Duration {
+    syntax::duration(&gate.soak).unwrap_or_default()
+}
+
+/// The gate of the partition that is written like `other`, or else the first gate. It is made if there is none.
+fn gate_for<'a>(partitions: &'a mut [Partition], other: &Partition) -> &'a mut Gate {
+    let earlier = &partitions[..partitions.len() - 1];
+    let same = earlier.iter().position(|own| own.gate.is_some() && own.matcher == other.matcher);
+    let first = earlier.iter().position(|own| own.gate.is_some());
+    let tolerant = || Gate { max_failures: u32::MAX, ..Gate::default() };
+    partitions[same.or(first).unwrap_or(0)].gate.get_or_insert_with(tolerant)
+}
+
+fn tighten(gate: &mut Gate, other: &Gate) {
+    if soak(other) > soak(gate) {
+        gate.soak.clone_from(&other.soak);
+    }
+    gate.max_failures = gate.max_failures.min(other.max_failures);
+    for wanted in &other.checks {
+        let is_covered = gate.checks.iter().any(|own| check::is_as_strict(own, wanted));
+        if !is_covered && gate.checks.len() < check::MAX_CHECKS {
+            gate.checks.push(Check { name: free_name(&gate.checks, &wanted.name), ..wanted.clone() });
+        }
+    }
+}
+
+/// The results of a gate's checks are kept by name.
+fn free_name(taken: &[Check], name: &str) -> String {
+    let stem = &name[..name.floor_char_boundary(60)];
+    let mut free = name.to_owned();
+    for number in 2.. {
+        if taken.iter().all(|check| check.name != free) {
+            break;
+        }
+        free = format!("{stem}-{number}");
+    }
+    free
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+    use tidegate_api::RolloutStrategy;
+    use tidegate_model::strategy::Strategy;
+
+    use super::*;
+
+    fn rules(partitions: &Value) -> GateRules {
+        GateRules { partitions: serde_json::from_value(partitions.clone()).unwrap(), ..GateRules::default() }
+    }
+
+    #[test]
+    fn joined_rules_lose_no_soak_check_or_approval() {
+        let canary = |gate: Value| json!([{"name": "canary", "gate": gate}, {"name": "rest"}]);
+        let three = |a: Value, b: Value| json!([{"name": "a", "gate": a}, {"name": "b", "gate": b}, {"name": "c"}]);
+        let check = |name: &str, path: &str| json!({"name": name, "http": {"service": "a/b:80", "path": path}});
+        let cases = [
+            (json!([]), canary(json!({"soak": "1h"})), canary(json!({"soak": "1h"}))),
+            (
+                canary(json!({"soak": "1m", "approval": true, "maxFailures": 2})),
+                canary(json!({"soak": "1h", "maxFailures": 1})),
+                canary(json!({"soak": "1h", "approval": true, "maxFailures": 1})),
+            ),
+            (
+                three(json!({"soak": "2h"}), json!({"soak": "1m"})),
+                three(json!({"soak": "1m"}), json!({"soak": "1h"})),
+                three(json!({"soak": "2h"}), json!({"soak": "1h"})),
+            ),
+            (
+                canary(json!({"approval": true})),
+                three(json!({"soak": "1m"}), json!({"soak": "1h"})),
+                canary(json!({"soak": "1h", "approval": true})),
+            ),
+            (
+                canary(json!({"soak": "1h", "checks": [check("up", "/a")]})),
+                canary(json!({"checks": [check("up", "/b"), check("same", "/a")]})),
+                canary(json!({"soak": "1h", "checks": [check("up", "/a"), check("up-2", "/b")]})),
+            ),
+            (
+                json!([{"name": "a"}, {"name": "b", "requireApproval": true}]),
+                canary(json!({"soak": "1h"})),
+                json!([{"name": "a", "gate": {"soak": "1h"}}, {"name": "b", "requireApproval": true}]),
+            ),
+            (
+                json!([{"name": "all", "requireApproval": true}]),
+                canary(json!({"soak": "1h"})),
+                json!([{"name": "canary", "gate": {"soak": "1h"}, "requireApproval": true}, {"name": "rest"}]),
+            ),
+        ];
+        for (one, other, expected) in cases {
+            let (one, other, expected) = (rules(&one), rules(&other), rules(&expected));
+            for all in [[&one, &other], [&other, &one], [&other, &expected]] {
+                assert_eq!(strictest(all.into_iter()).as_deref(), Some(&expected));
+            }
+            let written = RolloutStrategy { partitions: expected.partitions, ..RolloutStrategy::default() };
+            Strategy::parse(&written, 0).unwrap();
+        }
+    }
+}
