@@ -84,7 +84,7 @@ impl Lab {
         })
     }
 
-    /// The controller runs under the account and the rights that its chart gives it.
+    /// The controller runs under the account and the rights that its chart gives it. The chart's role for viewers comes too.
     fn grant_the_controller(&self) -> anyhow::Result<()> {
         let mut render = self.hub.command(tool("helm")?);
         render.args([
@@ -94,6 +94,7 @@ impl Lab {
             "-n",
             SYSTEM_NAMESPACE,
             "--show-only=templates/rbac.yaml",
+            "--show-only=templates/viewer.yaml",
         ]);
         self.hub.create_namespace(SYSTEM_NAMESPACE)?;
         self.hub.kubectl(&format!("-n {SYSTEM_NAMESPACE} create serviceaccount tidegate-controller"))?;

@@ -16,5 +16,6 @@ pub mod prune;
 pub mod prune_protection;
 pub mod release;
 pub mod repair;
+pub mod stale_hooks;
 mod waiting;
 pub mod write;

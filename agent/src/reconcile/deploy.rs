@@ -8,12 +8,14 @@ use tidegate_model::base::object::{self, ObjectId};
 use tidegate_model::describe;
 use tidegate_model::manifest::chart::Chart;
 use tidegate_model::manifest::{argo, kinds, order};
-use tidegate_plan::member::{AppliedObjects, DesiredObject, Leftover, Release, Result, Revision, inventory, unchanged};
+use tidegate_plan::member::{
+    AppliedObjects, DesiredObject, Leftover, Release, Result, Revision, Trigger, inventory, unchanged,
+};
 use tokio::sync::Semaphore;
 
 use crate::adopt;
 use crate::context::DeployContext;
-use crate::execute::{apply, chart, jobs, namespace, prune, prune_protection, release};
+use crate::execute::{apply, chart, jobs, namespace, prune, prune_protection, release, stale_hooks};
 use crate::monitor::{InSync, Known, Monitor};
 use crate::observe::preconditions;
 use crate::render::place;
@@ -49,6 +51,9 @@ pub async fn deploy(
     }
     cx.record.progress.take_if(|progress| progress.revision != fetched.id);
     cx.record.removed = None;
+    if matches!(cx.trigger, Trigger::Rollback) {
+        stale_hooks::stop(cx).await?;
+    }
     let mut revision = Revision {
         id: fetched.id.clone(),
         options: cx.options.clone(),

@@ -175,6 +175,29 @@ fn a_rollback_runs_no_old_job_until_someone_asks() -> Result<()> {
 }
 
 #[test]
+fn a_rollback_stops_a_hook_that_has_yet_to_run() -> Result<()> {
+    for (name, is_chart) in [("stale-hook", false), ("stale-hook-chart", true)] {
+        let world = World::new(name, &["a"])?;
+        let push = |image: &str| {
+            let manifests = [config_map("v", image), hook("pre-install,pre-upgrade", &job("migrate", image, ""))];
+            let manifests = Vec::from_iter(manifests.iter().map(String::as_str));
+            if is_chart { world.push_chart("", &manifests) } else { world.push_bundle("", &manifests) }
+        };
+        world.settle(push("one")?)?;
+        push("missing")?;
+        until_runs(&world, "migrate", 2)?;
+        world.says(&format!("rollback {name}"), 0, &[]);
+        until_null(|| world.live("a", "jobs/migrate"))?;
+        eventually(|| {
+            ensure!(condition(&world.deployment("a", name)?, "Ready")["status"] == "True");
+            Ok(())
+        })?;
+        assert_eq!((runs(&world, "migrate")?, world.values("v")?), (2, "one".into()), "{name}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_charts_waves_come_after_its_early_hooks() -> Result<()> {
     let world = World::new("chart-waves", &["a"])?;
     let push = |hook_image: &str, job_image: &str| {

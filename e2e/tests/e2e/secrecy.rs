@@ -2,20 +2,9 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tidegate_e2e::{eventually, free_port, http_get, program, run, tool};
+use tidegate_e2e::{eventually, free_port, http_get, program};
 
 use crate::world::*;
-
-pub fn install_viewer_role(world: &World) -> Result<()> {
-    let hub = &world.lab.hub;
-    let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../charts/tidegate");
-    let only = "--show-only=templates/viewer.yaml";
-    hub.apply(&run(
-        hub.command(tool("helm")?).args(["template", "tidegate", chart, "-n", "tidegate-system", only]),
-        "",
-    )?)?;
-    Ok(())
-}
 
 #[test]
 fn the_charts_viewer_uses_every_view_and_reads_no_secret() -> Result<()> {
@@ -34,7 +23,6 @@ fn the_charts_viewer_uses_every_view_and_reads_no_secret() -> Result<()> {
     assert_eq!(world.value("a", "v")?, "hunter2-template");
 
     let hub = &world.lab.hub;
-    install_viewer_role(&world)?;
     world.kubectl("create serviceaccount viewer")?;
     hub.kubectl("create clusterrolebinding viewed --clusterrole=tidegate-viewer --serviceaccount=viewed:viewer")?;
     let mut config: Value = serde_json::from_str(&hub.kubectl("config view --raw --flatten -o json")?)?;

@@ -4,7 +4,6 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tidegate_e2e::{Lab, eventually, program};
 
-use crate::secrecy::install_viewer_role;
 use crate::slips::{json_of, until_reason};
 use crate::stages::{ENVIRONMENTS, release, stages, start, until_both, until_stage};
 use crate::world::*;
@@ -16,7 +15,6 @@ fn the_right_to_promote_is_for_one_stage_and_one_name() -> Result<()> {
     let second = release(&world, "2")?;
     until_stage(&world, "dev", &second, "Passed")?;
     let user = "system:serviceaccount:warden:tester";
-    install_viewer_role(&world)?;
     world.kubectl("create serviceaccount tester")?;
     world
         .kubectl("create role promote --verb=patch --resource=promotions.tidegate.io --resource-name=warden.staging")?;

@@ -207,7 +207,7 @@ pub fn compare(
     }
     if !updated.is_empty() && is_relabel_alone {
         plan.notes
-            .insert("a change of labels starts no soak; it waits while an earlier gate is shut or failing, and behind an approval may need its own".into());
+            .insert("a change of labels starts no soak, but waits while an earlier gate is shut or failing; if that gate needs approval, the change may need `tidegate approve` too".into());
     } else if !updated.is_empty() && !changes.replaced.contains(&name) {
         changes.rollouts.push(simulated);
     }

@@ -11,7 +11,7 @@ use tidegate_model::manifest::Rendered;
 use tidegate_model::source::moves::Moved;
 use tidegate_model::stored::{DeploymentId, revision, values};
 use tidegate_model::variant::DeploymentValues;
-use tidegate_model::{Key, describe};
+use tidegate_model::{ApiError, Key, describe};
 use tidegate_plan::bundle::Deployment;
 use tidegate_plan::member::Forecast;
 use tidegate_render::preview;
@@ -80,7 +80,7 @@ pub async fn changes(
             let key = (bundle, applied.clone(), spec.staged_deployment_id.clone(), change.map(Rc::as_ptr), receivers);
             if !groups.contains_key(&key) {
                 let objects = match groups.len() {
-                    ..MAX_RENDERED => objects(client, &deployment, change).await.map_err(|error| describe(&error)),
+                    ..MAX_RENDERED => objects(client, &deployment, change).await.map_err(|error| why_unknown(&error)),
                     _ => Err(format!("only {MAX_RENDERED} different changes are shown")),
                 };
                 let objects = objects.map(|objects| with_moves(objects, &key.4, planned, &cluster));
@@ -97,10 +97,27 @@ pub async fn changes(
             groups.entry(key).and_modify(|waiting| waiting.clusters.push(hub.shown(&cluster)));
         }
     }
-    let mut all: Vec<Waiting> =
-        groups.into_values().filter(|it| !it.objects.is_empty() || !it.note.is_empty()).collect();
+    let mut all: Vec<Waiting> = Vec::new();
+    for waiting in groups.into_values().filter(|it| !it.objects.is_empty() || !it.note.is_empty()) {
+        let says_the_same = |it: &&mut Waiting| {
+            !it.note.is_empty()
+                && (&it.bundle, &it.commit, &it.note) == (&waiting.bundle, &waiting.commit, &waiting.note)
+        };
+        match all.iter_mut().find(says_the_same) {
+            Some(same) => same.clusters.extend(waiting.clusters),
+            None => all.push(waiting),
+        }
+    }
     all.iter_mut().for_each(|waiting| waiting.clusters.sort());
     all
+}
+
+/// A viewer is refused every time, which is no fault.
+fn why_unknown(error: &ReadError) -> String {
+    match error {
+        ReadError::Api { what, source: ApiError::Status { code: 403, .. } } => format!("you may not read the {what}"),
+        other => describe(other),
+    }
 }
 
 /// Whether the cluster's stage has another version of the Bundle than the head of the branch.

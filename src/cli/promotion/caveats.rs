@@ -24,6 +24,8 @@ pub fn of(source: &Source, stage: &str, effect: &Effect, [from, to]: [Option<&So
     }
     if let Some(rule) = pipeline.failed_in(to).filter(|_| !matches!(effect, Effect::Retry(_))) {
         caveats.push(format!("That commit has failed in the stage {}.", rule.name));
+    } else if let Some(bundle) = pipeline.failed_bundle(stage, to).filter(|_| !matches!(effect, Effect::Retry(_))) {
+        caveats.push(format!("That commit has a change to {bundle} that has failed or was rolled back."));
     }
     if matches!(effect, Effect::Approve(_) | Effect::Promote(_)) {
         if let Some(bundle) = pipeline.withdrawn_bundle(stage, to) {

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use tidegate_api::{BundleDeploymentSpec, ResourceKey};
+use tidegate_api::{BundleDeploymentSpec, ResourceKey, labels};
 use tidegate_model::base::object::{self, text};
 use tidegate_model::manifest::kinds;
 use tidegate_model::manifest::order::{self, Event, Hook};
 
-use super::desired::DesiredObject;
-use super::record::Record;
+use super::desired::{DesiredObject, HOOK_OF, owner};
+use super::record::{JobState, Record};
 
 /// Why objects are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -165,4 +165,13 @@ pub fn hook_entry(phase: Phase, hook: &DesiredObject) -> String {
     let generated = text(&hook.object, "/metadata/generateName");
     let name = if !generated.is_empty() && name.starts_with(generated) { generated } else { name };
     format!("{phase:?} {kind} {namespace}/{name}")
+}
+
+/// Whether a live Job or Pod is a hook of this deployment that has not ended, and that `run` has not started.
+pub fn is_stale_hook(live: &Value, deployment: &str, run: Option<&str>) -> bool {
+    let is_ours = owner(live) == Some(deployment) || live["metadata"]["labels"][HOOK_OF] == deployment;
+    let has_ended =
+        JobState::of(live) != JobState::Running || matches!(text(live, "/status/phase"), "Succeeded" | "Failed");
+    let mark = live["metadata"]["annotations"][labels::HOOK_RUN].as_str().unwrap_or_default();
+    is_ours && order::is_hook(live) && !has_ended && run.is_none_or(|run| !mark.starts_with(run))
 }

@@ -94,6 +94,26 @@ impl<'a> Pipeline<'a> {
         self.rules.iter().find(|rule| self.outcome(&rule.name, revision) == Some(StageOutcome::Failed))
     }
 
+    /// A Bundle that it would change in this stage to something whose rollout has failed. That matters for a commit
+    /// that no stage has passed, such as one from before the GitRepo had stages.
+    pub fn failed_bundle(&self, name: &str, revision: &SourceRevision) -> Option<&'a String> {
+        let revisions = &self.state.revisions;
+        let has_passed = |stage: &StageAssignment| {
+            matches!(self.outcome(&stage.name, revision), Some(StageOutcome::Passed | StageOutcome::RolledBack))
+        };
+        let current =
+            self.current(name).or(revisions.head()).filter(|_| !self.assignment.stages.iter().any(has_passed))?;
+        let changed = Revisions::changed_between(current, revision);
+        let repeats = |(bundle, commit): &&(String, String)| {
+            let is_same = |failed: &&SourceRevision| {
+                failed.spec.read_at <= revision.spec.read_at
+                    && !Revisions::changed_between(failed, revision).contains(bundle)
+            };
+            changed.contains(bundle) && revisions.of_commit(commit).iter().any(is_same)
+        };
+        self.state.failed_changes.iter().find(repeats).map(|(bundle, _)| bundle)
+    }
+
     /// The history's entry for the commit from which a failure has rolled the stage back.
     pub fn rolled_back_from(&self, name: &str) -> Option<&'a StageHistoryEntry> {
         let stage = self.stage(name).filter(|it| !it.held && it.assigned.as_ref().is_some_and(|it| it.rollback))?;

@@ -394,7 +394,7 @@ impl<'a> Planner<'a> {
         let awaits_word = !stage.confirmation_request.is_empty() || checks::await_answer(&stage.gate);
         let is_confirming = awaits_word && progress.unready().next().is_none();
         let is_soaking = progress.is_soaking || soak_end.is_some_and(|end| now < end || is_confirming);
-        // A later stage waits for this very commit, so only another promotion may give it up.
+        // A later stage waits for this very commit, so standing still is no reason to give it up.
         let is_awaited = is_promoted && stage.approved_revision != next.name_any();
         if progress.is_moving || is_soaking || is_awaited {
             stage.idle_since.clear();

@@ -24,6 +24,8 @@ pub struct PromotionState {
     /// By `namespace/name`, the stage of each cluster, whether it is pinned or not. Read only if there is a request.
     pub stage_of: BTreeMap<String, String>,
     pub withdrawn: Withdrawn,
+    /// The Bundles whose rollout of a commit has halted or was rolled back, each with that commit.
+    pub failed_changes: BTreeSet<(String, String)>,
     /// By commit, why it could not be read from the remote.
     pub fetch_errors: BTreeMap<String, String>,
 }

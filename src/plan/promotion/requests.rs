@@ -73,6 +73,10 @@ pub enum Refusal {
     #[error("the commit {commit:.12} has failed in the stage {stage}; name another commit, or pass --now")]
     HasFailed { commit: String, stage: String },
     #[error(
+        "the commit {commit:.12} has a change to {bundle} that has failed or was rolled back; name another commit, or pass --now"
+    )]
+    HasFailedChange { commit: String, bundle: String },
+    #[error(
         "the commit {commit:.12} is newer than the stage's, and has not passed {previous}; name the commit to go back \
          to, or pass --now"
     )]
@@ -154,12 +158,11 @@ impl<'a> Case<'a, '_> {
         if request.now || pipeline.outcome(stage, revision) == Some(StageOutcome::Passed) {
             return Ok(Effect::RollBack(revision));
         }
-        let commit = revision.spec.commit.clone();
+        self.check_not_failed(revision)?;
         let is_newer = pipeline.current(stage).is_none_or(|current| current.spec.read_at < revision.spec.read_at);
-        match (pipeline.failed_in(revision), pipeline.previous(stage)) {
-            (Some(rule), _) => Err(Refusal::HasFailed { commit, stage: rule.name.clone() }),
-            (None, Some(previous)) if is_newer && !pipeline.has_passed_before(stage, revision) => {
-                Err(Refusal::NotEarlier { commit, previous: previous.name.clone() })
+        match pipeline.previous(stage) {
+            Some(previous) if is_newer && !pipeline.has_passed_before(stage, revision) => {
+                Err(Refusal::NotEarlier { commit: revision.spec.commit.clone(), previous: previous.name.clone() })
             }
             _ => Ok(Effect::RollBack(revision)),
         }
@@ -174,10 +177,19 @@ impl<'a> Case<'a, '_> {
         if pipeline.current(stage).or(pipeline.state.revisions.head()) == Some(revision) {
             return Ok(Effect::Pin(revision));
         }
-        let is_exempt = request.now || pipeline.outcome(stage, revision) == Some(StageOutcome::Passed);
-        match pipeline.failed_in(whole(revision)?).filter(|_| !is_exempt) {
-            Some(rule) => Err(Refusal::HasFailed { commit: revision.spec.commit.clone(), stage: rule.name.clone() }),
-            None => Ok(Effect::Pin(revision)),
+        whole(revision)?;
+        if !request.now && pipeline.outcome(stage, revision) != Some(StageOutcome::Passed) {
+            self.check_not_failed(revision)?;
+        }
+        Ok(Effect::Pin(revision))
+    }
+
+    fn check_not_failed(&self, revision: &SourceRevision) -> Result<(), Refusal> {
+        let commit = revision.spec.commit.clone();
+        match (self.pipeline.failed_in(revision), self.pipeline.failed_bundle(self.stage, revision)) {
+            (Some(rule), _) => Err(Refusal::HasFailed { commit, stage: rule.name.clone() }),
+            (None, Some(bundle)) => Err(Refusal::HasFailedChange { commit, bundle: bundle.clone() }),
+            (None, None) => Ok(()),
         }
     }
 

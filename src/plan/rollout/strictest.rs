@@ -3,22 +3,21 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use tidegate_api::{Check, Gate, GateRules, Partition};
+use tidegate_api::{Check, Gate, GateRules, Partition, RolloutStrategy};
 use tidegate_model::base::syntax;
 use tidegate_model::check;
+use tidegate_model::strategy::Strategy;
 
-/// The partitions of the strictest rules, with the soaks and checks of the others. Of equals, the last are taken.
+/// The partitions of the strictest rules, with the gates of the others. Of equals, the last are taken.
 pub fn strictest<'a>(all: impl Iterator<Item = &'a GateRules>) -> Option<Cow<'a, GateRules>> {
     let all: Vec<&GateRules> = all.collect();
     let chosen = *all.iter().max_by_key(|rules| strictness(rules))?;
     let mut joined = Cow::Borrowed(chosen);
-    for other in all.into_iter().filter(|other| other.partitions != chosen.partitions) {
-        let partitions = &mut joined.to_mut().partitions;
-        for (partition, gate) in holding_gates(other) {
-            tighten(gate_for(partitions, partition), gate);
-        }
-        if approvals(partitions) == 0 && approvals(&other.partitions) > 0 {
-            partitions[0].require_approval = true;
+    for other in all.into_iter().filter(|other| !other.partitions.is_empty() && other.partitions != chosen.partitions) {
+        let written = RolloutStrategy { partitions: join(&joined.partitions, &other.partitions), ..Default::default() };
+        // Invalid rules would hold nothing. Two partitions with one name can make them so.
+        if Strategy::parse(&written, 0).is_ok() {
+            joined.to_mut().partitions = written.partitions;
         }
     }
     Some(joined)
@@ -26,16 +25,26 @@ pub fn strictest<'a>(all: impl Iterator<Item = &'a GateRules>) -> Option<Cow<'a,
 
 /// Whether there is a later partition for a gate to hold comes first, as the others' gates need such a place.
 fn strictness(rules: &GateRules) -> (usize, usize, Duration, usize) {
-    let gates = || holding_gates(rules).map(|(_, gate)| gate);
+    let gates = || rules.partitions.iter().flat_map(|partition| &partition.gate);
     let longest_soak = gates().map(soak).max().unwrap_or_default();
     let checks = gates().map(|gate| gate.checks.len()).sum();
     (rules.partitions.len().min(2), approvals(&rules.partitions), longest_soak, checks)
 }
 
-/// The gate of the last partition holds nothing.
-fn holding_gates(rules: &GateRules) -> impl Iterator<Item = (&Partition, &Gate)> {
-    let earlier = rules.partitions.split_last().map_or(&[][..], |(_, earlier)| earlier);
-    earlier.iter().filter_map(|partition| Some((partition, partition.gate.as_ref()?)))
+fn join(own: &[Partition], others: &[Partition]) -> Vec<Partition> {
+    let mut joined = own.to_vec();
+    let (last, earlier) = (own.len() - 1, &own[..own.len() - 1]);
+    let first_gate = earlier.iter().position(|partition| partition.gate.is_some()).unwrap_or(0);
+    for (index, other) in others.iter().enumerate() {
+        // The gate of the last partition holds no later one, so it cannot stand in for a gate that does.
+        let same = earlier.iter().position(|partition| partition.matcher == other.matcher);
+        let place = same.unwrap_or(if index + 1 == others.len() && index > 0 { last } else { first_gate });
+        joined[place].require_approval |= other.require_approval;
+        if let Some(gate) = &other.gate {
+            tighten(joined[place].gate.get_or_insert_with(|| gate.clone()), gate);
+        }
+    }
+    joined
 }
 
 fn approvals(partitions: &[Partition]) -> usize {
@@ -47,19 +56,11 @@ fn soak(gate: &Gate) -> Duration {
     syntax::duration(&gate.soak).unwrap_or_default()
 }
 
-/// The gate of the partition that is written like `other`, or else the first gate. It is made if there is none.
-fn gate_for<'a>(partitions: &'a mut [Partition], other: &Partition) -> &'a mut Gate {
-    let earlier = &partitions[..partitions.len() - 1];
-    let same = earlier.iter().position(|own| own.gate.is_some() && own.matcher == other.matcher);
-    let first = earlier.iter().position(|own| own.gate.is_some());
-    let tolerant = || Gate { max_failures: u32::MAX, ..Gate::default() };
-    partitions[same.or(first).unwrap_or(0)].gate.get_or_insert_with(tolerant)
-}
-
 fn tighten(gate: &mut Gate, other: &Gate) {
     if soak(other) > soak(gate) {
         gate.soak.clone_from(&other.soak);
     }
+    gate.approval |= other.approval;
     gate.max_failures = gate.max_failures.min(other.max_failures);
     for wanted in &other.checks {
         let is_covered = gate.checks.iter().any(|own| check::is_as_strict(own, wanted));
@@ -85,8 +86,6 @@ fn free_name(taken: &[Check], name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
-    use tidegate_api::RolloutStrategy;
-    use tidegate_model::strategy::Strategy;
 
     use super::*;
 
@@ -127,6 +126,16 @@ mod tests {
                 json!([{"name": "a", "gate": {"soak": "1h"}}, {"name": "b", "requireApproval": true}]),
             ),
             (
+                json!([{"name": "a"}, {"name": "b"}, {"name": "c", "requireApproval": true}]),
+                json!([{"name": "a"}, {"name": "b", "gate": {"soak": "1h"}}, {"name": "c", "gate": {}}]),
+                json!([{"name": "a"}, {"name": "b", "gate": {"soak": "1h"}}, {"name": "c", "gate": {}, "requireApproval": true}]),
+            ),
+            (
+                json!([{"name": "canary", "gate": {"soak": "1h"}, "requireApproval": true}, {"name": "rest"}]),
+                canary(json!({"approval": true})),
+                json!([{"name": "canary", "gate": {"soak": "1h", "approval": true}, "requireApproval": true}, {"name": "rest"}]),
+            ),
+            (
                 json!([{"name": "all", "requireApproval": true}]),
                 canary(json!({"soak": "1h"})),
                 json!([{"name": "canary", "gate": {"soak": "1h"}, "requireApproval": true}, {"name": "rest"}]),
@@ -137,8 +146,6 @@ mod tests {
             for all in [[&one, &other], [&other, &one], [&other, &expected]] {
                 assert_eq!(strictest(all.into_iter()).as_deref(), Some(&expected));
             }
-            let written = RolloutStrategy { partitions: expected.partitions, ..RolloutStrategy::default() };
-            Strategy::parse(&written, 0).unwrap();
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use kube::ResourceExt;
-use tidegate_api::{Bundle, GitRepo, labels};
+use tidegate_api::{Bundle, GitRepo, labels, outcome};
 use tidegate_model::Key;
 use tidegate_model::relations::{is_deleted, repo_of};
 use tidegate_model::source::SourceObject;
@@ -130,9 +130,10 @@ pub fn promotion_state_with_stages_of(caches: &Caches, repo: &GitRepo, other: &G
 fn state_in(caches: &Caches, repo: &SourceObject, layout: Option<&Layout>) -> PromotionState {
     let key = repo.key();
     let mut state = PromotionState { revisions: caches.revisions_of(&key), ..PromotionState::default() };
+    let bundles = living_bundles(caches, &key);
+    state.failed_changes = bundles.iter().flat_map(|bundle| failed_changes(bundle)).collect();
     let Some(layout) = layout else { return state };
     state.withdrawn.clone_from(&layout.withdrawn);
-    let bundles = living_bundles(caches, &key);
     let with_report = |bundle: &Arc<Bundle>| (bundle.name_any(), caches.reports.get(&Key::of(&**bundle)));
     let reports: Vec<_> = bundles.iter().map(with_report).collect();
     for stage in layout.stages.iter().filter(|stage| !stage.name.is_empty()) {
@@ -146,6 +147,14 @@ fn state_in(caches: &Caches, repo: &SourceObject, layout: Option<&Layout>) -> Pr
         }
     }
     state
+}
+
+fn failed_changes(bundle: &Bundle) -> impl Iterator<Item = (String, String)> {
+    let in_stages = bundle.status.iter().flat_map(|status| &status.stages).map(|stage| &stage.rollout);
+    let rollouts = bundle.status.iter().map(|status| &status.rollout).chain(in_stages);
+    let of_commits = rollouts.flat_map(|rollout| &rollout.history).filter(|entry| entry.clusters.is_empty());
+    let failed = of_commits.filter(|entry| [outcome::HALTED, outcome::ROLLED_BACK].contains(&entry.outcome.as_str()));
+    failed.map(|entry| (bundle.name_any(), entry.commit.clone()))
 }
 
 /// For each of some clusters that run anything of the GitRepo: the name of the newest revision that has changed it, or

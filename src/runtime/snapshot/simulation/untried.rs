@@ -81,6 +81,29 @@ fn a_pin_takes_a_commit_that_has_failed_only_when_told_to() {
 }
 
 #[test]
+fn no_rollback_or_pin_brings_a_change_that_failed_outside_any_stage() {
+    for has_stages in [false, true] {
+        let mut world = World::without_stages(json!({"onFailure": "Rollback", "progressDeadline": "30s"}));
+        // The third commit changes another bundle, and still has the bad one.
+        for words in ["abad", "b", "a", "b"] {
+            world.push(words);
+            world.wait(60);
+        }
+        if has_stages {
+            world.hub.set_stages(super::world::stages(false));
+            world.wait(5);
+        }
+        let stage = if has_stages { "prod" } else { "all" };
+        for commit in [2, 3] {
+            assert_ne!(world.roll_back(stage, commit), "", "{commit}");
+            assert_ne!(world.ask(stage, PromotionAction::Pin, commit, false, "p"), "", "{commit}");
+        }
+        assert_eq!(world.roll_back(stage, 4), "");
+        assert_eq!(world.roll_back(stage, 1), "");
+    }
+}
+
+#[test]
 fn a_promotion_that_names_no_commit_takes_none_that_an_earlier_stage_was_rolled_back_from() {
     let mut world = World::new(json!({}), true);
     world.push("a");
