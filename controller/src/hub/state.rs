@@ -28,7 +28,7 @@ pub struct Reading {
     pub package_version: String,
     pub digest: String,
     pub ancestors: Vec<String>,
-    /// Those of `commit` and `ancestors` in which a folder could not be read.
+    /// Those of `commit` and `ancestors` in which a folder could not be read, or that were broken when the next came.
     pub broken_commits: Vec<String>,
     /// The git commit from which the artifact at `commit` was made.
     pub made_from: Option<String>,

@@ -5,19 +5,27 @@ use std::collections::BTreeSet;
 use tidegate_model::Key;
 use tidegate_model::source::{SourceObject, commit_of};
 use tidegate_model::status::Cause;
-use tidegate_plan::bundle::BundleReport;
+use tidegate_plan::bundle::{BundleReport, Version};
 use tidegate_runtime::{Caches, snapshot};
 
 use crate::hub::state::Reading;
 
-/// The newest commit is judged anew each time. An ancestor keeps the verdict that it had when the branch went on.
+/// The newest commit is judged anew each time, until [`was_broken`] has given its last verdict.
 pub fn commits(caches: &Caches, repo: &SourceObject, reading: &Reading) -> Vec<String> {
-    let stored = repo.status().map_or(&[][..], |status| &status.broken_commits);
     let newest: Vec<&String> = [&reading.commit].into_iter().chain(&reading.made_from).collect();
     let is_broken = reading.broken_commits.contains(&reading.commit) || is_unrendered(caches, repo, &reading.commit);
-    let was_broken = |commit: &&String| reading.broken_commits.contains(commit) || stored.contains(commit);
-    let ancestors = reading.ancestors.iter().filter(|commit| !newest.contains(commit)).filter(was_broken);
+    let is_listed = |commit: &&String| reading.broken_commits.contains(commit) || stored(repo).contains(commit);
+    let ancestors = reading.ancestors.iter().filter(|commit| !newest.contains(commit)).filter(is_listed);
     newest.iter().copied().filter(|_| is_broken).chain(ancestors).cloned().collect()
+}
+
+/// The last verdict on the newest commit. Ask for it before the next commit replaces the Bundles that show it.
+pub fn was_broken(caches: &Caches, repo: &SourceObject, commit: &String) -> bool {
+    stored(repo).contains(commit) || is_unrendered(caches, repo, commit)
+}
+
+fn stored(repo: &SourceObject) -> &[String] {
+    repo.status().map_or(&[], |status| &status.broken_commits)
 }
 
 /// Whether the commit has changed a Bundle that now renders for no cluster. With stages, only the first counts: the
@@ -32,7 +40,9 @@ fn is_unrendered(caches: &Caches, repo: &SourceObject, commit: &str) -> bool {
     };
     let bundles = caches.bundles_of(&repo.key());
     let changed = bundles.iter().filter(|bundle| commit_of(bundle) == commit);
-    changed.filter_map(|bundle| caches.reports.get(&Key::of(&**bundle))).any(|it| renders_for_none(&it, clusters))
+    let mut reports = changed
+        .filter_map(|bundle| caches.reports.get(&Key::of(&**bundle)).filter(|it| it.version == Version::of(&**bundle)));
+    reports.any(|report| renders_for_none(&report, clusters))
 }
 
 /// `among` limits the clusters that count.

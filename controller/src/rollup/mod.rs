@@ -10,6 +10,7 @@ mod resources;
 mod schedule;
 mod source;
 
+pub use broken::was_broken;
 pub use cluster::cluster;
 pub use group::group;
 pub use schedule::schedule;

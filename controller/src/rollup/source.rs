@@ -102,8 +102,9 @@ pub async fn source(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     };
     let version = Version::of_meta(repo.meta());
     // The reading comes first: the Bundles that are read after it are then at least as new as its commit.
-    let reading = hub.state.readings.read().get(&key).filter(|reading| reading.version.uid == version.uid).cloned();
-    let reading = reading.unwrap_or_else(|| reading_in(&repo));
+    let remembered = || hub.state.readings.read().get(&key).filter(|it| it.version.uid == version.uid).cloned();
+    let first = remembered();
+    let reading = first.clone().unwrap_or_else(|| reading_in(&repo));
     let mut bundles = Bundles::of(&hub, &key);
     let Some(stages) = describe_stages(&hub, &repo) else {
         // The reports of its Bundles, or the next Assignment, wake this again.
@@ -111,8 +112,9 @@ pub async fn source(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
     };
     bundles.problem = stages.problem.or(bundles.problem);
     bundles.warnings.extend(stages.warnings);
-    if bundles.behind && reading.version == version {
-        // The reconcile of that Bundle wakes this again.
+    let broken_commits = broken::commits(&hub.caches, &repo, &reading);
+    if (bundles.behind && reading.version == version) || remembered() != first {
+        // The reconcile of that Bundle, or the new reading, wakes this again.
         return Ok(());
     }
 
@@ -167,7 +169,7 @@ pub async fn source(hub: Arc<Hub>, key: Key) -> kube::Result<()> {
         version: reading.package_version.clone(),
         digest: reading.digest.clone(),
         ancestors: reading.ancestors.clone(),
-        broken_commits: broken::commits(&hub.caches, &repo, &reading),
+        broken_commits,
         stages: stages.stages,
         pins: stages.pins,
         polling_commit: reading.polling_commit.clone(),

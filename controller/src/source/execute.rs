@@ -21,7 +21,7 @@ use super::outcome::{Outcome, Scanned};
 use super::plan::{Entries, Inputs, Publication};
 use super::read::{Goal, Poll, Reader, prepare};
 use super::rename::Released;
-use super::{plan, publish, rename, revision};
+use super::{plan, publish, rename, report, revision};
 use crate::hub::Hub;
 use crate::promotion::objects;
 
@@ -60,6 +60,9 @@ pub async fn poll(poll: &Poll<'_>, memory: &mut RepoMemory) -> Result<Outcome, J
     };
 
     let Scanned { commit, scan, folders, .. } = &mut scanned;
+    if *commit != poll.last.commit {
+        report::close_commit(hub, object);
+    }
     let last = memory.published.take();
     let failures = memory.rescan.take().filter(|rescan| rescan.commit == *commit).map_or(0, |rescan| rescan.failures);
     let (published, bundles) = match publish::bundles(hub, object, commit, scan, last.is_some()).await {

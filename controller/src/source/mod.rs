@@ -129,7 +129,7 @@ pub async fn reconcile(hub: Arc<Hub>, sources: Arc<Sources>, key: Key) -> Result
     }
     let delay = delay(&outcome, interval, &mut memory);
     sources.memory.lock().insert(key, memory);
-    report::record(&hub, &repo, last, &outcome);
+    report::record(&hub, &repo, &outcome);
     Ok(delay)
 }
 

@@ -21,15 +21,29 @@ pub fn last_reading(hub: &Hub, repo: &SourceObject) -> Reading {
     of_this_object.unwrap_or_else(|| rollup::reading_in(repo))
 }
 
-pub fn record(hub: &Hub, repo: &SourceObject, last: Reading, outcome: &Outcome) {
+/// Keeps the verdict on the last commit, before another is published. Until that is done, the Bundles are of both.
+pub fn close_commit(hub: &Hub, repo: &SourceObject) {
+    let mut reading = last_reading(hub, repo);
+    if !reading.broken_commits.contains(&reading.commit) && rollup::was_broken(&hub.caches, repo, &reading.commit) {
+        let newest = [reading.commit.clone()].into_iter().chain(reading.made_from.clone());
+        reading.broken_commits.splice(..0, newest);
+        store(hub, repo.key(), reading);
+    }
+}
+
+pub fn record(hub: &Hub, repo: &SourceObject, outcome: &Outcome) {
     let key = repo.key();
+    let last = last_reading(hub, repo);
     if let Outcome::Published { scanned: Scanned { commit, .. }, .. } = outcome
         && last.commit != *commit
     {
         tracing::info!("read commit {commit}");
         hub.stopwatch.start(&key, Some(commit));
     }
-    let reading = next_reading(last, repo, outcome);
+    store(hub, key, next_reading(last, repo, outcome));
+}
+
+fn store(hub: &Hub, key: Key, reading: Reading) {
     let stored = hub.state.readings.write().insert(key.clone(), reading.clone());
     if stored != Some(reading) {
         hub.queues.source_status.wake(key);

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use tidegate_e2e::eventually;
+use tidegate_e2e::{eventually, require};
 use tidegate_model::base::object::items;
 
 use crate::gates::{canary, outcomes};
@@ -236,6 +236,33 @@ fn wait_fails_for_a_broken_commit_that_was_reverted() -> Result<()> {
     for commit in &broken {
         world.says(&wait(commit), 1, &["could not read", &commit[..12]]);
     }
+    Ok(())
+}
+
+#[test]
+fn a_commit_stays_broken_while_its_revert_is_half_published() -> Result<()> {
+    let world = start("halfway", &["a"], "")?;
+    let broken = world.push(&[("web/v.yaml", "a: [")])?;
+    world.until_commit(&broken, "ErrApplied", "web/v.yaml")?;
+    // The revision is written after the Bundles, and before the GitRepo is at the new commit.
+    world.lab.hub.apply(
+        "---\n{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: halfway}, spec: {
+           matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: halfway}},
+             resourceRules: [{apiGroups: ['*'], apiVersions: ['*'], resources: [sourcerevisions, configmaps], operations: [CREATE]}]},
+           validations: [{expression: 'false'}]}}
+         \n---\n{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: halfway},
+           spec: {policyName: halfway, validationActions: [Deny]}}",
+    )?;
+    eventually(|| require(world.kubectl("create configmap probe --dry-run=server").is_err(), "still allowed"))?;
+    world.repo.git(&["revert", "--no-commit", "HEAD"])?;
+    let revert = world.push(&[])?;
+    world.until("bundles", "halfway-web", "Ready", "")?;
+    let repo = world.until_commit(&broken, "Stalled", "ValidatingAdmissionPolicy")?;
+    assert_eq!(repo["status"]["brokenCommits"], json!([broken]));
+
+    world.lab.hub.kubectl("delete validatingadmissionpolicybinding halfway")?;
+    assert_eq!(world.until_commit(&revert, "Ready", "")?["status"]["brokenCommits"], json!([broken]));
+    world.says(&format!("wait halfway --commit {broken}"), 1, &[&broken[..12]]);
     Ok(())
 }
 

@@ -71,12 +71,12 @@ impl Arguments {
         self.is_at_commit(&status.commit) || status.ancestors.iter().any(|ancestor| self.is_at_commit(ancestor))
     }
 
-    /// Fails a commit that could not be read or rendered, once the branch has gone on. A later commit may have reverted
-    /// it or mended it, and the Bundles do not tell which.
-    fn broken_ancestor(&self, repo: &SourceObject) -> Option<String> {
+    /// Fails a commit that could not be read or rendered, even if the Bundles have gone on. A later commit may have
+    /// reverted it or mended it, and they do not tell which.
+    fn broken_commit(&self, repo: &SourceObject) -> Option<String> {
         let wanted = self.commit.as_ref()?;
         let status = repo.status()?;
-        let commit = status.broken_commits.iter().find(|it| **it != status.commit && it.starts_with(wanted))?;
+        let commit = status.broken_commits.iter().find(|it| it.starts_with(wanted))?;
         Some(format!(
             "{} could not read or render the commit {commit:.12}, so its change may never have been deployed; wait for \
              the commit that mends it",
@@ -320,7 +320,7 @@ impl Arguments {
             }
         }
         // It comes last, as any other failure says more.
-        obstacles.failures.extend(repos.iter().filter_map(|repo| self.broken_ancestor(repo)));
+        obstacles.failures.extend(repos.iter().filter_map(|repo| self.broken_commit(repo)));
         Ok(match (obstacles.failures.into_iter().next(), obstacles.waits.into_iter().next()) {
             (Some(message), _) => Progress { result: Outcome::Failed, message, ..progress },
             (None, Some(message)) => Progress { result: Outcome::TimedOut, message, ..progress },
