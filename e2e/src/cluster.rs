@@ -173,6 +173,11 @@ impl Cluster {
         self.patch(path, "merge-patch+json", &patch.to_string())
     }
 
+    /// Deletes an object, or all those of a collection.
+    pub fn delete_at(&self, path: &str) -> anyhow::Result<()> {
+        Ok(RUNTIME.block_on(self.client.request_text(http::Request::delete(path).body(Vec::new())?)).map(drop)?)
+    }
+
     fn patch(&self, path: &str, format: &str, body: &str) -> anyhow::Result<()> {
         let request = http::Request::patch(path).header("Content-Type", format!("application/{format}"));
         Ok(RUNTIME.block_on(self.client.request_text(request.body(body.into())?)).map(drop)?)

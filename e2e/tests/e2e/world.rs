@@ -231,17 +231,31 @@ impl<'a> World<'a> {
 }
 
 impl Drop for World<'_> {
-    /// What is left behind would be polled and planned until the last test ends. No controller has this shard.
+    /// What is left behind would be polled by the controller, and listed by each command, until the last test ends.
     fn drop(&mut self) {
-        let label = json!({"metadata": {"labels": {labels::SHARD: "ended"}}});
-        let fleet = ["gitrepos", "helmops", "bundles"].map(|plural| ("fleet.cattle.io", plural));
-        for (group, plural) in fleet.into_iter().chain([("tidegate.io", "notifiers")]) {
-            let path = format!("/apis/{group}/v1alpha1/namespaces/{}/{plural}", self.name);
-            for object in items(&self.lab.hub.get(&path).unwrap_or_default(), "/items") {
-                let _ = self.lab.hub.merge_at(&format!("{path}/{}", text(object, "/metadata/name")), &label);
-            }
+        for (cluster, agent) in std::mem::take(&mut self.agents) {
+            println!("agent {cluster}:\n{}", agent.log());
         }
-        self.agents.iter().for_each(|(cluster, agent)| println!("agent {cluster}:\n{}", agent.log()));
+        let hub = &self.lab.hub;
+        let path = |group, namespace: &str, plural| format!("/apis/{group}/v1alpha1/namespaces/{namespace}/{plural}");
+        let own = |group, plural| path(group, self.name, plural);
+        let names_in = |path: &str| -> Vec<String> {
+            let list = hub.get(path).unwrap_or_default();
+            items(&list, "/items").iter().map(|object| text(object, "/metadata/name").into()).collect()
+        };
+        let mut collections =
+            Vec::from(["gitrepos", "helmops", "bundles"].map(|plural| own("fleet.cattle.io", plural)));
+        for cluster in names_in(&own("fleet.cattle.io", "clusters")) {
+            let namespace = names::cluster_namespace(self.name, &cluster);
+            collections.push(path("fleet.cattle.io", &namespace, "bundledeployments"));
+        }
+        // No controller has this shard, so none puts the finalizers back or acts on the deletion.
+        let release = json!({"metadata": {"labels": {labels::SHARD: "ended"}, "finalizers": null}});
+        for collection in &collections {
+            names_in(collection).iter().for_each(|name| _ = hub.merge_at(&format!("{collection}/{name}"), &release));
+        }
+        collections.extend(["notifiers", "assignments", "sourcerevisions"].map(|plural| own("tidegate.io", plural)));
+        collections.iter().for_each(|collection| _ = hub.delete_at(collection));
     }
 }
 
