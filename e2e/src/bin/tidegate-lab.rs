@@ -1,18 +1,28 @@
-//! Runs a command in a lab: `tidegate-lab a,b COMMAND…`. It gets a hub with the CRDs, these members and an empty
-//! repository, and Tidegate's programs on its PATH. Nothing of Tidegate runs yet.
+//! Runs a command in a lab.
 
 use std::process::ExitCode;
 
 use anyhow::Context;
+use clap::Parser;
 use tidegate_e2e::{Lab, program};
 
+/// Runs a command with a hub that has the CRDs, some members, an empty repository, and Tidegate's programs on its PATH.
+///
+/// Nothing of Tidegate runs yet. The command gets $KUBECONFIG for the hub, $LAB/MEMBER.kubeconfig for each member,
+/// $GIT_URL, and a clone in $GIT_WORK. The lab ends with the command.
+#[derive(Parser)]
+#[command(name = "tidegate-lab")]
+struct Arguments {
+    /// The names of the members, such as a,b.
+    members: String,
+    /// The command and its arguments.
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    command: Vec<String>,
+}
+
 fn main() -> anyhow::Result<ExitCode> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [members, name, rest @ ..] = &arguments[..] else {
-        anyhow::bail!(
-            "usage: tidegate-lab MEMBER,… COMMAND…\nIt gets $KUBECONFIG for the hub, $LAB/MEMBER.kubeconfig, $GIT_URL, and a clone in $GIT_WORK."
-        )
-    };
+    let Arguments { members, command } = Arguments::parse();
+    let (name, rest) = command.split_first().context("give a command")?;
     let lab = Lab::start(&members.split(',').filter(|member| !member.is_empty()).collect::<Vec<_>>())?;
     let repository = lab.git.create("repository")?;
     let own = program("tidegate")?;
