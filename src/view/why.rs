@@ -403,10 +403,14 @@ impl Case<'_> {
                     act("Undo it, by deploying its whole source again", "sync --force", &[&repo.key().name])
                 }),
             ],
-            None if matches!(entry.state, Some(State::ErrApplied | State::NotReady))
-                && deployment.spec.last_ready.is_some() =>
-            {
-                vec![roll_back()]
+            None if matches!(entry.state, Some(State::ErrApplied | State::NotReady)) => {
+                let label = "If the cause is gone, run the Job again";
+                let retry = || match &staged_repo {
+                    Some(repo) => act(label, "retry --gitrepo", &[repo]),
+                    None => act(label, "retry", &[name]),
+                };
+                let has_failed_job = deployment.reported().has_failed_job;
+                vec![roll_back().filter(|_| deployment.spec.last_ready.is_some()), has_failed_job.then(retry)]
             }
             None => Vec::new(),
         };

@@ -105,3 +105,12 @@ fn every_hold_is_explained() {
     assert_eq!(holds.len(), 19, "a kind of hold has no case");
     insta::assert_snapshot!(output);
 }
+
+#[test]
+fn retry_is_offered_for_a_failed_job_only() {
+    for has_failed_job in [true, false] {
+        let view = fleet(&format!("on-a: {{status: {{ready: false, hasFailedJob: {has_failed_job}}}}}"));
+        let why = Why::of(&view, &Key::new("fleet-default", "web"), &Key::new("fleet-default", "a")).unwrap();
+        assert_eq!(why.text(str::to_owned, str::to_owned).contains("tidegate retry web"), has_failed_job);
+    }
+}
