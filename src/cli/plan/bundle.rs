@@ -190,7 +190,8 @@ pub fn compare(
     let in_force = live.as_ref().and_then(|live| live.status.as_ref()).map(|status| &status.rollout.rules);
     let at_base = sides.old.as_ref().map(|old| &old.checked.strategy.rules);
     let inherited = changes.inherited.get(&name).into_iter().flatten();
-    let rules = strictest(inherited.chain(in_force).chain(at_base)).unwrap_or_default().into_owned();
+    let own = in_force.filter(|rules| !rules.partitions.is_empty()).or(at_base).or(in_force);
+    let rules = strictest(inherited.chain(own)).unwrap_or_default().into_owned();
     let clusters = simulated_clusters(&sides, &updated, &rules, now, plan);
     let simulated = match scope.stages {
         [] => waves::simulate(bundle, &side.checked.strategy, rules, clusters, now),

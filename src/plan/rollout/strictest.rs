@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use tidegate_api::{Check, Gate, GateRules, Partition, RolloutStrategy};
+use tidegate_api::{Check, Gate, GateRules, Matcher, Partition, RolloutStrategy};
 use tidegate_model::base::syntax;
 use tidegate_model::check;
 use tidegate_model::strategy::Strategy;
 
-/// The partitions of the strictest rules, with the gates of the others. Of equals, the last are taken.
+/// The partitions of the strictest rules, with the gates of the others. Of equals, the last are taken. Where that cannot
+/// hold the same clusters as the others did, a person must approve.
 pub fn strictest<'a>(all: impl Iterator<Item = &'a GateRules>) -> Option<Cow<'a, GateRules>> {
     let all: Vec<&GateRules> = all.collect();
     let chosen = *all.iter().max_by_key(|rules| strictness(rules))?;
@@ -37,14 +38,32 @@ fn join(own: &[Partition], others: &[Partition]) -> Vec<Partition> {
     let first_gate = earlier.iter().position(|partition| partition.gate.is_some()).unwrap_or(0);
     for (index, other) in others.iter().enumerate() {
         // The gate of the last partition holds no later one, so it cannot stand in for a gate that does.
-        let same = earlier.iter().position(|partition| partition.matcher == other.matcher);
+        let same = earlier.iter().position(|partition| has_same_clusters(partition, other));
         let place = same.unwrap_or(if index + 1 == others.len() && index > 0 { last } else { first_gate });
         joined[place].require_approval |= other.require_approval;
         if let Some(gate) = &other.gate {
             tighten(joined[place].gate.get_or_insert_with(|| gate.clone()), gate);
         }
     }
+    let unlike = first_unlike(own, others);
+    let holds =
+        |(index, it): (usize, &Partition)| it.require_approval || (it.gate.is_some() && index + 1 < others.len());
+    if others.iter().enumerate().skip(unlike).any(holds) {
+        // Each needs its own, as a stage may have clusters in only one of them.
+        joined[unlike.min(last)..].iter_mut().for_each(|partition| partition.require_approval = true);
+    }
     joined
+}
+
+/// Before this index, a gate of `others` tests and holds the same clusters among `own`.
+fn first_unlike(own: &[Partition], others: &[Partition]) -> usize {
+    let alike = own.iter().zip(others).take_while(|(own, other)| has_same_clusters(own, other)).count();
+    if alike == own.len() && alike < others.len() { alike - 1 } else { alike }
+}
+
+fn has_same_clusters(one: &Partition, other: &Partition) -> bool {
+    let unnamed = |partition: &Partition| Matcher { name: String::new(), ..partition.matcher.clone() };
+    unnamed(one) == unnamed(other)
 }
 
 fn approvals(partitions: &[Partition]) -> usize {
@@ -64,8 +83,13 @@ fn tighten(gate: &mut Gate, other: &Gate) {
     gate.max_failures = gate.max_failures.min(other.max_failures);
     for wanted in &other.checks {
         let is_covered = gate.checks.iter().any(|own| check::is_as_strict(own, wanted));
-        if !is_covered && gate.checks.len() < check::MAX_CHECKS {
+        if is_covered {
+            continue;
+        }
+        if gate.checks.len() < check::MAX_CHECKS {
             gate.checks.push(Check { name: free_name(&gate.checks, &wanted.name), ..wanted.clone() });
+        } else {
+            gate.approval = true;
         }
     }
 }
@@ -90,7 +114,11 @@ mod tests {
     use super::*;
 
     fn rules(partitions: &Value) -> GateRules {
-        GateRules { partitions: serde_json::from_value(partitions.clone()).unwrap(), ..GateRules::default() }
+        let mut partitions: Vec<Partition> = serde_json::from_value(partitions.clone()).unwrap();
+        for matcher in partitions.iter_mut().map(|it| &mut it.matcher).filter(|it| it.cluster_group.is_empty()) {
+            matcher.cluster_group.clone_from(&matcher.name);
+        }
+        GateRules { partitions, ..GateRules::default() }
     }
 
     #[test]
@@ -98,6 +126,8 @@ mod tests {
         let canary = |gate: Value| json!([{"name": "canary", "gate": gate}, {"name": "rest"}]);
         let three = |a: Value, b: Value| json!([{"name": "a", "gate": a}, {"name": "b", "gate": b}, {"name": "c"}]);
         let check = |name: &str, path: &str| json!({"name": name, "http": {"service": "a/b:80", "path": path}});
+        let ten: Vec<Value> = (0..10).map(|number| check(&format!("c{number}"), &format!("/{number}"))).collect();
+        let approved = |name: &str| json!({"name": name, "requireApproval": true});
         let cases = [
             (json!([]), canary(json!({"soak": "1h"})), canary(json!({"soak": "1h"}))),
             (
@@ -113,7 +143,22 @@ mod tests {
             (
                 canary(json!({"approval": true})),
                 three(json!({"soak": "1m"}), json!({"soak": "1h"})),
+                json!([{"name": "canary", "gate": {"soak": "1h", "approval": true}, "requireApproval": true}, approved("rest")]),
+            ),
+            (
+                canary(json!({"approval": true})),
+                json!([{"name": "canary", "gate": {}}, {"name": "eu", "gate": {"soak": "1h"}}, {"name": "rest"}]),
+                json!([{"name": "canary", "gate": {"soak": "1h", "approval": true}}, approved("rest")]),
+            ),
+            (
+                canary(json!({"approval": true})),
+                json!([{"name": "first", "clusterGroup": "canary", "gate": {"soak": "1h"}}, {"name": "eu"}, {"name": "us"}]),
                 canary(json!({"soak": "1h", "approval": true})),
+            ),
+            (
+                canary(json!({"soak": "1h", "checks": ten})),
+                canary(json!({"checks": [check("up", "/eleventh")]})),
+                canary(json!({"soak": "1h", "checks": ten, "approval": true})),
             ),
             (
                 canary(json!({"soak": "1h", "checks": [check("up", "/a")]})),
@@ -123,7 +168,7 @@ mod tests {
             (
                 json!([{"name": "a"}, {"name": "b", "requireApproval": true}]),
                 canary(json!({"soak": "1h"})),
-                json!([{"name": "a", "gate": {"soak": "1h"}}, {"name": "b", "requireApproval": true}]),
+                json!([{"name": "a", "gate": {"soak": "1h"}, "requireApproval": true}, approved("b")]),
             ),
             (
                 json!([{"name": "a"}, {"name": "b"}, {"name": "c", "requireApproval": true}]),
@@ -138,7 +183,7 @@ mod tests {
             (
                 json!([{"name": "all", "requireApproval": true}]),
                 canary(json!({"soak": "1h"})),
-                json!([{"name": "canary", "gate": {"soak": "1h"}, "requireApproval": true}, {"name": "rest"}]),
+                json!([{"name": "canary", "gate": {"soak": "1h"}, "requireApproval": true}, approved("rest")]),
             ),
         ];
         for (one, other, expected) in cases {
