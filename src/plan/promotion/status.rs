@@ -34,9 +34,16 @@ pub fn describe(repo: &str, rules: &[StageRule], assignment: &AssignmentSpec, st
             status.checks.clone_from(&failed.checks);
         }
         let (next_commit, waits_for) = next(pipeline, rule, &stage, name).unzip();
+        let to = if rules.is_empty() { String::new() } else { format!(" --to {name}") };
+        if waits_for == Some(StageWait::PresentCommit) && is_kept_for_later_stage(pipeline, &status) {
+            let separator = if status.message.is_empty() { "" } else { "; " };
+            status.message += &format!(
+                "{separator}it stays because it is promoted to a later stage; to give it up, run `tidegate promote \
+                 {repo}{to}`"
+            );
+        }
         description.stages.push(StageStatus { next_commit: next_commit.unwrap_or_default(), waits_for, ..status });
 
-        let to = if rules.is_empty() { String::new() } else { format!(" --to {name}") };
         if stage.held {
             let commit = stage.assigned.as_ref().map_or("", |assigned| &assigned.commit);
             let message =
@@ -82,6 +89,13 @@ pub fn describe(repo: &str, rules: &[StageRule], assignment: &AssignmentSpec, st
         description.warnings.push(Notice::new(Cause::Stages, message));
     }
     description
+}
+
+/// Whether the stage's commit has yet to become Ready, and gives way to no newer one because a later stage waits for it.
+fn is_kept_for_later_stage(pipeline: Pipeline, status: &StageStatus) -> bool {
+    status.state == StageState::Progressing
+        && pipeline.approved(&status.name).is_none()
+        && pipeline.current(&status.name).is_some_and(|current| pipeline.is_promoted(&status.name, current))
 }
 
 fn present(rule: Option<&StageRule>, stage: &StageAssignment, progress: Option<&Progress>) -> StageStatus {

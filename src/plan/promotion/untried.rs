@@ -30,15 +30,22 @@ impl Case<'_> {
         if newer.is_empty() {
             return found;
         }
-        let here = revision::open(current).unwrap_or_default();
+        let here = revision::open(current);
+        // If a revision cannot be opened, any bundle may have been in the earlier stages then.
+        let mut is_past_unknown = here.is_err();
+        let here = here.unwrap_or_default();
         let mut tried: BTreeMap<String, Bundle> = here.clone();
         tried.retain(|_, bundle| is_for_any(&bundle.spec, &self.earlier_clusters));
         for revision in newer.into_iter().rev() {
-            let bundles = revision::open(revision).unwrap_or_default();
+            let Ok(bundles) = revision::open(revision) else {
+                is_past_unknown = true;
+                continue;
+            };
             // A bundle that is new here may be a tried one, whose folder was renamed as it left.
             let has_lost_one = tried.keys().any(|name| !bundles.contains_key(name));
             for (name, bundle) in bundles {
-                let may_have_left = tried.contains_key(&name) || (has_lost_one && !here.contains_key(&name));
+                let may_have_left =
+                    is_past_unknown || tried.contains_key(&name) || (has_lost_one && !here.contains_key(&name));
                 let is_targeted_alike = |old: &Bundle| {
                     (&old.spec.targets, &old.spec.target_restrictions)
                         == (&bundle.spec.targets, &bundle.spec.target_restrictions)

@@ -100,6 +100,8 @@ fn a_stage_that_cannot_go_on_keeps_a_commit_that_a_later_one_waits_for() {
             assert_eq!(world.promote("staging", newer), "");
         }
         world.wait(20);
+        let offers_way_out = world.described().stages[1].message.contains("tidegate promote shop --to staging");
+        assert_eq!(offers_way_out, !is_promoted_to_staging);
         world.set_offline("e", false);
         assert_eq!(world.after(120), expected);
     }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use tidegate_api::PromotionAction;
 
+use super::hub::key;
 use super::world::World;
 
 /// The stages are dev, and then one of three clusters.
@@ -39,6 +40,18 @@ fn a_removal_from_the_earlier_stages_lets_no_other_change_pass() {
         world.wait(60);
         assert!(!contents(&world).starts_with("- a1"), "{before}, {with_it}");
     }
+}
+
+#[test]
+fn a_removal_from_the_earlier_stages_lets_no_change_pass_if_the_running_revision_is_damaged() {
+    let mut world = two_stages();
+    let mut damaged = world.hub.caches.revisions_of(&key("shop")).head().unwrap().clone();
+    damaged.spec.bundles.0.truncate(20);
+    world.hub.store(|it| &it.revisions, damaged);
+    world.hub.in_dev = json!({"doNotDeploy": true});
+    world.push("abad");
+    world.wait(60);
+    assert_eq!(contents(&world), "- a1 a1 a1");
 }
 
 #[test]
