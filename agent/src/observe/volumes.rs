@@ -1,10 +1,10 @@
-//! Finds the bound claims of the whole member, since deleting their owner or their Namespace would delete them too.
+//! Finds the bound claims of the whole member, since deleting one of their owners or their Namespace would delete them too.
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::Api;
 use kube::api::ListParams;
 use serde_json::json;
-use tidegate_plan::member::{BoundClaims, Result, Seen, WithContext};
+use tidegate_plan::member::{BoundClaims, Cause, Result, Seen, WithContext};
 
 use crate::context::Agent;
 
@@ -12,7 +12,17 @@ const PAGE: u32 = 200;
 
 /// Reads with the agent's own rights, as a claim that the deployment's account may not see is lost all the same.
 pub async fn bound_claims(agent: &Agent) -> Seen<BoundClaims> {
-    list(agent).await.map(Some).into()
+    let mut claims = match list(agent).await {
+        Ok(claims) => claims,
+        Err(error) => return Seen::Unknown(Cause::Failed(error)),
+    };
+    while let Some(owner) = claims.next_unread_owner() {
+        let found = agent.identities.own().find(&owner.key).await;
+        let found = found.context(format!("cannot read {}, on which a bound claim depends", owner.key));
+        let live = Seen::from(found.map(|found| found.map(|(_, live)| live)));
+        claims.add_owner(owner, live.as_ref());
+    }
+    Seen::Present(claims)
 }
 
 async fn list(agent: &Agent) -> Result<BoundClaims> {

@@ -136,9 +136,15 @@ fn deleting_a_gitrepo_leaves_bound_claims_with_their_owners_and_namespace_as_orp
     world.gitrepo(EVERYWHERE)?;
     let uid = bind(&world, "data")?;
     world.settle(commit)?;
-    // These two are in no inventory, like the claims of an operator and those of a StatefulSet.
-    let owner = format!("{{apiVersion: v1, kind: ConfigMap, name: owner, uid: {}}}", world.uid("configmaps/owner")?);
-    world.member("a").apply(&claim(&format!("name: owned, namespace: data-gone, ownerReferences: [{owner}]")))?;
+    // These are in no inventory. `middle` stands for the StatefulSet that an operator makes for its resource `owner`.
+    let owned_by = |name: &str, owner: &str| -> Result<String> {
+        let uid = world.uid(&format!("configmaps/{owner}"))?;
+        let reference = format!("{{apiVersion: v1, kind: ConfigMap, name: {owner}, uid: {uid}}}");
+        Ok(format!("name: {name}, namespace: data-gone, ownerReferences: [{reference}]"))
+    };
+    let middle = owned_by("middle", "owner")?;
+    world.member("a").apply(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{{middle}}}}}"))?;
+    world.member("a").apply(&claim(&owned_by("owned", "middle")?))?;
     world.member("a").apply(&claim("name: data-db-0, namespace: data-gone"))?;
     let owned = bind(&world, "owned")?;
     bind(&world, "data-db-0")?;

@@ -250,12 +250,16 @@ fn data_hold(key: &ResourceKey, live: &Value, cx: &PruneContext) -> Option<WaitR
         return None;
     }
     let loses_data = match cx.bound_claims {
-        _ if object::is_volume(key) => is_bound(key, live),
+        _ if object::is_volume(key) => Ok(is_bound(key, live)),
         Seen::Present(claims) => claims.depend_on(key, live),
-        Seen::Absent => false,
-        Seen::Unknown(cause) => return Some(WaitReason::Unknown(cause.clone())),
+        Seen::Absent => Ok(false),
+        Seen::Unknown(cause) => Err(cause),
     };
-    loses_data.then(|| WaitReason::KeptVolume { uid: uid(live).into() })
+    match loses_data {
+        Ok(true) => Some(WaitReason::KeptVolume { uid: uid(live).into() }),
+        Ok(false) => None,
+        Err(cause) => Some(WaitReason::Unknown(cause.clone())),
+    }
 }
 
 /// Why no kind of deletion takes this object. Only `tidegate.io/replace` in its manifest overrides that.

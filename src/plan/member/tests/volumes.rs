@@ -107,6 +107,45 @@ fn the_owner_and_the_namespace_of_a_bound_claim_stay_with_it() {
 }
 
 #[test]
+fn an_owner_of_an_owner_stays_too_and_an_unreadable_one_holds_what_could_own_it() {
+    let reference = |name: &str| json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": name, "uid": name}]);
+    let owned = |uid: &str, owner: &str| {
+        Seen::Present(json!({"metadata": {"namespace": "shop", "uid": uid, "ownerReferences": reference(owner)}}))
+    };
+    let options = options("");
+    // The claim's owner is `db`, and the object in question has the UID `u1`.
+    for (case, db, middle, namespace, want) in [
+        ("two steps", owned("db", "u1"), Seen::Absent, "shop", "keep"),
+        ("three steps", owned("db", "middle"), owned("middle", "u1"), "shop", "keep"),
+        ("a cycle", owned("db", "middle"), owned("middle", "db"), "shop", "delete"),
+        ("another object has the owner's name", owned("other", "u1"), Seen::Absent, "shop", "delete"),
+        ("the owner is gone", Seen::Absent, Seen::Absent, "shop", "delete"),
+        ("unreadable, in the same namespace", owned("db", "middle"), failed(503), "shop", "wait"),
+        ("unreadable, and cluster-scoped", failed(503), Seen::Absent, "", "wait"),
+        ("unreadable, in another namespace", failed(503), Seen::Absent, "till", "delete"),
+    ] {
+        let mut claim = with_fields(CLAIM, "data-db-0", "status: {phase: Bound}");
+        claim["metadata"]["ownerReferences"] = reference("db");
+        claim["metadata"]["namespace"] = "shop".into();
+        let mut claims = BoundClaims::default();
+        claims.add(&claim);
+        while let Some(owner) = claims.next_unread_owner() {
+            let live = match owner.key.name.as_str() {
+                "db" => db.as_ref(),
+                "middle" => middle.as_ref(),
+                _ => Seen::Absent,
+            };
+            claims.add_owner(owner, live);
+        }
+        let claims = Seen::Present(claims);
+        let cx = PruneContext { bound_claims: &claims, ..context(Trigger::Prune, &options, &Seen::Absent) };
+        let mut item = item("Database", "x");
+        item.key.namespace = namespace.into();
+        assert_eq!(outcome(disposition(&item, Seen::Present(&with_fields("Database", "x", "")), &cx)), want, "{case}");
+    }
+}
+
+#[test]
 fn a_kept_claim_is_a_warning_on_a_ready_deployment_until_it_is_gone_or_back() {
     let claim = item(CLAIM, "x");
     let mut deployment = BundleDeployment::new("app", parse("{deploymentID: '1', stagedDeploymentID: '1'}"));
