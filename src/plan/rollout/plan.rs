@@ -109,7 +109,9 @@ impl Planner<'_> {
 
         let Progress { mut plan, strategy, requests, .. } = self.progress;
         let was_asked = |partition: &Partition| {
-            !partition.group.requires_approval || requests.may_start.contains(&partition.group.name)
+            let Group { requires_approval, members, name, .. } = &partition.group;
+            // Nobody is asked about a partition that has no cluster here, so it would keep the old rules for good.
+            !requires_approval || members.is_empty() || requests.may_start.contains(name)
         };
         let has_passed_earlier = earlier.closed().next().is_none() && earlier.partitions.iter().all(was_asked);
         plan.status.gates = own.states;

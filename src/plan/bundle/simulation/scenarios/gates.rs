@@ -36,6 +36,17 @@ fn an_approval_lets_weaker_gates_in_and_names_them() {
 }
 
 #[test]
+fn the_old_rules_end_although_a_partition_that_needs_approval_has_no_cluster() {
+    let mut old = strategy("", "requireApproval: true");
+    old["partitions"].as_array_mut().unwrap().push(json!({"name": "us", "clusterName": "2", "requireApproval": true}));
+    let mut fleet = Fleet::new("011", old);
+    fleet.push(|source| source.strategy = json!({}));
+    assert_eq!(fleet.commit("b"), "b a a");
+    assert_eq!(fleet.approved(), "b b b");
+    assert_eq!(fleet.commit("c"), "c c c");
+}
+
+#[test]
 fn a_stricter_gate_holds_at_once() {
     let mut fleet = Fleet::new("011", strategy("", "requireApproval: true"));
     fleet.commit("b");
