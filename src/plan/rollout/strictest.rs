@@ -1,12 +1,13 @@
 //! Joins the gates of several Bundles into the rules for one that takes over their objects.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::mem::take;
 use std::time::Duration;
 
-use tidegate_api::{Check, Gate, GateRules, Matcher, Partition, RolloutStrategy};
+use tidegate_api::{Check, Gate, GateRules, Matcher, Partition};
 use tidegate_model::base::syntax;
 use tidegate_model::check;
-use tidegate_model::strategy::Strategy;
 
 /// The partitions of the strictest rules, with the gates of the others. Of equals, the last are taken. Where that cannot
 /// hold the same clusters as the others did, a person must approve.
@@ -15,11 +16,8 @@ pub fn strictest<'a>(all: impl Iterator<Item = &'a GateRules>) -> Option<Cow<'a,
     let chosen = *all.iter().max_by_key(|rules| strictness(rules))?;
     let mut joined = Cow::Borrowed(chosen);
     for other in all.into_iter().filter(|other| !other.partitions.is_empty() && other.partitions != chosen.partitions) {
-        let written = RolloutStrategy { partitions: join(&joined.partitions, &other.partitions), ..Default::default() };
-        // Invalid rules would hold nothing. Two partitions with one name can make them so.
-        if Strategy::parse(&written, 0).is_ok() {
-            joined.to_mut().partitions = written.partitions;
-        }
+        let partitions = made_valid(join(&joined.partitions, &other.partitions));
+        joined.to_mut().partitions = partitions;
     }
     Some(joined)
 }
@@ -53,6 +51,22 @@ fn join(own: &[Partition], others: &[Partition]) -> Vec<Partition> {
         joined[unlike.min(last)..].iter_mut().for_each(|partition| partition.require_approval = true);
     }
     joined
+}
+
+/// Invalid rules would hold nothing, and a join can break two of the rules that each of its parts has kept.
+fn made_valid(mut partitions: Vec<Partition>) -> Vec<Partition> {
+    // No partition follows the last that its gate's approval could hold.
+    if let Some(last) = partitions.last_mut() {
+        last.require_approval |= last.gate.as_mut().is_some_and(|gate| take(&mut gate.approval));
+    }
+    // An approval names its partition.
+    let mut names = BTreeSet::new();
+    for (index, partition) in partitions.iter_mut().enumerate() {
+        while (partition.gate.is_some() || partition.require_approval) && !names.insert(partition.name(index)) {
+            partition.matcher.name = format!("{}-{index}", partition.name(index));
+        }
+    }
+    partitions
 }
 
 /// Before this index, a gate of `others` tests and holds the same clusters among `own`.
@@ -110,6 +124,9 @@ fn free_name(taken: &[Check], name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
+
+    use tidegate_api::RolloutStrategy;
+    use tidegate_model::strategy::Strategy;
 
     use super::*;
 
@@ -191,6 +208,30 @@ mod tests {
             for all in [[&one, &other], [&other, &one], [&other, &expected]] {
                 assert_eq!(strictest(all.into_iter()).as_deref(), Some(&expected));
             }
+        }
+    }
+
+    #[test]
+    fn a_join_is_valid_and_keeps_the_soak() {
+        let checks = |from: usize| -> Vec<Value> {
+            let check = |it| json!({"name": format!("c{it}"), "http": {"service": "a/b:80", "path": format!("/{it}")}});
+            (from..from + 6).map(check).collect()
+        };
+        let rest = |group: &str| json!({"name": "rest", "clusterGroup": group});
+        for (one, other) in [
+            (
+                json!([{"name": "canary", "gate": {"approval": true}}, rest("eu"), rest("us")]),
+                json!([{"name": "first", "gate": {"soak": "1h"}}, {"name": "rest"}]),
+            ),
+            (
+                json!([{"name": "canary", "gate": {"approval": true}}, {"name": "rest", "gate": {"checks": checks(0)}}]),
+                json!([{"name": "canary", "gate": {"soak": "1h"}}, {"name": "rest", "gate": {"checks": checks(6)}}]),
+            ),
+        ] {
+            let partitions = strictest([&rules(&one), &rules(&other)].into_iter()).unwrap().partitions.clone();
+            assert_eq!(partitions[0].gate.as_ref().unwrap().soak, "1h");
+            assert!(partitions.last().unwrap().require_approval, "{one}");
+            Strategy::parse(&RolloutStrategy { partitions, ..Default::default() }, 0).unwrap();
         }
     }
 }
