@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use tidegate_api::labels;
 use tidegate_e2e::{eventually, require};
 use tidegate_model::base::object::items;
 
@@ -236,6 +237,19 @@ fn wait_fails_for_a_broken_commit_that_was_reverted() -> Result<()> {
     for commit in &broken {
         world.says(&wait(commit), 1, &["could not read", &commit[..12]]);
     }
+    Ok(())
+}
+
+#[test]
+fn wait_gives_no_old_verdict_on_a_commit_that_is_to_be_read_again() -> Result<()> {
+    let world = start("reread", &["a"], "")?;
+    let commit = world.push(&[("new/fleet.yaml", "a: [")])?;
+    let listed = world.until_commit(&commit, "Stalled", "new/fleet.yaml")?["status"]["brokenCommits"].clone();
+    assert_eq!(listed, json!([commit]));
+    // No controller has this shard, so the edit stays unread.
+    world.kubectl(&format!("label gitrepo reread {}=nobody", labels::SHARD))?;
+    world.kubectl(r#"patch gitrepo reread --type=merge -p {"spec":{"paths":["web","other"]}}"#)?;
+    world.says(&format!("wait reread --commit {commit} --timeout 1s"), 3, &["is being read"]);
     Ok(())
 }
 

@@ -75,7 +75,8 @@ impl Arguments {
     /// reverted it or mended it, and they do not tell which.
     fn broken_commit(&self, repo: &SourceObject) -> Option<String> {
         let wanted = self.commit.as_ref()?;
-        let status = repo.status()?;
+        // The new reading may mend it, as after a corrected login.
+        let status = repo.status().filter(|_| !is_being_read(repo))?;
         let commit = status.broken_commits.iter().find(|it| it.starts_with(wanted))?;
         Some(format!(
             "{} could not read or render the commit {commit:.12}, so its change may never have been deployed; wait for \
@@ -202,7 +203,7 @@ impl Arguments {
             let failed = conditions::find(&status.conditions, type_).filter(|found| !found.is_true())?;
             Some(format!("{name}: {}", failed.message))
         };
-        if Some(status.observed_generation) != repo.meta().generation || status.git_job_status == "InProgress" {
+        if is_being_read(repo) {
             obstacles.waits.push(format!("{name} is being read"));
         } else if self.is_kept(view, repo) && !status.commit.is_empty() {
             // What is wrong with the branch need not concern the commits that the stages have.
@@ -327,6 +328,12 @@ impl Arguments {
             (None, None) => Progress { result: Outcome::Ready, ..progress },
         })
     }
+}
+
+/// Whether its status is still about an earlier spec.
+fn is_being_read(repo: &SourceObject) -> bool {
+    repo.status()
+        .is_none_or(|it| Some(it.observed_generation) != repo.meta().generation || it.git_job_status == "InProgress")
 }
 
 fn describe(entry: &Entry) -> String {
