@@ -98,7 +98,8 @@ fn next_reading(last: Reading, repo: &SourceObject, outcome: &Outcome) -> Readin
             set_messages(&mut reading, repo, scan, published);
             reading.ancestors = ancestors(&reading, commit, &scan.ancestors);
             reading.made_from.clone_from(&scan.made_from);
-            reading.broken_commits.retain(|earlier| reading.ancestors.contains(earlier));
+            // A second artifact from one git commit has that commit judged anew.
+            reading.broken_commits.retain(|it| reading.ancestors.contains(it) && Some(it) != scan.made_from.as_ref());
             if reading.sync_error.is_some() {
                 reading.broken_commits.insert(0, commit.clone());
             }

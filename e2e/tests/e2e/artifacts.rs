@@ -108,6 +108,28 @@ fn wait_fails_for_the_git_commit_of_a_broken_artifact_that_was_replaced() -> Res
 }
 
 #[test]
+fn a_good_artifact_mends_the_git_commit_that_a_broken_one_was_made_from() -> Result<()> {
+    let world = World::new("repushed", &["a"])?;
+    let registry = open_registry(&world)?;
+    let push_folder =
+        |tag, folder| world.says(&format!("push {}/shop:{tag} {folder} --plain-http", registry.url), 0, &[]);
+    let settings = "defaultNamespace: repushed";
+    let files = [("good/fleet.yaml", settings), ("good/v.yaml", &config_map("v", "1")), ("bad/v.yaml", "a: [")];
+    let commit = world.push(&files)?;
+    let wait = |commit: &str| format!("wait repushed --commit {commit} --timeout 60s");
+    push_folder("1.0.0", "bad");
+    follow(&world, &registry, "revision: 1.x")?;
+    world.says(&wait(&commit), 1, &[]);
+    push_folder("1.1.0", "good");
+    world.until("gitrepos", "repushed", "Ready", "")?;
+    let later = world.push(&[("good/v.yaml", &config_map("v", "2"))])?;
+    push_folder("1.2.0", "good");
+    world.says(&wait(&later), 0, &[]);
+    world.says(&wait(&commit), 0, &[]);
+    Ok(())
+}
+
+#[test]
 fn the_layouts_of_flux_argo_cd_oras_and_helm_are_read() -> Result<()> {
     let world = World::new("layouts", &["a"])?;
     let registry = open_registry(&world)?;
