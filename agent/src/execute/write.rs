@@ -8,7 +8,7 @@ use tidegate_api::{ResourceKey, labels};
 use tidegate_model::base::{limits, object};
 use tidegate_model::manifest::order::is_hook;
 use tidegate_plan::member::{
-    Deletion, DeployError, DesiredObject, Disposition, Item, KeepReason, PruneContext, Result, Seen, Trigger,
+    Cause, Deletion, DeployError, DesiredObject, Disposition, Item, KeepReason, PruneContext, Result, Seen, Trigger,
     WaitReason, WithContext, disposition, health, is_terminating,
 };
 use tokio::time::{Instant, sleep};
@@ -142,6 +142,8 @@ pub async fn delete_to_run_again(cx: &DeployContext<'_>, key: &ResourceKey) -> R
     let manifest = json!({"metadata": {"annotations": {labels::REPLACE: object::is_task(key).then_some("true")}}});
     match decide_replacement(cx, key, &live, &manifest, true).await {
         Disposition::Delete(deletion) => delete_and_wait(&api, &deletion).await,
+        // The error keeps its kind, so that a transient one is tried again.
+        Disposition::Wait(WaitReason::Unknown(Cause::Failed(error))) => Err(error.context(key)),
         Disposition::Wait(reason) => Err(DeployError::Member(format!("{key} {reason}"))),
         Disposition::Keep(reason) if object::is_task(key) => {
             Err(DeployError::Member(format!("{key} cannot run again, as {reason}")))
