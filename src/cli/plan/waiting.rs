@@ -101,7 +101,8 @@ pub async fn changes(
     for waiting in groups.into_values().filter(|it| !it.objects.is_empty() || !it.note.is_empty()) {
         let says_the_same = |it: &&mut Waiting| {
             !it.note.is_empty()
-                && (&it.bundle, &it.commit, &it.note) == (&waiting.bundle, &waiting.commit, &waiting.note)
+                && (&it.namespace, &it.bundle) == (&waiting.namespace, &waiting.bundle)
+                && (&it.commit, &it.note) == (&waiting.commit, &waiting.note)
         };
         match all.iter_mut().find(says_the_same) {
             Some(same) => same.clusters.extend(waiting.clusters),
