@@ -174,7 +174,7 @@ fn a_kept_claim_is_a_warning_on_a_ready_deployment_until_it_is_gone_or_back() {
 #[test]
 fn the_owner_of_a_bound_claim_is_lost_neither_with_its_crd_nor_by_a_replacement() {
     let mut claim = with_fields(CLAIM, "data", "status: {phase: Bound}");
-    claim["metadata"]["ownerReferences"] = json!([{"apiVersion": "example.com/v1", "kind": "Site", "uid": "u1"}]);
+    claim["metadata"]["ownerReferences"] = json!([{"apiVersion": "example.com/v1", "kind": "Site", "uid": "Site"}]);
     let mut claims = BoundClaims::default();
     claims.add(&claim);
     let claims = Seen::Present(claims);
@@ -188,7 +188,8 @@ fn the_owner_of_a_bound_claim_is_lost_neither_with_its_crd_nor_by_a_replacement(
         (replace, "StatefulSet", "", "delete"),
     ] {
         let cx = PruneContext { bound_claims: &claims, ..context(trigger, &options, &Seen::Absent) };
-        let found = disposition(&item(kind, "x"), Seen::Present(&with_fields(kind, "x", fields)), &cx);
-        assert_eq!(outcome(found), want, "{kind} {fields}");
+        let mut live = with_fields(kind, "x", fields);
+        live["metadata"]["uid"] = kind.into();
+        assert_eq!(outcome(disposition(&item(kind, "x"), Seen::Present(&live), &cx)), want, "{kind} {fields}");
     }
 }
