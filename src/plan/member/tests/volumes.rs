@@ -190,6 +190,7 @@ fn the_owner_of_a_bound_claim_is_lost_neither_with_its_crd_nor_by_a_replacement(
         let cx = PruneContext { bound_claims: &claims, ..context(trigger, &options, &Seen::Absent) };
         let mut live = with_fields(kind, "x", fields);
         live["metadata"]["uid"] = kind.into();
-        assert_eq!(outcome(disposition(&item(kind, "x"), Seen::Present(&live), &cx)), want, "{kind} {fields}");
+        let recorded = Item { uid: kind.into(), ..item(kind, "x") };
+        assert_eq!(outcome(disposition(&recorded, Seen::Present(&live), &cx)), want, "{kind} {fields}");
     }
 }
