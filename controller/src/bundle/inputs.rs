@@ -8,7 +8,7 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tidegate_api::{Bundle, BundleSpec, GitRepoSpec, KeyLocation, labels};
 use tidegate_model::variant::CopyRequest;
-use tidegate_model::{Diagnostic, Key, describe};
+use tidegate_model::{ApiError, Diagnostic, Key, describe};
 use tidegate_plan::bundle::ResolveError;
 use tidegate_runtime::hub::read::{self, ReadError};
 
@@ -16,7 +16,12 @@ use crate::cluster::{install, token};
 use crate::hub::Hub;
 
 pub fn unavailable(error: impl Error + 'static) -> ResolveError {
-    Diagnostic::new(describe(&error)).into()
+    let message = describe(&error);
+    if ApiError::find(&error).is_some_and(|cause| cause.is_transient()) {
+        ResolveError::Transient(message)
+    } else {
+        Diagnostic::new(message).into()
+    }
 }
 
 /// The spec with its files and values.
@@ -89,7 +94,8 @@ impl Original {
                 ("ConfigMap", key, found.map(|found| json!(found)))
             }
         };
-        let mut copy = found.map_err(|error| Diagnostic::new(format!("downstreamResources: {}", describe(&error))))?;
+        let mut copy =
+            found.map_err(|error| unavailable(ReadError::Api { what: "downstreamResources", source: error.into() }))?;
         if copy.is_null() {
             return refuse(format!("the hub has no {kind} {key}; create it"));
         }

@@ -20,6 +20,9 @@ use crate::rollout::RETIRED_INPUTS;
 pub enum ResolveError {
     #[error("{0}")]
     Invalid(#[from] Diagnostic),
+    /// A call to the hub failed, and may succeed later.
+    #[error("{0}")]
+    Transient(String),
     #[error("the cluster has a deployment of this name from the Bundle {0}; rename one of them")]
     NameTaken(Key),
     #[error("the cluster has a deployment of this name from another source; rename one of them")]
@@ -119,7 +122,11 @@ impl Resolved {
         Self { unresolved: Some(error), ..Self::default() }
     }
 
+    pub fn errors(&self) -> impl Iterator<Item = &ResolveError> {
+        self.unresolved.iter().chain(self.targets.iter().filter_map(|target| target.desired.as_ref().err()))
+    }
+
     pub fn first_error(&self) -> Option<&ResolveError> {
-        self.unresolved.as_ref().or_else(|| self.targets.iter().find_map(|target| target.desired.as_ref().err()))
+        self.errors().next()
     }
 }
