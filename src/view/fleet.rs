@@ -9,7 +9,7 @@ use parking_lot::{Mutex, RwLock};
 use tidegate_api::Bundle;
 use tidegate_model::Key;
 use tidegate_model::relations::is_offline;
-use tidegate_model::status::Report;
+use tidegate_model::status::{Report, is_too_late};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::Caches;
 use tidegate_runtime::snapshot::from_status;
@@ -126,11 +126,18 @@ impl View {
         }
         let cluster = self.caches.clusters.get(&deployment.cluster()?)?;
         let report = Report::new(&deployment.spec, deployment.reported());
+        let message = if cluster.spec.paused {
+            "the cluster is paused".into()
+        } else if is_too_late(&deployment.spec, Timestamp::now()) {
+            "it waits for the cluster's window, or for the end of a freeze; `tidegate status` says until when".into()
+        } else {
+            report.message
+        };
         Some(Entry {
             bundle: bundle.to_string(),
             cluster: Key::of(&*cluster).to_string(),
             state: Some(report.state),
-            message: if cluster.spec.paused { "the cluster is paused".into() } else { report.message },
+            message,
             offline: is_offline(&cluster),
             removing: true,
             ..Entry::default()

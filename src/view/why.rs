@@ -207,6 +207,9 @@ impl Case<'_> {
         }
         let is_paused = deployment.spec.paused && entry.explained != Some(Hold::Paused);
         link("hold", held.or(is_paused.then(|| "it is paused, so nothing is applied".into())).unwrap_or_default());
+        if self.has_halted_rollout() {
+            link("rollout", format!("it has halted: {}", status.rollout.halted));
+        }
         if let Some(opens_at) = entry.opens_at.filter(|_| !matches!(entry.hold, Some((Hold::Window, _)))) {
             link("window", format!("the next opens at {opens_at:.0}"));
         }
@@ -216,6 +219,12 @@ impl Case<'_> {
             link("agent", seen.map_or("it has never checked in".into(), |seen| format!("it was last seen at {seen}")));
         }
         chain
+    }
+
+    /// Whether the rollout has halted with this cluster among the failed. No hold says so, as it has the revision.
+    fn has_halted_rollout(&self) -> bool {
+        let Some(rollout) = self.bundle.status.as_ref().map(|status| &status.rollout) else { return false };
+        self.entry.hold.is_none() && !rollout.halted.is_empty() && rollout.failed.contains(&self.entry.cluster)
     }
 
     /// The worst results of the checks that judge this cluster, or that hold it.
@@ -403,7 +412,7 @@ impl Case<'_> {
                     act("Undo it, by deploying its whole source again", "sync --force", &[&repo.key().name])
                 }),
             ],
-            None if matches!(entry.state, Some(State::ErrApplied | State::NotReady)) => {
+            None if matches!(entry.state, Some(State::ErrApplied | State::NotReady)) || self.has_halted_rollout() => {
                 let label = "If the cause is gone, run the Job again";
                 let retry = || match &staged_repo {
                     Some(repo) => act(label, "retry --gitrepo", &[repo]),

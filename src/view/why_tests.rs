@@ -114,3 +114,23 @@ fn retry_is_offered_for_a_failed_job_only() {
         assert_eq!(why.text(str::to_owned, str::to_owned).contains("tidegate retry web"), has_failed_job);
     }
 }
+
+#[test]
+fn the_cluster_that_has_halted_a_rollout_says_so_and_offers_a_rollback() {
+    let view = fleet(
+        "web: {status: {rollout: {halted: too late, failed: [fleet-default/a]}}},
+         on-a: {spec: {lastReady: {deploymentID: 'old:1'}}, status: {appliedDeploymentID: 'old:1'}}",
+    );
+    let why = Why::of(&view, &Key::new("fleet-default", "web"), &Key::new("fleet-default", "a")).unwrap();
+    assert!(why.chain.iter().any(|link| link.step == "rollout" && link.text.contains("too late")));
+    assert!(why.actions.iter().any(|action| action.command.contains("rollback web")));
+}
+
+#[test]
+fn the_removal_of_a_deleted_bundle_names_the_window_that_holds_it() {
+    for (not_after, is_held) in [("1970-01-01T00:00:00Z", true), ("", false)] {
+        let view = fleet(&format!("web: null, on-a: {{spec: {{remove: true, notAfter: '{not_after}'}}}}"));
+        let why = Why::of(&view, &Key::new("fleet-default", "web"), &Key::new("fleet-default", "a")).unwrap();
+        assert_eq!(why.entry.message.contains("window"), is_held);
+    }
+}
