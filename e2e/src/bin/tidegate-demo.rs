@@ -5,6 +5,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use clap::Parser;
 use serde_json::Value;
 use tidegate_e2e::{Lab, Repository, eventually, free_port, program, tool};
 use tidegate_model::base::object::{items, text};
@@ -13,7 +14,13 @@ const MEMBERS: [&str; 3] = ["dev", "test", "prod"];
 const API: &str = "/apis/fleet.cattle.io/v1alpha1/namespaces/fleet-default";
 const WEB: &str = "web/deployment.yaml";
 
+/// Starts a hub and three members on this machine, and takes two repositories through them. Run it with `make demo`.
+#[derive(Parser)]
+#[command(name = "tidegate-demo")]
+struct Arguments {}
+
 fn main() -> anyhow::Result<()> {
+    Arguments::parse();
     heading("Starting a hub and three members: real API servers, with a stand-in for the kubelet");
     let lab = Lab::start(&MEMBERS)?;
     let mut running = vec![lab.controller()?];
