@@ -34,7 +34,7 @@ RUST_TEST_THREADS ?= 5
 export RUST_TEST_THREADS
 # Kubernetes' programs take most of the tests' CPU. These trade memory for less garbage collection.
 test test-ui test-versions: export GOGC = 600
-test test-ui test-versions: export GOMEMLIMIT = 1GiB
+test test-ui test-versions: export GOMEMLIMIT = 3GiB
 
 # conda-forge has no OCI registry, no promtool and no Alertmanager. Unless these variables or the PATH have them, Debian's are unpacked.
 from_debian = $(or $(shell command -v $(1)),$(CACHE)/debian/usr/bin/$(1))
