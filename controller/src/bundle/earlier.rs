@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde_json::Value;
 use tidegate_api::LastReady;
 use tidegate_model::base::object;
 use tidegate_model::stored::DeploymentId;
@@ -11,7 +12,7 @@ use tidegate_model::stored::values::{self, PackedValues};
 use tidegate_model::stored::versioned::Format;
 use tidegate_model::variant::{ClusterTemplates, CopyRequest, DeploymentValues};
 use tidegate_model::{ApiError, Key};
-use tidegate_plan::bundle::{self, BundleSnapshot, Earlier, Rotated};
+use tidegate_plan::bundle::{self, BundleSnapshot, Earlier, ResolveError, Rotated};
 use tidegate_runtime::hub::read::{self, ReadError};
 use tidegate_runtime::snapshot::targets::template_context;
 
@@ -73,7 +74,7 @@ impl EarlierValues {
         let mut new = old.clone();
         for copy in new.copies.iter_mut().filter(|copy| object::is_secret(&object::key(copy))) {
             // If the original is gone, the cluster keeps its copy.
-            if let Ok(present) = self.copies.get(hub, own, &CopyRequest::of(copy)).await {
+            if let Some(present) = self.copy(hub, own, &CopyRequest::of(copy)).await? {
                 *copy = present;
             }
         }
@@ -81,6 +82,14 @@ impl EarlierValues {
         Ok(packed.map(|values| {
             Arc::new(Rotated { id: DeploymentId::without_values(id).with_values(&values.hash).as_str().into(), values })
         }))
+    }
+
+    /// `None` if the original is gone or may not be copied. That answer is kept, so a hub's passing fault must not give it.
+    async fn copy(&mut self, hub: &Hub, own: &str, request: &CopyRequest) -> Result<Option<Value>, ApiError> {
+        match self.copies.get(hub, own, request).await {
+            Err(ResolveError::Transient(message)) => Err(ApiError::NoAnswer(message)),
+            copy => Ok(copy.ok()),
+        }
     }
 
     /// Another cluster's deployment, with this cluster's values. `None` if those cannot be made.
@@ -112,7 +121,7 @@ impl EarlierValues {
         };
         for resource in copied {
             let Ok(request) = CopyRequest::new(resource, &context) else { return Ok(None) };
-            let Ok(copy) = self.copies.get(hub, own, &request).await else { return Ok(None) };
+            let Some(copy) = self.copy(hub, own, &request).await? else { return Ok(None) };
             values.copies.push(copy);
         }
         let id = DeploymentId::without_values(&model.deployment_id);

@@ -10,6 +10,7 @@ mod execute;
 mod inputs;
 mod keys;
 mod observe;
+mod outages;
 mod report;
 mod resolve;
 mod variants;
@@ -39,6 +40,7 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, checks: Arc<Checks>
     let bundle = hub.caches.bundles.get(&key);
     if !observe::is_owned(&hub, &key, bundle.as_deref()) {
         renders.keep_only(&key, &[]);
+        renders.outages.end(&key);
         checks.stop(&key);
         index_from_status(&hub, &key, bundle.as_ref());
         return Ok(());
@@ -49,7 +51,8 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, checks: Arc<Checks>
         hub.await_watch(&hub.queues.bundles, key);
         return Ok(());
     }
-    let mut snapshots = observe::snapshots(&hub, &renders, &key, bundle.clone()).await?;
+    let snapshots = observe::snapshots(&hub, &renders, &key, bundle.clone()).await;
+    let mut snapshots = snapshots.inspect_err(|_| index_as_unplanned(&hub, &key, bundle.as_ref()))?;
     snapshots.iter_mut().for_each(|(_, snapshot)| checks.add_results(snapshot));
     let mut plans = StagePlans::new(bundle.clone(), snapshots, Disruption::default(), Timestamp::now());
     // The budgets are read from the deployments, so no other Bundle may read them until these are written.
@@ -82,6 +85,14 @@ pub async fn reconcile(hub: Arc<Hub>, renders: Arc<Renders>, checks: Arc<Checks>
 /// Enters a Bundle of another shard in the status index.
 pub fn index_from_status(hub: &Hub, key: &Key, bundle: Option<&Arc<Bundle>>) {
     report::index(hub, key, Some(Arc::new(from_status::report(&hub.caches, key, bundle))));
+}
+
+/// No stage may pass on the Bundle's old health. And after a start, every summary waits until each Bundle has a report.
+fn index_as_unplanned(hub: &Hub, key: &Key, bundle: Option<&Arc<Bundle>>) {
+    let last = hub.caches.reports.get(key).map(Arc::unwrap_or_clone);
+    let mut report = last.unwrap_or_else(|| from_status::report(&hub.caches, key, bundle));
+    report.stages.values_mut().for_each(|stage| Arc::make_mut(stage).is_planned = false);
+    report::index(hub, key, Some(Arc::new(report)));
 }
 
 fn is_held(plan: &BundlePlan, by: impl Fn(&Hold) -> bool) -> bool {

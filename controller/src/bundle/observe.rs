@@ -43,7 +43,7 @@ pub async fn snapshots(
         let intent = intent(hub, bundle.as_deref()).await?;
         let resolved = match bundle.as_deref().filter(|_| intent.is_deploy()) {
             Some(bundle) if is_retired(bundle) => Arc::new(Resolved::retired(bundle, hub.caches.rules(&key.namespace))),
-            Some(bundle) => renders.resolve(hub, bundle, own).await?,
+            Some(bundle) => renders.resolve(hub, bundle, own).await,
             None => Arc::default(),
         };
         let watching_since = *hub.watching_since.lock();
@@ -56,6 +56,13 @@ pub async fn snapshots(
         all.push((stage, snapshot));
     }
     renders.keep_only(key, &rendered);
+    match all.iter().find_map(|(_, snapshot)| snapshot.resolved.transient_error()) {
+        Some(error) if renders.outages.is_short(key, *hub.watching_since.lock(), Timestamp::now()) => {
+            return Err(ApiError::NoAnswer(error.to_string()));
+        }
+        Some(_) => {}
+        None => renders.outages.end(key),
+    }
     Ok(all)
 }
 

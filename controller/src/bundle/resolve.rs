@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -30,19 +30,21 @@ use tidegate_runtime::snapshot::windows::WindowParser;
 
 use super::earlier::EarlierValues;
 use super::inputs::Copies;
+use super::outages::Outages;
 use super::variants::Variants;
 use crate::hub::Hub;
 
 /// After this long an error is tried again, as its cause may lie outside the Bundle: a program, or the hub.
 const RETRY: Duration = Duration::from_secs(15);
-/// For this long, a transient error from the hub is only retried. Once it is in the status, it fails a stage's commit.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
+/// The same for a call to the hub that may succeed later.
+const TRANSIENT_RETRY: Duration = Duration::from_secs(3);
 
 /// The results of earlier reconciles, so that an agent's report costs no matching and no rendering.
 pub struct Renders {
     settings: Settings,
     known: Mutex<ByStage<Cached>>,
     earlier: Mutex<ByStage<EarlierValues>>,
+    pub(super) outages: Outages,
 }
 
 /// By Bundle, and then by the name of its stage.
@@ -82,13 +84,11 @@ struct Cached {
     /// The Bundle's labels for which `resolved` is valid.
     labels: BTreeMap<String, String>,
     retry_at: Option<Instant>,
-    /// Since when every attempt has met a transient error.
-    failing_since: Option<Timestamp>,
 }
 
 impl Renders {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, known: Mutex::default(), earlier: Mutex::default() }
+        Self { settings, known: Mutex::default(), earlier: Mutex::default(), outages: Outages::default() }
     }
 
     /// Forgets a Bundle's renders for all other stages.
@@ -111,7 +111,7 @@ impl Renders {
     }
 
     /// Also stores the Contents, so that each exists before a deployment refers to it.
-    pub async fn resolve(&self, hub: &Hub, bundle: &Bundle, stage: Option<&Stage>) -> Result<Arc<Resolved>, ApiError> {
+    pub async fn resolve(&self, hub: &Hub, bundle: &Bundle, stage: Option<&Stage>) -> Arc<Resolved> {
         let key = Key::of(bundle);
         let version = Version::of(bundle);
         let epoch = hub.caches.fleet_epoch.load(Ordering::SeqCst);
@@ -132,35 +132,16 @@ impl Renders {
             Some(resolved) if has_same_inputs && !is_retry && !has_lost_content => resolved,
             _ => Arc::new(cached.resolve(hub, bundle, stage, self.settings).await.unwrap_or_else(Resolved::failed)),
         };
-        let watching_since = *hub.watching_since.lock();
-        if let Some(error) = error_to_retry(&resolved, &mut cached.failing_since, watching_since, Timestamp::now()) {
-            put(&self.known, &key, stage, cached);
-            return Err(error);
-        }
         if resolved.first_error().is_some() {
-            let retry_at = cached.retry_at.get_or_insert(Instant::now() + RETRY);
+            let delay = if resolved.transient_error().is_some() { TRANSIENT_RETRY } else { RETRY };
+            let retry_at = cached.retry_at.get_or_insert(Instant::now() + delay);
             hub.queues.bundles.wake_after(key.clone(), retry_at.saturating_duration_since(Instant::now()));
         }
         let cached =
             Cached { resolved: Some(resolved.clone()), epoch, clusters, labels: bundle.labels().clone(), ..cached };
         put(&self.known, &key, stage, cached);
-        Ok(resolved)
+        resolved
     }
-}
-
-/// A transient error that is too young to be reported. The time in which the hub was away does not count.
-fn error_to_retry(
-    resolved: &Resolved,
-    failing_since: &mut Option<Timestamp>,
-    watching_since: Timestamp,
-    now: Timestamp,
-) -> Option<ApiError> {
-    let Some(error) = resolved.errors().find(|error| matches!(error, ResolveError::Transient(_))) else {
-        *failing_since = None;
-        return None;
-    };
-    let since = watching_since.max(*failing_since.get_or_insert(now));
-    (now < since + PATIENCE).then(|| ApiError::NoAnswer(error.to_string()))
 }
 
 /// The objects of the hub, other than the Bundle and the Clusters, that say what its clusters get.
@@ -278,30 +259,5 @@ impl Cached {
             let packed = PackedValues::new(&values, &hub.content_key).map_err(located)?;
             DesiredDeployment { id: id.with_values(&packed.hash), needs, variant, values: Some(packed) }
         }))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::inputs::unavailable;
-    use super::*;
-
-    #[test]
-    fn only_a_transient_error_that_lasts_is_reported() {
-        let at = |minute: i64| Timestamp::UNIX_EPOCH + SignedDuration::from_mins(minute);
-        let mut failing_since = None;
-        for (minute, watching_since, code, is_retried) in [
-            (0, 0, 500, true),
-            (4, 0, 429, true),
-            (5, 0, 500, false),
-            (20, 19, 500, true),
-            (24, 19, 500, false),
-            (25, 19, 403, false),
-            (26, 19, 503, true),
-        ] {
-            let resolved = Resolved::failed(unavailable(ApiError::Status { code, message: "no".into() }));
-            let error = error_to_retry(&resolved, &mut failing_since, at(watching_since), at(minute));
-            assert_eq!(error.is_some(), is_retried, "minute {minute}");
-        }
     }
 }

@@ -122,11 +122,15 @@ impl Resolved {
         Self { unresolved: Some(error), ..Self::default() }
     }
 
-    pub fn errors(&self) -> impl Iterator<Item = &ResolveError> {
+    fn errors(&self) -> impl Iterator<Item = &ResolveError> {
         self.unresolved.iter().chain(self.targets.iter().filter_map(|target| target.desired.as_ref().err()))
     }
 
     pub fn first_error(&self) -> Option<&ResolveError> {
         self.errors().next()
+    }
+
+    pub fn transient_error(&self) -> Option<&ResolveError> {
+        self.errors().find(|error| matches!(error, ResolveError::Transient(_)))
     }
 }
