@@ -62,12 +62,15 @@ impl PublishError {
     }
 
     /// Tells a rejection of the Bundle itself, after which the others can still be written, from a failing hub. etcd's
-    /// refusal of a large object arrives as a 500.
+    /// refusal of a large object arrives as a 500, and so does an admission webhook that cannot be called.
     pub fn of_apply(name: &str, cause: ApiError) -> Result<Self, ApiError> {
-        match cause.code() {
-            Some(400 | 413 | 422 | 500) => Ok(Self::Refused { name: name.into(), cause }),
-            _ => Err(cause),
-        }
+        let is_refusal = match &cause {
+            ApiError::Status { code: 500, message } => {
+                ["too large", "larger than max", "webhook"].iter().any(|words| message.contains(words))
+            }
+            other => matches!(other.code(), Some(400 | 413 | 422)),
+        };
+        if is_refusal { Ok(Self::Refused { name: name.into(), cause }) } else { Err(cause) }
     }
 }
 
