@@ -9,6 +9,7 @@ use parking_lot::{Mutex, RwLock};
 use tidegate_api::Bundle;
 use tidegate_model::Key;
 use tidegate_model::relations::is_offline;
+use tidegate_model::status::conditions::{self, DEPLOYED, ERROR, UNDER_WAY};
 use tidegate_model::status::{Report, is_too_late};
 use tidegate_plan::bundle::Deployment;
 use tidegate_runtime::Caches;
@@ -126,9 +127,12 @@ impl View {
         }
         let cluster = self.caches.clusters.get(&deployment.cluster()?)?;
         let report = Report::new(&deployment.spec, deployment.reported());
+        // What the agent has begun, it ends although the window closes.
+        let deployed = conditions::find(&deployment.reported().conditions, DEPLOYED);
+        let has_begun_removal = deployed.is_some_and(|it| [ERROR, UNDER_WAY].contains(&it.reason.as_str()));
         let message = if cluster.spec.paused {
             "the cluster is paused".into()
-        } else if is_too_late(&deployment.spec, Timestamp::now()) {
+        } else if is_too_late(&deployment.spec, Timestamp::now()) && !has_begun_removal {
             "it waits for the cluster's window, or for the end of a freeze; `tidegate status` says until when".into()
         } else {
             report.message

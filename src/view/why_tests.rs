@@ -128,8 +128,12 @@ fn the_cluster_that_has_halted_a_rollout_says_so_and_offers_a_rollback() {
 
 #[test]
 fn the_removal_of_a_deleted_bundle_names_the_window_that_holds_it() {
-    for (not_after, is_held) in [("1970-01-01T00:00:00Z", true), ("", false)] {
-        let view = fleet(&format!("web: null, on-a: {{spec: {{remove: true, notAfter: '{not_after}'}}}}"));
+    let past = "1970-01-01T00:00:00Z";
+    for (not_after, reason, is_held) in [(past, "", true), ("", "", false), (past, conditions::UNDER_WAY, false)] {
+        let view = fleet(&format!(
+            "web: null, on-a: {{spec: {{remove: true, notAfter: '{not_after}'}},
+             status: {{conditions: [{{type: Deployed, status: 'False', reason: '{reason}'}}]}}}}"
+        ));
         let why = Why::of(&view, &Key::new("fleet-default", "web"), &Key::new("fleet-default", "a")).unwrap();
         assert_eq!(why.entry.message.contains("window"), is_held);
     }
