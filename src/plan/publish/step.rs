@@ -62,15 +62,12 @@ impl PublishError {
     }
 
     /// Tells a rejection of the Bundle itself, after which the others can still be written, from a failing hub. etcd's
-    /// refusal of a large object arrives as a 500, and so does an admission webhook that cannot be called.
+    /// refusal of a large object arrives as a 500.
     pub fn of_apply(name: &str, cause: ApiError) -> Result<Self, ApiError> {
-        let is_refusal = match &cause {
-            ApiError::Status { code: 500, message } => {
-                ["too large", "larger than max", "webhook"].iter().any(|words| message.contains(words))
-            }
-            other => matches!(other.code(), Some(400 | 413 | 422)),
-        };
-        if is_refusal { Ok(Self::Refused { name: name.into(), cause }) } else { Err(cause) }
+        match cause.code() {
+            Some(400 | 413 | 422 | 500) => Ok(Self::Refused { name: name.into(), cause }),
+            _ => Err(cause),
+        }
     }
 }
 

@@ -119,17 +119,8 @@ fn a_name_that_is_in_use_is_refused() {
 
 #[test]
 fn only_a_rejection_of_the_bundle_lets_the_run_go_on() {
-    for (code, message, is_refusal) in [
-        (422, "no", true),
-        (413, "no", true),
-        (500, "etcdserver: request is too large", true),
-        (500, "failed calling webhook", true),
-        (500, "etcdserver: leader changed", false),
-        (403, "no", false),
-        (409, "no", false),
-        (503, "no", false),
-    ] {
-        let error = PublishError::of_apply("a", ApiError::Status { code, message: message.into() });
+    for (code, is_refusal) in [(422, true), (413, true), (500, true), (403, false), (409, false), (503, false)] {
+        let error = PublishError::of_apply("a", ApiError::Status { code, message: String::new() });
         assert_eq!(matches!(error, Ok(PublishError::Refused { .. })), is_refusal, "{code}");
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Executor<'a> {
         if let Some(values) = &values {
             write::create_if_absent(&write::api_of(self.client, values), values).await?;
         }
-        let refusal = match self.api.patch(&name, &write::apply_params(), &Patch::Apply(&bundle)).await {
+        let refusal = match self.apply(&bundle).await {
             Ok(stored) if is_deleted(&stored) => PublishError::BeingDeleted { name: name.clone() },
             Ok(stored) => {
                 let result = WriteResult::between(self.state.existing(&name), &stored.metadata);
@@ -94,10 +94,24 @@ impl<'a> Executor<'a> {
                 self.state.written.insert(name);
                 return Ok(Progress::Done);
             }
-            Err(error) => PublishError::of_apply(&name, error.into())?,
+            Err(error) => PublishError::of_apply(&name, error)?,
         };
         self.refuse(name, folder_of(&bundle), &refusal);
         Ok(Progress::PlanAgain)
+    }
+
+    /// A 500 may be about this Bundle, or a passing fault such as a change of etcd's leader. Only the first repeats.
+    async fn apply(&self, bundle: &Bundle) -> Result<Bundle, ApiError> {
+        let name = bundle.name_any();
+        let params = write::apply_params();
+        let patch = Patch::Apply(bundle);
+        match self.api.patch(&name, &params, &patch).await.map_err(ApiError::from) {
+            Err(error) if error.code() == Some(500) => {
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                Ok(self.api.patch(&name, &params, &patch).await?)
+            }
+            other => other,
+        }
     }
 
     fn refuse(&mut self, name: String, folder: &str, error: &PublishError) {
