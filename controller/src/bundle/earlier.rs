@@ -87,7 +87,7 @@ impl EarlierValues {
     /// `None` if the original is gone or may not be copied. That answer is kept, so a hub's passing fault must not give it.
     async fn copy(&mut self, hub: &Hub, own: &str, request: &CopyRequest) -> Result<Option<Value>, ApiError> {
         match self.copies.get(hub, own, request).await {
-            Err(ResolveError::Transient(message)) => Err(ApiError::NoAnswer(message)),
+            Err(ResolveError::Transient(cause)) => Err(cause),
             copy => Ok(copy.ok()),
         }
     }

@@ -16,11 +16,9 @@ use crate::cluster::{install, token};
 use crate::hub::Hub;
 
 pub fn unavailable(error: impl Error + 'static) -> ResolveError {
-    let message = describe(&error);
-    if ApiError::find(&error).is_some_and(|cause| cause.is_transient()) {
-        ResolveError::Transient(message)
-    } else {
-        Diagnostic::new(message).into()
+    match ApiError::find(&error) {
+        Some(cause) if cause.is_transient() => ResolveError::Transient(cause),
+        _ => Diagnostic::new(describe(&error)).into(),
     }
 }
 

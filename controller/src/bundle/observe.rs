@@ -58,7 +58,7 @@ pub async fn snapshots(
     renders.keep_only(key, &rendered);
     match all.iter().find_map(|(_, snapshot)| snapshot.resolved.transient_error()) {
         Some(error) if renders.outages.is_short(key, *hub.watching_since.lock(), Timestamp::now()) => {
-            return Err(ApiError::NoAnswer(error.to_string()));
+            return Err(error.clone());
         }
         Some(_) => {}
         None => renders.outages.end(key),

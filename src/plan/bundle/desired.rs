@@ -11,7 +11,7 @@ use tidegate_model::targeting::Choice;
 use tidegate_model::targeting::policy::Rules;
 use tidegate_model::variant::ClusterTemplates;
 use tidegate_model::window::Window;
-use tidegate_model::{Diagnostic, Key};
+use tidegate_model::{ApiError, Diagnostic, Key};
 
 use crate::rollout::RETIRED_INPUTS;
 
@@ -21,8 +21,8 @@ pub enum ResolveError {
     #[error("{0}")]
     Invalid(#[from] Diagnostic),
     /// A call to the hub failed, and may succeed later.
-    #[error("{0}")]
-    Transient(String),
+    #[error("a call to the hub failed: {0}")]
+    Transient(ApiError),
     #[error("the cluster has a deployment of this name from the Bundle {0}; rename one of them")]
     NameTaken(Key),
     #[error("the cluster has a deployment of this name from another source; rename one of them")]
@@ -130,7 +130,7 @@ impl Resolved {
         self.errors().next()
     }
 
-    pub fn transient_error(&self) -> Option<&ResolveError> {
-        self.errors().find(|error| matches!(error, ResolveError::Transient(_)))
+    pub fn transient_error(&self) -> Option<&ApiError> {
+        self.errors().find_map(|error| if let ResolveError::Transient(cause) = error { Some(cause) } else { None })
     }
 }
