@@ -12,6 +12,7 @@ use tidegate_model::relations::is_offline;
 use tidegate_model::status::conditions::{self, DEPLOYED, ERROR, UNDER_WAY};
 use tidegate_model::status::{Report, is_too_late};
 use tidegate_plan::bundle::Deployment;
+use tidegate_plan::rollout::Hold;
 use tidegate_runtime::Caches;
 use tidegate_runtime::snapshot::from_status;
 
@@ -130,18 +131,21 @@ impl View {
         // What the agent has begun, it ends although the window closes.
         let deployed = conditions::find(&deployment.reported().conditions, DEPLOYED);
         let has_begun_removal = deployed.is_some_and(|it| [ERROR, UNDER_WAY].contains(&it.reason.as_str()));
-        let message = if cluster.spec.paused {
-            "the cluster is paused".into()
+        let hold = if cluster.spec.paused {
+            Some((Hold::Paused, "the cluster is paused".to_owned()))
         } else if is_too_late(&deployment.spec, Timestamp::now()) && !has_begun_removal {
-            "it waits for the cluster's window, or for the end of a freeze; `tidegate status` says until when".into()
+            let message =
+                "it waits for the cluster's window, or for the end of a freeze; `tidegate status` says until when";
+            Some((Hold::Window, message.to_owned()))
         } else {
-            report.message
+            None
         };
         Some(Entry {
             bundle: bundle.to_string(),
             cluster: Key::of(&*cluster).to_string(),
             state: Some(report.state),
-            message,
+            message: hold.as_ref().map_or(report.message, |(_, message)| message.clone()),
+            hold,
             offline: is_offline(&cluster),
             removing: true,
             ..Entry::default()

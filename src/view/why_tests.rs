@@ -135,6 +135,6 @@ fn the_removal_of_a_deleted_bundle_names_the_window_that_holds_it() {
              status: {{conditions: [{{type: Deployed, status: 'False', reason: '{reason}'}}]}}}}"
         ));
         let why = Why::of(&view, &Key::new("fleet-default", "web"), &Key::new("fleet-default", "a")).unwrap();
-        assert_eq!(why.entry.message.contains("window"), is_held);
+        assert_eq!(why.entry.hold.map(|(hold, _)| hold), is_held.then_some(Hold::Window));
     }
 }
